@@ -1,0 +1,12 @@
+const GPU_UUID = /^GPU-([0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})$/i;
+
+/** NVIDIA's spelling of a GPU UUID, or nothing if the text is not one. */
+export function canonicalUuid(text: string | undefined): string | undefined {
+  const digits = GPU_UUID.exec(text?.trim() ?? '')?.[1];
+  return digits && `GPU-${digits.toLowerCase()}`;
+}
+
+/** The name of the Gpu object for a UUID. */
+export function gpuName(uuid: string): string {
+  return uuid.toLowerCase();
+}

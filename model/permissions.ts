@@ -1,0 +1,101 @@
+import { COMPOSABILITY_REQUESTS, COMPOSABLE_RESOURCES } from './resources/composability.ts';
+import { EVENTS, LEASES, NAMESPACES, NODES, PODS, SECRETS } from './resources/core.ts';
+import { DEVICE_TAINT_RULES, RESOURCE_CLAIMS, RESOURCE_SLICES } from './resources/dra.ts';
+import { GPU_NODES } from './resources/gpu-node.ts';
+import { GPUS } from './resources/gpu.ts';
+import type { ResourceKind } from './resources/metadata.ts';
+
+export const CREDENTIALS_SECRET = 'credentials';
+
+export interface Permission {
+  resource: ResourceKind;
+  verbs: string[];
+  subresource?: string;
+  name?: string;
+  /** Needed only in gpuwarden's own namespace. */
+  local?: boolean;
+}
+
+const READ = ['get', 'list', 'watch'];
+
+export const AGENT_PERMISSIONS: Permission[] = [
+  { resource: NODES, verbs: ['get'] },
+  { resource: GPU_NODES, verbs: [...READ, 'create'] },
+  { resource: GPU_NODES, subresource: 'status', verbs: ['update'] },
+  { resource: LEASES, verbs: ['create', 'patch'], local: true },
+];
+
+export const OBSERVE_PERMISSIONS: Permission[] = [
+  { resource: NODES, verbs: READ },
+  { resource: GPU_NODES, verbs: [...READ, 'patch'] },
+  { resource: GPUS, verbs: [...READ, 'create', 'delete'] },
+  { resource: GPUS, subresource: 'status', verbs: ['update'] },
+  { resource: RESOURCE_SLICES, verbs: READ },
+  { resource: RESOURCE_CLAIMS, verbs: READ },
+  { resource: DEVICE_TAINT_RULES, verbs: [...READ, 'delete'] },
+  { resource: PODS, verbs: ['list'] },
+  { resource: EVENTS, verbs: ['create'] },
+  { resource: LEASES, verbs: [...READ, 'create', 'update'], local: true },
+];
+
+export const ENFORCE_PERMISSIONS: Permission[] = [
+  { resource: DEVICE_TAINT_RULES, verbs: ['create', 'update'] },
+  { resource: PODS, verbs: ['get', 'delete'] },
+  { resource: PODS, subresource: 'status', verbs: ['patch'] },
+  { resource: PODS, subresource: 'eviction', verbs: ['create'] },
+  { resource: NAMESPACES, verbs: ['get'] },
+];
+
+export const FABRIC_PERMISSIONS: Permission[] = [
+  { resource: COMPOSABILITY_REQUESTS, verbs: [...READ, 'patch'] },
+  { resource: COMPOSABILITY_REQUESTS, subresource: 'status', verbs: ['update'] },
+  { resource: COMPOSABLE_RESOURCES, verbs: [...READ, 'create', 'patch', 'delete'] },
+  { resource: COMPOSABLE_RESOURCES, subresource: 'status', verbs: ['update'] },
+  { resource: SECRETS, verbs: ['get'], name: CREDENTIALS_SECRET, local: true },
+];
+
+/** Service accounts for the two roles, with what each may do. */
+export function rbacManifests(namespace: string) {
+  const controller = [...OBSERVE_PERMISSIONS, ...ENFORCE_PERMISSIONS, ...FABRIC_PERMISSIONS];
+  return [
+    ...accountManifests('gpuwarden-agent', namespace, AGENT_PERMISSIONS),
+    ...accountManifests('gpuwarden-controller', namespace, controller),
+  ];
+}
+
+function accountManifests(name: string, namespace: string, permissions: Permission[]) {
+  const apiGroup = 'rbac.authorization.k8s.io';
+  const grant = (kind: string, metadata: { name: string }, granted: Permission[]) => [
+    { apiVersion: `${apiGroup}/v1`, kind, metadata, rules: granted.map(toRule) },
+    {
+      apiVersion: `${apiGroup}/v1`,
+      kind: `${kind}Binding`,
+      metadata,
+      roleRef: { apiGroup, kind, name },
+      subjects: [{ kind: 'ServiceAccount', name, namespace }],
+    },
+  ];
+  const namespaced = { name, namespace };
+  return [
+    { apiVersion: 'v1', kind: 'ServiceAccount', metadata: namespaced },
+    ...grant(
+      'ClusterRole',
+      { name },
+      permissions.filter(({ local }) => !local),
+    ),
+    ...grant(
+      'Role',
+      namespaced,
+      permissions.filter(({ local }) => local),
+    ),
+  ];
+}
+
+function toRule({ resource, subresource, verbs, name }: Permission) {
+  return {
+    apiGroups: [resource.group],
+    resources: [subresource ? `${resource.plural}/${subresource}` : resource.plural],
+    resourceNames: name ? [name] : undefined,
+    verbs,
+  };
+}

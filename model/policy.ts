@@ -1,0 +1,43 @@
+import { z } from 'zod';
+import type { Observation } from './finding.ts';
+import { ACTIONS, type Action } from './health.ts';
+import { POLICY_TABLE, REASONS, type Reason } from './reasons.ts';
+
+const BLIND_SPOTS: Reason[] = ['KernelLogUnreadable', 'ProcessesUnreadable', 'SysfsUnreadable'];
+
+// Not knowing must never take a GPU out, whatever the settings say.
+export const OVERRIDABLE_REASONS = REASONS.filter(
+  (reason) => POLICY_TABLE[reason].health !== 'Unknown' && !BLIND_SPOTS.includes(reason),
+);
+
+const action = z.enum(ACTIONS, { error: `allowed: ${ACTIONS.join(', ')}` });
+
+function overrides(isKey: (key: string) => boolean, allowed: string) {
+  return z
+    .record(z.string(), action, { error: `allowed: a map to actions from ${allowed}` })
+    .superRefine((map, context) => {
+      for (const key of Object.keys(map).filter((key) => !isKey(key))) {
+        context.addIssue({ code: 'custom', path: [key], message: `allowed keys: ${allowed}` });
+      }
+    })
+    .default({});
+}
+
+export const policySchema = z.strictObject(
+  {
+    reasons: overrides(
+      (key) => OVERRIDABLE_REASONS.includes(key as Reason),
+      OVERRIDABLE_REASONS.join(', '),
+    ),
+    xids: overrides((key) => /^[1-9]\d*$/.test(key), 'Xid numbers'),
+  },
+  { error: 'allowed: a map with the keys reasons and xids' },
+);
+
+export type Policy = z.infer<typeof policySchema>;
+
+/** An override for the Xid wins over one for the reason, which wins over the default. */
+export function actionFor({ reason, xid }: Observation, policy: Policy): Action {
+  const byXid = xid === undefined ? undefined : policy.xids[xid];
+  return byXid ?? policy.reasons[reason] ?? POLICY_TABLE[reason].action;
+}

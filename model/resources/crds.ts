@@ -1,0 +1,130 @@
+import { z } from 'zod';
+import {
+  COMPOSABILITY_REQUESTS,
+  COMPOSABLE_RESOURCES,
+  requestSpecSchema,
+  requestStatusSchema,
+  resourceSpecSchema,
+  resourceStatusSchema,
+} from './composability.ts';
+import { GPU_NODES, gpuNodeSpecSchema, gpuNodeStatusSchema } from './gpu-node.ts';
+import { GPUS, gpuSpecSchema, gpuStatusSchema } from './gpu.ts';
+import type { ResourceKind } from './metadata.ts';
+
+interface Definition {
+  resource: ResourceKind;
+  description: string;
+  shape: { spec: z.ZodType; status: z.ZodType };
+  columns: { name: string; jsonPath: string; type: string; priority?: number }[];
+}
+
+const column = (name: string, jsonPath: string, type = 'string') => ({ name, jsonPath, type });
+const wide = (name: string, jsonPath: string, type = 'string') => ({
+  ...column(name, jsonPath, type),
+  priority: 1,
+});
+
+const DEFINITIONS: Definition[] = [
+  {
+    resource: GPUS,
+    description: 'One GPU, named by its UUID in lower case.',
+    shape: { spec: gpuSpecSchema.optional(), status: gpuStatusSchema.optional() },
+    columns: [
+      column('Node', '.status.node'),
+      column('Model', '.status.model'),
+      column('Health', '.status.health'),
+      column('Action', '.status.action'),
+      column('Reason', '.status.reason'),
+      wide('Address', '.status.pciAddress'),
+      wide('Device', '.status.devices[0].device'),
+      wide('Remedy', '.status.remedy'),
+      wide('Repair', '.status.repair.step'),
+      wide('Deferred', '.status.deferred[0].cause'),
+      wide('Retired', '.status.retiredAt', 'date'),
+    ],
+  },
+  {
+    resource: GPU_NODES,
+    description: "An agent's report on its node, and the controller's order for it.",
+    shape: { spec: gpuNodeSpecSchema.optional(), status: gpuNodeStatusSchema.optional() },
+    columns: [
+      column('Finding', '.status.findings[0].reason'),
+      column('Last order', '.spec.order.action'),
+    ],
+  },
+  {
+    resource: COMPOSABILITY_REQUESTS,
+    description: 'A number of fabric devices to keep attached.',
+    shape: { spec: requestSpecSchema.optional(), status: requestStatusSchema.optional() },
+    columns: [
+      column('Model', '.spec.resource.model'),
+      column('Size', '.spec.resource.size', 'integer'),
+      column('Node', '.spec.resource.target_node'),
+      column('State', '.status.state'),
+      wide('Error', '.status.error'),
+    ],
+  },
+  {
+    resource: COMPOSABLE_RESOURCES,
+    description: 'One fabric device on one node.',
+    shape: { spec: resourceSpecSchema, status: resourceStatusSchema.optional() },
+    columns: [
+      column('Node', '.spec.target_node'),
+      column('State', '.status.state'),
+      column('Step', '.status.operation.step'),
+      column('Device', '.status.device_id'),
+      wide('Message', '.status.operation.message'),
+    ],
+  },
+];
+
+function structuralSchema({ shape, description }: Definition): object {
+  const root = z.object({
+    apiVersion: z.string().optional(),
+    kind: z.string().optional(),
+    ...shape,
+  });
+  const schema = z.toJSONSchema(root, {
+    target: 'openapi-3.0',
+    io: 'input',
+    override: ({ jsonSchema }) => {
+      // zod spells out JavaScript's integer range, which says nothing to a reader.
+      if (jsonSchema.maximum === Number.MAX_SAFE_INTEGER) delete jsonSchema.maximum;
+      if (jsonSchema.minimum === Number.MIN_SAFE_INTEGER) delete jsonSchema.minimum;
+    },
+  });
+  return {
+    description,
+    ...schema,
+    properties: { metadata: { type: 'object' }, ...schema.properties },
+  };
+}
+
+function toCrd(definition: Definition) {
+  const { kind, group, plural, versions } = definition.resource;
+  const age = column('Age', '.metadata.creationTimestamp', 'date');
+  return {
+    apiVersion: 'apiextensions.k8s.io/v1',
+    kind: 'CustomResourceDefinition',
+    metadata: { name: `${plural}.${group}` },
+    spec: {
+      group,
+      scope: 'Cluster',
+      names: { kind, listKind: `${kind}List`, plural, singular: kind.toLowerCase() },
+      versions: [
+        {
+          name: versions[0],
+          served: true,
+          storage: true,
+          subresources: { status: {} },
+          additionalPrinterColumns: [...definition.columns, age],
+          schema: { openAPIV3Schema: structuralSchema(definition) },
+        },
+      ],
+    },
+  };
+}
+
+export function customResourceDefinitions() {
+  return DEFINITIONS.map(toCrd);
+}

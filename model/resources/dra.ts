@@ -1,0 +1,121 @@
+import { z } from 'zod';
+import { metadataSchema, type ResourceKind } from './metadata.ts';
+
+export const NVIDIA_DRIVER = 'gpu.nvidia.com';
+
+const attributesSchema = z.record(z.string(), z.object({ string: z.string().optional() }));
+
+const sliceDeviceSchema = z
+  .object({
+    name: z.string(),
+    attributes: attributesSchema.optional(),
+    basic: z.object({ attributes: attributesSchema.optional() }).optional(),
+  })
+  .transform(({ name, attributes, basic }) => {
+    const all = attributes ?? basic?.attributes ?? {};
+    const text = (key: string) => (all[key] ?? all[`${NVIDIA_DRIVER}/${key}`])?.string;
+    // A MIG device belongs to its parent. An empty UUID names nothing.
+    return { name, gpuUuid: text('parentUUID') || text('uuid') || undefined };
+  });
+
+const sliceSchema = z.object({
+  metadata: metadataSchema,
+  spec: z.object({
+    driver: z.string(),
+    nodeName: z.string().optional(),
+    pool: z.object({ name: z.string(), generation: z.number(), resourceSliceCount: z.number() }),
+    devices: z.array(sliceDeviceSchema).nullish(),
+  }),
+});
+
+const tolerationSchema = z.object({
+  key: z.string().optional(),
+  operator: z.string().optional(),
+  value: z.string().optional(),
+  effect: z.string().optional(),
+  tolerationSeconds: z.number().optional(),
+});
+
+const allocationResultSchema = z.object({
+  driver: z.string(),
+  pool: z.string(),
+  device: z.string(),
+  tolerations: z.array(tolerationSchema).optional(),
+});
+
+const consumerSchema = z.object({ resource: z.string(), name: z.string(), uid: z.string() });
+
+const claimSchema = z.object({
+  metadata: metadataSchema,
+  status: z
+    .object({
+      allocation: z
+        .object({
+          devices: z.object({ results: z.array(allocationResultSchema).optional() }).optional(),
+        })
+        .optional(),
+      reservedFor: z.array(consumerSchema).optional(),
+    })
+    .optional(),
+});
+
+const ruleSchema = z.object({
+  metadata: metadataSchema,
+  spec: z.object({
+    // Loose, so that a selector field added by someone else is noticed and undone.
+    deviceSelector: z.looseObject({ pool: z.string().optional() }).optional(),
+    taint: z.object({
+      key: z.string(),
+      value: z.string().optional(),
+      effect: z.string(),
+      timeAdded: z.string().optional(),
+    }),
+  }),
+});
+
+export type ResourceSlice = z.infer<typeof sliceSchema>;
+export type Toleration = z.infer<typeof tolerationSchema>;
+export type AllocationResult = z.infer<typeof allocationResultSchema>;
+export type ResourceClaim = z.infer<typeof claimSchema>;
+export type DeviceTaintRule = z.infer<typeof ruleSchema>;
+
+export const RESOURCE_SLICES: ResourceKind<ResourceSlice> = {
+  kind: 'ResourceSlice',
+  group: 'resource.k8s.io',
+  versions: ['v1', 'v1beta2', 'v1beta1'],
+  plural: 'resourceslices',
+  schema: sliceSchema,
+};
+
+export const RESOURCE_CLAIMS: ResourceKind<ResourceClaim> = {
+  kind: 'ResourceClaim',
+  group: 'resource.k8s.io',
+  versions: ['v1', 'v1beta2', 'v1beta1'],
+  plural: 'resourceclaims',
+  schema: claimSchema,
+};
+
+export const DEVICE_TAINT_RULES: ResourceKind<DeviceTaintRule> = {
+  kind: 'DeviceTaintRule',
+  group: 'resource.k8s.io',
+  versions: ['v1', 'v1beta2', 'v1alpha3'],
+  plural: 'devicetaintrules',
+  schema: ruleSchema,
+};
+
+export function allocatedDevices(claim: ResourceClaim): AllocationResult[] {
+  return claim.status?.allocation?.devices?.results ?? [];
+}
+
+export interface PodReference {
+  namespace: string;
+  name: string;
+  uid: string;
+}
+
+export function podsOfClaim(claim: ResourceClaim): PodReference[] {
+  const namespace = claim.metadata.namespace ?? '';
+  return (claim.status?.reservedFor ?? [])
+    .filter(({ resource }) => resource === 'pods')
+    .map(({ name, uid }) => ({ namespace, name, uid }));
+}

@@ -1,0 +1,102 @@
+import { z } from 'zod';
+import { findingSchema } from '../finding.ts';
+import { metadataSchema, timestamp, type ResourceKind } from './metadata.ts';
+
+export const holderSchema = z.object({
+  pid: z.int(),
+  command: z.string(),
+  kind: z.enum(['Workload', 'System']),
+  podUid: z.string().optional(),
+  since: timestamp,
+});
+
+const reportedGpuSchema = z.object({
+  pciAddress: z.string(),
+  uuid: z.string().optional().describe('Absent until the driver has named the GPU.'),
+  minor: z.int().optional(),
+  model: z.string().optional(),
+  presence: z
+    .enum(['OnBus', 'Missing', 'Removed', 'DriverOnly'])
+    .describe('Removed: taken off the bus on an order. DriverOnly: sysfs has never shown it.'),
+  findings: z.array(findingSchema),
+  holders: z.array(holderSchema).optional().describe('Absent when processes cannot be listed.'),
+});
+
+const orderSchema = z.object({
+  id: z.string(),
+  action: z.enum(['Reset', 'Remove', 'Rescan']),
+  uuid: z.string(),
+  bootId: z.string().describe('The order is void after a reboot.'),
+  expiresAt: timestamp.describe('An order that has not started by then never does.'),
+});
+
+const orderResultSchema = z.object({
+  id: z.string(),
+  state: z
+    .enum(['Running', 'Succeeded', 'Refused', 'Failed'])
+    .describe('Refused: not tried, for instance because a process holds the GPU.'),
+  message: z.string(),
+  at: timestamp,
+});
+
+export const gpuNodeSpecSchema = z.object({
+  order: orderSchema.optional().describe('What the controller last asked of the agent.'),
+});
+
+export const gpuNodeStatusSchema = z.object({
+  bootId: z.string(),
+  bootSeenAt: timestamp.describe('When an agent first ran in this boot.'),
+  gpus: z.array(reportedGpuSchema),
+  findings: z.array(findingSchema).describe('Findings about the node as a whole.'),
+  kernelLog: z
+    .object({ sequence: z.int().describe('Of the last driver record read in this boot, or -1.') })
+    .optional(),
+  orderResults: z.array(orderResultSchema),
+});
+
+const gpuNodeSchema = z.object({
+  metadata: metadataSchema,
+  spec: gpuNodeSpecSchema.optional(),
+  status: gpuNodeStatusSchema.optional(),
+});
+
+export type Holder = z.infer<typeof holderSchema>;
+export type ReportedGpu = z.infer<typeof reportedGpuSchema>;
+export type Order = z.infer<typeof orderSchema>;
+export type OrderResult = z.infer<typeof orderResultSchema>;
+export type NodeReport = z.infer<typeof gpuNodeStatusSchema>;
+export type GpuNode = z.infer<typeof gpuNodeSchema>;
+
+export const GPU_NODES: ResourceKind<GpuNode> = {
+  kind: 'GpuNode',
+  group: 'gpuwarden.dev',
+  versions: ['v1alpha1'],
+  plural: 'gpunodes',
+  schema: gpuNodeSchema,
+};
+
+export function resultOf(gpuNode: GpuNode | undefined, orderId: string): OrderResult | undefined {
+  return gpuNode?.status?.orderResults.find(({ id }) => id === orderId);
+}
+
+/** The order that has been placed and has not ended. */
+export function outstandingOrder(gpuNode: GpuNode | undefined): Order | undefined {
+  const order = gpuNode?.spec?.order;
+  if (!order) return undefined;
+  const state = resultOf(gpuNode, order.id)?.state;
+  return state === undefined || state === 'Running' ? order : undefined;
+}
+
+export function isPresent({ presence }: ReportedGpu): boolean {
+  return presence === 'OnBus' || presence === 'DriverOnly';
+}
+
+export function describeHolder(
+  { pid, command, kind, podUid }: Omit<Holder, 'since'>,
+  pod?: string,
+): string {
+  const details = [command];
+  if (kind === 'System') details.push('a system daemon');
+  if (podUid) details.push(`pod ${pod ?? podUid}`);
+  return `process ${pid} (${details.join(', ')})`;
+}

@@ -1,0 +1,122 @@
+import { z } from 'zod';
+import { findingSchema } from '../finding.ts';
+import { ACTIONS, HEALTHS, REMEDIES } from '../health.ts';
+import { FAULT_CLASSES, HOLD_REASONS } from '../reasons.ts';
+import { metadataSchema, timestamp, type ResourceKind } from './metadata.ts';
+
+const deviceSchema = z.object({ driver: z.string(), pool: z.string(), device: z.string() });
+
+const holdSchema = z.object({
+  owner: z.enum(['Check', 'NodeCheck', 'Attach', 'Detach', 'Person']),
+  reason: z.enum(HOLD_REASONS),
+  action: z.enum(ACTIONS),
+  remedy: z.enum(REMEDIES),
+  budget: z.enum(FAULT_CLASSES).optional().describe('Absent for holds that are exempt.'),
+  message: z.string(),
+  since: timestamp,
+  evictingSince: timestamp.optional().describe('Set while there are pods to remove.'),
+});
+
+const deferralSchema = z.object({
+  reason: z.enum(HOLD_REASONS),
+  action: z.enum(ACTIONS).describe('What the policy asks for.'),
+  cause: z.enum(['ObserveMode', 'TaintingOff', 'EvictingOff', 'History', 'Budget', 'EvictionRate']),
+  budget: z.enum(FAULT_CLASSES).optional(),
+  since: timestamp,
+});
+
+/** Steps that a reset and a detach both go through before the agent gets its order. */
+export const CLEARANCE_STEPS = [
+  'WaitForAgent',
+  'WaitForTaint',
+  'WaitForClaims',
+  'WaitForHolders',
+] as const;
+
+/** The bookkeeping of something that takes several steps, and can wait or fail at each. */
+export const progressShape = {
+  message: z.string().describe('What it is doing, or what blocks it.'),
+  startedAt: timestamp,
+  stepStartedAt: timestamp,
+  orderId: z.string().optional(),
+  failures: z.int().optional(),
+  retryAt: timestamp.optional(),
+};
+
+const repairSchema = z.object({
+  step: z.enum([...CLEARANCE_STEPS, 'ResettingOff', 'Reset', 'Recheck', 'Failed']),
+  bootId: z.string(),
+  ...progressShape,
+});
+
+export const gpuSpecSchema = z.object({
+  maintenance: z
+    .object({ reason: z.string(), until: timestamp.optional() })
+    .optional()
+    .describe('Drains the GPU and keeps it out of service.'),
+  releasedAt: timestamp
+    .optional()
+    .describe('Acknowledges all evidence up to this time, and ends the holds that it caused.'),
+});
+
+export const gpuStatusSchema = z.object({
+  uuid: z.string(),
+  node: z.string(),
+  pciAddress: z.string().optional(),
+  minor: z.int().optional(),
+  model: z.string().optional(),
+  devices: z.array(deviceSchema).describe('Its last known DRA names, MIG devices included.'),
+  health: z.enum(HEALTHS),
+  remedy: z.enum(REMEDIES),
+  action: z.enum(ACTIONS).optional().describe('Of the strongest hold.'),
+  reason: z
+    .enum(HOLD_REASONS)
+    .optional()
+    .describe('Of the strongest hold, else the worst finding.'),
+  findings: z.array(findingSchema),
+  holds: z.array(holdSchema),
+  deferred: z.array(deferralSchema).describe('Actions the policy asks for that are not in force.'),
+  pods: z.array(z.string()).describe('As namespace/name, from the claims on its devices.'),
+  repair: repairSchema.optional(),
+  evictionBlocker: z.object({ message: z.string(), since: timestamp }).optional(),
+  lastEvictionAt: timestamp.optional().describe('When a check last started evicting from it.'),
+  faultTimes: z.array(timestamp),
+  history: z.array(z.object({ at: timestamp, event: z.string(), message: z.string() })),
+  retiredAt: timestamp.optional().describe('Set once it has left its node.'),
+});
+
+const gpuSchema = z.object({
+  metadata: metadataSchema,
+  spec: gpuSpecSchema.optional(),
+  status: gpuStatusSchema.optional(),
+});
+
+export type Device = z.infer<typeof deviceSchema>;
+export type Hold = z.infer<typeof holdSchema>;
+export type Deferral = z.infer<typeof deferralSchema>;
+export type Repair = z.infer<typeof repairSchema>;
+export type Progress = z.infer<z.ZodObject<typeof progressShape>>;
+export type GpuSpec = z.infer<typeof gpuSpecSchema>;
+export type GpuStatus = z.infer<typeof gpuStatusSchema>;
+export type Gpu = z.infer<typeof gpuSchema>;
+
+export const GPUS: ResourceKind<Gpu> = {
+  kind: 'Gpu',
+  group: 'gpuwarden.dev',
+  versions: ['v1alpha1'],
+  plural: 'gpus',
+  schema: gpuSchema,
+};
+
+export function deviceKey({ driver, pool, device }: Device): string {
+  return `${driver}/${pool}/${device}`;
+}
+
+/** A retired GPU keeps its holds on record for its next node, but none of them acts. */
+export function holdsInForce(status: GpuStatus | undefined): Hold[] {
+  return status && !status.retiredAt ? status.holds : [];
+}
+
+export function isAutomatic({ owner }: Pick<Hold, 'owner'>): boolean {
+  return owner === 'Check' || owner === 'NodeCheck';
+}

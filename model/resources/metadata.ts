@@ -1,0 +1,59 @@
+import { z } from 'zod';
+import { isoTime } from '../time.ts';
+
+export const MANAGED_BY_LABEL = 'app.kubernetes.io/managed-by';
+
+export const timestamp = z.string().meta({ format: 'date-time' });
+
+const stringMap = z.record(z.string(), z.string());
+
+export const metadataSchema = z.object({
+  name: z.string(),
+  namespace: z.string().optional(),
+  uid: z.string(),
+  resourceVersion: z.string(),
+  generation: z.number().optional(),
+  creationTimestamp: z.string(),
+  deletionTimestamp: z.string().optional(),
+  labels: stringMap.optional(),
+  annotations: stringMap.optional(),
+  finalizers: z.array(z.string()).optional(),
+});
+
+export interface KubeObject {
+  metadata: z.infer<typeof metadataSchema>;
+}
+
+/** Where a kind is served, and the part of it that gpuwarden reads. */
+export interface ResourceKind<T extends KubeObject = KubeObject> {
+  kind: string;
+  group: string;
+  /** Versions that share one shape, most preferred first. */
+  versions: [string, ...string[]];
+  plural: string;
+  schema: z.ZodType<T>;
+}
+
+export const conditionSchema = z.object({
+  type: z.string(),
+  status: z.enum(['True', 'False', 'Unknown']),
+  reason: z.string(),
+  message: z.string(),
+  lastTransitionTime: timestamp,
+  observedGeneration: z.int().optional(),
+});
+
+export type Condition = z.infer<typeof conditionSchema>;
+
+/** Sets one condition. Its transition time moves only when its status does. */
+export function withCondition(
+  conditions: Condition[] = [],
+  next: Omit<Condition, 'lastTransitionTime'>,
+  now: number,
+): Condition[] {
+  const previous = conditions.find(({ type }) => type === next.type);
+  const lastTransitionTime =
+    previous?.status === next.status ? previous.lastTransitionTime : isoTime(now);
+  const others = conditions.filter(({ type }) => type !== next.type);
+  return [...others, { ...next, lastTransitionTime }].sort((a, b) => a.type.localeCompare(b.type));
+}

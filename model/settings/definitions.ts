@@ -1,0 +1,234 @@
+import { policySchema } from '../policy.ts';
+import {
+  bindAddress,
+  duration,
+  httpsEndpoint,
+  nodeSelector,
+  objectName,
+  oneOf,
+  onOff,
+  text,
+  wholeNumber,
+  type ValueType,
+} from './value-types.ts';
+
+export interface Setting<T = unknown> {
+  type: ValueType<T>;
+  help: string;
+  /** Written as a user would write it. */
+  fallback?: string;
+  /** The variable that CoHDI's operator reads for the same thing. */
+  alias?: string;
+}
+
+export type Definitions = Record<string, Setting>;
+
+export type SettingsOf<D extends Definitions> = {
+  [Key in keyof D]: D[Key] extends Setting<infer T>
+    ? D[Key] extends { fallback: string }
+      ? T
+      : T | undefined
+    : never;
+};
+
+export const SERVICE_SETTINGS = {
+  kubeconfig: {
+    type: text('path'),
+    help: 'Kubeconfig to use in place of the one kubectl would find',
+  },
+  namespace: {
+    type: objectName,
+    help: "Where Leases and the fabric's credentials are: the pod's own namespace, else gpuwarden",
+  },
+  metricsBindAddress: { type: bindAddress, fallback: ':8080', help: 'Serves /metrics' },
+  healthProbeBindAddress: {
+    type: bindAddress,
+    fallback: ':8081',
+    help: "Serves /healthz, /readyz and the process's own /metrics",
+  },
+  logLevel: {
+    type: oneOf('debug', 'info', 'warn', 'error'),
+    fallback: 'info',
+    help: 'The least severe level to log',
+  },
+  mode: {
+    type: oneOf('enforce', 'observe'),
+    fallback: 'enforce',
+    help: 'observe reports what it would do, and changes no taint, pod, host or fabric',
+  },
+} satisfies Definitions;
+
+export const HOST_SETTINGS = {
+  hostRoot: { type: text('dir'), fallback: '/', help: "Where the host's sys, proc and dev are" },
+  nvidiaSmi: { type: text('path'), help: 'The nvidia-smi to run, in place of finding one' },
+  probeTimeout: {
+    type: duration('100ms'),
+    fallback: '20s',
+    help: 'How long a reading may take before it counts as hung',
+  },
+  acceptInjectedXids: {
+    type: onOff,
+    fallback: 'false',
+    help: 'Believe Xid lines that user space wrote to the kernel log, for drills',
+  },
+} satisfies Definitions;
+
+export const AGENT_ONLY_SETTINGS = {
+  node: { type: objectName, help: 'The Node that this agent runs on (required)' },
+  checkInterval: {
+    type: duration('50ms'),
+    fallback: '10s',
+    help: 'Time between readings of sysfs, procfs and nvidia-smi',
+  },
+  holderScanInterval: {
+    type: duration('50ms'),
+    fallback: '30s',
+    help: 'Time between searches of every process for open GPUs',
+  },
+  lossGrace: {
+    type: duration(),
+    fallback: '5s',
+    help: 'How long a GPU must stay unseen before it counts as lost or not visible',
+  },
+  orderTimeout: {
+    type: duration('100ms'),
+    fallback: '2m',
+    help: 'How long one host command of a reset or removal may take',
+  },
+  agentLeaseDuration: {
+    type: duration('1s'),
+    fallback: '40s',
+    help: 'How long after its last renewal the agent counts as silent',
+  },
+} satisfies Definitions;
+
+export const CONTROLLER_ONLY_SETTINGS = {
+  leaderElect: { type: onOff, fallback: 'false', help: 'Act only while holding the leader Lease' },
+  leaderLeaseDuration: {
+    type: duration('2s'),
+    fallback: '15s',
+    help: 'How long a standby waits for a silent leader',
+  },
+  policy: {
+    type: { schema: policySchema, placeholder: 'yaml' },
+    fallback: '{}',
+    help: 'Actions by reason and by Xid, such as {xids: {109: Observe}}',
+  },
+  tainting: {
+    type: nodeSelector,
+    fallback: 'all',
+    help: 'Nodes on which findings may start holds',
+  },
+  evicting: { type: nodeSelector, fallback: 'all', help: 'Nodes on which pods may be evicted' },
+  resetting: { type: nodeSelector, fallback: 'all', help: 'Nodes on which GPUs may be reset' },
+  budgetGpus: {
+    type: wholeNumber(0),
+    fallback: '8',
+    help: 'GPUs that findings of one class may hold, however small the fleet',
+  },
+  budgetPercent: {
+    type: wholeNumber(0, 100),
+    fallback: '10',
+    help: 'Share of the fleet that they may hold, where that is more',
+  },
+  evictionNodes: {
+    type: wholeNumber(0),
+    fallback: '5',
+    help: 'Nodes on which findings may start evictions within one window',
+  },
+  evictionWindow: { type: duration('1s'), fallback: '10m', help: 'The length of that window' },
+  evictionBackstop: {
+    type: duration(),
+    fallback: '5s',
+    help: 'How long Kubernetes gets to evict for a NoExecute rule before gpuwarden does',
+  },
+  maxFinishTime: {
+    type: duration(),
+    fallback: '24h',
+    help: 'The longest that a pod may put off a drain by annotation',
+  },
+  repeatFaults: {
+    type: wholeNumber(1, 20),
+    fallback: '3',
+    help: 'Hardware faults within one window that keep a GPU out for a person',
+  },
+  repeatWindow: { type: duration('1s', '30d'), fallback: '7d', help: 'The length of that window' },
+  leftoverGrace: {
+    type: duration(),
+    fallback: '2m',
+    help: 'How long a workload may hold an unallocated GPU before it is tainted',
+  },
+  bootGrace: {
+    type: duration(),
+    fallback: '5m',
+    help: 'How long after a boot a known GPU may stay away before it counts as lost',
+  },
+  schedulerSettle: {
+    type: duration(),
+    fallback: '5s',
+    help: 'How long the scheduler gets to honour a new rule before a reset or removal',
+  },
+  schedulerSettlePerRule: {
+    type: duration(),
+    fallback: '3ms',
+    help: 'Added to that for each existing rule',
+  },
+  retryDelay: {
+    type: duration('50ms'),
+    fallback: '5s',
+    help: 'The first wait after a failed order or fabric call; it doubles up to 64 times that',
+  },
+  fabricProvider: {
+    type: oneOf('FTI_CDI'),
+    alias: 'CDI_PROVIDER_TYPE',
+    help: 'The kind of fabric; without one, nothing is attached or detached',
+  },
+  fabricApi: {
+    type: oneOf('FM'),
+    fallback: 'FM',
+    alias: 'FTI_CDI_API_TYPE',
+    help: 'Which Fsas API to use',
+  },
+  fabricEndpoint: {
+    type: httpsEndpoint,
+    alias: 'FTI_CDI_ENDPOINT',
+    help: 'The fabric manager and its token service',
+  },
+  fabricTenant: {
+    type: text('uuid'),
+    alias: 'FTI_CDI_TENANT_ID',
+    help: 'The tenant that owns the machines',
+  },
+  fabricCaFile: {
+    type: text('path'),
+    alias: 'SSL_CERT_FILE',
+    help: "CA bundle for the fabric manager's certificate",
+  },
+  fabricProbeInterval: {
+    type: duration('50ms'),
+    fallback: '30s',
+    help: 'Time between checks of the fabric manager and of its devices',
+  },
+  fabricCallTimeout: {
+    type: duration('1s'),
+    fallback: '3m',
+    help: 'How long an attach or detach call may take',
+  },
+} satisfies Definitions;
+
+export const AGENT_SETTINGS = { ...AGENT_ONLY_SETTINGS, ...HOST_SETTINGS, ...SERVICE_SETTINGS };
+export const CONTROLLER_SETTINGS = { ...SERVICE_SETTINGS, ...CONTROLLER_ONLY_SETTINGS };
+export const ALL_SETTINGS = { ...AGENT_SETTINGS, ...CONTROLLER_SETTINGS };
+
+export type ServiceSettings = SettingsOf<typeof SERVICE_SETTINGS>;
+export type HostSettings = SettingsOf<typeof HOST_SETTINGS>;
+export type AgentSettings = SettingsOf<typeof AGENT_SETTINGS>;
+export type ControllerSettings = SettingsOf<typeof CONTROLLER_SETTINGS>;
+
+export function flagName(key: string): string {
+  return `--${key.replace(/[A-Z]/g, (capital) => `-${capital.toLowerCase()}`)}`;
+}
+
+export function variableName(key: string): string {
+  return `GPUWARDEN_${key.replace(/[A-Z]/g, '_$&').toUpperCase()}`;
+}

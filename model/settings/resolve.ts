@@ -1,0 +1,87 @@
+import { parse as parseYaml } from 'yaml';
+import { UsageError } from '../errors.ts';
+import {
+  ALL_SETTINGS,
+  flagName,
+  variableName,
+  type Definitions,
+  type Setting,
+  type SettingsOf,
+} from './definitions.ts';
+
+export interface SettingSources {
+  flags?: Record<string, unknown>;
+  variables?: Record<string, string | undefined>;
+  file?: { path: string; values: Record<string, unknown> };
+}
+
+interface Given {
+  value: unknown;
+  origin: string;
+}
+
+/** Takes each setting from its flag, its variable, the file or its default, in that order. */
+export function resolveSettings<D extends Definitions>(
+  definitions: D,
+  sources: SettingSources,
+): SettingsOf<D> {
+  const problems = unknownFileKeys(sources.file);
+  const settings: Record<string, unknown> = {};
+  for (const [key, setting] of Object.entries(definitions)) {
+    const given = firstGiven(key, setting, sources);
+    if (!given) continue;
+    const value = setting.type.placeholder === 'yaml' ? asStructure(given.value) : given.value;
+    const result = setting.type.schema.safeParse(value);
+    settings[key] = result.data;
+    for (const { path, message } of result.error?.issues ?? []) {
+      const shown = JSON.stringify(valueAt(value, path));
+      problems.push(`${[key, ...path].join('.')} (${given.origin}) is ${shown}; ${message}`);
+    }
+  }
+  if (problems.length > 0) throw new UsageError(problems.join('\n'));
+  return settings as SettingsOf<D>;
+}
+
+export function required<T>(key: keyof typeof ALL_SETTINGS, value: T | undefined): T {
+  if (value !== undefined) return value;
+  const { alias }: Setting = ALL_SETTINGS[key];
+  const ways = [flagName(key), variableName(key), alias].filter(Boolean).join(', ');
+  throw new UsageError(`${key} is required; give it as ${ways} or in the settings file`);
+}
+
+function firstGiven(key: string, setting: Setting, sources: SettingSources): Given | undefined {
+  // Manifests often leave a variable empty to mean "not set".
+  const variable = (name = '') => ({ value: sources.variables?.[name] || undefined, origin: name });
+  return [
+    { value: sources.flags?.[key], origin: flagName(key) },
+    variable(variableName(key)),
+    variable(setting.alias),
+    { value: sources.file?.values[key], origin: `in ${sources.file?.path}` },
+    { value: setting.fallback, origin: 'default' },
+  ].find(({ value }) => value !== undefined && value !== null);
+}
+
+// One file may serve every command, so only a key that none of them knows is a mistake.
+function unknownFileKeys(file: SettingSources['file']): string[] {
+  const known = Object.keys(ALL_SETTINGS).sort();
+  return Object.entries(file?.values ?? {})
+    .filter(([key]) => !known.includes(key))
+    .map(
+      ([key, value]) =>
+        `${key} (in ${file?.path}) is ${JSON.stringify(value)}, but there is no such setting; ` +
+        `allowed keys: ${known.join(', ')}`,
+    );
+}
+
+function asStructure(value: unknown): unknown {
+  if (typeof value !== 'string') return value;
+  try {
+    return parseYaml(value);
+  } catch {
+    return value;
+  }
+}
+
+function valueAt(value: unknown, path: PropertyKey[]): unknown {
+  return path.reduce((inner, key) => (inner as Record<PropertyKey, unknown>)[key], value);
+}

@@ -1,0 +1,102 @@
+import { z } from 'zod';
+import { parseNodeSelector } from '../node-selector.ts';
+import { DAY, parseDuration } from '../time.ts';
+
+/** How one kind of value is read, from a flag, a variable or YAML alike. */
+export interface ValueType<T> {
+  schema: z.ZodType<T>;
+  /** Shown after the flag in the help. A switch has none. */
+  placeholder?: string;
+}
+
+function scalar<T>(
+  placeholder: string | undefined,
+  allowed: string,
+  parse: (text: string) => T | undefined,
+): ValueType<T> {
+  const schema = z.unknown().transform((given, context) => {
+    const isScalar =
+      typeof given === 'string' || typeof given === 'number' || typeof given === 'boolean';
+    const value = isScalar ? parse(String(given).trim()) : undefined;
+    if (value !== undefined) return value;
+    context.addIssue({ code: 'custom', message: `allowed: ${allowed}` });
+    return z.NEVER;
+  });
+  return { schema, placeholder };
+}
+
+function matching(placeholder: string, allowed: string, pattern: RegExp): ValueType<string> {
+  return scalar(placeholder, allowed, (text) => (pattern.test(text) ? text : undefined));
+}
+
+export const text = (placeholder: string) =>
+  matching(placeholder, 'any text but an empty one', /./);
+
+export const objectName = matching(
+  'name',
+  'a Kubernetes name: lower-case letters, digits, "-" and "."',
+  /^[a-z0-9]([a-z0-9.-]{0,251}[a-z0-9])?$/,
+);
+
+export function oneOf<const T extends string>(...choices: T[]): ValueType<T> {
+  return scalar(choices.join('|'), choices.join(', '), (text) =>
+    choices.find((choice) => choice === text),
+  );
+}
+
+const SWITCH_WORDS = new Map([
+  ['true', true],
+  ['1', true],
+  ['false', false],
+  ['0', false],
+]);
+export const onOff = scalar(undefined, 'true, false', (text) =>
+  SWITCH_WORDS.get(text.toLowerCase()),
+);
+
+export function wholeNumber(min: number, max = 1_000_000): ValueType<number> {
+  return scalar('number', `a whole number from ${min} to ${max}`, (text) => {
+    const value = /^\d+$/.test(text) ? Number(text) : NaN;
+    return value >= min && value <= max ? value : undefined;
+  });
+}
+
+/** In milliseconds. The default upper limit is below what a timer can hold. */
+export function duration(min = '0', max = '24d'): ValueType<number> {
+  const allowed = `a duration with its unit (ms, s, m, h, d), from ${min} to ${max}`;
+  return scalar('duration', allowed, (text) => {
+    const value = parseDuration(text) ?? NaN;
+    const fits = value >= (parseDuration(min) ?? 0) && value <= (parseDuration(max) ?? DAY);
+    return fits ? Math.round(value) : undefined;
+  });
+}
+
+export type BindAddress = { host: string | undefined; port: number } | 'off';
+
+export const bindAddress = scalar<BindAddress>(
+  'address',
+  'HOST:PORT, :PORT, or 0 for off',
+  (text) => {
+    if (text === '0') return 'off';
+    const [, ipv6Host, host, port] = /^(?:\[([0-9a-f:]+)\]|([\w.-]*)):(\d{1,5})$/i.exec(text) ?? [];
+    if (port === undefined || Number(port) > 65535) return undefined;
+    return { host: ipv6Host ?? (host || undefined), port: Number(port) };
+  },
+);
+
+export const nodeSelector = scalar(
+  'nodes',
+  'all, none, or a label selector such as pool=prod,!canary',
+  parseNodeSelector,
+);
+
+export const httpsEndpoint = scalar(
+  'host:port',
+  'HOST[:PORT], with or without https://',
+  (text) => {
+    const url = text.includes('://') ? text : `https://${text}`;
+    if (!URL.canParse(url)) return undefined;
+    const { protocol, origin, pathname, username } = new URL(url);
+    return protocol === 'https:' && pathname === '/' && !username ? origin : undefined;
+  },
+);

@@ -1,0 +1,62 @@
+// What the exporter shows. Everything here is already in memory when a scrape arrives.
+import type { Health } from './health.ts';
+import type { FaultClass } from './reasons.ts';
+import type { ComposableResource } from './resources/composability.ts';
+import type { ReportedGpu } from './resources/gpu-node.ts';
+import type { GpuStatus } from './resources/gpu.ts';
+import type { Finding } from './finding.ts';
+
+/** Readings in base units. One that could not be taken is absent. */
+export interface Measurements {
+  temperatureCelsius?: number;
+  powerWatts?: number;
+  utilizationRatio?: number;
+  memoryUsedBytes?: number;
+  memoryTotalBytes?: number;
+  correctedEccErrors?: number;
+  uncorrectedEccErrors?: number;
+  correctableRemappedRows?: number;
+  uncorrectableRemappedRows?: number;
+}
+
+export interface GpuSnapshot extends ReportedGpu {
+  uuid: string;
+  measurements: Measurements;
+  xidCounts: ReadonlyMap<number, number>;
+}
+
+export interface HostSnapshot {
+  gpus: GpuSnapshot[];
+  findings: Finding[];
+  unreadableProcesses?: number;
+  kernelRecordsLost: number;
+}
+
+export interface FleetSnapshot {
+  gpusByHealth: Record<Health, number>;
+  /** Only GPUs with a hold or a deferred action. */
+  troubled: GpuStatus[];
+  budgetLimit: number;
+  budgetUsed: Record<FaultClass, number>;
+  silentAgents: string[];
+  /** Only resources with an attach or detach under way. */
+  operations: ComposableResource[];
+  evictions: { Drain: number; ForceEvict: number };
+  taintsAvailable: boolean;
+  fabricUp?: boolean;
+}
+
+export interface CollectorStats {
+  name: string;
+  attempts: number;
+  failures: number;
+  lastDurationSeconds?: number;
+  lastSuccessSeconds?: number;
+}
+
+export interface ProcessSnapshot {
+  collectors: CollectorStats[];
+  caches: { resource: string; fresh: boolean; ageSeconds?: number }[];
+  queues: { name: string; depth: number; failures: number }[];
+  leader?: boolean;
+}
