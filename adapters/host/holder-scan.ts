@@ -1,0 +1,113 @@
+import { readdirSync, readFileSync, readlinkSync, realpathSync, statSync } from 'node:fs';
+import { basename, join } from 'node:path';
+import { setImmediate as yieldToOthers } from 'node:timers/promises';
+import { codeOf } from '../../model/errors.ts';
+import { plainLine } from '../../model/text.ts';
+
+const NVIDIA_MAJOR = 195;
+const HIGHEST_GPU_MINOR = 247;
+const SLICE_MS = 4;
+const GPU_NODE_NAME = /^(.*)\/dev\/nvidia(\d+)(?: \(deleted\))?$/;
+const POD_UID = /pod([0-9a-f]{8}(?:[-_][0-9a-f]{4}){3}[-_][0-9a-f]{12}|[0-9a-f]{32})/;
+
+export interface HoldingProcess {
+  pid: number;
+  command: string;
+  executable?: string;
+  podUid?: string;
+  minors: number[];
+}
+
+export interface HolderScan {
+  holders: HoldingProcess[];
+  /** Processes whose descriptors could not be read: unknown, not absent. */
+  unreadable: number[];
+}
+
+/**
+ * Finds the processes that have a GPU open, among all or among the given ones. Synchronous calls
+ * are several times cheaper here, so it makes those, and yields often. Throws without a proc.
+ */
+export async function scanHolders(hostRoot: string, pids?: number[]): Promise<HolderScan> {
+  const root = realpathSync(hostRoot);
+  const scan: HolderScan = { holders: [], unreadable: [] };
+  let sliceStart = performance.now();
+  for (const pid of pids ?? listPids(root)) {
+    try {
+      const holder = inspect(root, pid);
+      if (holder) scan.holders.push(holder);
+    } catch (error) {
+      if (!hasVanished(error)) scan.unreadable.push(pid);
+    }
+    if (performance.now() - sliceStart > SLICE_MS) {
+      await yieldToOthers();
+      sliceStart = performance.now();
+    }
+  }
+  return scan;
+}
+
+function listPids(root: string): number[] {
+  const names = readdirSync(join(root, 'proc'));
+  return names.filter((name) => /^\d+$/.test(name)).map(Number);
+}
+
+function hasVanished(error: unknown): boolean {
+  return ['ENOENT', 'ESRCH'].includes(codeOf(error) ?? '');
+}
+
+function inspect(root: string, pid: number): HoldingProcess | undefined {
+  const folder = join(root, 'proc', String(pid));
+  const minors = new Set<number>();
+  for (const descriptor of readdirSync(`${folder}/fd`)) {
+    const minor = minorOf(root, `${folder}/fd/${descriptor}`);
+    if (minor !== undefined) minors.add(minor);
+  }
+  if (minors.size === 0) return undefined;
+
+  const read = (name: string) => attempt(() => readFileSync(join(folder, name), 'utf8')) ?? '';
+  const command = plainLine(read('comm')) || 'unknown';
+  const isOurProbe =
+    command === 'nvidia-smi' && read('status').includes(`\nPPid:\t${process.pid}\n`);
+  if (isOurProbe) return undefined;
+  return {
+    pid,
+    command,
+    executable: attempt(() => basename(readlinkSync(join(folder, 'exe')))),
+    podUid: podUidOf(read('cgroup')),
+    minors: [...minors],
+  };
+}
+
+function minorOf(root: string, descriptor: string): number | undefined {
+  let target: string;
+  try {
+    target = readlinkSync(descriptor);
+  } catch (error) {
+    if (hasVanished(error)) return undefined;
+    throw error;
+  }
+  // A stat of any other file could hang on a dead network mount.
+  if (!/\/dev\/|\/nvidia\d+( \(deleted\))?$/.test(target)) return undefined;
+
+  const stats = attempt(() => statSync(descriptor));
+  if (stats?.isCharacterDevice()) {
+    const minor = stats.rdev - NVIDIA_MAJOR * 256;
+    return minor >= 0 && minor <= HIGHEST_GPU_MINOR ? minor : undefined;
+  }
+  // With no device number to go by, only the host's own dev folder counts.
+  const [, prefix, minor] = GPU_NODE_NAME.exec(target) ?? [];
+  return prefix === '' || prefix === root ? Number(minor) : undefined;
+}
+
+export function podUidOf(cgroup: string): string | undefined {
+  return POD_UID.exec(cgroup)?.[1]?.replaceAll('_', '-');
+}
+
+function attempt<T>(read: () => T): T | undefined {
+  try {
+    return read();
+  } catch {
+    return undefined;
+  }
+}

@@ -1,0 +1,83 @@
+import { existsSync } from 'node:fs';
+import { join, resolve } from 'node:path';
+import { execa } from 'execa';
+import PQueue from 'p-queue';
+import { plainLine } from '../../model/text.ts';
+import { TIMED_OUT, within } from '../timing.ts';
+
+const MAX_OUTPUT_BYTES = 4 * 1024 * 1024;
+const HOST_LOCATIONS = ['/usr/bin', '/usr/local/bin', '/usr/sbin', '/bin', '/opt/bin'];
+
+export type SmiRun =
+  | { outcome: 'exited'; exitCode: number; output: string }
+  | { outcome: 'hung' | 'unavailable'; output: string };
+
+export function succeeded(run: SmiRun): boolean {
+  return run.outcome === 'exited' && run.exitCode === 0;
+}
+
+export function describeRun(run: SmiRun): string {
+  const output = plainLine(run.output);
+  return run.outcome === 'exited' ? `nvidia-smi exited with ${run.exitCode}: ${output}` : output;
+}
+
+/** Runs nvidia-smi, one process at a time. While one hangs, no other is started. */
+export class NvidiaSmi {
+  readonly #hostRoot: string;
+  readonly #explicitPath: string | undefined;
+  readonly #queue = new PQueue({ concurrency: 1 });
+  #hung: SmiRun | undefined;
+
+  constructor(hostRoot: string, explicitPath: string | undefined) {
+    this.#hostRoot = resolve(hostRoot);
+    this.#explicitPath = explicitPath;
+  }
+
+  run(args: string[], timeoutMs: number): Promise<SmiRun> {
+    return this.#queue.add(async () => this.#hung ?? this.#start(args, timeoutMs));
+  }
+
+  async #start(args: string[], timeoutMs: number): Promise<SmiRun> {
+    const [program, ...prefix] = this.#command();
+    // Its messages go to either stream, whatever the exit code.
+    const child = execa(program, [...prefix, ...args], {
+      all: true,
+      reject: false,
+      stdin: 'ignore',
+      maxBuffer: MAX_OUTPUT_BYTES,
+    });
+    const result = await within(timeoutMs, child);
+    if (result === TIMED_OUT) {
+      const output = `nvidia-smi (process ${child.pid}) did not return within ${timeoutMs / 1000}s`;
+      this.#hung = { outcome: 'hung', output };
+      // On a wedged driver it outlives even this signal.
+      child.kill('SIGKILL');
+      void child.then(() => (this.#hung = undefined));
+      return { outcome: 'hung', output };
+    }
+    if (result.code === 'ENOENT') {
+      return {
+        outcome: 'unavailable',
+        output: `${program} was not found; give its path with --nvidia-smi`,
+      };
+    }
+    if (result.exitCode === undefined || result.isMaxBuffer) {
+      return {
+        outcome: 'unavailable',
+        output: `${program} could not run: ${result.code ?? result.signal ?? 'too much output'}`,
+      };
+    }
+    return { outcome: 'exited', exitCode: result.exitCode, output: result.all };
+  }
+
+  // Looked up on each run, since the driver may be installed after the agent starts.
+  #command(): [string, ...string[]] {
+    if (this.#explicitPath) return [this.#explicitPath];
+    if (this.#hostRoot === '/') return ['nvidia-smi'];
+    const onHost = HOST_LOCATIONS.map((folder) => join(folder, 'nvidia-smi')).find((path) =>
+      existsSync(join(this.#hostRoot, path)),
+    );
+    // The host's tool needs the host's libraries.
+    return onHost ? ['chroot', this.#hostRoot, onHost] : ['nvidia-smi'];
+  }
+}

@@ -1,0 +1,154 @@
+import { describeRun, succeeded, type NvidiaSmi, type SmiRun } from './nvidia-smi.ts';
+import { lostAddressIn, SmiRow } from './smi-row.ts';
+
+const BAD_ARGUMENT = 2;
+const CSV = '--format=csv,noheader,nounits';
+
+/** Every driver knows these. */
+const BASIC_FIELDS = [
+  'uuid',
+  'pci.bus_id',
+  'name',
+  'driver_version',
+  'persistence_mode',
+  'pstate',
+  'temperature.gpu',
+  'power.draw',
+  'utilization.gpu',
+  'memory.used',
+  'memory.total',
+  'ecc.errors.corrected.volatile.total',
+  'ecc.errors.uncorrected.volatile.total',
+];
+
+const REMAP_FIELDS = [
+  'remapped_rows.correctable',
+  'remapped_rows.uncorrectable',
+  'remapped_rows.pending',
+  'remapped_rows.failure',
+];
+
+/** Asked for only where the driver lists them: one unknown field fails the whole query. */
+const OPTIONAL_FIELDS = [
+  'gpu_recovery_action',
+  'reset_status.reset_required',
+  'reset_status.drain_and_reset_recommended',
+  'ecc.errors.uncorrected.aggregate.sram.thresholdExceeded',
+  'retired_pages.pending',
+  ...REMAP_FIELDS,
+];
+
+/** What nvidia-smi says of one PCI address. */
+export type SmiAnswer =
+  | { kind: 'row'; row: SmiRow }
+  | { kind: 'lost' | 'omitted' | 'hung' | 'failed'; message: string }
+  | { kind: 'draining' };
+
+export function listedFields(help: string): Set<string> {
+  const headings = help.split('\n').filter((line) => line.startsWith('"'));
+  return new Set(headings.flatMap((line) => line.split('"').filter((_, part) => part % 2 === 1)));
+}
+
+export class SmiQuery {
+  readonly #smi: NvidiaSmi;
+  readonly #timeoutMs: number;
+  #fields: string[] | undefined;
+  #driverVersion: string | undefined;
+
+  constructor(smi: NvidiaSmi, timeoutMs: number) {
+    this.#smi = smi;
+    this.#timeoutMs = timeoutMs;
+  }
+
+  /** Answers for each expected address, and for any other that nvidia-smi lists. */
+  async read(expected: string[]): Promise<Map<string, SmiAnswer>> {
+    const answers = new Map<string, SmiAnswer>();
+    const run = await this.#query([], answers);
+    const sawLoss = [...answers.values()].some(({ kind }) => kind === 'lost');
+    for (const address of expected.filter((address) => !answers.has(address))) {
+      // One lost GPU can silence the rest, so each is asked by itself.
+      const own = sawLoss ? await this.#query(['-i', address], answers) : run;
+      if (!answers.has(address)) answers.set(address, await this.#explainAbsence(address, own));
+    }
+    await this.#addRemappedRows(answers);
+    return answers;
+  }
+
+  async isDraining(address: string): Promise<boolean> {
+    const { output } = await this.#run(['drain', '-p', address, '-q']);
+    return /is: *draining/i.test(output);
+  }
+
+  #run(args: string[]): Promise<SmiRun> {
+    return this.#smi.run(args, this.#timeoutMs);
+  }
+
+  async #query(selection: string[], answers: Map<string, SmiAnswer>): Promise<SmiRun> {
+    if (!this.#fields) {
+      const help = await this.#run(['--help-query-gpu']);
+      if (help.outcome !== 'exited') return help;
+      const listed = listedFields(help.output);
+      if (listed.size > 0)
+        this.#fields = [...BASIC_FIELDS, ...OPTIONAL_FIELDS.filter((field) => listed.has(field))];
+    }
+    const fields = this.#fields ?? BASIC_FIELDS;
+    const run = await this.#run([`--query-gpu=${fields.join(',')}`, CSV, ...selection]);
+    if (run.outcome !== 'exited') return run;
+    if (run.exitCode === BAD_ARGUMENT) this.#fields = undefined;
+
+    for (const line of run.output.split('\n')) {
+      const address = lostAddressIn(line);
+      if (address) answers.set(address, { kind: 'lost', message: line });
+    }
+    for (const row of rowsOf(run, fields)) {
+      if (row.pciAddress) answers.set(row.pciAddress, { kind: 'row', row });
+      this.#noteDriverVersion(row.text('driver_version'));
+    }
+    return run;
+  }
+
+  #noteDriverVersion(version: string | undefined): void {
+    if (!version || version.startsWith('[')) return;
+    if (this.#driverVersion && version !== this.#driverVersion) this.#fields = undefined;
+    this.#driverVersion = version;
+  }
+
+  async #explainAbsence(address: string, run: SmiRun): Promise<SmiAnswer> {
+    if (run.outcome === 'hung') return { kind: 'hung', message: run.output };
+    const saidNone = /No devices were found/i.test(run.output);
+    // Output that cannot be read shows that we are blind, not that the GPU is absent.
+    const listedOthers = succeeded(run) && /^GPU-/m.test(run.output) && !mentions(run, address);
+    if (!saidNone && !listedOthers) return { kind: 'failed', message: describeRun(run) };
+    if (await this.isDraining(address)) return { kind: 'draining' };
+    return {
+      kind: 'omitted',
+      message: saidNone ? 'No devices were found' : 'Other GPUs are listed',
+    };
+  }
+
+  // Older drivers report remapping only through a query of its own.
+  async #addRemappedRows(answers: Map<string, SmiAnswer>): Promise<void> {
+    const rows = [...answers.values()].flatMap((answer) =>
+      answer.kind === 'row' ? [answer.row] : [],
+    );
+    if (rows.every((row) => row.has('remapped_rows.pending'))) return;
+    const fields = ['gpu_uuid', ...REMAP_FIELDS];
+    const run = await this.#run([`--query-remapped-rows=${fields.join(',')}`, CSV]);
+    for (const extra of rowsOf(run, fields)) {
+      rows.find(({ uuid }) => uuid && uuid === extra.uuid)?.absorb(extra);
+    }
+  }
+}
+
+function mentions({ output }: SmiRun, address: string): boolean {
+  return output.toLowerCase().includes(address);
+}
+
+// Cells are matched by position, since a header may use another name than the one asked for.
+function rowsOf({ output }: SmiRun, fields: string[]): SmiRow[] {
+  return output
+    .split('\n')
+    .map((line) => line.split(','))
+    .filter((cells) => cells.length === fields.length)
+    .map((cells) => new SmiRow(fields, cells));
+}

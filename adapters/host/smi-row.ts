@@ -1,0 +1,101 @@
+import { canonicalUuid } from '../../model/gpu-uuid.ts';
+import { canonicalPciAddress } from '../../model/pci-address.ts';
+import type { Measurements } from '../../model/snapshots.ts';
+import { plainLine } from '../../model/text.ts';
+
+const MEBIBYTE = 1024 * 1024;
+const NOT_AVAILABLE = /^\[?(N\/A|Not Supported|Requested functionality has been deprecated)?\]?$/i;
+
+const CANONICAL_FIELDS = new Map([
+  ['gpu_uuid', 'uuid'],
+  ['gpu_name', 'name'],
+  ['gpu_bus_id', 'pci.bus_id'],
+]);
+
+export function canonicalField(header: string): string {
+  const name = header
+    .replace(/\[.*\]/, '')
+    .trim()
+    .toLowerCase();
+  return CANONICAL_FIELDS.get(name) ?? name;
+}
+
+/** One GPU's row of `nvidia-smi --query-gpu`, with or without units. */
+export class SmiRow {
+  readonly #cells: Map<string, string>;
+
+  constructor(fields: string[], cells: string[]) {
+    this.#cells = new Map(
+      fields.map((field, column) => [canonicalField(field), cells[column]?.trim() ?? '']),
+    );
+  }
+
+  get uuid(): string | undefined {
+    return canonicalUuid(this.text('uuid'));
+  }
+
+  get pciAddress(): string | undefined {
+    return canonicalPciAddress(this.text('pci.bus_id') ?? '');
+  }
+
+  get model(): string | undefined {
+    const name = this.text('name');
+    return name && !name.startsWith('[') ? plainLine(name) : undefined;
+  }
+
+  has(field: string): boolean {
+    return this.#cells.has(canonicalField(field));
+  }
+
+  /** The cell, unless nvidia-smi says that there is no such value. */
+  text(field: string): string | undefined {
+    const cell = this.#cells.get(canonicalField(field));
+    return cell === undefined || NOT_AVAILABLE.test(cell) ? undefined : cell;
+  }
+
+  number(field: string): number | undefined {
+    const digits = /^(-?\d+(?:\.\d+)?)\s*[A-Za-z%]*$/.exec(this.text(field) ?? '')?.[1];
+    return digits === undefined ? undefined : Number(digits);
+  }
+
+  flag(field: string): boolean | undefined {
+    const cell = this.text(field) ?? '';
+    if (/^(yes|1|true)$/i.test(cell)) return true;
+    return /^(no|0|false)$/i.test(cell) ? false : undefined;
+  }
+
+  /** The first field whose cell holds this text. Faults can show in any cell. */
+  fieldSaying(pattern: RegExp): string | undefined {
+    return [...this.#cells].find(([, cell]) => pattern.test(cell))?.[0];
+  }
+
+  absorb(other: SmiRow): void {
+    for (const [field, cell] of other.#cells) this.#cells.set(field, cell);
+  }
+
+  measurements(): Measurements {
+    const scaled = (field: string, scale: (value: number) => number) => {
+      const value = this.number(field);
+      return value === undefined ? undefined : scale(value);
+    };
+    return {
+      temperatureCelsius: this.number('temperature.gpu'),
+      powerWatts: this.number('power.draw'),
+      utilizationRatio: scaled('utilization.gpu', (percent) => percent / 100),
+      memoryUsedBytes: scaled('memory.used', (mebibytes) => mebibytes * MEBIBYTE),
+      memoryTotalBytes: scaled('memory.total', (mebibytes) => mebibytes * MEBIBYTE),
+      correctedEccErrors: this.number('ecc.errors.corrected.volatile.total'),
+      uncorrectedEccErrors: this.number('ecc.errors.uncorrected.volatile.total'),
+      correctableRemappedRows: this.number('remapped_rows.correctable'),
+      uncorrectableRemappedRows: this.number('remapped_rows.uncorrectable'),
+    };
+  }
+}
+
+const LOST_GPU =
+  /Unable to determine the device handle for GPU ?(?:\d+: )?([0-9a-f]{4,8}:[0-9a-f]{2}:[0-9a-f]{2}\.\d)/i;
+
+/** The address that one of nvidia-smi's error lines gives up on. */
+export function lostAddressIn(line: string): string | undefined {
+  return canonicalPciAddress(LOST_GPU.exec(line)?.[1] ?? '');
+}

@@ -1,0 +1,235 @@
+import type { IncomingMessage } from 'node:http';
+import type { KubeObject, ResourceKind } from '../../model/resources/metadata.ts';
+import { hasStatus, NotServedError } from './errors.ts';
+import type { Call, Transport } from './transport.ts';
+
+const PAGE_SIZE = 500;
+const STRICT = { fieldValidation: 'Strict' };
+
+export interface Scope {
+  namespace?: string;
+  labelSelector?: string;
+  fieldSelector?: string;
+}
+
+export interface ObjectRef {
+  name: string;
+  namespace?: string;
+}
+
+interface Body {
+  metadata: ObjectRef & Record<string, unknown>;
+  [field: string]: unknown;
+}
+
+interface RawPage {
+  items: unknown[] | null;
+  metadata: { resourceVersion: string; continue?: string };
+}
+
+type Target = Partial<ObjectRef> & { subresource?: string };
+
+/** Reads and writes objects through whichever version of their kind is served. */
+export class KubeClient {
+  readonly transport: Transport;
+  readonly #versions = new Map<ResourceKind, string>();
+
+  constructor(transport: Transport) {
+    this.transport = transport;
+  }
+
+  /** Asks for the resource itself: a group's preferred version may well lack it. */
+  async discover(resource: ResourceKind): Promise<string> {
+    for (const version of resource.versions) {
+      const path = versionPath(resource, version);
+      const served = (await orMissing(this.transport.json({ method: 'GET', path }))) as
+        { resources: { name: string }[] } | undefined;
+      if (served?.resources.some(({ name }) => name === resource.plural)) {
+        this.#versions.set(resource, version);
+        return version;
+      }
+    }
+    throw new NotServedError(resource);
+  }
+
+  async get<T extends KubeObject>(resource: ResourceKind<T>, { name, namespace }: ObjectRef) {
+    return orMissing(this.#object(resource, { name, namespace }, { method: 'GET' }));
+  }
+
+  async list<T extends KubeObject>(resource: ResourceKind<T>, scope: Scope = {}): Promise<T[]> {
+    const { items } = await this.listAll(resource, scope, (raw) => resource.schema.parse(raw));
+    return items;
+  }
+
+  /** Pages through a collection, and starts over if its snapshot expires on the way. */
+  async listAll<T>(
+    resource: ResourceKind,
+    scope: Scope,
+    parse: (raw: unknown) => T,
+  ): Promise<{ items: T[]; resourceVersion: string }> {
+    const { namespace, ...selectors } = scope;
+    let items: T[] = [];
+    let token: string | undefined;
+    for (;;) {
+      const query = { ...selectors, limit: String(PAGE_SIZE), continue: token };
+      try {
+        const page = (await this.#json(
+          resource,
+          { namespace },
+          { method: 'GET', query },
+        )) as RawPage;
+        items.push(...(page.items ?? []).map(parse));
+        token = page.metadata.continue || undefined;
+        if (!token) return { items, resourceVersion: page.metadata.resourceVersion };
+      } catch (error) {
+        if (!token || !hasStatus(error, 410)) throw error;
+        items = [];
+        token = undefined;
+      }
+    }
+  }
+
+  watch(
+    resource: ResourceKind,
+    scope: Scope,
+    call: Pick<Call, 'query' | 'deadlineMs' | 'signal'>,
+  ): Promise<IncomingMessage> {
+    const { namespace, ...selectors } = scope;
+    const query = { ...selectors, ...call.query, watch: 'true', allowWatchBookmarks: 'true' };
+    return this.#through(resource, { namespace }, (path) =>
+      this.transport.open({ ...call, method: 'GET', path, query }),
+    );
+  }
+
+  create<T extends KubeObject>(resource: ResourceKind<T>, body: Body): Promise<T> {
+    const { namespace } = body.metadata;
+    return this.#object(resource, { namespace }, { method: 'POST', body, query: STRICT });
+  }
+
+  /** Only for objects that are wholly ours: what was read holds just the fields we know. */
+  replace<T extends KubeObject>(
+    resource: ResourceKind<T>,
+    body: Body,
+    deadlineMs?: number,
+  ): Promise<T> {
+    const { name, namespace } = body.metadata;
+    const call = { method: 'PUT', body, query: STRICT, deadlineMs } as const;
+    return this.#object(resource, { name, namespace }, call);
+  }
+
+  /** Writes a custom resource's status, unless the object has changed since it was read. */
+  replaceStatus<T extends KubeObject & { status?: unknown }>(
+    resource: ResourceKind<T>,
+    { metadata: { name, uid, resourceVersion } }: T,
+    status: T['status'],
+  ): Promise<T> {
+    const body = { metadata: { name, uid, resourceVersion }, status };
+    return this.#object(
+      resource,
+      { name, subresource: 'status' },
+      { method: 'PUT', body, query: STRICT },
+    );
+  }
+
+  /** A merge patch that fails with a conflict if the object has changed since it was read. */
+  patch<T extends KubeObject>(
+    resource: ResourceKind<T>,
+    { metadata: { name, namespace, resourceVersion } }: KubeObject,
+    changes: { metadata?: object; spec?: object },
+  ): Promise<T> {
+    const body = { ...changes, metadata: { ...changes.metadata, resourceVersion } };
+    const contentType = 'application/merge-patch+json';
+    return this.#object(
+      resource,
+      { name, namespace },
+      { method: 'PATCH', body, contentType, query: STRICT },
+    );
+  }
+
+  /** Server-side apply: creates the object or takes over the given fields. */
+  apply<T extends KubeObject>(resource: ResourceKind<T>, body: Body): Promise<T> {
+    const { name, namespace } = body.metadata;
+    const query = { ...STRICT, fieldManager: 'gpuwarden', force: 'true' };
+    const contentType = 'application/apply-patch+yaml';
+    return this.#object(
+      resource,
+      { name, namespace },
+      { method: 'PATCH', body, contentType, query },
+    );
+  }
+
+  /** Deletes this very object. One that is gone, or has a successor by its name, is left at that. */
+  async delete(
+    resource: ResourceKind,
+    { name, namespace, uid }: ObjectRef & { uid: string },
+  ): Promise<void> {
+    const body = { preconditions: { uid } };
+    try {
+      await this.#through(resource, { name, namespace }, (path) =>
+        this.transport.json({ method: 'DELETE', path, body }),
+      );
+    } catch (error) {
+      if (!hasStatus(error, 404, 409)) throw error;
+    }
+  }
+
+  async #object<T extends KubeObject>(
+    resource: ResourceKind<T>,
+    target: Target,
+    call: Omit<Call, 'path'>,
+  ): Promise<T> {
+    return resource.schema.parse(await this.#json(resource, target, call));
+  }
+
+  #json(resource: ResourceKind, target: Target, call: Omit<Call, 'path'>): Promise<unknown> {
+    return this.#through(resource, target, (path, apiVersion) => {
+      const body = call.body ? { apiVersion, kind: resource.kind, ...call.body } : undefined;
+      return this.transport.json({ ...call, path, body });
+    });
+  }
+
+  async #through<R>(
+    resource: ResourceKind,
+    target: Target,
+    request: (path: string, apiVersion: string) => Promise<R>,
+  ): Promise<R> {
+    const attempt = (version: string) =>
+      request(objectPath(resource, version, target), apiVersionOf(resource, version));
+    const known =
+      resource.versions.length === 1 ? resource.versions[0] : this.#versions.get(resource);
+    try {
+      return await attempt(known ?? (await this.discover(resource)));
+    } catch (error) {
+      if (!hasStatus(error, 404) || error.objectName) throw error;
+      // The route is gone, as after a cluster upgrade.
+      this.#versions.delete(resource);
+      const version = await this.discover(resource);
+      if (version === known) throw new NotServedError(resource);
+      return attempt(version);
+    }
+  }
+}
+
+export function apiVersionOf({ group, versions }: ResourceKind, version = versions[0]): string {
+  return group ? `${group}/${version}` : version;
+}
+
+function versionPath(resource: ResourceKind, version: string): string {
+  return `/${resource.group ? 'apis' : 'api'}/${apiVersionOf(resource, version)}`;
+}
+
+export function objectPath(resource: ResourceKind, version: string, target: Target): string {
+  const scope = target.namespace ? ['namespaces', target.namespace] : [];
+  const segments = [...scope, resource.plural, target.name, target.subresource];
+  const given = segments.filter((segment) => segment !== undefined);
+  return [versionPath(resource, version), ...given.map(encodeURIComponent)].join('/');
+}
+
+async function orMissing<T>(request: Promise<T>): Promise<T | undefined> {
+  try {
+    return await request;
+  } catch (error) {
+    if (hasStatus(error, 404)) return undefined;
+    throw error;
+  }
+}

@@ -1,0 +1,93 @@
+import { existsSync, readFileSync } from 'node:fs';
+import http from 'node:http';
+import https from 'node:https';
+import { homedir } from 'node:os';
+import { delimiter, join } from 'node:path';
+import { KubeConfig } from '@kubernetes/client-node/dist/config.js';
+import { messageOf, UsageError } from '../../model/errors.ts';
+
+const SERVICE_ACCOUNT = '/var/run/secrets/kubernetes.io/serviceaccount';
+
+/**
+ * Finds the cluster and its credentials. Only this much of the Kubernetes client is used: its
+ * typed models drop fields, and its informers and requests can hang or stop without notice.
+ */
+export class ClusterAccess {
+  readonly server: string;
+  readonly #explicitPath: string | undefined;
+  readonly #pool: http.Agent;
+  #config: KubeConfig;
+
+  constructor(explicitPath?: string) {
+    this.#explicitPath = explicitPath;
+    this.#config = loadConfig(explicitPath);
+    const server = this.#config.getCurrentCluster()?.server;
+    if (!server) {
+      throw new UsageError(
+        'the kubeconfig has no current context; set one with `kubectl config use-context`',
+      );
+    }
+    this.server = server.replace(/\/$/, '');
+    this.#pool = new (server.startsWith('http:') ? http : https).Agent({
+      keepAlive: true,
+      timeout: 60_000,
+    });
+  }
+
+  async requestOptions(): Promise<https.RequestOptions> {
+    const options: https.RequestOptions = { headers: {} };
+    await this.#config.applyToHTTPSOptions(options);
+    // The client's own agent is new on every call, and worth keeping only for a proxy.
+    if (!this.#config.getCurrentCluster()?.proxyUrl) options.agent = this.#pool;
+    return options;
+  }
+
+  /** Picks up a token that was rotated since it was last read. */
+  reload(): void {
+    this.#config = loadConfig(this.#explicitPath);
+  }
+
+  close(): void {
+    this.#pool.destroy();
+  }
+}
+
+export function ownNamespace(): string {
+  const path = join(SERVICE_ACCOUNT, 'namespace');
+  return existsSync(path) ? readFileSync(path, 'utf8').trim() : 'gpuwarden';
+}
+
+function loadConfig(explicitPath: string | undefined): KubeConfig {
+  const searched = process.env.KUBECONFIG || join(homedir(), '.kube', 'config');
+  const paths = explicitPath ? [explicitPath] : searched.split(delimiter).filter(existsSync);
+  const config = new KubeConfig();
+  if (paths.length > 0) {
+    // As in kubectl, the first file to define a name wins.
+    const files = paths.map(loadFile);
+    config.loadFromOptions({
+      clusters: files.flatMap((file) => file.clusters),
+      users: files.flatMap((file) => file.users),
+      contexts: files.flatMap((file) => file.contexts),
+      currentContext: files.find((file) => file.currentContext)?.currentContext ?? '',
+    });
+  } else if (existsSync(join(SERVICE_ACCOUNT, 'token'))) {
+    config.loadFromCluster();
+  } else {
+    throw new UsageError(
+      `no cluster found: ${searched} does not exist and this is not a pod; set KUBECONFIG or --kubeconfig`,
+    );
+  }
+  return config;
+}
+
+function loadFile(path: string): KubeConfig {
+  const config = new KubeConfig();
+  try {
+    config.loadFromFile(path);
+  } catch (error) {
+    // A YAML error goes on to quote the file, which holds credentials.
+    const [problem] = messageOf(error).split('\n');
+    throw new UsageError(`cannot read the kubeconfig ${path}: ${problem}`);
+  }
+  return config;
+}

@@ -1,0 +1,42 @@
+import type { ResourceKind } from '../../model/resources/metadata.ts';
+
+export class ApiError extends Error {
+  readonly status: number;
+  /** A 404 names an object only if the route itself exists. */
+  readonly objectName: string | undefined;
+
+  constructor(status: number, message: string, objectName?: string) {
+    super(message);
+    this.status = status;
+    this.objectName = objectName;
+  }
+}
+
+export function hasStatus(error: unknown, ...statuses: number[]): error is ApiError {
+  return error instanceof ApiError && statuses.includes(error.status);
+}
+
+export function isConflict(error: unknown): boolean {
+  return hasStatus(error, 409);
+}
+
+export class NotServedError extends Error {
+  constructor(resource: ResourceKind) {
+    super(notServedMessage(resource));
+  }
+}
+
+export function notServedMessage({ plural, group }: ResourceKind): string {
+  if (plural === 'devicetaintrules') {
+    return (
+      'the cluster does not serve DeviceTaintRules, so no GPU can be tainted; before Kubernetes 1.37, ' +
+      'set the feature gate DRADeviceTaints (from 1.35 also DRADeviceTaintRules) on the API server, ' +
+      'scheduler and controller manager, and --runtime-config=resource.k8s.io/v1alpha3=true ' +
+      '(on 1.36, v1beta2) on the API server'
+    );
+  }
+  if (group === 'resource.k8s.io') {
+    return `the cluster does not serve ${plural}.${group}; Dynamic Resource Allocation is on by default from Kubernetes 1.34`;
+  }
+  return `the CRD ${plural}.${group} is not installed; run \`gpuwarden crds | kubectl apply -f -\``;
+}

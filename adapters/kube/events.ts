@@ -1,0 +1,69 @@
+import { randomBytes } from 'node:crypto';
+import PQueue from 'p-queue';
+import type { Logger } from 'pino';
+import { messageOf } from '../../model/errors.ts';
+import { EVENTS } from '../../model/resources/core.ts';
+import type { KubeObject, ResourceKind } from '../../model/resources/metadata.ts';
+import { plainLine } from '../../model/text.ts';
+import { isoTime } from '../../model/time.ts';
+import { apiVersionOf, type KubeClient } from './client.ts';
+
+const MAX_WAITING = 5000;
+
+export interface Notice {
+  type: 'Normal' | 'Warning';
+  reason: string;
+  message: string;
+}
+
+/** Logs a notice and writes it as an Event. Events are history, so no decision waits for one. */
+export class EventRecorder {
+  readonly #queue = new PQueue({ concurrency: 2 });
+  readonly #client: KubeClient;
+  readonly #log: Logger;
+
+  constructor(client: KubeClient, log: Logger) {
+    this.#client = client;
+    this.#log = log;
+  }
+
+  record(
+    resource: ResourceKind,
+    { metadata }: KubeObject,
+    { type, reason, message }: Notice,
+  ): void {
+    const { name, namespace, uid } = metadata;
+    this.#log[type === 'Warning' ? 'warn' : 'info'](
+      { kind: resource.kind, name, namespace, reason },
+      message,
+    );
+    if (this.#queue.size >= MAX_WAITING) return;
+
+    const now = Date.now();
+    const event = {
+      metadata: {
+        name: `${name.slice(0, 200)}.${now.toString(16)}${randomBytes(3).toString('hex')}`,
+        namespace: namespace ?? 'default',
+      },
+      involvedObject: {
+        apiVersion: apiVersionOf(resource),
+        kind: resource.kind,
+        name,
+        namespace,
+        uid,
+      },
+      type,
+      reason,
+      message: plainLine(message, 1000),
+      source: { component: 'gpuwarden' },
+      firstTimestamp: isoTime(now),
+      lastTimestamp: isoTime(now),
+      count: 1,
+    };
+    this.#queue
+      .add(() => this.#client.create(EVENTS, event))
+      .catch((error) =>
+        this.#log.warn({ error: messageOf(error), reason }, 'cannot write an Event'),
+      );
+  }
+}

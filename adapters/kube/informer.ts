@@ -1,0 +1,197 @@
+import type { Logger } from 'pino';
+import { z } from 'zod';
+import { messageOf } from '../../model/errors.ts';
+import type { KubeObject, ResourceKind } from '../../model/resources/metadata.ts';
+import { LineSplitter } from '../text/lines.ts';
+import { backoffMs, pause } from '../timing.ts';
+import type { KubeClient, Scope } from './client.ts';
+import { ApiError, hasStatus, NotServedError } from './errors.ts';
+import { objectKey, Store } from './store.ts';
+
+const MAX_EVENT_LENGTH = 16 * 1024 * 1024;
+const FIRST_RETRY_MS = 200;
+const LONGEST_RETRY_MS = 10_000;
+const HEALTHY_WATCH_MS = 500;
+
+export interface InformerOptions extends Scope {
+  /** A cluster may lack this kind; it then counts as empty. */
+  optional?: boolean;
+  /** The server is asked to end each watch after about this long, which proves that it lives. */
+  watchSeconds?: number;
+}
+
+interface WatchEvent {
+  type: 'ADDED' | 'MODIFIED' | 'DELETED' | 'BOOKMARK' | 'ERROR';
+  object: KubeObject & { code?: number; message?: string };
+}
+
+/** Keeps a store in step with the cluster, retries for ever, and knows when it is out of step. */
+export class Informer<T extends KubeObject> extends Store<T> {
+  readonly resource: ResourceKind<T>;
+  /** Called when the cache has become usable again, or has found its kind gone. */
+  onFresh: () => void = () => undefined;
+  readonly #client: KubeClient;
+  readonly #log: Logger;
+  readonly #scope: Scope;
+  readonly #optional: boolean;
+  readonly #watchSeconds: number;
+  #state: 'stale' | 'watching' | 'unserved' = 'stale';
+  #position: string | undefined;
+  #lastContact: number | undefined;
+  #writtenWhileListing: T[] | undefined;
+
+  constructor(
+    client: KubeClient,
+    resource: ResourceKind<T>,
+    log: Logger,
+    options: InformerOptions = {},
+  ) {
+    super();
+    const { optional = false, watchSeconds = 30, ...scope } = options;
+    this.resource = resource;
+    this.#client = client;
+    this.#log = log.child({ resource: resource.plural });
+    this.#scope = scope;
+    this.#optional = optional;
+    this.#watchSeconds = watchSeconds;
+  }
+
+  get isFresh(): boolean {
+    if (this.#state === 'unserved') return true;
+    // The age matters when this process was frozen, and its timers have yet to fire.
+    return this.#state === 'watching' && (this.ageSeconds ?? 0) < 2 * this.#watchSeconds;
+  }
+
+  get isServed(): boolean {
+    return this.#state !== 'unserved';
+  }
+
+  get ageSeconds(): number | undefined {
+    return this.#lastContact === undefined
+      ? undefined
+      : (performance.now() - this.#lastContact) / 1000;
+  }
+
+  /** Takes in the reply to a write, so that the next decision does not wait for the watch. */
+  remember(object: T): T {
+    this.#writtenWhileListing?.push(object);
+    // If the watch is past this version it has told us already, and perhaps of a deletion since.
+    if (isNewer(object.metadata.resourceVersion, this.#position)) this.#store(object);
+    return object;
+  }
+
+  /** Drops an object that we have deleted. */
+  forget({ metadata }: T): void {
+    const key = objectKey(metadata);
+    if (this.get(key)?.metadata.uid === metadata.uid) this.set(key, undefined);
+  }
+
+  async run(signal: AbortSignal): Promise<void> {
+    let failures = 0;
+    while (!signal.aborted) {
+      try {
+        if (this.#position === undefined) await this.#relist();
+        await this.#watch(signal, () => (failures = 0));
+      } catch (error) {
+        if (signal.aborted) return;
+        this.#recordFailure(error);
+        await pause(backoffMs(++failures, FIRST_RETRY_MS, LONGEST_RETRY_MS), signal);
+      }
+    }
+  }
+
+  async #relist(): Promise<void> {
+    const written: T[] = [];
+    this.#writtenWhileListing = written;
+    try {
+      const parse = (raw: unknown) => this.#parse(raw as KubeObject);
+      const { items, resourceVersion } = await this.#client.listAll(
+        this.resource,
+        this.#scope,
+        parse,
+      );
+      this.replaceAll(items.filter((item) => item !== undefined));
+      this.#position = resourceVersion;
+    } finally {
+      this.#writtenWhileListing = undefined;
+    }
+    for (const object of written) this.remember(object);
+  }
+
+  async #watch(signal: AbortSignal, onHealthy: () => void): Promise<void> {
+    const timeoutSeconds = Math.floor(this.#watchSeconds * (1 + Math.random() / 2));
+    const response = await this.#client.watch(this.resource, this.#scope, {
+      query: { resourceVersion: this.#position, timeoutSeconds: String(timeoutSeconds) },
+      deadlineMs: timeoutSeconds * 1100 + 1000,
+      signal,
+    });
+    const openedAt = performance.now();
+    this.#enter('watching');
+
+    const splitter = new LineSplitter(MAX_EVENT_LENGTH);
+    for await (const chunk of response.setEncoding('utf8') as AsyncIterable<string>) {
+      for (const line of splitter.push(chunk)) this.#handle(JSON.parse(line) as WatchEvent);
+    }
+    if (performance.now() - openedAt < HEALTHY_WATCH_MS) throw new Error('the watch ended at once');
+    onHealthy();
+  }
+
+  #handle({ type, object }: WatchEvent): void {
+    if (type === 'ERROR') throw new ApiError(object.code ?? 500, object.message ?? 'watch error');
+    this.#lastContact = performance.now();
+    const { metadata } = object;
+    if (type === 'DELETED') {
+      const cached = this.get(objectKey(metadata))?.metadata;
+      const hasSuccessor = cached && isNewer(cached.resourceVersion, metadata.resourceVersion);
+      if (!hasSuccessor) this.set(objectKey(metadata), undefined);
+    } else if (type !== 'BOOKMARK') {
+      const parsed = this.#parse(object);
+      if (parsed) this.#store(parsed);
+    }
+    this.#position = metadata.resourceVersion;
+  }
+
+  #store(object: T): void {
+    const key = objectKey(object.metadata);
+    if (isNewer(object.metadata.resourceVersion, this.get(key)?.metadata.resourceVersion)) {
+      this.set(key, object);
+    }
+  }
+
+  /** An object that cannot be read keeps its last good copy: it must not look deleted. */
+  #parse(raw: KubeObject): T | undefined {
+    const result = this.resource.schema.safeParse(raw);
+    if (result.success) return result.data;
+    const name = objectKey(raw.metadata);
+    this.#log.error({ name, error: z.prettifyError(result.error) }, 'cannot read an object');
+    return this.get(name);
+  }
+
+  #enter(state: 'watching' | 'unserved'): void {
+    const isNews = this.#state !== state || !this.isFresh;
+    this.#state = state;
+    this.#lastContact = performance.now();
+    if (isNews) this.onFresh();
+  }
+
+  #recordFailure(error: unknown): void {
+    const isUnserved = error instanceof NotServedError;
+    // 504 is the answer to a position ahead of the server's, as after a restore of etcd.
+    if (isUnserved || error instanceof SyntaxError || hasStatus(error, 410, 504)) {
+      this.#position = undefined;
+    }
+    if (isUnserved && this.#optional) {
+      if (this.#state !== 'unserved') this.#log.error(error.message);
+      this.replaceAll([]);
+      this.#enter('unserved');
+      return;
+    }
+    this.#state = 'stale';
+    const level = hasStatus(error, 410) ? 'debug' : 'warn';
+    this.#log[level]({ error: messageOf(error) }, 'watch interrupted; retrying');
+  }
+}
+
+function isNewer(version: string, than: string | undefined): boolean {
+  return than === undefined || BigInt(version) > BigInt(than);
+}

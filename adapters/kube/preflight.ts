@@ -1,0 +1,77 @@
+import { messageOf, UsageError } from '../../model/errors.ts';
+import type { Permission } from '../../model/permissions.ts';
+import type { KubeClient } from './client.ts';
+import { NotServedError } from './errors.ts';
+
+/** Stops the start with everything that the cluster lacks, and how to add it. */
+export async function requireAccess(
+  client: KubeClient,
+  permissions: Permission[],
+  namespace: string,
+): Promise<void> {
+  let problems: string[];
+  try {
+    const crds = await missingCrds(client, permissions);
+    problems = [...crds, ...(await missingPermissions(client, permissions, namespace))];
+  } catch (error) {
+    problems = [messageOf(error)];
+  }
+  if (problems.length > 0) throw new UsageError(problems.join('\n'));
+}
+
+async function missingCrds(client: KubeClient, permissions: Permission[]): Promise<string[]> {
+  const resources = new Set(permissions.map(({ resource }) => resource));
+  const problems: string[] = [];
+  for (const resource of resources) {
+    if (resource.group === '' || resource.group.endsWith('.k8s.io')) continue;
+    try {
+      await client.discover(resource);
+    } catch (error) {
+      if (!(error instanceof NotServedError)) throw error;
+      problems.push(error.message);
+    }
+  }
+  return problems;
+}
+
+async function missingPermissions(
+  client: KubeClient,
+  permissions: Permission[],
+  namespace: string,
+): Promise<string[]> {
+  const missing: string[] = [];
+  for (const { resource, verbs, subresource, name, local } of permissions) {
+    const { group, plural } = resource;
+    const attributes = {
+      group,
+      resource: plural,
+      subresource,
+      name,
+      namespace: local ? namespace : undefined,
+    };
+    const denied: string[] = [];
+    for (const verb of verbs) {
+      if (!(await isAllowed(client, { ...attributes, verb }))) denied.push(verb);
+    }
+    if (denied.length === 0) continue;
+    const what = plural + (group ? `.${group}` : '') + (subresource ? `/${subresource}` : '');
+    const where = local ? ` in namespace ${namespace}` : '';
+    missing.push(`missing permission to ${denied.join(', ')} ${what}${where}`);
+  }
+  if (missing.length === 0) return [];
+  const fix = `run \`gpuwarden rbac --namespace ${namespace} | kubectl apply -f -\` and use its service account`;
+  return [...missing, `to grant them, ${fix}`];
+}
+
+async function isAllowed(client: KubeClient, resourceAttributes: object): Promise<boolean> {
+  const review = (await client.transport.json({
+    method: 'POST',
+    path: '/apis/authorization.k8s.io/v1/selfsubjectaccessreviews',
+    body: {
+      apiVersion: 'authorization.k8s.io/v1',
+      kind: 'SelfSubjectAccessReview',
+      spec: { resourceAttributes },
+    },
+  })) as { status: { allowed: boolean } };
+  return review.status.allowed;
+}

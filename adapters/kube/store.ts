@@ -1,0 +1,97 @@
+import type { KubeObject } from '../../model/resources/metadata.ts';
+
+export type ChangeListener<T> = (current: T | undefined, previous: T | undefined) => void;
+
+export function objectKey({ name, namespace }: { name: string; namespace?: string }): string {
+  return namespace ? `${namespace}/${name}` : name;
+}
+
+/** Objects grouped by keys derived from them, kept up to date by their store. */
+export class Index<T extends KubeObject> {
+  readonly #groups = new Map<string, Set<T>>();
+  readonly #keysOf: (object: T) => (string | undefined)[];
+
+  constructor(keysOf: (object: T) => (string | undefined)[]) {
+    this.#keysOf = keysOf;
+  }
+
+  get(key: string): T[] {
+    return [...(this.#groups.get(key) ?? [])];
+  }
+
+  count(key: string): number {
+    return this.#groups.get(key)?.size ?? 0;
+  }
+
+  keys(): string[] {
+    return [...this.#groups.keys()];
+  }
+
+  keysOf(object: T | undefined): string[] {
+    return object ? this.#keysOf(object).filter((key) => key !== undefined) : [];
+  }
+
+  update(current: T | undefined, previous: T | undefined): void {
+    for (const key of this.keysOf(previous)) {
+      const group = this.#groups.get(key);
+      group?.delete(previous as T);
+      if (group?.size === 0) this.#groups.delete(key);
+    }
+    for (const key of this.keysOf(current)) {
+      this.#groups.set(key, (this.#groups.get(key) ?? new Set<T>()).add(current as T));
+    }
+  }
+}
+
+/** The cached objects of one kind. */
+export class Store<T extends KubeObject> {
+  readonly #objects = new Map<string, T>();
+  readonly #indexes: Index<T>[] = [];
+  readonly #listeners: ChangeListener<T>[] = [];
+
+  get size(): number {
+    return this.#objects.size;
+  }
+
+  get(key: string): T | undefined {
+    return this.#objects.get(key);
+  }
+
+  all(): T[] {
+    return [...this.#objects.values()];
+  }
+
+  index(keysOf: (object: T) => (string | undefined)[]): Index<T> {
+    const index = new Index(keysOf);
+    for (const object of this.#objects.values()) index.update(object, undefined);
+    this.#indexes.push(index);
+    return index;
+  }
+
+  /** A listener should do no more than queue a key. */
+  onChange(listener: ChangeListener<T>): void {
+    this.#listeners.push(listener);
+  }
+
+  protected set(key: string, current: T | undefined): void {
+    const previous = this.#objects.get(key);
+    if (!current && !previous) return;
+    if (current) this.#objects.set(key, current);
+    else this.#objects.delete(key);
+    for (const index of this.#indexes) index.update(current, previous);
+    for (const listener of this.#listeners) listener(current, previous);
+  }
+
+  /** Swaps the whole content in one step. An object made again under its name counts as changed. */
+  protected replaceAll(objects: T[]): void {
+    const listed = new Map(objects.map((object) => [objectKey(object.metadata), object]));
+    for (const key of [...this.#objects.keys()]) {
+      if (!listed.has(key)) this.set(key, undefined);
+    }
+    for (const [key, object] of listed) {
+      const cached = this.#objects.get(key)?.metadata;
+      const { uid, resourceVersion } = object.metadata;
+      if (cached?.uid !== uid || cached.resourceVersion !== resourceVersion) this.set(key, object);
+    }
+  }
+}
