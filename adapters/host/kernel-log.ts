@@ -31,6 +31,7 @@ export class KernelLog {
   readonly #splitter = new LineSplitter(MAX_RECORD_LENGTH);
   readonly #isPlainFile: boolean;
   #offset = 0;
+  #lastSequence = -1;
 
   /** Throws if the log cannot be opened. */
   constructor(hostRoot: string) {
@@ -43,7 +44,9 @@ export class KernelLog {
   /** Everything not yet read, which at first is everything since the boot. */
   async *backlog(): AsyncGenerator<KernelRecord[]> {
     for (let text = this.#read(); text !== ''; text = this.#read()) {
-      yield toRecords(this.#splitter.push(text));
+      const records = toRecords(this.#splitter.push(text));
+      this.#lastSequence = records.at(-1)?.sequence ?? this.#lastSequence;
+      yield records;
       await yieldToOthers();
     }
   }
@@ -53,7 +56,7 @@ export class KernelLog {
     return toRecords(this.#splitter.end());
   }
 
-  /** Records as they arrive. Some may repeat the backlog. Throws when the stream breaks. */
+  /** Records as they arrive after the backlog. Throws when the stream breaks. */
   follow(signal: AbortSignal): AsyncGenerator<KernelRecord[]> {
     return this.#isPlainFile ? this.#followFile(signal) : this.#followDevice(signal);
   }
@@ -112,7 +115,9 @@ export class KernelLog {
     });
     const splitter = new LineSplitter(MAX_RECORD_LENGTH);
     for await (const chunk of cat.readable() as AsyncIterable<Buffer>) {
-      yield toRecords(splitter.push(chunk.toString('latin1')));
+      // It starts from the oldest record again.
+      const records = toRecords(splitter.push(chunk.toString('latin1')));
+      yield records.filter(({ sequence }) => sequence > this.#lastSequence);
     }
     const { stderr, shortMessage } = await cat;
     if (!signal.aborted) throw new Error(stderr || shortMessage || `${this.#path} ended`);

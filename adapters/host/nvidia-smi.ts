@@ -33,6 +33,10 @@ export class NvidiaSmi {
     this.#explicitPath = explicitPath;
   }
 
+  get isHung(): boolean {
+    return this.#hung !== undefined;
+  }
+
   run(args: string[], timeoutMs: number): Promise<SmiRun> {
     return this.#queue.add(async () => this.#hung ?? this.#start(args, timeoutMs));
   }

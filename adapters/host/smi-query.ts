@@ -49,6 +49,11 @@ export function listedFields(help: string): Set<string> {
   return new Set(headings.flatMap((line) => line.split('"').filter((_, part) => part % 2 === 1)));
 }
 
+/** Reads the answer to `nvidia-smi drain -q`. */
+export function saysDraining({ output }: SmiRun): boolean {
+  return /is: *draining/i.test(output);
+}
+
 export class SmiQuery {
   readonly #smi: NvidiaSmi;
   readonly #timeoutMs: number;
@@ -72,11 +77,6 @@ export class SmiQuery {
     }
     await this.#addRemappedRows(answers);
     return answers;
-  }
-
-  async isDraining(address: string): Promise<boolean> {
-    const { output } = await this.#run(['drain', '-p', address, '-q']);
-    return /is: *draining/i.test(output);
   }
 
   #run(args: string[]): Promise<SmiRun> {
@@ -119,7 +119,9 @@ export class SmiQuery {
     // Output that cannot be read shows that we are blind, not that the GPU is absent.
     const listedOthers = succeeded(run) && /^GPU-/m.test(run.output) && !mentions(run, address);
     if (!saidNone && !listedOthers) return { kind: 'failed', message: describeRun(run) };
-    if (await this.isDraining(address)) return { kind: 'draining' };
+    const drainState = await this.#run(['drain', '-p', address, '-q']);
+    if (drainState.outcome === 'hung') return { kind: 'hung', message: drainState.output };
+    if (saysDraining(drainState)) return { kind: 'draining' };
     return {
       kind: 'omitted',
       message: saidNone ? 'No devices were found' : 'Other GPUs are listed',

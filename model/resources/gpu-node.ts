@@ -87,7 +87,7 @@ export function outstandingOrder(gpuNode: GpuNode | undefined): Order | undefine
   return state === undefined || state === 'Running' ? order : undefined;
 }
 
-export function isPresent({ presence }: ReportedGpu): boolean {
+export function isPresent({ presence }: Pick<ReportedGpu, 'presence'>): boolean {
   return presence === 'OnBus' || presence === 'DriverOnly';
 }
 

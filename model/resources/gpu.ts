@@ -38,7 +38,6 @@ export const progressShape = {
   message: z.string().describe('What it is doing, or what blocks it.'),
   startedAt: timestamp,
   stepStartedAt: timestamp,
-  orderId: z.string().optional(),
   failures: z.int().optional(),
   retryAt: timestamp.optional(),
 };
@@ -70,7 +69,7 @@ export const gpuStatusSchema = z.object({
   remedy: z.enum(REMEDIES),
   action: z.enum(ACTIONS).optional().describe('Of the strongest hold.'),
   reason: z
-    .enum(HOLD_REASONS)
+    .enum([...HOLD_REASONS, 'Retired'])
     .optional()
     .describe('Of the strongest hold, else the worst finding.'),
   findings: z.array(findingSchema),

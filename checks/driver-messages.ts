@@ -1,0 +1,113 @@
+import type { Observation } from '../model/finding.ts';
+import { canonicalUuid } from '../model/gpu-uuid.ts';
+import { canonicalPciAddress } from '../model/pci-address.ts';
+import type { Reason } from '../model/reasons.ts';
+import { plainLine } from '../model/text.ts';
+import { NVLINK_XIDS, reasonForXid } from '../model/xid-catalog.ts';
+import { reasonForRecoveryAction } from './recovery-action.ts';
+
+const RECOVERY_ACTION_XID = 154;
+const MEMORY_CONTAINMENT_XID = 94;
+
+// A workload chooses the process name inside a line, so every pattern is tied to one of its ends.
+const XID = /^NVRM: Xid \((?:PCI:)?([0-9a-f:.]+)(?: GPU-C?I:\w+)*\): (\d{1,4}),(.*)$/i;
+const IDENTITY = /^NVRM: GPU at (?:PCI:)?([0-9a-f:.]+): (GPU-\S+)/i;
+const FELL_OFF_BUS = /^NVRM: GPU (?:at )?([0-9a-f:.]+?):? (?:GPU )?has fallen off the bus/i;
+const INIT_FAILED = /^NVRM: GPU ([0-9a-f:.]+): RmInitAdapter failed/i;
+const PROBE_SUBJECT = /^NVRM: The NVIDIA GPU ([0-9a-f:.]+)/i;
+const PROBE_FAILED = /(^|\\x0a)NVRM: fallen off the bus and is not responding/;
+const FATAL_SXID = /^nvidia-nvswitch\d+: SXid \((?:PCI:)?([0-9a-f:.]+)\): (\d+), Fatal\b/i;
+
+export type GpuLogEvent =
+  | { kind: 'identity'; pciAddress: string; uuid: string }
+  | { kind: 'recovered'; pciAddress: string; xid: number }
+  | { kind: 'fault'; pciAddress: string; xid?: number; observation: Observation };
+
+export type LogEvent = GpuLogEvent | { kind: 'node'; observation: Observation };
+
+/** Reads the NVIDIA driver's kernel messages, given without their time stamps. */
+export class DriverMessages {
+  /** One message spans three lines, of which only the first has the address. */
+  #probeSubject: string | undefined;
+
+  parse(text: string): LogEvent | undefined {
+    if (text.startsWith('nvidia-nvswitch')) return parseSwitchError(text);
+    if (!text.startsWith('NVRM: ')) return undefined;
+
+    this.#probeSubject = PROBE_SUBJECT.exec(text)?.[1] ?? this.#probeSubject;
+    const lost = PROBE_FAILED.test(text) ? this.#probeSubject : FELL_OFF_BUS.exec(text)?.[1];
+    return (
+      parseXid(text) ??
+      parseIdentity(text) ??
+      fault(lost, observe('FellOffBus', 'The GPU has fallen off the bus', text, 79)) ??
+      fault(
+        INIT_FAILED.exec(text)?.[1],
+        observe('InitFailed', 'The driver could not initialise the GPU', text),
+      )
+    );
+  }
+}
+
+function observe(reason: Reason, message: string, line: string, xid?: number): Observation {
+  return {
+    check: 'kernel-log',
+    reason,
+    message: plainLine(message, 200),
+    evidence: plainLine(line),
+    xid,
+  };
+}
+
+function fault(
+  address: string | undefined,
+  observation: Observation,
+  xid?: number,
+): LogEvent | undefined {
+  const pciAddress = canonicalPciAddress(address ?? '');
+  return pciAddress ? { kind: 'fault', pciAddress, xid, observation } : undefined;
+}
+
+function parseIdentity(text: string): LogEvent | undefined {
+  const [, address = '', name] = IDENTITY.exec(text) ?? [];
+  const pciAddress = canonicalPciAddress(address);
+  const uuid = canonicalUuid(name);
+  return pciAddress && uuid ? { kind: 'identity', pciAddress, uuid } : undefined;
+}
+
+function parseXid(text: string): LogEvent | undefined {
+  const [, address = '', code, rest = ''] = XID.exec(text) ?? [];
+  const pciAddress = canonicalPciAddress(address);
+  if (!pciAddress) return undefined;
+  const xid = Number(code);
+  const detail = rest.trim();
+  const reason = reasonOf(xid, detail);
+  if (!reason) return { kind: 'recovered', pciAddress, xid };
+  // The process that a line names is whoever called the driver, and often not the culprit.
+  const message = `Xid ${xid}: ${detail.replace(/^pid=[^,]*, (name=[^,]*, )?/, '')}`;
+  return fault(pciAddress, observe(reason, message, text, xid), xid);
+}
+
+function reasonOf(xid: number, detail: string): Reason | undefined {
+  if (xid === RECOVERY_ACTION_XID) {
+    const action = / to 0x[0-9a-f]+ \(([^()]+)\)$/i.exec(detail)?.[1];
+    return action ? reasonForRecoveryAction(action) : 'XidWarning';
+  }
+  if (NVLINK_XIDS.includes(xid)) {
+    const severity = /^.*\b(Nonfatal|Fatal)\b/.exec(detail)?.[1];
+    if (severity === 'Fatal') return 'FatalXid';
+  }
+  if (xid === MEMORY_CONTAINMENT_XID) {
+    if (/ RST: Yes, D-RST: \w+$/.test(detail)) return 'FatalXid';
+    if (/ RST: No, D-RST: Yes$/.test(detail)) return 'DrainAndReset';
+  }
+  return reasonForXid(xid);
+}
+
+function parseSwitchError(text: string): LogEvent | undefined {
+  const [, address, code] = FATAL_SXID.exec(text) ?? [];
+  if (!address) return undefined;
+  return {
+    kind: 'node',
+    observation: observe('NvSwitchFatal', `Fatal SXid ${code} on NVSwitch ${address}`, text),
+  };
+}

@@ -1,0 +1,45 @@
+import { findingKey, type Finding, type Observation } from '../model/finding.ts';
+import { POLICY_TABLE } from '../model/reasons.ts';
+import { isoTime } from '../model/time.ts';
+import type { GpuLogEvent } from './driver-messages.ts';
+
+const MAX_HARMLESS_FINDINGS = 8;
+
+/** What the kernel has logged about one GPU or node. Repeats merge, and silence clears nothing. */
+export class LoggedFindings {
+  readonly #findings = new Map<string, Finding>();
+
+  constructor(restored: Finding[] = []) {
+    for (const finding of restored.filter(({ check }) => check === 'kernel-log')) {
+      this.#findings.set(findingKey(finding), finding);
+    }
+  }
+
+  all(): Finding[] {
+    return [...this.#findings.values()];
+  }
+
+  apply(event: GpuLogEvent, now: number, historic: boolean): void {
+    if (event.kind === 'fault') this.add(event.observation, now, historic);
+    if (event.kind === 'recovered') {
+      this.clear(({ reason, xid }) => POLICY_TABLE[reason].remedy === 'Reset' || xid === event.xid);
+    }
+  }
+
+  add(observation: Observation, now: number, historic: boolean): void {
+    const key = findingKey(observation);
+    const first = this.#findings.get(key) ?? { ...observation, since: isoTime(now) };
+    this.#findings.set(key, { ...first, lastSeen: isoTime(now), historic: historic || undefined });
+
+    const harmless = this.all().filter(({ reason }) => POLICY_TABLE[reason].health === 'Healthy');
+    const [oldest] = harmless;
+    if (oldest && harmless.length > MAX_HARMLESS_FINDINGS)
+      this.#findings.delete(findingKey(oldest));
+  }
+
+  clear(isOver: (finding: Finding) => boolean): void {
+    for (const [key, finding] of this.#findings) {
+      if (isOver(finding)) this.#findings.delete(key);
+    }
+  }
+}

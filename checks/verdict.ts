@@ -1,0 +1,36 @@
+import { healthOf, remedyOf, type Finding } from '../model/finding.ts';
+import { isBroken, type Health, type Remedy } from '../model/health.ts';
+import type { Holder } from '../model/resources/gpu-node.ts';
+
+/** What is known of one GPU, from a host or from files. */
+export interface Evidence {
+  uuid?: string;
+  pciAddress?: string;
+  model?: string;
+  findings: Finding[];
+  holders?: Holder[];
+  xidCounts: ReadonlyMap<number, number>;
+}
+
+export interface Verdict {
+  gpus: (Evidence & { health: Health; remedy: Remedy })[];
+  findings: Finding[];
+}
+
+export function verdictOn(gpus: Evidence[], findings: Finding[]): Verdict {
+  return {
+    gpus: gpus.map((gpu) => ({
+      ...gpu,
+      health: healthOf(gpu.findings),
+      remedy: remedyOf(gpu.findings),
+    })),
+    findings,
+  };
+}
+
+/** 1 for a fault, 3 if it could not tell, else 0. */
+export function exitCodeFor({ gpus, findings }: Verdict): 0 | 1 | 3 {
+  const worst = healthOf([...findings, ...gpus.flatMap((gpu) => gpu.findings)]);
+  if (isBroken(worst)) return 1;
+  return worst === 'Unknown' ? 3 : 0;
+}

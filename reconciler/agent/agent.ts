@@ -1,0 +1,194 @@
+import type { Logger } from 'pino';
+import { readBootId } from '../../adapters/host/procfs.ts';
+import type { KubeClient } from '../../adapters/kube/client.ts';
+import { Informer } from '../../adapters/kube/informer.ts';
+import { pause, within } from '../../adapters/timing.ts';
+import { HostChecks } from '../../checks/host/host-checks.ts';
+import { messageOf, UsageError } from '../../model/errors.ts';
+import { NODES, type Node } from '../../model/resources/core.ts';
+import { GPU_NODES, type GpuNode, type NodeReport } from '../../model/resources/gpu-node.ts';
+import type { AgentSettings } from '../../model/settings/definitions.ts';
+import type { HostSnapshot, ProcessSnapshot } from '../../model/snapshots.ts';
+import { isoTime } from '../../model/time.ts';
+import { Collector } from '../collector.ts';
+import { WorkQueue } from '../work-queue.ts';
+import { OrderRunner } from './order-runner.ts';
+import { Reporter } from './reporter.ts';
+
+const FIRST_READING_WAIT_MS = 2000;
+const REOPEN_LOG_MS = 1000;
+const WATCH_SECONDS = 120;
+
+export interface AgentOptions {
+  client: KubeClient;
+  settings: AgentSettings;
+  nodeName: string;
+  namespace: string;
+  log: Logger;
+}
+
+/** Checks one node's GPUs, reports what it finds, and obeys. It decides nothing. */
+export class Agent {
+  snapshot: HostSnapshot = { gpus: [], findings: [], kernelRecordsLost: 0 };
+  readonly #options: AgentOptions;
+  readonly #host: HostChecks;
+  readonly #gpuNodes: Informer<GpuNode>;
+  readonly #reporter: Reporter;
+  readonly #orders: OrderRunner;
+  readonly #orderQueue: WorkQueue;
+  readonly #collectors: Record<
+    'sysfs' | 'procfs' | 'smi' | 'holders' | 'kernelLog' | 'lease',
+    Collector
+  >;
+  #isReporting = false;
+
+  static async start(options: AgentOptions): Promise<Agent> {
+    const { client, nodeName: name, settings } = options;
+    const node = await client.get(NODES, { name });
+    if (!node)
+      throw new UsageError(
+        `node is "${name}", but there is no such Node; allowed: a name from \`kubectl get nodes\``,
+      );
+    const stored = await client.get(GPU_NODES, { name });
+    return new Agent(options, node, stored?.status, await readBootId(settings.hostRoot));
+  }
+
+  private constructor(
+    options: AgentOptions,
+    node: Node,
+    stored: NodeReport | undefined,
+    bootId: string,
+  ) {
+    const { client, settings, nodeName, namespace, log } = options;
+    const restored = stored?.bootId === bootId ? stored : undefined;
+    const bootSeenAt = restored?.bootSeenAt ?? isoTime(Date.now());
+    const host = new HostChecks(settings, {
+      restored,
+      isFirstSight: !stored?.kernelLog,
+      lossGraceMs: settings.lossGrace,
+    });
+    host.kernelLog.onInjected = (text) =>
+      log.warn(
+        { text },
+        'ignored a driver message that user space wrote; see --accept-injected-xids',
+      );
+    this.#options = options;
+    this.#host = host;
+
+    const scope = { fieldSelector: `metadata.name=${nodeName}`, watchSeconds: WATCH_SECONDS };
+    const gpuNodes = new Informer(client, GPU_NODES, log, scope);
+    this.#gpuNodes = gpuNodes;
+    const currentReport = (): NodeReport => {
+      const sequence = host.kernelLog.position;
+      const kernelLog = sequence === undefined ? undefined : { sequence };
+      return {
+        bootId,
+        bootSeenAt,
+        ...host.report(),
+        kernelLog,
+        orderResults: this.#orders.results,
+      };
+    };
+    const leaseDurationMs = settings.agentLeaseDuration;
+    this.#reporter = new Reporter({
+      client,
+      gpuNodes,
+      node,
+      namespace,
+      leaseDurationMs,
+      log,
+      currentReport,
+    });
+
+    const flush = () => this.#reporter.flush();
+    this.#orders = new OrderRunner(
+      { host, settings, bootId, log, flush },
+      stored?.orderResults ?? [],
+    );
+    const reconcile = () => this.#orders.attendTo(gpuNodes.get(nodeName));
+    this.#orderQueue = new WorkQueue({ name: 'orders', concurrency: 1, log, reconcile });
+    this.#collectors = this.#makeCollectors();
+  }
+
+  get isReady(): boolean {
+    return this.#isReporting && this.#collectors.lease.stats.lastSuccessSeconds !== undefined;
+  }
+
+  processSnapshot(): ProcessSnapshot {
+    const { isFresh: fresh, ageSeconds } = this.#gpuNodes;
+    return {
+      collectors: Object.values(this.#collectors).map(({ stats }) => stats),
+      caches: [{ resource: GPU_NODES.plural, fresh, ageSeconds }],
+      queues: [this.#reporter.queue.stats, this.#orderQueue.stats],
+    };
+  }
+
+  async run(signal: AbortSignal): Promise<void> {
+    const { checkInterval, lossGrace, holderScanInterval, agentLeaseDuration } =
+      this.#options.settings;
+    const { sysfs, procfs, smi, holders, kernelLog, lease } = this.#collectors;
+    const interval = () => {
+      const needsSecondLook = this.#host.inventory.all().some(({ isSuspect }) => isSuspect);
+      return needsSecondLook ? Math.min(checkInterval, lossGrace) : checkInterval;
+    };
+
+    await sysfs.once();
+    // Log lines can only be bound to GPUs that are known, but a wedged driver must not hold them up.
+    await within(FIRST_READING_WAIT_MS, procfs.once());
+    if (this.#host.inventory.all().length === 0) await within(FIRST_READING_WAIT_MS, smi.once());
+    const isLogOpen = await kernelLog.once();
+
+    this.#isReporting = true;
+    this.#gpuNodes.onChange(() => {
+      this.#orderQueue.add('order');
+      this.#publish();
+    });
+    await Promise.all([
+      this.#gpuNodes.run(signal),
+      this.#followKernelLog(isLogOpen, signal),
+      ...[sysfs, procfs, smi].map((collector) => collector.repeat(interval, signal)),
+      holders.repeat(() => holderScanInterval, signal),
+      lease.repeat(() => agentLeaseDuration / 4, signal),
+    ]);
+    await this.#orderQueue.stop();
+    await this.#reporter.queue.stop();
+  }
+
+  #makeCollectors() {
+    const host = this.#host;
+    const { log } = this.#options;
+    const reading = (name: string, read: () => Promise<boolean>) =>
+      new Collector(name, log, () => read().finally(() => this.#publish()));
+    return {
+      sysfs: reading('sysfs', async () => {
+        await host.holders.recheckKnown();
+        return host.readBus();
+      }),
+      procfs: reading('procfs', () => host.readDriver()),
+      smi: reading('nvidia-smi', async () => this.#orders.isBusy || host.readSmi()),
+      holders: reading('holders', () => host.holders.scanAll()),
+      kernelLog: reading('kernel-log', () => host.kernelLog.catchUp()),
+      lease: new Collector('lease', log, () => this.#reporter.renewLease().then(() => true)),
+    };
+  }
+
+  #publish(): void {
+    this.snapshot = this.#host.snapshot();
+    if (this.#isReporting) this.#reporter.publishSoon();
+  }
+
+  async #followKernelLog(isOpen: boolean, signal: AbortSignal): Promise<void> {
+    while (!signal.aborted) {
+      if (isOpen) {
+        await this.#host.kernelLog
+          .follow(signal, () => this.#publish())
+          .catch((error) =>
+            this.#options.log.warn({ error: messageOf(error) }, 'reopening the kernel log'),
+          );
+      }
+      await pause(REOPEN_LOG_MS, signal);
+      isOpen = !signal.aborted && (await this.#collectors.kernelLog.once());
+    }
+    this.#host.kernelLog.close();
+  }
+}
