@@ -40,13 +40,23 @@ const allocationResultSchema = z.object({
   driver: z.string(),
   pool: z.string(),
   device: z.string(),
+  request: z.string(),
   tolerations: z.array(tolerationSchema).optional(),
 });
 
 const consumerSchema = z.object({ resource: z.string(), name: z.string(), uid: z.string() });
 
+const tolerating = z.object({ tolerations: z.array(tolerationSchema).optional() });
+
+const requestSchema = tolerating.extend({
+  name: z.string(),
+  exactly: tolerating.optional(),
+  firstAvailable: z.array(tolerating.extend({ name: z.string() })).optional(),
+});
+
 const claimSchema = z.object({
   metadata: metadataSchema,
+  spec: z.object({ devices: z.object({ requests: z.array(requestSchema).nullish() }).optional() }),
   status: z
     .object({
       allocation: z

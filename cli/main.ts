@@ -1,0 +1,95 @@
+#!/usr/bin/env node
+import { Command, CommanderError } from 'commander';
+import manifest from '../package.json' with { type: 'json' };
+import { codeOf, messageOf, UsageError } from '../model/errors.ts';
+import {
+  AGENT_SETTINGS,
+  CONTROLLER_SETTINGS,
+  HOST_SETTINGS,
+  SERVICE_SETTINGS,
+} from '../model/settings/definitions.ts';
+import { addSettings, outputOption, readSettings } from './settings.ts';
+
+const BAD_USAGE = 2;
+
+// Commands are imported when they run, so that each process holds only its own code.
+const program = new Command('gpuwarden')
+  .description(
+    'Checks GPUs, takes bad ones out of service and back in, and attaches and detaches them',
+  )
+  .version(manifest.version)
+  .showHelpAfterError('(add --help to see what is allowed)')
+  .exitOverride();
+
+program
+  .command('demo')
+  .description('tell the whole story on a local cluster with simulated GPUs')
+  .option('--once', 'exit at the end of the story')
+  .action(async ({ once }: { once?: boolean }) => {
+    const { demo } = await import('./commands/demo.ts');
+    process.exitCode = await demo(once ?? false);
+  });
+
+addSettings(program.command('check'), HOST_SETTINGS)
+  .description('judge this host, or saved kernel logs and nvidia-smi --query-gpu CSV')
+  .argument('[file...]', 'files to judge in place of this host; - is standard input')
+  .addOption(outputOption())
+  .addHelpText(
+    'after',
+    '\nExit code: 2 bad usage or unreadable file, 1 a fault, 3 could not tell, else 0.',
+  )
+  .action(async (files: string[], flags: { output: 'text' | 'json' }) => {
+    const { check } = await import('./commands/check.ts');
+    process.exitCode = await check(files, flags.output, await readSettings(HOST_SETTINGS, flags));
+  });
+
+addSettings(program.command('agent'), AGENT_SETTINGS)
+  .description("check one node's GPUs, report on them and carry out the controller's orders")
+  .action(async (flags: Record<string, unknown>) => {
+    const settings = await readSettings(AGENT_SETTINGS, flags);
+    const { agent } = await import('./commands/agent.ts');
+    process.exitCode = await agent(settings);
+  });
+
+addSettings(program.command('controller'), CONTROLLER_SETTINGS)
+  .description("act on the agents' reports: taint, evict, reset, undrain, attach and detach")
+  .action(async (flags: Record<string, unknown>) => {
+    const settings = await readSettings(CONTROLLER_SETTINGS, flags);
+    const { controller } = await import('./commands/controller.ts');
+    process.exitCode = await controller(settings);
+  });
+
+program
+  .command('crds')
+  .description('print the CustomResourceDefinitions as YAML')
+  .action(async () => (await import('./commands/manifests.ts')).printCrds());
+
+const RBAC_SETTINGS = { namespace: SERVICE_SETTINGS.namespace };
+addSettings(program.command('rbac'), RBAC_SETTINGS)
+  .description(
+    'print service accounts for the agent and the controller, with their permissions, as YAML',
+  )
+  .action(async (flags: Record<string, unknown>) => {
+    const { namespace = 'gpuwarden' } = await readSettings(RBAC_SETTINGS, flags);
+    (await import('./commands/manifests.ts')).printRbac(namespace);
+  });
+
+// A reader such as `head` may stop listening; that is no reason to skip the clean-up.
+for (const stream of [process.stdout, process.stderr]) {
+  stream.on('error', (error) => {
+    if (!['EPIPE', 'EIO'].includes(codeOf(error) ?? '')) throw error;
+  });
+}
+
+try {
+  await program.parseAsync();
+} catch (error) {
+  if (error instanceof CommanderError) {
+    process.exitCode = error.exitCode === 0 ? 0 : BAD_USAGE;
+  } else {
+    for (const line of messageOf(error).split('\n')) process.stderr.write(`gpuwarden: ${line}\n`);
+    process.exitCode = error instanceof UsageError ? BAD_USAGE : 1;
+  }
+}
+// A child or a read that is stuck in the driver must not keep the process alive.
+process.stdout.write('', () => process.stderr.write('', () => process.exit()));

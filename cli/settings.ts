@@ -1,0 +1,51 @@
+import { Option, type Command } from 'commander';
+import { parse as parseYaml } from 'yaml';
+import { readWholeText } from '../adapters/text/text-file.ts';
+import { messageOf, UsageError } from '../model/errors.ts';
+import { flagName, type Definitions, type SettingsOf } from '../model/settings/definitions.ts';
+import { resolveSettings, type SettingSources } from '../model/settings/resolve.ts';
+
+export function addSettings(command: Command, definitions: Definitions): Command {
+  command.option(
+    '--config <path>',
+    'YAML file of settings; flags and GPUWARDEN_* variables win over it',
+  );
+  for (const [key, { type, help, fallback }] of Object.entries(definitions)) {
+    const value = type.placeholder ? `<${type.placeholder}>` : '[true|false]';
+    const option = new Option(
+      `${flagName(key)} ${value}`,
+      fallback ? `${help} (default: ${fallback})` : help,
+    );
+    command.addOption(option);
+  }
+  return command;
+}
+
+export function outputOption(): Option {
+  return new Option('-o, --output <format>', 'how to print the result')
+    .choices(['text', 'json'])
+    .default('text');
+}
+
+export async function readSettings<D extends Definitions>(
+  definitions: D,
+  flags: Record<string, unknown>,
+): Promise<SettingsOf<D>> {
+  const path = (flags.config as string | undefined) ?? process.env.GPUWARDEN_CONFIG;
+  const file = path ? await readSettingsFile(path) : undefined;
+  return resolveSettings(definitions, { flags, variables: process.env, file });
+}
+
+async function readSettingsFile(path: string): Promise<SettingSources['file']> {
+  const text = await readWholeText(path);
+  let values: unknown;
+  try {
+    values = parseYaml(text, { logLevel: 'error' }) ?? {};
+  } catch (error) {
+    throw new UsageError(`${path} is not valid YAML: ${messageOf(error).trim()}`);
+  }
+  if (typeof values !== 'object' || Array.isArray(values)) {
+    throw new UsageError(`${path} must be a map of settings, such as "mode: observe"`);
+  }
+  return { path, values: values as Record<string, unknown> };
+}

@@ -1,0 +1,123 @@
+import { healthOf, type Finding } from '../model/finding.ts';
+import { HEALTHS } from '../model/health.ts';
+import type { GpuSnapshot, HostSnapshot, Measurements } from '../model/snapshots.ts';
+import type { Metric, Sample } from './metric.ts';
+
+function perGpu(
+  name: string,
+  help: string,
+  labels: string[],
+  samplesOf: (gpu: GpuSnapshot) => Sample[],
+): Metric<HostSnapshot> {
+  return {
+    name,
+    help,
+    labels: ['uuid', ...labels],
+    samples: ({ gpus }) =>
+      gpus.flatMap((gpu) =>
+        samplesOf(gpu).map(({ labels, value }) => ({
+          labels: { uuid: gpu.uuid, ...labels },
+          value,
+        })),
+      ),
+  };
+}
+
+function measured(
+  name: string,
+  measurement: keyof Measurements,
+  help: string,
+): Metric<HostSnapshot> {
+  return perGpu(name, `${help} Read in the background.`, [], (gpu) => [
+    { value: gpu.measurements[measurement] },
+  ]);
+}
+
+const byReason = (findings: Finding[]): Sample[] =>
+  [...new Set(findings.map(({ reason }) => reason))].map((reason) => ({
+    labels: { reason },
+    value: 1,
+  }));
+
+export const AGENT_METRICS: Metric<HostSnapshot>[] = [
+  perGpu(
+    'gpu_info',
+    'Where the GPU is and what it is. Always 1.',
+    ['pci_address', 'model', 'minor'],
+    (gpu) => [
+      {
+        labels: { pci_address: gpu.pciAddress, model: gpu.model ?? '', minor: gpu.minor ?? '' },
+        value: 1,
+      },
+    ],
+  ),
+  perGpu(
+    'gpu_health',
+    "1 for the GPU's health as its own node sees it, 0 for the other values.",
+    ['health'],
+    (gpu) =>
+      HEALTHS.map((health) => ({
+        labels: { health },
+        value: Number(health === healthOf(gpu.findings)),
+      })),
+  ),
+  perGpu('gpu_finding', '1 for each reason among the findings on the GPU.', ['reason'], (gpu) =>
+    byReason(gpu.findings),
+  ),
+  perGpu(
+    'gpu_xid_total',
+    'Xid lines that this agent has read from the kernel log.',
+    ['code'],
+    (gpu) => [...gpu.xidCounts].map(([code, value]) => ({ labels: { code }, value })),
+  ),
+  perGpu(
+    'gpu_holders',
+    'Processes that have the GPU open, up to 16 in all.',
+    ['kind'],
+    ({ holders }) =>
+      ['Workload', 'System'].map((kind) => ({
+        labels: { kind },
+        value: holders?.filter((holder) => holder.kind === kind).length,
+      })),
+  ),
+  measured('gpu_temperature_celsius', 'temperatureCelsius', 'Core temperature.'),
+  measured('gpu_power_watts', 'powerWatts', 'Power draw.'),
+  measured('gpu_utilization_ratio', 'utilizationRatio', 'Share of the time in which a kernel ran.'),
+  measured('gpu_memory_used_bytes', 'memoryUsedBytes', 'Memory in use.'),
+  measured('gpu_memory_size_bytes', 'memoryTotalBytes', 'Memory installed.'),
+  measured(
+    'gpu_ecc_corrected_errors_total',
+    'correctedEccErrors',
+    'Corrected ECC errors since the last reset.',
+  ),
+  measured(
+    'gpu_ecc_uncorrected_errors_total',
+    'uncorrectedEccErrors',
+    'Uncorrected ECC errors since the last reset.',
+  ),
+  perGpu(
+    'gpu_remapped_rows',
+    'Memory rows remapped in its lifetime. Read in the background.',
+    ['cause'],
+    ({ measurements }) => [
+      { labels: { cause: 'correctable' }, value: measurements.correctableRemappedRows },
+      { labels: { cause: 'uncorrectable' }, value: measurements.uncorrectableRemappedRows },
+    ],
+  ),
+  {
+    name: 'node_finding',
+    help: '1 for each reason among the findings on the node as a whole.',
+    labels: ['reason'],
+    samples: ({ findings }) => byReason(findings),
+  },
+  {
+    name: 'unreadable_processes',
+    help: 'Processes whose open files the last full scan could not read.',
+    samples: ({ unreadableProcesses }) => [{ value: unreadableProcesses }],
+  },
+  {
+    name: 'kernel_records_lost_total',
+    help: 'Kernel log records that were overwritten before they were read.',
+    samples: ({ kernelRecordsLost }) => [{ value: kernelRecordsLost }],
+  },
+];

@@ -1,0 +1,122 @@
+import { holdsInForce } from '../model/resources/gpu.ts';
+import type { FleetSnapshot } from '../model/snapshots.ts';
+import { epochSeconds, type Metric, type Sample } from './metric.ts';
+
+const byLabel = (label: string, values: Record<string, number>): Sample[] =>
+  Object.entries(values).map(([key, value]) => ({ labels: { [label]: key }, value }));
+
+function operationStart(name: string, state: string, help: string): Metric<FleetSnapshot> {
+  return {
+    name,
+    help,
+    labels: ['resource', 'node', 'step'],
+    samples: ({ operations }) =>
+      operations.flatMap(({ metadata, spec, status }) => {
+        if (status?.state !== state || !status.operation) return [];
+        const { step, startedAt } = status.operation;
+        return [
+          {
+            labels: { resource: metadata.name, node: spec.target_node, step },
+            value: epochSeconds(startedAt),
+          },
+        ];
+      }),
+  };
+}
+
+export const CONTROLLER_METRICS: Metric<FleetSnapshot>[] = [
+  {
+    name: 'gpus',
+    help: 'GPUs in the fleet, without retired ones.',
+    labels: ['health'],
+    samples: ({ gpusByHealth }) => byLabel('health', gpusByHealth),
+  },
+  {
+    name: 'hold_start_timestamp_seconds',
+    help: 'When each hold that is in force began.',
+    labels: ['uuid', 'node', 'reason', 'action'],
+    samples: ({ troubled }) =>
+      troubled.flatMap((status) =>
+        holdsInForce(status).map(({ reason, action, since }) => ({
+          labels: { uuid: status.uuid, node: status.node, reason, action },
+          value: epochSeconds(since),
+        })),
+      ),
+  },
+  {
+    name: 'deferral_start_timestamp_seconds',
+    help: 'Since when the mode, a switch or a brake has kept back an action that the policy asks for.',
+    labels: ['uuid', 'node', 'reason', 'action', 'cause'],
+    samples: ({ troubled }) =>
+      troubled.flatMap(({ uuid, node, deferred }) =>
+        deferred.map(({ reason, action, cause, since }) => ({
+          labels: { uuid, node, reason, action, cause },
+          value: epochSeconds(since),
+        })),
+      ),
+  },
+  {
+    name: 'eviction_blocked_start_timestamp_seconds',
+    help: 'Since when a pod that should leave a GPU could not be removed.',
+    labels: ['uuid', 'node'],
+    samples: ({ troubled }) =>
+      troubled.map(({ uuid, node, evictionBlocker }) => ({
+        labels: { uuid, node },
+        value: evictionBlocker && epochSeconds(evictionBlocker.since),
+      })),
+  },
+  {
+    name: 'repair_start_timestamp_seconds',
+    help: 'When each unfinished reset began, with the step that it is at.',
+    labels: ['uuid', 'node', 'step'],
+    samples: ({ troubled }) =>
+      troubled.flatMap(({ uuid, node, repair }) =>
+        repair
+          ? [{ labels: { uuid, node, step: repair.step }, value: epochSeconds(repair.startedAt) }]
+          : [],
+      ),
+  },
+  operationStart(
+    'attach_start_timestamp_seconds',
+    'Attaching',
+    'When each unfinished attach began, with the step that it is at.',
+  ),
+  operationStart(
+    'detach_start_timestamp_seconds',
+    'Detaching',
+    'When each unfinished detach began, with the step that it is at.',
+  ),
+  {
+    name: 'budget_limit_gpus',
+    help: 'GPUs that findings of one class may hold.',
+    samples: ({ budgetLimit }) => [{ value: budgetLimit }],
+  },
+  {
+    name: 'budget_used_gpus',
+    help: 'GPUs that findings hold now.',
+    labels: ['class'],
+    samples: ({ budgetUsed }) => byLabel('class', budgetUsed),
+  },
+  {
+    name: 'evictions_total',
+    help: 'Pods that this controller removed itself. Those that Kubernetes removes for a NoExecute rule are not counted.',
+    labels: ['action'],
+    samples: ({ evictions }) => byLabel('action', evictions),
+  },
+  {
+    name: 'agent_silent',
+    help: '1 for each node whose agent has stopped renewing its Lease.',
+    labels: ['node'],
+    samples: ({ silentAgents }) => silentAgents.map((node) => ({ labels: { node }, value: 1 })),
+  },
+  {
+    name: 'device_taints_available',
+    help: '1 if the cluster serves DeviceTaintRules. At 0, holds keep no pod off a GPU.',
+    samples: ({ taintsAvailable }) => [{ value: Number(taintsAvailable) }],
+  },
+  {
+    name: 'fabric_up',
+    help: '1 if the fabric manager answered the last probe and accepted the credentials. Absent without a fabric.',
+    samples: ({ fabricUp }) => [{ value: fabricUp === undefined ? undefined : Number(fabricUp) }],
+  },
+];

@@ -1,0 +1,26 @@
+export interface Sample {
+  labels?: Record<string, string | number>;
+  /** A value that could not be read gives no series. */
+  value: number | undefined;
+}
+
+/** One metric: what it is called, what it means, and how it follows from a snapshot. */
+export interface Metric<Snapshot> {
+  /** Without the `gpuwarden_` prefix. A name that ends in `_total` is a counter. */
+  name: string;
+  help: string;
+  labels?: string[];
+  samples(snapshot: Snapshot): Sample[];
+}
+
+export function fullName({ name }: { name: string }): string {
+  return `gpuwarden_${name}`;
+}
+
+export function typeOf({ name }: { name: string }): 'counter' | 'gauge' {
+  return name.endsWith('_total') ? 'counter' : 'gauge';
+}
+
+export function epochSeconds(time: string): number {
+  return Date.parse(time) / 1000;
+}

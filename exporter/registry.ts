@@ -1,0 +1,51 @@
+import { collectDefaultMetrics, Counter, Gauge, Registry } from 'prom-client';
+import { fullName, typeOf, type Metric } from './metric.ts';
+
+// Gauges that are named like counters, which Prometheus's linter rejects.
+const MISNAMED_RUNTIME_METRICS = ['handles', 'requests', 'resources'].map(
+  (what) => `nodejs_active_${what}_total`,
+);
+
+export interface Exposition {
+  contentType: string;
+  render(): Promise<string>;
+}
+
+/** Prints metrics from a snapshot. Series that the snapshot no longer has are dropped. */
+export function expose<Snapshot>(
+  metrics: Metric<Snapshot>[],
+  takeSnapshot: () => Snapshot | undefined,
+  { withRuntime = false } = {},
+): Exposition {
+  const registry = new Registry();
+  if (withRuntime) {
+    collectDefaultMetrics({ register: registry, eventLoopMonitoringPrecision: 100 });
+    for (const name of MISNAMED_RUNTIME_METRICS) registry.removeSingleMetric(name);
+  }
+  return {
+    contentType: registry.contentType,
+    async render() {
+      const snapshot = takeSnapshot();
+      const current = new Registry();
+      if (snapshot) for (const metric of metrics) fill(current, metric, snapshot);
+      return Registry.merge([current, registry]).metrics();
+    },
+  };
+}
+
+function fill<Snapshot>(registry: Registry, metric: Metric<Snapshot>, snapshot: Snapshot): void {
+  const samples = metric.samples(snapshot).filter(({ value }) => value !== undefined);
+  // The library would print a metric without labels as 0.
+  if (samples.length === 0) return;
+  const options = {
+    name: fullName(metric),
+    help: metric.help,
+    labelNames: metric.labels ?? [],
+    registers: [registry],
+  };
+  const series = typeOf(metric) === 'counter' ? new Counter(options) : new Gauge(options);
+  for (const { labels = {}, value } of samples) {
+    if (series instanceof Gauge) series.set(labels, value ?? NaN);
+    else series.inc(labels, Math.max(value ?? 0, 0));
+  }
+}

@@ -1,0 +1,21 @@
+import type { KubeClient } from '../adapters/kube/client.ts';
+import type { EventRecorder } from '../adapters/kube/events.ts';
+import type { ControllerSettings } from '../model/settings/definitions.ts';
+import type { FleetSnapshot } from '../model/snapshots.ts';
+import type { ClusterView } from './fleet/cluster-view.ts';
+import type { FleetLoad } from './fleet/fleet-load.ts';
+import type { PodNames } from './fleet/pod-names.ts';
+import type { RuleAges } from './taints/rule-ages.ts';
+
+/** What every behaviour of the controller works with. */
+export interface Context {
+  /** Refuses to write unless this replica leads and its caches are fresh. */
+  client: KubeClient;
+  view: ClusterView;
+  settings: ControllerSettings;
+  events: EventRecorder;
+  load: FleetLoad;
+  podNames: PodNames;
+  ruleAges: RuleAges;
+  evictions: FleetSnapshot['evictions'];
+}

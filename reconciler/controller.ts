@@ -1,0 +1,196 @@
+import type { Logger } from 'pino';
+import type { Fabric } from '../adapters/fabric/fabric.ts';
+import { KubeClient } from '../adapters/kube/client.ts';
+import type { ClusterAccess } from '../adapters/kube/cluster-access.ts';
+import { EventRecorder } from '../adapters/kube/events.ts';
+import { LeaderElection } from '../adapters/kube/leader-election.ts';
+import { Transport } from '../adapters/kube/transport.ts';
+import { pause, TIMED_OUT, within } from '../adapters/timing.ts';
+import { FabricReachability } from '../checks/fabric-reachability.ts';
+import type { ControllerSettings } from '../model/settings/definitions.ts';
+import type { FleetSnapshot, ProcessSnapshot } from '../model/snapshots.ts';
+import { MINUTE, SECOND } from '../model/time.ts';
+import { Collector } from './collector.ts';
+import type { Context } from './context.ts';
+import { ClusterView } from './fleet/cluster-view.ts';
+import { FleetLoad } from './fleet/fleet-load.ts';
+import { fleetSnapshot } from './fleet/fleet-snapshot.ts';
+import { PodNames } from './fleet/pod-names.ts';
+import { MachineReconciler } from './machines/machine-reconciler.ts';
+import { reconcileNode } from './reconcile-node.ts';
+import { RequestReconciler } from './requests/request-reconciler.ts';
+import { RuleAges } from './taints/rule-ages.ts';
+import { connectTriggers, triggerEverything, type Triggers } from './triggers.ts';
+import { WorkQueue, type WorkQueueOptions } from './work-queue.ts';
+
+const RESYNC_MS = MINUTE;
+const SHUTDOWN_WAIT_MS = 5 * SECOND;
+
+export interface ControllerOptions {
+  access: ClusterAccess;
+  settings: ControllerSettings;
+  namespace: string;
+  log: Logger;
+  /** Given the guard that must run before each change. Absent without a fabric. */
+  connectFabric?: (guardChange: () => void) => Fabric;
+}
+
+/** Decides for the whole fleet. A standby keeps its caches warm and does nothing else. */
+export class Controller {
+  readonly #context: Context;
+  readonly #election: LeaderElection | undefined;
+  readonly #nodes: WorkQueue;
+  readonly #fabric:
+    | {
+        reachability: FabricReachability;
+        probe: Collector;
+        machines: WorkQueue;
+        requests: WorkQueue;
+      }
+    | undefined;
+  readonly #log: Logger;
+  readonly #triggers: Triggers = {
+    node: (name) => {
+      if (!this.#mayAct) return;
+      this.#nodes.add(name);
+      this.#fabric?.machines.add(name);
+    },
+    request: (name) => {
+      if (this.#mayAct) this.#fabric?.requests.add(name);
+    },
+  };
+
+  constructor({ access, settings, namespace, log, connectFabric }: ControllerOptions) {
+    const unguarded = new KubeClient(new Transport(access));
+    const guard = () => this.#requireAuthority();
+    const client = new KubeClient(new Transport(access, guard));
+    const view = new ClusterView(unguarded, log, {
+      namespace,
+      hasFabric: connectFabric !== undefined,
+    });
+    const context: Context = {
+      client,
+      view,
+      settings,
+      events: new EventRecorder(unguarded, log),
+      load: new FleetLoad(view.gpus, settings),
+      podNames: new PodNames(client),
+      ruleAges: new RuleAges(view.rules),
+      evictions: { Drain: 0, ForceEvict: 0 },
+    };
+    this.#context = context;
+    this.#log = log;
+    this.#election = settings.leaderElect
+      ? new LeaderElection(unguarded, namespace, settings.leaderLeaseDuration, log)
+      : undefined;
+    this.#nodes = this.#queue('nodes', 16, (node, revisit) =>
+      reconcileNode(context, node, revisit),
+    );
+    this.#fabric = connectFabric && this.#fabricParts(connectFabric(guard));
+
+    connectTriggers(view, this.#triggers);
+    for (const informer of view.informers) informer.onFresh = () => this.#resync();
+  }
+
+  get isReady(): boolean {
+    return this.#context.view.isFresh;
+  }
+
+  /** Only the leader speaks for the fleet, so that sums over replicas stay right. */
+  fleetSnapshot(): FleetSnapshot | undefined {
+    const hasSynced = this.#context.view.informers.every(
+      ({ ageSeconds }) => ageSeconds !== undefined,
+    );
+    return this.#isLeader && hasSynced
+      ? fleetSnapshot(this.#context, this.#fabric?.reachability.isUp)
+      : undefined;
+  }
+
+  processSnapshot(): ProcessSnapshot {
+    return {
+      leader: this.#isLeader,
+      collectors: this.#fabric ? [this.#fabric.probe.stats] : [],
+      queues: this.#queues.map(({ stats }) => stats),
+      caches: this.#context.view.informers.map(({ resource, isFresh, ageSeconds }) => ({
+        resource: resource.plural,
+        fresh: isFresh,
+        ageSeconds,
+      })),
+    };
+  }
+
+  /** Runs until the signal aborts. Throws if leadership is lost: a fresh process is the safe way back. */
+  async run(signal: AbortSignal): Promise<void> {
+    const { view, settings } = this.#context;
+    const watching = new AbortController();
+    for (const informer of view.informers) void informer.run(watching.signal);
+    await this.#election?.acquire(signal);
+
+    void this.#fabric?.probe.repeat(() => settings.fabricProbeInterval, signal);
+    const resync = setInterval(() => this.#resync(), RESYNC_MS);
+    this.#resync();
+    await (this.#election ? this.#election.keep(signal) : untilAborted(signal));
+    clearInterval(resync);
+    if (!signal.aborted) throw new Error('lost the leader Lease');
+
+    const stopped = await within(
+      SHUTDOWN_WAIT_MS,
+      Promise.all(this.#queues.map((queue) => queue.stop())),
+    );
+    watching.abort();
+    // With work still under way, the Lease is left to run out.
+    if (stopped !== TIMED_OUT) await this.#election?.release();
+  }
+
+  get #isLeader(): boolean {
+    return this.#election?.isLeader ?? true;
+  }
+
+  get #mayAct(): boolean {
+    return this.#isLeader && this.#context.view.isFresh;
+  }
+
+  get #queues(): WorkQueue[] {
+    return this.#fabric
+      ? [this.#nodes, this.#fabric.machines, this.#fabric.requests]
+      : [this.#nodes];
+  }
+
+  #requireAuthority(): void {
+    if (!this.#isLeader) throw new Error('this replica is not the leader');
+    if (!this.#context.view.isFresh) throw new Error('a cache of the cluster is stale');
+  }
+
+  #resync(): void {
+    if (this.#mayAct) triggerEverything(this.#context.view, this.#triggers);
+  }
+
+  #queue(name: string, concurrency: number, reconcile: WorkQueueOptions['reconcile']): WorkQueue {
+    return new WorkQueue({
+      name,
+      concurrency,
+      log: this.#log,
+      reconcile: async (key, revisit) => (this.#mayAct ? reconcile(key, revisit) : undefined),
+    });
+  }
+
+  #fabricParts(fabric: Fabric) {
+    const reachability = new FabricReachability(fabric, this.#log);
+    reachability.onChange = () => this.#resync();
+    const context = { ...this.#context, fabric, reachability };
+    const machines = new MachineReconciler(context);
+    const requests = new RequestReconciler(context);
+    return {
+      reachability,
+      probe: new Collector('fabric', this.#log, () => reachability.probe()),
+      // A fabric call can take minutes, in which other machines must go on.
+      machines: this.#queue('machines', 256, (node, revisit) => machines.reconcile(node, revisit)),
+      // One at a time, since each request's choice of node depends on the others'.
+      requests: this.#queue('requests', 1, (name, revisit) => requests.reconcile(name, revisit)),
+    };
+  }
+}
+
+async function untilAborted(signal: AbortSignal): Promise<void> {
+  while (!signal.aborted) await pause(RESYNC_MS, signal);
+}

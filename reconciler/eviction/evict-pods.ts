@@ -1,0 +1,141 @@
+import type { Notice } from '../../adapters/kube/events.ts';
+import { notServedMessage } from '../../adapters/kube/errors.ts';
+import { deleteAsDisrupted, evictPod } from '../../adapters/kube/pod-removal.ts';
+import { objectKey } from '../../adapters/kube/store.ts';
+import { NAMESPACES, PODS, type Pod } from '../../model/resources/core.ts';
+import { DEVICE_TAINT_RULES, podsOfClaim, type ResourceClaim } from '../../model/resources/dra.ts';
+import { holdsInForce, type GpuStatus, type Hold } from '../../model/resources/gpu.ts';
+import { listSome } from '../../model/text.ts';
+import { isoTime, msSince, parseDuration } from '../../model/time.ts';
+import type { Context } from '../context.ts';
+import { storeStatus, type GpuWithStatus } from '../holds/store-status.ts';
+import { isForcing, taintKey } from '../taints/desired-rules.ts';
+import type { Revisit } from '../work-queue.ts';
+import { toleratedMs } from './tolerations.ts';
+
+export const FINISH_WITHIN_ANNOTATION = 'gpuwarden.dev/finish-within';
+
+interface Eviction {
+  context: Context;
+  status: GpuStatus;
+  hold: Hold;
+  /** When the hold began to evict. */
+  startedAt: number;
+  revisit: Revisit;
+}
+
+/** Removes the pods from a GPU whose hold evicts, and records what keeps any of them there. */
+export async function evictPods(
+  context: Context,
+  gpu: GpuWithStatus,
+  revisit: Revisit,
+): Promise<GpuWithStatus> {
+  const { status } = gpu;
+  const evicting = holdsInForce(status).filter(({ evictingSince }) => evictingSince);
+  const hold = evicting.find(isForcing) ?? evicting[0];
+  if (!hold?.evictingSince) return gpu;
+
+  revisit(context.settings.retryDelay);
+  const eviction = { context, status, hold, startedAt: Date.parse(hold.evictingSince), revisit };
+  // Without a rule, a pod's replacement would land on the same GPU.
+  const blockers = context.view.rules.isServed
+    ? await removePods(eviction)
+    : [notServedMessage(DEVICE_TAINT_RULES)];
+  const message = listSome(blockers);
+  if (message === (status.evictionBlocker?.message ?? '')) return gpu;
+
+  const since = status.evictionBlocker?.since ?? isoTime(Date.now());
+  const notices: Notice[] = message
+    ? [{ type: 'Warning', reason: 'EvictionBlocked', message }]
+    : [];
+  return storeStatus(
+    context,
+    gpu,
+    { ...status, evictionBlocker: message ? { message, since } : undefined },
+    notices,
+  );
+}
+
+async function removePods(eviction: Eviction): Promise<string[]> {
+  const { context, status, hold } = eviction;
+  // Kubernetes evicts most pods for a NoExecute rule by itself, and gets the first turn.
+  if (isForcing(hold) && !hasPassed(context.settings.evictionBackstop, eviction)) return [];
+
+  const blockers: string[] = [];
+  for (const claim of context.view.claimsOn(status.devices)) {
+    for (const reference of podsOfClaim(claim)) {
+      const pod = await context.client.get(PODS, reference);
+      if (pod?.metadata.uid !== reference.uid) continue;
+      const blocker = await removePod(eviction, pod, claim);
+      if (blocker) blockers.push(`pod ${objectKey(reference)} ${blocker}`);
+    }
+  }
+  return [...new Set(blockers)].sort();
+}
+
+/** Returns what stands in the way, if anything does. */
+async function removePod(
+  eviction: Eviction,
+  pod: Pod,
+  claim: ResourceClaim,
+): Promise<string | undefined> {
+  const { context, status, hold } = eviction;
+  const { deletionTimestamp } = pod.metadata;
+  if (deletionTimestamp) {
+    const isOverdue = msSince(deletionTimestamp, Date.now()) > 0;
+    return isOverdue
+      ? `should have ended by ${deletionTimestamp}, and is still terminating`
+      : undefined;
+  }
+  if (['Succeeded', 'Failed'].includes(pod.status?.phase ?? '')) return undefined;
+  if (!pod.spec.nodeName) return 'has the GPU reserved, and is not bound yet';
+
+  const message = `GPU ${status.uuid} on ${status.node} is held for ${hold.reason}: ${hold.message}`;
+  const obstacle = isForcing(hold)
+    ? await force(eviction, pod, claim, message)
+    : await drain(eviction, pod);
+  if (obstacle) return obstacle;
+  context.evictions[isForcing(hold) ? 'ForceEvict' : 'Drain']++;
+  context.events.record(PODS, pod, { type: 'Warning', reason: 'EvictedFromGpu', message });
+  return undefined;
+}
+
+async function force(
+  eviction: Eviction,
+  pod: Pod,
+  claim: ResourceClaim,
+  message: string,
+): Promise<string | undefined> {
+  const { context, status, hold, startedAt } = eviction;
+  const tolerated = toleratedMs(claim, status.devices, { key: taintKey(hold), value: hold.reason });
+  if (tolerated === Infinity) return 'tolerates the taint';
+  if (!hasPassed(tolerated, eviction))
+    return `tolerates the taint until ${isoTime(startedAt + tolerated)}`;
+  await deleteAsDisrupted(context.client, pod, message);
+  return undefined;
+}
+
+async function drain(eviction: Eviction, pod: Pod): Promise<string | undefined> {
+  const { client, settings } = eviction.context;
+  const asked =
+    pod.metadata.annotations?.[FINISH_WITHIN_ANNOTATION] ??
+    (await client.get(NAMESPACES, { name: pod.metadata.namespace ?? '' }))?.metadata.annotations?.[
+      FINISH_WITHIN_ANNOTATION
+    ];
+  // Someone who asks for time but mistypes it still wants time.
+  const askedMs = asked === undefined ? 0 : (parseDuration(asked.trim()) ?? Infinity);
+  const grantedMs = Math.min(askedMs, settings.maxFinishTime);
+  if (!hasPassed(grantedMs, eviction)) {
+    const note =
+      askedMs === Infinity ? ` (${FINISH_WITHIN_ANNOTATION} is not a duration such as 2h)` : '';
+    return `may finish until ${isoTime(eviction.startedAt + grantedMs)}${note}`;
+  }
+  const refusal = await evictPod(client, pod);
+  return refusal && `cannot be evicted: ${refusal}`;
+}
+
+function hasPassed(waitMs: number, { startedAt, revisit }: Eviction): boolean {
+  const remainingMs = startedAt + waitMs - Date.now();
+  if (remainingMs > 0) revisit(remainingMs);
+  return remainingMs <= 0;
+}

@@ -1,0 +1,130 @@
+import type { Logger } from 'pino';
+import type { KubeClient } from '../../adapters/kube/client.ts';
+import { Informer } from '../../adapters/kube/informer.ts';
+import type { Index } from '../../adapters/kube/store.ts';
+import { gpuName } from '../../model/gpu-uuid.ts';
+import {
+  COMPOSABILITY_REQUESTS,
+  COMPOSABLE_RESOURCES,
+  type ComposabilityRequest,
+  type ComposableResource,
+} from '../../model/resources/composability.ts';
+import {
+  AGENT_LEASE_LABEL,
+  LEASES,
+  NODES,
+  type Lease,
+  type Node,
+} from '../../model/resources/core.ts';
+import {
+  allocatedDevices,
+  DEVICE_TAINT_RULES,
+  NVIDIA_DRIVER,
+  RESOURCE_CLAIMS,
+  RESOURCE_SLICES,
+  type DeviceTaintRule,
+  type ResourceClaim,
+  type ResourceSlice,
+} from '../../model/resources/dra.ts';
+import { GPU_NODES, type GpuNode, type NodeReport } from '../../model/resources/gpu-node.ts';
+import { deviceKey, GPUS, type Device, type Gpu } from '../../model/resources/gpu.ts';
+import { MANAGED_BY_LABEL } from '../../model/resources/metadata.ts';
+import { MANAGER, NODE_ANNOTATION } from '../taints/desired-rules.ts';
+import { AgentLiveness } from './agent-liveness.ts';
+import { PublishedDevices } from './published-devices.ts';
+
+/** The controller's caches of the cluster, and the look-ups across them. */
+export class ClusterView {
+  readonly nodes: Informer<Node>;
+  readonly gpuNodes: Informer<GpuNode>;
+  readonly gpus: Informer<Gpu>;
+  readonly leases: Informer<Lease>;
+  readonly slices: Informer<ResourceSlice>;
+  readonly claims: Informer<ResourceClaim>;
+  readonly rules: Informer<DeviceTaintRule>;
+  readonly requests: Informer<ComposabilityRequest>;
+  readonly resources: Informer<ComposableResource>;
+  readonly agents: AgentLiveness;
+
+  readonly gpusByNode: Index<Gpu>;
+  readonly gpusByDevice: Index<Gpu>;
+  readonly slicesByNode: Index<ResourceSlice>;
+  readonly claimsByDevice: Index<ResourceClaim>;
+  readonly rulesByNode: Index<DeviceTaintRule>;
+  readonly resourcesByNode: Index<ComposableResource>;
+  readonly resourcesByRequest: Index<ComposableResource>;
+
+  /** Those that run. Without a fabric, CoHDI's kinds are not watched and stay empty. */
+  readonly informers;
+
+  constructor(
+    client: KubeClient,
+    log: Logger,
+    { namespace, hasFabric }: { namespace: string; hasFabric: boolean },
+  ) {
+    this.nodes = new Informer(client, NODES, log);
+    this.gpuNodes = new Informer(client, GPU_NODES, log);
+    this.gpus = new Informer(client, GPUS, log);
+    this.leases = new Informer(client, LEASES, log, {
+      namespace,
+      labelSelector: AGENT_LEASE_LABEL,
+    });
+    this.slices = new Informer(client, RESOURCE_SLICES, log, {
+      optional: true,
+      fieldSelector: `spec.driver=${NVIDIA_DRIVER}`,
+    });
+    this.claims = new Informer(client, RESOURCE_CLAIMS, log, { optional: true });
+    this.rules = new Informer(client, DEVICE_TAINT_RULES, log, {
+      optional: true,
+      labelSelector: `${MANAGED_BY_LABEL}=${MANAGER}`,
+    });
+    this.requests = new Informer(client, COMPOSABILITY_REQUESTS, log);
+    this.resources = new Informer(client, COMPOSABLE_RESOURCES, log);
+    this.agents = new AgentLiveness(this.leases);
+
+    this.gpusByNode = this.gpus.index(({ status }) => [status?.node]);
+    this.gpusByDevice = this.gpus.index(({ status }) => status?.devices.map(deviceKey) ?? []);
+    this.slicesByNode = this.slices.index(({ spec }) => [spec.nodeName]);
+    this.claimsByDevice = this.claims.index((claim) => allocatedDevices(claim).map(deviceKey));
+    // The label is a common one: a rule without our annotation is someone else's.
+    this.rulesByNode = this.rules.index(({ metadata }) => [
+      metadata.annotations?.[NODE_ANNOTATION],
+    ]);
+    this.resourcesByNode = this.resources.index(({ spec }) => [spec.target_node]);
+    this.resourcesByRequest = this.resources.index(({ metadata }) => [
+      metadata.labels?.[MANAGED_BY_LABEL],
+    ]);
+
+    const health = [
+      this.nodes,
+      this.gpuNodes,
+      this.gpus,
+      this.leases,
+      this.slices,
+      this.claims,
+      this.rules,
+    ];
+    this.informers = hasFabric ? [...health, this.requests, this.resources] : health;
+  }
+
+  get isFresh(): boolean {
+    return this.informers.every(({ isFresh }) => isFresh);
+  }
+
+  gpu(uuid: string): Gpu | undefined {
+    return this.gpus.get(gpuName(uuid));
+  }
+
+  /** A node's report, if its agent is there to vouch for it. */
+  liveReport(node: string): NodeReport | undefined {
+    return this.agents.isAlive(node) ? this.gpuNodes.get(node)?.status : undefined;
+  }
+
+  published(node: string): PublishedDevices {
+    return new PublishedDevices(this.slicesByNode.get(node));
+  }
+
+  claimsOn(devices: Device[]): ResourceClaim[] {
+    return [...new Set(devices.flatMap((device) => this.claimsByDevice.get(deviceKey(device))))];
+  }
+}

@@ -1,0 +1,28 @@
+import { HEALTHS, type Health } from '../../model/health.ts';
+import type { FaultClass } from '../../model/reasons.ts';
+import type { FleetSnapshot } from '../../model/snapshots.ts';
+import type { Context } from '../context.ts';
+import { countsAgainst } from '../holds/brakes.ts';
+
+/** Reads the caches and their indexes, and nothing outside the process. */
+export function fleetSnapshot(
+  { view, load, evictions }: Context,
+  fabricUp: boolean | undefined,
+): FleetSnapshot {
+  const troubled = load.troubled();
+  const used = (budget: FaultClass) =>
+    troubled.filter((status) => countsAgainst(status, budget)).length;
+  const counts = HEALTHS.map((health) => [health, load.byHealth.count(health)]);
+  const reporting = view.gpuNodes.all().map(({ metadata }) => metadata.name);
+  return {
+    gpusByHealth: Object.fromEntries(counts) as Record<Health, number>,
+    troubled,
+    budgetLimit: load.limit,
+    budgetUsed: { Hardware: used('Hardware'), Workload: used('Workload') },
+    silentAgents: reporting.filter((node) => !view.agents.isAlive(node)),
+    operations: view.resources.all().filter(({ status }) => status?.operation),
+    evictions,
+    taintsAvailable: view.rules.isServed,
+    fabricUp,
+  };
+}

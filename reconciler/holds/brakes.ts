@@ -1,0 +1,104 @@
+import { ACTIONS, type Action } from '../../model/health.ts';
+import {
+  POLICY_TABLE,
+  type FaultClass,
+  type HoldReason,
+  type Reason,
+} from '../../model/reasons.ts';
+import { holdsInForce, type GpuStatus } from '../../model/resources/gpu.ts';
+
+/** The rest of the fleet, as one node's decisions see it. */
+export interface LoadElsewhere {
+  limit(): number;
+  held(budget: FaultClass): number;
+  /** GPUs with deferred actions. */
+  waiting(): GpuStatus[];
+  /** Includes this node. */
+  evictingNodes(now: number): Set<string>;
+}
+
+export interface Urgency {
+  reason: HoldReason;
+  action: Action;
+  since: string;
+}
+
+export function isLoss(reason: HoldReason): boolean {
+  return reason in POLICY_TABLE && POLICY_TABLE[reason as Reason].health === 'Lost';
+}
+
+/** Worst first, and among equals the one that has waited longest. */
+export function byUrgency(a: Urgency, b: Urgency): number {
+  const rank = ({ reason, action }: Urgency) =>
+    ACTIONS.indexOf(action) * 2 + Number(isLoss(reason));
+  return rank(b) - rank(a) || a.since.localeCompare(b.since);
+}
+
+export function countsAgainst(status: GpuStatus | undefined, budget: FaultClass): boolean {
+  return holdsInForce(status).some((hold) => hold.budget === budget);
+}
+
+/** A lost GPU is tainted even past the budget; it counts then, but has not been admitted. */
+export function isAdmitted(status: GpuStatus | undefined, budget: FaultClass): boolean {
+  const isPastBudget = (reason: HoldReason) =>
+    status?.deferred.some((deferral) => deferral.reason === reason && deferral.cause === 'Budget');
+  return holdsInForce(status).some((hold) => hold.budget === budget && !isPastBudget(hold.reason));
+}
+
+/** Limits how much of the fleet findings may take out, during one pass over one node. */
+export class Brakes {
+  readonly #load: LoadElsewhere;
+  readonly #held: Record<FaultClass, Set<string>> = { Hardware: new Set(), Workload: new Set() };
+  readonly #admitted: Record<FaultClass, Set<string>> = {
+    Hardware: new Set(),
+    Workload: new Set(),
+  };
+
+  /** Holds that this pass ends still count, until that is stored. */
+  constructor(load: LoadElsewhere, stays: GpuStatus[]) {
+    this.#load = load;
+    for (const budget of ['Hardware', 'Workload'] as const) {
+      for (const stay of stays) {
+        if (countsAgainst(stay, budget)) this.#held[budget].add(stay.uuid);
+        if (isAdmitted(stay, budget)) this.#admitted[budget].add(stay.uuid);
+      }
+    }
+  }
+
+  /** Admits all of these GPUs, or none that was not admitted before. */
+  admit(uuids: string[], budget: FaultClass, urgency: Urgency): boolean {
+    if (uuids.every((uuid) => this.#admitted[budget].has(uuid))) return true;
+    const heldHere = new Set([...this.#held[budget], ...uuids]).size;
+    const taken = this.#load.held(budget) + heldHere + this.#queuedAhead(budget, urgency);
+    if (taken > this.#load.limit()) return false;
+    for (const uuid of uuids) {
+      this.#held[budget].add(uuid);
+      this.#admitted[budget].add(uuid);
+    }
+    return true;
+  }
+
+  countPastBudget(uuid: string, budget: FaultClass): void {
+    this.#held[budget].add(uuid);
+  }
+
+  mayStartEvicting(node: string, maxNodes: number, now: number): boolean {
+    const nodes = this.#load.evictingNodes(now);
+    return nodes.has(node) || nodes.size < maxNodes;
+  }
+
+  #queuedAhead(budget: FaultClass, urgency: Urgency): number {
+    return this.#load
+      .waiting()
+      .filter(
+        (status) =>
+          !countsAgainst(status, budget) &&
+          status.deferred.some(
+            (deferral) =>
+              deferral.cause === 'Budget' &&
+              deferral.budget === budget &&
+              byUrgency(deferral, urgency) < 0,
+          ),
+      ).length;
+  }
+}

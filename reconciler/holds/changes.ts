@@ -1,0 +1,90 @@
+import type { Notice } from '../../adapters/kube/events.ts';
+import { findingKey, healthOf } from '../../model/finding.ts';
+import {
+  holdsInForce,
+  isAutomatic,
+  type Deferral,
+  type GpuStatus,
+} from '../../model/resources/gpu.ts';
+import { listSome } from '../../model/text.ts';
+
+const WHY_DEFERRED: Record<Deferral['cause'], string> = {
+  ObserveMode: 'the mode is observe',
+  TaintingOff: 'tainting is switched off for this node',
+  EvictingOff: 'evicting is switched off for this node',
+  History: 'the Xid is from before gpuwarden first saw the node, and no live reading confirms it',
+  Budget: 'as many GPUs are held as the budget allows',
+  EvictionRate: 'evictions have started on too many nodes lately',
+};
+
+/** What people should be told of the step from one status to the next. */
+export function describeChanges(before: GpuStatus | undefined, after: GpuStatus): Notice[] {
+  if (after.retiredAt) {
+    const message = `The GPU has left ${after.node}`;
+    return before?.retiredAt ? [] : [{ type: 'Normal', reason: 'Retired', message }];
+  }
+  return [
+    ...newFindings(before, after),
+    ...newHolds(before, after),
+    ...newDeferrals(before, after),
+    ...endedHolds(before, after),
+  ];
+}
+
+function added<T>(before: T[] = [], after: T[], keyOf: (item: T) => string): T[] {
+  return after.filter((item) => !before.some((known) => keyOf(known) === keyOf(item)));
+}
+
+function newFindings(before: GpuStatus | undefined, after: GpuStatus): Notice[] {
+  // These come and go in normal running.
+  const routine = ['ReadingPending', 'LeftoverProcess'];
+  return added(before?.findings, after.findings, findingKey)
+    .filter(({ reason }) => !routine.includes(reason))
+    .map((finding) => ({
+      type: healthOf([finding]) === 'Healthy' ? 'Normal' : 'Warning',
+      reason: finding.reason,
+      message: finding.message,
+    }));
+}
+
+function newHolds(before: GpuStatus | undefined, after: GpuStatus): Notice[] {
+  const started = added(
+    holdsInForce(before),
+    after.holds,
+    ({ reason, action }) => `${reason}/${action}`,
+  );
+  const notices = started.map((hold): Notice => ({
+    type: isAutomatic(hold) ? 'Warning' : 'Normal',
+    reason: 'Held',
+    message: `${hold.action} for ${hold.reason}: ${hold.message}`,
+  }));
+  const isEvicting = (status: GpuStatus | undefined) =>
+    holdsInForce(status).some(({ evictingSince }) => evictingSince);
+  if (isEvicting(after) && !isEvicting(before)) {
+    notices.push({
+      type: 'Warning',
+      reason: 'Evicting',
+      message: `Evicting ${listSome(after.pods)}`,
+    });
+  }
+  return notices;
+}
+
+function newDeferrals(before: GpuStatus | undefined, after: GpuStatus): Notice[] {
+  return added(before?.deferred, after.deferred, ({ reason, cause }) => `${reason}/${cause}`).map(
+    ({ action, reason, cause }) => ({
+      type: 'Warning',
+      reason: 'Deferred',
+      message: `Would ${action} for ${reason}, but ${WHY_DEFERRED[cause]}`,
+    }),
+  );
+}
+
+function endedHolds(before: GpuStatus | undefined, after: GpuStatus): Notice[] {
+  const ended = added(after.holds, holdsInForce(before), ({ reason }) => reason);
+  if (ended.length === 0) return [];
+  const message = `The hold for ${ended.map(({ reason }) => reason).join(', ')} has ended`;
+  return after.holds.length === 0
+    ? [{ type: 'Normal', reason: 'Undrained', message: `${message}; the GPU is in service` }]
+    : [{ type: 'Normal', reason: 'Released', message }];
+}

@@ -1,0 +1,35 @@
+import { NVIDIA_DRIVER } from '../../model/resources/dra.ts';
+import { isPresent } from '../../model/resources/gpu-node.ts';
+import { deviceKey, type Device } from '../../model/resources/gpu.ts';
+import type { NodeFacts } from './node-facts.ts';
+import type { Placement } from './placement.ts';
+
+/**
+ * The names under which a GPU can be allocated. Slices vanish whenever the DRA plugin restarts,
+ * so a name is forgotten only once it is seen with another UUID.
+ */
+export function deviceNames(placement: Placement, facts: NodeFacts): Device[] {
+  const { uuid, stay } = placement;
+  const published = facts.published.of(uuid);
+  const remembered = (stay?.devices ?? []).filter(
+    (device) => (facts.published.uuidOf(device) ?? uuid) === uuid,
+  );
+  const known = [...published, ...remembered];
+  const names = known.length > 0 ? known : predictedNames(placement, facts);
+  const unique = new Map(names.map((device) => [deviceKey(device), device]));
+  return [...unique.values()].sort((a, b) => deviceKey(a).localeCompare(deviceKey(b)));
+}
+
+/** A new fabric GPU has to be held before the plugin publishes it, under the name it will get. */
+function predictedNames({ reported, resource }: Placement, facts: NodeFacts): Device[] {
+  if (!resource || reported?.minor === undefined || !isPresent(reported)) return [];
+  const device = {
+    driver: NVIDIA_DRIVER,
+    pool: facts.published.pool ?? facts.name,
+    device: `gpu-${reported.minor}`,
+  };
+  const owner = facts.published.uuidOf(device);
+  const isTaken =
+    owner && facts.gpuNode?.status?.gpus.some((gpu) => gpu.uuid === owner && isPresent(gpu));
+  return isTaken ? [] : [device];
+}

@@ -1,0 +1,99 @@
+import { dated, type Finding, type Observation } from '../../model/finding.ts';
+import type { Reason } from '../../model/reasons.ts';
+import { FABRIC_HEALTHY } from '../../model/resources/composability.ts';
+import type { ResourceClaim } from '../../model/resources/dra.ts';
+import type { Holder } from '../../model/resources/gpu-node.ts';
+import { msSince } from '../../model/time.ts';
+import type { NodeFacts } from './node-facts.ts';
+import type { Placement } from './placement.ts';
+
+const STEPS_OFF_THE_HOST = ['RemoveFromHost', 'DetachFromFabric', 'Unpublish'];
+
+const observe = (check: Observation['check'], reason: Reason, message: string): Observation[] => [
+  { check, reason, message },
+];
+
+/** The agent's findings on a GPU, and those that take the cluster's knowledge to make. */
+export function findingsOn(
+  placement: Placement,
+  claims: ResourceClaim[],
+  facts: NodeFacts,
+): Finding[] {
+  const known = placement.stay?.findings ?? [];
+  const report = facts.gpuNode?.status;
+  if (!report || !facts.isAgentAlive) {
+    const message = report
+      ? `The agent on ${facts.name} has stopped renewing its Lease`
+      : `No agent reports from ${facts.name}`;
+    return dated(observe('agent', 'AgentSilent', message), known, facts.now);
+  }
+
+  const isLeaving = STEPS_OFF_THE_HOST.includes(placement.resource?.status?.operation?.step ?? '');
+  const own = [
+    ...absence(placement, facts),
+    ...fabricVerdict(placement),
+    ...leftoverProcess(placement, claims, facts),
+  ];
+  const findings = [...(placement.reported?.findings ?? []), ...dated(own, known, facts.now)];
+  // A removal that we ordered is no loss.
+  const wasMissing = known.some(({ reason }) => reason === 'GpuMissing');
+  return findings.filter(({ reason }) => reason !== 'GpuMissing' || wasMissing || !isLeaving);
+}
+
+/** An agent knows only what it has seen in this boot. The rest of what should be there, we know. */
+function absence({ stay, reported, resource }: Placement, facts: NodeFacts): Observation[] {
+  const report = facts.gpuNode?.status;
+  const state = resource?.status?.state;
+  if (!report || (reported && (reported.presence !== 'Removed' || state === 'Detaching')))
+    return [];
+
+  const isExpected = state === 'Online' || (stay?.pciAddress !== undefined && !reported);
+  const isCertain =
+    msSince(report.bootSeenAt, facts.now) >= facts.settings.bootGrace &&
+    report.gpus.every(({ uuid }) => uuid !== undefined) &&
+    !report.findings.some(({ reason }) => reason === 'SysfsUnreadable');
+  return isExpected && isCertain
+    ? observe(
+        'visibility',
+        'GpuMissing',
+        `The GPU should be on ${facts.name}, but the node does not show it`,
+      )
+    : observe('visibility', 'ReadingPending', `${facts.name} does not show the GPU yet`);
+}
+
+function fabricVerdict({ resource }: Placement): Observation[] {
+  const condition = resource?.status?.conditions?.find(({ type }) => type === FABRIC_HEALTHY);
+  return condition?.reason === 'Critical'
+    ? observe('fabric', 'FabricCritical', condition.message)
+    : [];
+}
+
+function leftoverProcess(
+  placement: Placement,
+  claims: ResourceClaim[],
+  facts: NodeFacts,
+): Observation[] {
+  const { uuid, stay, reported, resource } = placement;
+  const known = stay?.findings.find(({ reason }) => reason === 'LeftoverProcess');
+  const hold = stay?.holds.find(({ reason }) => reason === 'LeftoverProcess');
+  const isBlind = facts.gpuNode?.status?.findings.some(
+    ({ reason }) => reason === 'ProcessesUnreadable',
+  );
+  if (reported && !reported.holders && isBlind && hold) {
+    return observe('holders', 'LeftoverProcess', known?.message ?? hold.message);
+  }
+
+  const isFree =
+    facts.areAllocationsKnown && claims.length === 0 && facts.published.of(uuid).length > 0;
+  // A detach reports its own holders, and needs no second hold for them.
+  const mayStart = isFree && resource?.status?.state !== 'Detaching';
+  const isLeftover = ({ kind, since }: Holder) =>
+    kind === 'Workload' && (mayStart || (hold !== undefined && since <= hold.since));
+  const leftovers = (reported?.holders ?? []).filter(isLeftover);
+  if (leftovers.length === 0) return [];
+  return observe(
+    'holders',
+    'LeftoverProcess',
+    `No claim has the GPU, yet it is held by ${facts.describeHolders(leftovers)}`,
+  );
+}

@@ -1,0 +1,28 @@
+import type { ComposableResource } from '../../model/resources/composability.ts';
+import type { Node } from '../../model/resources/core.ts';
+import type { ResourceClaim } from '../../model/resources/dra.ts';
+import type { GpuNode, Holder } from '../../model/resources/gpu-node.ts';
+import type { Device, Gpu } from '../../model/resources/gpu.ts';
+import type { ControllerSettings } from '../../model/settings/definitions.ts';
+import type { PublishedDevices } from '../fleet/published-devices.ts';
+
+/** All that the decisions about one node's GPUs may depend on. */
+export interface NodeFacts {
+  name: string;
+  now: number;
+  settings: ControllerSettings;
+  node: Node | undefined;
+  gpuNode: GpuNode | undefined;
+  isAgentAlive: boolean;
+  published: PublishedDevices;
+  resources: ComposableResource[];
+  /** The UUIDs of the Gpus whose status names this node. */
+  residents: string[];
+  gpu(uuid: string): Gpu | undefined;
+  /** Whether another node's live agent has this GPU in front of it. */
+  isPresentOn(node: string, uuid: string): boolean;
+  /** Whether a device that no claim has is sure to be free. */
+  areAllocationsKnown: boolean;
+  claimsOn(devices: Device[]): ResourceClaim[];
+  describeHolders(holders: Holder[]): string;
+}

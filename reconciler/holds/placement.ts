@@ -1,0 +1,70 @@
+import type { ComposableResource } from '../../model/resources/composability.ts';
+import { isPresent, type ReportedGpu } from '../../model/resources/gpu-node.ts';
+import type { Gpu, GpuStatus } from '../../model/resources/gpu.ts';
+import type { NodeFacts } from './node-facts.ts';
+
+/** One GPU that this node answers for. */
+export interface Placement {
+  uuid: string;
+  gpu: Gpu | undefined;
+  /** Its status, if that describes a stay on this node that is still going on. */
+  stay: GpuStatus | undefined;
+  reported: ReportedGpu | undefined;
+  resource: ComposableResource | undefined;
+  isRetired: boolean;
+}
+
+/** Decides which GPUs belong to this node, and which of them have left it. */
+export function placeGpus(facts: NodeFacts): Placement[] {
+  const reported = facts.gpuNode?.status?.gpus.map(({ uuid }) => uuid) ?? [];
+  const recorded = facts.resources.map(({ status }) => status?.device_id);
+  const uuids = new Set([...facts.residents, ...reported, ...recorded]);
+  return [...uuids].flatMap((uuid) => (uuid ? (place(uuid, facts) ?? []) : []));
+}
+
+function place(uuid: string, facts: NodeFacts): Placement | undefined {
+  const gpu = facts.gpu(uuid);
+  const status = gpu?.status;
+  const isResident = status?.node === facts.name;
+  const stay = isResident && !status.retiredAt ? status : undefined;
+  const reported = findReported(uuid, stay, facts);
+  // The fabric can hand a device straight back, to a resource beside the one that is ending.
+  const recording = facts.resources.filter((resource) => resource.status?.device_id === uuid);
+  const resource = recording.find((other) => other.status?.state === 'Detaching') ?? recording[0];
+  const placement = { uuid, gpu, stay, reported, resource, isRetired: false };
+
+  const hasLeft = !facts.node || resource?.status?.operation?.step === 'Release';
+  if (stay) return { ...placement, isRetired: hasLeft || hasVacated(placement, facts) };
+  if (!hasLeft && arrives(placement, facts)) return placement;
+  return isResident ? { ...placement, isRetired: true } : undefined;
+}
+
+/** A GPU that has lost its driver has no UUID in the report, and is known by its last address. */
+function findReported(
+  uuid: string,
+  stay: GpuStatus | undefined,
+  facts: NodeFacts,
+): ReportedGpu | undefined {
+  const gpus = facts.gpuNode?.status?.gpus ?? [];
+  return (
+    gpus.find((gpu) => gpu.uuid === uuid) ??
+    gpus.find((gpu) => gpu.uuid === undefined && gpu.pciAddress === stay?.pciAddress)
+  );
+}
+
+function hasVacated({ stay, reported, resource }: Placement, facts: NodeFacts): boolean {
+  if (reported) return reported.presence === 'Removed' && !resource;
+  if (!stay?.pciAddress) return !resource;
+  const gpus = facts.gpuNode?.status?.gpus ?? [];
+  return gpus.some(({ pciAddress, uuid }) => pciAddress === stay.pciAddress && uuid !== undefined);
+}
+
+function arrives({ uuid, gpu, reported, resource }: Placement, facts: NodeFacts): boolean {
+  const status = gpu?.status;
+  if (!status)
+    return resource !== undefined || (reported !== undefined && reported.presence !== 'Removed');
+  if (!status.retiredAt && facts.isPresentOn(status.node, uuid)) return false;
+  const isSeenHere = facts.isAgentAlive && reported !== undefined && isPresent(reported);
+  // A GPU that lives on another node is not claimed on the fabric's word alone, or two could fight.
+  return isSeenHere || (status.retiredAt !== undefined && resource?.status?.state === 'Attaching');
+}

@@ -1,0 +1,177 @@
+import { objectKey } from '../../adapters/kube/store.ts';
+import { healthOf, remedyOf, type Finding } from '../../model/finding.ts';
+import { ACTIONS, REMEDIES, worstOf } from '../../model/health.ts';
+import { podsOfClaim } from '../../model/resources/dra.ts';
+import { outstandingOrder } from '../../model/resources/gpu-node.ts';
+import type { Device, Gpu, GpuStatus, Hold } from '../../model/resources/gpu.ts';
+import { isoTime } from '../../model/time.ts';
+import { admitEvictions, admitHolds, type Docket } from './admission.ts';
+import { Brakes, isLoss, type LoadElsewhere } from './brakes.ts';
+import { deviceNames } from './device-names.ts';
+import { findingsOn } from './gpu-findings.ts';
+import type { NodeFacts } from './node-facts.ts';
+import { placeGpus, type Placement } from './placement.ts';
+import { mayEnd, waitsForPerson } from './release.ts';
+import { recordFaults } from './repeat-offenders.ts';
+import { wantedHolds } from './wanted-holds.ts';
+
+export interface GpuPlan {
+  gpu: Gpu | undefined;
+  status: GpuStatus;
+}
+
+interface Case {
+  placement: Placement;
+  devices: Device[];
+  pods: string[];
+  findings: Finding[];
+  docket: Docket;
+}
+
+/** The next status of each of a node's GPUs: a pure function of the facts and the fleet's load. */
+export function planNode(facts: NodeFacts, load: LoadElsewhere): GpuPlan[] {
+  const placements = placeGpus(facts);
+  const cases = placements
+    .filter(({ isRetired }) => !isRetired)
+    .map((placement) => openCase(placement, facts));
+  const brakes = new Brakes(
+    load,
+    placements.flatMap(({ stay }) => (stay ? [stay] : [])),
+  );
+  admitHolds(
+    cases.map(({ docket }) => docket),
+    brakes,
+    facts,
+  );
+
+  const active = cases.map((gpuCase) => {
+    const faultTimes = recordFaults(gpuCase.docket, gpuCase.placement, facts);
+    admitEvictions(gpuCase.docket, brakes, facts);
+    return { gpu: gpuCase.placement.gpu, status: summarise(gpuCase, faultTimes, facts) };
+  });
+  const retired = placements.flatMap(({ gpu, isRetired }) =>
+    isRetired && gpu?.status ? [{ gpu, status: retire(gpu.status, facts.now) }] : [],
+  );
+  return [...active, ...retired];
+}
+
+function openCase(placement: Placement, facts: NodeFacts): Case {
+  const { uuid, gpu, stay } = placement;
+  const devices = deviceNames(placement, facts);
+  const claims = facts.claimsOn(devices);
+  const pods = [...new Set(claims.flatMap(podsOfClaim).map(objectKey))].sort();
+  const findings = findingsOn(placement, claims, facts);
+  const wanted = wantedHolds(placement, findings, facts);
+
+  const previous = stay?.holds ?? gpu?.status?.holds.filter(waitsForPerson) ?? [];
+  const previouslyDeferred = stay?.deferred ?? [];
+  const lingering = previous.filter(
+    (hold) =>
+      !wanted.some(({ reason }) => reason === hold.reason) &&
+      !mayEnd(hold, placement, findings, facts),
+  );
+  // A hold that lingers keeps the limits it was under.
+  const limits = previouslyDeferred.filter(
+    ({ reason, cause }) =>
+      ['Budget', 'History'].includes(cause) && lingering.some((hold) => hold.reason === reason),
+  );
+  const docket = {
+    uuid,
+    wanted,
+    previous,
+    previouslyDeferred,
+    hasPods: claims.some((claim) => claim.status?.reservedFor?.length),
+    holds: lingering,
+    deferred: limits,
+    lastEvictionAt: stay?.lastEvictionAt,
+  };
+  return { placement, devices, pods, findings, docket };
+}
+
+function summarise(
+  { placement, devices, pods, findings, docket }: Case,
+  faultTimes: string[],
+  facts: NodeFacts,
+): GpuStatus {
+  const { uuid, gpu, stay, reported } = placement;
+  const holds = docket.holds.toSorted(byStrength);
+  const deferred = docket.deferred.toSorted(
+    (a, b) => a.reason.localeCompare(b.reason) || a.cause.localeCompare(b.cause),
+  );
+  const health = healthOf(findings);
+  const worstFinding = findings.find(
+    (finding) => health !== 'Healthy' && healthOf([finding]) === health,
+  );
+  const repair = continuingRepair(placement, holds, facts);
+  const remedies = [remedyOf(findings), ...holds.map(({ remedy }) => remedy)];
+  if (repair?.step === 'Failed') remedies.push('Reboot');
+
+  return {
+    uuid,
+    node: facts.name,
+    pciAddress: reported?.pciAddress ?? stay?.pciAddress,
+    minor: reported?.minor,
+    model: reported?.model ?? gpu?.status?.model,
+    devices,
+    health,
+    remedy: worstOf(REMEDIES, remedies),
+    action: holds[0]?.action ?? (deferred.length > 0 ? 'Observe' : undefined),
+    reason: holds[0]?.reason ?? deferred[0]?.reason ?? worstFinding?.reason,
+    findings,
+    holds,
+    deferred,
+    pods,
+    repair,
+    evictionBlocker: holds.some(({ evictingSince }) => evictingSince)
+      ? stay?.evictionBlocker
+      : undefined,
+    lastEvictionAt: docket.lastEvictionAt,
+    faultTimes,
+    history: gpu?.status?.history ?? [],
+  };
+}
+
+export function callsForReset(holds: Hold[]): boolean {
+  const isPointless = holds.some(
+    ({ owner, remedy }) => owner === 'Detach' || remedy === 'Reboot' || remedy === 'Replace',
+  );
+  return !isPointless && holds.some(({ remedy }) => remedy === 'Reset');
+}
+
+function continuingRepair(
+  { uuid, stay }: Placement,
+  holds: Hold[],
+  { gpuNode }: NodeFacts,
+): GpuStatus['repair'] {
+  const hasRebooted = gpuNode?.status && gpuNode.status.bootId !== stay?.repair?.bootId;
+  const isUnderWay = callsForReset(holds) || outstandingOrder(gpuNode)?.uuid === uuid;
+  return isUnderWay && !hasRebooted ? stay?.repair : undefined;
+}
+
+function retire(status: GpuStatus, now: number): GpuStatus {
+  const { uuid, node, model, faultTimes, history, lastEvictionAt } = status;
+  return {
+    ...{ uuid, node, model, faultTimes, history, lastEvictionAt },
+    health: 'Unknown',
+    remedy: status.holds.some(waitsForPerson) ? 'Replace' : 'None',
+    reason: 'Retired',
+    holds: status.holds
+      .filter(waitsForPerson)
+      .map((hold) => ({ ...hold, evictingSince: undefined })),
+    devices: [],
+    findings: [],
+    deferred: [],
+    pods: [],
+    retiredAt: status.retiredAt ?? isoTime(now),
+  };
+}
+
+/** The strongest action first, and among equals a loss, then the oldest. */
+function byStrength(a: Hold, b: Hold): number {
+  return (
+    ACTIONS.indexOf(b.action) - ACTIONS.indexOf(a.action) ||
+    Number(isLoss(b.reason)) - Number(isLoss(a.reason)) ||
+    a.since.localeCompare(b.since) ||
+    a.reason.localeCompare(b.reason)
+  );
+}

@@ -1,0 +1,39 @@
+import type { Hold } from '../../model/resources/gpu.ts';
+import { isoTime, msSince } from '../../model/time.ts';
+import type { Docket } from './admission.ts';
+import type { NodeFacts } from './node-facts.ts';
+import type { Placement } from './placement.ts';
+import { isAcknowledged } from './wanted-holds.ts';
+
+const FAULTS_KEPT = 20;
+
+function isHardwareFault({ owner, budget, reason }: Hold): boolean {
+  return owner === 'Check' && budget === 'Hardware' && reason !== 'RepeatOffender';
+}
+
+/** Counts a fault when a GPU first gets a hardware hold, and keeps out one that has had too many. */
+export function recordFaults(docket: Docket, placement: Placement, facts: NodeFacts): string[] {
+  const { now, settings } = facts;
+  const faultTimes = placement.gpu?.status?.faultTimes ?? [];
+  // More findings on a GPU that is held already belong to the same incident.
+  if (docket.previous.some(isHardwareFault) || !docket.holds.some(isHardwareFault))
+    return faultTimes;
+
+  const times = [...faultTimes, isoTime(now)].slice(-FAULTS_KEPT);
+  const recent = faultTimes.filter(
+    (time) => msSince(time, now) < settings.repeatWindow && !isAcknowledged(time, placement, now),
+  );
+  const isKeptOut = docket.holds.some(({ reason }) => reason === 'RepeatOffender');
+  if (recent.length + 1 >= settings.repeatFaults && !isKeptOut) {
+    docket.holds.push({
+      owner: 'Check',
+      reason: 'RepeatOffender',
+      action: 'Taint',
+      remedy: 'Replace',
+      budget: 'Hardware',
+      message: `${recent.length + 1} hardware faults since ${recent[0] ?? isoTime(now)}; set spec.releasedAt to put it back`,
+      since: isoTime(now),
+    });
+  }
+  return times;
+}

@@ -1,0 +1,122 @@
+import { healthOf, type Finding } from '../../model/finding.ts';
+import { ACTIONS, evicts, isBroken } from '../../model/health.ts';
+import { actionFor } from '../../model/policy.ts';
+import { POLICY_TABLE } from '../../model/reasons.ts';
+import type { Hold } from '../../model/resources/gpu.ts';
+import { MINUTE, msSince } from '../../model/time.ts';
+import type { NodeFacts } from './node-facts.ts';
+import type { Placement } from './placement.ts';
+
+/** A harmless Xid stays on record, but an override must not act on one from long ago. */
+const HARMLESS_XID_LIFE_MS = 10 * MINUTE;
+const CLOCK_SLACK_MS = MINUTE;
+
+/** A hold as the policy would have it, before switches and brakes. */
+export interface WantedHold extends Omit<Hold, 'since' | 'evictingSince'> {
+  /** It rests only on log lines from before gpuwarden first saw the node. */
+  isHistory?: boolean;
+}
+
+export function wantedHolds(
+  placement: Placement,
+  findings: Finding[],
+  facts: NodeFacts,
+): WantedHold[] {
+  const nodeFindings = facts.isAgentAlive ? (facts.gpuNode?.status?.findings ?? []) : [];
+  const fromChecks = [
+    ...findings.map((finding) => holdFor(finding, 'Check', findings, facts)),
+    ...nodeFindings.map((finding) => holdFor(finding, 'NodeCheck', [], facts)),
+  ].filter(
+    ({ hold, finding }) => hold.action !== 'Observe' && isActionable(finding, placement, facts),
+  );
+  return [
+    ...strongestPerReason(fromChecks.map(({ hold }) => hold)),
+    ...fabricHold(placement),
+    ...maintenanceHold(placement, facts),
+  ];
+}
+
+/** Whether a person has acknowledged what happened at this time. */
+export function isAcknowledged(time: string, { gpu }: Placement, now: number): boolean {
+  const releasedAt = Date.parse(gpu?.spec?.releasedAt ?? '');
+  // A time in the future would hide faults that have yet to happen.
+  return releasedAt <= now + CLOCK_SLACK_MS && Date.parse(time) <= releasedAt;
+}
+
+function holdFor(finding: Finding, owner: Hold['owner'], others: Finding[], facts: NodeFacts) {
+  const { reason, message, xid, historic } = finding;
+  const { health, remedy, faultClass } = POLICY_TABLE[reason];
+  const action = actionFor(finding, facts.settings.policy);
+  const liveHealth = healthOf(others.filter(({ check }) => check !== 'kernel-log'));
+  const isConfirmed = isBroken(liveHealth) && (liveHealth === health || liveHealth === 'Lost');
+  const hold: WantedHold = {
+    owner,
+    reason,
+    action,
+    // An Xid that an override turned into a hold can end only as any Xid does.
+    remedy: remedy === 'None' && xid !== undefined ? 'Reset' : remedy,
+    budget: faultClass,
+    message,
+    isHistory: historic && !isConfirmed && evicts(action),
+  };
+  return { hold, finding };
+}
+
+function isActionable(
+  finding: Finding,
+  placement: Placement,
+  { now, settings }: NodeFacts,
+): boolean {
+  const { reason, since, lastSeen = since } = finding;
+  if (isAcknowledged(lastSeen, placement, now)) return false;
+  const { holds = [], deferred = [] } = placement.stay ?? {};
+  if ([...holds, ...deferred].some((known) => known.reason === reason)) return true;
+  if (reason === 'LeftoverProcess') return msSince(since, now) >= settings.leftoverGrace;
+  const isHarmlessXid = finding.xid !== undefined && POLICY_TABLE[reason].action === 'Observe';
+  return !isHarmlessXid || msSince(lastSeen, now) < HARMLESS_XID_LIFE_MS;
+}
+
+function strongestPerReason(holds: WantedHold[]): WantedHold[] {
+  const strength = ({ action, isHistory }: WantedHold) =>
+    ACTIONS.indexOf(isHistory ? 'Taint' : action);
+  const strongestFirst = holds.toSorted((a, b) => strength(b) - strength(a));
+  return strongestFirst.filter(
+    (hold) => strongestFirst.find(({ reason }) => reason === hold.reason) === hold,
+  );
+}
+
+function fabricHold({ resource }: Placement): WantedHold[] {
+  if (!resource?.status) return [];
+  const { state, operation } = resource.status;
+  const name = `ComposableResource ${resource.metadata.name}`;
+  if (state === 'Attaching') {
+    return [
+      {
+        remedy: 'None',
+        owner: 'Attach',
+        reason: 'Attaching',
+        action: 'Taint',
+        message: `${name} is attaching it`,
+      },
+    ];
+  }
+  // Nothing is drained for a detach that the fabric could not finish.
+  if (state !== 'Detaching' || !operation || operation.step === 'WaitForFabric') return [];
+  const action = resource.spec.force_detach ? 'Drain' : 'Taint';
+  return [
+    {
+      remedy: 'None',
+      owner: 'Detach',
+      reason: 'Detaching',
+      action,
+      message: `${name} is detaching it`,
+    },
+  ];
+}
+
+function maintenanceHold({ gpu }: Placement, { now }: NodeFacts): WantedHold[] {
+  const maintenance = gpu?.spec?.maintenance;
+  if (!maintenance || (maintenance.until && msSince(maintenance.until, now) >= 0)) return [];
+  const message = maintenance.reason;
+  return [{ owner: 'Person', reason: 'Maintenance', action: 'Drain', remedy: 'None', message }];
+}

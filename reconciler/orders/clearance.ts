@@ -1,0 +1,167 @@
+import { notServedMessage } from '../../adapters/kube/errors.ts';
+import { objectKey } from '../../adapters/kube/store.ts';
+import { isPersistenceDaemon } from '../../checks/holders.ts';
+import {
+  allocatedDevices,
+  DEVICE_TAINT_RULES,
+  podsOfClaim,
+  RESOURCE_CLAIMS,
+  type ResourceClaim,
+} from '../../model/resources/dra.ts';
+import { isPresent } from '../../model/resources/gpu-node.ts';
+import {
+  deviceKey,
+  holdsInForce,
+  type CLEARANCE_STEPS,
+  type GpuStatus,
+  type Hold,
+} from '../../model/resources/gpu.ts';
+import { listSome } from '../../model/text.ts';
+import type { Context } from '../context.ts';
+import { devicePluginResource } from '../fleet/device-plugin.ts';
+import { desiredRules } from '../taints/desired-rules.ts';
+import { isInPlace } from '../taints/sync-rules.ts';
+import type { Revisit } from '../work-queue.ts';
+
+export interface Obstacle {
+  step: (typeof CLEARANCE_STEPS)[number];
+  message: string;
+  /** False for a wait that ends by itself within seconds. */
+  isBlocker: boolean;
+}
+
+export interface Subject {
+  node: string;
+  uuid: string;
+  /** Whose hold has to be in force. */
+  owner: Hold['owner'];
+}
+
+const blocked = (step: Obstacle['step'], message: string): Obstacle => ({
+  step,
+  message,
+  isBlocker: true,
+});
+const waiting = (message: string): Obstacle => ({
+  step: 'WaitForTaint',
+  message,
+  isBlocker: false,
+});
+
+/**
+ * What still forbids a reset or removal, going by the caches: the hold has to be stored, its rules
+ * written and known to the scheduler, and the GPU free of claims and of processes.
+ */
+export async function findObstacle(
+  context: Context,
+  subject: Subject,
+  revisit: Revisit,
+): Promise<Obstacle | undefined> {
+  const { view } = context;
+  const { node, uuid } = subject;
+  const silence = findSilence(context, node);
+  if (silence) return silence;
+
+  const reported = view.liveReport(node)?.gpus.find((gpu) => gpu.uuid === uuid);
+  const isOnHost = reported !== undefined && isPresent(reported);
+  const status = view.gpu(uuid)?.status;
+  // It has left the node already, and has no name there under which it could be allocated.
+  if (status && (status.retiredAt || status.node !== node) && !isOnHost) return undefined;
+  if (status?.node !== node || !holdsInForce(status).some(({ owner }) => owner === subject.owner)) {
+    return waiting('the hold is being stored');
+  }
+
+  const obstacle =
+    missingRule(context, status, isOnHost) ??
+    allocation(view.claimsOn(status.devices), status) ??
+    unsettledRule(context, status, revisit);
+  if (obstacle) return obstacle;
+
+  const holders = (reported?.holders ?? []).filter((holder) => !isPersistenceDaemon(holder));
+  if (holders.length === 0) return undefined;
+  await context.podNames.learn(node, holders);
+  return blocked(
+    'WaitForHolders',
+    `/dev/nvidia${reported?.minor} is held by ${context.podNames.describe(holders)}`,
+  );
+}
+
+export function findSilence({ view }: Context, node: string): Obstacle | undefined {
+  if (!view.nodes.get(node)) return blocked('WaitForAgent', `the Node ${node} does not exist`);
+  return view.liveReport(node)
+    ? undefined
+    : blocked('WaitForAgent', `the agent on ${node} is silent`);
+}
+
+/** The last look before acting. It asks the API server, since a cache is always a moment behind. */
+export async function findAllocationAfresh(
+  { client, view }: Context,
+  { uuid, node }: Subject,
+): Promise<Obstacle | undefined> {
+  const status = view.gpu(uuid)?.status;
+  if (status?.node !== node || status.devices.length === 0) return undefined;
+  const keys = status.devices.map(deviceKey);
+  const claims = await client.list(RESOURCE_CLAIMS);
+  return allocation(
+    claims.filter((claim) =>
+      allocatedDevices(claim).some((device) => keys.includes(deviceKey(device))),
+    ),
+    status,
+  );
+}
+
+export function areRulesInPlace({ view }: Context, status: GpuStatus): boolean {
+  return desiredRules(status).every((rule) => isInPlace(rule, view.rules.get(rule.name)));
+}
+
+function missingRule(context: Context, status: GpuStatus, isOnHost: boolean): Obstacle | undefined {
+  const { view } = context;
+  const pluginResource = devicePluginResource(view.nodes.get(status.node));
+  if (pluginResource) {
+    return blocked(
+      'WaitForClaims',
+      `a device plugin hands out ${pluginResource} on ${status.node}, and its allocations cannot be seen`,
+    );
+  }
+  if (!view.rules.isServed) return blocked('WaitForTaint', notServedMessage(DEVICE_TAINT_RULES));
+  if (status.devices.length === 0 && isOnHost) {
+    return blocked(
+      'WaitForTaint',
+      'no ResourceSlice has ever named the GPU, so it cannot be tainted',
+    );
+  }
+  return areRulesInPlace(context, status)
+    ? undefined
+    : waiting('the DeviceTaintRule is being written');
+}
+
+function allocation(
+  claims: ResourceClaim[],
+  { evictionBlocker, holds }: GpuStatus,
+): Obstacle | undefined {
+  if (claims.length === 0) return undefined;
+  const described = claims.map((claim) => {
+    const pods = podsOfClaim(claim).map(({ name }) => name);
+    return `claim ${objectKey(claim.metadata)} (${pods.length > 0 ? `pod ${listSome(pods)}` : 'no pod'})`;
+  });
+  const message = `the GPU is allocated to ${listSome(described.sort())}`;
+  if (evictionBlocker) return blocked('WaitForClaims', `${message}; ${evictionBlocker.message}`);
+  return {
+    step: 'WaitForClaims',
+    message,
+    isBlocker: !holds.some(({ evictingSince }) => evictingSince),
+  };
+}
+
+function unsettledRule(
+  { view, settings, ruleAges }: Context,
+  status: GpuStatus,
+  revisit: Revisit,
+): Obstacle | undefined {
+  const settleMs = settings.schedulerSettle + settings.schedulerSettlePerRule * view.rules.size;
+  const remainingMs =
+    settleMs - Math.min(...desiredRules(status).map(({ name }) => ruleAges.ageMs(name)));
+  if (remainingMs <= 0) return undefined;
+  revisit(remainingMs);
+  return waiting('the scheduler is given time to honour the DeviceTaintRule');
+}

@@ -1,0 +1,102 @@
+import { gpuName } from '../../model/gpu-uuid.ts';
+import {
+  GPU_NODES,
+  outstandingOrder,
+  resultOf,
+  type Order,
+} from '../../model/resources/gpu-node.ts';
+import type { Progress } from '../../model/resources/gpu.ts';
+import { isoTime, MINUTE } from '../../model/time.ts';
+import type { Context } from '../context.ts';
+import type { Revisit } from '../work-queue.ts';
+import {
+  findAllocationAfresh,
+  findObstacle,
+  findSilence,
+  type Obstacle,
+  type Subject,
+} from './clearance.ts';
+import { isBackingOff } from './progress.ts';
+
+const ORDER_LIFE_MS = MINUTE;
+
+export interface OrderRequest extends Subject {
+  action: Order['action'];
+  /** Must be stored already: the order's id derives from it, so that a restart finds the same one. */
+  progress: Progress;
+}
+
+export type OrderState =
+  | { state: 'Succeeded' | 'Refused' | 'Failed' | 'Pending'; message: string }
+  | { state: 'Obstructed'; obstacle: Obstacle }
+  | { state: 'BackingOff' };
+
+/** Places an order once that is safe, and says how it stands. */
+export async function pursueOrder(
+  context: Context,
+  request: OrderRequest,
+  revisit: Revisit,
+): Promise<OrderState> {
+  const { node, uuid, action, progress } = request;
+  const id = [
+    action.toLowerCase(),
+    gpuName(uuid),
+    Date.parse(progress.startedAt),
+    progress.failures ?? 0,
+  ].join('-');
+  const gpuNode = context.view.gpuNodes.get(node);
+  const result = resultOf(gpuNode, id);
+  if (result && result.state !== 'Running') return { state: result.state, message: result.message };
+
+  const outstanding = outstandingOrder(gpuNode);
+  const silence = findSilence(context, node);
+  if (silence) return { state: 'Obstructed', obstacle: silence };
+  const placed = {
+    state: 'Pending',
+    message: `the agent on ${node} has the order ${action}`,
+  } as const;
+  if (outstanding?.id === id) return placed;
+
+  // A rescan takes nothing away from anyone.
+  const needsClearance = action !== 'Rescan';
+  let obstacle = needsClearance ? await findObstacle(context, request, revisit) : undefined;
+  if (obstacle) return { state: 'Obstructed', obstacle };
+  if (isBackingOff(progress, revisit)) return { state: 'BackingOff' };
+  if (outstanding)
+    return {
+      state: 'Pending',
+      message: `the agent is busy with ${outstanding.action} of ${outstanding.uuid}`,
+    };
+  obstacle = needsClearance ? await findAllocationAfresh(context, request) : undefined;
+  if (obstacle) return { state: 'Obstructed', obstacle };
+
+  await place(context, request, id);
+  return placed;
+}
+
+// The fresh read of the claims can take a while, so the GpuNode is looked at again.
+async function place(
+  { client, view }: Context,
+  { node, uuid, action }: OrderRequest,
+  id: string,
+): Promise<void> {
+  const gpuNode = view.gpuNodes.get(node);
+  if (!gpuNode?.status || outstandingOrder(gpuNode)) return;
+  const expiresAt = isoTime(Date.now() + ORDER_LIFE_MS);
+  const order: Order = { id, action, uuid, bootId: gpuNode.status.bootId, expiresAt };
+  view.gpuNodes.remember(await client.patch(GPU_NODES, gpuNode, { spec: { order } }));
+}
+
+/** Takes back an order that has not started and no longer should. If it just has, this conflicts. */
+export async function withdrawLapsedOrder(
+  { client, view, settings }: Context,
+  node: string,
+  revisit: Revisit,
+): Promise<void> {
+  const gpuNode = view.gpuNodes.get(node);
+  const order = outstandingOrder(gpuNode);
+  if (!gpuNode || !order || resultOf(gpuNode, order.id)) return;
+  const remainingMs = Date.parse(order.expiresAt) - Date.now();
+  if (remainingMs > 0 && settings.mode === 'enforce') return revisit(remainingMs);
+  view.gpuNodes.remember(await client.patch(GPU_NODES, gpuNode, { spec: { order: null } }));
+}

@@ -1,0 +1,35 @@
+import { backoffMs } from '../../adapters/timing.ts';
+import type { Progress } from '../../model/resources/gpu.ts';
+import { isoTime } from '../../model/time.ts';
+import type { Revisit } from '../work-queue.ts';
+
+const LONGEST_RETRY_FACTOR = 64;
+
+type AtStep<Step> = Progress & { step: Step };
+
+export function begin<Step extends string>(step: Step, message: string): AtStep<Step> {
+  const now = isoTime(Date.now());
+  return { step, message, startedAt: now, stepStartedAt: now };
+}
+
+/** The step's start time moves only when the step does. */
+export function advance<P extends AtStep<string>>(
+  progress: P,
+  step: P['step'],
+  message: string,
+): P {
+  const stepStartedAt = step === progress.step ? progress.stepStartedAt : isoTime(Date.now());
+  return { ...progress, step, message, stepStartedAt };
+}
+
+export function countFailure<P extends Progress>(progress: P, retryDelayMs: number): P {
+  const failures = (progress.failures ?? 0) + 1;
+  const delayMs = backoffMs(failures, retryDelayMs, retryDelayMs * LONGEST_RETRY_FACTOR);
+  return { ...progress, failures, retryAt: isoTime(Date.now() + delayMs) };
+}
+
+export function isBackingOff({ retryAt }: Progress, revisit: Revisit): boolean {
+  const remainingMs = retryAt ? Date.parse(retryAt) - Date.now() : 0;
+  if (remainingMs > 0) revisit(remainingMs);
+  return remainingMs > 0;
+}

@@ -1,0 +1,125 @@
+import { isPresent } from '../model/resources/gpu-node.ts';
+import { GPUS } from '../model/resources/gpu.ts';
+import { DAY, SECOND } from '../model/time.ts';
+import type { Context } from './context.ts';
+import { evictPods } from './eviction/evict-pods.ts';
+import { devicePluginResource } from './fleet/device-plugin.ts';
+import { describeChanges } from './holds/changes.ts';
+import type { NodeFacts } from './holds/node-facts.ts';
+import { planNode } from './holds/plan-node.ts';
+import { storeStatus, type GpuWithStatus } from './holds/store-status.ts';
+import { withdrawLapsedOrder } from './orders/order-desk.ts';
+import { repairGpu } from './repair/repair-gpu.ts';
+import { syncRules } from './taints/sync-rules.ts';
+import type { Revisit } from './work-queue.ts';
+
+const RETIRED_LIFE_MS = 30 * DAY;
+const BRAKE_POLL_MS = 2 * SECOND;
+
+/** Brings one node's GPUs to what the policy says, in the order that keeps a reset safe. */
+export async function reconcileNode(
+  context: Context,
+  node: string,
+  revisit: Revisit,
+): Promise<void> {
+  const gpus = await storeHolds(context, node);
+  await syncRules(
+    context,
+    node,
+    gpus.map(({ status }) => status),
+  );
+  await withdrawLapsedOrder(context, node, revisit);
+  for (const gpu of gpus) {
+    watchTheClock(context, gpu, revisit);
+    await repairGpu(context, await evictPods(context, gpu, revisit), revisit);
+    await expire(context, gpu, revisit);
+  }
+  await nameLeftoverPods(context, node, gpus, revisit);
+}
+
+async function storeHolds(context: Context, node: string): Promise<GpuWithStatus[]> {
+  const { load } = context;
+  // No await may come between the plan and its entry in the load, or two nodes could share a place.
+  const plans = planNode(factsOf(context, node), load.elsewhereThan(node));
+  load.setInFlight(
+    node,
+    plans.map(({ status }) => status),
+  );
+  const gpus: GpuWithStatus[] = [];
+  for (const { gpu, status } of plans) {
+    gpus.push(await storeStatus(context, gpu, status, describeChanges(gpu?.status, status)));
+  }
+  load.setInFlight(node, []);
+  return gpus;
+}
+
+function factsOf({ view, settings, podNames }: Context, name: string): NodeFacts {
+  const node = view.nodes.get(name);
+  return {
+    name,
+    now: Date.now(),
+    settings,
+    node,
+    gpuNode: view.gpuNodes.get(name),
+    isAgentAlive: view.agents.isAlive(name),
+    published: view.published(name),
+    resources: view.resourcesByNode.get(name),
+    residents: view.gpusByNode.get(name).flatMap(({ status }) => (status ? [status.uuid] : [])),
+    gpu: (uuid) => view.gpu(uuid),
+    isPresentOn: (other, uuid) =>
+      view.liveReport(other)?.gpus.some((gpu) => gpu.uuid === uuid && isPresent(gpu)) ?? false,
+    areAllocationsKnown: view.claims.isServed && !devicePluginResource(node),
+    claimsOn: (devices) => view.claimsOn(devices),
+    describeHolders: (holders) => podNames.describe(holders),
+  };
+}
+
+/** Some decisions change with time alone. */
+function watchTheClock(
+  { settings, view }: Context,
+  { spec, status }: GpuWithStatus,
+  revisit: Revisit,
+): void {
+  const revisitAfter = (time: string | undefined, waitMs: number) => {
+    const remainingMs = Date.parse(time ?? '') + waitMs - Date.now();
+    // One that has only just passed may have passed after the plan was made.
+    if (remainingMs > -SECOND) revisit(Math.max(remainingMs, SECOND / 4));
+  };
+  const sinceOf = (wanted: string) =>
+    status.findings.find(({ reason }) => reason === wanted)?.since;
+  revisitAfter(sinceOf('LeftoverProcess'), settings.leftoverGrace);
+  revisitAfter(spec?.maintenance?.until, 0);
+  if (sinceOf('ReadingPending'))
+    revisitAfter(view.gpuNodes.get(status.node)?.status?.bootSeenAt, settings.bootGrace);
+  if (status.deferred.some(({ cause }) => cause === 'Budget' || cause === 'EvictionRate'))
+    revisit(BRAKE_POLL_MS);
+}
+
+async function expire(
+  { client, view }: Context,
+  gpu: GpuWithStatus,
+  revisit: Revisit,
+): Promise<void> {
+  if (!gpu.status.retiredAt) return;
+  const remainingMs = Date.parse(gpu.status.retiredAt) + RETIRED_LIFE_MS - Date.now();
+  if (remainingMs > 0) return revisit(remainingMs);
+  await client.delete(GPUS, gpu.metadata);
+  view.gpus.forget(gpu);
+}
+
+// Last, and for the next pass, so that no taint waits for a list of pods.
+async function nameLeftoverPods(
+  context: Context,
+  node: string,
+  gpus: GpuWithStatus[],
+  revisit: Revisit,
+): Promise<void> {
+  const leftovers = gpus.filter(({ status }) =>
+    status.findings.some(({ reason }) => reason === 'LeftoverProcess'),
+  );
+  const reported = context.view.liveReport(node)?.gpus ?? [];
+  const holders = leftovers.flatMap(
+    ({ status }) => reported.find(({ uuid }) => uuid === status.uuid)?.holders ?? [],
+  );
+  if (await context.podNames.learn(node, holders)) revisit(0);
+}

@@ -1,0 +1,102 @@
+import type { Notice } from '../../adapters/kube/events.ts';
+import { healthOf } from '../../model/finding.ts';
+import { holdsInForce, type GpuStatus, type Repair } from '../../model/resources/gpu.ts';
+import type { Context } from '../context.ts';
+import { callsForReset } from '../holds/plan-node.ts';
+import { storeStatus, type GpuWithStatus } from '../holds/store-status.ts';
+import { pursueOrder } from '../orders/order-desk.ts';
+import { advance, begin, countFailure } from '../orders/progress.ts';
+import type { Revisit } from '../work-queue.ts';
+
+interface Move {
+  repair: Repair;
+  notice?: Omit<Notice, 'message'>;
+}
+
+const RESETTING = { type: 'Normal', reason: 'Resetting' } as const;
+const BLOCKED = { type: 'Warning', reason: 'ResetBlocked' } as const;
+const FAILED = { type: 'Warning', reason: 'ResetFailed' } as const;
+
+/** Takes a GPU that needs a reset one step further. Its holds end elsewhere, once it reads well. */
+export async function repairGpu(
+  context: Context,
+  gpu: GpuWithStatus,
+  revisit: Revisit,
+): Promise<void> {
+  const { status } = gpu;
+  const bootId = context.view.gpuNodes.get(status.node)?.status?.bootId;
+  if (!callsForReset(holdsInForce(status)) || bootId === undefined) return;
+
+  const { repair, notice } = status.repair
+    ? await nextMove(context, status, status.repair, revisit)
+    : { repair: { ...begin('WaitForTaint', 'the GPU needs a reset'), bootId } };
+  const isNews = notice && repair.message !== status.repair?.message;
+  await storeStatus(
+    context,
+    gpu,
+    { ...status, repair },
+    isNews ? [{ ...notice, message: repair.message }] : [],
+  );
+}
+
+async function nextMove(
+  context: Context,
+  status: GpuStatus,
+  repair: Repair,
+  revisit: Revisit,
+): Promise<Move> {
+  const { view, settings } = context;
+  const { node, uuid } = status;
+  if (repair.step === 'Failed') return { repair };
+  if (repair.step === 'Recheck') return recheck(status, repair);
+  if (settings.mode === 'observe' || !settings.resetting(view.nodes.get(node)?.metadata.labels)) {
+    const message =
+      'resetting is switched off for this node; reset the GPU by hand, then set spec.releasedAt';
+    return { repair: advance(repair, 'ResettingOff', message), notice: BLOCKED };
+  }
+
+  const order = await pursueOrder(
+    context,
+    { node, uuid, owner: 'Check', action: 'Reset', progress: repair },
+    revisit,
+  );
+  switch (order.state) {
+    case 'Obstructed': {
+      const { step, message, isBlocker } = order.obstacle;
+      return { repair: advance(repair, step, message), notice: isBlocker ? BLOCKED : undefined };
+    }
+    case 'BackingOff':
+      return { repair };
+    case 'Pending':
+      return { repair: advance(repair, 'Reset', order.message), notice: RESETTING };
+    case 'Refused':
+      return {
+        repair: countFailure(advance(repair, 'Reset', order.message), settings.retryDelay),
+        notice: BLOCKED,
+      };
+    case 'Failed':
+      return {
+        repair: advance(
+          repair,
+          'Failed',
+          `the reset failed, so the node needs a reboot: ${order.message}`,
+        ),
+        notice: FAILED,
+      };
+    case 'Succeeded':
+      return {
+        repair: advance(repair, 'Recheck', 'the GPU was reset, and has to pass its checks'),
+      };
+  }
+}
+
+// A second reset would do no better, and a loop of them would hide the fault.
+function recheck({ findings, holds }: GpuStatus, repair: Repair): Move {
+  const standing = findings.find(({ reason }) =>
+    holds.some((hold) => hold.reason === reason && hold.remedy === 'Reset'),
+  );
+  const isFresh = findings.every((finding) => healthOf([finding]) !== 'Unknown');
+  if (!standing || !isFresh) return { repair };
+  const message = `the fault outlasted the reset, so the node needs a reboot: ${standing.message}`;
+  return { repair: advance(repair, 'Failed', message), notice: FAILED };
+}

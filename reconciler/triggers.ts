@@ -1,0 +1,54 @@
+import type { Index, Store } from '../adapters/kube/store.ts';
+import type { KubeObject } from '../model/resources/metadata.ts';
+import { sameJson } from '../model/same-json.ts';
+import type { ClusterView } from './fleet/cluster-view.ts';
+
+export interface Triggers {
+  node(name: string): void;
+  request(name: string): void;
+}
+
+/** Says which node or request has to be looked at when something changes. */
+export function connectTriggers(view: ClusterView, triggers: Triggers): void {
+  const onIndexedChange = <T extends KubeObject>(
+    store: Store<T>,
+    index: Index<T>,
+    trigger: (key: string) => void,
+  ) =>
+    store.onChange((current, previous) => {
+      for (const key of [...index.keysOf(current), ...index.keysOf(previous)]) trigger(key);
+    });
+  const node = (name: string | undefined) => {
+    if (name !== undefined) triggers.node(name);
+  };
+
+  onIndexedChange(view.gpus, view.gpusByNode, node);
+  onIndexedChange(view.slices, view.slicesByNode, node);
+  onIndexedChange(view.rules, view.rulesByNode, node);
+  onIndexedChange(view.resources, view.resourcesByNode, node);
+  onIndexedChange(view.resources, view.resourcesByRequest, (name) => triggers.request(name));
+  onIndexedChange(view.claims, view.claimsByDevice, (device) => {
+    for (const { status } of view.gpusByDevice.get(device)) node(status?.node);
+  });
+  view.agents.onChange = node;
+  view.gpuNodes.onChange((current, previous) => node((current ?? previous)?.metadata.name));
+  view.requests.onChange((current, previous) =>
+    triggers.request((current ?? previous)?.metadata.name ?? ''),
+  );
+  view.nodes.onChange((current, previous) => {
+    const relevant = (of: typeof current) =>
+      of && [of.metadata.labels, of.spec, of.status?.capacity];
+    if (!sameJson(relevant(current), relevant(previous)))
+      node((current ?? previous)?.metadata.name);
+  });
+}
+
+/** Catches whatever the triggers missed, and whatever was skipped while a cache was stale. */
+export function triggerEverything(view: ClusterView, triggers: Triggers): void {
+  const reporting = view.gpuNodes.all().map(({ metadata }) => metadata.name);
+  const others = [view.gpusByNode, view.rulesByNode, view.resourcesByNode].flatMap((index) =>
+    index.keys(),
+  );
+  for (const node of new Set([...reporting, ...others])) triggers.node(node);
+  for (const { metadata } of view.requests.all()) triggers.request(metadata.name);
+}
