@@ -1,0 +1,82 @@
+import { readdirSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { pause } from '../../adapters/timing.ts';
+import { Lab } from '../../lab/lab.ts';
+import { providePrograms } from '../../lab/programs.ts';
+import { Stage } from '../../lab/story/stage.ts';
+import { tellStory } from '../../lab/story/story.ts';
+import { UsageError } from '../../model/errors.ts';
+import { HOUR } from '../../model/time.ts';
+import { shutdownSignal } from '../shutdown-signal.ts';
+
+const INTERRUPTED = 130;
+const LOG_LINES_ON_FAILURE = 15;
+
+const print = (line = '') => process.stdout.write(`${line}\n`);
+
+export async function demo(once: boolean): Promise<number> {
+  if (process.platform !== 'linux')
+    throw new UsageError(
+      'the demo needs Linux: it reads /proc, and runs a Kubernetes control plane',
+    );
+  const signal = shutdownSignal();
+  const startedAt = performance.now();
+  const say = (line: string) =>
+    print(`${((performance.now() - startedAt) / 1000).toFixed(1).padStart(5)}s  ${line}`);
+
+  let lab: Lab | undefined;
+  try {
+    const programs = await providePrograms(process.env, say, signal);
+    say('Starting a real Kubernetes control plane on loopback');
+    lab = await Lab.start(programs, signal);
+    const stage = await Stage.set(lab);
+    say(
+      "gpuwarden's agent and controller and Prometheus are up. GPUs, kubelet, DRA plugin and fabric manager are simulated",
+    );
+    const { bystander } = await tellStory(stage, (act, line) => say(`[${act}/6] ${line}`));
+    if (once) return 0;
+
+    printInvitation(stage, bystander);
+    while (!signal.aborted) await pause(HOUR, signal);
+    return 0;
+  } catch (error) {
+    if (signal.aborted) return INTERRUPTED;
+    if (lab) printLogs(lab);
+    throw error;
+  } finally {
+    await lab?.stop();
+    if (lab) say('The lab has stopped, and its folder is removed');
+  }
+}
+
+function printInvitation({ lab, node, controller, prometheusUrl }: Stage, uuid: string): void {
+  const { programs, supervisor } = lab.bench;
+  print(`
+The lab stays up until you press Ctrl-C.
+
+  Prometheus          ${prometheusUrl}
+  Controller metrics  http://${controller.metricsAddress}/metrics
+  Agent metrics       http://${node.agent.metricsAddress}/metrics
+  Logs                ${supervisor.logFolder}
+
+In another terminal:
+
+  export KUBECONFIG=${lab.cluster.kubeconfig}
+  alias kubectl=${programs.kubectl}
+  kubectl get gpus,composabilityrequests,devicetaintrules,pods
+  kubectl describe gpus
+
+To break the remaining GPU yourself:
+
+  echo "4,9000,0,-;${node.host.xidLine(uuid, 48, 'double bit error')}" >> ${node.host.tree.path('dev/kmsg')}
+`);
+}
+
+function printLogs({ bench: { supervisor } }: Lab): void {
+  for (const name of readdirSync(supervisor.logFolder).filter((file) =>
+    /^(agent|controller|lab)/.test(file),
+  )) {
+    const lines = readFileSync(join(supervisor.logFolder, name), 'utf8').trimEnd().split('\n');
+    process.stderr.write(`--- end of ${name}\n${lines.slice(-LOG_LINES_ON_FAILURE).join('\n')}\n`);
+  }
+}

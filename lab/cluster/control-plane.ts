@@ -1,0 +1,185 @@
+import { generateKeyPairSync, randomBytes } from 'node:crypto';
+import { writeFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import { stringify } from 'yaml';
+import { KubeClient } from '../../adapters/kube/client.ts';
+import { ClusterAccess } from '../../adapters/kube/cluster-access.ts';
+import { Transport } from '../../adapters/kube/transport.ts';
+import { loopbackCertificate, type Certificate } from '../certificate.ts';
+import { LOOPBACK } from '../processes/ports.ts';
+import type { LabProcess } from '../processes/supervisor.ts';
+import type { Workbench } from '../workbench.ts';
+
+const FEATURE_GATES = '--feature-gates=DRADeviceTaints=true,DRAExtendedResource=true';
+
+type PortName = 'etcd' | 'etcdPeer' | 'apiServer' | 'controllerManager' | 'scheduler';
+
+/** A real etcd, API server, controller manager and scheduler, on loopback. */
+export class ControlPlane {
+  readonly certificate: Certificate;
+  readonly ports: Record<PortName, number>;
+  readonly adminToken: string;
+  readonly kubeconfig: string;
+  readonly client: KubeClient;
+  readonly #bench: Workbench;
+  readonly #access: ClusterAccess;
+  #apiServer: LabProcess | undefined;
+
+  static async start(bench: Workbench): Promise<ControlPlane> {
+    const { folder, ports } = bench;
+    const certificate = await loopbackCertificate(folder, 'kubernetes');
+    const adminToken = randomBytes(24).toString('hex');
+    const { privateKey } = generateKeyPairSync('ec', { namedCurve: 'P-256' });
+    await writeFile(join(folder, 'tokens.csv'), `${adminToken},admin,admin,system:masters\n`, {
+      mode: 0o600,
+    });
+    await writeFile(
+      join(folder, 'accounts.key'),
+      privateKey.export({ type: 'sec1', format: 'pem' }),
+      { mode: 0o600 },
+    );
+
+    const taken = {
+      etcd: await ports.take(),
+      etcdPeer: await ports.take(),
+      apiServer: await ports.take(),
+      controllerManager: await ports.take(),
+      scheduler: await ports.take(),
+    };
+    const server = `https://${LOOPBACK}:${taken.apiServer}`;
+    await writeKubeconfig(join(folder, 'kubeconfig'), {
+      server,
+      caFile: certificate.certFile,
+      token: adminToken,
+    });
+    const plane = new ControlPlane(bench, certificate, taken, adminToken);
+    plane.#startEtcd();
+    await plane.startApiServer();
+    plane.#startControllers();
+    return plane;
+  }
+
+  private constructor(
+    bench: Workbench,
+    certificate: Certificate,
+    ports: Record<PortName, number>,
+    adminToken: string,
+  ) {
+    this.#bench = bench;
+    this.certificate = certificate;
+    this.ports = ports;
+    this.adminToken = adminToken;
+    this.kubeconfig = join(bench.folder, 'kubeconfig');
+    this.#access = new ClusterAccess(this.kubeconfig);
+    this.client = new KubeClient(new Transport(this.#access));
+    bench.signal.addEventListener('abort', () => this.#access.close());
+  }
+
+  get server(): string {
+    return this.#access.server;
+  }
+
+  async startApiServer({ serveTaintRules = true } = {}): Promise<void> {
+    const { folder, programs, supervisor, signal } = this.#bench;
+    const accountsKey = join(folder, 'accounts.key');
+    this.#apiServer = supervisor.start('kube-apiserver', programs['kube-apiserver'], [
+      ...this.#serving(this.ports.apiServer),
+      `--etcd-servers=http://${LOOPBACK}:${this.ports.etcd}`,
+      `--advertise-address=${LOOPBACK}`,
+      '--endpoint-reconciler-type=none',
+      '--service-cluster-ip-range=10.96.0.0/24',
+      `--token-auth-file=${join(folder, 'tokens.csv')}`,
+      '--authorization-mode=RBAC',
+      '--service-account-issuer=https://kubernetes.default.svc',
+      `--service-account-key-file=${accountsKey}`,
+      `--service-account-signing-key-file=${accountsKey}`,
+      // No kubelet will ever lift a new node's not-ready taint, or mount a pod's token.
+      '--disable-admission-plugins=TaintNodesByCondition,ServiceAccount',
+      `--runtime-config=resource.k8s.io/v1alpha3=${serveTaintRules}`,
+    ]);
+    const isReady = async () =>
+      (await this.client.transport.open({ method: 'GET', path: '/readyz' })).resume();
+    await this.#apiServer.until('to be ready', isReady, signal);
+  }
+
+  async stopApiServer(): Promise<void> {
+    await this.#apiServer?.stop();
+  }
+
+  /** A kubeconfig with no more than a service account's rights. */
+  async kubeconfigFor(namespace: string, account: string, server = this.server): Promise<string> {
+    const { status } = (await this.client.transport.json({
+      method: 'POST',
+      path: `/api/v1/namespaces/${namespace}/serviceaccounts/${account}/token`,
+      body: { spec: { expirationSeconds: 30 * 24 * 3600 } },
+    })) as { status: { token: string } };
+    const path = join(this.#bench.folder, `kubeconfig-${account}-${new URL(server).port}`);
+    await writeKubeconfig(path, { server, caFile: this.certificate.certFile, token: status.token });
+    return path;
+  }
+
+  #serving(port: number): string[] {
+    const { certFile, keyFile } = this.certificate;
+    return [
+      FEATURE_GATES,
+      `--bind-address=${LOOPBACK}`,
+      `--secure-port=${port}`,
+      `--tls-cert-file=${certFile}`,
+      `--tls-private-key-file=${keyFile}`,
+    ];
+  }
+
+  #startEtcd(): void {
+    const { folder, programs, supervisor } = this.#bench;
+    const clients = `http://${LOOPBACK}:${this.ports.etcd}`;
+    const peers = `http://${LOOPBACK}:${this.ports.etcdPeer}`;
+    supervisor.start('etcd', programs.etcd, [
+      `--data-dir=${join(folder, 'etcd')}`,
+      `--listen-client-urls=${clients}`,
+      `--advertise-client-urls=${clients}`,
+      `--listen-peer-urls=${peers}`,
+      `--initial-advertise-peer-urls=${peers}`,
+      `--initial-cluster=default=${peers}`,
+      '--unsafe-no-fsync',
+    ]);
+  }
+
+  #startControllers(): void {
+    const { programs, supervisor } = this.#bench;
+    const common = [
+      `--kubeconfig=${this.kubeconfig}`,
+      '--leader-elect=false',
+      '--authorization-always-allow-paths=/healthz,/metrics',
+    ];
+    supervisor.start('kube-controller-manager', programs['kube-controller-manager'], [
+      ...this.#serving(this.ports.controllerManager),
+      ...common,
+      '--kube-api-qps=200',
+      '--kube-api-burst=400',
+      // Only those that matter here. The node lifecycle controller would evict from nodes without a kubelet.
+      '--controllers=resourceclaim-controller,device-taint-eviction-controller,garbage-collector-controller,' +
+        'daemonset-controller,deployment-controller,replicaset-controller,job-controller,disruption-controller,' +
+        'namespace-controller,pod-garbage-collector-controller',
+    ]);
+    supervisor.start('kube-scheduler', programs['kube-scheduler'], [
+      ...this.#serving(this.ports.scheduler),
+      ...common,
+    ]);
+  }
+}
+
+async function writeKubeconfig(
+  path: string,
+  { server, caFile, token }: Record<'server' | 'caFile' | 'token', string>,
+): Promise<void> {
+  const name = 'gpuwarden-lab';
+  const config = {
+    apiVersion: 'v1',
+    kind: 'Config',
+    clusters: [{ name, cluster: { server, 'certificate-authority': caFile } }],
+    users: [{ name, user: { token } }],
+    contexts: [{ name, context: { cluster: name, user: name } }],
+    'current-context': name,
+  };
+  await writeFile(path, stringify(config), { mode: 0o600 });
+}

@@ -1,0 +1,95 @@
+import type { KubeClient } from '../../adapters/kube/client.ts';
+import { NVIDIA_DRIVER, RESOURCE_SLICES } from '../../model/resources/dra.ts';
+import type { BoundGpu, HostTree } from '../hardware/host-tree.ts';
+import { namespace } from './manifests.ts';
+
+export const PLUGIN_NAMESPACE = 'dra-driver-nvidia-gpu';
+const labels = { 'app.kubernetes.io/name': 'dra-driver-nvidia-gpu' };
+
+/** A real DaemonSet stands for the plugin, so that deleting its pod restarts it. */
+export const PLUGIN_MANIFESTS = [
+  namespace(PLUGIN_NAMESPACE),
+  {
+    apiVersion: 'resource.k8s.io/v1',
+    kind: 'DeviceClass',
+    metadata: { name: NVIDIA_DRIVER },
+    spec: {
+      selectors: [{ cel: { expression: `device.driver == "${NVIDIA_DRIVER}"` } }],
+      extendedResourceName: 'nvidia.com/gpu',
+    },
+  },
+  {
+    apiVersion: 'apps/v1',
+    kind: 'DaemonSet',
+    metadata: { name: 'dra-driver-nvidia-gpu-kubelet-plugin', namespace: PLUGIN_NAMESPACE },
+    spec: {
+      selector: { matchLabels: labels },
+      template: {
+        metadata: { labels },
+        spec: { containers: [{ name: 'gpus', image: 'example.com/dra-plugin' }] },
+      },
+    },
+  },
+];
+
+/** Simulates NVIDIA's DRA plugin on one node. Like the real one, it lists GPUs only when it starts. */
+export class DraPlugin {
+  starts = 0;
+  /** Awaited before each start, so that a test can look at the moment before publishing. */
+  beforeStart: () => Promise<unknown> = () => Promise.resolve();
+  readonly #client: KubeClient;
+  readonly #node: string;
+  readonly #tree: HostTree;
+
+  constructor(client: KubeClient, node: string, tree: HostTree) {
+    this.#client = client;
+    this.#node = node;
+    this.#tree = tree;
+  }
+
+  async start(): Promise<void> {
+    await this.beforeStart();
+    const devices = this.#tree.bound().flatMap(devicesOf);
+    const pool = { name: this.#node, generation: ++this.starts, resourceSliceCount: 1 };
+    await this.#client.apply(RESOURCE_SLICES, {
+      metadata: { name: this.#sliceName },
+      spec: { driver: NVIDIA_DRIVER, nodeName: this.#node, pool, devices },
+    });
+  }
+
+  /** The kubelet wipes the slices of a plugin that has gone. */
+  async stop(): Promise<void> {
+    const slice = await this.#client.get(RESOURCE_SLICES, { name: this.#sliceName });
+    if (slice) await this.#client.delete(RESOURCE_SLICES, slice.metadata);
+  }
+
+  get #sliceName(): string {
+    return `${this.#node}-${NVIDIA_DRIVER}`;
+  }
+}
+
+function devicesOf({ uuid, model, minor, pciAddress, migDevices = 0 }: BoundGpu): object[] {
+  const device = (name: string, attributes: Record<string, string>) => {
+    const all = {
+      ...attributes,
+      productName: model,
+      'resource.kubernetes.io/pciBusID': pciAddress,
+    };
+    return {
+      name,
+      attributes: Object.fromEntries(Object.entries(all).map(([key, string]) => [key, { string }])),
+    };
+  };
+  if (migDevices === 0) return [device(`gpu-${minor}`, { type: 'gpu', uuid })];
+  return Array.from({ length: migDevices }, (_, start) =>
+    device(`gpu-${minor}-mig-1g10gb-19-${start}`, {
+      type: 'mig',
+      uuid: migUuid(uuid, start),
+      parentUUID: uuid,
+    }),
+  );
+}
+
+export function migUuid(parent: string, index: number): string {
+  return `MIG-${parent.slice(4, -1)}${index}`;
+}

@@ -1,0 +1,64 @@
+import type { KubeClient } from '../../adapters/kube/client.ts';
+import { metadataSchema, type KubeObject } from '../../model/resources/metadata.ts';
+import { z } from 'zod';
+
+export interface Manifest {
+  apiVersion: string;
+  kind: string;
+  metadata: { name: string; namespace?: string };
+}
+
+const anyObject = z.looseObject({ metadata: metadataSchema });
+
+/** Creates or updates any object, as `kubectl apply` would. */
+export function applyManifest(client: KubeClient, manifest: Manifest): Promise<KubeObject> {
+  const { apiVersion, kind, metadata } = manifest;
+  const [version = '', group = ''] = apiVersion.split('/').reverse();
+  const plural = kind.toLowerCase() + (kind.endsWith('s') ? 'es' : 's');
+  return client.apply(
+    { kind, group, versions: [version], plural, schema: anyObject },
+    { ...manifest, metadata },
+  );
+}
+
+export function namespace(name: string) {
+  return { apiVersion: 'v1', kind: 'Namespace', metadata: { name } };
+}
+
+/** A claim for one GPU: any, or the one with this UUID. */
+export function gpuClaim(name: string, uuid?: string) {
+  const expression = `device.attributes["gpu.nvidia.com"].uuid == ${JSON.stringify(uuid)}`;
+  const exactly = {
+    deviceClassName: 'gpu.nvidia.com',
+    selectors: uuid ? [{ cel: { expression } }] : undefined,
+  };
+  return {
+    apiVersion: 'resource.k8s.io/v1',
+    kind: 'ResourceClaim',
+    metadata: { name, namespace: 'default' },
+    spec: { devices: { requests: [{ name: 'gpu', exactly }] } },
+  };
+}
+
+export function gpuPod(name: string, claim = name) {
+  return {
+    apiVersion: 'v1',
+    kind: 'Pod',
+    metadata: { name, namespace: 'default', labels: { app: name } },
+    spec: {
+      containers: [
+        { name: 'train', image: 'example.com/train', resources: { claims: [{ name: 'gpu' }] } },
+      ],
+      resourceClaims: [{ name: 'gpu', resourceClaimName: claim }],
+    },
+  };
+}
+
+export function composabilityRequest(name: string, resource: object) {
+  return {
+    apiVersion: 'cro.hpsys.ibm.ie.com/v1alpha1',
+    kind: 'ComposabilityRequest',
+    metadata: { name },
+    spec: { resource },
+  };
+}

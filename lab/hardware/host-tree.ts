@@ -1,0 +1,203 @@
+import { randomUUID } from 'node:crypto';
+import {
+  appendFileSync,
+  existsSync,
+  mkdirSync,
+  readdirSync,
+  readFileSync,
+  renameSync,
+  rmSync,
+  symlinkSync,
+  writeFileSync,
+} from 'node:fs';
+import { dirname, join } from 'node:path';
+
+export const LAB_MODEL = 'NVIDIA H100 PCIe';
+
+export interface GpuCard {
+  uuid: string;
+  model: string;
+  migDevices?: number;
+}
+
+export interface PluggedGpu extends GpuCard {
+  pciAddress: string;
+}
+
+export interface BoundGpu extends PluggedGpu {
+  minor: number;
+}
+
+/** The ways in which the simulated nvidia-smi can misbehave. */
+export interface SmiBehaviour {
+  /** `unkillable` goes on after SIGKILL, like a process that is stuck in the driver. */
+  hang?: 'killable' | 'unkillable';
+  failure?: { exitCode: number; output: string };
+  /** No remapping and no recovery action in --query-gpu. One lost GPU silences the rest. */
+  oldDriver?: boolean;
+  reset?: 'fails' | 'doesNotHelp';
+  removalFails?: boolean;
+}
+
+export function newGpuCard(extra: Partial<GpuCard> = {}): GpuCard {
+  return { uuid: `GPU-${randomUUID()}`, model: LAB_MODEL, ...extra };
+}
+
+/**
+ * A made-up host's sys, proc and dev, with the hardware behind them in hardware/. All state is in
+ * files, one value each, since the lab and the simulated nvidia-smi both change it.
+ */
+export class HostTree {
+  readonly root: string;
+
+  constructor(root: string) {
+    this.root = root;
+  }
+
+  /** Starts a boot: a new id, an empty kernel log, and every plugged GPU probed in the given order. */
+  boot(order = this.plugged()): void {
+    for (const { pciAddress } of this.plugged()) this.unbind(pciAddress);
+    mkdirSync(this.path('sys/bus/pci/devices'), { recursive: true });
+    this.write('sys/bus/pci/rescan', '');
+    this.write('proc/sys/kernel/random/boot_id', `${randomUUID()}\n`);
+    this.write('proc/cpuinfo', 'flags\t\t: fpu vme\n');
+    this.write('dev/kmsg', '6,0,0,-;Linux version 6.8.0 (made up for the gpuwarden lab)\n');
+    for (const gpu of order) {
+      this.reinitialise(gpu.pciAddress);
+      this.bind(gpu);
+    }
+  }
+
+  /** Puts a card in the first free slot. The kernel does not know of it until `bind`. */
+  plug(card: GpuCard): PluggedGpu {
+    const taken = this.plugged().map(({ pciAddress }) => pciAddress);
+    const addresses = Array.from(
+      { length: 32 },
+      (_, slot) => `0000:${(0x3b + slot * 4).toString(16)}:00.0`,
+    );
+    const pciAddress = addresses.find((address) => !taken.includes(address));
+    if (!pciAddress) throw new Error('the host has no free slot');
+    const gpu = { ...card, pciAddress };
+    this.write(`hardware/${pciAddress}/card.json`, JSON.stringify(gpu));
+    return gpu;
+  }
+
+  unplug(pciAddress: string): void {
+    this.unbind(pciAddress);
+    rmSync(this.path(`hardware/${pciAddress}`), { recursive: true, force: true });
+  }
+
+  plugged(): PluggedGpu[] {
+    const slots = existsSync(this.path('hardware'))
+      ? readdirSync(this.path('hardware')).sort()
+      : [];
+    return slots.flatMap((slot) => {
+      const card = this.read(`hardware/${slot}/card.json`);
+      return card ? [JSON.parse(card) as PluggedGpu] : [];
+    });
+  }
+
+  bound(): BoundGpu[] {
+    return this.plugged().flatMap((gpu) => {
+      const minor = this.state(gpu.pciAddress, 'minor');
+      return minor ? [{ ...gpu, minor: Number(minor) }] : [];
+    });
+  }
+
+  /** As the driver does, this takes the lowest free minor. */
+  bind({ pciAddress, uuid, model }: PluggedGpu): void {
+    const minors = this.bound().map(({ minor }) => minor);
+    let minor = 0;
+    while (minors.includes(minor)) minor++;
+
+    const staging = `hardware/${pciAddress}/sysfs`;
+    this.write(`${staging}/vendor`, '0x10de\n');
+    this.write(`${staging}/class`, '0x030200\n');
+    this.write(
+      `${staging}/config`,
+      Buffer.concat([Buffer.from([0xde, 0x10, 0x31, 0x23]), Buffer.alloc(60)]),
+    );
+    this.write(`${staging}/remove`, '');
+    symlinkSync('../../drivers/nvidia', this.path(`${staging}/driver`));
+    renameSync(this.path(staging), this.path(`sys/bus/pci/devices/${pciAddress}`));
+
+    const information = {
+      Model: model,
+      'GPU UUID': uuid,
+      'Bus Location': pciAddress,
+      'Device Minor': minor,
+    };
+    const lines = Object.entries(information).map(([key, value]) => `${key}: \t ${value}\n`);
+    this.write(`dev/nvidia${minor}`, '');
+    this.write(`proc/driver/nvidia/gpus/${pciAddress}/information`, lines.join(''));
+    this.setState(pciAddress, 'minor', String(minor));
+  }
+
+  unbind(pciAddress: string): void {
+    for (const key of ['minor', 'draining', 'lost']) this.setState(pciAddress, key, undefined);
+    for (const folder of ['proc/driver/nvidia/gpus', 'sys/bus/pci/devices']) {
+      // The kernel's folders go in one step.
+      const grave = this.path(`hardware/${pciAddress}/gone`);
+      if (existsSync(this.path(`${folder}/${pciAddress}`)))
+        renameSync(this.path(`${folder}/${pciAddress}`), grave);
+      rmSync(grave, { recursive: true, force: true });
+    }
+  }
+
+  /** What a reset or a boot clears. */
+  reinitialise(pciAddress: string): void {
+    const cleared = [
+      'gpu_recovery_action',
+      'remapped_rows.pending',
+      'ecc.errors.uncorrected.volatile.total',
+    ];
+    for (const field of cleared) this.setState(pciAddress, field, undefined);
+  }
+
+  /** One value of a GPU: a --query-gpu field, or `minor`, `draining` or `lost`. */
+  state(pciAddress: string, key: string): string | undefined {
+    return this.read(`hardware/${pciAddress}/state/${key}`);
+  }
+
+  setState(pciAddress: string, key: string, value: string | undefined): void {
+    const file = `hardware/${pciAddress}/state/${key}`;
+    if (value === undefined) rmSync(this.path(file), { force: true });
+    else this.write(file, value);
+  }
+
+  get behaviour(): SmiBehaviour {
+    return JSON.parse(this.read('smi/behaviour.json') ?? '{}') as SmiBehaviour;
+  }
+
+  set behaviour(behaviour: SmiBehaviour) {
+    this.write('smi/behaviour.json', JSON.stringify(behaviour));
+  }
+
+  recordSmiCall(args: string[]): void {
+    appendFileSync(this.path('smi/calls'), `${args.join(' ')}\n`);
+  }
+
+  smiCalls(): string[] {
+    return (this.read('smi/calls') ?? '').split('\n').filter(Boolean);
+  }
+
+  path(relative: string): string {
+    return join(this.root, relative);
+  }
+
+  read(relative: string): string | undefined {
+    try {
+      return readFileSync(this.path(relative), 'utf8');
+    } catch {
+      return undefined;
+    }
+  }
+
+  /** No reader ever sees half a file. */
+  write(relative: string, content: string | Buffer, mode = 0o644): void {
+    const staging = this.path(`.writing-${process.pid}`);
+    mkdirSync(dirname(this.path(relative)), { recursive: true });
+    writeFileSync(staging, content, { mode });
+    renameSync(staging, this.path(relative));
+  }
+}

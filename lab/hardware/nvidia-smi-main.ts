@@ -1,0 +1,23 @@
+// The simulated nvidia-smi. Its output is made up, in the shapes that the real one prints.
+import { spawn } from 'node:child_process';
+import { setTimeout as delay } from 'node:timers/promises';
+import { HostTree } from './host-tree.ts';
+import { answer } from './nvidia-smi-commands.ts';
+
+const STUCK_IN_DRIVER = '--stuck-in-driver';
+
+export async function main(root: string, args: string[]): Promise<void> {
+  const tree = new HostTree(root);
+  const isStuckTwin = args[0] === STUCK_IN_DRIVER;
+  if (!isStuckTwin) tree.recordSmiCall(args);
+  if (tree.behaviour.hang === 'unkillable' && !isStuckTwin) {
+    // No test can put a process in state D. A twin that keeps the pipes open looks the same.
+    spawn(process.execPath, [process.argv[1] ?? '', STUCK_IN_DRIVER], { stdio: 'inherit' }).unref();
+  }
+  while (tree.behaviour.hang) await delay(50);
+  if (isStuckTwin) return;
+
+  const { exitCode, output } = tree.behaviour.failure ?? (await answer(tree, args));
+  process.stdout.write(`${output}\n`);
+  process.exitCode = exitCode;
+}

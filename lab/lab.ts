@@ -1,0 +1,193 @@
+import { randomUUID } from 'node:crypto';
+import { setMaxListeners } from 'node:events';
+import { mkdtemp, realpath } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { destination, pino } from 'pino';
+import type { KubeClient } from '../adapters/kube/client.ts';
+import { CREDENTIALS_SECRET, rbacManifests } from '../model/permissions.ts';
+import { COMPOSABILITY_REQUESTS, COMPOSABLE_RESOURCES } from '../model/resources/composability.ts';
+import { NODES } from '../model/resources/core.ts';
+import { customResourceDefinitions } from '../model/resources/crds.ts';
+import { GPU_NODES } from '../model/resources/gpu-node.ts';
+import { GPUS } from '../model/resources/gpu.ts';
+import type { KubeObject, ResourceKind } from '../model/resources/metadata.ts';
+import { loopbackCertificate } from './certificate.ts';
+import { ControlPlane } from './cluster/control-plane.ts';
+import { DraPlugin, PLUGIN_MANIFESTS } from './cluster/dra-plugin.ts';
+import { Kubelet } from './cluster/kubelet.ts';
+import { applyManifest, namespace, type Manifest } from './cluster/manifests.ts';
+import { GpuwardenProcess, type Flags } from './gpuwarden-process.ts';
+import { FabricManager } from './hardware/fabric-manager.ts';
+import type { GpuCard } from './hardware/host-tree.ts';
+import { SimulatedHost } from './hardware/simulated-host.ts';
+import { Ports } from './processes/ports.ts';
+import { Supervisor } from './processes/supervisor.ts';
+import type { Programs } from './programs.ts';
+import { waitFor } from './wait-for.ts';
+import type { Workbench } from './workbench.ts';
+
+export const LAB_NAMESPACE = 'gpuwarden';
+
+// The defaults suit real hardware. Nobody would sit through them here.
+const BRISK_AGENT: Flags = {
+  checkInterval: '500ms',
+  holderScanInterval: '500ms',
+  lossGrace: '500ms',
+};
+const BRISK_CONTROLLER: Flags = {
+  leftoverGrace: '2s',
+  schedulerSettle: '1s',
+  fabricProbeInterval: '500ms',
+  retryDelay: '300ms',
+};
+
+export interface LabNode {
+  name: string;
+  machine: string;
+  host: SimulatedHost;
+  plugin: DraPlugin;
+  /** Not started yet. */
+  agent: GpuwardenProcess;
+}
+
+/** A real control plane with simulated hardware, in a folder that goes when the lab stops. */
+export class Lab {
+  readonly bench: Workbench;
+  readonly cluster: ControlPlane;
+  readonly client: KubeClient;
+  readonly kubelet: Kubelet;
+  readonly fabric: FabricManager;
+  readonly stop: () => Promise<void>;
+
+  /** Aborting the signal cuts the start short. */
+  static async start(programs: Programs, signal?: AbortSignal): Promise<Lab> {
+    const ports = await Ports.claim();
+    const folder = await realpath(await mkdtemp(join(tmpdir(), 'gpuwarden-lab-')));
+    const supervisor = new Supervisor(folder);
+    const stopping = new AbortController();
+    setMaxListeners(0, stopping.signal);
+    signal?.addEventListener('abort', () => stopping.abort());
+    const log = pino(destination({ dest: join(supervisor.logFolder, 'lab.log'), sync: true }));
+    const bench = { folder, programs, supervisor, ports, log, signal: stopping.signal };
+
+    let fabric: FabricManager | undefined;
+    const stop = async () => {
+      stopping.abort();
+      await fabric?.stop();
+      await supervisor.stopAll();
+      ports.release();
+    };
+    try {
+      fabric = new FabricManager(await loopbackCertificate(folder, 'fabric'), await ports.take());
+      await fabric.start();
+      const lab = new Lab(bench, await ControlPlane.start(bench), fabric, stop);
+      await lab.#install();
+      return lab;
+    } catch (error) {
+      await stop();
+      throw error;
+    }
+  }
+
+  private constructor(
+    bench: Workbench,
+    cluster: ControlPlane,
+    fabric: FabricManager,
+    stop: () => Promise<void>,
+  ) {
+    this.bench = bench;
+    this.cluster = cluster;
+    this.client = cluster.client;
+    this.kubelet = new Kubelet(cluster.client, bench);
+    this.fabric = fabric;
+    this.stop = stop;
+  }
+
+  apply<M extends Manifest>(manifest: M): Promise<KubeObject> {
+    return applyManifest(this.client, manifest);
+  }
+
+  /** Adds a node with the given built-in GPUs, and waits for its DRA plugin. */
+  async addNode(
+    name: string,
+    cards: GpuCard[] = [],
+    labels: Record<string, string> = {},
+  ): Promise<LabNode> {
+    const { bench, client } = this;
+    const machine = randomUUID();
+    const host = new SimulatedHost(join(bench.folder, 'nodes', name), cards, bench);
+    const plugin = new DraPlugin(client, name, host.tree);
+    this.fabric.pool.machines.set(machine, host.tree);
+    this.kubelet.machines.set(name, { host, plugin });
+
+    const capacity = { cpu: '64', memory: '512Gi', pods: '110' };
+    await client.create(NODES, {
+      metadata: { name, labels: { 'kubernetes.io/hostname': name, ...labels } },
+      spec: { providerID: `fsas-cdi://${machine}` },
+      status: { capacity, allocatable: capacity, conditions: [{ type: 'Ready', status: 'True' }] },
+    });
+    const flags = {
+      ...BRISK_AGENT,
+      node: name,
+      hostRoot: host.tree.root,
+      nvidiaSmi: host.nvidiaSmi,
+    };
+    const env = { KUBECONFIG: await this.cluster.kubeconfigFor(LAB_NAMESPACE, 'gpuwarden-agent') };
+    const agent = await GpuwardenProcess.prepare(bench, {
+      name: `agent-${name}`,
+      command: 'agent',
+      flags: { ...flags, namespace: LAB_NAMESPACE },
+      env,
+    });
+    await waitFor(`the DRA plugin on ${name}`, () => plugin.starts > 0, bench);
+    return { name, machine, host, plugin, agent };
+  }
+
+  /** A controller that is not started yet. With a fabric, it is configured as CoHDI's operator is. */
+  async addController({
+    withFabric = false,
+    flags = {},
+  }: { withFabric?: boolean; flags?: Flags } = {}): Promise<GpuwardenProcess> {
+    const fabricEnv = {
+      CDI_PROVIDER_TYPE: 'FTI_CDI',
+      FTI_CDI_API_TYPE: 'FM',
+      FTI_CDI_ENDPOINT: this.fabric.endpoint,
+      FTI_CDI_TENANT_ID: this.fabric.tenant,
+      SSL_CERT_FILE: this.fabric.certificate.certFile,
+    };
+    const KUBECONFIG = await this.cluster.kubeconfigFor(LAB_NAMESPACE, 'gpuwarden-controller');
+    return GpuwardenProcess.prepare(this.bench, {
+      name: 'controller',
+      command: 'controller',
+      flags: { ...BRISK_CONTROLLER, namespace: LAB_NAMESPACE, ...flags },
+      env: { KUBECONFIG, ...(withFabric ? fabricEnv : {}) },
+    });
+  }
+
+  async #install(): Promise<void> {
+    const credentials = {
+      apiVersion: 'v1',
+      kind: 'Secret',
+      metadata: { name: CREDENTIALS_SECRET, namespace: LAB_NAMESPACE },
+      stringData: this.fabric.credentials,
+    };
+    const manifests: Manifest[] = [
+      ...customResourceDefinitions(),
+      namespace('default'),
+      namespace(LAB_NAMESPACE),
+      ...rbacManifests(LAB_NAMESPACE),
+      credentials,
+      ...PLUGIN_MANIFESTS,
+    ];
+    for (const manifest of manifests) await this.apply(manifest);
+    const kinds: ResourceKind[] = [GPUS, GPU_NODES, COMPOSABILITY_REQUESTS, COMPOSABLE_RESOURCES];
+    for (const kind of kinds) {
+      await waitFor(
+        `the CRD of ${kind.plural}`,
+        async () => (await this.client.discover(kind)) && this.client.list(kind),
+        this.bench,
+      );
+    }
+  }
+}

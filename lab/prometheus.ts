@@ -1,0 +1,80 @@
+import { writeFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import { stringify } from 'yaml';
+import type { ControlPlane } from './cluster/control-plane.ts';
+import type { GpuwardenProcess } from './gpuwarden-process.ts';
+import { LOOPBACK } from './processes/ports.ts';
+import type { Workbench } from './workbench.ts';
+
+export interface ScrapeTargets {
+  cluster: ControlPlane;
+  controllers: GpuwardenProcess[];
+  agents: Map<string, GpuwardenProcess>;
+}
+
+/** Starts a real Prometheus that scrapes everything in the lab, and returns its URL. */
+export async function startPrometheus(
+  bench: Workbench,
+  { cluster, controllers, agents }: ScrapeTargets,
+): Promise<string> {
+  const { folder, programs, supervisor, ports, signal } = bench;
+  const address = `${LOOPBACK}:${await ports.take()}`;
+  const bothPorts = ({ metricsAddress, probeAddress }: GpuwardenProcess) => [
+    metricsAddress,
+    probeAddress,
+  ];
+  const kubernetesJob = (name: string, port: number) => ({
+    job_name: name,
+    scheme: 'https',
+    scrape_interval: '15s',
+    tls_config: { ca_file: cluster.certificate.certFile },
+    authorization: name === 'kube-apiserver' ? { credentials: cluster.adminToken } : undefined,
+    static_configs: [{ targets: [`${LOOPBACK}:${port}`] }],
+  });
+  const slowJob = (name: string, target: string) => ({
+    job_name: name,
+    scrape_interval: '15s',
+    static_configs: [{ targets: [target] }],
+  });
+  const config = {
+    global: { scrape_interval: '1s' },
+    scrape_configs: [
+      {
+        job_name: 'gpuwarden-controller',
+        static_configs: [{ targets: controllers.flatMap(bothPorts) }],
+      },
+      {
+        job_name: 'gpuwarden-agent',
+        static_configs: [...agents].map(([node, agent]) => ({
+          targets: bothPorts(agent),
+          labels: { node },
+        })),
+      },
+      kubernetesJob('kube-apiserver', cluster.ports.apiServer),
+      kubernetesJob('kube-controller-manager', cluster.ports.controllerManager),
+      kubernetesJob('kube-scheduler', cluster.ports.scheduler),
+      slowJob('etcd', `${LOOPBACK}:${cluster.ports.etcd}`),
+      slowJob('prometheus', address),
+    ],
+  };
+  const configFile = join(folder, 'prometheus.yaml');
+  await writeFile(configFile, stringify(config), { mode: 0o600 });
+
+  const url = `http://${address}`;
+  const prometheus = supervisor.start('prometheus', programs.prometheus, [
+    `--config.file=${configFile}`,
+    `--storage.tsdb.path=${join(folder, 'prometheus')}`,
+    `--web.listen-address=${address}`,
+    `--web.external-url=${url}`,
+  ]);
+  await prometheus.until('to be ready', async () => (await fetch(`${url}/-/ready`)).ok, signal);
+  return url;
+}
+
+/** The value of the first series that a query gives. */
+export async function queryPrometheus(url: string, query: string): Promise<number | undefined> {
+  const response = await fetch(`${url}/api/v1/query?${new URLSearchParams({ query }).toString()}`);
+  const { data } = (await response.json()) as { data: { result: { value: [number, string] }[] } };
+  const [first] = data.result;
+  return first && Number(first.value[1]);
+}

@@ -1,0 +1,95 @@
+import { z } from 'zod';
+import { Informer } from '../../adapters/kube/informer.ts';
+import { gpuName } from '../../model/gpu-uuid.ts';
+import { EVENTS } from '../../model/resources/core.ts';
+import { DEVICE_TAINT_RULES, type DeviceTaintRule } from '../../model/resources/dra.ts';
+import { GPUS, type GpuStatus } from '../../model/resources/gpu.ts';
+import { metadataSchema } from '../../model/resources/metadata.ts';
+import type { LabPod } from '../cluster/kubelet.ts';
+import type { GpuwardenProcess } from '../gpuwarden-process.ts';
+import type { Lab, LabNode } from '../lab.ts';
+import { startPrometheus } from '../prometheus.ts';
+import { waitFor } from '../wait-for.ts';
+
+const POOL_SIZE = 4;
+const eventSchema = z.object({
+  metadata: metadataSchema,
+  reason: z.string().optional(),
+  message: z.string().optional(),
+});
+
+/** Everything that the story plays on, and a record of what is over too soon to be polled for. */
+export class Stage {
+  readonly lab: Lab;
+  readonly node: LabNode;
+  readonly controller: GpuwardenProcess;
+  readonly prometheusUrl: string;
+  /** Every version of every DeviceTaintRule. */
+  readonly ruleHistory: DeviceTaintRule[] = [];
+  /** The reason that each disrupted pod was given, by pod name. */
+  readonly disruptions = new Map<string, string | undefined>();
+
+  static async set(lab: Lab): Promise<Stage> {
+    lab.fabric.pool.add(POOL_SIZE);
+    const node = await lab.addNode('gpu-node-1');
+    const controller = await lab.addController({ withFabric: true, flags: { leaderElect: true } });
+    const targets = {
+      cluster: lab.cluster,
+      controllers: [controller],
+      agents: new Map([[node.name, node.agent]]),
+    };
+    const [prometheusUrl] = await Promise.all([
+      startPrometheus(lab.bench, targets),
+      node.agent.start(),
+      controller.start(),
+    ]);
+    return new Stage(lab, node, controller, prometheusUrl);
+  }
+
+  private constructor(
+    lab: Lab,
+    node: LabNode,
+    controller: GpuwardenProcess,
+    prometheusUrl: string,
+  ) {
+    this.lab = lab;
+    this.node = node;
+    this.controller = controller;
+    this.prometheusUrl = prometheusUrl;
+
+    const rules = new Informer(lab.client, DEVICE_TAINT_RULES, lab.bench.log);
+    rules.onChange((rule) => rule && this.ruleHistory.push(rule));
+    void rules.run(lab.bench.signal);
+    lab.kubelet.pods.onChange((pod) => {
+      const disruption = pod?.status.conditions?.find(({ type }) => type === 'DisruptionTarget');
+      if (pod && disruption) this.disruptions.set(pod.metadata.name, disruption.reason);
+    });
+  }
+
+  until<T>(what: string, probe: () => T | Promise<T>) {
+    return waitFor(what, probe, this.lab.bench);
+  }
+
+  async gpu(uuid: string): Promise<GpuStatus | undefined> {
+    return (await this.lab.client.get(GPUS, { name: gpuName(uuid) }))?.status;
+  }
+
+  rules(): Promise<DeviceTaintRule[]> {
+    return this.lab.client.list(DEVICE_TAINT_RULES);
+  }
+
+  pod(name: string): LabPod | undefined {
+    return this.lab.kubelet.pods.get(`default/${name}`);
+  }
+
+  isRunning(name: string): boolean {
+    const pod = this.pod(name);
+    return pod?.status.phase === 'Running' && !pod.metadata.deletionTimestamp;
+  }
+
+  async eventMessages(reason: string): Promise<string[]> {
+    const scope = { namespace: 'default', fieldSelector: `reason=${reason}` };
+    const events = await this.lab.client.list({ ...EVENTS, schema: eventSchema }, scope);
+    return events.map(({ message = '' }) => message);
+  }
+}
