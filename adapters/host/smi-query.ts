@@ -5,7 +5,7 @@ const BAD_ARGUMENT = 2;
 const CSV = '--format=csv,noheader,nounits';
 
 /** Every driver knows these. */
-const BASIC_FIELDS = [
+export const BASIC_FIELDS = [
   'uuid',
   'pci.bus_id',
   'name',

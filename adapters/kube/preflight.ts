@@ -1,7 +1,8 @@
 import { messageOf, UsageError } from '../../model/errors.ts';
 import type { Permission } from '../../model/permissions.ts';
-import type { KubeClient } from './client.ts';
-import { NotServedError } from './errors.ts';
+import { LEASES } from '../../model/resources/core.ts';
+import { objectPath, type KubeClient } from './client.ts';
+import { hasStatus, NotServedError } from './errors.ts';
 
 /** Stops the start with everything that the cluster lacks, and how to add it. */
 export async function requireAccess(
@@ -12,11 +13,28 @@ export async function requireAccess(
   let problems: string[];
   try {
     const crds = await missingCrds(client, permissions);
-    problems = [...crds, ...(await missingPermissions(client, permissions, namespace))];
+    const rights = await missingPermissions(client, permissions, namespace);
+    problems = [...crds, ...rights, ...(await missingNamespace(client, namespace))];
   } catch (error) {
     problems = [messageOf(error)];
   }
   if (problems.length > 0) throw new UsageError(problems.join('\n'));
+}
+
+// An agent may not read Namespaces, but both roles may try out a Lease in theirs.
+async function missingNamespace(client: KubeClient, namespace: string): Promise<string[]> {
+  try {
+    await client.transport.json({
+      method: 'POST',
+      path: objectPath(LEASES, 'v1', { namespace }),
+      query: { dryRun: 'All' },
+      body: { metadata: { generateName: 'gpuwarden-' } },
+    });
+  } catch (error) {
+    if (!hasStatus(error, 404)) return [];
+    return [`namespace is "${namespace}", which does not exist; run \`kubectl create namespace ${namespace}\``];
+  }
+  return [];
 }
 
 async function missingCrds(client: KubeClient, permissions: Permission[]): Promise<string[]> {

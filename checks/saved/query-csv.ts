@@ -41,6 +41,8 @@ export class QueryCsv {
       const names = fields.filter((field) => field !== '');
       const isKnown = names.some((name) => KNOWN_FIELD.test(name) || HEALTH_FIELDS.includes(name));
       if (!isKnown || !names.every((name) => FIELD_NAME.test(name.replaceAll(' ', '_')))) continue;
+      // `--help-query-gpu` quotes each field on a line of its own.
+      if (names.length === 1 && line.startsWith('"')) continue;
       const isOtherQuery = names.some((name) => OTHER_QUERY_FIELDS.includes(name));
       this.#header = isOtherQuery ? undefined : { fields, delimiter };
       return true;

@@ -58,7 +58,7 @@ function firstGiven(key: string, setting: Setting, sources: SettingSources): Giv
     variable(setting.alias),
     { value: sources.file?.values[key], origin: `in ${sources.file?.path}` },
     { value: setting.fallback, origin: 'default' },
-  ].find(({ value }) => value !== undefined && value !== null);
+  ].find(({ value }) => value !== undefined);
 }
 
 // One file may serve every command, so only a key that none of them knows is a mistake.

@@ -1,0 +1,154 @@
+import { expect, test } from 'vitest';
+import { readSettings } from '../../cli/settings.ts';
+import { CONTROLLER_SETTINGS } from '../../model/settings/definitions.ts';
+import { resolveSettings } from '../../model/settings/resolve.ts';
+import { gpuwarden, scratchFile } from '../support/cli.ts';
+
+test('a flag wins over a variable, which wins over the file, which wins over the default', () => {
+  const settings = resolveSettings(CONTROLLER_SETTINGS, {
+    flags: { budgetGpus: '1' },
+    variables: {
+      GPUWARDEN_BUDGET_GPUS: '2',
+      GPUWARDEN_BUDGET_PERCENT: '2',
+      GPUWARDEN_EVICTION_NODES: '',
+    },
+    file: { path: 'f', values: { budgetGpus: 3, budgetPercent: 3, evictionNodes: 3 } },
+  });
+  expect(settings).toMatchObject({
+    budgetGpus: 1,
+    budgetPercent: 2,
+    evictionNodes: 3,
+    repeatFaults: 3,
+  });
+});
+
+test('the defaults are those of the design', () => {
+  expect(resolveSettings(CONTROLLER_SETTINGS, {})).toMatchObject({
+    mode: 'enforce',
+    leaderElect: false,
+    metricsBindAddress: { host: undefined, port: 8080 },
+    healthProbeBindAddress: { port: 8081 },
+    budgetGpus: 8,
+    budgetPercent: 10,
+    evictionNodes: 5,
+    evictionWindow: 600_000,
+    repeatWindow: 7 * 86_400_000,
+    schedulerSettle: 5000,
+    schedulerSettlePerRule: 3,
+    fabricCallTimeout: 180_000,
+  });
+});
+
+test("CoHDI's variables work, and ours win over them", () => {
+  const variables = {
+    FTI_CDI_ENDPOINT: '127.0.0.1:443/',
+    FTI_CDI_TENANT_ID: 'theirs',
+    GPUWARDEN_FABRIC_TENANT: 'ours',
+  };
+  expect(resolveSettings(CONTROLLER_SETTINGS, { variables })).toMatchObject({
+    fabricEndpoint: 'https://127.0.0.1',
+    fabricTenant: 'ours',
+  });
+});
+
+test.each([
+  ['pool=prod', { pool: 'prod' }, true],
+  ['pool=prod,!canary', { pool: 'prod', canary: '' }, false],
+  ['pool!=prod', {}, true],
+  ['none', {}, false],
+])('the selector %s on %j gives %s', (evicting, labels, expected) => {
+  expect(resolveSettings(CONTROLLER_SETTINGS, { flags: { evicting } }).evicting(labels)).toBe(
+    expected,
+  );
+});
+
+const YAML =
+  '# shared by both roles\nmode: observe\ncheckInterval: 5s\nresetting: false\npolicy:\n  xids:\n    109: Observe\n';
+test.each([
+  ['plain', YAML],
+  ['CRLF and a byte-order mark', `\ufeff${YAML.replaceAll('\n', '\r\n')}`],
+  ['UTF-16', Buffer.from(`\ufeff${YAML}`, 'utf16le')],
+])('a settings file in %s form opens', async (_, content) => {
+  const settings = await readSettings(CONTROLLER_SETTINGS, { config: scratchFile(content) });
+  expect(settings).toMatchObject({
+    mode: 'observe',
+    policy: { xids: { 109: 'Observe' }, reasons: {} },
+  });
+  expect(settings.resetting({})).toBe(false);
+});
+
+test.each([
+  [
+    ['controller', '--mode', 'enforcing'],
+    {},
+    /mode \(--mode\) is "enforcing"; allowed: enforce, observe/,
+  ],
+  [
+    ['controller'],
+    { GPUWARDEN_BUDGET_PERCENT: '150' },
+    /budgetPercent \(GPUWARDEN_BUDGET_PERCENT\) is "150"; allowed: .* 0 to 100/,
+  ],
+  [
+    ['controller'],
+    { CDI_PROVIDER_TYPE: 'NEC' },
+    /fabricProvider \(CDI_PROVIDER_TYPE\) is "NEC"; allowed: FTI_CDI/,
+  ],
+  [
+    ['controller'],
+    { CDI_PROVIDER_TYPE: 'FTI_CDI' },
+    /fabricEndpoint is required.*FTI_CDI_ENDPOINT/,
+  ],
+  [
+    ['controller', '--fabric-endpoint', 'http://127.0.0.1'],
+    {},
+    /fabricEndpoint .* allowed: HOST\[:PORT\]/,
+  ],
+  [
+    ['controller', '--policy', '{reasons: {ProbeHung: ForceEvict}}'],
+    {},
+    /policy.reasons.ProbeHung .* allowed keys: ApplicationXid/,
+  ],
+  [
+    ['controller', '--policy', '{xids: {48: Evict}}'],
+    {},
+    /policy.xids.48 \(--policy\) is "Evict"; allowed: Observe, Taint, Drain, ForceEvict/,
+  ],
+  [
+    ['controller', '--metrics-bind-address', '8080'],
+    {},
+    /metricsBindAddress .* is "8080"; allowed: HOST:PORT/,
+  ],
+  [['controller', '--leader-elct'], {}, /unknown option '--leader-elct'[^]*--leader-elect/],
+  [['controller'], {}, /no cluster found.*set KUBECONFIG/],
+  [['agent'], {}, /node is required.*--node, GPUWARDEN_NODE/],
+  [
+    ['agent', '--node', 'a', '--check-interval', '10'],
+    {},
+    /checkInterval .* is "10"; allowed: a duration with its unit/,
+  ],
+  [
+    ['check', '--host-root', '/no/such/root'],
+    {},
+    /hostRoot is "\/no\/such\/root"; allowed: a folder/,
+  ],
+  [['check', '-o', 'yaml'], {}, /'yaml' is invalid. Allowed choices are text, json/],
+  [['check', '--config', '/no/such.yaml'], {}, /cannot read \/no\/such.yaml: no such file/],
+])('%j with %j stops at start and says why', async (args, env, message) => {
+  const { exitCode, stderr } = await gpuwarden(args, { env });
+  expect(stderr).toMatch(message);
+  expect(exitCode).toBe(2);
+});
+
+test.each([
+  [
+    'mdoe: observe\n',
+    /mdoe \(in .*\) is "observe", but there is no such setting; allowed keys: .*mode/,
+  ],
+  ['mode: observe\nmode: enforce\n', /not valid YAML: .*unique at line 2/],
+  ['- mode\n', /must be a map of settings/],
+  ['mode:\n', /mode \(in .*\) is null; allowed: enforce, observe/],
+])('the settings file %j is refused', async (content, message) => {
+  const { exitCode, stderr } = await gpuwarden(['controller', '--config', scratchFile(content)]);
+  expect(stderr).toMatch(message);
+  expect(exitCode).toBe(2);
+});

@@ -1,0 +1,193 @@
+import {
+  existsSync,
+  mkdirSync,
+  readdirSync,
+  readFileSync,
+  readlinkSync,
+  symlinkSync,
+  writeFileSync,
+} from 'node:fs';
+import { dirname, join } from 'node:path';
+import { execa, execaSync } from 'execa';
+import { expect, inject, onTestFinished, test } from 'vitest';
+import { gpuwarden, scratchFolder } from '../support/cli.ts';
+
+const programs = inject('programs');
+
+/** A user with the lab's programs on PATH, and a kubeconfig that hangs whoever opens it. */
+function user() {
+  const home = scratchFolder();
+  for (const folder of ['.kube', 'tmp']) mkdirSync(join(home, folder));
+  execaSync('mkfifo', [join(home, '.kube/config')]);
+  const cache = dirname(dirname(dirname(programs.prometheus)));
+  const env = {
+    HOME: home,
+    TMPDIR: join(home, 'tmp'),
+    KUBECONFIG: join(home, '.kube/config'),
+    GPUWARDEN_LAB_CACHE: cache,
+    GPUWARDEN_MODE: 'observe',
+  };
+  return { home, env };
+}
+
+function startDemo(env, args = []) {
+  const demo = gpuwarden(['demo', ...args], { env, detached: true, timeout: 230_000, all: true });
+  onTestFinished(() => void demo.kill('SIGKILL'));
+  let output = '';
+  demo.all.on('data', (chunk) => (output += chunk));
+  const says = (text) =>
+    expect
+      .poll(() => (demo.exitCode === null ? output : `${text} never came:\n${output}`), {
+        timeout: 110_000,
+      })
+      .toContain(text);
+  return { demo, says, output: () => output };
+}
+
+/** Every process of a lab has the lab's folder as its working folder or as an argument. */
+function processesUnder(folder) {
+  return readdirSync('/proc').filter((pid) => {
+    try {
+      return (
+        /^\d+$/.test(pid) &&
+        (readlinkSync(`/proc/${pid}/cwd`) + readFileSync(`/proc/${pid}/cmdline`, 'utf8')).includes(
+          folder,
+        )
+      );
+    } catch {
+      return false;
+    }
+  });
+}
+
+function listeningAddresses(pids) {
+  const sockets = pids.flatMap((pid) => {
+    try {
+      return readdirSync(`/proc/${pid}/fd`).map(
+        (fd) => execaSync('readlink', [`/proc/${pid}/fd/${fd}`], { reject: false }).stdout,
+      );
+    } catch {
+      return [];
+    }
+  });
+  const rows = ['tcp', 'tcp6']
+    .filter((table) => existsSync(`/proc/net/${table}`))
+    .flatMap((table) => readFileSync(`/proc/net/${table}`, 'utf8').split('\n'));
+  const listening = rows
+    .map((row) => row.trim().split(/\s+/))
+    .filter((cells) => cells[3] === '0A' && sockets.includes(`socket:[${cells[9]}]`));
+  return listening.map((cells) => cells[1].split(':')[0]);
+}
+
+test(
+  'the demo tells the story, stays up to be explored, and Ctrl-C leaves nothing',
+  { timeout: 240_000 },
+  async () => {
+    const { home, env } = user();
+    const { demo, says, output } = startDemo(env);
+    await says('To break the remaining GPU');
+    const steps = [...output().matchAll(/^ *\d+\.\ds {2}\[(\d)\/6\] (.*)$/gm)].map(
+      ([, act, line]) => `${act} ${line}`,
+    );
+    expect(steps).toEqual(
+      [
+        /^1 ComposabilityRequest .* 2 GPUs/,
+        /^1 .* Online/,
+        /^1 The scheduler placed/,
+        /^2 Xid 13.* stays Healthy/,
+        /^2 Xid 48.* one NoExecute DeviceTaintRule/,
+        /^2 Kubernetes evicted train-a/,
+        /^3 .* resets it/,
+        /^3 .* is undrained/,
+        /^4 Leftover process \d+ .* tainted/,
+        /^4 Process \d+ exited/,
+        /^5 The request shrinks/,
+        /^5 .*WaitForHolders: \/dev\/nvidia\d is held by process \d+/,
+        /^5 .* no rule is left/,
+        /^6 .*gpuwarden_fabric_up 0/,
+        /^6 .*gpuwarden_fabric_up 1/,
+      ].map((pattern) => expect.stringMatching(pattern)),
+    );
+
+    // The story's own checks aside, the cluster and Prometheus have to bear it out.
+    const KUBECONFIG = /export KUBECONFIG=(\S+)/.exec(output())[1];
+    const get = async (kind) =>
+      JSON.parse(
+        (
+          await execa(programs.kubectl, ['get', kind, '-o', 'json'], {
+            env: { KUBECONFIG, HOME: dirname(KUBECONFIG) },
+          })
+        ).stdout,
+      ).items;
+    expect(await get('devicetaintrules')).toEqual([]);
+    expect(await get('pods')).toMatchObject([
+      { metadata: { name: 'train-b' }, status: { phase: 'Running' } },
+    ]);
+    expect(await get('composabilityrequests')).toMatchObject([
+      { spec: { resource: { size: 1 } }, status: { state: 'Running' } },
+    ]);
+    const gpus = (await get('gpus')).map(({ status }) => status);
+    const holdsOf = ({ history }) =>
+      history.filter(({ event }) => event === 'Held').map(({ message }) => message.split(':')[0]);
+    expect(holdsOf(gpus.find(({ retiredAt }) => !retiredAt))).toEqual(['Taint for Attaching']);
+    expect(holdsOf(gpus.find(({ retiredAt }) => retiredAt))).toEqual(
+      expect.arrayContaining([
+        'ForceEvict for FatalXid',
+        'Taint for LeftoverProcess',
+        'Taint for Detaching',
+      ]),
+    );
+    const evictions = (await get('events')).filter(
+      ({ reason }) => reason === 'DeviceTaintManagerEviction',
+    );
+    expect(evictions.map(({ involvedObject }) => involvedObject.name)).toEqual(['train-a']);
+
+    const prometheus = /Prometheus +(http\S+)/.exec(output())[1];
+    const ask = async (query) =>
+      (
+        await (await fetch(`${prometheus}/api/v1/query?${new URLSearchParams({ query })}`)).json()
+      ).data.result.map(({ value }) => Number(value[1]));
+    await expect.poll(() => ask('up')).toEqual(Array(9).fill(1));
+    expect(await ask('min_over_time(gpuwarden_fabric_up[10m])')).toEqual([0]);
+    expect(await ask('gpuwarden_gpus{health="Healthy"}')).toEqual([1]);
+
+    const addresses = listeningAddresses([demo.pid, ...processesUnder(env.TMPDIR)]);
+    expect(addresses.length).toBeGreaterThan(10);
+    expect(new Set(addresses)).toEqual(new Set(['0100007F']));
+
+    process.kill(-demo.pid, 'SIGINT');
+    expect((await demo).exitCode).toBe(0);
+    await expect.poll(() => processesUnder(env.TMPDIR), { timeout: 5000 }).toEqual([]);
+    expect([readdirSync(env.TMPDIR), readdirSync(join(home, '.kube'))]).toEqual([[], ['config']]);
+  },
+);
+
+test.each(['SIGINT', 'SIGKILL'])(
+  '%s while it starts leaves no process and no folder',
+  async (signal) => {
+    const { env } = user();
+    const { demo } = startDemo(env, ['--once']);
+    await expect.poll(() => processesUnder(env.TMPDIR).length).toBeGreaterThanOrEqual(3);
+    process.kill(-demo.pid, signal);
+    expect((await demo).exitCode).toBe(signal === 'SIGINT' ? 130 : undefined);
+    await expect
+      .poll(() => [processesUnder(env.TMPDIR), readdirSync(env.TMPDIR)])
+      .toEqual([[], []]);
+  },
+);
+
+test('programs on PATH are used only at the pinned version, and a missing installer is named', async () => {
+  const bin = scratchFolder();
+  for (const name of ['etcd', 'kube-apiserver', 'kube-controller-manager', 'kube-scheduler'])
+    symlinkSync(programs[name], join(bin, name));
+  writeFileSync(join(bin, 'kubectl'), '#!/bin/sh\necho "Client Version: v1.30.0"\n', {
+    mode: 0o755,
+  });
+  const { exitCode, stderr } = await gpuwarden(['demo'], {
+    env: { PATH: bin, GPUWARDEN_LAB_CACHE: scratchFolder() },
+  });
+  expect(stderr).toContain(
+    'the lab needs kubernetes-client 1.34.3, and none of micromamba, mamba, conda is on PATH',
+  );
+  expect(exitCode).toBe(2);
+});

@@ -1,0 +1,161 @@
+import { expect, test } from 'vitest';
+import { composabilityRequest } from '../../lab/cluster/manifests.ts';
+import { FABRIC_MODEL } from '../../lab/hardware/fabric-pool.ts';
+import { TestCluster } from '../support/cluster.ts';
+import { fabricSetUp } from '../support/fabric.ts';
+
+const cluster = new TestCluster();
+
+test('a new GPU is held under its coming name before it is published, and only its node is disturbed', async () => {
+  const { node, name, uuids, fabric, ask, expectSettled } = await fabricSetUp(cluster);
+  const other = await cluster.addNode({ agent: false });
+  let beforePublishing;
+  node.plugin.beforeStart = async () => (beforePublishing = await cluster.taints(node));
+  await ask(1);
+  await expectSettled(1);
+  expect(beforePublishing).toEqual(['gpu-0 attaching=Attaching:NoSchedule']);
+  expect([node.plugin.starts, other.plugin.starts]).toEqual([2, 1]);
+
+  await expect.poll(async () => (await cluster.get('requests', name)).status.state).toBe('Running');
+  const [child] = await cluster.list('resources');
+  const { status } = await cluster.get('requests', name);
+  expect(child.metadata).toMatchObject({
+    labels: { 'app.kubernetes.io/managed-by': name },
+    finalizers: ['com.ie.ibm.hpsys/finalizer'],
+  });
+  expect(status.scalarResource).toMatchObject({ size: 1, allocation_policy: 'samenode' });
+  expect(status.resources).toEqual({
+    [child.metadata.name]: {
+      state: 'Online',
+      node_name: node.name,
+      device_id: uuids[0],
+      cdi_device_id: fabric.pool.gpus[0].id,
+    },
+  });
+  await cluster.runPod(uuids[0]);
+});
+
+test.each(['replyLost', 'gatewayError', 'requestLost'])(
+  'after %s there are exactly the GPUs asked for',
+  async (mishap) => {
+    const { fabric, node, attached, ask, expectSettled } = await fabricSetUp(cluster, {
+      flags: { fabricCallTimeout: '2s' },
+      pool: 5,
+    });
+    fabric.changeTimeMs = 600;
+    fabric.mishaps.push(mishap);
+    await ask(2);
+    await expectSettled(2);
+    expect(attached()).toHaveLength(2);
+    expect(fabric.changes).toEqual(
+      Array(mishap === 'requestLost' ? 3 : 2).fill({ method: 'PATCH', machine: node.machine }),
+    );
+  },
+);
+
+test('a controller killed in mid-call finds its GPU, and leaves one attached by hand alone', async () => {
+  const { fabric, controller, node, uuids, attached, ask, expectResource } =
+    await fabricSetUp(cluster);
+  fabric.pool.attach(node.machine);
+  fabric.changeTimeMs = 1500;
+  await ask(1);
+  await expect.poll(() => fabric.changes).toHaveLength(1);
+  await controller.start();
+  await expectResource({ state: 'Online', device_id: uuids[1] });
+  await ask(0);
+  await expect.poll(() => cluster.list('resources')).toEqual([]);
+  expect(attached()).toEqual([uuids[0]]);
+});
+
+test('a request deleted in mid-attach leaks nothing', async () => {
+  const { fabric, name, ask, expectSettled } = await fabricSetUp(cluster);
+  fabric.changeTimeMs = 1000;
+  await ask(2);
+  await expect.poll(() => fabric.changes).toHaveLength(1);
+  await cluster.delete('requests', name);
+  await expect.poll(() => cluster.get('requests', name)).toBeUndefined();
+  await expectSettled(0);
+});
+
+test('an empty pool is a visible wait', async () => {
+  const { fabric, controller, name, ask, expectStep, expectSettled } = await fabricSetUp(cluster, {
+    pool: 0,
+  });
+  await ask(1);
+  await expectStep('AttachOnFabric', 'HTTP 404');
+  await expect
+    .poll(async () => (await cluster.get('requests', name)).status.error)
+    .toContain('no such resource is available');
+  expect(
+    await controller.metric('gpuwarden_attach_start_timestamp_seconds', { step: 'AttachOnFabric' }),
+  ).toBeGreaterThan(0);
+  fabric.pool.add(1);
+  await expectSettled(1);
+});
+
+test('a GPU that arrives critical is recorded, held, never published, and can be given back', async () => {
+  const { fabric, node, uuids, ask, expectStep, expectResource, expectSettled } =
+    await fabricSetUp(cluster);
+  fabric.pool.gpus[0].opStatus = '2';
+  await ask(1);
+  await expectStep('Check', 'FabricCritical');
+  await expectResource({ state: 'Attaching', device_id: uuids[0] });
+  expect(node.plugin.starts).toBe(1);
+  await ask(0);
+  await expectSettled(0);
+});
+
+test('an Online GPU that the fabric calls critical is drained', async () => {
+  const { fabric, uuids, ask, expectSettled } = await fabricSetUp(cluster);
+  await ask(1);
+  await expectSettled(1);
+  const pod = await cluster.runPod(uuids[0]);
+  fabric.pool.gpus[0].opStatus = '20';
+  await cluster.expectGpu(uuids[0], {
+    health: 'Faulty',
+    action: 'Drain',
+    reason: 'FabricCritical',
+    remedy: 'Replace',
+  });
+  await expect.poll(() => cluster.get('pods', pod)).toBeUndefined();
+});
+
+test('requests without a target go to eligible nodes', async () => {
+  const { node, fabric, ask } = await fabricSetUp(cluster);
+  const second = await cluster.addNode({ gpus: 0 });
+  const placed = async () =>
+    (await cluster.list('resources'))
+      .map(({ spec, status }) => `${spec.target_node} ${status?.state}`)
+      .sort();
+  await cluster.patch('nodes', node.name, { spec: { unschedulable: true } });
+  await ask(1, { target_node: undefined, other_spec: { milli_cpu: 64_000, memory: 2 ** 39 } });
+  await expect.poll(placed).toEqual([`${second.name} Online`]);
+  await cluster.patch('nodes', node.name, { spec: { unschedulable: false } });
+  await ask(2, { target_node: undefined, allocation_policy: 'differentnode' });
+  await expect.poll(placed).toEqual([`${node.name} Online`, `${second.name} Online`].sort());
+  expect(fabric.changes).toHaveLength(2);
+});
+
+test('requests that cannot be met say why, and touch no fabric', async () => {
+  const { node, name, fabric, ask } = await fabricSetUp(cluster);
+  const error = async () => (await cluster.get('requests', name)).status?.error;
+  await ask(1, { type: 'cxlmemory' });
+  await expect.poll(error).toContain('cxlmemory is not supported');
+  await ask(1, { target_node: 'nowhere' });
+  await expect.poll(error).toContain('the Node nowhere does not exist');
+  await ask(1, { other_spec: { milli_cpu: 64_001 } });
+  await expect.poll(error).toContain('below other_spec');
+  await ask(1_000_000);
+  await expect.poll(error).toContain('at most 128');
+  const contradiction = {
+    type: 'gpu',
+    model: FABRIC_MODEL,
+    size: 1,
+    allocation_policy: 'differentnode',
+    target_node: node.name,
+  };
+  await expect(cluster.lab.apply(composabilityRequest('bad', contradiction))).rejects.toThrow(
+    'target_node cannot be used',
+  );
+  expect(fabric.changes).toEqual([]);
+});

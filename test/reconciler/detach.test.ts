@@ -1,0 +1,153 @@
+import { expect, onTestFinished, test } from 'vitest';
+import { TestCluster } from '../support/cluster.ts';
+import { fabricSetUp } from '../support/fabric.ts';
+
+const cluster = new TestCluster();
+const DETACHING = ['gpu-0 detaching=Detaching:NoSchedule'];
+
+async function attachedGpus(count, options = {}) {
+  const setUp = await fabricSetUp(cluster, options);
+  await setUp.ask(count);
+  await setUp.expectSettled(count);
+  return setUp;
+}
+
+test('shrinking takes the idle GPU, waits for its holder, and never reports a loss', async () => {
+  const { controller, node, uuids, attached, ask, expectSettled, expectStep } = await attachedGpus(
+    2,
+    { agent: { lossGrace: 0 } },
+  );
+  const [busy, idle] = uuids;
+  const pod = await cluster.runPod(busy);
+  const holder = node.host.startProcess(idle, { command: 'notebook' });
+  await ask(1);
+  await expectStep('WaitForHolders', `process ${holder.pid} (notebook)`);
+  const { metadata, status } = (await cluster.list('resources')).find(
+    (resource) => resource.status.device_id === idle,
+  );
+  await cluster.expectEvent(
+    metadata.name,
+    `DetachBlocked: WaitForHolders: .*process ${holder.pid}`,
+  );
+  const labels = { resource: metadata.name, node: node.name, step: 'WaitForHolders' };
+  const startedAt = Date.parse(status.operation.startedAt) / 1000;
+  await controller.start();
+  await expect
+    .poll(() => controller.metric('gpuwarden_detach_start_timestamp_seconds', labels))
+    .toBe(startedAt);
+
+  await cluster.patch('gpus', idle.toLowerCase(), {
+    spec: { releasedAt: new Date().toISOString() },
+  });
+  await cluster.afterFullPass(busy);
+  expect(await cluster.taints(node)).toEqual([expect.stringContaining('detaching=Detaching')]);
+
+  await holder.stop();
+  await expectSettled(1);
+  expect([attached(), await cluster.isRunning(pod)]).toEqual([[busy], true]);
+  expect(await cluster.gpu(idle)).toMatchObject({ reason: 'Retired', faultTimes: [] });
+  expect((await cluster.eventsOn(idle)).join()).not.toMatch(/GpuMissing|FellOffBus/);
+  expect(await controller.series('gpuwarden_detach_start_timestamp_seconds')).toEqual([]);
+});
+
+test('a GPU in use is not pulled, until force_detach evicts its pod', async () => {
+  const { node, uuids, ask, expectSettled, expectStep } = await attachedGpus(1);
+  const pod = await cluster.runPod(uuids[0]);
+  await ask(0);
+  await expectStep('WaitForClaims', `claim default/${pod} (pod ${pod})`);
+  expect([await cluster.taints(node), await cluster.isRunning(pod)]).toEqual([DETACHING, true]);
+  await ask(0, { force_detach: true });
+  await expectSettled(0);
+  expect(await cluster.get('pods', pod)).toBeUndefined();
+});
+
+test('the last GPU can go, and come back clean', async () => {
+  const { uuids, ask, expectSettled } = await attachedGpus(1, { pool: 1 });
+  await ask(0);
+  await expectSettled(0);
+  await ask(1);
+  await expectSettled(1);
+  await cluster.expectGpu(uuids[0], { health: 'Healthy', holds: [], faultTimes: [] });
+  await cluster.runPod(uuids[0]);
+});
+
+test('a deleted child is replaced, even by the very same GPU', async () => {
+  const { uuids, expectSettled, expectResource } = await attachedGpus(1, { pool: 1 });
+  const [{ metadata }] = await cluster.list('resources');
+  await cluster.delete('resources', metadata.name);
+  await expect.poll(() => cluster.get('resources', metadata.name)).toBeUndefined();
+  await expectResource({ state: 'Online', device_id: uuids[0] });
+  await expectSettled(1);
+  await cluster.runPod(uuids[0]);
+});
+
+test('the fabric link is never cut after a failed host removal', async () => {
+  const { fabric, node, ask, expectSettled, expectStep } = await attachedGpus(2);
+  node.host.tree.behaviour = { removalFails: true };
+  await ask(1);
+  await expectStep('RemoveFromHost', 'Failed to remove the GPU');
+  expect(fabric.changes.filter(({ method }) => method === 'DELETE')).toEqual([]);
+  node.host.tree.behaviour = {};
+  await expectSettled(1);
+});
+
+test('a GPU that a reboot brings back after its removal is removed again before the cut', async () => {
+  const { fabric, node, uuids, ask, expectSettled, expectStep } = await attachedGpus(1);
+  onTestFinished(() => fabric.stop().then(() => fabric.start()));
+  const holder = node.host.startProcess(uuids[0], { command: 'notebook' });
+  await ask(0);
+  await expectStep('WaitForHolders');
+  await fabric.stop();
+  await holder.stop();
+  await expectStep('DetachFromFabric', 'cannot reach');
+
+  await node.agent.stop();
+  await node.host.reboot();
+  await node.agent.start();
+  await fabric.start();
+  await expectSettled(0);
+});
+
+test('while the fabric manager is down nothing is drained or attached, and nothing is disturbed', async () => {
+  const { fabric, controller, node, uuids, ask, expectSettled, expectStep } = await attachedGpus(1);
+  onTestFinished(() => fabric.stop().then(() => fabric.start()));
+  const pod = await cluster.runPod(uuids[0]);
+  await fabric.stop();
+  await expect.poll(() => controller.metric('gpuwarden_fabric_up')).toBe(0);
+  await ask(2);
+  await expectStep('AttachOnFabric', 'cannot reach the fabric manager');
+  await ask(0, { force_detach: true });
+  await expectStep('WaitForFabric', 'cannot reach the fabric manager');
+  await cluster.afterFullPass(uuids[0]);
+  expect([
+    await cluster.taints(node),
+    await cluster.isRunning(pod),
+    (await cluster.gpu(uuids[0])).health,
+  ]).toEqual([[], true, 'Healthy']);
+
+  await fabric.start();
+  await expectSettled(0);
+  expect(await controller.metric('gpuwarden_fabric_up')).toBe(1);
+});
+
+test('a lost GPU can be detached, even when the reply is lost', async () => {
+  const { fabric, node, uuids, ask, expectSettled } = await attachedGpus(1);
+  node.host.dropOffBus(uuids[0]);
+  await cluster.expectGpu(uuids[0], { health: 'Lost' });
+  fabric.mishaps.push('replyLost');
+  await ask(0);
+  await expectSettled(0);
+  expect(fabric.changes.map(({ method }) => method)).toEqual(['PATCH', 'DELETE']);
+});
+
+test('a silent agent stops a detach, visibly', async () => {
+  const { node, attached, ask, expectSettled, expectStep } = await attachedGpus(1, {
+    agent: { agentLeaseDuration: '3s' },
+  });
+  await node.agent.stop();
+  await ask(0);
+  await expectStep('WaitForAgent', `the agent on ${node.name} is silent`);
+  expect(attached()).toHaveLength(1);
+  await node.agent.start();
+  await expectSettled(0);
+});

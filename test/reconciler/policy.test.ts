@@ -1,0 +1,247 @@
+import { expect, test } from 'vitest';
+import { LEAKS_PROCESS } from '../../lab/cluster/kubelet.ts';
+import { composabilityRequest } from '../../lab/cluster/manifests.ts';
+import { FABRIC_MODEL } from '../../lab/hardware/fabric-pool.ts';
+import { afterReadings, resetsOn, TestCluster } from '../support/cluster.ts';
+
+const cluster = new TestCluster();
+
+test('an application Xid changes a counter and nothing else', async () => {
+  await cluster.startController();
+  const node = await cluster.addNode();
+  const [uuid] = node.uuids;
+  const pod = await cluster.runPod(uuid);
+  node.host.logKernel(node.host.xidLine(uuid, 45), { times: 300 });
+  await expect
+    .poll(() => node.agent.metric('gpuwarden_gpu_xid_total', { uuid, code: '45' }))
+    .toBe(300);
+  await cluster.expectGpu(uuid, {
+    health: 'Healthy',
+    findings: [{ reason: 'ApplicationXid' }],
+    holds: [],
+    deferred: [],
+  });
+  await cluster.afterFullPass(uuid);
+  expect([await cluster.taints(node), await cluster.isRunning(pod)]).toEqual([[], true]);
+});
+
+test('the policy can be overridden by Xid and by reason', async () => {
+  await cluster.startController({
+    resetting: 'none',
+    policy: '{xids: {109: Observe, 31: Taint}, reasons: {FatalXid: Drain}}',
+  });
+  const node = await cluster.addNode({ gpus: 3 });
+  for (const [index, code] of [109, 31, 48].entries()) node.host.logXid(node.uuids[index], code);
+  await cluster.expectGpu(node.uuids[2], { action: 'Drain' });
+  await cluster.expectGpu(node.uuids[1], { action: 'Taint', remedy: 'Reset' });
+  await cluster.expectGpu(node.uuids[0], { health: 'Faulty', holds: [] });
+});
+
+test('an Xid from before the first install only taints, until a live reading confirms it', async () => {
+  await cluster.startController({ resetting: 'none' });
+  const node = await cluster.addNode({ agent: false });
+  const [uuid] = node.uuids;
+  const pod = await cluster.runPod(uuid);
+  node.host.logXid(uuid, 48);
+  await node.agent.start();
+  await cluster.expectGpu(uuid, {
+    action: 'Taint',
+    deferred: [{ action: 'ForceEvict', cause: 'History' }],
+  });
+  await node.agent.start();
+  await afterReadings(node.agent, 'nvidia-smi');
+  await cluster.afterFullPass(uuid);
+  expect([await cluster.taints(node), await cluster.isRunning(pod)]).toEqual([
+    ['gpu-0 unhealthy=FatalXid:NoSchedule'],
+    true,
+  ]);
+
+  node.host.setReading(uuid, 'ecc.errors.uncorrected.volatile.total', '1');
+  await expect.poll(() => cluster.get('pods', pod)).toBeUndefined();
+});
+
+test('a process that outlives its pod taints the GPU, and is traced to its cgroup', async () => {
+  await cluster.startController({ leftoverGrace: '500ms' });
+  const node = await cluster.addNode();
+  const [uuid, other] = node.uuids;
+  const pod = await cluster.runPod(uuid, { annotations: { [LEAKS_PROCESS]: 'true' } });
+  const { metadata } = await cluster.get('pods', pod);
+  await cluster.delete('pods', pod);
+  await cluster.expectGpu(uuid, {
+    health: 'Healthy',
+    reason: 'LeftoverProcess',
+    holds: [{ message: expect.stringContaining(metadata.uid) }],
+  });
+
+  const bystander = await cluster.runPod(other);
+  const podUid = (await cluster.get('pods', bystander)).metadata.uid;
+  node.host.startProcess(uuid, { command: 'stray', podUid });
+  await cluster.expectGpu(uuid, {
+    holds: [{ message: expect.stringContaining(`(stray, pod default/${bystander})`) }],
+  });
+  expect(await cluster.taints(node)).toEqual(['gpu-0 unhealthy=LeftoverProcess:NoSchedule']);
+});
+
+test('no taint for a system daemon, a claimed GPU, a process within its grace, or unknown allocations', async () => {
+  await cluster.startController({ leftoverGrace: '1h' });
+  const node = await cluster.addNode({ gpus: 3 });
+  const [daemon, claimed, brief] = node.uuids;
+  node.host.startProcess(daemon, { command: 'nv-hostengine' });
+  await cluster.runPod(claimed);
+  node.host.startProcess(brief, { command: 'python3' });
+  await cluster.expectGpu(brief, { findings: [{ reason: 'LeftoverProcess' }], holds: [] });
+  await expect
+    .poll(() => node.agent.metric('gpuwarden_gpu_holders', { uuid: daemon, kind: 'System' }))
+    .toBe(1);
+  await cluster.afterFullPass(brief);
+  for (const uuid of [daemon, claimed]) expect((await cluster.gpu(uuid)).findings).toEqual([]);
+  expect(await cluster.taints(node)).toEqual([]);
+
+  await cluster.patch('nodes', `${node.name}/status`, {
+    status: { capacity: { 'nvidia.com/gpu': '3' } },
+  });
+  await cluster.expectGpu(brief, { findings: [] });
+});
+
+test('a silent agent neither takes a GPU out nor puts one back', async () => {
+  const controller = await cluster.startController({ resetting: 'none' });
+  const node = await cluster.addNode({ agent: { agentLeaseDuration: '3s' } });
+  const [held, healthy] = node.uuids;
+  node.host.setReading(held, 'remapped_rows.pending', 'Yes');
+  const taints = ['gpu-0 unhealthy=RemapPending:NoSchedule'];
+  await cluster.expectTaints(node, taints);
+
+  await node.agent.stop();
+  await cluster.expectGpu(healthy, { health: 'Unknown', reason: 'AgentSilent', holds: [] });
+  await cluster.expectGpu(held, { health: 'Unknown', reason: 'RemapPending' });
+  expect(await controller.metric('gpuwarden_agent_silent', { node: node.name })).toBe(1);
+  await cluster.delete('gpuNodes', node.name);
+  await cluster.afterFullPass(healthy);
+  expect(await cluster.taints(node)).toEqual(taints);
+});
+
+test('a blind agent puts no GPU back, even after a reboot; a fresh reading does', async () => {
+  await cluster.startController({ resetting: 'none' });
+  const node = await cluster.addNode();
+  node.host.logXid(node.uuids[0], 48);
+  await cluster.expectTaints(node, ['gpu-0 unhealthy=FatalXid:NoSchedule']);
+
+  await node.agent.stop();
+  await node.host.reboot();
+  node.host.tree.behaviour = {
+    failure: { exitCode: 255, output: 'Failed to initialize NVML: Unknown Error' },
+  };
+  await node.agent.start();
+  await cluster.expectGpu(node.uuids[0], {
+    health: 'Unknown',
+    findings: [{ reason: 'ProbeFailed' }],
+  });
+  await cluster.afterFullPass(node.uuids[1]);
+  expect(await cluster.taints(node)).toEqual(['gpu-0 unhealthy=FatalXid:NoSchedule']);
+  node.host.tree.behaviour = {};
+  await cluster.expectTaints(node, []);
+});
+
+test('a GPU on no fabric that leaves the bus is lost, and is undrained when it is back', async () => {
+  await cluster.startController();
+  const node = await cluster.addNode();
+  const [uuid] = node.uuids;
+  const pod = await cluster.runPod(uuid);
+  const gpu = node.host.gpu(uuid);
+  node.host.logXid(uuid, 79);
+  node.host.tree.unbind(gpu.pciAddress);
+  await expect.poll(() => cluster.get('pods', pod)).toBeUndefined();
+  await expect
+    .poll(() => node.agent.metric('gpuwarden_gpu_finding', { uuid, reason: 'GpuMissing' }))
+    .toBe(1);
+  await cluster.expectGpu(uuid, { health: 'Lost', remedy: 'Reboot' });
+  expect(await node.agent.metric('gpuwarden_gpu_health', { uuid, health: 'Lost' })).toBe(1);
+  expect(await node.agent.metric('gpuwarden_gpu_temperature_celsius', { uuid })).toBeUndefined();
+
+  node.host.tree.bind(gpu);
+  await cluster.expectGpu(uuid, { health: 'Healthy', holds: [] });
+  expect(resetsOn(node)).toEqual([]);
+});
+
+test('a GPU that does not come back from a reboot is lost after the grace time', async () => {
+  const controller = await cluster.startController({ bootGrace: '1h' });
+  const node = await cluster.addNode();
+  const [, uuid] = node.uuids;
+  await cluster.expectGpu(uuid, { health: 'Healthy' });
+  await node.agent.stop();
+  node.host.tree.unplug(node.host.gpu(uuid).pciAddress);
+  await node.host.reboot();
+  await node.agent.start();
+  await cluster.expectGpu(uuid, { health: 'Unknown', holds: [] });
+
+  await controller.start({ bootGrace: '1s' });
+  await cluster.expectTaints(node, ['gpu-1 unhealthy=GpuMissing:NoSchedule']);
+  await cluster.delete('gpus', uuid.toLowerCase());
+  await cluster.expectTaints(node, []);
+});
+
+test('tainting and evicting can be switched off by node', async () => {
+  await cluster.startController({
+    tainting: '!untouched',
+    evicting: 'evict=yes',
+    resetting: 'none',
+  });
+  const [untouched, gentle] = [
+    await cluster.addNode({ labels: { untouched: '' } }),
+    await cluster.addNode(),
+  ];
+  const pod = await cluster.runPod(gentle.uuids[0]);
+  for (const { host, uuids } of [untouched, gentle]) host.logXid(uuids[0], 48);
+  await cluster.expectGpu(untouched.uuids[0], { holds: [], deferred: [{ cause: 'TaintingOff' }] });
+  await cluster.expectGpu(gentle.uuids[0], {
+    action: 'Taint',
+    deferred: [{ action: 'ForceEvict', cause: 'EvictingOff' }],
+  });
+  await cluster.afterFullPass(gentle.uuids[1]);
+  expect([await cluster.taints(untouched), await cluster.isRunning(pod)]).toEqual([[], true]);
+
+  await cluster.patch('nodes', gentle.name, { metadata: { labels: { evict: 'yes' } } });
+  await expect.poll(() => cluster.get('pods', pod)).toBeUndefined();
+});
+
+test('mode observe shows what it would do, and changes no rule, pod, host or fabric', async () => {
+  const { lab } = cluster;
+  const controller = await cluster.startController(
+    { mode: 'observe', evictionBackstop: 0, schedulerSettle: 0 },
+    { withFabric: true },
+  );
+  const node = await cluster.addNode();
+  const pod = await cluster.runPod(node.uuids[0]);
+  lab.fabric.pool.add(1);
+  await lab.apply(
+    composabilityRequest('observed', {
+      type: 'gpu',
+      model: FABRIC_MODEL,
+      size: 1,
+      target_node: node.name,
+    }),
+  );
+  for (const uuid of node.uuids) node.host.logXid(uuid, 48);
+
+  for (const uuid of node.uuids) {
+    await cluster.expectGpu(uuid, {
+      health: 'Faulty',
+      action: 'Observe',
+      holds: [],
+      deferred: [{ action: 'ForceEvict', cause: 'ObserveMode' }],
+    });
+    await cluster.expectEvent(uuid, 'Would ForceEvict for FatalXid, but the mode is observe');
+  }
+  await cluster.expectEvent('observed', 'Would attach 1 and detach 0');
+  expect(
+    await controller.series('gpuwarden_deferral_start_timestamp_seconds', {
+      node: node.name,
+      cause: 'ObserveMode',
+    }),
+  ).toHaveLength(2);
+  await cluster.afterFullPass(node.uuids[0]);
+  expect(await cluster.taints(node)).toEqual([]);
+  expect(await cluster.isRunning(pod)).toBe(true);
+  expect((await cluster.get('gpuNodes', node.name)).spec).toBeUndefined();
+  expect([lab.fabric.changes, await cluster.list('resources')]).toEqual([[], []]);
+});

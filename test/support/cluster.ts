@@ -1,0 +1,212 @@
+import { readdirSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { execa } from 'execa';
+import {
+  afterAll,
+  beforeAll,
+  beforeEach,
+  expect,
+  inject,
+  onTestFailed,
+  onTestFinished,
+} from 'vitest';
+import { hasStatus } from '../../adapters/kube/errors.ts';
+import { gpuClaim, gpuPod } from '../../lab/cluster/manifests.ts';
+import { newGpuCard } from '../../lab/hardware/host-tree.ts';
+import { Lab } from '../../lab/lab.ts';
+import { waitFor } from '../../lab/wait-for.ts';
+
+export const PATHS = {
+  gpus: '/apis/gpuwarden.dev/v1alpha1/gpus',
+  gpuNodes: '/apis/gpuwarden.dev/v1alpha1/gpunodes',
+  rules: '/apis/resource.k8s.io/v1alpha3/devicetaintrules',
+  slices: '/apis/resource.k8s.io/v1/resourceslices',
+  claims: '/apis/resource.k8s.io/v1/namespaces/default/resourceclaims',
+  pods: '/api/v1/namespaces/default/pods',
+  nodes: '/api/v1/nodes',
+  events: '/api/v1/namespaces/default/events',
+  leases: '/apis/coordination.k8s.io/v1/namespaces/gpuwarden/leases',
+  requests: '/apis/cro.hpsys.ibm.ie.com/v1alpha1/composabilityrequests',
+  resources: '/apis/cro.hpsys.ibm.ie.com/v1alpha1/composableresources',
+};
+
+/** One lab for a test file, seen as raw JSON. What a test adds is taken away after it. */
+export class TestCluster {
+  lab;
+  /** The reason that each disrupted pod was given, by name. */
+  disruptions = new Map();
+  #count = 0;
+
+  constructor() {
+    beforeAll(async () => {
+      this.lab = await Lab.start(inject('programs'));
+      this.lab.kubelet.pods.onChange((pod) => {
+        const disruption = pod?.status.conditions?.find(({ type }) => type === 'DisruptionTarget');
+        if (disruption) this.disruptions.set(pod.metadata.name, disruption.reason);
+      });
+    });
+    beforeEach(() => onTestFailed(() => this.#printLogs()));
+    afterAll(() => this.lab?.stop());
+  }
+
+  uniqueName(prefix) {
+    return `${prefix}-${++this.#count}`;
+  }
+
+  call(method, path, body = undefined) {
+    const contentType = method === 'PATCH' ? 'application/merge-patch+json' : undefined;
+    return this.lab.client.transport.json({ method, path, body, contentType });
+  }
+
+  async get(kind, name) {
+    return this.call('GET', `${PATHS[kind]}/${name}`).catch(ignoreMissing);
+  }
+
+  async list(kind) {
+    return (await this.call('GET', PATHS[kind])).items;
+  }
+
+  patch(kind, name, body) {
+    return this.call('PATCH', `${PATHS[kind]}/${name}`, body);
+  }
+
+  delete(kind, name, body = undefined) {
+    return this.call('DELETE', `${PATHS[kind]}/${name}`, body).catch(ignoreMissing);
+  }
+
+  kubectl(args, options = {}) {
+    const { programs, folder } = this.lab.bench;
+    const env = { KUBECONFIG: this.lab.cluster.kubeconfig, HOME: folder };
+    return execa(programs.kubectl, args, { env, ...options });
+  }
+
+  async startController(flags = {}, { withFabric = false } = {}) {
+    const controller = await this.lab.addController({ withFabric, flags });
+    onTestFinished(() => controller.stop());
+    await controller.start();
+    return controller;
+  }
+
+  /** A node with built-in GPUs. Unless `agent` is false, its agent runs and has read them. */
+  async addNode({ gpus = 2, cards = undefined, agent = {}, labels = {} } = {}) {
+    cards ??= Array.from({ length: gpus }, () => newGpuCard());
+    const node = await this.lab.addNode(this.uniqueName('node'), cards, labels);
+    onTestFinished(async () => {
+      await node.agent.stop();
+      await this.delete('nodes', node.name);
+      await node.plugin.stop();
+    });
+    if (agent) {
+      await node.agent.start(agent);
+      await waitFor('the first readings', async () => {
+        const { status } = await this.get('gpuNodes', node.name);
+        return status.gpus.every(({ findings, holders }) => findings.length === 0 && holders);
+      });
+    }
+    return { ...node, uuids: cards.map(({ uuid }) => uuid) };
+  }
+
+  /** Runs a pod on the device with this UUID, and returns its name, which is its claim's too. */
+  async runPod(uuid, { annotations = undefined, tolerations = undefined } = {}) {
+    const name = this.uniqueName('pod');
+    const claim = gpuClaim(name, uuid);
+    claim.spec.devices.requests[0].exactly.tolerations = tolerations;
+    await this.lab.apply(claim);
+    const pod = gpuPod(name);
+    pod.metadata.annotations = annotations;
+    await this.startPod(pod);
+    return name;
+  }
+
+  async startPod(pod) {
+    await this.lab.apply(pod);
+    onTestFinished(() => this.delete('pods', pod.metadata.name, { gracePeriodSeconds: 0 }));
+    await waitFor(`pod ${pod.metadata.name} to run`, () => this.isRunning(pod.metadata.name));
+  }
+
+  async isRunning(name) {
+    const pod = await this.get('pods', name);
+    return pod?.status.phase === 'Running' && !pod.metadata.deletionTimestamp;
+  }
+
+  async gpu(uuid) {
+    return (await this.get('gpus', uuid.toLowerCase()))?.status;
+  }
+
+  /** Waits until the GPU's status matches, and returns it. */
+  async expectGpu(uuid, expected) {
+    let status;
+    await expect.poll(async () => (status = await this.gpu(uuid))).toMatchObject(expected);
+    return status;
+  }
+
+  /** A node's rules, each as "device key=value:effect". */
+  async taints(node) {
+    const rules = (await this.list('rules')).filter(
+      ({ spec }) => spec.deviceSelector.pool === node.name,
+    );
+    return rules
+      .map(({ spec: { deviceSelector, taint } }) => {
+        return `${deviceSelector.device} ${taint.key.replace('gpuwarden.dev/', '')}=${taint.value}:${taint.effect}`;
+      })
+      .sort();
+  }
+
+  expectTaints(node, expected) {
+    return expect.poll(() => this.taints(node)).toEqual(expected);
+  }
+
+  async eventsOn(name) {
+    const events = (await this.list('events')).filter(
+      ({ involvedObject }) => involvedObject.name === name.toLowerCase(),
+    );
+    return events.map(({ reason, message }) => `${reason}: ${message}`);
+  }
+
+  expectEvent(name, pattern) {
+    return expect.poll(() => this.eventsOn(name)).toContainEqual(expect.stringMatching(pattern));
+  }
+
+  /**
+   * For showing that something does not happen: returns once the controller has made two more
+   * passes over the GPU's node, the second after all of the first one's work.
+   */
+  async afterFullPass(uuid) {
+    const name = uuid.toLowerCase();
+    for (let pass = 0; pass < 2; pass++) {
+      await this.call('PATCH', `${PATHS.gpus}/${name}/status`, { status: { minor: 999 } });
+      await waitFor(
+        'the controller to correct the status',
+        async () => (await this.gpu(uuid)).minor !== 999,
+      );
+    }
+  }
+
+  #printLogs() {
+    const { logFolder } = this.lab.bench.supervisor;
+    const recent = (pattern) =>
+      readdirSync(logFolder)
+        .filter((name) => pattern.test(name))
+        .sort((a, b) => a.localeCompare(b, 'en', { numeric: true }))
+        .slice(-2);
+    for (const name of [...recent(/^controller/), ...recent(/^agent/)]) {
+      console.error(
+        `--- ${name}\n${readFileSync(join(logFolder, name), 'utf8').split('\n').slice(-15).join('\n')}`,
+      );
+    }
+  }
+}
+
+/** Returns once one of the agent's collectors has taken further whole readings. */
+export async function afterReadings(agent, collector, count = 2) {
+  const read = async () => (await agent.metric('gpuwarden_collections_total', { collector })) ?? 0;
+  const target = (await read()) + count;
+  await waitFor(`${count} more readings of ${collector}`, async () => (await read()) >= target);
+}
+
+export const resetsOn = ({ host }) =>
+  host.tree.smiCalls().filter((call) => call.startsWith('--gpu-reset'));
+
+function ignoreMissing(error) {
+  if (!hasStatus(error, 404)) throw error;
+}

@@ -1,0 +1,24 @@
+import { join } from 'node:path';
+import { onTestFinished } from 'vitest';
+import { newGpuCard } from '../../lab/hardware/host-tree.ts';
+import { SimulatedHost } from '../../lab/hardware/simulated-host.ts';
+import { Supervisor } from '../../lab/processes/supervisor.ts';
+import { scratchFolder } from './cli.ts';
+
+/** A simulated host with no cluster around it. */
+export function simulatedHost(gpuCount) {
+  const folder = scratchFolder();
+  const supervisor = new Supervisor(folder);
+  const stopping = new AbortController();
+  const cards = Array.from({ length: gpuCount }, () => newGpuCard());
+  const host = new SimulatedHost(join(folder, 'host'), cards, {
+    supervisor,
+    signal: stopping.signal,
+  });
+  onTestFinished(async () => {
+    stopping.abort();
+    await supervisor.stopAll();
+  });
+  const flags = ['--host-root', host.tree.root, '--nvidia-smi', host.nvidiaSmi];
+  return { host, flags, uuids: cards.map(({ uuid }) => uuid) };
+}
