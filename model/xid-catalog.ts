@@ -7,6 +7,9 @@ function range(first: number, last: number): number[] {
 /** NVLink 5 errors: the line itself says whether one is fatal. */
 export const NVLINK_XIDS = range(144, 150);
 
+/** Fatal Xids that leave a trace in the ECC and remapping readings. */
+export const MEMORY_XIDS = [48, 64, 95, 140];
+
 /** Follows the immediate actions in NVIDIA's Xid catalog. Any other code is an `XidWarning`. */
 export const XIDS_BY_REASON: Partial<Record<Reason, number[]>> = {
   ApplicationXid: [

@@ -8,6 +8,7 @@ export class Collector {
   readonly stats: CollectorStats;
   readonly #collect: () => Promise<boolean>;
   readonly #log: Logger;
+  #hasStarted = false;
 
   /** `collect` returns whether it got its reading. */
   constructor(name: string, log: Logger, collect: () => Promise<boolean>) {
@@ -17,6 +18,7 @@ export class Collector {
   }
 
   async once(): Promise<boolean> {
+    this.#hasStarted = true;
     const startedAt = performance.now();
     const succeeded = await this.#collect().catch((error) => {
       this.#log.warn({ collector: this.stats.name, error: messageOf(error) }, 'collection failed');
@@ -30,6 +32,7 @@ export class Collector {
   }
 
   async repeat(intervalMs: () => number, signal: AbortSignal): Promise<void> {
+    if (this.#hasStarted) await pause(intervalMs(), signal);
     while (!signal.aborted) {
       await this.once();
       await pause(intervalMs(), signal);

@@ -69,6 +69,7 @@ function factsOf({ view, settings, podNames }: Context, name: string): NodeFacts
     isPresentOn: (other, uuid) =>
       view.liveReport(other)?.gpus.some((gpu) => gpu.uuid === uuid && isPresent(gpu)) ?? false,
     areAllocationsKnown: view.claims.isServed && !devicePluginResource(node),
+    areTaintsServed: view.rules.isServed,
     claimsOn: (devices) => view.claimsOn(devices),
     describeHolders: (holders) => podNames.describe(holders),
   };

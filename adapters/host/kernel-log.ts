@@ -81,7 +81,7 @@ export class KernelLog {
   }
 
   async *#followFile(signal: AbortSignal): AsyncGenerator<KernelRecord[]> {
-    let hasGrown = false;
+    let hasGrown: boolean;
     let wake = () => {};
     const notice = () => {
       hasGrown = true;

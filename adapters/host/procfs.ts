@@ -1,5 +1,6 @@
 import { readdir, readFile } from 'node:fs/promises';
 import { join } from 'node:path';
+import { execa } from 'execa';
 import { canonicalUuid } from '../../model/gpu-uuid.ts';
 import { canonicalPciAddress } from '../../model/pci-address.ts';
 import { plainLine } from '../../model/text.ts';
@@ -15,14 +16,25 @@ export interface DriverGpu {
 /** Empty when no driver is loaded. Can block on a wedged one. */
 export async function listDriverGpus(hostRoot: string): Promise<DriverGpu[]> {
   const folder = join(hostRoot, 'proc/driver/nvidia/gpus');
-  const gpus: DriverGpu[] = [];
-  for (const name of await readdir(folder).catch(() => [])) {
-    const pciAddress = canonicalPciAddress(name);
-    if (!pciAddress) continue;
-    const text = await readFile(join(folder, name, 'information'), 'utf8').catch(() => '');
-    gpus.push({ pciAddress, ...parseInformation(text) });
-  }
-  return gpus;
+  const names = await readdir(folder).catch(() => []);
+  const addresses = names.filter((name) => name === canonicalPciAddress(name));
+  if (addresses.length === 0) return [];
+
+  // A thread of ours that blocked in the driver would keep this process from ever exiting.
+  const files = addresses.map((address) => `${address}/information`);
+  const { stdout = '' } = await execa('grep', ['-H', '', ...files], {
+    cwd: folder,
+    stdin: 'ignore',
+    reject: false,
+  });
+  const lines = stdout.split('\n');
+  return addresses.map((pciAddress) => {
+    const prefix = `${pciAddress}/information:`;
+    const own = lines
+      .filter((line) => line.startsWith(prefix))
+      .map((line) => line.slice(prefix.length));
+    return { pciAddress, ...parseInformation(own.join('\n')) };
+  });
 }
 
 export function parseInformation(text: string): Omit<DriverGpu, 'pciAddress'> {

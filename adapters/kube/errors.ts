@@ -21,12 +21,12 @@ export function isConflict(error: unknown): boolean {
 }
 
 export class NotServedError extends Error {
-  constructor(resource: ResourceKind) {
-    super(notServedMessage(resource));
+  constructor(resource: ResourceKind, message = notServedMessage(resource)) {
+    super(message);
   }
 }
 
-export function notServedMessage({ plural, group }: ResourceKind): string {
+function notServedMessage({ plural, group }: ResourceKind): string {
   if (plural === 'devicetaintrules') {
     return (
       'the cluster does not serve DeviceTaintRules, so no GPU can be tainted; before Kubernetes 1.37, ' +

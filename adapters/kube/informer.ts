@@ -39,6 +39,8 @@ export class Informer<T extends KubeObject> extends Store<T> {
   #position: string | undefined;
   #lastContact: number | undefined;
   #writtenWhileListing: T[] | undefined;
+  #whyUnserved = '';
+  #freshSince = 0;
 
   constructor(
     client: KubeClient,
@@ -66,6 +68,15 @@ export class Informer<T extends KubeObject> extends Store<T> {
     return this.#state !== 'unserved';
   }
 
+  /** The cause and its fix, while the kind is not served. */
+  get whyUnserved(): string | undefined {
+    return this.isServed ? undefined : this.#whyUnserved;
+  }
+
+  get freshForMs(): number {
+    return this.isFresh ? performance.now() - this.#freshSince : 0;
+  }
+
   get ageSeconds(): number | undefined {
     return this.#lastContact === undefined
       ? undefined
@@ -90,6 +101,8 @@ export class Informer<T extends KubeObject> extends Store<T> {
     let failures = 0;
     while (!signal.aborted) {
       try {
+        // An upgrade may have changed what is served without breaking our route.
+        if (this.#optional) await this.#client.discover(this.resource);
         if (this.#position === undefined) await this.#relist();
         await this.#watch(signal, () => (failures = 0));
       } catch (error) {
@@ -171,7 +184,9 @@ export class Informer<T extends KubeObject> extends Store<T> {
     const isNews = this.#state !== state || !this.isFresh;
     this.#state = state;
     this.#lastContact = performance.now();
-    if (isNews) this.onFresh();
+    if (!isNews) return;
+    this.#freshSince = performance.now();
+    this.onFresh();
   }
 
   #recordFailure(error: unknown): void {
@@ -182,6 +197,7 @@ export class Informer<T extends KubeObject> extends Store<T> {
     }
     if (isUnserved && this.#optional) {
       if (this.#state !== 'unserved') this.#log.error(error.message);
+      this.#whyUnserved = error.message;
       this.replaceAll([]);
       this.#enter('unserved');
       return;

@@ -32,7 +32,9 @@ async function missingNamespace(client: KubeClient, namespace: string): Promise<
     });
   } catch (error) {
     if (!hasStatus(error, 404)) return [];
-    return [`namespace is "${namespace}", which does not exist; run \`kubectl create namespace ${namespace}\``];
+    return [
+      `namespace is "${namespace}", which does not exist; run \`kubectl create namespace ${namespace}\``,
+    ];
   }
   return [];
 }

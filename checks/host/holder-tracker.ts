@@ -57,7 +57,10 @@ export class HolderTracker {
           .map(classifyHolder);
         // A holder that has become unreadable has not been seen to let go.
         const hidden = (slot.holders ?? []).filter(({ pid }) => unreadable.includes(pid));
-        slot.holders = reportable([...found, ...hidden], slot.holders ?? []);
+        slot.holders =
+          slot.minor === undefined
+            ? undefined
+            : reportable([...found, ...hidden], slot.holders ?? []);
       }
       const stillHeld = this.#knownPids.filter((pid) => unreadable.includes(pid));
       this.#knownPids = [...holders.map(({ pid }) => pid), ...stillHeld];

@@ -1,6 +1,6 @@
 import { TIMED_OUT, within } from '../../adapters/timing.ts';
 
-/** Guards a read that can block for good: each such read costs a thread, so one is the most. */
+/** Guards a read that can block for good: each one ties up a thread or a process. */
 export class SingleFlight<T> {
   readonly #read: () => Promise<T>;
   readonly #timeoutMs: number;

@@ -19,7 +19,7 @@ const reportedGpuSchema = z.object({
     .enum(['OnBus', 'Missing', 'Removed', 'DriverOnly'])
     .describe('Removed: taken off the bus on an order. DriverOnly: sysfs has never shown it.'),
   findings: z.array(findingSchema),
-  holders: z.array(holderSchema).optional().describe('Absent when processes cannot be listed.'),
+  holders: z.array(holderSchema).optional().describe('Absent when they cannot be looked for.'),
 });
 
 const orderSchema = z.object({

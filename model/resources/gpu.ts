@@ -20,7 +20,15 @@ const holdSchema = z.object({
 const deferralSchema = z.object({
   reason: z.enum(HOLD_REASONS),
   action: z.enum(ACTIONS).describe('What the policy asks for.'),
-  cause: z.enum(['ObserveMode', 'TaintingOff', 'EvictingOff', 'History', 'Budget', 'EvictionRate']),
+  cause: z.enum([
+    'ObserveMode',
+    'TaintingOff',
+    'EvictingOff',
+    'History',
+    'Budget',
+    'EvictionRate',
+    'CannotTaint',
+  ]),
   budget: z.enum(FAULT_CLASSES).optional(),
   since: timestamp,
 });

@@ -137,6 +137,8 @@ export class Agent {
     await within(FIRST_READING_WAIT_MS, procfs.once());
     if (this.#host.inventory.all().length === 0) await within(FIRST_READING_WAIT_MS, smi.once());
     const isLogOpen = await kernelLog.once();
+    // With these in the first report, a restart shows no blip and an outdated Xid starts no hold.
+    await within(FIRST_READING_WAIT_MS, Promise.all([smi.once(), holders.once()]));
 
     this.#isReporting = true;
     this.#gpuNodes.onChange(() => {

@@ -38,8 +38,6 @@ export class HostSteps {
   async reset(uuid: string): Promise<string> {
     const slot = await this.#locate(uuid);
     if (!slot || !isPresent(slot)) throw new Refusal(`${uuid} is not on this host`);
-    // Without a minor, no holder could be found.
-    if (slot.minor === undefined) throw new Refusal(`the driver gives no device minor for ${uuid}`);
 
     const startedAt = isoTime(Date.now());
     await this.#whileReleased(slot, uuid, { restore: 'always' }, () =>
@@ -111,6 +109,9 @@ export class HostSteps {
     { exceptPersistenceDaemon }: { exceptPersistenceDaemon: boolean },
   ): Promise<void> {
     if (!(await this.#host.holders.scanAll())) throw new Refusal('processes cannot be listed');
+    const couldBeOpen = isPresent(slot) && (slot.isBound || slot.bus?.driver || slot.row);
+    if (!slot.holders && couldBeOpen)
+      throw new Refusal('procfs gives no device minor, so no holder could be found');
     const holders = (slot.holders ?? []).filter(
       (holder) => !(exceptPersistenceDaemon && isPersistenceDaemon(holder)),
     );

@@ -17,8 +17,9 @@ import { sameJson } from '../../model/same-json.ts';
 import { MINUTE, SECOND } from '../../model/time.ts';
 import { WorkQueue, type Revisit } from '../work-queue.ts';
 
-/** A fault that only repeats itself is written this often at most. */
-const REPEAT_INTERVAL_MS = MINUTE;
+// A fault that only repeats itself is written ever more rarely.
+const FIRST_REPEAT_DELAY_MS = SECOND;
+const LONGEST_REPEAT_DELAY_MS = MINUTE;
 
 export interface ReporterOptions {
   client: KubeClient;
@@ -37,6 +38,7 @@ export class Reporter {
   readonly #writes = new PQueue({ concurrency: 1 });
   #node: Node;
   #lastWriteAt = -Infinity;
+  #repeatDelayMs = FIRST_REPEAT_DELAY_MS;
 
   constructor(options: ReporterOptions) {
     this.#options = options;
@@ -87,13 +89,17 @@ export class Reporter {
     const report = currentReport();
     if (sameJson(report, gpuNode.status)) return gpuNode;
 
-    const quietForMs = this.#lastWriteAt + REPEAT_INTERVAL_MS - performance.now();
-    if (quietForMs > 0 && gpuNode.status && sameJson(essence(report), essence(gpuNode.status))) {
+    const isRepeat = gpuNode.status && sameJson(essence(report), essence(gpuNode.status));
+    const quietForMs = this.#lastWriteAt + this.#repeatDelayMs - performance.now();
+    if (isRepeat && quietForMs > 0) {
       revisit?.(quietForMs);
       return gpuNode;
     }
     const written = await client.replaceStatus(GPU_NODES, gpuNode, report);
     this.#lastWriteAt = performance.now();
+    this.#repeatDelayMs = isRepeat
+      ? Math.min(this.#repeatDelayMs * 4, LONGEST_REPEAT_DELAY_MS)
+      : FIRST_REPEAT_DELAY_MS;
     return gpuNodes.remember(written);
   }
 

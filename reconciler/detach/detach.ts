@@ -1,4 +1,4 @@
-import { gpuName } from '../../model/gpu-uuid.ts';
+import { canonicalUuid, gpuName } from '../../model/gpu-uuid.ts';
 import type { FabricCall } from '../../model/resources/composability.ts';
 import { isPresent, outstandingOrder } from '../../model/resources/gpu-node.ts';
 import { blockOnAbsentPlugin, restartPlugin } from '../machines/dra-plugin.ts';
@@ -12,10 +12,10 @@ import { GPU_LABEL } from '../taints/desired-rules.ts';
 export async function detach(run: ResourceRun): Promise<void> {
   const { device_id: uuid, cdi_device_id: deviceId } = run.status;
   const { step, call } = run.operation;
-  if (!uuid || !deviceId) {
+  if (!uuid || uuid !== canonicalUuid(uuid) || !deviceId) {
     return run.block(
       step,
-      'status lacks device_id or cdi_device_id, so the GPU cannot be detached safely',
+      'a safe detach needs a GPU UUID in status.device_id, and status.cdi_device_id',
     );
   }
   const subject = { node: run.node, uuid, owner: 'Detach' } as const;
@@ -73,7 +73,7 @@ async function isStillSafe(run: ResourceRun, subject: Subject): Promise<boolean>
   const { context, node } = run;
   const obstacle =
     (await findObstacle(context, subject, run.revisit)) ??
-    (await findAllocationAfresh(context, subject));
+    (await findAllocationAfresh(context, subject, run.revisit));
   const gpus = context.view.liveReport(node)?.gpus ?? [];
   const isBack = gpus.some((gpu) => isPresent(gpu) && (gpu.uuid ?? subject.uuid) === subject.uuid);
   if (isBack) {

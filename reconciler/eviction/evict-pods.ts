@@ -1,9 +1,9 @@
 import type { Notice } from '../../adapters/kube/events.ts';
-import { notServedMessage } from '../../adapters/kube/errors.ts';
 import { deleteAsDisrupted, evictPod } from '../../adapters/kube/pod-removal.ts';
 import { objectKey } from '../../adapters/kube/store.ts';
+import { messageOf } from '../../model/errors.ts';
 import { NAMESPACES, PODS, type Pod } from '../../model/resources/core.ts';
-import { DEVICE_TAINT_RULES, podsOfClaim, type ResourceClaim } from '../../model/resources/dra.ts';
+import { podsOfClaim, type ResourceClaim } from '../../model/resources/dra.ts';
 import { holdsInForce, type GpuStatus, type Hold } from '../../model/resources/gpu.ts';
 import { listSome } from '../../model/text.ts';
 import { isoTime, msSince, parseDuration } from '../../model/time.ts';
@@ -37,11 +37,7 @@ export async function evictPods(
 
   revisit(context.settings.retryDelay);
   const eviction = { context, status, hold, startedAt: Date.parse(hold.evictingSince), revisit };
-  // Without a rule, a pod's replacement would land on the same GPU.
-  const blockers = context.view.rules.isServed
-    ? await removePods(eviction)
-    : [notServedMessage(DEVICE_TAINT_RULES)];
-  const message = listSome(blockers);
+  const message = listSome(await removePods(eviction));
   if (message === (status.evictionBlocker?.message ?? '')) return gpu;
 
   const since = status.evictionBlocker?.since ?? isoTime(Date.now());
@@ -66,7 +62,10 @@ async function removePods(eviction: Eviction): Promise<string[]> {
     for (const reference of podsOfClaim(claim)) {
       const pod = await context.client.get(PODS, reference);
       if (pod?.metadata.uid !== reference.uid) continue;
-      const blocker = await removePod(eviction, pod, claim);
+      // One pod that an admission policy protects must not shield the others.
+      const blocker = await removePod(eviction, pod, claim).catch(
+        (error) => `cannot be removed: ${messageOf(error)}`,
+      );
       if (blocker) blockers.push(`pod ${objectKey(reference)} ${blocker}`);
     }
   }

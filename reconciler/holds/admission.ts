@@ -12,6 +12,7 @@ export interface Docket {
   previous: Hold[];
   previouslyDeferred: Deferral[];
   hasPods: boolean;
+  canTaint: boolean;
   holds: Hold[];
   deferred: Deferral[];
   lastEvictionAt: string | undefined;
@@ -84,7 +85,7 @@ export function admitEvictions(docket: Docket, brakes: Brakes, facts: NodeFacts)
       defer(docket, hold, switchedOff, facts);
       return { ...idle, action: 'Taint' };
     }
-    if (!docket.hasPods) return idle;
+    if (!docket.hasPods || !docket.canTaint) return idle;
     if (hold.evictingSince) return hold;
 
     if (isAutomatic(hold)) {
@@ -96,6 +97,14 @@ export function admitEvictions(docket: Docket, brakes: Brakes, facts: NodeFacts)
     }
     return { ...hold, evictingSince: isoTime(now) };
   });
+}
+
+/** A hold that no rule can carry out must not look as if it kept pods away. */
+export function noteUntaintable(docket: Docket, facts: NodeFacts): void {
+  if (docket.canTaint) return;
+  // An attach or a detach reports this as its own wait, if it matters.
+  const holds = docket.holds.filter(({ owner }) => owner !== 'Attach' && owner !== 'Detach');
+  for (const hold of holds) defer(docket, hold, 'CannotTaint', facts);
 }
 
 function startObstacle(

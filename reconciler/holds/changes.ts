@@ -15,6 +15,7 @@ const WHY_DEFERRED: Record<Deferral['cause'], string> = {
   History: 'the Xid is from before gpuwarden first saw the node, and no live reading confirms it',
   Budget: 'as many GPUs are held as the budget allows',
   EvictionRate: 'evictions have started on too many nodes lately',
+  CannotTaint: 'no ResourceSlice has named the GPU, or the cluster has no DeviceTaintRules',
 };
 
 /** What people should be told of the step from one status to the next. */

@@ -74,15 +74,7 @@ function leftoverProcess(
   facts: NodeFacts,
 ): Observation[] {
   const { uuid, stay, reported, resource } = placement;
-  const known = stay?.findings.find(({ reason }) => reason === 'LeftoverProcess');
   const hold = stay?.holds.find(({ reason }) => reason === 'LeftoverProcess');
-  const isBlind = facts.gpuNode?.status?.findings.some(
-    ({ reason }) => reason === 'ProcessesUnreadable',
-  );
-  if (reported && !reported.holders && isBlind && hold) {
-    return observe('holders', 'LeftoverProcess', known?.message ?? hold.message);
-  }
-
   const isFree =
     facts.areAllocationsKnown && claims.length === 0 && facts.published.of(uuid).length > 0;
   // A detach reports its own holders, and needs no second hold for them.

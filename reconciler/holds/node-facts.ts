@@ -23,6 +23,7 @@ export interface NodeFacts {
   isPresentOn(node: string, uuid: string): boolean;
   /** Whether a device that no claim has is sure to be free. */
   areAllocationsKnown: boolean;
+  areTaintsServed: boolean;
   claimsOn(devices: Device[]): ResourceClaim[];
   describeHolders(holders: Holder[]): string;
 }

@@ -1,6 +1,8 @@
+import { canonicalUuid } from '../../model/gpu-uuid.ts';
 import type { ComposableResource } from '../../model/resources/composability.ts';
 import { isPresent, type ReportedGpu } from '../../model/resources/gpu-node.ts';
 import type { Gpu, GpuStatus } from '../../model/resources/gpu.ts';
+import { MINUTE, msSince } from '../../model/time.ts';
 import type { NodeFacts } from './node-facts.ts';
 
 /** One GPU that this node answers for. */
@@ -19,7 +21,10 @@ export function placeGpus(facts: NodeFacts): Placement[] {
   const reported = facts.gpuNode?.status?.gpus.map(({ uuid }) => uuid) ?? [];
   const recorded = facts.resources.map(({ status }) => status?.device_id);
   const uuids = new Set([...facts.residents, ...reported, ...recorded]);
-  return [...uuids].flatMap((uuid) => (uuid ? (place(uuid, facts) ?? []) : []));
+  // One id that can name no Gpu must not keep the node's other GPUs from being looked after.
+  return [...uuids].flatMap((uuid) =>
+    uuid && uuid === canonicalUuid(uuid) ? (place(uuid, facts) ?? []) : [],
+  );
 }
 
 function place(uuid: string, facts: NodeFacts): Placement | undefined {
@@ -61,8 +66,12 @@ function hasVacated({ stay, reported, resource }: Placement, facts: NodeFacts): 
 
 function arrives({ uuid, gpu, reported, resource }: Placement, facts: NodeFacts): boolean {
   const status = gpu?.status;
-  if (!status)
-    return resource !== undefined || (reported !== undefined && reported.presence !== 'Removed');
+  if (!status) {
+    // A new agent's first report comes just before its first Lease, which is no silence.
+    const bootSeenAt = facts.gpuNode?.status?.bootSeenAt ?? '';
+    const isReportDue = facts.isAgentAlive || msSince(bootSeenAt, facts.now) > MINUTE;
+    return resource !== undefined || (isReportDue && reported?.presence !== 'Removed');
+  }
   if (!status.retiredAt && facts.isPresentOn(status.node, uuid)) return false;
   const isSeenHere = facts.isAgentAlive && reported !== undefined && isPresent(reported);
   // A GPU that lives on another node is not claimed on the fabric's word alone, or two could fight.

@@ -5,7 +5,7 @@ import { podsOfClaim } from '../../model/resources/dra.ts';
 import { outstandingOrder } from '../../model/resources/gpu-node.ts';
 import type { Device, Gpu, GpuStatus, Hold } from '../../model/resources/gpu.ts';
 import { isoTime } from '../../model/time.ts';
-import { admitEvictions, admitHolds, type Docket } from './admission.ts';
+import { admitEvictions, admitHolds, noteUntaintable, type Docket } from './admission.ts';
 import { Brakes, isLoss, type LoadElsewhere } from './brakes.ts';
 import { deviceNames } from './device-names.ts';
 import { findingsOn } from './gpu-findings.ts';
@@ -47,6 +47,7 @@ export function planNode(facts: NodeFacts, load: LoadElsewhere): GpuPlan[] {
   const active = cases.map((gpuCase) => {
     const faultTimes = recordFaults(gpuCase.docket, gpuCase.placement, facts);
     admitEvictions(gpuCase.docket, brakes, facts);
+    noteUntaintable(gpuCase.docket, facts);
     return { gpu: gpuCase.placement.gpu, status: summarise(gpuCase, faultTimes, facts) };
   });
   const retired = placements.flatMap(({ gpu, isRetired }) =>
@@ -81,6 +82,7 @@ function openCase(placement: Placement, facts: NodeFacts): Case {
     previous,
     previouslyDeferred,
     hasPods: claims.some((claim) => claim.status?.reservedFor?.length),
+    canTaint: facts.areTaintsServed && devices.length > 0,
     holds: lingering,
     deferred: limits,
     lastEvictionAt: stay?.lastEvictionAt,

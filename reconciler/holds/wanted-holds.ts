@@ -1,9 +1,10 @@
-import { healthOf, type Finding } from '../../model/finding.ts';
-import { ACTIONS, evicts, isBroken } from '../../model/health.ts';
+import type { Finding } from '../../model/finding.ts';
+import { ACTIONS, evicts } from '../../model/health.ts';
 import { actionFor } from '../../model/policy.ts';
 import { POLICY_TABLE } from '../../model/reasons.ts';
 import type { Hold } from '../../model/resources/gpu.ts';
 import { MINUTE, msSince } from '../../model/time.ts';
+import { MEMORY_XIDS } from '../../model/xid-catalog.ts';
 import type { NodeFacts } from './node-facts.ts';
 import type { Placement } from './placement.ts';
 
@@ -45,10 +46,9 @@ export function isAcknowledged(time: string, { gpu }: Placement, now: number): b
 
 function holdFor(finding: Finding, owner: Hold['owner'], others: Finding[], facts: NodeFacts) {
   const { reason, message, xid, historic } = finding;
-  const { health, remedy, faultClass } = POLICY_TABLE[reason];
+  const { remedy, faultClass } = POLICY_TABLE[reason];
   const action = actionFor(finding, facts.settings.policy);
-  const liveHealth = healthOf(others.filter(({ check }) => check !== 'kernel-log'));
-  const isConfirmed = isBroken(liveHealth) && (liveHealth === health || liveHealth === 'Lost');
+  const isConfirmed = others.some((other) => confirms(other, finding));
   const hold: WantedHold = {
     owner,
     reason,
@@ -60,6 +60,12 @@ function holdFor(finding: Finding, owner: Hold['owner'], others: Finding[], fact
     isHistory: historic && !isConfirmed && evicts(action),
   };
   return { hold, finding };
+}
+
+/** A memory reading bears out a memory Xid. Any other takes the driver saying the GPU is unusable. */
+function confirms(reading: Finding, { xid }: Finding): boolean {
+  if (reading.check === 'memory') return xid !== undefined && MEMORY_XIDS.includes(xid);
+  return reading.check !== 'kernel-log' && POLICY_TABLE[reading.reason].action === 'ForceEvict';
 }
 
 function isActionable(

@@ -1,9 +1,7 @@
-import { notServedMessage } from '../../adapters/kube/errors.ts';
 import { objectKey } from '../../adapters/kube/store.ts';
 import { isPersistenceDaemon } from '../../checks/holders.ts';
 import {
   allocatedDevices,
-  DEVICE_TAINT_RULES,
   podsOfClaim,
   RESOURCE_CLAIMS,
   type ResourceClaim,
@@ -95,19 +93,19 @@ export function findSilence({ view }: Context, node: string): Obstacle | undefin
 
 /** The last look before acting. It asks the API server, since a cache is always a moment behind. */
 export async function findAllocationAfresh(
-  { client, view }: Context,
+  { client, view, settings }: Context,
   { uuid, node }: Subject,
+  revisit: Revisit,
 ): Promise<Obstacle | undefined> {
   const status = view.gpu(uuid)?.status;
   if (status?.node !== node || status.devices.length === 0) return undefined;
   const keys = status.devices.map(deviceKey);
-  const claims = await client.list(RESOURCE_CLAIMS);
-  return allocation(
-    claims.filter((claim) =>
-      allocatedDevices(claim).some((device) => keys.includes(deviceKey(device))),
-    ),
-    status,
+  const claims = (await client.list(RESOURCE_CLAIMS)).filter((claim) =>
+    allocatedDevices(claim).some((device) => keys.includes(deviceKey(device))),
   );
+  // The cache has not seen these claims come, so it may not see them go either.
+  if (claims.length > 0) revisit(settings.retryDelay);
+  return allocation(claims, status);
 }
 
 export function areRulesInPlace({ view }: Context, status: GpuStatus): boolean {
@@ -123,7 +121,7 @@ function missingRule(context: Context, status: GpuStatus, isOnHost: boolean): Ob
       `a device plugin hands out ${pluginResource} on ${status.node}, and its allocations cannot be seen`,
     );
   }
-  if (!view.rules.isServed) return blocked('WaitForTaint', notServedMessage(DEVICE_TAINT_RULES));
+  if (view.rules.whyUnserved) return blocked('WaitForTaint', view.rules.whyUnserved);
   if (status.devices.length === 0 && isOnHost) {
     return blocked(
       'WaitForTaint',

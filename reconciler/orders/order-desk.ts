@@ -67,7 +67,7 @@ export async function pursueOrder(
       state: 'Pending',
       message: `the agent is busy with ${outstanding.action} of ${outstanding.uuid}`,
     };
-  obstacle = needsClearance ? await findAllocationAfresh(context, request) : undefined;
+  obstacle = needsClearance ? await findAllocationAfresh(context, request, revisit) : undefined;
   if (obstacle) return { state: 'Obstructed', obstacle };
 
   await place(context, request, id);

@@ -133,7 +133,7 @@ test("a read of the driver's files that blocks stalls no other check", async () 
   await afterReadings(node.agent, 'procfs', 6);
   node.host.dropOffBus(node.uuids[1]);
   await expectReasons(node, [[], ['FellOffBus']]);
-  await node.agent.stop('SIGTERM');
+  expect(await node.agent.stop('SIGTERM')).toBe(0);
 });
 
 test('one reading of all ones, as during a reset by hand, is no loss', async () => {

@@ -127,3 +127,43 @@ test('without the taint API the fix is named and holds wait; they act once it is
   await cluster.expectGpu(node.uuids[0], { health: 'Healthy', holds: [] });
   expect(await controller.metric('gpuwarden_device_taints_available')).toBe(1);
 });
+
+test('no rule is written on a server version whose scheduler it would crash', async () => {
+  const { proxy, controller } = await proxiedController();
+  const node = await cluster.addNode();
+  const pod = await cluster.runPod(node.uuids[0]);
+  const claimVersion = (gitVersion) => {
+    proxy.intercept = ({ url }, response) =>
+      url === '/version' && Boolean(response.end(JSON.stringify({ gitVersion })));
+    proxy.cutWatches();
+  };
+  claimVersion('v1.36.2+rke2r1');
+  await expect.poll(() => controller.metric('gpuwarden_device_taints_available')).toBe(0);
+  node.host.logXid(node.uuids[0], 48);
+  await cluster.expectGpu(node.uuids[0], { deferred: [{ cause: 'CannotTaint' }] });
+  await cluster.afterFullPass(node.uuids[1]);
+  expect([await cluster.taints(node), await cluster.isRunning(pod)]).toEqual([[], true]);
+  expect(controller.process.output()).toContain('upgrade to 1.36.3');
+
+  claimVersion('v1.36.20');
+  await expect.poll(() => cluster.get('pods', pod)).toBeUndefined();
+});
+
+test("an outage of the controller's watch is not taken for the agents' silence", async () => {
+  const { proxy, controller } = await proxiedController();
+  const node = await cluster.addNode({ agent: { agentLeaseDuration: '4s' } });
+  await cluster.expectGpu(node.uuids[0], { health: 'Healthy' });
+  proxy.intercept = ({ url }, response) =>
+    url.includes('leases') && Boolean(response.writeHead(500).end());
+  proxy.cutWatches('leases');
+  await expect
+    .poll(() => controller.metric('gpuwarden_cache_fresh', { resource: 'leases' }))
+    .toBe(0);
+  const attempts = () => proxy.requests.filter(({ url }) => url.includes('leases')).length;
+  // With their backoff, five more attempts take longer than the Lease lasts.
+  await expect.poll(attempts).toBeGreaterThanOrEqual(attempts() + 5);
+  expect(await controller.series('gpuwarden_agent_silent', { node: node.name })).toEqual([]);
+  proxy.intercept = () => false;
+  await cluster.afterFullPass(node.uuids[0]);
+  expect((await cluster.gpu(node.uuids[0])).history).toEqual([]);
+});

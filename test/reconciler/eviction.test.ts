@@ -9,6 +9,8 @@ async function setUp(flags = {}, nodeOptions = {}) {
   const controller = await cluster.startController({
     resetting: 'none',
     evictionBackstop: '500ms',
+    // Each test evicts on a node of its own, and the brake remembers them all.
+    evictionNodes: 100,
     ...flags,
   });
   const node = await cluster.addNode(nodeOptions);

@@ -245,3 +245,33 @@ test('mode observe shows what it would do, and changes no rule, pod, host or fab
   expect((await cluster.get('gpuNodes', node.name)).spec).toBeUndefined();
   expect([lab.fabric.changes, await cluster.list('resources')]).toEqual([[], []]);
 });
+
+test('an unrelated reading does not confirm an Xid from before the first install', async () => {
+  await cluster.startController({ resetting: 'none' });
+  const node = await cluster.addNode({ agent: false });
+  const [uuid, remapped] = node.uuids;
+  node.host.logXid(uuid, 119);
+  node.host.logXid(remapped, 63);
+  node.host.setReading(uuid, 'ecc.errors.uncorrected.volatile.total', '1');
+  await node.agent.start();
+  await cluster.expectGpu(uuid, {
+    holds: [{ action: 'Taint' }, { action: 'Taint' }],
+    deferred: [{ cause: 'History' }],
+  });
+  await cluster.expectGpu(remapped, { health: 'Healthy', holds: [] });
+});
+
+test('a hold on a GPU that no slice names says that it cannot be enforced', async () => {
+  await cluster.startController();
+  const node = await cluster.addNode({ agent: false });
+  await node.plugin.stop();
+  await node.agent.start();
+  node.host.logXid(node.uuids[0], 48);
+  await cluster.expectGpu(node.uuids[0], {
+    deferred: [{ cause: 'CannotTaint' }],
+    repair: { message: expect.stringContaining('cannot be tainted') },
+  });
+  expect(resetsOn(node)).toEqual([]);
+  await node.plugin.start();
+  await cluster.expectGpu(node.uuids[0], { health: 'Healthy', holds: [], deferred: [] });
+});

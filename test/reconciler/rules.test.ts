@@ -93,7 +93,7 @@ test("a settled hold causes no more writes, and other people's rules are left al
   await cluster.expectGpu(node.uuids[0], { repair: { step: 'ResettingOff' } });
   const gpu = await cluster.get('gpus', node.uuids[0].toLowerCase());
   await cluster.afterFullPass(node.uuids[1]);
-  expect(await cluster.get('rules', rule.metadata.name)).toEqual(rule);
+  expect(await cluster.list('rules')).toContainEqual(rule);
   expect(await cluster.get('gpus', gpu.metadata.name)).toEqual(gpu);
   expect(await cluster.get('rules', 'theirs')).toEqual(theirs);
 });
