@@ -37,7 +37,8 @@ export async function readSettings<D extends Definitions>(
 }
 
 async function readSettingsFile(path: string): Promise<SettingSources['file']> {
-  const text = await readWholeText(path);
+  // Old line ends, and the no-break spaces of text copied from a web page.
+  const text = (await readWholeText(path)).replace(/\r\n?/g, '\n').replaceAll('\u00a0', ' ');
   let values: unknown;
   try {
     values = parseYaml(text, { logLevel: 'error' }) ?? {};

@@ -4,7 +4,7 @@ import { isBroken, type Remedy } from '../model/health.ts';
 import { describeHolder } from '../model/resources/gpu-node.ts';
 
 const NEXT_STEP: Record<Exclude<Remedy, 'None'>, string> = {
-  Reset: 'stop what runs on it, then reset it with nvidia-smi --gpu-reset',
+  Reset: 'stop what runs on it, then run nvidia-smi --gpu-reset -i <its UUID or address>',
   Reboot: 'drain the node and reboot it',
   Replace: 'take it out of service and contact the vendor',
 };
@@ -90,7 +90,7 @@ function conclusion(verdict: Verdict): string {
       : 'Could not tell.';
   const broken = gpus.filter(({ health }) => isBroken(health)).length;
   const parts = [
-    broken > 0 ? `${broken} of ${gpus.length} ${gpus.length === 1 ? 'GPU' : 'GPUs'}` : '',
+    broken > 0 ? `${broken} ${broken === 1 ? 'GPU' : 'GPUs'}` : '',
     isBroken(healthOf(findings)) ? 'the node' : '',
   ];
   return `Fault found on ${parts.filter(Boolean).join(', and on ')}.`;

@@ -6,27 +6,27 @@ import { plainLine } from '../../model/text.ts';
 const MEBIBYTE = 1024 * 1024;
 const NOT_AVAILABLE = /^\[?(N\/A|Not Supported|Requested functionality has been deprecated)?\]?$/i;
 
-const CANONICAL_FIELDS = new Map([
-  ['gpu_uuid', 'uuid'],
-  ['gpu_name', 'name'],
-  ['gpu_bus_id', 'pci.bus_id'],
+const ALIASES = new Map([
+  ['gpuuuid', 'uuid'],
+  ['gpuname', 'name'],
+  ['gpubusid', 'pcibusid'],
 ]);
 
-export function canonicalField(header: string): string {
-  const name = header
-    .replace(/\[.*\]/, '')
-    .trim()
-    .toLowerCase();
-  return CANONICAL_FIELDS.get(name) ?? name;
+/** The same for every spelling of a field: with a unit or without, and as a spreadsheet titles it. */
+export function fieldKey(header: string): string {
+  const key = header.toLowerCase().replace(/\[.*\]|\(.*\)|[^a-z0-9]/g, '');
+  return ALIASES.get(key) ?? key;
 }
 
 /** One GPU's row of `nvidia-smi --query-gpu`, with or without units. */
 export class SmiRow {
+  readonly #fields: string[];
   readonly #cells: Map<string, string>;
 
   constructor(fields: string[], cells: string[]) {
+    this.#fields = fields;
     this.#cells = new Map(
-      fields.map((field, column) => [canonicalField(field), cells[column]?.trim() ?? '']),
+      fields.map((field, column) => [fieldKey(field), cells[column]?.trim() ?? '']),
     );
   }
 
@@ -44,12 +44,12 @@ export class SmiRow {
   }
 
   has(field: string): boolean {
-    return this.#cells.has(canonicalField(field));
+    return this.#cells.has(fieldKey(field));
   }
 
   /** The cell, unless nvidia-smi says that there is no such value. */
   text(field: string): string | undefined {
-    const cell = this.#cells.get(canonicalField(field));
+    const cell = this.#cells.get(fieldKey(field));
     return cell === undefined || NOT_AVAILABLE.test(cell) ? undefined : cell;
   }
 
@@ -66,7 +66,7 @@ export class SmiRow {
 
   /** The first field whose cell holds this text. Faults can show in any cell. */
   fieldSaying(pattern: RegExp): string | undefined {
-    return [...this.#cells].find(([, cell]) => pattern.test(cell))?.[0];
+    return this.#fields.find((field) => pattern.test(this.text(field) ?? ''));
   }
 
   absorb(other: SmiRow): void {

@@ -10,7 +10,7 @@ const KERNEL_PREFIXES = [
   /^\d{4}-\d\d-\d\dT[\d:]{8},\d{6}[+-]\d\d:?\d\d /,
 ];
 const SYSLOG_HEADER =
-  /^(?:\w{3} +\d+ [\d:.]{8,}|\d{4}-\d\d-\d\dT[\d:.]+(?:Z|[+-][\d:]+)) \S+ (\S+?)(?:\[\d+\])?: /;
+  /^(?:\w{3} +\d+ [\d:.]{8,}|\d{4}-\d\d-\d\dT[\d:.]+(?:Z|[+-][\d:]+)) (?:[^\s:]+ )?(\S+?)(?:\[\d+\])?: /;
 const DRIVER_MESSAGE = /NVRM: |nvidia-nvswitch\d+: /;
 
 /** The kernel's message in a line of a saved log, or nothing if the line is not from the kernel. */
@@ -19,7 +19,12 @@ export function kernelMessageIn(line: string): string | undefined {
   if (record) return record.text;
 
   const [header, program] = SYSLOG_HEADER.exec(line) ?? [];
-  if (header && program !== 'kernel') return undefined;
+  if (header && program !== 'kernel') {
+    // Some collectors leave out the word `kernel`.
+    return DRIVER_MESSAGE.test(`${program}: `)
+      ? line.slice(line.search(DRIVER_MESSAGE))
+      : undefined;
+  }
   const message = withoutPrefixes(line.slice(header?.length ?? 0).replace(/^kernel: /, ''));
   if (message !== line) return message;
 

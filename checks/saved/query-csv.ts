@@ -1,12 +1,14 @@
 import { parse } from 'csv-parse/sync';
-import { canonicalField, SmiRow } from '../../adapters/host/smi-row.ts';
+import { BASIC_FIELDS } from '../../adapters/host/smi-query.ts';
+import { fieldKey, SmiRow } from '../../adapters/host/smi-row.ts';
 import { HEALTH_FIELDS } from '../smi-reading.ts';
 
 const DELIMITERS = [',', ';', '\t', '|'];
-const FIELD_NAME = /^[a-z][\w.]*$/;
-const KNOWN_FIELD =
-  /^(uuid|driver_version|(pci|ecc|remapped_rows|retired_pages|temperature|utilization|memory|power)\..*)$/;
-const OTHER_QUERY_FIELDS = ['pid', 'process_name', 'retired_pages.address'];
+const FIELD_NAME = /^[a-z][\w .-]*([[(].*[\])])?$/i;
+const KNOWN_KEYS = [...BASIC_FIELDS, ...HEALTH_FIELDS]
+  .filter((field) => field !== 'name')
+  .map(fieldKey);
+const OTHER_QUERY_KEYS = ['pid', 'process_name', 'retired_pages.address'].map(fieldKey);
 
 export type CsvLine = { row: SmiRow } | { problem: string } | undefined;
 
@@ -34,16 +36,23 @@ export class QueryCsv {
   }
 
   #readHeader(line: string): boolean {
-    if (!/uuid|driver_version|recovery_action|[a-z]\.[a-z]/i.test(line)) return false;
+    // Most lines of a large file are no header, and this is cheap.
+    const letters = line.toLowerCase().replace(/[^a-z]/g, '');
+    if (!KNOWN_KEYS.some((key) => letters.includes(key))) return false;
+
     for (const delimiter of DELIMITERS) {
-      const fields = cellsOf(line, delimiter).map(canonicalField);
+      const fields = cellsOf(line, delimiter);
       while (fields.at(-1) === '') fields.pop();
       const names = fields.filter((field) => field !== '');
-      const isKnown = names.some((name) => KNOWN_FIELD.test(name) || HEALTH_FIELDS.includes(name));
-      if (!isKnown || !names.every((name) => FIELD_NAME.test(name.replaceAll(' ', '_')))) continue;
-      // `--help-query-gpu` quotes each field on a line of its own.
-      if (names.length === 1 && line.startsWith('"')) continue;
-      const isOtherQuery = names.some((name) => OTHER_QUERY_FIELDS.includes(name));
+      const keys = names.map(fieldKey);
+      if (
+        !names.every((name) => FIELD_NAME.test(name)) ||
+        !keys.some((key) => KNOWN_KEYS.includes(key))
+      )
+        continue;
+      // `--help-query-gpu` has each field on a line of its own.
+      if (names.length === 1 && !HEALTH_FIELDS.includes(line)) continue;
+      const isOtherQuery = keys.some((key) => OTHER_QUERY_KEYS.includes(key));
       this.#header = isOtherQuery ? undefined : { fields, delimiter };
       return true;
     }

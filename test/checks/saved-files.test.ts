@@ -74,6 +74,8 @@ describe('kernel logs', () => {
     'Feb  3 16:24:18 gpu-7 kernel: [  812.100000] ',
     '2025-02-23T16:24:18+0000 gpu-7 kernel: ',
     '[  812.100000] gpu-7 kernel: ',
+    'Feb 23 16:24:18 kernel: ',
+    '2025-02-23T16:24:18Z gpu-7 ',
     '[So Feb 23 16:24:18 2025] ',
     '/var/log/kern.log:812: ',
     '',
@@ -190,6 +192,10 @@ describe('--query-gpu CSV', () => {
     ],
     ['semicolons', table({ 'remapped_rows.pending': 'Yes' }, ';')],
     ['quoted cells', faulty.replace(/[^,\n ][^,\n]*/g, '"$&"').replaceAll(', ', ',')],
+    [
+      'headers retyped as words',
+      faulty.replace(/.*/, (header) => header.replace(/[._]/g, ' ').toUpperCase()),
+    ],
     ['repeated samples', faulty + table({})],
   ])('is read the same with %s', async (_, content) => {
     expect(await judge(content)).toMatchObject({

@@ -67,6 +67,7 @@ const YAML =
 test.each([
   ['plain', YAML],
   ['CRLF and a byte-order mark', `\ufeff${YAML.replaceAll('\n', '\r\n')}`],
+  ['pasted', YAML.replaceAll(' ', '\u00a0').replaceAll('\n', '\r')],
   ['UTF-16', Buffer.from(`\ufeff${YAML}`, 'utf16le')],
 ])('a settings file in %s form opens', async (_, content) => {
   const settings = await readSettings(CONTROLLER_SETTINGS, { config: scratchFile(content) });

@@ -1,0 +1,147 @@
+import { AGENT_METRICS } from '../exporter/agent-metrics.ts';
+import { CONTROLLER_METRICS } from '../exporter/controller-metrics.ts';
+import { fullName, typeOf } from '../exporter/metric.ts';
+import { PROCESS_METRICS } from '../exporter/process-metrics.ts';
+import { HOLD_ONLY_REASONS, POLICY_TABLE } from '../model/reasons.ts';
+import {
+  AGENT_ONLY_SETTINGS,
+  CONTROLLER_ONLY_SETTINGS,
+  flagName,
+  HOST_SETTINGS,
+  SERVICE_SETTINGS,
+  type Definitions,
+} from '../model/settings/definitions.ts';
+import { XIDS_BY_REASON } from '../model/xid-catalog.ts';
+
+const GENERATED = '<!-- Generated from the code by `npm run docs`. -->';
+
+const code = (text: string | undefined) => (text ? `\`${text}\`` : '');
+
+function table(header: string[], rows: string[][]): string {
+  const line = (cells: string[]) =>
+    `| ${cells.map((cell) => cell.replaceAll('|', '\\|')).join(' | ')} |`;
+  return [header, header.map(() => '---'), ...rows].map(line).join('\n');
+}
+
+function settingsTable(definitions: Definitions): string {
+  const rows = Object.entries(definitions).map(([key, { type, fallback, help, alias }]) => [
+    code(flagName(key)),
+    type.placeholder ?? 'true|false',
+    code(fallback),
+    alias ? `${help}. Also ${code(alias)}` : help,
+  ]);
+  return table(['Flag', 'Value', 'Default', 'Meaning'], rows);
+}
+
+function metricsTable(metrics: { name: string; help: string; labels?: string[] }[]): string {
+  const rows = metrics.map((metric) => [
+    code(fullName(metric)),
+    typeOf(metric),
+    (metric.labels ?? []).map(code).join(', '),
+    metric.help,
+  ]);
+  return table(['Metric', 'Type', 'Labels', 'Meaning'], rows);
+}
+
+const SETTINGS = `${GENERATED}
+
+# Settings
+
+A setting comes from its flag, else its variable, else the YAML file of \`--config\` (or \`GPUWARDEN_CONFIG\`), else its default. The flag \`--leftover-grace\` is the variable \`GPUWARDEN_LEFTOVER_GRACE\` and the key \`leftoverGrace\`. One file can serve every command. A bad value or an unknown key stops the program with exit code 2.
+
+\`\`\`yaml
+mode: observe
+leftoverGrace: 5m
+resetting: pool=batch,!canary
+policy:
+  xids:
+    109: Observe
+\`\`\`
+
+Durations need a unit: \`500ms\`, \`30s\`, \`1h30m\`, \`7d\`. A set of nodes is \`all\`, \`none\`, or a label selector of \`key=value\`, \`key!=value\`, \`key\` and \`!key\` terms.
+
+## Agent and controller
+
+${settingsTable(SERVICE_SETTINGS)}
+
+## Agent and \`check\`
+
+${settingsTable(HOST_SETTINGS)}
+
+## Agent
+
+${settingsTable(AGENT_ONLY_SETTINGS)}
+
+## Controller
+
+${settingsTable(CONTROLLER_ONLY_SETTINGS)}
+`;
+
+const METRICS = `${GENERATED}
+
+# Metrics
+
+A scrape reads only what is already in memory. A value that could not be read has no series. A lost GPU keeps its health series, and a detached one drops all of them.
+
+## Agent, on the metrics port
+
+Add a \`node\` label when scraping.
+
+${metricsTable(AGENT_METRICS)}
+
+## Controller, on the metrics port
+
+Only the leader exports these, and it has no series for a healthy GPU.
+
+${metricsTable(CONTROLLER_METRICS)}
+
+## Both, on the probe port
+
+Node's usual \`process_*\` and \`nodejs_*\` metrics are there too.
+
+${metricsTable(PROCESS_METRICS)}
+`;
+
+const findingRows = Object.entries(POLICY_TABLE).map(([reason, row]) => [
+  code(reason),
+  row.health,
+  row.remedy,
+  row.action,
+  row.meaning,
+]);
+const holdRows = Object.entries(HOLD_ONLY_REASONS).map(([reason, meaning]) => [
+  code(reason),
+  meaning,
+]);
+const xidRows = Object.entries(XIDS_BY_REASON).map(([reason, codes]) => [
+  code(reason),
+  codes.toSorted((a, b) => a - b).join(', '),
+]);
+
+const REASONS = `${GENERATED}
+
+# Reasons
+
+## Findings
+
+The action is the default; [policy](policy.md) says what actions do and how to override them.
+
+${table(['Reason', 'Health', 'Remedy', 'Action', 'Meaning'], findingRows)}
+
+## Other holds
+
+${table(['Reason', 'Meaning'], holdRows)}
+
+## Xid codes
+
+Any other code is an \`XidWarning\`. Three kinds of line say more than their code, and are obeyed: 94 with \`RST: Yes\` or \`D-RST: Yes\`, 144 to 150 with \`Fatal\`, and the recovery action in 154.
+
+${table(['Reason', 'Codes'], xidRows)}
+`;
+
+/** The pages of docs/ that follow from the code, by path. */
+export const REFERENCE_DOCS = {
+  'docs/settings.md': SETTINGS,
+  'docs/metrics.md': METRICS,
+  'docs/reasons.md': REASONS,
+};
