@@ -39,6 +39,7 @@ const BRISK_CONTROLLER: Flags = {
   leftoverGrace: '2s',
   schedulerSettle: '1s',
   fabricProbeInterval: '500ms',
+  fabricPollInterval: '500ms',
   retryDelay: '300ms',
 };
 

@@ -6,6 +6,7 @@ import { execa } from 'execa';
 import { UsageError } from '../model/errors.ts';
 
 const INSTALLERS = ['micromamba', 'mamba', 'conda'];
+const PROGRESS_MS = 10_000;
 const KUBERNETES = '1.34.3';
 
 const PACKAGES = [
@@ -89,10 +90,12 @@ async function install(
         'install one of them (https://mamba.readthedocs.io), or put that version on PATH',
     );
   }
-  say(`Fetching ${name} ${version} from conda-forge into ${prefix}`);
+  const position = `${PACKAGES.findIndex((other) => other.name === name) + 1} of ${PACKAGES.length}`;
+  say(`Fetching ${name} ${version} (${position}) from conda-forge into ${prefix}`);
   // Moved into place when whole, so that an interrupted or a concurrent install does no harm.
   const staging = `${prefix}.${process.pid}`;
   await mkdir(join(prefix, '..'), { recursive: true });
+  const ticker = setInterval(() => say(`Still fetching ${name}`), PROGRESS_MS);
   try {
     const args = [
       'create',
@@ -104,11 +107,8 @@ async function install(
       'conda-forge',
       `${name}=${version}`,
     ];
-    // On a terminal the installer shows its own progress bars.
-    const stdout = process.stderr.isTTY ? process.stderr : 'pipe';
     const result = await execa(installer, args, {
       stdin: 'ignore',
-      stdout,
       cancelSignal: signal,
       reject: false,
     });
@@ -117,6 +117,7 @@ async function install(
       if (!existsSync(join(prefix, 'bin'))) throw error;
     });
   } finally {
+    clearInterval(ticker);
     await rm(staging, { recursive: true, force: true });
   }
 }

@@ -1,3 +1,4 @@
+import { existsSync } from 'node:fs';
 import { open, readdir, readFile, readlink } from 'node:fs/promises';
 import { basename, join } from 'node:path';
 import { execa } from 'execa';
@@ -45,8 +46,9 @@ async function answers(folder: string): Promise<boolean> {
   const file = await open(join(folder, 'config')).catch(() => undefined);
   if (!file) return true;
   try {
-    // A virtual function's ids read as all ones by design, so look past them too.
-    const { buffer, bytesRead } = await file.read(Buffer.alloc(12), 0, 12, 0);
+    // A virtual function's ids read as all ones by design, so there the next registers decide.
+    const length = existsSync(join(folder, 'physfn')) ? 12 : 4;
+    const { buffer, bytesRead } = await file.read(Buffer.alloc(length), 0, length, 0);
     return bytesRead === 0 || buffer.subarray(0, bytesRead).some((byte) => byte !== 0xff);
   } finally {
     await file.close();

@@ -2,8 +2,9 @@ import { existsSync, readFileSync } from 'node:fs';
 import http from 'node:http';
 import https from 'node:https';
 import { homedir } from 'node:os';
-import { delimiter, join } from 'node:path';
+import { delimiter, dirname, join, resolve } from 'node:path';
 import { KubeConfig } from '@kubernetes/client-node/dist/config.js';
+import { parse as parseYaml } from 'yaml';
 import { messageOf, UsageError } from '../../model/errors.ts';
 
 const SERVICE_ACCOUNT = '/var/run/secrets/kubernetes.io/serviceaccount';
@@ -37,6 +38,9 @@ export class ClusterAccess {
   async requestOptions(): Promise<https.RequestOptions> {
     const options: https.RequestOptions = { headers: {} };
     await this.#config.applyToHTTPSOptions(options);
+    // A token file often ends in a line break, which no header may hold.
+    const headers = options.headers as Record<string, string>;
+    if (headers.Authorization) headers.Authorization = headers.Authorization.trim();
     // The client's own agent is new on every call, and worth keeping only for a proxy.
     if (!this.#config.getCurrentCluster()?.proxyUrl) options.agent = this.#pool;
     return options;
@@ -84,10 +88,24 @@ function loadFile(path: string): KubeConfig {
   const config = new KubeConfig();
   try {
     config.loadFromFile(path);
+    config.users = withTokenFiles(config.users, path);
   } catch (error) {
     // A YAML error goes on to quote the file, which holds credentials.
     const [problem] = messageOf(error).split('\n');
     throw new UsageError(`cannot read the kubeconfig ${path}: ${problem}`);
   }
   return config;
+}
+
+// The client ignores kubectl's `tokenFile`, but has a provider that rereads such a file.
+function withTokenFiles(users: KubeConfig['users'], path: string): KubeConfig['users'] {
+  const written = parseYaml(readFileSync(path, 'utf8')) as {
+    users?: { name: string; user?: { tokenFile?: string } }[];
+  };
+  return users.map((user) => {
+    const tokenFile = written.users?.find(({ name }) => name === user.name)?.user?.tokenFile;
+    if (!tokenFile) return user;
+    const config = { tokenFile: resolve(dirname(path), tokenFile) };
+    return { ...user, token: undefined, authProvider: { name: 'tokenFile', config } };
+  });
 }

@@ -51,6 +51,7 @@ export async function demo(once: boolean): Promise<number> {
 
 function printInvitation({ lab, node, controller, prometheusUrl }: Stage, uuid: string): void {
   const { programs, supervisor } = lab.bench;
+  const fault = node.host.nextKernelRecord(node.host.xidLine(uuid, 48, 'double bit error'));
   print(`
 The lab stays up until you press Ctrl-C.
 
@@ -68,7 +69,7 @@ In another terminal:
 
 To break the remaining GPU yourself:
 
-  echo "4,9000,0,-;${node.host.xidLine(uuid, 48, 'double bit error')}" >> ${node.host.tree.path('dev/kmsg')}
+  echo "${fault}" >> ${node.host.tree.path('dev/kmsg')}
 `);
 }
 

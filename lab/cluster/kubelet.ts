@@ -21,7 +21,10 @@ const RETRY_MS = 200;
 
 const podSchema = z.object({
   metadata: metadataSchema,
-  spec: z.object({ nodeName: z.string().optional() }),
+  spec: z.object({
+    nodeName: z.string().optional(),
+    containers: z.array(z.object({ name: z.string(), image: z.string() })),
+  }),
   status: z.object({
     phase: z.string().optional(),
     conditions: z.array(z.object({ type: z.string(), reason: z.string().optional() })).optional(),
@@ -90,7 +93,16 @@ export class Kubelet {
       });
     } else if (pod.status.phase === 'Pending') {
       if (!this.#started.has(uid)) this.#started.set(uid, await this.#start(pod, machine));
-      const status = { phase: 'Running', conditions: [{ type: 'Ready', status: 'True' }] };
+      const containerStatuses = pod.spec.containers.map((container) => ({
+        ...container,
+        ready: true,
+        state: { running: {} },
+      }));
+      const status = {
+        phase: 'Running',
+        conditions: [{ type: 'Ready', status: 'True' }],
+        containerStatuses,
+      };
       const contentType = 'application/strategic-merge-patch+json';
       await this.#client.transport.json({
         method: 'PATCH',

@@ -6,6 +6,7 @@ import { z } from 'zod';
 import { pause } from '../../adapters/timing.ts';
 import type { Certificate } from '../certificate.ts';
 import { LOOPBACK } from '../processes/ports.ts';
+import { waitFor } from '../wait-for.ts';
 import { FABRIC_MODEL, FabricPool, type PooledGpu } from './fabric-pool.ts';
 
 const BASE = '/fabric_manager/api/v1';
@@ -82,6 +83,7 @@ export class FabricManager {
     if (!server) return;
     server.close().closeAllConnections();
     await once(server, 'close');
+    await waitFor('changes under way to end', () => this.#busy.size === 0);
   }
 
   #app(): Express {

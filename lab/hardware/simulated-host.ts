@@ -63,9 +63,13 @@ export class SimulatedHost {
   logKernel(text: string, { priority = 4, times = 1 } = {}): void {
     const records = Array.from(
       { length: times },
-      () => `${priority},${++this.#sequence},${Math.round(performance.now() * 1000)},-;${text}\n`,
+      () => `${this.nextKernelRecord(text, priority)}\n`,
     );
     appendFileSync(this.tree.path('dev/kmsg'), records.join(''));
+  }
+
+  nextKernelRecord(text: string, priority = 4): string {
+    return `${priority},${++this.#sequence},${Math.round(performance.now() * 1000)},-;${text}`;
   }
 
   xidLine(uuid: string, code: number, text = XID_TEXTS[code] ?? 'Ch 00000008'): string {

@@ -155,7 +155,7 @@ export const CONTROLLER_ONLY_SETTINGS = {
   repeatWindow: { type: duration('1s', '30d'), fallback: '7d', help: 'The length of that window' },
   leftoverGrace: {
     type: duration(),
-    fallback: '2m',
+    fallback: '1m',
     help: 'How long a workload may hold an unallocated GPU before it is tainted',
   },
   bootGrace: {
@@ -206,8 +206,13 @@ export const CONTROLLER_ONLY_SETTINGS = {
   },
   fabricProbeInterval: {
     type: duration('50ms'),
+    fallback: '10s',
+    help: 'Time between checks that the fabric manager answers',
+  },
+  fabricPollInterval: {
+    type: duration('50ms'),
     fallback: '30s',
-    help: 'Time between checks of the fabric manager and of its devices',
+    help: "Time between readings of the fabric's verdict on each machine's GPUs",
   },
   fabricCallTimeout: {
     type: duration('1s'),

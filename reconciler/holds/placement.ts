@@ -73,7 +73,10 @@ function arrives({ uuid, gpu, reported, resource }: Placement, facts: NodeFacts)
     return resource !== undefined || (isReportDue && reported?.presence !== 'Removed');
   }
   if (!status.retiredAt && facts.isPresentOn(status.node, uuid)) return false;
-  const isSeenHere = facts.isAgentAlive && reported !== undefined && isPresent(reported);
+  // A Node that registers again brings its lost GPUs back with it.
+  const isLostHere = status.node === facts.name && reported?.presence === 'Missing';
+  const isSeenHere =
+    facts.isAgentAlive && reported !== undefined && (isPresent(reported) || isLostHere);
   // A GPU that lives on another node is not claimed on the fabric's word alone, or two could fight.
   return isSeenHere || (status.retiredAt !== undefined && resource?.status?.state === 'Attaching');
 }

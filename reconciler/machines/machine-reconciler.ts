@@ -48,8 +48,8 @@ export class MachineReconciler {
     if (!first || !reachability.isUp || !view.nodes.get(node)) return;
 
     const dueInMs =
-      (this.#polledAt.get(node) ?? -Infinity) + settings.fabricProbeInterval - performance.now();
-    revisit(dueInMs > 0 ? dueInMs : settings.fabricProbeInterval);
+      (this.#polledAt.get(node) ?? -Infinity) + settings.fabricPollInterval - performance.now();
+    revisit(dueInMs > 0 ? dueInMs : settings.fabricPollInterval);
     if (dueInMs > 0) return;
     this.#polledAt.set(node, performance.now());
     const { gpus } = await fabric.readMachine(first.machine());

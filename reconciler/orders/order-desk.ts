@@ -53,7 +53,7 @@ export async function pursueOrder(
   if (silence) return { state: 'Obstructed', obstacle: silence };
   const placed = {
     state: 'Pending',
-    message: `the agent on ${node} has the order ${action}`,
+    message: `the agent on ${node} is ordered to ${action.toLowerCase()}`,
   } as const;
   if (outstanding?.id === id) return placed;
 

@@ -128,3 +128,14 @@ test('a sandbox that hides sysfs, procfs and the kernel log still gets readings,
   expect(verdict).toMatchObject({ exitCode: 0, gpus: [{ uuid: uuids[0], health: 'Healthy' }] });
   expect(reasonsOf(verdict)).toEqual(['SysfsUnreadable', 'KernelLogUnreadable']);
 });
+
+test('ids of all ones are a loss, except on a virtual function', async () => {
+  const { host, flags, uuids } = simulatedHost(2);
+  const [physical, virtual] = uuids.map(
+    (uuid) => `sys/bus/pci/devices/${host.gpu(uuid).pciAddress}`,
+  );
+  for (const folder of [physical, virtual])
+    host.tree.write(`${folder}/config`, Buffer.alloc(64).fill(0xff, 0, 4));
+  symlinkSync('.', host.tree.path(`${virtual}/physfn`));
+  expect(healths(await check(flags))).toEqual(['Lost', 'Healthy']);
+});

@@ -193,3 +193,18 @@ test.each(['driver', 'pool', 'device'])('no rule is ever made without a %s', (fi
     'refusing to taint',
   );
 });
+
+test('a Node that registers again gets the rule for its lost GPU back', async () => {
+  await cluster.startController();
+  const node = await cluster.addNode();
+  node.host.tree.unbind(node.host.gpu(node.uuids[0]).pciAddress);
+  const taints = ['gpu-0 unhealthy=GpuMissing:NoSchedule'];
+  await cluster.expectTaints(node, taints);
+  const { spec, status } = await cluster.get('nodes', node.name);
+  // The plugin would publish afresh, and leave the lost GPU out.
+  node.plugin.start = node.plugin.stop = async () => {};
+  await cluster.delete('nodes', node.name);
+  await cluster.expectTaints(node, []);
+  await cluster.call('POST', PATHS.nodes, { metadata: { name: node.name }, spec, status });
+  await cluster.expectTaints(node, taints);
+});

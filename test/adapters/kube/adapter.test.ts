@@ -226,6 +226,20 @@ describe('the client', () => {
     expect(await client.list(CONFIG_MAPS, { namespace })).toEqual([]);
   });
 
+  test("follows a kubeconfig's tokenFile as it rotates", async () => {
+    const { kubeconfig, namespace } = await setUp();
+    const { adminToken } = cluster.lab.cluster;
+    const tokenFile = scratchFile('expired\n');
+    writeFileSync(
+      kubeconfig,
+      readFileSync(kubeconfig, 'utf8').replace(/token: .*/, `tokenFile: ${tokenFile}`),
+    );
+    const client = new KubeClient(new Transport(new ClusterAccess(kubeconfig)));
+    await expect(client.list(CONFIG_MAPS, { namespace })).rejects.toMatchObject({ status: 401 });
+    writeFileSync(tokenFile, `${adminToken}\n`);
+    expect(await client.list(CONFIG_MAPS, { namespace })).toEqual([]);
+  });
+
   test('patches without dropping fields that it does not read, and not over a newer version', async () => {
     const { client, namespace, put } = await setUp();
     const path = `/api/v1/namespaces/${namespace}/configmaps/map`;
