@@ -142,11 +142,16 @@ export class Informer<T extends KubeObject> extends Store<T> {
     this.#enter('watching');
 
     const splitter = new LineSplitter(MAX_EVENT_LENGTH);
-    for await (const chunk of response.setEncoding('utf8') as AsyncIterable<string>) {
-      for (const line of splitter.push(chunk)) this.#handle(JSON.parse(line) as WatchEvent);
+    const hasLasted = () => performance.now() - openedAt >= HEALTHY_WATCH_MS;
+    try {
+      for await (const chunk of response.setEncoding('utf8') as AsyncIterable<string>) {
+        for (const line of splitter.push(chunk)) this.#handle(JSON.parse(line) as WatchEvent);
+      }
+    } finally {
+      // However it ended, a watch that lasted starts the backoff afresh.
+      if (hasLasted()) onHealthy();
     }
-    if (performance.now() - openedAt < HEALTHY_WATCH_MS) throw new Error('the watch ended at once');
-    onHealthy();
+    if (!hasLasted()) throw new Error('the watch ended at once');
   }
 
   #handle({ type, object }: WatchEvent): void {

@@ -3,12 +3,10 @@ import { TestCluster } from '../support/cluster.ts';
 
 const cluster = new TestCluster();
 
-async function addNodes(count, gpus) {
-  const nodes = await Promise.all(
+function addNodes(count, gpus) {
+  return Promise.all(
     Array.from({ length: count }, () => cluster.addNode({ gpus, agent: { checkInterval: '1s' } })),
   );
-  for (const { uuids } of nodes) await cluster.expectGpu(uuids.at(-1), { health: 'Healthy' });
-  return nodes;
 }
 
 async function census(nodes) {

@@ -36,6 +36,7 @@ export class TestCluster {
   /** The reason that each disrupted pod was given, by name. */
   disruptions = new Map();
   #count = 0;
+  #hasController = false;
 
   constructor() {
     beforeAll(async () => {
@@ -45,7 +46,10 @@ export class TestCluster {
         if (disruption) this.disruptions.set(pod.metadata.name, disruption.reason);
       });
     });
-    beforeEach(() => onTestFailed(() => this.#printLogs()));
+    beforeEach(() => {
+      this.#hasController = false;
+      onTestFailed(() => this.#printLogs());
+    });
     afterAll(() => this.lab?.stop());
   }
 
@@ -84,10 +88,11 @@ export class TestCluster {
     const controller = await this.lab.addController({ withFabric, flags });
     onTestFinished(() => controller.stop());
     await controller.start();
+    this.#hasController = true;
     return controller;
   }
 
-  /** A node with built-in GPUs. Unless `agent` is false, its agent runs and has read them. */
+  /** A node with built-in GPUs. Unless `agent` is false, its agent has read them, and any controller knows them. */
   async addNode({ gpus = 2, cards = undefined, agent = {}, labels = {} } = {}) {
     cards ??= Array.from({ length: gpus }, () => newGpuCard());
     const node = await this.lab.addNode(this.uniqueName('node'), cards, labels);
@@ -102,6 +107,10 @@ export class TestCluster {
         const { status } = await this.get('gpuNodes', node.name);
         return status.gpus.every(({ findings, holders }) => findings.length === 0 && holders);
       });
+    }
+    if (agent && this.#hasController) {
+      for (const { uuid } of cards)
+        await this.expectGpu(uuid, { node: node.name, health: 'Healthy' });
     }
     return { ...node, uuids: cards.map(({ uuid }) => uuid) };
   }
@@ -173,6 +182,7 @@ export class TestCluster {
    */
   async afterFullPass(uuid) {
     const name = uuid.toLowerCase();
+    await waitFor(`the Gpu ${name}`, () => this.gpu(uuid));
     for (let pass = 0; pass < 2; pass++) {
       await this.call('PATCH', `${PATHS.gpus}/${name}/status`, { status: { minor: 999 } });
       await waitFor(
