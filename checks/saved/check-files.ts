@@ -42,7 +42,7 @@ function asTyped(line: string): string {
   return line
     .replace(/\p{Cc}\[[\d;]*m/gu, '')
     .replace(/\p{Zs}/gu, ' ')
-    .replace(/^ +| +$/g, '');
+    .replace(/^ +|(?<! ) +$/g, '');
 }
 
 class SavedEvidence {

@@ -22,7 +22,7 @@ test('a flag wins over a variable, which wins over the file, which wins over the
   });
 });
 
-test('the defaults are those of the design', () => {
+test('the defaults are the documented ones', () => {
   expect(resolveSettings(CONTROLLER_SETTINGS, {})).toMatchObject({
     mode: 'enforce',
     leaderElect: false,
