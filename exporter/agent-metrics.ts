@@ -105,6 +105,16 @@ export const AGENT_METRICS: Metric<HostSnapshot>[] = [
     ],
   ),
   {
+    name: 'unnamed_gpu',
+    help: '1 for each GPU whose UUID the driver has never given. It has no Gpu object, and cannot be held.',
+    labels: ['pci_address', 'health'],
+    samples: ({ unnamed }) =>
+      unnamed.map(({ pciAddress, findings }) => ({
+        labels: { pci_address: pciAddress, health: healthOf(findings) },
+        value: 1,
+      })),
+  },
+  {
     name: 'node_finding',
     help: '1 for each reason among the findings on the node as a whole.',
     labels: ['reason'],

@@ -27,6 +27,8 @@ export interface GpuSnapshot extends ReportedGpu {
 
 export interface HostSnapshot {
   gpus: GpuSnapshot[];
+  /** GPUs on the bus whose UUID the driver has never given. */
+  unnamed: ReportedGpu[];
   findings: Finding[];
   unreadableProcesses?: number;
   kernelRecordsLost: number;

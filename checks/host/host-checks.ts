@@ -133,6 +133,7 @@ export class HostChecks {
         const measurements = (isPresent(gpu) && slot.row?.measurements()) || {};
         return [{ ...gpu, uuid, measurements, xidCounts: slot.xidCounts }];
       }),
+      unnamed: gpus.filter(({ uuid }) => !uuid),
       findings,
       unreadableProcesses: this.holders.unreadable?.length,
       kernelRecordsLost: this.kernelLog.recordsLost,

@@ -103,7 +103,6 @@ export type Hold = z.infer<typeof holdSchema>;
 export type Deferral = z.infer<typeof deferralSchema>;
 export type Repair = z.infer<typeof repairSchema>;
 export type Progress = z.infer<z.ZodObject<typeof progressShape>>;
-export type GpuSpec = z.infer<typeof gpuSpecSchema>;
 export type GpuStatus = z.infer<typeof gpuStatusSchema>;
 export type Gpu = z.infer<typeof gpuSchema>;
 

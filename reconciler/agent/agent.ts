@@ -29,7 +29,7 @@ export interface AgentOptions {
 
 /** Checks one node's GPUs, reports what it finds, and obeys. It decides nothing. */
 export class Agent {
-  snapshot: HostSnapshot = { gpus: [], findings: [], kernelRecordsLost: 0 };
+  snapshot: HostSnapshot = { gpus: [], unnamed: [], findings: [], kernelRecordsLost: 0 };
   readonly #options: AgentOptions;
   readonly #host: HostChecks;
   readonly #gpuNodes: Informer<GpuNode>;

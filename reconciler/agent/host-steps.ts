@@ -134,8 +134,10 @@ export class HostSteps {
     if (!saysDraining(await this.#host.smi.run(drain('-q'), orderTimeout)))
       await this.#smi(drain('-m', '1'));
     try {
-      // `drain -r` works neither in a virtual machine nor on the last GPU.
-      const isLast = this.#host.inventory.all().filter(isPresent).length === 1;
+      // `drain -r` works neither in a virtual machine nor on the driver's last GPU.
+      const isLast =
+        this.#host.inventory.all().filter((other) => isPresent(other) && other.isBound).length ===
+        1;
       if (isLast || (await isVirtualMachine(hostRoot)))
         await removeFromBus(hostRoot, slot.pciAddress, orderTimeout);
       else await this.#smi(drain('-r'));

@@ -75,7 +75,9 @@ async function isStillSafe(run: ResourceRun, subject: Subject): Promise<boolean>
     (await findObstacle(context, subject, run.revisit)) ??
     (await findAllocationAfresh(context, subject, run.revisit));
   const gpus = context.view.liveReport(node)?.gpus ?? [];
-  const isBack = gpus.some((gpu) => isPresent(gpu) && (gpu.uuid ?? subject.uuid) === subject.uuid);
+  // Unless the agent shows its slot empty, a GPU that the driver has not named could be this one.
+  const own = gpus.find(({ uuid }) => uuid === subject.uuid);
+  const isBack = own ? isPresent(own) : gpus.some((gpu) => !gpu.uuid && isPresent(gpu));
   if (isBack) {
     await run.fail(
       'RemoveFromHost',
@@ -114,7 +116,9 @@ async function unpublish(run: ResourceRun, uuid: string): Promise<void> {
 
   const plugin = await restartPlugin(run);
   // With no plugin, or no GPU left for it, there may never be a complete pool again.
-  const hasGpus = view.gpuNodes.get(run.node)?.status?.gpus.some(isPresent);
+  const hasGpus = view.gpuNodes
+    .get(run.node)
+    ?.status?.gpus.some((gpu) => gpu.uuid && isPresent(gpu));
   if (published.isEmpty && (plugin === 'absent' || !hasGpus)) return done();
   if (plugin === 'absent') await blockOnAbsentPlugin(run);
 }

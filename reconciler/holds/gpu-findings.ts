@@ -50,7 +50,8 @@ function absence({ stay, reported, resource }: Placement, facts: NodeFacts): Obs
   const isExpected = state === 'Online' || (stay?.pciAddress !== undefined && !reported);
   const isCertain =
     msSince(report.bootSeenAt, facts.now) >= facts.settings.bootGrace &&
-    report.gpus.every(({ uuid }) => uuid !== undefined) &&
+    // While the driver has named none, any GPU on the bus could be this one.
+    (report.gpus.length === 0 || report.gpus.some(({ uuid }) => uuid !== undefined)) &&
     !report.findings.some(({ reason }) => reason === 'SysfsUnreadable');
   return isExpected && isCertain
     ? observe(

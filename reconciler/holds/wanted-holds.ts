@@ -53,7 +53,7 @@ function holdFor(finding: Finding, owner: Hold['owner'], others: Finding[], fact
     owner,
     reason,
     action,
-    // An Xid that an override turned into a hold can end only as any Xid does.
+    // An Xid that an override turned into a hold needs a reset to end, like other Xids.
     remedy: remedy === 'None' && xid !== undefined ? 'Reset' : remedy,
     budget: faultClass,
     message,

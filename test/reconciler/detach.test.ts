@@ -151,3 +151,14 @@ test('a silent agent stops a detach, visibly', async () => {
   await node.agent.start();
   await expectSettled(0);
 });
+
+test('a neighbour that the driver never named is exported, and does not stop a detach', async () => {
+  const { node, ask, expectSettled } = await attachedGpus(1);
+  const folder = 'sys/bus/pci/devices/0000:01:00.0';
+  node.host.tree.write(`${folder}/class`, '0x030200\n');
+  node.host.tree.write(`${folder}/vendor`, '0x10de\n');
+  const labels = { pci_address: '0000:01:00.0', health: 'Unknown' };
+  await expect.poll(() => node.agent.metric('gpuwarden_unnamed_gpu', labels)).toBe(1);
+  await ask(0);
+  await expectSettled(0);
+});
