@@ -4,7 +4,12 @@ import { isPresent, outstandingOrder } from '../../model/resources/gpu-node.ts';
 import { blockOnAbsentPlugin, restartPlugin } from '../machines/dra-plugin.ts';
 import { callFabric, giveUpOnCall, isMachineLocked, readMachine } from '../machines/fabric-call.ts';
 import type { ResourceRun } from '../machines/resource-run.ts';
-import { findAllocationAfresh, findObstacle, type Subject } from '../orders/clearance.ts';
+import {
+  findAllocationAfresh,
+  findObstacle,
+  findSilence,
+  type Subject,
+} from '../orders/clearance.ts';
 import { pursueOrder } from '../orders/order-desk.ts';
 import { GPU_LABEL } from '../taints/desired-rules.ts';
 
@@ -73,7 +78,9 @@ async function isStillSafe(run: ResourceRun, subject: Subject): Promise<boolean>
   const { context, node } = run;
   const obstacle =
     (await findObstacle(context, subject, run.revisit)) ??
-    (await findAllocationAfresh(context, subject, run.revisit));
+    (await findAllocationAfresh(context, subject, run.revisit)) ??
+    // That read can take a while, and the report below means nothing without its agent.
+    findSilence(context, node);
   const gpus = context.view.liveReport(node)?.gpus ?? [];
   // Unless the agent shows its slot empty, a GPU that the driver has not named could be this one.
   const own = gpus.find(({ uuid }) => uuid === subject.uuid);

@@ -1,4 +1,5 @@
 import { expect, onTestFinished, test } from 'vitest';
+import { ApiProxy } from '../support/api-proxy.ts';
 import { TestCluster } from '../support/cluster.ts';
 import { fabricSetUp } from '../support/fabric.ts';
 
@@ -160,5 +161,37 @@ test('a neighbour that the driver never named is exported, and does not stop a d
   const labels = { pci_address: '0000:01:00.0', health: 'Unknown' };
   await expect.poll(() => node.agent.metric('gpuwarden_unnamed_gpu', labels)).toBe(1);
   await ask(0);
+  await expectSettled(0);
+});
+
+test('the link is not cut if the agent falls silent during the last read of the claims', async () => {
+  const proxy = await ApiProxy.start(cluster.lab);
+  const kubeconfig = await cluster.lab.cluster.kubeconfigFor(
+    'gpuwarden',
+    'gpuwarden-controller',
+    proxy.url,
+  );
+  const { controller, node, attached, ask, expectSettled, expectStep } = await attachedGpus(1, {
+    flags: { kubeconfig },
+  });
+  let heldRead;
+  proxy.intercept = ({ url }, response) => {
+    const isLastRead = url.includes('resourceclaims?limit') && node.host.tree.bound().length === 0;
+    if (!isLastRead || heldRead) return false;
+    heldRead = response;
+    return true;
+  };
+  await ask(0);
+  await expect.poll(() => heldRead).toBeDefined();
+  await node.agent.stop();
+  await cluster.delete('leases', `gpuwarden-agent-${node.name}`);
+  await expect.poll(() => controller.metric('gpuwarden_agent_silent', { node: node.name })).toBe(1);
+  heldRead.end(
+    JSON.stringify(await cluster.call('GET', '/apis/resource.k8s.io/v1/resourceclaims')),
+  );
+
+  await expectStep('DetachFromFabric', 'is silent');
+  expect(attached()).toHaveLength(1);
+  await node.agent.start();
   await expectSettled(0);
 });
