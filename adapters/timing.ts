@@ -25,3 +25,8 @@ export async function within<T>(ms: number, work: Promise<T>): Promise<T | typeo
     clearTimeout(timer);
   }
 }
+
+/** Keeps the process alive meanwhile, which listening for the abort would not. */
+export async function untilAborted(signal: AbortSignal): Promise<void> {
+  while (!signal.aborted) await pause(60_000, signal);
+}

@@ -7,6 +7,8 @@ const MAX_HARMLESS_FINDINGS = 8;
 
 /** What the kernel has logged about one GPU or node. Repeats merge, and silence clears nothing. */
 export class LoggedFindings {
+  /** Lines seen for each code. Clearing a finding leaves its count. */
+  readonly xidCounts = new Map<number, number>();
   readonly #findings = new Map<string, Finding>();
 
   constructor(restored: Finding[] = []) {
@@ -20,6 +22,9 @@ export class LoggedFindings {
   }
 
   apply(event: GpuLogEvent, now: number, historic: boolean): void {
+    if (event.kind === 'identity') return;
+    if (event.xid !== undefined)
+      this.xidCounts.set(event.xid, (this.xidCounts.get(event.xid) ?? 0) + 1);
     if (event.kind === 'fault') this.add(event.observation, now, historic);
     if (event.kind === 'recovered') {
       this.clear(({ reason, xid }) => POLICY_TABLE[reason].remedy === 'Reset' || xid === event.xid);

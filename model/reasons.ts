@@ -148,3 +148,7 @@ export const HOLD_REASONS = [...REASONS, ...Object.keys(HOLD_ONLY_REASONS)] as [
   HoldReason,
   ...HoldReason[],
 ];
+
+export function isLoss(reason: HoldReason): boolean {
+  return reason in POLICY_TABLE && POLICY_TABLE[reason as Reason].health === 'Lost';
+}

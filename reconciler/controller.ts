@@ -5,7 +5,7 @@ import type { ClusterAccess } from '../adapters/kube/cluster-access.ts';
 import { EventRecorder } from '../adapters/kube/events.ts';
 import { LeaderElection } from '../adapters/kube/leader-election.ts';
 import { Transport } from '../adapters/kube/transport.ts';
-import { pause, TIMED_OUT, within } from '../adapters/timing.ts';
+import { TIMED_OUT, untilAborted, within } from '../adapters/timing.ts';
 import { FabricReachability } from '../checks/fabric-reachability.ts';
 import type { ControllerSettings } from '../model/settings/definitions.ts';
 import type { FleetSnapshot, ProcessSnapshot } from '../model/snapshots.ts';
@@ -189,8 +189,4 @@ export class Controller {
       requests: this.#queue('requests', 1, (name, revisit) => requests.reconcile(name, revisit)),
     };
   }
-}
-
-async function untilAborted(signal: AbortSignal): Promise<void> {
-  while (!signal.aborted) await pause(RESYNC_MS, signal);
 }

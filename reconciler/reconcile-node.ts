@@ -1,4 +1,4 @@
-import { isPresent } from '../model/resources/gpu-node.ts';
+import { showsGpu } from '../model/resources/gpu-node.ts';
 import { GPUS } from '../model/resources/gpu.ts';
 import { DAY, SECOND } from '../model/time.ts';
 import type { Context } from './context.ts';
@@ -66,8 +66,7 @@ function factsOf({ view, settings, podNames }: Context, name: string): NodeFacts
     resources: view.resourcesByNode.get(name),
     residents: view.gpusByNode.get(name).flatMap(({ status }) => (status ? [status.uuid] : [])),
     gpu: (uuid) => view.gpu(uuid),
-    isPresentOn: (other, uuid) =>
-      view.liveReport(other)?.gpus.some((gpu) => gpu.uuid === uuid && isPresent(gpu)) ?? false,
+    isPresentOn: (other, uuid) => showsGpu(view.liveReport(other), uuid),
     areAllocationsKnown: view.claims.isServed && !devicePluginResource(node),
     areTaintsServed: view.rules.isServed,
     claimsOn: (devices) => view.claimsOn(devices),

@@ -22,7 +22,7 @@ export async function checkHost(settings: HostSettings): Promise<Verdict> {
   const { gpus, findings } = host.report();
   const evidence = gpus.map((gpu) => ({
     ...gpu,
-    xidCounts: host.inventory.at(gpu.pciAddress)?.xidCounts ?? new Map<number, number>(),
+    xidCounts: host.inventory.at(gpu.pciAddress)?.logged.xidCounts ?? new Map<number, number>(),
   }));
   return verdictOn(evidence, findings);
 }

@@ -131,7 +131,7 @@ export class HostChecks {
         const slot = this.inventory.at(gpu.pciAddress);
         if (!uuid || !slot || gpu.presence === 'Removed') return [];
         const measurements = (isPresent(gpu) && slot.row?.measurements()) || {};
-        return [{ ...gpu, uuid, measurements, xidCounts: slot.xidCounts }];
+        return [{ ...gpu, uuid, measurements, xidCounts: slot.logged.xidCounts }];
       }),
       unnamed: gpus.filter(({ uuid }) => !uuid),
       findings,

@@ -137,7 +137,5 @@ export class KernelLogReader {
       return;
     }
     slot.logged.apply(event, Date.now(), this.#isFirstSight);
-    if (event.xid !== undefined)
-      slot.xidCounts.set(event.xid, (slot.xidCounts.get(event.xid) ?? 0) + 1);
   }
 }

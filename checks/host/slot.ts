@@ -3,13 +3,12 @@ import type { SmiAnswer } from '../../adapters/host/smi-query.ts';
 import type { SmiRow } from '../../adapters/host/smi-row.ts';
 import { dated, healthOf, type Finding, type Observation } from '../../model/finding.ts';
 import { isBroken } from '../../model/health.ts';
-import { POLICY_TABLE } from '../../model/reasons.ts';
+import { isLoss } from '../../model/reasons.ts';
 import type { Holder, ReportedGpu } from '../../model/resources/gpu-node.ts';
 import { LoggedFindings } from '../logged-findings.ts';
 import { checkRow } from '../smi-reading.ts';
 import { checkBus, checkDriver, visibilityFinding } from '../visibility.ts';
 
-const isLoss = ({ reason }: Observation) => POLICY_TABLE[reason].health === 'Lost';
 const isAlarm = (observation: Observation) => isBroken(healthOf([observation]));
 
 /**
@@ -19,7 +18,6 @@ const isAlarm = (observation: Observation) => isBroken(healthOf([observation]));
 export class Slot {
   readonly pciAddress: string;
   readonly logged: LoggedFindings;
-  readonly xidCounts = new Map<number, number>();
   uuid: string | undefined;
   minor: number | undefined;
   model: string | undefined;
@@ -51,7 +49,7 @@ export class Slot {
       ({ check }) => check === 'memory' || check === 'recovery-action',
     );
     this.#wasAway = this.#findings.some(
-      (finding) => finding.check === 'visibility' && isLoss(finding),
+      (finding) => finding.check === 'visibility' && isLoss(finding.reason),
     );
     this.#validFrom = validFrom;
   }
@@ -100,7 +98,7 @@ export class Slot {
       if ((finding.lastSeen ?? finding.since) > startedAtTime) return false;
       if (finding.reason === 'RemapPending')
         return answer.row.flag('remapped_rows.pending') === false;
-      return finding.reason === 'InitFailed' || (isLoss(finding) && this.#wasAway);
+      return finding.reason === 'InitFailed' || (isLoss(finding.reason) && this.#wasAway);
     });
     this.#wasAway = false;
   }
@@ -136,7 +134,7 @@ export class Slot {
     if (!this.#isAlarmed() && readAt - this.#suspectedAt < graceMs) {
       return visibilityFinding('ReadingPending', `To be confirmed: ${observation.message}`);
     }
-    this.#wasAway ||= isLoss(observation);
+    this.#wasAway ||= isLoss(observation.reason);
     return observation;
   }
 }

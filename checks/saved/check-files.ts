@@ -21,7 +21,6 @@ interface SavedGpu {
   model?: string;
   logged: LoggedFindings;
   readings: Map<string, Observation>;
-  xidCounts: Map<number, number>;
 }
 
 /** Judges saved kernel logs and `--query-gpu` CSV, told apart by content and joined by GPU. */
@@ -76,6 +75,7 @@ class SavedEvidence {
     const now = Date.now();
     const gpus = this.#gpus.map(({ logged, readings, ...gpu }) => ({
       ...gpu,
+      xidCounts: logged.xidCounts,
       findings: [...logged.all(), ...dated([...readings.values()], [], now)],
     }));
     return verdictOn(gpus, [
@@ -109,11 +109,7 @@ class SavedEvidence {
 
   #takeEvent(event: LogEvent): void {
     if (event.kind === 'node') return this.#nodeFindings.add(event.observation, Date.now(), false);
-    const gpu = this.#gpu(event);
-    if (event.kind === 'identity') return;
-    gpu.logged.apply(event, Date.now(), false);
-    if (event.xid !== undefined)
-      gpu.xidCounts.set(event.xid, (gpu.xidCounts.get(event.xid) ?? 0) + 1);
+    this.#gpu(event).logged.apply(event, Date.now(), false);
   }
 
   #takeRow(row: SmiRow): void {
@@ -133,7 +129,7 @@ class SavedEvidence {
       return comparisons.length > 0 && comparisons.every(([a, b]) => a === b);
     });
     if (!gpu) {
-      gpu = { logged: new LoggedFindings(), readings: new Map(), xidCounts: new Map() };
+      gpu = { logged: new LoggedFindings(), readings: new Map() };
       this.#gpus.push(gpu);
     }
     gpu.uuid ??= uuid;

@@ -1,12 +1,11 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { pause } from '../../adapters/timing.ts';
+import { untilAborted } from '../../adapters/timing.ts';
 import { Lab } from '../../lab/lab.ts';
 import { providePrograms } from '../../lab/programs.ts';
 import { Stage } from '../../lab/story/stage.ts';
 import { tellStory } from '../../lab/story/story.ts';
 import { UsageError } from '../../model/errors.ts';
-import { HOUR } from '../../model/time.ts';
 import { shutdownSignal } from '../shutdown-signal.ts';
 
 const INTERRUPTED = 130;
@@ -37,7 +36,7 @@ export async function demo(once: boolean): Promise<number> {
     if (once) return 0;
 
     printInvitation(stage, bystander);
-    while (!signal.aborted) await pause(HOUR, signal);
+    await untilAborted(signal);
     return 0;
   } catch (error) {
     if (signal.aborted) return INTERRUPTED;

@@ -100,3 +100,7 @@ export function describeHolder(
   if (podUid) details.push(`pod ${pod ?? podUid}`);
   return `process ${pid} (${details.join(', ')})`;
 }
+
+export function showsGpu(report: NodeReport | undefined, uuid: string): boolean {
+  return report?.gpus.some((gpu) => gpu.uuid === uuid && isPresent(gpu)) ?? false;
+}

@@ -126,3 +126,11 @@ export function holdsInForce(status: GpuStatus | undefined): Hold[] {
 export function isAutomatic({ owner }: Pick<Hold, 'owner'>): boolean {
   return owner === 'Check' || owner === 'NodeCheck';
 }
+
+export function findDeferral(
+  deferred: Deferral[],
+  reason: Deferral['reason'],
+  cause: Deferral['cause'],
+): Deferral | undefined {
+  return deferred.find((deferral) => deferral.reason === reason && deferral.cause === cause);
+}

@@ -1,6 +1,6 @@
 import type { FabricDevice } from '../../adapters/fabric/fabric.ts';
 import type { FabricCall } from '../../model/resources/composability.ts';
-import { isPresent } from '../../model/resources/gpu-node.ts';
+import { showsGpu } from '../../model/resources/gpu-node.ts';
 import { isAutomatic } from '../../model/resources/gpu.ts';
 import { withDeviceHealth } from '../machines/device-health.ts';
 import { blockOnAbsentPlugin, restartPlugin } from '../machines/dra-plugin.ts';
@@ -77,9 +77,7 @@ async function learnUuid(run: ResourceRun, deviceId: string): Promise<void> {
 
 async function waitForHost(run: ResourceRun, uuid: string): Promise<void> {
   const { node, context } = run;
-  const isVisible = context.view
-    .liveReport(node)
-    ?.gpus.some((gpu) => gpu.uuid === uuid && isPresent(gpu));
+  const isVisible = showsGpu(context.view.liveReport(node), uuid);
   if (isVisible) return run.proceed('Check', 'the GPU is being checked');
 
   const leaving = run

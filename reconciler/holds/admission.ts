@@ -1,7 +1,8 @@
 import { evicts } from '../../model/health.ts';
-import { isAutomatic, type Deferral, type Hold } from '../../model/resources/gpu.ts';
+import { isLoss } from '../../model/reasons.ts';
+import { findDeferral, isAutomatic, type Deferral, type Hold } from '../../model/resources/gpu.ts';
 import { isoTime } from '../../model/time.ts';
-import { byUrgency, isLoss, type Brakes } from './brakes.ts';
+import { byUrgency, type Brakes } from './brakes.ts';
 import type { NodeFacts } from './node-facts.ts';
 import type { WantedHold } from './wanted-holds.ts';
 
@@ -47,8 +48,7 @@ export function admitHolds(dockets: Docket[], brakes: Brakes, facts: NodeFacts):
     );
     const uuids = group.map((other) => other.docket.uuid);
     const wasAdmitted =
-      previous &&
-      !docket.previouslyDeferred.some((d) => d.reason === wanted.reason && d.cause === 'Budget');
+      previous && !findDeferral(docket.previouslyDeferred, wanted.reason, 'Budget');
     const fits =
       !wanted.budget ||
       wasAdmitted ||
@@ -124,9 +124,7 @@ function evictionObstacle({ settings, node }: NodeFacts): Deferral['cause'] | un
 
 // Waiting is timed on the controller's clock alone, so that nodes queue fairly.
 function urgencyOf({ docket, wanted: { reason, action } }: Application, { now }: NodeFacts) {
-  const known = docket.previouslyDeferred.find(
-    (deferral) => deferral.reason === reason && deferral.cause === 'Budget',
-  );
+  const known = findDeferral(docket.previouslyDeferred, reason, 'Budget');
   return { reason, action, since: known?.since ?? isoTime(now) };
 }
 
@@ -137,8 +135,6 @@ function defer(
   { now }: NodeFacts,
 ): void {
   const { reason, action, budget } = hold;
-  const known = docket.previouslyDeferred.find(
-    (deferral) => deferral.reason === reason && deferral.cause === cause,
-  );
+  const known = findDeferral(docket.previouslyDeferred, reason, cause);
   docket.deferred.push({ reason, action, cause, budget, since: known?.since ?? isoTime(now) });
 }

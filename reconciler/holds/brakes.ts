@@ -1,11 +1,6 @@
 import { ACTIONS, type Action } from '../../model/health.ts';
-import {
-  POLICY_TABLE,
-  type FaultClass,
-  type HoldReason,
-  type Reason,
-} from '../../model/reasons.ts';
-import { holdsInForce, type GpuStatus } from '../../model/resources/gpu.ts';
+import { isLoss, type FaultClass, type HoldReason } from '../../model/reasons.ts';
+import { findDeferral, holdsInForce, type GpuStatus } from '../../model/resources/gpu.ts';
 
 /** The rest of the fleet, as one node's decisions see it. */
 export interface LoadElsewhere {
@@ -23,10 +18,6 @@ export interface Urgency {
   since: string;
 }
 
-export function isLoss(reason: HoldReason): boolean {
-  return reason in POLICY_TABLE && POLICY_TABLE[reason as Reason].health === 'Lost';
-}
-
 /** Worst first, and among equals the one that has waited longest. */
 export function byUrgency(a: Urgency, b: Urgency): number {
   const rank = ({ reason, action }: Urgency) =>
@@ -41,7 +32,7 @@ export function countsAgainst(status: GpuStatus | undefined, budget: FaultClass)
 /** A lost GPU is tainted even past the budget; it counts then, but has not been admitted. */
 export function isAdmitted(status: GpuStatus | undefined, budget: FaultClass): boolean {
   const isPastBudget = (reason: HoldReason) =>
-    status?.deferred.some((deferral) => deferral.reason === reason && deferral.cause === 'Budget');
+    findDeferral(status?.deferred ?? [], reason, 'Budget');
   return holdsInForce(status).some((hold) => hold.budget === budget && !isPastBudget(hold.reason));
 }
 

@@ -1,5 +1,5 @@
 import { NVIDIA_DRIVER } from '../../model/resources/dra.ts';
-import { isPresent } from '../../model/resources/gpu-node.ts';
+import { isPresent, showsGpu } from '../../model/resources/gpu-node.ts';
 import { deviceKey, type Device } from '../../model/resources/gpu.ts';
 import type { NodeFacts } from './node-facts.ts';
 import type { Placement } from './placement.ts';
@@ -29,7 +29,6 @@ function predictedNames({ reported, resource }: Placement, facts: NodeFacts): De
     device: `gpu-${reported.minor}`,
   };
   const owner = facts.published.uuidOf(device);
-  const isTaken =
-    owner && facts.gpuNode?.status?.gpus.some((gpu) => gpu.uuid === owner && isPresent(gpu));
+  const isTaken = owner && showsGpu(facts.gpuNode?.status, owner);
   return isTaken ? [] : [device];
 }

@@ -1,12 +1,13 @@
 import { objectKey } from '../../adapters/kube/store.ts';
 import { healthOf, remedyOf, type Finding } from '../../model/finding.ts';
 import { ACTIONS, REMEDIES, worstOf } from '../../model/health.ts';
+import { isLoss } from '../../model/reasons.ts';
 import { podsOfClaim } from '../../model/resources/dra.ts';
 import { outstandingOrder } from '../../model/resources/gpu-node.ts';
 import type { Device, Gpu, GpuStatus, Hold } from '../../model/resources/gpu.ts';
 import { isoTime } from '../../model/time.ts';
 import { admitEvictions, admitHolds, noteUntaintable, type Docket } from './admission.ts';
-import { Brakes, isLoss, type LoadElsewhere } from './brakes.ts';
+import { Brakes, type LoadElsewhere } from './brakes.ts';
 import { deviceNames } from './device-names.ts';
 import { findingsOn } from './gpu-findings.ts';
 import type { NodeFacts } from './node-facts.ts';
