@@ -4,13 +4,20 @@ import type { Holder } from '../model/resources/gpu-node.ts';
 /** The kernel cuts a command's name to this length. */
 const COMMAND_LENGTH = 15;
 
-const SYSTEM_COMMANDS = [
+const cut = (name: string) => name.slice(0, COMMAND_LENGTH);
+
+/** These only look, so running work loses nothing while they are away. */
+const MONITOR_COMMANDS = [
   'dcgm-exporter',
   'gpu-feature-discovery',
   'gpu-kubelet-plugin',
   'gpud',
-  'nv-fabricmanager',
   'nv-hostengine',
+].map(cut);
+
+const SYSTEM_COMMANDS = [
+  ...MONITOR_COMMANDS,
+  'nv-fabricmanager',
   'nvidia-cuda-mps-control',
   'nvidia-device-plugin',
   'nvidia-gridd',
@@ -19,23 +26,31 @@ const SYSTEM_COMMANDS = [
   'nvidia-powerd',
   'nvidia-smi',
   'Xorg',
-].map((name) => name.slice(0, COMMAND_LENGTH));
+].map(cut);
 
-type Named = Pick<Holder, 'command' | 'kind'>;
-
-export function classifyHolder({
-  pid,
-  command,
-  executable,
-  podUid,
-}: HoldingProcess): Omit<Holder, 'since'> {
+export function classifyHolder(
+  { pid, command, executable, podUid, unit }: HoldingProcess,
+  pausableUnits: string[],
+): Omit<Holder, 'since'> {
+  if (unit && !podUid && pausableUnits.includes(unit))
+    return { pid, command, kind: 'System', pausableUnit: unit };
   // Any process can name itself, so in a pod the program it runs has to agree.
   const isGenuine = !podUid || !executable || executable.startsWith(command);
-  const isSystem = SYSTEM_COMMANDS.includes(command.slice(0, COMMAND_LENGTH)) && isGenuine;
+  const isSystem = SYSTEM_COMMANDS.includes(cut(command)) && isGenuine;
   return { pid, command, kind: isSystem ? 'System' : 'Workload', podUid };
 }
 
-/** This one lets go by itself when persistence mode is turned off. */
-export function isPersistenceDaemon({ command, kind }: Named): boolean {
+/** This one should let go by itself when persistence mode is turned off. */
+export function isPersistenceDaemon({ command, kind }: Holder): boolean {
   return kind === 'System' && command.startsWith('nvidia-persiste');
+}
+
+/** The agent makes these let go. */
+export function isPausableDaemon(holder: Holder): boolean {
+  return holder.pausableUnit !== undefined || isPersistenceDaemon(holder);
+}
+
+/** The controller makes these let go, if a DaemonSet is there to bring them back. */
+export function isMonitorInPod({ command, kind, podUid }: Holder): boolean {
+  return kind === 'System' && podUid !== undefined && MONITOR_COMMANDS.includes(cut(command));
 }

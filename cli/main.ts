@@ -9,6 +9,7 @@ import {
   SERVICE_SETTINGS,
 } from '../model/settings/definitions.ts';
 import { addSettings, outputOption, readSettings } from './settings.ts';
+import { acceptUpstreamFlags, upstreamFlagsIn } from './upstream-flags.ts';
 
 const BAD_USAGE = 2;
 
@@ -51,12 +52,12 @@ addSettings(program.command('agent'), AGENT_SETTINGS)
     process.exitCode = await agent(settings);
   });
 
-addSettings(program.command('controller'), CONTROLLER_SETTINGS)
+acceptUpstreamFlags(addSettings(program.command('controller'), CONTROLLER_SETTINGS))
   .description("act on the agents' reports: taint, evict, reset, undrain, attach and detach")
   .action(async (flags: Record<string, unknown>) => {
     const settings = await readSettings(CONTROLLER_SETTINGS, flags);
     const { controller } = await import('./commands/controller.ts');
-    process.exitCode = await controller(settings);
+    process.exitCode = await controller(settings, upstreamFlagsIn(flags));
   });
 
 program

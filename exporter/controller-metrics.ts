@@ -1,28 +1,10 @@
 import { holdsInForce } from '../model/resources/gpu.ts';
 import type { FleetSnapshot } from '../model/snapshots.ts';
+import { FABRIC_METRICS } from './fabric-metrics.ts';
 import { epochSeconds, type Metric, type Sample } from './metric.ts';
 
 const byLabel = (label: string, values: Record<string, number>): Sample[] =>
   Object.entries(values).map(([key, value]) => ({ labels: { [label]: key }, value }));
-
-function operationStart(name: string, state: string, help: string): Metric<FleetSnapshot> {
-  return {
-    name,
-    help,
-    labels: ['resource', 'node', 'step'],
-    samples: ({ operations }) =>
-      operations.flatMap(({ metadata, spec, status }) => {
-        if (status?.state !== state || !status.operation) return [];
-        const { step, startedAt } = status.operation;
-        return [
-          {
-            labels: { resource: metadata.name, node: spec.target_node, step },
-            value: epochSeconds(startedAt),
-          },
-        ];
-      }),
-  };
-}
 
 export const CONTROLLER_METRICS: Metric<FleetSnapshot>[] = [
   {
@@ -76,16 +58,6 @@ export const CONTROLLER_METRICS: Metric<FleetSnapshot>[] = [
           : [],
       ),
   },
-  operationStart(
-    'attach_start_timestamp_seconds',
-    'Attaching',
-    'When each unfinished attach began, with the step that it is at.',
-  ),
-  operationStart(
-    'detach_start_timestamp_seconds',
-    'Detaching',
-    'When each unfinished detach began, with the step that it is at.',
-  ),
   {
     name: 'budget_limit_gpus',
     help: 'GPUs that findings of one class may hold.',
@@ -114,9 +86,5 @@ export const CONTROLLER_METRICS: Metric<FleetSnapshot>[] = [
     help: '1 if the cluster serves DeviceTaintRules. At 0, holds keep no pod off a GPU.',
     samples: ({ taintsAvailable }) => [{ value: Number(taintsAvailable) }],
   },
-  {
-    name: 'fabric_up',
-    help: '1 if the fabric manager answered the last probe and accepted the credentials. Absent without a fabric.',
-    samples: ({ fabricUp }) => [{ value: fabricUp === undefined ? undefined : Number(fabricUp) }],
-  },
+  ...FABRIC_METRICS,
 ];

@@ -17,8 +17,10 @@ import { ControlPlane } from './cluster/control-plane.ts';
 import { DraPlugin, PLUGIN_MANIFESTS } from './cluster/dra-plugin.ts';
 import { Kubelet } from './cluster/kubelet.ts';
 import { applyManifest, namespace, type Manifest } from './cluster/manifests.ts';
+import { OPENSHIFT_KINDS, OPENSHIFT_MANIFESTS } from './cluster/openshift.ts';
+import { SIMULATORS, type FabricKind } from './fabrics/kinds.ts';
+import type { FabricSimulator, Site } from './fabrics/simulator.ts';
 import { GpuwardenProcess, type Flags } from './gpuwarden-process.ts';
-import { FabricManager } from './hardware/fabric-manager.ts';
 import type { GpuCard } from './hardware/host-tree.ts';
 import { SimulatedHost } from './hardware/simulated-host.ts';
 import { Ports } from './processes/ports.ts';
@@ -43,6 +45,14 @@ const BRISK_CONTROLLER: Flags = {
   retryDelay: '300ms',
 };
 
+const BASE_MANIFESTS = [
+  namespace('default'),
+  namespace(LAB_NAMESPACE),
+  ...rbacManifests(LAB_NAMESPACE),
+  ...PLUGIN_MANIFESTS,
+];
+const CUSTOM_KINDS = [GPUS, GPU_NODES, COMPOSABILITY_REQUESTS, COMPOSABLE_RESOURCES];
+
 export interface LabNode {
   name: string;
   machine: string;
@@ -58,8 +68,9 @@ export class Lab {
   readonly cluster: ControlPlane;
   readonly client: KubeClient;
   readonly kubelet: Kubelet;
-  readonly fabric: FabricManager;
-  readonly stop: () => Promise<void>;
+  fabric: FabricSimulator;
+  readonly #fabricSite: Site;
+  readonly #stopBench: () => Promise<void>;
 
   /** Aborting the signal cuts the start short. */
   static async start(programs: Programs, signal?: AbortSignal): Promise<Lab> {
@@ -72,21 +83,21 @@ export class Lab {
     const log = pino(destination({ dest: join(supervisor.logFolder, 'lab.log'), sync: true }));
     const bench = { folder, programs, supervisor, ports, log, signal: stopping.signal };
 
-    let fabric: FabricManager | undefined;
-    const stop = async () => {
+    const stopBench = async () => {
       stopping.abort();
-      await fabric?.stop();
       await supervisor.stopAll();
       ports.release();
     };
+    let lab: Lab | undefined;
     try {
-      fabric = new FabricManager(await loopbackCertificate(folder, 'fabric'), await ports.take());
-      await fabric.start();
-      const lab = new Lab(bench, await ControlPlane.start(bench), fabric, stop);
-      await lab.#install();
+      const certificate = await loopbackCertificate(folder, 'fabric');
+      const site: Site = { certificate, ports: [await ports.take(), await ports.take()] };
+      lab = new Lab(bench, await ControlPlane.start(bench), site, stopBench);
+      await lab.#install([...customResourceDefinitions(), ...BASE_MANIFESTS], CUSTOM_KINDS);
+      await lab.useFabric('FM');
       return lab;
     } catch (error) {
-      await stop();
+      await (lab ? lab.stop() : stopBench());
       throw error;
     }
   }
@@ -94,15 +105,37 @@ export class Lab {
   private constructor(
     bench: Workbench,
     cluster: ControlPlane,
-    fabric: FabricManager,
-    stop: () => Promise<void>,
+    site: Site,
+    stopBench: () => Promise<void>,
   ) {
     this.bench = bench;
     this.cluster = cluster;
     this.client = cluster.client;
     this.kubelet = new Kubelet(cluster.client, bench);
-    this.fabric = fabric;
-    this.stop = stop;
+    this.fabric = new SIMULATORS.FM(site);
+    this.#fabricSite = site;
+    this.#stopBench = stopBench;
+  }
+
+  async stop(): Promise<void> {
+    await this.fabric.stop();
+    await this.#stopBench();
+  }
+
+  /** Puts a new fabric with an empty pool in place of the last. Nodes added from now on are its machines. */
+  async useFabric(kind: FabricKind): Promise<FabricSimulator> {
+    await this.fabric.stop();
+    this.fabric = new SIMULATORS[kind](this.#fabricSite);
+    await this.fabric.start();
+    const credentials = {
+      apiVersion: 'v1',
+      kind: 'Secret',
+      metadata: { name: CREDENTIALS_SECRET, namespace: LAB_NAMESPACE },
+      stringData: this.fabric.credentials,
+    };
+    await this.apply(credentials);
+    if (kind === 'CM') await this.#install(OPENSHIFT_MANIFESTS, OPENSHIFT_KINDS);
+    return this.fabric;
   }
 
   apply<M extends Manifest>(manifest: M): Promise<KubeObject> {
@@ -122,19 +155,17 @@ export class Lab {
     this.fabric.pool.machines.set(machine, host.tree);
     this.kubelet.machines.set(name, { host, plugin });
 
-    const capacity = { cpu: '64', memory: '512Gi', pods: '110' };
-    await client.create(NODES, {
-      metadata: { name, labels: { 'kubernetes.io/hostname': name, ...labels } },
-      spec: { providerID: `fsas-cdi://${machine}` },
-      status: { capacity, allocatable: capacity, conditions: [{ type: 'Ready', status: 'True' }] },
-    });
+    await this.register(name, machine, labels);
     const flags = {
       ...BRISK_AGENT,
       node: name,
       hostRoot: host.tree.root,
       nvidiaSmi: host.nvidiaSmi,
     };
-    const env = { KUBECONFIG: await this.cluster.kubeconfigFor(LAB_NAMESPACE, 'gpuwarden-agent') };
+    const env = {
+      KUBECONFIG: await this.cluster.kubeconfigFor(LAB_NAMESPACE, 'gpuwarden-agent'),
+      PATH: `${host.programFolder}:${process.env.PATH}`,
+    };
     const agent = await GpuwardenProcess.prepare(bench, {
       name: `agent-${name}`,
       command: 'agent',
@@ -145,44 +176,44 @@ export class Lab {
     return { name, machine, host, plugin, agent };
   }
 
+  /** Creates the Node, as its kubelet would. */
+  async register(
+    name: string,
+    machine: string,
+    labels: Record<string, string> = {},
+  ): Promise<void> {
+    const {
+      providerID,
+      systemUUID,
+      annotations,
+      manifests = [],
+    } = this.fabric.identityOf(name, machine);
+    for (const manifest of manifests) await this.apply(manifest);
+    const capacity = { cpu: '64', memory: '512Gi', pods: '110' };
+    const conditions = [{ type: 'Ready', status: 'True' }];
+    await this.client.create(NODES, {
+      metadata: { name, annotations, labels: { 'kubernetes.io/hostname': name, ...labels } },
+      spec: { providerID },
+      status: { capacity, allocatable: capacity, conditions, nodeInfo: { systemUUID } },
+    });
+  }
+
   /** A controller that is not started yet. With a fabric, it is configured as CoHDI's operator is. */
   async addController({
     withFabric = false,
     flags = {},
   }: { withFabric?: boolean; flags?: Flags } = {}): Promise<GpuwardenProcess> {
-    const fabricEnv = {
-      CDI_PROVIDER_TYPE: 'FTI_CDI',
-      FTI_CDI_API_TYPE: 'FM',
-      FTI_CDI_ENDPOINT: this.fabric.endpoint,
-      FTI_CDI_TENANT_ID: this.fabric.tenant,
-      SSL_CERT_FILE: this.fabric.certificate.certFile,
-    };
     const KUBECONFIG = await this.cluster.kubeconfigFor(LAB_NAMESPACE, 'gpuwarden-controller');
     return GpuwardenProcess.prepare(this.bench, {
       name: 'controller',
       command: 'controller',
       flags: { ...BRISK_CONTROLLER, namespace: LAB_NAMESPACE, ...flags },
-      env: { KUBECONFIG, ...(withFabric ? fabricEnv : {}) },
+      env: { KUBECONFIG, ...(withFabric ? this.fabric.variables : {}) },
     });
   }
 
-  async #install(): Promise<void> {
-    const credentials = {
-      apiVersion: 'v1',
-      kind: 'Secret',
-      metadata: { name: CREDENTIALS_SECRET, namespace: LAB_NAMESPACE },
-      stringData: this.fabric.credentials,
-    };
-    const manifests: Manifest[] = [
-      ...customResourceDefinitions(),
-      namespace('default'),
-      namespace(LAB_NAMESPACE),
-      ...rbacManifests(LAB_NAMESPACE),
-      credentials,
-      ...PLUGIN_MANIFESTS,
-    ];
+  async #install(manifests: Manifest[], kinds: ResourceKind[]): Promise<void> {
     for (const manifest of manifests) await this.apply(manifest);
-    const kinds: ResourceKind[] = [GPUS, GPU_NODES, COMPOSABILITY_REQUESTS, COMPOSABLE_RESOURCES];
     for (const kind of kinds) {
       await waitFor(
         `the CRD of ${kind.plural}`,

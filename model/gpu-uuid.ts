@@ -6,6 +6,11 @@ export function canonicalUuid(text: string | undefined): string | undefined {
   return digits && `GPU-${digits.toLowerCase()}`;
 }
 
+/** A fabric may leave out the prefix. */
+export function uuidOfSerial(serial: string | null | undefined): string | undefined {
+  return serial ? (canonicalUuid(serial) ?? canonicalUuid(`GPU-${serial}`)) : undefined;
+}
+
 /** The name of the Gpu object for a UUID. */
 export function gpuName(uuid: string): string {
   return uuid.toLowerCase();

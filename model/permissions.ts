@@ -1,9 +1,14 @@
-import { COMPOSABILITY_REQUESTS, COMPOSABLE_RESOURCES } from './resources/composability.ts';
+import {
+  COMPOSABILITY_REQUESTS,
+  COMPOSABLE_RESOURCES,
+  UPSTREAM_LEASE,
+} from './resources/composability.ts';
 import { EVENTS, LEASES, NAMESPACES, NODES, PODS, SECRETS } from './resources/core.ts';
 import { DEVICE_TAINT_RULES, RESOURCE_CLAIMS, RESOURCE_SLICES } from './resources/dra.ts';
 import { GPU_NODES } from './resources/gpu-node.ts';
 import { GPUS } from './resources/gpu.ts';
 import type { ResourceKind } from './resources/metadata.ts';
+import { BARE_METAL_HOSTS, OPENSHIFT_MACHINES } from './resources/openshift.ts';
 
 export const CREDENTIALS_SECRET = 'credentials';
 
@@ -44,6 +49,8 @@ export const ENFORCE_PERMISSIONS: Permission[] = [
   { resource: PODS, subresource: 'status', verbs: ['patch'] },
   { resource: PODS, subresource: 'eviction', verbs: ['create'] },
   { resource: NAMESPACES, verbs: ['get'] },
+  // For the labels that pause the GPU Operator's monitoring pods.
+  { resource: NODES, verbs: ['patch'] },
 ];
 
 export const FABRIC_PERMISSIONS: Permission[] = [
@@ -52,11 +59,22 @@ export const FABRIC_PERMISSIONS: Permission[] = [
   { resource: COMPOSABLE_RESOURCES, verbs: [...READ, 'create', 'patch', 'delete'] },
   { resource: COMPOSABLE_RESOURCES, subresource: 'status', verbs: ['update'] },
   { resource: SECRETS, verbs: ['get'], name: CREDENTIALS_SECRET, local: true },
+  { resource: LEASES, verbs: READ, name: UPSTREAM_LEASE },
+];
+
+export const OPENSHIFT_PERMISSIONS: Permission[] = [
+  { resource: OPENSHIFT_MACHINES, verbs: ['get'] },
+  { resource: BARE_METAL_HOSTS, verbs: ['get'] },
 ];
 
 /** Service accounts for the two roles, with what each may do. */
 export function rbacManifests(namespace: string) {
-  const controller = [...OBSERVE_PERMISSIONS, ...ENFORCE_PERMISSIONS, ...FABRIC_PERMISSIONS];
+  const controller = [
+    ...OBSERVE_PERMISSIONS,
+    ...ENFORCE_PERMISSIONS,
+    ...FABRIC_PERMISSIONS,
+    ...OPENSHIFT_PERMISSIONS,
+  ];
   return [
     ...accountManifests('gpuwarden-agent', namespace, AGENT_PERMISSIONS),
     ...accountManifests('gpuwarden-controller', namespace, controller),

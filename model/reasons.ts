@@ -117,6 +117,9 @@ export const POLICY_TABLE = {
   ),
   KernelLogUnreadable: note('The kernel log cannot be read, so Xids go unseen.'),
   ProcessesUnreadable: note('Some processes could not be searched for open GPUs.'),
+  NotRestored: note(
+    'A daemon or setting that was paused for a reset or removal could not be brought back.',
+  ),
   SysfsUnreadable: note('The PCI bus cannot be listed, so a missing GPU goes unseen.'),
 
   AgentSilent: unknown("The node's agent has no report, or has stopped renewing its Lease."),
@@ -140,6 +143,8 @@ export const HOLD_ONLY_REASONS = {
   Attaching: 'The GPU has just been attached and is not checked and published yet.',
   Detaching: 'The GPU is being returned to the fabric.',
   Maintenance: 'A person set `spec.maintenance` on the Gpu.',
+  SwappedOut:
+    'The GPU was swapped for a loss or a failed reset, and counts as bad until `--swap-quarantine` has passed.',
   RepeatOffender: 'The GPU has had too many hardware faults, and waits for a person.',
 };
 

@@ -2,7 +2,7 @@
 import type { Health } from './health.ts';
 import type { FaultClass } from './reasons.ts';
 import type { ComposableResource } from './resources/composability.ts';
-import type { ReportedGpu } from './resources/gpu-node.ts';
+import type { Orphan, ReportedGpu } from './resources/gpu-node.ts';
 import type { GpuStatus } from './resources/gpu.ts';
 import type { Finding } from './finding.ts';
 
@@ -45,7 +45,16 @@ export interface FleetSnapshot {
   operations: ComposableResource[];
   evictions: { Drain: number; ForceEvict: number };
   taintsAvailable: boolean;
-  fabricUp?: boolean;
+  fabric?: FabricSnapshot;
+}
+
+export interface FabricSnapshot {
+  /** Absent until the first probe has ended. */
+  isUp: boolean | undefined;
+  isUpstreamActive: boolean;
+  orphans: (Orphan & { node: string })[];
+  /** Online resources whose device the fabric no longer has on their machine. */
+  unlisted: ComposableResource[];
 }
 
 export interface CollectorStats {

@@ -16,7 +16,9 @@ import { ClusterView } from './fleet/cluster-view.ts';
 import { FleetLoad } from './fleet/fleet-load.ts';
 import { fleetSnapshot } from './fleet/fleet-snapshot.ts';
 import { PodNames } from './fleet/pod-names.ts';
+import { MachineDirectory } from './machines/machine-directory.ts';
 import { MachineReconciler } from './machines/machine-reconciler.ts';
+import { OrphanWatch } from './orphans/orphan-watch.ts';
 import { reconcileNode } from './reconcile-node.ts';
 import { RequestReconciler } from './requests/request-reconciler.ts';
 import { RuleAges } from './taints/rule-ages.ts';
@@ -35,19 +37,21 @@ export interface ControllerOptions {
   connectFabric?: (guardChange: () => void) => Fabric;
 }
 
+interface FabricParts {
+  fabric: Fabric;
+  reachability: FabricReachability;
+  orphans: OrphanWatch;
+  probe: Collector;
+  machines: WorkQueue;
+  requests: WorkQueue;
+}
+
 /** Decides for the whole fleet. A standby keeps its caches warm and does nothing else. */
 export class Controller {
   readonly #context: Context;
   readonly #election: LeaderElection | undefined;
   readonly #nodes: WorkQueue;
-  readonly #fabric:
-    | {
-        reachability: FabricReachability;
-        probe: Collector;
-        machines: WorkQueue;
-        requests: WorkQueue;
-      }
-    | undefined;
+  readonly #fabric: FabricParts | undefined;
   readonly #log: Logger;
   readonly #triggers: Triggers = {
     node: (name) => {
@@ -86,7 +90,8 @@ export class Controller {
     this.#nodes = this.#queue('nodes', 16, (node, revisit) =>
       reconcileNode(context, node, revisit),
     );
-    this.#fabric = connectFabric && this.#fabricParts(connectFabric(guard));
+    this.#fabric =
+      connectFabric && this.#fabricParts(connectFabric(() => this.#requireFabricAuthority()));
 
     connectTriggers(view, this.#triggers);
     for (const informer of view.informers) informer.onFresh = () => this.#resync();
@@ -101,9 +106,12 @@ export class Controller {
     const hasSynced = this.#context.view.informers.every(
       ({ ageSeconds }) => ageSeconds !== undefined,
     );
-    return this.#isLeader && hasSynced
-      ? fleetSnapshot(this.#context, this.#fabric?.reachability.isUp)
-      : undefined;
+    if (!this.#isLeader || !hasSynced) return undefined;
+    const parts = this.#fabric;
+    return fleetSnapshot(
+      this.#context,
+      parts && { isUp: parts.reachability.isUp, orphans: parts.orphans.all() },
+    );
   }
 
   processSnapshot(): ProcessSnapshot {
@@ -111,8 +119,8 @@ export class Controller {
       leader: this.#isLeader,
       collectors: this.#fabric ? [this.#fabric.probe.stats] : [],
       queues: this.#queues.map(({ stats }) => stats),
-      caches: this.#context.view.informers.map(({ resource, isFresh, ageSeconds }) => ({
-        resource: resource.plural,
+      caches: this.#context.view.informers.map(({ name, isFresh, ageSeconds }) => ({
+        resource: name,
         fresh: isFresh,
         ageSeconds,
       })),
@@ -140,6 +148,7 @@ export class Controller {
     watching.abort();
     // With work still under way, the Lease is left to run out.
     if (stopped !== TIMED_OUT) await this.#election?.release();
+    await this.#fabric?.fabric.close?.().catch(() => undefined);
   }
 
   get #isLeader(): boolean {
@@ -161,6 +170,12 @@ export class Controller {
     if (!this.#context.view.isFresh) throw new Error('a cache of the cluster is stale');
   }
 
+  #requireFabricAuthority(): void {
+    this.#requireAuthority();
+    if (this.#context.view.upstream.all().length > 0)
+      throw new Error("CoHDI's operator holds its Lease");
+  }
+
   #resync(): void {
     if (this.#mayAct) triggerEverything(this.#context.view, this.#triggers);
   }
@@ -174,14 +189,37 @@ export class Controller {
     });
   }
 
-  #fabricParts(fabric: Fabric) {
+  #fabricParts(fabric: Fabric): FabricParts {
+    const { view, settings } = this.#context;
     const reachability = new FabricReachability(fabric, this.#log);
-    reachability.onChange = () => this.#resync();
-    const context = { ...this.#context, fabric, reachability };
-    const machines = new MachineReconciler(context);
+    const directory = new MachineDirectory(fabric, view.nodes, settings.retryDelay);
+    reachability.onChange = () => {
+      directory.forgetFailures();
+      this.#resync();
+    };
+    view.upstream.onChange = (holder) => {
+      if (view.upstream.isAlive(holder))
+        this.#log.warn(
+          { holder },
+          "CoHDI's operator holds its Lease, so nothing is attached or detached",
+        );
+      else this.#log.info({ holder }, "CoHDI's operator no longer holds its Lease");
+      this.#resync();
+    };
+    const context = {
+      ...this.#context,
+      fabric,
+      reachability,
+      directory,
+      picked: new Set<string>(),
+    };
+    const orphans = new OrphanWatch(context);
+    const machines = new MachineReconciler(context, orphans);
     const requests = new RequestReconciler(context);
     return {
+      fabric,
       reachability,
+      orphans,
       probe: new Collector('fabric', this.#log, () => reachability.probe()),
       // A fabric call can take minutes, in which other machines must go on.
       machines: this.#queue('machines', 256, (node, revisit) => machines.reconcile(node, revisit)),

@@ -8,6 +8,7 @@ import { describeChanges } from './holds/changes.ts';
 import type { NodeFacts } from './holds/node-facts.ts';
 import { planNode } from './holds/plan-node.ts';
 import { storeStatus, type GpuWithStatus } from './holds/store-status.ts';
+import { syncMonitoringPods } from './orders/monitoring-pods.ts';
 import { withdrawLapsedOrder } from './orders/order-desk.ts';
 import { repairGpu } from './repair/repair-gpu.ts';
 import { syncRules } from './taints/sync-rules.ts';
@@ -34,6 +35,7 @@ export async function reconcileNode(
     await repairGpu(context, await evictPods(context, gpu, revisit), revisit);
     await expire(context, gpu, revisit);
   }
+  await syncMonitoringPods(context, node);
   await nameLeftoverPods(context, node, gpus, revisit);
 }
 
@@ -63,7 +65,8 @@ function factsOf({ view, settings, podNames }: Context, name: string): NodeFacts
     gpuNode: view.gpuNodes.get(name),
     isAgentAlive: view.agents.isAlive(name),
     published: view.published(name),
-    resources: view.resourcesByNode.get(name),
+    // What an inherited resource says of its GPU counts only once it has been taken over.
+    resources: view.resourcesByNode.get(name).filter(({ status }) => status?.machine),
     residents: view.gpusByNode.get(name).flatMap(({ status }) => (status ? [status.uuid] : [])),
     gpu: (uuid) => view.gpu(uuid),
     isPresentOn: (other, uuid) => showsGpu(view.liveReport(other), uuid),
@@ -89,6 +92,10 @@ function watchTheClock(
     status.findings.find(({ reason }) => reason === wanted)?.since;
   revisitAfter(sinceOf('LeftoverProcess'), settings.leftoverGrace);
   revisitAfter(spec?.maintenance?.until, 0);
+  revisitAfter(
+    status.holds.find(({ reason }) => reason === 'SwappedOut')?.since,
+    settings.swapQuarantine,
+  );
   if (sinceOf('ReadingPending'))
     revisitAfter(view.gpuNodes.get(status.node)?.status?.bootSeenAt, settings.bootGrace);
   if (status.deferred.some(({ cause }) => cause === 'Budget' || cause === 'EvictionRate'))

@@ -37,7 +37,7 @@ export function connectTriggers(view: ClusterView, triggers: Triggers): void {
   );
   view.nodes.onChange((current, previous) => {
     const relevant = (of: typeof current) =>
-      of && [of.metadata.labels, of.spec, of.status?.capacity];
+      of && [of.metadata.labels, of.metadata.annotations, of.spec, of.status?.capacity];
     if (!sameJson(relevant(current), relevant(previous)))
       node((current ?? previous)?.metadata.name);
   });
@@ -45,10 +45,10 @@ export function connectTriggers(view: ClusterView, triggers: Triggers): void {
 
 /** Catches whatever the triggers missed, and whatever was skipped while a cache was stale. */
 export function triggerEverything(view: ClusterView, triggers: Triggers): void {
-  const reporting = view.gpuNodes.all().map(({ metadata }) => metadata.name);
+  const known = [...view.nodes.all(), ...view.gpuNodes.all()].map(({ metadata }) => metadata.name);
   const others = [view.gpusByNode, view.rulesByNode, view.resourcesByNode].flatMap((index) =>
     index.keys(),
   );
-  for (const node of new Set([...reporting, ...others])) triggers.node(node);
+  for (const node of new Set([...known, ...others])) triggers.node(node);
   for (const { metadata } of view.requests.all()) triggers.request(metadata.name);
 }

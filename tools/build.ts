@@ -6,6 +6,7 @@ await build({
   entryPoints: {
     gpuwarden: 'cli/main.ts',
     'lab-nvidia-smi': 'lab/hardware/nvidia-smi-main.ts',
+    'lab-chroot': 'lab/hardware/chroot-main.ts',
     'lab-reaper': 'lab/processes/reaper-main.ts',
   },
   outdir: 'dist',

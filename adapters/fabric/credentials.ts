@@ -2,21 +2,21 @@ import { CREDENTIALS_SECRET } from '../../model/permissions.ts';
 import { SECRETS } from '../../model/resources/core.ts';
 import type { KubeClient } from '../kube/client.ts';
 
-const KEYS = ['username', 'password', 'client_id', 'client_secret', 'realm'] as const;
+/** Reads the given keys of the fabric's Secret. */
+export type CredentialReader = <Key extends string>(keys: Key[]) => Promise<Record<Key, string>>;
 
-export type FsasCredentials = Record<(typeof KEYS)[number], string>;
-
-export async function readFsasCredentials(
+export async function readCredentials<Key extends string>(
   client: KubeClient,
   namespace: string,
-): Promise<FsasCredentials> {
+  keys: Key[],
+): Promise<Record<Key, string>> {
   const name = `the Secret ${namespace}/${CREDENTIALS_SECRET}`;
   const secret = await client.get(SECRETS, { namespace, name: CREDENTIALS_SECRET });
   if (!secret)
-    throw new Error(`${name} does not exist; create it with the keys ${KEYS.join(', ')}`);
+    throw new Error(`${name} does not exist; create it with the keys ${keys.join(', ')}`);
 
   const data = secret.data ?? {};
-  const missing = KEYS.filter((key) => data[key] === undefined);
+  const missing = keys.filter((key) => data[key] === undefined);
   if (missing.length > 0) throw new Error(`${name} lacks the keys ${missing.join(', ')}`);
 
   // A value made with `echo` or from a file ends in a line break that nobody meant.
@@ -24,5 +24,5 @@ export async function readFsasCredentials(
     Buffer.from(value, 'base64')
       .toString()
       .replace(/\r?\n$/, '');
-  return Object.fromEntries(KEYS.map((key) => [key, decode(data[key])])) as FsasCredentials;
+  return Object.fromEntries(keys.map((key) => [key, decode(data[key])])) as Record<Key, string>;
 }

@@ -1,3 +1,4 @@
+import type { FabricCall } from '../../model/resources/composability.ts';
 import type { Node } from '../../model/resources/core.ts';
 
 export interface FabricDevice {
@@ -5,32 +6,72 @@ export interface FabricDevice {
   id: string;
   uuid?: string;
   model?: string;
-  health: 'OK' | 'Warning' | 'Critical' | 'Unknown';
+  /** Changing: still being added or removed. AddFailed: listed, though its attach failed. */
+  health: 'OK' | 'Warning' | 'Critical' | 'Unknown' | 'Changing' | 'AddFailed';
+  /** The fabric's own words for anything but OK. */
+  remark?: string;
 }
 
 export interface FabricMachine {
-  /** The fabric is adding or removing a device, so the list proves nothing yet. */
-  busy: boolean;
+  /** Set while the fabric is adding or removing a device, when the list proves nothing yet. */
+  busyWith?: string;
   gpus: FabricDevice[];
 }
 
+/** One way to ask for one more GPU. Empty where the fabric chooses and counts by itself. */
+export interface Offer {
+  device?: string;
+  /** The machine's new total for one of its resource specs. */
+  spec?: { id: string; count: number };
+}
+
+/** The fabric has accepted a change. Only the machine shows whether it has happened. */
+export interface Receipt {
+  /** What it says that it has added. */
+  gpus?: FabricDevice[];
+  job?: string;
+}
+
+export interface CallProgress {
+  /** Stuck: not ended, and not known to be getting anywhere. */
+  state: 'Running' | 'Stuck' | 'Failed';
+  message: string;
+}
+
 export interface Fabric {
+  /** Whether it gives NVIDIA's UUID for a GPU. */
+  readonly knowsUuids: boolean;
   /** The fabric's id for a node. Throws if the node is not on this fabric. */
-  machineOf(node: Node): string;
+  machineOf(node: Node): Promise<string>;
   /** Resolves if the fabric manager answers and accepts our credentials. */
   probe(): Promise<void>;
   readMachine(machine: string): Promise<FabricMachine>;
-  /** Adds one GPU. Never repeat it blindly: a second call adds a second GPU. */
-  attach(machine: string, model: string): Promise<FabricDevice[]>;
-  detach(machine: string, deviceId: string): Promise<void>;
+  /** False unless the fabric says for certain that the machine is powered off. */
+  isOff(machine: string): Promise<boolean>;
+  /** Changes nothing. Empty if the pool is. */
+  offers(machine: string, model: string, before: FabricMachine): Promise<Offer[]>;
+  /** Adds one GPU. Never repeat it blindly: a second call may add a second GPU. */
+  attach(machine: string, model: string, offer: Offer): Promise<Receipt>;
+  detach(machine: string, deviceId: string): Promise<Receipt>;
+  /** Nothing if the call has succeeded, or if the fabric cannot tell. */
+  progressOf?(machine: string, call: FabricCall): Promise<CallProgress | undefined>;
+  /** Gives up any session. */
+  close?(): Promise<void>;
 }
 
 export class FabricError extends Error {
   /** NotSent changed nothing. Answered has ended. Unclear may still be running. */
   readonly outcome: 'NotSent' | 'Answered' | 'Unclear';
+  /** Set where the fabric lets us tell. */
+  readonly problem: 'PoolEmpty' | 'NoRoom' | 'Busy' | 'NoSuchMachine' | undefined;
 
-  constructor(outcome: FabricError['outcome'], message: string) {
+  constructor(outcome: FabricError['outcome'], message: string, problem?: FabricError['problem']) {
     super(message);
     this.outcome = outcome;
+    this.problem = problem;
   }
+}
+
+export function hasProblem(error: unknown, problem: FabricError['problem']): error is FabricError {
+  return error instanceof FabricError && error.problem === problem;
 }

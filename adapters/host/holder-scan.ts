@@ -9,12 +9,15 @@ const HIGHEST_GPU_MINOR = 247;
 const SLICE_MS = 4;
 const GPU_NODE_NAME = /^(.*)\/dev\/nvidia(\d+)(?: \(deleted\))?$/;
 const POD_UID = /pod([0-9a-f]{8}(?:[-_][0-9a-f]{4}){3}[-_][0-9a-f]{12}|[0-9a-f]{32})/;
+const SYSTEM_SERVICE = /:(?:\/\.\.)*\/system\.slice\/(?:[^/\n]+\.slice\/)*([^/\n]+\.service)$/m;
 
 export interface HoldingProcess {
   pid: number;
   command: string;
   executable?: string;
   podUid?: string;
+  /** The systemd service that it belongs to. */
+  unit?: string;
   minors: number[];
 }
 
@@ -70,11 +73,13 @@ function inspect(root: string, pid: number): HoldingProcess | undefined {
   const isOurProbe =
     command === 'nvidia-smi' && read('status').includes(`\nPPid:\t${process.pid}\n`);
   if (isOurProbe) return undefined;
+  const cgroup = read('cgroup');
   return {
     pid,
     command,
     executable: attempt(() => basename(readlinkSync(join(folder, 'exe')))),
-    podUid: podUidOf(read('cgroup')),
+    podUid: podUidOf(cgroup),
+    unit: SYSTEM_SERVICE.exec(cgroup)?.[1],
     minors: [...minors],
   };
 }

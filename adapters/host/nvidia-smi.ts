@@ -1,12 +1,12 @@
-import { existsSync } from 'node:fs';
-import { join, resolve } from 'node:path';
+import { resolve } from 'node:path';
 import { execa } from 'execa';
 import PQueue from 'p-queue';
 import { plainLine } from '../../model/text.ts';
 import { TIMED_OUT, within } from '../timing.ts';
+import { driverContainerRoot, type Roots } from './driver-container.ts';
+import { findProgram, type Command } from './programs.ts';
 
 const MAX_OUTPUT_BYTES = 4 * 1024 * 1024;
-const HOST_LOCATIONS = ['/usr/bin', '/usr/local/bin', '/usr/sbin', '/bin', '/opt/bin'];
 
 export type SmiRun =
   | { outcome: 'exited'; exitCode: number; output: string }
@@ -23,13 +23,13 @@ export function describeRun(run: SmiRun): string {
 
 /** Runs nvidia-smi, one process at a time. While one hangs, no other is started. */
 export class NvidiaSmi {
-  readonly #hostRoot: string;
+  readonly #roots: Roots;
   readonly #explicitPath: string | undefined;
   readonly #queue = new PQueue({ concurrency: 1 });
   #hung: SmiRun | undefined;
 
-  constructor(hostRoot: string, explicitPath: string | undefined) {
-    this.#hostRoot = resolve(hostRoot);
+  constructor(roots: Roots, explicitPath: string | undefined) {
+    this.#roots = roots;
     this.#explicitPath = explicitPath;
   }
 
@@ -75,13 +75,10 @@ export class NvidiaSmi {
   }
 
   // Looked up on each run, since the driver may be installed after the agent starts.
-  #command(): [string, ...string[]] {
+  #command(): Command {
     if (this.#explicitPath) return [this.#explicitPath];
-    if (this.#hostRoot === '/') return ['nvidia-smi'];
-    const onHost = HOST_LOCATIONS.map((folder) => join(folder, 'nvidia-smi')).find((path) =>
-      existsSync(join(this.#hostRoot, path)),
-    );
-    // The host's tool needs the host's libraries.
-    return onHost ? ['chroot', this.#hostRoot, onHost] : ['nvidia-smi'];
+    const root = driverContainerRoot(this.#roots) ?? this.#roots.hostRoot;
+    const installed = resolve(root) === '/' ? undefined : findProgram(root, 'nvidia-smi');
+    return installed ?? ['nvidia-smi'];
   }
 }

@@ -57,3 +57,8 @@ export async function isVirtualMachine(hostRoot: string): Promise<boolean> {
   const cpuInfo = await readFile(join(hostRoot, 'proc/cpuinfo'), 'utf8').catch(() => '');
   return /\bhypervisor\b/.test(cpuInfo);
 }
+
+export async function loadedModules(hostRoot: string): Promise<string[]> {
+  const modules = await readFile(join(hostRoot, 'proc/modules'), 'utf8').catch(() => '');
+  return modules.match(/^\S+/gm) ?? [];
+}

@@ -18,6 +18,8 @@ export interface InformerOptions extends Scope {
   optional?: boolean;
   /** The server is asked to end each watch after about this long, which proves that it lives. */
   watchSeconds?: number;
+  /** Tells a second cache of one kind from the first, in metrics and logs. */
+  cacheName?: string;
 }
 
 interface WatchEvent {
@@ -28,6 +30,7 @@ interface WatchEvent {
 /** Keeps a store in step with the cluster, retries for ever, and knows when it is out of step. */
 export class Informer<T extends KubeObject> extends Store<T> {
   readonly resource: ResourceKind<T>;
+  readonly name: string;
   /** Called when the cache has become usable again, or has found its kind gone. */
   onFresh: () => void = () => undefined;
   readonly #client: KubeClient;
@@ -49,10 +52,11 @@ export class Informer<T extends KubeObject> extends Store<T> {
     options: InformerOptions = {},
   ) {
     super();
-    const { optional = false, watchSeconds = 30, ...scope } = options;
+    const { optional = false, watchSeconds = 30, cacheName, ...scope } = options;
     this.resource = resource;
+    this.name = cacheName ?? resource.plural;
     this.#client = client;
-    this.#log = log.child({ resource: resource.plural });
+    this.#log = log.child({ resource: this.name });
     this.#scope = scope;
     this.#optional = optional;
     this.#watchSeconds = watchSeconds;

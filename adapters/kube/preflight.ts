@@ -2,6 +2,7 @@ import { messageOf, UsageError } from '../../model/errors.ts';
 import type { Permission } from '../../model/permissions.ts';
 import { LEASES } from '../../model/resources/core.ts';
 import { objectPath, type KubeClient } from './client.ts';
+import { findOutdatedCrd } from './crd-check.ts';
 import { hasStatus, NotServedError } from './errors.ts';
 
 /** Stops the start with everything that the cluster lacks, and how to add it. */
@@ -46,6 +47,8 @@ async function missingCrds(client: KubeClient, permissions: Permission[]): Promi
     if (resource.group === '' || resource.group.endsWith('.k8s.io')) continue;
     try {
       await client.discover(resource);
+      const outdated = await findOutdatedCrd(client, resource);
+      if (outdated) problems.push(outdated);
     } catch (error) {
       if (!(error instanceof NotServedError)) throw error;
       problems.push(error.message);

@@ -16,11 +16,13 @@ export class HolderTracker {
   unreadable: number[] | undefined;
   readonly #hostRoot: string;
   readonly #inventory: Inventory;
+  readonly #pausableUnits: string[];
   readonly #queue = new PQueue({ concurrency: 1 });
   #knownPids: number[] = [];
   #failure: string | undefined;
 
-  constructor(hostRoot: string, inventory: Inventory) {
+  constructor(hostRoot: string, inventory: Inventory, pausableUnits: string[]) {
+    this.#pausableUnits = pausableUnits;
     this.#hostRoot = hostRoot;
     this.#inventory = inventory;
   }
@@ -54,7 +56,7 @@ export class HolderTracker {
       for (const slot of this.#inventory.all()) {
         const found = holders
           .filter(({ minors }) => minors.includes(slot.minor ?? -1))
-          .map(classifyHolder);
+          .map((holder) => classifyHolder(holder, this.#pausableUnits));
         // A holder that has become unreadable has not been seen to let go.
         const hidden = (slot.holders ?? []).filter(({ pid }) => unreadable.includes(pid));
         slot.holders =

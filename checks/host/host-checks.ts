@@ -21,6 +21,7 @@ export interface HostStart {
   restored?: NodeReport;
   isFirstSight: boolean;
   lossGraceMs: number;
+  pausableUnits?: string[];
 }
 
 /** All passive checks of one host. Each source is read by itself, so none can stall another. */
@@ -37,17 +38,18 @@ export class HostChecks {
   #driverProblem: Observation | undefined;
   #nodeFindings: Finding[];
 
-  constructor(settings: HostSettings, { restored, isFirstSight, lossGraceMs }: HostStart) {
+  constructor(settings: HostSettings, start: HostStart) {
+    const { restored, isFirstSight, lossGraceMs, pausableUnits = [] } = start;
     const { hostRoot, nvidiaSmi, probeTimeout } = settings;
     this.inventory = new Inventory(restored?.gpus);
-    this.holders = new HolderTracker(hostRoot, this.inventory);
+    this.holders = new HolderTracker(hostRoot, this.inventory, pausableUnits);
     const refreshInventory = () => this.readInventory();
     this.kernelLog = new KernelLogReader(settings, this.inventory, {
       restored,
       isFirstSight,
       refreshInventory,
     });
-    this.smi = new NvidiaSmi(hostRoot, nvidiaSmi);
+    this.smi = new NvidiaSmi(settings, nvidiaSmi);
     this.#query = new SmiQuery(this.smi, probeTimeout);
     this.#bus = new SingleFlight(() => listPciGpus(hostRoot), probeTimeout);
     this.#driver = new SingleFlight(() => listDriverGpus(hostRoot), probeTimeout);

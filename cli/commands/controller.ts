@@ -1,43 +1,32 @@
-import { accessSync, constants } from 'node:fs';
-import { readFsasCredentials } from '../../adapters/fabric/credentials.ts';
-import { FsasFabricManager } from '../../adapters/fabric/fsas-fm.ts';
-import { FsasTokens } from '../../adapters/fabric/fsas-tokens.ts';
-import { HttpsEndpoint } from '../../adapters/fabric/https-endpoint.ts';
 import { CONTROLLER_METRICS } from '../../exporter/controller-metrics.ts';
 import { expose } from '../../exporter/registry.ts';
-import { messageOf, UsageError } from '../../model/errors.ts';
-import {
-  ENFORCE_PERMISSIONS,
-  FABRIC_PERMISSIONS,
-  OBSERVE_PERMISSIONS,
-} from '../../model/permissions.ts';
+import { ENFORCE_PERMISSIONS, OBSERVE_PERMISSIONS } from '../../model/permissions.ts';
 import type { ControllerSettings } from '../../model/settings/definitions.ts';
-import { required } from '../../model/settings/resolve.ts';
 import { Controller } from '../../reconciler/controller.ts';
+import { fabricSetUp } from '../fabric.ts';
 import { connect, serve } from '../service.ts';
 
-export async function controller(settings: ControllerSettings): Promise<number> {
-  const fabric = fabricSettings(settings);
+export async function controller(
+  settings: ControllerSettings,
+  ignoredFlags: string[],
+): Promise<number> {
+  const fabric = fabricSetUp(settings);
   const permissions = [
     ...OBSERVE_PERMISSIONS,
     ...(settings.mode === 'enforce' ? ENFORCE_PERMISSIONS : []),
-    ...(fabric ? FABRIC_PERMISSIONS : []),
+    ...(fabric?.permissions ?? []),
   ];
   const { access, client, namespace, log } = await connect('controller', settings, permissions);
+  if (ignoredFlags.length > 0) {
+    log.warn(
+      { flags: ignoredFlags },
+      "these flags of CoHDI's operator have no effect: metrics are plain HTTP, and --log-level sets the logging",
+    );
+  }
 
   const connectFabric =
     fabric &&
-    ((guardChange: () => void) => {
-      const { endpoint, tenant } = fabric;
-      const tokens = new FsasTokens(endpoint, () => readFsasCredentials(client, namespace), log);
-      return new FsasFabricManager({
-        endpoint,
-        tokens,
-        tenant,
-        changeTimeoutMs: settings.fabricCallTimeout,
-        guardChange,
-      });
-    });
+    ((guardChange: () => void) => fabric.connect({ client, namespace, log, guardChange }));
   const service = new Controller({ access, settings, namespace, log, connectFabric });
   return serve(
     service,
@@ -45,25 +34,4 @@ export async function controller(settings: ControllerSettings): Promise<number> 
     settings,
     log,
   );
-}
-
-function fabricSettings({
-  fabricProvider,
-  fabricEndpoint,
-  fabricTenant,
-  fabricCaFile,
-}: ControllerSettings) {
-  if (!fabricProvider && !fabricEndpoint && !fabricTenant) return undefined;
-  required('fabricProvider', fabricProvider);
-  try {
-    if (fabricCaFile) accessSync(fabricCaFile, constants.R_OK);
-  } catch (error) {
-    throw new UsageError(
-      `fabricCaFile is ${JSON.stringify(fabricCaFile)}; allowed: a readable PEM file (${messageOf(error)})`,
-    );
-  }
-  return {
-    endpoint: new HttpsEndpoint(required('fabricEndpoint', fabricEndpoint), fabricCaFile),
-    tenant: required('fabricTenant', fabricTenant),
-  };
 }

@@ -1,10 +1,16 @@
 import type { KubeClient } from '../../adapters/kube/client.ts';
 import { NVIDIA_DRIVER, RESOURCE_SLICES } from '../../model/resources/dra.ts';
 import type { BoundGpu, HostTree } from '../hardware/host-tree.ts';
-import { namespace } from './manifests.ts';
+import { daemonSet, namespace } from './manifests.ts';
 
 export const PLUGIN_NAMESPACE = 'dra-driver-nvidia-gpu';
-const labels = { 'app.kubernetes.io/name': 'dra-driver-nvidia-gpu' };
+
+/** NVIDIA's chart has had two names. */
+export function pluginDaemonSet(chart = 'dra-driver-nvidia-gpu') {
+  return daemonSet(`${chart}-kubelet-plugin`, PLUGIN_NAMESPACE, {
+    labels: { 'app.kubernetes.io/name': chart },
+  });
+}
 
 /** A real DaemonSet stands for the plugin, so that deleting its pod restarts it. */
 export const PLUGIN_MANIFESTS = [
@@ -18,18 +24,7 @@ export const PLUGIN_MANIFESTS = [
       extendedResourceName: 'nvidia.com/gpu',
     },
   },
-  {
-    apiVersion: 'apps/v1',
-    kind: 'DaemonSet',
-    metadata: { name: 'dra-driver-nvidia-gpu-kubelet-plugin', namespace: PLUGIN_NAMESPACE },
-    spec: {
-      selector: { matchLabels: labels },
-      template: {
-        metadata: { labels },
-        spec: { containers: [{ name: 'gpus', image: 'example.com/dra-plugin' }] },
-      },
-    },
-  },
+  pluginDaemonSet(),
 ];
 
 /** Simulates NVIDIA's DRA plugin on one node. Like the real one, it lists GPUs only when it starts. */
@@ -49,7 +44,10 @@ export class DraPlugin {
 
   async start(): Promise<void> {
     await this.beforeStart();
-    const devices = this.#tree.bound().flatMap(devicesOf);
+    const devices = this.#tree
+      .bound()
+      .filter(({ defect }) => defect !== 'nameless')
+      .flatMap(devicesOf);
     const pool = { name: this.#node, generation: ++this.starts, resourceSliceCount: 1 };
     await this.#client.apply(RESOURCE_SLICES, {
       metadata: { name: this.#sliceName },

@@ -16,7 +16,11 @@ import { PLUGIN_NAMESPACE, type DraPlugin } from './dra-plugin.ts';
 /** The pod's process survives the pod, as after a container runtime's failure. */
 export const LEAKS_PROCESS = 'lab.gpuwarden.dev/leaks-process';
 
+/** The pod runs this command, which opens every GPU of the node without a claim. */
+export const MONITORS_AS = 'lab.gpuwarden.dev/monitors-as';
+
 const SHUTDOWN_MS = 200;
+const MONITOR_START_MS = 2000;
 const RETRY_MS = 200;
 
 const podSchema = z.object({
@@ -114,12 +118,17 @@ export class Kubelet {
   }
 
   async #start(
-    { metadata: { namespace, uid } }: LabPod,
+    { metadata: { namespace, uid, annotations } }: LabPod,
     { host, plugin }: Machine,
   ): Promise<LabProcess[]> {
     if (namespace === PLUGIN_NAMESPACE) {
       await plugin.start();
       return [];
+    }
+    const command = annotations?.[MONITORS_AS];
+    if (command) {
+      await pause(MONITOR_START_MS);
+      return [host.startMonitor({ command, podUid: uid })];
     }
     const claims = await this.#client.list(RESOURCE_CLAIMS, { namespace });
     const own = claims.filter((claim) => podsOfClaim(claim).some((pod) => pod.uid === uid));

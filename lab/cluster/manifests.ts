@@ -62,3 +62,28 @@ export function composabilityRequest(name: string, resource: object) {
     spec: { resource },
   };
 }
+
+interface PodTemplate {
+  labels: Record<string, string>;
+  annotations?: Record<string, string>;
+  nodeSelector?: Record<string, string>;
+}
+
+export function daemonSet(
+  name: string,
+  namespace: string,
+  { nodeSelector, ...metadata }: PodTemplate,
+) {
+  return {
+    apiVersion: 'apps/v1',
+    kind: 'DaemonSet',
+    metadata: { name, namespace },
+    spec: {
+      selector: { matchLabels: metadata.labels },
+      template: {
+        metadata,
+        spec: { nodeSelector, containers: [{ name: 'main', image: `example.com/${name}` }] },
+      },
+    },
+  };
+}

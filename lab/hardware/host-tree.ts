@@ -13,11 +13,14 @@ import {
 import { dirname, join } from 'node:path';
 
 export const LAB_MODEL = 'NVIDIA H100 PCIe';
+export const DRIVER_ROOT = 'run/nvidia/driver';
 
 export interface GpuCard {
   uuid: string;
   model: string;
   migDevices?: number;
+  /** It takes these from slot to slot. `dead` never shows on a bus, and `nameless` gives no UUID. */
+  defect?: 'dead' | 'nameless' | 'remapFailure';
 }
 
 export interface PluggedGpu extends GpuCard {
@@ -37,6 +40,8 @@ export interface SmiBehaviour {
   oldDriver?: boolean;
   reset?: 'fails' | 'doesNotHelp';
   removalFails?: boolean;
+  /** A command that contains this takes effect, and then does not return until this is unset. */
+  stallAfter?: string;
 }
 
 export function newGpuCard(extra: Partial<GpuCard> = {}): GpuCard {
@@ -104,13 +109,14 @@ export class HostTree {
     });
   }
 
-  /** As the driver does, this takes the lowest free minor. */
-  bind({ pciAddress, uuid, model }: PluggedGpu): void {
-    const minors = this.bound().map(({ minor }) => minor);
-    let minor = 0;
-    while (minors.includes(minor)) minor++;
+  isOnBus(pciAddress: string): boolean {
+    return existsSync(this.path(`sys/bus/pci/devices/${pciAddress}`));
+  }
 
-    const staging = `hardware/${pciAddress}/sysfs`;
+  /** Puts a card on the bus, where the driver takes it if there is one. */
+  bind(gpu: PluggedGpu): void {
+    if (gpu.defect === 'dead') return;
+    const staging = `hardware/${gpu.pciAddress}/sysfs`;
     this.write(`${staging}/vendor`, '0x10de\n');
     this.write(`${staging}/class`, '0x030200\n');
     this.write(
@@ -118,19 +124,55 @@ export class HostTree {
       Buffer.concat([Buffer.from([0xde, 0x10, 0x31, 0x23]), Buffer.alloc(60)]),
     );
     this.write(`${staging}/remove`, '');
-    symlinkSync('../../drivers/nvidia', this.path(`${staging}/driver`));
-    renameSync(this.path(staging), this.path(`sys/bus/pci/devices/${pciAddress}`));
+    const hasDriver = this.driver !== 'absent';
+    if (hasDriver) symlinkSync('../../drivers/nvidia', this.path(`${staging}/driver`));
+    renameSync(this.path(staging), this.path(`sys/bus/pci/devices/${gpu.pciAddress}`));
+    if (hasDriver) this.#probe(gpu);
+  }
+
+  /** As the driver does, this takes the lowest free minor. */
+  #probe({ pciAddress, uuid, model, defect }: PluggedGpu): void {
+    const minors = this.bound().map(({ minor }) => minor);
+    let minor = 0;
+    while (minors.includes(minor)) minor++;
 
     const information = {
       Model: model,
-      'GPU UUID': uuid,
+      ...(defect === 'nameless' ? {} : { 'GPU UUID': uuid }),
       'Bus Location': pciAddress,
       'Device Minor': minor,
     };
     const lines = Object.entries(information).map(([key, value]) => `${key}: \t ${value}\n`);
+    if (defect === 'nameless') this.setState(pciAddress, 'hidden', 'yes');
+    if (defect === 'remapFailure') this.setState(pciAddress, 'remapped_rows.failure', 'Yes');
     this.write(`dev/nvidia${minor}`, '');
+    if (this.driver === 'container') this.write(`${DRIVER_ROOT}/dev/nvidia${minor}`, '');
     this.write(`proc/driver/nvidia/gpus/${pciAddress}/information`, lines.join(''));
     this.setState(pciAddress, 'minor', String(minor));
+  }
+
+  get driver(): 'host' | 'container' | 'absent' {
+    return (this.read('smi/driver') ?? 'host') as HostTree['driver'];
+  }
+
+  /** Changes where the driver is installed, and probes the cards on the bus again. */
+  set driver(driver: HostTree['driver']) {
+    this.write('smi/driver', driver);
+    rmSync(this.path(DRIVER_ROOT), { recursive: true, force: true });
+    const programs = driver === 'container' ? ['nvidia-smi', 'nvidia-persistenced'] : [];
+    for (const program of programs) this.write(`${DRIVER_ROOT}/usr/bin/${program}`, '');
+    for (const gpu of this.plugged().filter(({ pciAddress }) => this.isOnBus(pciAddress))) {
+      this.unbind(gpu.pciAddress);
+      this.bind(gpu);
+    }
+  }
+
+  get modules(): string[] {
+    return this.read('proc/modules')?.match(/^\S+/gm) ?? [];
+  }
+
+  set modules(names: string[]) {
+    this.write('proc/modules', names.map((name) => `${name} 4096 0 - Live 0x0\n`).join(''));
   }
 
   unbind(pciAddress: string): void {

@@ -1,7 +1,7 @@
 import { scanHolders } from '../../adapters/host/holder-scan.ts';
 import type { BoundGpu, HostTree } from './host-tree.ts';
 
-interface Reply {
+export interface Reply {
   exitCode: number;
   output: string;
 }
@@ -34,6 +34,11 @@ const ok = (output: string): Reply => ({ exitCode: 0, output });
 const busId = ({ pciAddress }: BoundGpu) => `0000${pciAddress.toUpperCase()}`;
 
 export async function answer(tree: HostTree, args: string[]): Promise<Reply> {
+  if (tree.driver === 'absent')
+    return {
+      exitCode: 9,
+      output: "NVIDIA-SMI has failed because it couldn't communicate with the NVIDIA driver.",
+    };
   const after = (flag: string) => (args.includes(flag) ? args[args.indexOf(flag) + 1] : undefined);
   const listAfter = (prefix: string) =>
     args
@@ -136,8 +141,9 @@ async function drain(tree: HostTree, gpu: BoundGpu, args: string[]): Promise<Rep
       `Successfully set GPU ${busId(gpu)} drain state to: ${isUndoing ? 'not ' : ''}draining.`,
     );
   }
-  const isLast = tree.bound().length === 1;
-  if (!isDraining || isLast || tree.behaviour.removalFails)
+  const isLast = tree.bound().length === 1 && tree.driver === 'host';
+  const isVirtual = tree.read('proc/cpuinfo')?.includes('hypervisor');
+  if (!isDraining || isLast || isVirtual || tree.behaviour.removalFails)
     return { exitCode: 255, output: 'Failed to remove the GPU: Unknown Error' };
   tree.unbind(gpu.pciAddress);
   return ok('Successfully removed the GPU.');

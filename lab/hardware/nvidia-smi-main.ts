@@ -2,6 +2,7 @@
 import { spawn } from 'node:child_process';
 import { setTimeout as delay } from 'node:timers/promises';
 import { HostTree } from './host-tree.ts';
+import { stallIfTold } from './stall.ts';
 import { answer } from './nvidia-smi-commands.ts';
 
 const STUCK_IN_DRIVER = '--stuck-in-driver';
@@ -16,8 +17,11 @@ export async function main(root: string, args: string[]): Promise<void> {
   }
   while (tree.behaviour.hang) await delay(50);
   if (isStuckTwin) return;
+  // A real rescan is over when the write returns. Here the lab has yet to notice it.
+  while (tree.read('sys/bus/pci/rescan')) await delay(10);
 
   const { exitCode, output } = tree.behaviour.failure ?? (await answer(tree, args));
+  await stallIfTold(tree, args);
   process.stdout.write(`${output}\n`);
   process.exitCode = exitCode;
 }

@@ -1,6 +1,7 @@
 import {
   appendFileSync,
   closeSync,
+  copyFileSync,
   existsSync,
   mkdirSync,
   openSync,
@@ -8,9 +9,11 @@ import {
   symlinkSync,
   truncateSync,
 } from 'node:fs';
+import { dirname } from 'node:path';
 import { pathToFileURL } from 'node:url';
-import { builtFile } from '../built-file.ts';
+import { builtFile, type Bundle } from '../built-file.ts';
 import type { LabProcess, Supervisor } from '../processes/supervisor.ts';
+import { Daemons, type Owner } from './daemons.ts';
 import { HostTree, type BoundGpu, type GpuCard, type PluggedGpu } from './host-tree.ts';
 
 const KERNEL_POLL_MS = 50;
@@ -24,6 +27,9 @@ const XID_TEXTS: Record<number, string> = {
 export class SimulatedHost {
   readonly tree: HostTree;
   readonly nvidiaSmi: string;
+  readonly daemons = new Daemons(this);
+  /** For an agent's PATH: its chroot plays the host's own programs. */
+  readonly programFolder: string;
   readonly #supervisor: Supervisor;
   readonly #processes = new Set<LabProcess>();
   #sequence = 0;
@@ -39,12 +45,14 @@ export class SimulatedHost {
     for (const card of cards) this.tree.plug(card);
     this.tree.boot();
 
-    const program = JSON.stringify(pathToFileURL(builtFile('lab-nvidia-smi')).href);
-    const launcher = `import(${program}).then(({ main }) => main(${JSON.stringify(root)}, process.argv.slice(2)));`;
-    this.tree.write('smi/nvidia-smi', `#!/usr/bin/env node\n${launcher}\n`, 0o755);
-    this.nvidiaSmi = this.tree.path('smi/nvidia-smi');
+    this.nvidiaSmi = this.#install('smi/nvidia-smi', 'lab-nvidia-smi');
+    this.programFolder = dirname(this.#install('smi/bin/chroot', 'lab-chroot'));
+    for (const program of ['usr/bin/systemctl', 'usr/sbin/modprobe']) this.tree.write(program, '');
 
-    const kernel = setInterval(() => this.#obeySysfsWrites(), KERNEL_POLL_MS);
+    const kernel = setInterval(() => {
+      this.#obeySysfsWrites();
+      this.daemons.obey();
+    }, KERNEL_POLL_MS);
     signal.addEventListener('abort', () => clearInterval(kernel));
   }
 
@@ -88,23 +96,27 @@ export class SimulatedHost {
   }
 
   /** Starts a real process that keeps the GPU's device file open. */
-  startProcess(
-    uuid: string,
-    { command, podUid }: { command: string; podUid?: string },
-  ): LabProcess {
-    // A process is named after the link it was started by. `cat` waits for input for ever.
-    const program = this.tree.path(`programs/${command}`);
-    mkdirSync(this.tree.path('programs'), { recursive: true });
-    if (!existsSync(program)) symlinkSync('/bin/cat', program);
-    const holding = openSync(this.tree.path(`dev/nvidia${this.gpu(uuid).minor}`), 'r');
+  startProcess(uuid: string, owner: Owner): LabProcess {
+    // A process is named after the link it was started by.
+    return this.#hold([this.gpu(uuid)], owner, (program) => symlinkSync('/bin/cat', program));
+  }
+
+  /** The same for every GPU, as a program that truly has the name. */
+  startMonitor(owner: Owner): LabProcess {
+    return this.#hold(this.tree.bound(), owner, (program) => copyFileSync('/bin/cat', program));
+  }
+
+  /** `cat` waits for input for ever. */
+  #hold(gpus: BoundGpu[], owner: Owner, install: (program: string) => void): LabProcess {
+    const program = this.tree.path(`programs/${owner.command}`);
+    mkdirSync(dirname(program), { recursive: true });
+    if (!existsSync(program)) install(program);
+    const holding = gpus.map(({ minor }) => openSync(this.tree.path(`dev/nvidia${minor}`), 'r'));
     const started = this.#supervisor.start('gpu-process', program, [], { holding, argv0: 'cat' });
-    closeSync(holding);
+    for (const descriptor of holding) closeSync(descriptor);
 
     const folder = `proc/${started.pid}`;
-    const cgroup = podUid
-      ? `/kubepods.slice/kubepods-besteffort.slice/kubepods-besteffort-pod${podUid.replaceAll('-', '_')}.slice/cri-containerd-0.scope`
-      : '/user.slice';
-    this.tree.write(`${folder}/cgroup`, `0::${cgroup}\n`);
+    this.tree.write(`${folder}/cgroup`, `0::${cgroupOf(owner)}\n`);
     for (const name of ['comm', 'exe', 'status', 'fd'])
       symlinkSync(`/${folder}/${name}`, this.tree.path(`${folder}/${name}`));
     this.#processes.add(started);
@@ -121,17 +133,37 @@ export class SimulatedHost {
     this.tree.boot(probeOrder);
   }
 
+  #install(path: string, bundle: Bundle): string {
+    const program = JSON.stringify(pathToFileURL(builtFile(bundle)).href);
+    const launcher = `import(${program}).then(({ main }) => main(${JSON.stringify(this.tree.root)}, process.argv.slice(2)));`;
+    this.tree.write(path, `#!/usr/bin/env node\n${launcher}\n`, 0o755);
+    return this.tree.path(path);
+  }
+
   #obeySysfsWrites(): void {
     const { tree } = this;
-    const bound = tree.bound();
-    for (const { pciAddress } of bound) {
-      if (tree.read(`sys/bus/pci/devices/${pciAddress}/remove`) && !tree.behaviour.removalFails)
+    const plugged = tree.plugged();
+    for (const { pciAddress } of plugged) {
+      if (tree.read(`sys/bus/pci/devices/${pciAddress}/remove`) && !this.#isRemovalStuck())
         tree.unbind(pciAddress);
     }
     if (!tree.read('sys/bus/pci/rescan')) return;
-    truncateSync(tree.path('sys/bus/pci/rescan'));
-    for (const gpu of tree.plugged()) {
-      if (!existsSync(tree.path(`sys/bus/pci/devices/${gpu.pciAddress}`))) tree.bind(gpu);
+    for (const gpu of plugged) {
+      if (!tree.isOnBus(gpu.pciAddress)) tree.bind(gpu);
     }
+    truncateSync(tree.path('sys/bus/pci/rescan'));
   }
+
+  #isRemovalStuck(): boolean {
+    const { tree } = this;
+    const isClungTo =
+      tree.bound().length === 1 && tree.modules.some((name) => name.startsWith('nvidia_'));
+    return isClungTo || tree.behaviour.removalFails === true;
+  }
+}
+
+function cgroupOf({ podUid, unit }: Owner): string {
+  if (unit) return `/system.slice/${unit}`;
+  if (!podUid) return '/user.slice';
+  return `/kubepods.slice/kubepods-besteffort.slice/kubepods-besteffort-pod${podUid.replaceAll('-', '_')}.slice/cri-containerd-0.scope`;
 }

@@ -9,8 +9,8 @@ const PASSED_VARIABLES = ['PATH', 'LANG', 'TZ', 'LD_LIBRARY_PATH'];
 
 export interface StartOptions {
   env?: Record<string, string>;
-  /** An open file that the process inherits. */
-  holding?: number;
+  /** Open files that the process inherits. */
+  holding?: number[];
   argv0?: string;
 }
 
@@ -88,7 +88,7 @@ export class Supervisor {
     name: string,
     program: string,
     args: string[],
-    { env, holding, argv0 }: StartOptions = {},
+    { env, holding = [], argv0 }: StartOptions = {},
   ): LabProcess {
     if (this.#isStopping) throw new Error('the lab is stopping');
     const count = (this.#startCounts.get(name) ?? 0) + 1;
@@ -104,7 +104,7 @@ export class Supervisor {
       cwd: this.#folder,
       detached: true,
       env: { ...passed, HOME: this.#folder, ...env },
-      stdio: ['pipe', log, log, holding ?? 'ignore'],
+      stdio: ['pipe', log, log, ...holding],
     };
     const child = spawn(program, args, options).on('error', () => undefined);
     closeSync(log);

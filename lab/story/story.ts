@@ -4,7 +4,7 @@ import {
   COMPOSABLE_RESOURCES,
 } from '../../model/resources/composability.ts';
 import { composabilityRequest, gpuClaim, gpuPod } from '../cluster/manifests.ts';
-import { FABRIC_MODEL } from '../hardware/fabric-pool.ts';
+import { FABRIC_MODEL } from '../fabrics/pool.ts';
 import { queryPrometheus } from '../prometheus.ts';
 import type { Stage } from './stage.ts';
 

@@ -6,6 +6,18 @@ import { conditionSchema, metadataSchema, timestamp, type ResourceKind } from '.
 export const COHDI_FINALIZER = 'com.ie.ibm.hpsys/finalizer';
 export const LAST_USED_ANNOTATION = 'cohdi.io/last-used-time';
 export const DELETE_DEVICE_ANNOTATION = 'cohdi.io/delete-device';
+export const UPSTREAM_LEASE = 'c5744f42.hpsys.ibm.ie.com';
+
+/** On a resource without a request, these name a device to take over and detach. */
+export const READY_TO_DETACH_UUID = 'cohdi.io/ready-to-detach-device-id';
+export const READY_TO_DETACH_ID = 'cohdi.io/ready-to-detach-cdi-device-id';
+/** The same as an annotation, since a label cannot hold every fabric's ids. */
+export const ORPHAN_ANNOTATION = 'gpuwarden.dev/orphan';
+
+/** A person attests that the resource's machine is powered off. */
+export const MACHINE_OFF_ANNOTATION = 'gpuwarden.dev/machine-off';
+/** A person says which GPU the resource's device is. */
+export const DEVICE_UUID_ANNOTATION = 'gpuwarden.dev/device-uuid';
 
 const deviceType = z.enum(['gpu', 'cxlmemory']);
 const amount = z.int().min(0).meta({ format: 'int64' });
@@ -51,6 +63,10 @@ export const requestStatusSchema = z.object({
   error: z.string().optional(),
   scalarResource: wantedSchema.optional(),
   resources: z.record(z.string(), childSummarySchema).optional(),
+  backoff: z
+    .object({ rounds: z.int(), until: timestamp })
+    .optional()
+    .describe('The fabric has handed out only bad GPUs, and is not asked again for a while.'),
   conditions: z.array(conditionSchema).optional(),
 });
 
@@ -65,11 +81,17 @@ const fabricCallSchema = z.object({
   kind: z.enum(['Attach', 'Detach']),
   startedAt: timestamp,
   devicesBefore: z.array(z.string()),
+  device: z.string().optional().describe('The device that the call names.'),
+  accepted: z.boolean().optional().describe('The fabric has said that it will do it.'),
+  job: z.string().optional(),
+  error: z.string().optional(),
   answered: z.boolean().optional().describe('The fabric has ended the call with an error.'),
 });
 
 const operationSchema = z.object({
   step: z.enum([
+    'TakeOver',
+    'WaitForReplacement',
     'WaitForFabric',
     'AttachOnFabric',
     'WaitForHost',
@@ -85,6 +107,14 @@ const operationSchema = z.object({
   call: fabricCallSchema
     .optional()
     .describe('Stored before a fabric call. It locks the machine until its outcome is known.'),
+  abandonedCall: fabricCallSchema
+    .optional()
+    .describe('The last attach that left no trace. Its device is still taken if it comes late.'),
+  refusal: z.enum(['PoolEmpty', 'NoRoom']).optional().describe('Why the fabric gives no GPU.'),
+  hostBefore: z
+    .array(z.string())
+    .optional()
+    .describe("The host's GPUs before the attach, by UUID or else by PCI address."),
   pluginPods: z.array(z.string()).optional().describe('UIDs of the DRA plugin pods to restart.'),
 });
 
@@ -95,6 +125,15 @@ export const resourceStatusSchema = z.object({
   error: z.string().optional(),
   machine: z.string().optional().describe("The fabric's id for the node."),
   operation: operationSchema.optional(),
+  fault: z
+    .object({
+      reason: z.string(),
+      message: z.string(),
+      since: timestamp,
+      onArrival: z.boolean().describe('It never went into service.'),
+    })
+    .optional()
+    .describe('Why the GPU is being swapped for another.'),
   conditions: z.array(conditionSchema).optional(),
 });
 
@@ -116,6 +155,7 @@ export type RequestStatus = z.infer<typeof requestStatusSchema>;
 export type ComposabilityRequest = z.infer<typeof requestSchema>;
 export type FabricCall = z.infer<typeof fabricCallSchema>;
 export type Operation = z.infer<typeof operationSchema>;
+export type Fault = NonNullable<ResourceStatus['fault']>;
 export type ResourceStatus = z.infer<typeof resourceStatusSchema>;
 export type ComposableResource = z.infer<typeof resourceSchema>;
 
@@ -137,3 +177,19 @@ export const COMPOSABLE_RESOURCES: ResourceKind<ComposableResource> = {
 
 /** The condition in which an Online resource records what the fabric says of its device. */
 export const FABRIC_HEALTHY = 'FabricHealthy';
+/** Present, and false, while a resource's Node is gone. */
+export const NODE_PRESENT = 'NodePresent';
+/** True on a request that an older one stands in the way of. */
+export const CONFLICT = 'Conflict';
+
+export function isLeaving({ metadata, status }: ComposableResource): boolean {
+  return (
+    metadata.deletionTimestamp !== undefined ||
+    ['Detaching', 'Deleting'].includes(status?.state ?? '')
+  );
+}
+
+/** A bad GPU that stays attached, so that the fabric cannot hand it out as its own replacement. */
+export function isKeptBack({ metadata, status }: ComposableResource): boolean {
+  return !metadata.deletionTimestamp && status?.operation?.step === 'WaitForReplacement';
+}

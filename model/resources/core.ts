@@ -1,23 +1,39 @@
 import { z } from 'zod';
-import { metadataSchema, type KubeObject, type ResourceKind } from './metadata.ts';
+import { bareSchema, metadataSchema, type KubeObject, type ResourceKind } from './metadata.ts';
+import { OPENSHIFT_MACHINE_ANNOTATION } from './openshift.ts';
 
-const bareSchema = z.object({ metadata: metadataSchema });
+/** On a Node: the fabric's id for its machine, where that cannot be worked out. */
+export const MACHINE_ANNOTATION = 'gpuwarden.dev/machine';
+
+// A fleet's other Node annotations would only fill memory.
+const nodeAnnotations = z.object({
+  [MACHINE_ANNOTATION]: z.string().exactOptional(),
+  [OPENSHIFT_MACHINE_ANNOTATION]: z.string().exactOptional(),
+});
+
+const conditionsSchema = z.array(z.object({ type: z.string(), status: z.string() })).optional();
 
 const nodeSchema = z.object({
-  metadata: metadataSchema.omit({ annotations: true }),
+  metadata: metadataSchema.extend({ annotations: nodeAnnotations.optional() }),
   spec: z.object({ providerID: z.string().optional(), unschedulable: z.boolean().optional() }),
   status: z
     .object({
       capacity: z.record(z.string(), z.string()).optional(),
-      conditions: z.array(z.object({ type: z.string(), status: z.string() })).optional(),
+      conditions: conditionsSchema,
+      nodeInfo: z.object({ systemUUID: z.string().optional() }).optional(),
     })
     .optional(),
 });
 
 const podSchema = z.object({
-  metadata: metadataSchema,
-  spec: z.object({ nodeName: z.string().optional() }),
-  status: z.object({ phase: z.string().optional() }).optional(),
+  metadata: metadataSchema.extend({
+    ownerReferences: z.array(z.object({ kind: z.string() })).optional(),
+  }),
+  spec: z.object({
+    nodeName: z.string().optional(),
+    nodeSelector: z.record(z.string(), z.string()).optional(),
+  }),
+  status: z.object({ phase: z.string().optional(), conditions: conditionsSchema }).optional(),
 });
 
 const secretSchema = z.object({
@@ -49,6 +65,16 @@ export const NAMESPACES = coreKind('Namespace', bareSchema);
 export const SECRETS = coreKind('Secret', secretSchema);
 export const EVENTS = coreKind('Event', bareSchema);
 export const LEASES = { ...coreKind('Lease', leaseSchema), group: 'coordination.k8s.io' };
+
+export function isReady({ status }: Node | Pod): boolean {
+  return (
+    status?.conditions?.some(({ type, status }) => type === 'Ready' && status === 'True') ?? false
+  );
+}
+
+export function isOfDaemonSet({ metadata }: Pod): boolean {
+  return metadata.ownerReferences?.some(({ kind }) => kind === 'DaemonSet') ?? false;
+}
 
 /** Marks the Leases by which agents prove that they live. */
 export const AGENT_LEASE_LABEL = 'gpuwarden.dev/agent-lease';

@@ -73,6 +73,8 @@ const DEFINITIONS: Definition[] = [
       column('State', '.status.state'),
       column('Step', '.status.operation.step'),
       column('Device', '.status.device_id'),
+      wide('Since', '.status.operation.stepStartedAt', 'date'),
+      wide('Fault', '.status.fault.reason'),
       wide('Message', '.status.operation.message'),
     ],
   },
@@ -127,4 +129,10 @@ function toCrd(definition: Definition) {
 
 export function customResourceDefinitions() {
   return DEFINITIONS.map(toCrd);
+}
+
+/** Nothing for a kind whose CRD is not ours to define. */
+export function schemaOf(resource: ResourceKind): object | undefined {
+  const definition = DEFINITIONS.find((candidate) => candidate.resource === resource);
+  return definition && structuralSchema(definition);
 }

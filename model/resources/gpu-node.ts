@@ -7,6 +7,10 @@ export const holderSchema = z.object({
   command: z.string(),
   kind: z.enum(['Workload', 'System']),
   podUid: z.string().optional(),
+  pausableUnit: z
+    .string()
+    .optional()
+    .describe('A systemd service that the agent may stop for a while.'),
   since: timestamp,
 });
 
@@ -25,7 +29,15 @@ const reportedGpuSchema = z.object({
 const orderSchema = z.object({
   id: z.string(),
   action: z.enum(['Reset', 'Remove', 'Rescan']),
-  uuid: z.string(),
+  uuid: z.string().describe('Empty while the GPU is not known by one.'),
+  unnamed: z
+    .array(z.string())
+    .optional()
+    .describe('For a GPU that the driver has never named: the PCI addresses at which it can be.'),
+  monitorPods: z
+    .array(z.string())
+    .optional()
+    .describe('UIDs of the monitoring pods that are stopped for it.'),
   bootId: z.string().describe('The order is void after a reboot.'),
   expiresAt: timestamp.describe('An order that has not started by then never does.'),
 });
@@ -39,8 +51,23 @@ const orderResultSchema = z.object({
   at: timestamp,
 });
 
+const pauseSchema = z.object({
+  kind: z.enum(['PersistenceMode', 'PersistenceDaemon', 'Unit', 'Module', 'Drain']),
+  name: z.string(),
+});
+
+const orphanSchema = z.object({
+  device: z.string().describe("The fabric's id."),
+  uuid: z.string().optional(),
+  since: timestamp,
+});
+
 export const gpuNodeSpecSchema = z.object({
   order: orderSchema.optional().describe('What the controller last asked of the agent.'),
+  orphans: z
+    .array(orphanSchema)
+    .optional()
+    .describe("GPUs on the node's machine that no ComposableResource records."),
 });
 
 export const gpuNodeStatusSchema = z.object({
@@ -52,6 +79,10 @@ export const gpuNodeStatusSchema = z.object({
     .object({ sequence: z.int().describe('Of the last driver record read in this boot, or -1.') })
     .optional(),
   orderResults: z.array(orderResultSchema),
+  paused: z
+    .array(pauseSchema)
+    .optional()
+    .describe('What the agent has switched off for an order, and has yet to switch on again.'),
 });
 
 const gpuNodeSchema = z.object({
@@ -62,6 +93,8 @@ const gpuNodeSchema = z.object({
 
 export type Holder = z.infer<typeof holderSchema>;
 export type ReportedGpu = z.infer<typeof reportedGpuSchema>;
+export type Orphan = z.infer<typeof orphanSchema>;
+export type Pause = z.infer<typeof pauseSchema>;
 export type Order = z.infer<typeof orderSchema>;
 export type OrderResult = z.infer<typeof orderResultSchema>;
 export type NodeReport = z.infer<typeof gpuNodeStatusSchema>;
@@ -103,4 +136,8 @@ export function describeHolder(
 
 export function showsGpu(report: NodeReport | undefined, uuid: string): boolean {
   return report?.gpus.some((gpu) => gpu.uuid === uuid && isPresent(gpu)) ?? false;
+}
+
+export function describeOrder({ action, uuid }: Order): string {
+  return `${action} of ${uuid || 'a GPU with no known UUID'}`;
 }

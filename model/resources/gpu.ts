@@ -72,6 +72,7 @@ export const gpuStatusSchema = z.object({
   pciAddress: z.string().optional(),
   minor: z.int().optional(),
   model: z.string().optional(),
+  fabricDevice: z.string().optional().describe("The fabric's id for it."),
   devices: z.array(deviceSchema).describe('Its last known DRA names, MIG devices included.'),
   health: z.enum(HEALTHS),
   remedy: z.enum(REMEDIES),

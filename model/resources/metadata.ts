@@ -20,6 +20,8 @@ export const metadataSchema = z.object({
   finalizers: z.array(z.string()).optional(),
 });
 
+export const bareSchema = z.object({ metadata: metadataSchema });
+
 export interface KubeObject {
   metadata: z.infer<typeof metadataSchema>;
 }
@@ -46,6 +48,13 @@ export const conditionSchema = z.object({
 });
 
 export type Condition = z.infer<typeof conditionSchema>;
+
+export function findCondition(
+  status: { conditions?: Condition[] } | undefined,
+  type: string,
+): Condition | undefined {
+  return status?.conditions?.find((condition) => condition.type === type);
+}
 
 /** Sets one condition. Its transition time moves only when its status does. */
 export function withCondition(

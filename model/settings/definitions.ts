@@ -2,12 +2,14 @@ import { policySchema } from '../policy.ts';
 import {
   bindAddress,
   duration,
-  httpsEndpoint,
+  endpoint,
+  hostName,
   nodeSelector,
   objectName,
   oneOf,
   onOff,
   text,
+  unitNames,
   wholeNumber,
   type ValueType,
 } from './value-types.ts';
@@ -61,6 +63,11 @@ export const SERVICE_SETTINGS = {
 export const HOST_SETTINGS = {
   hostRoot: { type: text('dir'), fallback: '/', help: "Where the host's sys, proc and dev are" },
   nvidiaSmi: { type: text('path'), help: 'The nvidia-smi to run, in place of finding one' },
+  driverRoot: {
+    type: text('dir'),
+    fallback: '/run/nvidia/driver',
+    help: 'Where on the host a containerised driver has its files',
+  },
   probeTimeout: {
     type: duration('100ms'),
     fallback: '20s',
@@ -94,6 +101,17 @@ export const AGENT_ONLY_SETTINGS = {
     type: duration('100ms'),
     fallback: '2m',
     help: 'How long one host command of a reset or removal may take',
+  },
+  pausableUnits: {
+    type: unitNames,
+    fallback:
+      'nvidia-persistenced,nvidia-dcgm,dcgm,dcgm-exporter,nvidia-dcgm-exporter,nvidia-powerd,nvsm,nvsm-core,gpud',
+    help: 'systemd services that are stopped while they hold a GPU that is reset or removed',
+  },
+  letGoTimeout: {
+    type: duration(),
+    fallback: '45s',
+    help: 'How long daemons and monitoring pods get to close a GPU once they are stopped',
   },
   agentLeaseDuration: {
     type: duration('1s'),
@@ -179,25 +197,47 @@ export const CONTROLLER_ONLY_SETTINGS = {
     help: 'The first wait after a failed order or fabric call; it doubles up to 64 times that',
   },
   fabricProvider: {
-    type: oneOf('FTI_CDI'),
+    type: oneOf('FTI_CDI', 'NEC', 'REDFISH', 'SUNFISH'),
     alias: 'CDI_PROVIDER_TYPE',
     help: 'The kind of fabric; without one, nothing is attached or detached',
   },
   fabricApi: {
-    type: oneOf('FM'),
+    type: oneOf('FM', 'CM'),
     fallback: 'FM',
     alias: 'FTI_CDI_API_TYPE',
     help: 'Which Fsas API to use',
   },
   fabricEndpoint: {
-    type: httpsEndpoint,
+    type: endpoint('https'),
     alias: 'FTI_CDI_ENDPOINT',
-    help: 'The fabric manager and its token service',
+    help: 'The Fsas manager and its token service, or the Redfish service',
   },
   fabricTenant: {
     type: text('uuid'),
     alias: 'FTI_CDI_TENANT_ID',
     help: 'The tenant that owns the machines',
+  },
+  fabricCluster: {
+    type: text('uuid'),
+    alias: 'FTI_CDI_CLUSTER_ID',
+    help: 'The Fsas cluster, which CM needs. With one, nodes are mapped to machines as on OpenShift',
+  },
+  necHost: { type: hostName, alias: 'NEC_CDIM_IP', help: "The host of NEC's CDIM" },
+  necLayoutPort: {
+    type: wholeNumber(1, 65535),
+    alias: 'LAYOUT_APPLY_PORT',
+    help: "The port of CDIM's layout-apply service",
+  },
+  necConfigurationPort: {
+    type: wholeNumber(1, 65535),
+    alias: 'CONFIGURATION_MANAGER_PORT',
+    help: "The port of CDIM's configuration manager",
+  },
+  sunfishEndpoint: {
+    type: endpoint('http', 'https'),
+    fallback: 'composition-service.cro-system.svc.cluster.local:5060',
+    alias: 'SUNFISH_ENDPOINT',
+    help: 'A Redfish composition service that needs no login',
   },
   fabricCaFile: {
     type: text('path'),
@@ -212,12 +252,42 @@ export const CONTROLLER_ONLY_SETTINGS = {
   fabricPollInterval: {
     type: duration('50ms'),
     fallback: '30s',
-    help: "Time between readings of the fabric's verdict on each machine's GPUs",
+    help: "Time between readings of each machine's GPUs on the fabric",
   },
   fabricCallTimeout: {
     type: duration('1s'),
     fallback: '3m',
     help: 'How long an attach or detach call may take',
+  },
+  swapping: {
+    type: nodeSelector,
+    fallback: 'all',
+    help: 'Nodes on which a failed fabric GPU is swapped for one from the pool',
+  },
+  swapQuarantine: {
+    type: duration('0', '30d'),
+    fallback: '24h',
+    help: 'How long a GPU that was swapped for a loss or a failed reset counts as bad',
+  },
+  arrivalTimeout: {
+    type: duration('100ms'),
+    fallback: '10m',
+    help: 'How long an attached GPU may take to show on its host before it is swapped',
+  },
+  nodeGoneGrace: {
+    type: duration(),
+    fallback: '1m',
+    help: 'How long a deleted Node has to register again before its GPUs are detached',
+  },
+  orphans: {
+    type: oneOf('report', 'detach'),
+    fallback: 'report',
+    help: "What to do with a GPU on a node's machine that no ComposableResource records",
+  },
+  orphanGrace: {
+    type: duration(),
+    fallback: '10m',
+    help: 'How long a GPU has to be an orphan before it is detached',
   },
 } satisfies Definitions;
 

@@ -90,13 +90,38 @@ export const nodeSelector = scalar(
   parseNodeSelector,
 );
 
-export const httpsEndpoint = scalar(
-  'host:port',
-  'HOST[:PORT], with or without https://',
-  (text) => {
-    const url = text.includes('://') ? text : `https://${text}`;
+/** An origin. The first scheme is the one taken when none is given. */
+export function endpoint(...schemes: ['http' | 'https', ...string[]]): ValueType<string> {
+  const prefixes = schemes.map((scheme) => `${scheme}://`);
+  return scalar('host:port', `HOST[:PORT], with or without ${prefixes.join(' or ')}`, (text) => {
+    const url = text.includes('://') ? text : `${prefixes[0]}${text}`;
     if (!URL.canParse(url)) return undefined;
     const { protocol, origin, pathname, username } = new URL(url);
-    return protocol === 'https:' && pathname === '/' && !username ? origin : undefined;
+    return prefixes.includes(`${protocol}//`) && pathname === '/' && !username ? origin : undefined;
+  });
+}
+
+/** As it stands in a URL. */
+export const hostName = scalar('host', 'a host name or an IP address, without a port', (text) => {
+  const host = /^[0-9a-f]*:[0-9a-f:]*:[0-9a-f]*$|^::/i.test(text) ? `[${text}]` : text;
+  return /^[\w.-]+$|^\[.*\]$/.test(host) && URL.canParse(`http://${host}`) ? host : undefined;
+});
+
+const unitList = scalar(
+  'names',
+  'none, or names of systemd services with commas between',
+  (text) => {
+    const names = text === 'none' ? [] : text.split(',').map((name) => name.trim());
+    if (!names.every((name) => /^\w[\w.@:-]*$/.test(name))) return undefined;
+    return names.map((name) => (name.endsWith('.service') ? name : `${name}.service`));
   },
 );
+
+/** In a settings file, a YAML list is as good. */
+export const unitNames: ValueType<string[]> = {
+  ...unitList,
+  schema: z.preprocess(
+    (given) => (Array.isArray(given) ? given.join(',') || 'none' : given),
+    unitList.schema,
+  ),
+};

@@ -11,8 +11,9 @@ import type { AgentSettings } from '../../model/settings/definitions.ts';
 import type { HostSnapshot, ProcessSnapshot } from '../../model/snapshots.ts';
 import { isoTime } from '../../model/time.ts';
 import { Collector } from '../collector.ts';
-import { WorkQueue } from '../work-queue.ts';
+import { WorkQueue, type Revisit } from '../work-queue.ts';
 import { OrderRunner } from './order-runner.ts';
+import { Pauses } from './pauses.ts';
 import { Reporter } from './reporter.ts';
 
 const FIRST_READING_WAIT_MS = 2000;
@@ -35,6 +36,7 @@ export class Agent {
   readonly #gpuNodes: Informer<GpuNode>;
   readonly #reporter: Reporter;
   readonly #orders: OrderRunner;
+  readonly #pauses: Pauses;
   readonly #orderQueue: WorkQueue;
   readonly #collectors: Record<
     'sysfs' | 'procfs' | 'smi' | 'holders' | 'kernelLog' | 'lease',
@@ -66,6 +68,7 @@ export class Agent {
       restored,
       isFirstSight: !stored?.kernelLog,
       lossGraceMs: settings.lossGrace,
+      pausableUnits: settings.pausableUnits,
     });
     host.kernelLog.onInjected = (text) =>
       log.warn(
@@ -78,15 +81,21 @@ export class Agent {
     const scope = { fieldSelector: `metadata.name=${nodeName}`, watchSeconds: WATCH_SECONDS };
     const gpuNodes = new Informer(client, GPU_NODES, log, scope);
     this.#gpuNodes = gpuNodes;
+    const flush = () => this.#reporter.flush();
+    const pauses = new Pauses({ host, settings, flush }, restored);
+    this.#pauses = pauses;
     const currentReport = (): NodeReport => {
       const sequence = host.kernelLog.position;
       const kernelLog = sequence === undefined ? undefined : { sequence };
+      const { gpus, findings } = host.report();
       return {
         bootId,
         bootSeenAt,
-        ...host.report(),
+        gpus,
+        findings: [...findings, ...pauses.findings],
         kernelLog,
         orderResults: this.#orders.results,
+        paused: pauses.list.length > 0 ? pauses.list : undefined,
       };
     };
     const leaseDurationMs = settings.agentLeaseDuration;
@@ -100,12 +109,12 @@ export class Agent {
       currentReport,
     });
 
-    const flush = () => this.#reporter.flush();
     this.#orders = new OrderRunner(
-      { host, settings, bootId, log, flush },
+      { host, settings, pauses, bootId, log, flush },
       stored?.orderResults ?? [],
     );
-    const reconcile = () => this.#orders.attendTo(gpuNodes.get(nodeName));
+    const reconcile = (_: string, revisit: Revisit) =>
+      this.#orders.attendTo(gpuNodes.get(nodeName), revisit);
     this.#orderQueue = new WorkQueue({ name: 'orders', concurrency: 1, log, reconcile });
     this.#collectors = this.#makeCollectors();
   }
@@ -175,7 +184,8 @@ export class Agent {
   }
 
   #publish(): void {
-    this.snapshot = this.#host.snapshot();
+    const snapshot = this.#host.snapshot();
+    this.snapshot = { ...snapshot, findings: [...snapshot.findings, ...this.#pauses.findings] };
     if (this.#isReporting) this.#reporter.publishSoon();
   }
 

@@ -2,6 +2,7 @@ import type { Logger } from 'pino';
 import type { HostChecks } from '../../checks/host/host-checks.ts';
 import { messageOf } from '../../model/errors.ts';
 import {
+  describeOrder,
   outstandingOrder,
   type GpuNode,
   type Order,
@@ -10,13 +11,17 @@ import {
 import type { AgentSettings } from '../../model/settings/definitions.ts';
 import { plainLine } from '../../model/text.ts';
 import { isoTime } from '../../model/time.ts';
-import { HostSteps, Refusal } from './host-steps.ts';
+import type { Revisit } from '../work-queue.ts';
+import { HostSteps } from './host-steps.ts';
+import type { Pauses } from './pauses.ts';
+import { Refusal } from './refusal.ts';
 
 const RESULTS_KEPT = 16;
 
 export interface OrderRunnerOptions {
   host: HostChecks;
   settings: AgentSettings;
+  pauses: Pauses;
   bootId: string;
   log: Logger;
   /** Stores the report, results included, and returns the GpuNode as it is then. */
@@ -30,28 +35,40 @@ export class OrderRunner {
   isBusy = false;
   readonly #options: OrderRunnerOptions;
   readonly #steps: HostSteps;
+  #undoAt = 0;
 
   constructor(options: OrderRunnerOptions, restored: OrderResult[]) {
     this.#options = options;
-    this.#steps = new HostSteps(options.host, options.settings);
+    this.#steps = new HostSteps(options.host, options.settings, options.pauses);
     this.results = restored;
   }
 
-  async attendTo(gpuNode: GpuNode | undefined): Promise<void> {
+  async attendTo(gpuNode: GpuNode | undefined, revisit: Revisit): Promise<void> {
+    const { pauses, settings, flush } = this.#options;
     const order = outstandingOrder(gpuNode);
-    if (!order) return;
-    const state = this.results.find(({ id }) => id === order.id)?.state;
-    if (state === undefined || state === 'Running') await this.#run(order, state === 'Running');
-    await this.#options.flush();
+    const state = this.results.find(({ id }) => id === order?.id)?.state;
+    if (order && (state === undefined || state === 'Running'))
+      await this.#run(order, state === 'Running');
+    else if (pauses.list.length > 0) await this.#retryUndoing();
+    if (pauses.list.length > 0) revisit(settings.checkInterval);
+    await flush();
+  }
+
+  /** After a crash, or a failure to restore. Each report that is stored leads here, hence the pace. */
+  async #retryUndoing(): Promise<void> {
+    const { pauses, settings } = this.#options;
+    if (settings.mode === 'observe' || performance.now() < this.#undoAt) return;
+    await pauses.undoAll();
+    this.#undoAt = performance.now() + settings.checkInterval;
   }
 
   async #run(order: Order, wasInterrupted: boolean): Promise<void> {
-    const { host, flush } = this.#options;
+    const { host, pauses, flush } = this.#options;
     const objection = this.#objection(order, wasInterrupted);
     if (objection) return this.#record(order, 'Refused', objection);
 
     // The controller withdraws only an order that is not running, so after this write it stands.
-    this.#record(order, 'Running', `${order.action} of ${order.uuid}`);
+    this.#record(order, 'Running', describeOrder(order));
     if ((await flush()).spec?.order?.id !== order.id) {
       return this.#record(order, 'Refused', 'the order was withdrawn');
     }
@@ -59,8 +76,9 @@ export class OrderRunner {
     this.isBusy = true;
     try {
       const outcome = await this.#carryOut(order);
-      // The result and fresh readings reach the controller together.
       await host.readInventory();
+      await pauses.undoAll();
+      // The result and fresh readings reach the controller together.
       await host.readSmi();
       await host.holders.scanAll();
       this.#record(order, outcome.state, outcome.message);
@@ -78,14 +96,14 @@ export class OrderRunner {
     return undefined;
   }
 
-  async #carryOut({ action, uuid }: Order): Promise<Pick<OrderResult, 'state' | 'message'>> {
+  async #carryOut(order: Order): Promise<Pick<OrderResult, 'state' | 'message'>> {
     const steps = {
-      Reset: () => this.#steps.reset(uuid),
-      Remove: () => this.#steps.remove(uuid),
+      Reset: () => this.#steps.reset(order.uuid),
+      Remove: () => this.#steps.remove(order),
       Rescan: () => this.#steps.rescan(),
     };
     try {
-      return { state: 'Succeeded', message: await steps[action]() };
+      return { state: 'Succeeded', message: await steps[order.action]() };
     } catch (error) {
       return { state: error instanceof Refusal ? 'Refused' : 'Failed', message: messageOf(error) };
     }

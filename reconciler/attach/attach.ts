@@ -1,109 +1,30 @@
-import type { FabricDevice } from '../../adapters/fabric/fabric.ts';
-import type { FabricCall } from '../../model/resources/composability.ts';
-import { showsGpu } from '../../model/resources/gpu-node.ts';
+import { FABRIC_HEALTHY } from '../../model/resources/composability.ts';
 import { isAutomatic } from '../../model/resources/gpu.ts';
-import { withDeviceHealth } from '../machines/device-health.ts';
-import { blockOnAbsentPlugin, restartPlugin } from '../machines/dra-plugin.ts';
-import { callFabric, giveUpOnCall, isMachineLocked, readMachine } from '../machines/fabric-call.ts';
+import { findCondition } from '../../model/resources/metadata.ts';
+import { judgeDevice } from '../machines/device-health.ts';
+import { awaitPlugin, restartPlugin } from '../machines/dra-plugin.ts';
+import { readMachine } from '../machines/fabric-access.ts';
 import type { ResourceRun } from '../machines/resource-run.ts';
 import { areRulesInPlace, type Obstacle } from '../orders/clearance.ts';
-import { pursueOrder } from '../orders/order-desk.ts';
+import { attachOnFabric, resolveAttach } from './attach-on-fabric.ts';
+import { waitForHost } from './wait-for-host.ts';
 
 /** Takes an attach one step further: fabric, host, checks, DRA plugin. */
 export async function attach(run: ResourceRun): Promise<void> {
   const { device_id: uuid, cdi_device_id: deviceId } = run.status;
   const { call, step } = run.operation;
-  if (call) return resolveCall(run, call);
+  if (call) return resolveAttach(run, call);
   if (!deviceId) return attachOnFabric(run);
-  if (!uuid) return learnUuid(run, deviceId);
-  if (step === 'Check') return check(run, uuid);
-  if (step === 'Publish') return publish(run, uuid);
-  return waitForHost(run, uuid);
-}
-
-async function attachOnFabric(run: ResourceRun): Promise<void> {
-  const { type, model } = run.resource.spec;
-  if (type !== 'gpu')
-    return run.block('AttachOnFabric', `type ${type} is not supported; only gpu is`);
-  if (await isMachineLocked(run, 'AttachOnFabric')) return;
-  const before = await readMachine(run, 'AttachOnFabric');
-  if (!before) return;
-
-  const answer = await callFabric(run, 'Attach', before, (machine) =>
-    run.context.fabric.attach(machine, model),
-  );
-  const { call } = run.operation;
-  if (!answer || !call) return;
-  const device = newDevice(run, call, answer.reply);
-  if (device) return record(run, device);
-  // It claims success, so the device may yet appear on the machine.
-  return run.fail('AttachOnFabric', "the fabric manager's reply names no new GPU of this model");
-}
-
-/** A reply was lost. The fabric has no job ids, so ours is the device that was not there before. */
-async function resolveCall(run: ResourceRun, call: FabricCall): Promise<void> {
-  const machine = await readMachine(run, 'AttachOnFabric');
-  if (!machine) return;
-  const device = newDevice(run, call, machine.gpus);
-  return device ? record(run, device) : giveUpOnCall(run, call, machine);
-}
-
-function newDevice(
-  run: ResourceRun,
-  { devicesBefore }: FabricCall,
-  devices: FabricDevice[],
-): FabricDevice | undefined {
-  const taken = [...devicesBefore, ...run.siblings().map(({ status }) => status?.cdi_device_id)];
-  const { model: wanted } = run.resource.spec;
-  return devices.find(({ id, model = wanted }) => !taken.includes(id) && model === wanted);
-}
-
-// Even a faulty device is recorded, or it could never be given back.
-function record(run: ResourceRun, device: FabricDevice): Promise<void> {
-  const { conditions } = withDeviceHealth(run.status, device);
-  return run.proceed('WaitForHost', `the fabric has attached ${device.uuid ?? device.id}`, {
-    operation: { call: undefined, failures: undefined, retryAt: undefined },
-    status: { device_id: device.uuid, cdi_device_id: device.id, conditions },
-  });
-}
-
-async function learnUuid(run: ResourceRun, deviceId: string): Promise<void> {
-  const machine = await readMachine(run, 'WaitForHost');
-  if (!machine) return;
-  const device = machine.gpus.find(({ id }) => id === deviceId);
-  if (device?.uuid) return record(run, device);
-  return run.fail('WaitForHost', `the fabric manager gives no GPU UUID for device ${deviceId}`);
-}
-
-async function waitForHost(run: ResourceRun, uuid: string): Promise<void> {
-  const { node, context } = run;
-  const isVisible = showsGpu(context.view.liveReport(node), uuid);
-  if (isVisible) return run.proceed('Check', 'the GPU is being checked');
-
-  const leaving = run
-    .siblings()
-    .find(({ status }) => status?.operation?.step === 'DetachFromFabric');
-  if (leaving) {
-    return run.proceed(
-      'WaitForHost',
-      `a rescan now would bring back the GPU that ${leaving.metadata.name} is removing`,
-    );
-  }
-  const request = {
-    node,
-    uuid,
-    owner: 'Attach',
-    action: 'Rescan',
-    progress: run.operation,
-  } as const;
-  const order = await pursueOrder(context, request, run.revisit);
-  if (order.state !== 'Succeeded') return run.awaitOrder('WaitForHost', order);
-  return run.fail('WaitForHost', `${node} does not show ${uuid} after a rescan of its PCI bus`);
+  if (uuid && step === 'Check') return check(run, uuid);
+  if (uuid && step === 'Publish') return publish(run, uuid);
+  return waitForHost(run);
 }
 
 /** What keeps the GPU from going into service, and whether that may need a person. */
 function objection(run: ResourceRun, uuid: string): Omit<Obstacle, 'step'> | undefined {
   const { view } = run.context;
+  const verdict = findCondition(run.status, FABRIC_HEALTHY);
+  if (verdict?.reason === 'AddFailed') return { message: verdict.message, isBlocker: true };
   const status = view.gpu(uuid)?.status;
   if (status && status.node !== run.node && !status.retiredAt) {
     return { message: `${status.node} still reports the same GPU`, isBlocker: true };
@@ -123,16 +44,29 @@ function objection(run: ResourceRun, uuid: string): Omit<Obstacle, 'step'> | und
 }
 
 async function check(run: ResourceRun, uuid: string): Promise<void> {
+  if (!(await hasFabricVerdict(run))) return;
   const problem = objection(run, uuid);
   if (!problem) return run.proceed('Publish', "NVIDIA's DRA plugin has to publish the GPU");
   return run.awaitObstacle('Check', problem);
 }
 
+/** A health that cannot be read is no pass. */
+async function hasFabricVerdict(run: ResourceRun): Promise<boolean> {
+  const isOpen = () => findCondition(run.status, FABRIC_HEALTHY)?.status === 'Unknown';
+  if (!isOpen()) return true;
+  const machine = await readMachine(run, 'Check');
+  if (!machine) return false;
+  const device = machine.gpus.find(({ id }) => id === run.status.cdi_device_id);
+  const { conditions, complaint = '' } = judgeDevice(run.status, device);
+  await run.save({ ...run.status, conditions });
+  if (isOpen()) await run.fail('Check', complaint);
+  return false;
+}
+
 async function publish(run: ResourceRun, uuid: string): Promise<void> {
   const published = run.context.view.published(run.node);
   if (!published.isComplete || published.of(uuid).length === 0) {
-    if ((await restartPlugin(run)) === 'absent') await blockOnAbsentPlugin(run);
-    return;
+    return awaitPlugin(run, await restartPlugin(run));
   }
   // The restart takes a while, in which the GPU may have failed.
   if (objection(run, uuid)) return check(run, uuid);

@@ -1,124 +1,87 @@
-import { canonicalUuid, gpuName } from '../../model/gpu-uuid.ts';
-import type { FabricCall } from '../../model/resources/composability.ts';
-import { isPresent, outstandingOrder } from '../../model/resources/gpu-node.ts';
-import { blockOnAbsentPlugin, restartPlugin } from '../machines/dra-plugin.ts';
-import { callFabric, giveUpOnCall, isMachineLocked, readMachine } from '../machines/fabric-call.ts';
+import { gpuName } from '../../model/gpu-uuid.ts';
+import { isPresent } from '../../model/resources/gpu-node.ts';
+import { awaitPlugin, restartPlugin } from '../machines/dra-plugin.ts';
+import { readMachine } from '../machines/fabric-access.ts';
+import { identify, unnamedNewcomers } from '../machines/identity.ts';
+import { findAbsence, findDeparture } from '../machines/node-presence.ts';
 import type { ResourceRun } from '../machines/resource-run.ts';
-import {
-  findAllocationAfresh,
-  findObstacle,
-  findSilence,
-  type Subject,
-} from '../orders/clearance.ts';
 import { pursueOrder } from '../orders/order-desk.ts';
+import { keepBack } from '../swap/keep-back.ts';
 import { GPU_LABEL } from '../taints/desired-rules.ts';
+import { findObstacleOnDeadNode, isKnownOff } from './dead-node.ts';
+import { detachFromFabric, markDetached, resolveDetach, subjectOf } from './detach-from-fabric.ts';
+
+export function startDetach(run: ResourceRun): Promise<void> {
+  const message = 'the fabric manager has to answer before anything is drained';
+  return run.start('Detaching', 'WaitForFabric', message);
+}
 
 /** Takes a detach one step further: hold, claims, holders, host, fabric, DRA plugin, rule. */
 export async function detach(run: ResourceRun): Promise<void> {
-  const { device_id: uuid, cdi_device_id: deviceId } = run.status;
   const { step, call } = run.operation;
-  if (!uuid || uuid !== canonicalUuid(uuid) || !deviceId) {
-    return run.block(
-      step,
-      'a safe detach needs a GPU UUID in status.device_id, and status.cdi_device_id',
-    );
-  }
-  const subject = { node: run.node, uuid, owner: 'Detach' } as const;
-  if (call) return resolveCall(run, call, deviceId);
+  if (!run.status.cdi_device_id) return run.finish('Deleting', 'no device was attached');
+  if (call) return resolveDetach(run, call);
   switch (step) {
+    case 'WaitForReplacement':
+      return keepBack(run);
     case 'WaitForFabric':
       return waitForFabric(run);
     case 'DetachFromFabric':
-      return detachFromFabric(run, subject, deviceId);
+      return detachFromFabric(run);
     case 'Unpublish':
-      return unpublish(run, uuid);
+      return unpublish(run);
     case 'Release':
-      return release(run, uuid);
+      return release(run);
     default:
-      return removeFromHost(run, subject);
+      return findAbsence(run) ? passDeadNode(run) : removeFromHost(run);
   }
 }
 
 async function waitForFabric(run: ResourceRun): Promise<void> {
-  if (await readMachine(run, 'WaitForFabric')) {
-    await run.proceed('WaitForTaint', 'the hold is being stored', {
-      status: { machine: run.machine() },
-    });
-  }
+  if (await readMachine(run, 'WaitForFabric'))
+    await run.proceed('WaitForTaint', 'the hold is being stored');
 }
 
-async function removeFromHost(run: ResourceRun, subject: Subject): Promise<void> {
-  const request = { ...subject, action: 'Remove', progress: run.operation } as const;
+async function removeFromHost(run: ResourceRun): Promise<void> {
+  const identity = run.status.device_id ? undefined : identify(run);
+  if (identity?.state === 'Ambiguous') return run.block('RemoveFromHost', identity.message);
+  if (identity?.state === 'Known') {
+    return run.proceed('WaitForTaint', 'the hold is being stored', {
+      status: { device_id: identity.uuid },
+    });
+  }
+
+  // Only a record of the host before the attach tells our unnamed GPU from one that is built in.
+  const unnamed =
+    run.operation.hostBefore && unnamedNewcomers(run).map(({ pciAddress }) => pciAddress);
+  const request = {
+    ...subjectOf(run),
+    standIn: run.resource.metadata.uid,
+    unnamed,
+    action: 'Remove',
+    progress: run.operation,
+  } as const;
   const order = await pursueOrder(run.context, request, run.revisit);
   if (order.state !== 'Succeeded') return run.awaitOrder('RemoveFromHost', order);
   return run.proceed('DetachFromFabric', order.message, { operation: { retryAt: undefined } });
 }
 
-async function detachFromFabric(
-  run: ResourceRun,
-  subject: Subject,
-  deviceId: string,
-): Promise<void> {
-  if (await isMachineLocked(run, 'DetachFromFabric')) return;
-  const before = await readMachine(run, 'DetachFromFabric');
-  if (!before) return;
-  if (!before.gpus.some(({ id }) => id === deviceId)) return markDetached(run);
-  if (!(await isStillSafe(run, subject))) return;
-
-  const answer = await callFabric(run, 'Detach', before, (machine) =>
-    run.context.fabric.detach(machine, deviceId),
-  );
-  const { call } = run.operation;
-  // Its word is not taken for it: the machine has to show it.
-  if (answer && call) await resolveCall(run, call, deviceId);
-}
-
-/** A reboot or a rescan can bring a removed GPU back, and a stale slice can get it allocated. */
-async function isStillSafe(run: ResourceRun, subject: Subject): Promise<boolean> {
-  const { context, node } = run;
-  const obstacle =
-    (await findObstacle(context, subject, run.revisit)) ??
-    (await findAllocationAfresh(context, subject, run.revisit)) ??
-    // That read can take a while, and the report below means nothing without its agent.
-    findSilence(context, node);
-  const gpus = context.view.liveReport(node)?.gpus ?? [];
-  // Unless the agent shows its slot empty, a GPU that the driver has not named could be this one.
-  const own = gpus.find(({ uuid }) => uuid === subject.uuid);
-  const isBack = own ? isPresent(own) : gpus.some((gpu) => !gpu.uuid && isPresent(gpu));
-  if (isBack) {
-    await run.fail(
-      'RemoveFromHost',
-      'the GPU may be back on the host, and has to be removed again',
-    );
-  } else if (obstacle) {
-    await run.awaitObstacle('DetachFromFabric', obstacle);
-  } else if (outstandingOrder(context.view.gpuNodes.get(node))?.action === 'Rescan') {
-    await run.proceed('DetachFromFabric', 'the agent is rescanning the PCI bus');
-  } else {
-    return true;
-  }
-  return false;
-}
-
-async function resolveCall(run: ResourceRun, call: FabricCall, deviceId: string): Promise<void> {
-  const machine = await readMachine(run, 'DetachFromFabric');
+/** With no agent there is no host step, and the machine has to be off instead. */
+async function passDeadNode(run: ResourceRun): Promise<void> {
+  const machine = await readMachine(run, 'WaitForAgent');
   if (!machine) return;
-  return machine.gpus.some(({ id }) => id === deviceId)
-    ? giveUpOnCall(run, call, machine)
-    : markDetached(run);
+  if (!machine.gpus.some(({ id }) => id === run.status.cdi_device_id)) return markDetached(run);
+  const obstacle = await findObstacleOnDeadNode(run, subjectOf(run));
+  if (obstacle) return run.awaitObstacle(obstacle.step, obstacle);
+  return run.proceed('DetachFromFabric', 'the machine is off, so no process holds the GPU');
 }
 
-function markDetached(run: ResourceRun): Promise<void> {
-  return run.proceed('Unpublish', "NVIDIA's DRA plugin has to stop publishing the GPU", {
-    operation: { call: undefined },
-  });
-}
-
-async function unpublish(run: ResourceRun, uuid: string): Promise<void> {
-  const { view } = run.context;
+async function unpublish(run: ResourceRun): Promise<void> {
+  const { view, settings } = run.context;
+  const { device_id: uuid } = run.status;
   const published = view.published(run.node);
   const done = () => run.proceed('Release', 'the DeviceTaintRule is being removed');
-  if (!view.nodes.get(run.node) || (published.isComplete && published.of(uuid).length === 0))
+  if (findDeparture(run) || (uuid && published.isComplete && published.of(uuid).length === 0))
     return done();
 
   const plugin = await restartPlugin(run);
@@ -127,17 +90,22 @@ async function unpublish(run: ResourceRun, uuid: string): Promise<void> {
     .get(run.node)
     ?.status?.gpus.some((gpu) => gpu.uuid && isPresent(gpu));
   if (published.isEmpty && (plugin === 'absent' || !hasGpus)) return done();
-  if (plugin === 'absent') await blockOnAbsentPlugin(run);
+  if (!uuid && plugin !== 'waiting') return done();
+  if (findAbsence(run)) {
+    // The kubelet drops a node's slices when it starts again.
+    if (await isKnownOff(run).catch(() => false)) return done();
+    run.revisit(settings.fabricPollInterval);
+  }
+  return awaitPlugin(run, plugin);
 }
 
-async function release(run: ResourceRun, uuid: string): Promise<void> {
+async function release(run: ResourceRun): Promise<void> {
   const { view } = run.context;
-  const status = view.gpu(uuid)?.status;
-  const isResident = status?.node === run.node && !status.retiredAt;
+  const { device_id: uuid, cdi_device_id: deviceId } = run.status;
   const hasRule = view.rulesByNode
     .get(run.node)
-    .some(({ metadata }) => metadata.labels?.[GPU_LABEL] === gpuName(uuid));
-  if (isResident || hasRule) return;
+    .some(({ metadata }) => uuid && metadata.labels?.[GPU_LABEL] === gpuName(uuid));
+  if (view.resident(run.node, uuid) || hasRule) return;
   const cleared = { device_id: undefined, cdi_device_id: undefined };
-  return run.finish('Deleting', `${uuid} is detached from ${run.node}`, cleared);
+  return run.finish('Deleting', `${uuid ?? deviceId} is detached from ${run.node}`, cleared);
 }

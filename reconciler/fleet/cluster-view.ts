@@ -6,6 +6,7 @@ import { gpuName } from '../../model/gpu-uuid.ts';
 import {
   COMPOSABILITY_REQUESTS,
   COMPOSABLE_RESOURCES,
+  UPSTREAM_LEASE,
   type ComposabilityRequest,
   type ComposableResource,
 } from '../../model/resources/composability.ts';
@@ -27,10 +28,16 @@ import {
   type ResourceSlice,
 } from '../../model/resources/dra.ts';
 import { GPU_NODES, type GpuNode, type NodeReport } from '../../model/resources/gpu-node.ts';
-import { deviceKey, GPUS, type Device, type Gpu } from '../../model/resources/gpu.ts';
+import {
+  deviceKey,
+  GPUS,
+  type Device,
+  type Gpu,
+  type GpuStatus,
+} from '../../model/resources/gpu.ts';
 import { MANAGED_BY_LABEL } from '../../model/resources/metadata.ts';
 import { MANAGER, NODE_ANNOTATION } from '../taints/desired-rules.ts';
-import { AgentLiveness } from './agent-liveness.ts';
+import { LeaseHolders } from './lease-holders.ts';
 import { PublishedDevices } from './published-devices.ts';
 
 /** The controller's caches of the cluster, and the look-ups across them. */
@@ -44,15 +51,20 @@ export class ClusterView {
   readonly rules: Informer<DeviceTaintRule>;
   readonly requests: Informer<ComposabilityRequest>;
   readonly resources: Informer<ComposableResource>;
-  readonly agents: AgentLiveness;
+  readonly agents: LeaseHolders;
+  /** CoHDI's operator, in whichever namespace it runs. */
+  readonly upstream: LeaseHolders;
 
   readonly gpusByNode: Index<Gpu>;
   readonly gpusByDevice: Index<Gpu>;
+  readonly gpusByFabricDevice: Index<Gpu>;
   readonly slicesByNode: Index<ResourceSlice>;
   readonly claimsByDevice: Index<ResourceClaim>;
   readonly rulesByNode: Index<DeviceTaintRule>;
   readonly resourcesByNode: Index<ComposableResource>;
   readonly resourcesByRequest: Index<ComposableResource>;
+  /** By the fabric devices that they record, or have asked for. */
+  readonly resourcesByDevice: Index<ComposableResource>;
 
   /** Those that run. Without a fabric, CoHDI's kinds are not watched and stay empty. */
   readonly informers;
@@ -80,10 +92,16 @@ export class ClusterView {
     });
     this.requests = new Informer(client, COMPOSABILITY_REQUESTS, log);
     this.resources = new Informer(client, COMPOSABLE_RESOURCES, log);
-    this.agents = new AgentLiveness(this.leases);
+    this.agents = new LeaseHolders(this.leases);
+    const upstreamLeases = new Informer(client, LEASES, log, {
+      fieldSelector: `metadata.name=${UPSTREAM_LEASE}`,
+      cacheName: 'upstream-leases',
+    });
+    this.upstream = new LeaseHolders(upstreamLeases);
 
     this.gpusByNode = this.gpus.index(({ status }) => [status?.node]);
     this.gpusByDevice = this.gpus.index(({ status }) => status?.devices.map(deviceKey) ?? []);
+    this.gpusByFabricDevice = this.gpus.index(({ status }) => [status?.fabricDevice]);
     this.slicesByNode = this.slices.index(({ spec }) => [spec.nodeName]);
     this.claimsByDevice = this.claims.index((claim) => allocatedDevices(claim).map(deviceKey));
     // The label is a common one: a rule without our annotation is someone else's.
@@ -93,6 +111,11 @@ export class ClusterView {
     this.resourcesByNode = this.resources.index(({ spec }) => [spec.target_node]);
     this.resourcesByRequest = this.resources.index(({ metadata }) => [
       metadata.labels?.[MANAGED_BY_LABEL],
+    ]);
+    this.resourcesByDevice = this.resources.index(({ status }) => [
+      status?.cdi_device_id,
+      status?.operation?.call?.device,
+      status?.operation?.abandonedCall?.device,
     ]);
 
     const health = [
@@ -104,7 +127,9 @@ export class ClusterView {
       this.claims,
       this.rules,
     ];
-    this.informers = hasFabric ? [...health, this.requests, this.resources] : health;
+    this.informers = hasFabric
+      ? [...health, this.requests, this.resources, upstreamLeases]
+      : health;
   }
 
   get isFresh(): boolean {
@@ -118,6 +143,12 @@ export class ClusterView {
   /** A node's report, if its agent is there to vouch for it. */
   liveReport(node: string): NodeReport | undefined {
     return this.agents.isAlive(node) ? this.gpuNodes.get(node)?.status : undefined;
+  }
+
+  /** The status of a GPU that is on this node now. */
+  resident(node: string, uuid: string | undefined): GpuStatus | undefined {
+    const status = this.gpu(uuid ?? '')?.status;
+    return status?.node === node && !status.retiredAt ? status : undefined;
   }
 
   published(node: string): PublishedDevices {

@@ -1,13 +1,15 @@
 import { HEALTHS, type Health } from '../../model/health.ts';
 import type { FaultClass } from '../../model/reasons.ts';
-import type { FleetSnapshot } from '../../model/snapshots.ts';
+import { FABRIC_HEALTHY } from '../../model/resources/composability.ts';
+import { findCondition } from '../../model/resources/metadata.ts';
+import type { FabricSnapshot, FleetSnapshot } from '../../model/snapshots.ts';
 import type { Context } from '../context.ts';
 import { countsAgainst } from '../holds/brakes.ts';
 
 /** Reads the caches and their indexes, and nothing outside the process. */
 export function fleetSnapshot(
   { view, load, evictions }: Context,
-  fabricUp: boolean | undefined,
+  fabric: Pick<FabricSnapshot, 'isUp' | 'orphans'> | undefined,
 ): FleetSnapshot {
   const troubled = load.troubled();
   const used = (budget: FaultClass) =>
@@ -23,6 +25,16 @@ export function fleetSnapshot(
     operations: view.resources.all().filter(({ status }) => status?.operation),
     evictions,
     taintsAvailable: view.rules.isServed,
-    fabricUp,
+    fabric: fabric && {
+      ...fabric,
+      isUpstreamActive: view.upstream.all().length > 0,
+      unlisted: view.resources
+        .all()
+        .filter(
+          ({ status }) =>
+            status?.state === 'Online' &&
+            findCondition(status, FABRIC_HEALTHY)?.reason === 'NotListed',
+        ),
+    },
   };
 }

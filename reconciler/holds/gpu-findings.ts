@@ -3,6 +3,7 @@ import type { Reason } from '../../model/reasons.ts';
 import { FABRIC_HEALTHY } from '../../model/resources/composability.ts';
 import type { ResourceClaim } from '../../model/resources/dra.ts';
 import type { Holder } from '../../model/resources/gpu-node.ts';
+import { findCondition } from '../../model/resources/metadata.ts';
 import { msSince } from '../../model/time.ts';
 import type { NodeFacts } from './node-facts.ts';
 import type { Placement } from './placement.ts';
@@ -63,7 +64,7 @@ function absence({ stay, reported, resource }: Placement, facts: NodeFacts): Obs
 }
 
 function fabricVerdict({ resource }: Placement): Observation[] {
-  const condition = resource?.status?.conditions?.find(({ type }) => type === FABRIC_HEALTHY);
+  const condition = findCondition(resource?.status, FABRIC_HEALTHY);
   return condition?.reason === 'Critical'
     ? observe('fabric', 'FabricCritical', condition.message)
     : [];

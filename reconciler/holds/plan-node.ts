@@ -12,7 +12,7 @@ import { deviceNames } from './device-names.ts';
 import { findingsOn } from './gpu-findings.ts';
 import type { NodeFacts } from './node-facts.ts';
 import { placeGpus, type Placement } from './placement.ts';
-import { mayEnd, waitsForPerson } from './release.ts';
+import { holdsInRetirement, mayEnd, waitsForPerson } from './release.ts';
 import { recordFaults } from './repeat-offenders.ts';
 import { wantedHolds } from './wanted-holds.ts';
 
@@ -51,9 +51,11 @@ export function planNode(facts: NodeFacts, load: LoadElsewhere): GpuPlan[] {
     noteUntaintable(gpuCase.docket, facts);
     return { gpu: gpuCase.placement.gpu, status: summarise(gpuCase, faultTimes, facts) };
   });
-  const retired = placements.flatMap(({ gpu, isRetired }) =>
-    isRetired && gpu?.status ? [{ gpu, status: retire(gpu.status, facts.now) }] : [],
-  );
+  const retired = placements.flatMap((placement) => {
+    const { gpu, isRetired } = placement;
+    if (!isRetired || !gpu?.status) return [];
+    return [{ gpu, status: retire(gpu.status, holdsInRetirement(placement, facts), facts.now) }];
+  });
   return [...active, ...retired];
 }
 
@@ -96,7 +98,7 @@ function summarise(
   faultTimes: string[],
   facts: NodeFacts,
 ): GpuStatus {
-  const { uuid, gpu, stay, reported } = placement;
+  const { uuid, gpu, stay, reported, resource } = placement;
   const holds = docket.holds.toSorted(byStrength);
   const deferred = docket.deferred.toSorted(
     (a, b) => a.reason.localeCompare(b.reason) || a.cause.localeCompare(b.cause),
@@ -115,6 +117,7 @@ function summarise(
     pciAddress: reported?.pciAddress ?? stay?.pciAddress,
     minor: reported?.minor,
     model: reported?.model ?? gpu?.status?.model,
+    fabricDevice: resource?.status?.cdi_device_id ?? gpu?.status?.fabricDevice,
     devices,
     health,
     remedy: worstOf(REMEDIES, remedies),
@@ -151,16 +154,14 @@ function continuingRepair(
   return isUnderWay && !hasRebooted ? stay?.repair : undefined;
 }
 
-function retire(status: GpuStatus, now: number): GpuStatus {
-  const { uuid, node, model, faultTimes, history, lastEvictionAt } = status;
+function retire(status: GpuStatus, holds: Hold[], now: number): GpuStatus {
+  const { uuid, node, model, fabricDevice, faultTimes, history, lastEvictionAt } = status;
   return {
-    ...{ uuid, node, model, faultTimes, history, lastEvictionAt },
+    ...{ uuid, node, model, fabricDevice, faultTimes, history, lastEvictionAt },
     health: 'Unknown',
-    remedy: status.holds.some(waitsForPerson) ? 'Replace' : 'None',
+    remedy: holds.length > 0 ? 'Replace' : 'None',
     reason: 'Retired',
-    holds: status.holds
-      .filter(waitsForPerson)
-      .map((hold) => ({ ...hold, evictingSince: undefined })),
+    holds,
     devices: [],
     findings: [],
     deferred: [],

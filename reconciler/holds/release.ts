@@ -2,6 +2,7 @@ import type { Finding } from '../../model/finding.ts';
 import { POLICY_TABLE } from '../../model/reasons.ts';
 import { outstandingOrder } from '../../model/resources/gpu-node.ts';
 import { isAutomatic, type Hold } from '../../model/resources/gpu.ts';
+import { msSince } from '../../model/time.ts';
 import type { NodeFacts } from './node-facts.ts';
 import type { Placement } from './placement.ts';
 import { isAcknowledged } from './wanted-holds.ts';
@@ -20,7 +21,7 @@ export function mayEnd(
 ): boolean {
   if (outstandingOrder(facts.gpuNode)?.uuid === placement.uuid) return false;
   if (hold.owner === 'Attach') return !isAwaitingDetachHold(placement);
-  if (!isAutomatic(hold) || isAcknowledged(hold.since, placement, facts.now)) return true;
+  if (!isAutomatic(hold) || hasLapsed(hold, placement, facts)) return true;
   if (!facts.isAgentAlive) return false;
 
   // Its finding still stands, so it is the policy that has changed.
@@ -32,6 +33,42 @@ export function mayEnd(
     placement.reported?.presence !== 'Removed' &&
     findings.every(({ reason }) => !['Unknown', 'Lost'].includes(POLICY_TABLE[reason].health));
   return isRechecked && !waitsForPerson(hold);
+}
+
+/** Whether a person has released it, or its quarantine is over. */
+function hasLapsed(
+  { reason, since }: Hold,
+  placement: Placement,
+  { now, settings }: NodeFacts,
+): boolean {
+  const isOver = reason === 'SwappedOut' && msSince(since, now) >= settings.swapQuarantine;
+  return isOver || isAcknowledged(since, placement, now);
+}
+
+/** What a GPU that has left its node takes along to the next. */
+export function holdsInRetirement(placement: Placement, facts: NodeFacts): Hold[] {
+  const lasting = (placement.gpu?.status?.holds ?? []).filter(waitsForPerson);
+  return (lasting.length > 0 ? lasting : quarantine(placement))
+    .filter((hold) => !hasLapsed(hold, placement, facts))
+    .map((hold) => ({ ...hold, evictingSince: undefined }));
+}
+
+/** A GPU that never worked on a node may be that node's victim, so only one that failed in service is marked. */
+function quarantine({ resource }: Placement): Hold[] {
+  const fault = resource?.status?.fault;
+  if (!fault || fault.onArrival) return [];
+  const message = `It was swapped for ${fault.reason} on ${resource.spec.target_node}: ${fault.message}`;
+  return [
+    {
+      owner: 'Check',
+      reason: 'SwappedOut',
+      action: 'Taint',
+      remedy: 'Replace',
+      budget: 'Hardware',
+      message,
+      since: fault.since,
+    },
+  ];
 }
 
 /** A GPU that is turned back in mid-attach has not been checked, and must not be let go meanwhile. */

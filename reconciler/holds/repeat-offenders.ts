@@ -1,3 +1,4 @@
+import { HOLD_ONLY_REASONS } from '../../model/reasons.ts';
 import type { Hold } from '../../model/resources/gpu.ts';
 import { isoTime, msSince } from '../../model/time.ts';
 import type { Docket } from './admission.ts';
@@ -8,7 +9,7 @@ import { isAcknowledged } from './wanted-holds.ts';
 const FAULTS_KEPT = 20;
 
 function isHardwareFault({ owner, budget, reason }: Hold): boolean {
-  return owner === 'Check' && budget === 'Hardware' && reason !== 'RepeatOffender';
+  return owner === 'Check' && budget === 'Hardware' && !(reason in HOLD_ONLY_REASONS);
 }
 
 /** Counts a fault when a GPU first gets a hardware hold, and keeps out one that has had too many. */

@@ -93,7 +93,7 @@ function strongestPerReason(holds: WantedHold[]): WantedHold[] {
 
 function fabricHold({ resource }: Placement): WantedHold[] {
   if (!resource?.status) return [];
-  const { state, operation } = resource.status;
+  const { state, operation, fault } = resource.status;
   const name = `ComposableResource ${resource.metadata.name}`;
   if (state === 'Attaching') {
     return [
@@ -107,15 +107,17 @@ function fabricHold({ resource }: Placement): WantedHold[] {
     ];
   }
   // Nothing is drained for a detach that the fabric could not finish.
-  if (state !== 'Detaching' || !operation || operation.step === 'WaitForFabric') return [];
-  const action = resource.spec.force_detach ? 'Drain' : 'Taint';
+  if (state !== 'Detaching' || !operation || (operation.step === 'WaitForFabric' && !fault))
+    return [];
+  // No person asked for a swap, so its evictions are left to the fault's own hold, and to the brakes.
+  const action = resource.spec.force_detach && !fault ? 'Drain' : 'Taint';
   return [
     {
       remedy: 'None',
       owner: 'Detach',
       reason: 'Detaching',
       action,
-      message: `${name} is detaching it`,
+      message: fault ? `${name} is swapping it for ${fault.reason}` : `${name} is detaching it`,
     },
   ];
 }

@@ -2,35 +2,30 @@ import type { FabricDevice } from '../../adapters/fabric/fabric.ts';
 import { FABRIC_HEALTHY, type ResourceStatus } from '../../model/resources/composability.ts';
 import { withCondition, type Condition } from '../../model/resources/metadata.ts';
 
-const VERDICTS: Record<
-  FabricDevice['health'] | 'NotListed',
-  Pick<Condition, 'status' | 'message'>
-> = {
-  OK: { status: 'True', message: 'The fabric manager reports the device as healthy' },
-  Warning: { status: 'False', message: 'The fabric manager reports a warning for the device' },
-  Critical: { status: 'False', message: 'The fabric manager reports the device as critical' },
-  Unknown: {
-    status: 'Unknown',
-    message: 'The fabric manager gives no known health for the device',
-  },
-  NotListed: {
-    status: 'Unknown',
-    message: 'The fabric manager does not list the device on this machine',
-  },
+const VERDICTS: Record<FabricDevice['health'] | 'NotListed', [Condition['status'], string]> = {
+  OK: ['True', 'reports the device as healthy'],
+  Warning: ['False', 'reports a warning for the device'],
+  Critical: ['False', 'reports the device as critical'],
+  AddFailed: ['False', 'has failed to add the device'],
+  Changing: ['Unknown', 'shows the device in the middle of a change'],
+  Unknown: ['Unknown', 'gives no known health for the device'],
+  NotListed: ['Unknown', 'does not list the device on this machine'],
 };
 
-/** The status with the fabric's word on its device. While Online, a complaint is also its error. */
-export function withDeviceHealth(
-  status: ResourceStatus,
+/** The conditions with the fabric's word on the device, and that word if it is a complaint. */
+export function judgeDevice(
+  { conditions }: ResourceStatus,
   device: FabricDevice | undefined,
-): ResourceStatus {
+): { conditions: Condition[]; complaint: string | undefined } {
   const reason = device?.health ?? 'NotListed';
-  const verdict = VERDICTS[reason];
-  const conditions = withCondition(
-    status.conditions,
-    { type: FABRIC_HEALTHY, reason, ...verdict },
-    Date.now(),
-  );
-  if (status.state !== 'Online') return { ...status, conditions };
-  return { ...status, conditions, error: reason === 'OK' ? undefined : verdict.message };
+  const [status, words] = VERDICTS[reason];
+  const message = `The fabric manager ${words}${device?.remark ? `: ${device.remark}` : ''}`;
+  return {
+    conditions: withCondition(
+      conditions,
+      { type: FABRIC_HEALTHY, status, reason, message },
+      Date.now(),
+    ),
+    complaint: reason === 'OK' ? undefined : message,
+  };
 }

@@ -1,95 +1,163 @@
-import { FabricError, type FabricMachine } from '../../adapters/fabric/fabric.ts';
+// The life of one change on the fabric: its intent, the call, and the search for its outcome.
+import {
+  FabricError,
+  hasProblem,
+  type CallProgress,
+  type FabricMachine,
+  type Receipt,
+} from '../../adapters/fabric/fabric.ts';
 import { messageOf } from '../../model/errors.ts';
 import type { FabricCall, Operation } from '../../model/resources/composability.ts';
+import { sameJson } from '../../model/same-json.ts';
+import { plainLine } from '../../model/text.ts';
 import { isoTime, msSince } from '../../model/time.ts';
-import { isBackingOff } from '../orders/progress.ts';
-import type { ResourceRun } from './resource-run.ts';
-
-type Step = Operation['step'];
+import { retryDelayMs } from '../orders/progress.ts';
+import { mayAskFabric, readMachine } from './fabric-access.ts';
+import type { ResourceRun, Step } from './resource-run.ts';
 
 /** The fabric may go on working for a while after we have stopped listening. */
 const OVERRUN_FACTOR = 1.5;
 
-/** The machine as the fabric has it now. If that cannot be had, the run says why and waits. */
-export async function readMachine(
-  run: ResourceRun,
-  step: Step,
-): Promise<FabricMachine | undefined> {
-  const { fabric, reachability } = run.context;
-  if (!reachability.isUp) {
-    if (reachability.isUp === false) await run.block(step, reachability.problem);
-    return undefined;
-  }
-  if (isBackingOff(run.operation, run.revisit)) return undefined;
-  try {
-    return await fabric.readMachine(run.machine());
-  } catch (error) {
-    await run.fail(step, messageOf(error));
-    return undefined;
-  }
+interface Intent extends Pick<FabricCall, 'kind' | 'device'>, Pick<Operation, 'hostBefore'> {
+  before: FabricMachine;
 }
 
-/** One change at a time: only then does a difference in the machine's devices show whose it is. */
-export async function isMachineLocked(run: ResourceRun, step: Step): Promise<boolean> {
-  const other = run.siblings().find(({ status }) => status?.operation?.call);
-  if (other)
-    await run.proceed(step, `the outcome of ${other.metadata.name}'s fabric call is not known yet`);
-  return other !== undefined;
-}
+const stepOf = (kind: FabricCall['kind']): Step =>
+  kind === 'Attach' ? 'AttachOnFabric' : 'DetachFromFabric';
+const idsOf = ({ gpus }: FabricMachine) => gpus.map(({ id }) => id).sort();
 
-/** Stores the intent, then makes the call. Returns its reply, or nothing if the run has to wait. */
-export async function callFabric<T>(
+/** Stores the intent, then makes the call. Returns its receipt, or nothing if the run has to wait. */
+export async function callFabric(
   run: ResourceRun,
-  kind: FabricCall['kind'],
-  before: FabricMachine,
-  change: (machine: string) => Promise<T>,
-): Promise<{ reply: T } | undefined> {
-  const step = kind === 'Attach' ? 'AttachOnFabric' : 'DetachFromFabric';
-  if (before.busy) {
-    run.revisit(run.context.settings.retryDelay);
-    await run.proceed(step, 'the fabric is busy with another change to this machine');
-    return undefined;
-  }
-
+  { kind, device, before, hostBefore = run.operation.hostBefore }: Intent,
+  change: (machine: string) => Promise<Receipt>,
+): Promise<Receipt | undefined> {
   const machine = run.machine();
-  const call = {
-    kind,
-    startedAt: isoTime(Date.now()),
-    devicesBefore: before.gpus.map(({ id }) => id),
-  };
-  await run.proceed(step, `the fabric manager is asked to ${kind.toLowerCase()} the GPU`, {
-    operation: { call },
-    status: { machine },
+  const call = { kind, device, startedAt: isoTime(Date.now()), devicesBefore: idsOf(before) };
+  // A retry keeps the last error, so that a lasting one does not come and go.
+  const error = run.operation.failures ? run.status.error : undefined;
+  await run.proceed(stepOf(kind), `the fabric manager is asked to ${kind.toLowerCase()} the GPU`, {
+    operation: { call, hostBefore },
+    status: { machine, error },
   });
   try {
-    return { reply: await change(machine) };
-  } catch (error) {
-    const outcome = error instanceof FabricError ? error.outcome : 'Unclear';
-    const unresolved =
-      outcome === 'NotSent' ? undefined : { ...call, answered: outcome === 'Answered' };
-    await run.fail(step, messageOf(error), { operation: { call: unresolved } });
+    return await change(machine);
+  } catch (failure) {
+    await recordFailure(run, kind, failure, await whatIsUnresolved(run, call, failure));
     return undefined;
   }
 }
 
-/** For a call that has left no trace on the machine: gives it up once it cannot still be running. */
-export async function giveUpOnCall(
+/** For a receipt that does not settle the matter. The next pass looks for the outcome. */
+export function recordAcceptance(run: ResourceRun, { job }: Receipt): Promise<void> {
+  const { step, call } = run.operation;
+  return run.proceed(step, 'the fabric manager has accepted the call', {
+    operation: { call: call && { ...call, accepted: true, job }, refusal: undefined },
+  });
+}
+
+/** A call can fail and still have moved a device, so a refusal is believed only after a look. */
+async function whatIsUnresolved(
   run: ResourceRun,
   call: FabricCall,
-  machine: FabricMachine,
+  failure: unknown,
+): Promise<FabricCall | undefined> {
+  const outcome = failure instanceof FabricError ? failure.outcome : 'Unclear';
+  const unresolved = { ...call, error: plainLine(messageOf(failure)) };
+  if (outcome === 'Unclear') return unresolved;
+  if (outcome === 'NotSent' || hasProblem(failure, 'Busy')) return undefined;
+  const after = await run.context.fabric.readMachine(run.machine()).catch(() => undefined);
+  const isUnchanged = after && !after.busyWith && sameJson(idsOf(after), call.devicesBefore);
+  return isUnchanged ? undefined : { ...unresolved, answered: true };
+}
+
+export function recordFailure(
+  run: ResourceRun,
+  kind: FabricCall['kind'],
+  failure: unknown,
+  call?: FabricCall,
 ): Promise<void> {
   const { retryDelay, fabricCallTimeout } = run.context.settings;
-  const patienceMs = fabricCallTimeout * OVERRUN_FACTOR;
-  const { step } = run.operation;
-  if (machine.busy || (!call.answered && msSince(call.startedAt, Date.now()) < patienceMs)) {
-    run.revisit(retryDelay);
-    const until = machine.busy
-      ? 'the machine is no longer busy'
-      : isoTime(Date.parse(call.startedAt) + patienceMs);
-    return run.block(
-      step,
-      `the call of ${call.startedAt} may still take effect, and is not repeated until ${until}`,
-    );
+  const message = messageOf(failure);
+  // To queue behind another machine's job is no failure, at first.
+  const isQueueing = msSince(run.operation.stepStartedAt, Date.now()) < fabricCallTimeout;
+  if (hasProblem(failure, 'Busy') && isQueueing) {
+    const retryAt = isoTime(Date.now() + retryDelayMs(1, retryDelay));
+    return run.proceed(stepOf(kind), message, { operation: { call, retryAt } });
   }
-  await run.save({ ...run.status, operation: { ...run.operation, call: undefined } });
+  const refusal = kind === 'Attach' ? refusalOf(failure) : undefined;
+  const preface =
+    refusal === 'PoolEmpty' ? `the pool has no free ${run.resource.spec.model}: ` : '';
+  return run.fail(stepOf(kind), preface + message, { operation: { call, refusal } });
+}
+
+/** No fabric has a public code for a full machine, so any other refusal is taken for one. */
+function refusalOf(failure: unknown): Operation['refusal'] {
+  if (!(failure instanceof FabricError) || failure.problem === 'Busy') return undefined;
+  if (failure.problem === 'PoolEmpty' || failure.problem === 'NoRoom') return failure.problem;
+  return failure.outcome === 'Answered' ? 'NoRoom' : undefined;
+}
+
+/** Returns the call's effect once the machine shows it. Until then the run waits, or gives the call up. */
+export async function awaitEffect<T>(
+  run: ResourceRun,
+  call: FabricCall,
+  effectOn: (machine: FabricMachine) => T | undefined,
+): Promise<T | undefined> {
+  const step = stepOf(call.kind);
+  if (!(await mayAskFabric(run, step))) return undefined;
+  // In this order, a job that has ended is never seen with the machine as it was before.
+  const progress = await progressOf(run, call);
+  const machine = await readMachine(run, step);
+  if (!machine) return undefined;
+
+  const effect = progress?.state === 'Running' ? undefined : effectOn(machine);
+  if (effect) return effect;
+  if (progress?.state === 'Running') await linger(run, call, progress.message);
+  else if (progress?.state === 'Stuck') await run.fail(step, progress.message);
+  else if (machine.busyWith)
+    await linger(run, call, `the machine is busy with ${machine.busyWith}`);
+  else if (progress)
+    await recordFailure(run, call.kind, new FabricError('Answered', progress.message));
+  else await giveUpInTime(run, call);
+  return undefined;
+}
+
+async function progressOf(run: ResourceRun, call: FabricCall): Promise<CallProgress | undefined> {
+  try {
+    return await run.context.fabric.progressOf?.(run.machine(), call);
+  } catch (error) {
+    if (hasProblem(error, 'NoSuchMachine')) return undefined;
+    return { state: 'Stuck', message: messageOf(error) };
+  }
+}
+
+/** Work in progress becomes an error once it has taken longer than a call may. */
+function linger(run: ResourceRun, call: FabricCall, message: string): Promise<void> {
+  const { retryDelay, fabricCallTimeout } = run.context.settings;
+  const step = stepOf(call.kind);
+  if (msSince(call.startedAt, Date.now()) > fabricCallTimeout)
+    return run.fail(step, `${message}, long after the call of ${call.startedAt}`);
+  run.revisit(retryDelay);
+  return run.proceed(step, message);
+}
+
+/** For a call that has left no trace: gives it up once it cannot still be running. */
+function giveUpInTime(run: ResourceRun, call: FabricCall): Promise<void> {
+  const { retryDelay, fabricCallTimeout } = run.context.settings;
+  const step = stepOf(call.kind);
+  const deadline = Date.parse(call.startedAt) + fabricCallTimeout * OVERRUN_FACTOR;
+  const unseen = `the machine does not show the call of ${call.startedAt}`;
+  if (call.answered)
+    return run.save({ ...run.status, operation: { ...run.operation, call: undefined } });
+  if (Date.now() >= deadline) {
+    const abandonedCall = call.kind === 'Attach' ? call : undefined;
+    return run.fail(step, `${unseen}, so it is repeated`, {
+      operation: { call: undefined, abandonedCall },
+    });
+  }
+  run.revisit(retryDelay);
+  const message = `${unseen} yet; it may still take effect, and is not repeated until ${isoTime(deadline)}`;
+  if (call.accepted) return run.proceed(step, message);
+  return run.block(step, call.error ? `${call.error}; ${message}` : message);
 }

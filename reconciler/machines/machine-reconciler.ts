@@ -1,109 +1,39 @@
-import { COMPOSABLE_RESOURCES } from '../../model/resources/composability.ts';
-import { attach } from '../attach/attach.ts';
-import { detach } from '../detach/detach.ts';
+import type { OrphanWatch } from '../orphans/orphan-watch.ts';
 import type { Revisit } from '../work-queue.ts';
-import { withDeviceHealth } from './device-health.ts';
-import { addFinalizer, hasFinalizer, removeFinalizer } from './finalizer.ts';
+import { takeStep } from './lifecycle.ts';
+import type { Mapping } from './machine-directory.ts';
+import { MachineSurvey } from './machine-survey.ts';
 import { ResourceRun, type FabricContext } from './resource-run.ts';
-
-const READY_TO_DETACH_UUID = 'cohdi.io/ready-to-detach-device-id';
-const READY_TO_DETACH_ID = 'cohdi.io/ready-to-detach-cdi-device-id';
 
 /** Drives the ComposableResources of one node in turn, so that its machine sees one change at a time. */
 export class MachineReconciler {
   readonly #context: FabricContext;
-  readonly #polledAt = new Map<string, number>();
+  readonly #survey: MachineSurvey;
 
-  constructor(context: FabricContext) {
+  constructor(context: FabricContext, orphans: OrphanWatch) {
     this.#context = context;
+    this.#survey = new MachineSurvey(context, orphans);
   }
 
   async reconcile(node: string, revisit: Revisit): Promise<void> {
-    const { view, settings } = this.#context;
-    if (settings.mode === 'observe') return;
+    const { view, directory, settings } = this.#context;
+    if (view.upstream.all().length > 0) return;
+    const mapping = await directory.lookUp(node);
+    const errors = settings.mode === 'enforce' ? await this.#takeSteps(node, mapping, revisit) : [];
+    await this.#survey.takeIfDue(node, mapping, revisit);
+    if (errors.length > 0) throw errors[0];
+  }
 
-    // One resource that cannot go on must not hold up the others.
+  /** One resource that cannot go on must not hold up the others, so errors are returned. */
+  async #takeSteps(node: string, mapping: Mapping, revisit: Revisit): Promise<unknown[]> {
+    const { view } = this.#context;
     const errors: unknown[] = [];
     for (const { metadata } of view.resourcesByNode.get(node)) {
       const resource = view.resources.get(metadata.name);
-      if (resource)
-        await takeStep(new ResourceRun(this.#context, resource, revisit)).catch((error) =>
-          errors.push(error),
-        );
+      if (!resource || view.upstream.all().length > 0) continue;
+      const run = new ResourceRun(this.#context, resource, mapping, revisit);
+      await takeStep(run).catch((error) => errors.push(error));
     }
-    if (errors.length > 0) throw errors[0];
-    await this.#pollHealth(node, revisit);
+    return errors;
   }
-
-  async #pollHealth(node: string, revisit: Revisit): Promise<void> {
-    const { view, fabric, reachability, settings } = this.#context;
-    const runs = view.resourcesByNode
-      .get(node)
-      .filter(
-        ({ status }) => status?.cdi_device_id && ['Attaching', 'Online'].includes(status.state),
-      )
-      .map((resource) => new ResourceRun(this.#context, resource, revisit));
-    const [first] = runs;
-    if (!first) this.#polledAt.delete(node);
-    if (!first || !reachability.isUp || !view.nodes.get(node)) return;
-
-    const dueInMs =
-      (this.#polledAt.get(node) ?? -Infinity) + settings.fabricPollInterval - performance.now();
-    revisit(dueInMs > 0 ? dueInMs : settings.fabricPollInterval);
-    if (dueInMs > 0) return;
-    this.#polledAt.set(node, performance.now());
-    const { gpus } = await fabric.readMachine(first.machine());
-    for (const run of runs) {
-      await run.save(
-        withDeviceHealth(
-          run.status,
-          gpus.find(({ id }) => id === run.status.cdi_device_id),
-        ),
-      );
-    }
-  }
-}
-
-async function takeStep(run: ResourceRun): Promise<void> {
-  const { client, view } = run.context;
-  const { state, operation, device_id: uuid, cdi_device_id: deviceId } = run.status;
-  if (!hasFinalizer(run.resource)) {
-    return run.isDeleted ? undefined : addFinalizer(client, view.resources, run.resource);
-  }
-
-  if (state === 'Deleting') {
-    if (!run.isDeleted) return client.delete(COMPOSABLE_RESOURCES, run.resource.metadata);
-    return removeFinalizer(client, view.resources, run.resource);
-  }
-  if (state === 'Detaching') return operation ? detach(run) : startDetach(run);
-
-  // An attach whose outcome is unknown has to be resolved first, or its device would leak.
-  const isUnresolved = operation?.call !== undefined || (deviceId && !uuid);
-  if (run.isDeleted && !isUnresolved) {
-    return uuid ? startDetach(run) : run.finish('Deleting', 'no device was attached');
-  }
-  if (state === 'Online') return undefined;
-  if (operation) return attach(run);
-
-  const labels = run.resource.metadata.labels ?? {};
-  if (labels[READY_TO_DETACH_UUID]) {
-    return startDetach(run, {
-      device_id: labels[READY_TO_DETACH_UUID],
-      cdi_device_id: labels[READY_TO_DETACH_ID],
-    });
-  }
-  return run.start(
-    'Attaching',
-    deviceId ? 'WaitForHost' : 'AttachOnFabric',
-    'the attach is starting',
-  );
-}
-
-function startDetach(run: ResourceRun, ids = {}): Promise<void> {
-  return run.start(
-    'Detaching',
-    'WaitForFabric',
-    'the fabric manager has to answer before anything is drained',
-    ids,
-  );
 }

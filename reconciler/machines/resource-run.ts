@@ -3,11 +3,13 @@ import { isConflict } from '../../adapters/kube/errors.ts';
 import type { FabricReachability } from '../../checks/fabric-reachability.ts';
 import {
   COMPOSABLE_RESOURCES,
+  type ComposabilityRequest,
   type ComposableResource,
   type Operation,
   type ResourceStatus,
 } from '../../model/resources/composability.ts';
-import { withCondition } from '../../model/resources/metadata.ts';
+import { MACHINE_ANNOTATION } from '../../model/resources/core.ts';
+import { MANAGED_BY_LABEL, withCondition } from '../../model/resources/metadata.ts';
 import { sameJson } from '../../model/same-json.ts';
 import { plainLine } from '../../model/text.ts';
 import type { Context } from '../context.ts';
@@ -15,13 +17,17 @@ import type { Obstacle } from '../orders/clearance.ts';
 import type { OrderState } from '../orders/order-desk.ts';
 import { advance, begin, countFailure } from '../orders/progress.ts';
 import type { Revisit } from '../work-queue.ts';
+import type { MachineDirectory, Mapping } from './machine-directory.ts';
 
 export interface FabricContext extends Context {
   fabric: Fabric;
   reachability: FabricReachability;
+  directory: MachineDirectory;
+  /** Devices that an attach has picked, until its resource says so. */
+  picked: Set<string>;
 }
 
-type Step = Operation['step'];
+export type Step = Operation['step'];
 
 /** Changes to store along with a move. */
 interface Extras {
@@ -33,9 +39,17 @@ interface Extras {
 export class ResourceRun {
   readonly context: FabricContext;
   readonly revisit: Revisit;
+  /** What its node is now, which need not be the machine that its device is on. */
+  readonly mapping: Mapping;
   resource: ComposableResource;
 
-  constructor(context: FabricContext, resource: ComposableResource, revisit: Revisit) {
+  constructor(
+    context: FabricContext,
+    resource: ComposableResource,
+    mapping: Mapping,
+    revisit: Revisit,
+  ) {
+    this.mapping = mapping;
     this.context = context;
     this.resource = resource;
     this.revisit = revisit;
@@ -58,23 +72,37 @@ export class ResourceRun {
     return this.resource.metadata.deletionTimestamp !== undefined;
   }
 
+  get request(): ComposabilityRequest | undefined {
+    return this.context.view.requests.get(this.resource.metadata.labels?.[MANAGED_BY_LABEL] ?? '');
+  }
+
+  annotation(key: string): string | undefined {
+    return this.resource.metadata.annotations?.[key]?.trim() || undefined;
+  }
+
   /** The other resources on the same machine. */
   siblings(): ComposableResource[] {
     const all = this.context.view.resourcesByNode.get(this.node);
     return all.filter(({ metadata }) => metadata.uid !== this.resource.metadata.uid);
   }
 
-  /** Throws if the node is unknown, or not on the fabric. */
+  /** The machine that has its device, or may have. */
+  get boundMachine(): string | undefined {
+    const { machine, cdi_device_id: deviceId, operation } = this.status;
+    return deviceId || operation?.call || operation?.abandonedCall ? machine : undefined;
+  }
+
+  /** Throws if there is none. The annotation is for a device whose Node went before we saw it. */
   machine(): string {
-    if (this.status.machine) return this.status.machine;
-    const node = this.context.view.nodes.get(this.node);
-    if (!node) throw new Error(`the Node ${this.node} does not exist`);
-    return this.context.fabric.machineOf(node);
+    const machine =
+      this.boundMachine ?? this.mapping.machine ?? this.annotation(MACHINE_ANNOTATION);
+    if (!machine) throw new Error(this.mapping.problem);
+    return machine;
   }
 
   /** Enters a state that has an operation, at its first step. */
   async start(
-    state: 'Attaching' | 'Detaching',
+    state: 'Attaching' | 'Online' | 'Detaching',
     step: Step,
     message: string,
     status: Partial<ResourceStatus> = {},
@@ -84,7 +112,7 @@ export class ResourceRun {
       ...status,
       state,
       error: undefined,
-      operation: begin(step, message),
+      operation: { ...begin(step, message), hostBefore: this.status.operation?.hostBefore },
     });
   }
 
@@ -97,12 +125,11 @@ export class ResourceRun {
       { ...this.status, ...status, state, error: undefined, operation: undefined },
       message,
     );
-    const reason = state === 'Online' ? 'Attached' : 'Detached';
-    this.context.events.record(COMPOSABLE_RESOURCES, this.resource, {
-      type: 'Normal',
-      reason,
-      message,
-    });
+    this.announce('Normal', state === 'Online' ? 'Attached' : 'Detached', message);
+  }
+
+  announce(type: 'Normal' | 'Warning', reason: string, message: string): void {
+    this.context.events.record(COMPOSABLE_RESOURCES, this.resource, { type, reason, message });
   }
 
   /** Moves on, or waits for something that is expected soon. */
@@ -115,13 +142,8 @@ export class ResourceRun {
     const error = plainLine(`${step}: ${message}`, 1000);
     const isNews = error !== this.status.error;
     await this.save(this.#moved(step, message, extras, error));
-    const reason = this.status.state === 'Attaching' ? 'AttachBlocked' : 'DetachBlocked';
-    if (isNews)
-      this.context.events.record(COMPOSABLE_RESOURCES, this.resource, {
-        type: 'Warning',
-        reason,
-        message: error,
-      });
+    const reason = this.status.state === 'Detaching' ? 'DetachBlocked' : 'AttachBlocked';
+    if (isNews) this.announce('Warning', reason, error);
   }
 
   /** Blocks, and tries the step again after a growing delay. */
@@ -177,7 +199,7 @@ export class ResourceRun {
       ...advance(this.operation, step, plainLine(message, 1000)),
       ...extras.operation,
     };
-    return { ...this.status, ...extras.status, operation, error };
+    return { ...this.status, error, ...extras.status, operation };
   }
 }
 

@@ -1,5 +1,5 @@
 import { objectKey } from '../../adapters/kube/store.ts';
-import { isPersistenceDaemon } from '../../checks/holders.ts';
+import { isMonitorInPod, isPausableDaemon } from '../../checks/holders.ts';
 import {
   allocatedDevices,
   podsOfClaim,
@@ -55,11 +55,19 @@ export async function findObstacle(
   subject: Subject,
   revisit: Revisit,
 ): Promise<Obstacle | undefined> {
+  return findSilence(context, subject.node) ?? findUse(context, subject, revisit);
+}
+
+/** The same for a node whose agent need not be there. */
+export async function findUse(
+  context: Context,
+  subject: Subject,
+  revisit: Revisit,
+): Promise<Obstacle | undefined> {
   const { view } = context;
   const { node, uuid } = subject;
-  const silence = findSilence(context, node);
-  if (silence) return silence;
-
+  // A GPU that the driver has not named cannot be published, and the agent looks for its holders.
+  if (!uuid) return undefined;
   const reported = view.liveReport(node)?.gpus.find((gpu) => gpu.uuid === uuid);
   const isOnHost = reported !== undefined && isPresent(reported);
   const status = view.gpu(uuid)?.status;
@@ -75,9 +83,12 @@ export async function findObstacle(
     unsettledRule(context, status, revisit);
   if (obstacle) return obstacle;
 
-  const holders = (reported?.holders ?? []).filter((holder) => !isPersistenceDaemon(holder));
+  const others = (reported?.holders ?? []).filter((holder) => !isPausableDaemon(holder));
+  await context.podNames.learn(node, others);
+  const holders = others.filter(
+    (holder) => !(isMonitorInPod(holder) && context.podNames.isOfDaemonSet(holder)),
+  );
   if (holders.length === 0) return undefined;
-  await context.podNames.learn(node, holders);
   return blocked(
     'WaitForHolders',
     `/dev/nvidia${reported?.minor} is held by ${context.podNames.describe(holders)}`,

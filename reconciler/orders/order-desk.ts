@@ -1,5 +1,7 @@
+import { createHash } from 'node:crypto';
 import { gpuName } from '../../model/gpu-uuid.ts';
 import {
+  describeOrder,
   GPU_NODES,
   outstandingOrder,
   resultOf,
@@ -16,12 +18,16 @@ import {
   type Obstacle,
   type Subject,
 } from './clearance.ts';
+import { monitorPodsOn } from './monitoring-pods.ts';
 import { isBackingOff } from './progress.ts';
 
 const ORDER_LIFE_MS = MINUTE;
 
 export interface OrderRequest extends Subject {
   action: Order['action'];
+  unnamed?: Order['unnamed'];
+  /** Stands in for a UUID that is not known, in the order's id. */
+  standIn?: string;
   /** Must be stored already: the order's id derives from it, so that a restart finds the same one. */
   progress: Progress;
 }
@@ -37,10 +43,10 @@ export async function pursueOrder(
   request: OrderRequest,
   revisit: Revisit,
 ): Promise<OrderState> {
-  const { node, uuid, action, progress } = request;
+  const { node, uuid, action, progress, standIn = '' } = request;
   const id = [
     action.toLowerCase(),
-    gpuName(uuid),
+    uuid ? gpuName(uuid) : createHash('sha256').update(standIn).digest('hex').slice(0, 16),
     Date.parse(progress.startedAt),
     progress.failures ?? 0,
   ].join('-');
@@ -65,7 +71,7 @@ export async function pursueOrder(
   if (outstanding)
     return {
       state: 'Pending',
-      message: `the agent is busy with ${outstanding.action} of ${outstanding.uuid}`,
+      message: `the agent is busy with ${describeOrder(outstanding)}`,
     };
   obstacle = needsClearance ? await findAllocationAfresh(context, request, revisit) : undefined;
   if (obstacle) return { state: 'Obstructed', obstacle };
@@ -76,14 +82,22 @@ export async function pursueOrder(
 
 // The fresh read of the claims can take a while, so the GpuNode is looked at again.
 async function place(
-  { client, view }: Context,
-  { node, uuid, action }: OrderRequest,
+  context: Context,
+  { node, uuid, action, unnamed }: OrderRequest,
   id: string,
 ): Promise<void> {
+  const { client, view } = context;
   const gpuNode = view.gpuNodes.get(node);
   if (!gpuNode?.status || outstandingOrder(gpuNode)) return;
-  const expiresAt = isoTime(Date.now() + ORDER_LIFE_MS);
-  const order: Order = { id, action, uuid, bootId: gpuNode.status.bootId, expiresAt };
+  const monitors = action === 'Rescan' ? [] : monitorPodsOn(context, node, uuid);
+  const order = {
+    ...{ id, action, uuid },
+    bootId: gpuNode.status.bootId,
+    expiresAt: isoTime(Date.now() + ORDER_LIFE_MS),
+    // The patch is a merge, in which only null takes the last order's lists away.
+    unnamed: unnamed ?? null,
+    monitorPods: monitors.length > 0 ? monitors : null,
+  };
   view.gpuNodes.remember(await client.patch(GPU_NODES, gpuNode, { spec: { order } }));
 }
 

@@ -22,13 +22,17 @@ export function advance<P extends AtStep<string>>(
   return { ...progress, step, message, stepStartedAt };
 }
 
-export function countFailure<P extends Progress>(progress: P, retryDelayMs: number): P {
-  const failures = (progress.failures ?? 0) + 1;
-  const delayMs = backoffMs(failures, retryDelayMs, retryDelayMs * LONGEST_RETRY_FACTOR);
-  return { ...progress, failures, retryAt: isoTime(Date.now() + delayMs) };
+export function retryDelayMs(failures: number, firstMs: number): number {
+  return backoffMs(failures, firstMs, firstMs * LONGEST_RETRY_FACTOR);
 }
 
-export function isBackingOff({ retryAt }: Progress, revisit: Revisit): boolean {
+export function countFailure<P extends Progress>(progress: P, firstDelayMs: number): P {
+  const failures = (progress.failures ?? 0) + 1;
+  const retryAt = isoTime(Date.now() + retryDelayMs(failures, firstDelayMs));
+  return { ...progress, failures, retryAt };
+}
+
+export function isBackingOff({ retryAt }: Pick<Progress, 'retryAt'>, revisit: Revisit): boolean {
   const remainingMs = retryAt ? Date.parse(retryAt) - Date.now() : 0;
   if (remainingMs > 0) revisit(remainingMs);
   return remainingMs > 0;

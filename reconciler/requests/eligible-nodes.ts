@@ -1,5 +1,5 @@
 import type { WantedDevices } from '../../model/resources/composability.ts';
-import type { Node } from '../../model/resources/core.ts';
+import { isReady, type Node } from '../../model/resources/core.ts';
 
 const SUFFIXES: Record<string, number> = {
   '': 1,
@@ -32,8 +32,5 @@ export function meetsOtherSpec(
 
 /** Whether a node may be chosen for a request that names none. */
 export function isEligible(node: Node, wanted: WantedDevices): boolean {
-  const isReady = node.status?.conditions?.some(
-    ({ type, status }) => type === 'Ready' && status === 'True',
-  );
-  return Boolean(isReady) && !node.spec.unschedulable && meetsOtherSpec(node, wanted);
+  return isReady(node) && !node.spec.unschedulable && meetsOtherSpec(node, wanted);
 }

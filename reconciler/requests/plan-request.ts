@@ -1,4 +1,5 @@
 import {
+  CONFLICT,
   DELETE_DEVICE_ANNOTATION,
   LAST_USED_ANNOTATION,
   type ComposableResource,
@@ -21,7 +22,11 @@ export interface RequestFacts {
   members: Member[];
   node(name: string): Node | undefined;
   /** Nodes on the fabric, in a stable order. */
-  fabricNodes(): Node[];
+  fabricNodes: Node[];
+  /** Nodes from which one of its GPUs is being swapped. */
+  swappingOn: string[];
+  /** Why an older request stands in its way. */
+  conflict: string | undefined;
   /** Nodes that other samenode requests use. */
   takenNodes(): Set<string>;
   isAllocated(child: ComposableResource): boolean;
@@ -46,6 +51,7 @@ export function planRequest(facts: RequestFacts): RequestPlan {
       },
     };
   }
+  if (facts.conflict) return planInConflict(facts, facts.conflict);
   const suitable = facts.members.filter((member) => suits(member, facts));
   const bestFirst = suitable.toSorted((a, b) => byOrderOfLeaving(b, a, facts));
   const members = withinPolicy(bestFirst, wanted).slice(0, wanted.size);
@@ -56,6 +62,15 @@ export function planRequest(facts: RequestFacts): RequestPlan {
   if (typeof nodes === 'string')
     return { members, shortfall: { reason: 'NoEligibleNode', message: nodes } };
   return { members: [...members, ...nodes.map((node) => ({ name: facts.newName(), node }))] };
+}
+
+/** It gets nothing new. An edit that should have been refused takes nothing away either. */
+function planInConflict(facts: RequestFacts, message: string): RequestPlan {
+  const members = facts.members
+    .filter(({ child }) => child)
+    .toSorted((a, b) => byOrderOfLeaving(b, a, facts))
+    .slice(0, facts.wanted.size);
+  return { members, shortfall: { reason: CONFLICT, message } };
 }
 
 function suits({ node: name, child }: Member, facts: RequestFacts): boolean {
@@ -100,14 +115,15 @@ function lastUsed({ child }: Member): number {
 /** A node for each missing device, or why there is none. */
 function chooseNodes(members: Member[], missing: number, facts: RequestFacts): string[] | string {
   const { wanted } = facts;
-  const eligible = () =>
-    facts
-      .fabricNodes()
-      .filter((node) => isEligible(node, wanted))
-      .map(({ metadata }) => metadata.name);
+  // A replacement goes where the bad GPU is, if that node can still take it.
+  const isSwapping = (name: string) => Number(facts.swappingOn.includes(name));
+  const eligible = facts.fabricNodes
+    .filter((node) => isEligible(node, wanted))
+    .map(({ metadata }) => metadata.name)
+    .sort((a, b) => isSwapping(b) - isSwapping(a));
   const needs = 'on the fabric, Ready, not cordoned and within other_spec';
   if (wanted.allocation_policy === 'differentnode') {
-    const free = eligible().filter((name) => !members.some(({ node }) => node === name));
+    const free = eligible.filter((name) => !members.some(({ node }) => node === name));
     return free.length >= missing
       ? free.slice(0, missing)
       : `${missing} more nodes are needed, but ${free.length} are ${needs}`;
@@ -115,7 +131,7 @@ function chooseNodes(members: Member[], missing: number, facts: RequestFacts): s
 
   const taken = facts.takenNodes();
   const name =
-    wanted.target_node || members[0]?.node || eligible().find((candidate) => !taken.has(candidate));
+    wanted.target_node || members[0]?.node || eligible.find((candidate) => !taken.has(candidate));
   if (!name) return `no node without a request is ${needs}`;
   const node = facts.node(name);
   if (!node) return `the Node ${name} does not exist`;

@@ -1,19 +1,23 @@
 import { randomUUID } from 'node:crypto';
 import {
-  COHDI_FINALIZER,
   COMPOSABILITY_REQUESTS,
   COMPOSABLE_RESOURCES,
+  isKeptBack,
+  UPSTREAM_LEASE,
   type ComposabilityRequest,
   type ComposableResource,
-  type WantedDevices,
+  type RequestStatus,
 } from '../../model/resources/composability.ts';
 import type { Node } from '../../model/resources/core.ts';
 import { MANAGED_BY_LABEL } from '../../model/resources/metadata.ts';
 import { sameJson } from '../../model/same-json.ts';
 import { addFinalizer, hasFinalizer, removeFinalizer } from '../machines/finalizer.ts';
 import type { FabricContext } from '../machines/resource-run.ts';
+import { planReturns } from '../swap/plan-returns.ts';
 import type { Revisit } from '../work-queue.ts';
-import { planRequest, type Member, type RequestPlan } from './plan-request.ts';
+import { currentMembers, syncChildren } from './children.ts';
+import { findConflict, nodesOf } from './conflicts.ts';
+import { planRequest, type RequestPlan } from './plan-request.ts';
 import { requestStatus } from './request-status.ts';
 
 const MAX_LABEL_LENGTH = 63;
@@ -21,36 +25,50 @@ const MAX_LABEL_LENGTH = 63;
 /** Keeps one ComposableResource for each device that a ComposabilityRequest asks for. */
 export class RequestReconciler {
   readonly #context: FabricContext;
-  readonly #announced = new Map<string, string>();
+  readonly #announced = new Map<string, string | undefined>();
 
   constructor(context: FabricContext) {
     this.#context = context;
   }
 
   async reconcile(name: string, revisit: Revisit): Promise<void> {
-    const { client, view, settings } = this.#context;
+    const { client, view, settings, directory } = this.#context;
+    const isTargeted = view.requests.get(name)?.spec?.resource.target_node;
+    const fabricNodes = isTargeted ? [] : await directory.fabricNodes();
     const request = view.requests.get(name);
     if (!request) return void this.#announced.delete(name);
+    if (view.upstream.all().length > 0) return this.#standBack(request);
+
     const children = view.resourcesByRequest.get(name);
-    const plan = this.#plan(request, children);
+    const plan = this.#plan(request, children, fabricNodes);
     const leaving = children.filter(
       (child) => !plan.members.some((member) => member.child === child),
     );
-    if (settings.mode === 'observe') return this.#announce(request, plan, leaving);
-
+    if (settings.mode === 'observe') return this.#announceDeferral(request, plan, leaving);
     if (!request.metadata.deletionTimestamp && !hasFinalizer(request))
       return addFinalizer(client, view.requests, request);
+
+    const { returning, backoff } = planReturns({
+      members: plan.members,
+      kept: leaving.filter(isKeptBack),
+      backoff: request.status?.backoff,
+      now: Date.now(),
+      retryDelay: settings.retryDelay,
+    });
     // The names are stored first, so that a crash or a stale cache cannot create a child twice.
-    const status = requestStatus(request, plan, leaving);
-    const stored = sameJson(status, request.status)
-      ? request
-      : view.requests.remember(await client.replaceStatus(COMPOSABILITY_REQUESTS, request, status));
+    const stored = await this.#store(request, requestStatus(request, plan, leaving, backoff));
+    this.#announce(request, plan.shortfall?.reason, plan.shortfall?.message);
     if (plan.shortfall) revisit(settings.retryDelay);
-    await this.#syncChildren(request, plan, leaving);
+    const unwanted = leaving.filter((child) => !isKeptBack(child) || returning.includes(child));
+    await syncChildren(this.#context, request, plan.members, unwanted);
     if (request.metadata.deletionTimestamp && children.length === 0) await this.#letGo(stored);
   }
 
-  #plan(request: ComposabilityRequest, children: ComposableResource[]): RequestPlan {
+  #plan(
+    request: ComposabilityRequest,
+    children: ComposableResource[],
+    fabricNodes: Node[],
+  ): RequestPlan {
     const { view } = this.#context;
     const wanted = request.spec?.resource;
     if (request.metadata.deletionTimestamp) return { members: [] };
@@ -66,7 +84,11 @@ export class RequestReconciler {
       wanted,
       members,
       node: (name) => view.nodes.get(name),
-      fabricNodes: () => this.#fabricNodes(),
+      fabricNodes,
+      swappingOn: children
+        .filter(({ status }) => status?.fault)
+        .map(({ spec }) => spec.target_node),
+      conflict: findConflict(request, view.requests.all()),
       takenNodes: () => this.#nodesOfOthers(request),
       isAllocated: ({ status }) =>
         view.claimsOn(view.gpu(status?.device_id ?? '')?.status?.devices ?? []).length > 0,
@@ -74,47 +96,15 @@ export class RequestReconciler {
     });
   }
 
-  async #syncChildren(
+  async #store(
     request: ComposabilityRequest,
-    plan: RequestPlan,
-    leaving: ComposableResource[],
-  ): Promise<void> {
+    status: RequestStatus,
+  ): Promise<ComposabilityRequest> {
     const { client, view } = this.#context;
-    const wanted = request.spec?.resource;
-    // It reaches those already leaving too: it is how a detach that waits for a pod is hurried.
-    const force_detach = wanted?.force_detach ?? false;
-    for (const child of view.resourcesByRequest.get(request.metadata.name)) {
-      if ((child.spec.force_detach ?? false) === force_detach) continue;
-      view.resources.remember(
-        await client.patch(COMPOSABLE_RESOURCES, child, { spec: { force_detach } }),
-      );
-    }
-    for (const { metadata } of leaving) {
-      if (metadata.deletionTimestamp) continue;
-      await client.delete(COMPOSABLE_RESOURCES, metadata);
-      // The next pass must see who is leaving, or it could pick a second one.
-      const deleted = await client.get(COMPOSABLE_RESOURCES, metadata);
-      if (deleted) view.resources.remember(deleted);
-    }
-    for (const member of plan.members) {
-      if (!member.child && wanted) await this.#createChild(request, member, wanted);
-    }
-  }
-
-  async #createChild(
-    request: ComposabilityRequest,
-    { name, node }: Member,
-    wanted: WantedDevices,
-  ): Promise<void> {
-    const { client, view } = this.#context;
-    const { type, model, force_detach } = wanted;
-    const metadata = {
-      name,
-      labels: { [MANAGED_BY_LABEL]: request.metadata.name },
-      finalizers: [COHDI_FINALIZER],
-    };
-    const spec = { type, model, target_node: node, force_detach };
-    view.resources.remember(await client.create(COMPOSABLE_RESOURCES, { metadata, spec }));
+    if (sameJson(status, request.status)) return request;
+    return view.requests.remember(
+      await client.replaceStatus(COMPOSABILITY_REQUESTS, request, status),
+    );
   }
 
   // A child whose creation went unanswered may not have reached the cache yet.
@@ -130,37 +120,37 @@ export class RequestReconciler {
       await removeFinalizer(client, view.requests, request);
   }
 
-  #announce(
+  /** A status that the operator has written is its own, and to write there too would start a fight. */
+  async #standBack(request: ComposabilityRequest): Promise<void> {
+    const { view, settings } = this.#context;
+    const error =
+      `CoHDI's operator (${view.upstream.all().join(', ')}) holds the Lease ${UPSTREAM_LEASE}, ` +
+      'so gpuwarden attaches and detaches nothing; stop the operator';
+    this.#announce(request, 'UpstreamActive', error);
+    if (!request.status && settings.mode === 'enforce')
+      await this.#store(request, { state: '', error });
+  }
+
+  #announceDeferral(
     request: ComposabilityRequest,
     { members }: RequestPlan,
     leaving: ComposableResource[],
   ): void {
     const attaching = members.filter(({ child }) => child?.status?.state !== 'Online').length;
     const message = `Would attach ${attaching} and detach ${leaving.length}, but the mode is observe`;
-    const isNews = this.#announced.get(request.metadata.name) !== message;
-    this.#announced.set(request.metadata.name, message);
-    if (isNews && attaching + leaving.length > 0) {
-      this.#context.events.record(COMPOSABILITY_REQUESTS, request, {
-        type: 'Warning',
-        reason: 'Deferred',
-        message,
-      });
-    }
+    this.#announce(request, attaching + leaving.length > 0 ? 'Deferred' : undefined, message);
   }
 
-  #fabricNodes(): Node[] {
-    const { view, fabric } = this.#context;
-    const isOnFabric = (node: Node) => {
-      try {
-        return Boolean(fabric.machineOf(node));
-      } catch {
-        return false;
-      }
-    };
-    return view.nodes
-      .all()
-      .filter(isOnFabric)
-      .sort((a, b) => a.metadata.name.localeCompare(b.metadata.name));
+  /** Warns once of each thing that keeps a request waiting. */
+  #announce(request: ComposabilityRequest, reason: string | undefined, message = ''): void {
+    const { name } = request.metadata;
+    if (reason && this.#announced.get(name) !== message)
+      this.#context.events.record(COMPOSABILITY_REQUESTS, request, {
+        type: 'Warning',
+        reason,
+        message,
+      });
+    this.#announced.set(name, reason && message);
   }
 
   #nodesOfOthers(request: ComposabilityRequest): Set<string> {
@@ -169,26 +159,6 @@ export class RequestReconciler {
       .filter(
         (other) => other !== request && other.spec?.resource.allocation_policy === 'samenode',
       );
-    const nodes = others.flatMap(({ spec, status }) => [
-      spec?.resource.target_node,
-      ...Object.values(status?.resources ?? {}).map(({ node_name }) => node_name),
-    ]);
-    return new Set(nodes.filter((node) => node !== undefined));
+    return new Set(others.flatMap(nodesOf));
   }
-}
-
-/** Children that are staying, and names that were stored but have no object yet. */
-function currentMembers(request: ComposabilityRequest, children: ComposableResource[]): Member[] {
-  const isStaying = ({ metadata, status }: ComposableResource) =>
-    !metadata.deletionTimestamp && !['Detaching', 'Deleting'].includes(status?.state ?? '');
-  const existing = children
-    .filter(isStaying)
-    .map((child) => ({ name: child.metadata.name, node: child.spec.target_node, child }));
-  const planned = Object.entries(request.status?.resources ?? {})
-    .filter(
-      ([name, { state }]) =>
-        state === '' && !children.some(({ metadata }) => metadata.name === name),
-    )
-    .map(([name, { node_name = '' }]) => ({ name, node: node_name }));
-  return [...existing, ...planned];
 }

@@ -1,8 +1,9 @@
-import type {
-  ChildSummary,
-  ComposabilityRequest,
-  ComposableResource,
-  RequestStatus,
+import {
+  CONFLICT,
+  type ChildSummary,
+  type ComposabilityRequest,
+  type ComposableResource,
+  type RequestStatus,
 } from '../../model/resources/composability.ts';
 import { withCondition } from '../../model/resources/metadata.ts';
 import type { Member, RequestPlan } from './plan-request.ts';
@@ -12,6 +13,7 @@ export function requestStatus(
   request: ComposabilityRequest,
   plan: RequestPlan,
   leaving: ComposableResource[],
+  backoff: RequestStatus['backoff'],
 ): RequestStatus {
   const { members, shortfall } = plan;
   const online = members.filter(({ child }) => child?.status?.state === 'Online').length;
@@ -33,12 +35,22 @@ export function requestStatus(
     message: error ? `${progress}; ${error}` : progress,
     observedGeneration: request.metadata.generation,
   } as const;
+  const conflict = shortfall?.reason === CONFLICT ? shortfall.message : undefined;
+  const admission = {
+    type: CONFLICT,
+    status: conflict ? 'True' : 'False',
+    reason: conflict ? 'OlderRequest' : 'NoConflict',
+    message: conflict ?? 'no older request asks for the same',
+    observedGeneration: request.metadata.generation,
+  } as const;
+  const conditions = withCondition(request.status?.conditions, admission, Date.now());
   return {
     state,
     error,
+    backoff,
     scalarResource: request.spec?.resource,
     resources: Object.fromEntries(members.map((member) => [member.name, summarise(member)])),
-    conditions: withCondition(request.status?.conditions, ready, Date.now()),
+    conditions: withCondition(conditions, ready, Date.now()),
   };
 }
 

@@ -91,9 +91,18 @@ test.each([
   ],
   [
     ['controller'],
-    { CDI_PROVIDER_TYPE: 'NEC' },
-    /fabricProvider \(CDI_PROVIDER_TYPE\) is "NEC"; allowed: FTI_CDI/,
+    { CDI_PROVIDER_TYPE: 'LIQID' },
+    /fabricProvider \(CDI_PROVIDER_TYPE\) is "LIQID"; allowed: FTI_CDI, NEC, REDFISH, SUNFISH/,
   ],
+  [['controller'], { CDI_PROVIDER_TYPE: 'NEC' }, /necHost is required.*NEC_CDIM_IP/],
+  [['controller'], { NEC_CDIM_IP: '127.0.0.1:8080' }, /necHost .* allowed: .* without a port/],
+  [['controller'], { CDI_PROVIDER_TYPE: 'REDFISH' }, /fabricEndpoint is required/],
+  [
+    ['controller', '--fabric-endpoint=127.0.0.1', '--fabric-tenant=t'],
+    { CDI_PROVIDER_TYPE: 'FTI_CDI', FTI_CDI_API_TYPE: 'CM' },
+    /fabricCluster is required.*FTI_CDI_CLUSTER_ID/,
+  ],
+  [['agent', '--pausable-units=dcgm,--now'], {}, /pausableUnits .* allowed: none, or names/],
   [
     ['controller'],
     { CDI_PROVIDER_TYPE: 'FTI_CDI' },

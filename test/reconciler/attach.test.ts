@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { composabilityRequest } from '../../lab/cluster/manifests.ts';
-import { FABRIC_MODEL } from '../../lab/hardware/fabric-pool.ts';
+import { FABRIC_MODEL } from '../../lab/fabrics/pool.ts';
 import { TestCluster } from '../support/cluster.ts';
 import { fabricSetUp } from '../support/fabric.ts';
 
@@ -48,7 +48,7 @@ test.each(['replyLost', 'gatewayError', 'requestLost'])(
     await expectSettled(2);
     expect(attached()).toHaveLength(2);
     expect(fabric.changes).toEqual(
-      Array(mishap === 'requestLost' ? 3 : 2).fill({ method: 'PATCH', machine: node.machine }),
+      Array(mishap === 'requestLost' ? 3 : 2).fill({ kind: 'attach', machine: node.machine }),
     );
   },
 );
@@ -93,9 +93,11 @@ test('an empty pool is a visible wait', async () => {
   await expectSettled(1);
 });
 
-test('a GPU that arrives critical is recorded, held, never published, and can be given back', async () => {
-  const { fabric, node, uuids, ask, expectStep, expectResource, expectSettled } =
-    await fabricSetUp(cluster);
+test('with swapping off, a GPU that arrives critical is recorded, held, never published, and can be given back', async () => {
+  const { fabric, node, uuids, ask, expectStep, expectResource, expectSettled } = await fabricSetUp(
+    cluster,
+    { flags: { swapping: 'none' } },
+  );
   fabric.pool.gpus[0].opStatus = '2';
   await ask(1);
   await expectStep('Check', 'FabricCritical');
@@ -106,7 +108,9 @@ test('a GPU that arrives critical is recorded, held, never published, and can be
 });
 
 test('an Online GPU that the fabric calls critical is drained', async () => {
-  const { fabric, uuids, ask, expectSettled } = await fabricSetUp(cluster);
+  const { fabric, uuids, ask, expectSettled } = await fabricSetUp(cluster, {
+    flags: { swapping: 'none' },
+  });
   await ask(1);
   await expectSettled(1);
   const pod = await cluster.runPod(uuids[0]);

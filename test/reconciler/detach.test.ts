@@ -1,20 +1,14 @@
 import { expect, onTestFinished, test } from 'vitest';
 import { ApiProxy } from '../support/api-proxy.ts';
 import { TestCluster } from '../support/cluster.ts';
-import { fabricSetUp } from '../support/fabric.ts';
+import { attachedGpus } from '../support/fabric.ts';
 
 const cluster = new TestCluster();
 const DETACHING = ['gpu-0 detaching=Detaching:NoSchedule'];
 
-async function attachedGpus(count, options = {}) {
-  const setUp = await fabricSetUp(cluster, options);
-  await setUp.ask(count);
-  await setUp.expectSettled(count);
-  return setUp;
-}
-
 test('shrinking takes the idle GPU, waits for its holder, and never reports a loss', async () => {
   const { controller, node, uuids, attached, ask, expectSettled, expectStep } = await attachedGpus(
+    cluster,
     2,
     { agent: { lossGrace: 0 } },
   );
@@ -52,7 +46,7 @@ test('shrinking takes the idle GPU, waits for its holder, and never reports a lo
 });
 
 test('a GPU in use is not pulled, until force_detach evicts its pod', async () => {
-  const { node, uuids, ask, expectSettled, expectStep } = await attachedGpus(1);
+  const { node, uuids, ask, expectSettled, expectStep } = await attachedGpus(cluster, 1);
   const pod = await cluster.runPod(uuids[0]);
   await ask(0);
   await expectStep('WaitForClaims', `claim default/${pod} (pod ${pod})`);
@@ -63,7 +57,7 @@ test('a GPU in use is not pulled, until force_detach evicts its pod', async () =
 });
 
 test('the last GPU can go, and come back clean', async () => {
-  const { uuids, ask, expectSettled } = await attachedGpus(1, { pool: 1 });
+  const { uuids, ask, expectSettled } = await attachedGpus(cluster, 1, { pool: 1 });
   await ask(0);
   await expectSettled(0);
   await ask(1);
@@ -73,7 +67,7 @@ test('the last GPU can go, and come back clean', async () => {
 });
 
 test('a deleted child is replaced, even by the very same GPU', async () => {
-  const { uuids, expectSettled, expectResource } = await attachedGpus(1, { pool: 1 });
+  const { uuids, expectSettled, expectResource } = await attachedGpus(cluster, 1, { pool: 1 });
   const [{ metadata }] = await cluster.list('resources');
   await cluster.delete('resources', metadata.name);
   await expect.poll(() => cluster.get('resources', metadata.name)).toBeUndefined();
@@ -83,17 +77,17 @@ test('a deleted child is replaced, even by the very same GPU', async () => {
 });
 
 test('the fabric link is never cut after a failed host removal', async () => {
-  const { fabric, node, ask, expectSettled, expectStep } = await attachedGpus(2);
+  const { fabric, node, ask, expectSettled, expectStep } = await attachedGpus(cluster, 2);
   node.host.tree.behaviour = { removalFails: true };
   await ask(1);
   await expectStep('RemoveFromHost', 'Failed to remove the GPU');
-  expect(fabric.changes.filter(({ method }) => method === 'DELETE')).toEqual([]);
+  expect(fabric.changes.filter(({ kind }) => kind === 'detach')).toEqual([]);
   node.host.tree.behaviour = {};
   await expectSettled(1);
 });
 
 test('a GPU that a reboot brings back after its removal is removed again before the cut', async () => {
-  const { fabric, node, uuids, ask, expectSettled, expectStep } = await attachedGpus(1);
+  const { fabric, node, uuids, ask, expectSettled, expectStep } = await attachedGpus(cluster, 1);
   onTestFinished(() => fabric.stop().then(() => fabric.start()));
   const holder = node.host.startProcess(uuids[0], { command: 'notebook' });
   await ask(0);
@@ -110,7 +104,10 @@ test('a GPU that a reboot brings back after its removal is removed again before 
 });
 
 test('while the fabric manager is down nothing is drained or attached, and nothing is disturbed', async () => {
-  const { fabric, controller, node, uuids, ask, expectSettled, expectStep } = await attachedGpus(1);
+  const { fabric, controller, node, uuids, ask, expectSettled, expectStep } = await attachedGpus(
+    cluster,
+    1,
+  );
   onTestFinished(() => fabric.stop().then(() => fabric.start()));
   const pod = await cluster.runPod(uuids[0]);
   await fabric.stop();
@@ -132,17 +129,19 @@ test('while the fabric manager is down nothing is drained or attached, and nothi
 });
 
 test('a lost GPU can be detached, even when the reply is lost', async () => {
-  const { fabric, node, uuids, ask, expectSettled } = await attachedGpus(1);
+  const { fabric, node, uuids, ask, expectSettled } = await attachedGpus(cluster, 1, {
+    flags: { swapping: 'none' },
+  });
   node.host.dropOffBus(uuids[0]);
   await cluster.expectGpu(uuids[0], { health: 'Lost' });
   fabric.mishaps.push('replyLost');
   await ask(0);
   await expectSettled(0);
-  expect(fabric.changes.map(({ method }) => method)).toEqual(['PATCH', 'DELETE']);
+  expect(fabric.changes.map(({ kind }) => kind)).toEqual(['attach', 'detach']);
 });
 
 test('a silent agent stops a detach, visibly', async () => {
-  const { node, attached, ask, expectSettled, expectStep } = await attachedGpus(1, {
+  const { node, attached, ask, expectSettled, expectStep } = await attachedGpus(cluster, 1, {
     agent: { agentLeaseDuration: '3s' },
   });
   await node.agent.stop();
@@ -154,7 +153,7 @@ test('a silent agent stops a detach, visibly', async () => {
 });
 
 test('a neighbour that the driver never named is exported, and does not stop a detach', async () => {
-  const { node, ask, expectSettled } = await attachedGpus(1);
+  const { node, ask, expectSettled } = await attachedGpus(cluster, 1);
   const folder = 'sys/bus/pci/devices/0000:01:00.0';
   node.host.tree.write(`${folder}/class`, '0x030200\n');
   node.host.tree.write(`${folder}/vendor`, '0x10de\n');
@@ -171,9 +170,13 @@ test('the link is not cut if the agent falls silent during the last read of the 
     'gpuwarden-controller',
     proxy.url,
   );
-  const { controller, node, attached, ask, expectSettled, expectStep } = await attachedGpus(1, {
-    flags: { kubeconfig },
-  });
+  const { controller, node, attached, ask, expectSettled, expectStep } = await attachedGpus(
+    cluster,
+    1,
+    {
+      flags: { kubeconfig },
+    },
+  );
   let heldRead;
   proxy.intercept = ({ url }, response) => {
     const isLastRead = url.includes('resourceclaims?limit') && node.host.tree.bound().length === 0;

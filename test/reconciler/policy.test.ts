@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import { LEAKS_PROCESS } from '../../lab/cluster/kubelet.ts';
 import { composabilityRequest } from '../../lab/cluster/manifests.ts';
-import { FABRIC_MODEL } from '../../lab/hardware/fabric-pool.ts';
+import { FABRIC_MODEL } from '../../lab/fabrics/pool.ts';
 import { afterReadings, resetsOn, TestCluster } from '../support/cluster.ts';
 
 const cluster = new TestCluster();

@@ -1,66 +1,99 @@
 import { expect, onTestFinished } from 'vitest';
 import { composabilityRequest } from '../../lab/cluster/manifests.ts';
-import { FABRIC_MODEL } from '../../lab/hardware/fabric-pool.ts';
+import { FABRIC_MODEL } from '../../lab/fabrics/pool.ts';
 
-/** A controller with the fabric, an empty node, and a request for that node. */
-export async function fabricSetUp(cluster, { flags = {}, agent = {}, pool = 3 } = {}) {
-  const { fabric } = cluster.lab;
-  fabric.pool.gpus.length = 0;
-  fabric.changes.length = 0;
+export const FABRICS = ['FM', 'CM', 'NEC', 'Redfish', 'Sunfish'];
+
+export const wanting = (size, extra = {}) => ({ type: 'gpu', model: FABRIC_MODEL, size, ...extra });
+
+/** A new fabric, a node, a request for that node, and unless `isStarted` is false, a running controller. */
+export async function fabricSetUp(cluster, options = {}) {
+  const {
+    kind = 'FM',
+    flags = {},
+    agent = {},
+    pool = 3,
+    builtIn = 0,
+    labels,
+    isStarted = true,
+  } = options;
+  const fabric = await cluster.lab.useFabric(kind);
   fabric.changeTimeMs = 50;
   const gpus = fabric.pool.add(pool);
-  const controller = await cluster.startController(
-    { schedulerSettle: '100ms', leftoverGrace: '1h', ...flags },
-    { withFabric: true },
-  );
-  const node = await cluster.addNode({ gpus: 0, agent });
+  const controller = await cluster.lab.addController({
+    withFabric: true,
+    flags: { schedulerSettle: '100ms', leftoverGrace: '1h', ...flags },
+  });
+  const node = await cluster.addNode({ gpus: builtIn, agent, labels });
   const name = cluster.uniqueName('request');
   onTestFinished(async () => {
     await controller.stop();
-    for (const kind of ['requests', 'resources']) {
+    for (const kind of ['requests', 'resources', 'rules', 'gpus']) {
       for (const { metadata } of await cluster.list(kind)) {
-        await cluster.patch(kind, metadata.name, { metadata: { finalizers: null } });
+        await cluster
+          .patch(kind, metadata.name, { metadata: { finalizers: null } })
+          .catch(() => {});
         await cluster.delete(kind, metadata.name);
       }
     }
     expect(fabric.pool.surpriseRemovals).toEqual([]);
   });
+  if (isStarted) await controller.start();
 
-  const attached = () => fabric.pool.attachedTo(node.machine).map(({ card }) => card.uuid);
+  const attached = (to = node) => fabric.pool.attachedTo(to.machine).map(({ card }) => card.uuid);
   const statuses = async () => (await cluster.list('resources')).map(({ status }) => status);
+  /** Waits until some resource's status matches, and returns that resource. */
+  const expectResource = async (expected) => {
+    let all;
+    const matcher = expect.objectContaining(expected);
+    await expect
+      .poll(async () => (all = await cluster.list('resources')).map(({ status }) => status))
+      .toContainEqual(matcher);
+    return all.find(({ status }) => matcher.asymmetricMatch(status));
+  };
   return {
     fabric,
     controller,
     node,
     name,
     attached,
+    statuses,
     uuids: gpus.map(({ card }) => card.uuid),
+    changes: () => fabric.changes.map(({ kind }) => kind),
     ask: (size, extra = {}) =>
       cluster.lab.apply(
-        composabilityRequest(name, {
-          type: 'gpu',
-          model: FABRIC_MODEL,
-          size,
-          target_node: node.name,
-          ...extra,
-        }),
+        composabilityRequest(name, wanting(size, { target_node: node.name, ...extra })),
       ),
-    expectResource: (expected) =>
-      expect.poll(statuses).toContainEqual(expect.objectContaining(expected)),
+    expectResource,
+    expectError: (pattern) => expectResource({ error: expect.stringMatching(pattern) }),
     expectStep: (step, text = '') =>
-      expect
-        .poll(async () => (await statuses()).map((status) => status?.operation))
-        .toContainEqual(expect.objectContaining({ step, message: expect.stringContaining(text) })),
-    /** Kubernetes, the fabric and the host all agree on exactly this many GPUs. */
+      expectResource({
+        operation: expect.objectContaining({ step, message: expect.stringContaining(text) }),
+      }),
+    /** Kubernetes, the fabric and the host all agree on exactly this many GPUs, and on which is which. */
     async expectSettled(size) {
       await expect
-        .poll(async () => (await statuses()).map((status) => status?.state))
+        .poll(async () =>
+          (await statuses()).map((status) => status?.operation?.step ?? status?.state),
+        )
         .toEqual(Array(size).fill('Online'));
-      expect((await statuses()).map(({ device_id }) => device_id).sort()).toEqual(
-        attached().sort(),
+      const recorded = (await statuses()).map(
+        (status) => `${status.cdi_device_id.split('/').at(-1)} ${status.device_id}`,
       );
-      expect(node.host.tree.bound()).toHaveLength(size);
+      const actual = fabric.pool
+        .attachedTo(node.machine)
+        .map(({ id, card }) => `${id} ${card.uuid}`);
+      expect(recorded.sort()).toEqual(actual.sort());
+      expect(node.host.tree.bound()).toHaveLength(size + builtIn);
       await cluster.expectTaints(node, []);
     },
   };
+}
+
+/** The same, with this many GPUs Online. */
+export async function attachedGpus(cluster, count, options = {}) {
+  const setUp = await fabricSetUp(cluster, options);
+  await setUp.ask(count);
+  await setUp.expectSettled(count);
+  return setUp;
 }

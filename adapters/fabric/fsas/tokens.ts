@@ -1,0 +1,61 @@
+import type { Logger } from 'pino';
+import { z } from 'zod';
+import { plainLine } from '../../../model/text.ts';
+import { isoTime, SECOND } from '../../../model/time.ts';
+import { jsonOrNothing } from '../../http.ts';
+import type { CredentialReader } from '../credentials.ts';
+import type { Endpoint } from '../endpoint.ts';
+import type { Grant } from '../shared-token.ts';
+
+const RENEW_EARLY_MS = 30 * SECOND;
+
+const grantSchema = z.object({
+  access_token: z.string().min(1),
+  expires_in: z.number().optional(),
+});
+const refusalSchema = z.object({ error: z.string(), error_description: z.string().optional() });
+const claimsSchema = z.object({ exp: z.number() });
+
+/** Gets a bearer token from the Fsas token service. */
+export async function requestToken(
+  endpoint: Endpoint,
+  credentials: CredentialReader,
+  log: Logger,
+): Promise<Grant> {
+  const { realm, ...login } = await credentials([
+    'username',
+    'password',
+    'client_id',
+    'client_secret',
+    'realm',
+  ]);
+  const { status, json } = await endpoint.request({
+    method: 'POST',
+    path: `/id_manager/realms/${encodeURIComponent(realm)}/protocol/openid-connect/token`,
+    body: new URLSearchParams({
+      grant_type: 'password',
+      scope: 'openid',
+      response_type: 'id_token token',
+      ...login,
+    }),
+  });
+  const grant = grantSchema.safeParse(json).data;
+  if (status !== 200 || !grant) {
+    const refusal = refusalSchema.safeParse(json).data;
+    const why = refusal
+      ? `${refusal.error} ${refusal.error_description ?? ''}`
+      : 'no token in the reply';
+    throw new Error(`the fabric's token service answered HTTP ${status}: ${plainLine(why)}`);
+  }
+
+  const expiresAt = expiryOf(grant.access_token) ?? Date.now() + (grant.expires_in ?? 60) * SECOND;
+  log.info({ expiresAt: isoTime(expiresAt) }, 'renewed the fabric token');
+  return { token: grant.access_token, renewAt: expiresAt - RENEW_EARLY_MS };
+}
+
+function expiryOf(token: string): number | undefined {
+  const payload = Buffer.from(token.split('.')[1] ?? '', 'base64url').toString();
+  const claims = claimsSchema.safeParse(jsonOrNothing(payload)).data;
+  // One beyond what a Date can hold is no use.
+  return claims && new Date(claims.exp * SECOND).getTime() ? claims.exp * SECOND : undefined;
+}

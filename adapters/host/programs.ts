@@ -1,0 +1,50 @@
+import { lstatSync } from 'node:fs';
+import { join, resolve } from 'node:path';
+import { execa } from 'execa';
+import { plainLine } from '../../model/text.ts';
+import { TIMED_OUT, within } from '../timing.ts';
+
+const FOLDERS = ['/usr/bin', '/usr/local/bin', '/usr/sbin', '/bin', '/sbin', '/opt/bin'];
+
+export type Command = [program: string, ...args: string[]];
+
+/** How to run a program that is installed below a root, with that root's libraries. */
+export function findProgram(root: string, name: string): Command | undefined {
+  const path = FOLDERS.map((folder) => join(folder, name)).find((path) => exists(join(root, path)));
+  if (!path) return undefined;
+  return resolve(root) === '/' ? [path] : ['chroot', resolve(root), path];
+}
+
+// A link is not followed, since an absolute one means something else inside the root.
+function exists(path: string): boolean {
+  try {
+    return Boolean(lstatSync(path));
+  } catch {
+    return false;
+  }
+}
+
+/** Throws, with what the program said, unless it succeeds. */
+export async function runProgram(
+  root: string,
+  [name, ...args]: Command,
+  timeoutMs: number,
+): Promise<void> {
+  const [program, ...prefix] = findProgram(root, name) ?? [];
+  if (!program) throw new Error(`there is no ${name} below ${root}`);
+  const child = execa(program, [...prefix, ...args], {
+    all: true,
+    reject: false,
+    stdin: 'ignore',
+    // Without this, systemctl in a chroot does nothing and reports success.
+    env: { SYSTEMD_IGNORE_CHROOT: '1' },
+  });
+  const result = await within(timeoutMs, child);
+  const command = [name, ...args].join(' ');
+  if (result === TIMED_OUT) {
+    child.kill('SIGKILL');
+    throw new Error(`${command} did not return within ${timeoutMs / 1000}s`);
+  }
+  if (result.failed)
+    throw new Error(`${command} failed: ${plainLine(result.all || (result.shortMessage ?? ''))}`);
+}

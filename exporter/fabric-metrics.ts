@@ -1,0 +1,99 @@
+import { FABRIC_HEALTHY, type ComposableResource } from '../model/resources/composability.ts';
+import { findCondition } from '../model/resources/metadata.ts';
+import type { FleetSnapshot } from '../model/snapshots.ts';
+import { epochSeconds, type Metric, type Sample } from './metric.ts';
+
+/** Without a time there is no series. */
+function since(
+  { metadata, spec }: ComposableResource,
+  time: string | undefined,
+  labels: Record<string, string> = {},
+): Sample[] {
+  if (!time) return [];
+  return [
+    {
+      labels: { resource: metadata.name, node: spec.target_node, ...labels },
+      value: epochSeconds(time),
+    },
+  ];
+}
+
+const flag = (value: boolean | undefined): Sample[] => [
+  { value: value === undefined ? undefined : Number(value) },
+];
+
+function operationStart(name: string, state: string, help: string): Metric<FleetSnapshot> {
+  return {
+    name,
+    help,
+    labels: ['resource', 'node', 'step'],
+    samples: ({ operations }) =>
+      operations.flatMap((resource) => {
+        const operation = resource.status?.state === state ? resource.status.operation : undefined;
+        return operation ? since(resource, operation.startedAt, { step: operation.step }) : [];
+      }),
+  };
+}
+
+export const FABRIC_METRICS: Metric<FleetSnapshot>[] = [
+  {
+    name: 'fabric_up',
+    help: '1 if the fabric manager answered the last probe and accepted the credentials. Absent without a fabric.',
+    samples: ({ fabric }) => flag(fabric?.isUp),
+  },
+  {
+    name: 'upstream_operator_active',
+    help: "1 while CoHDI's operator holds its Lease, when nothing is attached or detached. Absent without a fabric.",
+    samples: ({ fabric }) => flag(fabric?.isUpstreamActive),
+  },
+  operationStart(
+    'attach_start_timestamp_seconds',
+    'Attaching',
+    'When each unfinished attach began, with the step that it is at.',
+  ),
+  operationStart(
+    'detach_start_timestamp_seconds',
+    'Detaching',
+    'When each unfinished detach began, with the step that it is at.',
+  ),
+  {
+    name: 'swap_start_timestamp_seconds',
+    help: 'When each bad GPU that is still attached was given up, and why.',
+    labels: ['resource', 'node', 'reason'],
+    samples: ({ operations }) =>
+      operations.flatMap((resource) => {
+        const fault = resource.status?.fault;
+        return fault ? since(resource, fault.since, { reason: fault.reason }) : [];
+      }),
+  },
+  {
+    name: 'pool_wait_start_timestamp_seconds',
+    help: 'When each attach began that waits because the pool has no good GPU of its model.',
+    labels: ['resource', 'node', 'model'],
+    samples: ({ operations }) =>
+      operations
+        .filter(({ status }) => status?.operation?.refusal === 'PoolEmpty')
+        .flatMap((resource) =>
+          since(resource, resource.status?.operation?.startedAt, { model: resource.spec.model }),
+        ),
+  },
+  {
+    name: 'orphan_start_timestamp_seconds',
+    help: "Since when a GPU has been on a node's machine with no ComposableResource that records it.",
+    labels: ['node', 'device'],
+    samples: ({ fabric }) =>
+      (fabric?.orphans ?? []).map(({ node, device, since }) => ({
+        labels: { node, device },
+        value: epochSeconds(since),
+      })),
+  },
+  {
+    name: 'unlisted_start_timestamp_seconds',
+    help: "Since when the fabric has not listed an Online resource's device on its machine.",
+    labels: ['resource', 'node'],
+    samples: ({ fabric }) =>
+      (fabric?.unlisted ?? []).flatMap((resource) =>
+        since(resource, findCondition(resource.status, FABRIC_HEALTHY)?.lastTransitionTime),
+      ),
+  },
+];

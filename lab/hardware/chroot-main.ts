@@ -1,0 +1,46 @@
+// Stands in for chroot on a lab agent's PATH, and plays the host's programs that it is asked to run.
+import { appendFileSync, existsSync } from 'node:fs';
+import { basename, join, relative } from 'node:path';
+import { waitFor } from '../wait-for.ts';
+import { HostTree } from './host-tree.ts';
+import { main as nvidiaSmi } from './nvidia-smi-main.ts';
+import { stallIfTold } from './stall.ts';
+
+export async function main(
+  hostRoot: string,
+  [root = '', path = '', ...args]: string[],
+): Promise<void> {
+  const tree = new HostTree(hostRoot);
+  const program = basename(path);
+  if (!existsSync(join(root, path))) return fail(`chroot: failed to run command '${path}'`);
+  appendFileSync(
+    tree.path('smi/chroots'),
+    `/${relative(hostRoot, root)} ${[program, ...args].join(' ')}\n`,
+  );
+  if (program === 'nvidia-smi') return nvidiaSmi(hostRoot, args);
+
+  const name = args.at(-1) ?? '';
+  if (program === 'modprobe') modprobe(tree, name, args.includes('-r'));
+  if (program === 'systemctl') await control(tree, name, args[0] === 'start');
+  if (program === 'nvidia-persistenced') await control(tree, program, true);
+  await stallIfTold(tree, args);
+}
+
+function modprobe(tree: HostTree, name: string, isRemoval: boolean): void {
+  if (!isRemoval && tree.bound().length === 0)
+    return fail(`modprobe: could not insert '${name}': No such device`);
+  const others = tree.modules.filter((module) => module !== name);
+  tree.modules = isRemoval ? others : [...others, name];
+}
+
+/** The lab owns the daemons' processes, so it is asked, and this waits until it has acted. */
+async function control(tree: HostTree, name: string, isStart: boolean): Promise<void> {
+  if (isStart && tree.read(`daemons/${name}/broken`)) return fail(`Job for ${name} failed.`);
+  tree.write(`daemons/${name}/order`, isStart ? 'start' : 'stop');
+  await waitFor(`${name} to obey`, () => !tree.read(`daemons/${name}/order`));
+}
+
+function fail(message: string): void {
+  process.stderr.write(`${message}\n`);
+  process.exitCode = 1;
+}

@@ -1,0 +1,102 @@
+import { driverContainerRoot, persistenceDaemonOf } from '../../adapters/host/driver-container.ts';
+import { describeRun, succeeded } from '../../adapters/host/nvidia-smi.ts';
+import { runProgram } from '../../adapters/host/programs.ts';
+import type { HostChecks } from '../../checks/host/host-checks.ts';
+import { messageOf } from '../../model/errors.ts';
+import { dated, type Finding } from '../../model/finding.ts';
+import { isPresent, type NodeReport, type Pause } from '../../model/resources/gpu-node.ts';
+import { sameJson } from '../../model/same-json.ts';
+import type { AgentSettings } from '../../model/settings/definitions.ts';
+import { listSome, plainLine } from '../../model/text.ts';
+
+export interface PausesOptions {
+  host: HostChecks;
+  settings: AgentSettings;
+  /** Stores the report, which includes the list. */
+  flush: () => Promise<unknown>;
+}
+
+/** What the agent has switched off for an order. Each is stored first, so that a crash cannot leave it off. */
+export class Pauses {
+  list: Pause[];
+  findings: Finding[];
+  readonly #options: PausesOptions;
+
+  /** `restored` is the report from earlier in this boot, if there is one. */
+  constructor(options: PausesOptions, restored: NodeReport | undefined) {
+    this.#options = options;
+    this.list = restored?.paused ?? [];
+    this.findings = restored?.findings.filter(({ reason }) => reason === 'NotRestored') ?? [];
+  }
+
+  has(pause: Pause): boolean {
+    return this.list.some((known) => sameJson(known, pause));
+  }
+
+  /** Call this before switching it off. */
+  async note(pause: Pause): Promise<void> {
+    if (!this.has(pause)) this.list = [...this.list, pause];
+    await this.#options.flush();
+  }
+
+  /** For one that turned out not to be switched off. */
+  drop(pause: Pause): void {
+    this.list = this.list.filter((known) => !sameJson(known, pause));
+  }
+
+  /** Last first. What cannot be switched on stays listed, and becomes a finding. */
+  async undoAll(): Promise<void> {
+    const problems: string[] = [];
+    for (const pause of this.list.toReversed().filter((pause) => !this.#mustWait(pause))) {
+      try {
+        await this.#undo(pause);
+        this.drop(pause);
+      } catch (error) {
+        problems.push(`${pause.kind} ${pause.name}: ${messageOf(error)}`);
+      }
+    }
+    const message = plainLine(`Cannot restore ${listSome(problems)}`);
+    const observations =
+      problems.length > 0 ? [{ check: 'agent', reason: 'NotRestored', message } as const] : [];
+    this.findings = dated(observations, this.findings, Date.now());
+  }
+
+  /** A module may refuse to load on a host with no GPU. */
+  #mustWait({ kind }: Pause): boolean {
+    return kind === 'Module' && !this.#options.host.inventory.all().some(isPresent);
+  }
+
+  async #undo({ kind, name }: Pause): Promise<void> {
+    const { settings } = this.#options;
+    const { hostRoot, orderTimeout } = settings;
+    switch (kind) {
+      case 'Unit':
+        return runProgram(hostRoot, ['systemctl', 'start', '--', name], orderTimeout);
+      case 'Module':
+        return runProgram(hostRoot, ['modprobe', '--', name], orderTimeout);
+      case 'PersistenceDaemon':
+        return this.#startPersistenceDaemon();
+      case 'PersistenceMode':
+        return this.#tellGpu(name, () => ['-i', name, '-pm', '1']);
+      case 'Drain':
+        return this.#tellGpu(name, (pciAddress) => ['drain', '-p', pciAddress, '-m', '0']);
+    }
+  }
+
+  /** A container that has gone starts its own when it returns. */
+  async #startPersistenceDaemon(): Promise<void> {
+    const { settings } = this.#options;
+    const root = driverContainerRoot(settings);
+    if (!root || (await persistenceDaemonOf(root))) return;
+    await runProgram(root, ['nvidia-persistenced', '--persistence-mode'], settings.orderTimeout);
+  }
+
+  /** A GPU that has gone needs nothing. */
+  async #tellGpu(uuid: string, args: (pciAddress: string) => string[]): Promise<void> {
+    const { host, settings } = this.#options;
+    const slot = host.inventory.find(uuid);
+    if (!slot || !isPresent(slot)) return;
+    const run = await host.smi.run(args(slot.pciAddress), settings.orderTimeout);
+    if (!succeeded(run)) throw new Error(describeRun(run));
+  }
+}

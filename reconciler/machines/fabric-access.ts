@@ -1,0 +1,46 @@
+import { hasProblem, type FabricMachine } from '../../adapters/fabric/fabric.ts';
+import { messageOf } from '../../model/errors.ts';
+import { isBackingOff } from '../orders/progress.ts';
+import { findAbsence } from './node-presence.ts';
+import type { ResourceRun, Step } from './resource-run.ts';
+
+/** Whether the fabric may be asked now. If it is down, the run says so. */
+export async function mayAskFabric(run: ResourceRun, step: Step): Promise<boolean> {
+  const { isUp, problem } = run.context.reachability;
+  if (isUp === false) await run.block(step, problem);
+  return isUp === true && !isBackingOff(run.operation, run.revisit);
+}
+
+/** The machine as the fabric has it now. If that cannot be had, the run says why and waits. */
+export async function readMachine(
+  run: ResourceRun,
+  step: Step,
+): Promise<FabricMachine | undefined> {
+  if (!(await mayAskFabric(run, step))) return undefined;
+  try {
+    return await run.context.fabric.readMachine(run.machine());
+  } catch (error) {
+    // A machine that was dismantled with its node has given everything back.
+    if (hasProblem(error, 'NoSuchMachine') && findAbsence(run)) return { gpus: [] };
+    await run.fail(step, messageOf(error));
+    return undefined;
+  }
+}
+
+/** One change at a time: only then does a difference in the machine's devices show whose it is. */
+export async function isMachineLocked(run: ResourceRun, step: Step): Promise<boolean> {
+  const other = run.siblings().find(({ status }) => status?.operation?.call);
+  if (other)
+    await run.proceed(step, `the outcome of ${other.metadata.name}'s fabric call is not known yet`);
+  return other !== undefined;
+}
+
+/** Whether a change that is not ours is under way. The run then waits for it. */
+export async function isMachineBusy(
+  run: ResourceRun,
+  step: Step,
+  { busyWith }: FabricMachine,
+): Promise<boolean> {
+  if (busyWith) await run.fail(step, `the machine is busy with ${busyWith}`);
+  return busyWith !== undefined;
+}

@@ -1,0 +1,67 @@
+import { COMPOSABLE_RESOURCES } from '../../model/resources/composability.ts';
+import { callOffAttach } from '../attach/attach-on-fabric.ts';
+import { attach } from '../attach/attach.ts';
+import { detach, startDetach } from '../detach/detach.ts';
+import { faultOf } from '../swap/faults.ts';
+import { startSwap } from '../swap/keep-back.ts';
+import { isInherited, takeOver } from '../takeover/take-over.ts';
+import { dropUpstreamRule } from '../takeover/upstream-rule.ts';
+import { addFinalizer, hasFinalizer, removeFinalizer } from './finalizer.ts';
+import { identify } from './identity.ts';
+import { findAbsence, hasNodeLeft } from './node-presence.ts';
+import type { ResourceRun } from './resource-run.ts';
+
+/** Takes a ComposableResource one step along its life. */
+export async function takeStep(run: ResourceRun): Promise<void> {
+  const { client, view } = run.context;
+  if (!hasFinalizer(run.resource)) {
+    return run.isDeleted ? undefined : addFinalizer(client, view.resources, run.resource);
+  }
+  if (isInherited(run.resource)) return takeOver(run);
+
+  const { state, operation } = run.status;
+  if (state === 'Deleting') return letGo(run);
+  if (state === 'Detaching') return operation ? detach(run) : startDetach(run);
+
+  // An attach whose outcome is unknown has to be resolved first, or its device would leak.
+  if (operation?.call) return attach(run);
+  if (await shouldLeave(run)) return leave(run);
+  const fault = faultOf(run);
+  if (fault) return startSwap(run, fault);
+  if (state === 'Online') return run.status.device_id ? undefined : learnUuid(run);
+  if (operation) return attach(run);
+  return run.start('Attaching', 'AttachOnFabric', 'the attach is starting');
+}
+
+async function shouldLeave(run: ResourceRun): Promise<boolean> {
+  if (run.isDeleted) return true;
+  // One that a person made ahead of its Node has nothing to give back, and can wait.
+  const hasStake = run.status.state !== '' && (run.boundMachine ?? run.request) !== undefined;
+  return hasStake && hasNodeLeft(run);
+}
+
+function leave(run: ResourceRun): Promise<void> {
+  if (run.status.cdi_device_id) return startDetach(run);
+  if (run.status.operation?.abandonedCall) return callOffAttach(run);
+  return run.finish('Deleting', 'no device was attached');
+}
+
+async function letGo(run: ResourceRun): Promise<void> {
+  const { client, view } = run.context;
+  if (!run.isDeleted) return client.delete(COMPOSABLE_RESOURCES, run.resource.metadata);
+  await dropUpstreamRule(run);
+  return removeFinalizer(client, view.resources, run.resource);
+}
+
+/** For a device that was taken over with a UUID that could not be believed. */
+async function learnUuid(run: ResourceRun): Promise<void> {
+  if (findAbsence(run)) return;
+  const identity = identify(run);
+  if (identity.state === 'Known')
+    return run.save({ ...run.status, device_id: identity.uuid, error: undefined });
+  const unseen = `${run.node} shows no GPU that could be device ${run.status.cdi_device_id}`;
+  return run.save({
+    ...run.status,
+    error: identity.state === 'Ambiguous' ? identity.message : unseen,
+  });
+}

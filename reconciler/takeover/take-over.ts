@@ -1,0 +1,159 @@
+// Resources whose device gpuwarden did not attach: those that CoHDI's operator left, and orphans.
+import type { FabricDevice, FabricMachine } from '../../adapters/fabric/fabric.ts';
+import { uuidOfSerial } from '../../model/gpu-uuid.ts';
+import {
+  isLeaving,
+  ORPHAN_ANNOTATION,
+  READY_TO_DETACH_ID,
+  READY_TO_DETACH_UUID,
+  type ComposableResource,
+} from '../../model/resources/composability.ts';
+import { showsGpu } from '../../model/resources/gpu-node.ts';
+import { sameJson } from '../../model/same-json.ts';
+import { isoTime } from '../../model/time.ts';
+import { judgeDevice } from '../machines/device-health.ts';
+import { readMachine } from '../machines/fabric-access.ts';
+import { findAbsence, findDeparture } from '../machines/node-presence.ts';
+import type { ResourceRun } from '../machines/resource-run.ts';
+
+const STEP = 'TakeOver';
+
+interface Ids {
+  device_id?: string;
+  cdi_device_id?: string;
+}
+
+/** The device that a resource was made to detach. */
+export function markedDevice({
+  metadata: { labels, annotations },
+}: ComposableResource): Ids | undefined {
+  const device_id = labels?.[READY_TO_DETACH_UUID] || undefined;
+  const cdi_device_id =
+    annotations?.[ORPHAN_ANNOTATION] || labels?.[READY_TO_DETACH_ID] || undefined;
+  return device_id || cdi_device_id ? { device_id, cdi_device_id } : undefined;
+}
+
+/** gpuwarden stores the machine with every device, and an operation with every attach. */
+export function isInherited(resource: ComposableResource): boolean {
+  const { state = '', machine, operation, device_id, cdi_device_id } = resource.status ?? {};
+  if (machine) return false;
+  if (device_id || cdi_device_id || operation?.step === STEP) return true;
+  if (state === 'Deleting') return false;
+  const mayHaveCalled = ['Attaching', 'Online'].includes(state) && !operation;
+  return mayHaveCalled || markedDevice(resource) !== undefined;
+}
+
+/** Checks what the resource says against the fabric, and carries on from there. No GPU moves for it. */
+export async function takeOver(run: ResourceRun): Promise<void> {
+  const { type } = run.resource.spec;
+  // The labels come first, since a person may still be correcting them.
+  const ids = markedDevice(run.resource) ?? storedIds(run);
+  const state = stateFor(run, ids);
+  const isCurrent = run.status.state === state && sameJson(ids, storedIds(run));
+  if (run.status.operation?.step !== STEP || !isCurrent)
+    return run.start(state, STEP, 'its device is being looked up on the fabric', ids);
+  if (type !== 'gpu') return run.block(STEP, `type ${type} is not supported; only gpu is`);
+  if (!ids) return resumeAttach(run);
+
+  const machine = await readMachine(run, STEP);
+  if (!machine) return;
+  const uuid = uuidOfSerial(ids.device_id);
+  const byUuid = machine.gpus.find((gpu) => uuid && gpu.uuid === uuid);
+  const device = ids.cdi_device_id
+    ? machine.gpus.find(({ id }) => id === ids.cdi_device_id)
+    : byUuid;
+  if (markedDevice(run.resource) && !(await isFitToDetach(run, device, byUuid))) return;
+  return adopt(run, machine, device);
+}
+
+function storedIds({ status: { device_id, cdi_device_id } }: ResourceRun): Ids | undefined {
+  return device_id || cdi_device_id ? { device_id, cdi_device_id } : undefined;
+}
+
+function stateFor({ resource, status }: ResourceRun, ids: Ids | undefined) {
+  if (!ids) return 'Attaching';
+  if (isLeaving(resource) || markedDevice(resource)) return 'Detaching';
+  return status.state === 'Online' ? 'Online' : 'Attaching';
+}
+
+/** The operator stores nothing before a call, so a GPU that no resource records may be its result. */
+function resumeAttach(run: ResourceRun): Promise<void> {
+  const { machine } = run.mapping;
+  const call = {
+    kind: 'Attach' as const,
+    startedAt: isoTime(Date.now()),
+    devicesBefore: [],
+    answered: true,
+  };
+  const extras = machine ? { operation: { call }, status: { machine } } : {};
+  return run.proceed('AttachOnFabric', 'an attach may have been under way', extras);
+}
+
+async function isFitToDetach(
+  run: ResourceRun,
+  device: FabricDevice | undefined,
+  byUuid: FabricDevice | undefined,
+): Promise<boolean> {
+  const { device_id: uuid, cdi_device_id: deviceId } = run.status;
+  const owner = run
+    .siblings()
+    .find(
+      ({ status }) =>
+        device && status?.cdi_device_id === device.id && status.operation?.step !== STEP,
+    );
+  const cleared = { device_id: undefined, cdi_device_id: undefined };
+  if (owner) {
+    await run.finish(
+      'Deleting',
+      `the device is left alone, since ${owner.metadata.name} records it`,
+      cleared,
+    );
+  } else if (!device && !deviceId && run.context.fabric.knowsUuids) {
+    await run.finish('Deleting', `the machine of ${run.node} has no device ${uuid}`, cleared);
+  } else if (!deviceId && !device) {
+    await run.block(
+      STEP,
+      `this fabric knows no UUIDs, so the label ${READY_TO_DETACH_ID} is needed`,
+    );
+  } else if (uuid && (device?.uuid || byUuid) && device !== byUuid) {
+    await run.fail(STEP, `on the fabric, device ${deviceId} is not ${uuid}; correct the labels`);
+  } else {
+    return true;
+  }
+  return false;
+}
+
+async function adopt(
+  run: ResourceRun,
+  machine: FabricMachine,
+  device: FabricDevice | undefined,
+): Promise<void> {
+  const { state, device_id: stated, cdi_device_id: deviceId } = run.status;
+  const { knowsUuids } = run.context.fabric;
+  const absence = findAbsence(run);
+  if (!knowsUuids && absence && state !== 'Detaching' && !findDeparture(run))
+    return run.block(STEP, `${absence}, and only it can confirm the GPU's UUID`);
+
+  const status = {
+    machine: run.machine(),
+    device_id: knowsUuids ? (device?.uuid ?? uuidOfSerial(stated)) : credibleUuid(run, machine),
+    cdi_device_id: device?.id ?? (deviceId || stated),
+    conditions: judgeDevice(run.status, device).conditions,
+  };
+  const message = `device ${status.cdi_device_id} on ${run.node} is taken over`;
+  if (state === 'Online') {
+    await run.save({ ...run.status, ...status, operation: undefined, error: undefined }, message);
+  } else {
+    const step = state === 'Attaching' ? 'WaitForHost' : 'WaitForTaint';
+    await run.proceed(step, message, { status, operation: { retryAt: undefined } });
+  }
+  run.announce('Normal', 'TakenOver', message);
+}
+
+/** On NEC the operator gives every GPU the same UUID, which can be right only for a machine's only one. */
+function credibleUuid(run: ResourceRun, { gpus }: FabricMachine): string | undefined {
+  const uuid = uuidOfSerial(run.status.device_id);
+  const isShown = uuid && showsGpu(run.context.view.liveReport(run.node), uuid);
+  const hasOthers = gpus.some(({ id }) => id !== run.status.cdi_device_id);
+  return isShown && !hasOthers ? uuid : undefined;
+}
