@@ -189,7 +189,7 @@ export class Lab {
       manifests = [],
     } = this.fabric.identityOf(name, machine);
     for (const manifest of manifests) await this.apply(manifest);
-    const capacity = { cpu: '64', memory: '512Gi', pods: '110' };
+    const capacity = { cpu: '64', memory: '512Gi', 'ephemeral-storage': '1Ti', pods: '110' };
     const conditions = [{ type: 'Ready', status: 'True' }];
     await this.client.create(NODES, {
       metadata: { name, annotations, labels: { 'kubernetes.io/hostname': name, ...labels } },

@@ -5,6 +5,7 @@ import {
   existsSync,
   mkdirSync,
   openSync,
+  realpathSync,
   rmSync,
   symlinkSync,
   truncateSync,
@@ -117,7 +118,8 @@ export class SimulatedHost {
 
     const folder = `proc/${started.pid}`;
     this.tree.write(`${folder}/cgroup`, `0::${cgroupOf(owner)}\n`);
-    for (const name of ['comm', 'exe', 'status', 'fd'])
+    symlinkSync(realpathSync(program), this.tree.path(`${folder}/exe`));
+    for (const name of ['comm', 'status', 'fd'])
       symlinkSync(`/${folder}/${name}`, this.tree.path(`${folder}/${name}`));
     this.#processes.add(started);
     void started.exited.then(() => {

@@ -14,6 +14,7 @@ import { findDeparture } from '../machines/node-presence.ts';
 import type { ResourceRun } from '../machines/resource-run.ts';
 import { findSilence } from '../orders/clearance.ts';
 import { isBackingOff } from '../orders/progress.ts';
+import { records } from '../takeover/recorded-devices.ts';
 import { pickOffer } from './pick-offer.ts';
 import { rescan } from './wait-for-host.ts';
 
@@ -67,7 +68,7 @@ function couldBeConfusedWith({ status }: ComposableResource): boolean {
   const { device_id: uuid, cdi_device_id: deviceId, operation } = status ?? {};
   if (!operation) return false;
   const isUnidentified = deviceId && !uuid && operation.hostBefore;
-  return Boolean(isUnidentified) || ['TakeOver', 'Unpublish', 'Release'].includes(operation.step);
+  return Boolean(isUnidentified) || ['Unpublish', 'Release'].includes(operation.step);
 }
 
 /** The new GPU will be told by being new, so every other has to be on the host's bus first. */
@@ -135,11 +136,9 @@ function newDevice(
 }
 
 function unrecorded(run: ResourceRun, call: FabricCall, devices: FabricDevice[]): FabricDevice[] {
-  const taken = [
-    ...call.devicesBefore,
-    ...run.siblings().map(({ status }) => status?.cdi_device_id),
-  ];
-  return devices.filter(({ id, health }) => !taken.includes(id) && health !== 'Changing');
+  return devices
+    .filter(({ id, health }) => !call.devicesBefore.includes(id) && health !== 'Changing')
+    .filter((device) => !run.siblings().some((sibling) => records(sibling, device)));
 }
 
 // Even a faulty device is recorded, or it could never be given back.

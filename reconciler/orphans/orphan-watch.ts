@@ -13,7 +13,8 @@ import { GPU_NODES, type Orphan } from '../../model/resources/gpu-node.ts';
 import { sameJson } from '../../model/same-json.ts';
 import { isoTime, msSince } from '../../model/time.ts';
 import type { Context } from '../context.ts';
-import { isInherited, markedDevice } from '../takeover/take-over.ts';
+import { markedDevice, records } from '../takeover/recorded-devices.ts';
+import { isInherited } from '../takeover/take-over.ts';
 
 /** Finds the GPUs on a machine that no resource records. It detaches them only if told to. */
 export class OrphanWatch {
@@ -101,10 +102,4 @@ function mayYetClaimOne(resource: ComposableResource): boolean {
   const { operation, device_id: uuid, cdi_device_id: deviceId } = resource.status ?? {};
   if (uuid || deviceId || markedDevice(resource)) return false;
   return Boolean(operation?.call ?? operation?.abandonedCall) || isInherited(resource);
-}
-
-function records(resource: ComposableResource, { id, uuid }: FabricDevice): boolean {
-  return [resource.status, markedDevice(resource)].some(
-    (ids) => ids?.cdi_device_id === id || (uuid !== undefined && ids?.device_id === uuid),
-  );
 }

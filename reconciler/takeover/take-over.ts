@@ -3,9 +3,7 @@ import type { FabricDevice, FabricMachine } from '../../adapters/fabric/fabric.t
 import { uuidOfSerial } from '../../model/gpu-uuid.ts';
 import {
   isLeaving,
-  ORPHAN_ANNOTATION,
   READY_TO_DETACH_ID,
-  READY_TO_DETACH_UUID,
   type ComposableResource,
 } from '../../model/resources/composability.ts';
 import { showsGpu } from '../../model/resources/gpu-node.ts';
@@ -15,23 +13,9 @@ import { judgeDevice } from '../machines/device-health.ts';
 import { readMachine } from '../machines/fabric-access.ts';
 import { findAbsence, findDeparture } from '../machines/node-presence.ts';
 import type { ResourceRun } from '../machines/resource-run.ts';
+import { markedDevice, type Ids } from './recorded-devices.ts';
 
 const STEP = 'TakeOver';
-
-interface Ids {
-  device_id?: string;
-  cdi_device_id?: string;
-}
-
-/** The device that a resource was made to detach. */
-export function markedDevice({
-  metadata: { labels, annotations },
-}: ComposableResource): Ids | undefined {
-  const device_id = labels?.[READY_TO_DETACH_UUID] || undefined;
-  const cdi_device_id =
-    annotations?.[ORPHAN_ANNOTATION] || labels?.[READY_TO_DETACH_ID] || undefined;
-  return device_id || cdi_device_id ? { device_id, cdi_device_id } : undefined;
-}
 
 /** gpuwarden stores the machine with every device, and an operation with every attach. */
 export function isInherited(resource: ComposableResource): boolean {
@@ -79,13 +63,12 @@ function stateFor({ resource, status }: ResourceRun, ids: Ids | undefined) {
 /** The operator stores nothing before a call, so a GPU that no resource records may be its result. */
 function resumeAttach(run: ResourceRun): Promise<void> {
   const { machine } = run.mapping;
-  const call = {
+  const abandonedCall = {
     kind: 'Attach' as const,
     startedAt: isoTime(Date.now()),
     devicesBefore: [],
-    answered: true,
   };
-  const extras = machine ? { operation: { call }, status: { machine } } : {};
+  const extras = machine ? { operation: { abandonedCall }, status: { machine } } : {};
   return run.proceed('AttachOnFabric', 'an attach may have been under way', extras);
 }
 

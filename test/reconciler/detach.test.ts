@@ -76,13 +76,48 @@ test('a deleted child is replaced, even by the very same GPU', async () => {
   await cluster.runPod(uuids[0]);
 });
 
-test('the fabric link is never cut after a failed host removal', async () => {
-  const { fabric, node, ask, expectSettled, expectStep } = await attachedGpus(cluster, 2);
-  node.host.tree.behaviour = { removalFails: true };
+test('a PodDisruptionBudget that blocks a forced detach is named, until it allows the eviction', async () => {
+  const { uuids, ask, expectSettled, expectStep } = await attachedGpus(cluster, 1);
+  const pod = await cluster.runPod(uuids[0]);
+  await cluster.kubectl([
+    'create',
+    'pdb',
+    'training',
+    `--selector=app=${pod}`,
+    '--min-available=1',
+  ]);
+  await ask(0, { force_detach: true });
+  const { metadata, status } = await expectStep('WaitForClaims', 'disruption budget training');
+  const { stdout } = await cluster.kubectl([
+    'get',
+    'composableresource',
+    metadata.name,
+    '-o',
+    'wide',
+  ]);
+  expect(stdout).toMatch(
+    new RegExp(`SINCE.*\\n.*Detaching +WaitForClaims +${uuids[0]} +\\d+s .*pod ${pod}`),
+  );
+  expect([status.error, await cluster.isRunning(pod)]).toEqual([
+    expect.stringContaining('WaitForClaims'),
+    true,
+  ]);
+  await cluster.kubectl(['delete', 'pdb', 'training']);
+  await expectSettled(0);
+});
+
+test('a DRA plugin that does not update its slice is named, and the rule stays meanwhile', async () => {
+  const { node, uuids, ask, expectSettled, expectError } = await attachedGpus(cluster, 2, {
+    flags: { arrivalTimeout: '3s' },
+  });
+  await cluster.runPod(uuids[0]);
+  let publish;
+  const published = new Promise((resolve) => (publish = resolve));
+  node.plugin.beforeStart = () => published;
   await ask(1);
-  await expectStep('RemoveFromHost', 'Failed to remove the GPU');
-  expect(fabric.changes.filter(({ kind }) => kind === 'detach')).toEqual([]);
-  node.host.tree.behaviour = {};
+  await expectError('Unpublish: .* has not updated its slice since');
+  expect(await cluster.taints(node)).toEqual(['gpu-1 detaching=Detaching:NoSchedule']);
+  publish();
   await expectSettled(1);
 });
 

@@ -22,13 +22,6 @@ const expectBack = (uuid, faults = 1) =>
     faultTimes: Array(faults).fill(expect.any(String)),
   });
 
-function allocate(name, node) {
-  const results = [{ request: 'gpu', driver: 'gpu.nvidia.com', pool: node.name, device: 'gpu-0' }];
-  return cluster.patch('claims', `${name}/status`, {
-    status: { allocation: { devices: { results } } },
-  });
-}
-
 test('a pending remap lets running work finish, then the GPU is reset and undrained', async () => {
   const { controller, node, host, uuid } = await setUp();
   const pod = await cluster.runPod(uuid);
@@ -74,7 +67,7 @@ test('an allocation without a pod blocks the reset, even one that the cache has 
   const { node, host, uuid } = await setUp({ kubeconfig });
   await cluster.lab.apply(gpuClaim('podless'));
   proxy.muteWatches('resourceclaims');
-  await allocate('podless', node);
+  await cluster.allocate('podless', node);
   host.logXid(uuid, 48);
   await cluster.expectGpu(uuid, {
     repair: {

@@ -9,6 +9,8 @@ export class ApiProxy {
   connections = 0;
   /** Gets each request first, and returns true if it has dealt with it. */
   intercept = () => false;
+  /** Gets each write that the API server has accepted, with its body, before the client hears of it. */
+  onWritten = () => {};
   /** Serves the real `v1alpha3` under this name, as a newer cluster would. */
   rulesVersion = 'v1alpha3';
   #watches = new Set();
@@ -57,6 +59,7 @@ export class ApiProxy {
     const headers = { ...request.headers, 'content-length': Buffer.byteLength(body) };
     const options = { method: request.method, headers, ca: this.#cluster.certificate.cert };
     const outgoing = forward(this.#cluster.server + toOld(request.url), options, (upstream) => {
+      if (request.method !== 'GET' && upstream.statusCode < 300) this.onWritten(request, body);
       delete upstream.headers['content-length'];
       response.writeHead(upstream.statusCode, upstream.headers).flushHeaders();
       const rename = new Transform({

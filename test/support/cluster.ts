@@ -127,6 +127,16 @@ export class TestCluster {
     return name;
   }
 
+  /** Gives a claim the node's first GPU, with no pod for it. */
+  allocate(claim, node) {
+    const results = [
+      { request: 'gpu', driver: 'gpu.nvidia.com', pool: node.name, device: 'gpu-0' },
+    ];
+    return this.patch('claims', `${claim}/status`, {
+      status: { allocation: { devices: { results } } },
+    });
+  }
+
   async startPod(pod) {
     await this.lab.apply(pod);
     onTestFinished(() => this.delete('pods', pod.metadata.name, { gracePeriodSeconds: 0 }));

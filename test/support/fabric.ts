@@ -24,7 +24,12 @@ export async function fabricSetUp(cluster, options = {}) {
     withFabric: true,
     flags: { schedulerSettle: '100ms', leftoverGrace: '1h', ...flags },
   });
-  const node = await cluster.addNode({ gpus: builtIn, agent, labels });
+  const node = await cluster.addNode({
+    gpus: builtIn,
+    // Each reading starts a process, and these tests need few.
+    agent: agent && { checkInterval: '2s', ...agent },
+    labels,
+  });
   const name = cluster.uniqueName('request');
   onTestFinished(async () => {
     await controller.stop();
@@ -71,10 +76,11 @@ export async function fabricSetUp(cluster, options = {}) {
         operation: expect.objectContaining({ step, message: expect.stringContaining(text) }),
       }),
     /** Kubernetes, the fabric and the host all agree on exactly this many GPUs, and on which is which. */
-    async expectSettled(size) {
+    async expectSettled(size, patience = {}) {
       await expect
-        .poll(async () =>
-          (await statuses()).map((status) => status?.operation?.step ?? status?.state),
+        .poll(
+          async () => (await statuses()).map((status) => status?.operation?.step ?? status?.state),
+          patience,
         )
         .toEqual(Array(size).fill('Online'));
       const recorded = (await statuses()).map(
