@@ -11,6 +11,7 @@ import {
   SERVICE_SETTINGS,
   type Definitions,
 } from '../model/settings/definitions.ts';
+import { FABRIC_SETTINGS } from '../model/settings/fabric-settings.ts';
 import { XIDS_BY_REASON } from '../model/xid-catalog.ts';
 
 const GENERATED = '<!-- Generated from the code by `npm run docs`. -->';
@@ -75,6 +76,10 @@ ${settingsTable(AGENT_ONLY_SETTINGS)}
 ## Controller
 
 ${settingsTable(CONTROLLER_ONLY_SETTINGS)}
+
+## Controller, with a fabric
+
+${settingsTable(FABRIC_SETTINGS)}
 `;
 
 const METRICS = `${GENERATED}

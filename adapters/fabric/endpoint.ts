@@ -23,6 +23,8 @@ export interface FabricRequest {
   body?: object;
   /** Whether it can move a device. */
   isChange?: boolean;
+  /** A read that may have to queue behind a change. */
+  isSlow?: boolean;
 }
 
 export interface FabricReply {
@@ -44,7 +46,7 @@ export class Endpoint {
   }
 
   async request(request: FabricRequest): Promise<FabricReply> {
-    const { method, path, body, isChange = false } = request;
+    const { method, path, body, isChange = false, isSlow } = request;
     const { caFile, changeTimeoutMs, guardChange } = this.#options;
     const isForm = body instanceof URLSearchParams;
     const contentType = isForm ? 'application/x-www-form-urlencoded' : 'application/json';
@@ -54,13 +56,14 @@ export class Endpoint {
       throw new FabricError('NotSent', messageOf(error));
     }
 
+    const readTimeoutMs = Math.max(READ_TIMEOUT_MS, isSlow ? changeTimeoutMs : 0);
     let connected = false;
     try {
       const response = await send(this.#urlOf(path), {
         method,
         headers: { accept: 'application/json', 'content-type': contentType, ...request.headers },
         body: isForm ? body.toString() : body && JSON.stringify(body),
-        deadlineMs: isChange ? changeTimeoutMs : READ_TIMEOUT_MS,
+        deadlineMs: isChange ? changeTimeoutMs : readTimeoutMs,
         // Read each time, so that a rotated bundle needs no restart.
         ca: caFile ? await readFile(caFile) : undefined,
         rejectUnauthorized: true,

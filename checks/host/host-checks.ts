@@ -135,7 +135,7 @@ export class HostChecks {
         const measurements = (isPresent(gpu) && slot.row?.measurements()) || {};
         return [{ ...gpu, uuid, measurements, xidCounts: slot.logged.xidCounts }];
       }),
-      unnamed: gpus.filter(({ uuid }) => !uuid),
+      unnamed: gpus.filter(({ uuid, presence }) => !uuid && presence !== 'Removed'),
       findings,
       unreadableProcesses: this.holders.unreadable?.length,
       kernelRecordsLost: this.kernelLog.recordsLost,

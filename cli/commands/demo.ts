@@ -32,7 +32,7 @@ export async function demo(once: boolean): Promise<number> {
     say(
       "gpuwarden's agent and controller and Prometheus are up. GPUs, kubelet, DRA plugin and fabric manager are simulated",
     );
-    const { bystander } = await tellStory(stage, (act, line) => say(`[${act}/6] ${line}`));
+    const { bystander } = await tellStory(stage, say);
     if (once) return 0;
 
     printInvitation(stage, bystander);
@@ -66,7 +66,7 @@ In another terminal:
   kubectl get gpus,composabilityrequests,devicetaintrules,pods
   kubectl describe gpus
 
-To break the remaining GPU yourself:
+To break a GPU yourself:
 
   echo "${fault}" >> ${node.host.tree.path('dev/kmsg')}
 `);

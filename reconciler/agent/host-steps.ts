@@ -4,7 +4,7 @@ import { driverContainerRoot } from '../../adapters/host/driver-container.ts';
 import { describeRun, succeeded } from '../../adapters/host/nvidia-smi.ts';
 import { listPciGpus, removeFromBus, rescanBus } from '../../adapters/host/pci-bus.ts';
 import { isVirtualMachine, loadedModules } from '../../adapters/host/procfs.ts';
-import { runProgram } from '../../adapters/host/programs.ts';
+import { findProgram, runProgram } from '../../adapters/host/programs.ts';
 import { saysDraining } from '../../adapters/host/smi-query.ts';
 import { pause } from '../../adapters/timing.ts';
 import type { HostChecks } from '../../checks/host/host-checks.ts';
@@ -141,6 +141,8 @@ export class HostSteps {
     const { hostRoot, orderTimeout } = this.#settings;
     const loaded = await loadedModules(hostRoot);
     for (const name of CLINGING_MODULES.filter((name) => loaded.includes(name))) {
+      if (!findProgram(hostRoot, 'modprobe'))
+        throw new Refusal(`${name} has to be unloaded, and the host has no modprobe`);
       await this.#pauses.note({ kind: 'Module', name });
       await runProgram(hostRoot, ['modprobe', '-r', '--', name], orderTimeout);
     }

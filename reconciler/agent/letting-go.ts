@@ -1,6 +1,6 @@
 import { driverContainerRoot, persistenceDaemonOf } from '../../adapters/host/driver-container.ts';
 import { succeeded } from '../../adapters/host/nvidia-smi.ts';
-import { runProgram } from '../../adapters/host/programs.ts';
+import { findProgram, runProgram } from '../../adapters/host/programs.ts';
 import { pause } from '../../adapters/timing.ts';
 import { isMonitorInPod, isPausableDaemon, isPersistenceDaemon } from '../../checks/holders.ts';
 import type { HostChecks } from '../../checks/host/host-checks.ts';
@@ -81,7 +81,7 @@ export class LettingGo {
     const { hostRoot, orderTimeout } = this.#settings;
     const container = driverContainerRoot(this.#settings);
     try {
-      if (unit) {
+      if (unit && findProgram(hostRoot, 'systemctl')) {
         await this.#pauses.note({ kind: 'Unit', name: unit });
         await runProgram(hostRoot, ['systemctl', 'stop', '--', unit], orderTimeout);
         return true;

@@ -8,6 +8,7 @@ import { isPresent, type NodeReport, type Pause } from '../../model/resources/gp
 import { sameJson } from '../../model/same-json.ts';
 import type { AgentSettings } from '../../model/settings/definitions.ts';
 import { listSome, plainLine } from '../../model/text.ts';
+import { Refusal } from './refusal.ts';
 
 export interface PausesOptions {
   host: HostChecks;
@@ -35,8 +36,15 @@ export class Pauses {
 
   /** Call this before switching it off. */
   async note(pause: Pause): Promise<void> {
-    if (!this.has(pause)) this.list = [...this.list, pause];
-    await this.#options.flush();
+    const wasNoted = this.has(pause);
+    if (!wasNoted) this.list = [...this.list, pause];
+    try {
+      await this.#options.flush();
+    } catch (error) {
+      // The GPU is not to blame, so the order must not count as failed.
+      if (!wasNoted) this.drop(pause);
+      throw new Refusal(`cannot store the report: ${messageOf(error)}`);
+    }
   }
 
   /** For one that turned out not to be switched off. */

@@ -29,7 +29,8 @@ export async function attachOnFabric(run: ResourceRun): Promise<void> {
   const late = lateArrival(run, before);
   if (late) return record(run, late);
   if (await isMachineBusy(run, STEP, before)) return;
-  if (!fabric.knowsUuids && !(await isHostKnown(run, before))) return;
+  const mayLackUuid = !fabric.knowsUuids || before.gpus.some(({ uuid }) => !uuid);
+  if (mayLackUuid && !(await isHostKnown(run, before))) return;
 
   let offer: Offer;
   try {

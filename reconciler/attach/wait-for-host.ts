@@ -1,6 +1,7 @@
+import { objectKey } from '../../adapters/kube/store.ts';
+import { healthOf } from '../../model/finding.ts';
 import { isReady, PODS } from '../../model/resources/core.ts';
 import { isPresent, showsGpu, type ReportedGpu } from '../../model/resources/gpu-node.ts';
-import { objectKey } from '../../adapters/kube/store.ts';
 import { msSince } from '../../model/time.ts';
 import { identify, unnamedNewcomers } from '../machines/identity.ts';
 import type { ResourceRun, Step } from '../machines/resource-run.ts';
@@ -9,6 +10,7 @@ import { maySwap } from '../swap/faults.ts';
 import { startSwap } from '../swap/keep-back.ts';
 
 const STEP = 'WaitForHost';
+const MIN_RESCANS = 3;
 const DRIVER_POD_LABEL = 'app.kubernetes.io/component=nvidia-driver';
 
 /** Gets an attached GPU onto its host's bus, and learns its UUID there if need be. */
@@ -70,18 +72,21 @@ async function explainAbsence(run: ResourceRun): Promise<void> {
   const message = unnamed
     ? `the driver gives no UUID for the new GPU at ${unnamed.pciAddress}: ${unnamed.findings[0]?.message}`
     : `${run.node} does not show ${uuid ?? `device ${deviceId}`} after a rescan of its PCI bus`;
+  const { stepStartedAt, failures = 0 } = run.operation;
+  // The time may have gone on waiting for the agent, so the rescans are counted too.
   const isOverdue =
-    msSince(run.operation.stepStartedAt, Date.now()) > run.context.settings.arrivalTimeout;
+    failures >= MIN_RESCANS &&
+    msSince(stepStartedAt, Date.now()) > run.context.settings.arrivalTimeout;
   return isOverdue && maySwap(run)
     ? startSwap(run, { reason: 'NotArrived', message })
     : run.fail(STEP, message);
 }
 
-function isDriverMissing(run: ResourceRun, { findings }: ReportedGpu): boolean {
+/** Nothing is known against the GPU, and no other shows that the driver works. */
+function isDriverMissing(run: ResourceRun, newcomer: ReportedGpu): boolean {
+  const isUnread = ({ findings }: ReportedGpu) => healthOf(findings) === 'Unknown';
   const gpus = run.context.view.liveReport(run.node)?.gpus ?? [];
-  const hasDriver = (gpu: ReportedGpu) =>
-    isPresent(gpu) && gpu.uuid && !gpu.findings.some(({ reason }) => reason === 'DriverNotBound');
-  return findings.some(({ reason }) => reason === 'DriverNotBound') && !gpus.some(hasDriver);
+  return isUnread(newcomer) && gpus.filter(isPresent).every(isUnread);
 }
 
 async function describeDriverPod({ context, node }: ResourceRun): Promise<string> {

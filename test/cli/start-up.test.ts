@@ -2,6 +2,7 @@ import { readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { gpuwarden, scratchFile } from '../support/cli.ts';
 import { TestCluster } from '../support/cluster.ts';
+import { leaveResource } from '../support/upstream.ts';
 
 const cluster = new TestCluster();
 const NO_PORTS = ['--metrics-bind-address=0', '--health-probe-bind-address=0'];
@@ -23,6 +24,57 @@ test('a missing CRD is named, and the fix that is given works', async () => {
     .poll(async () => (await cluster.kubectl(['get', 'gpus'], { reject: false })).exitCode)
     .toBe(0);
   expect(await (await cluster.startController()).isReady()).toBe(true);
+});
+
+test("CoHDI's own CRD is named as too old, and the fix that is given keeps its objects", async () => {
+  const name = 'composableresources.cro.hpsys.ibm.ie.com';
+  const status = '/spec/versions/0/schema/openAPIV3Schema/properties/status/properties';
+  const removals = ['machine', 'operation', 'fault', 'conditions'].map((field) => ({
+    op: 'remove',
+    path: `${status}/${field}`,
+  }));
+  await cluster.kubectl([
+    'patch',
+    'crd',
+    name,
+    '--type=json',
+    `--patch=${JSON.stringify(removals)}`,
+  ]);
+  const left = await leaveResource(
+    cluster,
+    { name: 'gone' },
+    { status: { state: 'Online', device_id: 'GPU-1' } },
+  );
+  const env = { KUBECONFIG: cluster.lab.cluster.kubeconfig, ...cluster.lab.fabric.variables };
+  const isPublished = async () =>
+    (await cluster.kubectl(['explain', 'composableresource.status.fault'], { reject: false }))
+      .exitCode === 0;
+  await expect.poll(isPublished).toBe(false);
+  const { exitCode, stderr } = await gpuwarden(['controller', ...NO_PORTS], { env });
+  expect([exitCode, stderr]).toEqual([
+    2,
+    expect.stringMatching(`the CRD ${name} lacks .status.machine, .* run \`gpuwarden crds`),
+  ]);
+
+  await cluster.kubectl(['apply', '-f', '-'], { input: (await gpuwarden(['crds'])).stdout });
+  await expect.poll(isPublished).toBe(true);
+  expect((await cluster.get('resources', left)).status).toEqual({
+    state: 'Online',
+    device_id: 'GPU-1',
+  });
+});
+
+test('a cluster id on a cluster that is not OpenShift is named', async () => {
+  const env = {
+    KUBECONFIG: cluster.lab.cluster.kubeconfig,
+    ...cluster.lab.fabric.variables,
+    FTI_CDI_CLUSTER_ID: 'c1',
+  };
+  const { exitCode, stderr } = await gpuwarden(['controller', ...NO_PORTS], { env });
+  expect([exitCode, stderr]).toEqual([
+    2,
+    expect.stringMatching(/does not serve machines.machine.openshift.io; .* left empty on RKE2/),
+  ]);
 });
 
 test('missing permissions are named, and the fix that is given works', async () => {

@@ -85,8 +85,8 @@ test(
   async () => {
     const { home, env } = user();
     const { demo, says, output } = startDemo(env);
-    await says('To break the remaining GPU');
-    const steps = [...output().matchAll(/^ *\d+\.\ds {2}\[(\d)\/6\] (.*)$/gm)].map(
+    await says('To break a GPU');
+    const steps = [...output().matchAll(/^ *\d+\.\ds {2}\[(\d)\/7\] (.*)$/gm)].map(
       ([, act, line]) => `${act} ${line}`,
     );
     expect(steps).toEqual(
@@ -106,6 +106,9 @@ test(
         /^5 .* no rule is left/,
         /^6 .*gpuwarden_fabric_up 0/,
         /^6 .*gpuwarden_fabric_up 1/,
+        /^7 The request grows/,
+        /^7 Xid 79.* Detaching/,
+        /^7 Unasked, .* attached first/,
       ].map((pattern) => expect.stringMatching(pattern)),
     );
 
@@ -122,19 +125,29 @@ test(
     expect(await get('devicetaintrules')).toEqual([]);
     expect(await get('pods')).toMatchObject([
       { metadata: { name: 'train-b' }, status: { phase: 'Running' } },
+      { metadata: { name: 'train-c' }, status: { phase: 'Running' } },
     ]);
     expect(await get('composabilityrequests')).toMatchObject([
-      { spec: { resource: { size: 1 } }, status: { state: 'Running' } },
+      { spec: { resource: { size: 2 } }, status: { state: 'Running' } },
     ]);
     const gpus = (await get('gpus')).map(({ status }) => status);
     const holdsOf = ({ history }) =>
       history.filter(({ event }) => event === 'Held').map(({ message }) => message.split(':')[0]);
-    expect(holdsOf(gpus.find(({ retiredAt }) => !retiredAt))).toEqual(['Taint for Attaching']);
-    expect(holdsOf(gpus.find(({ retiredAt }) => retiredAt))).toEqual(
+    expect(gpus.filter(({ retiredAt }) => !retiredAt).map(holdsOf)).toEqual(
+      Array(2).fill(['Taint for Attaching']),
+    );
+    const unlucky = gpus.find(({ retiredAt }) => retiredAt);
+    expect(unlucky.holds).toMatchObject([{ reason: 'SwappedOut' }]);
+    const held = (await get('events')).filter(
+      ({ reason, involvedObject }) =>
+        reason === 'Held' && involvedObject.name === unlucky.uuid.toLowerCase(),
+    );
+    expect(held.map(({ message }) => message.split(':')[0])).toEqual(
       expect.arrayContaining([
         'ForceEvict for FatalXid',
         'Taint for LeftoverProcess',
         'Taint for Detaching',
+        'ForceEvict for FellOffBus',
       ]),
     );
     const evictions = (await get('events')).filter(
@@ -149,7 +162,7 @@ test(
       ).data.result.map(({ value }) => Number(value[1]));
     await expect.poll(() => ask('up')).toEqual(Array(9).fill(1));
     expect(await ask('min_over_time(gpuwarden_fabric_up[10m])')).toEqual([0]);
-    expect(await ask('gpuwarden_gpus{health="Healthy"}')).toEqual([1]);
+    await expect.poll(() => ask('gpuwarden_gpus{health="Healthy"}')).toEqual([2]);
 
     const addresses = listeningAddresses([demo.pid, ...processesUnder(env.TMPDIR)]);
     expect(addresses.length).toBeGreaterThan(10);

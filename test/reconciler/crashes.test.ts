@@ -94,7 +94,7 @@ test.each(['FM', 'CM', 'NEC', 'Redfish'])(
         'Detaching DetachFromFabric intended named',
         'call for 1',
         'Detaching Unpublish named',
-        'Detaching Release named',
+        'Detaching Release restarted named',
         'Deleting',
       ]),
     );

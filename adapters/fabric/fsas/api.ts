@@ -25,6 +25,7 @@ export class FsasApi {
 
   /** A call with a body is a change. Throws for anything but a success. */
   async call(method: string, path: string, body?: object): Promise<FabricReply> {
+    const isMachineRead = method === 'GET' && /\/machines\/[\w-]+(\?|$)/.test(path);
     const reply = await this.#token.use((token) =>
       this.#endpoint.request({
         method,
@@ -32,13 +33,13 @@ export class FsasApi {
         headers: { authorization: `Bearer ${token}` },
         body,
         isChange: body !== undefined,
+        isSlow: isMachineRead,
       }),
     );
     if (reply.status < 300) return reply;
     const detail = errorSchema.safeParse(reply.json).data?.detail;
     const said = detail && [detail.code, detail.message].map(asText).join(' ');
-    const isMachineUnknown =
-      said && reply.status === 404 && method === 'GET' && /\/machines\/[\w-]+(\?|$)/.test(path);
+    const isMachineUnknown = isMachineRead && said && reply.status === 404;
     throw refusal(reply, said, isMachineUnknown ? 'NoSuchMachine' : undefined);
   }
 }
