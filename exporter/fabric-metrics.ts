@@ -22,15 +22,17 @@ const flag = (value: boolean | undefined): Sample[] => [
   { value: value === undefined ? undefined : Number(value) },
 ];
 
-function operationStart(name: string, state: string, help: string): Metric<FleetSnapshot> {
+function operationStart(name: string, states: string[], help: string): Metric<FleetSnapshot> {
   return {
     name,
     help,
     labels: ['resource', 'node', 'step'],
     samples: ({ operations }) =>
       operations.flatMap((resource) => {
-        const operation = resource.status?.state === state ? resource.status.operation : undefined;
-        return operation ? since(resource, operation.startedAt, { step: operation.step }) : [];
+        const operation = resource.status?.operation;
+        return operation && states.includes(resource.status?.state ?? '')
+          ? since(resource, operation.startedAt, { step: operation.step })
+          : [];
       }),
   };
 }
@@ -48,12 +50,12 @@ export const FABRIC_METRICS: Metric<FleetSnapshot>[] = [
   },
   operationStart(
     'attach_start_timestamp_seconds',
-    'Attaching',
-    'When each unfinished attach began, with the step that it is at.',
+    ['Attaching', 'Online'],
+    'When each unfinished attach or takeover began, with the step that it is at.',
   ),
   operationStart(
     'detach_start_timestamp_seconds',
-    'Detaching',
+    ['Detaching'],
     'When each unfinished detach began, with the step that it is at.',
   ),
   {

@@ -109,7 +109,7 @@ function accountManifests(name: string, namespace: string, permissions: Permissi
   ];
 }
 
-function toRule({ resource, subresource, verbs, name }: Permission) {
+export function toRule({ resource, subresource, verbs, name }: Permission) {
   return {
     apiGroups: [resource.group],
     resources: [subresource ? `${resource.plural}/${subresource}` : resource.plural],

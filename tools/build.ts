@@ -1,12 +1,22 @@
 import { chmod, rm } from 'node:fs/promises';
-import { build } from 'esbuild';
+import { resolve } from 'node:path';
+import { build, type Plugin } from 'esbuild';
+
+// The Kubernetes client does not declare that its generated APIs can be dropped when unused.
+const dropUnusedApis: Plugin = {
+  name: 'drop-unused-apis',
+  setup: (bundler) =>
+    bundler.onResolve({ filter: /^\.\.?\/.*\.js$/ }, ({ path, resolveDir }) => {
+      const file = resolve(resolveDir, path);
+      const isGenerated = file.includes('/@kubernetes/client-node/dist/gen/');
+      return isGenerated ? { path: file, sideEffects: false } : undefined;
+    }),
+};
 
 await rm('dist', { recursive: true, force: true });
 await build({
   entryPoints: {
     gpuwarden: 'cli/main.ts',
-    'lab-nvidia-smi': 'lab/hardware/nvidia-smi-main.ts',
-    'lab-chroot': 'lab/hardware/chroot-main.ts',
     'lab-reaper': 'lab/processes/reaper-main.ts',
   },
   outdir: 'dist',
@@ -17,10 +27,28 @@ await build({
   platform: 'node',
   target: 'node20.19',
   legalComments: 'linked',
+  // Names are kept, so that a stack trace can be read.
+  minifyWhitespace: true,
+  minifySyntax: true,
+  lineLimit: 200,
+  plugins: [dropUnusedApis],
   logLevel: 'warning',
   // Bundled CommonJS dependencies still call require() for Node's own modules.
   banner: {
     js: "import { createRequire as requireFor } from 'node:module'; const require = requireFor(import.meta.url);",
   },
+});
+// The lab starts these thousands of times, and one CommonJS file is the quickest to load.
+await build({
+  entryPoints: {
+    'lab-nvidia-smi': 'lab/hardware/nvidia-smi-main.ts',
+    'lab-chroot': 'lab/hardware/chroot-main.ts',
+  },
+  outdir: 'dist',
+  outExtension: { '.js': '.cjs' },
+  bundle: true,
+  platform: 'node',
+  target: 'node20.19',
+  logLevel: 'warning',
 });
 await chmod('dist/gpuwarden.js', 0o755);

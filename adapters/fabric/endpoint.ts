@@ -1,12 +1,16 @@
 import { readFile } from 'node:fs/promises';
-import type { IncomingHttpHeaders } from 'node:http';
-import { messageOf } from '../../model/errors.ts';
+import http, { type IncomingHttpHeaders } from 'node:http';
+import https from 'node:https';
+import { codeOf, messageOf } from '../../model/errors.ts';
 import { plainLine } from '../../model/text.ts';
-import { jsonOrNothing, readBody, send } from '../http.ts';
+import { jsonOrNothing, readBody, send, type HttpRequest } from '../http.ts';
 import { FabricError } from './fabric.ts';
 
 const MAX_REPLY_BYTES = 32 * 1024 * 1024;
 const READ_TIMEOUT_MS = 30_000;
+const IDLE_CONNECTIONS = 4;
+/** A firewall may drop an idle connection without a word. */
+const IDLE_MS = 4000;
 
 export interface EndpointOptions {
   caFile?: string;
@@ -39,46 +43,66 @@ export interface FabricReply {
 export class Endpoint {
   readonly #origin: string;
   readonly #options: EndpointOptions;
+  readonly #pool: http.Agent;
 
   constructor(origin: string, options: EndpointOptions) {
     this.#origin = origin;
     this.#options = options;
+    const { Agent } = origin.startsWith('https:') ? https : http;
+    this.#pool = new Agent({ keepAlive: true, timeout: IDLE_MS, maxFreeSockets: IDLE_CONNECTIONS });
   }
 
   async request(request: FabricRequest): Promise<FabricReply> {
-    const { method, path, body, isChange = false, isSlow } = request;
-    const { caFile, changeTimeoutMs, guardChange } = this.#options;
-    const isForm = body instanceof URLSearchParams;
-    const contentType = isForm ? 'application/x-www-form-urlencoded' : 'application/json';
+    const { method, isChange = false } = request;
     try {
-      if (isChange) guardChange();
+      if (isChange) this.#options.guardChange();
     } catch (error) {
       throw new FabricError('NotSent', messageOf(error));
     }
 
-    const readTimeoutMs = Math.max(READ_TIMEOUT_MS, isSlow ? changeTimeoutMs : 0);
     let connected = false;
+    // A connection that is reused can break just then, which would leave a change's outcome unclear.
+    const alone = () =>
+      this.#send(request, { agent: false, onConnected: () => (connected = true) });
     try {
-      const response = await send(this.#urlOf(path), {
-        method,
-        headers: { accept: 'application/json', 'content-type': contentType, ...request.headers },
-        body: isForm ? body.toString() : body && JSON.stringify(body),
-        deadlineMs: isChange ? changeTimeoutMs : readTimeoutMs,
-        // Read each time, so that a rotated bundle needs no restart.
-        ca: caFile ? await readFile(caFile) : undefined,
-        rejectUnauthorized: true,
-        // A connection of its own: a reused one that breaks would leave the outcome unclear.
-        agent: false,
-        onConnected: () => (connected = true),
+      if (method !== 'GET') return await alone();
+      return await this.#send(request, { agent: this.#pool }).catch((error) => {
+        if (codeOf(error) !== 'ECONNRESET') throw error;
+        return alone();
       });
-      const { statusCode: status = 0, headers } = response;
-      const text = await readBody(response, MAX_REPLY_BYTES);
-      return { status, headers, text, json: jsonOrNothing(text), wasChange: isChange };
     } catch (error) {
       const what = connected ? 'no reply from' : 'cannot reach';
       const message = `${what} the fabric manager at ${this.#origin}: ${plainLine(messageOf(error))}`;
       throw new FabricError(connected && isChange ? 'Unclear' : 'NotSent', message);
     }
+  }
+
+  async #send(
+    { method, path, headers, body, isChange = false, isSlow }: FabricRequest,
+    connection: Pick<HttpRequest, 'agent' | 'onConnected'>,
+  ): Promise<FabricReply> {
+    const { caFile, changeTimeoutMs } = this.#options;
+    const isForm = body instanceof URLSearchParams;
+    const contentType = isForm ? 'application/x-www-form-urlencoded' : 'application/json';
+    const readTimeoutMs = Math.max(READ_TIMEOUT_MS, isSlow ? changeTimeoutMs : 0);
+    const response = await send(this.#urlOf(path), {
+      ...connection,
+      method,
+      headers: { accept: 'application/json', 'content-type': contentType, ...headers },
+      body: isForm ? body.toString() : body && JSON.stringify(body),
+      deadlineMs: isChange ? changeTimeoutMs : readTimeoutMs,
+      // Read each time, so that a rotated bundle needs no restart.
+      ca: caFile ? await readFile(caFile) : undefined,
+      rejectUnauthorized: true,
+    });
+    const text = await readBody(response, MAX_REPLY_BYTES);
+    return {
+      status: response.statusCode ?? 0,
+      headers: response.headers,
+      text,
+      json: jsonOrNothing(text),
+      wasChange: isChange,
+    };
   }
 
   // Paths also come from the fabric's replies, and must not lead our credentials to another host.

@@ -67,9 +67,18 @@ export function removeFromBus(
   return trigger(join(hostRoot, 'sys/bus/pci/devices', pciAddress, 'remove'), timeoutMs);
 }
 
-// The write can block in the driver for good, so a child makes it and not one of our threads.
+const writesUnderWay = new Map<
+  string,
+  Promise<{ failed: boolean; stderr: string; shortMessage?: string }>
+>();
+
+// The write can block in the driver for good, so a child makes it, and a retry waits for that child.
 async function trigger(path: string, timeoutMs: number): Promise<void> {
-  const result = await within(timeoutMs, execa('tee', [path], { input: '1', reject: false }));
+  const write =
+    writesUnderWay.get(path) ??
+    execa('tee', [path], { input: '1', reject: false }).finally(() => writesUnderWay.delete(path));
+  writesUnderWay.set(path, write);
+  const result = await within(timeoutMs, write);
   if (result === TIMED_OUT) throw new Error(`the write to ${path} has not returned`);
   if (result.failed) throw new Error(plainLine(result.stderr || (result.shortMessage ?? path)));
 }

@@ -1,9 +1,14 @@
 import { messageOf, UsageError } from '../../model/errors.ts';
-import type { Permission } from '../../model/permissions.ts';
+import { toRule, type Permission } from '../../model/permissions.ts';
 import { LEASES } from '../../model/resources/core.ts';
 import { objectPath, type KubeClient } from './client.ts';
 import { findOutdatedCrd } from './crd-check.ts';
 import { hasStatus, NotServedError } from './errors.ts';
+
+/** No role can be bound here, so only rules for the whole cluster are listed for it. */
+const NO_NAMESPACE = '-';
+
+type Rule = Partial<ReturnType<typeof toRule>>;
 
 /** Stops the start with everything that the cluster lacks, and how to add it. */
 export async function requireAccess(
@@ -63,7 +68,13 @@ async function missingPermissions(
   namespace: string,
 ): Promise<string[]> {
   const missing: string[] = [];
-  for (const { resource, verbs, subresource, name, local } of permissions) {
+  const [clusterRules, localRules] = [
+    await rulesIn(client, NO_NAMESPACE),
+    await rulesIn(client, namespace),
+  ];
+  for (const permission of permissions) {
+    const { resource, verbs, subresource, name, local } = permission;
+    if ((local ? localRules : clusterRules).some((rule) => grants(rule, permission))) continue;
     const { group, plural } = resource;
     const attributes = {
       group,
@@ -84,6 +95,30 @@ async function missingPermissions(
   if (missing.length === 0) return [];
   const fix = `run \`gpuwarden rbac --namespace ${namespace} | kubectl apply -f -\` and use its service account`;
   return [...missing, `to grant them, ${fix}`];
+}
+
+/** The account's rules. They settle most permissions in one call; the rest are asked for one by one. */
+async function rulesIn(client: KubeClient, namespace: string): Promise<Rule[]> {
+  const review = (await client.transport
+    .json({
+      method: 'POST',
+      path: '/apis/authorization.k8s.io/v1/selfsubjectrulesreviews',
+      body: { spec: { namespace } },
+    })
+    .catch(() => undefined)) as { status: { resourceRules: Rule[] | null } } | undefined;
+  return review?.status.resourceRules ?? [];
+}
+
+function grants(rule: Rule, permission: Permission): boolean {
+  const wanted = toRule(permission);
+  const covers = (granted: string[] = [], needed: string[]) =>
+    needed.every((item) => granted.includes(item));
+  return (
+    covers(rule.apiGroups, wanted.apiGroups) &&
+    covers(rule.resources, wanted.resources) &&
+    covers(rule.verbs, wanted.verbs) &&
+    (!rule.resourceNames?.length || covers(rule.resourceNames, wanted.resourceNames ?? ['']))
+  );
 }
 
 async function isAllowed(client: KubeClient, resourceAttributes: object): Promise<boolean> {

@@ -87,6 +87,7 @@ export class ControlPlane {
       `--etcd-servers=http://${LOOPBACK}:${this.ports.etcd}`,
       `--advertise-address=${LOOPBACK}`,
       '--endpoint-reconciler-type=none',
+      '--enable-priority-and-fairness=false',
       '--service-cluster-ip-range=10.96.0.0/24',
       `--token-auth-file=${join(folder, 'tokens.csv')}`,
       '--authorization-mode=RBAC',

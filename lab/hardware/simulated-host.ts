@@ -11,7 +11,6 @@ import {
   truncateSync,
 } from 'node:fs';
 import { dirname } from 'node:path';
-import { pathToFileURL } from 'node:url';
 import { builtFile, type Bundle } from '../built-file.ts';
 import type { LabProcess, Supervisor } from '../processes/supervisor.ts';
 import { Daemons, type Owner } from './daemons.ts';
@@ -33,6 +32,7 @@ export class SimulatedHost {
   readonly programFolder: string;
   readonly #supervisor: Supervisor;
   readonly #processes = new Set<LabProcess>();
+  readonly #kernel: NodeJS.Timeout;
   #sequence = 0;
 
   constructor(
@@ -46,15 +46,22 @@ export class SimulatedHost {
     for (const card of cards) this.tree.plug(card);
     this.tree.boot();
 
+    // Whatever package the temporary folder happens to lie in, the launchers are CommonJS.
+    this.tree.write('smi/package.json', '{}');
     this.nvidiaSmi = this.#install('smi/nvidia-smi', 'lab-nvidia-smi');
     this.programFolder = dirname(this.#install('smi/bin/chroot', 'lab-chroot'));
     for (const program of ['usr/bin/systemctl', 'usr/sbin/modprobe']) this.tree.write(program, '');
 
-    const kernel = setInterval(() => {
+    this.#kernel = setInterval(() => {
       this.#obeySysfsWrites();
       this.daemons.obey();
     }, KERNEL_POLL_MS);
-    signal.addEventListener('abort', () => clearInterval(kernel));
+    signal.addEventListener('abort', () => this.halt());
+  }
+
+  /** Its files stay, and nothing obeys writes to them any more. */
+  halt(): void {
+    clearInterval(this.#kernel);
   }
 
   gpu(uuid: string): BoundGpu {
@@ -136,8 +143,8 @@ export class SimulatedHost {
   }
 
   #install(path: string, bundle: Bundle): string {
-    const program = JSON.stringify(pathToFileURL(builtFile(bundle)).href);
-    const launcher = `import(${program}).then(({ main }) => main(${JSON.stringify(this.tree.root)}, process.argv.slice(2)));`;
+    const program = JSON.stringify(builtFile(bundle));
+    const launcher = `require(${program}).main(${JSON.stringify(this.tree.root)}, process.argv.slice(2));`;
     this.tree.write(path, `#!/usr/bin/env node\n${launcher}\n`, 0o755);
     return this.tree.path(path);
   }

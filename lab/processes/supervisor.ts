@@ -103,7 +103,8 @@ export class Supervisor {
       argv0,
       cwd: this.#folder,
       detached: true,
-      env: { ...passed, HOME: this.#folder, ...env },
+      // Go's programs are short of processors here, and not of memory.
+      env: { ...passed, HOME: this.#folder, GOGC: '300', ...env },
       stdio: ['pipe', log, log, ...holding],
     };
     const child = spawn(program, args, options).on('error', () => undefined);

@@ -64,7 +64,11 @@ export const requestStatusSchema = z.object({
   scalarResource: wantedSchema.optional(),
   resources: z.record(z.string(), childSummarySchema).optional(),
   backoff: z
-    .object({ rounds: z.int(), until: timestamp })
+    .object({
+      rounds: z.int(),
+      until: timestamp,
+      returned: z.array(z.string()).describe('The devices, oldest first.'),
+    })
     .optional()
     .describe('The fabric has handed out only bad GPUs, and is not asked again for a while.'),
   conditions: z.array(conditionSchema).optional(),

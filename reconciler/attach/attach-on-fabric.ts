@@ -153,6 +153,11 @@ function record(run: ResourceRun, device: FabricDevice): Promise<void> {
       failures: undefined,
       retryAt: undefined,
     },
-    status: { device_id: device.uuid, cdi_device_id: device.id, conditions },
+    status: {
+      machine: run.machine(),
+      device_id: device.uuid,
+      cdi_device_id: device.id,
+      conditions,
+    },
   });
 }

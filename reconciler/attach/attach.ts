@@ -52,12 +52,12 @@ async function check(run: ResourceRun, uuid: string): Promise<void> {
 
 /** A health that cannot be read is no pass. */
 async function hasFabricVerdict(run: ResourceRun): Promise<boolean> {
-  const isOpen = () => findCondition(run.status, FABRIC_HEALTHY)?.status === 'Unknown';
+  const isOpen = () =>
+    ['Unknown', 'Changing'].includes(findCondition(run.status, FABRIC_HEALTHY)?.reason ?? '');
   if (!isOpen()) return true;
   const machine = await readMachine(run, 'Check');
   if (!machine) return false;
-  const device = machine.gpus.find(({ id }) => id === run.status.cdi_device_id);
-  const { conditions, complaint = '' } = judgeDevice(run.status, device);
+  const { conditions, complaint = '' } = judgeDevice(run.status, run.deviceOn(machine));
   await run.save({ ...run.status, conditions });
   if (isOpen()) await run.fail('Check', complaint);
   return false;

@@ -1,4 +1,3 @@
-import { randomInt } from 'node:crypto';
 import { FabricError, type FabricMachine, type Offer } from '../../adapters/fabric/fabric.ts';
 import type { ResourceRun } from '../machines/resource-run.ts';
 import { knownFault } from '../swap/faults.ts';
@@ -26,10 +25,13 @@ export async function pickOffer(run: ResourceRun, before: FabricMachine): Promis
     throw new FabricError('NotSent', why, 'PoolEmpty');
   }
 
+  // One that this request has had to return comes last, or it would be picked every time.
+  const returned = run.request?.status?.backoff?.returned ?? [];
+  const lastReturn = ({ device = '' }: Offer) => returned.lastIndexOf(device);
+  const [freshest = {}] = good.toSorted((a, b) => lastReturn(a) - lastReturn(b));
   // The same device again, so that a late call and its repeat add one GPU between them.
-  // Otherwise at random, so that one which never arrives is not picked every time.
   const earlier = run.operation.abandonedCall?.device;
-  const offer = good.find(({ device }) => device === earlier) ?? good[randomInt(good.length)] ?? {};
+  const offer = good.find(({ device }) => earlier && device === earlier) ?? freshest;
   if (offer.device) picked.add(offer.device);
   return offer;
 }

@@ -1,5 +1,5 @@
 import type { FabricCall } from '../../model/resources/composability.ts';
-import { isPresent, outstandingOrder } from '../../model/resources/gpu-node.ts';
+import { isPresent, outstandingOrder, showsGpu } from '../../model/resources/gpu-node.ts';
 import { isMachineBusy, isMachineLocked, readMachine } from '../machines/fabric-access.ts';
 import { awaitEffect, callFabric, recordAcceptance } from '../machines/fabric-call.ts';
 import { identify, unnamedNewcomers } from '../machines/identity.ts';
@@ -26,7 +26,7 @@ export async function detachFromFabric(run: ResourceRun): Promise<void> {
   if (await isMachineLocked(run, STEP)) return;
   const before = await readMachine(run, STEP);
   if (!before || (await isMachineBusy(run, STEP, before))) return;
-  const device = before.gpus.find(({ id }) => id === run.status.cdi_device_id);
+  const device = run.deviceOn(before);
   if (!device) return markDetached(run);
   if (device.uuid && device.uuid !== run.status.device_id) {
     // All that was made sure of was about another card.
@@ -48,7 +48,7 @@ export async function detachFromFabric(run: ResourceRun): Promise<void> {
 /** A reboot or a rescan can bring a removed GPU back, and a stale slice can get it allocated. */
 async function isStillSafe(run: ResourceRun): Promise<boolean> {
   const { view } = run.context;
-  const obstacle = await findLastObstacle(run);
+  const obstacle = findOtherHost(run) ?? (await findLastObstacle(run));
   const isLive = !findAbsence(run);
   if (isLive && mayBeOnHost(run)) {
     await run.fail(
@@ -63,6 +63,15 @@ async function isStillSafe(run: ResourceRun): Promise<boolean> {
     return true;
   }
   return false;
+}
+
+/** Then the node is mapped to the wrong machine, and its agent's word is worth nothing. */
+function findOtherHost({ context: { view }, node, status }: ResourceRun): Obstacle | undefined {
+  const gpu = view.gpu(status.device_id ?? '')?.status;
+  if (!gpu || gpu.node === node || gpu.retiredAt || gpu.health === 'Lost') return undefined;
+  if (!showsGpu(view.liveReport(gpu.node), gpu.uuid)) return undefined;
+  const message = `${gpu.node} has the GPU, though the fabric lists it on the machine of ${node}; check which machine each node is`;
+  return { step: 'WaitForAgent', message, isBlocker: true };
 }
 
 async function findLastObstacle(run: ResourceRun): Promise<Obstacle | undefined> {
@@ -87,11 +96,7 @@ function mayBeOnHost(run: ResourceRun): boolean {
 }
 
 export async function resolveDetach(run: ResourceRun, call: FabricCall): Promise<void> {
-  const isGone = await awaitEffect(
-    run,
-    { ...call, device: run.status.cdi_device_id },
-    ({ gpus }) => !gpus.some(({ id }) => id === run.status.cdi_device_id),
-  );
+  const isGone = await awaitEffect(run, call, (machine) => !run.deviceOn(machine));
   if (isGone) await markDetached(run);
 }
 

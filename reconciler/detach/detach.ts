@@ -70,7 +70,7 @@ async function removeFromHost(run: ResourceRun): Promise<void> {
 async function passDeadNode(run: ResourceRun): Promise<void> {
   const machine = await readMachine(run, 'WaitForAgent');
   if (!machine) return;
-  if (!machine.gpus.some(({ id }) => id === run.status.cdi_device_id)) return markDetached(run);
+  if (!run.deviceOn(machine)) return markDetached(run);
   const obstacle = await findObstacleOnDeadNode(run, subjectOf(run));
   if (obstacle) return run.awaitObstacle(obstacle.step, obstacle);
   return run.proceed('DetachFromFabric', 'the machine is off, so no process holds the GPU');

@@ -14,8 +14,13 @@ export function deviceNames(placement: Placement, facts: NodeFacts): Device[] {
   const remembered = (stay?.devices ?? []).filter(
     (device) => (facts.published.uuidOf(device) ?? uuid) === uuid,
   );
-  const known = [...published, ...remembered];
-  const names = known.length > 0 ? known : predictedNames(placement, facts);
+  const predicted = published.length === 0 ? predictedNames(placement, facts) : [];
+  // A name that was only predicted goes when a reboot gives the GPU another minor.
+  const { state, fault } = placement.resource?.status ?? {};
+  const isNewcomer = (state === 'Attaching' || fault?.onArrival) && predicted.length > 0;
+  const isOwn = ({ device }: Device) => `${device}-`.startsWith(`${predicted[0]?.device}-`);
+  const known = [...published, ...(isNewcomer ? remembered.filter(isOwn) : remembered)];
+  const names = known.length > 0 ? known : predicted;
   const unique = new Map(names.map((device) => [deviceKey(device), device]));
   return [...unique.values()].sort((a, b) => deviceKey(a).localeCompare(deviceKey(b)));
 }

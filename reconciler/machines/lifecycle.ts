@@ -4,11 +4,10 @@ import { attach } from '../attach/attach.ts';
 import { detach, startDetach } from '../detach/detach.ts';
 import { faultOf } from '../swap/faults.ts';
 import { startSwap } from '../swap/keep-back.ts';
-import { isInherited, takeOver } from '../takeover/take-over.ts';
+import { isInherited, learnUuid, takeOver } from '../takeover/take-over.ts';
 import { dropUpstreamRule } from '../takeover/upstream-rule.ts';
 import { addFinalizer, hasFinalizer, removeFinalizer } from './finalizer.ts';
-import { identify } from './identity.ts';
-import { findAbsence, hasNodeLeft } from './node-presence.ts';
+import { hasNodeLeft } from './node-presence.ts';
 import type { ResourceRun } from './resource-run.ts';
 
 /** Takes a ComposableResource one step along its life. */
@@ -28,7 +27,7 @@ export async function takeStep(run: ResourceRun): Promise<void> {
   if (await shouldLeave(run)) return leave(run);
   const fault = faultOf(run);
   if (fault) return startSwap(run, fault);
-  if (state === 'Online') return run.status.device_id ? undefined : learnUuid(run);
+  if (state === 'Online') return operation ? learnUuid(run) : undefined;
   if (operation) return attach(run);
   return run.start('Attaching', 'AttachOnFabric', 'the attach is starting');
 }
@@ -42,7 +41,8 @@ async function shouldLeave(run: ResourceRun): Promise<boolean> {
 
 function leave(run: ResourceRun): Promise<void> {
   if (run.status.cdi_device_id) return startDetach(run);
-  if (run.status.operation?.abandonedCall) return callOffAttach(run);
+  const hasMachine = (run.boundMachine ?? run.mapping.machine) !== undefined;
+  if (run.status.operation?.abandonedCall && hasMachine) return callOffAttach(run);
   return run.finish('Deleting', 'no device was attached');
 }
 
@@ -51,17 +51,4 @@ async function letGo(run: ResourceRun): Promise<void> {
   if (!run.isDeleted) return client.delete(COMPOSABLE_RESOURCES, run.resource.metadata);
   await dropUpstreamRule(run);
   return removeFinalizer(client, view.resources, run.resource);
-}
-
-/** For a device that was taken over with a UUID that could not be believed. */
-async function learnUuid(run: ResourceRun): Promise<void> {
-  if (findAbsence(run)) return;
-  const identity = identify(run);
-  if (identity.state === 'Known')
-    return run.save({ ...run.status, device_id: identity.uuid, error: undefined });
-  const unseen = `${run.node} shows no GPU that could be device ${run.status.cdi_device_id}`;
-  return run.save({
-    ...run.status,
-    error: identity.state === 'Ambiguous' ? identity.message : unseen,
-  });
 }

@@ -31,7 +31,8 @@ export class MachineSurvey {
       return this.#orphans.forget(node);
     }
     const machine = mapping.machine ?? this.#runs(node, mapping, revisit)[0]?.boundMachine;
-    if (!machine || !reachability.isUp) return;
+    if (!machine) return this.#orphans.forget(node);
+    if (!reachability.isUp) return;
     const { dueAt = 0, failures = 0 } = this.#schedule.get(node) ?? {};
     if (performance.now() < dueAt) return revisit(dueAt - performance.now());
 
@@ -52,7 +53,7 @@ export class MachineSurvey {
     const runs = this.#runs(node, mapping, revisit);
     for (const run of runs)
       await (hasFailed ? recordProblem(run, reading) : recordHealth(run, reading));
-    if (!hasFailed) await this.#orphans.compare(node, reading);
+    if (!hasFailed) await this.#orphans.compare(node, machine, reading);
     else if (runs.length === 0) throw new Error(reading);
   }
 
@@ -70,11 +71,10 @@ export class MachineSurvey {
 }
 
 /** While a resource is Online, the fabric's complaint is also its error. */
-async function recordHealth(run: ResourceRun, { gpus }: FabricMachine): Promise<void> {
-  const { state, device_id: uuid, cdi_device_id: deviceId } = run.status;
-  const device = gpus.find(({ id }) => id === deviceId);
+async function recordHealth(run: ResourceRun, machine: FabricMachine): Promise<void> {
+  const { state, device_id: uuid } = run.status;
   const before = findCondition(run.status, FABRIC_HEALTHY)?.reason;
-  const { conditions, complaint } = judgeDevice(run.status, device);
+  const { conditions, complaint } = judgeDevice(run.status, run.deviceOn(machine));
   const error = state === 'Online' && uuid ? complaint : run.status.error;
   await run.save({ ...run.status, conditions, error });
   const reason = findCondition(run.status, FABRIC_HEALTHY)?.reason;

@@ -1,4 +1,4 @@
-import type { Fabric } from '../../adapters/fabric/fabric.ts';
+import type { Fabric, FabricDevice, FabricMachine } from '../../adapters/fabric/fabric.ts';
 import { isConflict } from '../../adapters/kube/errors.ts';
 import type { FabricReachability } from '../../checks/fabric-reachability.ts';
 import {
@@ -98,6 +98,12 @@ export class ResourceRun {
       this.boundMachine ?? this.mapping.machine ?? this.annotation(MACHINE_ANNOTATION);
     if (!machine) throw new Error(this.mapping.problem);
     return machine;
+  }
+
+  /** By its id, or else by its UUID, since a fabric can come to list a GPU under another id. */
+  deviceOn({ gpus }: FabricMachine): FabricDevice | undefined {
+    const { cdi_device_id: deviceId, device_id: uuid } = this.status;
+    return gpus.find(({ id }) => id === deviceId) ?? gpus.find((gpu) => uuid && gpu.uuid === uuid);
   }
 
   /** Enters a state that has an operation, at its first step. */

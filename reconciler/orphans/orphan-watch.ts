@@ -36,15 +36,17 @@ export class OrphanWatch {
     this.#byNode.delete(node);
   }
 
-  async compare(node: string, machine: FabricMachine): Promise<void> {
+  async compare(node: string, machine: string, reading: FabricMachine): Promise<void> {
     const { view, settings } = this.#context;
     const resources = view.resourcesByNode.get(node);
-    if (machine.busyWith || resources.some(mayYetClaimOne)) return;
+    if (reading.busyWith || resources.some(mayYetClaimOne)) return;
 
     const known = this.#byNode.get(node) ?? view.gpuNodes.get(node)?.spec?.orphans ?? [];
-    const strays = machine.gpus.filter(
-      (gpu) => !resources.some((resource) => records(resource, gpu)),
-    );
+    // Two Nodes can be one machine, by a mistake or after a change of name.
+    const isRecorded = (gpu: FabricDevice) =>
+      resources.some((resource) => records(resource, gpu)) ||
+      view.resourcesByDevice.get(gpu.id).some(({ status }) => status?.machine === machine);
+    const strays = reading.gpus.filter((gpu) => !isRecorded(gpu));
     const orphans = strays.map(({ id, uuid }) => {
       const since = known.find(({ device }) => device === id)?.since;
       if (!since) this.#announce(node, id, uuid);

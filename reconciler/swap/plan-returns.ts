@@ -4,6 +4,7 @@ import { retryDelayMs } from '../orders/progress.ts';
 import type { Member } from '../requests/plan-request.ts';
 
 const MAX_BAD_ARRIVALS = 3;
+const RETURNS_REMEMBERED = 32;
 /** A round moves several GPUs twice, so it is repeated more slowly than a call. */
 const BACKOFF_FACTOR = 12;
 
@@ -39,7 +40,9 @@ export function planReturns({ members, kept, backoff, now, retryDelay }: SwapFac
   if (isBackingOff || !returning.some(isBadArrival)) return { returning, backoff };
   const rounds = (backoff?.rounds ?? 0) + 1;
   const until = isoTime(now + retryDelayMs(rounds, retryDelay * BACKOFF_FACTOR));
-  return { returning, backoff: { rounds, until } };
+  const devices = returning.flatMap(({ status }) => status?.cdi_device_id ?? []);
+  const returned = [...(backoff?.returned ?? []), ...devices].slice(-RETURNS_REMEMBERED);
+  return { returning, backoff: { rounds, until, returned } };
 }
 
 /** It need not be Online: a lost GPU can be what keeps the driver or the DRA plugin from serving it. */

@@ -10,12 +10,14 @@ import { showsGpu } from '../../model/resources/gpu-node.ts';
 import { sameJson } from '../../model/same-json.ts';
 import { isoTime } from '../../model/time.ts';
 import { judgeDevice } from '../machines/device-health.ts';
-import { readMachine } from '../machines/fabric-access.ts';
+import { mayAskFabric, readMachine } from '../machines/fabric-access.ts';
+import { identify } from '../machines/identity.ts';
 import { findAbsence, findDeparture } from '../machines/node-presence.ts';
-import type { ResourceRun } from '../machines/resource-run.ts';
+import type { ResourceRun, Step } from '../machines/resource-run.ts';
 import { markedDevice, type Ids } from './recorded-devices.ts';
 
 const STEP = 'TakeOver';
+const NEXT_STEPS: Record<string, Step> = { Attaching: 'WaitForHost', Detaching: 'WaitForTaint' };
 
 /** gpuwarden stores the machine with every device, and an operation with every attach. */
 export function isInherited(resource: ComposableResource): boolean {
@@ -61,15 +63,17 @@ function stateFor({ resource, status }: ResourceRun, ids: Ids | undefined) {
 }
 
 /** The operator stores nothing before a call, so a GPU that no resource records may be its result. */
-function resumeAttach(run: ResourceRun): Promise<void> {
-  const { machine } = run.mapping;
+async function resumeAttach(run: ResourceRun): Promise<void> {
+  if (!(await mayAskFabric(run, STEP))) return;
   const abandonedCall = {
     kind: 'Attach' as const,
     startedAt: isoTime(Date.now()),
     devicesBefore: [],
   };
-  const extras = machine ? { operation: { abandonedCall }, status: { machine } } : {};
-  return run.proceed('AttachOnFabric', 'an attach may have been under way', extras);
+  await run.proceed('AttachOnFabric', 'an attach may have been under way', {
+    operation: { abandonedCall },
+    status: { machine: run.mapping.machine },
+  });
 }
 
 async function isFitToDetach(
@@ -124,10 +128,10 @@ async function adopt(
     conditions: judgeDevice(run.status, device).conditions,
   };
   const message = `device ${status.cdi_device_id} on ${run.node} is taken over`;
-  if (state === 'Online') {
+  if (state === 'Online' && status.device_id) {
     await run.save({ ...run.status, ...status, operation: undefined, error: undefined }, message);
   } else {
-    const step = state === 'Attaching' ? 'WaitForHost' : 'WaitForTaint';
+    const step = NEXT_STEPS[state] ?? STEP;
     await run.proceed(step, message, { status, operation: { retryAt: undefined } });
   }
   run.announce('Normal', 'TakenOver', message);
@@ -139,4 +143,22 @@ function credibleUuid(run: ResourceRun, { gpus }: FabricMachine): string | undef
   const isShown = uuid && showsGpu(run.context.view.liveReport(run.node), uuid);
   const hasOthers = gpus.some(({ id }) => id !== run.status.cdi_device_id);
   return isShown && !hasOthers ? uuid : undefined;
+}
+
+/** For a GPU that is Online, and was taken over with a UUID that could not be believed. */
+export async function learnUuid(run: ResourceRun): Promise<void> {
+  const absence = findAbsence(run);
+  if (absence) return run.block(STEP, absence);
+  const identity = identify(run);
+  if (identity.state === 'Ambiguous') return run.block(STEP, identity.message);
+  const device = `device ${run.status.cdi_device_id}`;
+  if (identity.state === 'Unseen')
+    return run.block(STEP, `${run.node} shows no GPU that could be ${device}`);
+  const status = {
+    ...run.status,
+    device_id: identity.uuid,
+    operation: undefined,
+    error: undefined,
+  };
+  return run.save(status, `${device} is ${identity.uuid}`);
 }

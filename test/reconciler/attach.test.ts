@@ -67,6 +67,25 @@ test('a controller killed in mid-call finds its GPU, and leaves one attached by 
   expect(attached()).toEqual([uuids[0]]);
 });
 
+test('the taint follows a new GPU to the minor that a reboot in mid-attach gives it', async () => {
+  const { fabric, node, ask, expectStep, expectSettled } = await fabricSetUp(cluster, {
+    builtIn: 1,
+  });
+  const { tree } = node.host;
+  fabric.pool.gpus[0].opStatus = 'not yet';
+  await ask(1);
+  await expectStep('Check', 'no known health');
+  await cluster.expectTaints(node, ['gpu-1 attaching=Attaching:NoSchedule']);
+
+  await node.agent.stop();
+  await node.plugin.stop();
+  await node.host.reboot(tree.plugged().reverse());
+  await node.agent.start();
+  await cluster.expectTaints(node, ['gpu-0 attaching=Attaching:NoSchedule']);
+  fabric.pool.gpus[0].opStatus = '0';
+  await expectSettled(1);
+});
+
 test('a request deleted in mid-attach leaks nothing', async () => {
   const { fabric, name, ask, expectSettled } = await fabricSetUp(cluster);
   fabric.changeTimeMs = 1000;

@@ -23,7 +23,9 @@ async function proxiedController(flags = {}) {
 }
 
 const writesOf = (proxy) =>
-  proxy.requests.filter(({ method, url }) => method !== 'GET' && !/leases|accessreviews/.test(url));
+  proxy.requests.filter(
+    ({ method, url }) => method !== 'GET' && !/leases|selfsubject\w+reviews/.test(url),
+  );
 
 test('a standby writes and exports nothing, and takes over from a leader that stops or dies', async () => {
   const first = await cluster.startController(ELECTED);

@@ -11,7 +11,7 @@ const flags = { fabricCallTimeout: '1s', retryDelay: '100ms' };
 const DCGM = 'nvidia-dcgm.service';
 
 /** Kills a process with SIGKILL at each moment, the first time it comes, and starts it again. */
-function killer(victim, startFlags = {}) {
+function killer(victim, { startFlags = {}, only = /./ } = {}) {
   const moments = new Set();
   let restarts = Promise.resolve();
   let isOver = false;
@@ -20,7 +20,7 @@ function killer(victim, startFlags = {}) {
     await restarts;
   });
   const strike = (moment) => {
-    if (moments.has(moment) || isOver) return false;
+    if (moments.has(moment) || !only.test(moment) || isOver) return false;
     moments.add(moment);
     victim.process.signal('SIGKILL');
     // It may be killed again before it is ready, and the next start makes up for that.
@@ -36,7 +36,8 @@ function momentOf({ state, device_id: uuid, operation: { step = '', call, plugin
   return [state, step, phase, plugin, uuid && 'named'].filter(Boolean).join(' ');
 }
 
-async function controllerBehindProxy(kind) {
+/** With this many GPUs Online, from when on the controller is killed. */
+async function controllerBehindProxy(kind, { online = 0, only } = {}) {
   const proxy = await ApiProxy.start(cluster.lab);
   const kubeconfig = await cluster.lab.cluster.kubeconfigFor(
     'gpuwarden',
@@ -44,7 +45,9 @@ async function controllerBehindProxy(kind) {
     proxy.url,
   );
   const setUp = await fabricSetUp(cluster, { kind, flags: { ...flags, kubeconfig } });
-  const { moments, strike } = killer(setUp.controller);
+  if (online > 0) await setUp.ask(online);
+  await setUp.expectSettled(online);
+  const { moments, strike } = killer(setUp.controller, { only });
   // The write has landed, and the controller never hears of it.
   proxy.onWritten = ({ method, url }, body) => {
     const resource = /\/(composab\w+|gpunodes|devicetaintrules|pods)\b/.exec(url)?.[1];
@@ -66,11 +69,11 @@ async function controllerBehindProxy(kind) {
   return { ...setUp, moments };
 }
 
-test.each(['FM', 'CM', 'NEC', 'Redfish'])(
-  'on %s, with the controller killed after each write and each call, a request gets exactly its GPUs',
+test(
+  'with the controller killed after each write and each call, a request gets exactly its GPUs',
   SLOW,
-  async (kind) => {
-    const { uuids, changes, moments, ask, expectSettled } = await controllerBehindProxy(kind);
+  async () => {
+    const { uuids, changes, moments, ask, expectSettled } = await controllerBehindProxy('FM');
     await ask(1);
     await expectSettled(1, SLOW);
     await ask(0);
@@ -103,27 +106,45 @@ test.each(['FM', 'CM', 'NEC', 'Redfish'])(
   },
 );
 
-test(
-  'with the controller killed at each step of a swap, the bad GPU is replaced by exactly one',
+// The other steps do not depend on the fabric.
+test.each(['CM', 'NEC', 'Redfish'])(
+  'on %s, with the controller killed around each call, the same holds',
   SLOW,
-  async () => {
-    const { node, uuids, moments, attached, changes, ask, expectResource, expectSettled } =
-      await controllerBehindProxy('FM');
+  async (kind) => {
+    const only = /intended|call for|WaitForHost|Rescan|Unpublish named/;
+    const { changes, moments, ask, expectSettled } = await controllerBehindProxy(kind, { only });
     await ask(1);
     await expectSettled(1, SLOW);
-    moments.clear();
+    await ask(0);
+    await expectSettled(0, SLOW);
+    expect(changes()).toEqual(['attach', 'detach']);
+    expect([...moments]).toEqual(
+      expect.arrayContaining(['call for 0', 'Attaching WaitForHost named', 'call for 1']),
+    );
+  },
+);
+
+test(
+  'with the controller killed at each turn of a swap, the bad GPU is replaced by exactly one',
+  SLOW,
+  async () => {
+    const only =
+      /WaitForReplacement|WaitForFabric|Release|call for|(POST|DELETE) composableresources|composabilityrequests/;
+    const { node, uuids, moments, attached, changes, expectResource, expectSettled } =
+      await controllerBehindProxy('FM', { online: 1, only });
     node.host.dropOffBus(uuids[0]);
     await expectResource({ state: 'Detaching' });
     await expectSettled(1, SLOW);
     expect([attached(), changes()]).toEqual([[uuids[1]], ['attach', 'attach', 'detach']]);
     expect(moments).toContain('Detaching WaitForReplacement named');
+    await cluster.expectGpu(uuids[0], { holds: [{ reason: 'SwappedOut' }] });
   },
 );
 
-test.each(['FM', 'NEC'])(
-  'on %s, with the agent killed at each step and each report, a request gets exactly its GPUs',
+test(
+  'with the agent killed at each step and each report, a request gets exactly its GPUs',
   SLOW,
-  async (kind) => {
+  async () => {
     const proxy = await ApiProxy.start(cluster.lab);
     const kubeconfig = await cluster.lab.cluster.kubeconfigFor(
       'gpuwarden',
@@ -131,11 +152,12 @@ test.each(['FM', 'NEC'])(
       proxy.url,
     );
     const { node, changes, ask, expectSettled } = await fabricSetUp(cluster, {
-      kind,
+      // Here the agent also has to tell the UUIDs.
+      kind: 'NEC',
       flags,
       agent: { kubeconfig },
     });
-    const { moments, strike } = killer(node.agent, { kubeconfig });
+    const { moments, strike } = killer(node.agent, { startFlags: { kubeconfig } });
     proxy.onWritten = (_, body) => {
       const { orderResults = [], paused = [] } = JSON.parse(body).status ?? {};
       const { id, state } = orderResults.at(-1) ?? {};

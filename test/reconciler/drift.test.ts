@@ -190,3 +190,26 @@ test("a person's word that a machine is off counts only without an agent, and ne
   // The fabric never showed it off, so the simulator counts this.
   expect(fabric.pool.surpriseRemovals.splice(0)).toEqual([uuids[0]]);
 });
+
+test("a Node that is mapped to another node's machine takes none of its GPUs", async () => {
+  const flags = { orphans: 'detach', orphanGrace: 0 };
+  const { fabric, controller, node, changes, expectError } = await attachedGpus(cluster, 1);
+  const orphan = attachByHand(fabric, node);
+  await node.plugin.start();
+  await cluster.expectGpu(orphan.device_id, { node: node.name, health: 'Healthy' });
+  await cluster.runPod(orphan.device_id);
+  const impostor = await cluster.addNode({ gpus: 0 });
+  await cluster.kubectl([
+    'annotate',
+    'node',
+    impostor.name,
+    `gpuwarden.dev/machine=${node.machine}`,
+  ]);
+  await controller.start(flags);
+
+  await expectError(
+    `${node.name} has the GPU, though the fabric lists it on the machine of ${impostor.name}`,
+  );
+  expect(await controller.series(ORPHAN, { device: fabric.pool.gpus[0].id })).toEqual([]);
+  expect(changes()).toEqual(['attach']);
+});

@@ -5,16 +5,18 @@ import { attachedGpus, FABRICS, fabricSetUp } from '../support/fabric.ts';
 const cluster = new TestCluster();
 const flags = { fabricCallTimeout: '1s', retryDelay: '50ms' };
 
-/** Loses the reply to the first call of each kind, after the call has taken effect. Returns the kinds seen. */
+/** Loses the reply to the first call of each kind, after the call has taken effect. Returns the counts. */
 function loseEachReplyOnce(fabric) {
-  const lost = new Set();
+  const calls = new Map();
   fabric.intercept = ({ method, path }, response) => {
     const kind = `${method} ${path.replaceAll(/[0-9a-f]{8}[0-9a-f-]*/g, 'ID')}`;
-    if (!lost.has(kind)) response.end = () => response.socket.destroy();
-    lost.add(kind);
+    calls.set(kind, (calls.get(kind) ?? 0) + 1);
+    // The client sends a read a second time by itself.
+    if (calls.get(kind) <= (method === 'GET' ? 2 : 1))
+      response.end = () => response.socket.destroy();
     return false;
   };
-  return lost;
+  return calls;
 }
 
 describe.each(FABRICS)('%s', (kind) => {
@@ -24,11 +26,11 @@ describe.each(FABRICS)('%s', (kind) => {
       flags,
       isStarted: false,
     });
-    const lost = loseEachReplyOnce(fabric);
+    const calls = loseEachReplyOnce(fabric);
     await controller.start({ fabricProbeInterval: '200ms' });
     await ask(2);
     await expectSettled(2);
-    lost.clear();
+    calls.clear();
     await ask(1);
     await expectSettled(1);
     expect(changes()).toEqual(['attach', 'attach', 'detach']);
@@ -52,7 +54,7 @@ describe.each(FABRICS)('%s', (kind) => {
       metadata.name,
       'DetachBlocked: DetachFromFabric: .*(did not respond|FAILED|InternalError)',
     );
-    expect(changes().slice(0, 5)).toEqual(['attach', 'attach', 'detach', 'detach', 'detach']);
+    expect(changes()).toEqual(['attach', 'attach', 'detach', 'detach', 'detach']);
   });
 });
 

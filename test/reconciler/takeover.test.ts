@@ -167,6 +167,9 @@ test('on NEC, the one UUID that stands for all GPUs is not believed, and a perso
     'could be GPU-.*, GPU-.*; annotate this resource with gpuwarden.dev/device-uuid',
   );
   expect((await statuses()).map(({ state }) => state)).toEqual(['Online', 'Online']);
+  expect(
+    await controller.metric('gpuwarden_attach_start_timestamp_seconds', { step: 'TakeOver' }),
+  ).toBeGreaterThan(0);
 
   for (const [index, resource] of names.entries())
     await cluster.kubectl([

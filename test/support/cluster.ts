@@ -98,6 +98,7 @@ export class TestCluster {
     const node = await this.lab.addNode(this.uniqueName('node'), cards, labels);
     onTestFinished(async () => {
       await node.agent.stop();
+      node.host.halt();
       await this.delete('nodes', node.name);
       await node.plugin.stop();
     });
