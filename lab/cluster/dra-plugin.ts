@@ -29,12 +29,14 @@ export const PLUGIN_MANIFESTS = [
 
 /** Simulates NVIDIA's DRA plugin on one node. Like the real one, it lists GPUs only when it starts. */
 export class DraPlugin {
+  /** Counted once the slice is there. */
   starts = 0;
   /** Awaited before each start, so that a test can look at the moment before publishing. */
   beforeStart: () => Promise<unknown> = () => Promise.resolve();
   readonly #client: KubeClient;
   readonly #node: string;
   readonly #tree: HostTree;
+  #generation = 0;
 
   constructor(client: KubeClient, node: string, tree: HostTree) {
     this.#client = client;
@@ -48,11 +50,12 @@ export class DraPlugin {
       .bound()
       .filter(({ defect }) => defect !== 'nameless')
       .flatMap(devicesOf);
-    const pool = { name: this.#node, generation: ++this.starts, resourceSliceCount: 1 };
+    const pool = { name: this.#node, generation: ++this.#generation, resourceSliceCount: 1 };
     await this.#client.apply(RESOURCE_SLICES, {
       metadata: { name: this.#sliceName },
       spec: { driver: NVIDIA_DRIVER, nodeName: this.#node, pool, devices },
     });
+    this.starts++;
   }
 
   /** The kubelet wipes the slices of a plugin that has gone. */
