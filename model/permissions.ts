@@ -19,6 +19,8 @@ export interface Permission {
   name?: string;
   /** Needed only in gpuwarden's own namespace. */
   local?: boolean;
+  /** Few clusters need it, so its lack is reported when it is used, and does not stop the start. */
+  rare?: boolean;
 }
 
 const READ = ['get', 'list', 'watch'];
@@ -50,7 +52,7 @@ export const ENFORCE_PERMISSIONS: Permission[] = [
   { resource: PODS, subresource: 'eviction', verbs: ['create'] },
   { resource: NAMESPACES, verbs: ['get'] },
   // For the labels that pause the GPU Operator's monitoring pods.
-  { resource: NODES, verbs: ['patch'] },
+  { resource: NODES, verbs: ['patch'], rare: true },
 ];
 
 export const FABRIC_PERMISSIONS: Permission[] = [

@@ -78,9 +78,7 @@ export async function findUse(
   }
 
   const obstacle =
-    missingRule(context, status, isOnHost) ??
-    allocation(view.claimsOn(status.devices), status) ??
-    unsettledRule(context, status, revisit);
+    missingRule(context, status, isOnHost) ?? allocation(view.claimsOn(status.devices), status);
   if (obstacle) return obstacle;
 
   const others = (reported?.holders ?? []).filter((holder) => !isPausableDaemon(holder));
@@ -88,7 +86,8 @@ export async function findUse(
   const holders = others.filter(
     (holder) => !(isMonitorInPod(holder) && context.podNames.isOfDaemonSet(holder)),
   );
-  if (holders.length === 0) return undefined;
+  // Last, since a restart starts this wait again, and must not reset a blocked step's time.
+  if (holders.length === 0) return unsettledRule(context, status, revisit);
   return blocked(
     'WaitForHolders',
     `/dev/nvidia${reported?.minor} is held by ${context.podNames.describe(holders)}`,

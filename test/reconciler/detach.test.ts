@@ -30,6 +30,10 @@ test('shrinking takes the idle GPU, waits for its holder, and never reports a lo
   await expect
     .poll(() => controller.metric('gpuwarden_detach_start_timestamp_seconds', labels))
     .toBe(startedAt);
+  await cluster.afterFullPass(busy);
+  expect((await cluster.get('resources', metadata.name)).status.operation).toEqual(
+    status.operation,
+  );
 
   await cluster.patch('gpus', idle.toLowerCase(), {
     spec: { releasedAt: new Date().toISOString() },
