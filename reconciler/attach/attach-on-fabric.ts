@@ -89,7 +89,13 @@ async function isHostKnown(run: ResourceRun, { gpus }: FabricMachine): Promise<b
 async function ask(run: ResourceRun, offer: Offer, before: FabricMachine): Promise<void> {
   const { fabric, view } = run.context;
   const report = view.liveReport(run.node);
-  const intent = { device: offer.device, before, hostBefore: report && hostGpus(report) };
+  // The GPU of a call that was given up may have reached the host by now.
+  const earlier = run.operation.abandonedCall && run.operation.hostBefore;
+  const intent = {
+    device: offer.device,
+    before,
+    hostBefore: earlier ?? (report && hostGpus(report)),
+  };
   const receipt = await callFabric(run, { kind: 'Attach', ...intent }, (machine) =>
     fabric.attach(machine, run.resource.spec.model, offer),
   );

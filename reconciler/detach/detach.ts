@@ -51,19 +51,25 @@ async function removeFromHost(run: ResourceRun): Promise<void> {
     });
   }
 
-  // Only a record of the host before the attach tells our unnamed GPU from one that is built in.
-  const unnamed =
-    run.operation.hostBefore && unnamedNewcomers(run).map(({ pciAddress }) => pciAddress);
   const request = {
     ...subjectOf(run),
     standIn: run.resource.metadata.uid,
-    unnamed,
+    unnamed: unnamedAddresses(run),
     action: 'Remove',
     progress: run.operation,
   } as const;
   const order = await pursueOrder(run.context, request, run.revisit);
   if (order.state !== 'Succeeded') return run.awaitOrder('RemoveFromHost', order);
   return run.proceed('DetachFromFabric', order.message, { operation: { retryAt: undefined } });
+}
+
+/** Where the GPU can be if the driver has not named it. Nothing if it cannot be told from one that is built in. */
+function unnamedAddresses(run: ResourceRun): string[] | undefined {
+  const addresses = unnamedNewcomers(run).map(({ pciAddress }) => pciAddress);
+  // As for one that has not come up after a reboot.
+  const lastAddress = run.context.view.resident(run.node, run.status.device_id)?.pciAddress;
+  const isAloneThere = addresses.length === 1 && addresses[0] === lastAddress;
+  return run.operation.hostBefore || isAloneThere ? addresses : undefined;
 }
 
 /** With no agent there is no host step, and the machine has to be off instead. */

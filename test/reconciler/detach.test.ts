@@ -179,6 +179,16 @@ test('a lost GPU can be detached, even when the reply is lost', async () => {
   expect(fabric.changes.map(({ kind }) => kind)).toEqual(['attach', 'detach']);
 });
 
+test('a GPU that has no UUID after a reboot can be detached by its old address', async () => {
+  const { node, ask, expectSettled } = await attachedGpus(cluster, 1, { builtIn: 1 });
+  const [builtIn, attached] = node.host.tree.plugged();
+  await node.agent.stop();
+  await node.host.reboot([builtIn, { ...attached, defect: 'nameless' }]);
+  await node.agent.start();
+  await ask(0);
+  await expectSettled(0);
+});
+
 test('a silent agent stops a detach, visibly', async () => {
   const { node, attached, ask, expectSettled, expectStep } = await attachedGpus(cluster, 1, {
     agent: { agentLeaseDuration: '3s' },
