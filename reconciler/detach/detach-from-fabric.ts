@@ -59,6 +59,10 @@ async function isStillSafe(run: ResourceRun): Promise<boolean> {
     await run.awaitObstacle(STEP, obstacle);
   } else if (isLive && outstandingOrder(view.gpuNodes.get(run.node))?.action === 'Rescan') {
     await run.proceed(STEP, 'the agent is rescanning the PCI bus');
+  } else if (isLive && !view.agents.isPunctual(run.node)) {
+    // A reboot can be over before the Lease has run out.
+    run.revisit(run.context.settings.retryDelay);
+    await run.proceed(STEP, `the agent on ${run.node} is late, so the GPU may be back on the host`);
   } else {
     return true;
   }

@@ -6,6 +6,7 @@ import { msSince, SECOND } from '../../model/time.ts';
 export class LeaseHolders {
   onChange: (holder: string) => void = () => undefined;
   readonly #leases: Informer<Lease>;
+  readonly #punctualUntil = new Map<string, number>();
   readonly #expiries = new Map<string, NodeJS.Timeout>();
 
   constructor(leases: Informer<Lease>) {
@@ -19,12 +20,18 @@ export class LeaseHolders {
       const durationMs = (lease.spec.leaseDurationSeconds ?? 0) * SECOND;
       // A Lease that we have never seen change may be long dead, and only its own time can tell.
       const ageMs = previous ? 0 : msSince(lease.spec.renewTime ?? '', Date.now());
+      this.#punctualUntil.set(holder, performance.now() + durationMs / 3 - Math.max(ageMs, 0));
       this.#keepAlive(holder, durationMs - Math.max(ageMs, 0), durationMs);
     });
   }
 
   isAlive(holder: string): boolean {
     return this.#expiries.has(holder);
+  }
+
+  /** Stricter than alive: it has not missed a renewal, of which there are four in a Lease's time. */
+  isPunctual(holder: string): boolean {
+    return performance.now() < (this.#punctualUntil.get(holder) ?? 0);
   }
 
   all(): string[] {
@@ -37,7 +44,7 @@ export class LeaseHolders {
     // Silence counts only while we could have heard: an API outage must not turn the fleet Unknown.
     const expire = () => this.#keepAlive(holder, durationMs - this.#leases.freshForMs, durationMs);
     if (forMs > 0) this.#expiries.set(holder, setTimeout(expire, forMs).unref());
-    else this.#expiries.delete(holder);
+    else for (const map of [this.#expiries, this.#punctualUntil]) map.delete(holder);
     if (wasAlive !== this.isAlive(holder)) this.onChange(holder);
   }
 }

@@ -125,8 +125,10 @@ test('a DRA plugin that does not update its slice is named, and the rule stays m
   await expectSettled(1);
 });
 
-test('a GPU that a reboot brings back after its removal is removed again before the cut', async () => {
-  const { fabric, node, uuids, ask, expectSettled, expectStep } = await attachedGpus(cluster, 1);
+test('a GPU that a reboot brings back after its removal is removed again, even within the Lease of the old agent', async () => {
+  const { fabric, node, uuids, ask, expectSettled, expectStep } = await attachedGpus(cluster, 1, {
+    agent: { agentLeaseDuration: '12s' },
+  });
   onTestFinished(() => fabric.stop().then(() => fabric.start()));
   const holder = node.host.startProcess(uuids[0], { command: 'notebook' });
   await ask(0);
@@ -137,8 +139,11 @@ test('a GPU that a reboot brings back after its removal is removed again before 
 
   await node.agent.stop();
   await node.host.reboot();
-  await node.agent.start();
+  const { spec } = await cluster.get('leases', `gpuwarden-agent-${node.name}`);
+  await expect.poll(() => Date.now() - Date.parse(spec.renewTime)).toBeGreaterThan(5000);
   await fabric.start();
+  await expectStep('DetachFromFabric', `the agent on ${node.name} is`);
+  await node.agent.start();
   await expectSettled(0);
 });
 
