@@ -11,11 +11,7 @@ const expectLeader = (controller, value) =>
 
 async function proxiedController(flags = {}) {
   const proxy = await ApiProxy.start(cluster.lab);
-  const kubeconfig = await cluster.lab.cluster.kubeconfigFor(
-    'gpuwarden',
-    'gpuwarden-controller',
-    proxy.url,
-  );
+  const kubeconfig = await proxy.kubeconfigFor('controller');
   return {
     proxy,
     controller: await cluster.startController({ resetting: 'none', kubeconfig, ...flags }),

@@ -39,11 +39,7 @@ function momentOf({ state, device_id: uuid, operation: { step = '', call, plugin
 /** With this many GPUs Online, from when on the controller is killed. */
 async function controllerBehindProxy(kind, { online = 0, only } = {}) {
   const proxy = await ApiProxy.start(cluster.lab);
-  const kubeconfig = await cluster.lab.cluster.kubeconfigFor(
-    'gpuwarden',
-    'gpuwarden-controller',
-    proxy.url,
-  );
+  const kubeconfig = await proxy.kubeconfigFor('controller');
   const setUp = await fabricSetUp(cluster, { kind, flags: { ...flags, kubeconfig } });
   if (online > 0) await setUp.ask(online);
   await setUp.expectSettled(online);
@@ -146,11 +142,7 @@ test(
   SLOW,
   async () => {
     const proxy = await ApiProxy.start(cluster.lab);
-    const kubeconfig = await cluster.lab.cluster.kubeconfigFor(
-      'gpuwarden',
-      'gpuwarden-agent',
-      proxy.url,
-    );
+    const kubeconfig = await proxy.kubeconfigFor('agent');
     const { node, changes, ask, expectSettled } = await fabricSetUp(cluster, {
       // Here the agent also has to tell the UUIDs.
       kind: 'NEC',

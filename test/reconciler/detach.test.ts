@@ -219,11 +219,7 @@ test('a neighbour that the driver never named is exported, and does not stop a d
 
 test('the link is not cut if the agent falls silent during the last read of the claims', async () => {
   const proxy = await ApiProxy.start(cluster.lab);
-  const kubeconfig = await cluster.lab.cluster.kubeconfigFor(
-    'gpuwarden',
-    'gpuwarden-controller',
-    proxy.url,
-  );
+  const kubeconfig = await proxy.kubeconfigFor('controller');
   const { controller, node, attached, ask, expectSettled, expectStep } = await attachedGpus(
     cluster,
     1,

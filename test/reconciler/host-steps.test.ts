@@ -3,7 +3,7 @@ import { expect, onTestFinished, test } from 'vitest';
 import { MONITORS_AS } from '../../lab/cluster/kubelet.ts';
 import { daemonSet } from '../../lab/cluster/manifests.ts';
 import { DRIVER_ROOT } from '../../lab/hardware/host-tree.ts';
-import { resetsOn, TestCluster } from '../support/cluster.ts';
+import { afterReadings, resetsOn, TestCluster } from '../support/cluster.ts';
 import { attachedGpus, fabricSetUp } from '../support/fabric.ts';
 
 const cluster = new TestCluster();
@@ -126,6 +126,22 @@ test('daemons are stopped only once nothing else is in the way, and only those t
     true,
     true,
   ]);
+});
+
+test('the agent runs no probe of its own while it carries out an order', async () => {
+  const { node, ask, expectSettled } = await attachedGpus(cluster, 1, {
+    agent: { checkInterval: '300ms' },
+  });
+  const { daemons, tree } = node.host;
+  daemons.start(DCGM, 'nv-hostengine');
+  tree.behaviour = { stallAfter: 'stop' };
+  await ask(0);
+  await expect.poll(() => tree.read('smi/stalled')).toBeDefined();
+  const before = tree.smiCalls();
+  await afterReadings(node.agent, 'nvidia-smi', 3);
+  expect(tree.smiCalls()).toEqual(before);
+  tree.behaviour = {};
+  await expectSettled(0);
 });
 
 test('a daemon that will not start again is a finding, until it does', async () => {

@@ -59,11 +59,7 @@ test('no order is given until the scheduler has had its time', async () => {
 
 test('an allocation without a pod blocks the reset, even one that the cache has not seen', async () => {
   const proxy = await ApiProxy.start(cluster.lab);
-  const kubeconfig = await cluster.lab.cluster.kubeconfigFor(
-    'gpuwarden',
-    'gpuwarden-controller',
-    proxy.url,
-  );
+  const kubeconfig = await proxy.kubeconfigFor('controller');
   const { node, host, uuid } = await setUp({ kubeconfig });
   await cluster.lab.apply(gpuClaim('podless'));
   proxy.muteWatches('resourceclaims');

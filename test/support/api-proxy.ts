@@ -34,6 +34,11 @@ export class ApiProxy {
     return `https://127.0.0.1:${this.#server.address().port}`;
   }
 
+  /** For one of gpuwarden's two roles, through this proxy. */
+  kubeconfigFor(role) {
+    return this.#cluster.kubeconfigFor('gpuwarden', `gpuwarden-${role}`, this.url);
+  }
+
   /** Open watches stay open, and deliver nothing more. */
   muteWatches(pathPart = '') {
     for (const { upstream, url } of this.#watches) if (url.includes(pathPart)) upstream.unpipe();
