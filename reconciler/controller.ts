@@ -172,8 +172,7 @@ export class Controller {
 
   #requireFabricAuthority(): void {
     this.#requireAuthority();
-    if (this.#context.view.upstream.all().length > 0)
-      throw new Error("CoHDI's operator holds its Lease");
+    if (this.#context.view.isUpstreamActive) throw new Error("CoHDI's operator holds its Lease");
   }
 
   #resync(): void {

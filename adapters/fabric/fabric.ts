@@ -18,6 +18,11 @@ export interface FabricMachine {
   gpus: FabricDevice[];
 }
 
+/** Sorted, so that two readings can be compared. */
+export function deviceIds({ gpus }: Pick<FabricMachine, 'gpus'>): string[] {
+  return gpus.map(({ id }) => id).sort();
+}
+
 /** One way to ask for one more GPU. Empty where the fabric chooses and counts by itself. */
 export interface Offer {
   device?: string;

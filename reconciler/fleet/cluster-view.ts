@@ -136,6 +136,10 @@ export class ClusterView {
     return this.informers.every(({ isFresh }) => isFresh);
   }
 
+  get isUpstreamActive(): boolean {
+    return this.upstream.all().length > 0;
+  }
+
   gpu(uuid: string): Gpu | undefined {
     return this.gpus.get(gpuName(uuid));
   }

@@ -27,7 +27,7 @@ export function fleetSnapshot(
     taintsAvailable: view.rules.isServed,
     fabric: fabric && {
       ...fabric,
-      isUpstreamActive: view.upstream.all().length > 0,
+      isUpstreamActive: view.isUpstreamActive,
       unlisted: view.resources
         .all()
         .filter(

@@ -1,5 +1,6 @@
 // The life of one change on the fabric: its intent, the call, and the search for its outcome.
 import {
+  deviceIds,
   FabricError,
   hasProblem,
   type CallProgress,
@@ -24,7 +25,6 @@ interface Intent extends Pick<FabricCall, 'kind' | 'device'>, Pick<Operation, 'h
 
 const stepOf = (kind: FabricCall['kind']): Step =>
   kind === 'Attach' ? 'AttachOnFabric' : 'DetachFromFabric';
-const idsOf = ({ gpus }: FabricMachine) => gpus.map(({ id }) => id).sort();
 
 /** Stores the intent, then makes the call. Returns its receipt, or nothing if the run has to wait. */
 export async function callFabric(
@@ -33,7 +33,7 @@ export async function callFabric(
   change: (machine: string) => Promise<Receipt>,
 ): Promise<Receipt | undefined> {
   const machine = run.machine();
-  const call = { kind, device, startedAt: isoTime(Date.now()), devicesBefore: idsOf(before) };
+  const call = { kind, device, startedAt: isoTime(Date.now()), devicesBefore: deviceIds(before) };
   // A retry keeps the last error, so that a lasting one does not come and go.
   const error = run.operation.failures ? run.status.error : undefined;
   await run.proceed(stepOf(kind), `the fabric manager is asked to ${kind.toLowerCase()} the GPU`, {
@@ -67,7 +67,7 @@ async function whatIsUnresolved(
   if (outcome === 'Unclear') return unresolved;
   if (outcome === 'NotSent' || hasProblem(failure, 'Busy')) return undefined;
   const after = await run.context.fabric.readMachine(run.machine()).catch(() => undefined);
-  const isUnchanged = after && !after.busyWith && sameJson(idsOf(after), call.devicesBefore);
+  const isUnchanged = after && !after.busyWith && sameJson(deviceIds(after), call.devicesBefore);
   return isUnchanged ? undefined : { ...unresolved, answered: true };
 }
 

@@ -17,7 +17,7 @@ export class MachineReconciler {
 
   async reconcile(node: string, revisit: Revisit): Promise<void> {
     const { view, directory, settings } = this.#context;
-    if (view.upstream.all().length > 0) return;
+    if (view.isUpstreamActive) return;
     const mapping = await directory.lookUp(node);
     const errors = settings.mode === 'enforce' ? await this.#takeSteps(node, mapping, revisit) : [];
     await this.#survey.takeIfDue(node, mapping, revisit);
@@ -30,7 +30,7 @@ export class MachineReconciler {
     const errors: unknown[] = [];
     for (const { metadata } of view.resourcesByNode.get(node)) {
       const resource = view.resources.get(metadata.name);
-      if (!resource || view.upstream.all().length > 0) continue;
+      if (!resource || view.isUpstreamActive) continue;
       const run = new ResourceRun(this.#context, resource, mapping, revisit);
       await takeStep(run).catch((error) => errors.push(error));
     }

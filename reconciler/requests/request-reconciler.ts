@@ -37,7 +37,7 @@ export class RequestReconciler {
     const fabricNodes = isTargeted ? [] : await directory.fabricNodes();
     const request = view.requests.get(name);
     if (!request) return void this.#announced.delete(name);
-    if (view.upstream.all().length > 0) return this.#standBack(request);
+    if (view.isUpstreamActive) return this.#standBack(request);
 
     const children = view.resourcesByRequest.get(name);
     const plan = this.#plan(request, children, fabricNodes);

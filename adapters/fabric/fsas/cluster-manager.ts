@@ -1,6 +1,7 @@
 import type { FabricCall } from '../../../model/resources/composability.ts';
 import { sameJson } from '../../../model/same-json.ts';
 import {
+  deviceIds,
   FabricError,
   type CallProgress,
   type Fabric,
@@ -55,8 +56,7 @@ export class FsasClusterManager implements Fabric {
       throw new FabricError('NotSent', message);
     }
     // A total that builds on a device we have not seen would get us one too many.
-    const idsOf = (gpus: FabricDevice[]) => gpus.map(({ id }) => id).sort();
-    if (busyWith(spec) || !sameJson(idsOf(gpusOf(specs)), idsOf(before.gpus)))
+    if (busyWith(spec) || !sameJson(deviceIds({ gpus: gpusOf(specs) }), deviceIds(before)))
       throw new FabricError('NotSent', `machine ${machine} has just changed`, 'Busy');
     if (spec.count >= spec.max) {
       const message = `machine ${machine} takes at most ${spec.max} GPUs of model ${model}`;
