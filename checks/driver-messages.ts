@@ -1,4 +1,4 @@
-import type { Observation } from '../model/finding.ts';
+import { observe, type Observation } from '../model/finding.ts';
 import { canonicalUuid } from '../model/gpu-uuid.ts';
 import { canonicalPciAddress } from '../model/pci-address.ts';
 import type { Reason } from '../model/reasons.ts';
@@ -16,7 +16,8 @@ const FELL_OFF_BUS = /^NVRM: GPU (?:at )?([0-9a-f:.]+?):? (?:GPU )?has fallen of
 const INIT_FAILED = /^NVRM: GPU ([0-9a-f:.]+): RmInitAdapter failed/i;
 const PROBE_SUBJECT = /^NVRM: The NVIDIA GPU ([0-9a-f:.]+)/i;
 const PROBE_FAILED = /(^|\\x0a)NVRM: fallen off the bus and is not responding/;
-const FATAL_SXID = /^nvidia-nvswitch\d+: SXid \((?:PCI:)?([0-9a-f:.]+)\): (\d+), Fatal\b/i;
+const SXID = /^nvidia-nvswitch\d+: SXid \((?:PCI:)?([0-9a-f:.]+)\): (\d+), (Fatal|Non-fatal)\b/i;
+const API_MISMATCH = 'NVRM: API mismatch';
 
 export type GpuLogEvent =
   | { kind: 'identity'; pciAddress: string; uuid: string }
@@ -29,41 +30,39 @@ export type LogEvent = GpuLogEvent | { kind: 'node'; observation: Observation };
 export class DriverMessages {
   /** One message spans three lines, of which only the first has the address. */
   #probeSubject: string | undefined;
+  #lastXid: { text: string; event: LogEvent } | undefined;
 
   parse(text: string): LogEvent | undefined {
     if (text.startsWith('nvidia-nvswitch')) return parseSwitchError(text);
     if (!text.startsWith('NVRM: ')) return undefined;
+    // A storm is one line, hundreds of thousands of times.
+    if (text === this.#lastXid?.text) return this.#lastXid.event;
+    const event = parseXid(text);
+    if (!event) return this.#parseOther(text);
+    this.#lastXid = { text, event };
+    return event;
+  }
 
+  #parseOther(text: string): LogEvent | undefined {
+    if (text.startsWith(API_MISMATCH)) {
+      const message = "A process's driver libraries were of another version than the kernel module";
+      return { kind: 'node', observation: logged('LibraryMismatch', message, text) };
+    }
     this.#probeSubject = PROBE_SUBJECT.exec(text)?.[1] ?? this.#probeSubject;
     const lost = PROBE_FAILED.test(text) ? this.#probeSubject : FELL_OFF_BUS.exec(text)?.[1];
-    return (
-      parseXid(text) ??
-      parseIdentity(text) ??
-      fault(lost, observe('FellOffBus', 'The GPU has fallen off the bus', text, 79)) ??
-      fault(
-        INIT_FAILED.exec(text)?.[1],
-        observe('InitFailed', 'The driver could not initialise the GPU', text),
-      )
-    );
+    if (lost) return fault(lost, logged('FellOffBus', 'The GPU has fallen off the bus', text, 79));
+    const failed = INIT_FAILED.exec(text)?.[1];
+    if (!failed) return parseIdentity(text);
+    return fault(failed, logged('InitFailed', 'The driver could not initialise the GPU', text));
   }
 }
 
-function observe(reason: Reason, message: string, line: string, xid?: number): Observation {
-  return {
-    check: 'kernel-log',
-    reason,
-    message: plainLine(message, 200),
-    evidence: plainLine(line),
-    xid,
-  };
+function logged(reason: Reason, message: string, line: string, xid?: number): Observation {
+  return { ...observe('kernel-log', reason, plainLine(message, 200), line), xid };
 }
 
-function fault(
-  address: string | undefined,
-  observation: Observation,
-  xid?: number,
-): LogEvent | undefined {
-  const pciAddress = canonicalPciAddress(address ?? '');
+function fault(address: string, observation: Observation, xid?: number): LogEvent | undefined {
+  const pciAddress = canonicalPciAddress(address);
   return pciAddress ? { kind: 'fault', pciAddress, xid, observation } : undefined;
 }
 
@@ -84,7 +83,7 @@ function parseXid(text: string): LogEvent | undefined {
   if (!reason) return { kind: 'recovered', pciAddress, xid };
   // The process that a line names is whoever called the driver, and often not the culprit.
   const message = `Xid ${xid}: ${detail.replace(/^pid=[^,]*, (name=[^,]*, )?/, '')}`;
-  return fault(pciAddress, observe(reason, message, text, xid), xid);
+  return fault(pciAddress, logged(reason, message, text, xid), xid);
 }
 
 function reasonOf(xid: number, detail: string): Reason | undefined {
@@ -103,11 +102,20 @@ function reasonOf(xid: number, detail: string): Reason | undefined {
   return reasonForXid(xid);
 }
 
+// An event's further lines, `Severity …` and `Data {…}`, match nothing.
 function parseSwitchError(text: string): LogEvent | undefined {
-  const [, address, code] = FATAL_SXID.exec(text) ?? [];
-  if (!address) return undefined;
-  return {
-    kind: 'node',
-    observation: observe('NvSwitchFatal', `Fatal SXid ${code} on NVSwitch ${address}`, text),
-  };
+  const [, address, code = '', severity = ''] = SXID.exec(text) ?? [];
+  return address ? switchError({ address, code, severity }, text) : undefined;
+}
+
+/** The same code can be either, so the line's own word decides. */
+export function switchError(
+  { address, code, severity }: { address: string; code: string; severity: string },
+  line: string,
+): LogEvent {
+  const place = `SXid ${code} on NVSwitch ${canonicalPciAddress(address) ?? address}`;
+  const observation = /^fatal$/i.test(severity)
+    ? logged('NvSwitchFatal', `Fatal ${place}`, line)
+    : logged('NvSwitchNotice', `Non-fatal ${place}`, line);
+  return { kind: 'node', observation };
 }

@@ -10,6 +10,7 @@ export class LoggedFindings {
   /** Lines seen for each code. Clearing a finding leaves its count. */
   readonly xidCounts = new Map<number, number>();
   readonly #findings = new Map<string, Finding>();
+  #clock = { now: NaN, text: '' };
 
   constructor(restored: Finding[] = []) {
     for (const finding of restored.filter(({ check }) => check === 'kernel-log')) {
@@ -26,20 +27,33 @@ export class LoggedFindings {
     if (event.xid !== undefined)
       this.xidCounts.set(event.xid, (this.xidCounts.get(event.xid) ?? 0) + 1);
     if (event.kind === 'fault') this.add(event.observation, now, historic);
-    if (event.kind === 'recovered') {
-      this.clear(({ reason, xid }) => POLICY_TABLE[reason].remedy === 'Reset' || xid === event.xid);
-    }
+    if (event.kind === 'recovered') this.recover(event.xid);
+  }
+
+  /** The driver has said, with this Xid, that the GPU needs no recovery any more. */
+  recover(recoveryXid: number): void {
+    this.clear(({ reason, xid }) => POLICY_TABLE[reason].remedy === 'Reset' || xid === recoveryXid);
   }
 
   add(observation: Observation, now: number, historic: boolean): void {
     const key = findingKey(observation);
-    const first = this.#findings.get(key) ?? { ...observation, since: isoTime(now) };
-    this.#findings.set(key, { ...first, lastSeen: isoTime(now), historic: historic || undefined });
+    const known = this.#findings.get(key);
+    // In a storm, most lines come within the same millisecond as the last.
+    if (this.#clock.now !== now) this.#clock = { now, text: isoTime(now) };
+    const lastSeen = this.#clock.text;
+    const first = known ?? { ...observation, since: lastSeen };
+    this.#findings.set(key, { ...first, lastSeen, historic: historic || undefined });
+    if (known) return;
 
     const harmless = this.all().filter(({ reason }) => POLICY_TABLE[reason].health === 'Healthy');
     const [oldest] = harmless;
     if (oldest && harmless.length > MAX_HARMLESS_FINDINGS)
       this.#findings.delete(findingKey(oldest));
+  }
+
+  /** Takes over the other's findings, without its counts. */
+  absorb(other: LoggedFindings): void {
+    for (const finding of other.all()) this.add(finding, Date.now(), false);
   }
 
   clear(isOver: (finding: Finding) => boolean): void {

@@ -1,7 +1,6 @@
 import type { SmiRow } from '../adapters/host/smi-row.ts';
-import type { Observation } from '../model/finding.ts';
+import { observe, type Observation } from '../model/finding.ts';
 import type { Reason } from '../model/reasons.ts';
-import { plainLine } from '../model/text.ts';
 
 // nvidia-smi and Xid 154 word the same actions differently.
 const REASON_BY_ACTION: [RegExp, Reason][] = [
@@ -16,18 +15,13 @@ export function reasonForRecoveryAction(action: string): Reason | undefined {
 }
 
 export function isRecoveryAction(cell: string): boolean {
-  return /^[a-z][a-z0-9 ]*$/i.test(cell) && !/error/i.test(cell);
+  return /^[a-z][a-z0-9 ]*$/i.test(cell) && !/error|permissions|requires reset|is lost/i.test(cell);
 }
 
 /** The driver's own verdict on a GPU, in its current and its older forms. */
 export function checkRecoveryAction(row: SmiRow): Observation[] {
-  const found = (reason: Reason, message: string, field: string): Observation[] => [
-    {
-      check: 'recovery-action',
-      reason,
-      message,
-      evidence: plainLine(`${field}: ${row.text(field)}`),
-    },
+  const found = (reason: Reason, message: string, field: string) => [
+    observe('recovery-action', reason, message, `${field}: ${row.text(field)}`),
   ];
 
   const action = row.text('gpu_recovery_action');

@@ -1,6 +1,7 @@
 import { healthOf, remedyOf, type Finding } from '../model/finding.ts';
 import { isBroken, type Health, type Remedy } from '../model/health.ts';
 import type { Holder } from '../model/resources/gpu-node.ts';
+import type { InfinibandPort, Measurements } from '../model/snapshots.ts';
 
 /** What is known of one GPU, from a host or from files. */
 export interface Evidence {
@@ -8,13 +9,17 @@ export interface Evidence {
   pciAddress?: string;
   model?: string;
   findings: Finding[];
-  holders?: Holder[];
+  holders?: Omit<Holder, 'since'>[];
+  nvlinks?: Measurements['nvlinks'];
   xidCounts: ReadonlyMap<number, number>;
 }
 
 export interface Verdict {
   gpus: (Evidence & { health: Health; remedy: Remedy })[];
   findings: Finding[];
+  infinibandPorts?: InfinibandPort[];
+  /** For saved files: what each was found to hold. */
+  inputs?: { name: string; formats: string[] }[];
 }
 
 export function verdictOn(gpus: Evidence[], findings: Finding[]): Verdict {

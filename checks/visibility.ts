@@ -1,9 +1,8 @@
 import type { PciGpu } from '../adapters/host/pci-bus.ts';
 import type { SmiAnswer } from '../adapters/host/smi-query.ts';
-import type { Observation } from '../model/finding.ts';
+import { observe, type Observation } from '../model/finding.ts';
 import type { Reason } from '../model/reasons.ts';
 import type { ReportedGpu } from '../model/resources/gpu-node.ts';
-import { plainLine } from '../model/text.ts';
 
 export interface Sightings {
   presence: ReportedGpu['presence'];
@@ -14,12 +13,7 @@ export interface Sightings {
 }
 
 export function visibilityFinding(reason: Reason, message: string, evidence?: string): Observation {
-  return {
-    check: 'visibility',
-    reason,
-    message: plainLine(message),
-    evidence: evidence && plainLine(evidence),
-  };
+  return observe('visibility', reason, message, evidence);
 }
 
 /** What sysfs alone says of a GPU that should be there. */
@@ -75,4 +69,37 @@ export function checkDriver({
     );
   }
   return visibilityFinding(answer.kind === 'hung' ? 'ProbeHung' : 'ProbeFailed', answer.message);
+}
+
+/** `known` includes lost GPUs, which have findings of their own. */
+export function checkGpuCount(known: number, expected: number | undefined): Observation[] {
+  const message = `The node should have ${expected} GPUs, and shows ${known}`;
+  return known < (expected ?? 0) ? [visibilityFinding('GpuCountLow', message)] : [];
+}
+
+/**
+ * A container that has lost access to its devices can make nvidia-smi blame the GPUs. Where that
+ * is the likelier cause, its answers become failures of its own.
+ */
+export function discountBlindness(
+  answers: Map<string, SmiAnswer>,
+  sightingsAt: (pciAddress: string) => { bus?: PciGpu; isDenied: boolean },
+): Map<string, SmiAnswer> {
+  const blamesAllThatAnswer =
+    answers.size > 1 &&
+    [...answers].every(
+      ([address, { kind }]) => kind === 'lost' && sightingsAt(address).bus?.answers,
+    );
+  const discounted = [...answers].map(([address, answer]): [string, SmiAnswer] => {
+    if (answer.kind !== 'lost' && answer.kind !== 'omitted') return [address, answer];
+    const failed = (why: string): [string, SmiAnswer] => [
+      address,
+      { kind: 'failed', message: `${why}: ${answer.message}` },
+    ];
+    if (sightingsAt(address).isDenied) return failed("This process may not open the GPU's device");
+    if (blamesAllThatAnswer)
+      return failed('nvidia-smi reaches no GPU, though all answer on the bus');
+    return [address, answer];
+  });
+  return new Map(discounted);
 }

@@ -4,8 +4,8 @@ import manifest from '../package.json' with { type: 'json' };
 import { codeOf, messageOf, UsageError } from '../model/errors.ts';
 import {
   AGENT_SETTINGS,
+  CHECK_SETTINGS,
   CONTROLLER_SETTINGS,
-  HOST_SETTINGS,
   SERVICE_SETTINGS,
 } from '../model/settings/definitions.ts';
 import { addSettings, outputOption, readSettings } from './settings.ts';
@@ -31,8 +31,8 @@ program
     process.exitCode = await demo(once ?? false);
   });
 
-addSettings(program.command('check'), HOST_SETTINGS)
-  .description('judge this host, or saved kernel logs and nvidia-smi --query-gpu CSV')
+addSettings(program.command('check'), CHECK_SETTINGS)
+  .description('judge this host, or saved kernel logs, nvidia-smi output and bug reports')
   .argument('[file...]', 'files to judge in place of this host; - is standard input')
   .addOption(outputOption())
   .addHelpText(
@@ -41,7 +41,7 @@ addSettings(program.command('check'), HOST_SETTINGS)
   )
   .action(async (files: string[], flags: { output: 'text' | 'json' }) => {
     const { check } = await import('./commands/check.ts');
-    process.exitCode = await check(files, flags.output, await readSettings(HOST_SETTINGS, flags));
+    process.exitCode = await check(files, flags.output, await readSettings(CHECK_SETTINGS, flags));
   });
 
 addSettings(program.command('agent'), AGENT_SETTINGS)

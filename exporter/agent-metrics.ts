@@ -1,7 +1,30 @@
 import { healthOf, type Finding } from '../model/finding.ts';
 import { HEALTHS } from '../model/health.ts';
-import type { GpuSnapshot, HostSnapshot, Measurements } from '../model/snapshots.ts';
-import type { Metric, Sample } from './metric.ts';
+import type {
+  GpuSnapshot,
+  HostSnapshot,
+  InfinibandPort,
+  Measurements,
+} from '../model/snapshots.ts';
+import { asNumber, byLabel, epochSeconds, type Metric, type Sample } from './metric.ts';
+
+type NumericMeasurement = {
+  [Key in keyof Measurements]-?: Measurements[Key] extends number | undefined ? Key : never;
+}[keyof Measurements];
+
+function perPort(
+  name: string,
+  help: string,
+  valueOf: (port: InfinibandPort) => number | undefined,
+): Metric<HostSnapshot> {
+  return {
+    name,
+    help,
+    labels: ['port'],
+    samples: ({ infinibandPorts }) =>
+      infinibandPorts.map((port) => ({ labels: { port: port.name }, value: valueOf(port) })),
+  };
+}
 
 function perGpu(
   name: string,
@@ -25,7 +48,7 @@ function perGpu(
 
 function measured(
   name: string,
-  measurement: keyof Measurements,
+  measurement: NumericMeasurement,
   help: string,
 ): Metric<HostSnapshot> {
   return perGpu(name, `${help} Read in the background.`, [], (gpu) => [
@@ -104,6 +127,74 @@ export const AGENT_METRICS: Metric<HostSnapshot>[] = [
       { labels: { cause: 'uncorrectable' }, value: measurements.uncorrectableRemappedRows },
     ],
   ),
+  measured('gpu_memory_temperature_celsius', 'memoryTemperatureCelsius', 'Memory temperature.'),
+  measured(
+    'gpu_temperature_headroom_celsius',
+    'temperatureHeadroomCelsius',
+    'Degrees left below the highest operating temperature.',
+  ),
+  perGpu(
+    'gpu_slowdown',
+    '1 while this cause keeps the clocks down, however briefly.',
+    ['cause'],
+    ({ measurements }) => byLabel('cause', measurements.slowdowns),
+  ),
+  perGpu('gpu_mig_enabled', '1 while the GPU is in MIG mode.', [], ({ measurements }) => [
+    { value: asNumber(measurements.isMigEnabled) },
+  ]),
+  measured('gpu_pcie_link_width_lanes', 'pcieWidth', 'Lanes of the PCIe link.'),
+  measured(
+    'gpu_pcie_link_generation',
+    'pcieGeneration',
+    'Generation of the PCIe link. It drops when the GPU idles.',
+  ),
+  perGpu('gpu_pcie_errors_total', 'AER errors since the boot.', ['severity'], ({ measurements }) =>
+    byLabel('severity', measurements.pcieErrors),
+  ),
+  perGpu('gpu_nvlinks', 'NVLinks that nvidia-smi lists.', ['state'], ({ measurements }) =>
+    byLabel('state', measurements.nvlinks),
+  ),
+  perPort('infiniband_port_active', '1 while the port is active.', ({ isActive }) =>
+    Number(isActive),
+  ),
+  perPort(
+    'infiniband_port_rate_bytes_per_second',
+    "The port's link rate, while it is active.",
+    ({ isActive, gigabits }) =>
+      isActive && gigabits !== undefined ? (gigabits * 1e9) / 8 : undefined,
+  ),
+  perPort(
+    'infiniband_port_link_losses_total',
+    "The adapter's count of link losses, which stops at 255.",
+    ({ linkLosses }) => linkLosses,
+  ),
+  {
+    name: 'custom_check_status',
+    help: "1 for the result of each custom check's last run, 0 for the other results.",
+    labels: ['check', 'status'],
+    samples: ({ customChecks }) =>
+      customChecks.flatMap((run) =>
+        ['pass', 'fail', 'error'].map((status) => ({
+          labels: { check: run.name, status },
+          value: Number(status === run.status),
+        })),
+      ),
+  },
+  {
+    name: 'custom_check_last_run_timestamp_seconds',
+    help: "When each custom check's last run ended.",
+    labels: ['check'],
+    samples: ({ customChecks }) =>
+      customChecks.map(({ name, endedAt }) => ({ labels: { check: name }, value: endedAt / 1000 })),
+  },
+  {
+    name: 'driver_upgrade_start_timestamp_seconds',
+    help: "Since when the GPU Operator has been upgrading this node's driver.",
+    samples: ({ findings }) =>
+      findings
+        .filter(({ reason }) => reason === 'DriverUpgrade')
+        .map(({ since }) => ({ value: epochSeconds(since) })),
+  },
   {
     name: 'unnamed_gpu',
     help: '1 for each GPU whose UUID the driver has never given. It has no Gpu object, and cannot be held.',

@@ -1,10 +1,8 @@
+import { keepsPodsAway } from '../model/resources/dra.ts';
 import { holdsInForce } from '../model/resources/gpu.ts';
 import type { FleetSnapshot } from '../model/snapshots.ts';
 import { FABRIC_METRICS } from './fabric-metrics.ts';
-import { epochSeconds, type Metric, type Sample } from './metric.ts';
-
-const byLabel = (label: string, values: Record<string, number>): Sample[] =>
-  Object.entries(values).map(([key, value]) => ({ labels: { [label]: key }, value }));
+import { byLabel, epochSeconds, type Metric } from './metric.ts';
 
 export const CONTROLLER_METRICS: Metric<FleetSnapshot>[] = [
   {
@@ -57,6 +55,27 @@ export const CONTROLLER_METRICS: Metric<FleetSnapshot>[] = [
           ? [{ labels: { uuid, node, step: repair.step }, value: epochSeconds(repair.startedAt) }]
           : [],
       ),
+  },
+  {
+    name: 'driver_taint',
+    help: "1 for each taint by which NVIDIA's DRA driver keeps pods off a GPU.",
+    labels: ['uuid', 'node', 'key'],
+    samples: ({ markedByDriver }) =>
+      markedByDriver.flatMap(({ uuid, node, driverTaints = [] }) =>
+        driverTaints
+          .filter(keepsPodsAway)
+          .map(({ key }) => ({ labels: { uuid, node, key }, value: 1 })),
+      ),
+  },
+  {
+    name: 'plugin_restart_start_timestamp_seconds',
+    help: "Since when a repaired GPU has waited for a restart of NVIDIA's DRA plugin.",
+    labels: ['uuid', 'node'],
+    samples: ({ markedByDriver }) =>
+      markedByDriver.map(({ uuid, node, pluginRestart }) => ({
+        labels: { uuid, node },
+        value: pluginRestart && epochSeconds(pluginRestart.since),
+      })),
   },
   {
     name: 'budget_limit_gpus',

@@ -24,3 +24,18 @@ export function typeOf({ name }: { name: string }): 'counter' | 'gauge' {
 export function epochSeconds(time: string): number {
   return Date.parse(time) / 1000;
 }
+
+export function asNumber(value: number | boolean | undefined): number | undefined {
+  return value === undefined ? value : Number(value);
+}
+
+/** One sample for each key. */
+export function byLabel(
+  label: string,
+  values: Record<string, number | boolean | undefined> = {},
+): Sample[] {
+  return Object.entries(values).map(([key, value]) => ({
+    labels: { [label]: key },
+    value: asNumber(value),
+  }));
+}

@@ -1,19 +1,10 @@
 import { z } from 'zod';
+import { CHECKS, type Check } from './check-catalog.ts';
 import { HEALTHS, REMEDIES, worstOf, type Health, type Remedy } from './health.ts';
 import { POLICY_TABLE, REASONS, type Reason } from './reasons.ts';
 import { timestamp } from './resources/metadata.ts';
+import { plainLine } from './text.ts';
 import { isoTime } from './time.ts';
-
-export const CHECKS = [
-  'visibility',
-  'kernel-log',
-  'memory',
-  'recovery-action',
-  'holders',
-  'fabric',
-  'agent',
-  'input',
-] as const;
 
 export const findingSchema = z.object({
   check: z.enum(CHECKS),
@@ -21,6 +12,7 @@ export const findingSchema = z.object({
   message: z.string(),
   evidence: z.string().optional().describe('The log line or reading behind it.'),
   xid: z.int().optional(),
+  customCheck: z.string().optional().describe('The name of the custom check that made it.'),
   since: timestamp,
   lastSeen: timestamp.optional().describe('When the kernel last logged it.'),
   historic: z.boolean().optional().describe('Logged before gpuwarden first saw the node.'),
@@ -41,8 +33,23 @@ export function remedyOf(findings: { reason: Reason }[]): Remedy {
   return worstOf(REMEDIES, remedies);
 }
 
-export function findingKey({ check, reason, xid }: Observation): string {
-  return `${check}/${reason}/${xid ?? ''}`;
+export function worstFirst<T extends { reason: Reason }>(findings: T[]): T[] {
+  const rank = ({ reason }: T) => HEALTHS.indexOf(POLICY_TABLE[reason].health);
+  return findings.toSorted((a, b) => rank(b) - rank(a));
+}
+
+/** Both texts may come from outside. */
+export function observe(
+  check: Check,
+  reason: Reason,
+  message: string,
+  evidence?: string,
+): Observation {
+  return { check, reason, message: plainLine(message), evidence: evidence && plainLine(evidence) };
+}
+
+export function findingKey({ check, reason, xid, customCheck }: Observation): string {
+  return `${check}/${reason}/${xid ?? customCheck ?? ''}`;
 }
 
 /** Dates observations, keeping the start time of each one that was already known. */

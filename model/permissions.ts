@@ -26,7 +26,7 @@ export interface Permission {
 const READ = ['get', 'list', 'watch'];
 
 export const AGENT_PERMISSIONS: Permission[] = [
-  { resource: NODES, verbs: ['get'] },
+  { resource: NODES, verbs: READ },
   { resource: GPU_NODES, verbs: [...READ, 'create'] },
   { resource: GPU_NODES, subresource: 'status', verbs: ['update'] },
   { resource: LEASES, verbs: ['create', 'patch'], local: true },

@@ -2,8 +2,14 @@ import { z } from 'zod';
 import type { Observation } from './finding.ts';
 import { ACTIONS, type Action } from './health.ts';
 import { POLICY_TABLE, REASONS, type Reason } from './reasons.ts';
+import { CUSTOM_CHECK_NAME } from './settings/custom-checks.ts';
 
-const BLIND_SPOTS: Reason[] = ['KernelLogUnreadable', 'ProcessesUnreadable', 'SysfsUnreadable'];
+const BLIND_SPOTS: Reason[] = [
+  'KernelLogUnreadable',
+  'ProcessesUnreadable',
+  'SysfsUnreadable',
+  'CustomCheckError',
+];
 
 // Not knowing must never take a GPU out, whatever the settings say.
 export const OVERRIDABLE_REASONS = REASONS.filter(
@@ -30,14 +36,19 @@ export const policySchema = z.strictObject(
       OVERRIDABLE_REASONS.join(', '),
     ),
     xids: overrides((key) => /^[1-9]\d*$/.test(key), 'Xid numbers'),
+    customChecks: overrides((key) => CUSTOM_CHECK_NAME.test(key), 'names of custom checks'),
   },
-  { error: 'allowed: a map with the keys reasons and xids' },
+  { error: 'allowed: a map with the keys reasons, xids and customChecks' },
 );
 
 export type Policy = z.infer<typeof policySchema>;
 
-/** An override for the Xid wins over one for the reason, which wins over the default. */
-export function actionFor({ reason, xid }: Observation, policy: Policy): Action {
+/** An override for the Xid or custom check wins over one for the reason, which wins over the default. */
+export function actionFor({ reason, xid, customCheck = '' }: Observation, policy: Policy): Action {
+  if (!OVERRIDABLE_REASONS.includes(reason)) return POLICY_TABLE[reason].action;
   const byXid = xid === undefined ? undefined : policy.xids[xid];
-  return byXid ?? policy.reasons[reason] ?? POLICY_TABLE[reason].action;
+  const byName = Object.hasOwn(policy.customChecks, customCheck)
+    ? policy.customChecks[customCheck]
+    : undefined;
+  return byXid ?? byName ?? policy.reasons[reason] ?? POLICY_TABLE[reason].action;
 }

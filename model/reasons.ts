@@ -17,12 +17,13 @@ function row(health: Health, remedy: Remedy, action: Action, meaning: string): P
 }
 
 const note = (meaning: string) => row('Healthy', 'None', 'Observe', meaning);
+const degraded = (meaning: string) => row('Degraded', 'None', 'Observe', meaning);
 const unknown = (meaning: string) => row('Unknown', 'None', 'Observe', meaning);
 
 /** The default policy: every reason a finding can have, and what follows from it. */
 export const POLICY_TABLE = {
   ApplicationXid: {
-    ...note('An application crashed on the GPU. The hardware is fine.'),
+    ...note('An application crashed on the GPU. That alone is no fault of the hardware.'),
     faultClass: 'Workload',
   },
   XidNotice: note('The driver logged an Xid that needs no action.'),
@@ -31,12 +32,28 @@ export const POLICY_TABLE = {
     ...row('Healthy', 'None', 'Taint', 'A workload process holds a GPU that no claim has.'),
     faultClass: 'Workload',
   },
-  UnknownRecoveryAction: row(
-    'Degraded',
-    'None',
-    'Observe',
+  WorkloadCheckFailed: {
+    ...row('Healthy', 'None', 'Taint', 'A custom check found something that a workload caused.'),
+    faultClass: 'Workload',
+  },
+  SensorUnreadable: note('nvidia-smi prints ERR! for one sensor, which proves nothing.'),
+  EarlierFault: note(
+    'A saved log has a fault from before the driver was last loaded, and the GPU reads well now.',
+  ),
+
+  UnknownRecoveryAction: degraded(
     'The driver recommends a recovery that is neither a reset nor a reboot.',
   ),
+  ClockSlowdown: degraded('A hardware slowdown or the power brake keeps the clocks down.'),
+  ThermalSlowdown: degraded('Heat keeps the clocks down.'),
+  HighTemperature: degraded('The GPU is at or above its highest operating temperature.'),
+  PcieLinkNarrow: degraded('The PCIe link has fewer lanes than it had, or than are expected.'),
+  PcieLinkSlow: degraded('Under load, the PCIe link is slower than it was, or than is expected.'),
+  PcieErrors: degraded("The PCIe link's error counters are growing."),
+  NvLinkDown: degraded('An NVLink that should be up is not.'),
+  NvLinkFabricDegraded: degraded('The NVLink fabric gives the GPU less than its full bandwidth.'),
+  MigModeMismatch: degraded('The MIG mode is not the one that was asked for.'),
+  MemoryWear: degraded('Memory has had a huge number of corrected errors or retired pages.'),
 
   RemapPending: row(
     'Faulty',
@@ -81,6 +98,19 @@ export const POLICY_TABLE = {
     'Taint',
     'The GPU is on the bus and bound to the driver, but nvidia-smi does not list it.',
   ),
+  NvLinkFabricDown: row(
+    'Faulty',
+    'None',
+    'Taint',
+    'The GPU has not joined its NVLink fabric, so CUDA cannot start on it.',
+  ),
+  HardwareCheckFailed: row(
+    'Faulty',
+    'None',
+    'Taint',
+    'A custom check found a hardware fault. The hold waits for a person.',
+  ),
+  InforomCorrupt: row('Faulty', 'Replace', 'Taint', "The GPU's infoROM is corrupt."),
   RemapFailure: row('Faulty', 'Replace', 'Drain', 'A bad memory row could not be remapped.'),
   SramThresholdExceeded: row(
     'Faulty',
@@ -115,6 +145,26 @@ export const POLICY_TABLE = {
     'Drain',
     'An NVSwitch logged a fatal SXid. Holds every GPU of the node.',
   ),
+  NvSwitchLost: row(
+    'Faulty',
+    'Reboot',
+    'Taint',
+    'An NVSwitch no longer answers on the PCI bus. Holds every GPU of the node.',
+  ),
+  GpuCountLow: row('Faulty', 'Reboot', 'Observe', 'The node has fewer GPUs than are expected.'),
+  DriverMismatch: row(
+    'Degraded',
+    'Reboot',
+    'Observe',
+    "The driver's libraries are of another version than its kernel module. Running work goes on.",
+  ),
+  InfinibandPortDown: degraded('An InfiniBand port that should be active is not.'),
+  InfinibandPortSlow: degraded('An InfiniBand port runs at a lower rate than it did.'),
+  InfinibandPortFlapping: degraded('An InfiniBand port keeps losing its link.'),
+  NvSwitchNotice: note('An NVSwitch logged an error that is not fatal.'),
+  LibraryMismatch: note('The driver turned away a process whose libraries are of another version.'),
+  CustomCheckError: note('A custom check could not run, timed out or gave no verdict.'),
+  PartialInput: note("A saved report covers only one of the node's GPUs."),
   KernelLogUnreadable: note('The kernel log cannot be read, so Xids go unseen.'),
   ProcessesUnreadable: note('Some processes could not be searched for open GPUs.'),
   NotRestored: note(
@@ -131,8 +181,14 @@ export const POLICY_TABLE = {
     'The GPU is not bound to the NVIDIA driver: not loaded yet, or passed through.',
   ),
   Draining: unknown('The GPU was hidden with `nvidia-smi drain`.'),
+  DriverUpgrade: unknown(
+    'The GPU Operator is upgrading the driver, which is left alone meanwhile.',
+  ),
+  DriverUpgradeOverrun: unknown('That upgrade has failed, or has outlasted its time limit.'),
   NoGpu: unknown('`gpuwarden check` found no NVIDIA GPU on the host.'),
-  UnrecognisedInput: unknown('`gpuwarden check` could not make sense of a file.'),
+  UnrecognisedInput: unknown(
+    '`gpuwarden check` could not make sense of a file, or of a part of it.',
+  ),
 } satisfies Record<string, PolicyRow>;
 
 export type Reason = keyof typeof POLICY_TABLE;

@@ -17,12 +17,36 @@ export interface Measurements {
   uncorrectedEccErrors?: number;
   correctableRemappedRows?: number;
   uncorrectableRemappedRows?: number;
+  memoryTemperatureCelsius?: number;
+  temperatureHeadroomCelsius?: number;
+  slowdowns?: Record<string, boolean | undefined>;
+  isMigEnabled?: boolean;
+  pcieWidth?: number;
+  pcieGeneration?: number;
+  pcieErrors?: Record<string, number | undefined>;
+  nvlinks?: { active: number; inactive: number };
 }
 
 export interface GpuSnapshot extends ReportedGpu {
   uuid: string;
   measurements: Measurements;
   xidCounts: ReadonlyMap<number, number>;
+}
+
+export interface InfinibandPort {
+  /** As device/port. */
+  name: string;
+  state: string;
+  isActive: boolean;
+  gigabits?: number;
+  /** The hardware's counter, which stops at 255. */
+  linkLosses?: number;
+}
+
+export interface CustomCheckRun {
+  name: string;
+  status: 'pass' | 'fail' | 'error';
+  endedAt: number;
 }
 
 export interface HostSnapshot {
@@ -32,12 +56,16 @@ export interface HostSnapshot {
   findings: Finding[];
   unreadableProcesses?: number;
   kernelRecordsLost: number;
+  infinibandPorts: InfinibandPort[];
+  customChecks: CustomCheckRun[];
 }
 
 export interface FleetSnapshot {
   gpusByHealth: Record<Health, number>;
   /** Only GPUs with a hold or a deferred action. */
   troubled: GpuStatus[];
+  /** Only GPUs that NVIDIA's DRA plugin keeps pods away from. */
+  markedByDriver: GpuStatus[];
   budgetLimit: number;
   budgetUsed: Record<FaultClass, number>;
   silentAgents: string[];

@@ -37,3 +37,25 @@ const REASON_BY_XID = new Map(
 export function reasonForXid(code: number): Reason {
   return REASON_BY_XID.get(code) ?? 'XidWarning';
 }
+
+/** For the codes that people meet most, since the driver's own text is often only registers. */
+export const XID_MEANINGS: Record<number, string> = {
+  13: 'an exception in a compute or graphics engine',
+  31: 'an access to memory that the application does not have',
+  43: 'a channel stopped after an application fault',
+  45: 'clean-up after a killed process or another Xid',
+  48: 'a double-bit memory error',
+  54: 'a power cable that is not connected',
+  62: 'a halt of an internal micro-controller',
+  63: 'a memory row marked for remapping',
+  64: 'a failure to remap a memory row',
+  74: 'an NVLink error',
+  92: 'a high rate of single-bit memory errors',
+  94: 'a memory error that was contained to one application',
+  95: 'a memory error that could not be contained',
+  109: 'a context switch that timed out',
+  119: "a call to the GPU's firmware (GSP) that timed out",
+  120: "an error in the GPU's firmware (GSP)",
+  140: 'a memory error that could not be recovered',
+  154: 'a change in the recovery that the driver asks for',
+};

@@ -15,6 +15,7 @@ import type { Context } from './context.ts';
 import { ClusterView } from './fleet/cluster-view.ts';
 import { FleetLoad } from './fleet/fleet-load.ts';
 import { fleetSnapshot } from './fleet/fleet-snapshot.ts';
+import { recordNodeFindings } from './fleet/node-events.ts';
 import { PodNames } from './fleet/pod-names.ts';
 import { MachineDirectory } from './machines/machine-directory.ts';
 import { MachineReconciler } from './machines/machine-reconciler.ts';
@@ -94,6 +95,7 @@ export class Controller {
       connectFabric && this.#fabricParts(connectFabric(() => this.#requireFabricAuthority()));
 
     connectTriggers(view, this.#triggers);
+    recordNodeFindings(context, () => this.#mayAct);
     for (const informer of view.informers) informer.onFresh = () => this.#resync();
   }
 

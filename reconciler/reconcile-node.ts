@@ -1,5 +1,6 @@
 import { showsGpu } from '../model/resources/gpu-node.ts';
 import { GPUS } from '../model/resources/gpu.ts';
+import { settingsOn } from '../model/settings/node-overrides.ts';
 import { DAY, SECOND } from '../model/time.ts';
 import type { Context } from './context.ts';
 import { evictPods } from './eviction/evict-pods.ts';
@@ -11,6 +12,7 @@ import { storeStatus, type GpuWithStatus } from './holds/store-status.ts';
 import { syncMonitoringPods } from './orders/monitoring-pods.ts';
 import { withdrawLapsedOrder } from './orders/order-desk.ts';
 import { repairGpu } from './repair/repair-gpu.ts';
+import { restartPluginAfterRepair } from './repair/restart-plugin.ts';
 import { syncRules } from './taints/sync-rules.ts';
 import type { Revisit } from './work-queue.ts';
 
@@ -35,6 +37,7 @@ export async function reconcileNode(
     await repairGpu(context, await evictPods(context, gpu, revisit), revisit);
     await expire(context, gpu, revisit);
   }
+  await restartPluginAfterRepair(context, node, revisit);
   await syncMonitoringPods(context, node);
   await nameLeftoverPods(context, node, gpus, revisit);
 }
@@ -55,12 +58,17 @@ async function storeHolds(context: Context, node: string): Promise<GpuWithStatus
   return gpus;
 }
 
-function factsOf({ view, settings, podNames }: Context, name: string): NodeFacts {
+function settingsOf({ view, settings }: Context, name: string): Context['settings'] {
+  return settingsOn({ name, labels: view.nodes.get(name)?.metadata.labels }, settings);
+}
+
+function factsOf(context: Context, name: string): NodeFacts {
+  const { view, podNames } = context;
   const node = view.nodes.get(name);
   return {
     name,
     now: Date.now(),
-    settings,
+    settings: settingsOf(context, name),
     node,
     gpuNode: view.gpuNodes.get(name),
     isAgentAlive: view.agents.isAlive(name),
@@ -78,11 +86,9 @@ function factsOf({ view, settings, podNames }: Context, name: string): NodeFacts
 }
 
 /** Some decisions change with time alone. */
-function watchTheClock(
-  { settings, view }: Context,
-  { spec, status }: GpuWithStatus,
-  revisit: Revisit,
-): void {
+function watchTheClock(context: Context, { spec, status }: GpuWithStatus, revisit: Revisit): void {
+  const { view } = context;
+  const settings = settingsOf(context, status.node);
   const revisitAfter = (time: string | undefined, waitMs: number) => {
     const remainingMs = Date.parse(time ?? '') + waitMs - Date.now();
     // One that has only just passed may have passed after the plan was made.

@@ -8,7 +8,7 @@ const PID_FILES = ['run', 'var/run'].map(
   (run) => `${run}/nvidia-persistenced/nvidia-persistenced.pid`,
 );
 
-export type Roots = Pick<HostSettings, 'hostRoot' | 'driverRoot'>;
+type Roots = Pick<HostSettings, 'hostRoot' | 'driverRoot'>;
 
 /** Nothing if the driver is the host's. Looked up each time, since the container comes and goes. */
 export function driverContainerRoot({ hostRoot, driverRoot }: Roots): string | undefined {

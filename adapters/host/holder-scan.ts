@@ -18,6 +18,7 @@ export interface HoldingProcess {
   podUid?: string;
   /** The systemd service that it belongs to. */
   unit?: string;
+  processGroup?: number;
   minors: number[];
 }
 
@@ -70,8 +71,8 @@ function inspect(root: string, pid: number): HoldingProcess | undefined {
 
   const read = (name: string) => attempt(() => readFileSync(join(folder, name), 'utf8')) ?? '';
   const command = plainLine(read('comm')) || 'unknown';
-  const isOurProbe =
-    command === 'nvidia-smi' && read('status').includes(`\nPPid:\t${process.pid}\n`);
+  const status = read('status');
+  const isOurProbe = command === 'nvidia-smi' && status.includes(`\nPPid:\t${process.pid}\n`);
   if (isOurProbe) return undefined;
   const cgroup = read('cgroup');
   return {
@@ -80,6 +81,7 @@ function inspect(root: string, pid: number): HoldingProcess | undefined {
     executable: attempt(() => basename(readlinkSync(join(folder, 'exe')))),
     podUid: podUidOf(cgroup),
     unit: SYSTEM_SERVICE.exec(cgroup)?.[1],
+    processGroup: Number(/^NSpgid:\t(\d+)/m.exec(status)?.[1]) || undefined,
     minors: [...minors],
   };
 }

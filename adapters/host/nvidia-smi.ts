@@ -1,9 +1,10 @@
 import { resolve } from 'node:path';
 import { execa } from 'execa';
 import PQueue from 'p-queue';
+import type { HostSettings } from '../../model/settings/definitions.ts';
 import { plainLine } from '../../model/text.ts';
 import { TIMED_OUT, within } from '../timing.ts';
-import { driverContainerRoot, type Roots } from './driver-container.ts';
+import { driverContainerRoot } from './driver-container.ts';
 import { findProgram, type Command } from './programs.ts';
 
 const MAX_OUTPUT_BYTES = 4 * 1024 * 1024;
@@ -23,14 +24,14 @@ export function describeRun(run: SmiRun): string {
 
 /** Runs nvidia-smi, one process at a time. While one hangs, no other is started. */
 export class NvidiaSmi {
-  readonly #roots: Roots;
-  readonly #explicitPath: string | undefined;
+  /** While set, nothing is started, and this says why. */
+  embargo: string | undefined;
+  readonly #settings: HostSettings;
   readonly #queue = new PQueue({ concurrency: 1 });
   #hung: SmiRun | undefined;
 
-  constructor(roots: Roots, explicitPath: string | undefined) {
-    this.#roots = roots;
-    this.#explicitPath = explicitPath;
+  constructor(settings: HostSettings) {
+    this.#settings = settings;
   }
 
   get isHung(): boolean {
@@ -42,6 +43,7 @@ export class NvidiaSmi {
   }
 
   async #start(args: string[], timeoutMs: number): Promise<SmiRun> {
+    if (this.embargo) return { outcome: 'unavailable', output: this.embargo };
     const [program, ...prefix] = this.#command();
     // Its messages go to either stream, whatever the exit code.
     const child = execa(program, [...prefix, ...args], {
@@ -76,8 +78,9 @@ export class NvidiaSmi {
 
   // Looked up on each run, since the driver may be installed after the agent starts.
   #command(): Command {
-    if (this.#explicitPath) return [this.#explicitPath];
-    const root = driverContainerRoot(this.#roots) ?? this.#roots.hostRoot;
+    const { nvidiaSmi, hostRoot } = this.#settings;
+    if (nvidiaSmi) return [nvidiaSmi];
+    const root = driverContainerRoot(this.#settings) ?? hostRoot;
     const installed = resolve(root) === '/' ? undefined : findProgram(root, 'nvidia-smi');
     return installed ?? ['nvidia-smi'];
   }

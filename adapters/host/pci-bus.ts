@@ -9,37 +9,76 @@ import { TIMED_OUT, within } from '../timing.ts';
 
 const NVIDIA_VENDOR = '0x10de';
 const GPU_CLASS = /^0x030[02]/;
+const SWITCH_CLASS = /^0x0680/;
+const AER_TOTAL = /^TOTAL_ERR_\w+ (\d+)/m;
+const WIDEST_LINK = 32;
 
 export interface PciGpu {
   pciAddress: string;
   driver?: string;
   /** False when its configuration space reads as all ones. */
   answers: boolean;
+  /** 0 for a dead link, and where a hypervisor hides the link. */
+  linkWidth?: number;
+  /** AER counts since the boot. Often absent in virtual machines. */
+  errors?: { correctable?: number; uncorrectable?: number };
 }
 
-/** The NVIDIA GPUs in sysfs. This needs no driver. Throws if the bus cannot be listed. */
-export async function listPciGpus(hostRoot: string): Promise<PciGpu[]> {
+export interface PciBus {
+  gpus: PciGpu[];
+  nvSwitches: Pick<PciGpu, 'pciAddress' | 'answers'>[];
+}
+
+/** NVIDIA's devices in sysfs. This needs no driver. Throws if the bus cannot be listed. */
+export async function readPciBus(hostRoot: string): Promise<PciBus> {
   const devices = join(hostRoot, 'sys/bus/pci/devices');
-  const gpus: PciGpu[] = [];
+  const bus: PciBus = { gpus: [], nvSwitches: [] };
   for (const name of await readdir(devices)) {
     const pciAddress = canonicalPciAddress(name);
+    if (!pciAddress) continue;
     const folder = join(devices, name);
-    if (!pciAddress || !(await isNvidiaGpu(folder))) continue;
-    const driver = await readlink(join(folder, 'driver')).catch(() => undefined);
-    gpus.push({ pciAddress, driver: driver && basename(driver), answers: await answers(folder) });
+    const deviceClass = await nvidiaClassOf(folder);
+    if (GPU_CLASS.test(deviceClass)) bus.gpus.push(await readGpu(pciAddress, folder));
+    else if (SWITCH_CLASS.test(deviceClass))
+      bus.nvSwitches.push({ pciAddress, answers: await answers(folder) });
   }
-  return gpus;
+  return bus;
 }
 
 // Any error but a vanished device is thrown, since leaving a GPU out would report it lost.
-async function isNvidiaGpu(folder: string): Promise<boolean> {
+async function nvidiaClassOf(folder: string): Promise<string> {
   try {
-    if ((await readFile(join(folder, 'vendor'), 'utf8')).trim() !== NVIDIA_VENDOR) return false;
-    return GPU_CLASS.test(await readFile(join(folder, 'class'), 'utf8'));
+    if ((await readFile(join(folder, 'vendor'), 'utf8')).trim() !== NVIDIA_VENDOR) return '';
+    return await readFile(join(folder, 'class'), 'utf8');
   } catch (error) {
-    if (['ENOENT', 'ENODEV'].includes(codeOf(error) ?? '')) return false;
+    if (['ENOENT', 'ENODEV'].includes(codeOf(error) ?? '')) return '';
     throw error;
   }
+}
+
+async function readGpu(pciAddress: string, folder: string): Promise<PciGpu> {
+  const numberIn = async (file: string, pattern: RegExp) => {
+    const digits = pattern.exec(await readFile(join(folder, file), 'utf8').catch(() => ''))?.[1];
+    return digits === undefined ? undefined : Number(digits);
+  };
+  const [driver, width, correctable, nonFatal, fatal] = await Promise.all([
+    readlink(join(folder, 'driver')).catch(() => undefined),
+    numberIn('current_link_width', /^(\d+)/),
+    numberIn('aer_dev_correctable', AER_TOTAL),
+    numberIn('aer_dev_nonfatal', AER_TOTAL),
+    numberIn('aer_dev_fatal', AER_TOTAL),
+  ]);
+  const hasUncorrectable = nonFatal !== undefined || fatal !== undefined;
+  return {
+    pciAddress,
+    driver: driver && basename(driver),
+    answers: await answers(folder),
+    linkWidth: width !== undefined && width > WIDEST_LINK ? 0 : width,
+    errors: {
+      correctable,
+      uncorrectable: hasUncorrectable ? (nonFatal ?? 0) + (fatal ?? 0) : undefined,
+    },
+  };
 }
 
 async function answers(folder: string): Promise<boolean> {

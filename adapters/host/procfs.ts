@@ -1,9 +1,10 @@
 import { readdir, readFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { execa } from 'execa';
 import { canonicalUuid } from '../../model/gpu-uuid.ts';
 import { canonicalPciAddress } from '../../model/pci-address.ts';
 import { plainLine } from '../../model/text.ts';
+import { SECOND } from '../../model/time.ts';
+import { readKernelFiles } from './kernel-files.ts';
 
 /** A GPU that the driver has bound. This proves identity, not health. */
 export interface DriverGpu {
@@ -18,16 +19,8 @@ export async function listDriverGpus(hostRoot: string): Promise<DriverGpu[]> {
   const folder = join(hostRoot, 'proc/driver/nvidia/gpus');
   const names = await readdir(folder).catch(() => []);
   const addresses = names.filter((name) => name === canonicalPciAddress(name));
-  if (addresses.length === 0) return [];
-
-  // A thread of ours that blocked in the driver would keep this process from ever exiting.
   const files = addresses.map((address) => `${address}/information`);
-  const { stdout = '' } = await execa('grep', ['-H', '', ...files], {
-    cwd: folder,
-    stdin: 'ignore',
-    reject: false,
-  });
-  const lines = stdout.split('\n');
+  const lines = await readKernelFiles(folder, files);
   return addresses.map((pciAddress) => {
     const prefix = `${pciAddress}/information:`;
     const own = lines
@@ -51,6 +44,12 @@ export function parseInformation(text: string): Omit<DriverGpu, 'pciAddress'> {
 export async function readBootId(hostRoot: string): Promise<string> {
   const path = join(hostRoot, 'proc/sys/kernel/random/boot_id');
   return (await readFile(path, 'utf8').catch(() => 'unknown')).trim();
+}
+
+/** Nothing where procfs is hidden. */
+export async function readUptimeMs(hostRoot: string): Promise<number | undefined> {
+  const seconds = parseFloat(await readFile(join(hostRoot, 'proc/uptime'), 'utf8').catch(() => ''));
+  return Number.isNaN(seconds) ? undefined : seconds * SECOND;
 }
 
 export async function isVirtualMachine(hostRoot: string): Promise<boolean> {

@@ -1,5 +1,8 @@
+import type { HostSettings } from '../../model/settings/definitions.ts';
+import { GpuListing, type ListedGpu } from './gpu-listing.ts';
 import { describeRun, succeeded, type NvidiaSmi, type SmiRun } from './nvidia-smi.ts';
-import { lostAddressIn, SmiRow } from './smi-row.ts';
+import { corruptInforomIn, lostAddressIn } from './smi-messages.ts';
+import { SmiRow } from './smi-row.ts';
 
 const BAD_ARGUMENT = 2;
 const CSV = '--format=csv,noheader,nounits';
@@ -35,7 +38,21 @@ const OPTIONAL_FIELDS = [
   'reset_status.drain_and_reset_recommended',
   'ecc.errors.uncorrected.aggregate.sram.thresholdExceeded',
   'retired_pages.pending',
+  'retired_pages.single_bit_ecc.count',
+  'retired_pages.double_bit.count',
   ...REMAP_FIELDS,
+  // Newer drivers keep this name as an alias.
+  'clocks_throttle_reasons.active',
+  'temperature.memory',
+  'temperature.gpu.tlimit',
+  'pcie.link.gen.current',
+  'pcie.link.width.current',
+  'mig.mode.current',
+  'mig.mode.pending',
+  'fabric.state',
+  'fabric.status',
+  'fabric.health.summary',
+  'fabric.health.bandwidth',
 ];
 
 /** What nvidia-smi says of one PCI address. */
@@ -56,13 +73,13 @@ export function saysDraining({ output }: SmiRun): boolean {
 
 export class SmiQuery {
   readonly #smi: NvidiaSmi;
-  readonly #timeoutMs: number;
+  readonly #settings: HostSettings;
   #fields: string[] | undefined;
   #driverVersion: string | undefined;
 
-  constructor(smi: NvidiaSmi, timeoutMs: number) {
+  constructor(smi: NvidiaSmi, settings: HostSettings) {
     this.#smi = smi;
-    this.#timeoutMs = timeoutMs;
+    this.#settings = settings;
   }
 
   /** Answers for each expected address, and for any other that nvidia-smi lists. */
@@ -79,8 +96,21 @@ export class SmiQuery {
     return answers;
   }
 
+  /** Only the GPUs for which it gave an answer. */
+  async readNvLinks(): Promise<ListedGpu[]> {
+    const { output } = await this.#run(['nvlink', '-s']);
+    const listing = new GpuListing();
+    const listed = new Set(output.split('\n').flatMap((line) => listing.read(line) ?? []));
+    return [...listed].filter(({ nvlinks }) => nvlinks);
+  }
+
+  /** For when the driver may have been replaced. */
+  forgetFields(): void {
+    this.#fields = undefined;
+  }
+
   #run(args: string[]): Promise<SmiRun> {
-    return this.#smi.run(args, this.#timeoutMs);
+    return this.#smi.run(args, this.#settings.probeTimeout);
   }
 
   async #query(selection: string[], answers: Map<string, SmiAnswer>): Promise<SmiRun> {
@@ -100,7 +130,10 @@ export class SmiQuery {
       const address = lostAddressIn(line);
       if (address) answers.set(address, { kind: 'lost', message: line });
     }
+    const corrupt = run.output.split('\n').flatMap((line) => corruptInforomIn(line) ?? []);
     for (const row of rowsOf(run, fields)) {
+      if (corrupt.includes(row.pciAddress ?? ''))
+        row.absorb(new SmiRow(['inforom.checksum_validation'], ['invalid']));
       if (row.pciAddress) answers.set(row.pciAddress, { kind: 'row', row });
       this.#noteDriverVersion(row.text('driver_version'));
     }

@@ -10,11 +10,27 @@ const ALIASES = new Map([
   ['gpuuuid', 'uuid'],
   ['gpuname', 'name'],
   ['gpubusid', 'pcibusid'],
+  ['pcielinkgengpucurrent', 'pcielinkgencurrent'],
+  ['retiredpagessbe', 'retiredpagessinglebitecccount'],
+  ['retiredpagesdbe', 'retiredpagesdoublebitcount'],
 ]);
+
+/** The clock event reasons that are not normal, with their bits in `clocks_event_reasons.active`. */
+export const SLOWDOWN_BITS = {
+  hw_slowdown: 0x8n,
+  sw_thermal_slowdown: 0x20n,
+  hw_thermal_slowdown: 0x40n,
+  hw_power_brake_slowdown: 0x80n,
+};
+export type Slowdown = keyof typeof SLOWDOWN_BITS;
+const SLOWDOWNS = Object.keys(SLOWDOWN_BITS) as Slowdown[];
 
 /** The same for every spelling of a field: with a unit or without, and as a spreadsheet titles it. */
 export function fieldKey(header: string): string {
-  const key = header.toLowerCase().replace(/\[.*\]|\(.*\)|[^a-z0-9]/g, '');
+  const key = header
+    .toLowerCase()
+    .replace(/\[.*\]|\(.*\)|[^a-z0-9]/g, '')
+    .replace('clocksthrottle', 'clocksevent');
   return ALIASES.get(key) ?? key;
 }
 
@@ -60,13 +76,21 @@ export class SmiRow {
 
   flag(field: string): boolean | undefined {
     const cell = this.text(field) ?? '';
-    if (/^(yes|1|true)$/i.test(cell)) return true;
-    return /^(no|0|false)$/i.test(cell) ? false : undefined;
+    if (/^(yes|1|true|active|enabled)$/i.test(cell)) return true;
+    return /^(no|0|false|not active|disabled)$/i.test(cell) ? false : undefined;
+  }
+
+  isSlowedBy(reason: Slowdown): boolean | undefined {
+    const mask = this.text('clocks_event_reasons.active') ?? '';
+    if (/^0x[0-9a-f]+$/i.test(mask)) return (BigInt(mask) & SLOWDOWN_BITS[reason]) !== 0n;
+    return this.flag(`clocks_event_reasons.${reason}`);
   }
 
   /** The first field whose cell holds this text. Faults can show in any cell. */
   fieldSaying(pattern: RegExp): string | undefined {
-    return this.#fields.find((field) => pattern.test(this.text(field) ?? ''));
+    const [key] = [...this.#cells].find(([, cell]) => pattern.test(cell)) ?? [];
+    if (key === undefined) return undefined;
+    return this.#fields.find((field) => fieldKey(field) === key) ?? key;
   }
 
   absorb(other: SmiRow): void {
@@ -88,14 +112,12 @@ export class SmiRow {
       uncorrectedEccErrors: this.number('ecc.errors.uncorrected.volatile.total'),
       correctableRemappedRows: this.number('remapped_rows.correctable'),
       uncorrectableRemappedRows: this.number('remapped_rows.uncorrectable'),
+      memoryTemperatureCelsius: this.number('temperature.memory'),
+      temperatureHeadroomCelsius: this.number('temperature.gpu.tlimit'),
+      slowdowns: Object.fromEntries(SLOWDOWNS.map((reason) => [reason, this.isSlowedBy(reason)])),
+      isMigEnabled: this.flag('mig.mode.current'),
+      pcieWidth: this.number('pcie.link.width.current'),
+      pcieGeneration: this.number('pcie.link.gen.current'),
     };
   }
-}
-
-const LOST_GPU =
-  /Unable to determine the device handle for GPU ?(?:\d+: )?([0-9a-f]{4,8}:[0-9a-f]{2}:[0-9a-f]{2}\.\d)/i;
-
-/** The address that one of nvidia-smi's error lines gives up on. */
-export function lostAddressIn(line: string): string | undefined {
-  return canonicalPciAddress(LOST_GPU.exec(line)?.[1] ?? '');
 }

@@ -8,6 +8,10 @@ export class LineSplitter {
   }
 
   push(text: string): string[] {
+    if (!/[\r\n]/.test(text)) {
+      this.#partial += text.slice(0, this.#maxLength - this.#partial.length);
+      return [];
+    }
     const lines = (this.#partial + text)
       .split(/[\r\n]/)
       .map((line) => line.slice(0, this.#maxLength));

@@ -1,5 +1,6 @@
 import { createReadStream } from 'node:fs';
 import { codeOf, messageOf, UsageError } from '../../model/errors.ts';
+import { gunzip } from './gunzip.ts';
 
 const FILE_PROBLEMS: Record<string, string> = {
   ENOENT: 'no such file',
@@ -7,19 +8,67 @@ const FILE_PROBLEMS: Record<string, string> = {
   EISDIR: 'it is a folder',
 };
 
-/** Streams a user's file, or standard input for `-`, as UTF-8 or as the UTF-16 Windows saves. */
-export async function* readText(path: string): AsyncGenerator<string> {
-  const source = path === '-' ? process.stdin : createReadStream(path);
-  let decoder: InstanceType<typeof TextDecoder> | undefined;
-  try {
-    for await (const chunk of source as AsyncIterable<Buffer>) {
-      decoder ??= new TextDecoder(encodingOf(chunk));
-      yield decoder.decode(chunk, { stream: true });
-    }
-  } catch (error) {
-    const problem = FILE_PROBLEMS[codeOf(error) ?? ''] ?? messageOf(error);
-    throw new UsageError(`cannot read ${path}: ${problem}`, { cause: error });
+const HEAD_BYTES = 8;
+const GZIP_MAGIC = '1f8b';
+const OTHER_FORMATS: [magic: string, problem: string][] = [
+  ['504b0304', 'it is a zip archive or an office document; unpack it, or save it as text'],
+  ['fd377a585a00', 'it is packed with xz; unpack it first'],
+  ['28b52ffd', 'it is packed with zstd; unpack it first'],
+  ['425a68', 'it is packed with bzip2; unpack it first'],
+  ['4c504b5348485248', 'it is a binary journal; print it with journalctl -k --file'],
+  ['25504446', 'it is a PDF; save it as text'],
+];
+
+/** The file could be read, but it is not text, or not to its end. */
+export class BadContent extends UsageError {
+  readonly problem: string;
+
+  constructor(path: string, problem: string) {
+    super(`cannot read ${path}: ${problem}`);
+    this.problem = problem;
   }
+}
+
+/** Streams a user's file, or standard input for `-`: UTF-8 or the UTF-16 Windows saves, gzipped or not. */
+export async function* readText(path: string): AsyncGenerator<string> {
+  try {
+    let { head, chunks } = await peek(path === '-' ? process.stdin : createReadStream(path));
+    if (head.toString('hex').startsWith(GZIP_MAGIC))
+      ({ head, chunks } = await peek(gunzip(chunks)));
+    const foreign = OTHER_FORMATS.find(([magic]) => head.toString('hex').startsWith(magic));
+    if (foreign) throw new BadContent(path, foreign[1]);
+
+    const decoder = new TextDecoder(encodingOf(head));
+    for await (const chunk of chunks) yield decoder.decode(chunk, { stream: true });
+  } catch (error) {
+    throw explained(path, error);
+  }
+}
+
+function explained(path: string, error: unknown): UsageError {
+  if (error instanceof BadContent) return error;
+  const code = codeOf(error) ?? '';
+  if (code === 'Z_BUF_ERROR') return new BadContent(path, 'the gzip data is cut short');
+  if (code.startsWith('Z_'))
+    return new BadContent(path, `the gzip data is damaged (${messageOf(error)})`);
+  const problem = FILE_PROBLEMS[code] ?? messageOf(error);
+  return new UsageError(`cannot read ${path}: ${problem}`, { cause: error });
+}
+
+/** The first bytes, however a pipe splits them, and then the whole stream from its start. */
+async function peek(source: AsyncIterable<Buffer>) {
+  const iterator = source[Symbol.asyncIterator]();
+  let first = Buffer.alloc(0);
+  while (first.length < HEAD_BYTES) {
+    const next = await iterator.next();
+    if (next.done) break;
+    first = Buffer.concat([first, next.value]);
+  }
+  async function* whole(): AsyncGenerator<Buffer> {
+    yield first;
+    yield* { [Symbol.asyncIterator]: () => iterator };
+  }
+  return { head: first.subarray(0, HEAD_BYTES), chunks: whole() };
 }
 
 export async function readWholeText(path: string): Promise<string> {

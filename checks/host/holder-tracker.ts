@@ -1,11 +1,12 @@
 import PQueue from 'p-queue';
-import { scanHolders } from '../../adapters/host/holder-scan.ts';
+import { scanHolders, type HoldingProcess } from '../../adapters/host/holder-scan.ts';
 import { messageOf } from '../../model/errors.ts';
 import type { Observation } from '../../model/finding.ts';
 import type { Holder } from '../../model/resources/gpu-node.ts';
 import { plainLine } from '../../model/text.ts';
 import { isoTime } from '../../model/time.ts';
 import { classifyHolder } from '../holders.ts';
+import type { HostCheckSettings } from './host-state.ts';
 import type { Inventory } from './inventory.ts';
 
 const MAX_HOLDERS_PER_GPU = 16;
@@ -14,17 +15,22 @@ const PIDS_NAMED = 5;
 /** Keeps each slot's holders up to date. Searching every process is dear; known ones are cheap. */
 export class HolderTracker {
   unreadable: number[] | undefined;
-  readonly #hostRoot: string;
+  readonly #settings: HostCheckSettings;
   readonly #inventory: Inventory;
-  readonly #pausableUnits: string[];
+  readonly #isOurs: (holder: HoldingProcess) => boolean;
   readonly #queue = new PQueue({ concurrency: 1 });
   #knownPids: number[] = [];
   #failure: string | undefined;
 
-  constructor(hostRoot: string, inventory: Inventory, pausableUnits: string[]) {
-    this.#pausableUnits = pausableUnits;
-    this.#hostRoot = hostRoot;
+  /** `isOurs` picks out the agent's own probes, which are no holders. */
+  constructor(
+    settings: HostCheckSettings,
+    inventory: Inventory,
+    isOurs: (holder: HoldingProcess) => boolean,
+  ) {
+    this.#settings = settings;
     this.#inventory = inventory;
+    this.#isOurs = isOurs;
   }
 
   scanAll(): Promise<boolean> {
@@ -50,13 +56,14 @@ export class HolderTracker {
 
   async #scan(pids: number[] | undefined): Promise<boolean> {
     try {
-      const { holders, unreadable } = await scanHolders(this.#hostRoot, pids);
+      const { holders: all, unreadable } = await scanHolders(this.#settings.hostRoot, pids);
+      const holders = all.filter((holder) => !this.#isOurs(holder));
       if (!pids) this.unreadable = unreadable.sort((a, b) => a - b);
       this.#failure = undefined;
       for (const slot of this.#inventory.all()) {
         const found = holders
           .filter(({ minors }) => minors.includes(slot.minor ?? -1))
-          .map((holder) => classifyHolder(holder, this.#pausableUnits));
+          .map((holder) => classifyHolder(holder, this.#settings.pausableUnits));
         // A holder that has become unreadable has not been seen to let go.
         const hidden = (slot.holders ?? []).filter(({ pid }) => unreadable.includes(pid));
         slot.holders =

@@ -1,63 +1,80 @@
+import { isDeviceDenied } from '../../adapters/host/device-access.ts';
+import { listInfinibandPorts } from '../../adapters/host/infiniband.ts';
 import { NvidiaSmi } from '../../adapters/host/nvidia-smi.ts';
-import { listPciGpus, type PciGpu } from '../../adapters/host/pci-bus.ts';
+import { readPciBus, type PciBus } from '../../adapters/host/pci-bus.ts';
 import { listDriverGpus, type DriverGpu } from '../../adapters/host/procfs.ts';
 import { SmiQuery } from '../../adapters/host/smi-query.ts';
 import { TIMED_OUT } from '../../adapters/timing.ts';
+import { driverUpgradeStep } from '../../model/driver-upgrade.ts';
 import { messageOf } from '../../model/errors.ts';
-import { dated, type Finding, type Observation } from '../../model/finding.ts';
-import { isPresent, type NodeReport, type ReportedGpu } from '../../model/resources/gpu-node.ts';
-import type { HostSettings } from '../../model/settings/definitions.ts';
-import type { HostSnapshot } from '../../model/snapshots.ts';
+import { worstFirst, type Observation } from '../../model/finding.ts';
+import { isPresent, type NodeReport } from '../../model/resources/gpu-node.ts';
+import type { NodeIdentity } from '../../model/settings/node-filter.ts';
+import type { HostSnapshot, InfinibandPort } from '../../model/snapshots.ts';
 import { isoTime } from '../../model/time.ts';
+import { UPGRADE_UNDER_WAY } from '../driver-upgrade.ts';
 import { checkNodeReboot } from '../node-reboot.ts';
-import { visibilityFinding } from '../visibility.ts';
+import { isFullyLinked } from '../nvlink.ts';
+import { discountBlindness, visibilityFinding } from '../visibility.ts';
+import { CustomChecks } from './custom-checks.ts';
 import { HolderTracker } from './holder-tracker.ts';
+import { HostState, type HostCheckSettings, type HostStart } from './host-state.ts';
 import { Inventory } from './inventory.ts';
 import { KernelLogReader } from './kernel-log-reader.ts';
+import { NodeChecks } from './node-checks.ts';
 import { SingleFlight } from './single-flight.ts';
-
-export interface HostStart {
-  /** The report from earlier in this boot, if there is one. */
-  restored?: NodeReport;
-  isFirstSight: boolean;
-  lossGraceMs: number;
-  pausableUnits?: string[];
-}
 
 /** All passive checks of one host. Each source is read by itself, so none can stall another. */
 export class HostChecks {
+  readonly state: HostState;
   readonly inventory: Inventory;
   readonly holders: HolderTracker;
   readonly kernelLog: KernelLogReader;
+  readonly custom: CustomChecks;
   readonly smi: NvidiaSmi;
+  readonly #node: NodeChecks;
   readonly #query: SmiQuery;
-  readonly #bus: SingleFlight<PciGpu[]>;
+  readonly #bus: SingleFlight<PciBus>;
   readonly #driver: SingleFlight<DriverGpu[]>;
-  readonly #lossGraceMs: number;
-  #busProblem: Observation | undefined;
-  #driverProblem: Observation | undefined;
-  #nodeFindings: Finding[];
+  readonly #ports: SingleFlight<InfinibandPort[]>;
+  readonly #problems: Partial<Record<'bus' | 'driver', Observation | undefined>> = {};
 
-  constructor(settings: HostSettings, start: HostStart) {
-    const { restored, isFirstSight, lossGraceMs, pausableUnits = [] } = start;
-    const { hostRoot, nvidiaSmi, probeTimeout } = settings;
-    this.inventory = new Inventory(restored?.gpus);
-    this.holders = new HolderTracker(hostRoot, this.inventory, pausableUnits);
-    const refreshInventory = () => this.readInventory();
-    this.kernelLog = new KernelLogReader(settings, this.inventory, {
+  constructor(settings: HostCheckSettings, start: HostStart) {
+    const { stored, restored, isFirstSight } = start;
+    const { hostRoot } = settings;
+    this.state = new HostState(settings, start);
+    this.inventory = new Inventory(this.state, restored?.gpus);
+    this.custom = new CustomChecks(this.state, this.inventory, stored);
+    this.holders = new HolderTracker(settings, this.inventory, ({ processGroup }) =>
+      this.custom.ownsProcessGroup(processGroup),
+    );
+    this.kernelLog = new KernelLogReader(this.state, this.inventory, {
       restored,
       isFirstSight,
-      refreshInventory,
+      refreshInventory: () => this.readInventory(),
     });
-    this.smi = new NvidiaSmi(settings, nvidiaSmi);
-    this.#query = new SmiQuery(this.smi, probeTimeout);
-    this.#bus = new SingleFlight(() => listPciGpus(hostRoot), probeTimeout);
-    this.#driver = new SingleFlight(() => listDriverGpus(hostRoot), probeTimeout);
-    this.#lossGraceMs = lossGraceMs;
-    this.#nodeFindings = restored?.findings ?? [];
+    this.smi = new NvidiaSmi(settings);
+    this.#node = new NodeChecks(this.state, this.inventory, restored);
+    this.#query = new SmiQuery(this.smi, settings);
+    const timeoutMs = () => settings.probeTimeout;
+    this.#bus = new SingleFlight(() => readPciBus(hostRoot), timeoutMs);
+    this.#driver = new SingleFlight(() => listDriverGpus(hostRoot), timeoutMs);
+    this.#ports = new SingleFlight(() => listInfinibandPorts(hostRoot), timeoutMs);
   }
 
-  // Each `read…` returns whether it got its reading.
+  /** Call this before the first reading, and whenever the Node's labels change. */
+  setNode(node: NodeIdentity): void {
+    this.custom.node = node;
+    const hasChanged = this.state.setUpgradeStep(driverUpgradeStep(node.labels));
+    this.smi.embargo = this.state.upgrade && UPGRADE_UNDER_WAY.message;
+    if (!hasChanged) return;
+    void this.custom.interrupt();
+    this.#query.forgetFields();
+    this.#problems.driver = undefined;
+    for (const slot of this.inventory.all()) slot.forgetDriver();
+  }
+
+  // Each `read…` returns whether it got its reading. One that an upgrade forbids is no failure.
 
   async readInventory(): Promise<boolean> {
     const sawBus = await this.readBus();
@@ -68,31 +85,30 @@ export class HostChecks {
     try {
       const reading = await this.#bus.read();
       if (reading === TIMED_OUT) throw new Error('the read has not returned');
-      this.inventory.recordBus(reading.value, reading.readAt);
-      this.#busProblem = undefined;
+      this.inventory.recordBus(reading.value.gpus, reading.readAt);
+      this.#node.recordSwitches(reading.value.nvSwitches, reading.readAt);
+      this.#problems.bus = undefined;
     } catch (error) {
-      this.#busProblem = visibilityFinding(
-        'SysfsUnreadable',
-        `The PCI bus cannot be listed: ${messageOf(error)}`,
-      );
+      const message = `The PCI bus cannot be listed: ${messageOf(error)}`;
+      this.#problems.bus = visibilityFinding('SysfsUnreadable', message);
     }
-    return !this.#busProblem;
+    return !this.#problems.bus;
   }
 
   async readDriver(): Promise<boolean> {
+    // An open file of the driver's would keep its module from being unloaded.
+    if (this.state.upgrade) return true;
     const reading = await this.#driver.read();
     if (reading === TIMED_OUT) {
-      this.#driverProblem = visibilityFinding(
-        'ProbeHung',
-        'A read of /proc/driver/nvidia has not returned',
-      );
+      const message = 'A read of /proc/driver/nvidia has not returned';
+      this.#problems.driver = visibilityFinding('ProbeHung', message);
       return false;
     }
     // A GPU that came since the bus was listed must not be taken for one that left it.
     if (reading.value.some(({ pciAddress }) => !this.inventory.at(pciAddress)))
       await this.readBus();
     this.inventory.recordDriver(reading.value, reading.readAt);
-    this.#driverProblem = undefined;
+    this.#problems.driver = undefined;
     return true;
   }
 
@@ -100,30 +116,69 @@ export class HostChecks {
     const readAt = performance.now();
     const startedAtTime = isoTime(Date.now());
     const expected = this.inventory.all().filter(isPresent);
-    const answers = await this.#query.read(expected.map(({ pciAddress }) => pciAddress));
-    if ([...answers.keys()].some((pciAddress) => !this.inventory.at(pciAddress)))
+    const said = await this.#query.read(expected.map(({ pciAddress }) => pciAddress));
+    if (this.state.upgrade) return true;
+    if ([...said.keys()].some((pciAddress) => !this.inventory.at(pciAddress)))
       await this.readInventory();
+    const answers = discountBlindness(said, (pciAddress) => {
+      const { bus, minor } = this.inventory.at(pciAddress) ?? {};
+      return {
+        bus,
+        isDenied: minor !== undefined && isDeviceDenied(this.state.settings.hostRoot, minor),
+      };
+    });
     this.inventory.recordAnswers(answers, readAt, startedAtTime);
+    this.#node.recordAnswers([...answers.values()]);
     return [...answers.values()].every(({ kind }) => kind !== 'hung' && kind !== 'failed');
   }
 
+  async readNvLinks(): Promise<boolean> {
+    const readAt = performance.now();
+    const present = this.inventory.all().filter(isPresent);
+    // Only a driver that has just answered is asked for more.
+    if (!present.some(({ row }) => row)) return true;
+    const listed = await this.#query.readNvLinks();
+    for (const { uuid, model, nvlinks } of listed) {
+      const slot = this.inventory.find(uuid);
+      if (!slot?.accepts(readAt)) continue;
+      // A virtual machine that was given one GPU of a baseboard has no peer for its links.
+      const shouldHaveAll = isFullyLinked(model) && present.length > 1;
+      slot.trends.recordNvLinks(nvlinks === 'none' ? undefined : nvlinks, shouldHaveAll, readAt);
+    }
+    return listed.length > 0;
+  }
+
+  async readInfiniband(): Promise<boolean> {
+    const reading = await this.#ports.read();
+    if (reading === TIMED_OUT) this.#node.infiniband.ports = [];
+    else this.#node.infiniband.record(reading.value, reading.readAt);
+    return reading !== TIMED_OUT;
+  }
+
   /** What is known now. It reads nothing. */
-  report(now = Date.now()): { gpus: ReportedGpu[]; findings: Finding[] } {
-    const gpus = this.inventory.all().map((slot) => slot.report(now, this.#lossGraceMs));
-    const problems = [this.#busProblem, this.#driverProblem].filter(
-      (problem) => problem !== undefined,
-    );
+  report(now = Date.now()): Pick<NodeReport, 'gpus' | 'findings' | 'infinibandPorts'> {
+    const gpus = this.inventory.all().map((slot) => {
+      const gpu = slot.report(now);
+      const custom = gpu.uuid && gpu.presence !== 'Removed' ? this.custom.findingsOn(gpu.uuid) : [];
+      return { ...gpu, findings: [...gpu.findings, ...custom] };
+    });
     const blindSpots = [
-      ...problems,
+      ...Object.values(this.#problems).filter((problem) => problem !== undefined),
       ...this.kernelLog.observations(),
       ...this.holders.observations(),
     ];
-    this.#nodeFindings = [
+    const findings = [
       ...checkNodeReboot(gpus),
       ...this.kernelLog.nodeFindings.all(),
-      ...dated(blindSpots, this.#nodeFindings, now),
+      ...this.custom.findingsOn(),
+      ...this.#node.findings(blindSpots, now),
     ];
-    return { gpus, findings: this.#nodeFindings };
+    const { known } = this.#node.infiniband;
+    return {
+      gpus,
+      findings: worstFirst(findings),
+      infinibandPorts: known.length > 0 ? known : undefined,
+    };
   }
 
   snapshot(): HostSnapshot {
@@ -132,13 +187,15 @@ export class HostChecks {
       gpus: gpus.flatMap(({ uuid, ...gpu }) => {
         const slot = this.inventory.at(gpu.pciAddress);
         if (!uuid || !slot || gpu.presence === 'Removed') return [];
-        const measurements = (isPresent(gpu) && slot.row?.measurements()) || {};
+        const measurements = isPresent(gpu) ? slot.trends.measurements(slot.row) : {};
         return [{ ...gpu, uuid, measurements, xidCounts: slot.logged.xidCounts }];
       }),
       unnamed: gpus.filter(({ uuid, presence }) => !uuid && presence !== 'Removed'),
       findings,
       unreadableProcesses: this.holders.unreadable?.length,
       kernelRecordsLost: this.kernelLog.recordsLost,
+      infinibandPorts: this.#node.infiniband.ports,
+      customChecks: this.custom.lastRuns,
     };
   }
 }

@@ -2,15 +2,18 @@ import type { PciGpu } from '../../adapters/host/pci-bus.ts';
 import type { DriverGpu } from '../../adapters/host/procfs.ts';
 import type { SmiAnswer } from '../../adapters/host/smi-query.ts';
 import type { ReportedGpu } from '../../model/resources/gpu-node.ts';
+import type { HostState } from './host-state.ts';
 import { Slot } from './slot.ts';
 
 /** Which GPU is at which address. A GPU seen once in this boot is expected until it is removed. */
 export class Inventory {
   readonly #slots = new Map<string, Slot>();
+  readonly #host: HostState;
   #busShowsGpus = false;
 
-  constructor(restored: ReportedGpu[] = []) {
-    for (const gpu of restored) this.#slots.set(gpu.pciAddress, new Slot(gpu, 0));
+  constructor(host: HostState, restored: ReportedGpu[] = []) {
+    this.#host = host;
+    for (const gpu of restored) this.#add(gpu, 0);
   }
 
   all(): Slot[] {
@@ -67,7 +70,7 @@ export class Inventory {
   }
 
   #add(known: Pick<ReportedGpu, 'pciAddress' | 'presence'>, validFrom: number): Slot {
-    const slot = new Slot(known, validFrom);
+    const slot = new Slot(this.#host, known, validFrom);
     this.#slots.set(slot.pciAddress, slot);
     return slot;
   }

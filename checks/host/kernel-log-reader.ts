@@ -2,11 +2,15 @@ import { KernelLog, type KernelRecord } from '../../adapters/host/kernel-log.ts'
 import { messageOf } from '../../model/errors.ts';
 import type { Observation } from '../../model/finding.ts';
 import type { NodeReport } from '../../model/resources/gpu-node.ts';
-import type { HostSettings } from '../../model/settings/definitions.ts';
 import { plainLine } from '../../model/text.ts';
-import { DriverMessages, type GpuLogEvent } from '../driver-messages.ts';
+import { DriverMessages, type GpuLogEvent, type LogEvent } from '../driver-messages.ts';
 import { LoggedFindings } from '../logged-findings.ts';
+import type { HostState } from './host-state.ts';
 import type { Inventory } from './inventory.ts';
+
+const NODE_REASONS = ['NvSwitchFatal', 'NvSwitchNotice', 'LibraryMismatch'];
+/** Replacing the driver causes these on a healthy node. */
+const UPGRADE_NOISE = ['InitFailed', 'LibraryMismatch'];
 
 export interface KernelLogStart {
   /** The report from earlier in this boot, if there is one. */
@@ -24,7 +28,7 @@ export class KernelLogReader {
   recordsLost = 0;
   onInjected: (text: string) => void = () => undefined;
 
-  readonly #settings: HostSettings;
+  readonly #host: HostState;
   readonly #inventory: Inventory;
   readonly #refreshInventory: () => Promise<unknown>;
   readonly #messages = new DriverMessages();
@@ -33,14 +37,14 @@ export class KernelLogReader {
   #failure: string | undefined;
   #log: KernelLog | undefined;
 
-  constructor(settings: HostSettings, inventory: Inventory, start: KernelLogStart) {
-    this.#settings = settings;
+  constructor(host: HostState, inventory: Inventory, start: KernelLogStart) {
+    this.#host = host;
     this.#inventory = inventory;
     this.#refreshInventory = start.refreshInventory;
     this.#isFirstSight = start.isFirstSight;
     this.position = start.restored?.kernelLog?.sequence;
     this.nodeFindings = new LoggedFindings(
-      start.restored?.findings.filter(({ reason }) => reason === 'NvSwitchFatal'),
+      start.restored?.findings.filter(({ reason }) => NODE_REASONS.includes(reason)),
     );
   }
 
@@ -56,7 +60,7 @@ export class KernelLogReader {
     const uuidsInLog = new Map<string, string>();
     try {
       this.close();
-      this.#log = new KernelLog(this.#settings.hostRoot);
+      this.#log = new KernelLog(this.#host.settings.hostRoot);
       const take = (records: KernelRecord[]) => {
         const unread = records.filter(({ sequence }) => sequence > resumeAfter);
         this.#countLost(records);
@@ -104,13 +108,22 @@ export class KernelLogReader {
     for (const { sequence, fromKernel, text } of records) {
       const event = this.#messages.parse(text);
       if (!event) continue;
-      if (!fromKernel && !this.#settings.acceptInjectedXids) this.onInjected(plainLine(text));
+      if (this.#isUpgradeNoise(event)) {
+        this.position = sequence;
+        continue;
+      }
+      if (!fromKernel && !this.#host.settings.acceptInjectedXids) this.onInjected(plainLine(text));
       else if (event.kind === 'node')
         this.nodeFindings.add(event.observation, Date.now(), this.#isFirstSight);
       else if (await applies(event)) this.#apply(event);
       // Only now, so that a stored position never runs ahead of the stored findings.
       this.position = sequence;
     }
+  }
+
+  #isUpgradeNoise(event: LogEvent): boolean {
+    if (!this.#host.upgrade || !('observation' in event)) return false;
+    return UPGRADE_NOISE.includes(event.observation.reason);
   }
 
   /** An old line may be about an earlier GPU at the same address; the log names it once. */

@@ -3,11 +3,11 @@ import { TIMED_OUT, within } from '../../adapters/timing.ts';
 /** Guards a read that can block for good: each one ties up a thread or a process. */
 export class SingleFlight<T> {
   readonly #read: () => Promise<T>;
-  readonly #timeoutMs: number;
+  readonly #timeoutMs: () => number;
   #flight: Promise<{ value: T; readAt: number }> | undefined;
   #isHung = false;
 
-  constructor(read: () => Promise<T>, timeoutMs: number) {
+  constructor(read: () => Promise<T>, timeoutMs: () => number) {
     this.#read = read;
     this.#timeoutMs = timeoutMs;
   }
@@ -16,7 +16,7 @@ export class SingleFlight<T> {
   async read(): Promise<{ value: T; readAt: number } | typeof TIMED_OUT> {
     const askedAt = performance.now();
     while (!this.#isHung) {
-      const result = await within(this.#timeoutMs, (this.#flight ??= this.#start()));
+      const result = await within(this.#timeoutMs(), (this.#flight ??= this.#start()));
       if (result === TIMED_OUT) this.#isHung = this.#flight !== undefined;
       else if (result.readAt >= askedAt) return result;
     }

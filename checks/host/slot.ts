@@ -5,11 +5,16 @@ import { dated, healthOf, type Finding, type Observation } from '../../model/fin
 import { isBroken } from '../../model/health.ts';
 import { isLoss } from '../../model/reasons.ts';
 import type { Holder, ReportedGpu } from '../../model/resources/gpu-node.ts';
+import { UPGRADE_UNDER_WAY } from '../driver-upgrade.ts';
 import { LoggedFindings } from '../logged-findings.ts';
-import { checkRow } from '../smi-reading.ts';
+import { checkRow, disproves } from '../smi-reading.ts';
 import { checkBus, checkDriver, visibilityFinding } from '../visibility.ts';
+import { GpuTrends } from './gpu-trends.ts';
+import type { HostState } from './host-state.ts';
 
 const isAlarm = (observation: Observation) => isBroken(healthOf([observation]));
+const toBeConfirmed = ({ message }: Observation) =>
+  visibilityFinding('ReadingPending', `To be confirmed: ${message}`);
 
 /**
  * One GPU at one PCI address, and all that has been read of it in this boot. Readings carry the
@@ -18,6 +23,7 @@ const isAlarm = (observation: Observation) => isBroken(healthOf([observation]));
 export class Slot {
   readonly pciAddress: string;
   readonly logged: LoggedFindings;
+  readonly trends: GpuTrends;
   uuid: string | undefined;
   minor: number | undefined;
   model: string | undefined;
@@ -27,6 +33,7 @@ export class Slot {
   isBound: boolean | undefined;
   answer: SmiAnswer | undefined;
 
+  readonly #host: HostState;
   #findings: Finding[];
   /** From the last row, and kept while no new one can be had. */
   #verdicts: Observation[];
@@ -36,7 +43,12 @@ export class Slot {
   #suspectedAt: number | undefined;
   #wasAway: boolean;
 
-  constructor(known: Omit<ReportedGpu, 'findings'> & Partial<ReportedGpu>, validFrom: number) {
+  constructor(
+    host: HostState,
+    known: Omit<ReportedGpu, 'findings'> & Partial<ReportedGpu>,
+    validFrom: number,
+  ) {
+    this.#host = host;
     this.pciAddress = known.pciAddress;
     this.uuid = known.uuid;
     this.minor = known.minor;
@@ -45,8 +57,11 @@ export class Slot {
     this.holders = known.holders;
     this.#findings = known.findings ?? [];
     this.logged = new LoggedFindings(this.#findings);
-    this.#verdicts = this.#findings.filter(
-      ({ check }) => check === 'memory' || check === 'recovery-action',
+    this.trends = new GpuTrends(host, this.#findings, () =>
+      host.pastLinksOf(this.uuid, this.pciAddress),
+    );
+    this.#verdicts = this.#findings.filter(({ check }) =>
+      ['memory', 'recovery-action', 'inforom'].includes(check),
     );
     this.#wasAway = this.#findings.some(
       (finding) => finding.check === 'visibility' && isLoss(finding.reason),
@@ -77,11 +92,20 @@ export class Slot {
     this.#validFrom = performance.now();
     this.#suspectedAt = undefined;
     this.answer = undefined;
+    this.trends.restart();
+  }
+
+  /** What one driver said is no evidence about the next. */
+  forgetDriver(): void {
+    this.answer = undefined;
+    this.isBound = undefined;
+    this.trends.restart();
   }
 
   recordBus(bus: PciGpu | undefined, readAt: number): void {
     this.bus = bus;
     this.#busReadAt = readAt;
+    this.trends.recordBus(bus, readAt);
     if (bus && this.presence === 'Missing') this.answer = undefined;
     if (bus) this.presence = 'OnBus';
     else if (this.presence === 'OnBus') this.presence = 'Missing';
@@ -90,50 +114,57 @@ export class Slot {
   recordAnswer(answer: SmiAnswer, readAt: number, startedAtTime: string): void {
     this.answer = answer;
     this.#answeredAt = readAt;
-    if (answer.kind !== 'row' || checkBus(this) || checkDriver(this)) return;
+    if (answer.kind !== 'row' || checkBus(this) || checkDriver(this))
+      return this.trends.interrupt();
 
     this.#verdicts = checkRow(answer.row);
+    this.trends.recordRow(answer.row, readAt);
     this.model = answer.row.model ?? this.model;
     this.logged.clear((finding) => {
       if ((finding.lastSeen ?? finding.since) > startedAtTime) return false;
-      if (finding.reason === 'RemapPending')
-        return answer.row.flag('remapped_rows.pending') === false;
-      return finding.reason === 'InitFailed' || (isLoss(finding.reason) && this.#wasAway);
+      return disproves(answer.row, finding) || (isLoss(finding.reason) && this.#wasAway);
     });
     this.#wasAway = false;
   }
 
-  report(now: number, graceMs: number): ReportedGpu {
+  report(now: number): ReportedGpu {
     const { pciAddress, uuid, minor, model, presence, holders } = this;
-    if (presence === 'Removed')
-      return { pciAddress, uuid, minor, model, presence, findings: [], holders: [] };
+    const place = { pciAddress, uuid, minor, model, presence };
+    if (presence === 'Removed') return { ...place, findings: [], holders: [] };
 
-    const visibility = this.#confirmedVisibility(graceMs);
-    const live = dated(
-      [...(visibility ? [visibility] : []), ...this.#verdicts],
-      this.#findings,
-      now,
-    );
-    this.#findings = [...this.logged.all(), ...live];
-    return { pciAddress, uuid, minor, model, presence, findings: this.#findings, holders };
+    const { doubt, observations: trends, bestLinks } = this.trends;
+    const visibility = this.#confirmedVisibility() ?? (doubt && toBeConfirmed(doubt));
+    const live = [...(visibility ? [visibility] : []), ...this.#verdicts, ...trends];
+    const logged = this.logged.all().filter((finding) => !this.#mayYetComeUp(finding));
+    this.#findings = [...logged, ...dated(live, this.#findings, now)];
+    return { ...place, findings: this.#findings, holders, bestLinks };
+  }
+
+  /** A driver that is starting can fail to bring a healthy GPU up at the first try. */
+  #mayYetComeUp({ reason }: Observation): boolean {
+    const isReported = this.#findings.some((finding) => finding.reason === reason);
+    return ['InitFailed', 'NotVisible'].includes(reason) && this.#host.isSettling && !isReported;
   }
 
   #isAlarmed(): boolean {
     return this.#findings.some((finding) => finding.check === 'visibility' && isAlarm(finding));
   }
 
-  #confirmedVisibility(graceMs: number): Observation | undefined {
+  #confirmedVisibility(): Observation | undefined {
     const onBus = checkBus(this);
-    const observation = onBus ?? checkDriver(this);
+    const observation = onBus ?? (this.#host.upgrade ? UPGRADE_UNDER_WAY : checkDriver(this));
     if (!observation || !isAlarm(observation)) {
       this.#suspectedAt = undefined;
       return observation;
     }
+    if (this.#mayYetComeUp(observation)) {
+      this.#suspectedAt = undefined;
+      return toBeConfirmed(observation);
+    }
     const readAt = onBus ? this.#busReadAt : this.#answeredAt;
     this.#suspectedAt ??= readAt;
-    if (!this.#isAlarmed() && readAt - this.#suspectedAt < graceMs) {
-      return visibilityFinding('ReadingPending', `To be confirmed: ${observation.message}`);
-    }
+    if (!this.#isAlarmed() && readAt - this.#suspectedAt < this.#host.settings.lossGrace)
+      return toBeConfirmed(observation);
     this.#wasAway ||= isLoss(observation.reason);
     return observation;
   }

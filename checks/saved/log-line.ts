@@ -9,38 +9,73 @@ const KERNEL_PREFIXES = [
   /^\[ *[TC]\d+\]/,
   /^\d{4}-\d\d-\d\dT[\d:]{8},\d{6}[+-]\d\d:?\d\d /,
 ];
-const SYSLOG_HEADER =
-  /^(?:\w{3} +\d+ [\d:.]{8,}|\d{4}-\d\d-\d\dT[\d:.]+(?:Z|[+-][\d:]+)) (?:[^\s:]+ )?(\S+?)(?:\[\d+\])?: /;
+const SYSLOG_TIMES = [
+  /\w{3} +\d+ [\d:.]{8,}/,
+  /\d{4}-\d\d-\d\dT[\d:.]+(?:Z|[+-][\d:]+)/,
+  // journalctl's short-full and short-unix.
+  /\w{3} \d{4}-\d\d-\d\d [\d:.]{8,} \S+/,
+  /\d{10}\.\d{6}/,
+];
+const SYSLOG_HEADER = new RegExp(
+  `^(?:${SYSLOG_TIMES.map(({ source }) => source).join('|')}) (?:[^\\s:]+ )?(\\S+?)(?:\\[\\d+\\])?: `,
+);
 const DRIVER_MESSAGE = /NVRM: |nvidia-nvswitch\d+: /;
+const PRETTY_JSON_MESSAGE = /^"MESSAGE" : (".*"),?$/;
 
-/** The kernel's message in a line of a saved log, or nothing if the line is not from the kernel. */
-export function kernelMessageIn(line: string): string | undefined {
+/** A line of a log, with the kernel's message if it is the kernel's. */
+export interface LogLine {
+  message?: string;
+}
+
+/** Nothing if the line is in no log layout that we know. */
+export function parseLogLine(line: string): LogLine | undefined {
   const record = parseKernelRecord(line);
-  if (record) return record.text;
+  if (record) return { message: record.text };
+  if (line.startsWith('{') && line.includes('"MESSAGE"')) return parseJournalEntry(line);
 
   const [header, program] = SYSLOG_HEADER.exec(line) ?? [];
   if (header && program !== 'kernel') {
     // Some collectors leave out the word `kernel`.
-    return DRIVER_MESSAGE.test(`${program}: `)
-      ? line.slice(line.search(DRIVER_MESSAGE))
-      : undefined;
+    return { message: DRIVER_MESSAGE.test(`${program}: `) ? driverMessageIn(line) : undefined };
   }
   const message = withoutPrefixes(line.slice(header?.length ?? 0).replace(/^kernel: /, ''));
-  if (message !== line) return message;
-
-  // In a layout that we do not know, missing a fault would be the worse mistake.
-  const start = line.search(DRIVER_MESSAGE);
-  return start < 0 ? undefined : line.slice(start);
+  return message === line ? undefined : { message };
 }
 
-function withoutPrefixes(text: string): string {
-  const prefix = KERNEL_PREFIXES.map((pattern) => pattern.exec(text)?.[0]).find(Boolean);
-  if (!prefix) return text;
-  // `journalctl -o short-monotonic` has the host after the time.
-  return withoutPrefixes(
-    text
-      .slice(prefix.length)
+/** For a layout that we do not know, where missing a fault would be the worse mistake. */
+export function driverMessageIn(line: string): string | undefined {
+  if (!DRIVER_MESSAGE.test(line)) return undefined;
+  const quoted = parseJson(PRETTY_JSON_MESSAGE.exec(line)?.[1] ?? '');
+  const text = typeof quoted === 'string' ? quoted : line;
+  return text.slice(text.search(DRIVER_MESSAGE));
+}
+
+/** `journalctl -o json`. */
+function parseJournalEntry(line: string): LogLine | undefined {
+  const entry = parseJson(line) as { MESSAGE?: unknown; _TRANSPORT?: unknown } | undefined;
+  if (!entry) return undefined;
+  const { MESSAGE: message, _TRANSPORT: transport = 'kernel' } = entry;
+  return { message: transport === 'kernel' && typeof message === 'string' ? message : undefined };
+}
+
+function parseJson(text: string): unknown {
+  try {
+    return text ? JSON.parse(text) : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
+function withoutPrefixes(line: string): string {
+  let text = line;
+  for (let count = 0; count < KERNEL_PREFIXES.length; count++) {
+    const prefix = KERNEL_PREFIXES.find((pattern) => pattern.test(text));
+    if (!prefix) break;
+    // `journalctl -o short-monotonic` has the host after the time.
+    text = text
+      .replace(prefix, '')
       .trimStart()
-      .replace(/^\S+ kernel: /, ''),
-  );
+      .replace(/^\S+ kernel: /, '');
+  }
+  return text;
 }

@@ -2,6 +2,7 @@ import { parse } from 'csv-parse/sync';
 import { BASIC_FIELDS } from '../../adapters/host/smi-query.ts';
 import { fieldKey, SmiRow } from '../../adapters/host/smi-row.ts';
 import { HEALTH_FIELDS } from '../smi-reading.ts';
+import type { FormatReader, Sink } from './format-reader.ts';
 
 const DELIMITERS = [',', ';', '\t', '|'];
 const FIELD_NAME = /^[a-z][\w .-]*([[(].*[\])])?$/i;
@@ -10,18 +11,22 @@ const KNOWN_KEYS = [...BASIC_FIELDS, ...HEALTH_FIELDS]
   .map(fieldKey);
 const OTHER_QUERY_KEYS = ['pid', 'process_name', 'retired_pages.address'].map(fieldKey);
 
-export type CsvLine = { row: SmiRow } | { problem: string } | undefined;
-
-/** Reads the lines of a saved `nvidia-smi --query-gpu=… --format=csv`. */
-export class QueryCsv {
+/** Reads a saved `nvidia-smi --query-gpu=… --format=csv`. */
+export class QueryCsv implements FormatReader {
+  readonly format = 'nvidia-smi --query-gpu';
+  readonly #sink: Sink;
   #header: { fields: string[]; delimiter: string } | undefined;
 
-  /** Gives nothing for a header, and for a line that is no part of the table. */
-  read(line: string): CsvLine {
-    if (this.#readHeader(line) || !this.#header) return undefined;
+  constructor(sink: Sink) {
+    this.#sink = sink;
+  }
+
+  /** A header alone does not make a file one of these. */
+  read(line: string): boolean {
+    if (this.#readHeader(line) || !this.#header) return false;
     const { fields, delimiter } = this.#header;
     const cells = cellsOf(line, delimiter);
-    if (cells.every((cell) => cell === '')) return undefined;
+    if (cells.every((cell) => cell === '')) return false;
 
     const row = new SmiRow(fields, cells);
     const fits =
@@ -29,10 +34,11 @@ export class QueryCsv {
     const isNamed = row.uuid !== undefined || row.pciAddress !== undefined;
     const filled = cells.filter((cell) => cell !== '').length;
     // A prompt or a note below the table fills one cell at most.
-    if (!isNamed && filled === 1 && (fields.length > 1 || /[$#%>:]/.test(line))) return undefined;
-    return fits
-      ? { row }
-      : { problem: `a row has ${cells.length} cells where the header has ${fields.length}` };
+    if (!isNamed && filled === 1 && (fields.length > 1 || /[$#%>:]/.test(line))) return false;
+    if (fits) this.#sink.evidence.addRow(row);
+    else
+      this.#sink.problem(`a row has ${cells.length} cells where the header has ${fields.length}`);
+    return true;
   }
 
   #readHeader(line: string): boolean {
@@ -51,7 +57,7 @@ export class QueryCsv {
       )
         continue;
       // `--help-query-gpu` has each field on a line of its own.
-      if (names.length === 1 && !HEALTH_FIELDS.includes(line)) continue;
+      if (names.length === 1 && !HEALTH_FIELDS.includes(line.trim())) continue;
       const isOtherQuery = keys.some((key) => OTHER_QUERY_KEYS.includes(key));
       this.#header = isOtherQuery ? undefined : { fields, delimiter };
       return true;

@@ -1,17 +1,24 @@
+import { hostname } from 'node:os';
 import { checkHost } from '../../checks/host/check-host.ts';
 import { checkFiles } from '../../checks/saved/check-files.ts';
 import { exitCodeFor } from '../../checks/verdict.ts';
-import type { HostSettings } from '../../model/settings/definitions.ts';
+import type { CheckSettings } from '../../model/settings/definitions.ts';
+import { settingsOn } from '../../model/settings/node-overrides.ts';
 import { requireHostRoot } from '../host-root.ts';
-import { verdictAsJson, verdictAsText } from '../verdict-output.ts';
+import { verdictAsJson } from '../verdict-json.ts';
+import { verdictAsText } from '../verdict-text.ts';
 
 export async function check(
   files: string[],
   output: 'text' | 'json',
-  settings: HostSettings,
+  given: CheckSettings,
 ): Promise<number> {
+  // Files can come from any machine, so this one's name does not apply to them.
+  const node = { name: given.node ?? (files.length === 0 ? hostname().toLowerCase() : '') };
+  const settings = settingsOn(node, given);
   if (files.length === 0) requireHostRoot(settings);
-  const verdict = files.length > 0 ? await checkFiles(files) : await checkHost(settings);
+  const verdict =
+    files.length > 0 ? await checkFiles(files, settings) : await checkHost(settings, node);
   process.stdout.write(output === 'json' ? verdictAsJson(verdict) : verdictAsText(verdict));
   return exitCodeFor(verdict);
 }

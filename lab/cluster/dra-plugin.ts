@@ -1,5 +1,5 @@
 import type { KubeClient } from '../../adapters/kube/client.ts';
-import { NVIDIA_DRIVER, RESOURCE_SLICES } from '../../model/resources/dra.ts';
+import { NVIDIA_DRIVER, RESOURCE_SLICES, type DriverTaint } from '../../model/resources/dra.ts';
 import type { BoundGpu, HostTree } from '../hardware/host-tree.ts';
 import { daemonSet, namespace } from './manifests.ts';
 
@@ -36,6 +36,8 @@ export class DraPlugin {
   readonly #client: KubeClient;
   readonly #node: string;
   readonly #tree: HostTree;
+  readonly #taints = new Map<string, DriverTaint[]>();
+  #listed: BoundGpu[] = [];
   #generation = 0;
 
   constructor(client: KubeClient, node: string, tree: HostTree) {
@@ -46,22 +48,39 @@ export class DraPlugin {
 
   async start(): Promise<void> {
     await this.beforeStart();
-    const devices = this.#tree
-      .bound()
-      .filter(({ defect }) => defect !== 'nameless')
-      .flatMap(devicesOf);
-    const pool = { name: this.#node, generation: ++this.#generation, resourceSliceCount: 1 };
-    await this.#client.apply(RESOURCE_SLICES, {
-      metadata: { name: this.#sliceName },
-      spec: { driver: NVIDIA_DRIVER, nodeName: this.#node, pool, devices },
-    });
+    this.#listed = this.#tree.bound().filter(({ defect }) => defect !== 'nameless');
+    this.#taints.clear();
+    await this.#publish();
     this.starts++;
+  }
+
+  /** As its own health check does. The taint lasts until the plugin restarts. */
+  async taint(uuids: string[], key: string, value?: string): Promise<void> {
+    for (const uuid of uuids) this.#taints.set(uuid, [{ key, value, effect: 'NoSchedule' }]);
+    await this.#publish();
+  }
+
+  /** What that check did before it had taints. */
+  async drop(uuid: string): Promise<void> {
+    this.#listed = this.#listed.filter((gpu) => gpu.uuid !== uuid);
+    await this.#publish();
   }
 
   /** The kubelet wipes the slices of a plugin that has gone. */
   async stop(): Promise<void> {
     const slice = await this.#client.get(RESOURCE_SLICES, { name: this.#sliceName });
     if (slice) await this.#client.delete(RESOURCE_SLICES, slice.metadata);
+  }
+
+  async #publish(): Promise<void> {
+    const devices = this.#listed.flatMap((gpu) =>
+      devicesOf(gpu).map((device) => ({ ...device, taints: this.#taints.get(gpu.uuid) })),
+    );
+    const pool = { name: this.#node, generation: ++this.#generation, resourceSliceCount: 1 };
+    await this.#client.apply(RESOURCE_SLICES, {
+      metadata: { name: this.#sliceName },
+      spec: { driver: NVIDIA_DRIVER, nodeName: this.#node, pool, devices },
+    });
   }
 
   get #sliceName(): string {

@@ -124,6 +124,10 @@ export class HostTree {
       Buffer.concat([Buffer.from([0xde, 0x10, 0x31, 0x23]), Buffer.alloc(60)]),
     );
     this.write(`${staging}/remove`, '');
+    this.write(
+      `${staging}/current_link_width`,
+      this.state(gpu.pciAddress, 'pcie.link.width.current') ?? '16',
+    );
     const hasDriver = this.driver !== 'absent';
     if (hasDriver) symlinkSync('../../drivers/nvidia', this.path(`${staging}/driver`));
     renameSync(this.path(staging), this.path(`sys/bus/pci/devices/${gpu.pciAddress}`));
@@ -196,7 +200,7 @@ export class HostTree {
     for (const field of cleared) this.setState(pciAddress, field, undefined);
   }
 
-  /** One value of a GPU: a --query-gpu field, or `minor`, `draining` or `lost`. */
+  /** One value of a GPU: a --query-gpu field, or `minor`, `draining`, `lost`, `nvlinks` or `inforomCorrupt`. */
   state(pciAddress: string, key: string): string | undefined {
     return this.read(`hardware/${pciAddress}/state/${key}`);
   }

@@ -17,6 +17,11 @@ const COMMON_FIELDS: Record<string, string> = {
   'ecc.errors.corrected.volatile.total': '0',
   'ecc.errors.uncorrected.volatile.total': '0',
   'retired_pages.pending': '[N/A]',
+  'clocks_throttle_reasons.active': '0x0000000000000001',
+  'pcie.link.gen.current': '5',
+  'pcie.link.width.current': '16',
+  'mig.mode.current': 'Disabled',
+  'mig.mode.pending': 'Disabled',
 };
 
 const NEWER_FIELDS: Record<string, string> = {
@@ -26,6 +31,10 @@ const NEWER_FIELDS: Record<string, string> = {
   'remapped_rows.uncorrectable': '0',
   'remapped_rows.pending': 'No',
   'remapped_rows.failure': 'No',
+  'temperature.gpu.tlimit': '46',
+  'fabric.state': 'N/A',
+  'fabric.status': 'N/A',
+  'fabric.health.summary': 'N/A',
 };
 
 const IDENTITY_FIELDS = ['uuid', 'pci.bus_id', 'name', 'driver_version'];
@@ -66,6 +75,9 @@ export async function answer(tree: HostTree, args: string[]): Promise<Reply> {
   const [gpu] = visible;
   if (!gpu) return { exitCode: 6, output: 'No devices were found' };
 
+  if (args[0] === 'nvlink')
+    return ok(visible.flatMap((gpu, index) => nvlinks(tree, gpu, index)).join('\n'));
+
   const queried = listAfter('--query-gpu=');
   const unknown = queried?.find((field) => !known.includes(field));
   if (unknown) return { exitCode: 2, output: `Field "${unknown}" is not a valid field to query.` };
@@ -82,6 +94,21 @@ export async function answer(tree: HostTree, args: string[]): Promise<Reply> {
 
 function lossLine({ pciAddress }: BoundGpu): string {
   return `Unable to determine the device handle for GPU${pciAddress.toUpperCase()}: Unknown Error`;
+}
+
+/** The state `nvlinks` has a 1 for each link that is up, and a 0 for each that is down. */
+function nvlinks(tree: HostTree, gpu: BoundGpu, index: number): string[] {
+  if (tree.state(gpu.pciAddress, 'lost')) return [lossLine(gpu)];
+  const heading = `GPU ${index}: ${gpu.model} (UUID: ${gpu.uuid})`;
+  const links = tree.state(gpu.pciAddress, 'nvlinks');
+  if (cell(tree, gpu, 'mig.mode.current') === 'Enabled')
+    return [heading, 'Nvlink queries are not supported for Devices in MIG mode'];
+  if (!links) return [heading, 'Device does not have or support Nvlink'];
+  if (!links.includes('1'))
+    return [heading, 'NVML: Unable to retrieve NVLink information as all links are inActive'];
+  const describe = (state: string, link: number) =>
+    `\t Link ${link}: ${state === '1' ? '26.562 GB/s' : '<inactive>'}`;
+  return [heading, ...[...links].map(describe)];
 }
 
 function cell(tree: HostTree, gpu: BoundGpu, field: string): string {
@@ -106,7 +133,11 @@ function query(tree: HostTree, gpus: BoundGpu[], fields: string[]): Reply {
   const lost = gpus.find(isLost);
   if (lost && tree.behaviour.oldDriver) return { exitCode: 255, output: lossLine(lost) };
   const row = (gpu: BoundGpu) => fields.map((field) => cell(tree, gpu, field)).join(', ');
-  return ok(gpus.map((gpu) => (isLost(gpu) ? lossLine(gpu) : row(gpu))).join('\n'));
+  const warnings = gpus
+    .filter(({ pciAddress }) => tree.state(pciAddress, 'inforomCorrupt'))
+    .map(({ pciAddress }) => `WARNING: infoROM is corrupted at gpu ${pciAddress.toUpperCase()}`);
+  const lines = [...gpus.map((gpu) => (isLost(gpu) ? lossLine(gpu) : row(gpu))), ...warnings];
+  return { exitCode: warnings.length > 0 ? 14 : 0, output: lines.join('\n') };
 }
 
 async function isInUse(tree: HostTree, gpu: BoundGpu): Promise<boolean> {

@@ -5,17 +5,25 @@ export const NVIDIA_DRIVER = 'gpu.nvidia.com';
 
 const attributesSchema = z.record(z.string(), z.object({ string: z.string().optional() }));
 
-const sliceDeviceSchema = z
-  .object({
-    name: z.string(),
-    attributes: attributesSchema.optional(),
-    basic: z.object({ attributes: attributesSchema.optional() }).optional(),
-  })
-  .transform(({ name, attributes, basic }) => {
+export const driverTaintSchema = z.object({
+  key: z.string(),
+  value: z.string().optional(),
+  effect: z.string(),
+});
+
+const deviceDetails = z.object({
+  attributes: attributesSchema.optional(),
+  taints: z.array(driverTaintSchema).optional(),
+});
+
+const sliceDeviceSchema = deviceDetails
+  .extend({ name: z.string(), basic: deviceDetails.optional() })
+  .transform(({ name, attributes, taints, basic }) => {
     const all = attributes ?? basic?.attributes ?? {};
     const text = (key: string) => (all[key] ?? all[`${NVIDIA_DRIVER}/${key}`])?.string;
     // A MIG device belongs to its parent. An empty UUID names nothing.
-    return { name, gpuUuid: text('parentUUID') || text('uuid') || undefined };
+    const gpuUuid = text('parentUUID') || text('uuid') || undefined;
+    return { name, gpuUuid, taints: taints ?? basic?.taints };
   });
 
 const sliceSchema = z.object({
@@ -84,6 +92,7 @@ const ruleSchema = z.object({
 });
 
 export type ResourceSlice = z.infer<typeof sliceSchema>;
+export type DriverTaint = z.infer<typeof driverTaintSchema>;
 export type Toleration = z.infer<typeof tolerationSchema>;
 export type AllocationResult = z.infer<typeof allocationResultSchema>;
 export type ResourceClaim = z.infer<typeof claimSchema>;
@@ -116,6 +125,14 @@ export const DEVICE_TAINT_RULES: ResourceKind<DeviceTaintRule> = {
     why: 'on Kubernetes 1.36.0 to 1.36.2 a DeviceTaintRule can crash the scheduler, so no GPU is tainted; upgrade to 1.36.3 or later',
   },
 };
+
+export function keepsPodsAway({ effect }: DriverTaint): boolean {
+  return effect !== 'None';
+}
+
+export function describeTaint({ key, value, effect }: DriverTaint): string {
+  return `${value ? `${key}=${value}` : key}:${effect}`;
+}
 
 export function allocatedDevices(claim: ResourceClaim): AllocationResult[] {
   return claim.status?.allocation?.devices?.results ?? [];

@@ -14,6 +14,17 @@ export const holderSchema = z.object({
   since: timestamp,
 });
 
+const bestLinksSchema = z.object({
+  pcieWidth: z.int().optional(),
+  pcieGeneration: z.int().optional(),
+  nvlinks: z.int().optional(),
+});
+
+const knownPortSchema = z.object({
+  name: z.string().describe('As device/port.'),
+  gigabits: z.int().describe('Its best rate in Gb/s.'),
+});
+
 const reportedGpuSchema = z.object({
   pciAddress: z.string(),
   uuid: z.string().optional().describe('Absent until the driver has named the GPU.'),
@@ -24,6 +35,9 @@ const reportedGpuSchema = z.object({
     .describe('Removed: taken off the bus on an order. DriverOnly: sysfs has never shown it.'),
   findings: z.array(findingSchema),
   holders: z.array(holderSchema).optional().describe('Absent when they cannot be looked for.'),
+  bestLinks: bestLinksSchema
+    .optional()
+    .describe('The best that it has had at this address, in any boot.'),
 });
 
 const orderSchema = z.object({
@@ -78,6 +92,7 @@ export const gpuNodeStatusSchema = z.object({
   kernelLog: z
     .object({ sequence: z.int().describe('Of the last driver record read in this boot, or -1.') })
     .optional(),
+  infinibandPorts: z.array(knownPortSchema).optional().describe('Those seen active in this boot.'),
   orderResults: z.array(orderResultSchema),
   paused: z
     .array(pauseSchema)
@@ -93,6 +108,8 @@ const gpuNodeSchema = z.object({
 
 export type Holder = z.infer<typeof holderSchema>;
 export type ReportedGpu = z.infer<typeof reportedGpuSchema>;
+export type BestLinks = z.infer<typeof bestLinksSchema>;
+export type KnownPort = z.infer<typeof knownPortSchema>;
 export type Orphan = z.infer<typeof orphanSchema>;
 export type Pause = z.infer<typeof pauseSchema>;
 export type Order = z.infer<typeof orderSchema>;

@@ -2,6 +2,7 @@ import { z } from 'zod';
 import { findingSchema } from '../finding.ts';
 import { ACTIONS, HEALTHS, REMEDIES } from '../health.ts';
 import { FAULT_CLASSES, HOLD_REASONS } from '../reasons.ts';
+import { driverTaintSchema } from './dra.ts';
 import { metadataSchema, timestamp, type ResourceKind } from './metadata.ts';
 
 const deviceSchema = z.object({ driver: z.string(), pool: z.string(), device: z.string() });
@@ -56,6 +57,15 @@ const repairSchema = z.object({
   ...progressShape,
 });
 
+const pluginRestartSchema = z.object({
+  since: timestamp,
+  message: z.string().describe('What it is doing, or what blocks it.'),
+  pods: z
+    .array(z.string())
+    .optional()
+    .describe("UIDs of the plugin's pods that are deleted for it."),
+});
+
 export const gpuSpecSchema = z.object({
   maintenance: z
     .object({ reason: z.string(), until: timestamp.optional() })
@@ -74,6 +84,16 @@ export const gpuStatusSchema = z.object({
   model: z.string().optional(),
   fabricDevice: z.string().optional().describe("The fabric's id for it."),
   devices: z.array(deviceSchema).describe('Its last known DRA names, MIG devices included.'),
+  driverTaints: z
+    .array(driverTaintSchema)
+    .optional()
+    .describe(
+      "What NVIDIA's DRA driver has put on its devices. These start no hold, and prolong none.",
+    ),
+  replaces: z
+    .string()
+    .optional()
+    .describe('The UUID whose place it is taking, at another address.'),
   health: z.enum(HEALTHS),
   remedy: z.enum(REMEDIES),
   action: z.enum(ACTIONS).optional().describe('Of the strongest hold.'),
@@ -86,6 +106,9 @@ export const gpuStatusSchema = z.object({
   deferred: z.array(deferralSchema).describe('Actions the policy asks for that are not in force.'),
   pods: z.array(z.string()).describe('As namespace/name, from the claims on its devices.'),
   repair: repairSchema.optional(),
+  pluginRestart: pluginRestartSchema
+    .optional()
+    .describe("Set from a repair until NVIDIA's DRA plugin has been made to forget the fault."),
   evictionBlocker: z.object({ message: z.string(), since: timestamp }).optional(),
   lastEvictionAt: timestamp.optional().describe('When a check last started evicting from it.'),
   faultTimes: z.array(timestamp),

@@ -1,5 +1,7 @@
 import { policySchema } from '../policy.ts';
+import { EXPECTATION_SETTINGS, TREND_SETTINGS } from './check-settings.ts';
 import { FABRIC_SETTINGS } from './fabric-settings.ts';
+import { nodeOverrides } from './node-overrides.ts';
 import {
   bindAddress,
   duration,
@@ -58,6 +60,12 @@ export const SERVICE_SETTINGS = {
     help: 'observe reports what it would do, and changes no taint, pod, host or fabric',
   },
 } satisfies Definitions;
+
+const bootGrace = {
+  type: duration(),
+  fallback: '5m',
+  help: 'How long after a boot, or a driver upgrade, GPUs, links and the NVLink fabric get to come up',
+} satisfies Setting;
 
 export const HOST_SETTINGS = {
   hostRoot: { type: text('dir'), fallback: '/', help: "Where the host's sys, proc and dev are" },
@@ -129,7 +137,7 @@ export const CONTROLLER_ONLY_SETTINGS = {
   policy: {
     type: { schema: policySchema, placeholder: 'yaml' },
     fallback: '{}',
-    help: 'Actions by reason and by Xid, such as {xids: {109: Observe}}',
+    help: 'Actions by reason, by Xid and by custom check, such as {xids: {109: Observe}}',
   },
   tainting: {
     type: nodeSelector,
@@ -175,11 +183,6 @@ export const CONTROLLER_ONLY_SETTINGS = {
     fallback: '1m',
     help: 'How long a workload may hold an unallocated GPU before it is tainted',
   },
-  bootGrace: {
-    type: duration(),
-    fallback: '5m',
-    help: 'How long after a boot a known GPU may stay away before it counts as lost',
-  },
   schedulerSettle: {
     type: duration(),
     fallback: '5s',
@@ -197,16 +200,59 @@ export const CONTROLLER_ONLY_SETTINGS = {
   },
 } satisfies Definitions;
 
-export const AGENT_SETTINGS = { ...AGENT_ONLY_SETTINGS, ...HOST_SETTINGS, ...SERVICE_SETTINGS };
+function except<D extends Definitions>(definitions: D, ...keys: (keyof D)[]): Definitions {
+  return Object.fromEntries(Object.entries(definitions).filter(([key]) => !keys.includes(key)));
+}
+
+/** These are read anew each time they are used, so they can follow a Node's labels. */
+export const PER_NODE_SETTINGS: Definitions = {
+  ...EXPECTATION_SETTINGS,
+  ...TREND_SETTINGS,
+  ...except(HOST_SETTINGS, 'hostRoot'),
+  ...except(AGENT_ONLY_SETTINGS, 'node', 'agentLeaseDuration'),
+  bootGrace,
+  policy: CONTROLLER_ONLY_SETTINGS.policy,
+  leftoverGrace: CONTROLLER_ONLY_SETTINGS.leftoverGrace,
+};
+
+export const NODE_SETTINGS = {
+  bootGrace,
+  nodeOverrides: {
+    type: nodeOverrides(PER_NODE_SETTINGS),
+    fallback: '[]',
+    help: 'Other values for some nodes, by name or label',
+  },
+} satisfies Definitions;
+
+export const CHECK_SETTINGS = {
+  ...HOST_SETTINGS,
+  ...EXPECTATION_SETTINGS,
+  node: {
+    type: objectName,
+    help: 'The name by which nodeNames know this host, if not its host name',
+  },
+  nodeOverrides: NODE_SETTINGS.nodeOverrides,
+} satisfies Definitions;
+export const AGENT_SETTINGS = {
+  ...AGENT_ONLY_SETTINGS,
+  ...HOST_SETTINGS,
+  ...EXPECTATION_SETTINGS,
+  ...TREND_SETTINGS,
+  ...NODE_SETTINGS,
+  ...SERVICE_SETTINGS,
+};
 export const CONTROLLER_SETTINGS = {
   ...SERVICE_SETTINGS,
   ...CONTROLLER_ONLY_SETTINGS,
+  ...NODE_SETTINGS,
   ...FABRIC_SETTINGS,
 } satisfies Definitions;
 export const ALL_SETTINGS = { ...AGENT_SETTINGS, ...CONTROLLER_SETTINGS };
 
 export type ServiceSettings = SettingsOf<typeof SERVICE_SETTINGS>;
 export type HostSettings = SettingsOf<typeof HOST_SETTINGS>;
+export type Expectations = Partial<SettingsOf<typeof EXPECTATION_SETTINGS>>;
+export type CheckSettings = SettingsOf<typeof CHECK_SETTINGS>;
 export type AgentSettings = SettingsOf<typeof AGENT_SETTINGS>;
 export type ControllerSettings = SettingsOf<typeof CONTROLLER_SETTINGS>;
 

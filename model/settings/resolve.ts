@@ -34,7 +34,7 @@ export function resolveSettings<D extends Definitions>(
     const result = setting.type.schema.safeParse(value);
     settings[key] = result.data;
     for (const { path, message } of result.error?.issues ?? []) {
-      const shown = JSON.stringify(valueAt(value, path));
+      const shown = JSON.stringify(valueAt(value, path)) ?? 'missing';
       problems.push(`${[key, ...path].join('.')} (${given.origin}) is ${shown}; ${message}`);
     }
   }
@@ -83,5 +83,8 @@ function asStructure(value: unknown): unknown {
 }
 
 function valueAt(value: unknown, path: PropertyKey[]): unknown {
-  return path.reduce((inner, key) => (inner as Record<PropertyKey, unknown>)[key], value);
+  // A single value may stand for a list, so the path can go on past it.
+  const step = (inner: unknown, key: PropertyKey) =>
+    typeof inner === 'object' && inner ? (inner as Record<PropertyKey, unknown>)[key] : inner;
+  return path.reduce(step, value);
 }

@@ -125,3 +125,19 @@ export const unitNames: ValueType<string[]> = {
     unitList.schema,
   ),
 };
+
+/** One value is as good as a list of one. */
+export function listOf<T>({ schema }: ValueType<T>): z.ZodType<T[]> {
+  return z.preprocess((given) => [given].flat(), z.array(schema));
+}
+
+/** A misspelt key would otherwise pass for a setting that is not given. */
+export function mapOf<Shape extends Record<string, z.ZodType>>(shape: Shape) {
+  const allowed = `allowed: a map with the keys ${Object.keys(shape).join(', ')}`;
+  return z.strictObject(shape, {
+    error: (issue) =>
+      issue.code === 'unrecognized_keys'
+        ? `there is no key ${issue.keys.join(', ')}; ${allowed}`
+        : allowed,
+  });
+}

@@ -1,5 +1,5 @@
 import type { Logger } from 'pino';
-import { readBootId } from '../../adapters/host/procfs.ts';
+import { readBootId, readUptimeMs } from '../../adapters/host/procfs.ts';
 import type { KubeClient } from '../../adapters/kube/client.ts';
 import { Informer } from '../../adapters/kube/informer.ts';
 import { pause, within } from '../../adapters/timing.ts';
@@ -13,12 +13,13 @@ import { isoTime } from '../../model/time.ts';
 import { Collector } from '../collector.ts';
 import { WorkQueue, type Revisit } from '../work-queue.ts';
 import { OrderRunner } from './order-runner.ts';
+import { OwnNode, WATCH_SECONDS } from './own-node.ts';
 import { Pauses } from './pauses.ts';
 import { Reporter } from './reporter.ts';
 
 const FIRST_READING_WAIT_MS = 2000;
 const REOPEN_LOG_MS = 1000;
-const WATCH_SECONDS = 120;
+const CUSTOM_CHECK_TICK_MS = 1000;
 
 export interface AgentOptions {
   client: KubeClient;
@@ -30,8 +31,16 @@ export interface AgentOptions {
 
 /** Checks one node's GPUs, reports what it finds, and obeys. It decides nothing. */
 export class Agent {
-  snapshot: HostSnapshot = { gpus: [], unnamed: [], findings: [], kernelRecordsLost: 0 };
+  snapshot: HostSnapshot = {
+    gpus: [],
+    unnamed: [],
+    findings: [],
+    kernelRecordsLost: 0,
+    infinibandPorts: [],
+    customChecks: [],
+  };
   readonly #options: AgentOptions;
+  readonly #node: OwnNode;
   readonly #host: HostChecks;
   readonly #gpuNodes: Informer<GpuNode>;
   readonly #reporter: Reporter;
@@ -39,7 +48,7 @@ export class Agent {
   readonly #pauses: Pauses;
   readonly #orderQueue: WorkQueue;
   readonly #collectors: Record<
-    'sysfs' | 'procfs' | 'smi' | 'holders' | 'kernelLog' | 'lease',
+    'sysfs' | 'procfs' | 'smi' | 'nvlink' | 'infiniband' | 'holders' | 'kernelLog' | 'lease',
     Collector
   >;
   #isReporting = false;
@@ -52,24 +61,25 @@ export class Agent {
         `node is "${name}", but there is no such Node; allowed: a name from \`kubectl get nodes\``,
       );
     const stored = await client.get(GPU_NODES, { name });
-    return new Agent(options, node, stored?.status, await readBootId(settings.hostRoot));
+    const { hostRoot } = settings;
+    const boot = { bootId: await readBootId(hostRoot), uptimeMs: await readUptimeMs(hostRoot) };
+    return new Agent(options, node, stored?.status, boot);
   }
 
   private constructor(
     options: AgentOptions,
     node: Node,
     stored: NodeReport | undefined,
-    bootId: string,
+    { bootId, uptimeMs }: { bootId: string; uptimeMs: number | undefined },
   ) {
-    const { client, settings, nodeName, namespace, log } = options;
+    const { client, nodeName, namespace, log } = options;
+    this.#node = new OwnNode(client, node, options.settings, log);
+    const { settings } = this.#node;
     const restored = stored?.bootId === bootId ? stored : undefined;
     const bootSeenAt = restored?.bootSeenAt ?? isoTime(Date.now());
-    const host = new HostChecks(settings, {
-      restored,
-      isFirstSight: !stored?.kernelLog,
-      lossGraceMs: settings.lossGrace,
-      pausableUnits: settings.pausableUnits,
-    });
+    const isFirstSight = !stored?.kernelLog;
+    const host = new HostChecks(settings, { stored, restored, isFirstSight, uptimeMs });
+    host.setNode(this.#node.identity);
     host.kernelLog.onInjected = (text) =>
       log.warn(
         { text },
@@ -87,11 +97,11 @@ export class Agent {
     const currentReport = (): NodeReport => {
       const sequence = host.kernelLog.position;
       const kernelLog = sequence === undefined ? undefined : { sequence };
-      const { gpus, findings } = host.report();
+      const { findings, ...seen } = host.report();
       return {
         bootId,
         bootSeenAt,
-        gpus,
+        ...seen,
         findings: [...findings, ...pauses.findings],
         kernelLog,
         orderResults: this.#orders.results,
@@ -124,22 +134,30 @@ export class Agent {
   }
 
   processSnapshot(): ProcessSnapshot {
-    const { isFresh: fresh, ageSeconds } = this.#gpuNodes;
     return {
       collectors: Object.values(this.#collectors).map(({ stats }) => stats),
-      caches: [{ resource: GPU_NODES.plural, fresh, ageSeconds }],
+      caches: [this.#gpuNodes, this.#node.informer].map(({ name, isFresh, ageSeconds }) => ({
+        resource: name,
+        fresh: isFresh,
+        ageSeconds,
+      })),
       queues: [this.#reporter.queue.stats, this.#orderQueue.stats],
     };
   }
 
   async run(signal: AbortSignal): Promise<void> {
-    const { checkInterval, lossGrace, holderScanInterval, agentLeaseDuration } =
-      this.#options.settings;
-    const { sysfs, procfs, smi, holders, kernelLog, lease } = this.#collectors;
+    const { settings, informer } = this.#node;
+    const { sysfs, procfs, smi, nvlink, infiniband, holders, kernelLog, lease } = this.#collectors;
     const interval = () => {
+      const { checkInterval, lossGrace } = settings;
       const needsSecondLook = this.#host.inventory.all().some(({ isSuspect }) => isSuspect);
       return needsSecondLook ? Math.min(checkInterval, lossGrace) : checkInterval;
     };
+    this.#node.onChange = () => {
+      this.#host.setNode(this.#node.identity);
+      this.#publish();
+    };
+    const watchingNode = informer.run(signal);
 
     await sysfs.once();
     // Log lines can only be bound to GPUs that are known, but a wedged driver must not hold them up.
@@ -147,7 +165,10 @@ export class Agent {
     if (this.#host.inventory.all().length === 0) await within(FIRST_READING_WAIT_MS, smi.once());
     const isLogOpen = await kernelLog.once();
     // With these in the first report, a restart shows no blip and an outdated Xid starts no hold.
-    await within(FIRST_READING_WAIT_MS, Promise.all([smi.once(), holders.once()]));
+    await within(
+      FIRST_READING_WAIT_MS,
+      Promise.all([smi.once().then(() => nvlink.once()), infiniband.once(), holders.once()]),
+    );
 
     this.#isReporting = true;
     this.#gpuNodes.onChange(() => {
@@ -155,11 +176,16 @@ export class Agent {
       this.#publish();
     });
     await Promise.all([
+      watchingNode,
       this.#gpuNodes.run(signal),
+      this.#runCustomChecks(signal),
       this.#followKernelLog(isLogOpen, signal),
       ...[sysfs, procfs, smi].map((collector) => collector.repeat(interval, signal)),
-      holders.repeat(() => holderScanInterval, signal),
-      lease.repeat(() => agentLeaseDuration / 4, signal),
+      ...[nvlink, infiniband].map((links) =>
+        links.repeat(() => settings.linkCheckInterval, signal),
+      ),
+      holders.repeat(() => settings.holderScanInterval, signal),
+      lease.repeat(() => settings.agentLeaseDuration / 4, signal),
     ]);
     await this.#orderQueue.stop();
     await this.#reporter.queue.stop();
@@ -177,6 +203,8 @@ export class Agent {
       }),
       procfs: reading('procfs', () => host.readDriver()),
       smi: reading('nvidia-smi', async () => this.#orders.isBusy || host.readSmi()),
+      nvlink: reading('nvlink', async () => this.#orders.isBusy || host.readNvLinks()),
+      infiniband: reading('infiniband', () => host.readInfiniband()),
       holders: reading('holders', () => host.holders.scanAll()),
       kernelLog: reading('kernel-log', () => host.kernelLog.catchUp()),
       lease: new Collector('lease', log, () => this.#reporter.renewLease().then(() => true)),
@@ -187,6 +215,18 @@ export class Agent {
     const snapshot = this.#host.snapshot();
     this.snapshot = { ...snapshot, findings: [...snapshot.findings, ...this.#pauses.findings] };
     if (this.#isReporting) this.#reporter.publishSoon();
+  }
+
+  async #runCustomChecks(signal: AbortSignal): Promise<void> {
+    const { custom } = this.#host;
+    const warn = (error: unknown) =>
+      this.#options.log.warn({ error: messageOf(error) }, 'a custom check could not be run');
+    while (!signal.aborted) {
+      const runs = this.#orders.isBusy ? [] : custom.startDue();
+      for (const run of runs) run.then(() => this.#publish(), warn);
+      await pause(Math.min(this.#node.settings.checkInterval, CUSTOM_CHECK_TICK_MS), signal);
+    }
+    await custom.interrupt();
   }
 
   async #followKernelLog(isOpen: boolean, signal: AbortSignal): Promise<void> {

@@ -2,11 +2,12 @@ import { rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { driverContainerRoot } from '../../adapters/host/driver-container.ts';
 import { describeRun, succeeded } from '../../adapters/host/nvidia-smi.ts';
-import { listPciGpus, removeFromBus, rescanBus } from '../../adapters/host/pci-bus.ts';
+import { readPciBus, removeFromBus, rescanBus } from '../../adapters/host/pci-bus.ts';
 import { isVirtualMachine, loadedModules } from '../../adapters/host/procfs.ts';
 import { findProgram, runProgram } from '../../adapters/host/programs.ts';
 import { saysDraining } from '../../adapters/host/smi-query.ts';
 import { pause } from '../../adapters/timing.ts';
+import { UPGRADE_UNDER_WAY } from '../../checks/driver-upgrade.ts';
 import type { HostChecks } from '../../checks/host/host-checks.ts';
 import type { Slot } from '../../checks/host/slot.ts';
 import { POLICY_TABLE } from '../../model/reasons.ts';
@@ -95,6 +96,7 @@ export class HostSteps {
   /** Addresses and minors pass from one GPU to the next. */
   async #lookAfresh(): Promise<void> {
     if (!(await this.#host.readInventory())) throw new Refusal('sysfs or procfs cannot be read');
+    if (this.#host.state.upgrade) throw new Refusal(UPGRADE_UNDER_WAY.message);
   }
 
   /** Runs a change once nothing has the GPU open. */
@@ -151,7 +153,7 @@ export class HostSteps {
   async #awaitDeparture({ pciAddress }: Slot): Promise<void> {
     const { hostRoot, orderTimeout } = this.#settings;
     const deadline = performance.now() + orderTimeout;
-    while ((await listPciGpus(hostRoot)).some((gpu) => gpu.pciAddress === pciAddress)) {
+    while ((await readPciBus(hostRoot)).gpus.some((gpu) => gpu.pciAddress === pciAddress)) {
       if (performance.now() > deadline)
         throw new Error(`${pciAddress} is still on the PCI bus after its removal`);
       await pause(POLL_MS);

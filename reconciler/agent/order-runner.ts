@@ -1,4 +1,5 @@
 import type { Logger } from 'pino';
+import { UPGRADE_UNDER_WAY } from '../../checks/driver-upgrade.ts';
 import type { HostChecks } from '../../checks/host/host-checks.ts';
 import { messageOf } from '../../model/errors.ts';
 import {
@@ -31,7 +32,7 @@ export interface OrderRunnerOptions {
 /** Carries out the controller's orders, one at a time. */
 export class OrderRunner {
   results: OrderResult[];
-  /** The agent's own nvidia-smi would hold the GPU, so its probes pause while this is set. */
+  /** The agent's own probes and custom checks would hold the GPU, so they pause while this is set. */
   isBusy = false;
   readonly #options: OrderRunnerOptions;
   readonly #steps: HostSteps;
@@ -75,6 +76,7 @@ export class OrderRunner {
 
     this.isBusy = true;
     try {
+      await host.custom.interrupt();
       const outcome = await this.#carryOut(order);
       await host.readInventory();
       await pauses.undoAll();
@@ -89,6 +91,7 @@ export class OrderRunner {
 
   #objection({ bootId, expiresAt }: Order, wasInterrupted: boolean): string | undefined {
     if (this.#options.settings.mode === 'observe') return 'the agent runs with mode observe';
+    if (this.#options.host.state.upgrade) return UPGRADE_UNDER_WAY.message;
     if (bootId !== this.#options.bootId) return 'the node has rebooted since the order was given';
     if (!wasInterrupted && Date.parse(expiresAt) < Date.now()) {
       return `the order expired at ${expiresAt}, by this node's clock`;

@@ -69,9 +69,10 @@ export class Pauses {
     this.findings = dated(observations, this.findings, Date.now());
   }
 
-  /** A module may refuse to load on a host with no GPU. */
+  /** A daemon would keep an old driver loaded, and a module may refuse to load without a GPU. */
   #mustWait({ kind }: Pause): boolean {
-    return kind === 'Module' && !this.#options.host.inventory.all().some(isPresent);
+    const { state, inventory } = this.#options.host;
+    return state.upgrade !== undefined || (kind === 'Module' && !inventory.all().some(isPresent));
   }
 
   async #undo({ kind, name }: Pause): Promise<void> {

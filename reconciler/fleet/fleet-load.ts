@@ -1,5 +1,6 @@
 import type { Index, Store } from '../../adapters/kube/store.ts';
 import type { FaultClass } from '../../model/reasons.ts';
+import { keepsPodsAway } from '../../model/resources/dra.ts';
 import { holdsInForce, type Gpu, type GpuStatus } from '../../model/resources/gpu.ts';
 import type { ControllerSettings } from '../../model/settings/definitions.ts';
 import { msSince } from '../../model/time.ts';
@@ -21,6 +22,7 @@ export class FleetLoad {
     this.#byRole = gpus.index(({ status }) => [
       holdsInForce(status).length > 0 || status?.deferred.length ? 'troubled' : undefined,
       status?.lastEvictionAt ? 'evicted' : undefined,
+      status?.pluginRestart || status?.driverTaints?.some(keepsPodsAway) ? 'marked' : undefined,
     ]);
   }
 
@@ -35,6 +37,11 @@ export class FleetLoad {
   /** GPUs with a hold or a deferred action. */
   troubled(): GpuStatus[] {
     return this.#stored('troubled');
+  }
+
+  /** GPUs that NVIDIA's DRA plugin keeps pods away from. */
+  markedByDriver(): GpuStatus[] {
+    return this.#stored('marked');
   }
 
   /** Call with the planned statuses before writing them, and with none once they are stored. */
@@ -65,7 +72,7 @@ export class FleetLoad {
     };
   }
 
-  #stored(role: 'troubled' | 'evicted'): GpuStatus[] {
+  #stored(role: 'troubled' | 'evicted' | 'marked'): GpuStatus[] {
     return this.#byRole.get(role).flatMap(({ status }) => (status ? [status] : []));
   }
 }

@@ -19,6 +19,7 @@ export function fleetSnapshot(
   return {
     gpusByHealth: Object.fromEntries(counts) as Record<Health, number>,
     troubled,
+    markedByDriver: load.markedByDriver(),
     budgetLimit: load.limit,
     budgetUsed: { Hardware: used('Hardware'), Workload: used('Workload') },
     silentAgents: reporting.filter((node) => !view.agents.isAlive(node)),

@@ -1,6 +1,17 @@
 import { canonicalUuid } from '../../model/gpu-uuid.ts';
-import type { ResourceSlice } from '../../model/resources/dra.ts';
+import {
+  describeTaint,
+  keepsPodsAway,
+  type DriverTaint,
+  type ResourceSlice,
+} from '../../model/resources/dra.ts';
 import { deviceKey, type Device } from '../../model/resources/gpu.ts';
+
+interface Entry {
+  device: Device;
+  uuid: string | undefined;
+  taints: DriverTaint[];
+}
 
 /** What the NVIDIA DRA plugin publishes for one node. */
 export class PublishedDevices {
@@ -8,7 +19,7 @@ export class PublishedDevices {
   readonly isComplete: boolean;
   readonly isEmpty: boolean;
   readonly pool: string | undefined;
-  readonly #entries = new Map<string, { device: Device; uuid: string | undefined }>();
+  readonly #entries = new Map<string, Entry>();
 
   constructor(slices: ResourceSlice[]) {
     const pools = [...new Set(slices.map(({ spec }) => spec.pool.name))].sort();
@@ -22,9 +33,9 @@ export class PublishedDevices {
       current.every((pool) => pool.length === pool[0]?.spec.pool.resourceSliceCount);
 
     for (const { spec } of current.flat()) {
-      for (const { name, gpuUuid } of spec.devices ?? []) {
+      for (const { name, gpuUuid, taints = [] } of spec.devices ?? []) {
         const device = { driver: spec.driver, pool: spec.pool.name, device: name };
-        this.#entries.set(deviceKey(device), { device, uuid: canonicalUuid(gpuUuid) });
+        this.#entries.set(deviceKey(device), { device, uuid: canonicalUuid(gpuUuid), taints });
       }
     }
   }
@@ -34,6 +45,20 @@ export class PublishedDevices {
     return [...this.#entries.values()]
       .filter((entry) => entry.uuid === uuid)
       .map(({ device }) => device);
+  }
+
+  /** Those of the GPU and of its MIG devices, each once. */
+  taintsOf(uuid: string): DriverTaint[] {
+    const taints = [...this.#entries.values()].flatMap((entry) =>
+      entry.uuid === uuid ? entry.taints : [],
+    );
+    return [...new Map(taints.map((taint) => [describeTaint(taint), taint])).values()];
+  }
+
+  /** The driver taints every GPU of the node for one loss, and some versions drop a faulty one. */
+  remembersFaultOf(uuid: string): boolean {
+    const isTainted = [...this.#entries.values()].some(({ taints }) => taints.some(keepsPodsAway));
+    return isTainted || (this.isComplete && this.of(uuid).length === 0);
   }
 
   uuidOf(device: Device): string | undefined {

@@ -1,5 +1,6 @@
 import type { Notice } from '../../adapters/kube/events.ts';
-import { findingKey, healthOf } from '../../model/finding.ts';
+import { findingKey, healthOf, type Finding } from '../../model/finding.ts';
+import { describeTaint, keepsPodsAway } from '../../model/resources/dra.ts';
 import {
   holdsInForce,
   isAutomatic,
@@ -25,7 +26,8 @@ export function describeChanges(before: GpuStatus | undefined, after: GpuStatus)
     return before?.retiredAt ? [] : [{ type: 'Normal', reason: 'Retired', message }];
   }
   return [
-    ...newFindings(before, after),
+    ...describeNewFindings(before?.findings, after.findings),
+    ...newDriverTaints(before, after),
     ...newHolds(before, after),
     ...newDeferrals(before, after),
     ...endedHolds(before, after),
@@ -36,16 +38,28 @@ function added<T>(before: T[] = [], after: T[], keyOf: (item: T) => string): T[]
   return after.filter((item) => !before.some((known) => keyOf(known) === keyOf(item)));
 }
 
-function newFindings(before: GpuStatus | undefined, after: GpuStatus): Notice[] {
+/** For a GPU's findings, and for a node's. */
+export function describeNewFindings(before: Finding[] | undefined, after: Finding[]): Notice[] {
   // These come and go in normal running.
-  const routine = ['ReadingPending', 'LeftoverProcess'];
-  return added(before?.findings, after.findings, findingKey)
+  const routine = ['ReadingPending', 'LeftoverProcess', 'ProcessesUnreadable'];
+  const isHarmless = (finding: Finding) =>
+    healthOf([finding]) === 'Healthy' || finding.reason === 'DriverUpgrade';
+  return added(before, after, findingKey)
     .filter(({ reason }) => !routine.includes(reason))
     .map((finding) => ({
-      type: healthOf([finding]) === 'Healthy' ? 'Normal' : 'Warning',
+      type: isHarmless(finding) ? 'Normal' : 'Warning',
       reason: finding.reason,
       message: finding.message,
     }));
+}
+
+function newDriverTaints(before: GpuStatus | undefined, after: GpuStatus): Notice[] {
+  const blocking = after.driverTaints?.filter(keepsPodsAway) ?? [];
+  return added(before?.driverTaints, blocking, describeTaint).map((taint) => ({
+    type: 'Warning',
+    reason: 'DriverTaint',
+    message: `NVIDIA's DRA driver has tainted the GPU with ${describeTaint(taint)}`,
+  }));
 }
 
 function newHolds(before: GpuStatus | undefined, after: GpuStatus): Notice[] {

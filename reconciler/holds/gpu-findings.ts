@@ -1,5 +1,5 @@
-import { dated, type Finding, type Observation } from '../../model/finding.ts';
-import type { Reason } from '../../model/reasons.ts';
+import { driverUpgradeStep } from '../../model/driver-upgrade.ts';
+import { dated, observe, type Finding, type Observation } from '../../model/finding.ts';
 import { FABRIC_HEALTHY } from '../../model/resources/composability.ts';
 import type { ResourceClaim } from '../../model/resources/dra.ts';
 import type { Holder } from '../../model/resources/gpu-node.ts';
@@ -9,10 +9,6 @@ import type { NodeFacts } from './node-facts.ts';
 import type { Placement } from './placement.ts';
 
 const STEPS_OFF_THE_HOST = ['RemoveFromHost', 'DetachFromFabric', 'Unpublish'];
-
-const observe = (check: Observation['check'], reason: Reason, message: string): Observation[] => [
-  { check, reason, message },
-];
 
 /** The agent's findings on a GPU, and those that take the cluster's knowledge to make. */
 export function findingsOn(
@@ -26,7 +22,7 @@ export function findingsOn(
     const message = report
       ? `The agent on ${facts.name} has stopped renewing its Lease`
       : `No agent reports from ${facts.name}`;
-    return dated(observe('agent', 'AgentSilent', message), known, facts.now);
+    return dated([observe('agent', 'AgentSilent', message)], known, facts.now);
   }
 
   const isLeaving = STEPS_OFF_THE_HOST.includes(placement.resource?.status?.operation?.step ?? '');
@@ -54,19 +50,16 @@ function absence({ stay, reported, resource }: Placement, facts: NodeFacts): Obs
     // While the driver has named none, any GPU on the bus could be this one.
     (report.gpus.length === 0 || report.gpus.some(({ uuid }) => uuid !== undefined)) &&
     !report.findings.some(({ reason }) => reason === 'SysfsUnreadable');
-  return isExpected && isCertain
-    ? observe(
-        'visibility',
-        'GpuMissing',
-        `The GPU should be on ${facts.name}, but the node does not show it`,
-      )
-    : observe('visibility', 'ReadingPending', `${facts.name} does not show the GPU yet`);
+  if (!isExpected || !isCertain)
+    return [observe('visibility', 'ReadingPending', `${facts.name} does not show the GPU yet`)];
+  const message = `The GPU should be on ${facts.name}, but the node does not show it`;
+  return [observe('visibility', 'GpuMissing', message)];
 }
 
 function fabricVerdict({ resource }: Placement): Observation[] {
   const condition = findCondition(resource?.status, FABRIC_HEALTHY);
   return condition?.reason === 'Critical'
-    ? observe('fabric', 'FabricCritical', condition.message)
+    ? [observe('fabric', 'FabricCritical', condition.message)]
     : [];
 }
 
@@ -80,14 +73,13 @@ function leftoverProcess(
   const isFree =
     facts.areAllocationsKnown && claims.length === 0 && facts.published.of(uuid).length > 0;
   // A detach reports its own holders, and needs no second hold for them.
-  const mayStart = isFree && resource?.status?.state !== 'Detaching';
+  const isDetaching = resource?.status?.state === 'Detaching';
+  // The installer and the validator open GPUs without a claim.
+  const mayStart = isFree && !isDetaching && !driverUpgradeStep(facts.node?.metadata.labels);
   const isLeftover = ({ kind, since }: Holder) =>
     kind === 'Workload' && (mayStart || (hold !== undefined && since <= hold.since));
   const leftovers = (reported?.holders ?? []).filter(isLeftover);
   if (leftovers.length === 0) return [];
-  return observe(
-    'holders',
-    'LeftoverProcess',
-    `No claim has the GPU, yet it is held by ${facts.describeHolders(leftovers)}`,
-  );
+  const message = `No claim has the GPU, yet it is held by ${facts.describeHolders(leftovers)}`;
+  return [observe('holders', 'LeftoverProcess', message)];
 }

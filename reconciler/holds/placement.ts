@@ -14,6 +14,8 @@ export interface Placement {
   reported: ReportedGpu | undefined;
   resource: ComposableResource | undefined;
   isRetired: boolean;
+  /** The GPU whose place it takes, until that one is retired. */
+  replaces?: string;
 }
 
 /** Decides which GPUs belong to this node, and which of them have left it. */
@@ -22,8 +24,34 @@ export function placeGpus(facts: NodeFacts): Placement[] {
   const recorded = facts.resources.map(({ status }) => status?.device_id);
   const uuids = new Set([...facts.residents, ...reported, ...recorded]);
   // One id that can name no Gpu must not keep the node's other GPUs from being looked after.
-  return [...uuids].flatMap((uuid) =>
+  const placements = [...uuids].flatMap((uuid) =>
     uuid && uuid === canonicalUuid(uuid) ? (place(uuid, facts) ?? []) : [],
+  );
+  // On a fabric, a newcomer is an attach and says nothing about the others.
+  return facts.resources.length > 0 ? placements : pairReplacements(placements);
+}
+
+/**
+ * A node that comes back with a new GPU at a new address, and without an old one, has had its
+ * hardware changed. Each newcomer accounts for one absence, and any further one is a loss.
+ */
+function pairReplacements(placements: Placement[]): Placement[] {
+  const stays = placements.flatMap(({ stay }) => stay ?? []);
+  const absent = placements
+    .filter(({ stay, reported, isRetired }) => stay && !reported && !isRetired)
+    .map(({ uuid }) => uuid);
+  const unclaimed = absent.filter((uuid) => !stays.some(({ replaces }) => replaces === uuid));
+
+  const paired = placements.map((placement) => {
+    const { stay, reported, isRetired } = placement;
+    const isAtNewAddress = stays.every(({ pciAddress }) => pciAddress !== reported?.pciAddress);
+    if (!stay && !isRetired && reported && isAtNewAddress)
+      return { ...placement, replaces: unclaimed.shift() };
+    return { ...placement, replaces: absent.find((uuid) => uuid === stay?.replaces) };
+  });
+  const replaced = paired.map(({ replaces }) => replaces);
+  return paired.map((placement) =>
+    replaced.includes(placement.uuid) ? { ...placement, isRetired: true } : placement,
   );
 }
 

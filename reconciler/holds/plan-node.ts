@@ -12,6 +12,7 @@ import { deviceNames } from './device-names.ts';
 import { findingsOn } from './gpu-findings.ts';
 import type { NodeFacts } from './node-facts.ts';
 import { placeGpus, type Placement } from './placement.ts';
+import { pluginRestartFor } from './plugin-memory.ts';
 import { holdsInRetirement, mayEnd, waitsForPerson } from './release.ts';
 import { recordFaults } from './repeat-offenders.ts';
 import { wantedHolds } from './wanted-holds.ts';
@@ -98,7 +99,8 @@ function summarise(
   faultTimes: string[],
   facts: NodeFacts,
 ): GpuStatus {
-  const { uuid, gpu, stay, reported, resource } = placement;
+  const { uuid, gpu, stay, reported, resource, replaces } = placement;
+  const driverTaints = facts.published.taintsOf(uuid);
   const holds = docket.holds.toSorted(byStrength);
   const deferred = docket.deferred.toSorted(
     (a, b) => a.reason.localeCompare(b.reason) || a.cause.localeCompare(b.cause),
@@ -119,6 +121,8 @@ function summarise(
     model: reported?.model ?? gpu?.status?.model,
     fabricDevice: resource?.status?.cdi_device_id ?? gpu?.status?.fabricDevice,
     devices,
+    driverTaints: driverTaints.length > 0 ? driverTaints : undefined,
+    replaces,
     health,
     remedy: worstOf(REMEDIES, remedies),
     action: holds[0]?.action ?? (deferred.length > 0 ? 'Observe' : undefined),
@@ -128,6 +132,7 @@ function summarise(
     deferred,
     pods,
     repair,
+    pluginRestart: pluginRestartFor(placement, holds, facts),
     evictionBlocker: holds.some(({ evictingSince }) => evictingSince)
       ? stay?.evictionBlocker
       : undefined,

@@ -28,6 +28,7 @@ export function mayEnd(
   const all = [...findings, ...(facts.gpuNode?.status?.findings ?? [])];
   if (all.some(({ reason }) => reason === hold.reason)) return true;
 
+  if (hold.reason === 'HardwareCheckFailed') return false;
   if (hold.reason === 'LeftoverProcess') return placement.reported?.holders !== undefined;
   const isRechecked =
     placement.reported?.presence !== 'Removed' &&

@@ -1,5 +1,5 @@
-import type { Finding } from '../../model/finding.ts';
-import { ACTIONS, evicts } from '../../model/health.ts';
+import { healthOf, type Finding } from '../../model/finding.ts';
+import { ACTIONS, evicts, isBroken } from '../../model/health.ts';
 import { actionFor } from '../../model/policy.ts';
 import { POLICY_TABLE } from '../../model/reasons.ts';
 import type { Hold } from '../../model/resources/gpu.ts';
@@ -64,7 +64,8 @@ function holdFor(finding: Finding, owner: Hold['owner'], others: Finding[], fact
 
 /** A memory reading bears out a memory Xid. Any other takes the driver saying the GPU is unusable. */
 function confirms(reading: Finding, { xid }: Finding): boolean {
-  if (reading.check === 'memory') return xid !== undefined && MEMORY_XIDS.includes(xid);
+  if (reading.check === 'memory' && isBroken(healthOf([reading])))
+    return xid !== undefined && MEMORY_XIDS.includes(xid);
   return reading.check !== 'kernel-log' && POLICY_TABLE[reading.reason].action === 'ForceEvict';
 }
 

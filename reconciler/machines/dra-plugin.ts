@@ -1,19 +1,9 @@
-import { PODS, type Pod } from '../../model/resources/core.ts';
+import { PODS } from '../../model/resources/core.ts';
 import { outstandingOrder, showsGpu } from '../../model/resources/gpu-node.ts';
 import { msSince } from '../../model/time.ts';
+import { listPluginPods } from '../fleet/plugin-pods.ts';
 import { areRulesInPlace } from '../orders/clearance.ts';
 import type { ResourceRun } from './resource-run.ts';
-
-const CHART_NAMES = ['dra-driver-nvidia-gpu', 'nvidia-dra-driver-gpu'];
-
-/** The name label is on NVIDIA's controller too. */
-function isKubeletPlugin({ metadata: { name, labels = {} } }: Pod): boolean {
-  return CHART_NAMES.some(
-    (chart) =>
-      name.startsWith(`${chart}-kubelet-plugin`) ||
-      labels[`${chart}-component`] === 'kubelet-plugin',
-  );
-}
 
 /**
  * The plugin lists GPUs only when it starts. This restarts it on the run's node, once in an
@@ -25,11 +15,7 @@ export async function restartPlugin(run: ResourceRun): Promise<'restarted' | 'ab
   if (!areNewcomersTainted(run)) return 'waiting';
 
   const { client } = run.context;
-  const candidates = await client.list(PODS, {
-    fieldSelector: `spec.nodeName=${run.node}`,
-    labelSelector: `app.kubernetes.io/name in (${CHART_NAMES.join(',')})`,
-  });
-  const pods = candidates.filter(isKubeletPlugin);
+  const pods = await listPluginPods(client, run.node);
   if (!pluginPods && pods.length === 0) return 'absent';
 
   const uids = pluginPods ?? pods.map(({ metadata }) => metadata.uid);

@@ -1,5 +1,6 @@
 import { objectKey } from '../../adapters/kube/store.ts';
 import { isMonitorInPod, isPausableDaemon } from '../../checks/holders.ts';
+import { driverUpgradeStep } from '../../model/driver-upgrade.ts';
 import {
   allocatedDevices,
   podsOfClaim,
@@ -99,6 +100,12 @@ export function findSilence({ view }: Context, node: string): Obstacle | undefin
   return view.liveReport(node)
     ? undefined
     : blocked('WaitForAgent', `the agent on ${node} is silent`);
+}
+
+export function findDriverUpgrade({ view }: Context, node: string): Obstacle | undefined {
+  const step = driverUpgradeStep(view.nodes.get(node)?.metadata.labels);
+  if (!step) return undefined;
+  return blocked('WaitForAgent', `the GPU Operator is upgrading the driver on ${node} (${step})`);
 }
 
 /** The last look before acting. It asks the API server, since a cache is always a moment behind. */

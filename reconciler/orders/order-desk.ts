@@ -13,6 +13,7 @@ import type { Context } from '../context.ts';
 import type { Revisit } from '../work-queue.ts';
 import {
   findAllocationAfresh,
+  findDriverUpgrade,
   findObstacle,
   findSilence,
   type Obstacle,
@@ -62,6 +63,8 @@ export async function pursueOrder(
     message: `the agent on ${node} is ordered to ${action.toLowerCase()}`,
   } as const;
   if (outstanding?.id === id) return placed;
+  const upgrade = findDriverUpgrade(context, node);
+  if (upgrade) return { state: 'Obstructed', obstacle: upgrade };
 
   // A rescan takes nothing away from anyone.
   const needsClearance = action !== 'Rescan';
@@ -88,7 +91,7 @@ async function place(
 ): Promise<void> {
   const { client, view } = context;
   const gpuNode = view.gpuNodes.get(node);
-  if (!gpuNode?.status || outstandingOrder(gpuNode)) return;
+  if (!gpuNode?.status || outstandingOrder(gpuNode) || findDriverUpgrade(context, node)) return;
   const monitors = action === 'Rescan' ? [] : monitorPodsOn(context, node, uuid);
   const order = {
     ...{ id, action, uuid },

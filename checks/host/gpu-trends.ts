@@ -1,0 +1,153 @@
+import { countLinks, type NvLinkStatus } from '../../adapters/host/gpu-listing.ts';
+import type { PciGpu } from '../../adapters/host/pci-bus.ts';
+import type { SmiRow } from '../../adapters/host/smi-row.ts';
+import { healthOf, type Observation } from '../../model/finding.ts';
+import { isBroken } from '../../model/health.ts';
+import type { Reason } from '../../model/reasons.ts';
+import type { BestLinks } from '../../model/resources/gpu-node.ts';
+import type { Measurements } from '../../model/snapshots.ts';
+import { checkNvLinks } from '../nvlink.ts';
+import { checkPcieErrors, checkPcieSpeed, checkPcieWidth } from '../pcie.ts';
+import { checkPassingStates } from '../smi-reading.ts';
+import { CounterGrowth } from './counter-growth.ts';
+import type { HostState } from './host-state.ts';
+import { Lasting } from './lasting.ts';
+
+/** The checks of one GPU that compare a reading with earlier ones. */
+export class GpuTrends {
+  readonly #host: HostState;
+  readonly #pastLinks: () => BestLinks;
+  readonly #seen: BestLinks = {};
+  readonly #watches: Record<'states' | 'fabric' | 'width' | 'speed' | 'nvlinks', Lasting>;
+  readonly #correctable = new CounterGrowth();
+  readonly #uncorrectable = new CounterGrowth();
+  #pcieErrors: Observation[] = [];
+  #bus: PciGpu | undefined;
+  #sysfsShowsWidth = false;
+  #nvlinks: NvLinkStatus | undefined;
+
+  constructor(host: HostState, restored: Observation[], pastLinks: () => BestLinks) {
+    this.#host = host;
+    this.#pastLinks = pastLinks;
+    const watch = (...reasons: Reason[]) =>
+      new Lasting(restored.filter(({ reason }) => reasons.includes(reason)));
+    this.#watches = {
+      states: watch('ClockSlowdown', 'ThermalSlowdown', 'HighTemperature', 'MigModeMismatch'),
+      fabric: watch('NvLinkFabricDown', 'NvLinkFabricDegraded'),
+      width: watch('PcieLinkNarrow'),
+      speed: watch('PcieLinkSlow'),
+      nvlinks: watch('NvLinkDown'),
+    };
+  }
+
+  get observations(): Observation[] {
+    const lasting = Object.values(this.#watches).flatMap(({ confirmed }) => confirmed);
+    return [...lasting, ...this.#pcieErrors];
+  }
+
+  /** A fault that has yet to last. Meanwhile the GPU is not known to be well. */
+  get doubt(): Observation | undefined {
+    return this.#watches.fabric.pending.find((observation) => isBroken(healthOf([observation])));
+  }
+
+  get bestLinks(): BestLinks | undefined {
+    const past = this.#pastLinks();
+    const bestOf = (key: keyof BestLinks) =>
+      Math.max(past[key] ?? 0, this.#seen[key] ?? 0) || undefined;
+    const best = {
+      pcieWidth: bestOf('pcieWidth'),
+      pcieGeneration: bestOf('pcieGeneration'),
+      nvlinks: bestOf('nvlinks'),
+    };
+    return Object.values(best).some(Boolean) ? best : undefined;
+  }
+
+  measurements(row: SmiRow | undefined): Measurements {
+    const fromRow = row?.measurements() ?? {};
+    const links = row && this.#nvlinks;
+    return {
+      ...fromRow,
+      pcieWidth: this.#bus?.linkWidth || fromRow.pcieWidth,
+      pcieErrors: this.#bus?.errors,
+      nvlinks: links && countLinks(links),
+    };
+  }
+
+  recordBus(bus: PciGpu | undefined, readAt: number): void {
+    this.#bus = bus?.answers ? bus : undefined;
+    if (!bus?.answers) return this.#watches.width.interrupt();
+    const { errorWindow, pcieErrorLimit } = this.#host.settings;
+    // Loading a driver, like a reset, causes errors of its own.
+    if (this.#host.upgrade) this.#rebaseCounters();
+    const growth = {
+      correctable: this.#correctable.record(bus.errors?.correctable, readAt, errorWindow),
+      uncorrectable: this.#uncorrectable.record(bus.errors?.uncorrectable, readAt, errorWindow),
+    };
+    this.#pcieErrors = checkPcieErrors(growth, pcieErrorLimit);
+
+    // A hypervisor can make a healthy link read as dead, so that counts only after a real width.
+    this.#sysfsShowsWidth ||= Boolean(bus.linkWidth);
+    if (this.#sysfsShowsWidth && bus.linkWidth !== undefined)
+      this.#recordWidth(bus.linkWidth, readAt);
+  }
+
+  recordRow(row: SmiRow, readAt: number): void {
+    const { settings, linkGraceMs } = this.#host;
+    const states = checkPassingStates(row, settings);
+    const isOfFabric = ({ check }: Observation) => check === 'nvlink';
+    const others = states.filter((state) => !isOfFabric(state));
+    this.#watches.fabric.record(states.filter(isOfFabric), readAt, linkGraceMs);
+    this.#watches.states.record(others, readAt, settings.degradedGrace);
+
+    const width = row.number('pcie.link.width.current');
+    if (width && !this.#sysfsShowsWidth) this.#recordWidth(width, readAt);
+
+    this.#note('pcieGeneration', row.number('pcie.link.gen.current'));
+    const wanted = settings.expectedPcieGeneration ?? this.bestLinks?.pcieGeneration;
+    const speed = checkPcieSpeed(row, wanted);
+    if (speed) this.#watches.speed.record(speed, readAt, linkGraceMs);
+    else this.#watches.speed.interrupt();
+  }
+
+  /** `shouldHaveAll` says that the GPU's kind and company give every link a peer. */
+  recordNvLinks(status: NvLinkStatus | undefined, shouldHaveAll: boolean, readAt: number): void {
+    const { expectedNvlinks } = this.#host.settings;
+    this.#nvlinks = status;
+    this.#note('nvlinks', status?.active.size);
+    const wanted = {
+      links: expectedNvlinks ?? this.bestLinks?.nvlinks,
+      all: shouldHaveAll && expectedNvlinks === undefined,
+    };
+    const observations = status ? checkNvLinks(status, wanted) : [];
+    this.#watches.nvlinks.record(observations, readAt, this.#host.linkGraceMs);
+  }
+
+  /** For a gap in nvidia-smi's readings. */
+  interrupt(): void {
+    const { states, fabric, speed, nvlinks } = this.#watches;
+    for (const watch of [states, fabric, speed, nvlinks]) watch.interrupt();
+  }
+
+  /** For a reset or a new driver. What is confirmed stands until it is read again. */
+  restart(): void {
+    this.interrupt();
+    this.#watches.width.interrupt();
+    this.#rebaseCounters();
+    this.#nvlinks = undefined;
+  }
+
+  #recordWidth(width: number, readAt: number): void {
+    this.#note('pcieWidth', width);
+    const wanted = this.#host.settings.expectedPcieWidth ?? this.bestLinks?.pcieWidth;
+    this.#watches.width.record(checkPcieWidth(width, wanted), readAt, this.#host.linkGraceMs);
+  }
+
+  #note(key: keyof BestLinks, value = 0): void {
+    this.#seen[key] = Math.max(this.#seen[key] ?? 0, Math.floor(value));
+  }
+
+  #rebaseCounters(): void {
+    this.#correctable.rebase();
+    this.#uncorrectable.rebase();
+  }
+}

@@ -1,0 +1,32 @@
+import type { Verdict } from '../checks/verdict.ts';
+import type { Finding } from '../model/finding.ts';
+import { NEXT_STEPS } from '../model/next-steps.ts';
+
+function findingAsJson({ check, reason, message, evidence, xid, customCheck }: Finding) {
+  return { check, reason, message, evidence, xid, customCheck, nextStep: NEXT_STEPS[reason] };
+}
+
+export function verdictAsJson({ gpus, findings, infinibandPorts, inputs }: Verdict): string {
+  const document = {
+    gpus: gpus.map((gpu) => ({
+      uuid: gpu.uuid ?? null,
+      pciAddress: gpu.pciAddress ?? null,
+      model: gpu.model ?? null,
+      health: gpu.health,
+      remedy: gpu.remedy,
+      findings: gpu.findings.map(findingAsJson),
+      xidCounts: Object.fromEntries(gpu.xidCounts),
+      nvlinks: gpu.nvlinks,
+      holders: gpu.holders?.map(({ pid, command, kind, podUid }) => ({
+        pid,
+        command,
+        kind,
+        podUid,
+      })),
+    })),
+    findings: findings.map(findingAsJson),
+    infinibandPorts: infinibandPorts?.length ? infinibandPorts : undefined,
+    inputs,
+  };
+  return `${JSON.stringify(document, undefined, 2)}\n`;
+}

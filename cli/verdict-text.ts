@@ -1,0 +1,118 @@
+import { KERNEL_LOG } from '../checks/saved/saved-file.ts';
+import { exitCodeFor, type Verdict } from '../checks/verdict.ts';
+import { healthOf, remedyOf, worstFirst, type Finding } from '../model/finding.ts';
+import { isBroken } from '../model/health.ts';
+import { NEXT_STEPS } from '../model/next-steps.ts';
+import { POLICY_TABLE } from '../model/reasons.ts';
+import { describeHolder } from '../model/resources/gpu-node.ts';
+import { listSome } from '../model/text.ts';
+import { XID_MEANINGS } from '../model/xid-catalog.ts';
+
+const indent = (lines: string[]) => lines.map((line) => `  ${line}`);
+
+export function verdictAsText(verdict: Verdict): string {
+  const sections = [
+    ...verdict.gpus.map(describeGpu),
+    describePorts(verdict),
+    describeFindings(verdict.findings, 'Remedy for the node'),
+    describeInputs(verdict),
+    [conclusion(verdict)],
+  ];
+  const paragraphs = sections.filter((lines) => lines.length > 0).map((lines) => lines.join('\n'));
+  return `${paragraphs.join('\n\n')}\n`;
+}
+
+function describeGpu(gpu: Verdict['gpus'][number]): string[] {
+  const { pciAddress, uuid, model, health, findings, holders = [], nvlinks, xidCounts } = gpu;
+  const name =
+    [pciAddress, uuid, model].filter(Boolean).join('  ') || 'A GPU without address or UUID';
+  return [
+    `${name}: ${health}`,
+    ...indent([
+      ...(nvlinks?.active ? [`${nvlinks.active} NVLinks are up`] : []),
+      ...holders.map((holder) => `Held by ${describeHolder(holder)}`),
+      ...describeFindings(findings, 'Remedy', xidCounts),
+    ]),
+  ];
+}
+
+function describeFindings(
+  findings: Finding[],
+  remedyTitle: string,
+  xidCounts?: ReadonlyMap<number, number>,
+): string[] {
+  const lines = worstFirst(findings).flatMap(({ check, reason, message, xid = -1 }) => {
+    const count = xidCounts?.get(xid) ?? 0;
+    const ofCode = XID_MEANINGS[xid] && `Xid ${xid} is ${XID_MEANINGS[xid]}.`;
+    // Other checks' messages are our own words already.
+    const meaning = check === 'kernel-log' ? [ofCode ?? POLICY_TABLE[reason].meaning] : [];
+    return [`${reason}: ${message}${count > 1 ? ` (${count} times)` : ''}`, ...indent(meaning)];
+  });
+  const remedy = remedyOf(findings);
+  return [
+    ...lines,
+    ...(remedy === 'None' ? [] : [`${remedyTitle}: ${remedy}`]),
+    ...nextSteps(findings).map((step) => `Next: ${step}`),
+  ];
+}
+
+/** A stronger remedy makes a weaker one pointless, and what is harmless can wait for the rest. */
+function nextSteps(findings: Finding[]): string[] {
+  const strongest = remedyOf(findings);
+  const troubles = worstFirst(findings).filter((finding) => healthOf([finding]) !== 'Healthy');
+  const forRemedy = troubles.filter(({ reason }) => POLICY_TABLE[reason].remedy === strongest);
+  const mostUrgent = forRemedy.find(({ reason }) => POLICY_TABLE[reason].action === 'ForceEvict');
+  const relevant = [
+    ...(strongest === 'None' ? [] : [mostUrgent ?? forRemedy[0]]),
+    ...(troubles.length > 0 ? troubles : findings).filter(
+      ({ reason }) => POLICY_TABLE[reason].remedy === 'None',
+    ),
+  ];
+  return [...new Set(relevant.flatMap((finding) => (finding ? NEXT_STEPS[finding.reason] : [])))];
+}
+
+function describePorts({ infinibandPorts: ports = [] }: Verdict): string[] {
+  if (ports.length === 0) return [];
+  const active = ports.filter(({ isActive }) => isActive);
+  const rates = [...new Set(active.flatMap(({ gigabits }) => gigabits ?? []))];
+  const atRates = rates.length > 0 ? `, at ${rates.join(' and ')} Gb/s` : '';
+  const down = ports.filter(({ isActive }) => !isActive).map(({ name }) => name);
+  return [
+    `InfiniBand: ${active.length} of ${ports.length} ports are active${atRates}`,
+    ...indent(down.length > 0 ? [`Down, as a port with no cable is: ${listSome(down, 16)}`] : []),
+  ];
+}
+
+/** "No fault found" is only worth as much as what was looked at. */
+function describeInputs({ inputs = [] }: Verdict): string[] {
+  const read = inputs.filter(({ formats }) => formats.length > 0);
+  if (read.length === 0) return [];
+  const has = (pattern: RegExp) =>
+    read.some(({ formats }) => formats.some((format) => pattern.test(format)));
+  const gaps = [
+    !read.some(({ formats }) => formats.includes(KERNEL_LOG)) && 'Xids (add the output of dmesg)',
+    !has(/ -q|--query-gpu/) && "the GPUs' present state (add the output of nvidia-smi -q)",
+  ].filter(Boolean);
+  return [
+    ...read.map(({ name, formats }) => `Read ${name}: ${formats.join(', ')}`),
+    ...(gaps.length > 0 ? [`Not looked at: ${gaps.join('; ')}`] : []),
+  ];
+}
+
+function conclusion(verdict: Verdict): string {
+  const { gpus, findings } = verdict;
+  const exitCode = exitCodeFor(verdict);
+  const isDegraded = healthOf([...findings, ...gpus.flatMap((gpu) => gpu.findings)]) === 'Degraded';
+  if (exitCode === 0)
+    return isDegraded ? 'No fault found, but something is degraded.' : 'No fault found.';
+  if (exitCode === 3)
+    return findings.some(({ reason }) => reason === 'NoGpu')
+      ? 'There is no GPU to check.'
+      : 'Could not tell.';
+  const broken = gpus.filter(({ health }) => isBroken(health)).length;
+  const parts = [
+    broken > 0 ? `${broken} ${broken === 1 ? 'GPU' : 'GPUs'}` : '',
+    isBroken(healthOf(findings)) ? 'the node' : '',
+  ];
+  return `Fault found on ${parts.filter(Boolean).join(', and on ')}.`;
+}

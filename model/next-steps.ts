@@ -1,0 +1,89 @@
+import type { Reason } from './reasons.ts';
+
+const RESET =
+  'Stop what runs on the GPU, then run nvidia-smi --gpu-reset -i <its UUID or address>.';
+const RESET_WHEN_IDLE =
+  'Let running work finish, then run nvidia-smi --gpu-reset -i <its UUID or address>.';
+const REBOOT = 'Drain the node and reboot it.';
+const RESEAT = `${REBOOT} If the GPU stays away, check its seating, riser and power cables.`;
+const RETURN =
+  'Take the GPU out of service, run nvidia-bug-report.sh, and send the report to the vendor.';
+const PCIE_PATH = 'When the node is next down, check the seating, riser and cable of the GPU.';
+const COOLING =
+  'Check fans, airflow and inlet temperature. On many GPUs at once, suspect the chassis.';
+const PORT = "Check the port's cable, transceiver and switch port.";
+const NOTHING = 'Nothing needs doing.';
+
+/** What a person should do about each finding, in plain words. */
+export const NEXT_STEPS: Record<Reason, string> = {
+  ApplicationXid: 'Look at the job that crashed. The GPU needs nothing.',
+  XidNotice: NOTHING,
+  XidWarning: "If it keeps coming, look the code up in NVIDIA's Xid catalog.",
+  LeftoverProcess: 'Stop the process, unless it should be there.',
+  WorkloadCheckFailed: 'Clear up what the check names. It ends once the check passes.',
+  SensorUnreadable: 'Run nvidia-smi -q, which says why the sensor cannot be read.',
+  EarlierFault: 'Nothing needs doing now. If it comes back, have the hardware inspected.',
+
+  UnknownRecoveryAction: "Look the action up in NVIDIA's documentation of nvidia-smi.",
+  ClockSlowdown: 'Check the power supplies and cables. On many GPUs at once, suspect the chassis.',
+  ThermalSlowdown: COOLING,
+  HighTemperature: COOLING,
+  PcieLinkNarrow: `${PCIE_PATH} If it is wired that way, set expectedPcieWidth.`,
+  PcieLinkSlow: `${PCIE_PATH} If it is wired that way, set expectedPcieGeneration.`,
+  PcieErrors: PCIE_PATH,
+  NvLinkDown: `${REBOOT} If the link stays down, have the baseboard or bridge inspected.`,
+  NvLinkFabricDegraded: "Read the NVSwitch manager's log, and check the switch trays.",
+  MigModeMismatch: 'Set the mode with nvidia-smi -mig, then reset the idle GPU to apply it.',
+  MemoryWear: 'Plan a replacement. The GPU still computes correctly.',
+
+  RemapPending: RESET_WHEN_IDLE,
+  DrainAndReset: RESET_WHEN_IDLE,
+  UncorrectableEcc: RESET_WHEN_IDLE,
+  FatalXid: RESET,
+  ResetRequired: RESET,
+  RebootRequired: REBOOT,
+  InitFailed: RESEAT,
+  NotVisible: `Look for NVRM lines in the kernel log. ${REBOOT}`,
+  NvLinkFabricDown:
+    'Just after a boot, wait a few minutes. Otherwise restart nvidia-fabricmanager, and read its log.',
+  HardwareCheckFailed: 'Repair what the check names, then release the GPU.',
+  InforomCorrupt: RETURN,
+  RemapFailure: RETURN,
+  SramThresholdExceeded: RETURN,
+  ServiceRequired: RETURN,
+  FabricCritical: "Read the fabric manager's own report on the device.",
+  FellOffBus: RESEAT,
+  GpuMissing: RESEAT,
+
+  NodeRebootRequired: REBOOT,
+  NvSwitchFatal: `${REBOOT} If it comes back, have the baseboard inspected.`,
+  NvSwitchLost: `${REBOOT} If it stays away, have the baseboard inspected.`,
+  GpuCountLow: RESEAT,
+  DriverMismatch:
+    'Reboot when running work has finished, or install the libraries of the loaded module.',
+  InfinibandPortDown: `${PORT} If it is unplugged on purpose, set expectedInfinibandPorts.`,
+  InfinibandPortSlow: PORT,
+  InfinibandPortFlapping: PORT,
+  NvSwitchNotice: NOTHING,
+  LibraryMismatch:
+    'If nvidia-smi works on the host, look for a container that brings its own driver libraries.',
+  CustomCheckError: "Run the check's command by hand, and mend it.",
+  PartialInput: 'To judge the other GPUs, run nvidia-smi -q without -i.',
+  KernelLogUnreadable: 'Run as root, with access to /dev/kmsg.',
+  ProcessesUnreadable: "Run as root, with CAP_SYS_PTRACE, in the host's PID namespace.",
+  NotRestored: 'Mend what the message names. The agent keeps trying.',
+  SysfsUnreadable: "Mount the host's /sys below --host-root.",
+
+  AgentSilent: "Check that the node is up, then read its agent's log.",
+  ReadingPending: 'Wait for the next reading.',
+  ReadingIncomplete: 'Run nvidia-smi -q as root, and check its whole output.',
+  ProbeHung: 'Look for Xid 119 or 120 in the kernel log. A driver that stays stuck needs a reboot.',
+  ProbeFailed:
+    'Run nvidia-smi on the host. If it works there, restart the container in which it failed.',
+  DriverNotBound: 'Load the NVIDIA driver, unless the GPU is meant for a virtual machine.',
+  Draining: 'To bring it back, run nvidia-smi drain -p <its address> -m 0.',
+  DriverUpgrade: 'Wait for the upgrade to finish.',
+  DriverUpgradeOverrun: "Read the logs of the GPU Operator, and of the node's driver pod.",
+  NoGpu: 'If there should be one, look for it with lspci -d 10de:.',
+  UnrecognisedInput: 'Save the whole output of nvidia-smi -q and of dmesg, and check those.',
+};

@@ -1,0 +1,65 @@
+import { customChecks } from './custom-checks.ts';
+import { duration, oneOf, wholeNumber } from './value-types.ts';
+
+/** What a healthy node looks like. */
+export const EXPECTATION_SETTINGS = {
+  expectedGpus: { type: wholeNumber(0, 1024), help: 'GPUs that the node should have' },
+  expectedPcieWidth: {
+    type: wholeNumber(0, 32),
+    help: "PCIe lanes that each GPU should have, in place of the GPU's own past",
+  },
+  expectedPcieGeneration: {
+    type: wholeNumber(0, 8),
+    help: "The PCIe generation that each GPU should reach under load, in place of the GPU's own past",
+  },
+  expectedNvlinks: {
+    type: wholeNumber(0, 256),
+    help: "Active NVLinks that each GPU should have, in place of the GPU's own past and kind",
+  },
+  expectedInfinibandPorts: {
+    type: wholeNumber(0, 256),
+    help: 'Active InfiniBand ports that the node should have, in place of those seen active',
+  },
+  expectedMigMode: {
+    type: oneOf('enabled', 'disabled'),
+    help: 'The MIG mode that each GPU should be in',
+  },
+  maxTemperature: {
+    type: wholeNumber(1, 150),
+    help: "The core temperature in °C from which a GPU is too hot, beside the GPU's own limit",
+  },
+  customChecks: {
+    type: customChecks,
+    fallback: '[]',
+    help: 'Commands of your own that judge a node or a GPU',
+  },
+} as const;
+
+/** How an agent tells a passing state from a lasting one. */
+export const TREND_SETTINGS = {
+  degradedGrace: {
+    type: duration(),
+    fallback: '30s',
+    help: 'How long a slowdown, or a poor state of a link or of the NVLink fabric, must last to count',
+  },
+  errorWindow: {
+    type: duration('1s', '1d'),
+    fallback: '10m',
+    help: 'The time over which the growth of PCIe and InfiniBand error counters is judged',
+  },
+  pcieErrorLimit: {
+    type: wholeNumber(1),
+    fallback: '100',
+    help: 'Correctable PCIe errors within that time that degrade a GPU',
+  },
+  linkCheckInterval: {
+    type: duration('50ms'),
+    fallback: '30s',
+    help: 'Time between readings of NVLinks and InfiniBand ports',
+  },
+  driverUpgradeTimeout: {
+    type: duration('1s'),
+    fallback: '1h',
+    help: "How long the GPU Operator's driver upgrade may take on a node before it is reported",
+  },
+} as const;

@@ -1,0 +1,57 @@
+import { z } from 'zod';
+import { MINUTE, SECOND } from '../time.ts';
+import { nodeFilterShape } from './node-filter.ts';
+import {
+  duration,
+  listOf,
+  mapOf,
+  oneOf,
+  onOff,
+  text,
+  wholeNumber,
+  type ValueType,
+} from './value-types.ts';
+
+export const CUSTOM_CHECK_NAME = /^[a-z0-9]([\w.-]{0,61}[a-z0-9])?$/i;
+const MAX_CUSTOM_CHECKS = 32;
+
+const NAME_RULE = 'allowed: up to 63 letters, digits, "-", "_" and "."';
+const COMMAND_RULE =
+  'allowed: a list of a program and its arguments, such as [test, -e, /mnt/data]';
+
+const argument = z.union([z.string(), z.number(), z.boolean()], { error: COMMAND_RULE });
+
+const customCheckSchema = mapOf({
+  name: z.string({ error: NAME_RULE }).regex(CUSTOM_CHECK_NAME, NAME_RULE),
+  command: z
+    .array(argument.transform(String), { error: COMMAND_RULE })
+    .refine(([program]) => Boolean(program), COMMAND_RULE),
+  faultClass: z.preprocess(
+    (given) => (typeof given === 'string' ? given.toLowerCase() : given),
+    oneOf('hardware', 'workload').schema,
+  ),
+  scope: oneOf('node', 'gpu').schema.default('node'),
+  result: oneOf('exitCode', 'json').schema.default('exitCode'),
+  failExitCodes: listOf(wholeNumber(1, 255)).default([1]),
+  interval: duration('50ms').schema.default(MINUTE),
+  timeout: duration('100ms').schema.default(30 * SECOND),
+  onHost: onOff.schema.default(false),
+  models: listOf(text('model')).optional(),
+  ...nodeFilterShape,
+});
+
+export type CustomCheck = z.infer<typeof customCheckSchema>;
+
+export const customChecks: ValueType<CustomCheck[]> = {
+  placeholder: 'yaml',
+  schema: z
+    .array(customCheckSchema, { error: 'allowed: a list of checks' })
+    .max(MAX_CUSTOM_CHECKS, `allowed: up to ${MAX_CUSTOM_CHECKS} checks`)
+    .superRefine((checks, context) => {
+      for (const [place, { name }] of checks.entries()) {
+        if (checks.findIndex((other) => other.name === name) === place) continue;
+        const message = 'allowed: a name that no other check has';
+        context.addIssue({ code: 'custom', path: [place, 'name'], message });
+      }
+    }),
+};
