@@ -20,6 +20,13 @@ export default defineConfig(
       'max-depth': ['error', 3],
       'max-params': ['error', 4],
       'no-nested-ternary': 'error',
+      'no-restricted-syntax': [
+        'error',
+        {
+          selector: "ImportDeclaration[source.value='zod'][importKind='value'] > ImportSpecifier",
+          message: "Use `import * as z`, or all of zod's languages end up in the bundle.",
+        },
+      ],
     },
   },
 );

@@ -22,6 +22,6 @@ export default defineConfig({
     sequence: { sequencer: FabricTestsFirst },
     testTimeout: 120_000,
     hookTimeout: 180_000,
-    expect: { poll: { timeout: 45_000, interval: 100 } },
+    expect: { poll: { timeout: 45_000, interval: 200 } },
   },
 });

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import type { CommandOutcome } from '../adapters/host/custom-command.ts';
 import type { CustomCheck } from '../model/settings/custom-checks.ts';
 

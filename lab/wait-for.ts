@@ -1,7 +1,7 @@
 import { pause } from '../adapters/timing.ts';
 import { messageOf } from '../model/errors.ts';
 
-const POLL_MS = 50;
+const POLL_MS = 100;
 
 /** Ends a wait at once: what it waits for can no longer happen. */
 export class HopelessError extends Error {}

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { CHECKS, type Check } from './check-catalog.ts';
 import { HEALTHS, REMEDIES, worstOf, type Health, type Remedy } from './health.ts';
 import { POLICY_TABLE, REASONS, type Reason } from './reasons.ts';

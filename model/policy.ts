@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import type { Observation } from './finding.ts';
 import { ACTIONS, type Action } from './health.ts';
 import { POLICY_TABLE, REASONS, type Reason } from './reasons.ts';

@@ -13,6 +13,25 @@ const dropUnusedApis: Plugin = {
     }),
 };
 
+// Each of these brings hundreds of kilobytes of character tables into every start.
+const STAND_INS: Record<string, string> = {
+  // For express. No route of ours takes a body.
+  'body-parser': 'module.exports = {};',
+  // For the Kubernetes client, whose requests we do not use.
+  'node-fetch': 'export default undefined; export const Headers = undefined;',
+};
+
+const useStandIns: Plugin = {
+  name: 'stand-ins',
+  setup(bundler) {
+    const filter = new RegExp(`^(${Object.keys(STAND_INS).join('|')})$`);
+    bundler.onResolve({ filter }, ({ path }) => ({ path, namespace: 'stand-in' }));
+    bundler.onLoad({ filter, namespace: 'stand-in' }, ({ path }) => ({
+      contents: STAND_INS[path],
+    }));
+  },
+};
+
 await rm('dist', { recursive: true, force: true });
 await build({
   entryPoints: {
@@ -31,7 +50,7 @@ await build({
   minifyWhitespace: true,
   minifySyntax: true,
   lineLimit: 200,
-  plugins: [dropUnusedApis],
+  plugins: [dropUnusedApis, useStandIns],
   logLevel: 'warning',
   // Bundled CommonJS dependencies still call require() for Node's own modules.
   banner: {

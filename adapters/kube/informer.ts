@@ -1,5 +1,5 @@
 import type { Logger } from 'pino';
-import { z } from 'zod';
+import * as z from 'zod';
 import { messageOf } from '../../model/errors.ts';
 import type { KubeObject, ResourceKind } from '../../model/resources/metadata.ts';
 import { LineSplitter } from '../text/lines.ts';

@@ -1,5 +1,5 @@
 import PQueue from 'p-queue';
-import { z } from 'zod';
+import * as z from 'zod';
 import { objectPath, type KubeClient } from '../../adapters/kube/client.ts';
 import { hasStatus } from '../../adapters/kube/errors.ts';
 import { Informer } from '../../adapters/kube/informer.ts';

@@ -1,6 +1,6 @@
 import type { KubeClient } from '../../adapters/kube/client.ts';
 import { metadataSchema, type KubeObject } from '../../model/resources/metadata.ts';
-import { z } from 'zod';
+import * as z from 'zod';
 
 export interface Manifest {
   apiVersion: string;

@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import type { Express, Request, Response } from 'express';
-import { z } from 'zod';
+import * as z from 'zod';
 import { onOpenShift } from '../cluster/openshift.ts';
 import { FabricManagerSimulator, fsasError, MODEL_CONDITION } from './fsas-fabric-manager.ts';
 import type { PooledGpu } from './pool.ts';

@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import express, { type Express, type Request, type Response } from 'express';
-import { z } from 'zod';
+import * as z from 'zod';
 import { FABRIC_MODEL, type PooledGpu } from './pool.ts';
 import { FabricSimulator, type Change, type NodeIdentity } from './simulator.ts';
 

@@ -1,6 +1,6 @@
 import { randomBytes } from 'node:crypto';
 import express, { type Express, type Request, type Response } from 'express';
-import { z } from 'zod';
+import * as z from 'zod';
 import { LOOPBACK } from '../processes/ports.ts';
 import { FABRIC_MODEL, healthWord, type PooledGpu } from './pool.ts';
 import { FabricSimulator, type Change, type NodeIdentity } from './simulator.ts';

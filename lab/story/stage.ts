@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { Informer } from '../../adapters/kube/informer.ts';
 import { gpuName } from '../../model/gpu-uuid.ts';
 import { EVENTS } from '../../model/resources/core.ts';

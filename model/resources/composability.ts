@@ -1,5 +1,5 @@
 // CoHDI's two kinds. Their snake_case fields and state names are a contract with its other parts.
-import { z } from 'zod';
+import * as z from 'zod';
 import { CLEARANCE_STEPS, progressShape } from './gpu.ts';
 import { conditionSchema, metadataSchema, timestamp, type ResourceKind } from './metadata.ts';
 

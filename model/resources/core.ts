@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { bareSchema, metadataSchema, type KubeObject, type ResourceKind } from './metadata.ts';
 import { OPENSHIFT_MACHINE_ANNOTATION } from './openshift.ts';
 

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import {
   COMPOSABILITY_REQUESTS,
   COMPOSABLE_RESOURCES,

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { metadataSchema, type ResourceKind } from './metadata.ts';
 
 export const NVIDIA_DRIVER = 'gpu.nvidia.com';

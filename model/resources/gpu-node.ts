@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { findingSchema } from '../finding.ts';
 import { metadataSchema, timestamp, type ResourceKind } from './metadata.ts';
 

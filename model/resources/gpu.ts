@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { findingSchema } from '../finding.ts';
 import { ACTIONS, HEALTHS, REMEDIES } from '../health.ts';
 import { FAULT_CLASSES, HOLD_REASONS } from '../reasons.ts';

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { isoTime } from '../time.ts';
 
 export const MANAGED_BY_LABEL = 'app.kubernetes.io/managed-by';

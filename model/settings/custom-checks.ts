@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { MINUTE, SECOND } from '../time.ts';
 import { nodeFilterShape } from './node-filter.ts';
 import {

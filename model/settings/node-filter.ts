@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import type { NodeSelector } from '../node-selector.ts';
 import { listOf, nodeSelector, objectName } from './value-types.ts';
 

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { nodeFilterShape, selectsNode, type NodeFilter, type NodeIdentity } from './node-filter.ts';
 import { mapOf, type ValueType } from './value-types.ts';
 

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { parseNodeSelector } from '../node-selector.ts';
 import { DAY, parseDuration } from '../time.ts';
 

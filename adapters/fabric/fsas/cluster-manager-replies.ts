@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { uuidOfSerial } from '../../../model/gpu-uuid.ts';
 import { plainLine } from '../../../model/text.ts';
 import type { FabricReply } from '../endpoint.ts';

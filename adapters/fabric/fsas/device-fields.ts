@@ -1,5 +1,5 @@
 // What both Fsas managers say of a device in the same way.
-import { z } from 'zod';
+import * as z from 'zod';
 import { plainLine } from '../../../model/text.ts';
 import type { FabricDevice } from '../fabric.ts';
 

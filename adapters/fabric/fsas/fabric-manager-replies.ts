@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { uuidOfSerial } from '../../../model/gpu-uuid.ts';
 import type { FabricReply } from '../endpoint.ts';
 import type { FabricDevice, FabricMachine } from '../fabric.ts';

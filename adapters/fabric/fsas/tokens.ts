@@ -1,5 +1,5 @@
 import type { Logger } from 'pino';
-import { z } from 'zod';
+import * as z from 'zod';
 import { plainLine } from '../../../model/text.ts';
 import { isoTime, SECOND } from '../../../model/time.ts';
 import { jsonOrNothing } from '../../http.ts';

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import type { FabricCall } from '../../../model/resources/composability.ts';
 import type { Node } from '../../../model/resources/core.ts';
 import type { Endpoint, FabricReply } from '../endpoint.ts';

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { FabricError, type FabricDevice } from '../fabric.ts';
 import { healthFromStatus, isSameWord } from '../replies.ts';
 

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { plainLine } from '../../../model/text.ts';
 import type { CallProgress } from '../fabric.ts';
 

@@ -1,5 +1,5 @@
 // The parts of DMTF's Redfish schemas that composition needs.
-import { z } from 'zod';
+import * as z from 'zod';
 
 export const linkSchema = z
   .object({ '@odata.id': z.string().startsWith('/') })

@@ -1,5 +1,5 @@
 import type { Logger } from 'pino';
-import { z } from 'zod';
+import * as z from 'zod';
 import type { CredentialReader } from '../credentials.ts';
 import type { Endpoint, FabricReply, FabricRequest } from '../endpoint.ts';
 import { FabricError } from '../fabric.ts';

@@ -1,7 +1,7 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { pino } from 'pino';
 import { describe, expect, onTestFinished, test } from 'vitest';
-import { z } from 'zod';
+import * as z from 'zod';
 import { KubeClient } from '../../../adapters/kube/client.ts';
 import { ClusterAccess } from '../../../adapters/kube/cluster-access.ts';
 import { Informer } from '../../../adapters/kube/informer.ts';
