@@ -19,51 +19,79 @@ const PROBE_FAILED = /(^|\\x0a)NVRM: fallen off the bus and is not responding/;
 const SXID = /^nvidia-nvswitch\d+: SXid \((?:PCI:)?([0-9a-f:.]+)\): (\d+), (Fatal|Non-fatal)\b/i;
 const API_MISMATCH = 'NVRM: API mismatch';
 
+/** What one line says. Its texts are made only on demand, since a storm repeats it a million times. */
+export interface Sighting {
+  reason: Reason;
+  xid?: number;
+  describe(): Observation;
+}
+
 export type GpuLogEvent =
   | { kind: 'identity'; pciAddress: string; uuid: string }
   | { kind: 'recovered'; pciAddress: string; xid: number }
-  | { kind: 'fault'; pciAddress: string; xid?: number; observation: Observation };
+  | { kind: 'fault'; pciAddress: string; xid?: number; sighting: Sighting };
 
-export type LogEvent = GpuLogEvent | { kind: 'node'; observation: Observation };
+export type LogEvent = GpuLogEvent | { kind: 'node'; sighting: Sighting };
 
 /** Reads the NVIDIA driver's kernel messages, given without their time stamps. */
 export class DriverMessages {
   /** One message spans three lines, of which only the first has the address. */
   #probeSubject: string | undefined;
-  #lastXid: { text: string; event: LogEvent } | undefined;
+  #lastAddress: { spelling: string; pciAddress?: string } = { spelling: '' };
 
   parse(text: string): LogEvent | undefined {
     if (text.startsWith('nvidia-nvswitch')) return parseSwitchError(text);
     if (!text.startsWith('NVRM: ')) return undefined;
-    // A storm is one line, hundreds of thousands of times.
-    if (text === this.#lastXid?.text) return this.#lastXid.event;
-    const event = parseXid(text);
-    if (!event) return this.#parseOther(text);
-    this.#lastXid = { text, event };
-    return event;
+    return this.#parseXid(text) ?? this.#parseOther(text);
+  }
+
+  #parseXid(text: string): LogEvent | undefined {
+    const [, spelling = '', code, rest = ''] = XID.exec(text) ?? [];
+    if (spelling !== this.#lastAddress.spelling)
+      this.#lastAddress = { spelling, pciAddress: canonicalPciAddress(spelling) };
+    const { pciAddress } = this.#lastAddress;
+    if (!pciAddress) return undefined;
+    const xid = Number(code);
+    const detail = rest.trim();
+    const reason = reasonOf(xid, detail);
+    if (!reason) return { kind: 'recovered', pciAddress, xid };
+    // The process that a line names is whoever called the driver, and often not the culprit.
+    const message = () => `Xid ${xid}: ${detail.replace(/^pid=[^,]*, (name=[^,]*, )?/, '')}`;
+    return { kind: 'fault', pciAddress, xid, sighting: logged(reason, message, text, xid) };
   }
 
   #parseOther(text: string): LogEvent | undefined {
     if (text.startsWith(API_MISMATCH)) {
       const message = "A process's driver libraries were of another version than the kernel module";
-      return { kind: 'node', observation: logged('LibraryMismatch', message, text) };
+      return { kind: 'node', sighting: logged('LibraryMismatch', () => message, text) };
     }
     this.#probeSubject = PROBE_SUBJECT.exec(text)?.[1] ?? this.#probeSubject;
     const lost = PROBE_FAILED.test(text) ? this.#probeSubject : FELL_OFF_BUS.exec(text)?.[1];
-    if (lost) return fault(lost, logged('FellOffBus', 'The GPU has fallen off the bus', text, 79));
+    if (lost)
+      return fault(
+        lost,
+        logged('FellOffBus', () => 'The GPU has fallen off the bus', text, 79),
+      );
     const failed = INIT_FAILED.exec(text)?.[1];
     if (!failed) return parseIdentity(text);
-    return fault(failed, logged('InitFailed', 'The driver could not initialise the GPU', text));
+    return fault(
+      failed,
+      logged('InitFailed', () => 'The driver could not initialise the GPU', text),
+    );
   }
 }
 
-function logged(reason: Reason, message: string, line: string, xid?: number): Observation {
-  return { ...observe('kernel-log', reason, plainLine(message, 200), line), xid };
+function logged(reason: Reason, message: () => string, line: string, xid?: number): Sighting {
+  const describe = () => ({
+    ...observe('kernel-log', reason, plainLine(message(), 200), line),
+    xid,
+  });
+  return { reason, xid, describe };
 }
 
-function fault(address: string, observation: Observation, xid?: number): LogEvent | undefined {
+function fault(address: string, sighting: Sighting): LogEvent | undefined {
   const pciAddress = canonicalPciAddress(address);
-  return pciAddress ? { kind: 'fault', pciAddress, xid, observation } : undefined;
+  return pciAddress ? { kind: 'fault', pciAddress, sighting } : undefined;
 }
 
 function parseIdentity(text: string): LogEvent | undefined {
@@ -71,19 +99,6 @@ function parseIdentity(text: string): LogEvent | undefined {
   const pciAddress = canonicalPciAddress(address);
   const uuid = canonicalUuid(name);
   return pciAddress && uuid ? { kind: 'identity', pciAddress, uuid } : undefined;
-}
-
-function parseXid(text: string): LogEvent | undefined {
-  const [, address = '', code, rest = ''] = XID.exec(text) ?? [];
-  const pciAddress = canonicalPciAddress(address);
-  if (!pciAddress) return undefined;
-  const xid = Number(code);
-  const detail = rest.trim();
-  const reason = reasonOf(xid, detail);
-  if (!reason) return { kind: 'recovered', pciAddress, xid };
-  // The process that a line names is whoever called the driver, and often not the culprit.
-  const message = `Xid ${xid}: ${detail.replace(/^pid=[^,]*, (name=[^,]*, )?/, '')}`;
-  return fault(pciAddress, logged(reason, message, text, xid), xid);
 }
 
 function reasonOf(xid: number, detail: string): Reason | undefined {
@@ -113,9 +128,11 @@ export function switchError(
   { address, code, severity }: { address: string; code: string; severity: string },
   line: string,
 ): LogEvent {
-  const place = `SXid ${code} on NVSwitch ${canonicalPciAddress(address) ?? address}`;
-  const observation = /^fatal$/i.test(severity)
-    ? logged('NvSwitchFatal', `Fatal ${place}`, line)
-    : logged('NvSwitchNotice', `Non-fatal ${place}`, line);
-  return { kind: 'node', observation };
+  const isFatal = /^fatal$/i.test(severity);
+  const message = () =>
+    `${isFatal ? 'Fatal' : 'Non-fatal'} SXid ${code} on NVSwitch ${canonicalPciAddress(address) ?? address}`;
+  return {
+    kind: 'node',
+    sighting: logged(isFatal ? 'NvSwitchFatal' : 'NvSwitchNotice', message, line),
+  };
 }

@@ -25,13 +25,17 @@ export const SLOWDOWN_BITS = {
 export type Slowdown = keyof typeof SLOWDOWN_BITS;
 const SLOWDOWNS = Object.keys(SLOWDOWN_BITS) as Slowdown[];
 
+const MAX_CACHED_KEYS = 2000;
+const cachedKeys = new Map<string, string>();
+
 /** The same for every spelling of a field: with a unit or without, and as a spreadsheet titles it. */
 export function fieldKey(header: string): string {
-  const key = header
-    .toLowerCase()
-    .replace(/\[.*\]|\(.*\)|[^a-z0-9]/g, '')
-    .replace('clocksthrottle', 'clocksevent');
-  return ALIASES.get(key) ?? key;
+  const cached = cachedKeys.get(header);
+  if (cached !== undefined) return cached;
+  const letters = header.toLowerCase().replace(/\[.*\]|\(.*\)|[^a-z0-9]/g, '');
+  const key = ALIASES.get(letters) ?? letters.replace('clocksthrottle', 'clocksevent');
+  if (cachedKeys.size < MAX_CACHED_KEYS && header.length < 100) cachedKeys.set(header, key);
+  return key;
 }
 
 /** One GPU's row of `nvidia-smi --query-gpu`, with or without units. */

@@ -3,7 +3,7 @@ import { createGunzip } from 'node:zlib';
 /** Deflate expands up to a thousandfold, so this bounds what is held at once. */
 const SLICE_BYTES = 4096;
 
-/** Unpacks a gzip stream of one or more members. All that precedes any damage is given first. */
+/** Unpacks a gzip stream of one or more members. What precedes a cut, or a damaged slice, is given first. */
 export async function* gunzip(packed: AsyncIterable<Buffer>): AsyncGenerator<Buffer> {
   const stream = createGunzip({ chunkSize: 64 * 1024 });
   const unpacked: Buffer[] = [];

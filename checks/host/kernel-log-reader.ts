@@ -114,7 +114,7 @@ export class KernelLogReader {
       }
       if (!fromKernel && !this.#host.settings.acceptInjectedXids) this.onInjected(plainLine(text));
       else if (event.kind === 'node')
-        this.nodeFindings.add(event.observation, Date.now(), this.#isFirstSight);
+        this.nodeFindings.add(event.sighting, Date.now(), this.#isFirstSight);
       else if (await applies(event)) this.#apply(event);
       // Only now, so that a stored position never runs ahead of the stored findings.
       this.position = sequence;
@@ -122,8 +122,8 @@ export class KernelLogReader {
   }
 
   #isUpgradeNoise(event: LogEvent): boolean {
-    if (!this.#host.upgrade || !('observation' in event)) return false;
-    return UPGRADE_NOISE.includes(event.observation.reason);
+    if (!this.#host.upgrade || !('sighting' in event)) return false;
+    return UPGRADE_NOISE.includes(event.sighting.reason);
   }
 
   /** An old line may be about an earlier GPU at the same address; the log names it once. */

@@ -18,7 +18,7 @@ export class OtherQueries implements FormatReader {
   }
 
   read(line: string): boolean {
-    if (!line.includes(',')) return false;
+    if (!line.includes(',') || (!this.#fields && !/pid|retired/.test(line))) return false;
     if (this.#readHeader(line)) return true;
     if (!this.#fields) return false;
     const row = new SmiRow(this.#fields, line.split(','));

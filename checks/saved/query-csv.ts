@@ -9,6 +9,11 @@ const FIELD_NAME = /^[a-z][\w .-]*([[(].*[\])])?$/i;
 const KNOWN_KEYS = [...BASIC_FIELDS, ...HEALTH_FIELDS]
   .filter((field) => field !== 'name')
   .map(fieldKey);
+// Whatever stands between the letters, as in `PCI Bus ID`.
+const MENTIONS_KNOWN_KEY = new RegExp(
+  KNOWN_KEYS.map((key) => [...key].join('[^a-z]{0,3}')).join('|'),
+  'i',
+);
 const OTHER_QUERY_KEYS = ['pid', 'process_name', 'retired_pages.address'].map(fieldKey);
 
 /** Reads a saved `nvidia-smi --query-gpu=… --format=csv`. */
@@ -43,8 +48,7 @@ export class QueryCsv implements FormatReader {
 
   #readHeader(line: string): boolean {
     // Most lines of a large file are no header, and this is cheap.
-    const letters = line.toLowerCase().replace(/[^a-z]/g, '');
-    if (!KNOWN_KEYS.some((key) => letters.includes(key))) return false;
+    if (!MENTIONS_KNOWN_KEY.test(line)) return false;
 
     for (const delimiter of DELIMITERS) {
       const fields = cellsOf(line, delimiter);

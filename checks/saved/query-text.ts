@@ -14,6 +14,7 @@ interface Block {
   busId: string;
   values: ReportedValues;
   headings: string[];
+  isEmpty: boolean;
   /** False for `-d`, which prints only some sections. */
   isFull: boolean;
   /** The last section that can show a fault has been passed. */
@@ -42,7 +43,10 @@ export class QueryText implements FormatReader {
     const busId = GPU_HEADING.exec(line)?.[1];
     if (busId) return this.#beginGpu(busId);
     if (this.#block && this.#readInBlock(this.#block, line)) return true;
-    if (this.#attached > 0 && lostAddressIn(line)) this.#shown++;
+    if (this.#attached > 0 && lostAddressIn(line)) {
+      this.#endGpu();
+      this.#shown++;
+    }
     return false;
   }
 
@@ -51,7 +55,13 @@ export class QueryText implements FormatReader {
     const share = `shows ${this.#shown} of the ${this.#attached} attached GPUs`;
     // With -i, nvidia-smi prints one GPU below the count of all.
     if (this.#shown === 1 && this.#attached > 1)
-      this.#sink.evidence.addToNode([observe('input', 'PartialInput', `The report ${share}`)]);
+      this.#sink.evidence.addToNode([
+        observe(
+          'input',
+          'PartialInput',
+          `The report ${share}: it was taken with -i, or is cut short`,
+        ),
+      ]);
     else if (this.#shown < this.#attached) this.#sink.problem(`it is cut short: it ${share}`);
     this.#attached = 0;
     this.#shown = 0;
@@ -61,7 +71,14 @@ export class QueryText implements FormatReader {
     this.#endGpu();
     this.#shown++;
     const values = new ReportedValues(busId);
-    this.#block = { busId, values, headings: [], isFull: false, hasReachedProcesses: false };
+    this.#block = {
+      busId,
+      values,
+      headings: [],
+      isEmpty: true,
+      isFull: false,
+      hasReachedProcesses: false,
+    };
     return true;
   }
 
@@ -73,6 +90,7 @@ export class QueryText implements FormatReader {
     if (block.hasReachedProcesses) return name !== undefined;
 
     if (name) {
+      block.isEmpty = false;
       block.isFull ||= name === 'Product Name';
       block.values.add(block.headings, name, value.trim());
     } else if (isHeading) {
@@ -87,7 +105,7 @@ export class QueryText implements FormatReader {
     const block = this.#block;
     if (!block) return;
     this.#block = undefined;
-    const isCut = block.isFull && !block.hasReachedProcesses;
+    const isCut = (block.isFull || block.isEmpty) && !block.hasReachedProcesses;
     this.#sink.evidence.addRow(block.values.toRow(), { isCut });
     if (isCut) this.#sink.problem(`it is cut short in the part on GPU ${block.busId}`);
   }

@@ -12,7 +12,7 @@ import { checkDriver, checkGpuCount, visibilityFinding } from '../visibility.ts'
 import { SavedFaults } from './saved-faults.ts';
 import { SavedGpu } from './saved-gpu.ts';
 
-export const MAX_GPUS = 4096;
+export const MAX_GPUS = 1024;
 const CUT_SHORT = visibilityFinding('ReadingIncomplete', 'The report on this GPU is cut short');
 
 /** Thrown past the limit, which keeps memory flat whatever a file holds. */

@@ -78,7 +78,7 @@ export class SavedLog {
   #take(event: LogEvent): void {
     const { evidence } = this.#sink;
     if (event.kind === 'node')
-      return this.#openFor(evidence.nodeLog).add(event.observation, this.#now, false);
+      return this.#openFor(evidence.nodeLog).add(event.sighting, this.#now, false);
 
     const known = event.kind === 'identity' ? undefined : this.#occupants.get(event.pciAddress);
     const gpu = known ?? evidence.gpu(event);

@@ -190,6 +190,40 @@ export class HostTree {
     }
   }
 
+  /** Hands a card to vfio-pci, for a virtual machine. */
+  passThrough(pciAddress: string): void {
+    const link = this.path(`sys/bus/pci/devices/${pciAddress}/driver`);
+    rmSync(link);
+    symlinkSync('../../drivers/vfio-pci', link);
+    this.#release(pciAddress);
+  }
+
+  /** The cards stay on the bus. */
+  unloadDriver(): void {
+    this.write('smi/driver', 'absent');
+    for (const { pciAddress } of this.bound()) {
+      rmSync(this.path(`sys/bus/pci/devices/${pciAddress}/driver`));
+      this.#release(pciAddress);
+    }
+  }
+
+  /** The order decides the minors. */
+  loadDriver(order = this.plugged()): void {
+    this.write('smi/driver', 'host');
+    for (const gpu of order) {
+      symlinkSync(
+        '../../drivers/nvidia',
+        this.path(`sys/bus/pci/devices/${gpu.pciAddress}/driver`),
+      );
+      this.#probe(gpu);
+    }
+  }
+
+  #release(pciAddress: string): void {
+    rmSync(this.path(`proc/driver/nvidia/gpus/${pciAddress}`), { recursive: true });
+    this.setState(pciAddress, 'minor', undefined);
+  }
+
   /** What a reset or a boot clears. */
   reinitialise(pciAddress: string): void {
     const cleared = [

@@ -1,10 +1,12 @@
 // Real tool output, which is kept outside the repository. GPUWARDEN_SAMPLES names its folder.
-import { existsSync, readFileSync } from 'node:fs';
+import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { parseInformation } from '../../adapters/host/procfs.ts';
 import { BASIC_FIELDS, listedFields } from '../../adapters/host/smi-query.ts';
 import { check, reasonsOf } from '../support/cli.ts';
+import { simulatedHost } from '../support/host.ts';
+import { judgeFiles } from '../support/judge.ts';
 
 const folder =
   process.env.GPUWARDEN_SAMPLES ?? join(import.meta.dirname, '../../../shared/samples');
@@ -87,22 +89,131 @@ describe.skipIf(!isPresent)('real tool output', () => {
     ['idle', 'load'].map((state) => [`smi-csv/${machine}/${state}.query-gpu.csv`, address]),
   );
   test.each(tables)('%s is one healthy GPU', async (name, pciAddress) => {
-    expect(await judge(name)).toMatchObject({
+    expect(await judgeFiles([join(folder, name)])).toMatchObject({
       exitCode: 0,
       gpus: [{ pciAddress, health: 'Healthy', remedy: 'None', findings: [] }],
       findings: [],
     });
   });
 
+  const healthyReports = {
+    'smi-text/rtx4090x8-535.q.txt': ['01', '23', '41', '61', '81', 'a1', 'c1', 'e1'],
+    'smi-xml/a100-570.xml': ['06'],
+    'smi-xml/a100-mig-535.xml': ['01'],
+    'smi-xml/a10g-515.xml': ['00'],
+    'smi-xml/b200x8-580.xml': ['8f', '90', '96', '97', 'c4', 'c5', 'cb', 'cc'],
+    'smi-xml/gb200x4-580.xml': ['29', '3f', '9c', 'b2'],
+    'smi-xml/h100x8-580.xml': ['53', '64', '75', '86', '97', 'a8', 'b9', 'ca'],
+    'smi-xml/l40s-595.xml': ['30'],
+  };
+  test.each(Object.entries(healthyReports))('%s is healthy on buses %j', async (name, buses) => {
+    const gpus = buses.map((bus) => ({
+      pciAddress: expect.stringContaining(`:${bus}:`),
+      uuid: expect.stringMatching(/^GPU-/),
+      health: 'Healthy',
+      findings: [],
+    }));
+    expect(await judgeFiles([join(folder, name)])).toMatchObject({
+      exitCode: 0,
+      gpus,
+      findings: [],
+    });
+  });
+
   test.each([
-    'smi-csv/h100-590/load.compute-apps.csv',
-    'smi-csv/h100-590/retired-pages.csv',
+    [
+      'h100-590',
+      { nvlinks: { active: 18, inactive: 0 }, holders: [{}, {}, { command: 'gpu_burn' }] },
+    ],
+    ['h100-mig-590', { holders: expect.any(Array) }],
+    ['l40s-595', { model: 'NVIDIA L40S' }],
+    ['rtx2080s-595', { nvlinks: { active: 0, inactive: 0 } }],
+  ])(
+    'the files of %s are one healthy GPU, and none of them alone is a fault',
+    async (machine, details) => {
+      const paths = readdirSync(join(folder, 'smi-csv', machine))
+        .filter((name) => !name.startsWith('help'))
+        .map((name) => join(folder, 'smi-csv', machine, name));
+      expect(await check(paths)).toMatchObject({
+        exitCode: 0,
+        findings: [],
+        gpus: [{ health: 'Healthy', findings: [], ...details }],
+      });
+      for (const path of paths) {
+        const showsHealth = /query-gpu|\.q\.|nvlink/.test(path);
+        expect((await judgeFiles([path])).exitCode, path).toBe(showsHealth ? 0 : 3);
+      }
+    },
+  );
+
+  test('a pending remap needs a reset, though Reset Required says No', async () => {
+    expect(await judge('smi-text/a10-535-remap-pending.q.txt')).toMatchObject({
+      exitCode: 1,
+      gpus: [
+        { pciAddress: '0000:07:00.0', remedy: 'Reset', findings: [{ reason: 'RemapPending' }] },
+      ],
+    });
+  });
+
+  test('one lost GPU in XML does not hide the fault of the other', async () => {
+    const { gpus } = await judge('smi-xml/simulated-gpu-lost-580.xml');
+    expect(gpus.map((gpu) => [gpu.pciAddress, gpu.health, reasonsOf(gpu)])).toEqual([
+      ['0000:0a:00.0', 'Faulty', ['RemapFailure', 'UncorrectableEcc']],
+      ['0000:0b:00.0', 'Lost', ['FellOffBus']],
+    ]);
+  });
+
+  test('ERR! for the fan is one unreadable sensor', async () => {
+    expect(await judge('smi-text/geforce-525-fan-err.table.txt')).toMatchObject({
+      exitCode: 0,
+      gpus: [
+        {
+          pciAddress: '0000:01:00.0',
+          health: 'Healthy',
+          findings: [{ reason: 'SensorUnreadable' }],
+        },
+      ],
+    });
+  });
+
+  test('eight A100 have 12 NVLinks each, and non-fatal switch errors blame no GPU', async () => {
+    const names = ['a100x8-all-up.txt', 'fabricmanager-12028.log'];
+    expect(await check(names.map((name) => join(folder, 'nvlink', name)))).toMatchObject({
+      exitCode: 0,
+      gpus: Array(8).fill({
+        health: 'Healthy',
+        findings: [],
+        nvlinks: { active: 12, inactive: 0 },
+      }),
+      findings: [{ reason: 'NvSwitchNotice', message: expect.stringContaining('12028') }],
+    });
+  });
+
+  test('eight InfiniBand ports are active, as a file and as sysfs, whatever link_downed says', async () => {
+    const name = 'infiniband/h100-node.sysfs.txt';
+    const { host, flags } = simulatedHost(1);
+    for (const [, path, value] of read(name).matchAll(/^([^:]+):(.*)$/gm))
+      host.tree.write(`sys/class/infiniband/${path}`, `${value}\n`);
+    for (const args of [[join(folder, name)], flags]) {
+      const verdict = await check([...args, '--expected-infiniband-ports=8']);
+      expect(verdict).toMatchObject({
+        exitCode: 0,
+        findings: [],
+        infinibandPorts: Array(8).fill({ isActive: true, gigabits: 400 }),
+      });
+      expect(verdict.infinibandPorts).toContainEqual(
+        expect.objectContaining({ name: 'mlx5_1/1', linkLosses: 255 }),
+      );
+    }
+  });
+
+  test.each([
     'smi-csv/h100-590/help-query-gpu.txt',
-    'smi-text/a10-535-remap-pending.q.txt',
-    'smi-xml/simulated-gpu-lost-580.xml',
+    'smi-csv/help-query-gpu-2021.txt',
     'pci/h100x8.lspci-vvv.txt',
+    'dcgmi/diag-old-pass.json',
   ])('%s is another kind of file, and is not called healthy', async (name) => {
-    expect(await judge(name)).toMatchObject({
+    expect(await judgeFiles([join(folder, name)])).toMatchObject({
       exitCode: 3,
       gpus: [],
       findings: [{ reason: 'UnrecognisedInput' }],

@@ -1,14 +1,12 @@
 // Every input here is made up, in the shapes that the real tools print.
 import { describe, expect, test } from 'vitest';
-import { checkFiles } from '../../checks/saved/check-files.ts';
-import { exitCodeFor } from '../../checks/verdict.ts';
 import { check, gpuwarden, reasonsOf, scratchFile, scratchFolder } from '../support/cli.ts';
+import { judge } from '../support/judge.ts';
+import { dmesg as log } from '../support/made-up-reports.ts';
 
 const UUID = 'GPU-11111111-2222-3333-4444-555555555555';
 const OTHER_UUID = 'GPU-99999999-2222-3333-4444-555555555555';
 const xid = (code, text = 'Ch 00000008') => `NVRM: Xid (PCI:0000:3b:00): ${code}, ${text}`;
-const log = (...messages) =>
-  messages.map((message, line) => `[  ${100 + line}.000001] ${message}\n`).join('');
 
 const HEALTHY = {
   uuid: UUID,
@@ -21,11 +19,6 @@ const HEALTHY = {
 function table(cells, delimiter = ', ') {
   const row = { ...HEALTHY, ...cells };
   return `${Object.keys(row).join(delimiter)}\n${Object.values(row).join(delimiter)}\n`;
-}
-
-async function judge(...contents) {
-  const verdict = await checkFiles(contents.map((content) => scratchFile(content)));
-  return { ...verdict, exitCode: exitCodeFor(verdict) };
 }
 
 describe('kernel logs', () => {
@@ -77,6 +70,9 @@ describe('kernel logs', () => {
     'Feb 23 16:24:18 kernel: ',
     '2025-02-23T16:24:18Z gpu-7 ',
     '[So Feb 23 16:24:18 2025] ',
+    'Sun 2025-02-23 16:24:18 UTC gpu-7 kernel: ',
+    '1740327858.123456 gpu-7 kernel: ',
+    '    MESSAGE=',
     '/var/log/kern.log:812: ',
     '',
   ])('a line behind "%s" is read', async (prefix) => {
@@ -87,6 +83,32 @@ describe('kernel logs', () => {
     const quoted =
       log(`audit: comm="${xid(79)}"`) + `Feb 23 16:24:18 gpu-7 trainer[9]: ${xid(79)}\n`;
     expect(await judge(quoted)).toMatchObject({ exitCode: 0, gpus: [] });
+  });
+
+  test("journalctl's JSON is read, and only the kernel's entries in it", async () => {
+    const entry = (MESSAGE, _TRANSPORT) => `${JSON.stringify({ _TRANSPORT, MESSAGE })}\n`;
+    const reboot = xid(
+      154,
+      'GPU recovery action changed from 0x0 (None) to 0x2 (Node Reboot Required)',
+    );
+    for (const content of [
+      entry(xid(79), 'stdout') + entry(reboot, 'kernel'),
+      JSON.stringify({ MESSAGE: reboot, PRIORITY: '4' }, undefined, '\t').replaceAll('": ', '" : '),
+    ]) {
+      expect((await judge(content)).gpus.map(reasonsOf)).toEqual([['RebootRequired']]);
+    }
+  });
+
+  test.each([
+    [
+      'nvidia-nvswitch0: SXid (PCI:0000:05:00.0): 12028, Non-fatal, Link 32 egress',
+      0,
+      'NvSwitchNotice',
+    ],
+    ['nvidia-nvswitch0: SXid (PCI:0000:05:00.0): 12028, Fatal, Link 32 egress', 1, 'NvSwitchFatal'],
+    ['NVRM: API mismatch: the client has the version 570.1, but', 0, 'LibraryMismatch'],
+  ])('%s is about the node', async (message, exitCode, reason) => {
+    expect(await judge(log(message))).toMatchObject({ exitCode, gpus: [], findings: [{ reason }] });
   });
 
   test('a loss at probe time is read across its lines', async () => {
@@ -168,6 +190,48 @@ describe('--query-gpu CSV', () => {
     [{ 'temperature.gpu': '[GPU requires reset]' }, 'Faulty', ['ResetRequired']],
     [{ 'temperature.gpu': '[GPU is lost]' }, 'Lost', ['FellOffBus']],
     [{ 'fan.speed [%]': '[Unknown Error]' }, 'Healthy', []],
+    [
+      {
+        'temperature.gpu': '[Unknown Error]',
+        pstate: '[Unknown Error]',
+        'power.draw': '[Unknown Error]',
+      },
+      'Unknown',
+      ['ReadingIncomplete'],
+    ],
+    [{ 'clocks_throttle_reasons.active': '0x0000000000000117' }, 'Healthy', []],
+    [{ 'clocks_throttle_reasons.active': '0x0000000000000088' }, 'Degraded', ['ClockSlowdown']],
+    [{ 'clocks_event_reasons.active': '0x0000000000000068' }, 'Degraded', ['ThermalSlowdown']],
+    [{ 'clocks_event_reasons.hw_slowdown': 'Active' }, 'Degraded', ['ClockSlowdown']],
+    [{ 'temperature.gpu.tlimit': '1' }, 'Healthy', []],
+    [{ 'temperature.gpu.tlimit': '-2' }, 'Degraded', ['HighTemperature']],
+    [
+      {
+        'pcie.link.gen.current': '1',
+        'pcie.link.gen.max': '5',
+        'pcie.link.width.current': '8',
+        'pcie.link.width.max': '16',
+      },
+      'Healthy',
+      [],
+    ],
+    [
+      { 'fabric.state': 'Completed', 'fabric.status': 'Insufficient Resources' },
+      'Faulty',
+      ['NvLinkFabricDown'],
+    ],
+    [{ 'fabric.state': 'Completed', 'fabric.status': '[Unknown Error]' }, 'Healthy', []],
+    [{ 'fabric.state': 'Not Supported', 'fabric.status': 'N/A' }, 'Healthy', []],
+    [{ 'fabric.health.summary': 'Unhealthy' }, 'Faulty', ['NvLinkFabricDown']],
+    [{ 'fabric.health.summary': 'Limited Capacity' }, 'Degraded', ['NvLinkFabricDegraded']],
+    [{ 'inforom.checksum_validation': 'invalid' }, 'Faulty', ['InforomCorrupt']],
+    [{ 'ecc.errors.corrected.volatile.total': '900000' }, 'Healthy', []],
+    [{ 'ecc.errors.corrected.volatile.total': '50000000' }, 'Degraded', ['MemoryWear']],
+    [
+      { 'retired_pages.sbe': '40', 'retired_pages.double_bit.count': '22' },
+      'Degraded',
+      ['MemoryWear'],
+    ],
     [{ gpu_recovery_action: '[Unknown Error]' }, 'Unknown', ['ReadingIncomplete']],
     [{ 'remapped_rows.pending': '[Insufficient Permissions]' }, 'Unknown', ['ReadingIncomplete']],
   ])('%j is %s', async (cells, health, reasons) => {

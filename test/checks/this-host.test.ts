@@ -1,7 +1,7 @@
 import { rmSync, symlinkSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { check, gpuwarden, reasonsOf } from '../support/cli.ts';
-import { simulatedHost } from '../support/host.ts';
+import { setPort, simulatedHost, writeSysfs } from '../support/host.ts';
 
 const healths = ({ gpus }) => gpus.map(({ health }) => health);
 
@@ -71,10 +71,7 @@ test('a GPU that nvidia-smi leaves out is faulty, unless it is draining or passe
   const { host, flags, uuids } = simulatedHost(4);
   host.setReading(uuids[1], 'hidden', 'yes');
   host.setReading(uuids[2], 'draining', 'yes');
-  host.setReading(uuids[3], 'hidden', 'yes');
-  const link = host.tree.path(`sys/bus/pci/devices/${host.gpu(uuids[3]).pciAddress}/driver`);
-  rmSync(link);
-  symlinkSync('../../drivers/vfio-pci', link);
+  host.tree.passThrough(host.gpu(uuids[3]).pciAddress);
   expect((await check(flags)).gpus.map(reasonsOf)).toEqual([
     [],
     ['NotVisible'],
@@ -138,4 +135,61 @@ test('ids of all ones are a loss, except on a virtual function', async () => {
     host.tree.write(`${folder}/config`, Buffer.alloc(64).fill(0xff, 0, 4));
   symlinkSync('.', host.tree.path(`${virtual}/physfn`));
   expect(healths(await check(flags))).toEqual(['Lost', 'Healthy']);
+});
+
+test('one look finds each passive fault on its own GPU', async () => {
+  const { host, flags, uuids } = simulatedHost(8, { model: 'NVIDIA H100 80GB HBM3' });
+  const readings = [
+    ['clocks_throttle_reasons.active', '0x0000000000000004'],
+    ['clocks_throttle_reasons.active', '0x0000000000000088'],
+    ['temperature.gpu', '90'],
+    ['nvlinks', '1101'],
+    ['fabric.state', 'Not Started'],
+    ['mig.mode.current', 'Enabled'],
+    ['inforomCorrupt', 'yes'],
+  ];
+  for (const [index, reading] of readings.entries()) host.setReading(uuids[index], ...reading);
+  writeSysfs(host, uuids[7], 'current_link_width', '8\n');
+  const expectations = ['--max-temperature=85', '--expected-pcie-width=16'];
+  expect((await check([...flags, ...expectations])).gpus.map(reasonsOf)).toEqual([
+    [],
+    ['ClockSlowdown'],
+    ['HighTemperature'],
+    ['NvLinkDown'],
+    ['NvLinkFabricDown'],
+    ['MigModeMismatch'],
+    ['InforomCorrupt'],
+    ['PcieLinkNarrow'],
+  ]);
+});
+
+test('one look finds a silent NVSwitch, a missing GPU, a dead port and a driver mismatch on the node', async () => {
+  const { host, flags } = simulatedHost(2);
+  const files = { vendor: '0x10de\n', class: '0x068000\n', config: Buffer.alloc(64, 0xff) };
+  for (const [name, content] of Object.entries(files))
+    host.tree.write(`sys/bus/pci/devices/0000:05:00.0/${name}`, content);
+  setPort(host, 'mlx5_0', { state: '2: INIT' });
+  const output = 'Failed to initialize NVML: Driver/library version mismatch';
+  host.tree.behaviour = { failure: { exitCode: 18, output } };
+  const verdict = await check([...flags, '--expected-gpus=3', '--expected-infiniband-ports=1']);
+  expect([verdict.exitCode, healths(verdict), reasonsOf(verdict)]).toEqual([
+    1,
+    ['Unknown', 'Unknown'],
+    ['GpuCountLow', 'NvSwitchLost', 'DriverMismatch', 'InfinibandPortDown'],
+  ]);
+});
+
+test('a virtual machine with one GPU of a baseboard and a hidden PCIe link is healthy', async () => {
+  const { host, flags, uuids } = simulatedHost(1, { model: 'NVIDIA A100-SXM4-80GB' });
+  host.setReading(uuids[0], 'nvlinks', '0000');
+  writeSysfs(host, uuids[0], 'current_link_width', '63\n');
+  expect((await check([...flags, '--expected-pcie-width=16'])).gpus.map(reasonsOf)).toEqual([[]]);
+});
+
+test('nvidia-smi blaming every GPU, while all answer on the bus, is blind', async () => {
+  const { host, flags, uuids } = simulatedHost(2);
+  for (const uuid of uuids) host.setReading(uuid, 'lost', 'yes');
+  expect((await check(flags)).gpus.map(reasonsOf)).toEqual([['ProbeFailed'], ['ProbeFailed']]);
+  for (const uuid of uuids) host.dropOffBus(uuid);
+  expect(healths(await check(flags))).toEqual(['Lost', 'Lost']);
 });

@@ -1,6 +1,7 @@
 import { expect, test } from 'vitest';
 import { readSettings } from '../../cli/settings.ts';
-import { CONTROLLER_SETTINGS } from '../../model/settings/definitions.ts';
+import { AGENT_SETTINGS, CONTROLLER_SETTINGS } from '../../model/settings/definitions.ts';
+import { settingsOn } from '../../model/settings/node-overrides.ts';
 import { resolveSettings } from '../../model/settings/resolve.ts';
 import { gpuwarden, scratchFile } from '../support/cli.ts';
 
@@ -161,4 +162,68 @@ test.each([
   const { exitCode, stderr } = await gpuwarden(['controller', '--config', scratchFile(content)]);
   expect(stderr).toMatch(message);
   expect(exitCode).toBe(2);
+});
+
+test.each([
+  [
+    'customChecks: [{name: a, command: "test -e /a", faultClass: hardware}]',
+    /customChecks.0.command .* is "test -e \/a"; allowed: a list of a program/,
+  ],
+  [
+    'customChecks: [{name: a, command: [a]}]',
+    /customChecks.0.faultClass .* is missing; allowed: hardware, workload/,
+  ],
+  [
+    'customChecks: [{name: a, command: [a], faultClass: hardware, timeuot: 5s}]',
+    /there is no key timeuot; allowed: .*timeout/,
+  ],
+  [
+    'customChecks: [{name: a, command: [a], faultClass: hardware, timeout: 5}]',
+    /customChecks.0.timeout .* is 5; allowed: a duration/,
+  ],
+  [
+    'customChecks: [&a {name: a, command: [a], faultClass: hardware}, *a]',
+    /customChecks.1.name .* no other check has/,
+  ],
+  [
+    'nodeOverrides: [{settings: {expectedGpus: 8}}]',
+    /nodeOverrides.0 .* with nodeNames or nodeSelector/,
+  ],
+  [
+    'nodeOverrides: [{nodeNames: a, settings: {mode: observe}}]',
+    /there is no key mode; allowed: .*expectedGpus/,
+  ],
+  [
+    'nodeOverrides: [{nodeSelector: "a in (b)", settings: {}}]',
+    /nodeSelector .* allowed: all, none, or a label selector/,
+  ],
+  [
+    'nodeOverrides: [{nodeNames: A_1, settings: {}}]',
+    /nodeNames.0 .* is "A_1"; allowed: a Kubernetes name/,
+  ],
+])('%s is refused, with its place and what is allowed', async (content, message) => {
+  await expect(readSettings(AGENT_SETTINGS, { config: scratchFile(content) })).rejects.toThrow(
+    message,
+  );
+});
+
+test('an override by name wins over one by label, a later one over an earlier, and both over a flag', async () => {
+  const config = scratchFile(`nodeOverrides:
+  - { nodeNames: [a], settings: { expectedGpus: 1 } }
+  - { nodeSelector: pool, settings: { expectedGpus: 2, lossGrace: 1m } }
+  - { nodeSelector: { pool: train }, settings: { expectedGpus: 3 } }
+`);
+  const settings = await readSettings(AGENT_SETTINGS, { config, expectedGpus: '8' });
+  const on = (name, labels) => settingsOn({ name, labels }, settings);
+  expect([
+    on('a', { pool: 'train' }),
+    on('b', { pool: 'train' }),
+    on('b', { pool: 'x' }),
+    on('b', {}),
+  ]).toMatchObject([
+    { expectedGpus: 1, lossGrace: 60_000 },
+    { expectedGpus: 3, lossGrace: 60_000 },
+    { expectedGpus: 2 },
+    { expectedGpus: 8, lossGrace: 5000 },
+  ]);
 });

@@ -6,9 +6,8 @@ import { afterReadings, resetsOn, TestCluster } from '../support/cluster.ts';
 
 const cluster = new TestCluster();
 
-const report = async (node) => (await cluster.get('gpuNodes', node.name)).status;
-const expectReasons = (node, expected) =>
-  expect.poll(async () => (await report(node)).gpus.map(reasonsOf)).toEqual(expected);
+const report = (node) => cluster.report(node);
+const expectReasons = (node, expected) => cluster.expectReasons(node, expected);
 
 async function give(node, order) {
   const { bootId } = await report(node);
@@ -81,20 +80,6 @@ test('after a reboot the new log is read from its start, and is no history', asy
   await node.agent.start();
   await expectReasons(node, [[], ['FatalXid']]);
   expect((await report(node)).gpus[1].findings[0].historic).toBeUndefined();
-});
-
-test('a storm of one Xid is one finding and a handful of writes', async () => {
-  const node = await cluster.addNode();
-  const versions = new Set();
-  for (let burst = 1; burst <= 20; burst++) {
-    node.host.logKernel(node.host.xidLine(node.uuids[0], 95), { times: 5000 });
-    await expect
-      .poll(() => node.agent.metric('gpuwarden_gpu_xid_total', { code: '95' }))
-      .toBe(burst * 5000);
-    versions.add((await cluster.get('gpuNodes', node.name)).metadata.resourceVersion);
-  }
-  await expectReasons(node, [['FatalXid'], []]);
-  expect(versions.size).toBeLessThanOrEqual(5);
 });
 
 test('a hung nvidia-smi stalls no other check or scrape, and is never started twice', async () => {

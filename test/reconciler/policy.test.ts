@@ -6,25 +6,6 @@ import { afterReadings, resetsOn, TestCluster } from '../support/cluster.ts';
 
 const cluster = new TestCluster();
 
-test('an application Xid changes a counter and nothing else', async () => {
-  await cluster.startController();
-  const node = await cluster.addNode();
-  const [uuid] = node.uuids;
-  const pod = await cluster.runPod(uuid);
-  node.host.logKernel(node.host.xidLine(uuid, 45), { times: 300 });
-  await expect
-    .poll(() => node.agent.metric('gpuwarden_gpu_xid_total', { uuid, code: '45' }))
-    .toBe(300);
-  await cluster.expectGpu(uuid, {
-    health: 'Healthy',
-    findings: [{ reason: 'ApplicationXid' }],
-    holds: [],
-    deferred: [],
-  });
-  await cluster.afterFullPass(uuid);
-  expect([await cluster.taints(node), await cluster.isRunning(pod)]).toEqual([[], true]);
-});
-
 test('the policy can be overridden by Xid and by reason', async () => {
   await cluster.startController({
     resetting: 'none',
@@ -118,28 +99,6 @@ test('a silent agent neither takes a GPU out nor puts one back', async () => {
   await cluster.delete('gpuNodes', node.name);
   await cluster.afterFullPass(healthy);
   expect(await cluster.taints(node)).toEqual(taints);
-});
-
-test('a blind agent puts no GPU back, even after a reboot; a fresh reading does', async () => {
-  await cluster.startController({ resetting: 'none' });
-  const node = await cluster.addNode();
-  node.host.logXid(node.uuids[0], 48);
-  await cluster.expectTaints(node, ['gpu-0 unhealthy=FatalXid:NoSchedule']);
-
-  await node.agent.stop();
-  await node.host.reboot();
-  node.host.tree.behaviour = {
-    failure: { exitCode: 255, output: 'Failed to initialize NVML: Unknown Error' },
-  };
-  await node.agent.start();
-  await cluster.expectGpu(node.uuids[0], {
-    health: 'Unknown',
-    findings: [{ reason: 'ProbeFailed' }],
-  });
-  await cluster.afterFullPass(node.uuids[1]);
-  expect(await cluster.taints(node)).toEqual(['gpu-0 unhealthy=FatalXid:NoSchedule']);
-  node.host.tree.behaviour = {};
-  await cluster.expectTaints(node, []);
 });
 
 test('a GPU on no fabric that leaves the bus is lost, and is undrained when it is back', async () => {

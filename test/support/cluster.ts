@@ -15,6 +15,9 @@ import { gpuClaim, gpuPod } from '../../lab/cluster/manifests.ts';
 import { newGpuCard } from '../../lab/hardware/host-tree.ts';
 import { Lab } from '../../lab/lab.ts';
 import { waitFor } from '../../lab/wait-for.ts';
+import { isBroken } from '../../model/health.ts';
+import { POLICY_TABLE } from '../../model/reasons.ts';
+import { reasonsOf } from './cli.ts';
 
 export const PATHS = {
   gpus: '/apis/gpuwarden.dev/v1alpha1/gpus',
@@ -33,21 +36,27 @@ export const PATHS = {
 /** One lab for a test file, seen as raw JSON. What a test adds is taken away after it. */
 export class TestCluster {
   lab;
+  controller;
   /** The reason that each disrupted pod was given, by name. */
   disruptions = new Map();
   #count = 0;
   #hasController = false;
 
-  constructor() {
+  /** With `controller`, one that has those flags serves all the file's tests. */
+  constructor({ controller: flags = undefined } = {}) {
     beforeAll(async () => {
       this.lab = await Lab.start(inject('programs'));
       this.lab.kubelet.pods.onChange((pod) => {
         const disruption = pod?.status.conditions?.find(({ type }) => type === 'DisruptionTarget');
         if (disruption) this.disruptions.set(pod.metadata.name, disruption.reason);
       });
+      if (!flags) return;
+      // What earlier tests evicted must not brake a later one.
+      this.controller = await this.lab.addController({ flags: { evictionNodes: 1000, ...flags } });
+      await this.controller.start();
     });
     beforeEach(() => {
-      this.#hasController = false;
+      this.#hasController = flags !== undefined;
       onTestFailed(() => this.#printLogs());
     });
     afterAll(() => this.lab?.stop());
@@ -158,6 +167,61 @@ export class TestCluster {
     let status;
     await expect.poll(async () => (status = await this.gpu(uuid))).toMatchObject(expected);
     return status;
+  }
+
+  async report(node) {
+    return (await this.get('gpuNodes', node.name)).status;
+  }
+
+  /** Waits until the agent reports these reasons, GPU by GPU. */
+  expectReasons(node, expected) {
+    return expect.poll(async () => (await this.report(node)).gpus.map(reasonsOf)).toEqual(expected);
+  }
+
+  expectNodeReasons(node, expected) {
+    return expect.poll(async () => reasonsOf(await this.report(node))).toEqual(expected);
+  }
+
+  /** Gives a function that says how often the object has been written since this call. */
+  async countWrites(kind, name) {
+    const { resourceVersion } = (await this.get(kind, name)).metadata;
+    const query = { watch: '1', fieldSelector: `metadata.name=${name}`, resourceVersion };
+    const watch = await this.lab.client.transport.open({
+      method: 'GET',
+      path: PATHS[kind],
+      query,
+      deadlineMs: 120_000,
+    });
+    onTestFinished(() => void watch.destroy());
+    let events = '';
+    watch.on('data', (chunk) => (events += chunk)).on('error', () => {});
+    return () => events.split('\n').length - 1;
+  }
+
+  label(node, labels) {
+    return this.patch('nodes', node.name, { metadata: { labels } });
+  }
+
+  /** None of these GPUs has ever been held or found broken, after all that has been reported. */
+  async expectNoAlarm(uuids) {
+    const [anyInService] = (await Promise.all(uuids.map((uuid) => this.gpu(uuid)))).filter(
+      ({ retiredAt }) => !retiredAt,
+    );
+    if (anyInService) await this.afterFullPass(anyInService.uuid);
+    for (const uuid of uuids) {
+      const { history, faultTimes, holds, deferred } = await this.gpu(uuid);
+      const alarms = history.filter(
+        ({ event }) =>
+          ['Held', 'Deferred'].includes(event) || isBroken(POLICY_TABLE[event]?.health),
+      );
+      expect({ uuid, alarms, faultTimes, holds, deferred }).toEqual({
+        uuid,
+        alarms: [],
+        faultTimes: [],
+        holds: [],
+        deferred: [],
+      });
+    }
   }
 
   /** A node's rules, each as "device key=value:effect". */

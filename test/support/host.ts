@@ -6,11 +6,11 @@ import { Supervisor } from '../../lab/processes/supervisor.ts';
 import { scratchFolder } from './cli.ts';
 
 /** A simulated host with no cluster around it. */
-export function simulatedHost(gpuCount) {
+export function simulatedHost(gpuCount, card = {}) {
   const folder = scratchFolder();
   const supervisor = new Supervisor(folder);
   const stopping = new AbortController();
-  const cards = Array.from({ length: gpuCount }, () => newGpuCard());
+  const cards = Array.from({ length: gpuCount }, () => newGpuCard(card));
   const host = new SimulatedHost(join(folder, 'host'), cards, {
     supervisor,
     signal: stopping.signal,
@@ -21,4 +21,19 @@ export function simulatedHost(gpuCount) {
   });
   const flags = ['--host-root', host.tree.root, '--nvidia-smi', host.nvidiaSmi];
   return { host, flags, uuids: cards.map(({ uuid }) => uuid) };
+}
+
+export function writeSysfs(host, uuid, file, content) {
+  host.tree.write(`sys/bus/pci/devices/${host.gpu(uuid).pciAddress}/${file}`, content);
+}
+
+export function setPort(host, device, { state = '4: ACTIVE', rate = 400, losses = 0 } = {}) {
+  const files = {
+    link_layer: 'InfiniBand',
+    rate: `${rate} Gb/sec (4X NDR)`,
+    'counters/link_downed': losses,
+    state,
+  };
+  for (const [file, value] of Object.entries(files))
+    host.tree.write(`sys/class/infiniband/${device}/ports/1/${file}`, `${value}\n`);
 }

@@ -1,0 +1,11 @@
+import { checkFiles } from '../../checks/saved/check-files.ts';
+import { exitCodeFor } from '../../checks/verdict.ts';
+import { scratchFile } from './cli.ts';
+
+/** What `gpuwarden check` would say of these files, without the cost of a process. */
+export async function judgeFiles(paths, expectations = {}) {
+  const verdict = await checkFiles(paths, expectations);
+  return { ...verdict, exitCode: exitCodeFor(verdict) };
+}
+
+export const judge = (...contents) => judgeFiles(contents.map((content) => scratchFile(content)));
