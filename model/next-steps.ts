@@ -1,9 +1,9 @@
 import type { Reason } from './reasons.ts';
 
 const RESET =
-  'Stop what runs on the GPU, then run nvidia-smi --gpu-reset -i <its UUID or address>.';
+  'Stop what runs on the GPU, then run nvidia-smi --gpu-reset -i with its UUID or address.';
 const RESET_WHEN_IDLE =
-  'Let running work finish, then run nvidia-smi --gpu-reset -i <its UUID or address>.';
+  'Let running work finish, then run nvidia-smi --gpu-reset -i with its UUID or address.';
 const REBOOT = 'Drain the node and reboot it.';
 const RESEAT = `${REBOOT} If the GPU stays away, check its seating, riser and power cables.`;
 const RETURN =
@@ -81,7 +81,7 @@ export const NEXT_STEPS: Record<Reason, string> = {
   ProbeFailed:
     'Run nvidia-smi on the host. If it works there, restart the container in which it failed.',
   DriverNotBound: 'Load the NVIDIA driver, unless the GPU is meant for a virtual machine.',
-  Draining: 'To bring it back, run nvidia-smi drain -p <its address> -m 0.',
+  Draining: 'To bring it back, run nvidia-smi drain -m 0, with -p and its address.',
   DriverUpgrade: 'Wait for the upgrade to finish.',
   DriverUpgradeOverrun: "Read the logs of the GPU Operator, and of the node's driver pod.",
   NoGpu: 'If there should be one, look for it with lspci -d 10de:.',

@@ -2,12 +2,17 @@ import { AGENT_METRICS } from '../exporter/agent-metrics.ts';
 import { CONTROLLER_METRICS } from '../exporter/controller-metrics.ts';
 import { fullName, typeOf } from '../exporter/metric.ts';
 import { PROCESS_METRICS } from '../exporter/process-metrics.ts';
-import { HOLD_ONLY_REASONS, POLICY_TABLE } from '../model/reasons.ts';
+import { CHECK_CATALOG, CHECKS } from '../model/check-catalog.ts';
+import { NEXT_STEPS } from '../model/next-steps.ts';
+import { HOLD_ONLY_REASONS, POLICY_TABLE, type Reason } from '../model/reasons.ts';
+import { EXPECTATION_SETTINGS, TREND_SETTINGS } from '../model/settings/check-settings.ts';
 import {
   AGENT_ONLY_SETTINGS,
   CONTROLLER_ONLY_SETTINGS,
   flagName,
   HOST_SETTINGS,
+  NODE_SETTINGS,
+  PER_NODE_SETTINGS,
   SERVICE_SETTINGS,
   type Definitions,
 } from '../model/settings/definitions.ts';
@@ -61,17 +66,34 @@ policy:
 
 Durations need a unit: \`500ms\`, \`30s\`, \`1h30m\`, \`7d\`. A set of nodes is \`all\`, \`none\`, or a label selector of \`key=value\`, \`key!=value\`, \`key\` and \`!key\` terms.
 
+## Per node
+
+\`nodeOverrides\` gives some nodes other values. An entry has \`nodeNames\`, \`nodeSelector\` or both, and its \`settings\` replace whole values, even those of a flag. An entry with names wins over one without, and a later one over an earlier. A change of label takes effect without a restart.
+
+\`\`\`yaml
+expectedGpus: 8
+nodeOverrides:
+  - nodeSelector: pool=inference
+    settings:
+      expectedGpus: 4
+      policy: { reasons: { PcieLinkNarrow: Taint } }
+  - nodeNames: [gpu-17]
+    settings: { expectedPcieWidth: 8 }
+\`\`\`
+
+These can be overridden: ${Object.keys(PER_NODE_SETTINGS).map(code).join(', ')}. The controller reads the last three, so give it the same entries as the agents. \`check\` knows no labels, and takes the node's name from \`--node\` or the host name.
+
 ## Agent and controller
 
-${settingsTable(SERVICE_SETTINGS)}
+${settingsTable({ ...SERVICE_SETTINGS, ...NODE_SETTINGS })}
 
 ## Agent and \`check\`
 
-${settingsTable(HOST_SETTINGS)}
+${settingsTable({ ...HOST_SETTINGS, ...EXPECTATION_SETTINGS })}
 
 ## Agent
 
-${settingsTable(AGENT_ONLY_SETTINGS)}
+${settingsTable({ ...AGENT_ONLY_SETTINGS, ...TREND_SETTINGS })}
 
 ## Controller
 
@@ -113,7 +135,12 @@ const findingRows = Object.entries(POLICY_TABLE).map(([reason, row]) => [
   row.remedy,
   row.action,
   row.meaning,
+  NEXT_STEPS[reason as Reason],
 ]);
+const checkRows = CHECKS.map((check) => {
+  const { reads, reasons } = CHECK_CATALOG[check];
+  return [code(check), reads, reasons.map(code).join(', ')];
+});
 const holdRows = Object.entries(HOLD_ONLY_REASONS).map(([reason, meaning]) => [
   code(reason),
   meaning,
@@ -127,11 +154,17 @@ const REASONS = `${GENERATED}
 
 # Reasons
 
+## Checks
+
+[Checks](checks.md) says how each one judges.
+
+${table(['Check', 'Reads', 'Reasons'], checkRows)}
+
 ## Findings
 
 The action is the default; [policy](policy.md) says what actions do and how to override them.
 
-${table(['Reason', 'Health', 'Remedy', 'Action', 'Meaning'], findingRows)}
+${table(['Reason', 'Health', 'Remedy', 'Action', 'Meaning', 'Next step'], findingRows)}
 
 ## Other holds
 

@@ -96,9 +96,10 @@ export class SmiQuery {
     return answers;
   }
 
-  /** Only the GPUs for which it gave an answer. */
-  async readNvLinks(): Promise<ListedGpu[]> {
-    const { output } = await this.#run(['nvlink', '-s']);
+  /** Only the GPUs for which it gave an answer. Nothing if it did not run to its end. */
+  async readNvLinks(): Promise<ListedGpu[] | undefined> {
+    const { outcome, output } = await this.#run(['nvlink', '-s']);
+    if (outcome !== 'exited') return undefined;
     const listing = new GpuListing();
     const listed = new Set(output.split('\n').flatMap((line) => listing.read(line) ?? []));
     return [...listed].filter(({ nvlinks }) => nvlinks);

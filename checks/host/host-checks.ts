@@ -138,14 +138,14 @@ export class HostChecks {
     // Only a driver that has just answered is asked for more.
     if (!present.some(({ row }) => row)) return true;
     const listed = await this.#query.readNvLinks();
-    for (const { uuid, model, nvlinks } of listed) {
+    for (const { uuid, model, nvlinks } of listed ?? []) {
       const slot = this.inventory.find(uuid);
       if (!slot?.accepts(readAt)) continue;
       // A virtual machine that was given one GPU of a baseboard has no peer for its links.
       const shouldHaveAll = isFullyLinked(model) && present.length > 1;
       slot.trends.recordNvLinks(nvlinks === 'none' ? undefined : nvlinks, shouldHaveAll, readAt);
     }
-    return listed.length > 0;
+    return listed !== undefined;
   }
 
   async readInfiniband(): Promise<boolean> {

@@ -50,8 +50,9 @@ export class NodeChecks {
     const { settings, upgrade, isSettling } = this.#host;
     const known = this.#inventory.all().length;
     const wasLow = this.#findings.some(({ reason }) => reason === 'GpuCountLow');
+    const isBlind = known === 0 && others.some(({ reason }) => reason === 'SysfsUnreadable');
     const observations = [
-      ...(isSettling && !wasLow ? [] : checkGpuCount(known, settings.expectedGpus)),
+      ...((isSettling || isBlind) && !wasLow ? [] : checkGpuCount(known, settings.expectedGpus)),
       ...(upgrade
         ? checkDriverUpgrade(upgrade, settings.driverUpgradeTimeout, now)
         : this.#mismatch),

@@ -26,9 +26,12 @@ export function mayEnd(
 
   // Its finding still stands, so it is the policy that has changed.
   const all = [...findings, ...(facts.gpuNode?.status?.findings ?? [])];
-  if (all.some(({ reason }) => reason === hold.reason)) return true;
+  const standing = all.filter(({ reason }) => reason === hold.reason);
+  // All custom checks share this reason, and a pass does not end its hold.
+  if (hold.reason === 'HardwareCheckFailed')
+    return standing.some(({ message }) => message === hold.message);
+  if (standing.length > 0) return true;
 
-  if (hold.reason === 'HardwareCheckFailed') return false;
   if (hold.reason === 'LeftoverProcess') return placement.reported?.holders !== undefined;
   const isRechecked =
     placement.reported?.presence !== 'Removed' &&

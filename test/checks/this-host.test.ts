@@ -1,4 +1,4 @@
-import { rmSync, symlinkSync } from 'node:fs';
+import { chmodSync, rmSync, symlinkSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { check, gpuwarden, reasonsOf } from '../support/cli.ts';
 import { setPort, simulatedHost, writeSysfs } from '../support/host.ts';
@@ -192,4 +192,17 @@ test('nvidia-smi blaming every GPU, while all answer on the bus, is blind', asyn
   expect((await check(flags)).gpus.map(reasonsOf)).toEqual([['ProbeFailed'], ['ProbeFailed']]);
   for (const uuid of uuids) host.dropOffBus(uuid);
   expect(healths(await check(flags))).toEqual(['Lost', 'Lost']);
+});
+
+test('a GPU that nvidia-smi leaves out is not blamed where its device may not be opened', async () => {
+  const { host, flags, uuids } = simulatedHost(2);
+  for (const uuid of uuids) host.setReading(uuid, 'hidden', 'yes');
+  chmodSync(host.tree.path('dev/nvidia0'), 0);
+  // A file mode stands in for a device cgroup, so root has to lose its right to ignore one.
+  const through =
+    process.getuid() === 0 ? ['setpriv', '--bounding-set=-dac_override,-dac_read_search'] : [];
+  expect((await check(flags, { through })).gpus.map(reasonsOf)).toEqual([
+    ['ProbeFailed'],
+    ['NotVisible'],
+  ]);
 });

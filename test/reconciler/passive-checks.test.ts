@@ -175,7 +175,6 @@ test("the hardware's fault holds only its GPU, until a person releases it; a che
   tree.write('trial', '');
   await cluster.expectEvent(node.name, /^HardwareCheckFailed: The check trial failed/);
   await cluster.expectNoAlarm([other]);
-  rmSync(tree.path('trial'));
   tree.write('cable1', '');
   await cluster.expectTaints(node, taints);
 

@@ -6,8 +6,9 @@ import { onTestFinished } from 'vitest';
 import { builtFile } from '../../lab/built-file.ts';
 
 /** Runs the built program, out of reach of the developer's own cluster and settings. */
-export function gpuwarden(args, { env = {}, ...options } = {}) {
-  return execa(process.execPath, [builtFile('gpuwarden'), ...args], {
+export function gpuwarden(args, { env = {}, through = [], ...options } = {}) {
+  const [program, ...rest] = [...through, process.execPath, builtFile('gpuwarden'), ...args];
+  return execa(program, rest, {
     reject: false,
     timeout: 110_000,
     extendEnv: false,
