@@ -15,8 +15,8 @@ const dropUnusedApis: Plugin = {
 
 // Each of these brings hundreds of kilobytes of character tables into every start.
 const STAND_INS: Record<string, string> = {
-  // For express. No route of ours takes a body.
-  'body-parser': 'module.exports = {};',
+  // East Asian encodings for express's body parser, which gets only UTF-8 from us.
+  './dbcs-data': 'module.exports = {};',
   // For the Kubernetes client, whose requests we do not use.
   'node-fetch': 'export default undefined; export const Headers = undefined;',
 };

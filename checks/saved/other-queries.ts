@@ -4,7 +4,7 @@ import { plainLine } from '../../model/text.ts';
 import type { FormatReader, Sink } from './format-reader.ts';
 
 const MAX_HOLDERS = 64;
-const HEADER = /^[a-z][\w .,%[\]]*$/;
+const HEADER = /^[a-z][\w .,%[\]]*$/i;
 const PAGE_FIELD = 'retired_pages.address';
 
 /** Reads the CSV of `--query-compute-apps` and `--query-retired-pages`, which have a row per item. */
@@ -18,7 +18,7 @@ export class OtherQueries implements FormatReader {
   }
 
   read(line: string): boolean {
-    if (!line.includes(',') || (!this.#fields && !/pid|retired/.test(line))) return false;
+    if (!line.includes(',') || (!this.#fields && !/pid|retired/i.test(line))) return false;
     if (this.#readHeader(line)) return true;
     if (!this.#fields) return false;
     const row = new SmiRow(this.#fields, line.split(','));
@@ -40,7 +40,7 @@ export class OtherQueries implements FormatReader {
   }
 
   #readHeader(line: string): boolean {
-    if (!HEADER.test(line)) return false;
+    if (!HEADER.test(line.trim())) return false;
     const fields = line.split(',').map((field) => field.trim());
     const has = (name: string) => fields.some((field) => fieldKey(field) === fieldKey(name));
     const isOurs = has('pid') || has(PAGE_FIELD);

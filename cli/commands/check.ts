@@ -1,10 +1,10 @@
 import { hostname } from 'node:os';
-import { setFlagsFromString } from 'node:v8';
 import { checkHost } from '../../checks/host/check-host.ts';
 import { checkFiles } from '../../checks/saved/check-files.ts';
 import { exitCodeFor } from '../../checks/verdict.ts';
 import type { CheckSettings } from '../../model/settings/definitions.ts';
 import { settingsOn } from '../../model/settings/node-overrides.ts';
+import { keepMemoryFlat } from '../flat-memory.ts';
 import { requireHostRoot } from '../host-root.ts';
 import { verdictAsJson } from '../verdict-json.ts';
 import { verdictAsText } from '../verdict-text.ts';
@@ -18,8 +18,7 @@ export async function check(
   const node = { name: given.node ?? (files.length === 0 ? hostname().toLowerCase() : '') };
   const settings = settingsOn(node, given);
   if (files.length === 0) requireHostRoot(settings);
-  // V8 would go on doubling its space for young objects for as long as a log streams through.
-  setFlagsFromString('--semi-space-growth-factor=1');
+  keepMemoryFlat();
   const verdict =
     files.length > 0 ? await checkFiles(files, settings) : await checkHost(settings, node);
   process.stdout.write(output === 'json' ? verdictAsJson(verdict) : verdictAsText(verdict));
