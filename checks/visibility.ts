@@ -85,11 +85,11 @@ export function discountBlindness(
   answers: Map<string, SmiAnswer>,
   sightingsAt: (pciAddress: string) => { bus?: PciGpu; isDenied: boolean },
 ): Map<string, SmiAnswer> {
-  const blamesAllThatAnswer =
-    answers.size > 1 &&
-    [...answers].every(
-      ([address, { kind }]) => kind === 'lost' && sightingsAt(address).bus?.answers,
-    );
+  const onBus = [...answers.keys()].filter(
+    (address) => sightingsAt(address).bus?.answers !== false,
+  );
+  const blamesAll =
+    onBus.length > 1 && onBus.every((address) => answers.get(address)?.kind === 'lost');
   const discounted = [...answers].map(([address, answer]): [string, SmiAnswer] => {
     if (answer.kind !== 'lost' && answer.kind !== 'omitted') return [address, answer];
     const failed = (why: string): [string, SmiAnswer] => [
@@ -97,8 +97,8 @@ export function discountBlindness(
       { kind: 'failed', message: `${why}: ${answer.message}` },
     ];
     if (sightingsAt(address).isDenied) return failed("This process may not open the GPU's device");
-    if (blamesAllThatAnswer)
-      return failed('nvidia-smi reaches no GPU, though all answer on the bus');
+    if (blamesAll && onBus.includes(address))
+      return failed('nvidia-smi reaches none of the GPUs that answer on the bus');
     return [address, answer];
   });
   return new Map(discounted);

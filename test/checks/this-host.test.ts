@@ -186,12 +186,17 @@ test('a virtual machine with one GPU of a baseboard and a hidden PCIe link is he
   expect((await check([...flags, '--expected-pcie-width=16'])).gpus.map(reasonsOf)).toEqual([[]]);
 });
 
-test('nvidia-smi blaming every GPU, while all answer on the bus, is blind', async () => {
-  const { host, flags, uuids } = simulatedHost(2);
+test('nvidia-smi blaming every GPU that answers on the bus is blind', async () => {
+  const { host, flags, uuids } = simulatedHost(3);
   for (const uuid of uuids) host.setReading(uuid, 'lost', 'yes');
-  expect((await check(flags)).gpus.map(reasonsOf)).toEqual([['ProbeFailed'], ['ProbeFailed']]);
+  host.dropOffBus(uuids[0]);
+  expect((await check(flags)).gpus.map(reasonsOf)).toEqual([
+    ['FellOffBus'],
+    ['ProbeFailed'],
+    ['ProbeFailed'],
+  ]);
   for (const uuid of uuids) host.dropOffBus(uuid);
-  expect(healths(await check(flags))).toEqual(['Lost', 'Lost']);
+  expect(healths(await check(flags))).toEqual(['Lost', 'Lost', 'Lost']);
 });
 
 test('a GPU that nvidia-smi leaves out is not blamed where its device may not be opened', async () => {
