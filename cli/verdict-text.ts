@@ -41,11 +41,12 @@ function describeFindings(
   remedyTitle: string,
   xidCounts?: ReadonlyMap<number, number>,
 ): string[] {
-  const lines = worstFirst(findings).flatMap(({ check, reason, message, xid = -1 }) => {
+  const lines = worstFirst(findings).flatMap(({ check, reason, message, evidence, xid = -1 }) => {
     const count = xidCounts?.get(xid) ?? 0;
     const ofCode = XID_MEANINGS[xid] && `Xid ${xid} is ${XID_MEANINGS[xid]}.`;
-    // Other checks' messages are our own words already.
-    const meaning = check === 'kernel-log' ? [ofCode ?? POLICY_TABLE[reason].meaning] : [];
+    // Only a line of the log needs putting into other words.
+    const meaning =
+      check === 'kernel-log' && evidence ? [ofCode ?? POLICY_TABLE[reason].meaning] : [];
     return [`${reason}: ${message}${count > 1 ? ` (${count} times)` : ''}`, ...indent(meaning)];
   });
   const remedy = remedyOf(findings);

@@ -32,7 +32,7 @@ const REMAP_FIELDS = [
 ];
 
 /** Asked for only where the driver lists them: one unknown field fails the whole query. */
-const OPTIONAL_FIELDS = [
+export const OPTIONAL_FIELDS = [
   'gpu_recovery_action',
   'reset_status.reset_required',
   'reset_status.drain_and_reset_recommended',

@@ -40,8 +40,8 @@ const DEFINITIONS: Definition[] = [
       wide('Remedy', '.status.remedy'),
       wide('Repair', '.status.repair.step'),
       wide('Deferred', '.status.deferred[0].cause'),
-      wide('Driver taint', '.status.driverTaints[0].key'),
       wide('Retired', '.status.retiredAt', 'date'),
+      wide('Driver taint', '.status.driverTaints[0].key'),
     ],
   },
   {

@@ -19,7 +19,10 @@ const NAME_RULE = 'allowed: up to 63 letters, digits, "-", "_" and "."';
 const COMMAND_RULE =
   'allowed: a list of a program and its arguments, such as [test, -e, /mnt/data]';
 
-const argument = z.union([z.string(), z.number(), z.boolean()], { error: COMMAND_RULE });
+// YAML would turn 570.10 into 570.1, and 010 into 10.
+const argument = z.union([z.string(), z.boolean()], {
+  error: 'allowed: text; put a number in quotes',
+});
 
 const customCheckSchema = mapOf({
   name: z.string({ error: NAME_RULE }).regex(CUSTOM_CHECK_NAME, NAME_RULE),

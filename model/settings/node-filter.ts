@@ -15,6 +15,9 @@ export interface NodeFilter {
 /** A pod's `nodeSelector` is a map, so people write that here too. */
 function asSelectorText(given: unknown): unknown {
   if (typeof given !== 'object' || given === null || Array.isArray(given)) return given;
+  // YAML has turned a value such as 12.10 into 12.1, so the map is left to be refused.
+  if (Object.values(given).some((value) => typeof value === 'number' && !Number.isInteger(value)))
+    return given;
   const terms = Object.entries(given).map(([key, value]) => `${key}=${String(value)}`);
   return terms.join(',') || 'all';
 }

@@ -3,7 +3,8 @@ import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { parseInformation } from '../../adapters/host/procfs.ts';
-import { BASIC_FIELDS, listedFields } from '../../adapters/host/smi-query.ts';
+import { BASIC_FIELDS, listedFields, OPTIONAL_FIELDS } from '../../adapters/host/smi-query.ts';
+import { SmiRow } from '../../adapters/host/smi-row.ts';
 import { check, reasonsOf } from '../support/cli.ts';
 import { simulatedHost } from '../support/host.ts';
 import { judgeFiles } from '../support/judge.ts';
@@ -93,6 +94,22 @@ describe.skipIf(!isPresent)('real tool output', () => {
       exitCode: 0,
       gpus: [{ pciAddress, health: 'Healthy', remedy: 'None', findings: [] }],
       findings: [],
+    });
+  });
+
+  test("the same values are healthy as a live host's readings", async () => {
+    const { host, flags, uuids } = simulatedHost(tables.length);
+    for (const [index, [name]] of tables.entries()) {
+      const [fields, cells] = read(name)
+        .split('\n')
+        .map((line) => line.split(', '));
+      const row = new SmiRow(fields, cells);
+      for (const field of [...BASIC_FIELDS.slice(2), ...OPTIONAL_FIELDS])
+        host.setReading(uuids[index], field, row.text(field) ?? '[N/A]');
+    }
+    expect(await check(flags)).toMatchObject({
+      exitCode: 0,
+      gpus: tables.map(() => ({ findings: [] })),
     });
   });
 
@@ -227,6 +244,10 @@ describe.skipIf(!isPresent)('real tool output', () => {
       expect([current.has(field), old.has(field)]).toEqual([true, false]);
     }
     expect(BASIC_FIELDS.filter((field) => !old.has(field) || !current.has(field))).toEqual([]);
+    expect(OPTIONAL_FIELDS.filter((field) => !current.has(field))).toEqual([
+      'reset_status.reset_required',
+      'reset_status.drain_and_reset_recommended',
+    ]);
   });
 
   test("the driver's information file gives UUID, minor and model", () => {

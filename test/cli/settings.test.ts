@@ -201,6 +201,11 @@ test.each([
     'nodeOverrides: [{nodeNames: A_1, settings: {}}]',
     /nodeNames.0 .* is "A_1"; allowed: a Kubernetes name/,
   ],
+  [
+    'customChecks: [{name: a, command: [a, 570.10], faultClass: hardware}]',
+    /customChecks.0.command.1 .* put a number in quotes/,
+  ],
+  ['nodeOverrides: [{nodeSelector: {cuda: 12.10}, settings: {}}]', /nodeSelector .* allowed: all/],
 ])('%s is refused, with its place and what is allowed', async (content, message) => {
   await expect(readSettings(AGENT_SETTINGS, { config: scratchFile(content) })).rejects.toThrow(
     message,
