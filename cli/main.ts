@@ -8,6 +8,7 @@ import {
   CONTROLLER_SETTINGS,
   SERVICE_SETTINGS,
 } from '../model/settings/definitions.ts';
+import { addControlCommands } from './controls/commands.ts';
 import { addSettings, outputOption, readSettings } from './settings.ts';
 import { acceptUpstreamFlags, upstreamFlagsIn } from './upstream-flags.ts';
 
@@ -59,6 +60,8 @@ acceptUpstreamFlags(addSettings(program.command('controller'), CONTROLLER_SETTIN
     const { controller } = await import('./commands/controller.ts');
     process.exitCode = await controller(settings, upstreamFlagsIn(flags));
   });
+
+addControlCommands(program);
 
 program
   .command('crds')

@@ -1,3 +1,4 @@
+import { canonicalUuid } from '../model/gpu-uuid.ts';
 import { keepsPodsAway } from '../model/resources/dra.ts';
 import { holdsInForce } from '../model/resources/gpu.ts';
 import type { FleetSnapshot } from '../model/snapshots.ts';
@@ -93,6 +94,26 @@ export const CONTROLLER_METRICS: Metric<FleetSnapshot>[] = [
     help: 'Pods that this controller removed itself. Those that Kubernetes removes for a NoExecute rule are not counted.',
     labels: ['action'],
     samples: ({ evictions }) => byLabel('action', evictions),
+  },
+  {
+    name: 'pause_start_timestamp_seconds',
+    help: 'When each pause that is in force began.',
+    labels: ['name'],
+    samples: ({ pauses }) =>
+      pauses.map(({ metadata }) => ({
+        labels: { name: metadata.name },
+        value: epochSeconds(metadata.creationTimestamp),
+      })),
+  },
+  {
+    name: 'silence_end_timestamp_seconds',
+    help: 'When each silence that is in force ends. What it does not name is an empty label.',
+    labels: ['name', 'uuid', 'node', 'reason'],
+    samples: ({ silences }) =>
+      silences.map(({ metadata: { name }, spec: { uuid, node = '', reason = '', until } }) => ({
+        labels: { name, uuid: canonicalUuid(uuid) ?? '', node, reason },
+        value: epochSeconds(until),
+      })),
   },
   {
     name: 'agent_silent',

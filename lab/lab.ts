@@ -7,6 +7,7 @@ import { destination, pino } from 'pino';
 import type { KubeClient } from '../adapters/kube/client.ts';
 import { CREDENTIALS_SECRET, rbacManifests } from '../model/permissions.ts';
 import { COMPOSABILITY_REQUESTS, COMPOSABLE_RESOURCES } from '../model/resources/composability.ts';
+import { GPU_PAUSES, GPU_SILENCES } from '../model/resources/controls.ts';
 import { NODES } from '../model/resources/core.ts';
 import { customResourceDefinitions } from '../model/resources/crds.ts';
 import { GPU_NODES } from '../model/resources/gpu-node.ts';
@@ -51,7 +52,14 @@ const BASE_MANIFESTS = [
   ...rbacManifests(LAB_NAMESPACE),
   ...PLUGIN_MANIFESTS,
 ];
-const CUSTOM_KINDS = [GPUS, GPU_NODES, COMPOSABILITY_REQUESTS, COMPOSABLE_RESOURCES];
+const CUSTOM_KINDS = [
+  GPUS,
+  GPU_NODES,
+  GPU_PAUSES,
+  GPU_SILENCES,
+  COMPOSABILITY_REQUESTS,
+  COMPOSABLE_RESOURCES,
+];
 
 export interface LabNode {
   name: string;

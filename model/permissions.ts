@@ -3,6 +3,7 @@ import {
   COMPOSABLE_RESOURCES,
   UPSTREAM_LEASE,
 } from './resources/composability.ts';
+import { GPU_PAUSES, GPU_SILENCES } from './resources/controls.ts';
 import { EVENTS, LEASES, NAMESPACES, NODES, PODS, SECRETS } from './resources/core.ts';
 import { DEVICE_TAINT_RULES, RESOURCE_CLAIMS, RESOURCE_SLICES } from './resources/dra.ts';
 import { GPU_NODES } from './resources/gpu-node.ts';
@@ -37,6 +38,8 @@ export const OBSERVE_PERMISSIONS: Permission[] = [
   { resource: GPU_NODES, verbs: [...READ, 'patch'] },
   { resource: GPUS, verbs: [...READ, 'create', 'delete'] },
   { resource: GPUS, subresource: 'status', verbs: ['update'] },
+  { resource: GPU_SILENCES, verbs: [...READ, 'delete'] },
+  { resource: GPU_PAUSES, verbs: [...READ, 'delete'] },
   { resource: RESOURCE_SLICES, verbs: READ },
   { resource: RESOURCE_CLAIMS, verbs: READ },
   { resource: DEVICE_TAINT_RULES, verbs: [...READ, 'delete'] },

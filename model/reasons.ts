@@ -198,7 +198,8 @@ export const REASONS = Object.keys(POLICY_TABLE) as [Reason, ...Reason[]];
 export const HOLD_ONLY_REASONS = {
   Attaching: 'The GPU has just been attached and is not checked and published yet.',
   Detaching: 'The GPU is being returned to the fabric.',
-  Maintenance: 'A person set `spec.maintenance` on the Gpu.',
+  Maintenance: 'A person has drained the GPU, or its node.',
+  NodeMaintenance: 'The Node has one of the conditions of `--maintenance-conditions`.',
   SwappedOut:
     'The GPU was swapped for a loss or a failed reset, and counts as bad until `--swap-quarantine` has passed.',
   RepeatOffender: 'The GPU has had too many hardware faults, and waits for a person.',

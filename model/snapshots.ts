@@ -2,6 +2,7 @@
 import type { Health } from './health.ts';
 import type { FaultClass } from './reasons.ts';
 import type { ComposableResource } from './resources/composability.ts';
+import type { GpuPause, GpuSilence } from './resources/controls.ts';
 import type { Orphan, ReportedGpu } from './resources/gpu-node.ts';
 import type { GpuStatus } from './resources/gpu.ts';
 import type { Finding } from './finding.ts';
@@ -69,6 +70,8 @@ export interface FleetSnapshot {
   budgetLimit: number;
   budgetUsed: Record<FaultClass, number>;
   silentAgents: string[];
+  pauses: GpuPause[];
+  silences: GpuSilence[];
   /** Only resources with an attach or detach under way. */
   operations: ComposableResource[];
   evictions: { Drain: number; ForceEvict: number };

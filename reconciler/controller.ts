@@ -13,6 +13,7 @@ import { MINUTE, SECOND } from '../model/time.ts';
 import { Collector } from './collector.ts';
 import type { Context } from './context.ts';
 import { ClusterView } from './fleet/cluster-view.ts';
+import { expireControls } from './fleet/expire-controls.ts';
 import { FleetLoad } from './fleet/fleet-load.ts';
 import { fleetSnapshot } from './fleet/fleet-snapshot.ts';
 import { recordNodeFindings } from './fleet/node-events.ts';
@@ -52,6 +53,7 @@ export class Controller {
   readonly #context: Context;
   readonly #election: LeaderElection | undefined;
   readonly #nodes: WorkQueue;
+  readonly #controls: WorkQueue;
   readonly #fabric: FabricParts | undefined;
   readonly #log: Logger;
   readonly #triggers: Triggers = {
@@ -91,11 +93,13 @@ export class Controller {
     this.#nodes = this.#queue('nodes', 16, (node, revisit) =>
       reconcileNode(context, node, revisit),
     );
+    this.#controls = this.#queue('controls', 1, (_, revisit) => expireControls(context, revisit));
     this.#fabric =
       connectFabric && this.#fabricParts(connectFabric(() => this.#requireFabricAuthority()));
 
     connectTriggers(view, this.#triggers);
     recordNodeFindings(context, () => this.#mayAct);
+    for (const controls of [view.pauses, view.silences]) controls.onChange(() => this.#resync());
     for (const informer of view.informers) informer.onFresh = () => this.#resync();
   }
 
@@ -162,9 +166,8 @@ export class Controller {
   }
 
   get #queues(): WorkQueue[] {
-    return this.#fabric
-      ? [this.#nodes, this.#fabric.machines, this.#fabric.requests]
-      : [this.#nodes];
+    const own = [this.#nodes, this.#controls];
+    return this.#fabric ? [...own, this.#fabric.machines, this.#fabric.requests] : own;
   }
 
   #requireAuthority(): void {
@@ -178,7 +181,9 @@ export class Controller {
   }
 
   #resync(): void {
-    if (this.#mayAct) triggerEverything(this.#context.view, this.#triggers);
+    if (!this.#mayAct) return;
+    this.#controls.add('expiry');
+    triggerEverything(this.#context.view, this.#triggers);
   }
 
   #queue(name: string, concurrency: number, reconcile: WorkQueueOptions['reconcile']): WorkQueue {

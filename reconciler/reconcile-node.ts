@@ -1,3 +1,4 @@
+import { MAINTENANCE_UNTIL_ANNOTATION } from '../model/resources/core.ts';
 import { showsGpu } from '../model/resources/gpu-node.ts';
 import { GPUS } from '../model/resources/gpu.ts';
 import { settingsOn } from '../model/settings/node-overrides.ts';
@@ -72,6 +73,8 @@ function factsOf(context: Context, name: string): NodeFacts {
     node,
     gpuNode: view.gpuNodes.get(name),
     isAgentAlive: view.agents.isAlive(name),
+    isPaused: view.whyPaused !== undefined,
+    silences: view.silencesInForce(),
     published: view.published(name),
     // What an inherited resource says of its GPU counts only once it has been taken over.
     resources: view.resourcesByNode.get(name).filter(({ status }) => status?.machine),
@@ -98,6 +101,10 @@ function watchTheClock(context: Context, { spec, status }: GpuWithStatus, revisi
     status.findings.find(({ reason }) => reason === wanted)?.since;
   revisitAfter(sinceOf('LeftoverProcess'), settings.leftoverGrace);
   revisitAfter(spec?.maintenance?.until, 0);
+  revisitAfter(
+    view.nodes.get(status.node)?.metadata.annotations?.[MAINTENANCE_UNTIL_ANNOTATION],
+    0,
+  );
   revisitAfter(
     status.holds.find(({ reason }) => reason === 'SwappedOut')?.since,
     settings.swapQuarantine,

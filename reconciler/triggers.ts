@@ -37,7 +37,13 @@ export function connectTriggers(view: ClusterView, triggers: Triggers): void {
   );
   view.nodes.onChange((current, previous) => {
     const relevant = (of: typeof current) =>
-      of && [of.metadata.labels, of.metadata.annotations, of.spec, of.status?.capacity];
+      of && [
+        of.metadata.labels,
+        of.metadata.annotations,
+        of.spec,
+        of.status?.capacity,
+        of.status?.conditions,
+      ];
     if (!sameJson(relevant(current), relevant(previous)))
       node((current ?? previous)?.metadata.name);
   });

@@ -10,17 +10,33 @@ interface Schema {
   'x-kubernetes-group-version-kind'?: { kind: string }[];
 }
 
+interface Document {
+  components?: { schemas?: Record<string, Schema> };
+}
+
 /**
- * Says so if the installed CRD would refuse what we write, as CoHDI's own or an earlier release's
+ * Says so if an installed CRD would refuse what we write, as CoHDI's own or an earlier release's
  * would. It reads the OpenAPI document, which needs no permission.
  */
-export async function findOutdatedCrd(
+export async function findOutdatedCrds(
   client: KubeClient,
+  resources: ResourceKind[],
+): Promise<string[]> {
+  const problems: string[] = [];
+  for (const apiVersion of new Set(resources.map((resource) => apiVersionOf(resource)))) {
+    const call = { method: 'GET', path: `/openapi/v3/apis/${apiVersion}` } as const;
+    const document = (await client.transport.json(call).catch(() => undefined)) as
+      Document | undefined;
+    const ofGroup = resources.filter((resource) => apiVersionOf(resource) === apiVersion);
+    problems.push(...ofGroup.flatMap((resource) => describeOutdated(resource, document) ?? []));
+  }
+  return problems;
+}
+
+function describeOutdated(
   resource: ResourceKind,
-): Promise<string | undefined> {
-  const path = `/openapi/v3/apis/${apiVersionOf(resource)}`;
-  const document = (await client.transport.json({ method: 'GET', path }).catch(() => undefined)) as
-    { components?: { schemas?: Record<string, Schema> } } | undefined;
+  document: Document | undefined,
+): string | undefined {
   const served = Object.values(document?.components?.schemas ?? {}).find((schema) =>
     schema['x-kubernetes-group-version-kind']?.some(({ kind }) => kind === resource.kind),
   );

@@ -1,8 +1,9 @@
 import { messageOf, UsageError } from '../../model/errors.ts';
 import { toRule, type Permission } from '../../model/permissions.ts';
 import { LEASES } from '../../model/resources/core.ts';
+import type { ResourceKind } from '../../model/resources/metadata.ts';
 import { objectPath, type KubeClient } from './client.ts';
-import { findOutdatedCrd } from './crd-check.ts';
+import { findOutdatedCrds } from './crd-check.ts';
 import { hasStatus, NotServedError } from './errors.ts';
 
 /** No role can be bound here, so only rules for the whole cluster are listed for it. */
@@ -48,18 +49,18 @@ async function missingNamespace(client: KubeClient, namespace: string): Promise<
 async function missingCrds(client: KubeClient, permissions: Permission[]): Promise<string[]> {
   const resources = new Set(permissions.map(({ resource }) => resource));
   const problems: string[] = [];
+  const installed: ResourceKind[] = [];
   for (const resource of resources) {
     if (resource.group === '' || resource.group.endsWith('.k8s.io')) continue;
     try {
       await client.discover(resource);
-      const outdated = await findOutdatedCrd(client, resource);
-      if (outdated) problems.push(outdated);
+      installed.push(resource);
     } catch (error) {
       if (!(error instanceof NotServedError)) throw error;
       problems.push(error.message);
     }
   }
-  return problems;
+  return [...problems, ...(await findOutdatedCrds(client, installed))];
 }
 
 async function missingPermissions(

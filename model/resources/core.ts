@@ -5,9 +5,15 @@ import { OPENSHIFT_MACHINE_ANNOTATION } from './openshift.ts';
 /** On a Node: the fabric's id for its machine, where that cannot be worked out. */
 export const MACHINE_ANNOTATION = 'gpuwarden.dev/machine';
 
+/** On a Node: drains all its GPUs. The value says why. */
+export const MAINTENANCE_ANNOTATION = 'gpuwarden.dev/maintenance';
+export const MAINTENANCE_UNTIL_ANNOTATION = 'gpuwarden.dev/maintenance-until';
+
 // A fleet's other Node annotations would only fill memory.
 const nodeAnnotations = z.object({
   [MACHINE_ANNOTATION]: z.string().exactOptional(),
+  [MAINTENANCE_ANNOTATION]: z.string().exactOptional(),
+  [MAINTENANCE_UNTIL_ANNOTATION]: z.string().exactOptional(),
   [OPENSHIFT_MACHINE_ANNOTATION]: z.string().exactOptional(),
 });
 

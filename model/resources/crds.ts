@@ -7,6 +7,7 @@ import {
   resourceSpecSchema,
   resourceStatusSchema,
 } from './composability.ts';
+import { GPU_PAUSES, GPU_SILENCES, pauseSpecSchema, silenceSpecSchema } from './controls.ts';
 import { GPU_NODES, gpuNodeSpecSchema, gpuNodeStatusSchema } from './gpu-node.ts';
 import { GPUS, gpuSpecSchema, gpuStatusSchema } from './gpu.ts';
 import type { ResourceKind } from './metadata.ts';
@@ -14,7 +15,7 @@ import type { ResourceKind } from './metadata.ts';
 interface Definition {
   resource: ResourceKind;
   description: string;
-  shape: { spec: z.ZodType; status: z.ZodType };
+  shape: { spec: z.ZodType; status?: z.ZodType };
   columns: { name: string; jsonPath: string; type: string; priority?: number }[];
 }
 
@@ -52,6 +53,24 @@ const DEFINITIONS: Definition[] = [
       column('Finding', '.status.findings[0].reason'),
       column('Last order', '.spec.order.action'),
     ],
+  },
+  {
+    resource: GPU_SILENCES,
+    description: 'Keeps gpuwarden from acting on some findings, for a time.',
+    shape: { spec: silenceSpecSchema },
+    columns: [
+      column('GPU', '.spec.uuid'),
+      column('Node', '.spec.node'),
+      column('Reason', '.spec.reason'),
+      column('Until', '.spec.until'),
+      column('Comment', '.spec.comment'),
+    ],
+  },
+  {
+    resource: GPU_PAUSES,
+    description: 'While one exists, gpuwarden starts nothing in the whole fleet.',
+    shape: { spec: pauseSpecSchema.optional() },
+    columns: [column('Until', '.spec.until'), column('Comment', '.spec.comment')],
   },
   {
     resource: COMPOSABILITY_REQUESTS,
@@ -119,7 +138,7 @@ function toCrd(definition: Definition) {
           name: versions[0],
           served: true,
           storage: true,
-          subresources: { status: {} },
+          subresources: definition.shape.status && { status: {} },
           additionalPrinterColumns: [...definition.columns, age],
           schema: { openAPIV3Schema: structuralSchema(definition) },
         },

@@ -29,6 +29,8 @@ const deferralSchema = z.object({
     'Budget',
     'EvictionRate',
     'CannotTaint',
+    'Paused',
+    'Silenced',
   ]),
   budget: z.enum(FAULT_CLASSES).optional(),
   since: timestamp,
@@ -52,7 +54,7 @@ export const progressShape = {
 };
 
 const repairSchema = z.object({
-  step: z.enum([...CLEARANCE_STEPS, 'ResettingOff', 'Reset', 'Recheck', 'Failed']),
+  step: z.enum([...CLEARANCE_STEPS, 'ResettingOff', 'Withheld', 'Reset', 'Recheck', 'Failed']),
   bootId: z.string(),
   ...progressShape,
 });

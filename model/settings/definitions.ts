@@ -4,6 +4,7 @@ import { FABRIC_SETTINGS } from './fabric-settings.ts';
 import { nodeOverrides } from './node-overrides.ts';
 import {
   bindAddress,
+  conditionTypes,
   duration,
   nodeSelector,
   objectName,
@@ -146,6 +147,11 @@ export const CONTROLLER_ONLY_SETTINGS = {
   },
   evicting: { type: nodeSelector, fallback: 'all', help: 'Nodes on which pods may be evicted' },
   resetting: { type: nodeSelector, fallback: 'all', help: 'Nodes on which GPUs may be reset' },
+  maintenanceConditions: {
+    type: conditionTypes,
+    fallback: 'none',
+    help: "Node conditions that drain the node's GPUs while they are True",
+  },
   budgetGpus: {
     type: wholeNumber(0),
     fallback: '8',

@@ -107,24 +107,25 @@ export const hostName = scalar('host', 'a host name or an IP address, without a 
   return /^[\w.-]+$|^\[.*\]$/.test(host) && URL.canParse(`http://${host}`) ? host : undefined;
 });
 
-const unitList = scalar(
-  'names',
-  'none, or names of systemd services with commas between',
-  (text) => {
-    const names = text === 'none' ? [] : text.split(',').map((name) => name.trim());
-    if (!names.every((name) => /^\w[\w.@:-]*$/.test(name))) return undefined;
-    return names.map((name) => (name.endsWith('.service') ? name : `${name}.service`));
-  },
-);
-
 /** In a settings file, a YAML list is as good. */
-export const unitNames: ValueType<string[]> = {
-  ...unitList,
-  schema: z.preprocess(
-    (given) => (Array.isArray(given) ? given.join(',') || 'none' : given),
-    unitList.schema,
-  ),
-};
+function nameList(what: string, parse: (name: string) => string | undefined): ValueType<string[]> {
+  const list = scalar('names', `none, or names of ${what} with commas between`, (text) => {
+    const names = text === 'none' ? [] : text.split(',').map((name) => parse(name.trim()));
+    return names.every((name) => name !== undefined) ? names : undefined;
+  });
+  const asText = (given: unknown) => (Array.isArray(given) ? given.join(',') || 'none' : given);
+  return { ...list, schema: z.preprocess(asText, list.schema) };
+}
+
+export const unitNames = nameList('systemd services', (name) => {
+  if (!/^\w[\w.@:-]*$/.test(name)) return undefined;
+  return name.endsWith('.service') ? name : `${name}.service`;
+});
+
+/** `Ready` is true on every healthy node, and would drain the fleet. */
+export const conditionTypes = nameList('Node conditions other than Ready', (name) =>
+  /^\w[\w./-]*$/.test(name) && name !== 'Ready' ? name : undefined,
+);
 
 /** One value is as good as a list of one. */
 export function listOf<T>({ schema }: ValueType<T>): z.ZodType<T[]> {

@@ -38,6 +38,8 @@ export async function detach(run: ResourceRun): Promise<void> {
 }
 
 async function waitForFabric(run: ResourceRun): Promise<void> {
+  const { whyPaused } = run.context.view;
+  if (whyPaused) return run.block('WaitForFabric', whyPaused);
   if (await readMachine(run, 'WaitForFabric'))
     await run.proceed('WaitForTaint', 'the hold is being stored');
 }

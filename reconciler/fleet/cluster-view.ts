@@ -11,6 +11,13 @@ import {
   type ComposableResource,
 } from '../../model/resources/composability.ts';
 import {
+  GPU_PAUSES,
+  GPU_SILENCES,
+  hasExpired,
+  type GpuPause,
+  type GpuSilence,
+} from '../../model/resources/controls.ts';
+import {
   AGENT_LEASE_LABEL,
   LEASES,
   NODES,
@@ -45,6 +52,8 @@ export class ClusterView {
   readonly nodes: Informer<Node>;
   readonly gpuNodes: Informer<GpuNode>;
   readonly gpus: Informer<Gpu>;
+  readonly pauses: Informer<GpuPause>;
+  readonly silences: Informer<GpuSilence>;
   readonly leases: Informer<Lease>;
   readonly slices: Informer<ResourceSlice>;
   readonly claims: Informer<ResourceClaim>;
@@ -77,6 +86,8 @@ export class ClusterView {
     this.nodes = new Informer(client, NODES, log);
     this.gpuNodes = new Informer(client, GPU_NODES, log);
     this.gpus = new Informer(client, GPUS, log);
+    this.pauses = new Informer(client, GPU_PAUSES, log);
+    this.silences = new Informer(client, GPU_SILENCES, log);
     this.leases = new Informer(client, LEASES, log, {
       namespace,
       labelSelector: AGENT_LEASE_LABEL,
@@ -122,6 +133,8 @@ export class ClusterView {
       this.nodes,
       this.gpuNodes,
       this.gpus,
+      this.pauses,
+      this.silences,
       this.leases,
       this.slices,
       this.claims,
@@ -138,6 +151,20 @@ export class ClusterView {
 
   get isUpstreamActive(): boolean {
     return this.upstream.all().length > 0;
+  }
+
+  pausesInForce(): GpuPause[] {
+    return this.pauses.all().filter(({ spec }) => !hasExpired(spec?.until, Date.now()));
+  }
+
+  silencesInForce(): GpuSilence[] {
+    return this.silences.all().filter(({ spec }) => !hasExpired(spec.until, Date.now()));
+  }
+
+  /** For a wait's message, while the fleet is paused. */
+  get whyPaused(): string | undefined {
+    const [pause] = this.pausesInForce();
+    return pause && `the fleet is paused by the GpuPause ${pause.metadata.name}`;
   }
 
   gpu(uuid: string): Gpu | undefined {

@@ -23,6 +23,8 @@ export function fleetSnapshot(
     budgetLimit: load.limit,
     budgetUsed: { Hardware: used('Hardware'), Workload: used('Workload') },
     silentAgents: reporting.filter((node) => !view.agents.isAlive(node)),
+    pauses: view.pausesInForce(),
+    silences: view.silencesInForce(),
     operations: view.resources.all().filter(({ status }) => status?.operation),
     evictions,
     taintsAvailable: view.rules.isServed,

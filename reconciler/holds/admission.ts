@@ -1,5 +1,6 @@
 import { evicts } from '../../model/health.ts';
 import { isLoss } from '../../model/reasons.ts';
+import { isSilenced } from '../../model/resources/controls.ts';
 import { findDeferral, isAutomatic, type Deferral, type Hold } from '../../model/resources/gpu.ts';
 import { isoTime } from '../../model/time.ts';
 import { byUrgency, type Brakes } from './brakes.ts';
@@ -34,7 +35,7 @@ export function admitHolds(dockets: Docket[], brakes: Brakes, facts: NodeFacts):
   for (const application of applications) {
     const { docket, wanted } = application;
     const previous = docket.previous.find(({ reason }) => reason === wanted.reason);
-    const switchedOff = previous ? undefined : startObstacle(wanted, facts);
+    const switchedOff = previous ? undefined : startObstacle(docket, wanted, facts);
     if (switchedOff) {
       defer(docket, wanted, switchedOff, facts);
       continue;
@@ -79,13 +80,14 @@ export function admitEvictions(docket: Docket, brakes: Brakes, facts: NodeFacts)
   const { name, now, settings } = facts;
   docket.holds = docket.holds.map((hold) => {
     const idle = { ...hold, evictingSince: undefined };
-    if (!evicts(hold.action)) return idle;
-    const switchedOff = evictionObstacle(facts);
+    const silence = silenceOn(docket, hold, facts);
+    const switchedOff =
+      silence ?? (evicts(hold.action) ? evictionObstacle(hold, facts) : undefined);
     if (switchedOff) {
       defer(docket, hold, switchedOff, facts);
       return { ...idle, action: 'Taint' };
     }
-    if (!docket.hasPods || !docket.canTaint) return idle;
+    if (!evicts(hold.action) || !docket.hasPods || !docket.canTaint) return idle;
     if (hold.evictingSince) return hold;
 
     if (isAutomatic(hold)) {
@@ -107,18 +109,28 @@ export function noteUntaintable(docket: Docket, facts: NodeFacts): void {
   for (const hold of holds) defer(docket, hold, 'CannotTaint', facts);
 }
 
-function startObstacle(
-  wanted: WantedHold,
-  { settings, node }: NodeFacts,
-): Deferral['cause'] | undefined {
+type Cause = Deferral['cause'] | undefined;
+
+function silenceOn({ uuid }: Docket, hold: WantedHold, { name, silences }: NodeFacts): Cause {
+  const subject = { uuid, node: name, reason: hold.reason };
+  return isAutomatic(hold) && isSilenced(silences, subject) ? 'Silenced' : undefined;
+}
+
+function startObstacle(docket: Docket, wanted: WantedHold, facts: NodeFacts): Cause {
+  const { settings, node, isPaused } = facts;
+  const silence = silenceOn(docket, wanted, facts);
+  if (silence) return silence;
   if (settings.mode === 'observe') return 'ObserveMode';
+  // An attach's or a detach's hold guards an operation that has begun, and a person's drain wins.
+  if (isPaused && (isAutomatic(wanted) || wanted.reason === 'NodeMaintenance')) return 'Paused';
   return isAutomatic(wanted) && !settings.tainting(node?.metadata.labels)
     ? 'TaintingOff'
     : undefined;
 }
 
-function evictionObstacle({ settings, node }: NodeFacts): Deferral['cause'] | undefined {
+function evictionObstacle({ reason }: Hold, { settings, node, isPaused }: NodeFacts): Cause {
   if (settings.mode === 'observe') return 'ObserveMode';
+  if (isPaused && reason !== 'Maintenance') return 'Paused';
   return settings.evicting(node?.metadata.labels) ? undefined : 'EvictingOff';
 }
 

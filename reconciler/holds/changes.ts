@@ -16,6 +16,8 @@ const WHY_DEFERRED: Record<Deferral['cause'], string> = {
   History: 'the Xid is from before gpuwarden first saw the node, and no live reading confirms it',
   Budget: 'as many GPUs are held as the budget allows',
   EvictionRate: 'evictions have started on too many nodes lately',
+  Paused: 'the fleet is paused',
+  Silenced: 'a GpuSilence covers it',
   CannotTaint: 'no ResourceSlice has named the GPU, or the cluster has no DeviceTaintRules',
 };
 
@@ -86,7 +88,12 @@ function newHolds(before: GpuStatus | undefined, after: GpuStatus): Notice[] {
 }
 
 function newDeferrals(before: GpuStatus | undefined, after: GpuStatus): Notice[] {
-  return added(before?.deferred, after.deferred, ({ reason, cause }) => `${reason}/${cause}`).map(
+  // A silence is noted on a taint that is in force too, where it holds no action back.
+  const isMoot = ({ cause, action, reason }: Deferral) =>
+    cause === 'Silenced' &&
+    after.holds.some((hold) => hold.reason === reason && hold.action === action);
+  const deferred = after.deferred.filter((deferral) => !isMoot(deferral));
+  return added(before?.deferred, deferred, ({ reason, cause }) => `${reason}/${cause}`).map(
     ({ action, reason, cause }) => ({
       type: 'Warning',
       reason: 'Deferred',

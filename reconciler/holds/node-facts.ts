@@ -1,4 +1,5 @@
 import type { ComposableResource } from '../../model/resources/composability.ts';
+import type { GpuSilence } from '../../model/resources/controls.ts';
 import type { Node } from '../../model/resources/core.ts';
 import type { ResourceClaim } from '../../model/resources/dra.ts';
 import type { GpuNode, Holder } from '../../model/resources/gpu-node.ts';
@@ -14,6 +15,8 @@ export interface NodeFacts {
   node: Node | undefined;
   gpuNode: GpuNode | undefined;
   isAgentAlive: boolean;
+  isPaused: boolean;
+  silences: GpuSilence[];
   published: PublishedDevices;
   resources: ComposableResource[];
   /** The UUIDs of the Gpus whose status names this node. */

@@ -5,6 +5,7 @@ import { POLICY_TABLE } from '../../model/reasons.ts';
 import type { Hold } from '../../model/resources/gpu.ts';
 import { MINUTE, msSince } from '../../model/time.ts';
 import { MEMORY_XIDS } from '../../model/xid-catalog.ts';
+import { maintenanceHolds } from './maintenance.ts';
 import type { NodeFacts } from './node-facts.ts';
 import type { Placement } from './placement.ts';
 
@@ -33,7 +34,7 @@ export function wantedHolds(
   return [
     ...strongestPerReason(fromChecks.map(({ hold }) => hold)),
     ...fabricHold(placement),
-    ...maintenanceHold(placement, facts),
+    ...maintenanceHolds(placement, facts),
   ];
 }
 
@@ -121,11 +122,4 @@ function fabricHold({ resource }: Placement): WantedHold[] {
       message: fault ? `${name} is swapping it for ${fault.reason}` : `${name} is detaching it`,
     },
   ];
-}
-
-function maintenanceHold({ gpu }: Placement, { now }: NodeFacts): WantedHold[] {
-  const maintenance = gpu?.spec?.maintenance;
-  if (!maintenance || (maintenance.until && msSince(maintenance.until, now) >= 0)) return [];
-  const message = maintenance.reason;
-  return [{ owner: 'Person', reason: 'Maintenance', action: 'Drain', remedy: 'None', message }];
 }

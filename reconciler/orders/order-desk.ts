@@ -31,6 +31,8 @@ export interface OrderRequest extends Subject {
   standIn?: string;
   /** Must be stored already: the order's id derives from it, so that a restart finds the same one. */
   progress: Progress;
+  /** An order that is placed already is still followed. */
+  isWithheld?: boolean;
 }
 
 export type OrderState =
@@ -63,6 +65,7 @@ export async function pursueOrder(
     message: `the agent on ${node} is ordered to ${action.toLowerCase()}`,
   } as const;
   if (outstanding?.id === id) return placed;
+  if (request.isWithheld) return { state: 'BackingOff' };
   const upgrade = findDriverUpgrade(context, node);
   if (upgrade) return { state: 'Obstructed', obstacle: upgrade };
 

@@ -1,6 +1,11 @@
 import type { Notice } from '../../adapters/kube/events.ts';
 import { healthOf } from '../../model/finding.ts';
-import { holdsInForce, type GpuStatus, type Repair } from '../../model/resources/gpu.ts';
+import {
+  findDeferral,
+  holdsInForce,
+  type GpuStatus,
+  type Repair,
+} from '../../model/resources/gpu.ts';
 import type { Context } from '../context.ts';
 import { callsForReset } from '../holds/plan-node.ts';
 import { storeStatus, type GpuWithStatus } from '../holds/store-status.ts';
@@ -55,9 +60,17 @@ async function nextMove(
     return { repair: advance(repair, 'ResettingOff', message), notice: BLOCKED };
   }
 
+  const restraint = view.whyPaused ?? findSilencedReset(status);
   const order = await pursueOrder(
     context,
-    { node, uuid, owner: 'Check', action: 'Reset', progress: repair },
+    {
+      node,
+      uuid,
+      owner: 'Check',
+      action: 'Reset',
+      progress: repair,
+      isWithheld: Boolean(restraint),
+    },
     revisit,
   );
   switch (order.state) {
@@ -66,7 +79,7 @@ async function nextMove(
       return { repair: advance(repair, step, message), notice: isBlocker ? BLOCKED : undefined };
     }
     case 'BackingOff':
-      return { repair };
+      return { repair: restraint ? advance(repair, 'Withheld', restraint) : repair };
     case 'Pending':
       return { repair: advance(repair, 'Reset', order.message), notice: RESETTING };
     case 'Refused':
@@ -88,6 +101,13 @@ async function nextMove(
         repair: advance(repair, 'Recheck', 'the GPU was reset, and has to pass its checks'),
       };
   }
+}
+
+function findSilencedReset({ holds, deferred }: GpuStatus): string | undefined {
+  const isSilenced = holds
+    .filter(({ remedy }) => remedy === 'Reset')
+    .every(({ reason }) => findDeferral(deferred, reason, 'Silenced'));
+  return isSilenced ? 'a GpuSilence covers what the reset is for' : undefined;
 }
 
 // A second reset would do no better, and a loop of them would hide the fault.

@@ -52,6 +52,7 @@ export async function restartPluginAfterRepair(
 function findObstacle(context: Context, node: string, gpus: GpuStatus[]): string | undefined {
   const { view, settings } = context;
   if (settings.mode === 'observe') return 'the mode is observe';
+  if (view.whyPaused) return view.whyPaused;
   const upgrade = findDriverUpgrade(context, node);
   if (upgrade) return upgrade.message;
   const isChanging = view.resourcesByNode.get(node).some(({ status }) => status?.operation);

@@ -11,7 +11,7 @@ export type Cause = Pick<Fault, 'reason' | 'message'>;
 /** Only a request asks for a replacement. */
 export function maySwap({ request, context, node }: ResourceRun): boolean {
   const labels = context.view.nodes.get(node)?.metadata.labels;
-  return request !== undefined && context.settings.swapping(labels);
+  return request !== undefined && !context.view.whyPaused && context.settings.swapping(labels);
 }
 
 /** What is held against a GPU wherever it goes. */
@@ -26,14 +26,19 @@ export function faultOf(run: ResourceRun): Cause | undefined {
   if (!deviceId || !maySwap(run)) return undefined;
   // What is unknown takes no GPU out.
   const gpu = view.liveReport(run.node) && view.resident(run.node, uuid);
-  if (gpu?.repair?.step === 'Failed') return { reason: 'ResetFailed', message: gpu.repair.message };
+  const isSilenced = gpu?.deferred.some(({ cause }) => cause === 'Silenced');
+  if (isSilenced && state !== 'Online') return undefined;
+  if (gpu?.repair?.step === 'Failed' && !isSilenced)
+    return { reason: 'ResetFailed', message: gpu.repair.message };
   return state === 'Online' ? gpu && faultInService(gpu) : faultOnArrival(run, gpu);
 }
 
 /** A swap follows a hold that is in full force, so that the policy and the brakes govern it too. */
 function faultInService({ holds, deferred, health }: GpuStatus): Cause | undefined {
   const isBraked = ({ reason }: Hold) =>
-    findDeferral(deferred, reason, 'Budget') ?? findDeferral(deferred, reason, 'History');
+    (['Budget', 'History', 'Silenced'] as const).some((cause) =>
+      findDeferral(deferred, reason, cause),
+    );
   return holds
     .filter((hold) => hold.owner === 'Check' && !isBraked(hold))
     .find(({ reason, remedy }) => (isLoss(reason) ? health === 'Lost' : remedy === 'Replace'));

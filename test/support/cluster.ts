@@ -22,6 +22,8 @@ import { reasonsOf } from './cli.ts';
 export const PATHS = {
   gpus: '/apis/gpuwarden.dev/v1alpha1/gpus',
   gpuNodes: '/apis/gpuwarden.dev/v1alpha1/gpunodes',
+  pauses: '/apis/gpuwarden.dev/v1alpha1/gpupauses',
+  silences: '/apis/gpuwarden.dev/v1alpha1/gpusilences',
   rules: '/apis/resource.k8s.io/v1alpha3/devicetaintrules',
   slices: '/apis/resource.k8s.io/v1/resourceslices',
   claims: '/apis/resource.k8s.io/v1/namespaces/default/resourceclaims',

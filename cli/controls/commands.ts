@@ -1,0 +1,82 @@
+import { InvalidArgumentError, Option, type Command } from 'commander';
+import type { KubeClient } from '../../adapters/kube/client.ts';
+import { REASONS, type Reason } from '../../model/reasons.ts';
+import { SERVICE_SETTINGS } from '../../model/settings/definitions.ts';
+import { duration } from '../../model/settings/value-types.ts';
+import { isoTime } from '../../model/time.ts';
+import { addSettings, readSettings } from '../settings.ts';
+
+const SETTINGS = { kubeconfig: SERVICE_SETTINGS.kubeconfig };
+const TARGET = "a GPU's UUID or its first eight digits, or a node";
+const COMMENT = ['--comment <text>', 'why, for whoever finds it'] as const;
+
+type Controls = typeof import('./run-control.ts');
+type Flags = { for?: string; comment?: string };
+
+/** Its value is the time at which the duration ends. */
+function termOption(description: string): Option {
+  return new Option('--for <duration>', description).argParser((text) => {
+    const { data, error } = duration('1s', '365d').schema.safeParse(text);
+    if (data === undefined) throw new InvalidArgumentError(error?.issues[0]?.message ?? '');
+    return isoTime(Date.now() + data);
+  });
+}
+
+async function run(
+  flags: Flags,
+  change: (controls: Controls, client: KubeClient) => Promise<string[]>,
+): Promise<void> {
+  const { kubeconfig } = await readSettings(SETTINGS, flags);
+  const controls = await import('./run-control.ts');
+  await controls.runControl(kubeconfig, (client) => change(controls, client));
+}
+
+/** The commands by which people overrule gpuwarden. Each only sets what kubectl could. */
+export function addControlCommands(program: Command): void {
+  const command = (name: string, description: string) =>
+    addSettings(program.command(name), SETTINGS).description(description);
+
+  command('drain', 'take a GPU, or all GPUs of a node, out of service and evict their pods')
+    .argument('<target>', TARGET)
+    .requiredOption('--reason <text>', 'why, for whoever finds it')
+    .addOption(termOption('end the drain after this long, such as 2h'))
+    .action((target: string, flags: Flags & { reason: string }) =>
+      run(flags, ({ drain }, client) =>
+        drain(client, target, { reason: flags.reason, until: flags.for }),
+      ),
+    );
+
+  command('undrain', 'put a GPU or a node back, and acknowledge the evidence so far')
+    .argument('<target>', TARGET)
+    .action((target: string, flags: Flags) =>
+      run(flags, ({ undrain }, client) => undrain(client, target)),
+    );
+
+  command('silence', 'take no action on the findings of a GPU, a node or a reason, for a time')
+    .argument('[target]', TARGET)
+    .addOption(new Option('--reason <reason>', 'only findings with this reason').choices(REASONS))
+    .addOption(termOption('how long, such as 2h').makeOptionMandatory())
+    .option(...COMMENT)
+    .action((text: string | undefined, flags: Flags & { reason?: Reason }) =>
+      run(flags, ({ silence }, client) =>
+        silence(
+          client,
+          { text, reason: flags.reason },
+          { until: flags.for, comment: flags.comment },
+        ),
+      ),
+    );
+
+  command('pause', 'start no hold, eviction, reset, attach or detach in the whole fleet')
+    .addOption(termOption('resume after this long, such as 2h'))
+    .option(...COMMENT)
+    .action((flags: Flags) =>
+      run(flags, ({ pause }, client) =>
+        pause(client, { until: flags.for, comment: flags.comment }),
+      ),
+    );
+
+  command('resume', 'end every pause').action((flags: Flags) =>
+    run(flags, ({ resume }, client) => resume(client)),
+  );
+}

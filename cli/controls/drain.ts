@@ -1,0 +1,95 @@
+import type { KubeClient } from '../../adapters/kube/client.ts';
+import {
+  MAINTENANCE_ANNOTATION,
+  MAINTENANCE_UNTIL_ANNOTATION,
+  NODES,
+  type Node,
+} from '../../model/resources/core.ts';
+import { GPUS, isAutomatic, type Gpu, type Hold } from '../../model/resources/gpu.ts';
+import { isoTime } from '../../model/time.ts';
+import { findTarget, nameOf } from './target.ts';
+
+// Each of these returns the lines to print.
+
+export async function drain(
+  client: KubeClient,
+  text: string,
+  { reason, until }: { reason: string; until: string | undefined },
+): Promise<string[]> {
+  const target = await findTarget(client, text);
+  const term = until ? `until ${until}` : `until \`gpuwarden undrain ${text}\``;
+  if ('node' in target) {
+    await annotate(client, target.node, reason, until);
+    return [`Draining every GPU of ${text}, ${term}.`];
+  }
+  const { gpu } = target;
+  // In a merge patch, only null takes an earlier expiry away.
+  await client.patch(GPUS, gpu, { spec: { maintenance: { reason, until: until ?? null } } });
+  const pods = gpu.status?.pods ?? [];
+  return [
+    `Draining ${nameOf(gpu)}, ${term}.`,
+    ...pods.map((pod) => `Pod ${pod} will be asked to leave.`),
+  ];
+}
+
+export async function undrain(client: KubeClient, text: string): Promise<string[]> {
+  const target = await findTarget(client, text);
+  if ('node' in target) return undrainNode(client, target.node);
+
+  const { gpu } = target;
+  await client.patch(GPUS, gpu, { spec: { maintenance: null, releasedAt: acknowledgement(gpu) } });
+  const node = gpu.status && (await client.get(NODES, { name: gpu.status.node }));
+  const isNodeDrained = node?.metadata.annotations?.[MAINTENANCE_ANNOTATION] !== undefined;
+  const staying = (gpu.status?.holds ?? []).filter(
+    (hold) => !isAutomatic(hold) && (hold.reason !== 'Maintenance' || isNodeDrained),
+  );
+  return [
+    `Released ${nameOf(gpu)}, and acknowledged all evidence so far.`,
+    ...staying.map((hold) => stillHeld(gpu, hold)),
+  ];
+}
+
+/** A GPU with a fault or a drain of its own stays out: the end of work on a node says nothing of it. */
+async function undrainNode(client: KubeClient, node: Node): Promise<string[]> {
+  const { name } = node.metadata;
+  await annotate(client, node, undefined, undefined);
+  const lines = [`Released ${name}.`];
+  for (const gpu of await client.list(GPUS)) {
+    if (gpu.status?.node !== name || gpu.status.retiredAt) continue;
+    const { holds } = gpu.status;
+    const hasOwnFault = holds.some(({ owner }) => owner === 'Check');
+    if (!hasOwnFault && holds.some(({ owner }) => owner === 'NodeCheck'))
+      await client.patch(GPUS, gpu, { spec: { releasedAt: acknowledgement(gpu) } });
+    const staying = holds.filter(({ owner, reason }) =>
+      reason === 'Maintenance' ? gpu.spec?.maintenance : hasOwnFault || owner !== 'NodeCheck',
+    );
+    lines.push(...staying.map((hold) => stillHeld(gpu, hold)));
+  }
+  return lines;
+}
+
+function annotate(
+  client: KubeClient,
+  node: Node,
+  reason: string | undefined,
+  until: string | undefined,
+) {
+  const annotations = {
+    [MAINTENANCE_ANNOTATION]: reason ?? null,
+    [MAINTENANCE_UNTIL_ANNOTATION]: until ?? null,
+  };
+  return client.patch(NODES, node, { metadata: { annotations } });
+}
+
+/** Now, or the time of the last evidence if this machine's clock is behind. */
+function acknowledgement({ status }: Gpu): string {
+  const times = [
+    ...(status?.findings ?? []).map(({ since, lastSeen = since }) => lastSeen),
+    ...(status?.holds ?? []).map(({ since }) => since),
+  ];
+  return isoTime(Math.max(Date.now(), ...times.map((time) => Date.parse(time))));
+}
+
+function stillHeld(gpu: Gpu, { reason, message }: Hold): string {
+  return `${gpu.status?.uuid} stays held for ${reason}: ${message}`;
+}

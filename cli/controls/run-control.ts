@@ -1,0 +1,26 @@
+import { KubeClient } from '../../adapters/kube/client.ts';
+import { ClusterAccess } from '../../adapters/kube/cluster-access.ts';
+import { isConflict } from '../../adapters/kube/errors.ts';
+import { Transport } from '../../adapters/kube/transport.ts';
+import { plainLine } from '../../model/text.ts';
+
+export * from './drain.ts';
+export * from './stand-back.ts';
+
+const MAX_ATTEMPTS = 5;
+
+/** Makes a change and prints what it did. It starts over if an object changes under it. */
+export async function runControl(
+  kubeconfig: string | undefined,
+  change: (client: KubeClient) => Promise<string[]>,
+): Promise<void> {
+  const client = new KubeClient(new Transport(new ClusterAccess(kubeconfig)));
+  for (let attempt = 1; ; attempt++) {
+    try {
+      for (const line of await change(client)) process.stdout.write(`${plainLine(line, 1000)}\n`);
+      return;
+    } catch (error) {
+      if (!isConflict(error) || attempt === MAX_ATTEMPTS) throw error;
+    }
+  }
+}

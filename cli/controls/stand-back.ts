@@ -1,0 +1,53 @@
+import { createHash } from 'node:crypto';
+import type { KubeClient } from '../../adapters/kube/client.ts';
+import { UsageError } from '../../model/errors.ts';
+import { canonicalUuid } from '../../model/gpu-uuid.ts';
+import type { Reason } from '../../model/reasons.ts';
+import { GPU_PAUSES, GPU_SILENCES } from '../../model/resources/controls.ts';
+import { findTarget } from './target.ts';
+
+// Each of these returns the lines to print.
+
+interface Term {
+  until: string | undefined;
+  comment?: string;
+}
+
+export async function silence(
+  client: KubeClient,
+  { text, reason }: { text: string | undefined; reason?: Reason },
+  { until, comment }: Term,
+): Promise<string[]> {
+  if (text === undefined && !reason)
+    throw new UsageError(
+      'give a GPU, a node or --reason; to stop everything, use `gpuwarden pause`',
+    );
+  const target = text === undefined ? undefined : await findTarget(client, text);
+  const scope = {
+    uuid: target && 'gpu' in target ? canonicalUuid(target.gpu.metadata.name) : undefined,
+    node: target && 'node' in target ? target.node.metadata.name : undefined,
+    reason,
+  };
+  // The same scope has the same name, so that a second call moves the end.
+  const name = `silence-${createHash('sha256').update(JSON.stringify(scope)).digest('hex').slice(0, 10)}`;
+  await client.apply(GPU_SILENCES, { metadata: { name }, spec: { ...scope, until, comment } });
+  return [
+    `Silenced ${reason ?? 'all findings'} on ${scope.uuid ?? scope.node ?? 'all GPUs'} until ${until}.`,
+    'Holds that are in force stay, without evictions or resets; `gpuwarden undrain` ends one.',
+    `To end it early: kubectl delete gpusilence ${name}`,
+  ];
+}
+
+export async function pause(client: KubeClient, { until, comment }: Term): Promise<string[]> {
+  await client.apply(GPU_PAUSES, { metadata: { name: 'fleet' }, spec: { until, comment } });
+  return [
+    `Paused the fleet until ${until ?? '`gpuwarden resume`'}.`,
+    'No finding takes a GPU out, and no reset, attach, detach or swap starts. Taints stay.',
+  ];
+}
+
+export async function resume(client: KubeClient): Promise<string[]> {
+  const pauses = await client.list(GPU_PAUSES);
+  for (const { metadata } of pauses) await client.delete(GPU_PAUSES, metadata);
+  return [pauses.length > 0 ? 'Resumed the fleet.' : 'The fleet was not paused.'];
+}

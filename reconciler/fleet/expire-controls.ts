@@ -1,0 +1,14 @@
+import type { Context } from '../context.ts';
+import type { Revisit } from '../work-queue.ts';
+
+/** Deletes pauses and silences whose time is up. That wakes whatever waited for them. */
+export async function expireControls({ client, view }: Context, revisit: Revisit): Promise<void> {
+  for (const informer of [view.pauses, view.silences]) {
+    for (const { metadata, spec } of informer.all()) {
+      if (spec?.until === undefined) continue;
+      const remainingMs = Date.parse(spec.until) - Date.now();
+      if (remainingMs > 0) revisit(remainingMs);
+      else await client.delete(informer.resource, metadata);
+    }
+  }
+}
