@@ -16,7 +16,7 @@ const ALIASES = new Map([
 ]);
 
 /** The clock event reasons that are not normal, with their bits in `clocks_event_reasons.active`. */
-export const SLOWDOWN_BITS = {
+const SLOWDOWN_BITS = {
   hw_slowdown: 0x8n,
   sw_thermal_slowdown: 0x20n,
   hw_thermal_slowdown: 0x40n,
