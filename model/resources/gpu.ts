@@ -153,6 +153,10 @@ export function isAutomatic({ owner }: Pick<Hold, 'owner'>): boolean {
   return owner === 'Check' || owner === 'NodeCheck';
 }
 
+export function isForHardware(hold: Hold): boolean {
+  return isAutomatic(hold) && hold.budget === 'Hardware';
+}
+
 export function findDeferral(
   deferred: Deferral[],
   reason: Deferral['reason'],

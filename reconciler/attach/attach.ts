@@ -1,5 +1,5 @@
 import { FABRIC_HEALTHY } from '../../model/resources/composability.ts';
-import { isAutomatic } from '../../model/resources/gpu.ts';
+import { isForHardware } from '../../model/resources/gpu.ts';
 import { findCondition } from '../../model/resources/metadata.ts';
 import { judgeDevice } from '../machines/device-health.ts';
 import { awaitPlugin, restartPlugin } from '../machines/dra-plugin.ts';
@@ -33,7 +33,7 @@ function objection(run: ResourceRun, uuid: string): Omit<Obstacle, 'step'> | und
   if (!status || !isHeld || (view.rules.isServed && !areRulesInPlace(run.context, status))) {
     return { message: 'the GPU is being tainted until it has been checked', isBlocker: false };
   }
-  const fault = status.holds.find((hold) => isAutomatic(hold) && hold.budget === 'Hardware');
+  const fault = status.holds.find(isForHardware);
   if (fault)
     return { message: `the GPU is held for ${fault.reason}: ${fault.message}`, isBlocker: true };
   if (status.health === 'Healthy' || status.health === 'Degraded') return undefined;

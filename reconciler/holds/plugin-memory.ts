@@ -1,9 +1,7 @@
-import { isAutomatic, type GpuStatus, type Hold } from '../../model/resources/gpu.ts';
+import { isForHardware, type GpuStatus, type Hold } from '../../model/resources/gpu.ts';
 import { isoTime } from '../../model/time.ts';
 import type { NodeFacts } from './node-facts.ts';
 import type { Placement } from './placement.ts';
-
-const isForHardware = (hold: Hold) => isAutomatic(hold) && hold.budget === 'Hardware';
 
 /** NVIDIA's DRA plugin marks a fault until it restarts, so a repair has to end with that. */
 export function pluginRestartFor(

@@ -1,7 +1,12 @@
 import { isLoss, POLICY_TABLE } from '../../model/reasons.ts';
 import { FABRIC_HEALTHY, type Fault } from '../../model/resources/composability.ts';
 import { showsGpu } from '../../model/resources/gpu-node.ts';
-import { findDeferral, isAutomatic, type GpuStatus, type Hold } from '../../model/resources/gpu.ts';
+import {
+  findDeferral,
+  isForHardware,
+  type GpuStatus,
+  type Hold,
+} from '../../model/resources/gpu.ts';
 import { findCondition } from '../../model/resources/metadata.ts';
 import { waitsForPerson } from '../holds/release.ts';
 import type { ResourceRun } from '../machines/resource-run.ts';
@@ -61,7 +66,7 @@ export function hasRecovered(run: ResourceRun): boolean {
   const { view } = run.context;
   const gpu = view.resident(run.node, run.status.device_id);
   if (!gpu || !showsGpu(view.liveReport(run.node), gpu.uuid)) return false;
-  const isHeld = gpu.holds.some((hold) => isAutomatic(hold) && hold.budget === 'Hardware');
+  const isHeld = gpu.holds.some(isForHardware);
   const isWell = gpu.health === 'Healthy' || gpu.health === 'Degraded';
   return isWell && !isHeld && !gpu.repair && !faultOnArrival(run, gpu);
 }
