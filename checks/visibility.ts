@@ -83,11 +83,9 @@ export function checkGpuCount(known: number, expected: number | undefined): Obse
  */
 export function discountBlindness(
   answers: Map<string, SmiAnswer>,
-  sightingsAt: (pciAddress: string) => { bus?: PciGpu; isDenied: boolean },
+  host: { isOffBus(pciAddress: string): boolean; isDenied(pciAddress: string): boolean },
 ): Map<string, SmiAnswer> {
-  const onBus = [...answers.keys()].filter(
-    (address) => sightingsAt(address).bus?.answers !== false,
-  );
+  const onBus = [...answers.keys()].filter((address) => !host.isOffBus(address));
   const blamesAll =
     onBus.length > 1 && onBus.every((address) => answers.get(address)?.kind === 'lost');
   const discounted = [...answers].map(([address, answer]): [string, SmiAnswer] => {
@@ -96,7 +94,7 @@ export function discountBlindness(
       address,
       { kind: 'failed', message: `${why}: ${answer.message}` },
     ];
-    if (sightingsAt(address).isDenied) return failed("This process may not open the GPU's device");
+    if (host.isDenied(address)) return failed("This process may not open the GPU's device");
     if (blamesAll && onBus.includes(address))
       return failed('nvidia-smi reaches none of the GPUs that answer on the bus');
     return [address, answer];

@@ -120,12 +120,12 @@ export class HostChecks {
     if (this.state.upgrade) return true;
     if ([...said.keys()].some((pciAddress) => !this.inventory.at(pciAddress)))
       await this.readInventory();
-    const answers = discountBlindness(said, (pciAddress) => {
-      const { bus, minor } = this.inventory.at(pciAddress) ?? {};
-      return {
-        bus,
-        isDenied: minor !== undefined && isDeviceDenied(this.state.settings.hostRoot, minor),
-      };
+    const answers = discountBlindness(said, {
+      isOffBus: (pciAddress) => this.inventory.at(pciAddress)?.bus?.answers === false,
+      isDenied: (pciAddress) => {
+        const minor = this.inventory.at(pciAddress)?.minor;
+        return minor !== undefined && isDeviceDenied(this.state.settings.hostRoot, minor);
+      },
     });
     this.inventory.recordAnswers(answers, readAt, startedAtTime);
     this.#node.recordAnswers([...answers.values()]);
