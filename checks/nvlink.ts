@@ -28,6 +28,12 @@ export function checkNvLinks(
   ];
 }
 
+/** A read that failed shows neither a fault nor its end. */
+export function isFabricUnreadable(row: SmiRow): boolean {
+  const fields = ['fabric.state', 'fabric.status', 'fabric.health.summary'];
+  return fields.some((field) => FAILED_READ.test(row.text(field) ?? ''));
+}
+
 /** Whether the NVSwitch manager has taken the GPU in. Without a fabric, all of this reads N/A. */
 export function checkNvLinkFabric(row: SmiRow): Observation[] {
   const says = (field: string, pattern: RegExp) => pattern.test(row.text(field) ?? '');

@@ -6,7 +6,7 @@ import { isBroken } from '../../model/health.ts';
 import type { Reason } from '../../model/reasons.ts';
 import type { BestLinks } from '../../model/resources/gpu-node.ts';
 import type { Measurements } from '../../model/snapshots.ts';
-import { checkNvLinks } from '../nvlink.ts';
+import { checkNvLinks, isFabricUnreadable } from '../nvlink.ts';
 import { checkPcieErrors, checkPcieSpeed, checkPcieWidth } from '../pcie.ts';
 import { checkPassingStates } from '../smi-reading.ts';
 import { CounterGrowth } from './counter-growth.ts';
@@ -96,7 +96,10 @@ export class GpuTrends {
     const states = checkPassingStates(row, settings);
     const isOfFabric = ({ check }: Observation) => check === 'nvlink';
     const others = states.filter((state) => !isOfFabric(state));
-    this.#watches.fabric.record(states.filter(isOfFabric), readAt, linkGraceMs);
+    const fabric = states.filter(isOfFabric);
+    const isBlind = isFabricUnreadable(row) && !isBroken(healthOf(fabric));
+    if (isBlind) this.#watches.fabric.interrupt();
+    else this.#watches.fabric.record(fabric, readAt, linkGraceMs);
     this.#watches.states.record(others, readAt, settings.degradedGrace);
 
     const width = row.number('pcie.link.width.current');

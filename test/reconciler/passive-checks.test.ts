@@ -80,6 +80,10 @@ test('a stopped NVSwitch manager keeps new work off, spares running work, and is
   const pod = await cluster.runPod(uuid);
   node.host.setReading(uuid, 'fabric.state', 'In Progress');
   await cluster.expectTaints(node, ['gpu-0 unhealthy=NvLinkFabricDown:NoSchedule']);
+  node.host.setReading(uuid, 'fabric.state', '[Unknown Error]');
+  await afterReadings(node.agent, 'nvidia-smi');
+  await cluster.afterFullPass(uuid);
+  expect(await cluster.taints(node)).toEqual(['gpu-0 unhealthy=NvLinkFabricDown:NoSchedule']);
   node.host.setReading(uuid, 'fabric.state', 'Completed');
   await cluster.expectGpu(uuid, { health: 'Healthy', holds: [], faultTimes: [] });
   expect([await cluster.isRunning(pod), resetsOn(node)]).toEqual([true, []]);
