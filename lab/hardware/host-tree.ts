@@ -209,7 +209,7 @@ export class HostTree {
 
   /** The order decides the minors. */
   loadDriver(order = this.plugged()): void {
-    this.write('smi/driver', 'host');
+    this.write('smi/driver', existsSync(this.path(DRIVER_ROOT)) ? 'container' : 'host');
     for (const gpu of order) {
       symlinkSync(
         '../../drivers/nvidia',

@@ -211,3 +211,24 @@ test('a GPU that nvidia-smi leaves out is not blamed where its device may not be
     ['NotVisible'],
   ]);
 });
+
+test('MIG mode, NVLinks and PCIe speed are judged against what is expected', async () => {
+  const { host, flags, uuids } = simulatedHost(4);
+  host.setReading(uuids[0], 'nvlinks', '1110');
+  host.setReading(uuids[1], 'nvlinks', '1100');
+  for (const field of ['mig.mode.current', 'mig.mode.pending'])
+    host.setReading(uuids[2], field, 'Enabled');
+  host.setReading(uuids[3], 'pcie.link.gen.current', '3');
+  host.setReading(uuids[3], 'utilization.gpu', '100');
+  const expectations = [
+    '--expected-nvlinks=3',
+    '--expected-mig-mode=disabled',
+    '--expected-pcie-generation=5',
+  ];
+  expect((await check([...flags, ...expectations])).gpus.map(reasonsOf)).toEqual([
+    [],
+    ['NvLinkDown'],
+    ['MigModeMismatch'],
+    ['PcieLinkSlow'],
+  ]);
+});

@@ -44,8 +44,14 @@ function openFilesOf({ process: { pid } }) {
 
 test('a rolling driver upgrade holds nothing, and each node is left alone during its turn only', async () => {
   const agent = { customChecks: COUNTING, linkCheckInterval: '300ms', bootGrace: '1s' };
-  const nodes = [await cluster.addNode({ agent }), await cluster.addNode({ agent })];
-  for (const node of nodes) await setStep(node, 'upgrade-required');
+  const nodes = [await cluster.addNode({ agent: false }), await cluster.addNode({ agent: false })];
+  for (const node of nodes) {
+    // As under the GPU Operator, the agent finds nvidia-smi in the driver's own root.
+    node.host.tree.driver = 'container';
+    await node.agent.start({ ...agent, nvidiaSmi: undefined });
+    for (const uuid of node.uuids) await cluster.expectGpu(uuid, { health: 'Healthy' });
+    await setStep(node, 'upgrade-required');
+  }
 
   for (const node of nodes) {
     const {
