@@ -13,13 +13,13 @@ const MONITOR_COMMANDS = [
   'gpu-kubelet-plugin',
   'gpud',
   'nv-hostengine',
+  'nvidia-device-plugin',
 ].map(cut);
 
 const SYSTEM_COMMANDS = [
   ...MONITOR_COMMANDS,
   'nv-fabricmanager',
   'nvidia-cuda-mps-control',
-  'nvidia-device-plugin',
   'nvidia-gridd',
   'nvidia-imex',
   'nvidia-persistenced',

@@ -123,8 +123,25 @@ export const CONTROLLER_METRICS: Metric<FleetSnapshot>[] = [
   },
   {
     name: 'device_taints_available',
-    help: '1 if the cluster serves DeviceTaintRules. At 0, holds keep no pod off a GPU.',
+    help: '1 if DeviceTaintRules can be used in this cluster. At 0, a hold cordons its node.',
     samples: ({ taintsAvailable }) => [{ value: Number(taintsAvailable) }],
+  },
+  {
+    name: 'isolation_gpus',
+    help: 'GPUs by how a hold would keep pods off them, and why that takes a cordon.',
+    labels: ['mode', 'cause'],
+    samples: ({ gpusByIsolation }) =>
+      gpusByIsolation.map(({ mode, cause = '', count }) => ({
+        labels: { mode, cause },
+        value: count,
+      })),
+  },
+  {
+    name: 'cordon_start_timestamp_seconds',
+    help: 'When gpuwarden cordoned each node that it still keeps so.',
+    labels: ['node'],
+    samples: ({ cordons }) =>
+      cordons.map(({ node, since }) => ({ labels: { node }, value: epochSeconds(since) })),
   },
   ...FABRIC_METRICS,
 ];

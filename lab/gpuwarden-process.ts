@@ -48,7 +48,7 @@ export class GpuwardenProcess {
   }
 
   /** Starts it, or restarts it, and waits until it is ready. */
-  async start(flags: Flags = {}): Promise<void> {
+  async start(flags: Flags = {}, variables: Record<string, string> = {}): Promise<void> {
     await this.stop();
     const { name, command, env } = this.#launch;
     const addresses = {
@@ -62,7 +62,7 @@ export class GpuwardenProcess {
       name,
       process.execPath,
       [builtFile('gpuwarden'), command, ...args],
-      { env },
+      { env: { ...env, ...variables } },
     );
     await this.#process.until('to be ready', () => this.isReady(), this.#bench.signal);
   }

@@ -14,6 +14,7 @@ import { GPU_NODES } from '../model/resources/gpu-node.ts';
 import { GPUS } from '../model/resources/gpu.ts';
 import type { KubeObject, ResourceKind } from '../model/resources/metadata.ts';
 import { loopbackCertificate } from './certificate.ts';
+import { ContainerRuntime } from './cluster/container-runtime.ts';
 import { ControlPlane } from './cluster/control-plane.ts';
 import { DraPlugin, PLUGIN_MANIFESTS } from './cluster/dra-plugin.ts';
 import { Kubelet } from './cluster/kubelet.ts';
@@ -24,7 +25,7 @@ import type { FabricSimulator, Site } from './fabrics/simulator.ts';
 import { GpuwardenProcess, type Flags } from './gpuwarden-process.ts';
 import type { GpuCard } from './hardware/host-tree.ts';
 import { SimulatedHost } from './hardware/simulated-host.ts';
-import { Ports } from './processes/ports.ts';
+import { LOOPBACK, Ports } from './processes/ports.ts';
 import { Supervisor } from './processes/supervisor.ts';
 import type { Programs } from './programs.ts';
 import { waitFor } from './wait-for.ts';
@@ -100,7 +101,9 @@ export class Lab {
     try {
       const certificate = await loopbackCertificate(folder, 'fabric');
       const site: Site = { certificate, ports: [await ports.take(), await ports.take()] };
-      lab = new Lab(bench, await ControlPlane.start(bench), site, stopBench);
+      const runtime = new ContainerRuntime(certificate, await ports.take());
+      lab = new Lab(bench, await ControlPlane.start(bench), { site, runtime }, stopBench);
+      await runtime.start();
       await lab.#install([...customResourceDefinitions(), ...BASE_MANIFESTS], CUSTOM_KINDS);
       await lab.useFabric('FM');
       return lab;
@@ -113,19 +116,20 @@ export class Lab {
   private constructor(
     bench: Workbench,
     cluster: ControlPlane,
-    site: Site,
+    { site, runtime }: { site: Site; runtime: ContainerRuntime },
     stopBench: () => Promise<void>,
   ) {
     this.bench = bench;
     this.cluster = cluster;
     this.client = cluster.client;
-    this.kubelet = new Kubelet(cluster.client, bench);
+    this.kubelet = new Kubelet(cluster.client, bench, runtime);
     this.fabric = new SIMULATORS.FM(site);
     this.#fabricSite = site;
     this.#stopBench = stopBench;
   }
 
   async stop(): Promise<void> {
+    this.kubelet.runtime.stop();
     await this.fabric.stop();
     await this.#stopBench();
   }
@@ -202,7 +206,11 @@ export class Lab {
     await this.client.create(NODES, {
       metadata: { name, annotations, labels: { 'kubernetes.io/hostname': name, ...labels } },
       spec: { providerID },
-      status: { capacity, allocatable: capacity, conditions, nodeInfo: { systemUUID } },
+      status: {
+        ...{ capacity, allocatable: capacity, conditions, nodeInfo: { systemUUID } },
+        addresses: [{ type: 'InternalIP', address: LOOPBACK }],
+        daemonEndpoints: { kubeletEndpoint: { Port: this.kubelet.runtime.port } },
+      },
     });
   }
 

@@ -96,6 +96,10 @@ export const CHECK_CATALOG = {
     reads: '`/proc/*/fd`: processes with `/dev/nvidiaN` open, and their pods',
     reasons: ['LeftoverProcess', 'ProcessesUnreadable'],
   },
+  allocations: {
+    reads: "The kubelet's pod-resources socket, where a device plugin hands out GPUs",
+    reasons: ['AllocationsUnreadable'],
+  },
   custom: {
     reads: 'The commands of `customChecks`',
     reasons: ['HardwareCheckFailed', 'WorkloadCheckFailed', 'CustomCheckError'],

@@ -72,6 +72,7 @@ export const NEXT_STEPS: Record<Reason, string> = {
   KernelLogUnreadable: 'Run as root, with access to /dev/kmsg.',
   ProcessesUnreadable: "Run as root, with CAP_SYS_PTRACE, in the host's PID namespace.",
   NotRestored: 'Mend what the message names. The agent keeps trying.',
+  AllocationsUnreadable: "Give the agent the kubelet's socket, which --pod-resources-socket names.",
   SysfsUnreadable: "Mount the host's /sys below --host-root.",
 
   AgentSilent: "Check that the node is up, then read its agent's log.",

@@ -20,8 +20,6 @@ export interface Permission {
   name?: string;
   /** Needed only in gpuwarden's own namespace. */
   local?: boolean;
-  /** Few clusters need it, so its lack is reported when it is used, and does not stop the start. */
-  rare?: boolean;
 }
 
 const READ = ['get', 'list', 'watch'];
@@ -54,8 +52,8 @@ export const ENFORCE_PERMISSIONS: Permission[] = [
   { resource: PODS, subresource: 'status', verbs: ['patch'] },
   { resource: PODS, subresource: 'eviction', verbs: ['create'] },
   { resource: NAMESPACES, verbs: ['get'] },
-  // For the labels that pause the GPU Operator's monitoring pods.
-  { resource: NODES, verbs: ['patch'], rare: true },
+  // For cordons, and the labels that pause the GPU Operator's monitoring pods.
+  { resource: NODES, verbs: ['patch'] },
 ];
 
 export const FABRIC_PERMISSIONS: Permission[] = [
@@ -72,6 +70,9 @@ export const OPENSHIFT_PERMISSIONS: Permission[] = [
   { resource: BARE_METAL_HOSTS, verbs: ['get'] },
 ];
 
+/** The API server's metrics show its feature gates. Without this they are taken to be on. */
+const READ_GATES = { nonResourceURLs: ['/metrics'], verbs: ['get'] };
+
 /** Service accounts for the two roles, with what each may do. */
 export function rbacManifests(namespace: string) {
   const controller = [
@@ -82,14 +83,19 @@ export function rbacManifests(namespace: string) {
   ];
   return [
     ...accountManifests('gpuwarden-agent', namespace, AGENT_PERMISSIONS),
-    ...accountManifests('gpuwarden-controller', namespace, controller),
+    ...accountManifests('gpuwarden-controller', namespace, controller, [READ_GATES]),
   ];
 }
 
-function accountManifests(name: string, namespace: string, permissions: Permission[]) {
+function accountManifests(
+  name: string,
+  namespace: string,
+  permissions: Permission[],
+  otherRules: object[] = [],
+) {
   const apiGroup = 'rbac.authorization.k8s.io';
-  const grant = (kind: string, metadata: { name: string }, granted: Permission[]) => [
-    { apiVersion: `${apiGroup}/v1`, kind, metadata, rules: granted.map(toRule) },
+  const grant = (kind: string, metadata: { name: string }, rules: object[]) => [
+    { apiVersion: `${apiGroup}/v1`, kind, metadata, rules },
     {
       apiVersion: `${apiGroup}/v1`,
       kind: `${kind}Binding`,
@@ -99,18 +105,12 @@ function accountManifests(name: string, namespace: string, permissions: Permissi
     },
   ];
   const namespaced = { name, namespace };
+  const clusterRules = permissions.filter(({ local }) => !local).map(toRule);
+  const localRules = permissions.filter(({ local }) => local).map(toRule);
   return [
     { apiVersion: 'v1', kind: 'ServiceAccount', metadata: namespaced },
-    ...grant(
-      'ClusterRole',
-      { name },
-      permissions.filter(({ local }) => !local),
-    ),
-    ...grant(
-      'Role',
-      namespaced,
-      permissions.filter(({ local }) => local),
-    ),
+    ...grant('ClusterRole', { name }, [...clusterRules, ...otherRules]),
+    ...grant('Role', namespaced, localRules),
   ];
 }
 

@@ -9,6 +9,7 @@ const BLIND_SPOTS: Reason[] = [
   'ProcessesUnreadable',
   'SysfsUnreadable',
   'CustomCheckError',
+  'AllocationsUnreadable',
 ];
 
 // Not knowing must never take a GPU out, whatever the settings say.

@@ -170,6 +170,9 @@ export const POLICY_TABLE = {
   NotRestored: note(
     'A daemon or setting that was paused for a reset or removal could not be brought back.',
   ),
+  AllocationsUnreadable: note(
+    "The kubelet cannot say which pod has which of a device plugin's GPUs.",
+  ),
   SysfsUnreadable: note('The PCI bus cannot be listed, so a missing GPU goes unseen.'),
 
   AgentSilent: unknown("The node's agent has no report, or has stopped renewing its Lease."),

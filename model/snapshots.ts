@@ -1,5 +1,6 @@
 // What the exporter shows. Everything here is already in memory when a scrape arrives.
 import type { Health } from './health.ts';
+import type { Isolation } from './isolation.ts';
 import type { FaultClass } from './reasons.ts';
 import type { ComposableResource } from './resources/composability.ts';
 import type { GpuPause, GpuSilence } from './resources/controls.ts';
@@ -61,6 +62,15 @@ export interface HostSnapshot {
   customChecks: CustomCheckRun[];
 }
 
+export const NO_READINGS: HostSnapshot = {
+  gpus: [],
+  unnamed: [],
+  findings: [],
+  kernelRecordsLost: 0,
+  infinibandPorts: [],
+  customChecks: [],
+};
+
 export interface FleetSnapshot {
   gpusByHealth: Record<Health, number>;
   /** Only GPUs with a hold or a deferred action. */
@@ -76,6 +86,8 @@ export interface FleetSnapshot {
   operations: ComposableResource[];
   evictions: { Drain: number; ForceEvict: number };
   taintsAvailable: boolean;
+  gpusByIsolation: (Isolation & { count: number })[];
+  cordons: { node: string; since: string }[];
   fabric?: FabricSnapshot;
 }
 

@@ -1,11 +1,13 @@
 import type { KubeClient } from '../adapters/kube/client.ts';
 import type { EventRecorder } from '../adapters/kube/events.ts';
+import type { Node } from '../model/resources/core.ts';
+import type { DeviceTaintRule } from '../model/resources/dra.ts';
 import type { ControllerSettings } from '../model/settings/definitions.ts';
 import type { FleetSnapshot } from '../model/snapshots.ts';
+import type { Ages } from './fleet/ages.ts';
 import type { ClusterView } from './fleet/cluster-view.ts';
 import type { FleetLoad } from './fleet/fleet-load.ts';
 import type { PodNames } from './fleet/pod-names.ts';
-import type { RuleAges } from './taints/rule-ages.ts';
 
 /** What every behaviour of the controller works with. */
 export interface Context {
@@ -16,6 +18,7 @@ export interface Context {
   events: EventRecorder;
   load: FleetLoad;
   podNames: PodNames;
-  ruleAges: RuleAges;
+  ruleAges: Ages<DeviceTaintRule>;
+  cordonAges: Ages<Node>;
   evictions: FleetSnapshot['evictions'];
 }

@@ -12,6 +12,7 @@ import type { FleetSnapshot, ProcessSnapshot } from '../model/snapshots.ts';
 import { MINUTE, SECOND } from '../model/time.ts';
 import { Collector } from './collector.ts';
 import type { Context } from './context.ts';
+import { Ages } from './fleet/ages.ts';
 import { ClusterView } from './fleet/cluster-view.ts';
 import { expireControls } from './fleet/expire-controls.ts';
 import { FleetLoad } from './fleet/fleet-load.ts';
@@ -23,7 +24,7 @@ import { MachineReconciler } from './machines/machine-reconciler.ts';
 import { OrphanWatch } from './orphans/orphan-watch.ts';
 import { reconcileNode } from './reconcile-node.ts';
 import { RequestReconciler } from './requests/request-reconciler.ts';
-import { RuleAges } from './taints/rule-ages.ts';
+import { substanceOfCordon, substanceOfRule } from './taints/enforcement.ts';
 import { connectTriggers, triggerEverything, type Triggers } from './triggers.ts';
 import { WorkQueue, type WorkQueueOptions } from './work-queue.ts';
 
@@ -80,9 +81,10 @@ export class Controller {
       view,
       settings,
       events: new EventRecorder(unguarded, log),
-      load: new FleetLoad(view.gpus, settings),
+      load: new FleetLoad(view, settings),
       podNames: new PodNames(client),
-      ruleAges: new RuleAges(view.rules),
+      ruleAges: new Ages(view.rules, substanceOfRule),
+      cordonAges: new Ages(view.nodes, substanceOfCordon),
       evictions: { Drain: 0, ForceEvict: 0 },
     };
     this.#context = context;
@@ -100,6 +102,7 @@ export class Controller {
     connectTriggers(view, this.#triggers);
     recordNodeFindings(context, () => this.#mayAct);
     for (const controls of [view.pauses, view.silences]) controls.onChange(() => this.#resync());
+    view.taintSupport.onChange = () => this.#resync();
     for (const informer of view.informers) informer.onFresh = () => this.#resync();
   }
 

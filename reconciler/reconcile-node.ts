@@ -5,7 +5,7 @@ import { settingsOn } from '../model/settings/node-overrides.ts';
 import { DAY, SECOND } from '../model/time.ts';
 import type { Context } from './context.ts';
 import { evictPods } from './eviction/evict-pods.ts';
-import { devicePluginResource } from './fleet/device-plugin.ts';
+import { isolationOf } from './fleet/isolation.ts';
 import { describeChanges } from './holds/changes.ts';
 import type { NodeFacts } from './holds/node-facts.ts';
 import { planNode } from './holds/plan-node.ts';
@@ -14,6 +14,7 @@ import { syncMonitoringPods } from './orders/monitoring-pods.ts';
 import { withdrawLapsedOrder } from './orders/order-desk.ts';
 import { repairGpu } from './repair/repair-gpu.ts';
 import { restartPluginAfterRepair } from './repair/restart-plugin.ts';
+import { liftCordon, placeCordon } from './taints/cordon.ts';
 import { syncRules } from './taints/sync-rules.ts';
 import type { Revisit } from './work-queue.ts';
 
@@ -27,11 +28,10 @@ export async function reconcileNode(
   revisit: Revisit,
 ): Promise<void> {
   const gpus = await storeHolds(context, node);
-  await syncRules(
-    context,
-    node,
-    gpus.map(({ status }) => status),
-  );
+  const statuses = gpus.map(({ status }) => status);
+  // The cordon comes before the rules and goes after them, so that holds move without a gap.
+  await placeCordon(context, node, statuses);
+  await syncRules(context, node, statuses);
   await withdrawLapsedOrder(context, node, revisit);
   for (const gpu of gpus) {
     watchTheClock(context, gpu, revisit);
@@ -39,6 +39,7 @@ export async function reconcileNode(
     await expire(context, gpu, revisit);
   }
   await restartPluginAfterRepair(context, node, revisit);
+  await liftCordon(context, node, revisit);
   await syncMonitoringPods(context, node);
   await nameLeftoverPods(context, node, gpus, revisit);
 }
@@ -66,6 +67,7 @@ function settingsOf({ view, settings }: Context, name: string): Context['setting
 function factsOf(context: Context, name: string): NodeFacts {
   const { view, podNames } = context;
   const node = view.nodes.get(name);
+  const isolation = isolationOf(context, name);
   return {
     name,
     now: Date.now(),
@@ -81,8 +83,9 @@ function factsOf(context: Context, name: string): NodeFacts {
     residents: view.gpusByNode.get(name).flatMap(({ status }) => (status ? [status.uuid] : [])),
     gpu: (uuid) => view.gpu(uuid),
     isPresentOn: (other, uuid) => showsGpu(view.liveReport(other), uuid),
-    areAllocationsKnown: view.claims.isServed && !devicePluginResource(node),
-    areTaintsServed: view.rules.isServed,
+    areAllocationsKnown: view.claims.isServed && isolation.cause !== 'DevicePlugin',
+    isolation,
+    pluginPodsOn: (uuid) => view.pluginPodsOn(name, uuid),
     claimsOn: (devices) => view.claimsOn(devices),
     describeHolders: (holders) => podNames.describe(holders),
   };

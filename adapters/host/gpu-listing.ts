@@ -2,7 +2,8 @@ import { canonicalUuid } from '../../model/gpu-uuid.ts';
 import { plainLine } from '../../model/text.ts';
 
 const HEADING = /^GPU \d+: (.+) \(UUID: (GPU-[0-9a-f-]+)\)$/i;
-const MIG_DEVICE = /^MIG \S+ +Device +\d+: \(UUID: /;
+const MIG_DEVICE = /^MIG \S+ +Device +\d+: \(UUID: ([^\s)]*)/;
+const MAX_MIG_DEVICES = 64;
 const LINK = /^Link (\d{1,3}): *(\d[\d.]* GB\/s|<?sleep.*|<?inactive>?)$/i;
 const ALL_DOWN = /all links are inactive/i;
 const NO_LINKS = /does not have or support nvlink|nvlink queries are not supported/i;
@@ -16,6 +17,7 @@ export interface NvLinkStatus {
 export interface ListedGpu {
   uuid: string;
   model: string;
+  migUuids?: string[];
   /** `none` where there are no links, or MIG hides them. Absent from `nvidia-smi -L`. */
   nvlinks?: NvLinkStatus | 'none';
 }
@@ -36,7 +38,12 @@ export class GpuListing {
     if (model && uuid) return (this.#current = { uuid, model: plainLine(model, 100) });
 
     const gpu = this.#current;
-    if (!gpu || MIG_DEVICE.test(line)) return gpu;
+    if (!gpu) return undefined;
+    const migUuid = MIG_DEVICE.exec(line)?.[1];
+    if (migUuid !== undefined) {
+      gpu.migUuids = [...(gpu.migUuids ?? []), migUuid].slice(0, MAX_MIG_DEVICES);
+      return gpu;
+    }
     if (NO_LINKS.test(line)) return Object.assign(gpu, { nvlinks: 'none' });
     const [, link, state = ''] = LINK.exec(line) ?? [];
     if (!link && !ALL_DOWN.test(line)) {

@@ -98,16 +98,24 @@ export class SmiQuery {
 
   /** Only the GPUs for which it gave an answer. Nothing if it did not run to its end. */
   async readNvLinks(): Promise<ListedGpu[] | undefined> {
-    const { outcome, output } = await this.#run(['nvlink', '-s']);
-    if (outcome !== 'exited') return undefined;
-    const listing = new GpuListing();
-    const listed = new Set(output.split('\n').flatMap((line) => listing.read(line) ?? []));
-    return [...listed].filter(({ nvlinks }) => nvlinks);
+    return (await this.#list(['nvlink', '-s']))?.filter(({ nvlinks }) => nvlinks);
+  }
+
+  /** Nothing if it did not run to its end. */
+  listWithMigDevices(): Promise<ListedGpu[] | undefined> {
+    return this.#list(['-L']);
   }
 
   /** For when the driver may have been replaced. */
   forgetFields(): void {
     this.#fields = undefined;
+  }
+
+  async #list(args: string[]): Promise<ListedGpu[] | undefined> {
+    const { outcome, output } = await this.#run(args);
+    if (outcome !== 'exited') return undefined;
+    const listing = new GpuListing();
+    return [...new Set(output.split('\n').flatMap((line) => listing.read(line) ?? []))];
   }
 
   #run(args: string[]): Promise<SmiRun> {

@@ -40,13 +40,6 @@ export class KubeClient {
 
   /** Asks for the resource itself: a group's preferred version may well lack it. */
   async discover(resource: ResourceKind): Promise<string> {
-    if (resource.unsafeOn) {
-      const { gitVersion } = (await this.transport.json({ method: 'GET', path: '/version' })) as {
-        gitVersion: string;
-      };
-      if (resource.unsafeOn.serverVersion.test(gitVersion))
-        throw new NotServedError(resource, resource.unsafeOn.why);
-    }
     for (const version of resource.versions) {
       const path = versionPath(resource, version);
       const served = (await orMissing(this.transport.json({ method: 'GET', path }))) as

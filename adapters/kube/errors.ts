@@ -21,15 +21,15 @@ export function isConflict(error: unknown): boolean {
 }
 
 export class NotServedError extends Error {
-  constructor(resource: ResourceKind, message = notServedMessage(resource)) {
-    super(message);
+  constructor(resource: ResourceKind) {
+    super(notServedMessage(resource));
   }
 }
 
 function notServedMessage({ plural, group }: ResourceKind): string {
   if (plural === 'devicetaintrules') {
     return (
-      'the cluster does not serve DeviceTaintRules, so no GPU can be tainted; before Kubernetes 1.37, ' +
+      'the cluster does not serve DeviceTaintRules, so a bad GPU cordons its node; before Kubernetes 1.37, ' +
       'set the feature gate DRADeviceTaints (from 1.35 also DRADeviceTaintRules) on the API server, ' +
       'scheduler and controller manager, and --runtime-config=resource.k8s.io/v1alpha3=true ' +
       '(on 1.36, v1beta2) on the API server'

@@ -11,6 +11,8 @@ import { objectKey, Store } from './store.ts';
 const MAX_EVENT_LENGTH = 16 * 1024 * 1024;
 const FIRST_RETRY_MS = 200;
 const LONGEST_RETRY_MS = 10_000;
+/** Objects that were stored before their kind was switched off act again the moment it is back. */
+const UNSERVED_RETRY_MS = 2000;
 const HEALTHY_WATCH_MS = 500;
 
 export interface InformerOptions extends Scope {
@@ -20,6 +22,8 @@ export interface InformerOptions extends Scope {
   watchSeconds?: number;
   /** Tells a second cache of one kind from the first, in metrics and logs. */
   cacheName?: string;
+  /** Runs before each watch of a kind that is served. The cache is not fresh until it has. */
+  beforeWatch?: (wasInterrupted: boolean) => Promise<void>;
 }
 
 interface WatchEvent {
@@ -38,11 +42,11 @@ export class Informer<T extends KubeObject> extends Store<T> {
   readonly #scope: Scope;
   readonly #optional: boolean;
   readonly #watchSeconds: number;
+  readonly #beforeWatch: InformerOptions['beforeWatch'];
   #state: 'stale' | 'watching' | 'unserved' = 'stale';
   #position: string | undefined;
   #lastContact: number | undefined;
   #writtenWhileListing: T[] | undefined;
-  #whyUnserved = '';
   #freshSince = 0;
 
   constructor(
@@ -52,7 +56,8 @@ export class Informer<T extends KubeObject> extends Store<T> {
     options: InformerOptions = {},
   ) {
     super();
-    const { optional = false, watchSeconds = 30, cacheName, ...scope } = options;
+    const { optional = false, watchSeconds = 30, cacheName, beforeWatch, ...scope } = options;
+    this.#beforeWatch = beforeWatch;
     this.resource = resource;
     this.name = cacheName ?? resource.plural;
     this.#client = client;
@@ -70,11 +75,6 @@ export class Informer<T extends KubeObject> extends Store<T> {
 
   get isServed(): boolean {
     return this.#state !== 'unserved';
-  }
-
-  /** The cause and its fix, while the kind is not served. */
-  get whyUnserved(): string | undefined {
-    return this.isServed ? undefined : this.#whyUnserved;
   }
 
   get freshForMs(): number {
@@ -107,12 +107,14 @@ export class Informer<T extends KubeObject> extends Store<T> {
       try {
         // An upgrade may have changed what is served without breaking our route.
         if (this.#optional) await this.#client.discover(this.resource);
+        await this.#beforeWatch?.(this.#state !== 'watching');
         if (this.#position === undefined) await this.#relist();
         await this.#watch(signal, () => (failures = 0));
       } catch (error) {
         if (signal.aborted) return;
         this.#recordFailure(error);
-        await pause(backoffMs(++failures, FIRST_RETRY_MS, LONGEST_RETRY_MS), signal);
+        const longestMs = this.isServed ? LONGEST_RETRY_MS : UNSERVED_RETRY_MS;
+        await pause(backoffMs(++failures, FIRST_RETRY_MS, longestMs), signal);
       }
     }
   }
@@ -205,8 +207,7 @@ export class Informer<T extends KubeObject> extends Store<T> {
       this.#position = undefined;
     }
     if (isUnserved && this.#optional) {
-      if (this.#state !== 'unserved') this.#log.error(error.message);
-      this.#whyUnserved = error.message;
+      if (this.#state !== 'unserved') this.#log.warn(error.message);
       this.replaceAll([]);
       this.#enter('unserved');
       return;

@@ -73,7 +73,7 @@ async function missingPermissions(
     await rulesIn(client, NO_NAMESPACE),
     await rulesIn(client, namespace),
   ];
-  for (const permission of permissions.filter(({ rare }) => !rare)) {
+  for (const permission of permissions) {
     const { resource, verbs, subresource, name, local } = permission;
     if ((local ? localRules : clusterRules).some((rule) => grants(rule, permission))) continue;
     const { group, plural } = resource;

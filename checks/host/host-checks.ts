@@ -32,8 +32,8 @@ export class HostChecks {
   readonly kernelLog: KernelLogReader;
   readonly custom: CustomChecks;
   readonly smi: NvidiaSmi;
+  readonly query: SmiQuery;
   readonly #node: NodeChecks;
-  readonly #query: SmiQuery;
   readonly #bus: SingleFlight<PciBus>;
   readonly #driver: SingleFlight<DriverGpu[]>;
   readonly #ports: SingleFlight<InfinibandPort[]>;
@@ -55,7 +55,7 @@ export class HostChecks {
     });
     this.smi = new NvidiaSmi(settings);
     this.#node = new NodeChecks(this.state, this.inventory, restored);
-    this.#query = new SmiQuery(this.smi, settings);
+    this.query = new SmiQuery(this.smi, settings);
     const timeoutMs = () => settings.probeTimeout;
     this.#bus = new SingleFlight(() => readPciBus(hostRoot), timeoutMs);
     this.#driver = new SingleFlight(() => listDriverGpus(hostRoot), timeoutMs);
@@ -69,7 +69,7 @@ export class HostChecks {
     this.smi.embargo = this.state.upgrade && UPGRADE_UNDER_WAY.message;
     if (!hasChanged) return;
     void this.custom.interrupt();
-    this.#query.forgetFields();
+    this.query.forgetFields();
     this.#problems.driver = undefined;
     for (const slot of this.inventory.all()) slot.forgetDriver();
   }
@@ -116,7 +116,7 @@ export class HostChecks {
     const readAt = performance.now();
     const startedAtTime = isoTime(Date.now());
     const expected = this.inventory.all().filter(isPresent);
-    const said = await this.#query.read(expected.map(({ pciAddress }) => pciAddress));
+    const said = await this.query.read(expected.map(({ pciAddress }) => pciAddress));
     if (this.state.upgrade) return true;
     if ([...said.keys()].some((pciAddress) => !this.inventory.at(pciAddress)))
       await this.readInventory();
@@ -137,7 +137,7 @@ export class HostChecks {
     const present = this.inventory.all().filter(isPresent);
     // Only a driver that has just answered is asked for more.
     if (!present.some(({ row }) => row)) return true;
-    const listed = await this.#query.readNvLinks();
+    const listed = await this.query.readNvLinks();
     for (const { uuid, model, nvlinks } of listed ?? []) {
       const slot = this.inventory.find(uuid);
       if (!slot?.accepts(readAt)) continue;
@@ -156,7 +156,9 @@ export class HostChecks {
   }
 
   /** What is known now. It reads nothing. */
-  report(now = Date.now()): Pick<NodeReport, 'gpus' | 'findings' | 'infinibandPorts'> {
+  report(
+    now = Date.now(),
+  ): Pick<NodeReport, 'gpus' | 'findings' | 'infinibandPorts' | 'kernelLog'> {
     const gpus = this.inventory.all().map((slot) => {
       const gpu = slot.report(now);
       const custom = gpu.uuid && gpu.presence !== 'Removed' ? this.custom.findingsOn(gpu.uuid) : [];
@@ -174,8 +176,10 @@ export class HostChecks {
       ...this.#node.findings(blindSpots, now),
     ];
     const { known } = this.#node.infiniband;
+    const sequence = this.kernelLog.position;
     return {
       gpus,
+      kernelLog: sequence === undefined ? undefined : { sequence },
       findings: worstFirst(findings),
       infinibandPorts: known.length > 0 ? known : undefined,
     };

@@ -10,9 +10,12 @@ import { LOOPBACK } from '../processes/ports.ts';
 import type { LabProcess } from '../processes/supervisor.ts';
 import type { Workbench } from '../workbench.ts';
 
-const FEATURE_GATES = '--feature-gates=DRADeviceTaints=true,DRAExtendedResource=true';
-
 type PortName = 'etcd' | 'etcdPeer' | 'apiServer' | 'controllerManager' | 'scheduler';
+
+interface TaintSwitches {
+  serveTaintRules?: boolean;
+  taintGate?: boolean;
+}
 
 /** A real etcd, API server, controller manager and scheduler, on loopback. */
 export class ControlPlane {
@@ -24,6 +27,7 @@ export class ControlPlane {
   readonly #bench: Workbench;
   readonly #access: ClusterAccess;
   #apiServer: LabProcess | undefined;
+  #controllers: LabProcess[] = [];
 
   static async start(bench: Workbench): Promise<ControlPlane> {
     const { folder, ports } = bench;
@@ -79,11 +83,11 @@ export class ControlPlane {
     return this.#access.server;
   }
 
-  async startApiServer({ serveTaintRules = true } = {}): Promise<void> {
+  async startApiServer({ serveTaintRules = true, taintGate = true } = {}): Promise<void> {
     const { folder, programs, supervisor, signal } = this.#bench;
     const accountsKey = join(folder, 'accounts.key');
     this.#apiServer = supervisor.start('kube-apiserver', programs['kube-apiserver'], [
-      ...this.#serving(this.ports.apiServer),
+      ...this.#serving(this.ports.apiServer, taintGate),
       `--etcd-servers=http://${LOOPBACK}:${this.ports.etcd}`,
       `--advertise-address=${LOOPBACK}`,
       '--endpoint-reconciler-type=none',
@@ -107,6 +111,14 @@ export class ControlPlane {
     await this.#apiServer?.stop();
   }
 
+  /** As an upgrade or a downgrade does, which can change the gates. */
+  async restart({ serveTaintRules = true, taintGate = serveTaintRules }: TaintSwitches = {}) {
+    await Promise.all(this.#controllers.map((controller) => controller.stop()));
+    await this.stopApiServer();
+    await this.startApiServer({ serveTaintRules, taintGate });
+    this.#startControllers(taintGate);
+  }
+
   /** A kubeconfig with no more than a service account's rights. */
   async kubeconfigFor(namespace: string, account: string, server = this.server): Promise<string> {
     const { status } = (await this.client.transport.json({
@@ -119,10 +131,10 @@ export class ControlPlane {
     return path;
   }
 
-  #serving(port: number): string[] {
+  #serving(port: number, taintGate = true): string[] {
     const { certFile, keyFile } = this.certificate;
     return [
-      FEATURE_GATES,
+      `--feature-gates=DRADeviceTaints=${taintGate},DRAExtendedResource=true`,
       `--bind-address=${LOOPBACK}`,
       `--secure-port=${port}`,
       `--tls-cert-file=${certFile}`,
@@ -145,27 +157,32 @@ export class ControlPlane {
     ]);
   }
 
-  #startControllers(): void {
+  #startControllers(taintGate = true): void {
     const { programs, supervisor } = this.#bench;
     const common = [
       `--kubeconfig=${this.kubeconfig}`,
       '--leader-elect=false',
       '--authorization-always-allow-paths=/healthz,/metrics',
     ];
-    supervisor.start('kube-controller-manager', programs['kube-controller-manager'], [
-      ...this.#serving(this.ports.controllerManager),
+    const manager = supervisor.start(
+      'kube-controller-manager',
+      programs['kube-controller-manager'],
+      [
+        ...this.#serving(this.ports.controllerManager, taintGate),
+        ...common,
+        '--kube-api-qps=200',
+        '--kube-api-burst=400',
+        // Only those that matter here. The node lifecycle controller would evict from nodes without a kubelet.
+        '--controllers=resourceclaim-controller,device-taint-eviction-controller,garbage-collector-controller,' +
+          'daemonset-controller,deployment-controller,replicaset-controller,job-controller,disruption-controller,' +
+          'namespace-controller,pod-garbage-collector-controller',
+      ],
+    );
+    const scheduler = supervisor.start('kube-scheduler', programs['kube-scheduler'], [
+      ...this.#serving(this.ports.scheduler, taintGate),
       ...common,
-      '--kube-api-qps=200',
-      '--kube-api-burst=400',
-      // Only those that matter here. The node lifecycle controller would evict from nodes without a kubelet.
-      '--controllers=resourceclaim-controller,device-taint-eviction-controller,garbage-collector-controller,' +
-        'daemonset-controller,deployment-controller,replicaset-controller,job-controller,disruption-controller,' +
-        'namespace-controller,pod-garbage-collector-controller',
     ]);
-    supervisor.start('kube-scheduler', programs['kube-scheduler'], [
-      ...this.#serving(this.ports.scheduler),
-      ...common,
-    ]);
+    this.#controllers = [manager, scheduler];
   }
 }
 

@@ -1,6 +1,6 @@
 import type { KubeClient } from '../../adapters/kube/client.ts';
 import { NVIDIA_DRIVER, RESOURCE_SLICES, type DriverTaint } from '../../model/resources/dra.ts';
-import type { BoundGpu, HostTree } from '../hardware/host-tree.ts';
+import { migUuid, type BoundGpu, type HostTree } from '../hardware/host-tree.ts';
 import { daemonSet, namespace } from './manifests.ts';
 
 export const PLUGIN_NAMESPACE = 'dra-driver-nvidia-gpu';
@@ -33,6 +33,8 @@ export class DraPlugin {
   starts = 0;
   /** Awaited before each start, so that a test can look at the moment before publishing. */
   beforeStart: () => Promise<unknown> = () => Promise.resolve();
+  /** Gives the error, as the kubelet words it, with which a claim's GPUs cannot be prepared. */
+  prepare: (claim: string, uuids: string[]) => string | undefined = () => undefined;
   readonly #client: KubeClient;
   readonly #node: string;
   readonly #tree: HostTree;
@@ -108,8 +110,4 @@ function devicesOf({ uuid, model, minor, pciAddress, migDevices = 0 }: BoundGpu)
       parentUUID: uuid,
     }),
   );
-}
-
-export function migUuid(parent: string, index: number): string {
-  return `MIG-${parent.slice(4, -1)}${index}`;
 }

@@ -1,17 +1,26 @@
 import PQueue from 'p-queue';
-import * as z from 'zod';
 import { objectPath, type KubeClient } from '../../adapters/kube/client.ts';
 import { hasStatus } from '../../adapters/kube/errors.ts';
 import { Informer } from '../../adapters/kube/informer.ts';
+import { objectKey } from '../../adapters/kube/store.ts';
 import { pause } from '../../adapters/timing.ts';
 import { messageOf } from '../../model/errors.ts';
 import { PODS } from '../../model/resources/core.ts';
 import { allocatedDevices, podsOfClaim, RESOURCE_CLAIMS } from '../../model/resources/dra.ts';
-import { metadataSchema } from '../../model/resources/metadata.ts';
+import { isoTime } from '../../model/time.ts';
 import type { SimulatedHost } from '../hardware/simulated-host.ts';
 import type { LabProcess } from '../processes/supervisor.ts';
 import type { Workbench } from '../workbench.ts';
+import type { ContainerRuntime } from './container-runtime.ts';
 import { PLUGIN_NAMESPACE, type DraPlugin } from './dra-plugin.ts';
+import { DEVICE_PLUGIN_NAME, labPodSchema, type DeviceManager, type LabPod } from './lab-pod.ts';
+import {
+  reportEnded,
+  reportRunning,
+  reportUnprepared,
+  reportUnpullable,
+  type Repeats,
+} from './pod-reports.ts';
 
 /** The pod's process survives the pod, as after a container runtime's failure. */
 export const LEAKS_PROCESS = 'lab.gpuwarden.dev/leaks-process';
@@ -22,48 +31,42 @@ export const MONITORS_AS = 'lab.gpuwarden.dev/monitors-as';
 const SHUTDOWN_MS = 200;
 const MONITOR_START_MS = 2000;
 const RETRY_MS = 200;
-
-const podSchema = z.object({
-  metadata: metadataSchema,
-  spec: z.object({
-    nodeName: z.string().optional(),
-    containers: z.array(z.object({ name: z.string(), image: z.string() })),
-  }),
-  status: z.object({
-    phase: z.string().optional(),
-    conditions: z.array(z.object({ type: z.string(), reason: z.string().optional() })).optional(),
-  }),
-});
-
-export type LabPod = z.infer<typeof podSchema>;
+const PREPARE_RETRY_MS = 500;
+const KILLED = 137;
 
 interface Machine {
   host: SimulatedHost;
   plugin: DraPlugin;
+  devicePlugin?: DeviceManager;
 }
+
+const isDevicePlugin = ({ metadata }: LabPod) => metadata.name.startsWith(DEVICE_PLUGIN_NAME);
 
 /** The kubelet's part in a pod's life, for every node. A pod's GPU is held by a real process. */
 export class Kubelet {
   readonly pods: Informer<LabPod>;
   readonly machines = new Map<string, Machine>();
+  readonly runtime: ContainerRuntime;
   readonly #client: KubeClient;
   readonly #bench: Workbench;
   readonly #started = new Map<string, LabProcess[]>();
+  readonly #unprepared = new Map<string, Repeats>();
   readonly #queues = new Map<string, PQueue>();
 
-  constructor(client: KubeClient, bench: Workbench) {
+  constructor(client: KubeClient, bench: Workbench, runtime: ContainerRuntime) {
     this.#client = client;
     this.#bench = bench;
-    this.pods = new Informer(client, { ...PODS, schema: podSchema }, bench.log);
+    this.runtime = runtime;
+    this.pods = new Informer(client, { ...PODS, schema: labPodSchema }, bench.log);
     this.pods.onChange((current, previous) => {
       if (previous && previous.metadata.uid !== current?.metadata.uid)
-        this.#enqueue(previous, (pod, machine) => this.#stop(pod, machine));
-      if (current) this.#enqueue(current, (pod, machine) => this.#sync(pod, machine));
+        this.#enqueue(previous, (machine) => this.#stop(previous, machine));
+      if (current) this.#enqueue(current, (machine) => this.#sync(current, machine));
     });
     void this.pods.run(bench.signal);
   }
 
-  #enqueue(pod: LabPod, work: (pod: LabPod, machine: Machine) => Promise<void>): void {
+  #enqueue(pod: LabPod, work: (machine: Machine) => Promise<void>): void {
     const node = pod.spec.nodeName ?? '';
     const machine = this.machines.get(node);
     if (!machine) return;
@@ -72,7 +75,7 @@ export class Kubelet {
     void queue.add(async () => {
       while (!this.#bench.signal.aborted) {
         try {
-          return await work(pod, machine);
+          return await work(machine);
         } catch (error) {
           if (hasStatus(error, 404, 409, 422)) return;
           this.#bench.log.warn(
@@ -86,61 +89,90 @@ export class Kubelet {
   }
 
   async #sync(pod: LabPod, machine: Machine): Promise<void> {
-    const { name, namespace, uid, deletionTimestamp } = pod.metadata;
-    const path = objectPath(PODS, 'v1', { name, namespace });
-    if (deletionTimestamp) {
-      await this.#stop(pod, machine);
-      await this.#client.transport.json({
-        method: 'DELETE',
-        path,
-        body: { gracePeriodSeconds: 0, preconditions: { uid } },
-      });
-    } else if (pod.status.phase === 'Pending') {
-      if (!this.#started.has(uid)) this.#started.set(uid, await this.#start(pod, machine));
-      const containerStatuses = pod.spec.containers.map((container) => ({
-        ...container,
-        ready: true,
-        state: { running: {} },
-      }));
-      const status = {
-        phase: 'Running',
-        conditions: [{ type: 'Ready', status: 'True' }],
-        containerStatuses,
-      };
-      const contentType = 'application/strategic-merge-patch+json';
-      await this.#client.transport.json({
-        method: 'PATCH',
-        path: `${path}/status`,
-        contentType,
-        body: { metadata: { uid }, status },
-      });
-    }
+    if (pod.metadata.deletionTimestamp) return this.#finishDeletion(pod, machine);
+    if (pod.status.phase !== 'Pending') return;
+    if (this.#started.has(pod.metadata.uid)) return reportRunning(this.#client, pod);
+
+    const [container] = pod.spec.containers;
+    const image = this.runtime.images.get(container?.image ?? '');
+    if (image === 'unpullable') return reportUnpullable(this.#client, pod);
+    const uuids = await this.#prepare(pod, machine);
+    if (!uuids) return;
+    this.#started.set(pod.metadata.uid, await this.#start(pod, machine, uuids));
+    await reportRunning(this.#client, pod);
+    if (!image || !container) return;
+    void Promise.resolve(image({ container, uuids })).then(({ exitCode, output }) =>
+      this.#enqueue(pod, async () => {
+        const processes = this.#started.get(pod.metadata.uid);
+        if (!processes) return;
+        await Promise.all(processes.map((running) => running.stop()));
+        this.runtime.logs.set(objectKey(pod.metadata), output);
+        await reportEnded(this.#client, pod, exitCode);
+      }),
+    );
   }
 
-  async #start(
-    { metadata: { namespace, uid, annotations } }: LabPod,
-    { host, plugin }: Machine,
-  ): Promise<LabProcess[]> {
-    if (namespace === PLUGIN_NAMESPACE) {
-      await plugin.start();
-      return [];
-    }
-    const command = annotations?.[MONITORS_AS];
-    if (command) {
-      await pause(MONITOR_START_MS);
-      return [host.startMonitor({ command, podUid: uid })];
-    }
-    const claims = await this.#client.list(RESOURCE_CLAIMS, { namespace });
-    const own = claims.filter((claim) => podsOfClaim(claim).some((pod) => pod.uid === uid));
-    const minors = own.flatMap(allocatedDevices).map(({ device }) => Number(device.split('-')[1]));
-    const gpus = host.tree.bound().filter(({ minor }) => minors.includes(minor));
-    return gpus.map((gpu) => host.startProcess(gpu.uuid, { command: 'python3', podUid: uid }));
+  async #finishDeletion(pod: LabPod, machine: Machine): Promise<void> {
+    const { name, namespace, uid, finalizers } = pod.metadata;
+    await this.#stop(pod, machine);
+    // A Job keeps its pod until that has a final phase.
+    if (finalizers && ['Pending', 'Running'].includes(pod.status.phase ?? ''))
+      await reportEnded(this.#client, pod, KILLED);
+    await this.#client.transport.json({
+      method: 'DELETE',
+      path: objectPath(PODS, 'v1', { name, namespace }),
+      body: { gracePeriodSeconds: 0, preconditions: { uid } },
+    });
   }
 
-  async #stop(
-    { metadata: { namespace, uid, annotations } }: LabPod,
-    { plugin }: Machine,
-  ): Promise<void> {
+  /** Gives the UUIDs of the pod's GPUs. If the DRA plugin refuses one, it is asked again for ever. */
+  async #prepare(pod: LabPod, { host, plugin, devicePlugin }: Machine) {
+    const { namespace, uid } = pod.metadata;
+    if (namespace === PLUGIN_NAMESPACE) return [];
+    if (devicePlugin) return devicePlugin.admit(pod);
+    const uuids: string[] = [];
+    for (const claim of await this.#client.list(RESOURCE_CLAIMS, { namespace })) {
+      if (!podsOfClaim(claim).some((user) => user.uid === uid)) continue;
+      const minors = allocatedDevices(claim).map(({ device }) => Number(device.split('-')[1]));
+      const gpus = host.tree.bound().filter(({ minor }) => minors.includes(minor));
+      uuids.push(...gpus.map(({ uuid }) => uuid));
+      const error = plugin.prepare(claim.metadata.name, uuids);
+      if (error) return void (await this.#retryPreparing(pod, error));
+    }
+    return uuids;
+  }
+
+  async #retryPreparing(pod: LabPod, error: string): Promise<void> {
+    const { uid } = pod.metadata;
+    const message = `Failed to prepare dynamic resources: prepare dynamic resources: ${error}`;
+    const last = this.#unprepared.get(uid);
+    const repeats =
+      last?.message === message
+        ? { ...last, count: last.count + 1 }
+        : { message, firstTimestamp: isoTime(Date.now()), count: 1 };
+    this.#unprepared.set(uid, repeats);
+    await reportUnprepared(this.#client, pod, repeats);
+    void pause(PREPARE_RETRY_MS, this.#bench.signal).then(() => {
+      const current = this.pods.get(objectKey(pod.metadata));
+      if (current?.metadata.uid === uid && this.#unprepared.get(uid) === repeats)
+        this.#enqueue(current, (machine) => this.#sync(current, machine));
+    });
+  }
+
+  async #start(pod: LabPod, machine: Machine, uuids: string[]): Promise<LabProcess[]> {
+    const { host, plugin, devicePlugin } = machine;
+    const { namespace, uid: podUid, annotations } = pod.metadata;
+    if (namespace === PLUGIN_NAMESPACE) await plugin.start();
+    const command = isDevicePlugin(pod) ? 'nvidia-device-plugin' : annotations?.[MONITORS_AS];
+    if (!command)
+      return uuids.map((uuid) => host.startProcess(uuid, { command: 'python3', podUid }));
+    await pause(MONITOR_START_MS);
+    if (isDevicePlugin(pod)) await devicePlugin?.start();
+    return [host.startMonitor({ command, podUid })];
+  }
+
+  async #stop(pod: LabPod, { plugin, devicePlugin }: Machine): Promise<void> {
+    const { namespace, uid, annotations } = pod.metadata;
     const processes = this.#started.get(uid);
     if (!processes) return;
     await pause(SHUTDOWN_MS);
@@ -148,5 +180,7 @@ export class Kubelet {
     if (!annotations?.[LEAKS_PROCESS])
       await Promise.all(processes.map((running) => running.stop()));
     this.#started.delete(uid);
+    devicePlugin?.release(pod);
+    if (isDevicePlugin(pod)) await devicePlugin?.stop();
   }
 }

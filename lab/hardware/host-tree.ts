@@ -48,6 +48,10 @@ export function newGpuCard(extra: Partial<GpuCard> = {}): GpuCard {
   return { uuid: `GPU-${randomUUID()}`, model: LAB_MODEL, ...extra };
 }
 
+export function migUuid(parent: string, index: number): string {
+  return `MIG-${parent.slice(4, -1)}${index}`;
+}
+
 /**
  * A made-up host's sys, proc and dev, with the hardware behind them in hardware/. All state is in
  * files, one value each, since the lab and the simulated nvidia-smi both change it.

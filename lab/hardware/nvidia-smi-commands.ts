@@ -1,5 +1,5 @@
 import { scanHolders } from '../../adapters/host/holder-scan.ts';
-import type { BoundGpu, HostTree } from './host-tree.ts';
+import { migUuid, type BoundGpu, type HostTree } from './host-tree.ts';
 
 export interface Reply {
   exitCode: number;
@@ -7,6 +7,10 @@ export interface Reply {
 }
 
 const COMMON_FIELDS: Record<string, string> = {
+  serial: '1650000000001',
+  vbios_version: '96.00.74.00.01',
+  'ecc.errors.corrected.aggregate.total': '0',
+  'ecc.errors.uncorrected.aggregate.total': '0',
   persistence_mode: 'Enabled',
   pstate: 'P0',
   'temperature.gpu': '41',
@@ -75,6 +79,7 @@ export async function answer(tree: HostTree, args: string[]): Promise<Reply> {
   const [gpu] = visible;
   if (!gpu) return { exitCode: 6, output: 'No devices were found' };
 
+  if (args[0] === '-L') return ok(visible.flatMap(listing).join('\n'));
   if (args[0] === 'nvlink')
     return ok(visible.flatMap((gpu, index) => nvlinks(tree, gpu, index)).join('\n'));
 
@@ -94,6 +99,12 @@ export async function answer(tree: HostTree, args: string[]): Promise<Reply> {
 
 function lossLine({ pciAddress }: BoundGpu): string {
   return `Unable to determine the device handle for GPU${pciAddress.toUpperCase()}: Unknown Error`;
+}
+
+function listing({ uuid, model, migDevices = 0 }: BoundGpu, index: number): string[] {
+  const migLine = (_: unknown, at: number) =>
+    `  MIG 1g.10gb     Device  ${at}: (UUID: ${migUuid(uuid, at)})`;
+  return [`GPU ${index}: ${model} (UUID: ${uuid})`, ...Array.from({ length: migDevices }, migLine)];
 }
 
 /** The state `nvlinks` has a 1 for each link that is up, and a 0 for each that is down. */

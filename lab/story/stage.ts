@@ -5,7 +5,7 @@ import { EVENTS } from '../../model/resources/core.ts';
 import { DEVICE_TAINT_RULES, type DeviceTaintRule } from '../../model/resources/dra.ts';
 import { GPUS, type GpuStatus } from '../../model/resources/gpu.ts';
 import { metadataSchema } from '../../model/resources/metadata.ts';
-import type { LabPod } from '../cluster/kubelet.ts';
+import type { LabPod } from '../cluster/lab-pod.ts';
 import type { GpuwardenProcess } from '../gpuwarden-process.ts';
 import type { Lab, LabNode } from '../lab.ts';
 import { startPrometheus } from '../prometheus.ts';

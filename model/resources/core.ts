@@ -9,8 +9,12 @@ export const MACHINE_ANNOTATION = 'gpuwarden.dev/machine';
 export const MAINTENANCE_ANNOTATION = 'gpuwarden.dev/maintenance';
 export const MAINTENANCE_UNTIL_ANNOTATION = 'gpuwarden.dev/maintenance-until';
 
+/** On a Node: its cordon is gpuwarden's, since this time. */
+export const CORDON_ANNOTATION = 'gpuwarden.dev/cordoned-at';
+
 // A fleet's other Node annotations would only fill memory.
 const nodeAnnotations = z.object({
+  [CORDON_ANNOTATION]: z.string().exactOptional(),
   [MACHINE_ANNOTATION]: z.string().exactOptional(),
   [MAINTENANCE_ANNOTATION]: z.string().exactOptional(),
   [MAINTENANCE_UNTIL_ANNOTATION]: z.string().exactOptional(),
@@ -76,6 +80,27 @@ export function isReady({ status }: Node | Pod): boolean {
   return (
     status?.conditions?.some(({ type, status }) => type === 'Ready' && status === 'True') ?? false
   );
+}
+
+export function isCordonOurs({ metadata, spec }: Node): boolean {
+  return spec.unschedulable === true && metadata.annotations?.[CORDON_ANNOTATION] !== undefined;
+}
+
+/** The resources under which a device plugin has offered this node's GPUs. One that has gone leaves a 0. */
+export function pluginResources(node: Node | undefined): [name: string, amount: string][] {
+  return Object.entries(node?.status?.capacity ?? {}).filter(([name]) => isPluginResource(name));
+}
+
+export function isPluginResource(name: string): boolean {
+  return name.startsWith('nvidia.com/');
+}
+
+export function offersPluginGpus(node: Node | undefined): boolean {
+  return pluginResources(node).some(([, amount]) => amount !== '0');
+}
+
+export function hasFinished({ status }: Pod): boolean {
+  return status?.phase === 'Succeeded' || status?.phase === 'Failed';
 }
 
 export function isOfDaemonSet({ metadata }: Pod): boolean {

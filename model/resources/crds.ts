@@ -43,6 +43,8 @@ const DEFINITIONS: Definition[] = [
       wide('Deferred', '.status.deferred[0].cause'),
       wide('Retired', '.status.retiredAt', 'date'),
       wide('Driver taint', '.status.driverTaints[0].key'),
+      wide('Isolation', '.status.isolation.mode'),
+      wide('Because', '.status.isolation.cause'),
     ],
   },
   {

@@ -120,10 +120,6 @@ export const DEVICE_TAINT_RULES: ResourceKind<DeviceTaintRule> = {
   versions: ['v1', 'v1beta2', 'v1alpha3'],
   plural: 'devicetaintrules',
   schema: ruleSchema,
-  unsafeOn: {
-    serverVersion: /^v1\.36\.[0-2](?!\d)/,
-    why: 'on Kubernetes 1.36.0 to 1.36.2 a DeviceTaintRule can crash the scheduler, so no GPU is tainted; upgrade to 1.36.3 or later',
-  },
 };
 
 export function keepsPodsAway({ effect }: DriverTaint): boolean {

@@ -40,6 +40,16 @@ const reportedGpuSchema = z.object({
     .describe('The best that it has had at this address, in any boot.'),
 });
 
+const podResourcesSchema = z.object({
+  allocations: z.array(z.object({ uuid: z.string(), namespace: z.string(), name: z.string() })),
+  allocatable: z.array(z.string()).describe('UUIDs of the GPUs that the plugin calls healthy.'),
+  confirmed: z
+    .array(z.string())
+    .optional()
+    .describe('spec.podsToConfirm, as it was before this reading.'),
+  problem: z.string().optional().describe('Why the allocations may be stale or incomplete.'),
+});
+
 const orderSchema = z.object({
   id: z.string(),
   action: z.enum(['Reset', 'Remove', 'Rescan']),
@@ -52,6 +62,10 @@ const orderSchema = z.object({
     .array(z.string())
     .optional()
     .describe('UIDs of the monitoring pods that are stopped for it.'),
+  askKubelet: z
+    .object({ finishedPods: z.array(z.string()).describe('Old kubelets still list these.') })
+    .optional()
+    .describe('Where a device plugin hands out GPUs, the agent reads its allocations afresh.'),
   bootId: z.string().describe('The order is void after a reboot.'),
   expiresAt: timestamp.describe('An order that has not started by then never does.'),
 });
@@ -78,6 +92,10 @@ const orphanSchema = z.object({
 
 export const gpuNodeSpecSchema = z.object({
   order: orderSchema.optional().describe('What the controller last asked of the agent.'),
+  podsToConfirm: z
+    .array(z.string())
+    .optional()
+    .describe("UIDs of pods that are evicted once the kubelet's list has been read again."),
   orphans: z
     .array(orphanSchema)
     .optional()
@@ -93,6 +111,9 @@ export const gpuNodeStatusSchema = z.object({
     .object({ sequence: z.int().describe('Of the last driver record read in this boot, or -1.') })
     .optional(),
   infinibandPorts: z.array(knownPortSchema).optional().describe('Those seen active in this boot.'),
+  podResources: podResourcesSchema
+    .optional()
+    .describe("What the kubelet says of a device plugin's GPUs."),
   orderResults: z.array(orderResultSchema),
   paused: z
     .array(pauseSchema)
@@ -110,6 +131,7 @@ export type Holder = z.infer<typeof holderSchema>;
 export type ReportedGpu = z.infer<typeof reportedGpuSchema>;
 export type BestLinks = z.infer<typeof bestLinksSchema>;
 export type KnownPort = z.infer<typeof knownPortSchema>;
+export type PodResources = z.infer<typeof podResourcesSchema>;
 export type Orphan = z.infer<typeof orphanSchema>;
 export type Pause = z.infer<typeof pauseSchema>;
 export type Order = z.infer<typeof orderSchema>;

@@ -1,6 +1,7 @@
 import * as z from 'zod';
 import { findingSchema } from '../finding.ts';
 import { ACTIONS, HEALTHS, REMEDIES } from '../health.ts';
+import { isolationSchema } from '../isolation.ts';
 import { FAULT_CLASSES, HOLD_REASONS } from '../reasons.ts';
 import { driverTaintSchema } from './dra.ts';
 import { metadataSchema, timestamp, type ResourceKind } from './metadata.ts';
@@ -86,6 +87,7 @@ export const gpuStatusSchema = z.object({
   model: z.string().optional(),
   fabricDevice: z.string().optional().describe("The fabric's id for it."),
   devices: z.array(deviceSchema).describe('Its last known DRA names, MIG devices included.'),
+  isolation: isolationSchema.optional().describe('How a hold keeps pods off it.'),
   driverTaints: z
     .array(driverTaintSchema)
     .optional()
@@ -106,11 +108,11 @@ export const gpuStatusSchema = z.object({
   findings: z.array(findingSchema),
   holds: z.array(holdSchema),
   deferred: z.array(deferralSchema).describe('Actions the policy asks for that are not in force.'),
-  pods: z.array(z.string()).describe('As namespace/name, from the claims on its devices.'),
+  pods: z.array(z.string()).describe('Those that it is allocated to, as namespace/name.'),
   repair: repairSchema.optional(),
   pluginRestart: pluginRestartSchema
     .optional()
-    .describe("Set from a repair until NVIDIA's DRA plugin has been made to forget the fault."),
+    .describe("Set from a repair until NVIDIA's plugin has been made to forget the fault."),
   evictionBlocker: z.object({ message: z.string(), since: timestamp }).optional(),
   lastEvictionAt: timestamp.optional().describe('When a check last started evicting from it.'),
   faultTimes: z.array(timestamp),
@@ -147,6 +149,10 @@ export function deviceKey({ driver, pool, device }: Device): string {
 /** A retired GPU keeps its holds on record for its next node, but none of them acts. */
 export function holdsInForce(status: GpuStatus | undefined): Hold[] {
   return status && !status.retiredAt ? status.holds : [];
+}
+
+export function needsCordon(status: GpuStatus | undefined): boolean {
+  return status?.isolation?.mode === 'Cordon';
 }
 
 export function isAutomatic({ owner }: Pick<Hold, 'owner'>): boolean {

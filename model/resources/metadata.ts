@@ -34,8 +34,6 @@ export interface ResourceKind<T extends KubeObject = KubeObject> {
   versions: [string, ...string[]];
   plural: string;
   schema: z.ZodType<T>;
-  /** Servers that serve the kind, but on which it must not be used. */
-  unsafeOn?: { serverVersion: RegExp; why: string };
 }
 
 export const conditionSchema = z.object({

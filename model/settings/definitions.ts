@@ -121,6 +121,11 @@ export const AGENT_ONLY_SETTINGS = {
     fallback: '45s',
     help: 'How long daemons and monitoring pods get to close a GPU once they are stopped',
   },
+  podResourcesSocket: {
+    type: text('path'),
+    fallback: '/var/lib/kubelet/pod-resources/kubelet.sock',
+    help: "Where on the host the kubelet says which pod has which of a device plugin's GPUs",
+  },
   agentLeaseDuration: {
     type: duration('1s'),
     fallback: '40s',
@@ -147,6 +152,17 @@ export const CONTROLLER_ONLY_SETTINGS = {
   },
   evicting: { type: nodeSelector, fallback: 'all', help: 'Nodes on which pods may be evicted' },
   resetting: { type: nodeSelector, fallback: 'all', help: 'Nodes on which GPUs may be reset' },
+  cordoning: {
+    type: nodeSelector,
+    fallback: 'none',
+    help: 'Nodes that a hold cordons even though device taints seem to work',
+  },
+  deviceResourceType: {
+    type: oneOf('DRA', 'DEVICE_PLUGIN'),
+    fallback: 'DRA',
+    alias: 'DEVICE_RESOURCE_TYPE',
+    help: 'What hands out GPUs on a node that shows no sign of either, such as one with no GPU yet',
+  },
   maintenanceConditions: {
     type: conditionTypes,
     fallback: 'none',
@@ -192,7 +208,7 @@ export const CONTROLLER_ONLY_SETTINGS = {
   schedulerSettle: {
     type: duration(),
     fallback: '5s',
-    help: 'How long the scheduler gets to honour a new rule before a reset or removal',
+    help: 'How long the scheduler gets to honour a new rule or cordon before a reset or removal',
   },
   schedulerSettlePerRule: {
     type: duration(),

@@ -1,25 +1,23 @@
 import type { Logger } from 'pino';
-import { readBootId, readUptimeMs } from '../../adapters/host/procfs.ts';
 import type { KubeClient } from '../../adapters/kube/client.ts';
 import { Informer } from '../../adapters/kube/informer.ts';
-import { pause, within } from '../../adapters/timing.ts';
 import { HostChecks } from '../../checks/host/host-checks.ts';
-import { messageOf, UsageError } from '../../model/errors.ts';
+import { UsageError } from '../../model/errors.ts';
+import type { Finding } from '../../model/finding.ts';
 import { NODES, type Node } from '../../model/resources/core.ts';
 import { GPU_NODES, type GpuNode, type NodeReport } from '../../model/resources/gpu-node.ts';
+import { sameJson } from '../../model/same-json.ts';
 import type { AgentSettings } from '../../model/settings/definitions.ts';
-import type { HostSnapshot, ProcessSnapshot } from '../../model/snapshots.ts';
-import { isoTime } from '../../model/time.ts';
+import { NO_READINGS, type HostSnapshot, type ProcessSnapshot } from '../../model/snapshots.ts';
 import { Collector } from '../collector.ts';
 import { WorkQueue, type Revisit } from '../work-queue.ts';
+import { readBoot, type Boot } from './boot.ts';
+import { HostWatch } from './host-watch.ts';
 import { OrderRunner } from './order-runner.ts';
 import { OwnNode, WATCH_SECONDS } from './own-node.ts';
 import { Pauses } from './pauses.ts';
+import { PluginAllocations } from './plugin-allocations.ts';
 import { Reporter } from './reporter.ts';
-
-const FIRST_READING_WAIT_MS = 2000;
-const REOPEN_LOG_MS = 1000;
-const CUSTOM_CHECK_TICK_MS = 1000;
 
 export interface AgentOptions {
   client: KubeClient;
@@ -31,26 +29,19 @@ export interface AgentOptions {
 
 /** Checks one node's GPUs, reports what it finds, and obeys. It decides nothing. */
 export class Agent {
-  snapshot: HostSnapshot = {
-    gpus: [],
-    unnamed: [],
-    findings: [],
-    kernelRecordsLost: 0,
-    infinibandPorts: [],
-    customChecks: [],
-  };
-  readonly #options: AgentOptions;
+  snapshot: HostSnapshot = NO_READINGS;
+  readonly #boot: Boot;
   readonly #node: OwnNode;
   readonly #host: HostChecks;
+  readonly #watch: HostWatch;
   readonly #gpuNodes: Informer<GpuNode>;
   readonly #reporter: Reporter;
   readonly #orders: OrderRunner;
   readonly #pauses: Pauses;
+  readonly #allocations: PluginAllocations;
   readonly #orderQueue: WorkQueue;
-  readonly #collectors: Record<
-    'sysfs' | 'procfs' | 'smi' | 'nvlink' | 'infiniband' | 'holders' | 'kernelLog' | 'lease',
-    Collector
-  >;
+  readonly #kubelet: Collector;
+  readonly #lease: Collector;
   #isReporting = false;
 
   static async start(options: AgentOptions): Promise<Agent> {
@@ -61,81 +52,59 @@ export class Agent {
         `node is "${name}", but there is no such Node; allowed: a name from \`kubectl get nodes\``,
       );
     const stored = await client.get(GPU_NODES, { name });
-    const { hostRoot } = settings;
-    const boot = { bootId: await readBootId(hostRoot), uptimeMs: await readUptimeMs(hostRoot) };
-    return new Agent(options, node, stored?.status, boot);
+    return new Agent(options, node, await readBoot(settings.hostRoot, stored?.status));
   }
 
-  private constructor(
-    options: AgentOptions,
-    node: Node,
-    stored: NodeReport | undefined,
-    { bootId, uptimeMs }: { bootId: string; uptimeMs: number | undefined },
-  ) {
+  private constructor(options: AgentOptions, node: Node, boot: Boot) {
     const { client, nodeName, namespace, log } = options;
+    const { bootId, stored, restored } = boot;
+    this.#boot = boot;
     this.#node = new OwnNode(client, node, options.settings, log);
     const { settings } = this.#node;
-    const restored = stored?.bootId === bootId ? stored : undefined;
-    const bootSeenAt = restored?.bootSeenAt ?? isoTime(Date.now());
-    const isFirstSight = !stored?.kernelLog;
-    const host = new HostChecks(settings, { stored, restored, isFirstSight, uptimeMs });
+    const host = new HostChecks(settings, boot);
     host.setNode(this.#node.identity);
-    host.kernelLog.onInjected = (text) =>
-      log.warn(
-        { text },
-        'ignored a driver message that user space wrote; see --accept-injected-xids',
-      );
-    this.#options = options;
     this.#host = host;
+    this.#watch = new HostWatch({
+      ...{ host, settings, log },
+      isBusy: () => this.#orders.isBusy,
+      onReading: () => this.#publish(),
+    });
 
     const scope = { fieldSelector: `metadata.name=${nodeName}`, watchSeconds: WATCH_SECONDS };
     const gpuNodes = new Informer(client, GPU_NODES, log, scope);
     this.#gpuNodes = gpuNodes;
+    this.#reporter = new Reporter({
+      ...{ client, gpuNodes, node, namespace, log },
+      leaseDurationMs: settings.agentLeaseDuration,
+      currentReport: () => this.#report(),
+    });
+    this.#lease = new Collector('lease', log, () => this.#reporter.renewLease().then(() => true));
+
+    const allocations = new PluginAllocations(host, this.#node, restored);
+    this.#allocations = allocations;
+    this.#kubelet = new Collector('pod-resources', log, () =>
+      allocations.read(gpuNodes.get(nodeName)?.spec?.podsToConfirm).finally(() => this.#publish()),
+    );
+
     const flush = () => this.#reporter.flush();
     const pauses = new Pauses({ host, settings, flush }, restored);
     this.#pauses = pauses;
-    const currentReport = (): NodeReport => {
-      const sequence = host.kernelLog.position;
-      const kernelLog = sequence === undefined ? undefined : { sequence };
-      const { findings, ...seen } = host.report();
-      return {
-        bootId,
-        bootSeenAt,
-        ...seen,
-        findings: [...findings, ...pauses.findings],
-        kernelLog,
-        orderResults: this.#orders.results,
-        paused: pauses.list.length > 0 ? pauses.list : undefined,
-      };
-    };
-    const leaseDurationMs = settings.agentLeaseDuration;
-    this.#reporter = new Reporter({
-      client,
-      gpuNodes,
-      node,
-      namespace,
-      leaseDurationMs,
-      log,
-      currentReport,
-    });
-
     this.#orders = new OrderRunner(
-      { host, settings, pauses, bootId, log, flush },
+      { host, settings, pauses, allocations, bootId, log, flush },
       stored?.orderResults ?? [],
     );
     const reconcile = (_: string, revisit: Revisit) =>
       this.#orders.attendTo(gpuNodes.get(nodeName), revisit);
     this.#orderQueue = new WorkQueue({ name: 'orders', concurrency: 1, log, reconcile });
-    this.#collectors = this.#makeCollectors();
   }
 
   get isReady(): boolean {
-    return this.#isReporting && this.#collectors.lease.stats.lastSuccessSeconds !== undefined;
+    return this.#isReporting && this.#lease.stats.lastSuccessSeconds !== undefined;
   }
 
   processSnapshot(): ProcessSnapshot {
     return {
-      collectors: Object.values(this.#collectors).map(({ stats }) => stats),
+      collectors: [...this.#watch.stats, this.#kubelet.stats, this.#lease.stats],
       caches: [this.#gpuNodes, this.#node.informer].map(({ name, isFresh, ageSeconds }) => ({
         resource: name,
         fresh: isFresh,
@@ -147,100 +116,50 @@ export class Agent {
 
   async run(signal: AbortSignal): Promise<void> {
     const { settings, informer } = this.#node;
-    const { sysfs, procfs, smi, nvlink, infiniband, holders, kernelLog, lease } = this.#collectors;
-    const interval = () => {
-      const { checkInterval, lossGrace } = settings;
-      const needsSecondLook = this.#host.inventory.all().some(({ isSuspect }) => isSuspect);
-      return needsSecondLook ? Math.min(checkInterval, lossGrace) : checkInterval;
-    };
     this.#node.onChange = () => {
       this.#host.setNode(this.#node.identity);
       this.#publish();
     };
     const watchingNode = informer.run(signal);
-
-    await sysfs.once();
-    // Log lines can only be bound to GPUs that are known, but a wedged driver must not hold them up.
-    await within(FIRST_READING_WAIT_MS, procfs.once());
-    if (this.#host.inventory.all().length === 0) await within(FIRST_READING_WAIT_MS, smi.once());
-    const isLogOpen = await kernelLog.once();
-    // With these in the first report, a restart shows no blip and an outdated Xid starts no hold.
-    await within(
-      FIRST_READING_WAIT_MS,
-      Promise.all([smi.once().then(() => nvlink.once()), infiniband.once(), holders.once()]),
-    );
+    await this.#watch.takeFirstReadings();
 
     this.#isReporting = true;
-    this.#gpuNodes.onChange(() => {
+    this.#gpuNodes.onChange((current, previous) => {
+      if (!sameJson(current?.spec?.podsToConfirm, previous?.spec?.podsToConfirm))
+        void this.#kubelet.once();
       this.#orderQueue.add('order');
       this.#publish();
     });
     await Promise.all([
       watchingNode,
       this.#gpuNodes.run(signal),
-      this.#runCustomChecks(signal),
-      this.#followKernelLog(isLogOpen, signal),
-      ...[sysfs, procfs, smi].map((collector) => collector.repeat(interval, signal)),
-      ...[nvlink, infiniband].map((links) =>
-        links.repeat(() => settings.linkCheckInterval, signal),
-      ),
-      holders.repeat(() => settings.holderScanInterval, signal),
-      lease.repeat(() => settings.agentLeaseDuration / 4, signal),
+      this.#watch.keepReading(signal),
+      this.#kubelet.repeat(() => settings.checkInterval, signal),
+      this.#lease.repeat(() => settings.agentLeaseDuration / 4, signal),
     ]);
     await this.#orderQueue.stop();
     await this.#reporter.queue.stop();
   }
 
-  #makeCollectors() {
-    const host = this.#host;
-    const { log } = this.#options;
-    const reading = (name: string, read: () => Promise<boolean>) =>
-      new Collector(name, log, () => read().finally(() => this.#publish()));
+  get #ownFindings(): Finding[] {
+    return [...this.#pauses.findings, ...this.#allocations.findings];
+  }
+
+  #report(): NodeReport {
+    const { bootId, bootSeenAt } = this.#boot;
+    const seen = this.#host.report();
     return {
-      sysfs: reading('sysfs', async () => {
-        await host.holders.recheckKnown();
-        return host.readBus();
-      }),
-      procfs: reading('procfs', () => host.readDriver()),
-      smi: reading('nvidia-smi', async () => this.#orders.isBusy || host.readSmi()),
-      nvlink: reading('nvlink', async () => this.#orders.isBusy || host.readNvLinks()),
-      infiniband: reading('infiniband', () => host.readInfiniband()),
-      holders: reading('holders', () => host.holders.scanAll()),
-      kernelLog: reading('kernel-log', () => host.kernelLog.catchUp()),
-      lease: new Collector('lease', log, () => this.#reporter.renewLease().then(() => true)),
+      ...{ bootId, bootSeenAt, ...seen },
+      findings: [...seen.findings, ...this.#ownFindings],
+      podResources: this.#allocations.current,
+      orderResults: this.#orders.results,
+      paused: this.#pauses.list.length > 0 ? this.#pauses.list : undefined,
     };
   }
 
   #publish(): void {
     const snapshot = this.#host.snapshot();
-    this.snapshot = { ...snapshot, findings: [...snapshot.findings, ...this.#pauses.findings] };
+    this.snapshot = { ...snapshot, findings: [...snapshot.findings, ...this.#ownFindings] };
     if (this.#isReporting) this.#reporter.publishSoon();
-  }
-
-  async #runCustomChecks(signal: AbortSignal): Promise<void> {
-    const { custom } = this.#host;
-    const warn = (error: unknown) =>
-      this.#options.log.warn({ error: messageOf(error) }, 'a custom check could not be run');
-    while (!signal.aborted) {
-      const runs = this.#orders.isBusy ? [] : custom.startDue();
-      for (const run of runs) run.then(() => this.#publish(), warn);
-      await pause(Math.min(this.#node.settings.checkInterval, CUSTOM_CHECK_TICK_MS), signal);
-    }
-    await custom.interrupt();
-  }
-
-  async #followKernelLog(isOpen: boolean, signal: AbortSignal): Promise<void> {
-    while (!signal.aborted) {
-      if (isOpen) {
-        await this.#host.kernelLog
-          .follow(signal, () => this.#publish())
-          .catch((error) =>
-            this.#options.log.warn({ error: messageOf(error) }, 'reopening the kernel log'),
-          );
-      }
-      await pause(REOPEN_LOG_MS, signal);
-      isOpen = !signal.aborted && (await this.#collectors.kernelLog.once());
-    }
-    this.#host.kernelLog.close();
   }
 }

@@ -15,6 +15,7 @@ import { isoTime } from '../../model/time.ts';
 import type { Revisit } from '../work-queue.ts';
 import { HostSteps } from './host-steps.ts';
 import type { Pauses } from './pauses.ts';
+import type { PluginAllocations } from './plugin-allocations.ts';
 import { Refusal } from './refusal.ts';
 
 const RESULTS_KEPT = 16;
@@ -23,6 +24,7 @@ export interface OrderRunnerOptions {
   host: HostChecks;
   settings: AgentSettings;
   pauses: Pauses;
+  allocations: PluginAllocations;
   bootId: string;
   log: Logger;
   /** Stores the report, results included, and returns the GpuNode as it is then. */
@@ -106,6 +108,7 @@ export class OrderRunner {
       Rescan: () => this.#steps.rescan(),
     };
     try {
+      await this.#options.allocations.refuseIfAllocated(order);
       return { state: 'Succeeded', message: await steps[order.action]() };
     } catch (error) {
       return { state: error instanceof Refusal ? 'Refused' : 'Failed', message: messageOf(error) };

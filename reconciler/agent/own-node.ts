@@ -15,21 +15,26 @@ export class OwnNode {
   /** One object for the agent's whole life. Its values change with the labels. */
   readonly settings: AgentSettings;
   identity: NodeIdentity;
+  /** As it was last seen. */
+  object: Node;
   onChange: () => void = () => undefined;
   readonly #given: AgentSettings;
 
   constructor(client: KubeClient, node: Node, given: AgentSettings, log: Logger) {
     const { name, labels } = node.metadata;
     this.#given = given;
+    this.object = node;
     this.identity = { name, labels };
     this.settings = { ...settingsOn(this.identity, given) };
     const scope = { fieldSelector: `metadata.name=${name}`, watchSeconds: WATCH_SECONDS };
     this.informer = new Informer(client, NODES, log, scope);
     // A Node that is deleted keeps its last labels.
-    this.informer.onChange((current) => current && this.#relabel(current.metadata.labels));
+    this.informer.onChange((current) => current && this.#update(current));
   }
 
-  #relabel(labels: NodeIdentity['labels']): void {
+  #update(node: Node): void {
+    this.object = node;
+    const { labels } = node.metadata;
     if (sameJson(labels, this.identity.labels)) return;
     this.identity = { ...this.identity, labels };
     const next: Record<string, unknown> = settingsOn(this.identity, this.#given);

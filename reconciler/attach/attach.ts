@@ -1,15 +1,17 @@
 import { FABRIC_HEALTHY } from '../../model/resources/composability.ts';
 import { isForHardware } from '../../model/resources/gpu.ts';
 import { findCondition } from '../../model/resources/metadata.ts';
+import { pluginOn } from '../fleet/plugin-pods.ts';
 import { judgeDevice } from '../machines/device-health.ts';
-import { awaitPlugin, restartPlugin } from '../machines/dra-plugin.ts';
 import { readMachine } from '../machines/fabric-access.ts';
+import { awaitPlugin, isOffered, restartPlugin } from '../machines/plugin.ts';
 import type { ResourceRun } from '../machines/resource-run.ts';
-import { areRulesInPlace, type Obstacle } from '../orders/clearance.ts';
+import type { Obstacle } from '../orders/clearance.ts';
+import { isEnforced } from '../taints/enforcement.ts';
 import { attachOnFabric, resolveAttach } from './attach-on-fabric.ts';
 import { waitForHost } from './wait-for-host.ts';
 
-/** Takes an attach one step further: fabric, host, checks, DRA plugin. */
+/** Takes an attach one step further: fabric, host, checks, plugin. */
 export async function attach(run: ResourceRun): Promise<void> {
   const { device_id: uuid, cdi_device_id: deviceId } = run.status;
   const { call, step } = run.operation;
@@ -30,7 +32,7 @@ function objection(run: ResourceRun, uuid: string): Omit<Obstacle, 'step'> | und
     return { message: `${status.node} still reports the same GPU`, isBlocker: true };
   }
   const isHeld = status?.holds.some(({ owner }) => owner === 'Attach');
-  if (!status || !isHeld || (view.rules.isServed && !areRulesInPlace(run.context, status))) {
+  if (!status || !isHeld || !isEnforced(run.context, status)) {
     return { message: 'the GPU is being tainted until it has been checked', isBlocker: false };
   }
   const fault = status.holds.find(isForHardware);
@@ -46,7 +48,8 @@ function objection(run: ResourceRun, uuid: string): Omit<Obstacle, 'step'> | und
 async function check(run: ResourceRun, uuid: string): Promise<void> {
   if (!(await hasFabricVerdict(run))) return;
   const problem = objection(run, uuid);
-  if (!problem) return run.proceed('Publish', "NVIDIA's DRA plugin has to publish the GPU");
+  if (!problem)
+    return run.proceed('Publish', `${pluginOn(run.context, run.node)} has to publish the GPU`);
   return run.awaitObstacle('Check', problem);
 }
 
@@ -64,10 +67,7 @@ async function hasFabricVerdict(run: ResourceRun): Promise<boolean> {
 }
 
 async function publish(run: ResourceRun, uuid: string): Promise<void> {
-  const published = run.context.view.published(run.node);
-  if (!published.isComplete || published.of(uuid).length === 0) {
-    return awaitPlugin(run, await restartPlugin(run));
-  }
+  if (!isOffered(run, uuid)) return awaitPlugin(run, await restartPlugin(run));
   // The restart takes a while, in which the GPU may have failed.
   if (objection(run, uuid)) return check(run, uuid);
   return run.finish('Online', `${uuid} is attached to ${run.node}, checked and published`);

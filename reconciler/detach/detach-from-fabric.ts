@@ -1,5 +1,6 @@
 import type { FabricCall } from '../../model/resources/composability.ts';
 import { isPresent, outstandingOrder, showsGpu } from '../../model/resources/gpu-node.ts';
+import { pluginOn } from '../fleet/plugin-pods.ts';
 import { isMachineBusy, isMachineLocked, readMachine } from '../machines/fabric-access.ts';
 import { awaitEffect, callFabric, recordAcceptance } from '../machines/fabric-call.ts';
 import { identify, unnamedNewcomers } from '../machines/identity.ts';
@@ -107,7 +108,11 @@ export async function resolveDetach(run: ResourceRun, call: FabricCall): Promise
 export async function markDetached(run: ResourceRun): Promise<void> {
   // Before the name can pass to a successor. Our own rule covers it from here.
   await dropUpstreamRule(run);
-  await run.proceed('Unpublish', "NVIDIA's DRA plugin has to stop publishing the GPU", {
-    operation: { call: undefined },
-  });
+  await run.proceed(
+    'Unpublish',
+    `${pluginOn(run.context, run.node)} has to stop publishing the GPU`,
+    {
+      operation: { call: undefined },
+    },
+  );
 }

@@ -1,9 +1,10 @@
 import { gpuName } from '../../model/gpu-uuid.ts';
 import { isPresent } from '../../model/resources/gpu-node.ts';
-import { awaitPlugin, restartPlugin } from '../machines/dra-plugin.ts';
+import { usesDevicePlugin } from '../fleet/isolation.ts';
 import { readMachine } from '../machines/fabric-access.ts';
 import { identify, unnamedNewcomers } from '../machines/identity.ts';
 import { findAbsence, findDeparture } from '../machines/node-presence.ts';
+import { awaitPlugin, isOffered, restartPlugin } from '../machines/plugin.ts';
 import type { ResourceRun } from '../machines/resource-run.ts';
 import { pursueOrder } from '../orders/order-desk.ts';
 import { keepBack } from '../swap/keep-back.ts';
@@ -16,7 +17,7 @@ export function startDetach(run: ResourceRun): Promise<void> {
   return run.start('Detaching', 'WaitForFabric', message);
 }
 
-/** Takes a detach one step further: hold, claims, holders, host, fabric, DRA plugin, rule. */
+/** Takes a detach one step further: hold, claims, holders, host, fabric, plugin, rule. */
 export async function detach(run: ResourceRun): Promise<void> {
   const { step, call } = run.operation;
   if (!run.status.cdi_device_id) return run.finish('Deleting', 'no device was attached');
@@ -87,17 +88,22 @@ async function passDeadNode(run: ResourceRun): Promise<void> {
 async function unpublish(run: ResourceRun): Promise<void> {
   const { view, settings } = run.context;
   const { device_id: uuid } = run.status;
-  const published = view.published(run.node);
-  const done = () => run.proceed('Release', 'the DeviceTaintRule is being removed');
-  if (findDeparture(run) || (uuid && published.isComplete && published.of(uuid).length === 0))
-    return done();
+  const done = () => run.proceed('Release', 'the hold is being lifted');
+  const isGone = uuid && isOffered(run, uuid) === false;
+  // A device plugin that is only stopped offers nothing either.
+  const isDevicePlugin = usesDevicePlugin(run.context, run.node);
+  if (findDeparture(run) || (isGone && !isDevicePlugin)) return done();
 
   const plugin = await restartPlugin(run);
+  if (isGone && plugin !== 'waiting') return done();
   // With no plugin, or no GPU left for it, there may never be a complete pool again.
   const hasGpus = view.gpuNodes
     .get(run.node)
     ?.status?.gpus.some((gpu) => gpu.uuid && isPresent(gpu));
-  if (published.isEmpty && (plugin === 'absent' || !hasGpus)) return done();
+  const offersNothing = isDevicePlugin
+    ? isOffered(run, uuid ?? '') === undefined
+    : view.published(run.node).isEmpty;
+  if (offersNothing && (plugin === 'absent' || !hasGpus)) return done();
   if (!uuid && plugin !== 'waiting') return done();
   if (findAbsence(run)) {
     // The kubelet drops a node's slices when it starts again.

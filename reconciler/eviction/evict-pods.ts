@@ -2,18 +2,31 @@ import type { Notice } from '../../adapters/kube/events.ts';
 import { deleteAsDisrupted, evictPod } from '../../adapters/kube/pod-removal.ts';
 import { objectKey } from '../../adapters/kube/store.ts';
 import { messageOf } from '../../model/errors.ts';
-import { NAMESPACES, PODS, type Pod } from '../../model/resources/core.ts';
+import {
+  hasFinished,
+  NAMESPACES,
+  offersPluginGpus,
+  PODS,
+  type Pod,
+} from '../../model/resources/core.ts';
 import { podsOfClaim, type ResourceClaim } from '../../model/resources/dra.ts';
-import { holdsInForce, type GpuStatus, type Hold } from '../../model/resources/gpu.ts';
+import { holdsInForce, needsCordon, type GpuStatus, type Hold } from '../../model/resources/gpu.ts';
 import { listSome } from '../../model/text.ts';
 import { isoTime, msSince, parseDuration } from '../../model/time.ts';
 import type { Context } from '../context.ts';
+import { confirmUsers, findKubeletDoubt, findPluginUsers } from '../fleet/plugin-users.ts';
 import { storeStatus, type GpuWithStatus } from '../holds/store-status.ts';
 import { isForcing, taintKey } from '../taints/desired-rules.ts';
 import type { Revisit } from '../work-queue.ts';
 import { toleratedMs } from './tolerations.ts';
 
 export const FINISH_WITHIN_ANNOTATION = 'gpuwarden.dev/finish-within';
+
+interface User {
+  pod: Pod;
+  /** Absent for a device plugin's GPU. */
+  claim?: ResourceClaim;
+}
 
 interface Eviction {
   context: Context;
@@ -55,28 +68,40 @@ export async function evictPods(
 async function removePods(eviction: Eviction): Promise<string[]> {
   const { context, status, hold } = eviction;
   // Kubernetes evicts most pods for a NoExecute rule by itself, and gets the first turn.
-  if (isForcing(hold) && !hasPassed(context.settings.evictionBackstop, eviction)) return [];
+  const isKubernetesFirst = isForcing(hold) && !needsCordon(status);
+  if (isKubernetesFirst && !hasPassed(context.settings.evictionBackstop, eviction)) return [];
 
   const blockers: string[] = [];
+  for (const { pod, claim } of await findUsers(context, status)) {
+    // One pod that an admission policy protects must not shield the others.
+    const blocker = await removePod(eviction, pod, claim).catch(
+      (error) => `cannot be removed: ${messageOf(error)}`,
+    );
+    if (blocker) blockers.push(`pod ${objectKey(pod.metadata)} ${blocker}`);
+  }
+  const hasPlugin = offersPluginGpus(context.view.nodes.get(status.node));
+  const doubt = hasPlugin ? findKubeletDoubt(context, status.node) : undefined;
+  return [...new Set(blockers)].sort().concat(doubt ?? []);
+}
+
+async function findUsers(context: Context, status: GpuStatus): Promise<User[]> {
+  const users: User[] = [];
   for (const claim of context.view.claimsOn(status.devices)) {
     for (const reference of podsOfClaim(claim)) {
       const pod = await context.client.get(PODS, reference);
-      if (pod?.metadata.uid !== reference.uid) continue;
-      // One pod that an admission policy protects must not shield the others.
-      const blocker = await removePod(eviction, pod, claim).catch(
-        (error) => `cannot be removed: ${messageOf(error)}`,
-      );
-      if (blocker) blockers.push(`pod ${objectKey(reference)} ${blocker}`);
+      if (pod?.metadata.uid === reference.uid) users.push({ pod, claim });
     }
   }
-  return [...new Set(blockers)].sort();
+  const named = (await findPluginUsers(context, status)).flatMap(({ pod }) => pod ?? []);
+  const confirmed = await confirmUsers(context, status, named);
+  return [...users, ...confirmed.map((pod) => ({ pod }))];
 }
 
 /** Returns what stands in the way, if anything does. */
 async function removePod(
   eviction: Eviction,
   pod: Pod,
-  claim: ResourceClaim,
+  claim: User['claim'],
 ): Promise<string | undefined> {
   const { context, status, hold } = eviction;
   const { deletionTimestamp } = pod.metadata;
@@ -86,7 +111,7 @@ async function removePod(
       ? `should have ended by ${deletionTimestamp}, and is still terminating`
       : undefined;
   }
-  if (['Succeeded', 'Failed'].includes(pod.status?.phase ?? '')) return undefined;
+  if (hasFinished(pod)) return undefined;
   if (!pod.spec.nodeName) return 'has the GPU reserved, and is not bound yet';
 
   const message = `GPU ${status.uuid} on ${status.node} is held for ${hold.reason}: ${hold.message}`;
@@ -102,11 +127,12 @@ async function removePod(
 async function force(
   eviction: Eviction,
   pod: Pod,
-  claim: ResourceClaim,
+  claim: User['claim'],
   message: string,
 ): Promise<string | undefined> {
   const { context, status, hold, startedAt } = eviction;
-  const tolerated = toleratedMs(claim, status.devices, { key: taintKey(hold), value: hold.reason });
+  const taint = { key: taintKey(hold), value: hold.reason };
+  const tolerated = claim ? toleratedMs(claim, status.devices, taint) : 0;
   if (tolerated === Infinity) return 'tolerates the taint';
   if (!hasPassed(tolerated, eviction))
     return `tolerates the taint until ${isoTime(startedAt + tolerated)}`;

@@ -1,8 +1,10 @@
 import type { Logger } from 'pino';
-import type { KubeClient } from '../../adapters/kube/client.ts';
+import type { KubeClient, ObjectRef } from '../../adapters/kube/client.ts';
 import { Informer } from '../../adapters/kube/informer.ts';
 import type { Index } from '../../adapters/kube/store.ts';
+import { TaintSupport } from '../../adapters/kube/taint-support.ts';
 import { gpuName } from '../../model/gpu-uuid.ts';
+import type { CordonCause } from '../../model/isolation.ts';
 import {
   COMPOSABILITY_REQUESTS,
   COMPOSABLE_RESOURCES,
@@ -19,6 +21,7 @@ import {
 } from '../../model/resources/controls.ts';
 import {
   AGENT_LEASE_LABEL,
+  isCordonOurs,
   LEASES,
   NODES,
   type Lease,
@@ -60,10 +63,12 @@ export class ClusterView {
   readonly rules: Informer<DeviceTaintRule>;
   readonly requests: Informer<ComposabilityRequest>;
   readonly resources: Informer<ComposableResource>;
+  readonly taintSupport: TaintSupport;
   readonly agents: LeaseHolders;
   /** CoHDI's operator, in whichever namespace it runs. */
   readonly upstream: LeaseHolders;
 
+  readonly nodesByRole: Index<Node>;
   readonly gpusByNode: Index<Gpu>;
   readonly gpusByDevice: Index<Gpu>;
   readonly gpusByFabricDevice: Index<Gpu>;
@@ -97,7 +102,9 @@ export class ClusterView {
       fieldSelector: `spec.driver=${NVIDIA_DRIVER}`,
     });
     this.claims = new Informer(client, RESOURCE_CLAIMS, log, { optional: true });
+    this.taintSupport = new TaintSupport(client, log);
     this.rules = new Informer(client, DEVICE_TAINT_RULES, log, {
+      beforeWatch: (wasInterrupted) => this.taintSupport.probe(wasInterrupted),
       optional: true,
       labelSelector: `${MANAGED_BY_LABEL}=${MANAGER}`,
     });
@@ -110,6 +117,7 @@ export class ClusterView {
     });
     this.upstream = new LeaseHolders(upstreamLeases);
 
+    this.nodesByRole = this.nodes.index((node) => [isCordonOurs(node) ? 'cordoned' : undefined]);
     this.gpusByNode = this.gpus.index(({ status }) => [status?.node]);
     this.gpusByDevice = this.gpus.index(({ status }) => status?.devices.map(deviceKey) ?? []);
     this.gpusByFabricDevice = this.gpus.index(({ status }) => [status?.fabricDevice]);
@@ -149,6 +157,11 @@ export class ClusterView {
     return this.informers.every(({ isFresh }) => isFresh);
   }
 
+  /** Why DeviceTaintRules are of no use anywhere in the cluster, if they are not. */
+  get whyNoTaints(): CordonCause | undefined {
+    return this.rules.isServed ? this.taintSupport.problem : 'RulesNotServed';
+  }
+
   get isUpstreamActive(): boolean {
     return this.upstream.all().length > 0;
   }
@@ -180,6 +193,18 @@ export class ClusterView {
   resident(node: string, uuid: string | undefined): GpuStatus | undefined {
     const status = this.gpu(uuid ?? '')?.status;
     return status?.node === node && !status.retiredAt ? status : undefined;
+  }
+
+  residents(node: string): GpuStatus[] {
+    return this.gpusByNode
+      .get(node)
+      .flatMap(({ status }) => (status && !status.retiredAt ? [status] : []));
+  }
+
+  /** The pods that a device plugin has given a GPU to, going by the node's last report. */
+  pluginPodsOn(node: string, uuid: string): ObjectRef[] {
+    const allocations = this.gpuNodes.get(node)?.status?.podResources?.allocations ?? [];
+    return allocations.filter((allocation) => allocation.uuid === uuid);
   }
 
   published(node: string): PublishedDevices {

@@ -1,10 +1,11 @@
-import type { Index, Store } from '../../adapters/kube/store.ts';
+import type { Index } from '../../adapters/kube/store.ts';
 import type { FaultClass } from '../../model/reasons.ts';
 import { keepsPodsAway } from '../../model/resources/dra.ts';
-import { holdsInForce, type Gpu, type GpuStatus } from '../../model/resources/gpu.ts';
+import { holdsInForce, needsCordon, type Gpu, type GpuStatus } from '../../model/resources/gpu.ts';
 import type { ControllerSettings } from '../../model/settings/definitions.ts';
 import { msSince } from '../../model/time.ts';
 import { countsAgainst, type LoadElsewhere } from '../holds/brakes.ts';
+import type { ClusterView } from './cluster-view.ts';
 
 /**
  * What the brakes need to know of the whole fleet. It derives from stored Gpu statuses, so it
@@ -12,11 +13,19 @@ import { countsAgainst, type LoadElsewhere } from '../holds/brakes.ts';
  */
 export class FleetLoad {
   readonly byHealth: Index<Gpu>;
+  /** By the cause of a cordon, which is empty for device taints. */
+  readonly byIsolation: Index<Gpu>;
+  readonly #view: ClusterView;
   readonly #settings: ControllerSettings;
   readonly #byRole: Index<Gpu>;
   readonly #inFlight = new Map<string, GpuStatus[]>();
 
-  constructor(gpus: Store<Gpu>, settings: ControllerSettings) {
+  constructor(view: ClusterView, settings: ControllerSettings) {
+    const { gpus } = view;
+    this.#view = view;
+    this.byIsolation = gpus.index(({ status }) => [
+      status?.isolation && (status.isolation.cause ?? ''),
+    ]);
     this.#settings = settings;
     this.byHealth = gpus.index(({ status }) => [status?.retiredAt ? undefined : status?.health]);
     this.#byRole = gpus.index(({ status }) => [
@@ -39,9 +48,19 @@ export class FleetLoad {
     return this.#stored('troubled');
   }
 
-  /** GPUs that NVIDIA's DRA plugin keeps pods away from. */
+  /** GPUs that NVIDIA's plugin keeps pods away from. */
   markedByDriver(): GpuStatus[] {
     return this.#stored('marked');
+  }
+
+  /** How many GPUs these statuses' holds of one class make unschedulable. */
+  countTakenOut(statuses: GpuStatus[], budget: FaultClass): number {
+    const onNode = (node: string) => this.#inFlight.get(node) ?? this.#view.residents(node);
+    const takenOut = statuses
+      .filter((status) => countsAgainst(status, budget))
+      .flatMap((status) => (needsCordon(status) ? onNode(status.node) : [status]))
+      .filter(({ retiredAt }) => !retiredAt);
+    return new Set(takenOut.map(({ uuid }) => uuid)).size;
   }
 
   /** Call with the planned statuses before writing them, and with none once they are stored. */
@@ -55,12 +74,8 @@ export class FleetLoad {
     const elsewhere = (statuses: GpuStatus[]) => statuses.filter((status) => status.node !== node);
     return {
       limit: () => this.limit,
-      held: (budget: FaultClass) => {
-        const held = elsewhere([...this.troubled(), ...inFlight()]).filter((status) =>
-          countsAgainst(status, budget),
-        );
-        return new Set(held.map(({ uuid }) => uuid)).size;
-      },
+      held: (budget: FaultClass) =>
+        this.countTakenOut(elsewhere([...this.troubled(), ...inFlight()]), budget),
       waiting: () => elsewhere(this.troubled()).filter(({ deferred }) => deferred.length > 0),
       evictingNodes: (now: number) => {
         const recent = [...this.#stored('evicted'), ...inFlight()].filter(

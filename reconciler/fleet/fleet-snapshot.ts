@@ -1,10 +1,11 @@
 import { HEALTHS, type Health } from '../../model/health.ts';
+import type { CordonCause } from '../../model/isolation.ts';
 import type { FaultClass } from '../../model/reasons.ts';
 import { FABRIC_HEALTHY } from '../../model/resources/composability.ts';
+import { CORDON_ANNOTATION } from '../../model/resources/core.ts';
 import { findCondition } from '../../model/resources/metadata.ts';
 import type { FabricSnapshot, FleetSnapshot } from '../../model/snapshots.ts';
 import type { Context } from '../context.ts';
-import { countsAgainst } from '../holds/brakes.ts';
 
 /** Reads the caches and their indexes, and nothing outside the process. */
 export function fleetSnapshot(
@@ -12,8 +13,7 @@ export function fleetSnapshot(
   fabric: Pick<FabricSnapshot, 'isUp' | 'orphans'> | undefined,
 ): FleetSnapshot {
   const troubled = load.troubled();
-  const used = (budget: FaultClass) =>
-    troubled.filter((status) => countsAgainst(status, budget)).length;
+  const used = (budget: FaultClass) => load.countTakenOut(troubled, budget);
   const counts = HEALTHS.map((health) => [health, load.byHealth.count(health)]);
   const reporting = view.gpuNodes.all().map(({ metadata }) => metadata.name);
   return {
@@ -27,7 +27,16 @@ export function fleetSnapshot(
     silences: view.silencesInForce(),
     operations: view.resources.all().filter(({ status }) => status?.operation),
     evictions,
-    taintsAvailable: view.rules.isServed,
+    taintsAvailable: !view.whyNoTaints,
+    gpusByIsolation: load.byIsolation.keys().map((cause) => ({
+      mode: cause ? 'Cordon' : 'DeviceTaint',
+      cause: (cause || undefined) as CordonCause | undefined,
+      count: load.byIsolation.count(cause),
+    })),
+    cordons: view.nodesByRole.get('cordoned').map(({ metadata }) => ({
+      node: metadata.name,
+      since: metadata.annotations?.[CORDON_ANNOTATION] ?? '',
+    })),
     fabric: fabric && {
       ...fabric,
       isUpstreamActive: view.isUpstreamActive,

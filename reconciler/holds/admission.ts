@@ -56,7 +56,9 @@ export function admitHolds(dockets: Docket[], brakes: Brakes, facts: NodeFacts):
       brakes.admit(uuids, wanted.budget, urgencyOf(application, facts));
     if (!fits) defer(docket, wanted, 'Budget', facts);
     else if (wanted.isHistory) defer(docket, wanted, 'History', facts);
-    if (!fits && !isLoss(wanted.reason)) continue;
+    // To taint a lost GPU costs nothing more. A cordon would cost its neighbours.
+    const isFree = isLoss(wanted.reason) && (previous || facts.isolation.mode === 'DeviceTaint');
+    if (!fits && !isFree) continue;
     if (!fits && wanted.budget) brakes.countPastBudget(docket.uuid, wanted.budget);
 
     const { owner, reason, remedy, budget, message } = wanted;

@@ -39,19 +39,24 @@ export function isAdmitted(status: GpuStatus | undefined, budget: FaultClass): b
 /** Limits how much of the fleet findings may take out, during one pass over one node. */
 export class Brakes {
   readonly #load: LoadElsewhere;
+  readonly #collateral: string[];
   readonly #held: Record<FaultClass, Set<string>> = { Hardware: new Set(), Workload: new Set() };
   readonly #admitted: Record<FaultClass, Set<string>> = {
     Hardware: new Set(),
     Workload: new Set(),
   };
 
-  /** Holds that this pass ends still count, until that is stored. */
-  constructor(load: LoadElsewhere, stays: GpuStatus[]) {
+  /**
+   * Holds that this pass ends still count, until that is stored. `collateral` are the GPUs that
+   * any hold on this node takes along, as a cordon does.
+   */
+  constructor(load: LoadElsewhere, stays: GpuStatus[], collateral: string[]) {
     this.#load = load;
+    this.#collateral = collateral;
     for (const budget of ['Hardware', 'Workload'] as const) {
       for (const stay of stays) {
         if (countsAgainst(stay, budget)) this.#held[budget].add(stay.uuid);
-        if (isAdmitted(stay, budget)) this.#admitted[budget].add(stay.uuid);
+        if (isAdmitted(stay, budget)) this.#record([stay.uuid], budget);
       }
     }
   }
@@ -59,13 +64,10 @@ export class Brakes {
   /** Admits all of these GPUs, or none that was not admitted before. */
   admit(uuids: string[], budget: FaultClass, urgency: Urgency): boolean {
     if (uuids.every((uuid) => this.#admitted[budget].has(uuid))) return true;
-    const heldHere = new Set([...this.#held[budget], ...uuids]).size;
+    const heldHere = new Set([...this.#held[budget], ...uuids, ...this.#collateral]).size;
     const taken = this.#load.held(budget) + heldHere + this.#queuedAhead(budget, urgency);
     if (taken > this.#load.limit()) return false;
-    for (const uuid of uuids) {
-      this.#held[budget].add(uuid);
-      this.#admitted[budget].add(uuid);
-    }
+    this.#record(uuids, budget);
     return true;
   }
 
@@ -76,6 +78,13 @@ export class Brakes {
   mayStartEvicting(node: string, maxNodes: number, now: number): boolean {
     const nodes = this.#load.evictingNodes(now);
     return nodes.has(node) || nodes.size < maxNodes;
+  }
+
+  #record(admitted: string[], budget: FaultClass): void {
+    for (const uuid of [...admitted, ...this.#collateral]) {
+      this.#held[budget].add(uuid);
+      this.#admitted[budget].add(uuid);
+    }
   }
 
   #queuedAhead(budget: FaultClass, urgency: Urgency): number {

@@ -18,7 +18,7 @@ const WHY_DEFERRED: Record<Deferral['cause'], string> = {
   EvictionRate: 'evictions have started on too many nodes lately',
   Paused: 'the fleet is paused',
   Silenced: 'a GpuSilence covers it',
-  CannotTaint: 'no ResourceSlice has named the GPU, or the cluster has no DeviceTaintRules',
+  CannotTaint: 'no ResourceSlice has named the GPU, and no device plugin offers it',
 };
 
 /** What people should be told of the step from one status to the next. */

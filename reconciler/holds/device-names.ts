@@ -28,6 +28,7 @@ export function deviceNames(placement: Placement, facts: NodeFacts): Device[] {
 /** A new fabric GPU has to be held before the plugin publishes it, under the name it will get. */
 function predictedNames({ reported, resource }: Placement, facts: NodeFacts): Device[] {
   if (!resource || reported?.minor === undefined || !isPresent(reported)) return [];
+  if (facts.isolation.cause === 'DevicePlugin') return [];
   const device = {
     driver: NVIDIA_DRIVER,
     pool: facts.published.pool ?? facts.name,

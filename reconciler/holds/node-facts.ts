@@ -1,3 +1,5 @@
+import type { ObjectRef } from '../../adapters/kube/client.ts';
+import type { Isolation } from '../../model/isolation.ts';
 import type { ComposableResource } from '../../model/resources/composability.ts';
 import type { GpuSilence } from '../../model/resources/controls.ts';
 import type { Node } from '../../model/resources/core.ts';
@@ -26,7 +28,8 @@ export interface NodeFacts {
   isPresentOn(node: string, uuid: string): boolean;
   /** Whether a device that no claim has is sure to be free. */
   areAllocationsKnown: boolean;
-  areTaintsServed: boolean;
+  isolation: Isolation;
   claimsOn(devices: Device[]): ResourceClaim[];
+  pluginPodsOn(uuid: string): ObjectRef[];
   describeHolders(holders: Holder[]): string;
 }

@@ -39,6 +39,7 @@ export function planNode(facts: NodeFacts, load: LoadElsewhere): GpuPlan[] {
   const brakes = new Brakes(
     load,
     placements.flatMap(({ stay }) => (stay ? [stay] : [])),
+    facts.isolation.mode === 'Cordon' ? cases.map(({ docket }) => docket.uuid) : [],
   );
   admitHolds(
     cases.map(({ docket }) => docket),
@@ -64,7 +65,8 @@ function openCase(placement: Placement, facts: NodeFacts): Case {
   const { uuid, gpu, stay } = placement;
   const devices = deviceNames(placement, facts);
   const claims = facts.claimsOn(devices);
-  const pods = [...new Set(claims.flatMap(podsOfClaim).map(objectKey))].sort();
+  const pluginPods = facts.pluginPodsOn(uuid);
+  const pods = [...new Set([...claims.flatMap(podsOfClaim), ...pluginPods].map(objectKey))].sort();
   const findings = findingsOn(placement, claims, facts);
   const wanted = wantedHolds(placement, findings, facts);
 
@@ -85,8 +87,8 @@ function openCase(placement: Placement, facts: NodeFacts): Case {
     wanted,
     previous,
     previouslyDeferred,
-    hasPods: claims.some((claim) => claim.status?.reservedFor?.length),
-    canTaint: facts.areTaintsServed && devices.length > 0,
+    hasPods: pluginPods.length > 0 || claims.some((claim) => claim.status?.reservedFor?.length),
+    canTaint: facts.isolation.mode === 'Cordon' || devices.length > 0,
     holds: lingering,
     deferred: limits,
     lastEvictionAt: stay?.lastEvictionAt,
@@ -121,6 +123,7 @@ function summarise(
     model: reported?.model ?? gpu?.status?.model,
     fabricDevice: resource?.status?.cdi_device_id ?? gpu?.status?.fabricDevice,
     devices,
+    isolation: facts.isolation,
     driverTaints: driverTaints.length > 0 ? driverTaints : undefined,
     replaces,
     health,

@@ -3,13 +3,20 @@ import { isoTime } from '../../model/time.ts';
 import type { NodeFacts } from './node-facts.ts';
 import type { Placement } from './placement.ts';
 
-/** NVIDIA's DRA plugin marks a fault until it restarts, so a repair has to end with that. */
+/** NVIDIA's plugins mark a fault until they restart, so a repair has to end with that. */
 export function pluginRestartFor(
   { uuid, stay }: Placement,
   holds: Hold[],
-  { published, now }: NodeFacts,
+  facts: NodeFacts,
 ): GpuStatus['pluginRestart'] {
-  if (!stay || holds.some(isForHardware) || !published.remembersFaultOf(uuid)) return undefined;
+  if (!stay || holds.some(isForHardware)) return undefined;
+  if (!stay.pluginRestart?.pods && !remembersFault(uuid, facts)) return undefined;
   if (stay.pluginRestart || !stay.holds.some(isForHardware)) return stay.pluginRestart;
-  return { since: isoTime(now), message: "NVIDIA's DRA plugin still marks the fault" };
+  return { since: isoTime(facts.now), message: "NVIDIA's plugin still marks the fault" };
+}
+
+function remembersFault(uuid: string, { isolation, published, gpuNode }: NodeFacts): boolean {
+  if (isolation.cause !== 'DevicePlugin') return published.remembersFaultOf(uuid);
+  const kubelet = gpuNode?.status?.podResources;
+  return !kubelet || kubelet.problem !== undefined || !kubelet.allocatable.includes(uuid);
 }

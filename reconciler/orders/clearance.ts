@@ -1,6 +1,7 @@
 import { objectKey } from '../../adapters/kube/store.ts';
 import { isMonitorInPod, isPausableDaemon } from '../../checks/holders.ts';
 import { driverUpgradeStep } from '../../model/driver-upgrade.ts';
+import { pluginResources } from '../../model/resources/core.ts';
 import {
   allocatedDevices,
   podsOfClaim,
@@ -11,15 +12,15 @@ import { isPresent } from '../../model/resources/gpu-node.ts';
 import {
   deviceKey,
   holdsInForce,
+  needsCordon,
   type CLEARANCE_STEPS,
   type GpuStatus,
   type Hold,
 } from '../../model/resources/gpu.ts';
 import { listSome } from '../../model/text.ts';
 import type { Context } from '../context.ts';
-import { devicePluginResource } from '../fleet/device-plugin.ts';
-import { desiredRules } from '../taints/desired-rules.ts';
-import { isInPlace } from '../taints/sync-rules.ts';
+import { findKubeletDoubt, findPluginUsers } from '../fleet/plugin-users.ts';
+import { isEnforced, unsettledMs } from '../taints/enforcement.ts';
 import type { Revisit } from '../work-queue.ts';
 
 export interface Obstacle {
@@ -49,7 +50,7 @@ const waiting = (message: string): Obstacle => ({
 
 /**
  * What still forbids a reset or removal, going by the caches: the hold has to be stored, its rules
- * written and known to the scheduler, and the GPU free of claims and of processes.
+ * or cordon known to the scheduler, and the GPU free of allocations and of processes.
  */
 export async function findObstacle(
   context: Context,
@@ -79,7 +80,9 @@ export async function findUse(
   }
 
   const obstacle =
-    missingRule(context, status, isOnHost) ?? allocation(view.claimsOn(status.devices), status);
+    missingEnforcement(context, status, isOnHost) ??
+    allocation(describeClaims(view.claimsOn(status.devices)), status) ??
+    (await pluginAllocation(context, status, revisit));
   if (obstacle) return obstacle;
 
   const others = (reported?.holders ?? []).filter((holder) => !isPausableDaemon(holder));
@@ -88,7 +91,7 @@ export async function findUse(
     (holder) => !(isMonitorInPod(holder) && context.podNames.isOfDaemonSet(holder)),
   );
   // Last, since a restart starts this wait again, and must not reset a blocked step's time.
-  if (holders.length === 0) return unsettledRule(context, status, revisit);
+  if (holders.length === 0) return unsettled(context, status, revisit);
   return blocked(
     'WaitForHolders',
     `/dev/nvidia${reported?.minor} is held by ${context.podNames.describe(holders)}`,
@@ -122,44 +125,63 @@ export async function findAllocationAfresh(
   );
   // The cache has not seen these claims come, so it may not see them go either.
   if (claims.length > 0) revisit(settings.retryDelay);
-  return allocation(claims, status);
+  return allocation(describeClaims(claims), status);
 }
 
-export function areRulesInPlace({ view }: Context, status: GpuStatus): boolean {
-  return desiredRules(status).every((rule) => isInPlace(rule, view.rules.get(rule.name)));
+/** Whether the kubelet has to be asked too. It has nothing to say where no plugin ever registered. */
+export function hasPluginAllocations({ view }: Context, node: string, uuid: string): boolean {
+  const gpu = view.resident(node, uuid);
+  const isOfPlugin = gpu?.isolation?.cause === 'DevicePlugin' || gpu?.devices.length === 0;
+  return isOfPlugin && pluginResources(view.nodes.get(node)).length > 0;
 }
 
-function missingRule(context: Context, status: GpuStatus, isOnHost: boolean): Obstacle | undefined {
-  const { view } = context;
-  const pluginResource = devicePluginResource(view.nodes.get(status.node));
-  if (pluginResource) {
-    return blocked(
-      'WaitForClaims',
-      `a device plugin hands out ${pluginResource} on ${status.node}, and its allocations cannot be seen`,
-    );
-  }
-  if (view.rules.whyUnserved) return blocked('WaitForTaint', view.rules.whyUnserved);
-  if (status.devices.length === 0 && isOnHost) {
+const meansOf = (status: GpuStatus) => (needsCordon(status) ? 'cordon' : 'DeviceTaintRule');
+
+function missingEnforcement(
+  context: Context,
+  status: GpuStatus,
+  isOnHost: boolean,
+): Obstacle | undefined {
+  if (status.devices.length === 0 && isOnHost && !needsCordon(status)) {
     return blocked(
       'WaitForTaint',
       'no ResourceSlice has ever named the GPU, so it cannot be tainted',
     );
   }
-  return areRulesInPlace(context, status)
+  return isEnforced(context, status)
     ? undefined
-    : waiting('the DeviceTaintRule is being written');
+    : waiting(`the ${meansOf(status)} is being written`);
 }
 
-function allocation(
-  claims: ResourceClaim[],
-  { evictionBlocker, holds }: GpuStatus,
-): Obstacle | undefined {
-  if (claims.length === 0) return undefined;
-  const described = claims.map((claim) => {
+function describeClaims(claims: ResourceClaim[]): string[] {
+  return claims.map((claim) => {
     const pods = podsOfClaim(claim).map(({ name }) => name);
     return `claim ${objectKey(claim.metadata)} (${pods.length > 0 ? `pod ${listSome(pods)}` : 'no pod'})`;
   });
-  const message = `the GPU is allocated to ${listSome(described.sort())}`;
+}
+
+async function pluginAllocation(
+  context: Context,
+  status: GpuStatus,
+  revisit: Revisit,
+): Promise<Obstacle | undefined> {
+  const { node, uuid } = status;
+  // Without an agent, the caller has made sure that the machine is off.
+  const isLive = context.view.agents.isAlive(node);
+  const doubt =
+    isLive && hasPluginAllocations(context, node, uuid) && findKubeletDoubt(context, node);
+  if (doubt) return blocked('WaitForClaims', doubt);
+  const users = (await findPluginUsers(context, status))
+    .filter(({ pod, isFinished }) => !isFinished && (isLive || pod))
+    .map(({ name }) => `pod ${name}`);
+  // No watch tells of a pod's end.
+  if (users.length > 0) revisit(context.settings.retryDelay);
+  return allocation(users, status);
+}
+
+function allocation(users: string[], { evictionBlocker, holds }: GpuStatus): Obstacle | undefined {
+  if (users.length === 0) return undefined;
+  const message = `the GPU is allocated to ${listSome(users.sort())}`;
   if (evictionBlocker) return blocked('WaitForClaims', `${message}; ${evictionBlocker.message}`);
   return {
     step: 'WaitForClaims',
@@ -168,15 +190,9 @@ function allocation(
   };
 }
 
-function unsettledRule(
-  { view, settings, ruleAges }: Context,
-  status: GpuStatus,
-  revisit: Revisit,
-): Obstacle | undefined {
-  const settleMs = settings.schedulerSettle + settings.schedulerSettlePerRule * view.rules.size;
-  const remainingMs =
-    settleMs - Math.min(...desiredRules(status).map(({ name }) => ruleAges.ageMs(name)));
+function unsettled(context: Context, status: GpuStatus, revisit: Revisit): Obstacle | undefined {
+  const remainingMs = unsettledMs(context, status);
   if (remainingMs <= 0) return undefined;
   revisit(remainingMs);
-  return waiting('the scheduler is given time to honour the DeviceTaintRule');
+  return waiting(`the scheduler is given time to honour the ${meansOf(status)}`);
 }

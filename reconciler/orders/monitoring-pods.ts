@@ -12,6 +12,7 @@ const DEPLOY_LABELS = [
   'dcgm-dra',
   'dcgm-exporter',
   'dcgm-exporter-dra',
+  'device-plugin',
   'gpu-feature-discovery',
 ].map((operand) => `nvidia.com/gpu.deploy.${operand}`);
 

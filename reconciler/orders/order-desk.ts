@@ -10,12 +10,14 @@ import {
 import type { Progress } from '../../model/resources/gpu.ts';
 import { isoTime, MINUTE } from '../../model/time.ts';
 import type { Context } from '../context.ts';
+import { findPluginUsers } from '../fleet/plugin-users.ts';
 import type { Revisit } from '../work-queue.ts';
 import {
   findAllocationAfresh,
   findDriverUpgrade,
   findObstacle,
   findSilence,
+  hasPluginAllocations,
   type Obstacle,
   type Subject,
 } from './clearance.ts';
@@ -93,6 +95,9 @@ async function place(
   id: string,
 ): Promise<void> {
   const { client, view } = context;
+  const asksKubelet = action !== 'Rescan' && hasPluginAllocations(context, node, uuid);
+  const users = asksKubelet ? await findPluginUsers(context, { node, uuid }) : [];
+  const finishedPods = users.filter(({ isFinished }) => isFinished).map(({ name }) => name);
   const gpuNode = view.gpuNodes.get(node);
   if (!gpuNode?.status || outstandingOrder(gpuNode) || findDriverUpgrade(context, node)) return;
   const monitors = action === 'Rescan' ? [] : monitorPodsOn(context, node, uuid);
@@ -102,6 +107,7 @@ async function place(
     expiresAt: isoTime(Date.now() + ORDER_LIFE_MS),
     // The patch is a merge, in which only null takes the last order's lists away.
     unnamed: unnamed ?? null,
+    askKubelet: asksKubelet ? { finishedPods } : null,
     monitorPods: monitors.length > 0 ? monitors : null,
   };
   view.gpuNodes.remember(await client.patch(GPU_NODES, gpuNode, { spec: { order } }));

@@ -1,14 +1,13 @@
 import type { Notice } from '../../adapters/kube/events.ts';
-import { PODS } from '../../model/resources/core.ts';
+import type { Pod } from '../../model/resources/core.ts';
 import { outstandingOrder } from '../../model/resources/gpu-node.ts';
 import type { GpuStatus } from '../../model/resources/gpu.ts';
 import type { Context } from '../context.ts';
-import { listPluginPods } from '../fleet/plugin-pods.ts';
+import { listPluginPods, pluginOn, stopPluginPods } from '../fleet/plugin-pods.ts';
 import { storeStatus } from '../holds/store-status.ts';
-import { areRulesInPlace, findDriverUpgrade } from '../orders/clearance.ts';
+import { findDriverUpgrade } from '../orders/clearance.ts';
+import { isEnforced } from '../taints/enforcement.ts';
 import type { Revisit } from '../work-queue.ts';
-
-const PLUGIN = "NVIDIA's DRA plugin";
 
 type Restart = NonNullable<GpuStatus['pluginRestart']>;
 
@@ -21,31 +20,38 @@ export async function restartPluginAfterRepair(
   node: string,
   revisit: Revisit,
 ): Promise<void> {
-  const { client, view, settings } = context;
-  const gpus = view.gpusByNode
-    .get(node)
-    .flatMap(({ status }) => (status?.retiredAt ? [] : (status ?? [])));
+  const { view, settings } = context;
+  const gpus = view.residents(node);
   const repaired = gpus.filter(({ pluginRestart }) => pluginRestart);
   if (repaired.length === 0) return;
   const update = (change: Partial<Restart> | undefined, notice?: Notice) =>
     storeRestart(context, repaired, change, notice);
 
+  const plugin = pluginOn(context, node);
   const obstacle = findObstacle(context, node, gpus);
-  if (obstacle) return update({ message: `${PLUGIN} is not restarted while ${obstacle}` });
-  const pods = await listPluginPods(client, node);
+  if (obstacle) return update({ message: `${plugin} is not restarted while ${obstacle}` });
+  const pods = await listPluginPods(context, node);
   const chosen = repaired.find(({ pluginRestart }) => pluginRestart?.pods)?.pluginRestart?.pods;
   if (!chosen && pods.length === 0) {
     revisit(settings.retryDelay);
-    return update({ message: `no pod of ${PLUGIN} is on ${node}; restart it by hand` });
+    return update({ message: `no pod of ${plugin} is on ${node}; restart it by hand` });
   }
 
-  const uids = chosen ?? pods.map(({ metadata }) => metadata.uid);
-  await update({ message: `${PLUGIN} is being restarted`, pods: uids });
-  for (const { metadata } of pods.filter(({ metadata }) => uids.includes(metadata.uid))) {
-    await client.delete(PODS, metadata);
-  }
-  const message = `Restarted ${PLUGIN} on ${node}, so that it forgets the fault`;
+  const uids =
+    chosen ?? pods.filter((pod) => mayRemember(pod, repaired)).map(({ metadata }) => metadata.uid);
+  if (uids.length === 0) return update(undefined);
+  await update({ message: `${plugin} is being restarted`, pods: uids });
+  if (!(await stopPluginPods(context, node, pods, uids))) return revisit(settings.retryDelay);
+  const message = `Restarted ${plugin} on ${node}, so that it forgets the fault`;
   await update(undefined, { type: 'Normal', reason: 'PluginRestarted', message });
+}
+
+/** A device plugin is stopped for a reset, and its successor offers nothing until it has started. */
+function mayRemember({ metadata }: Pod, repaired: GpuStatus[]): boolean {
+  return repaired.some(({ isolation, faultTimes }) => {
+    const isYounger = Date.parse(metadata.creationTimestamp) > Date.parse(faultTimes.at(-1) ?? '');
+    return isolation?.cause !== 'DevicePlugin' || !isYounger;
+  });
 }
 
 /** A restart clears the driver's taints on every GPU, and it may not start again past a lost one. */
@@ -65,7 +71,7 @@ function findObstacle(context: Context, node: string, gpus: GpuStatus[]): string
     (gpu) =>
       (gpu.holds.length === 0 && gpu.deferred.length > 0) ||
       gpu.deferred.some(({ cause }) => cause === 'CannotTaint') ||
-      !areRulesInPlace(context, gpu),
+      !isEnforced(context, gpu),
   );
   return unguarded && `only its taint may keep pods off ${unguarded.uuid}`;
 }

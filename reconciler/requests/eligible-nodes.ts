@@ -1,5 +1,5 @@
 import type { WantedDevices } from '../../model/resources/composability.ts';
-import { isReady, type Node } from '../../model/resources/core.ts';
+import { isCordonOurs, isReady, type Node } from '../../model/resources/core.ts';
 
 const SUFFIXES: Record<string, number> = {
   '': 1,
@@ -31,6 +31,8 @@ export function meetsOtherSpec(
 }
 
 /** Whether a node may be chosen for a request that names none. */
-export function isEligible(node: Node, wanted: WantedDevices): boolean {
-  return isReady(node) && !node.spec.unschedulable && meetsOtherSpec(node, wanted);
+export function isEligible(node: Node, wanted: WantedDevices, isSwapping: boolean): boolean {
+  // The bad GPU's own hold must not keep its replacement away.
+  const isOpen = !node.spec.unschedulable || (isSwapping && isCordonOurs(node));
+  return isReady(node) && isOpen && meetsOtherSpec(node, wanted);
 }

@@ -118,7 +118,7 @@ function chooseNodes(members: Member[], missing: number, facts: RequestFacts): s
   // A replacement goes where the bad GPU is, if that node can still take it.
   const isSwapping = (name: string) => Number(facts.swappingOn.includes(name));
   const eligible = facts.fabricNodes
-    .filter((node) => isEligible(node, wanted))
+    .filter((node) => isEligible(node, wanted, facts.swappingOn.includes(node.metadata.name)))
     .map(({ metadata }) => metadata.name)
     .sort((a, b) => isSwapping(b) - isSwapping(a));
   const needs = 'on the fabric, Ready, not cordoned and within other_spec';

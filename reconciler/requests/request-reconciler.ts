@@ -90,7 +90,8 @@ export class RequestReconciler {
         .map(({ spec }) => spec.target_node),
       conflict: findConflict(request, view.requests.all()),
       takenNodes: () => this.#nodesOfOthers(request),
-      isAllocated: ({ status }) =>
+      isAllocated: ({ spec, status }) =>
+        view.pluginPodsOn(spec.target_node, status?.device_id ?? '').length > 0 ||
         view.claimsOn(view.gpu(status?.device_id ?? '')?.status?.devices ?? []).length > 0,
       newName: () => `${wanted.type}-${randomUUID()}`,
     });

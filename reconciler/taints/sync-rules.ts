@@ -13,7 +13,7 @@ export async function syncRules(
 ): Promise<void> {
   const { view, settings } = context;
   if (!view.rules.isServed) return;
-  const desired = statuses.flatMap(desiredRules);
+  const desired = view.whyNoTaints === 'UnsafeVersion' ? [] : statuses.flatMap(desiredRules);
   const stale = view.rulesByNode
     .get(node)
     .filter(({ metadata }) => !desired.some(({ name }) => name === metadata.name));

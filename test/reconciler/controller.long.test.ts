@@ -106,47 +106,6 @@ test('rules move to the version that an upgraded cluster serves', async () => {
   }
 });
 
-test('without the taint API the fix is named and holds wait; they act once it is served', async () => {
-  const controller = await cluster.startController({ schedulerSettle: 0, resetting: 'all' });
-  const node = await cluster.addNode();
-  const plane = cluster.lab.cluster;
-  await plane.stopApiServer();
-  await plane.startApiServer({ serveTaintRules: false });
-  node.host.logXid(node.uuids[0], 48);
-  await cluster.expectGpu(node.uuids[0], {
-    reason: 'FatalXid',
-    repair: { message: expect.stringContaining('does not serve DeviceTaintRules') },
-  });
-  expect(await controller.metric('gpuwarden_device_taints_available')).toBe(0);
-  expect(controller.process.output()).toContain('--runtime-config=resource.k8s.io/v1alpha3=true');
-
-  await plane.stopApiServer();
-  await plane.startApiServer();
-  await cluster.expectGpu(node.uuids[0], { health: 'Healthy', holds: [] });
-  expect(await controller.metric('gpuwarden_device_taints_available')).toBe(1);
-});
-
-test('no rule is written on a server version whose scheduler it would crash', async () => {
-  const { proxy, controller } = await proxiedController();
-  const node = await cluster.addNode();
-  const pod = await cluster.runPod(node.uuids[0]);
-  const claimVersion = (gitVersion) => {
-    proxy.intercept = ({ url }, response) =>
-      url === '/version' && Boolean(response.end(JSON.stringify({ gitVersion })));
-    proxy.cutWatches();
-  };
-  claimVersion('v1.36.2+rke2r1');
-  await expect.poll(() => controller.metric('gpuwarden_device_taints_available')).toBe(0);
-  node.host.logXid(node.uuids[0], 48);
-  await cluster.expectGpu(node.uuids[0], { deferred: [{ cause: 'CannotTaint' }] });
-  await cluster.afterFullPass(node.uuids[1]);
-  expect([await cluster.taints(node), await cluster.isRunning(pod)]).toEqual([[], true]);
-  expect(controller.process.output()).toContain('upgrade to 1.36.3');
-
-  claimVersion('v1.36.20');
-  await expect.poll(() => cluster.get('pods', pod)).toBeUndefined();
-});
-
 test("an outage of the controller's watch is not taken for the agents' silence", async () => {
   const { proxy, controller } = await proxiedController();
   const node = await cluster.addNode({ agent: { agentLeaseDuration: '4s' } });

@@ -94,18 +94,6 @@ test('the agent looks for holders itself, and refuses for one that it had not re
   await expectBack(uuid);
 });
 
-test('no reset where a device plugin hands out GPUs', async () => {
-  const { node, host, uuid } = await setUp();
-  await cluster.patch('nodes', `${node.name}/status`, {
-    status: { capacity: { 'nvidia.com/gpu': '2' } },
-  });
-  host.logXid(uuid, 48);
-  await cluster.expectGpu(uuid, {
-    repair: { message: expect.stringContaining('a device plugin hands out nvidia.com/gpu') },
-  });
-  expect(resetsOn(node)).toEqual([]);
-});
-
 test.each(['fails', 'doesNotHelp'])(
   'a reset that %s is not repeated, and asks for a reboot',
   async (reset) => {

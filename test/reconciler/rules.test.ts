@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { migUuid } from '../../lab/cluster/dra-plugin.ts';
+import { migUuid } from '../../lab/hardware/host-tree.ts';
 import { gpuClaim, gpuPod } from '../../lab/cluster/manifests.ts';
 import { newGpuCard } from '../../lab/hardware/host-tree.ts';
 import { desiredRules } from '../../reconciler/taints/desired-rules.ts';

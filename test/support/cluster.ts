@@ -242,6 +242,28 @@ export class TestCluster {
     return expect.poll(() => this.taints(node)).toEqual(expected);
   }
 
+  /** Whose cordon is on the node: `ours`, `theirs` or `none`. */
+  async cordon(node) {
+    const { metadata, spec } = await this.get('nodes', node.name);
+    const isMarked = metadata.annotations?.['gpuwarden.dev/cordoned-at'] !== undefined;
+    if (!spec.unschedulable) return isMarked ? 'only the annotation' : 'none';
+    return isMarked ? 'ours' : 'theirs';
+  }
+
+  expectCordon(node, expected) {
+    return expect.poll(() => this.cordon(node)).toBe(expected);
+  }
+
+  expectGone(pod) {
+    return expect.poll(() => this.get('pods', pod)).toBeUndefined();
+  }
+
+  release(uuid) {
+    return this.patch('gpus', uuid.toLowerCase(), {
+      spec: { releasedAt: new Date().toISOString() },
+    });
+  }
+
   async eventsOn(name) {
     const events = (await this.list('events')).filter(
       ({ involvedObject }) => involvedObject.name === name.toLowerCase(),

@@ -1,0 +1,33 @@
+import * as z from 'zod';
+import { metadataSchema } from '../../model/resources/metadata.ts';
+
+export const DEVICE_PLUGIN_NAME = 'nvidia-device-plugin-daemonset';
+
+const containerSchema = z.object({
+  name: z.string(),
+  image: z.string(),
+  command: z.array(z.string()).optional(),
+  env: z.array(z.object({ name: z.string(), value: z.string().optional() })).optional(),
+  resources: z.object({ limits: z.record(z.string(), z.string()).optional() }).optional(),
+});
+
+export const labPodSchema = z.object({
+  metadata: metadataSchema,
+  spec: z.object({ nodeName: z.string().optional(), containers: z.array(containerSchema) }),
+  status: z.object({
+    phase: z.string().optional(),
+    conditions: z.array(z.object({ type: z.string(), reason: z.string().optional() })).optional(),
+  }),
+});
+
+export type LabPod = z.infer<typeof labPodSchema>;
+export type Container = z.infer<typeof containerSchema>;
+
+/** What the kubelet needs of a device plugin. */
+export interface DeviceManager {
+  start(): Promise<void>;
+  stop(): Promise<void>;
+  /** Gives the UUIDs of the pod's GPUs. */
+  admit(pod: LabPod): string[];
+  release(pod: LabPod): void;
+}

@@ -1,0 +1,20 @@
+import { readBootId, readUptimeMs } from '../../adapters/host/procfs.ts';
+import type { HostStart } from '../../checks/host/host-state.ts';
+import type { NodeReport } from '../../model/resources/gpu-node.ts';
+import { isoTime } from '../../model/time.ts';
+
+export type Boot = HostStart & Pick<NodeReport, 'bootId' | 'bootSeenAt'>;
+
+/** Works out how much of an earlier agent's report still applies. */
+export async function readBoot(hostRoot: string, stored: NodeReport | undefined): Promise<Boot> {
+  const bootId = await readBootId(hostRoot);
+  const restored = stored?.bootId === bootId ? stored : undefined;
+  return {
+    bootId,
+    bootSeenAt: restored?.bootSeenAt ?? isoTime(Date.now()),
+    stored,
+    restored,
+    isFirstSight: !stored?.kernelLog,
+    uptimeMs: await readUptimeMs(hostRoot),
+  };
+}

@@ -1,0 +1,28 @@
+import type { CordonCause, Isolation } from '../../model/isolation.ts';
+import { offersPluginGpus } from '../../model/resources/core.ts';
+import type { Context } from '../context.ts';
+
+type Surroundings = Pick<Context, 'view' | 'settings'>;
+
+/** A plugin that is restarting offers nothing, so only a slice shows that DRA has taken over. */
+export function usesDevicePlugin({ view, settings }: Surroundings, node: string): boolean {
+  if (offersPluginGpus(view.nodes.get(node)) || !view.slices.isServed) return true;
+  if (view.slicesByNode.count(node) > 0) return false;
+  const gpus = view.residents(node);
+  if (gpus.some(({ isolation }) => isolation?.cause === 'DevicePlugin')) return true;
+  const hadSlices = gpus.some(({ devices }) => devices.length > 0);
+  return settings.deviceResourceType === 'DEVICE_PLUGIN' && !hadSlices;
+}
+
+/** How holds keep pods off a node's GPUs. */
+export function isolationOf(context: Surroundings, node: string): Isolation {
+  const cause = findCordonCause(context, node);
+  return cause ? { mode: 'Cordon', cause } : { mode: 'DeviceTaint' };
+}
+
+function findCordonCause(context: Surroundings, node: string): CordonCause | undefined {
+  const { view, settings } = context;
+  if (usesDevicePlugin(context, node)) return 'DevicePlugin';
+  const isChosen = settings.cordoning(view.nodes.get(node)?.metadata.labels);
+  return view.whyNoTaints ?? (isChosen ? 'Setting' : undefined);
+}
