@@ -49,8 +49,10 @@ addSettings(program.command('agent'), AGENT_SETTINGS)
   .description("check one node's GPUs, report on them and carry out the controller's orders")
   .action(async (flags: Record<string, unknown>) => {
     const settings = await readSettings(AGENT_SETTINGS, flags);
-    const { agent } = await import('./commands/agent.ts');
-    process.exitCode = await agent(settings);
+    const run = settings.standalone
+      ? (await import('./commands/standalone.ts')).standalone
+      : (await import('./commands/agent.ts')).agent;
+    process.exitCode = await run(settings);
   });
 
 acceptUpstreamFlags(addSettings(program.command('controller'), CONTROLLER_SETTINGS))

@@ -1,27 +1,15 @@
 import { setMaxListeners } from 'node:events';
 import { pino, type Logger } from 'pino';
-import { KubeClient } from '../adapters/kube/client.ts';
-import { ClusterAccess, ownNamespace } from '../adapters/kube/cluster-access.ts';
-import { requireAccess } from '../adapters/kube/preflight.ts';
-import { Transport } from '../adapters/kube/transport.ts';
 import { pause } from '../adapters/timing.ts';
 import { listen, metricsApp, probeApp } from '../exporter/http-server.ts';
 import { PROCESS_METRICS } from '../exporter/process-metrics.ts';
 import { expose, type Exposition } from '../exporter/registry.ts';
 import { messageOf } from '../model/errors.ts';
-import type { Permission } from '../model/permissions.ts';
 import type { ServiceSettings } from '../model/settings/definitions.ts';
 import type { ProcessSnapshot } from '../model/snapshots.ts';
 import { shutdownSignal } from './shutdown-signal.ts';
 
 const SHUTDOWN_LIMIT_MS = 8000;
-
-export interface Connection {
-  access: ClusterAccess;
-  client: KubeClient;
-  namespace: string;
-  log: Logger;
-}
 
 export interface Service {
   readonly isReady: boolean;
@@ -29,23 +17,13 @@ export interface Service {
   run(signal: AbortSignal): Promise<void>;
 }
 
-/** Finds the cluster, and stops with the fix if it lacks something that this role needs. */
-export async function connect(
-  role: string,
-  settings: ServiceSettings,
-  permissions: Permission[],
-): Promise<Connection> {
-  const access = new ClusterAccess(settings.kubeconfig);
-  const client = new KubeClient(new Transport(access));
-  const namespace = settings.namespace ?? ownNamespace();
-  await requireAccess(client, permissions, namespace);
-  const log = pino({
-    level: settings.logLevel,
+export function loggerFor(role: string, { logLevel }: ServiceSettings): Logger {
+  return pino({
+    level: logLevel,
     base: { role },
     timestamp: pino.stdTimeFunctions.isoTime,
     formatters: { level: (level) => ({ level }) },
   });
-  return { access, client, namespace, log };
 }
 
 /** Serves a role's two ports and runs it until it is told to end. Returns the exit code. */

@@ -1,8 +1,9 @@
 import { canonicalUuid } from '../model/gpu-uuid.ts';
 import { keepsPodsAway } from '../model/resources/dra.ts';
-import { holdsInForce } from '../model/resources/gpu.ts';
 import type { FleetSnapshot } from '../model/snapshots.ts';
+import { ACTIVE_CHECK_METRICS } from './active-check-metrics.ts';
 import { FABRIC_METRICS } from './fabric-metrics.ts';
+import { HOLD_METRICS } from './hold-metrics.ts';
 import { byLabel, epochSeconds, type Metric } from './metric.ts';
 
 export const CONTROLLER_METRICS: Metric<FleetSnapshot>[] = [
@@ -12,30 +13,7 @@ export const CONTROLLER_METRICS: Metric<FleetSnapshot>[] = [
     labels: ['health'],
     samples: ({ gpusByHealth }) => byLabel('health', gpusByHealth),
   },
-  {
-    name: 'hold_start_timestamp_seconds',
-    help: 'When each hold that is in force began.',
-    labels: ['uuid', 'node', 'reason', 'action'],
-    samples: ({ troubled }) =>
-      troubled.flatMap((status) =>
-        holdsInForce(status).map(({ reason, action, since }) => ({
-          labels: { uuid: status.uuid, node: status.node, reason, action },
-          value: epochSeconds(since),
-        })),
-      ),
-  },
-  {
-    name: 'deferral_start_timestamp_seconds',
-    help: 'Since when the mode, a switch or a brake has kept back an action that the policy asks for.',
-    labels: ['uuid', 'node', 'reason', 'action', 'cause'],
-    samples: ({ troubled }) =>
-      troubled.flatMap(({ uuid, node, deferred }) =>
-        deferred.map(({ reason, action, cause, since }) => ({
-          labels: { uuid, node, reason, action, cause },
-          value: epochSeconds(since),
-        })),
-      ),
-  },
+  ...HOLD_METRICS,
   {
     name: 'eviction_blocked_start_timestamp_seconds',
     help: 'Since when a pod that should leave a GPU could not be removed.',
@@ -56,6 +34,37 @@ export const CONTROLLER_METRICS: Metric<FleetSnapshot>[] = [
           ? [{ labels: { uuid, node, step: repair.step }, value: epochSeconds(repair.startedAt) }]
           : [],
       ),
+  },
+  {
+    name: 'reboot_request_start_timestamp_seconds',
+    help: 'Since when a GPU has needed a reboot of its node. In the state `Rebooted` it has had one, and is still held.',
+    labels: ['uuid', 'node', 'reason', 'state'],
+    samples: ({ troubled }) =>
+      troubled.flatMap(({ uuid, node, rebootRequest }) => {
+        if (!rebootRequest) return [];
+        const { reason, state, since } = rebootRequest;
+        return [{ labels: { uuid, node, reason, state }, value: epochSeconds(since) }];
+      }),
+  },
+  {
+    name: 'reboot_start_timestamp_seconds',
+    help: 'When each drain for `--reboot-command` began, with the step that it is at.',
+    labels: ['node', 'step'],
+    samples: ({ reboots }) =>
+      reboots.map(({ node, step, startedAt }) => ({
+        labels: { node, step },
+        value: epochSeconds(startedAt),
+      })),
+  },
+  {
+    name: 'stuck_pod_start_timestamp_seconds',
+    help: "Since when a pod's GPU could not be prepared, once that is past `--stuck-pod-limit`.",
+    labels: ['namespace', 'pod', 'node', 'cause'],
+    samples: ({ stuckPods }) =>
+      stuckPods.map(({ namespace, name: pod, node, cause, since }) => ({
+        labels: { namespace, pod, node, cause },
+        value: epochSeconds(since),
+      })),
   },
   {
     name: 'driver_taint',
@@ -143,5 +152,6 @@ export const CONTROLLER_METRICS: Metric<FleetSnapshot>[] = [
     samples: ({ cordons }) =>
       cordons.map(({ node, since }) => ({ labels: { node }, value: epochSeconds(since) })),
   },
+  ...ACTIVE_CHECK_METRICS,
   ...FABRIC_METRICS,
 ];

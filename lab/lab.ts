@@ -6,6 +6,7 @@ import { join } from 'node:path';
 import { destination, pino } from 'pino';
 import type { KubeClient } from '../adapters/kube/client.ts';
 import { CREDENTIALS_SECRET, rbacManifests } from '../model/permissions.ts';
+import { ACTIVE_CHECKS } from '../model/resources/active-check.ts';
 import { COMPOSABILITY_REQUESTS, COMPOSABLE_RESOURCES } from '../model/resources/composability.ts';
 import { GPU_PAUSES, GPU_SILENCES } from '../model/resources/controls.ts';
 import { NODES } from '../model/resources/core.ts';
@@ -45,6 +46,7 @@ const BRISK_CONTROLLER: Flags = {
   fabricProbeInterval: '500ms',
   fabricPollInterval: '500ms',
   retryDelay: '300ms',
+  activeCheckIdleTime: '500ms',
 };
 
 const BASE_MANIFESTS = [
@@ -58,6 +60,7 @@ const CUSTOM_KINDS = [
   GPU_NODES,
   GPU_PAUSES,
   GPU_SILENCES,
+  ACTIVE_CHECKS,
   COMPOSABILITY_REQUESTS,
   COMPOSABLE_RESOURCES,
 ];

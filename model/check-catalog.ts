@@ -104,6 +104,14 @@ export const CHECK_CATALOG = {
     reads: 'The commands of `customChecks`',
     reasons: ['HardwareCheckFailed', 'WorkloadCheckFailed', 'CustomCheckError'],
   },
+  active: {
+    reads: 'The output of ActiveChecks, and saved `dcgmi diag -j`',
+    reasons: ['ActiveCheckFailed', 'NodeTestFailed', 'DiagnosticError'],
+  },
+  prepare: {
+    reads: "The kubelet's `FailedPrepareDynamicResources` Events",
+    reasons: ['PrepareFailed', 'PrepareBlocked'],
+  },
   fabric: {
     reads: "The composable fabric's manager: what it says of each attached GPU",
     reasons: ['FabricCritical'],

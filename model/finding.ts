@@ -13,8 +13,9 @@ export const findingSchema = z.object({
   evidence: z.string().optional().describe('The log line or reading behind it.'),
   xid: z.int().optional(),
   customCheck: z.string().optional().describe('The name of the custom check that made it.'),
+  activeCheck: z.string().optional().describe('The name of the ActiveCheck that made it.'),
   since: timestamp,
-  lastSeen: timestamp.optional().describe('When the kernel last logged it.'),
+  lastSeen: timestamp.optional().describe('When the kernel last logged it, or its test last ran.'),
   historic: z.boolean().optional().describe('Logged before gpuwarden first saw the node.'),
 });
 
@@ -48,8 +49,9 @@ export function observe(
   return { check, reason, message: plainLine(message), evidence: evidence && plainLine(evidence) };
 }
 
-export function findingKey({ check, reason, xid, customCheck }: Observation): string {
-  return `${check}/${reason}/${xid ?? customCheck ?? ''}`;
+export function findingKey(observation: Observation): string {
+  const { check, reason, xid, customCheck, activeCheck } = observation;
+  return `${check}/${reason}/${xid ?? customCheck ?? activeCheck ?? ''}`;
 }
 
 /** Dates observations, keeping the start time of each one that was already known. */

@@ -21,6 +21,7 @@ export const NEXT_STEPS: Record<Reason, string> = {
   XidWarning: "If it keeps coming, look the code up in NVIDIA's Xid catalog.",
   LeftoverProcess: 'Stop the process, unless it should be there.',
   WorkloadCheckFailed: 'Clear up what the check names. It ends once the check passes.',
+  PrepareBlocked: "Read the pod's Events, then mend its claim or NVIDIA's DRA plugin.",
   SensorUnreadable: 'Run nvidia-smi -q, which says why the sensor cannot be read.',
   EarlierFault: 'Nothing needs doing now. If it comes back, have the hardware inspected.',
 
@@ -39,6 +40,9 @@ export const NEXT_STEPS: Record<Reason, string> = {
   RemapPending: RESET_WHEN_IDLE,
   DrainAndReset: RESET_WHEN_IDLE,
   UncorrectableEcc: RESET_WHEN_IDLE,
+  PrepareFailed: "Reset the GPU and restart NVIDIA's DRA plugin. Its log has the error.",
+  ActiveCheckFailed:
+    'Reset the idle GPU and run the check again. If it still fails, have it inspected.',
   FatalXid: RESET,
   ResetRequired: RESET,
   RebootRequired: REBOOT,
@@ -58,6 +62,7 @@ export const NEXT_STEPS: Record<Reason, string> = {
   NodeRebootRequired: REBOOT,
   NvSwitchFatal: `${REBOOT} If it comes back, have the baseboard inspected.`,
   NvSwitchLost: `${REBOOT} If it stays away, have the baseboard inspected.`,
+  NodeTestFailed: "Read the check's output, inspect the links that it names, and run it again.",
   GpuCountLow: RESEAT,
   DriverMismatch:
     'Reboot when running work has finished, or install the libraries of the loaded module.',
@@ -85,6 +90,7 @@ export const NEXT_STEPS: Record<Reason, string> = {
   Draining: 'To bring it back, run nvidia-smi drain -m 0, with -p and its address.',
   DriverUpgrade: 'Wait for the upgrade to finish.',
   DriverUpgradeOverrun: "Read the logs of the GPU Operator, and of the node's driver pod.",
+  DiagnosticError: 'Mend what the message names, and run the diagnostic again.',
   NoGpu: 'If there should be one, look for it with lspci -d 10de:.',
   UnrecognisedInput: 'Save the whole output of nvidia-smi -q and of dmesg, and check those.',
 };

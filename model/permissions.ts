@@ -1,3 +1,5 @@
+import { ACTIVE_CHECKS } from './resources/active-check.ts';
+import { CHECK_PRIORITY_CLASS, JOBS, PRIORITY_CLASSES } from './resources/check-job.ts';
 import {
   COMPOSABILITY_REQUESTS,
   COMPOSABLE_RESOURCES,
@@ -42,7 +44,11 @@ export const OBSERVE_PERMISSIONS: Permission[] = [
   { resource: RESOURCE_CLAIMS, verbs: READ },
   { resource: DEVICE_TAINT_RULES, verbs: [...READ, 'delete'] },
   { resource: PODS, verbs: ['list'] },
-  { resource: EVENTS, verbs: ['create'] },
+  { resource: PODS, verbs: ['watch'], local: true },
+  { resource: EVENTS, verbs: ['list', 'watch', 'create'] },
+  { resource: ACTIVE_CHECKS, verbs: READ },
+  { resource: ACTIVE_CHECKS, subresource: 'status', verbs: ['update'] },
+  { resource: JOBS, verbs: [...READ, 'delete'], local: true },
   { resource: LEASES, verbs: [...READ, 'create', 'update'], local: true },
 ];
 
@@ -54,6 +60,11 @@ export const ENFORCE_PERMISSIONS: Permission[] = [
   { resource: NAMESPACES, verbs: ['get'] },
   // For cordons, and the labels that pause the GPU Operator's monitoring pods.
   { resource: NODES, verbs: ['patch'] },
+  { resource: NODES, subresource: 'status', verbs: ['patch'] },
+  { resource: JOBS, verbs: ['create', 'patch'], local: true },
+  { resource: RESOURCE_CLAIMS, verbs: ['create', 'delete'], local: true },
+  { resource: PODS, subresource: 'log', verbs: ['get'], local: true },
+  { resource: PRIORITY_CLASSES, verbs: ['create', 'patch'], name: CHECK_PRIORITY_CLASS },
 ];
 
 export const FABRIC_PERMISSIONS: Permission[] = [

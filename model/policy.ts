@@ -10,6 +10,7 @@ const BLIND_SPOTS: Reason[] = [
   'SysfsUnreadable',
   'CustomCheckError',
   'AllocationsUnreadable',
+  'PrepareBlocked',
 ];
 
 // Not knowing must never take a GPU out, whatever the settings say.

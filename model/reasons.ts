@@ -36,6 +36,9 @@ export const POLICY_TABLE = {
     ...row('Healthy', 'None', 'Taint', 'A custom check found something that a workload caused.'),
     faultClass: 'Workload',
   },
+  PrepareBlocked: note(
+    "A pod cannot start on the GPU, because of its claim or the DRA driver's state.",
+  ),
   SensorUnreadable: note('nvidia-smi prints ERR! for one sensor, which proves nothing.'),
   EarlierFault: note(
     'A saved log has a fault from before the driver was last loaded, and the GPU reads well now.',
@@ -73,6 +76,13 @@ export const POLICY_TABLE = {
     'Taint',
     'Memory has had an uncorrectable error since the last reset.',
   ),
+  PrepareFailed: row(
+    'Faulty',
+    'Reset',
+    'Taint',
+    'The DRA driver keeps failing to prepare the GPU for a pod, which is removed.',
+  ),
+  ActiveCheckFailed: row('Faulty', 'Reset', 'Taint', 'The GPU has failed an active check.'),
   FatalXid: row(
     'Faulty',
     'Reset',
@@ -151,6 +161,12 @@ export const POLICY_TABLE = {
     'Taint',
     'An NVSwitch no longer answers on the PCI bus. Holds every GPU of the node.',
   ),
+  NodeTestFailed: row(
+    'Faulty',
+    'None',
+    'Taint',
+    'The node has failed an active check of all its GPUs together. Holds each of them.',
+  ),
   GpuCountLow: row('Faulty', 'Reboot', 'Observe', 'The node has fewer GPUs than are expected.'),
   DriverMismatch: row(
     'Degraded',
@@ -188,6 +204,7 @@ export const POLICY_TABLE = {
     'The GPU Operator is upgrading the driver, which is left alone meanwhile.',
   ),
   DriverUpgradeOverrun: unknown('That upgrade has failed, or has outlasted its time limit.'),
+  DiagnosticError: unknown('A saved `dcgmi diag` could not run, or failed for its configuration.'),
   NoGpu: unknown('`gpuwarden check` found no NVIDIA GPU on the host.'),
   UnrecognisedInput: unknown(
     '`gpuwarden check` could not make sense of a file, or of a part of it.',
@@ -205,6 +222,8 @@ export const HOLD_ONLY_REASONS = {
   NodeMaintenance: 'The Node has one of the conditions of `--maintenance-conditions`.',
   SwappedOut:
     'The GPU was swapped for a loss or a failed reset, and counts as bad until `--swap-quarantine` has passed.',
+  NodeReboot: 'Another GPU of the node needs a reboot, for which `--reboot-command` drains all.',
+  Retesting: 'The GPU has been repaired, and has yet to pass the active checks that follow that.',
   RepeatOffender: 'The GPU has had too many hardware faults, and waits for a person.',
 };
 

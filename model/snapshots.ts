@@ -2,10 +2,11 @@
 import type { Health } from './health.ts';
 import type { Isolation } from './isolation.ts';
 import type { FaultClass } from './reasons.ts';
+import type { ActiveCheck } from './resources/active-check.ts';
 import type { ComposableResource } from './resources/composability.ts';
 import type { GpuPause, GpuSilence } from './resources/controls.ts';
-import type { Orphan, ReportedGpu } from './resources/gpu-node.ts';
-import type { GpuStatus } from './resources/gpu.ts';
+import type { Orphan, Reboot, ReportedGpu } from './resources/gpu-node.ts';
+import type { CheckResult, GpuStatus } from './resources/gpu.ts';
 import type { Finding } from './finding.ts';
 
 /** Readings in base units. One that could not be taken is absent. */
@@ -62,6 +63,15 @@ export interface HostSnapshot {
   customChecks: CustomCheckRun[];
 }
 
+export interface SlurmSnapshot {
+  isUp: boolean;
+  drainedBy?: 'gpuwarden' | 'other' | 'nobody';
+}
+
+export interface StandaloneSnapshot extends HostSnapshot, Pick<FleetSnapshot, 'troubled'> {
+  slurm: SlurmSnapshot | undefined;
+}
+
 export const NO_READINGS: HostSnapshot = {
   gpus: [],
   unnamed: [],
@@ -70,6 +80,22 @@ export const NO_READINGS: HostSnapshot = {
   infinibandPorts: [],
   customChecks: [],
 };
+
+export interface StuckPodSummary {
+  namespace: string;
+  name: string;
+  node: string;
+  cause: 'Device' | 'Driver' | 'Claim';
+  since: string;
+}
+
+export interface ActiveCheckSnapshot {
+  check: ActiveCheck;
+  /** Runs that this process has seen end. */
+  runs: Record<CheckResult['result'] | 'gave_way', number>;
+  /** The GPUs whose last result is no pass. */
+  troubled: { uuid: string; node: string; last: CheckResult }[];
+}
 
 export interface FleetSnapshot {
   gpusByHealth: Record<Health, number>;
@@ -84,7 +110,10 @@ export interface FleetSnapshot {
   silences: GpuSilence[];
   /** Only resources with an attach or detach under way. */
   operations: ComposableResource[];
-  evictions: { Drain: number; ForceEvict: number };
+  evictions: { Drain: number; ForceEvict: number; StuckPod: number };
+  stuckPods: StuckPodSummary[];
+  reboots: (Reboot & { node: string })[];
+  activeChecks: ActiveCheckSnapshot[];
   taintsAvailable: boolean;
   gpusByIsolation: (Isolation & { count: number })[];
   cordons: { node: string; since: string }[];

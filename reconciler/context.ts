@@ -8,6 +8,7 @@ import type { Ages } from './fleet/ages.ts';
 import type { ClusterView } from './fleet/cluster-view.ts';
 import type { FleetLoad } from './fleet/fleet-load.ts';
 import type { PodNames } from './fleet/pod-names.ts';
+import type { StuckPods } from './stuck-pods/stuck-pods.ts';
 
 /** What every behaviour of the controller works with. */
 export interface Context {
@@ -18,6 +19,7 @@ export interface Context {
   events: EventRecorder;
   load: FleetLoad;
   podNames: PodNames;
+  stuckPods: StuckPods;
   ruleAges: Ages<DeviceTaintRule>;
   cordonAges: Ages<Node>;
   evictions: FleetSnapshot['evictions'];

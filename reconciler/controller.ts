@@ -7,9 +7,11 @@ import { LeaderElection } from '../adapters/kube/leader-election.ts';
 import { Transport } from '../adapters/kube/transport.ts';
 import { TIMED_OUT, untilAborted, within } from '../adapters/timing.ts';
 import { FabricReachability } from '../checks/fabric-reachability.ts';
+import { sameJson } from '../model/same-json.ts';
 import type { ControllerSettings } from '../model/settings/definitions.ts';
 import type { FleetSnapshot, ProcessSnapshot } from '../model/snapshots.ts';
 import { MINUTE, SECOND } from '../model/time.ts';
+import { CheckReconciler } from './active-checks/check-reconciler.ts';
 import { Collector } from './collector.ts';
 import type { Context } from './context.ts';
 import { Ages } from './fleet/ages.ts';
@@ -24,6 +26,7 @@ import { MachineReconciler } from './machines/machine-reconciler.ts';
 import { OrphanWatch } from './orphans/orphan-watch.ts';
 import { reconcileNode } from './reconcile-node.ts';
 import { RequestReconciler } from './requests/request-reconciler.ts';
+import { StuckPods } from './stuck-pods/stuck-pods.ts';
 import { substanceOfCordon, substanceOfRule } from './taints/enforcement.ts';
 import { connectTriggers, triggerEverything, type Triggers } from './triggers.ts';
 import { WorkQueue, type WorkQueueOptions } from './work-queue.ts';
@@ -55,6 +58,8 @@ export class Controller {
   readonly #election: LeaderElection | undefined;
   readonly #nodes: WorkQueue;
   readonly #controls: WorkQueue;
+  readonly #checks: CheckReconciler;
+  readonly #checkQueue: WorkQueue;
   readonly #fabric: FabricParts | undefined;
   readonly #log: Logger;
   readonly #triggers: Triggers = {
@@ -83,9 +88,10 @@ export class Controller {
       events: new EventRecorder(unguarded, log),
       load: new FleetLoad(view, settings),
       podNames: new PodNames(client),
+      stuckPods: new StuckPods(client, view, settings.stuckPodLimit),
       ruleAges: new Ages(view.rules, substanceOfRule),
       cordonAges: new Ages(view.nodes, substanceOfCordon),
-      evictions: { Drain: 0, ForceEvict: 0 },
+      evictions: { Drain: 0, ForceEvict: 0, StuckPod: 0 },
     };
     this.#context = context;
     this.#log = log;
@@ -96,12 +102,21 @@ export class Controller {
       reconcileNode(context, node, revisit),
     );
     this.#controls = this.#queue('controls', 1, (_, revisit) => expireControls(context, revisit));
+    this.#checks = new CheckReconciler(context);
+    // All in one pass, since checks compete for GPUs and depend on each other.
+    this.#checkQueue = this.#queue('active-checks', 1, (_, revisit) =>
+      this.#checks.reconcile(revisit),
+    );
     this.#fabric =
       connectFabric && this.#fabricParts(connectFabric(() => this.#requireFabricAuthority()));
 
     connectTriggers(view, this.#triggers);
     recordNodeFindings(context, () => this.#mayAct);
     for (const controls of [view.pauses, view.silences]) controls.onChange(() => this.#resync());
+    view.activeChecks.onChange((current, previous) => {
+      const substance = (check: typeof current) => [check?.metadata.uid, check?.spec];
+      if (!sameJson(substance(current), substance(previous))) this.#resync();
+    });
     view.taintSupport.onChange = () => this.#resync();
     for (const informer of view.informers) informer.onFresh = () => this.#resync();
   }
@@ -119,6 +134,7 @@ export class Controller {
     const parts = this.#fabric;
     return fleetSnapshot(
       this.#context,
+      this.#checks.snapshot(),
       parts && { isUp: parts.reachability.isUp, orphans: parts.orphans.all() },
     );
   }
@@ -169,7 +185,7 @@ export class Controller {
   }
 
   get #queues(): WorkQueue[] {
-    const own = [this.#nodes, this.#controls];
+    const own = [this.#nodes, this.#controls, this.#checkQueue];
     return this.#fabric ? [...own, this.#fabric.machines, this.#fabric.requests] : own;
   }
 
@@ -186,6 +202,7 @@ export class Controller {
   #resync(): void {
     if (!this.#mayAct) return;
     this.#controls.add('expiry');
+    this.#checkQueue.add('all');
     triggerEverything(this.#context.view, this.#triggers);
   }
 

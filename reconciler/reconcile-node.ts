@@ -1,8 +1,8 @@
 import { MAINTENANCE_UNTIL_ANNOTATION } from '../model/resources/core.ts';
 import { showsGpu } from '../model/resources/gpu-node.ts';
-import { GPUS } from '../model/resources/gpu.ts';
+import { GPUS, RETIRED_LIFE_MS } from '../model/resources/gpu.ts';
 import { settingsOn } from '../model/settings/node-overrides.ts';
-import { DAY, SECOND } from '../model/time.ts';
+import { SECOND } from '../model/time.ts';
 import type { Context } from './context.ts';
 import { evictPods } from './eviction/evict-pods.ts';
 import { isolationOf } from './fleet/isolation.ts';
@@ -12,13 +12,15 @@ import { planNode } from './holds/plan-node.ts';
 import { storeStatus, type GpuWithStatus } from './holds/store-status.ts';
 import { syncMonitoringPods } from './orders/monitoring-pods.ts';
 import { withdrawLapsedOrder } from './orders/order-desk.ts';
+import { syncRebootCondition } from './repair/reboot-condition.ts';
+import { rebootNode } from './repair/reboot-node.ts';
 import { repairGpu } from './repair/repair-gpu.ts';
 import { restartPluginAfterRepair } from './repair/restart-plugin.ts';
+import { removeStuckPods } from './stuck-pods/remove-stuck-pods.ts';
 import { liftCordon, placeCordon } from './taints/cordon.ts';
 import { syncRules } from './taints/sync-rules.ts';
 import type { Revisit } from './work-queue.ts';
 
-const RETIRED_LIFE_MS = 30 * DAY;
 const BRAKE_POLL_MS = 2 * SECOND;
 
 /** Brings one node's GPUs to what the policy says, in the order that keeps a reset safe. */
@@ -27,6 +29,7 @@ export async function reconcileNode(
   node: string,
   revisit: Revisit,
 ): Promise<void> {
+  await context.stuckPods.refresh(node, revisit);
   const gpus = await storeHolds(context, node);
   const statuses = gpus.map(({ status }) => status);
   // The cordon comes before the rules and goes after them, so that holds move without a gap.
@@ -38,6 +41,9 @@ export async function reconcileNode(
     await repairGpu(context, await evictPods(context, gpu, revisit), revisit);
     await expire(context, gpu, revisit);
   }
+  await removeStuckPods(context, node, revisit);
+  await syncRebootCondition(context, node);
+  await rebootNode(context, node, revisit);
   await restartPluginAfterRepair(context, node, revisit);
   await liftCordon(context, node, revisit);
   await syncMonitoringPods(context, node);
@@ -87,6 +93,9 @@ function factsOf(context: Context, name: string): NodeFacts {
     isolation,
     pluginPodsOn: (uuid) => view.pluginPodsOn(name, uuid),
     claimsOn: (devices) => view.claimsOn(devices),
+    isCheckClaim: (claim) => view.isCheckClaim(claim),
+    stuckPods: context.stuckPods.on(name),
+    activeChecks: view.activeChecks.all(),
     describeHolders: (holders) => podNames.describe(holders),
   };
 }

@@ -27,9 +27,15 @@ export function connectTriggers(view: ClusterView, triggers: Triggers): void {
   onIndexedChange(view.rules, view.rulesByNode, node);
   onIndexedChange(view.resources, view.resourcesByNode, node);
   onIndexedChange(view.resources, view.resourcesByRequest, (name) => triggers.request(name));
-  onIndexedChange(view.claims, view.claimsByDevice, (device) => {
-    for (const { status } of view.gpusByDevice.get(device)) node(status?.node);
+  const device = (key: string) => {
+    for (const { status } of view.gpusByDevice.get(key)) node(status?.node);
+  };
+  onIndexedChange(view.claims, view.claimsByDevice, device);
+  onIndexedChange(view.prepareFailures, view.prepareFailuresByPod, (uid) => {
+    for (const claim of view.claimsByPod.get(uid))
+      view.claimsByDevice.keysOf(claim).forEach(device);
   });
+  onIndexedChange(view.checkJobs, view.runsByGpu, (uuid) => node(view.gpu(uuid)?.status?.node));
   view.agents.onChange = node;
   view.gpuNodes.onChange((current, previous) => node((current ?? previous)?.metadata.name));
   view.requests.onChange((current, previous) =>

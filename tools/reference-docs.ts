@@ -2,6 +2,7 @@ import { AGENT_METRICS } from '../exporter/agent-metrics.ts';
 import { CONTROLLER_METRICS } from '../exporter/controller-metrics.ts';
 import { fullName, typeOf } from '../exporter/metric.ts';
 import { PROCESS_METRICS } from '../exporter/process-metrics.ts';
+import { SLURM_METRICS } from '../exporter/slurm-metrics.ts';
 import { CHECK_CATALOG, CHECKS } from '../model/check-catalog.ts';
 import { NEXT_STEPS } from '../model/next-steps.ts';
 import { HOLD_ONLY_REASONS, POLICY_TABLE, type Reason } from '../model/reasons.ts';
@@ -17,6 +18,7 @@ import {
   type Definitions,
 } from '../model/settings/definitions.ts';
 import { FABRIC_SETTINGS } from '../model/settings/fabric-settings.ts';
+import { STANDALONE_SETTINGS } from '../model/settings/standalone-settings.ts';
 import { XIDS_BY_REASON } from '../model/xid-catalog.ts';
 
 const GENERATED = '<!-- Generated from the code by `npm run docs`. -->';
@@ -95,6 +97,12 @@ ${settingsTable({ ...HOST_SETTINGS, ...EXPECTATION_SETTINGS })}
 
 ${settingsTable({ ...AGENT_ONLY_SETTINGS, ...TREND_SETTINGS })}
 
+## Standalone agent
+
+With Slurm it also takes \`--policy\`, \`--repeat-faults\` and \`--repeat-window\`.
+
+${settingsTable(STANDALONE_SETTINGS)}
+
 ## Controller
 
 ${settingsTable(CONTROLLER_ONLY_SETTINGS)}
@@ -115,6 +123,10 @@ A scrape reads only what is already in memory. A value that could not be read ha
 Add a \`node\` label when scraping.
 
 ${metricsTable(AGENT_METRICS)}
+
+## Standalone agent with Slurm, on the metrics port
+
+${metricsTable(SLURM_METRICS)}
 
 ## Controller, on the metrics port
 

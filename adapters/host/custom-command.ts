@@ -10,7 +10,7 @@ const CHROOT_FAILURES = [125, 126, 127];
 export type CommandOutcome =
   { exitCode: number; stdout: string; stderr: string } | { problem: string };
 
-/** One run of a custom check's command, in a process group that ends with it. */
+/** One run of a command from the settings, in a process group that ends with it. */
 export class CustomCommand {
   readonly outcome: Promise<CommandOutcome>;
   /** A process that is stuck in the driver outlives the outcome. */
@@ -18,7 +18,11 @@ export class CustomCommand {
   readonly processGroup: number | undefined;
   #hasEnded = false;
 
-  constructor(check: CustomCheck, hostRoot: string, env: Record<string, string>) {
+  constructor(
+    check: Pick<CustomCheck, 'command' | 'onHost' | 'timeout'>,
+    hostRoot: string,
+    env: Record<string, string>,
+  ) {
     const root = resolve(hostRoot);
     const isChrooted = check.onHost && root !== '/';
     const [program = '', ...args] = isChrooted ? ['chroot', root, ...check.command] : check.command;

@@ -33,6 +33,10 @@ const REMAP_FIELDS = [
 
 /** Asked for only where the driver lists them: one unknown field fails the whole query. */
 export const OPTIONAL_FIELDS = [
+  'serial',
+  'vbios_version',
+  'ecc.errors.corrected.aggregate.total',
+  'ecc.errors.uncorrected.aggregate.total',
   'gpu_recovery_action',
   'reset_status.reset_required',
   'reset_status.drain_and_reset_recommended',

@@ -163,7 +163,11 @@ export class KubeClient {
     resource: ResourceKind,
     { name, namespace, uid }: ObjectRef & { uid: string },
   ): Promise<void> {
-    const body = { preconditions: { uid } };
+    // A Job would otherwise leave its pods running.
+    const body = {
+      preconditions: { uid },
+      propagationPolicy: resource.kind === 'Job' ? 'Background' : undefined,
+    };
     try {
       await this.#through(resource, { name, namespace }, (path) =>
         this.transport.json({ method: 'DELETE', path, body }),

@@ -31,6 +31,7 @@ export async function deleteAsDisrupted(
   client: KubeClient,
   pod: Pod,
   message: string,
+  furtherCondition?: string,
 ): Promise<void> {
   const { name, namespace, uid } = pod.metadata;
   const condition = {
@@ -40,12 +41,13 @@ export async function deleteAsDisrupted(
     message,
     lastTransitionTime: isoTime(Date.now()),
   };
+  const further = furtherCondition ? [{ ...condition, type: furtherCondition }] : [];
   try {
     await client.transport.json({
       method: 'PATCH',
       path: objectPath(PODS, 'v1', { name, namespace, subresource: 'status' }),
       contentType: 'application/strategic-merge-patch+json',
-      body: { metadata: { uid }, status: { conditions: [condition] } },
+      body: { metadata: { uid }, status: { conditions: [condition, ...further] } },
     });
   } catch (error) {
     if (!hasStatus(error, 404, 409)) throw error;

@@ -51,7 +51,7 @@ async function missingCrds(client: KubeClient, permissions: Permission[]): Promi
   const problems: string[] = [];
   const installed: ResourceKind[] = [];
   for (const resource of resources) {
-    if (resource.group === '' || resource.group.endsWith('.k8s.io')) continue;
+    if (['', 'batch'].includes(resource.group) || resource.group.endsWith('.k8s.io')) continue;
     try {
       await client.discover(resource);
       installed.push(resource);

@@ -53,7 +53,7 @@ export class TaintSupport {
       const response = await this.#client.transport.open({ method: 'GET', path: '/metrics' });
       const splitter = new LineSplitter(MAX_LINE_LENGTH);
       for await (const chunk of response.setEncoding('utf8') as AsyncIterable<string>) {
-        for (const line of splitter.push(chunk)) if (GATE_OFF.test(line)) return false;
+        if (splitter.push(chunk).some((line) => GATE_OFF.test(line))) return false;
       }
       return true;
     } catch (error) {

@@ -9,6 +9,7 @@ import { UPGRADE_UNDER_WAY } from '../driver-upgrade.ts';
 import { LoggedFindings } from '../logged-findings.ts';
 import { checkRow, disproves } from '../smi-reading.ts';
 import { checkBus, checkDriver, visibilityFinding } from '../visibility.ts';
+import { CaseFile } from './case-file.ts';
 import { GpuTrends } from './gpu-trends.ts';
 import type { HostState } from './host-state.ts';
 
@@ -34,6 +35,7 @@ export class Slot {
   answer: SmiAnswer | undefined;
 
   readonly #host: HostState;
+  readonly #caseFile: CaseFile;
   #findings: Finding[];
   /** From the last row, and kept while no new one can be had. */
   #verdicts: Observation[];
@@ -56,6 +58,7 @@ export class Slot {
     this.presence = known.presence;
     this.holders = known.holders;
     this.#findings = known.findings ?? [];
+    this.#caseFile = new CaseFile(known.evidence, this.#findings);
     this.logged = new LoggedFindings(this.#findings);
     this.trends = new GpuTrends(host, this.#findings, () =>
       host.pastLinksOf(this.uuid, this.pciAddress),
@@ -83,9 +86,14 @@ export class Slot {
     return readAt >= this.#validFrom;
   }
 
+  keepEvidence(): void {
+    this.#caseFile.take(this.report(Date.now()).findings, Date.now());
+  }
+
   /** A reset or a removal looks like a loss, so readings do not count until `endChange`. */
   beginChange(): void {
     this.#validFrom = Infinity;
+    this.#caseFile.noteChange();
   }
 
   endChange(): void {
@@ -118,6 +126,7 @@ export class Slot {
       return this.trends.interrupt();
 
     this.#verdicts = checkRow(answer.row);
+    this.#caseFile.noteRow(answer.row, startedAtTime);
     this.trends.recordRow(answer.row, readAt);
     this.model = answer.row.model ?? this.model;
     this.logged.clear((finding) => {
@@ -130,14 +139,17 @@ export class Slot {
   report(now: number): ReportedGpu {
     const { pciAddress, uuid, minor, model, presence, holders } = this;
     const place = { pciAddress, uuid, minor, model, presence };
-    if (presence === 'Removed') return { ...place, findings: [], holders: [] };
+    if (presence === 'Removed')
+      return { ...place, findings: [], holders: [], evidence: this.#caseFile.evidence };
 
     const { doubt, observations: trends, bestLinks } = this.trends;
     const visibility = this.#confirmedVisibility() ?? (doubt && toBeConfirmed(doubt));
     const live = [...(visibility ? [visibility] : []), ...this.#verdicts, ...trends];
     const logged = this.logged.all().filter((finding) => !this.#mayYetComeUp(finding));
     this.#findings = [...logged, ...dated(live, this.#findings, now)];
-    return { ...place, findings: this.#findings, holders, bestLinks };
+    this.#caseFile.noteFindings(this.#findings, now);
+    const { evidence } = this.#caseFile;
+    return { ...place, findings: this.#findings, holders, bestLinks, evidence };
   }
 
   /** A driver that is starting can fail to bring a healthy GPU up at the first try. */

@@ -10,7 +10,7 @@ import { KERNEL_LOG, SavedFile, SWITCH_MANAGER_LOG } from './saved-file.ts';
 /** XML can come as one line. */
 const MAX_LINE_LENGTH = 4 * 1024 * 1024;
 const NOTHING_KNOWN =
-  'nothing in it is a kernel log, a bug report, or output of nvidia-smi (CSV needs its header)';
+  'nothing in it is a kernel log, a bug report, or output of dcgmi diag -j or nvidia-smi (CSV needs its header)';
 
 /** Judges saved logs and reports, told apart by content and joined by GPU. */
 export async function checkFiles(

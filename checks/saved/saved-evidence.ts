@@ -27,6 +27,7 @@ interface Identity {
 export class SavedEvidence {
   readonly nodeLog = new SavedFaults();
   readonly ports = new Map<string, InfinibandPort>();
+  hasDiagnostic = false;
   readonly #expectations: Expectations;
   readonly #gpus: SavedGpu[] = [];
   readonly #nodeReadings = new Map<string, Observation>();
@@ -36,7 +37,8 @@ export class SavedEvidence {
   }
 
   get isEmpty(): boolean {
-    return this.#gpus.length + this.ports.size + this.#nodeReadings.size === 0;
+    const known = this.#gpus.length + this.ports.size + this.#nodeReadings.size;
+    return known === 0 && !this.hasDiagnostic;
   }
 
   /** The latest GPU that agrees with all that is known of this one, or else a new one. */

@@ -1,3 +1,4 @@
+import { DcgmiReport } from './dcgmi-report.ts';
 import { ErrorLines } from './error-lines.ts';
 import type { FormatReader, Sink } from './format-reader.ts';
 import { SavedGpuListing, SavedPortListing } from './listings.ts';
@@ -35,7 +36,7 @@ export class SavedFile implements Sink {
 
   constructor(evidence: SavedEvidence) {
     this.evidence = evidence;
-    const readers = [QueryXml, QueryText, SmiTable, SavedGpuListing, SavedPortListing];
+    const readers = [DcgmiReport, QueryXml, QueryText, SmiTable, SavedGpuListing, SavedPortListing];
     this.#reports = readers.map((Reader) => new Reader(this));
   }
 

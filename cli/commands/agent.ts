@@ -1,18 +1,22 @@
 import { AGENT_METRICS } from '../../exporter/agent-metrics.ts';
 import { expose } from '../../exporter/registry.ts';
+import { UsageError } from '../../model/errors.ts';
 import { AGENT_PERMISSIONS } from '../../model/permissions.ts';
 import type { AgentSettings } from '../../model/settings/definitions.ts';
 import { required } from '../../model/settings/resolve.ts';
 import { Agent } from '../../reconciler/agent/agent.ts';
+import { connect } from '../connect.ts';
 import { keepMemoryFlat } from '../flat-memory.ts';
 import { requireHostRoot } from '../host-root.ts';
-import { connect, serve } from '../service.ts';
+import { loggerFor, serve } from '../service.ts';
 
 export async function agent(settings: AgentSettings): Promise<number> {
+  if (settings.slurm) throw new UsageError('slurm is on, which needs --standalone');
   const nodeName = required('node', settings.node);
   requireHostRoot(settings);
   keepMemoryFlat();
-  const { client, namespace, log } = await connect('agent', settings, AGENT_PERMISSIONS);
+  const { client, namespace } = await connect(settings, AGENT_PERMISSIONS);
+  const log = loggerFor('agent', settings);
   const service = await Agent.start({
     client,
     settings,

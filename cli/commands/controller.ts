@@ -3,8 +3,9 @@ import { expose } from '../../exporter/registry.ts';
 import { ENFORCE_PERMISSIONS, OBSERVE_PERMISSIONS } from '../../model/permissions.ts';
 import type { ControllerSettings } from '../../model/settings/definitions.ts';
 import { Controller } from '../../reconciler/controller.ts';
+import { connect } from '../connect.ts';
 import { fabricSetUp } from '../fabric.ts';
-import { connect, serve } from '../service.ts';
+import { loggerFor, serve } from '../service.ts';
 
 export async function controller(
   settings: ControllerSettings,
@@ -16,7 +17,8 @@ export async function controller(
     ...(settings.mode === 'enforce' ? ENFORCE_PERMISSIONS : []),
     ...(fabric?.permissions ?? []),
   ];
-  const { access, client, namespace, log } = await connect('controller', settings, permissions);
+  const { access, client, namespace } = await connect(settings, permissions);
+  const log = loggerFor('controller', settings);
   if (ignoredFlags.length > 0) {
     log.warn(
       { flags: ignoredFlags },

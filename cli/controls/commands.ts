@@ -76,6 +76,12 @@ export function addControlCommands(program: Command): void {
       ),
     );
 
+  command('run', 'run an ActiveCheck now, even a suspended one')
+    .argument('<check>', "the ActiveCheck's name")
+    .action((name: string, flags: Flags) =>
+      run(flags, ({ runCheck }, client) => runCheck(client, name)),
+    );
+
   command('resume', 'end every pause').action((flags: Flags) =>
     run(flags, ({ resume }, client) => resume(client)),
   );

@@ -5,6 +5,7 @@ import { Transport } from '../../adapters/kube/transport.ts';
 import { plainLine } from '../../model/text.ts';
 
 export * from './drain.ts';
+export * from './run-check.ts';
 export * from './stand-back.ts';
 
 const MAX_ATTEMPTS = 5;

@@ -7,6 +7,7 @@ const containerSchema = z.object({
   name: z.string(),
   image: z.string(),
   command: z.array(z.string()).optional(),
+  args: z.array(z.string()).optional(),
   env: z.array(z.object({ name: z.string(), value: z.string().optional() })).optional(),
   resources: z.object({ limits: z.record(z.string(), z.string()).optional() }).optional(),
 });

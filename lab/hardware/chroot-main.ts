@@ -21,6 +21,7 @@ export async function main(
 
   const name = args.at(-1) ?? '';
   if (program === 'modprobe') modprobe(tree, name, args.includes('-r'));
+  if (program === 'touch') tree.write(name, '');
   if (program === 'systemctl') await control(tree, name, args[0] === 'start');
   if (program === 'nvidia-persistenced') await control(tree, program, true);
   await stallIfTold(tree, args);

@@ -50,7 +50,8 @@ export class SimulatedHost {
     this.tree.write('smi/package.json', '{}');
     this.nvidiaSmi = this.#install('smi/nvidia-smi', 'lab-nvidia-smi');
     this.programFolder = dirname(this.#install('smi/bin/chroot', 'lab-chroot'));
-    for (const program of ['usr/bin/systemctl', 'usr/sbin/modprobe']) this.tree.write(program, '');
+    for (const program of ['usr/bin/systemctl', 'usr/bin/touch', 'usr/sbin/modprobe'])
+      this.tree.write(program, '');
 
     this.#kernel = setInterval(() => {
       this.#obeySysfsWrites();

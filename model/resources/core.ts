@@ -12,6 +12,9 @@ export const MAINTENANCE_UNTIL_ANNOTATION = 'gpuwarden.dev/maintenance-until';
 /** On a Node: its cordon is gpuwarden's, since this time. */
 export const CORDON_ANNOTATION = 'gpuwarden.dev/cordoned-at';
 
+/** True on a Node while one of its GPUs needs a reboot. */
+export const REBOOT_CONDITION = 'GpuRebootRequired';
+
 // A fleet's other Node annotations would only fill memory.
 const nodeAnnotations = z.object({
   [CORDON_ANNOTATION]: z.string().exactOptional(),
@@ -21,15 +24,38 @@ const nodeAnnotations = z.object({
   [OPENSHIFT_MACHINE_ANNOTATION]: z.string().exactOptional(),
 });
 
-const conditionsSchema = z.array(z.object({ type: z.string(), status: z.string() })).optional();
+const conditionSchema = z.object({
+  type: z.string(),
+  status: z.string(),
+  reason: z.string().optional(),
+  message: z.string().optional(),
+});
+
+// The kubelet's own messages would only fill memory too.
+const nodeConditionSchema = conditionSchema.transform((condition): typeof condition => {
+  const { type, status } = condition;
+  return type === REBOOT_CONDITION ? condition : { type, status };
+});
+
+const containerStateSchema = z.object({
+  waiting: z.object({ reason: z.string().optional(), message: z.string().optional() }).optional(),
+  terminated: z
+    .object({ exitCode: z.number(), reason: z.string().optional(), message: z.string().optional() })
+    .optional(),
+  running: z.object({ startedAt: z.string().nullish() }).optional(),
+});
 
 const nodeSchema = z.object({
   metadata: metadataSchema.extend({ annotations: nodeAnnotations.optional() }),
-  spec: z.object({ providerID: z.string().optional(), unschedulable: z.boolean().optional() }),
+  spec: z.object({
+    providerID: z.string().optional(),
+    unschedulable: z.boolean().optional(),
+    taints: z.array(z.object({ key: z.string(), effect: z.string() })).optional(),
+  }),
   status: z
     .object({
       capacity: z.record(z.string(), z.string()).optional(),
-      conditions: conditionsSchema,
+      conditions: z.array(nodeConditionSchema).optional(),
       nodeInfo: z.object({ systemUUID: z.string().optional() }).optional(),
     })
     .optional(),
@@ -37,13 +63,29 @@ const nodeSchema = z.object({
 
 const podSchema = z.object({
   metadata: metadataSchema.extend({
-    ownerReferences: z.array(z.object({ kind: z.string() })).optional(),
+    ownerReferences: z.array(z.object({ kind: z.string(), uid: z.string() })).optional(),
   }),
   spec: z.object({
     nodeName: z.string().optional(),
     nodeSelector: z.record(z.string(), z.string()).optional(),
   }),
-  status: z.object({ phase: z.string().optional(), conditions: conditionsSchema }).optional(),
+  status: z
+    .object({
+      phase: z.string().optional(),
+      reason: z.string().optional(),
+      message: z.string().optional(),
+      conditions: z.array(conditionSchema).optional(),
+      containerStatuses: z.array(z.object({ state: containerStateSchema.optional() })).optional(),
+    })
+    .optional(),
+});
+
+const eventSchema = z.object({
+  metadata: metadataSchema,
+  involvedObject: z.object({ uid: z.string().optional() }),
+  message: z.string().optional(),
+  firstTimestamp: z.string().nullish(),
+  lastTimestamp: z.string().nullish(),
 });
 
 const secretSchema = z.object({
@@ -63,6 +105,7 @@ const leaseSchema = z.object({
 
 export type Node = z.infer<typeof nodeSchema>;
 export type Pod = z.infer<typeof podSchema>;
+export type KubeEvent = z.infer<typeof eventSchema>;
 export type Lease = z.infer<typeof leaseSchema>;
 
 function coreKind<T extends KubeObject>(kind: string, schema: z.ZodType<T>): ResourceKind<T> {
@@ -73,13 +116,17 @@ export const NODES = coreKind('Node', nodeSchema);
 export const PODS = coreKind('Pod', podSchema);
 export const NAMESPACES = coreKind('Namespace', bareSchema);
 export const SECRETS = coreKind('Secret', secretSchema);
-export const EVENTS = coreKind('Event', bareSchema);
+export const EVENTS = coreKind('Event', eventSchema);
 export const LEASES = { ...coreKind('Lease', leaseSchema), group: 'coordination.k8s.io' };
 
-export function isReady({ status }: Node | Pod): boolean {
+export function hasCondition({ status }: Node | Pod, wanted: string): boolean {
   return (
-    status?.conditions?.some(({ type, status }) => type === 'Ready' && status === 'True') ?? false
+    status?.conditions?.some(({ type, status }) => type === wanted && status === 'True') ?? false
   );
+}
+
+export function isReady(object: Node | Pod): boolean {
+  return hasCondition(object, 'Ready');
 }
 
 export function isCordonOurs({ metadata, spec }: Node): boolean {

@@ -1,4 +1,5 @@
 import * as z from 'zod';
+import { ACTIVE_CHECKS, activeCheckSpecSchema, activeCheckStatusSchema } from './active-check.ts';
 import {
   COMPOSABILITY_REQUESTS,
   COMPOSABLE_RESOURCES,
@@ -54,6 +55,26 @@ const DEFINITIONS: Definition[] = [
     columns: [
       column('Finding', '.status.findings[0].reason'),
       column('Last order', '.spec.order.action'),
+      column('Reboot', '.spec.reboot.step'),
+    ],
+  },
+  {
+    resource: ACTIVE_CHECKS,
+    description: 'A test that runs as a Job on each idle GPU, or on each idle node.',
+    shape: { spec: activeCheckSpecSchema, status: activeCheckStatusSchema.optional() },
+    columns: [
+      column('Tool', '.spec.tool'),
+      column('Schedule', '.spec.schedule'),
+      column('State', '.status.conditions[0].reason'),
+      column('Passed', '.status.passed', 'integer'),
+      column('Failed', '.status.failed', 'integer'),
+      column('Errors', '.status.errors', 'integer'),
+      column('Running', '.status.running', 'integer'),
+      column('Waiting', '.status.waiting', 'integer'),
+      column('Last run', '.status.lastRunAt', 'date'),
+      wide('Reaction', '.spec.reaction'),
+      wide('Next run', '.status.nextRunAt'),
+      wide('Message', '.status.conditions[0].message'),
     ],
   },
   {

@@ -69,7 +69,12 @@ const claimSchema = z.object({
     .object({
       allocation: z
         .object({
-          devices: z.object({ results: z.array(allocationResultSchema).optional() }).optional(),
+          devices: z
+            .object({
+              results: z.array(allocationResultSchema).optional(),
+              config: z.array(z.object({})).optional(),
+            })
+            .optional(),
         })
         .optional(),
       reservedFor: z.array(consumerSchema).optional(),

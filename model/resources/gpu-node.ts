@@ -1,5 +1,7 @@
 import * as z from 'zod';
+import { evidenceSchema } from '../evidence.ts';
 import { findingSchema } from '../finding.ts';
+import { progressShape } from './gpu.ts';
 import { metadataSchema, timestamp, type ResourceKind } from './metadata.ts';
 
 export const holderSchema = z.object({
@@ -38,6 +40,7 @@ const reportedGpuSchema = z.object({
   bestLinks: bestLinksSchema
     .optional()
     .describe('The best that it has had at this address, in any boot.'),
+  evidence: evidenceSchema.optional().describe('On its latest incident in this boot.'),
 });
 
 const podResourcesSchema = z.object({
@@ -52,7 +55,7 @@ const podResourcesSchema = z.object({
 
 const orderSchema = z.object({
   id: z.string(),
-  action: z.enum(['Reset', 'Remove', 'Rescan']),
+  action: z.enum(['Reset', 'Remove', 'Rescan', 'Reboot']),
   uuid: z.string().describe('Empty while the GPU is not known by one.'),
   unnamed: z
     .array(z.string())
@@ -84,6 +87,12 @@ const pauseSchema = z.object({
   name: z.string(),
 });
 
+const rebootSchema = z.object({
+  step: z.enum(['Drain', 'Command', 'WaitForReboot']),
+  bootId: z.string(),
+  ...progressShape,
+});
+
 const orphanSchema = z.object({
   device: z.string().describe("The fabric's id."),
   uuid: z.string().optional(),
@@ -92,6 +101,7 @@ const orphanSchema = z.object({
 
 export const gpuNodeSpecSchema = z.object({
   order: orderSchema.optional().describe('What the controller last asked of the agent.'),
+  reboot: rebootSchema.optional().describe('Set while the node is drained for a reboot.'),
   podsToConfirm: z
     .array(z.string())
     .optional()
@@ -107,6 +117,7 @@ export const gpuNodeStatusSchema = z.object({
   bootSeenAt: timestamp.describe('When an agent first ran in this boot.'),
   gpus: z.array(reportedGpuSchema),
   findings: z.array(findingSchema).describe('Findings about the node as a whole.'),
+  canReboot: z.boolean().optional().describe('Whether the agent has a --reboot-command.'),
   kernelLog: z
     .object({ sequence: z.int().describe('Of the last driver record read in this boot, or -1.') })
     .optional(),
@@ -132,6 +143,7 @@ export type ReportedGpu = z.infer<typeof reportedGpuSchema>;
 export type BestLinks = z.infer<typeof bestLinksSchema>;
 export type KnownPort = z.infer<typeof knownPortSchema>;
 export type PodResources = z.infer<typeof podResourcesSchema>;
+export type Reboot = z.infer<typeof rebootSchema>;
 export type Orphan = z.infer<typeof orphanSchema>;
 export type Pause = z.infer<typeof pauseSchema>;
 export type Order = z.infer<typeof orderSchema>;
@@ -178,5 +190,6 @@ export function showsGpu(report: NodeReport | undefined, uuid: string): boolean 
 }
 
 export function describeOrder({ action, uuid }: Order): string {
+  if (action === 'Reboot') return 'Reboot of the node';
   return `${action} of ${uuid || 'a GPU with no known UUID'}`;
 }

@@ -1,10 +1,14 @@
 import * as z from 'zod';
+import { evidenceSchema } from '../evidence.ts';
 import { findingSchema } from '../finding.ts';
 import { ACTIONS, HEALTHS, REMEDIES } from '../health.ts';
 import { isolationSchema } from '../isolation.ts';
 import { FAULT_CLASSES, HOLD_REASONS } from '../reasons.ts';
+import { DAY } from '../time.ts';
 import { driverTaintSchema } from './dra.ts';
 import { metadataSchema, timestamp, type ResourceKind } from './metadata.ts';
+
+export const RETIRED_LIFE_MS = 30 * DAY;
 
 const deviceSchema = z.object({ driver: z.string(), pool: z.string(), device: z.string() });
 
@@ -55,13 +59,45 @@ export const progressShape = {
 };
 
 const repairSchema = z.object({
-  step: z.enum([...CLEARANCE_STEPS, 'ResettingOff', 'Withheld', 'Reset', 'Recheck', 'Failed']),
+  step: z.enum([
+    ...CLEARANCE_STEPS,
+    'ResettingOff',
+    'Withheld',
+    'Reset',
+    'Recheck',
+    'Retest',
+    'Failed',
+    'RetestFailed',
+  ]),
   bootId: z.string(),
   ...progressShape,
 });
 
+const rebootRequestSchema = z.object({
+  state: z.enum(['Open', 'Rebooted']).describe('One incident asks for one reboot only.'),
+  reason: z.enum([...HOLD_REASONS, 'ResetFailed']),
+  message: z.string(),
+  bootId: z.string(),
+  since: timestamp,
+});
+
+const checkResultSchema = z.object({
+  name: z.string(),
+  checkUid: z.string(),
+  result: z.enum(['pass', 'fail', 'error']).describe('error: the tool could not run.'),
+  message: z.string(),
+  job: z.string(),
+  startedAt: timestamp,
+  endedAt: timestamp,
+  failure: z
+    .object({ message: z.string(), since: timestamp, lastSeen: timestamp })
+    .optional()
+    .describe('Set from a fail until the next pass. An error changes nothing.'),
+});
+
 const pluginRestartSchema = z.object({
   since: timestamp,
+  isForced: z.boolean().optional().describe('The plugin itself may be what was wrong.'),
   message: z.string().describe('What it is doing, or what blocks it.'),
   pods: z
     .array(z.string())
@@ -113,6 +149,12 @@ export const gpuStatusSchema = z.object({
   pluginRestart: pluginRestartSchema
     .optional()
     .describe("Set from a repair until NVIDIA's plugin has been made to forget the fault."),
+  rebootRequest: rebootRequestSchema.optional(),
+  checks: z.array(checkResultSchema).optional().describe('The last result of each ActiveCheck.'),
+  evidence: z
+    .array(evidenceSchema.extend({ node: z.string(), pciAddress: z.string() }))
+    .optional()
+    .describe('On its latest incidents, for a return to the vendor.'),
   evictionBlocker: z.object({ message: z.string(), since: timestamp }).optional(),
   lastEvictionAt: timestamp.optional().describe('When a check last started evicting from it.'),
   faultTimes: z.array(timestamp),
@@ -130,6 +172,8 @@ export type Device = z.infer<typeof deviceSchema>;
 export type Hold = z.infer<typeof holdSchema>;
 export type Deferral = z.infer<typeof deferralSchema>;
 export type Repair = z.infer<typeof repairSchema>;
+export type RebootRequest = z.infer<typeof rebootRequestSchema>;
+export type CheckResult = z.infer<typeof checkResultSchema>;
 export type Progress = z.infer<z.ZodObject<typeof progressShape>>;
 export type GpuStatus = z.infer<typeof gpuStatusSchema>;
 export type Gpu = z.infer<typeof gpuSchema>;
@@ -161,6 +205,22 @@ export function isAutomatic({ owner }: Pick<Hold, 'owner'>): boolean {
 
 export function isForHardware(hold: Hold): boolean {
   return isAutomatic(hold) && hold.budget === 'Hardware';
+}
+
+/** Whether a brake or a silence keeps a hold from having its full effect. */
+export function isBraked(deferred: Deferral[], { reason }: Hold): boolean {
+  return (['Budget', 'History', 'Silenced'] as const).some((cause) =>
+    findDeferral(deferred, reason, cause),
+  );
+}
+
+/** Whether the reset has worked, as far as the driver says. */
+export function hasBeenReset(repair: Repair | undefined): boolean {
+  return ['Recheck', 'Retest', 'RetestFailed'].includes(repair?.step ?? '');
+}
+
+export function hasHold(status: GpuStatus | undefined, reason: Hold['reason']): boolean {
+  return holdsInForce(status).some((hold) => hold.reason === reason);
 }
 
 export function findDeferral(

@@ -2,6 +2,7 @@ import * as z from 'zod';
 import { MINUTE, SECOND } from '../time.ts';
 import { nodeFilterShape } from './node-filter.ts';
 import {
+  commandLine,
   duration,
   listOf,
   mapOf,
@@ -16,19 +17,10 @@ export const CUSTOM_CHECK_NAME = /^[a-z0-9]([\w.-]{0,61}[a-z0-9])?$/i;
 const MAX_CUSTOM_CHECKS = 32;
 
 const NAME_RULE = 'allowed: up to 63 letters, digits, "-", "_" and "."';
-const COMMAND_RULE =
-  'allowed: a list of a program and its arguments, such as [test, -e, /mnt/data]';
-
-// YAML would turn 570.10 into 570.1, and 010 into 10.
-const argument = z.union([z.string(), z.boolean()], {
-  error: 'allowed: text; put a number in quotes',
-});
 
 const customCheckSchema = mapOf({
   name: z.string({ error: NAME_RULE }).regex(CUSTOM_CHECK_NAME, NAME_RULE),
-  command: z
-    .array(argument.transform(String), { error: COMMAND_RULE })
-    .refine(([program]) => Boolean(program), COMMAND_RULE),
+  command: commandLine.schema,
   faultClass: z.preprocess(
     (given) => (typeof given === 'string' ? given.toLowerCase() : given),
     oneOf('hardware', 'workload').schema,

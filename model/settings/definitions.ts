@@ -2,8 +2,10 @@ import { policySchema } from '../policy.ts';
 import { EXPECTATION_SETTINGS, TREND_SETTINGS } from './check-settings.ts';
 import { FABRIC_SETTINGS } from './fabric-settings.ts';
 import { nodeOverrides } from './node-overrides.ts';
+import { STANDALONE_SETTINGS } from './standalone-settings.ts';
 import {
   bindAddress,
+  commandLine,
   conditionTypes,
   duration,
   nodeSelector,
@@ -89,7 +91,10 @@ export const HOST_SETTINGS = {
 } satisfies Definitions;
 
 export const AGENT_ONLY_SETTINGS = {
-  node: { type: objectName, help: 'The Node that this agent runs on (required)' },
+  node: {
+    type: objectName,
+    help: 'The Node that this agent runs on (required, unless standalone)',
+  },
   checkInterval: {
     type: duration('50ms'),
     fallback: '10s',
@@ -108,7 +113,7 @@ export const AGENT_ONLY_SETTINGS = {
   orderTimeout: {
     type: duration('100ms'),
     fallback: '2m',
-    help: 'How long one host command of a reset or removal may take',
+    help: 'How long one host command of a reset, removal or reboot may take',
   },
   pausableUnits: {
     type: unitNames,
@@ -120,6 +125,10 @@ export const AGENT_ONLY_SETTINGS = {
     type: duration(),
     fallback: '45s',
     help: 'How long daemons and monitoring pods get to close a GPU once they are stopped',
+  },
+  rebootCommand: {
+    type: commandLine,
+    help: 'With this, a node that needs a reboot is drained and then runs it, such as [touch, /var/run/reboot-required]',
   },
   podResourcesSocket: {
     type: text('path'),
@@ -205,6 +214,16 @@ export const CONTROLLER_ONLY_SETTINGS = {
     fallback: '1m',
     help: 'How long a workload may hold an unallocated GPU before it is tainted',
   },
+  stuckPodLimit: {
+    type: duration('1s', '30m'),
+    fallback: '5m',
+    help: 'How long the DRA driver may fail to prepare a GPU before that is held and its pod removed',
+  },
+  activeCheckIdleTime: {
+    type: duration(),
+    fallback: '1m',
+    help: 'How long a GPU is left to waiting workloads before an active check takes it',
+  },
   schedulerSettle: {
     type: duration(),
     fallback: '5s',
@@ -255,8 +274,12 @@ export const CHECK_SETTINGS = {
   },
   nodeOverrides: NODE_SETTINGS.nodeOverrides,
 } satisfies Definitions;
+/** A standalone agent decides for itself. */
+const { policy, repeatFaults, repeatWindow } = CONTROLLER_ONLY_SETTINGS;
 export const AGENT_SETTINGS = {
   ...AGENT_ONLY_SETTINGS,
+  ...STANDALONE_SETTINGS,
+  ...{ policy, repeatFaults, repeatWindow },
   ...HOST_SETTINGS,
   ...EXPECTATION_SETTINGS,
   ...TREND_SETTINGS,

@@ -38,6 +38,13 @@ export const objectName = matching(
   /^[a-z0-9]([a-z0-9.-]{0,251}[a-z0-9])?$/,
 );
 
+/** Never a list or a range, which scontrol would apply to many nodes. */
+export const hostLabel = matching(
+  'name',
+  'one name of letters, digits, "-", "_" and ".", other than ALL',
+  /^(?!all$)\w[\w.-]*$/i,
+);
+
 export function oneOf<const T extends string>(...choices: T[]): ValueType<T> {
   return scalar(choices.join('|'), choices.join(', '), (text) =>
     choices.find((choice) => choice === text),
@@ -126,6 +133,21 @@ export const unitNames = nameList('systemd services', (name) => {
 export const conditionTypes = nameList('Node conditions other than Ready', (name) =>
   /^\w[\w./-]*$/.test(name) && name !== 'Ready' ? name : undefined,
 );
+
+const COMMAND_RULE =
+  'allowed: a list of a program and its arguments, such as [test, -e, /mnt/data]';
+
+// YAML would turn 570.10 into 570.1, and 010 into 10.
+const argument = z.union([z.string(), z.boolean()], {
+  error: 'allowed: text; put a number in quotes',
+});
+
+export const commandLine: ValueType<string[]> = {
+  placeholder: 'yaml',
+  schema: z
+    .array(argument.transform(String), { error: COMMAND_RULE })
+    .refine(([program]) => Boolean(program), COMMAND_RULE),
+};
 
 /** One value is as good as a list of one. */
 export function listOf<T>({ schema }: ValueType<T>): z.ZodType<T[]> {

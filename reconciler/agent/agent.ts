@@ -151,6 +151,7 @@ export class Agent {
     return {
       ...{ bootId, bootSeenAt, ...seen },
       findings: [...seen.findings, ...this.#ownFindings],
+      canReboot: this.#node.settings.rebootCommand ? true : undefined,
       podResources: this.#allocations.current,
       orderResults: this.#orders.results,
       paused: this.#pauses.list.length > 0 ? this.#pauses.list : undefined,

@@ -1,5 +1,6 @@
 import { rm } from 'node:fs/promises';
 import { join } from 'node:path';
+import { CustomCommand } from '../../adapters/host/custom-command.ts';
 import { driverContainerRoot } from '../../adapters/host/driver-container.ts';
 import { describeRun, succeeded } from '../../adapters/host/nvidia-smi.ts';
 import { readPciBus, removeFromBus, rescanBus } from '../../adapters/host/pci-bus.ts';
@@ -42,6 +43,18 @@ export class HostSteps {
     // The driver names a new GPU only once something has made it initialise the card.
     await this.#host.readSmi();
     return 'Rescanned the PCI bus';
+  }
+
+  async reboot(): Promise<string> {
+    const { rebootCommand: command, hostRoot, orderTimeout: timeout } = this.#settings;
+    if (!command) throw new Refusal('the agent has no --reboot-command');
+    const outcome = await new CustomCommand({ command, onHost: true, timeout }, hostRoot, {})
+      .outcome;
+    if ('problem' in outcome) throw new Error(`the reboot command ${outcome.problem}`);
+    const { exitCode, stdout, stderr } = outcome;
+    if (exitCode !== 0)
+      throw new Error(`the reboot command exited with ${exitCode}: ${stderr || stdout}`);
+    return `Ran ${command.join(' ')}`;
   }
 
   async reset(uuid: string): Promise<string> {

@@ -70,6 +70,10 @@ export class OrderRunner {
     const objection = this.#objection(order, wasInterrupted);
     if (objection) return this.#record(order, 'Refused', objection);
 
+    // The write below stores this before anything is changed.
+    if (order.action === 'Reset') await host.readSmi();
+    if (order.action !== 'Rescan') host.inventory.find(order.uuid)?.keepEvidence();
+
     // The controller withdraws only an order that is not running, so after this write it stands.
     this.#record(order, 'Running', describeOrder(order));
     if ((await flush()).spec?.order?.id !== order.id) {
@@ -106,6 +110,7 @@ export class OrderRunner {
       Reset: () => this.#steps.reset(order.uuid),
       Remove: () => this.#steps.remove(order),
       Rescan: () => this.#steps.rescan(),
+      Reboot: () => this.#steps.reboot(),
     };
     try {
       await this.#options.allocations.refuseIfAllocated(order);

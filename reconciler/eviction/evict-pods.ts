@@ -1,26 +1,19 @@
 import type { Notice } from '../../adapters/kube/events.ts';
-import { deleteAsDisrupted, evictPod } from '../../adapters/kube/pod-removal.ts';
+import { deleteAsDisrupted } from '../../adapters/kube/pod-removal.ts';
 import { objectKey } from '../../adapters/kube/store.ts';
 import { messageOf } from '../../model/errors.ts';
-import {
-  hasFinished,
-  NAMESPACES,
-  offersPluginGpus,
-  PODS,
-  type Pod,
-} from '../../model/resources/core.ts';
+import { hasFinished, offersPluginGpus, PODS, type Pod } from '../../model/resources/core.ts';
 import { podsOfClaim, type ResourceClaim } from '../../model/resources/dra.ts';
 import { holdsInForce, needsCordon, type GpuStatus, type Hold } from '../../model/resources/gpu.ts';
 import { listSome } from '../../model/text.ts';
-import { isoTime, msSince, parseDuration } from '../../model/time.ts';
+import { isoTime, msSince } from '../../model/time.ts';
 import type { Context } from '../context.ts';
 import { confirmUsers, findKubeletDoubt, findPluginUsers } from '../fleet/plugin-users.ts';
 import { storeStatus, type GpuWithStatus } from '../holds/store-status.ts';
 import { isForcing, taintKey } from '../taints/desired-rules.ts';
 import type { Revisit } from '../work-queue.ts';
+import { drainPod, hasPassed, type Terms } from './drain-pod.ts';
 import { toleratedMs } from './tolerations.ts';
-
-export const FINISH_WITHIN_ANNOTATION = 'gpuwarden.dev/finish-within';
 
 interface User {
   pod: Pod;
@@ -28,13 +21,9 @@ interface User {
   claim?: ResourceClaim;
 }
 
-interface Eviction {
-  context: Context;
+interface Eviction extends Terms {
   status: GpuStatus;
   hold: Hold;
-  /** When the hold began to evict. */
-  startedAt: number;
-  revisit: Revisit;
 }
 
 /** Removes the pods from a GPU whose hold evicts, and records what keeps any of them there. */
@@ -87,6 +76,8 @@ async function removePods(eviction: Eviction): Promise<string[]> {
 async function findUsers(context: Context, status: GpuStatus): Promise<User[]> {
   const users: User[] = [];
   for (const claim of context.view.claimsOn(status.devices)) {
+    // An active check gives way by itself, unless it is the GPU's re-test.
+    if (context.view.isCheckClaim(claim)) continue;
     for (const reference of podsOfClaim(claim)) {
       const pod = await context.client.get(PODS, reference);
       if (pod?.metadata.uid === reference.uid) users.push({ pod, claim });
@@ -117,7 +108,7 @@ async function removePod(
   const message = `GPU ${status.uuid} on ${status.node} is held for ${hold.reason}: ${hold.message}`;
   const obstacle = isForcing(hold)
     ? await force(eviction, pod, claim, message)
-    : await drain(eviction, pod);
+    : await drainPod(eviction, pod);
   if (obstacle) return obstacle;
   context.evictions[isForcing(hold) ? 'ForceEvict' : 'Drain']++;
   context.events.record(PODS, pod, { type: 'Warning', reason: 'EvictedFromGpu', message });
@@ -138,29 +129,4 @@ async function force(
     return `tolerates the taint until ${isoTime(startedAt + tolerated)}`;
   await deleteAsDisrupted(context.client, pod, message);
   return undefined;
-}
-
-async function drain(eviction: Eviction, pod: Pod): Promise<string | undefined> {
-  const { client, settings } = eviction.context;
-  const asked =
-    pod.metadata.annotations?.[FINISH_WITHIN_ANNOTATION] ??
-    (await client.get(NAMESPACES, { name: pod.metadata.namespace ?? '' }))?.metadata.annotations?.[
-      FINISH_WITHIN_ANNOTATION
-    ];
-  // Someone who asks for time but mistypes it still wants time.
-  const askedMs = asked === undefined ? 0 : (parseDuration(asked.trim()) ?? Infinity);
-  const grantedMs = Math.min(askedMs, settings.maxFinishTime);
-  if (!hasPassed(grantedMs, eviction)) {
-    const note =
-      askedMs === Infinity ? ` (${FINISH_WITHIN_ANNOTATION} is not a duration such as 2h)` : '';
-    return `may finish until ${isoTime(eviction.startedAt + grantedMs)}${note}`;
-  }
-  const refusal = await evictPod(client, pod);
-  return refusal && `cannot be evicted: ${refusal}`;
-}
-
-function hasPassed(waitMs: number, { startedAt, revisit }: Eviction): boolean {
-  const remainingMs = startedAt + waitMs - Date.now();
-  if (remainingMs > 0) revisit(remainingMs);
-  return remainingMs <= 0;
 }

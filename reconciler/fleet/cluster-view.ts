@@ -5,6 +5,8 @@ import type { Index } from '../../adapters/kube/store.ts';
 import { TaintSupport } from '../../adapters/kube/taint-support.ts';
 import { gpuName } from '../../model/gpu-uuid.ts';
 import type { CordonCause } from '../../model/isolation.ts';
+import { ACTIVE_CHECKS, type ActiveCheck } from '../../model/resources/active-check.ts';
+import { CHECK_LABEL, JOBS, openRunOf, type Job } from '../../model/resources/check-job.ts';
 import {
   COMPOSABILITY_REQUESTS,
   COMPOSABLE_RESOURCES,
@@ -21,16 +23,21 @@ import {
 } from '../../model/resources/controls.ts';
 import {
   AGENT_LEASE_LABEL,
+  EVENTS,
   isCordonOurs,
   LEASES,
   NODES,
+  PODS,
+  type KubeEvent,
   type Lease,
   type Node,
+  type Pod,
 } from '../../model/resources/core.ts';
 import {
   allocatedDevices,
   DEVICE_TAINT_RULES,
   NVIDIA_DRIVER,
+  podsOfClaim,
   RESOURCE_CLAIMS,
   RESOURCE_SLICES,
   type DeviceTaintRule,
@@ -63,6 +70,11 @@ export class ClusterView {
   readonly rules: Informer<DeviceTaintRule>;
   readonly requests: Informer<ComposabilityRequest>;
   readonly resources: Informer<ComposableResource>;
+  readonly prepareFailures: Informer<KubeEvent>;
+  readonly activeChecks: Informer<ActiveCheck>;
+  readonly checkJobs: Informer<Job>;
+  readonly checkPods: Informer<Pod>;
+  readonly namespace: string;
   readonly taintSupport: TaintSupport;
   readonly agents: LeaseHolders;
   /** CoHDI's operator, in whichever namespace it runs. */
@@ -74,6 +86,10 @@ export class ClusterView {
   readonly gpusByFabricDevice: Index<Gpu>;
   readonly slicesByNode: Index<ResourceSlice>;
   readonly claimsByDevice: Index<ResourceClaim>;
+  readonly claimsByPod: Index<ResourceClaim>;
+  readonly prepareFailuresByPod: Index<KubeEvent>;
+  /** The Jobs of active checks that have no result yet. */
+  readonly runsByGpu: Index<Job>;
   readonly rulesByNode: Index<DeviceTaintRule>;
   readonly resourcesByNode: Index<ComposableResource>;
   readonly resourcesByRequest: Index<ComposableResource>;
@@ -110,6 +126,13 @@ export class ClusterView {
     });
     this.requests = new Informer(client, COMPOSABILITY_REQUESTS, log);
     this.resources = new Informer(client, COMPOSABLE_RESOURCES, log);
+    this.prepareFailures = new Informer(client, EVENTS, log, {
+      fieldSelector: 'reason=FailedPrepareDynamicResources',
+    });
+    this.namespace = namespace;
+    this.activeChecks = new Informer(client, ACTIVE_CHECKS, log);
+    this.checkJobs = new Informer(client, JOBS, log, { namespace, labelSelector: CHECK_LABEL });
+    this.checkPods = new Informer(client, PODS, log, { namespace, labelSelector: CHECK_LABEL });
     this.agents = new LeaseHolders(this.leases);
     const upstreamLeases = new Informer(client, LEASES, log, {
       fieldSelector: `metadata.name=${UPSTREAM_LEASE}`,
@@ -123,6 +146,9 @@ export class ClusterView {
     this.gpusByFabricDevice = this.gpus.index(({ status }) => [status?.fabricDevice]);
     this.slicesByNode = this.slices.index(({ spec }) => [spec.nodeName]);
     this.claimsByDevice = this.claims.index((claim) => allocatedDevices(claim).map(deviceKey));
+    this.claimsByPod = this.claims.index((claim) => podsOfClaim(claim).map(({ uid }) => uid));
+    this.prepareFailuresByPod = this.prepareFailures.index((event) => [event.involvedObject.uid]);
+    this.runsByGpu = this.checkJobs.index((job) => openRunOf(job)?.uuids ?? []);
     // The label is a common one: a rule without our annotation is someone else's.
     this.rulesByNode = this.rules.index(({ metadata }) => [
       metadata.annotations?.[NODE_ANNOTATION],
@@ -147,6 +173,10 @@ export class ClusterView {
       this.slices,
       this.claims,
       this.rules,
+      this.prepareFailures,
+      this.activeChecks,
+      this.checkJobs,
+      this.checkPods,
     ];
     this.informers = hasFabric
       ? [...health, this.requests, this.resources, upstreamLeases]
@@ -209,6 +239,10 @@ export class ClusterView {
 
   published(node: string): PublishedDevices {
     return new PublishedDevices(this.slicesByNode.get(node));
+  }
+
+  isCheckClaim({ metadata }: ResourceClaim): boolean {
+    return metadata.namespace === this.namespace && metadata.labels?.[CHECK_LABEL] !== undefined;
   }
 
   claimsOn(devices: Device[]): ResourceClaim[] {

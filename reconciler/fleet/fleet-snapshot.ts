@@ -9,7 +9,8 @@ import type { Context } from '../context.ts';
 
 /** Reads the caches and their indexes, and nothing outside the process. */
 export function fleetSnapshot(
-  { view, load, evictions }: Context,
+  { view, load, evictions, stuckPods }: Context,
+  activeChecks: FleetSnapshot['activeChecks'],
   fabric: Pick<FabricSnapshot, 'isUp' | 'orphans'> | undefined,
 ): FleetSnapshot {
   const troubled = load.troubled();
@@ -27,6 +28,13 @@ export function fleetSnapshot(
     silences: view.silencesInForce(),
     operations: view.resources.all().filter(({ status }) => status?.operation),
     evictions,
+    stuckPods: stuckPods.all(),
+    reboots: view.gpuNodes
+      .all()
+      .flatMap(({ metadata, spec }) =>
+        spec?.reboot ? [{ ...spec.reboot, node: metadata.name }] : [],
+      ),
+    activeChecks,
     taintsAvailable: !view.whyNoTaints,
     gpusByIsolation: load.byIsolation.keys().map((cause) => ({
       mode: cause ? 'Cordon' : 'DeviceTaint',

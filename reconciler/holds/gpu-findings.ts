@@ -7,6 +7,8 @@ import { findCondition } from '../../model/resources/metadata.ts';
 import { msSince } from '../../model/time.ts';
 import type { NodeFacts } from './node-facts.ts';
 import type { Placement } from './placement.ts';
+import { prepareFindings } from './prepare-findings.ts';
+import { activeFindings } from './retest.ts';
 
 const STEPS_OFF_THE_HOST = ['RemoveFromHost', 'DetachFromFabric', 'Unpublish'];
 
@@ -30,8 +32,13 @@ export function findingsOn(
     ...absence(placement, facts),
     ...fabricVerdict(placement),
     ...leftoverProcess(placement, claims, facts),
+    ...prepareFindings(placement, facts),
   ];
-  const findings = [...(placement.reported?.findings ?? []), ...dated(own, known, facts.now)];
+  const findings = [
+    ...(placement.reported?.findings ?? []),
+    ...dated(own, known, facts.now),
+    ...activeFindings(placement, facts),
+  ];
   // A removal that we ordered is no loss.
   const wasMissing = known.some(({ reason }) => reason === 'GpuMissing');
   return findings.filter(({ reason }) => reason !== 'GpuMissing' || wasMissing || !isLeaving);

@@ -1,5 +1,6 @@
 import type { ObjectRef } from '../../adapters/kube/client.ts';
 import type { Isolation } from '../../model/isolation.ts';
+import type { ActiveCheck } from '../../model/resources/active-check.ts';
 import type { ComposableResource } from '../../model/resources/composability.ts';
 import type { GpuSilence } from '../../model/resources/controls.ts';
 import type { Node } from '../../model/resources/core.ts';
@@ -8,6 +9,7 @@ import type { GpuNode, Holder } from '../../model/resources/gpu-node.ts';
 import type { Device, Gpu } from '../../model/resources/gpu.ts';
 import type { ControllerSettings } from '../../model/settings/definitions.ts';
 import type { PublishedDevices } from '../fleet/published-devices.ts';
+import type { StuckPod } from '../stuck-pods/stuck-pods.ts';
 
 /** All that the decisions about one node's GPUs may depend on. */
 export interface NodeFacts {
@@ -31,5 +33,8 @@ export interface NodeFacts {
   isolation: Isolation;
   claimsOn(devices: Device[]): ResourceClaim[];
   pluginPodsOn(uuid: string): ObjectRef[];
+  isCheckClaim(claim: ResourceClaim): boolean;
+  stuckPods: StuckPod[];
+  activeChecks: ActiveCheck[];
   describeHolders(holders: Holder[]): string;
 }

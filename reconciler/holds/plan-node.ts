@@ -10,11 +10,14 @@ import { admitEvictions, admitHolds, noteUntaintable, type Docket } from './admi
 import { Brakes, type LoadElsewhere } from './brakes.ts';
 import { deviceNames } from './device-names.ts';
 import { findingsOn } from './gpu-findings.ts';
+import { keepEvidence } from './keep-evidence.ts';
 import type { NodeFacts } from './node-facts.ts';
 import { placeGpus, type Placement } from './placement.ts';
 import { pluginRestartFor } from './plugin-memory.ts';
+import { rebootRequestFor } from './reboot-request.ts';
 import { holdsInRetirement, mayEnd, waitsForPerson } from './release.ts';
 import { recordFaults } from './repeat-offenders.ts';
+import { currentResults, withRetestHold } from './retest.ts';
 import { wantedHolds } from './wanted-holds.ts';
 
 export interface GpuPlan {
@@ -56,7 +59,8 @@ export function planNode(facts: NodeFacts, load: LoadElsewhere): GpuPlan[] {
   const retired = placements.flatMap((placement) => {
     const { gpu, isRetired } = placement;
     if (!isRetired || !gpu?.status) return [];
-    return [{ gpu, status: retire(gpu.status, holdsInRetirement(placement, facts), facts.now) }];
+    const last = { ...gpu.status, evidence: keepEvidence(placement, undefined, facts.name) };
+    return [{ gpu, status: retire(last, holdsInRetirement(placement, facts), facts.now) }];
   });
   return [...active, ...retired];
 }
@@ -72,10 +76,12 @@ function openCase(placement: Placement, facts: NodeFacts): Case {
 
   const previous = stay?.holds ?? gpu?.status?.holds.filter(waitsForPerson) ?? [];
   const previouslyDeferred = stay?.deferred ?? [];
-  const lingering = previous.filter(
-    (hold) =>
-      !wanted.some(({ reason }) => reason === hold.reason) &&
-      !mayEnd(hold, placement, findings, facts),
+  const unwanted = previous.filter((hold) => !wanted.some(({ reason }) => reason === hold.reason));
+  const ended = unwanted.filter((hold) => mayEnd(hold, placement, findings, facts));
+  const lingering = withRetestHold(
+    { lingering: unwanted.filter((hold) => !ended.includes(hold)), ended, findings },
+    placement,
+    facts,
   );
   // A hold that lingers keeps the limits it was under.
   const limits = previouslyDeferred.filter(
@@ -87,7 +93,9 @@ function openCase(placement: Placement, facts: NodeFacts): Case {
     wanted,
     previous,
     previouslyDeferred,
-    hasPods: pluginPods.length > 0 || claims.some((claim) => claim.status?.reservedFor?.length),
+    hasPods:
+      pluginPods.length > 0 ||
+      claims.some((claim) => claim.status?.reservedFor?.length && !facts.isCheckClaim(claim)),
     canTaint: facts.isolation.mode === 'Cordon' || devices.length > 0,
     holds: lingering,
     deferred: limits,
@@ -114,6 +122,7 @@ function summarise(
   const repair = continuingRepair(placement, holds, facts);
   const remedies = [remedyOf(findings), ...holds.map(({ remedy }) => remedy)];
   if (repair?.step === 'Failed') remedies.push('Reboot');
+  if (repair?.step === 'RetestFailed') remedies.push('Replace');
 
   return {
     uuid,
@@ -136,6 +145,9 @@ function summarise(
     pods,
     repair,
     pluginRestart: pluginRestartFor(placement, holds, facts),
+    rebootRequest: rebootRequestFor(placement, { holds, deferred, repair }, facts),
+    checks: currentResults(gpu?.status, facts),
+    evidence: keepEvidence(placement, docket, facts.name),
     evictionBlocker: holds.some(({ evictingSince }) => evictingSince)
       ? stay?.evictionBlocker
       : undefined,
@@ -163,9 +175,9 @@ function continuingRepair(
 }
 
 function retire(status: GpuStatus, holds: Hold[], now: number): GpuStatus {
-  const { uuid, node, model, fabricDevice, faultTimes, history, lastEvictionAt } = status;
+  const { uuid, node, model, fabricDevice, faultTimes, history, lastEvictionAt, evidence } = status;
   return {
-    ...{ uuid, node, model, fabricDevice, faultTimes, history, lastEvictionAt },
+    ...{ uuid, node, model, fabricDevice, faultTimes, history, lastEvictionAt, evidence },
     health: 'Unknown',
     remedy: holds.length > 0 ? 'Replace' : 'None',
     reason: 'Retired',

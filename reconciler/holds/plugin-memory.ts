@@ -9,10 +9,18 @@ export function pluginRestartFor(
   holds: Hold[],
   facts: NodeFacts,
 ): GpuStatus['pluginRestart'] {
-  if (!stay || holds.some(isForHardware)) return undefined;
-  if (!stay.pluginRestart?.pods && !remembersFault(uuid, facts)) return undefined;
-  if (stay.pluginRestart || !stay.holds.some(isForHardware)) return stay.pluginRestart;
-  return { since: isoTime(facts.now), message: "NVIDIA's plugin still marks the fault" };
+  if (!stay || holds.some(isFault)) return undefined;
+  const isForced =
+    stay.pluginRestart?.isForced ??
+    (stay.holds.some(({ reason }) => reason === 'PrepareFailed') || undefined);
+  if (!isForced && !stay.pluginRestart?.pods && !remembersFault(uuid, facts)) return undefined;
+  if (stay.pluginRestart || !stay.holds.some(isFault)) return stay.pluginRestart;
+  return { since: isoTime(facts.now), isForced, message: "NVIDIA's plugin still marks the fault" };
+}
+
+/** A re-test needs the plugin to offer the GPU again. */
+function isFault(hold: Hold): boolean {
+  return isForHardware(hold) && hold.reason !== 'Retesting';
 }
 
 function remembersFault(uuid: string, { isolation, published, gpuNode }: NodeFacts): boolean {

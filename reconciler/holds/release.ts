@@ -1,10 +1,11 @@
-import type { Finding } from '../../model/finding.ts';
+import { healthOf, type Finding } from '../../model/finding.ts';
 import { POLICY_TABLE } from '../../model/reasons.ts';
 import { outstandingOrder } from '../../model/resources/gpu-node.ts';
-import { isAutomatic, type Hold } from '../../model/resources/gpu.ts';
+import { isAutomatic, isForHardware, type Hold } from '../../model/resources/gpu.ts';
 import { msSince } from '../../model/time.ts';
 import type { NodeFacts } from './node-facts.ts';
 import type { Placement } from './placement.ts';
+import { owedAfterRepair } from './retest.ts';
 import { isAcknowledged } from './wanted-holds.ts';
 
 /** These follow the UUID from node to node. */
@@ -23,6 +24,15 @@ export function mayEnd(
   if (hold.owner === 'Attach') return !isAwaitingDetachHold(placement);
   if (!isAutomatic(hold) || hasLapsed(hold, placement, facts)) return true;
   if (!facts.isAgentAlive) return false;
+
+  if (hold.reason === 'Retesting')
+    return owedAfterRepair(placement.stay, hold.since, facts).length === 0;
+  if (hold.reason === 'NodeReboot') {
+    const hasOwnHold = placement.stay?.holds.some(
+      (other) => other !== hold && isForHardware(other),
+    );
+    return hasOwnHold === true || healthOf(findings) !== 'Unknown';
+  }
 
   // Its finding still stands, so it is the policy that has changed.
   const all = [...findings, ...(facts.gpuNode?.status?.findings ?? [])];

@@ -1,13 +1,14 @@
 import { healthOf, type Finding } from '../../model/finding.ts';
 import { ACTIONS, evicts, isBroken } from '../../model/health.ts';
 import { actionFor } from '../../model/policy.ts';
-import { POLICY_TABLE } from '../../model/reasons.ts';
+import { isLoss, POLICY_TABLE } from '../../model/reasons.ts';
 import type { Hold } from '../../model/resources/gpu.ts';
 import { MINUTE, msSince } from '../../model/time.ts';
 import { MEMORY_XIDS } from '../../model/xid-catalog.ts';
 import { maintenanceHolds } from './maintenance.ts';
 import type { NodeFacts } from './node-facts.ts';
 import type { Placement } from './placement.ts';
+import { findRebootToDrainFor } from './reboot-request.ts';
 
 /** A harmless Xid stays on record, but an override must not act on one from long ago. */
 const HARMLESS_XID_LIFE_MS = 10 * MINUTE;
@@ -24,25 +25,64 @@ export function wantedHolds(
   findings: Finding[],
   facts: NodeFacts,
 ): WantedHold[] {
-  const nodeFindings = facts.isAgentAlive ? (facts.gpuNode?.status?.findings ?? []) : [];
   const fromChecks = [
-    ...findings.map((finding) => holdFor(finding, 'Check', findings, facts)),
-    ...nodeFindings.map((finding) => holdFor(finding, 'NodeCheck', [], facts)),
+    ...findings.map((finding) => holdFor(finding, ownerOf(finding), findings, facts)),
+    ...nodeFindings(facts).map((finding) => holdFor(finding, 'NodeCheck', [], facts)),
   ].filter(
     ({ hold, finding }) => hold.action !== 'Observe' && isActionable(finding, placement, facts),
   );
   return [
     ...strongestPerReason(fromChecks.map(({ hold }) => hold)),
+    ...rebootHold(facts),
     ...fabricHold(placement),
     ...maintenanceHolds(placement, facts),
   ];
 }
 
 /** Whether a person has acknowledged what happened at this time. */
-export function isAcknowledged(time: string, { gpu }: Placement, now: number): boolean {
+export function isAcknowledged(
+  time: string,
+  { gpu }: Pick<Placement, 'gpu'>,
+  now: number,
+): boolean {
   const releasedAt = Date.parse(gpu?.spec?.releasedAt ?? '');
   // A time in the future would hide faults that have yet to happen.
   return releasedAt <= now + CLOCK_SLACK_MS && Date.parse(time) <= releasedAt;
+}
+
+function ownerOf({ reason }: Finding): Hold['owner'] {
+  return reason === 'NodeTestFailed' ? 'NodeCheck' : 'Check';
+}
+
+/** The driver asks for a reboot after each loss, though the other GPUs go on working. */
+function nodeFindings({ isAgentAlive, gpuNode }: NodeFacts): Finding[] {
+  if (!isAgentAlive || !gpuNode?.status) return [];
+  const { gpus, findings } = gpuNode.status;
+  const asking = gpus.filter((gpu) =>
+    gpu.findings.some(({ reason }) => reason === 'RebootRequired'),
+  );
+  const isOnlyForLoss = asking.every((gpu) => gpu.findings.some(({ reason }) => isLoss(reason)));
+  return findings.filter(({ reason }) => reason !== 'NodeRebootRequired' || !isOnlyForLoss);
+}
+
+/** A person who releases any of the node's GPUs has called the reboot off. */
+function rebootHold(facts: NodeFacts): WantedHold[] {
+  const request = findRebootToDrainFor(facts);
+  if (!request || !facts.settings.evicting(facts.node?.metadata.labels)) return [];
+  const isCalledOff = facts.residents.some((uuid) =>
+    isAcknowledged(request.since, { gpu: facts.gpu(uuid) }, facts.now),
+  );
+  if (isCalledOff) return [];
+  return [
+    {
+      owner: 'NodeCheck',
+      reason: 'NodeReboot',
+      action: 'Drain',
+      remedy: 'None',
+      budget: 'Hardware',
+      message: `${facts.name} is drained for a reboot, which ${request.uuid} needs for ${request.reason}`,
+    },
+  ];
 }
 
 function holdFor(finding: Finding, owner: Hold['owner'], others: Finding[], facts: NodeFacts) {

@@ -81,6 +81,7 @@ export async function findUse(
 
   const obstacle =
     missingEnforcement(context, status, isOnHost) ??
+    activeCheck(context, status) ??
     allocation(describeClaims(view.claimsOn(status.devices)), status) ??
     (await pluginAllocation(context, status, revisit));
   if (obstacle) return obstacle;
@@ -151,6 +152,15 @@ function missingEnforcement(
   return isEnforced(context, status)
     ? undefined
     : waiting(`the ${meansOf(status)} is being written`);
+}
+
+/** Its Job counts before it has a claim, since a re-test tolerates the taint. */
+function activeCheck({ view }: Context, { uuid, devices }: GpuStatus): Obstacle | undefined {
+  const claim = view.claimsOn(devices).find((claim) => view.isCheckClaim(claim));
+  const run = view.runsByGpu.get(uuid)[0] ?? claim;
+  if (!run) return undefined;
+  const message = `the active check ${objectKey(run.metadata)} is giving way`;
+  return { step: 'WaitForClaims', message, isBlocker: false };
 }
 
 function describeClaims(claims: ResourceClaim[]): string[] {

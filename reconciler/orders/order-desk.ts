@@ -71,8 +71,7 @@ export async function pursueOrder(
   const upgrade = findDriverUpgrade(context, node);
   if (upgrade) return { state: 'Obstructed', obstacle: upgrade };
 
-  // A rescan takes nothing away from anyone.
-  const needsClearance = action !== 'Rescan';
+  const needsClearance = takesGpuAway(action);
   let obstacle = needsClearance ? await findObstacle(context, request, revisit) : undefined;
   if (obstacle) return { state: 'Obstructed', obstacle };
   if (isBackingOff(progress, revisit)) return { state: 'BackingOff' };
@@ -88,6 +87,11 @@ export async function pursueOrder(
   return placed;
 }
 
+/** A rescan takes nothing from anyone, and a reboot follows a drain of the whole node. */
+function takesGpuAway(action: Order['action']): boolean {
+  return action === 'Reset' || action === 'Remove';
+}
+
 // The fresh read of the claims can take a while, so the GpuNode is looked at again.
 async function place(
   context: Context,
@@ -95,12 +99,12 @@ async function place(
   id: string,
 ): Promise<void> {
   const { client, view } = context;
-  const asksKubelet = action !== 'Rescan' && hasPluginAllocations(context, node, uuid);
+  const asksKubelet = takesGpuAway(action) && hasPluginAllocations(context, node, uuid);
   const users = asksKubelet ? await findPluginUsers(context, { node, uuid }) : [];
   const finishedPods = users.filter(({ isFinished }) => isFinished).map(({ name }) => name);
   const gpuNode = view.gpuNodes.get(node);
   if (!gpuNode?.status || outstandingOrder(gpuNode) || findDriverUpgrade(context, node)) return;
-  const monitors = action === 'Rescan' ? [] : monitorPodsOn(context, node, uuid);
+  const monitors = takesGpuAway(action) ? monitorPodsOn(context, node, uuid) : [];
   const order = {
     ...{ id, action, uuid },
     bootId: gpuNode.status.bootId,

@@ -2,10 +2,12 @@ import type { Notice } from '../../adapters/kube/events.ts';
 import { healthOf } from '../../model/finding.ts';
 import {
   findDeferral,
+  hasBeenReset,
   holdsInForce,
   type GpuStatus,
   type Repair,
 } from '../../model/resources/gpu.ts';
+import { listSome } from '../../model/text.ts';
 import type { Context } from '../context.ts';
 import { callsForReset } from '../holds/plan-node.ts';
 import { storeStatus, type GpuWithStatus } from '../holds/store-status.ts';
@@ -21,6 +23,7 @@ interface Move {
 const RESETTING = { type: 'Normal', reason: 'Resetting' } as const;
 const BLOCKED = { type: 'Warning', reason: 'ResetBlocked' } as const;
 const FAILED = { type: 'Warning', reason: 'ResetFailed' } as const;
+const RETEST_FAILED = { type: 'Warning', reason: 'RetestFailed' } as const;
 
 /** Takes a GPU that needs a reset one step further. Its holds end elsewhere, once it reads well. */
 export async function repairGpu(
@@ -53,7 +56,7 @@ async function nextMove(
   const { view, settings } = context;
   const { node, uuid } = status;
   if (repair.step === 'Failed') return { repair };
-  if (repair.step === 'Recheck') return recheck(status, repair);
+  if (hasBeenReset(repair)) return recheck(status, repair);
   if (settings.mode === 'observe' || !settings.resetting(view.nodes.get(node)?.metadata.labels)) {
     const message =
       'resetting is switched off for this node; reset the GPU by hand, then set spec.releasedAt';
@@ -112,11 +115,22 @@ function findSilencedReset({ holds, deferred }: GpuStatus): string | undefined {
 
 // A second reset would do no better, and a loop of them would hide the fault.
 function recheck({ findings, holds }: GpuStatus, repair: Repair): Move {
-  const standing = findings.find(({ reason }) =>
+  const standing = findings.filter(({ reason }) =>
     holds.some((hold) => hold.reason === reason && hold.remedy === 'Reset'),
   );
   const isFresh = findings.every((finding) => healthOf([finding]) !== 'Unknown');
-  if (!standing || !isFresh) return { repair };
-  const message = `the fault outlasted the reset, so the node needs a reboot: ${standing.message}`;
-  return { repair: advance(repair, 'Failed', message), notice: FAILED };
+  if (standing.length === 0 || !isFresh) return { repair };
+  const passive = standing.find(({ check }) => check !== 'active');
+  if (passive) {
+    const message = `the fault outlasted the reset, so the node needs a reboot: ${passive.message}`;
+    return { repair: advance(repair, 'Failed', message), notice: FAILED };
+  }
+  if (repair.step === 'Recheck') {
+    const names = listSome(standing.flatMap(({ activeCheck }) => activeCheck ?? []));
+    return { repair: advance(repair, 'Retest', `the GPU was reset, and has to pass ${names}`) };
+  }
+  const failedAgain = standing.find(({ lastSeen = '' }) => lastSeen >= repair.stepStartedAt);
+  if (repair.step !== 'Retest' || !failedAgain) return { repair };
+  const message = `the GPU fails its test after a reset too: ${failedAgain.message}`;
+  return { repair: advance(repair, 'RetestFailed', message), notice: RETEST_FAILED };
 }

@@ -1,12 +1,7 @@
 import { isLoss, POLICY_TABLE } from '../../model/reasons.ts';
 import { FABRIC_HEALTHY, type Fault } from '../../model/resources/composability.ts';
 import { showsGpu } from '../../model/resources/gpu-node.ts';
-import {
-  findDeferral,
-  isForHardware,
-  type GpuStatus,
-  type Hold,
-} from '../../model/resources/gpu.ts';
+import { isBraked, isForHardware, type GpuStatus, type Hold } from '../../model/resources/gpu.ts';
 import { findCondition } from '../../model/resources/metadata.ts';
 import { waitsForPerson } from '../holds/release.ts';
 import type { ResourceRun } from '../machines/resource-run.ts';
@@ -40,12 +35,8 @@ export function faultOf(run: ResourceRun): Cause | undefined {
 
 /** A swap follows a hold that is in full force, so that the policy and the brakes govern it too. */
 function faultInService({ holds, deferred, health }: GpuStatus): Cause | undefined {
-  const isBraked = ({ reason }: Hold) =>
-    (['Budget', 'History', 'Silenced'] as const).some((cause) =>
-      findDeferral(deferred, reason, cause),
-    );
   return holds
-    .filter((hold) => hold.owner === 'Check' && !isBraked(hold))
+    .filter((hold) => hold.owner === 'Check' && !isBraked(deferred, hold))
     .find(({ reason, remedy }) => (isLoss(reason) ? health === 'Lost' : remedy === 'Replace'));
 }
 

@@ -52,6 +52,11 @@ export async function liftCordon(context: Context, name: string, revisit: Revisi
 }
 
 function explainCordon(status: GpuStatus): string | undefined {
+  // While its drain is held back, a cordon would only keep other pods out for nothing.
+  const reboot = holdsInForce(status).find(
+    ({ reason, action }) => reason === 'NodeReboot' && action === 'Drain',
+  );
+  if (reboot) return reboot.message;
   const [hold] = holdsInForce(status);
   const cause = status.isolation?.cause;
   if (!hold || !needsCordon(status) || !cause) return undefined;

@@ -33,7 +33,7 @@ export function isForcing({ action, evictingSince }: Hold): boolean {
   return action === 'ForceEvict' && evictingSince !== undefined;
 }
 
-export function taintKey({ owner }: Hold): string {
+export function taintKey({ owner }: Pick<Hold, 'owner'>): string {
   return `gpuwarden.dev/${KEY_BY_OWNER[owner]}`;
 }
 

@@ -2,12 +2,15 @@
 import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
+import * as z from 'zod';
+import { judgeRun } from '../../checks/active/judge-run.ts';
 import { parseInformation } from '../../adapters/host/procfs.ts';
 import { BASIC_FIELDS, listedFields, OPTIONAL_FIELDS } from '../../adapters/host/smi-query.ts';
 import { SmiRow } from '../../adapters/host/smi-row.ts';
 import { check, reasonsOf } from '../support/cli.ts';
 import { simulatedHost } from '../support/host.ts';
 import { judgeFiles } from '../support/judge.ts';
+import { DCGM_FAIL, DCGM_PASS } from '../support/tool-output.ts';
 
 const folder =
   process.env.GPUWARDEN_SAMPLES ?? join(import.meta.dirname, '../../../shared/samples');
@@ -225,10 +228,36 @@ describe.skipIf(!isPresent)('real tool output', () => {
   });
 
   test.each([
+    ['diag-old-pass.json', 0, { result: 'pass' }, { exitCode: 0, findings: [] }],
+    [
+      'diag-old-fail.json',
+      226,
+      { result: 'error', message: 'Configuration, not hardware: Persistence Mode' },
+      { exitCode: 3, findings: [{ reason: 'DiagnosticError' }] },
+    ],
+  ])(
+    'dcgmi/%s, as an active check and as a saved file',
+    async (name, exitCode, outcome, verdict) => {
+      const path = join(folder, 'dcgmi', name);
+      const output = readFileSync(path, 'utf8');
+      expect(judgeRun({ exitCode, output }, { tool: 'dcgmi-diag' })).toMatchObject(outcome);
+      expect(await judgeFiles([path])).toMatchObject(verdict);
+    },
+  );
+
+  test("the made-up DCGM 4 reports fit DCGM's own schema", () => {
+    const text = readFileSync(join(folder, 'dcgmi/diag-v4.schema.json'), 'utf8');
+    const schema = z.fromJSONSchema({ ...JSON.parse(text), $schema: undefined });
+    for (const report of [DCGM_PASS, DCGM_FAIL])
+      expect(schema.safeParse(JSON.parse(report)).error).toBeUndefined();
+    expect(schema.safeParse({}).success).toBe(false);
+  });
+
+  test.each([
     'smi-csv/h100-590/help-query-gpu.txt',
     'smi-csv/help-query-gpu-2021.txt',
     'pci/h100x8.lspci-vvv.txt',
-    'dcgmi/diag-old-pass.json',
+    'dcgmi/diag-v4.schema.json',
   ])('%s is another kind of file, and is not called healthy', async (name) => {
     expect(await judgeFiles([join(folder, name)])).toMatchObject({
       exitCode: 3,

@@ -115,7 +115,7 @@ test.each(['fails', 'doesNotHelp'])(
 
 test('an order survives a crash of the agent, and no hold ends while it is outstanding', async () => {
   const { node, host, uuid } = await setUp({}, { checkInterval: '1h' });
-  host.tree.behaviour = { hang: 'killable' };
+  host.tree.behaviour = { stallAfter: '-pm 0' };
   host.logXid(uuid, 48);
   await expect.poll(() => host.tree.smiCalls()).toContain(`-i ${uuid} -pm 0`);
   await node.agent.stop();

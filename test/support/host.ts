@@ -20,7 +20,8 @@ export function simulatedHost(gpuCount, card = {}) {
     await supervisor.stopAll();
   });
   const flags = ['--host-root', host.tree.root, '--nvidia-smi', host.nvidiaSmi];
-  return { host, flags, uuids: cards.map(({ uuid }) => uuid) };
+  const uuids = cards.map(({ uuid }) => uuid);
+  return { host, flags, uuids, supervisor, signal: stopping.signal };
 }
 
 export function writeSysfs(host, uuid, file, content) {

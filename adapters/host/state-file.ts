@@ -1,0 +1,35 @@
+import { existsSync } from 'node:fs';
+import { mkdir, open, rename } from 'node:fs/promises';
+import { dirname } from 'node:path';
+import { UsageError } from '../../model/errors.ts';
+import { standaloneStateSchema, type StandaloneState } from '../../model/standalone-state.ts';
+import { jsonOrNothing } from '../http.ts';
+import { readWholeText } from '../text/text-file.ts';
+
+/** A file that cannot be understood is never overwritten: it may hold the only record of a bad GPU. */
+export async function readState(path: string): Promise<StandaloneState> {
+  if (!existsSync(path)) return { version: 1, gpus: [] };
+  const json = jsonOrNothing(await readWholeText(path));
+  const { data, error } = standaloneStateSchema.safeParse(json);
+  if (data) return data;
+  const [issue] = error.issues;
+  const problem =
+    json === undefined ? 'it is not JSON' : `${issue?.path.join('.')}: ${issue?.message}`;
+  throw new UsageError(
+    `${path} is no state file of this release (${problem}); move it away to start afresh`,
+  );
+}
+
+/** Whole or not at all, even if the power goes. */
+export async function writeState(path: string, state: StandaloneState): Promise<void> {
+  await mkdir(dirname(path), { recursive: true });
+  const staging = `${path}.new`;
+  const file = await open(staging, 'w');
+  try {
+    await file.writeFile(`${JSON.stringify(state, null, 2)}\n`);
+    await file.sync();
+  } finally {
+    await file.close();
+  }
+  await rename(staging, path);
+}

@@ -1,0 +1,55 @@
+// scontrol is the one way to change a node that works across Slurm's versions.
+import { execa } from 'execa';
+import { plainLine } from '../../model/text.ts';
+
+const TIMEOUT_MS = 30_000;
+
+export interface SlurmNode {
+  /** The base state and its flags, such as IDLE and DRAIN. */
+  states: string[];
+  reason: string | undefined;
+}
+
+export class Scontrol {
+  readonly #program: string;
+  readonly #node: string;
+
+  constructor(program: string, node: string) {
+    this.#program = program;
+    this.#node = node;
+  }
+
+  async read(): Promise<SlurmNode> {
+    const output = await this.#run(['show', 'node', this.#node]);
+    // Each pattern is tied to a line's start, since a reason or a comment can hold anything.
+    const state = /^ +State=(\S+)/m.exec(output)?.[1];
+    if (!state) throw new Error(`scontrol shows no state for ${this.#node}: ${plainLine(output)}`);
+    const reason = /^ +Reason=(.*)$/m.exec(output)?.[1]?.replace(/ \[[^[\]]*\]$/, '');
+    return { states: state.match(/[A-Z_]+/g) ?? [], reason };
+  }
+
+  /** Running jobs finish. */
+  async drain(reason: string): Promise<void> {
+    await this.#run(['update', `NodeName=${this.#node}`, 'State=DRAIN', `Reason=${reason}`]);
+  }
+
+  /** Unlike RESUME, this does not bring back a node that is down. */
+  async undrain(): Promise<void> {
+    await this.#run(['update', `NodeName=${this.#node}`, 'State=UNDRAIN']);
+  }
+
+  async #run(args: string[]): Promise<string> {
+    const result = await execa(this.#program, args, {
+      all: true,
+      reject: false,
+      stdin: 'ignore',
+      timeout: TIMEOUT_MS,
+    });
+    if (result.code === 'ENOENT')
+      throw new Error(`${this.#program} was not found; give its path with --scontrol`);
+    if (!result.failed) return result.stdout;
+    throw new Error(
+      `scontrol ${args[0]} failed: ${plainLine(result.all || (result.shortMessage ?? ''))}`,
+    );
+  }
+}

@@ -1,0 +1,46 @@
+import type { Tool } from '../../model/active-tools.ts';
+import type { ActiveCheckSpec } from '../../model/resources/active-check.ts';
+import { parseIbBandwidth, parseIbLatency, parseNccl, parseNvbandwidth } from './bandwidth.ts';
+import { parseCudaSamples } from './cuda-samples.ts';
+import { parseDcgmi } from './dcgmi.ts';
+import { parseGpuFryer } from './gpu-fryer.ts';
+import {
+  error,
+  fail,
+  lineMatching,
+  pass,
+  type Ending,
+  type Outcome,
+  type Parser,
+} from './outcome.ts';
+
+const PARSERS: Record<Tool, Parser> = {
+  'dcgmi-diag': parseDcgmi,
+  'gpu-fryer': parseGpuFryer,
+  'cuda-samples': parseCudaSamples,
+  nvbandwidth: parseNvbandwidth,
+  'nccl-all-reduce': parseNccl,
+  'ib-write-bw': parseIbBandwidth,
+  'ib-write-lat': parseIbLatency,
+};
+
+/** The CUDA errors that a correct program gets only from bad hardware. */
+const HARDWARE_ERROR = /uncorrectable (ECC|NVLink) error|(ECC|NVLINK)_?UNCORRECTABLE/i;
+
+/** A pass and a fail both take the tool's own word. All else is an error, and says nothing of the GPU. */
+export function judgeRun(
+  ending: Ending,
+  spec: Pick<ActiveCheckSpec, 'tool' | 'failExitCodes' | 'minimum' | 'maximum'>,
+): Outcome {
+  const { exitCode, output } = ending;
+  const lastLine = output.trimEnd().split('\n').at(-1);
+  const summary = `exit code ${exitCode}${lastLine ? `: ${lastLine}` : ''}`;
+  if (!spec.tool) {
+    if (exitCode === 0) return pass(summary);
+    return spec.failExitCodes.includes(exitCode) ? fail(summary) : error(summary);
+  }
+  const outcome = PARSERS[spec.tool](ending, spec);
+  if (outcome) return outcome;
+  const fault = lineMatching(output, HARDWARE_ERROR);
+  return fault ? fail(fault) : error(`${spec.tool} gave no verdict; ${summary}`);
+}

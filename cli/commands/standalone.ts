@@ -1,0 +1,29 @@
+import { hostname } from 'node:os';
+import { AGENT_METRICS } from '../../exporter/agent-metrics.ts';
+import { expose } from '../../exporter/registry.ts';
+import { SLURM_METRICS } from '../../exporter/slurm-metrics.ts';
+import type { AgentSettings } from '../../model/settings/definitions.ts';
+import type { StandaloneSnapshot } from '../../model/snapshots.ts';
+import { StandaloneAgent } from '../../reconciler/standalone/standalone-agent.ts';
+import { keepMemoryFlat } from '../flat-memory.ts';
+import { requireHostRoot } from '../host-root.ts';
+import { loggerFor, serve } from '../service.ts';
+
+export async function standalone(given: AgentSettings): Promise<number> {
+  requireHostRoot(given);
+  keepMemoryFlat();
+  const nodeName = given.node ?? hostname().toLowerCase();
+  const slurmNode = given.slurmNode ?? given.node ?? hostname().split('.')[0];
+  const settings = { ...given, slurmNode };
+  const log = loggerFor('agent', settings);
+  const service = await StandaloneAgent.start({
+    settings,
+    nodeName,
+    log: log.child({ node: nodeName }),
+  });
+  const metrics = expose<StandaloneSnapshot>(
+    [...AGENT_METRICS, ...SLURM_METRICS],
+    () => service.snapshot,
+  );
+  return serve(service, metrics, settings, log);
+}

@@ -1,0 +1,193 @@
+import { ApiError, isConflict } from '../../adapters/kube/errors.ts';
+import {
+  ACTIVE_CHECKS,
+  type ActiveCheck,
+  type ActiveCheckStatus,
+} from '../../model/resources/active-check.ts';
+import { openRunOf, RESULT_LABEL, type Job } from '../../model/resources/check-job.ts';
+import { withCondition } from '../../model/resources/metadata.ts';
+import { sameJson } from '../../model/same-json.ts';
+import type { ActiveCheckSnapshot } from '../../model/snapshots.ts';
+import { plainLine } from '../../model/text.ts';
+import type { Context } from '../context.ts';
+import type { Revisit } from '../work-queue.ts';
+import { Demand } from './demand.ts';
+import { findDependencyProblem, type Refusal } from './dependencies.ts';
+import { Runs } from './runs.ts';
+import { advanceTiming } from './schedule.ts';
+import { survey, type Survey } from './survey.ts';
+
+const SHORTEST_POLL_MS = 500;
+/** In a large fleet, surveys get no more than a tenth of the time. */
+const POLL_PER_SURVEY_MS = 10;
+const REJECTION_RETRY_FACTOR = 12;
+const NO_COUNTS = { passed: 0, failed: 0, errors: 0, running: 0, waiting: 0, unsupported: 0 };
+
+/** Runs all ActiveChecks. It polls the caches, since nearly any change in the fleet can free a GPU. */
+export class CheckReconciler {
+  readonly #context: Context;
+  readonly #demand: Demand;
+  readonly #runs: Runs;
+  readonly #troubled = new Map<string, Survey['troubled']>();
+  /** By the check's UID and generation, so that a corrected spec is tried at once. */
+  readonly #rejections = new Map<string, Refusal & { retryAt: number }>();
+  #surveyMs = 0;
+
+  constructor(context: Context) {
+    this.#context = context;
+    this.#demand = new Demand(context.view);
+    this.#runs = new Runs(context, this.#demand);
+  }
+
+  snapshot(): ActiveCheckSnapshot[] {
+    return this.#context.view.activeChecks.all().map((check) => ({
+      check,
+      runs: this.#runs.tallyOf(check),
+      troubled: this.#troubled.get(check.metadata.uid) ?? [],
+    }));
+  }
+
+  /** One run or check that fails must not hold up the others, so errors are thrown at the end. */
+  async reconcile(revisit: Revisit): Promise<void> {
+    const { activeChecks, checkJobs } = this.#context.view;
+    const problems: unknown[] = [];
+    const attempt = (work: Promise<void>) => work.catch((problem) => problems.push(problem));
+    const names = activeChecks
+      .all()
+      .map(({ metadata }) => metadata.name)
+      .sort();
+    this.#surveyMs = 0;
+
+    await Promise.all(checkJobs.all().map((job) => attempt(this.#attendTo(job))));
+    // Every round starts before any run does, so that a check sees its dependencies as due.
+    for (const name of names) await attempt(this.#keepTime(name));
+    for (const name of names) await attempt(this.#advance(name));
+
+    if (names.length > 0) revisit(Math.max(SHORTEST_POLL_MS, this.#surveyMs * POLL_PER_SURVEY_MS));
+    else this.#troubled.clear();
+    if (problems.length > 0) throw problems.find((problem) => !isConflict(problem)) ?? problems[0];
+  }
+
+  async #attendTo(job: Job): Promise<void> {
+    const checks = this.#context.view.activeChecks.all();
+    const check = checks.find(({ metadata }) => metadata.uid === job.run?.checkUid);
+    if (!job.run || job.metadata.deletionTimestamp) return;
+    if (!check || check.metadata.deletionTimestamp) return this.#runs.remove(job);
+    const run = openRunOf(job);
+    if (run) return this.#runs.follow({ check, job, run });
+  }
+
+  async #keepTime(name: string): Promise<void> {
+    const check = this.#context.view.activeChecks.get(name);
+    if (!check) return;
+    const { round, nextRunAt, schedule, runNow } = advanceTiming(check, Date.now());
+    const status = check.status ?? { ...NO_COUNTS, conditions: [] };
+    await this.#store(check, { ...status, round, nextRunAt, schedule, runNow });
+  }
+
+  async #advance(name: string): Promise<void> {
+    const { view } = this.#context;
+    const check = view.activeChecks.get(name);
+    if (!check?.status || check.metadata.deletionTimestamp) return;
+    const refusal = findRefusal(check, (other) => view.activeChecks.get(other));
+    const startedAt = performance.now();
+    const found = survey({
+      context: this.#context,
+      demand: this.#demand,
+      check,
+      isRefused: Boolean(refusal),
+    });
+    this.#surveyMs += performance.now() - startedAt;
+    this.#troubled.set(check.metadata.uid, found.troubled);
+
+    const rejection = await this.#startRuns(check, found);
+    await this.#store(check, summarise(check, check.status, found, refusal ?? rejection));
+    await this.#pruneHistory(check);
+  }
+
+  /** Takes what it starts out of `found.ready`. */
+  async #startRuns(check: ActiveCheck, { ready, counts }: Survey): Promise<Refusal | undefined> {
+    const key = `${check.metadata.uid}/${check.metadata.generation}`;
+    const known = this.#rejections.get(key);
+    if (known && performance.now() < known.retryAt) return known;
+    this.#rejections.delete(key);
+    const room = check.spec.maxConcurrentRuns - this.#jobsOf(check).filter(openRunOf).length;
+    for (const gpus of ready.slice(0, Math.max(room, 0))) {
+      try {
+        await this.#runs.start(check, gpus);
+      } catch (problem) {
+        if (!(problem instanceof ApiError) || problem.status >= 500 || isConflict(problem))
+          throw problem;
+        const retryAt =
+          performance.now() + this.#context.settings.retryDelay * REJECTION_RETRY_FACTOR;
+        this.#rejections.set(key, { reason: 'JobRefused', message: problem.message, retryAt });
+        return this.#rejections.get(key);
+      }
+      ready.shift();
+      counts.running += gpus.length;
+    }
+    return undefined;
+  }
+
+  async #pruneHistory(check: ActiveCheck): Promise<void> {
+    const { successfulRunsHistoryLimit: passes, failedRunsHistoryLimit: failures } = check.spec;
+    const newestFirst = this.#jobsOf(check).sort((a, b) =>
+      (b.run?.startedAt ?? '').localeCompare(a.run?.startedAt ?? ''),
+    );
+    const ending = (...results: string[]) =>
+      newestFirst.filter(({ metadata }) => results.includes(metadata.labels?.[RESULT_LABEL] ?? ''));
+    for (const job of [...ending('pass').slice(passes), ...ending('fail', 'error').slice(failures)])
+      await this.#runs.remove(job);
+  }
+
+  #jobsOf({ metadata }: ActiveCheck): Job[] {
+    return this.#context.view.checkJobs.all().filter(({ run }) => run?.checkUid === metadata.uid);
+  }
+
+  async #store(check: ActiveCheck, status: ActiveCheckStatus): Promise<void> {
+    const { client, view, events } = this.#context;
+    if (sameJson(check.status, status)) return;
+    view.activeChecks.remember(await client.replaceStatus(ACTIVE_CHECKS, check, status));
+    const [ready] = status.conditions;
+    if (ready?.status === 'False' && ready.reason !== check.status?.conditions[0]?.reason)
+      events.record(ACTIVE_CHECKS, check, {
+        type: 'Warning',
+        reason: ready.reason,
+        message: ready.message,
+      });
+  }
+}
+
+function findRefusal(check: ActiveCheck, find: (name: string) => ActiveCheck | undefined) {
+  const { problem } = advanceTiming(check, Date.now());
+  return problem ? { reason: 'BadSchedule', message: problem } : findDependencyProblem(check, find);
+}
+
+function summarise(
+  { metadata, spec }: ActiveCheck,
+  status: ActiveCheckStatus,
+  { counts, lastRunAt, waitingFor, ready }: Survey,
+  refusal: Refusal | undefined,
+): ActiveCheckStatus {
+  const queued =
+    ready.length > 0 ? { [refusal ? 'Refused' : 'MaxConcurrentRuns']: ready.flat().length } : {};
+  const waits = Object.entries({ ...waitingFor, ...queued }).sort();
+  const summary = waits.map(([cause, count]) => `${count} for ${cause}`).join(', ');
+  const condition = {
+    type: 'Ready',
+    status: refusal ? 'False' : 'True',
+    reason: refusal?.reason ?? (spec.suspend ? 'Suspended' : 'Active'),
+    message: plainLine(
+      refusal?.message ?? (summary ? `GPUs wait: ${summary}` : 'No GPU is waiting'),
+      1000,
+    ),
+    observedGeneration: metadata.generation,
+  } as const;
+  return {
+    ...{ ...status, ...counts, lastRunAt },
+    conditions: withCondition(status.conditions, condition, Date.now()),
+    waiting: waits.reduce((sum, [, count]) => sum + count, 0),
+    waitingFor: waits.length > 0 ? Object.fromEntries(waits) : undefined,
+    failedRuns: status.failedRuns?.slice(0, spec.failedRunsHistoryLimit),
+  };
+}

@@ -1,0 +1,138 @@
+import { createHash } from 'node:crypto';
+import { apiVersionOf } from '../../adapters/kube/client.ts';
+import { definitionOf } from '../../model/active-tools.ts';
+import { ACTIVE_CHECKS, resultOf, type ActiveCheck } from '../../model/resources/active-check.ts';
+import {
+  CHECK_LABEL,
+  CHECK_PRIORITY_CLASS,
+  RUN_ANNOTATION,
+  type Job,
+  type Run,
+} from '../../model/resources/check-job.ts';
+import { keepsPodsAway, NVIDIA_DRIVER } from '../../model/resources/dra.ts';
+import type { GpuStatus } from '../../model/resources/gpu.ts';
+import { MANAGED_BY_LABEL } from '../../model/resources/metadata.ts';
+import { isoTime, MINUTE, parseDuration, SECOND } from '../../model/time.ts';
+import { MANAGER, taintKey } from '../taints/desired-rules.ts';
+import { CORDON_TAINT } from './availability.ts';
+
+const CLAIM = 'gpus';
+
+export const PRIORITY_CLASS = {
+  metadata: { name: CHECK_PRIORITY_CLASS, labels: { [MANAGED_BY_LABEL]: MANAGER } },
+  value: -(2 ** 31),
+  preemptionPolicy: 'Never',
+  description: "For gpuwarden's active checks, which yield to everything.",
+};
+
+export function timeoutsOf({ spec }: ActiveCheck) {
+  return {
+    startMs: parseDuration(spec.startTimeout) ?? 0,
+    runMs: parseDuration(spec.timeout) ?? 0,
+  };
+}
+
+const shortName = (name: string, length: number) => name.slice(0, length).replace(/[.-]+$/, '');
+
+/** The name is the same until the run has a result, so that a lost reply starts no second Job. */
+export function jobFor(check: ActiveCheck, gpus: GpuStatus[], namespace: string) {
+  const { name: checkName, uid } = check.metadata;
+  const occasion = gpus.map((gpu) => [gpu.uuid, resultOf(check, gpu)?.startedAt]);
+  const hash = createHash('sha256')
+    .update(JSON.stringify([uid, occasion]))
+    .digest('hex');
+  const name = `${shortName(checkName, 40)}-${hash.slice(0, 10)}`;
+  const now = Date.now();
+  const run: Run = {
+    checkUid: uid,
+    node: gpus[0]?.node ?? '',
+    uuids: gpus.map(({ uuid }) => uuid),
+    // The claim of a run that gave way can outlive its Job.
+    claim: `${name}-${now.toString(36)}`,
+    startedAt: isoTime(now),
+    isRetest: gpus.some(({ holds }) => holds.length > 0),
+  };
+  const labels = { [MANAGED_BY_LABEL]: MANAGER, [CHECK_LABEL]: shortName(checkName, 63) };
+  const owner = {
+    apiVersion: apiVersionOf(ACTIVE_CHECKS),
+    kind: ACTIVE_CHECKS.kind,
+    name: checkName,
+    uid,
+  };
+  const { startMs, runMs } = timeoutsOf(check);
+  return {
+    metadata: {
+      ...{ name, namespace, labels },
+      annotations: { [RUN_ANNOTATION]: JSON.stringify(run) },
+      ownerReferences: [owner],
+    },
+    spec: {
+      backoffLimit: 0,
+      // This frees the GPU if no controller is there to.
+      activeDeadlineSeconds: Math.ceil((startMs + runMs + MINUTE) / SECOND),
+      template: { metadata: { labels }, spec: podFor(check, run) },
+    },
+  };
+}
+
+function podFor({ spec }: ActiveCheck, run: Run) {
+  const tool = definitionOf(spec.tool);
+  const variables = {
+    NODE_NAME: run.node,
+    GPU_UUID: run.uuids.join(','),
+    GPU_COUNT: String(run.uuids.length),
+  };
+  const container = {
+    name: 'check',
+    image: spec.image ?? tool.image,
+    command: spec.command ?? tool.command,
+    args: spec.args ?? (spec.command ? undefined : tool.args),
+    env: [
+      ...Object.entries(variables).map(([name, value]) => ({ name, value })),
+      ...(spec.env ?? []),
+    ],
+    resources: { ...spec.resources, claims: [{ name: CLAIM }] },
+    securityContext: { allowPrivilegeEscalation: false, capabilities: { add: tool.capabilities } },
+    // NCCL needs more shared memory than a container has.
+    volumeMounts: [{ name: 'shared-memory', mountPath: '/dev/shm' }],
+  };
+  const tolerated = [...spec.toleratedTaints, ...(run.isRetest ? [CORDON_TAINT] : [])];
+  return {
+    restartPolicy: 'Never',
+    priorityClassName: CHECK_PRIORITY_CLASS,
+    automountServiceAccountToken: false,
+    enableServiceLinks: false,
+    terminationGracePeriodSeconds: 5,
+    tolerations: tolerated.map((key) => ({ key, operator: 'Exists' })),
+    resourceClaims: [{ name: CLAIM, resourceClaimName: run.claim }],
+    volumes: [{ name: 'shared-memory', emptyDir: { medium: 'Memory' } }],
+    containers: [container],
+  };
+}
+
+/** `isFlat` is for v1beta1, which has no `exactly`. */
+export function claimFor({ metadata }: Job, run: Run, gpus: GpuStatus[], isFlat: boolean) {
+  const requests = gpus.map((gpu, index) => {
+    const attributes = `device.attributes["${NVIDIA_DRIVER}"]`;
+    const expression = `has(${attributes}.uuid) && ${attributes}.uuid == ${JSON.stringify(gpu.uuid)}`;
+    const wanted = {
+      deviceClassName: NVIDIA_DRIVER,
+      selectors: [{ cel: { expression } }],
+      tolerations: run.isRetest ? retestTolerations(gpu) : undefined,
+    };
+    return { name: `gpu-${index}`, ...(isFlat ? wanted : { exactly: wanted }) };
+  });
+  const { name, namespace, uid, labels } = metadata;
+  const ownerReferences = [{ apiVersion: 'batch/v1', kind: 'Job', name, uid }];
+  return {
+    metadata: { name: run.claim, namespace, labels, ownerReferences },
+    spec: { devices: { requests } },
+  };
+}
+
+/** Never the taint of a detach or of a person's drain. */
+function retestTolerations({ driverTaints = [] }: GpuStatus) {
+  const ofDriver = driverTaints.filter(keepsPodsAway).map(({ key }) => key);
+  const keys = new Set([taintKey({ owner: 'Check' }), ...ofDriver]);
+  return [...keys].map((key) => ({ key, operator: 'Exists', effect: 'NoSchedule' }));
+}

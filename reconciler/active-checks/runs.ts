@@ -1,0 +1,165 @@
+import { isConflict } from '../../adapters/kube/errors.ts';
+import { readPodLog } from '../../adapters/kube/pod-log.ts';
+import { objectKey } from '../../adapters/kube/store.ts';
+import { judgeRun } from '../../checks/active/judge-run.ts';
+import { error, type Outcome } from '../../checks/active/outcome.ts';
+import { messageOf } from '../../model/errors.ts';
+import { ACTIVE_CHECKS, type ActiveCheck } from '../../model/resources/active-check.ts';
+import {
+  JOBS,
+  PRIORITY_CLASSES,
+  RESULT_LABEL,
+  type Job,
+  type Run,
+} from '../../model/resources/check-job.ts';
+import { PODS, type Pod } from '../../model/resources/core.ts';
+import { RESOURCE_CLAIMS } from '../../model/resources/dra.ts';
+import type { GpuStatus } from '../../model/resources/gpu.ts';
+import type { ActiveCheckSnapshot } from '../../model/snapshots.ts';
+import type { Context } from '../context.ts';
+import { findReasonToYield } from './availability.ts';
+import type { Demand } from './demand.ts';
+import { claimFor, jobFor, PRIORITY_CLASS } from './manifests.ts';
+import { recordResult } from './record-result.ts';
+import { stateOfRun } from './run-state.ts';
+
+const LOG_PATIENCE_FACTOR = 6;
+
+export interface OpenRun {
+  check: ActiveCheck;
+  job: Job;
+  run: Run;
+}
+
+/** Starts the Jobs of active checks, and follows each to its result or makes it give way. */
+export class Runs {
+  readonly #context: Context;
+  readonly #demand: Demand;
+  readonly #tallies = new Map<string, ActiveCheckSnapshot['runs']>();
+  readonly #logMissedAt = new WeakMap<Run, number>();
+
+  constructor(context: Context, demand: Demand) {
+    this.#context = context;
+    this.#demand = demand;
+  }
+
+  tallyOf({ metadata: { name } }: ActiveCheck): ActiveCheckSnapshot['runs'] {
+    const tally = this.#tallies.get(name) ?? { pass: 0, fail: 0, error: 0, gave_way: 0 };
+    this.#tallies.set(name, tally);
+    return tally;
+  }
+
+  /** The pod waits for its claim, which `follow` makes if the GPUs are still free by then. */
+  async start(check: ActiveCheck, gpus: GpuStatus[]): Promise<void> {
+    const { client, view } = this.#context;
+    const manifest = jobFor(check, gpus, view.namespace);
+    // An earlier Job has the name only if its result has since been lost.
+    const namesake = view.checkJobs.get(objectKey(manifest.metadata));
+    if (namesake) await this.remove(namesake);
+    await client.apply(PRIORITY_CLASSES, PRIORITY_CLASS);
+    view.checkJobs.remember(await client.create(JOBS, manifest));
+  }
+
+  async follow(open: OpenRun): Promise<void> {
+    const { check, job, run } = open;
+    const { view } = this.#context;
+    const pod = view.checkPods
+      .all()
+      .find(({ metadata }) => metadata.ownerReferences?.[0]?.uid === job.metadata.uid);
+    const now = stateOfRun(check, job, run, pod);
+    if (now.state === 'Exited') return this.#judge(open, now.pod, now.exitCode);
+    if (now.state === 'Interrupted') return this.#giveWay(open, 'its pod was removed');
+
+    const gpus = run.uuids.flatMap((uuid) => view.resident(run.node, uuid) ?? []);
+    const rival = this.#findRival(open, gpus);
+    if (rival) return this.#giveWay(open, rival);
+    if (now.state !== 'Broken')
+      return pod?.spec.nodeName ? undefined : this.#ensureClaim(open, gpus);
+    const output = pod ? await readPodLog(this.#context.client, pod).catch(() => '') : '';
+    await this.#finish(open, now.outcome, output);
+    if (now.isStuck) await this.remove(job);
+  }
+
+  /** The garbage collector would get to the pod and the claim too, but can lag. */
+  async remove(job: Job): Promise<void> {
+    const { client, view } = this.#context;
+    await client.delete(JOBS, job.metadata);
+    view.checkJobs.forget(job);
+    if (this.#context.settings.mode === 'observe') return;
+    for (const { metadata } of view.checkPods.all()) {
+      if (metadata.ownerReferences?.[0]?.uid === job.metadata.uid)
+        await client.delete(PODS, metadata);
+    }
+    await this.#deleteClaim(job);
+  }
+
+  #findRival({ check, run }: OpenRun, gpus: GpuStatus[]): string | undefined {
+    if (gpus.length < run.uuids.length) return 'the GPU has left the node';
+    const reason = gpus.map((gpu) => findReasonToYield(this.#context, check, gpu)).find(Boolean);
+    const waiting = run.isRetest ? undefined : this.#demand.findWaitingSince(run.startedAt);
+    return reason ?? (waiting && `claim ${objectKey(waiting.metadata)} is waiting`);
+  }
+
+  async #judge(open: OpenRun, pod: Pod, exitCode: number): Promise<void> {
+    const { client, settings } = this.#context;
+    const { spec } = open.check;
+    let output: string;
+    try {
+      output = await readPodLog(client, pod);
+    } catch (problem) {
+      const missedAt = this.#logMissedAt.get(open.run) ?? performance.now();
+      this.#logMissedAt.set(open.run, missedAt);
+      if (performance.now() - missedAt < settings.retryDelay * LOG_PATIENCE_FACTOR) return;
+      const message = `its output cannot be read: ${messageOf(problem)}`;
+      const outcome = spec.tool ? error(message) : judgeRun({ exitCode, output: message }, spec);
+      return this.#finish(open, outcome, '');
+    }
+    return this.#finish(open, judgeRun({ exitCode, output }, spec), output);
+  }
+
+  async #finish({ check, job, run }: OpenRun, outcome: Outcome, output: string): Promise<void> {
+    const { client, view } = this.#context;
+    await recordResult(this.#context, check, {
+      ...run,
+      ...outcome,
+      job: job.metadata.name,
+      output,
+    });
+    await this.#deleteClaim(job);
+    const latest = view.checkJobs.get(objectKey(job.metadata)) ?? job;
+    const labels = { [RESULT_LABEL]: outcome.result };
+    view.checkJobs.remember(await client.patch(JOBS, latest, { metadata: { labels } }));
+    this.tallyOf(check)[outcome.result]++;
+  }
+
+  /** That is no result, so the GPUs stay due. */
+  async #giveWay({ check, job, run }: OpenRun, cause: string): Promise<void> {
+    const { view, events } = this.#context;
+    await this.remove(job);
+    for (const gpu of run.uuids.flatMap((uuid) => view.resident(run.node, uuid) ?? []))
+      this.#demand.leaveToWorkloads(gpu);
+    this.tallyOf(check).gave_way++;
+    const message = `The run on ${run.uuids.join(', ')} of ${run.node} was stopped: ${cause}`;
+    events.record(ACTIVE_CHECKS, check, { type: 'Normal', reason: 'GaveWay', message });
+  }
+
+  async #ensureClaim({ job, run }: OpenRun, gpus: GpuStatus[]): Promise<void> {
+    const { client, view } = this.#context;
+    if (this.#claimOf(job)) return;
+    const isFlat = (await client.discover(RESOURCE_CLAIMS)) === 'v1beta1';
+    try {
+      view.claims.remember(await client.create(RESOURCE_CLAIMS, claimFor(job, run, gpus, isFlat)));
+    } catch (problem) {
+      if (!isConflict(problem)) throw problem;
+    }
+  }
+
+  async #deleteClaim(job: Job): Promise<void> {
+    const claim = this.#claimOf(job);
+    if (claim) await this.#context.client.delete(RESOURCE_CLAIMS, claim.metadata);
+  }
+
+  #claimOf({ metadata: { namespace }, run }: Job) {
+    return this.#context.view.claims.get(objectKey({ name: run?.claim ?? '', namespace }));
+  }
+}

@@ -1,0 +1,137 @@
+import { definitionOf } from '../../model/active-tools.ts';
+import {
+  covers,
+  isClaimable,
+  resultOf,
+  scopeOf,
+  type ActiveCheck,
+  type ActiveCheckStatus,
+} from '../../model/resources/active-check.ts';
+import type { GpuStatus } from '../../model/resources/gpu.ts';
+import type { ActiveCheckSnapshot } from '../../model/snapshots.ts';
+import { msSince } from '../../model/time.ts';
+import type { Context } from '../context.ts';
+import { hasVerdictSince, owedAfterRepair } from '../holds/retest.ts';
+import { findReasonToWait } from './availability.ts';
+import type { Demand } from './demand.ts';
+
+/** A claim can have no more devices. */
+const MOST_GPUS = 32;
+const RETEST_RETRY_FACTOR = 12;
+const COUNTED_AS = { pass: 'passed', fail: 'failed', error: 'errors' } as const;
+
+type Counts = Pick<ActiveCheckStatus, 'passed' | 'failed' | 'errors' | 'running' | 'unsupported'>;
+
+export interface Survey {
+  counts: Counts;
+  lastRunAt: string | undefined;
+  waitingFor: Record<string, number>;
+  /** The GPUs of each run that could start now: re-tests first, then those untested for longest. */
+  ready: GpuStatus[][];
+  troubled: ActiveCheckSnapshot['troubled'];
+}
+
+interface Subject {
+  context: Context;
+  demand: Demand;
+  check: ActiveCheck;
+  isRefused: boolean;
+}
+
+/** Where one check stands on each GPU of the fleet, going by the caches. */
+export function survey(subject: Subject): Survey {
+  const { context, check } = subject;
+  const { view } = context;
+  const counts = { passed: 0, failed: 0, errors: 0, running: 0, unsupported: 0 };
+  const found: Survey = { counts, lastRunAt: undefined, waitingFor: {}, ready: [], troubled: [] };
+  for (const node of view.gpusByNode.keys()) {
+    const residents = view.residents(node);
+    const covered = residents.filter((gpu) => covers(check, gpu, view.nodes.get(node)));
+    for (const gpu of covered) countResult(found, check, gpu);
+    const isWhole = scopeOf(check.spec) === 'Node' && covered.length > 0;
+    for (const gpus of isWhole ? [residents] : covered.map((gpu) => [gpu]))
+      place(found, subject, gpus);
+  }
+  const turn = ([gpu]: GpuStatus[]) =>
+    gpu && gpu.holds.length === 0 ? `1${resultOf(check, gpu)?.startedAt ?? ''}` : '0';
+  found.ready.sort((a, b) => turn(a).localeCompare(turn(b)));
+  return found;
+}
+
+function countResult(found: Survey, check: ActiveCheck, gpu: GpuStatus): void {
+  const last = resultOf(check, gpu);
+  if (!last) return;
+  found.counts[COUNTED_AS[last.result]]++;
+  if (last.endedAt > (found.lastRunAt ?? '')) found.lastRunAt = last.endedAt;
+  if (last.result !== 'pass') found.troubled.push({ uuid: gpu.uuid, node: gpu.node, last });
+}
+
+function place(found: Survey, subject: Subject, gpus: GpuStatus[]): void {
+  const { context, check } = subject;
+  const { fewestGpus = 1 } = definitionOf(check.spec.tool);
+  const isRunning = ({ uuid }: GpuStatus) =>
+    context.view.runsByGpu.get(uuid).some(({ run }) => run?.checkUid === check.metadata.uid);
+  if (gpus.some(isRunning)) {
+    found.counts.running += gpus.length;
+    return;
+  }
+  if (!gpus.every(isClaimable) || gpus.length < fewestGpus || gpus.length > MOST_GPUS) {
+    found.counts.unsupported += gpus.length;
+    return;
+  }
+  const isOwed = gpus.some((gpu) => owesRetest(context, check, gpu));
+  if (!isOwed && !gpus.some((gpu) => isDue(check, gpu))) return;
+  const cause = findWait(subject, gpus, isOwed);
+  if (cause) found.waitingFor[cause] = (found.waitingFor[cause] ?? 0) + gpus.length;
+  else found.ready.push(gpus);
+}
+
+function isDue(check: ActiveCheck, gpu: GpuStatus): boolean {
+  const round = check.status?.round;
+  return round !== undefined && (resultOf(check, gpu)?.startedAt ?? '') < round.since;
+}
+
+function owesRetest({ view }: Context, check: ActiveCheck, gpu: GpuStatus): boolean {
+  const { repair, holds, findings } = gpu;
+  const hasFailed = findings.some(({ activeCheck }) => activeCheck === check.metadata.name);
+  if (repair?.step === 'Retest' && hasFailed && !hasVerdictSince(check, gpu, repair.stepStartedAt))
+    return true;
+  const hold = holds.find(({ reason }) => reason === 'Retesting');
+  const surroundings = { activeChecks: [check], node: view.nodes.get(gpu.node) };
+  return hold !== undefined && owedAfterRepair(gpu, hold.since, surroundings).length > 0;
+}
+
+function findWait(subject: Subject, gpus: GpuStatus[], isOwed: boolean): string | undefined {
+  const { context, demand, check, isRefused } = subject;
+  const isAskedFor =
+    check.status?.round?.trigger === 'RunNow' && gpus.some((gpu) => isDue(check, gpu));
+  if (check.spec.suspend && !isAskedFor) return 'Suspended';
+  if (isRefused && !isOwed) return 'Refused';
+  for (const gpu of gpus) {
+    const cause =
+      findReasonToWait(context, demand, check, gpu) ??
+      (gpu.holds.length > 0 ? retryWait(context, check, gpu) : dependencyWait(context, check, gpu));
+    if (cause) return cause;
+  }
+  return undefined;
+}
+
+/** A held GPU is tried again and again until its test gives a verdict. */
+function retryWait({ settings }: Context, check: ActiveCheck, gpu: GpuStatus) {
+  const last = resultOf(check, gpu);
+  const isTooSoon =
+    last?.result === 'error' &&
+    msSince(last.endedAt, Date.now()) < settings.retryDelay * RETEST_RETRY_FACTOR;
+  return isTooSoon && !isDue(check, gpu) ? 'RetryAfterError' : undefined;
+}
+
+/** A check that does not select the GPU has no say about it. */
+function dependencyWait({ view }: Context, check: ActiveCheck, gpu: GpuStatus) {
+  const hasPassed = (name: string) => {
+    const other = view.activeChecks.get(name);
+    if (!other?.status) return false;
+    if (!covers(other, gpu, view.nodes.get(gpu.node))) return true;
+    return resultOf(other, gpu)?.result === 'pass' && (other.spec.suspend || !isDue(other, gpu));
+  };
+  return (check.spec.dependsOn ?? []).every(hasPassed) ? undefined : 'Dependency';
+}

@@ -1,0 +1,100 @@
+// How the results of active checks start holds, and keep a repaired GPU out until it has passed.
+import { observe, type Finding } from '../../model/finding.ts';
+import {
+  covers,
+  isClaimable,
+  resultOf,
+  scopeOf,
+  type ActiveCheck,
+} from '../../model/resources/active-check.ts';
+import {
+  isAutomatic,
+  type CheckResult,
+  type GpuStatus,
+  type Hold,
+} from '../../model/resources/gpu.ts';
+import { listSome } from '../../model/text.ts';
+import { isoTime } from '../../model/time.ts';
+import type { NodeFacts } from './node-facts.ts';
+import type { Placement } from './placement.ts';
+import { isAcknowledged } from './wanted-holds.ts';
+
+type Surroundings = Pick<NodeFacts, 'activeChecks' | 'node'>;
+
+/** Without those of checks that have been deleted. */
+export function currentResults(
+  status: GpuStatus | undefined,
+  { activeChecks }: Surroundings,
+): CheckResult[] | undefined {
+  const results = status?.checks?.filter(({ checkUid }) =>
+    activeChecks.some(({ metadata }) => metadata.uid === checkUid),
+  );
+  return results?.length ? results : undefined;
+}
+
+export function activeFindings(placement: Placement, facts: NodeFacts): Finding[] {
+  return facts.activeChecks.flatMap((check) => {
+    const { name } = check.metadata;
+    const failure = placement.stay && resultOf(check, placement.stay)?.failure;
+    if (!failure || check.spec.reaction !== 'Hold') return [];
+    const { since, lastSeen, message } = failure;
+    if (isAcknowledged(lastSeen, placement, facts.now)) return [];
+    const reason = scopeOf(check.spec) === 'Node' ? 'NodeTestFailed' : 'ActiveCheckFailed';
+    const observation = observe('active', reason, `ActiveCheck ${name} failed: ${message}`);
+    return [{ ...observation, activeCheck: name, since, lastSeen }];
+  });
+}
+
+/** The checks that follow a repair, and have given no verdict on the GPU since this one. */
+export function owedAfterRepair(
+  status: GpuStatus | undefined,
+  since: string,
+  { activeChecks, node }: Surroundings,
+): ActiveCheck[] {
+  if (!status || !isClaimable(status)) return [];
+  return activeChecks.filter((check) => {
+    const { runAfterRepair, suspend } = check.spec;
+    return (
+      runAfterRepair &&
+      !suspend &&
+      covers(check, status, node) &&
+      !hasVerdictSince(check, status, since)
+    );
+  });
+}
+
+export function hasVerdictSince(check: ActiveCheck, status: GpuStatus, since: string): boolean {
+  const last = resultOf(check, status);
+  return last !== undefined && last.result !== 'error' && last.startedAt >= since;
+}
+
+/** A hold that a reset or a reboot has ended is followed by one for the re-test, with no gap. */
+export function withRetestHold(
+  { lingering, ended, findings }: { lingering: Hold[]; ended: Hold[]; findings: Finding[] },
+  placement: Placement,
+  facts: NodeFacts,
+): Hold[] {
+  const { stay, resource } = placement;
+  const repaired = ended.find(
+    (hold) =>
+      isAutomatic(hold) &&
+      ['Reset', 'Reboot'].includes(hold.remedy) &&
+      !isAcknowledged(hold.since, placement, facts.now) &&
+      !findings.some(({ reason }) => reason === hold.reason),
+  );
+  const isInService = (resource?.status?.state ?? 'Online') === 'Online';
+  if (!repaired || !isInService || facts.settings.mode === 'observe') return lingering;
+  const since = stay?.repair?.step === 'Retest' ? stay.repair.stepStartedAt : isoTime(facts.now);
+  const owed = owedAfterRepair(stay, since, facts).map(({ metadata }) => metadata.name);
+  if (owed.length === 0) return lingering;
+  const hold: Hold = {
+    owner: 'Check',
+    reason: 'Retesting',
+    action: 'Taint',
+    remedy: 'None',
+    budget: repaired.budget,
+    message: `After its repair for ${repaired.reason}, it has to pass ${listSome(owed.sort())}`,
+    since,
+  };
+  return [...lingering.filter(({ reason }) => reason !== hold.reason), hold];
+}

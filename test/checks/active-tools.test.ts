@@ -1,0 +1,131 @@
+import { expect, test } from 'vitest';
+import { judgeRun } from '../../checks/active/judge-run.ts';
+import { check, scratchFile } from '../support/cli.ts';
+import {
+  DCGM_FAIL,
+  DCGM_PASS,
+  dcgmReport,
+  dcgmWarning,
+  fryer,
+  ibBandwidth,
+  ibLatency,
+  nccl,
+  nvbandwidth,
+} from '../support/tool-output.ts';
+
+const oldDcgm = (category, name, results) =>
+  JSON.stringify({
+    'DCGM GPU Diagnostic': { test_categories: [{ category, tests: [{ name, results }] }] },
+  });
+const oneTest = (...test) => dcgmReport([test]);
+
+test.each([
+  [undefined, 0, 'fine', {}, 'pass'],
+  [undefined, 1, 'bad', {}, 'fail'],
+  [undefined, 127, 'sh: not found', {}, 'error'],
+  [undefined, 1, '', { failExitCodes: [3] }, 'error'],
+
+  ['dcgmi-diag', 0, `Started host engine version 4.4.2\n${DCGM_PASS}\n`, {}, 'pass'],
+  ['dcgmi-diag', 226, DCGM_FAIL, {}, 'fail'],
+  ['dcgmi-diag', 226, DCGM_PASS, {}, 'error'],
+  ['dcgmi-diag', 0, DCGM_PASS.slice(0, -20), {}, 'error'],
+  [
+    'dcgmi-diag',
+    226,
+    oneTest('Deployment', 'software', 'Fail', dcgmWarning('Persistence', 3)),
+    {},
+    'error',
+  ],
+  [
+    'dcgmi-diag',
+    205,
+    oneTest('Deployment', 'software', 'Fail', dcgmWarning('Row remap', 10)),
+    {},
+    'fail',
+  ],
+  ['dcgmi-diag', 226, oneTest('Hardware', 'memory', 'Fail', dcgmWarning('cuInit', 6)), {}, 'error'],
+  ['dcgmi-diag', 0, oneTest('Hardware', 'memory', 'Skip'), {}, 'error'],
+  ['dcgmi-diag', 0, oneTest('Hardware', 'memory', 'Warn'), {}, 'pass'],
+  ['dcgmi-diag', 217, dcgmReport([], { runtime_error: 'already running' }), {}, 'error'],
+  ['dcgmi-diag', 235, 'Error: unable to establish a connection', {}, 'error'],
+  [
+    'dcgmi-diag',
+    226,
+    oldDcgm('Integration', 'PCIe', [
+      { status: 'PASS' },
+      { gpu_ids: '1', status: 'FAIL', warnings: 'slow' },
+    ]),
+    {},
+    'fail',
+  ],
+  [
+    'dcgmi-diag',
+    226,
+    oldDcgm('Deployment', 'Page Retirement/Row Remap', [{ status: 'Fail', warnings: ['pending'] }]),
+    {},
+    'fail',
+  ],
+
+  ['gpu-fryer', 0, fryer(730000), {}, 'pass'],
+  ['gpu-fryer', 0, fryer(500000), { minimum: 650 }, 'fail'],
+  ['gpu-fryer', 1, fryer(730000, 'GPU is throttled.'), {}, 'fail'],
+  ['gpu-fryer', 1, 'Error: No GPUs detected', {}, 'error'],
+  ['gpu-fryer', 0, fryer('     0'), { minimum: 650 }, 'error'],
+  ['gpu-fryer', 1, 'Error: DriverError(CUDA_ERROR_ECC_UNCORRECTABLE)', {}, 'fail'],
+
+  ['cuda-samples', 0, 'Test PASSED\nDone', {}, 'pass'],
+  ['cuda-samples', 0, 'Result = PASS', {}, 'pass'],
+  ['cuda-samples', 1, 'Result verification failed at element 7!', {}, 'fail'],
+  ['cuda-samples', 1, 'cudaGetDeviceCount returned 35\nResult = FAIL', {}, 'error'],
+  [
+    'cuda-samples',
+    1,
+    'Failed to copy (error code uncorrectable ECC error encountered)!',
+    {},
+    'fail',
+  ],
+  ['cuda-samples', 0, '  Relative difference: 8.580068E-07 ', {}, 'pass'],
+  ['cuda-samples', 1, '  Relative difference: 2.0E-03 ', {}, 'fail'],
+  ['cuda-samples', 0, '', {}, 'error'],
+
+  ['nvbandwidth', 0, nvbandwidth(55.1, 54.2), { minimum: 50 }, 'pass'],
+  ['nvbandwidth', 0, nvbandwidth(55.1, 12.2), { minimum: 50 }, 'fail'],
+  ['nvbandwidth', 1, nvbandwidth(55.1, 54.2), {}, 'error'],
+
+  ['nccl-all-reduce', 0, nccl(450.4), { minimum: 400 }, 'pass'],
+  ['nccl-all-reduce', 0, nccl(20.6), { minimum: 400 }, 'fail'],
+  ['nccl-all-reduce', 1, nccl(450.4, 3), {}, 'fail'],
+  ['nccl-all-reduce', 1, nccl('20.6 FAILED'), {}, 'fail'],
+  ['nccl-all-reduce', 2, "Test NCCL failure 'unhandled system error'", {}, 'error'],
+
+  ['ib-write-bw', 0, ibBandwidth(390), { minimum: 350 }, 'pass'],
+  ['ib-write-bw', 0, ibBandwidth(390) + ibBandwidth(95), { minimum: 350 }, 'fail'],
+  ['ib-write-bw', 0, ibBandwidth(11000, 'MB/sec'), { minimum: 350 }, 'fail'],
+  ['ib-write-bw', 1, ' Completion with error at client', {}, 'fail'],
+  ['ib-write-bw', 1, 'IB device mlx5_0 not found', {}, 'error'],
+  ['ib-write-lat', 0, ibLatency(1.1), { maximum: 2 }, 'pass'],
+  ['ib-write-lat', 0, ibLatency(1.1) + ibLatency(6), { maximum: 2 }, 'fail'],
+  ['ib-write-lat', 0, ibBandwidth(390), { maximum: 2 }, 'error'],
+])('%s, case %#, with exit code %i', (tool, exitCode, output, limits, result) => {
+  expect(judgeRun({ exitCode, output }, { tool, failExitCodes: [1], ...limits })).toMatchObject({
+    result,
+  });
+});
+
+test('check reads a saved dcgmi diag, and what follows it in the file', async () => {
+  const xid = '[ 9.1] NVRM: Xid (PCI:0000:3b:00): 79, GPU has fallen off the bus.';
+  expect(await check([scratchFile(`$ dcgmi diag -r 2 -j\n${DCGM_FAIL}\n${xid}\n`)])).toMatchObject({
+    exitCode: 1,
+    gpus: [{ health: 'Lost' }],
+    findings: [
+      {
+        reason: 'ActiveCheckFailed',
+        message: expect.stringContaining("memory on DCGM's GPU 0 (A {made-up}"),
+      },
+    ],
+  });
+  expect(await check([scratchFile(DCGM_PASS.slice(0, 200))])).toMatchObject({
+    exitCode: 3,
+    findings: [{ reason: 'UnrecognisedInput' }],
+  });
+});

@@ -1,0 +1,169 @@
+import { rmSync } from 'node:fs';
+import { describe, expect, test } from 'vitest';
+import { afterReadings } from '../support/cluster.ts';
+import { SLURM_NODE, startSlurm } from '../support/slurm.ts';
+import { standaloneHost } from '../support/standalone.ts';
+import { lacks } from '../support/system-programs.ts';
+
+async function setUp(extra = {}) {
+  const setUp = await standaloneHost();
+  const slurm = await startSlurm(setUp.supervisor);
+  const flags = {
+    slurm: true,
+    slurmNode: SLURM_NODE,
+    scontrol: slurm.program,
+    slurmInterval: '200ms',
+    ...extra,
+  };
+  const { agent, host, uuid, healthIs } = setUp;
+  const startAgent = () => agent.start(flags);
+  await startAgent();
+  await expect.poll(() => healthIs(uuid, 'Healthy')).toBe(1);
+  return {
+    ...setUp,
+    slurm,
+    startAgent,
+    setPending: (value) => host.setReading(uuid, 'remapped_rows.pending', value),
+    expectDrainedFor: (reason) =>
+      expect
+        .poll(() => slurm.node())
+        .toEqual({
+          state: 'IDLE+DRAIN',
+          reason: expect.stringContaining(`gpuwarden: ${reason} on `),
+        }),
+    expectInService: () => expect.poll(() => slurm.node()).toEqual({ state: 'IDLE' }),
+    async settledNode() {
+      await afterReadings(agent, 'nvidia-smi');
+      await afterReadings(agent, 'slurm');
+      return slurm.node();
+    },
+  };
+}
+
+describe.skipIf(lacks(['slurmctld', 'scontrol', 'ip'], { root: true }))(
+  'with a real slurmctld',
+  () => {
+    test('a fault drains the node at once, and a good reading undrains it', async () => {
+      const { slurm, agent, host, uuid, setPending, expectDrainedFor, expectInService } =
+        await setUp({ slurmInterval: '1h' });
+      host.logXid(uuid, 13);
+      await afterReadings(agent, 'nvidia-smi');
+      await expectInService();
+
+      setPending('Yes');
+      await expectDrainedFor('RemapPending');
+      expect((await slurm.node()).reason).toContain(uuid);
+      expect((await slurm.node('neighbour')).state).not.toContain('DRAIN');
+      await expect.poll(() => agent.metric('gpuwarden_slurm_drained', { by: 'gpuwarden' })).toBe(1);
+      expect(
+        await agent.metric('gpuwarden_hold_start_timestamp_seconds', { uuid }),
+      ).toBeGreaterThan(0);
+      setPending('No');
+      await expectInService();
+    });
+
+    test("an administrator's drain is neither overwritten nor lifted, and a fault outlasts it", async () => {
+      const { slurm, setPending, settledNode, expectDrainedFor } = await setUp();
+      const theirs = { state: 'IDLE+DRAIN', reason: 'new PSU, not gpuwarden: really' };
+      await slurm.update('State=DRAIN', `Reason=${theirs.reason}`);
+      for (const value of ['Yes', 'No', 'Yes']) {
+        setPending(value);
+        expect(await settledNode()).toEqual(theirs);
+      }
+      await slurm.update('State=RESUME');
+      await expectDrainedFor('RemapPending');
+
+      await slurm.update('State=DRAIN', `Reason=${theirs.reason}`);
+      setPending('No');
+      expect(await settledNode()).toEqual(theirs);
+    });
+
+    test('a node that has gone down meanwhile is undrained, but not brought back', async () => {
+      const { slurm, setPending, expectDrainedFor } = await setUp();
+      setPending('Yes');
+      await expectDrainedFor('RemapPending');
+      await slurm.update('State=DOWN', `Reason=${(await slurm.node()).reason}`);
+      await slurm.update('State=DRAIN', `Reason=${(await slurm.node()).reason}`);
+      setPending('No');
+      await expect.poll(async () => (await slurm.node()).state).toBe('DOWN');
+    });
+
+    test('a resume by a person acknowledges the evidence, past a restart, but not a new fault', async () => {
+      const { slurm, host, uuid, agent, startAgent, settledNode, expectDrainedFor } = await setUp();
+      host.logXid(uuid, 48, `"quoted" State=IDLE $(touch x) \\x1b[2J`);
+      await expectDrainedFor('FatalXid');
+      await afterReadings(agent, 'slurm');
+      await slurm.update('State=RESUME');
+      expect(await settledNode()).toEqual({ state: 'IDLE' });
+      await agent.stop('SIGTERM');
+      await startAgent();
+      expect(await settledNode()).toEqual({ state: 'IDLE' });
+      host.logXid(uuid, 48);
+      await expectDrainedFor('FatalXid');
+    });
+
+    test('a lost GPU stays drained through a reboot that resumes the node, until it is back', async () => {
+      const { slurm, host, uuid, agent, startAgent, expectDrainedFor, expectInService } =
+        await setUp({ bootGrace: '0' });
+      const card = host.gpu(uuid);
+      host.dropOffBus(uuid);
+      await expectDrainedFor('FellOffBus');
+      await agent.stop('SIGTERM');
+      host.tree.unplug(card.pciAddress);
+      await host.reboot();
+      await slurm.update('State=RESUME');
+      await startAgent();
+      await expect.poll(async () => (await slurm.node()).state).toBe('IDLE+DRAIN');
+
+      await agent.stop('SIGTERM');
+      host.tree.plug(card);
+      await host.reboot();
+      await startAgent();
+      await expectInService();
+    });
+
+    test('a blind agent lifts no drain, with its state file or without', async () => {
+      const {
+        host,
+        agent,
+        stateFile,
+        startAgent,
+        setPending,
+        settledNode,
+        expectDrainedFor,
+        expectInService,
+      } = await setUp();
+      setPending('Yes');
+      await expectDrainedFor('RemapPending');
+      host.tree.behaviour = { failure: { exitCode: 9, output: 'made-up failure' } };
+      await afterReadings(agent, 'nvidia-smi');
+      setPending('No');
+      expect((await settledNode()).state).toBe('IDLE+DRAIN');
+      await agent.stop();
+      rmSync(stateFile);
+      await startAgent();
+      expect((await settledNode()).state).toBe('IDLE+DRAIN');
+      host.tree.behaviour = {};
+      await expectInService();
+    });
+
+    test('a fault while slurmctld is away is drained for once it is back', async () => {
+      const { slurm, agent, setPending, expectDrainedFor } = await setUp();
+      await slurm.stop();
+      setPending('Yes');
+      await expect.poll(() => agent.metric('gpuwarden_slurm_up')).toBe(0);
+      await slurm.start();
+      await expectDrainedFor('RemapPending');
+    });
+
+    test.each([
+      ['observe mode', { mode: 'observe' }],
+      ['a policy of Observe', { policy: '{xids: {48: Observe}}' }],
+    ])('%s drains nothing', async (_, flags) => {
+      const { host, uuid, healthIs, settledNode } = await setUp(flags);
+      host.logXid(uuid, 48);
+      await expect.poll(() => healthIs(uuid, 'Faulty')).toBe(1);
+      expect(await settledNode()).toEqual({ state: 'IDLE' });
+    });
+  },
+);
