@@ -19,6 +19,7 @@ import {
 } from '../model/permissions.ts';
 import type { ControllerSettings } from '../model/settings/definitions.ts';
 import { required } from '../model/settings/resolve.ts';
+import type { FabricTraffic } from '../model/snapshots.ts';
 
 export interface Surroundings {
   client: KubeClient;
@@ -26,6 +27,7 @@ export interface Surroundings {
   log: Logger;
   /** Runs just before each change, and stops it by throwing. */
   guardChange: () => void;
+  traffic: FabricTraffic;
 }
 
 interface Parts {
@@ -52,7 +54,7 @@ export function fabricSetUp(settings: ControllerSettings): FabricSetUp | undefin
   const isOnOpenShift = provider === 'FTI_CDI' && settings.fabricCluster;
   return {
     permissions: [...FABRIC_PERMISSIONS, ...(isOnOpenShift ? OPENSHIFT_PERMISSIONS : [])],
-    connect: ({ client, namespace, log, guardChange }) =>
+    connect: ({ client, namespace, log, guardChange, traffic }) =>
       build({
         client,
         log,
@@ -61,6 +63,7 @@ export function fabricSetUp(settings: ControllerSettings): FabricSetUp | undefin
           new Endpoint(origin, {
             caFile,
             guardChange,
+            traffic,
             changeTimeoutMs: settings.fabricCallTimeout,
           }),
       }),

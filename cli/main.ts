@@ -10,12 +10,14 @@ import {
 } from '../model/settings/definitions.ts';
 import { addControlCommands } from './controls/commands.ts';
 import { addSettings, outputOption, readSettings } from './settings.ts';
+import { addStoryCommands } from './stories/commands.ts';
 import { acceptUpstreamFlags, upstreamFlagsIn } from './upstream-flags.ts';
 
 const BAD_USAGE = 2;
+const isKubectlPlugin = process.argv[1]?.endsWith('kubectl-gpuwarden');
 
 // Commands are imported when they run, so that each process holds only its own code.
-const program = new Command('gpuwarden')
+const program = new Command(isKubectlPlugin ? 'kubectl gpuwarden' : 'gpuwarden')
   .description(
     'Checks GPUs, takes bad ones out of service and back in, and attaches and detaches them',
   )
@@ -63,12 +65,24 @@ acceptUpstreamFlags(addSettings(program.command('controller'), CONTROLLER_SETTIN
     process.exitCode = await controller(settings, upstreamFlagsIn(flags));
   });
 
+addStoryCommands(program);
 addControlCommands(program);
 
 program
   .command('crds')
   .description('print the CustomResourceDefinitions as YAML')
   .action(async () => (await import('./commands/manifests.ts')).printCrds());
+
+program
+  .command('alerts')
+  .description("print Prometheus's alert rules as YAML")
+  .option(
+    '--status-url <url>',
+    "where people reach the controller's status page, for the alerts' links",
+  )
+  .action(async ({ statusUrl }: { statusUrl?: string }) =>
+    (await import('./commands/alerts.ts')).printAlerts(statusUrl),
+  );
 
 const RBAC_SETTINGS = { namespace: SERVICE_SETTINGS.namespace };
 addSettings(program.command('rbac'), RBAC_SETTINGS)

@@ -1,4 +1,5 @@
 import { setMaxListeners } from 'node:events';
+import type { Router } from 'express';
 import { pino, type Logger } from 'pino';
 import { pause } from '../adapters/timing.ts';
 import { listen, metricsApp, probeApp } from '../exporter/http-server.ts';
@@ -29,7 +30,7 @@ export function loggerFor(role: string, { logLevel }: ServiceSettings): Logger {
 /** Serves a role's two ports and runs it until it is told to end. Returns the exit code. */
 export async function serve(
   service: Service,
-  metrics: Exposition,
+  { metrics, page }: { metrics: Exposition; page?: Router },
   settings: ServiceSettings,
   log: Logger,
 ): Promise<number> {
@@ -37,7 +38,7 @@ export async function serve(
   setMaxListeners(0, signal);
   const own = expose(PROCESS_METRICS, () => service.processSnapshot(), { withRuntime: true });
   const metricsServer = await listen(
-    metricsApp(metrics),
+    page ? metricsApp(metrics).use(page) : metricsApp(metrics),
     'metricsBindAddress',
     settings.metricsBindAddress,
   );

@@ -2,7 +2,12 @@ import { Option, type Command } from 'commander';
 import { parse as parseYaml } from 'yaml';
 import { readWholeText } from '../adapters/text/text-file.ts';
 import { messageOf, UsageError } from '../model/errors.ts';
-import { flagName, type Definitions, type SettingsOf } from '../model/settings/definitions.ts';
+import {
+  flagName,
+  SERVICE_SETTINGS,
+  type Definitions,
+  type SettingsOf,
+} from '../model/settings/definitions.ts';
 import { resolveSettings, type SettingSources } from '../model/settings/resolve.ts';
 
 export function addSettings(command: Command, definitions: Definitions): Command {
@@ -19,6 +24,21 @@ export function addSettings(command: Command, definitions: Definitions): Command
     command.addOption(option);
   }
   return command;
+}
+
+const CLUSTER_SETTINGS = { kubeconfig: SERVICE_SETTINGS.kubeconfig };
+
+/** For the commands that people run as they would kubectl. */
+export function addClusterOptions(command: Command): Command {
+  return addSettings(command, CLUSTER_SETTINGS).option(
+    '--context <name>',
+    'the kubeconfig context to use',
+  );
+}
+
+export async function readClusterChoice(flags: Record<string, unknown>) {
+  const { kubeconfig } = await readSettings(CLUSTER_SETTINGS, flags);
+  return { kubeconfig, context: flags.context as string | undefined };
 }
 
 export function outputOption(): Option {

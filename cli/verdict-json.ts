@@ -1,6 +1,7 @@
 import type { Verdict } from '../checks/verdict.ts';
 import type { Finding } from '../model/finding.ts';
 import { NEXT_STEPS } from '../model/next-steps.ts';
+import { asJson } from './json-text.ts';
 
 function findingAsJson({ check, reason, message, evidence, xid, customCheck }: Finding) {
   return { check, reason, message, evidence, xid, customCheck, nextStep: NEXT_STEPS[reason] };
@@ -28,5 +29,5 @@ export function verdictAsJson({ gpus, findings, infinibandPorts, inputs }: Verdi
     infinibandPorts: infinibandPorts?.length ? infinibandPorts : undefined,
     inputs,
   };
-  return `${JSON.stringify(document, undefined, 2)}\n`;
+  return `${asJson(document)}\n`;
 }

@@ -12,6 +12,8 @@ type NumericMeasurement = {
   [Key in keyof Measurements]-?: Measurements[Key] extends number | undefined ? Key : never;
 }[keyof Measurements];
 
+const POD_LABELS = ['namespace', 'pod'];
+
 function perPort(
   name: string,
   help: string,
@@ -51,9 +53,21 @@ function measured(
   measurement: NumericMeasurement,
   help: string,
 ): Metric<HostSnapshot> {
-  return perGpu(name, `${help} Read in the background.`, [], (gpu) => [
-    { value: gpu.measurements[measurement] },
+  // A counter has to stay one series while pods come and go.
+  const isCounter = name.endsWith('_total');
+  return perGpu(name, `${help} Read in the background.`, isCounter ? [] : POD_LABELS, (gpu) => [
+    { labels: isCounter ? {} : soleUser(gpu), value: gpu.measurements[measurement] },
   ]);
+}
+
+function podLabels(key: string) {
+  const [namespace = '', pod = ''] = key.split('/');
+  return { namespace, pod };
+}
+
+/** A reading of a shared GPU is no one pod's, and a series for each would double sums. */
+function soleUser({ pods: [first, ...others] = [] }: GpuSnapshot) {
+  return first && others.length === 0 ? podLabels(first) : undefined;
 }
 
 const byReason = (findings: Finding[]): Sample[] =>
@@ -83,6 +97,12 @@ export const AGENT_METRICS: Metric<HostSnapshot>[] = [
         labels: { health },
         value: Number(health === healthOf(gpu.findings)),
       })),
+  ),
+  perGpu(
+    'gpu_pod_info',
+    '1 for each pod that the GPU is allocated to.',
+    POD_LABELS,
+    ({ pods = [] }) => pods.map((pod) => ({ labels: podLabels(pod), value: 1 })),
   ),
   perGpu('gpu_finding', '1 for each reason among the findings on the GPU.', ['reason'], (gpu) =>
     byReason(gpu.findings),

@@ -5,6 +5,8 @@ import { ACTIVE_CHECK_METRICS } from './active-check-metrics.ts';
 import { FABRIC_METRICS } from './fabric-metrics.ts';
 import { HOLD_METRICS } from './hold-metrics.ts';
 import { byLabel, epochSeconds, type Metric } from './metric.ts';
+import { TOTAL_METRICS } from './total-metrics.ts';
+import { TROUBLE_METRICS } from './trouble-metrics.ts';
 
 export const CONTROLLER_METRICS: Metric<FleetSnapshot>[] = [
   {
@@ -13,6 +15,7 @@ export const CONTROLLER_METRICS: Metric<FleetSnapshot>[] = [
     labels: ['health'],
     samples: ({ gpusByHealth }) => byLabel('health', gpusByHealth),
   },
+  ...TROUBLE_METRICS,
   ...HOLD_METRICS,
   {
     name: 'eviction_blocked_start_timestamp_seconds',
@@ -152,6 +155,7 @@ export const CONTROLLER_METRICS: Metric<FleetSnapshot>[] = [
     samples: ({ cordons }) =>
       cordons.map(({ node, since }) => ({ labels: { node }, value: epochSeconds(since) })),
   },
+  ...TOTAL_METRICS,
   ...ACTIVE_CHECK_METRICS,
   ...FABRIC_METRICS,
 ];

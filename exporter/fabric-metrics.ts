@@ -1,7 +1,7 @@
 import { FABRIC_HEALTHY, type ComposableResource } from '../model/resources/composability.ts';
 import { findCondition } from '../model/resources/metadata.ts';
 import type { FleetSnapshot } from '../model/snapshots.ts';
-import { epochSeconds, type Metric, type Sample } from './metric.ts';
+import { byLabel, epochSeconds, type Metric, type Sample } from './metric.ts';
 
 /** Without a time there is no series. */
 function since(
@@ -42,6 +42,41 @@ export const FABRIC_METRICS: Metric<FleetSnapshot>[] = [
     name: 'fabric_up',
     help: '1 if the fabric manager answered the last probe and accepted the credentials. Absent without a fabric.',
     samples: ({ fabric }) => flag(fabric?.isUp),
+  },
+  {
+    name: 'fabric_request_duration_seconds',
+    help: 'How long the fabric manager took to answer.',
+    labels: ['kind'],
+    distributions: ({ fabric }) => fabric?.traffic.requests.all() ?? [],
+  },
+  {
+    name: 'fabric_request_errors_total',
+    help: 'Requests that got no reply, or an HTTP error.',
+    labels: ['kind', 'cause'],
+    samples: ({ fabric }) => fabric?.traffic.errors.all() ?? [],
+  },
+  {
+    name: 'fabric_token_renewals_total',
+    help: 'Logins that the fabric manager accepted.',
+    samples: ({ fabric }) => fabric?.traffic.tokenRenewals.all() ?? [],
+  },
+  {
+    name: 'fabric_free_gpus',
+    help: 'Free GPUs of each model that is asked for, as one of its machines sees the pool.',
+    labels: ['model'],
+    samples: ({ fabric }) => byLabel('model', fabric?.freeGpus),
+  },
+  {
+    name: 'operation_duration_seconds',
+    help: 'How long each attach or detach took, once it has finished.',
+    labels: ['operation'],
+    distributions: ({ fabric, totals }) => (fabric ? totals.operations.all() : []),
+  },
+  {
+    name: 'operation_step_duration_seconds',
+    help: 'How long each of their steps took, once it has ended.',
+    labels: ['operation', 'step'],
+    distributions: ({ totals }) => totals.steps.all(),
   },
   {
     name: 'upstream_operator_active',

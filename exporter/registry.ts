@@ -1,5 +1,6 @@
-import { collectDefaultMetrics, Counter, Gauge, Registry } from 'prom-client';
-import { fullName, typeOf, type Metric } from './metric.ts';
+import { collectDefaultMetrics, Counter, Gauge, Registry, type Histogram } from 'prom-client';
+import type { Distribution } from '../model/tallies.ts';
+import { fullName, typeOf, type Description, type Metric } from './metric.ts';
 
 // Gauges that are named like counters, which Prometheus's linter rejects.
 const MISNAMED_RUNTIME_METRICS = ['handles', 'requests', 'resources'].map(
@@ -34,6 +35,11 @@ export function expose<Snapshot>(
 }
 
 function fill<Snapshot>(registry: Registry, metric: Metric<Snapshot>, snapshot: Snapshot): void {
+  if ('distributions' in metric) {
+    const distributions = metric.distributions(snapshot);
+    if (distributions.length > 0) registry.registerMetric(histogramOf(metric, distributions));
+    return;
+  }
   const samples = metric.samples(snapshot).filter(({ value }) => value !== undefined);
   // The library would print a metric without labels as 0.
   if (samples.length === 0) return;
@@ -48,4 +54,20 @@ function fill<Snapshot>(registry: Registry, metric: Metric<Snapshot>, snapshot: 
     if (series instanceof Gauge) series.set(labels, value ?? NaN);
     else series.inc(labels, Math.max(value ?? 0, 0));
   }
+}
+
+/** The library's own class takes observations one by one, and a snapshot has only their counts. */
+function histogramOf(description: Description, distributions: Distribution[]): Histogram {
+  const name = fullName(description);
+  const values = distributions.flatMap(({ labels, buckets, sum }) => [
+    ...[...buckets].map(([bound, value]) => ({
+      metricName: `${name}_bucket`,
+      labels: { ...labels, le: bound === Infinity ? '+Inf' : bound },
+      value,
+    })),
+    { metricName: `${name}_sum`, labels, value: sum },
+    { metricName: `${name}_count`, labels, value: buckets.get(Infinity) },
+  ]);
+  const content = { name, help: description.help, type: 'histogram', values };
+  return { ...content, get: () => Promise.resolve(content) } as unknown as Histogram;
 }

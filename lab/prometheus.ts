@@ -10,12 +10,16 @@ export interface ScrapeTargets {
   cluster: ControlPlane;
   controllers: GpuwardenProcess[];
   agents: Map<string, GpuwardenProcess>;
+  /** The text of a rule file. */
+  rules: string;
+  /** As host:port. */
+  alertmanager?: string;
 }
 
 /** Starts a real Prometheus that scrapes everything in the lab, and returns its URL. */
 export async function startPrometheus(
   bench: Workbench,
-  { cluster, controllers, agents }: ScrapeTargets,
+  { cluster, controllers, agents, rules, alertmanager }: ScrapeTargets,
 ): Promise<string> {
   const { folder, programs, supervisor, ports, signal } = bench;
   const address = `${LOOPBACK}:${await ports.take()}`;
@@ -36,8 +40,14 @@ export async function startPrometheus(
     scrape_interval: '15s',
     static_configs: [{ targets: [target] }],
   });
+  const rulesFile = join(folder, 'alerts.yaml');
+  await writeFile(rulesFile, rules);
   const config = {
-    global: { scrape_interval: '1s' },
+    global: { scrape_interval: '1s', evaluation_interval: '1s' },
+    rule_files: [rulesFile],
+    alerting: alertmanager && {
+      alertmanagers: [{ static_configs: [{ targets: [alertmanager] }] }],
+    },
     scrape_configs: [
       {
         job_name: 'gpuwarden-controller',
@@ -77,4 +87,17 @@ export async function queryPrometheus(url: string, query: string): Promise<numbe
   const { data } = (await response.json()) as { data: { result: { value: [number, string] }[] } };
   const [first] = data.result;
   return first && Number(first.value[1]);
+}
+
+export interface FiringAlert {
+  labels: Record<string, string>;
+  annotations: Record<string, string>;
+}
+
+export async function firingAlerts(url: string): Promise<FiringAlert[]> {
+  const response = await fetch(`${url}/api/v1/alerts`);
+  const { data } = (await response.json()) as {
+    data: { alerts: (FiringAlert & { state: string })[] };
+  };
+  return data.alerts.filter(({ state }) => state === 'firing');
 }

@@ -1,12 +1,13 @@
 // What the exporter shows. Everything here is already in memory when a scrape arrives.
 import type { Health } from './health.ts';
 import type { Isolation } from './isolation.ts';
-import type { FaultClass } from './reasons.ts';
+import type { FaultClass, Reason } from './reasons.ts';
 import type { ActiveCheck } from './resources/active-check.ts';
 import type { ComposableResource } from './resources/composability.ts';
 import type { GpuPause, GpuSilence } from './resources/controls.ts';
 import type { Orphan, Reboot, ReportedGpu } from './resources/gpu-node.ts';
 import type { CheckResult, GpuStatus } from './resources/gpu.ts';
+import type { Counts, Durations } from './tallies.ts';
 import type { Finding } from './finding.ts';
 
 /** Readings in base units. One that could not be taken is absent. */
@@ -34,6 +35,8 @@ export interface GpuSnapshot extends ReportedGpu {
   uuid: string;
   measurements: Measurements;
   xidCounts: ReadonlyMap<number, number>;
+  /** As namespace/name. Only an agent in a cluster is told. */
+  pods?: string[];
 }
 
 export interface InfinibandPort {
@@ -97,8 +100,35 @@ export interface ActiveCheckSnapshot {
   troubled: { uuid: string; node: string; last: CheckResult }[];
 }
 
-export interface FleetSnapshot {
+export interface Troubles {
+  /** Each Faulty or Lost GPU, with its worst finding. */
+  faults: { uuid: string; node: string; health: Health; reason: Reason; since: string }[];
+  nodeFindings: { node: string; reason: Reason; since: string }[];
+  blindSpots: { node: string; reason: Reason }[];
+  unenforced: { uuid: string; node: string; cause: 'NoDeviceName' | 'NotWritten' | 'Ignored' }[];
+  silenced: Record<'node' | 'uuid' | 'reason' | 'resource', string>[];
+}
+
+export interface FleetTotals {
+  holdsStarted: Counts;
+  secondsLost: Counts;
+  faultToTaint: Durations;
+  draining: Durations;
+  unavailability: Durations;
+  operations: Durations;
+  steps: Durations;
+}
+
+export interface FabricTraffic {
+  requests: Durations;
+  errors: Counts;
+  tokenRenewals: Counts;
+}
+
+export interface FleetSnapshot extends Troubles {
   gpusByHealth: Record<Health, number>;
+  gpusByFinding: Record<string, number>;
+  totals: FleetTotals;
   /** Only GPUs with a hold or a deferred action. */
   troubled: GpuStatus[];
   /** Only GPUs that NVIDIA's DRA plugin keeps pods away from. */
@@ -123,6 +153,9 @@ export interface FleetSnapshot {
 export interface FabricSnapshot {
   /** Absent until the first probe has ended. */
   isUp: boolean | undefined;
+  traffic: FabricTraffic;
+  /** By model, for those that requests ask for. */
+  freeGpus: Record<string, number>;
   isUpstreamActive: boolean;
   orphans: (Orphan & { node: string })[];
   /** Online resources whose device the fabric no longer has on their machine. */

@@ -7,6 +7,7 @@ import type { FleetSnapshot } from '../model/snapshots.ts';
 import type { Ages } from './fleet/ages.ts';
 import type { ClusterView } from './fleet/cluster-view.ts';
 import type { FleetLoad } from './fleet/fleet-load.ts';
+import type { FleetTallies } from './fleet/fleet-tallies.ts';
 import type { PodNames } from './fleet/pod-names.ts';
 import type { StuckPods } from './stuck-pods/stuck-pods.ts';
 
@@ -18,6 +19,7 @@ export interface Context {
   settings: ControllerSettings;
   events: EventRecorder;
   load: FleetLoad;
+  tallies: FleetTallies;
   podNames: PodNames;
   stuckPods: StuckPods;
   ruleAges: Ages<DeviceTaintRule>;

@@ -1,31 +1,28 @@
+import { setMaxListeners } from 'node:events';
 import type { Logger } from 'pino';
-import type { Fabric } from '../adapters/fabric/fabric.ts';
 import { KubeClient } from '../adapters/kube/client.ts';
 import type { ClusterAccess } from '../adapters/kube/cluster-access.ts';
 import { EventRecorder } from '../adapters/kube/events.ts';
 import { LeaderElection } from '../adapters/kube/leader-election.ts';
 import { Transport } from '../adapters/kube/transport.ts';
 import { TIMED_OUT, untilAborted, within } from '../adapters/timing.ts';
-import { FabricReachability } from '../checks/fabric-reachability.ts';
+import type { FleetState } from '../model/fleet-state.ts';
 import { sameJson } from '../model/same-json.ts';
 import type { ControllerSettings } from '../model/settings/definitions.ts';
 import type { FleetSnapshot, ProcessSnapshot } from '../model/snapshots.ts';
 import { MINUTE, SECOND } from '../model/time.ts';
 import { CheckReconciler } from './active-checks/check-reconciler.ts';
-import { Collector } from './collector.ts';
 import type { Context } from './context.ts';
+import { FabricParts, type ConnectFabric } from './fabric-parts.ts';
 import { Ages } from './fleet/ages.ts';
 import { ClusterView } from './fleet/cluster-view.ts';
 import { expireControls } from './fleet/expire-controls.ts';
 import { FleetLoad } from './fleet/fleet-load.ts';
 import { fleetSnapshot } from './fleet/fleet-snapshot.ts';
+import { FleetTallies } from './fleet/fleet-tallies.ts';
 import { recordNodeFindings } from './fleet/node-events.ts';
 import { PodNames } from './fleet/pod-names.ts';
-import { MachineDirectory } from './machines/machine-directory.ts';
-import { MachineReconciler } from './machines/machine-reconciler.ts';
-import { OrphanWatch } from './orphans/orphan-watch.ts';
 import { reconcileNode } from './reconcile-node.ts';
-import { RequestReconciler } from './requests/request-reconciler.ts';
 import { StuckPods } from './stuck-pods/stuck-pods.ts';
 import { substanceOfCordon, substanceOfRule } from './taints/enforcement.ts';
 import { connectTriggers, triggerEverything, type Triggers } from './triggers.ts';
@@ -39,17 +36,7 @@ export interface ControllerOptions {
   settings: ControllerSettings;
   namespace: string;
   log: Logger;
-  /** Given the guard that must run before each change. Absent without a fabric. */
-  connectFabric?: (guardChange: () => void) => Fabric;
-}
-
-interface FabricParts {
-  fabric: Fabric;
-  reachability: FabricReachability;
-  orphans: OrphanWatch;
-  probe: Collector;
-  machines: WorkQueue;
-  requests: WorkQueue;
+  connectFabric?: ConnectFabric;
 }
 
 /** Decides for the whole fleet. A standby keeps its caches warm and does nothing else. */
@@ -87,6 +74,7 @@ export class Controller {
       settings,
       events: new EventRecorder(unguarded, log),
       load: new FleetLoad(view, settings),
+      tallies: new FleetTallies(view, () => this.#mayAct),
       podNames: new PodNames(client),
       stuckPods: new StuckPods(client, view, settings.stuckPodLimit),
       ruleAges: new Ages(view.rules, substanceOfRule),
@@ -108,7 +96,13 @@ export class Controller {
       this.#checks.reconcile(revisit),
     );
     this.#fabric =
-      connectFabric && this.#fabricParts(connectFabric(() => this.#requireFabricAuthority()));
+      connectFabric &&
+      new FabricParts(connectFabric, {
+        ...{ context, log },
+        requireAuthority: guard,
+        resync: () => this.#resync(),
+        queue: (...description) => this.#queue(...description),
+      });
 
     connectTriggers(view, this.#triggers);
     recordNodeFindings(context, () => this.#mayAct);
@@ -127,22 +121,32 @@ export class Controller {
 
   /** Only the leader speaks for the fleet, so that sums over replicas stay right. */
   fleetSnapshot(): FleetSnapshot | undefined {
-    const hasSynced = this.#context.view.informers.every(
-      ({ ageSeconds }) => ageSeconds !== undefined,
-    );
-    if (!this.#isLeader || !hasSynced) return undefined;
-    const parts = this.#fabric;
-    return fleetSnapshot(
-      this.#context,
-      this.#checks.snapshot(),
-      parts && { isUp: parts.reachability.isUp, orphans: parts.orphans.all() },
-    );
+    if (!this.#isLeader || !this.#hasSynced) return undefined;
+    return fleetSnapshot(this.#context, this.#checks.snapshot(), this.#fabric?.snapshot());
+  }
+
+  /** A standby can show this too, since its caches are warm. */
+  fleetState(): FleetState | undefined {
+    if (!this.#hasSynced) return undefined;
+    const { view, settings } = this.#context;
+    return {
+      gpus: view.gpus.all(),
+      gpuNodes: view.gpuNodes.all(),
+      nodes: view.nodes.all(),
+      rules: view.rules.all(),
+      resources: view.resources.all(),
+      requests: view.requests.all(),
+      pauses: view.pauses.all(),
+      silences: view.silences.all(),
+      activeChecks: view.activeChecks.all(),
+      controller: { mode: settings.mode, isFresh: view.isFresh, isFabricUp: this.#fabric?.isUp },
+    };
   }
 
   processSnapshot(): ProcessSnapshot {
     return {
       leader: this.#isLeader,
-      collectors: this.#fabric ? [this.#fabric.probe.stats] : [],
+      collectors: Object.values(this.#fabric?.collectors ?? {}).map(({ stats }) => stats),
       queues: this.#queues.map(({ stats }) => stats),
       caches: this.#context.view.informers.map(({ name, isFresh, ageSeconds }) => ({
         resource: name,
@@ -154,16 +158,18 @@ export class Controller {
 
   /** Runs until the signal aborts. Throws if leadership is lost: a fresh process is the safe way back. */
   async run(signal: AbortSignal): Promise<void> {
-    const { view, settings } = this.#context;
+    const { view, load, tallies } = this.#context;
     const watching = new AbortController();
+    setMaxListeners(0, watching.signal);
     for (const informer of view.informers) void informer.run(watching.signal);
     await this.#election?.acquire(signal);
 
-    void this.#fabric?.probe.repeat(() => settings.fabricProbeInterval, signal);
+    void this.#fabric?.keepReading(signal);
+    const counting = setInterval(() => tallies.countTimeLost(load.troubled()), SECOND);
     const resync = setInterval(() => this.#resync(), RESYNC_MS);
     this.#resync();
     await (this.#election ? this.#election.keep(signal) : untilAborted(signal));
-    clearInterval(resync);
+    for (const timer of [resync, counting]) clearInterval(timer);
     if (!signal.aborted) throw new Error('lost the leader Lease');
 
     const stopped = await within(
@@ -173,11 +179,15 @@ export class Controller {
     watching.abort();
     // With work still under way, the Lease is left to run out.
     if (stopped !== TIMED_OUT) await this.#election?.release();
-    await this.#fabric?.fabric.close?.().catch(() => undefined);
+    await this.#fabric?.close();
   }
 
   get #isLeader(): boolean {
     return this.#election?.isLeader ?? true;
+  }
+
+  get #hasSynced(): boolean {
+    return this.#context.view.informers.every(({ ageSeconds }) => ageSeconds !== undefined);
   }
 
   get #mayAct(): boolean {
@@ -194,11 +204,6 @@ export class Controller {
     if (!this.#context.view.isFresh) throw new Error('a cache of the cluster is stale');
   }
 
-  #requireFabricAuthority(): void {
-    this.#requireAuthority();
-    if (this.#context.view.isUpstreamActive) throw new Error("CoHDI's operator holds its Lease");
-  }
-
   #resync(): void {
     if (!this.#mayAct) return;
     this.#controls.add('expiry');
@@ -213,44 +218,5 @@ export class Controller {
       log: this.#log,
       reconcile: async (key, revisit) => (this.#mayAct ? reconcile(key, revisit) : undefined),
     });
-  }
-
-  #fabricParts(fabric: Fabric): FabricParts {
-    const { view, settings } = this.#context;
-    const reachability = new FabricReachability(fabric, this.#log);
-    const directory = new MachineDirectory(fabric, view.nodes, settings.retryDelay);
-    reachability.onChange = () => {
-      directory.forgetFailures();
-      this.#resync();
-    };
-    view.upstream.onChange = (holder) => {
-      if (view.upstream.isAlive(holder))
-        this.#log.warn(
-          { holder },
-          "CoHDI's operator holds its Lease, so nothing is attached or detached",
-        );
-      else this.#log.info({ holder }, "CoHDI's operator no longer holds its Lease");
-      this.#resync();
-    };
-    const context = {
-      ...this.#context,
-      fabric,
-      reachability,
-      directory,
-      picked: new Set<string>(),
-    };
-    const orphans = new OrphanWatch(context);
-    const machines = new MachineReconciler(context, orphans);
-    const requests = new RequestReconciler(context);
-    return {
-      fabric,
-      reachability,
-      orphans,
-      probe: new Collector('fabric', this.#log, () => reachability.probe()),
-      // A fabric call can take minutes, in which other machines must go on.
-      machines: this.#queue('machines', 256, (node, revisit) => machines.reconcile(node, revisit)),
-      // One at a time, since each request's choice of node depends on the others'.
-      requests: this.#queue('requests', 1, (name, revisit) => requests.reconcile(name, revisit)),
-    };
   }
 }

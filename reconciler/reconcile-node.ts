@@ -6,6 +6,8 @@ import { SECOND } from '../model/time.ts';
 import type { Context } from './context.ts';
 import { evictPods } from './eviction/evict-pods.ts';
 import { isolationOf } from './fleet/isolation.ts';
+import { shareUsers } from './fleet/share-users.ts';
+import { announceHolds } from './holds/announce.ts';
 import { describeChanges } from './holds/changes.ts';
 import type { NodeFacts } from './holds/node-facts.ts';
 import { planNode } from './holds/plan-node.ts';
@@ -18,6 +20,7 @@ import { repairGpu } from './repair/repair-gpu.ts';
 import { restartPluginAfterRepair } from './repair/restart-plugin.ts';
 import { removeStuckPods } from './stuck-pods/remove-stuck-pods.ts';
 import { liftCordon, placeCordon } from './taints/cordon.ts';
+import { isEnforced } from './taints/enforcement.ts';
 import { syncRules } from './taints/sync-rules.ts';
 import type { Revisit } from './work-queue.ts';
 
@@ -35,6 +38,8 @@ export async function reconcileNode(
   // The cordon comes before the rules and goes after them, so that holds move without a gap.
   await placeCordon(context, node, statuses);
   await syncRules(context, node, statuses);
+  for (const status of statuses.filter((status) => isEnforced(context, status)))
+    context.tallies.noteEnforced(status);
   await withdrawLapsedOrder(context, node, revisit);
   for (const gpu of gpus) {
     watchTheClock(context, gpu, revisit);
@@ -47,6 +52,7 @@ export async function reconcileNode(
   await restartPluginAfterRepair(context, node, revisit);
   await liftCordon(context, node, revisit);
   await syncMonitoringPods(context, node);
+  await shareUsers(context, node);
   await nameLeftoverPods(context, node, gpus, revisit);
 }
 
@@ -61,6 +67,7 @@ async function storeHolds(context: Context, node: string): Promise<GpuWithStatus
   const gpus: GpuWithStatus[] = [];
   for (const { gpu, status } of plans) {
     gpus.push(await storeStatus(context, gpu, status, describeChanges(gpu?.status, status)));
+    announceHolds(context, gpu?.status, status);
   }
   load.setInFlight(node, []);
   return gpus;

@@ -20,6 +20,7 @@ import {
 import { FABRIC_SETTINGS } from '../model/settings/fabric-settings.ts';
 import { STANDALONE_SETTINGS } from '../model/settings/standalone-settings.ts';
 import { XIDS_BY_REASON } from '../model/xid-catalog.ts';
+import { RUNBOOK_ENTRIES } from './runbook-docs.ts';
 
 const GENERATED = '<!-- Generated from the code by `npm run docs`. -->';
 
@@ -120,7 +121,7 @@ A scrape reads only what is already in memory. A value that could not be read ha
 
 ## Agent, on the metrics port
 
-Add a \`node\` label when scraping.
+Add a \`node\` label when scraping, and keep the workload's \`pod\` and \`namespace\` with \`honor_labels\`. A reading has those two while exactly one pod has the GPU.
 
 ${metricsTable(AGENT_METRICS)}
 
@@ -189,9 +190,19 @@ Any other code is an \`XidWarning\`. Three kinds of line say more than their cod
 ${table(['Reason', 'Codes'], xidRows)}
 `;
 
+const RUNBOOKS = `${GENERATED}
+
+# Runbooks
+
+One for each [alert](observability.md#alerts). The status page serves the same text.
+
+${RUNBOOK_ENTRIES}
+`;
+
 /** The pages of docs/ that follow from the code, by path. */
 export const REFERENCE_DOCS = {
   'docs/settings.md': SETTINGS,
   'docs/metrics.md': METRICS,
   'docs/reasons.md': REASONS,
+  'docs/runbooks.md': RUNBOOKS,
 };

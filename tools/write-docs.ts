@@ -1,4 +1,6 @@
 import { writeFile } from 'node:fs/promises';
+import { DASHBOARD_FILES } from '../dashboards/generated-files.ts';
 import { REFERENCE_DOCS } from './reference-docs.ts';
 
-for (const [path, text] of Object.entries(REFERENCE_DOCS)) await writeFile(path, text);
+for (const [path, text] of Object.entries({ ...REFERENCE_DOCS, ...DASHBOARD_FILES }))
+  await writeFile(path, text);

@@ -2,9 +2,11 @@ import { readFile } from 'node:fs/promises';
 import http, { type IncomingHttpHeaders } from 'node:http';
 import https from 'node:https';
 import { codeOf, messageOf } from '../../model/errors.ts';
+import type { FabricTraffic } from '../../model/snapshots.ts';
 import { plainLine } from '../../model/text.ts';
 import { jsonOrNothing, readBody, send, type HttpRequest } from '../http.ts';
 import { FabricError } from './fabric.ts';
+import { countRequest, type RequestKind } from './traffic.ts';
 
 const MAX_REPLY_BYTES = 32 * 1024 * 1024;
 const READ_TIMEOUT_MS = 30_000;
@@ -17,6 +19,7 @@ export interface EndpointOptions {
   changeTimeoutMs: number;
   /** Runs just before each change, and stops it by throwing. */
   guardChange: () => void;
+  traffic: FabricTraffic;
 }
 
 export interface FabricRequest {
@@ -29,6 +32,7 @@ export interface FabricRequest {
   isChange?: boolean;
   /** A read that may have to queue behind a change. */
   isSlow?: boolean;
+  isLogin?: boolean;
 }
 
 export interface FabricReply {
@@ -53,13 +57,28 @@ export class Endpoint {
   }
 
   async request(request: FabricRequest): Promise<FabricReply> {
-    const { method, isChange = false } = request;
     try {
-      if (isChange) this.#options.guardChange();
+      if (request.isChange) this.#options.guardChange();
     } catch (error) {
       throw new FabricError('NotSent', messageOf(error));
     }
 
+    const startedAt = performance.now();
+    let reply: FabricReply | undefined;
+    try {
+      return (reply = await this.#exchange(request));
+    } finally {
+      countRequest(
+        this.#options.traffic,
+        kindOf(request),
+        reply?.status,
+        performance.now() - startedAt,
+      );
+    }
+  }
+
+  async #exchange(request: FabricRequest): Promise<FabricReply> {
+    const { method, isChange = false } = request;
     let connected = false;
     // A connection that is reused can break just then, which would leave a change's outcome unclear.
     const alone = () =>
@@ -110,4 +129,9 @@ export class Endpoint {
     const { pathname, search } = new URL(path, this.#origin);
     return Object.assign(new URL(this.#origin), { pathname, search });
   }
+}
+
+function kindOf({ isChange, isLogin }: FabricRequest): RequestKind {
+  if (isLogin) return 'login';
+  return isChange ? 'change' : 'read';
 }

@@ -55,6 +55,8 @@ export interface Fabric {
   isOff(machine: string): Promise<boolean>;
   /** Changes nothing. Empty if the pool is. */
   offers(machine: string, model: string, before: FabricMachine): Promise<Offer[]>;
+  /** How many GPUs of the pool this machine could be given. */
+  freeCount(machine: string, model: string): Promise<number>;
   /** Adds one GPU. Never repeat it blindly: a second call may add a second GPU. */
   attach(machine: string, model: string, offer: Offer): Promise<Receipt>;
   detach(machine: string, deviceId: string): Promise<Receipt>;

@@ -16,12 +16,14 @@ const SERVICE_ACCOUNT = '/var/run/secrets/kubernetes.io/serviceaccount';
 export class ClusterAccess {
   readonly server: string;
   readonly #explicitPath: string | undefined;
+  readonly #context: string | undefined;
   readonly #pool: http.Agent;
   #config: KubeConfig;
 
-  constructor(explicitPath?: string) {
+  constructor(explicitPath?: string, context?: string) {
     this.#explicitPath = explicitPath;
-    this.#config = loadConfig(explicitPath);
+    this.#config = loadConfig(explicitPath, context);
+    this.#context = context;
     const server = this.#config.getCurrentCluster()?.server;
     if (!server) {
       throw new UsageError(
@@ -48,7 +50,7 @@ export class ClusterAccess {
 
   /** Picks up a token that was rotated since it was last read. */
   reload(): void {
-    this.#config = loadConfig(this.#explicitPath);
+    this.#config = loadConfig(this.#explicitPath, this.#context);
   }
 
   close(): void {
@@ -61,7 +63,7 @@ export function ownNamespace(): string {
   return existsSync(path) ? readFileSync(path, 'utf8').trim() : 'gpuwarden';
 }
 
-function loadConfig(explicitPath: string | undefined): KubeConfig {
+function loadConfig(explicitPath: string | undefined, context: string | undefined): KubeConfig {
   const searched = process.env.KUBECONFIG || join(homedir(), '.kube', 'config');
   const paths = explicitPath ? [explicitPath] : searched.split(delimiter).filter(existsSync);
   const config = new KubeConfig();
@@ -81,6 +83,11 @@ function loadConfig(explicitPath: string | undefined): KubeConfig {
       `no cluster found: ${searched} does not exist and this is not a pod; set KUBECONFIG or --kubeconfig`,
     );
   }
+  if (context === undefined) return config;
+  const known = config.contexts.map(({ name }) => name);
+  if (!known.includes(context))
+    throw new UsageError(`the kubeconfig has no context "${context}"; it has: ${known.join(', ')}`);
+  config.setCurrentContext(context);
   return config;
 }
 

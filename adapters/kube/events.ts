@@ -16,6 +16,14 @@ export interface Notice {
   message: string;
 }
 
+interface Subject {
+  apiVersion: string;
+  kind: string;
+  name: string;
+  namespace?: string;
+  uid: string;
+}
+
 /** Logs a notice and writes it as an Event. Events are history, so no decision waits for one. */
 export class EventRecorder {
   readonly #queue = new PQueue({ concurrency: 2 });
@@ -27,31 +35,26 @@ export class EventRecorder {
     this.#log = log;
   }
 
-  record(
-    resource: ResourceKind,
-    { metadata }: KubeObject,
-    { type, reason, message }: Notice,
-  ): void {
+  record(resource: ResourceKind, { metadata }: KubeObject, notice: Notice): void {
     const { name, namespace, uid } = metadata;
-    this.#log[type === 'Warning' ? 'warn' : 'info'](
-      { kind: resource.kind, name, namespace, reason },
-      message,
+    this.recordOn(
+      { apiVersion: apiVersionOf(resource), kind: resource.kind, name, namespace, uid },
+      notice,
     );
+  }
+
+  recordOn(involvedObject: Subject, { type, reason, message }: Notice): void {
+    const { kind, name, namespace } = involvedObject;
+    this.#log[type === 'Warning' ? 'warn' : 'info']({ kind, name, namespace, reason }, message);
     if (this.#queue.size >= MAX_WAITING) return;
 
     const now = Date.now();
     const event = {
       metadata: {
-        name: `${name.slice(0, 200)}.${now.toString(16)}${randomBytes(3).toString('hex')}`,
+        name: `${name.slice(0, 200).replace(/[.-]+$/, '')}.${now.toString(16)}${randomBytes(3).toString('hex')}`,
         namespace: namespace ?? 'default',
       },
-      involvedObject: {
-        apiVersion: apiVersionOf(resource),
-        kind: resource.kind,
-        name,
-        namespace,
-        uid,
-      },
+      involvedObject,
       type,
       reason,
       message: plainLine(message, 1000),

@@ -2,6 +2,7 @@ import type { SmiRow } from '../../adapters/host/smi-row.ts';
 import type { Evidence } from '../../model/evidence.ts';
 import { findingKey, healthOf, type Finding } from '../../model/finding.ts';
 import { isBroken } from '../../model/health.ts';
+import { sameJson } from '../../model/same-json.ts';
 import { plainLine } from '../../model/text.ts';
 import { isoTime } from '../../model/time.ts';
 
@@ -63,7 +64,7 @@ export class CaseFile {
       const cell = this.#last?.row.text(field);
       return cell === undefined ? [] : [[field, plainLine(cell, 100)]];
     });
-    this.evidence = {
+    const taken = {
       since: (this.#state === 'open' && this.evidence?.since) || isoTime(now),
       readAt: this.#last?.readAt,
       readings: Object.fromEntries(readings),
@@ -71,6 +72,8 @@ export class CaseFile {
         .filter(({ check }) => check === 'kernel-log')
         .map(({ since, evidence, message }) => `${since} ${evidence ?? message}`),
     };
+    const isNews = !sameJson({ ...taken, readAt: '' }, { ...this.evidence, readAt: '' });
+    if (isNews) this.evidence = taken;
     this.#state = 'open';
   }
 

@@ -24,10 +24,5 @@ export async function agent(settings: AgentSettings): Promise<number> {
     namespace,
     log: log.child({ node: nodeName }),
   });
-  return serve(
-    service,
-    expose(AGENT_METRICS, () => service.snapshot),
-    settings,
-    log,
-  );
+  return serve(service, { metrics: expose(AGENT_METRICS, () => service.snapshot) }, settings, log);
 }

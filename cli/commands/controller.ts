@@ -1,8 +1,10 @@
 import { CONTROLLER_METRICS } from '../../exporter/controller-metrics.ts';
+import { statusPage } from '../../exporter/page/routes.ts';
 import { expose } from '../../exporter/registry.ts';
 import { ENFORCE_PERMISSIONS, OBSERVE_PERMISSIONS } from '../../model/permissions.ts';
 import type { ControllerSettings } from '../../model/settings/definitions.ts';
 import { Controller } from '../../reconciler/controller.ts';
+import type { ConnectFabric } from '../../reconciler/fabric-parts.ts';
 import { connect } from '../connect.ts';
 import { fabricSetUp } from '../fabric.ts';
 import { loggerFor, serve } from '../service.ts';
@@ -26,14 +28,10 @@ export async function controller(
     );
   }
 
-  const connectFabric =
-    fabric &&
-    ((guardChange: () => void) => fabric.connect({ client, namespace, log, guardChange }));
+  const connectFabric: ConnectFabric | undefined =
+    fabric && ((hooks) => fabric.connect({ client, namespace, log, ...hooks }));
   const service = new Controller({ access, settings, namespace, log, connectFabric });
-  return serve(
-    service,
-    expose(CONTROLLER_METRICS, () => service.fleetSnapshot()),
-    settings,
-    log,
-  );
+  const metrics = expose(CONTROLLER_METRICS, () => service.fleetSnapshot());
+  const page = settings.statusPage ? statusPage(() => service.fleetState()) : undefined;
+  return serve(service, { metrics, page }, settings, log);
 }

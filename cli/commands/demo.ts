@@ -1,14 +1,18 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { untilAborted } from '../../adapters/timing.ts';
+import { alertRulesFile } from '../../dashboards/rules-file.ts';
+import { builtFile } from '../../lab/built-file.ts';
 import { Lab } from '../../lab/lab.ts';
 import { providePrograms } from '../../lab/programs.ts';
+import { VICTIM } from '../../lab/story/script.ts';
 import { Stage } from '../../lab/story/stage.ts';
 import { tellStory } from '../../lab/story/story.ts';
 import { UsageError } from '../../model/errors.ts';
 import { shutdownSignal } from '../shutdown-signal.ts';
 
 const INTERRUPTED = 130;
+const DETACH_PATIENCE = { after: '2s', for: '2s' };
 const LOG_LINES_ON_FAILURE = 15;
 
 const print = (line = '') => process.stdout.write(`${line}\n`);
@@ -28,7 +32,9 @@ export async function demo(once: boolean): Promise<number> {
     const programs = await providePrograms(process.env, say, signal);
     say('Starting a real Kubernetes control plane on loopback');
     lab = await Lab.start(programs, signal);
-    const stage = await Stage.set(lab);
+    const stage = await Stage.set(lab, (statusUrl) =>
+      alertRulesFile({ statusUrl, detachPatience: DETACH_PATIENCE }),
+    );
     say(
       "gpuwarden's agent and controller and Prometheus are up. GPUs, kubelet, DRA plugin and fabric manager are simulated",
     );
@@ -54,6 +60,7 @@ function printInvitation({ lab, node, controller, prometheusUrl }: Stage, uuid: 
   print(`
 The lab stays up until you press Ctrl-C.
 
+  Status page         http://${controller.metricsAddress}/
   Prometheus          ${prometheusUrl}
   Controller metrics  http://${controller.metricsAddress}/metrics
   Agent metrics       http://${node.agent.metricsAddress}/metrics
@@ -64,7 +71,8 @@ In another terminal:
   export KUBECONFIG=${lab.cluster.kubeconfig}
   alias kubectl=${programs.kubectl}
   kubectl get gpus,composabilityrequests,devicetaintrules,pods
-  kubectl describe gpus
+  node ${builtFile('gpuwarden')} status
+  node ${builtFile('gpuwarden')} explain ${VICTIM}
 
 To break a GPU yourself:
 

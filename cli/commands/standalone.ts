@@ -25,5 +25,5 @@ export async function standalone(given: AgentSettings): Promise<number> {
     [...AGENT_METRICS, ...SLURM_METRICS],
     () => service.snapshot,
   );
-  return serve(service, metrics, settings, log);
+  return serve(service, { metrics }, settings, log);
 }

@@ -1,12 +1,10 @@
 import { InvalidArgumentError, Option, type Command } from 'commander';
 import type { KubeClient } from '../../adapters/kube/client.ts';
 import { REASONS, type Reason } from '../../model/reasons.ts';
-import { SERVICE_SETTINGS } from '../../model/settings/definitions.ts';
 import { duration } from '../../model/settings/value-types.ts';
 import { isoTime } from '../../model/time.ts';
-import { addSettings, readSettings } from '../settings.ts';
+import { addClusterOptions, readClusterChoice } from '../settings.ts';
 
-const SETTINGS = { kubeconfig: SERVICE_SETTINGS.kubeconfig };
 const TARGET = "a GPU's UUID or its first eight digits, or a node";
 const COMMENT = ['--comment <text>', 'why, for whoever finds it'] as const;
 
@@ -26,15 +24,15 @@ async function run(
   flags: Flags,
   change: (controls: Controls, client: KubeClient) => Promise<string[]>,
 ): Promise<void> {
-  const { kubeconfig } = await readSettings(SETTINGS, flags);
+  const cluster = await readClusterChoice(flags);
   const controls = await import('./run-control.ts');
-  await controls.runControl(kubeconfig, (client) => change(controls, client));
+  await controls.runControl(cluster, (client) => change(controls, client));
 }
 
 /** The commands by which people overrule gpuwarden. Each only sets what kubectl could. */
 export function addControlCommands(program: Command): void {
   const command = (name: string, description: string) =>
-    addSettings(program.command(name), SETTINGS).description(description);
+    addClusterOptions(program.command(name)).description(description);
 
   command('drain', 'take a GPU, or all GPUs of a node, out of service and evict their pods')
     .argument('<target>', TARGET)

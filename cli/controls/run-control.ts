@@ -12,10 +12,10 @@ const MAX_ATTEMPTS = 5;
 
 /** Makes a change and prints what it did. It starts over if an object changes under it. */
 export async function runControl(
-  kubeconfig: string | undefined,
+  { kubeconfig, context }: { kubeconfig?: string; context?: string },
   change: (client: KubeClient) => Promise<string[]>,
 ): Promise<void> {
-  const client = new KubeClient(new Transport(new ClusterAccess(kubeconfig)));
+  const client = new KubeClient(new Transport(new ClusterAccess(kubeconfig, context)));
   for (let attempt = 1; ; attempt++) {
     try {
       for (const line of await change(client)) process.stdout.write(`${plainLine(line, 1000)}\n`);

@@ -76,6 +76,18 @@ export class SimulatedHost {
     this.tree.setState(this.gpu(uuid).pciAddress, field, value);
   }
 
+  /** Gives an InfiniBand adapter one port. */
+  setPort(device: string, { state = '4: ACTIVE', rate = 400, losses = 0 } = {}): void {
+    const files = {
+      link_layer: 'InfiniBand',
+      rate: `${rate} Gb/sec (4X NDR)`,
+      'counters/link_downed': losses,
+      state,
+    };
+    for (const [file, value] of Object.entries(files))
+      this.tree.write(`sys/class/infiniband/${device}/ports/1/${file}`, `${value}\n`);
+  }
+
   /** Priority 4 is a warning from the kernel; 8 and above come from user space. */
   logKernel(text: string, { priority = 4, times = 1 } = {}): void {
     const records = Array.from(

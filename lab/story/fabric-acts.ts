@@ -4,7 +4,7 @@ import {
   COMPOSABLE_RESOURCES,
 } from '../../model/resources/composability.ts';
 import { findCondition } from '../../model/resources/metadata.ts';
-import { queryPrometheus } from '../prometheus.ts';
+import { firingAlerts, queryPrometheus } from '../prometheus.ts';
 import {
   NEIGHBOUR,
   noRulesLeft,
@@ -39,6 +39,7 @@ export async function attachTwoGpus(stage: Stage, say: Say): Promise<Cast> {
   const [unlucky = '', bystander = ''] = await settleOn(stage, 2);
   say(`${short(unlucky)} and ${short(bystander)} are attached, checked and Online`);
 
+  for (const uuid of [unlucky, bystander]) stage.node.host.setReading(uuid, 'nvlinks', '111111');
   await Promise.all([startPod(stage, VICTIM, unlucky), startPod(stage, NEIGHBOUR, bystander)]);
   say(
     `The scheduler placed pod ${VICTIM} on ${short(unlucky)} and ${NEIGHBOUR} on ${short(bystander)}`,
@@ -72,16 +73,11 @@ export async function detachPastHolder(
       step,
     }),
   );
-  await stage.until('Prometheus to see it', () =>
-    queryPrometheus(
-      stage.prometheusUrl,
-      `gpuwarden_detach_start_timestamp_seconds{step="${step}"}`,
-    ),
-  );
   assert.equal(lab.fabric.pool.attachedTo(node.machine).length, 2);
   say(
     `The detach is blocked. Status and Event say "${status?.error}"; the metric has step="${step}"`,
   );
+  await followAlert(stage, holder.pid, say);
 
   await holder.stop();
   await stage.until(
@@ -97,6 +93,19 @@ export async function detachPastHolder(
   say(
     `Process ${holder.pid} exited: ${short(unlucky)} is detached and back in the pool, and no rule is left`,
   );
+}
+
+/** As someone on call would, who has nothing but the alert. */
+async function followAlert(stage: Stage, pid: number | undefined, say: Say): Promise<void> {
+  const { labels, annotations } = await stage.until('the alert to fire', async () =>
+    (await firingAlerts(stage.prometheusUrl)).find(
+      ({ labels }) => labels.step === 'WaitForHolders',
+    ),
+  );
+  const { status_url: link = '' } = annotations;
+  const [blocker] = /held by process \d+ \(.*?\)/.exec(await (await fetch(link)).text()) ?? [];
+  assert.ok(blocker?.includes(`process ${pid} `), `${link} must name the process`);
+  say(`Prometheus fires ${labels.alertname}. Its link, ${link}, says "${blocker}"`);
 }
 
 export async function loseFabricManager(

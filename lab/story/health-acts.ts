@@ -1,9 +1,28 @@
 import assert from 'node:assert/strict';
+import { pause } from '../../adapters/timing.ts';
 import { NEIGHBOUR, noRulesLeft, short, VICTIM, type Cast, type Say } from './script.ts';
 import type { Stage } from './stage.ts';
 
+const RETEST = 'burn-in';
+const RETEST_MS = 1000;
+
+async function addRetest({ lab }: Stage): Promise<void> {
+  const image = `example.com/${RETEST}`;
+  lab.kubelet.runtime.images.set(image, async () => {
+    await pause(RETEST_MS);
+    return { exitCode: 0, output: 'all sums are right\n' };
+  });
+  await lab.apply({
+    apiVersion: 'gpuwarden.dev/v1alpha1',
+    kind: 'ActiveCheck',
+    metadata: { name: RETEST },
+    spec: { image, runAfterCreation: false, runAfterRepair: true, reaction: 'Hold' },
+  });
+}
+
 export async function catchFault(stage: Stage, { unlucky }: Cast, say: Say): Promise<void> {
   const { host, agent } = stage.node;
+  await addRetest(stage);
   const rulesBefore = stage.ruleHistory.length;
   host.logXid(unlucky, 13);
   await stage.until('Xid 13 to be counted', () =>
@@ -47,8 +66,11 @@ export async function resetAndUndrain(stage: Stage, { unlucky }: Cast, say: Say)
   say(`The GPU is empty, so gpuwarden resets it`);
   await noRulesLeft(stage);
   const status = await stage.gpu(unlucky);
-  assert.deepEqual([status?.health, status?.holds], ['Healthy', []]);
-  say(`${short(unlucky)} passed its checks and is undrained: the rule is gone`);
+  assert.deepEqual(
+    [status?.health, status?.holds, status?.checks?.[0]?.result],
+    ['Healthy', [], 'pass'],
+  );
+  say(`${short(unlucky)} passed the ActiveCheck ${RETEST} and is undrained: the rule is gone`);
 }
 
 export async function taintForLeftover(stage: Stage, { unlucky }: Cast, say: Say): Promise<void> {

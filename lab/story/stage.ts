@@ -29,18 +29,21 @@ export class Stage {
   /** The reason that each disrupted pod was given, by pod name. */
   readonly disruptions = new Map<string, string | undefined>();
 
-  static async set(lab: Lab): Promise<Stage> {
+  /** `rulesFor` gives the alert rules whose links lead to this status page. */
+  static async set(lab: Lab, rulesFor: (statusUrl: string) => string): Promise<Stage> {
     lab.fabric.pool.add(POOL_SIZE);
     const node = await lab.addNode('gpu-node-1');
+    node.host.setPort('mlx5_0');
     const controller = await lab.addController({ withFabric: true, flags: { leaderElect: true } });
     const targets = {
       cluster: lab.cluster,
       controllers: [controller],
       agents: new Map([[node.name, node.agent]]),
+      rules: rulesFor(`http://${controller.metricsAddress}`),
     };
     const [prometheusUrl] = await Promise.all([
       startPrometheus(lab.bench, targets),
-      node.agent.start(),
+      node.agent.start({ linkCheckInterval: '2s' }),
       controller.start(),
     ]);
     return new Stage(lab, node, controller, prometheusUrl);

@@ -55,7 +55,7 @@ export function hasExpired(until: string | undefined, now: number): boolean {
 /** All that a silence names has to match. */
 export function isSilenced(
   silences: GpuSilence[],
-  subject: { uuid: string; node: string; reason: HoldReason },
+  subject: { uuid?: string; node: string; reason?: HoldReason },
 ): boolean {
   return silences.some(
     ({ spec: { uuid, node, reason } }) =>

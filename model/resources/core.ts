@@ -63,7 +63,11 @@ const nodeSchema = z.object({
 
 const podSchema = z.object({
   metadata: metadataSchema.extend({
-    ownerReferences: z.array(z.object({ kind: z.string(), uid: z.string() })).optional(),
+    ownerReferences: z
+      .array(
+        z.object({ apiVersion: z.string(), kind: z.string(), name: z.string(), uid: z.string() }),
+      )
+      .optional(),
   }),
   spec: z.object({
     nodeName: z.string().optional(),

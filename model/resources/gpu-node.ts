@@ -102,6 +102,10 @@ const orphanSchema = z.object({
 export const gpuNodeSpecSchema = z.object({
   order: orderSchema.optional().describe('What the controller last asked of the agent.'),
   reboot: rebootSchema.optional().describe('Set while the node is drained for a reboot.'),
+  users: z
+    .array(z.object({ uuid: z.string(), pods: z.array(z.string()) }))
+    .optional()
+    .describe("Each allocated GPU's pods as namespace/name, for the agent's metrics."),
   podsToConfirm: z
     .array(z.string())
     .optional()

@@ -8,6 +8,8 @@ import { DAY } from '../time.ts';
 import { driverTaintSchema } from './dra.ts';
 import { metadataSchema, timestamp, type ResourceKind } from './metadata.ts';
 
+/** On a DeviceTaintRule: the name of its Gpu. */
+export const GPU_LABEL = 'gpuwarden.dev/gpu';
 export const RETIRED_LIFE_MS = 30 * DAY;
 
 const deviceSchema = z.object({ driver: z.string(), pool: z.string(), device: z.string() });
@@ -145,6 +147,14 @@ export const gpuStatusSchema = z.object({
   holds: z.array(holdSchema),
   deferred: z.array(deferralSchema).describe('Actions the policy asks for that are not in force.'),
   pods: z.array(z.string()).describe('Those that it is allocated to, as namespace/name.'),
+  evicted: z
+    .array(z.object({ pod: z.string(), reason: z.enum(HOLD_REASONS), at: timestamp }))
+    .optional()
+    .describe('The last pods that left while a hold was removing them.'),
+  outage: z
+    .object({ reason: z.enum(HOLD_REASONS), since: timestamp })
+    .optional()
+    .describe('The hold with which it went out of service, until it is back.'),
   repair: repairSchema.optional(),
   pluginRestart: pluginRestartSchema
     .optional()
@@ -184,6 +194,18 @@ export const GPUS: ResourceKind<Gpu> = {
   versions: ['v1alpha1'],
   plural: 'gpus',
   schema: gpuSchema,
+};
+
+export const WHY_DEFERRED: Record<Deferral['cause'], string> = {
+  ObserveMode: 'the mode is observe',
+  TaintingOff: 'tainting is switched off for this node',
+  EvictingOff: 'evicting is switched off for this node',
+  History: 'the Xid is from before gpuwarden first saw the node, and no live reading confirms it',
+  Budget: 'as many GPUs are held as the budget allows',
+  EvictionRate: 'evictions have started on too many nodes lately',
+  Paused: 'the fleet is paused',
+  Silenced: 'a GpuSilence covers it',
+  CannotTaint: 'no ResourceSlice has named the GPU, and no device plugin offers it',
 };
 
 export function deviceKey({ driver, pool, device }: Device): string {

@@ -2,6 +2,7 @@ import * as z from 'zod';
 import { isoTime } from '../time.ts';
 
 export const MANAGED_BY_LABEL = 'app.kubernetes.io/managed-by';
+export const MANAGER = 'gpuwarden';
 
 export const timestamp = z.string().meta({ format: 'date-time' });
 

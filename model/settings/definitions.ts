@@ -149,6 +149,11 @@ export const CONTROLLER_ONLY_SETTINGS = {
     fallback: '15s',
     help: 'How long a standby waits for a silent leader',
   },
+  statusPage: {
+    type: onOff,
+    fallback: 'true',
+    help: 'Serve the read-only status page on the metrics port',
+  },
   policy: {
     type: { schema: policySchema, placeholder: 'yaml' },
     fallback: '{}',

@@ -11,9 +11,9 @@ import {
 } from '../../model/resources/check-job.ts';
 import { keepsPodsAway, NVIDIA_DRIVER } from '../../model/resources/dra.ts';
 import type { GpuStatus } from '../../model/resources/gpu.ts';
-import { MANAGED_BY_LABEL } from '../../model/resources/metadata.ts';
+import { MANAGED_BY_LABEL, MANAGER } from '../../model/resources/metadata.ts';
 import { isoTime, MINUTE, parseDuration, SECOND } from '../../model/time.ts';
-import { MANAGER, taintKey } from '../taints/desired-rules.ts';
+import { taintKey } from '../taints/desired-rules.ts';
 import { CORDON_TAINT } from './availability.ts';
 
 const CLAIM = 'gpus';

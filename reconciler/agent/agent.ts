@@ -160,7 +160,12 @@ export class Agent {
 
   #publish(): void {
     const snapshot = this.#host.snapshot();
-    this.snapshot = { ...snapshot, findings: [...snapshot.findings, ...this.#ownFindings] };
+    const users = this.#gpuNodes.get(this.#node.identity.name)?.spec?.users;
+    const gpus = snapshot.gpus.map((gpu) => ({
+      ...gpu,
+      pods: users?.find(({ uuid }) => uuid === gpu.uuid)?.pods,
+    }));
+    this.snapshot = { ...snapshot, gpus, findings: [...snapshot.findings, ...this.#ownFindings] };
     if (this.#isReporting) this.#reporter.publishSoon();
   }
 }

@@ -1,5 +1,6 @@
 import { gpuName } from '../../model/gpu-uuid.ts';
 import { isPresent } from '../../model/resources/gpu-node.ts';
+import { GPU_LABEL } from '../../model/resources/gpu.ts';
 import { usesDevicePlugin } from '../fleet/isolation.ts';
 import { readMachine } from '../machines/fabric-access.ts';
 import { identify, unnamedNewcomers } from '../machines/identity.ts';
@@ -8,7 +9,6 @@ import { awaitPlugin, isOffered, restartPlugin } from '../machines/plugin.ts';
 import type { ResourceRun } from '../machines/resource-run.ts';
 import { pursueOrder } from '../orders/order-desk.ts';
 import { keepBack } from '../swap/keep-back.ts';
-import { GPU_LABEL } from '../taints/desired-rules.ts';
 import { findObstacleOnDeadNode, isKnownOff } from './dead-node.ts';
 import { detachFromFabric, markDetached, resolveDetach, subjectOf } from './detach-from-fabric.ts';
 

@@ -52,8 +52,8 @@ import {
   type Gpu,
   type GpuStatus,
 } from '../../model/resources/gpu.ts';
-import { MANAGED_BY_LABEL } from '../../model/resources/metadata.ts';
-import { MANAGER, NODE_ANNOTATION } from '../taints/desired-rules.ts';
+import { MANAGED_BY_LABEL, MANAGER } from '../../model/resources/metadata.ts';
+import { NODE_ANNOTATION } from '../taints/desired-rules.ts';
 import { LeaseHolders } from './lease-holders.ts';
 import { PublishedDevices } from './published-devices.ts';
 
@@ -81,6 +81,7 @@ export class ClusterView {
   readonly upstream: LeaseHolders;
 
   readonly nodesByRole: Index<Node>;
+  readonly gpuNodesByRole: Index<GpuNode>;
   readonly gpusByNode: Index<Gpu>;
   readonly gpusByDevice: Index<Gpu>;
   readonly gpusByFabricDevice: Index<Gpu>;
@@ -141,6 +142,10 @@ export class ClusterView {
     this.upstream = new LeaseHolders(upstreamLeases);
 
     this.nodesByRole = this.nodes.index((node) => [isCordonOurs(node) ? 'cordoned' : undefined]);
+    this.gpuNodesByRole = this.gpuNodes.index(({ spec, status }) => [
+      status?.findings.length ? 'withFindings' : undefined,
+      spec?.reboot ? 'rebooting' : undefined,
+    ]);
     this.gpusByNode = this.gpus.index(({ status }) => [status?.node]);
     this.gpusByDevice = this.gpus.index(({ status }) => status?.devices.map(deviceKey) ?? []);
     this.gpusByFabricDevice = this.gpus.index(({ status }) => [status?.fabricDevice]);

@@ -13,6 +13,7 @@ import type { ClusterView } from './cluster-view.ts';
  */
 export class FleetLoad {
   readonly byHealth: Index<Gpu>;
+  readonly byFinding: Index<Gpu>;
   /** By the cause of a cordon, which is empty for device taints. */
   readonly byIsolation: Index<Gpu>;
   readonly #view: ClusterView;
@@ -28,6 +29,7 @@ export class FleetLoad {
     ]);
     this.#settings = settings;
     this.byHealth = gpus.index(({ status }) => [status?.retiredAt ? undefined : status?.health]);
+    this.byFinding = gpus.index(({ status }) => status?.findings.map(({ reason }) => reason) ?? []);
     this.#byRole = gpus.index(({ status }) => [
       holdsInForce(status).length > 0 || status?.deferred.length ? 'troubled' : undefined,
       status?.lastEvictionAt ? 'evicted' : undefined,

@@ -6,19 +6,29 @@ import { CORDON_ANNOTATION } from '../../model/resources/core.ts';
 import { findCondition } from '../../model/resources/metadata.ts';
 import type { FabricSnapshot, FleetSnapshot } from '../../model/snapshots.ts';
 import type { Context } from '../context.ts';
+import { findTroubles } from './troubles.ts';
 
 /** Reads the caches and their indexes, and nothing outside the process. */
 export function fleetSnapshot(
-  { view, load, evictions, stuckPods }: Context,
+  context: Context,
   activeChecks: FleetSnapshot['activeChecks'],
-  fabric: Pick<FabricSnapshot, 'isUp' | 'orphans'> | undefined,
+  fabric: Pick<FabricSnapshot, 'isUp' | 'orphans' | 'traffic' | 'freeGpus'> | undefined,
 ): FleetSnapshot {
+  const { view, load, evictions, stuckPods, tallies } = context;
   const troubled = load.troubled();
   const used = (budget: FaultClass) => load.countTakenOut(troubled, budget);
   const counts = HEALTHS.map((health) => [health, load.byHealth.count(health)]);
   const reporting = view.gpuNodes.all().map(({ metadata }) => metadata.name);
   return {
     gpusByHealth: Object.fromEntries(counts) as Record<Health, number>,
+    gpusByFinding: Object.fromEntries(
+      load.byFinding.keys().map((reason) => [reason, load.byFinding.count(reason)]),
+    ),
+    totals: tallies.totals,
+    ...findTroubles(
+      context,
+      activeChecks.flatMap((check) => check.troubled),
+    ),
     troubled,
     markedByDriver: load.markedByDriver(),
     budgetLimit: load.limit,
@@ -29,8 +39,8 @@ export function fleetSnapshot(
     operations: view.resources.all().filter(({ status }) => status?.operation),
     evictions,
     stuckPods: stuckPods.all(),
-    reboots: view.gpuNodes
-      .all()
+    reboots: view.gpuNodesByRole
+      .get('rebooting')
       .flatMap(({ metadata, spec }) =>
         spec?.reboot ? [{ ...spec.reboot, node: metadata.name }] : [],
       ),

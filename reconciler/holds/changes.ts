@@ -4,22 +4,11 @@ import { describeTaint, keepsPodsAway } from '../../model/resources/dra.ts';
 import {
   holdsInForce,
   isAutomatic,
+  WHY_DEFERRED,
   type Deferral,
   type GpuStatus,
 } from '../../model/resources/gpu.ts';
 import { listSome } from '../../model/text.ts';
-
-const WHY_DEFERRED: Record<Deferral['cause'], string> = {
-  ObserveMode: 'the mode is observe',
-  TaintingOff: 'tainting is switched off for this node',
-  EvictingOff: 'evicting is switched off for this node',
-  History: 'the Xid is from before gpuwarden first saw the node, and no live reading confirms it',
-  Budget: 'as many GPUs are held as the budget allows',
-  EvictionRate: 'evictions have started on too many nodes lately',
-  Paused: 'the fleet is paused',
-  Silenced: 'a GpuSilence covers it',
-  CannotTaint: 'no ResourceSlice has named the GPU, and no device plugin offers it',
-};
 
 /** What people should be told of the step from one status to the next. */
 export function describeChanges(before: GpuStatus | undefined, after: GpuStatus): Notice[] {

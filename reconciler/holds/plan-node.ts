@@ -18,6 +18,7 @@ import { rebootRequestFor } from './reboot-request.ts';
 import { holdsInRetirement, mayEnd, waitsForPerson } from './release.ts';
 import { recordFaults } from './repeat-offenders.ts';
 import { currentResults, withRetestHold } from './retest.ts';
+import { evictedFrom, outageOf } from './track-record.ts';
 import { wantedHolds } from './wanted-holds.ts';
 
 export interface GpuPlan {
@@ -143,6 +144,8 @@ function summarise(
     holds,
     deferred,
     pods,
+    evicted: evictedFrom(placement, pods, facts.now),
+    outage: outageOf(placement, holds, facts.now),
     repair,
     pluginRestart: pluginRestartFor(placement, holds, facts),
     rebootRequest: rebootRequestFor(placement, { holds, deferred, repair }, facts),
@@ -175,9 +178,11 @@ function continuingRepair(
 }
 
 function retire(status: GpuStatus, holds: Hold[], now: number): GpuStatus {
-  const { uuid, node, model, fabricDevice, faultTimes, history, lastEvictionAt, evidence } = status;
+  const { uuid, node, model, fabricDevice, faultTimes, history, lastEvictionAt } = status;
   return {
-    ...{ uuid, node, model, fabricDevice, faultTimes, history, lastEvictionAt, evidence },
+    ...{ uuid, node, model, fabricDevice, faultTimes, history, lastEvictionAt },
+    evidence: status.evidence,
+    evicted: status.evicted,
     health: 'Unknown',
     remedy: holds.length > 0 ? 'Replace' : 'None',
     reason: 'Retired',

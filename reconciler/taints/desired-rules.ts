@@ -2,15 +2,14 @@ import { createHash } from 'node:crypto';
 import { gpuName } from '../../model/gpu-uuid.ts';
 import {
   deviceKey,
+  GPU_LABEL,
   holdsInForce,
   type Device,
   type GpuStatus,
   type Hold,
 } from '../../model/resources/gpu.ts';
-import { MANAGED_BY_LABEL } from '../../model/resources/metadata.ts';
+import { MANAGED_BY_LABEL, MANAGER } from '../../model/resources/metadata.ts';
 
-export const MANAGER = 'gpuwarden';
-export const GPU_LABEL = 'gpuwarden.dev/gpu';
 export const NODE_ANNOTATION = 'gpuwarden.dev/node';
 
 const KEY_BY_OWNER: Record<Hold['owner'], string> = {

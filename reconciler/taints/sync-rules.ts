@@ -1,9 +1,9 @@
 import { isConflict } from '../../adapters/kube/errors.ts';
 import { DEVICE_TAINT_RULES, type DeviceTaintRule } from '../../model/resources/dra.ts';
-import type { GpuStatus } from '../../model/resources/gpu.ts';
+import { GPU_LABEL, type GpuStatus } from '../../model/resources/gpu.ts';
 import { sameJson } from '../../model/same-json.ts';
 import type { Context } from '../context.ts';
-import { desiredRules, GPU_LABEL, NODE_ANNOTATION, type DesiredRule } from './desired-rules.ts';
+import { desiredRules, NODE_ANNOTATION, type DesiredRule } from './desired-rules.ts';
 
 /** Makes a node's DeviceTaintRules those that its GPUs' stored statuses call for. */
 export async function syncRules(

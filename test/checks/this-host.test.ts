@@ -1,7 +1,7 @@
 import { chmodSync, rmSync, symlinkSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { check, gpuwarden, reasonsOf } from '../support/cli.ts';
-import { setPort, simulatedHost, writeSysfs } from '../support/host.ts';
+import { simulatedHost, writeSysfs } from '../support/host.ts';
 
 const healths = ({ gpus }) => gpus.map(({ health }) => health);
 
@@ -168,7 +168,7 @@ test('one look finds a silent NVSwitch, a missing GPU, a dead port and a driver 
   const files = { vendor: '0x10de\n', class: '0x068000\n', config: Buffer.alloc(64, 0xff) };
   for (const [name, content] of Object.entries(files))
     host.tree.write(`sys/bus/pci/devices/0000:05:00.0/${name}`, content);
-  setPort(host, 'mlx5_0', { state: '2: INIT' });
+  host.setPort('mlx5_0', { state: '2: INIT' });
   const output = 'Failed to initialize NVML: Driver/library version mismatch';
   host.tree.behaviour = { failure: { exitCode: 18, output } };
   const verdict = await check([...flags, '--expected-gpus=3', '--expected-infiniband-ports=1']);

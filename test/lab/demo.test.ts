@@ -11,6 +11,7 @@ import { dirname, join } from 'node:path';
 import { execa, execaSync } from 'execa';
 import { expect, inject, onTestFinished, test } from 'vitest';
 import { gpuwarden, scratchFolder } from '../support/cli.ts';
+import { findEmptyPanels } from '../support/panels.ts';
 
 const programs = inject('programs');
 
@@ -98,11 +99,12 @@ test(
         /^2 Xid 48.* one NoExecute DeviceTaintRule/,
         /^2 Kubernetes evicted train-a/,
         /^3 .* resets it/,
-        /^3 .* is undrained/,
+        /^3 .* passed the ActiveCheck .* is undrained/,
         /^4 Leftover process \d+ .* tainted/,
         /^4 Process \d+ exited/,
         /^5 The request shrinks/,
         /^5 .*WaitForHolders: \/dev\/nvidia\d is held by process \d+/,
+        /^5 Prometheus fires GpuwardenDetachStuck.* "held by process \d+ \(stray-notebook\)"/,
         /^5 .* no rule is left/,
         /^6 .*gpuwarden_fabric_up 0/,
         /^6 .*gpuwarden_fabric_up 1/,
@@ -163,6 +165,11 @@ test(
     await expect.poll(() => ask('up')).toEqual(Array(9).fill(1));
     expect(await ask('min_over_time(gpuwarden_fabric_up[10m])')).toEqual([0]);
     await expect.poll(() => ask('gpuwarden_gpus{health="Healthy"}')).toEqual([2]);
+
+    await expect.poll(() => findEmptyPanels(prometheus), { interval: 2000 }).toEqual([]);
+    expect(
+      await ask('count(max by (alertname) (max_over_time(ALERTS{alertstate="firing"}[10m])))'),
+    ).toEqual([1]);
 
     const addresses = listeningAddresses([demo.pid, ...processesUnder(env.TMPDIR)]);
     expect(addresses.length).toBeGreaterThan(10);

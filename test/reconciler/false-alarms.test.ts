@@ -2,7 +2,6 @@
 import { expect, test } from 'vitest';
 import { newGpuCard } from '../../lab/hardware/host-tree.ts';
 import { afterReadings, TestCluster } from '../support/cluster.ts';
-import { setPort } from '../support/host.ts';
 
 const cluster = new TestCluster({ controller: { resetting: 'none', bootGrace: '2s' } });
 
@@ -140,7 +139,7 @@ test('a reboot, after which the driver, links and fabric are slow to come up, ho
   };
   const node = await cluster.addNode({ agent: false });
   const { host, uuids } = node;
-  setPort(host, 'mlx5_0');
+  host.setPort('mlx5_0');
   for (const uuid of uuids) host.setReading(uuid, 'nvlinks', '1111');
   await node.agent.start(agent);
   for (const uuid of uuids) await cluster.expectGpu(uuid, { health: 'Healthy' });
@@ -152,7 +151,7 @@ test('a reboot, after which the driver, links and fabric are slow to come up, ho
       setAll('hidden', 'yes');
       setAll('nvlinks', '0000');
       setAll('fabric.state', 'In Progress');
-      setPort(host, 'mlx5_0', { state: '2: INIT' });
+      host.setPort('mlx5_0', { state: '2: INIT' });
       host.tree.write('starting', '');
       host.tree.unloadDriver();
     },

@@ -3,7 +3,6 @@ import { expect, test } from 'vitest';
 import { stringify } from 'yaml';
 import { scratchFile } from '../support/cli.ts';
 import { afterReadings, resetsOn, TestCluster } from '../support/cluster.ts';
-import { setPort } from '../support/host.ts';
 
 const nodeOverrides = JSON.stringify([
   {
@@ -93,17 +92,17 @@ test('InfiniBand ports that drop, slow down or flap are Events on the Node, and 
   const flags = { degradedGrace: 0, linkCheckInterval: '200ms' };
   const node = await cluster.addNode({ gpus: 1, agent: false });
   const { host, agent } = node;
-  setPort(host, 'mlx5_0', { state: '1: DOWN', rate: 10 });
-  for (const device of ['mlx5_1', 'mlx5_2', 'mlx5_3']) setPort(host, device, { losses: 100 });
+  host.setPort('mlx5_0', { state: '1: DOWN', rate: 10 });
+  for (const device of ['mlx5_1', 'mlx5_2', 'mlx5_3']) host.setPort(device, { losses: 100 });
   await agent.start(flags);
   await afterReadings(agent, 'infiniband');
   await cluster.expectNodeReasons(node, []);
 
   await agent.stop();
-  setPort(host, 'mlx5_1', { state: '1: DOWN', losses: 101 });
+  host.setPort('mlx5_1', { state: '1: DOWN', losses: 101 });
   await agent.start(flags);
-  setPort(host, 'mlx5_2', { rate: 100, losses: 100 });
-  setPort(host, 'mlx5_3', { losses: 103 });
+  host.setPort('mlx5_2', { rate: 100, losses: 100 });
+  host.setPort('mlx5_3', { losses: 103 });
   await cluster.expectEvent(node.name, /^InfinibandPortDown: 2 of 3 .*down: mlx5_1\/1 \(DOWN\)$/);
   await cluster.expectEvent(node.name, /^InfinibandPortSlow: .*mlx5_2\/1 runs at 100 Gb\/s/);
   await cluster.expectEvent(node.name, /^InfinibandPortFlapping: InfiniBand port mlx5_3\/1 has/);

@@ -1,4 +1,5 @@
 import { pino } from 'pino';
+import { newTraffic } from '../../adapters/fabric/traffic.ts';
 import { fabricSetUp } from '../../cli/fabric.ts';
 import { FABRIC_MODEL } from '../../lab/fabrics/pool.ts';
 import { waitFor } from '../../lab/wait-for.ts';
@@ -24,11 +25,13 @@ export async function fabricClient(
   const settings = resolveSettings(CONTROLLER_SETTINGS, {
     variables: { ...server.variables, ...variables },
   });
+  const traffic = newTraffic();
   const fabric = fabricSetUp(settings).connect({
     client: lab.client,
     namespace: 'gpuwarden',
     log,
     guardChange,
+    traffic,
   });
   const node = await lab.client.get(NODES, { name });
   const machine = ['Redfish', 'Sunfish'].includes(kind)

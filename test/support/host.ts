@@ -27,14 +27,3 @@ export function simulatedHost(gpuCount, card = {}) {
 export function writeSysfs(host, uuid, file, content) {
   host.tree.write(`sys/bus/pci/devices/${host.gpu(uuid).pciAddress}/${file}`, content);
 }
-
-export function setPort(host, device, { state = '4: ACTIVE', rate = 400, losses = 0 } = {}) {
-  const files = {
-    link_layer: 'InfiniBand',
-    rate: `${rate} Gb/sec (4X NDR)`,
-    'counters/link_downed': losses,
-    state,
-  };
-  for (const [file, value] of Object.entries(files))
-    host.tree.write(`sys/class/infiniband/${device}/ports/1/${file}`, `${value}\n`);
-}

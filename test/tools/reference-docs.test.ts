@@ -1,11 +1,14 @@
 import { readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
+import { DASHBOARD_FILES } from '../../dashboards/generated-files.ts';
 import { CHECK_CATALOG } from '../../model/check-catalog.ts';
 import { REASONS } from '../../model/reasons.ts';
 import { REFERENCE_DOCS } from '../../tools/reference-docs.ts';
 
-test.each(Object.keys(REFERENCE_DOCS))('%s matches the code; `npm run docs` renews it', (path) => {
-  expect(readFileSync(path, 'utf8')).toBe(REFERENCE_DOCS[path]);
+const GENERATED = { ...REFERENCE_DOCS, ...DASHBOARD_FILES };
+
+test.each(Object.keys(GENERATED))('%s matches the code; `npm run docs` renews it', (path) => {
+  expect(readFileSync(path, 'utf8')).toBe(GENERATED[path]);
 });
 
 test('every reason is listed under a check', () => {

@@ -47,6 +47,10 @@ export class FsasClusterManager implements Fabric {
     return this.#fabricManager.isOff(machine);
   }
 
+  freeCount(machine: string, model: string): Promise<number> {
+    return this.#fabricManager.freeCount(machine, model);
+  }
+
   async offers(machine: string, model: string, before: FabricMachine): Promise<Offer[]> {
     const specs = await this.#readSpecs(machine);
     const spec = specs.find((candidate) => candidate.model === model);

@@ -50,6 +50,12 @@ export class FsasFabricManager implements Fabric {
     return Promise.resolve([{}]);
   }
 
+  async freeCount(machine: string, model: string): Promise<number> {
+    const query = { res_type: 'gpu', condition: JSON.stringify(modelCondition(model)) };
+    const reply = await this.#get(`${machinePath(machine)}/available-reserved-resources`, query);
+    return parseReply(freeCountSchema, reply, 'its free GPUs').reserved_res_num_per_fabric;
+  }
+
   async attach(machine: string, model: string): Promise<Receipt> {
     try {
       const res_spec = { condition: [modelCondition(model)] };
@@ -70,10 +76,7 @@ export class FsasFabricManager implements Fabric {
   /** Its error codes are not public, so only the free count tells an empty pool. */
   async explainRefusal(error: unknown, machine: string, model: string): Promise<unknown> {
     if (!(error instanceof FabricError) || error.outcome !== 'Answered') return error;
-    const query = { res_type: 'gpu', condition: JSON.stringify(modelCondition(model)) };
-    const path = `${machinePath(machine)}/available-reserved-resources`;
-    const reply = await this.#get(path, query).catch(() => undefined);
-    const free = freeCountSchema.safeParse(reply?.json).data?.reserved_res_num_per_fabric;
+    const free = await this.freeCount(machine, model).catch(() => undefined);
     return free === 0 ? new FabricError('Answered', error.message, 'PoolEmpty') : error;
   }
 

@@ -31,6 +31,7 @@ export async function requestToken(
   ]);
   const { status, json } = await endpoint.request({
     method: 'POST',
+    isLogin: true,
     path: `/id_manager/realms/${encodeURIComponent(realm)}/protocol/openid-connect/token`,
     body: new URLSearchParams({
       grant_type: 'password',

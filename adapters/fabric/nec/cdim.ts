@@ -63,6 +63,10 @@ export class NecCdim implements Fabric {
     return (await this.#inventory(machine)).freeGpus(model).map((device) => ({ device }));
   }
 
+  async freeCount(machine: string, model: string): Promise<number> {
+    return (await this.offers(machine, model)).length;
+  }
+
   attach(machine: string, _model: string, { device = '' }: Offer): Promise<Receipt> {
     return this.#startJob('connect', machine, device);
   }

@@ -61,6 +61,10 @@ export class RedfishComposition implements Fabric {
       .map(({ uri }) => ({ device: uri }));
   }
 
+  async freeCount(machine: string, model: string): Promise<number> {
+    return (await this.offers(machine, model)).length;
+  }
+
   attach(machine: string, _model: string, { device = '' }: Offer): Promise<Receipt> {
     return this.#change('Add', machine, device);
   }

@@ -72,7 +72,12 @@ export class RedfishSession {
       return { token, renewAt: Infinity };
     }
     const body = { UserName: username, Password: password };
-    const reply = await this.#endpoint.request({ method: 'POST', path: sessions, body });
+    const reply = await this.#endpoint.request({
+      method: 'POST',
+      path: sessions,
+      body,
+      isLogin: true,
+    });
     const token = reply.headers['x-auth-token'];
     if (reply.status >= 300 || typeof token !== 'string') {
       // A service may quote the property that it rejects.

@@ -1,0 +1,56 @@
+import { KubeClient, type Scope } from '../../adapters/kube/client.ts';
+import { ClusterAccess } from '../../adapters/kube/cluster-access.ts';
+import { NotServedError } from '../../adapters/kube/errors.ts';
+import { Transport } from '../../adapters/kube/transport.ts';
+import { messageOf, UsageError } from '../../model/errors.ts';
+import type { FleetState } from '../../model/fleet-state.ts';
+import { ACTIVE_CHECKS } from '../../model/resources/active-check.ts';
+import {
+  COMPOSABILITY_REQUESTS,
+  COMPOSABLE_RESOURCES,
+} from '../../model/resources/composability.ts';
+import { GPU_PAUSES, GPU_SILENCES } from '../../model/resources/controls.ts';
+import { NODES } from '../../model/resources/core.ts';
+import { DEVICE_TAINT_RULES } from '../../model/resources/dra.ts';
+import { GPU_NODES } from '../../model/resources/gpu-node.ts';
+import { GPUS } from '../../model/resources/gpu.ts';
+import {
+  MANAGED_BY_LABEL,
+  MANAGER,
+  type KubeObject,
+  type ResourceKind,
+} from '../../model/resources/metadata.ts';
+import { plainLine } from '../../model/text.ts';
+
+export interface ClusterChoice {
+  kubeconfig?: string;
+  context?: string;
+}
+
+/** Only the Gpus are needed. Someone who may read no more still gets their story, and is told what it lacks. */
+export async function readFleet({ kubeconfig, context }: ClusterChoice): Promise<FleetState> {
+  const client = new KubeClient(new Transport(new ClusterAccess(kubeconfig, context)));
+  const gpus = await client.list(GPUS).catch((error) => {
+    throw new UsageError(messageOf(error));
+  });
+  const optional = <T extends KubeObject>(kind: ResourceKind<T>, scope?: Scope): Promise<T[]> =>
+    client.list(kind, scope).catch((error) => {
+      if (!(error instanceof NotServedError))
+        process.stderr.write(
+          `gpuwarden: ${kind.plural} are left out: ${plainLine(messageOf(error))}\n`,
+        );
+      return [];
+    });
+  const [gpuNodes, nodes, rules, resources, requests, pauses, silences, activeChecks] =
+    await Promise.all([
+      optional(GPU_NODES),
+      optional(NODES),
+      optional(DEVICE_TAINT_RULES, { labelSelector: `${MANAGED_BY_LABEL}=${MANAGER}` }),
+      optional(COMPOSABLE_RESOURCES),
+      optional(COMPOSABILITY_REQUESTS),
+      optional(GPU_PAUSES),
+      optional(GPU_SILENCES),
+      optional(ACTIVE_CHECKS),
+    ]);
+  return { gpus, gpuNodes, nodes, rules, resources, requests, pauses, silences, activeChecks };
+}

@@ -1,0 +1,72 @@
+import { explanationSections, titleOf } from '../../exporter/story/explanation-sections.ts';
+import { explain as explanationOf } from '../../exporter/story/explanation.ts';
+import { limited, SYMBOLS, type Section } from '../../exporter/story/layout.ts';
+import { overviewSections } from '../../exporter/story/overview-sections.ts';
+import { overviewOf, type GpuSummary, type Overview } from '../../exporter/story/overview.ts';
+import { findSubjects } from '../../exporter/story/subject.ts';
+import { UsageError } from '../../model/errors.ts';
+import { HEALTHS } from '../../model/health.ts';
+import { listSome } from '../../model/text.ts';
+import { asJson } from '../json-text.ts';
+import { readFleet, type ClusterChoice } from './read-fleet.ts';
+import { safe, sectionLines } from './terminal.ts';
+
+const MOST_NODES = 20;
+
+export interface Options extends ClusterChoice {
+  output: 'text' | 'json';
+  namespace?: string;
+}
+
+const print = (lines: string[]) => void process.stdout.write(`${lines.join('\n')}\n`);
+
+export async function status(options: Options): Promise<void> {
+  const overview = overviewOf(await readFleet(options), Date.now());
+  if (options.output === 'json') return print([asJson(overview)]);
+  const { gpusByHealth, held, notices, nodes } = overview;
+  const counts = HEALTHS.map((health) => `${gpusByHealth[health]} ${health}`).join(', ');
+  const sections = [
+    ...overviewSections(overview),
+    ...(nodes.length > 0 ? [fleetSection(overview)] : []),
+  ];
+  print([
+    `GPUs: ${counts}; ${held} held. Nodes: ${nodes.length}.`,
+    ...notices.map(safe),
+    ...sections.flatMap(sectionLines),
+  ]);
+}
+
+function fleetSection({ nodes }: Overview): Section {
+  const { items, note } = limited(nodes, MOST_NODES, 'nodes, none of them worse off,');
+  const symbol = ({ health, isHeld }: GpuSummary) =>
+    isHeld ? `(${SYMBOLS[health]})` : SYMBOLS[health];
+  const legend = HEALTHS.map((health) => `${SYMBOLS[health]} ${health}`).join(', ');
+  return {
+    title: `Fleet: ${legend}, ( ) held`,
+    rows: items.map(({ name, gpus }) => [name, gpus.map(symbol).join(' ')]),
+    note,
+  };
+}
+
+export async function explain(what: string, options: Options): Promise<void> {
+  const state = await readFleet(options);
+  const inNamespace = ({ kind, name }: { kind: string; name: string }) =>
+    kind !== 'pod' || !options.namespace || name.startsWith(`${options.namespace}/`);
+  const subjects = findSubjects(what, state).filter(inNamespace);
+  const [subject] = subjects;
+  if (!subject) {
+    throw new UsageError(
+      `"${safe(what)}" is not known; allowed: four or more digits of a GPU's UUID, a node, ` +
+        'a pod that has a GPU or was evicted from one, a ComposableResource or a ComposabilityRequest',
+    );
+  }
+  if (subjects.length > 1)
+    throw new UsageError(
+      safe(`"${what}" could be ${listSome(subjects.map(({ name }) => name))}; say which`),
+    );
+
+  const explanation = explanationOf(subject, state, Date.now());
+  if (options.output === 'json') return print([asJson(explanation)]);
+  const heading = [titleOf(explanation), ...subject.remarks].map(safe);
+  print([...heading, ...explanationSections(explanation).flatMap(sectionLines)]);
+}

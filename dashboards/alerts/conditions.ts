@@ -1,0 +1,60 @@
+// The parts from which alerts are built. Each grouping keeps `cluster`, for a Prometheus that sees several.
+import type { AlertName } from '../../model/runbooks.ts';
+import { parseDuration, SECOND } from '../../model/time.ts';
+import { series } from '../promql.ts';
+
+export interface Alert {
+  name: AlertName;
+  /** Critical ones are meant to page. */
+  severity: 'critical' | 'warning';
+  expr: string;
+  for: string;
+  summary: string;
+  description: string;
+  /** The path below the status page's root that tells the story. */
+  page?: string;
+}
+
+export const label = (name: string) => `{{ $labels.${name} }}`;
+export const NODE_PAGE = `explain/node/${label('node')}`;
+export const EXPLAIN_NODE = `Run \`gpuwarden explain ${label('node')}\`.`;
+
+const withCluster = (labels: string[]) => ['cluster', ...labels].join(', ');
+
+export function by(aggregation: string, labels: string[], ...lines: string[]): string {
+  const body = lines.join('\n').replaceAll('\n', '\n  ');
+  return `${aggregation} by (${withCluster(labels)}) (\n  ${body}\n)`;
+}
+
+/** Leaves out what another alert, or a silence, already speaks for. */
+export function unless(labels: string[], expression: string): string {
+  return `unless on (${withCluster(labels)}) ${expression}`;
+}
+
+/** From a stored start time, so that a restart of Prometheus or the controller does not begin it again. */
+export function olderThan(duration: string, starts: string): string {
+  return `time() - ${starts} > ${(parseDuration(duration) ?? NaN) / SECOND}`;
+}
+
+/** For a description: the GPUs behind an alert about a node. */
+export function uuidsOf(name: string, matchers: string): string {
+  const query = `count by (uuid) (${series(name, `node='%s'`, matchers)})`;
+  return `{{ range printf "${query}" $labels.node | query }}{{ .Labels.uuid }} {{ end }}`;
+}
+
+export const LOST = series('fault_start_timestamp_seconds', 'health="Lost"');
+export const NEEDS_REBOOT = series('reboot_request_start_timestamp_seconds', 'state="Open"');
+export const AGENT_SILENT = series('agent_silent');
+export const PAUSED = series('pause_start_timestamp_seconds');
+export const heldFor = (reasons: string) =>
+  series('hold_start_timestamp_seconds', `reason=~"${reasons}"`);
+
+export const notSilenced = (...labels: string[]) => unless(labels, series('silenced'));
+export const NOT_SILENCED_GPU = unless(
+  ['uuid'],
+  series('silenced', 'uuid!=""', 'reason=""', 'resource=""'),
+);
+export const NOT_SILENCED_NODE = unless(
+  ['node'],
+  series('silenced', 'uuid=""', 'reason=""', 'resource=""'),
+);

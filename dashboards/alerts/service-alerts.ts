@@ -1,0 +1,106 @@
+import { series } from '../promql.ts';
+import {
+  AGENT_SILENT,
+  by,
+  EXPLAIN_NODE,
+  heldFor,
+  label,
+  LOST,
+  NEEDS_REBOOT,
+  NODE_PAGE,
+  notSilenced,
+  olderThan,
+  PAUSED,
+  unless,
+  type Alert,
+} from './conditions.ts';
+
+const BAD_RESULTS = by(
+  'count',
+  ['check', 'result'],
+  series('active_check_result_timestamp_seconds'),
+  unless(['uuid'], series('silenced', 'reason=~"ActiveCheckFailed|NodeTestFailed"')),
+  unless(['uuid'], `(${LOST} or ${heldFor('RepeatOffender')})`),
+);
+const REFUSED = by('count', ['check'], `${series('active_check_ready')} == 0`);
+const STALE_LEADER = `${series('cache_fresh')} == 0 and on (cluster, instance) ${series('leader')} == 1`;
+
+/** About gpuwarden's own work. */
+export const SERVICE_ALERTS: Alert[] = [
+  {
+    name: 'GpuwardenActiveCheckFailing',
+    severity: 'warning',
+    expr: `${BAD_RESULTS}\nor label_replace(${REFUSED}, "result", "refused", "", "")`,
+    // Time for a reset and a re-test.
+    for: '1h',
+    summary: 'An active check does not pass.',
+    description: `${label('check')} gives the result ${label('result')}. Run \`kubectl describe activecheck ${label('check')}\`.`,
+    page: '',
+  },
+  {
+    name: 'GpuwardenActiveCheckOverdue',
+    severity: 'warning',
+    expr: by(
+      'sum',
+      ['check'],
+      series(
+        'active_check_waiting_gpus',
+        'cause!~"Suspended|Paused|ObserveMode|Refused|Held|NotHealthy"',
+      ),
+      unless(['check'], `(time() - ${series('active_check_last_run_timestamp_seconds')} < 3600)`),
+    ),
+    for: '23h',
+    summary: 'An active check has not run for a day.',
+    description: `{{ $value }} GPUs are due for ${label('check')}. Run \`kubectl get activecheck ${label('check')} -o wide\`.`,
+    page: '',
+  },
+  {
+    name: 'GpuwardenAgentSilent',
+    severity: 'warning',
+    expr: by(
+      'max',
+      ['node'],
+      AGENT_SILENT,
+      unless(['node'], series('silenced', 'reason="AgentSilent"')),
+      unless(['node'], NEEDS_REBOOT),
+    ),
+    for: '15m',
+    summary: "A node's agent is silent.",
+    description: `Faults on ${label('node')} go unseen. Check the node, then its agent's log.`,
+    page: NODE_PAGE,
+  },
+  {
+    name: 'GpuwardenAgentBlind',
+    severity: 'warning',
+    expr: by(
+      'count',
+      ['node'],
+      series('agent_blind'),
+      notSilenced('node', 'reason'),
+      unless(['node'], `(${LOST} or ${NEEDS_REBOOT})`),
+    ),
+    for: '15m',
+    summary: "A node's agent cannot see its GPUs.",
+    description: `Faults on ${label('node')} can go unseen. ${EXPLAIN_NODE}`,
+    page: NODE_PAGE,
+  },
+  {
+    name: 'GpuwardenPausedTooLong',
+    severity: 'warning',
+    expr: by('max', [], olderThan('4h', PAUSED)),
+    for: '1m',
+    summary: 'The fleet has been paused for more than 4 hours.',
+    description:
+      'No fault has been acted on for {{ $value | humanizeDuration }}. Run `gpuwarden resume`.',
+    page: '',
+  },
+  {
+    name: 'GpuwardenNoLeader',
+    severity: 'critical',
+    expr: `absent(${series('gpus')})\nor ${by('count', [], STALE_LEADER)}`,
+    for: '5m',
+    summary: 'No controller is acting.',
+    description:
+      "No fault is acted on. Read the controller's log; the runbook is also in docs/runbooks.md.",
+  },
+];

@@ -1,0 +1,139 @@
+import { series } from '../promql.ts';
+import {
+  count,
+  episodes,
+  graph,
+  inRange,
+  listing,
+  mean,
+  newDashboard,
+  number,
+  quantile,
+  rate,
+  rise,
+  row,
+} from './parts.ts';
+
+const HOLD_STARTS = series('hold_start_timestamp_seconds');
+const having = (health: string) => `sum(${series('gpus', `health=~"${health}"`)})`;
+
+export const FLEET = newDashboard(
+  'gpuwarden-fleet',
+  'Fleet',
+  'What is out of service, why, and what that costs.',
+)
+  .withPanel(number(count('GPUs', 'All that are attached to a node.'), `sum(${series('gpus')})`))
+  .withPanel(
+    number(count('Faulty or lost', 'These need a remedy.'), having('Faulty|Lost'), 'above'),
+  )
+  .withPanel(
+    number(count('Unknown', 'Their agent is silent or blind.'), having('Unknown'), 'above'),
+  )
+  .withPanel(
+    number(count('Held', 'Out of service, for any reason.'), `sum(${series('held_gpus')})`),
+  )
+  .withPanel(
+    number(
+      {
+        title: 'Budget used',
+        description: 'At 100 %, further faults are not acted on.',
+        unit: 'percentunit',
+      },
+      `max(${series('budget_used_gpus')}) / clamp_min(max(${series('budget_limit_gpus')}), 1)`,
+      'above',
+    ),
+  )
+  .withPanel(
+    number(
+      { title: 'GPU time lost', description: 'In this time range.', unit: 's' },
+      `sum(${inRange('gpu_lost_seconds_total')})`,
+    ),
+  )
+
+  .withRow(row('Health and holds'))
+  .withPanel(
+    graph(count('GPUs by health', 'As the controller sees them.'), {
+      '{{health}}': `sum by (health) (${series('gpus')})`,
+    }),
+  )
+  .withPanel(
+    graph(count('Findings by reason', 'GPUs that have each.'), {
+      '{{reason}}': `sum by (reason) (${series('findings')})`,
+    }),
+  )
+  .withPanel(
+    listing(
+      {
+        title: 'Holds in this time range',
+        description: 'The latest 200, ended ones too. A node leads to its dashboard.',
+        unit: 'dateTimeAsIso',
+      },
+      'Began',
+      `topk(200, max by (node, uuid, reason, action) (max_over_time(${HOLD_STARTS}[$__range])) * 1000)`,
+    ),
+  )
+  .withPanel(
+    episodes(
+      { title: 'Holds over time', description: 'One bar for each reason on a node.' },
+      { '{{node}} {{reason}}': `group by (node, reason) (${HOLD_STARTS})` },
+    ),
+  )
+
+  .withRow(row('Cost and speed'))
+  .withPanel(
+    graph(count('GPUs out of service', 'By the strongest hold.'), {
+      '{{reason}}': `sum by (reason) (${rate('gpu_lost_seconds_total')}) > 0`,
+    }),
+  )
+  .withPanel(
+    graph(
+      count(
+        'Holds and evictions',
+        'Kubernetes evicts for a NoExecute rule by itself, and those are not counted.',
+      ),
+      {
+        'held: {{reason}}': `sum by (reason) (${rise('holds_total')}) > 0`,
+        'evicted: {{action}}': `sum by (action) (${rise('evictions_total')})`,
+      },
+    ),
+  )
+  .withPanel(
+    graph(
+      {
+        title: 'Fault to taint',
+        description: 'From a finding to its stored rule or cordon.',
+        unit: 's',
+      },
+      {
+        median: quantile(0.5, 'fault_to_taint_seconds'),
+        '99th percentile': quantile(0.99, 'fault_to_taint_seconds'),
+      },
+    ),
+  )
+  .withPanel(
+    graph(
+      {
+        title: 'Time to drain and to return',
+        description: 'Means since the leader started.',
+        unit: 's',
+      },
+      {
+        draining: mean('draining_duration_seconds'),
+        'out for {{reason}}': mean('unavailability_duration_seconds', 'reason'),
+      },
+    ),
+  )
+
+  .withRow(row('Brakes and active checks'))
+  .withPanel(
+    graph(count('Budget', 'Each class of finding may hold this many GPUs.'), {
+      '{{class}}': `sum by (class) (${series('budget_used_gpus')})`,
+      limit: `max(${series('budget_limit_gpus')})`,
+    }),
+  )
+  .withPanel(
+    graph(count('Active checks', 'GPUs by their last result, and those under test.'), {
+      '{{check}}: {{result}}': `sum by (check, result) (${series('active_check_gpus')})`,
+      '{{check}}: running': `sum by (check) (${series('active_check_running_gpus')})`,
+    }),
+  );

@@ -1,0 +1,43 @@
+import { stringify } from 'yaml';
+import type { Alert } from './alerts/conditions.ts';
+import { fabricAlerts, type Patience } from './alerts/fabric-alerts.ts';
+import { GPU_ALERTS } from './alerts/gpu-alerts.ts';
+import { SERVICE_ALERTS } from './alerts/service-alerts.ts';
+
+/** Where `kubectl port-forward` to the controller's metrics port puts it. */
+const FORWARDED = 'http://localhost:8080';
+
+export interface RuleOptions {
+  statusUrl?: string;
+  /** Nobody would sit through the usual in the demo. */
+  detachPatience?: Patience;
+}
+
+export function alertGroups({ detachPatience }: RuleOptions = {}): Record<string, Alert[]> {
+  return {
+    'gpuwarden-gpus': GPU_ALERTS,
+    'gpuwarden-fabric': fabricAlerts(detachPatience),
+    'gpuwarden-service': SERVICE_ALERTS,
+  };
+}
+
+/** A rule file for Prometheus, which is also the `spec` of a PrometheusRule. */
+export function alertRulesFile(options: RuleOptions = {}): string {
+  const { statusUrl = FORWARDED } = options;
+  const ruleOf = ({ name, severity, summary, description, page, ...condition }: Alert) => ({
+    alert: name,
+    ...condition,
+    labels: { severity },
+    annotations: {
+      summary,
+      description,
+      status_url: page === undefined ? undefined : `${statusUrl}/${page}`,
+      runbook_url: `${statusUrl}/runbooks/${name}`,
+    },
+  });
+  const groups = Object.entries(alertGroups(options)).map(([name, alerts]) => ({
+    name,
+    rules: alerts.map(ruleOf),
+  }));
+  return `# Printed by \`gpuwarden alerts\`.\n${stringify({ groups }, { lineWidth: 0 })}`;
+}

@@ -1,0 +1,15 @@
+import { AGENT_METRICS } from './agent-metrics.ts';
+import { CONTROLLER_METRICS } from './controller-metrics.ts';
+import { fullName, typeOf } from './metric.ts';
+import { PROCESS_METRICS } from './process-metrics.ts';
+import { SLURM_METRICS } from './slurm-metrics.ts';
+
+/** The name of every series that gpuwarden can export, which is all that rules and panels may use. */
+export const SERIES_NAMES = new Set(
+  [...AGENT_METRICS, ...SLURM_METRICS, ...CONTROLLER_METRICS, ...PROCESS_METRICS].flatMap(
+    (metric) =>
+      typeOf(metric) === 'histogram'
+        ? ['bucket', 'sum', 'count'].map((part) => `${fullName(metric)}_${part}`)
+        : [fullName(metric)],
+  ),
+);

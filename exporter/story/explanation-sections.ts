@@ -1,0 +1,139 @@
+import { CORDON_CAUSES } from '../../model/isolation.ts';
+import { describeTaint } from '../../model/resources/dra.ts';
+import { describeHolder } from '../../model/resources/gpu-node.ts';
+import { WHY_DEFERRED } from '../../model/resources/gpu.ts';
+import type { ExplainedFinding, Explanation, GpuStory, NodeStory } from './explanation.ts';
+import { age, nodeLink, shortUuid, type Cell, type Section } from './layout.ts';
+import { gpuTable, operationTable } from './overview-sections.ts';
+import { summarise } from './overview.ts';
+
+type Row = [term: string, text: Cell | undefined];
+
+const TITLES = {
+  gpu: 'GPU',
+  node: 'Node',
+  pod: 'Pod',
+  resource: 'ComposableResource',
+  request: 'ComposabilityRequest',
+};
+
+export function titleOf({ subject: { kind, name } }: Explanation): string {
+  return kind === 'gpu' ? name : `${TITLES[kind]} ${name}`;
+}
+
+/** Of a node's or a request's GPUs, only those with something to tell get their whole story. */
+export function explanationSections({
+  at,
+  subject,
+  operations,
+  nodes,
+  gpus,
+}: Explanation): Section[] {
+  const isGroup = subject.kind === 'node' || subject.kind === 'request';
+  const told = gpus.filter(({ reason }) => !isGroup || reason);
+  const sections = [
+    operationTable(operations, at),
+    ...(isGroup ? [gpuTable(gpus.map(summarise), at)] : []),
+    ...nodes.map((node) => nodeSection(node, at)),
+    ...told.flatMap((gpu) => gpuSections(gpu, at)),
+  ];
+  return sections.filter(({ rows }) => rows.length > 0);
+}
+
+function terms(title: string, rows: Row[]): Section {
+  return { title, rows: rows.flatMap(([term, text]) => (text ? [[term, text]] : [])) };
+}
+
+function findingRows(finding: ExplainedFinding, at: string): Row[] {
+  const { reason, since, message, evidence, policy, nextStep } = finding;
+  return [
+    ['Finding', `${reason} (${age(since, at)} ago): ${message}`],
+    ['Evidence', evidence],
+    [
+      'Policy',
+      `${policy.meaning} It counts as ${policy.health}, with the remedy ${policy.remedy} and by default the action ${policy.action}.`,
+    ],
+    ['By hand', nextStep],
+  ];
+}
+
+function nodeSection({ name, cordonedBy, findings, orphans }: NodeStory, at: string): Section {
+  return terms(`The node ${name} as a whole`, [
+    ['Cordoned', cordonedBy && `by ${cordonedBy}`],
+    ['Orphans', orphans.join(', ')],
+    ...findings.flatMap((finding) => findingRows(finding, at)),
+  ]);
+}
+
+function gpuSections(gpu: GpuStory, at: string): Section[] {
+  const name = shortUuid(gpu.uuid);
+  const evidence = gpu.evidence?.at(-1);
+  const timeline = gpu.history.map((entry) => [entry.at, entry.event, entry.message]).reverse();
+  return [
+    terms(`${name}: ${headline(gpu)}`, stateRows(gpu)),
+    terms(`Holds on ${name}`, holdRows(gpu, at)),
+    terms(
+      `Findings on ${name}`,
+      gpu.findings.flatMap((finding) => findingRows(finding, at)),
+    ),
+    terms(`Kept from the last incident of ${name}`, [
+      ['Began', evidence?.since],
+      ...Object.entries(evidence?.readings ?? {}),
+      ...(evidence?.kernelLines ?? []).map((line): Row => ['Kernel', line]),
+    ]),
+    { title: `Timeline of ${name}`, header: ['At', 'Event', 'What happened'], rows: timeline },
+  ];
+}
+
+function headline({ health, holds, retiredAt }: GpuStory): string {
+  if (retiredAt) return `retired since ${retiredAt}`;
+  return `${health}, and ${holds.length > 0 ? 'out of service' : 'in service'}`;
+}
+
+function stateRows(gpu: GpuStory): Row[] {
+  const {
+    uuid,
+    node,
+    model,
+    pciAddress,
+    devices,
+    isolation,
+    pods,
+    evicted = [],
+    holders,
+    checks = [],
+  } = gpu;
+  return [
+    ['UUID', uuid],
+    ['Node', nodeLink(node)],
+    ['Model', model],
+    ['Place', [pciAddress, ...devices.map(({ device }) => device)].filter(Boolean).join(', ')],
+    [
+      'Isolation',
+      isolation?.cause && `A hold cordons the node, since ${CORDON_CAUSES[isolation.cause]}.`,
+    ],
+    ['Pods', pods.join(', ')],
+    ['Processes', holders.map((holder) => describeHolder(holder)).join(', ')],
+    ...evicted.map(({ pod, at, reason }): Row => ['Evicted', `${pod} at ${at}, for ${reason}`]),
+    ...checks.map(({ name, result, endedAt, message }): Row => [
+      'Check',
+      `${name}: ${result} at ${endedAt} (${message})`,
+    ]),
+    ['Driver taints', gpu.driverTaints?.map(describeTaint).join(', ')],
+    ['Past faults', gpu.faultTimes.join(', ')],
+  ];
+}
+
+function holdRows({ holds, deferred, rules }: GpuStory, at: string): Row[] {
+  return [
+    ...holds.flatMap(({ action, reason, since, message, releasedBy }): Row[] => [
+      ['Hold', `${action} for ${reason} (${age(since, at)} ago): ${message}`],
+      ['Released by', releasedBy],
+    ]),
+    ...deferred.map(({ action, reason, cause }): Row => [
+      'Deferred',
+      `Would ${action} for ${reason}, but ${WHY_DEFERRED[cause]}.`,
+    ]),
+    ...rules.map(({ name, device, taint }): Row => ['Rule', `${taint} on ${device} (${name})`]),
+  ];
+}

@@ -1,0 +1,91 @@
+import type { Finding } from '../../model/finding.ts';
+import type { FleetState } from '../../model/fleet-state.ts';
+import { whatReleases } from '../../model/hold-endings.ts';
+import { NEXT_STEPS } from '../../model/next-steps.ts';
+import { POLICY_TABLE, type PolicyRow } from '../../model/reasons.ts';
+import { isCordonOurs } from '../../model/resources/core.ts';
+import type { Holder } from '../../model/resources/gpu-node.ts';
+import { GPU_LABEL, type Gpu, type GpuStatus, type Hold } from '../../model/resources/gpu.ts';
+import { isoTime } from '../../model/time.ts';
+import { operationsIn, type Operation } from './operations.ts';
+import type { Subject } from './subject.ts';
+
+export interface ExplainedFinding extends Finding {
+  /** The default row. A hold has the action that was taken. */
+  policy: PolicyRow;
+  nextStep: string;
+}
+
+export interface GpuStory extends Omit<GpuStatus, 'findings' | 'holds'> {
+  findings: ExplainedFinding[];
+  holds: (Hold & { releasedBy: string })[];
+  rules: { name: string; device: string; taint: string }[];
+  holders: Holder[];
+}
+
+export interface NodeStory {
+  name: string;
+  cordonedBy?: 'gpuwarden' | 'someone else';
+  findings: ExplainedFinding[];
+  orphans: string[];
+}
+
+export interface Explanation {
+  at: string;
+  subject: Pick<Subject, 'kind' | 'name' | 'remarks'>;
+  operations: Operation[];
+  nodes: NodeStory[];
+  gpus: GpuStory[];
+}
+
+export function explain(subject: Subject, state: FleetState, now: number): Explanation {
+  const { kind, name, remarks, gpus, resources } = subject;
+  const names = new Set([...subject.nodes, ...gpus.flatMap(({ status }) => status?.node ?? [])]);
+  const gpuNodes = state.gpuNodes.filter(({ metadata }) => names.has(metadata.name));
+  return {
+    at: isoTime(now),
+    subject: { kind, name, remarks },
+    operations: operationsIn({ resources, gpus, gpuNodes }),
+    nodes: [...names].map((node) => nodeStory(node, state)),
+    gpus: gpus.flatMap((gpu) => gpuStory(gpu, state) ?? []),
+  };
+}
+
+function explainFinding(finding: Finding): ExplainedFinding {
+  return { ...finding, policy: POLICY_TABLE[finding.reason], nextStep: NEXT_STEPS[finding.reason] };
+}
+
+function nodeStory(name: string, { nodes, gpuNodes }: FleetState): NodeStory {
+  const node = nodes.find(({ metadata }) => metadata.name === name);
+  const gpuNode = gpuNodes.find(({ metadata }) => metadata.name === name);
+  const owner = node && isCordonOurs(node) ? 'gpuwarden' : 'someone else';
+  return {
+    name,
+    cordonedBy: node?.spec.unschedulable ? owner : undefined,
+    findings: (gpuNode?.status?.findings ?? []).map(explainFinding),
+    orphans: (gpuNode?.spec?.orphans ?? []).map(({ device, uuid }) =>
+      uuid ? `${device} (${uuid})` : device,
+    ),
+  };
+}
+
+function gpuStory(
+  { metadata, status }: Gpu,
+  { rules, gpuNodes }: FleetState,
+): GpuStory | undefined {
+  if (!status) return undefined;
+  const report = gpuNodes.find((gpuNode) => gpuNode.metadata.name === status.node)?.status;
+  return {
+    ...status,
+    findings: status.findings.map(explainFinding),
+    holds: status.holds.map((hold) => ({ ...hold, releasedBy: whatReleases(hold, status) })),
+    rules: rules
+      .filter((rule) => rule.metadata.labels?.[GPU_LABEL] === metadata.name)
+      .map(({ metadata: { name }, spec: { deviceSelector, taint } }) => ({
+        name,
+        device: String(deviceSelector?.device),
+        taint: `${taint.key}=${taint.value}:${taint.effect}`,
+      })),
+    holders: report?.gpus.find(({ uuid }) => uuid === status.uuid)?.holders ?? [],
+  };
+}

@@ -1,0 +1,70 @@
+import { listSome } from '../../model/text.ts';
+import { age, gpuLink, limited, nodeLink, resourceLink, type Section } from './layout.ts';
+import type { Operation } from './operations.ts';
+import type { GpuSummary, Overview } from './overview.ts';
+
+const MOST_ROWS = 50;
+
+export function overviewSections({
+  at,
+  trouble,
+  operations,
+  activeChecks,
+  nodes,
+}: Overview): Section[] {
+  const troubledNodes = limited(
+    nodes.filter(({ findings, isCordoned }) => isCordoned || findings.length > 0),
+    MOST_ROWS,
+    'nodes',
+  );
+  const sections = [
+    { ...gpuTable(trouble, at), title: 'Held or unwell' },
+    operationTable(operations, at),
+    {
+      title: 'Nodes with findings',
+      header: ['Node', 'Findings', 'Cordoned'],
+      rows: troubledNodes.items.map(({ name, findings, isCordoned }) => [
+        nodeLink(name),
+        findings.join(', '),
+        isCordoned ? 'by gpuwarden' : '',
+      ]),
+      note: troubledNodes.note,
+    },
+    {
+      title: 'Active checks',
+      header: ['Check', 'State', 'Passed', 'Failed', 'Errors', 'Running', 'Waiting'],
+      rows: activeChecks.map(({ name, state, passed, failed, errors, running, waiting }) =>
+        [name, state, passed, failed, errors, running, waiting].map(String),
+      ),
+    },
+  ];
+  return sections.filter(({ rows }) => rows.length > 0);
+}
+
+export function gpuTable(gpus: GpuSummary[], at: string): Section {
+  const { items, note } = limited(gpus, MOST_ROWS, 'GPUs');
+  const actionOf = ({ action, isHeld, deferredBy }: GpuSummary) =>
+    deferredBy ? `${isHeld ? action : 'none'} (${deferredBy})` : (action ?? '');
+  return {
+    title: 'GPUs',
+    header: ['GPU', 'Node', 'Health', 'Action', 'Reason', 'For', 'Pods', 'Why'],
+    rows: items.map((gpu) => [
+      ...[gpuLink(gpu.uuid), nodeLink(gpu.node), gpu.health, actionOf(gpu), gpu.reason ?? ''],
+      ...[age(gpu.since, at), listSome(gpu.pods, 2), gpu.message ?? ''],
+    ]),
+    note,
+  };
+}
+
+export function operationTable(operations: Operation[], at: string): Section {
+  const { items, note } = limited(operations, MOST_ROWS, 'operations');
+  return {
+    title: 'Operations in flight',
+    header: ['Operation', 'Node', 'Of', 'Step', 'For', 'Doing, or blocked by'],
+    rows: items.map(({ kind, node, uuid, resource, step = '', since, message }) => {
+      const subject = uuid ? gpuLink(uuid) : resource && resourceLink(resource);
+      return [kind, nodeLink(node), subject ?? '', step, age(since, at), message];
+    }),
+    note,
+  };
+}

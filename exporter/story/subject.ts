@@ -1,0 +1,138 @@
+import type { FleetState } from '../../model/fleet-state.ts';
+import { gpuName } from '../../model/gpu-uuid.ts';
+import type { ComposableResource } from '../../model/resources/composability.ts';
+import type { Gpu } from '../../model/resources/gpu.ts';
+import { MANAGED_BY_LABEL } from '../../model/resources/metadata.ts';
+
+const SHORTEST_PREFIX = 4;
+
+/** What someone asks about, with the objects that belong to it. */
+export interface Subject {
+  kind: 'gpu' | 'node' | 'pod' | 'resource' | 'request';
+  name: string;
+  remarks: string[];
+  gpus: Gpu[];
+  nodes: string[];
+  resources: ComposableResource[];
+}
+
+type Finder = (name: string, state: FleetState) => Subject[];
+
+const FINDERS: Record<Subject['kind'], Finder> = {
+  node: findNode,
+  resource: findResource,
+  request: findRequest,
+  pod: findPods,
+  gpu: findGpus,
+};
+
+const KINDS: Record<string, Subject['kind']> = {
+  ...{ gpu: 'gpu', node: 'node', pod: 'pod', resource: 'resource', request: 'request' },
+  ...{ composableresource: 'resource', composabilityrequest: 'request', gpunode: 'node' },
+};
+
+/**
+ * All that a name can mean, of the first kind that has it. As with kubectl, `KIND/NAME` says which
+ * kind is meant. A pod is `NAME` or `NAMESPACE/NAME`.
+ */
+export function findSubjects(text: string, state: FleetState): Subject[] {
+  const [, word = '', rest = ''] = /^([a-z]+?)s?(?:\.[a-z.]+)?\/(.+)$/i.exec(text) ?? [];
+  const kind = Object.hasOwn(KINDS, word.toLowerCase()) ? KINDS[word.toLowerCase()] : undefined;
+  const ofKind = kind ? FINDERS[kind](rest, state) : [];
+  if (ofKind.length > 0) return ofKind;
+  for (const find of Object.values(FINDERS)) {
+    const found = find(text, state);
+    if (found.length > 0) return found;
+  }
+  return [];
+}
+
+function resourcesOf(gpus: Gpu[], { resources }: FleetState): ComposableResource[] {
+  return resources.filter(({ status }) =>
+    gpus.some((gpu) => gpu.status && gpu.status.uuid === status?.device_id),
+  );
+}
+
+function findGpus(text: string, state: FleetState): Subject[] {
+  const digits = text.toLowerCase().replace(/^gpu-/, '');
+  if (digits.length < SHORTEST_PREFIX) return [];
+  return state.gpus
+    .filter(({ metadata }) => metadata.name.startsWith(gpuName(`gpu-${digits}`)))
+    .map((gpu) => ({
+      kind: 'gpu',
+      name: gpu.status?.uuid ?? gpu.metadata.name,
+      remarks: [],
+      gpus: [gpu],
+      nodes: [],
+      resources: resourcesOf([gpu], state),
+    }));
+}
+
+function findNode(name: string, state: FleetState): Subject[] {
+  const known = state.gpus.filter(({ status }) => status?.node === name);
+  const exists = [...state.nodes, ...state.gpuNodes].some(({ metadata }) => metadata.name === name);
+  if (!exists && known.length === 0) return [];
+  const gpus = known
+    .filter(({ status }) => !status?.retiredAt)
+    .sort((a, b) => (a.status?.pciAddress ?? '').localeCompare(b.status?.pciAddress ?? ''));
+  const remarks = known.flatMap(({ status }) =>
+    status?.retiredAt ? [`${status.uuid} left it at ${status.retiredAt}.`] : [],
+  );
+  if (gpus.length === 0) remarks.unshift('It has no GPU that gpuwarden knows of.');
+  const resources = state.resources.filter(({ spec }) => spec.target_node === name);
+  return [{ kind: 'node', name, remarks, gpus, nodes: [name], resources }];
+}
+
+function findPods(text: string, state: FleetState): Subject[] {
+  const podsOf = ({ status }: Gpu) => [
+    ...(status?.pods ?? []),
+    ...(status?.evicted ?? []).map(({ pod }) => pod),
+  ];
+  const names = state.gpus
+    .flatMap(podsOf)
+    .filter((pod) => pod === text || pod.split('/')[1] === text);
+  return [...new Set(names)].map((name) => {
+    const gpus = state.gpus.filter((gpu) => podsOf(gpu).includes(name));
+    const remarks = gpus.flatMap(({ status }) => [
+      ...(status?.evicted ?? [])
+        .filter(({ pod }) => pod === name)
+        .map(({ at, reason }) => `It was evicted from ${status?.uuid} at ${at}, for ${reason}.`),
+      ...(status?.pods.includes(name) ? [`It has ${status.uuid}, which is ${status.health}.`] : []),
+    ]);
+    return { kind: 'pod', name, remarks, gpus, nodes: [], resources: resourcesOf(gpus, state) };
+  });
+}
+
+function around(resources: ComposableResource[], state: FleetState) {
+  const uuids = resources.map(({ status }) => status?.device_id);
+  const gpus = state.gpus.filter(({ status }) => status && uuids.includes(status.uuid));
+  return { gpus, resources, nodes: resources.map(({ spec }) => spec.target_node) };
+}
+
+function findResource(name: string, state: FleetState): Subject[] {
+  const resource = state.resources.find(({ metadata }) => metadata.name === name);
+  if (!resource) return [];
+  const { spec, status } = resource;
+  const remarks = [
+    `One ${spec.model} on ${spec.target_node}, in the state ${status?.state || 'New'}.`,
+    ...(status?.fault
+      ? [`It is being swapped for ${status.fault.reason}: ${status.fault.message}`]
+      : []),
+    ...(status?.error && !status.operation ? [status.error] : []),
+  ];
+  return [{ kind: 'resource', name, remarks, ...around([resource], state) }];
+}
+
+function findRequest(name: string, state: FleetState): Subject[] {
+  const request = state.requests.find(({ metadata }) => metadata.name === name);
+  if (!request) return [];
+  const { spec, status } = request;
+  const children = state.resources.filter(
+    ({ metadata }) => metadata.labels?.[MANAGED_BY_LABEL] === name,
+  );
+  const remarks = [
+    `It asks for ${spec?.resource.size} of ${spec?.resource.model}, and is in the state ${status?.state || 'New'}.`,
+    ...(status?.error ? [status.error] : []),
+  ];
+  return [{ kind: 'request', name, remarks, ...around(children, state) }];
+}

@@ -1,0 +1,56 @@
+import { holdsInForce } from '../model/resources/gpu.ts';
+import type { FleetSnapshot } from '../model/snapshots.ts';
+import { byLabel, epochSeconds, type Metric } from './metric.ts';
+
+const startedAt = <T extends { since: string }>({ since, ...labels }: T) => ({
+  labels,
+  value: epochSeconds(since),
+});
+
+/** What is wrong now. */
+export const TROUBLE_METRICS: Metric<FleetSnapshot>[] = [
+  {
+    name: 'findings',
+    help: 'GPUs that have a finding, by its reason.',
+    labels: ['reason'],
+    samples: ({ gpusByFinding }) => byLabel('reason', gpusByFinding),
+  },
+  {
+    name: 'held_gpus',
+    help: 'GPUs that are out of service.',
+    samples: ({ troubled }) => [
+      { value: troubled.filter((gpu) => holdsInForce(gpu).length > 0).length },
+    ],
+  },
+  {
+    name: 'fault_start_timestamp_seconds',
+    help: 'When the worst finding began, for each Faulty or Lost GPU that no person has released since.',
+    labels: ['uuid', 'node', 'health', 'reason'],
+    samples: ({ faults }) => faults.map(startedAt),
+  },
+  {
+    name: 'node_finding_start_timestamp_seconds',
+    help: 'When each finding about a node as a whole began.',
+    labels: ['node', 'reason'],
+    samples: ({ nodeFindings }) => nodeFindings.map(startedAt),
+  },
+  {
+    name: 'agent_blind',
+    help: '1 for each cause that keeps a live agent from seeing faults.',
+    labels: ['node', 'reason'],
+    samples: ({ blindSpots }) =>
+      blindSpots.map(({ node, reason }) => ({ labels: { node, reason }, value: 1 })),
+  },
+  {
+    name: 'hold_unenforced',
+    help: '1 for each held GPU that pods can still get: it has no device name, its rule or cordon is not written, or the scheduler has ignored the rule.',
+    labels: ['uuid', 'node', 'cause'],
+    samples: ({ unenforced }) => unenforced.map((labels) => ({ labels, value: 1 })),
+  },
+  {
+    name: 'silenced',
+    help: '1 for each trouble that a GpuSilence covers, for alerts to leave out. Empty labels stand for a whole GPU or node.',
+    labels: ['node', 'uuid', 'reason', 'resource'],
+    samples: ({ silenced }) => silenced.map((labels) => ({ labels, value: 1 })),
+  },
+];

@@ -1,0 +1,22 @@
+import type { ActiveCheck } from './resources/active-check.ts';
+import type { ComposabilityRequest, ComposableResource } from './resources/composability.ts';
+import type { GpuPause, GpuSilence } from './resources/controls.ts';
+import type { Node } from './resources/core.ts';
+import type { DeviceTaintRule } from './resources/dra.ts';
+import type { GpuNode } from './resources/gpu-node.ts';
+import type { Gpu } from './resources/gpu.ts';
+
+/** The objects from which the status page, `status` and `explain` all tell their story. */
+export interface FleetState {
+  gpus: Gpu[];
+  gpuNodes: GpuNode[];
+  nodes: Node[];
+  rules: DeviceTaintRule[];
+  resources: ComposableResource[];
+  requests: ComposabilityRequest[];
+  pauses: GpuPause[];
+  silences: GpuSilence[];
+  activeChecks: ActiveCheck[];
+  /** What only a controller knows. */
+  controller?: { mode: 'enforce' | 'observe'; isFresh: boolean; isFabricUp: boolean | undefined };
+}

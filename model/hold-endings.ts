@@ -1,0 +1,40 @@
+import type { GpuStatus, Hold } from './resources/gpu.ts';
+
+/** What would end a hold, in plain words. */
+export function whatReleases(hold: Hold, { uuid, node, repair, rebootRequest }: GpuStatus): string {
+  const byPerson = `\`gpuwarden undrain ${uuid}\``;
+  switch (hold.reason) {
+    case 'Attaching':
+      return 'The end of the attach.';
+    case 'Detaching':
+      return 'The end of the detach. A person cannot release it.';
+    case 'Maintenance':
+      return `Its expiry, ${byPerson}, or \`gpuwarden undrain ${node}\` if the node was drained.`;
+    case 'NodeMaintenance':
+      return "The Node's condition turning false.";
+    case 'LeftoverProcess':
+      return 'The end of that process.';
+    case 'NodeReboot':
+      return `The reboot, or \`gpuwarden undrain ${node}\`.`;
+    case 'Retesting':
+    case 'NodeTestFailed':
+      return `A pass of the active check, or ${byPerson}.`;
+    case 'SwappedOut':
+      return `The end of --swap-quarantine, or ${byPerson}.`;
+    case 'HardwareCheckFailed':
+      return `A repair of what the check names, and then ${byPerson}.`;
+    default:
+  }
+  if (hold.remedy === 'Replace') return `A replacement, or ${byPerson}.`;
+  if (rebootRequest?.state === 'Rebooted')
+    return `A technician, since a reboot did not help; or ${byPerson}.`;
+  if (repair?.step === 'RetestFailed')
+    return `A pass in a later round of the active check, or ${byPerson}.`;
+  if (hold.remedy === 'Reboot' || repair?.step === 'Failed')
+    return `A reboot of ${node} or a swap, and a good reading after it; or ${byPerson}.`;
+  if (hold.remedy !== 'Reset') return `The check passing again, or ${byPerson}.`;
+  const isAutomatic = repair !== undefined && repair.step !== 'ResettingOff';
+  return isAutomatic
+    ? `A reset, which follows by itself once the GPU is free, and a good reading after it; or ${byPerson}.`
+    : `A reset by hand, and then ${byPerson}.`;
+}

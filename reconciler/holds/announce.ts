@@ -1,0 +1,78 @@
+// A hold is the Gpu's own news. These Events bring it to those who look only at a Node or at their pod.
+import { evicts } from '../../model/health.ts';
+import { NODES, PODS } from '../../model/resources/core.ts';
+import { podsOfClaim } from '../../model/resources/dra.ts';
+import { holdsInForce, isAutomatic, type GpuStatus, type Hold } from '../../model/resources/gpu.ts';
+import type { Context } from '../context.ts';
+
+export function announceHolds(
+  context: Context,
+  before: GpuStatus | undefined,
+  after: GpuStatus,
+): void {
+  const { view, events } = context;
+  const node = view.nodes.get(after.node);
+  const known = holdsInForce(before);
+  const holds = holdsInForce(after);
+  const started = holds.filter(
+    (hold) => isAutomatic(hold) && !known.some(({ reason }) => reason === hold.reason),
+  );
+  // A node's own finding has its Event already, and would get one more for each GPU.
+  const own = started.find(({ owner, reason }) => owner === 'Check' && reason !== 'Retesting');
+  if (node && own)
+    events.record(NODES, node, {
+      type: 'Warning',
+      reason: 'GpuHeld',
+      message: describe(after, own),
+    });
+  if (node && known.some(isAutomatic) && holds.length === 0 && !after.retiredAt)
+    events.record(NODES, node, {
+      type: 'Normal',
+      reason: 'GpuUndrained',
+      message: `${after.uuid} is back in service`,
+    });
+
+  const isEvicting = ({ evictingSince }: Hold) => evictingSince !== undefined;
+  const news = (known.some(isEvicting) ? undefined : holds.find(isEvicting)) ?? started[0];
+  if (news) tellWorkloads(context, after, news);
+}
+
+function describe({ uuid, node }: GpuStatus, { reason, message }: Hold): string {
+  return `${uuid} on ${node} is held for ${reason}: ${message}`;
+}
+
+/** At once, since Kubernetes can remove a pod within milliseconds. Its owner is told too, and stays. */
+function tellWorkloads({ client, view, events }: Context, gpu: GpuStatus, hold: Hold): void {
+  const isHardware = hold.budget === 'Hardware';
+  const blame = isHardware ? 'The hardware is at fault, not the workload. ' : '';
+  const fate = evicts(hold.action)
+    ? 'is being evicted'
+    : 'can finish, and no new pod gets this GPU';
+  const ofClaims = view
+    .claimsOn(gpu.devices)
+    .filter((claim) => !view.isCheckClaim(claim))
+    .flatMap(podsOfClaim);
+  const users: { name: string; namespace?: string; uid?: string }[] = [
+    ...ofClaims,
+    ...view.pluginPodsOn(gpu.node, gpu.uuid).map(({ name, namespace }) => ({ name, namespace })),
+  ];
+  for (const user of users) {
+    const notice = {
+      type: 'Warning',
+      reason: isHardware ? 'GpuFault' : 'GpuHeld',
+      message: `${blame}Pod ${user.name} ${fate}: ${describe(gpu, hold)}`,
+    } as const;
+    const tell = (uid: string) =>
+      events.recordOn({ apiVersion: 'v1', kind: 'Pod', ...user, uid }, notice);
+    if (user.uid) tell(user.uid);
+    void client.get(PODS, user).then(
+      (pod) => {
+        if (pod?.spec.nodeName !== gpu.node) return;
+        if (!user.uid) tell(pod.metadata.uid);
+        const owner = pod.metadata.ownerReferences?.[0];
+        if (owner) events.recordOn({ ...owner, namespace: user.namespace }, notice);
+      },
+      () => undefined,
+    );
+  }
+}

@@ -1,0 +1,313 @@
+import { resolve } from 'node:path';
+import { execa } from 'execa';
+import { describe, expect, test } from 'vitest';
+import { stringify } from 'yaml';
+import { alertGroups } from '../../dashboards/rules-file.ts';
+import { RUNBOOKS } from '../../model/runbooks.ts';
+import { gpuwarden, scratchFile } from '../support/cli.ts';
+import { lacks } from '../support/system-programs.ts';
+
+// Made-up series, each with the value that it keeps. promtool's clock starts at 0.
+const GPU = 'uuid="GPU-1", node="n1"';
+const OTHER_GPU = 'uuid="GPU-2", node="n1"';
+const RESOURCE = 'resource="r1", node="n1"';
+const start = (name, labels) => [`${name}_start_timestamp_seconds{${labels}}`, 0];
+const flag = (name, labels = '', value = 1) => [`${name}{${labels}}`, value];
+
+const hold = (reason, gpu = GPU) => start('hold', `${gpu}, reason="${reason}", action="Taint"`);
+const deferral = (reason, cause, gpu = GPU) =>
+  start('deferral', `${gpu}, reason="${reason}", cause="${cause}"`);
+const fault = (gpu = GPU) => start('fault', `${gpu}, health="Lost", reason="FellOffBus"`);
+const reboot = (gpu = GPU) => start('reboot_request', `${gpu}, state="Open"`);
+const lost = (gpu = GPU) => [fault(gpu), hold('FellOffBus', gpu), reboot(gpu)];
+const detach = (step) => start('detach', `${RESOURCE}, step="${step}"`);
+const attach = (step) => start('attach', `${RESOURCE}, step="${step}"`);
+const result = (result) => [
+  `active_check_result_timestamp_seconds{check="c", ${GPU}, result="${result}"}`,
+  0,
+];
+const waiting = (cause) => flag('active_check_waiting_gpus', `check="c", cause="${cause}"`, 3);
+
+const BLOCKED = start('eviction_blocked', GPU);
+const POOL_WAIT = start('pool_wait', `${RESOURCE}, model="H100"`);
+const PAUSE = start('pause', 'name="fleet"');
+const FABRIC_DOWN = flag('fabric_up', '', 0);
+const SILENT = flag('agent_silent', 'node="n1"');
+const BLIND = flag('agent_blind', 'node="n1", reason="ProbeHung"');
+const COUNT_LOW = start('node_finding', 'node="n1", reason="GpuCountLow"');
+const STUCK_POD = start('stuck_pod', 'node="n1", namespace="ml", pod="p", cause="Driver"');
+const PLUGIN = start('plugin_restart', GPU);
+const ORPHAN = start('orphan', 'node="n1", device="d1"');
+const UNENFORCED = flag('hold_unenforced', `${GPU}, cause="Ignored"`);
+
+// As the controller exports them for a silence of the GPU, or of the node.
+const silenced = (reason) => [
+  flag('silenced', `${GPU}, reason="${reason}"`),
+  flag('silenced', GPU),
+];
+const nodeSilenced = (reason) => [
+  flag('silenced', `node="n1", reason="${reason}"`),
+  flag('silenced', 'node="n1"'),
+];
+const RESOURCE_SILENCED = flag('silenced', RESOURCE);
+
+/** For each alert: what fires it and nothing else, when, a time that is too soon, and what keeps it quiet. */
+const CASES = {
+  GpuLost: {
+    fires: [...lost(), ...lost(OTHER_GPU), BLOCKED, PLUGIN, BLIND],
+    at: '7h',
+    tooSoon: '1m',
+    quiet: [...lost(), ...silenced('FellOffBus')],
+  },
+  NodeNeedsReboot: {
+    fires: [GPU, OTHER_GPU]
+      .flatMap((gpu) => [hold('NodeRebootRequired', gpu), reboot(gpu)])
+      .concat([SILENT]),
+    at: '7h',
+    tooSoon: '10m',
+    quiet: [hold('FatalXid'), reboot(), ...silenced('FatalXid')],
+  },
+  GpusMissing: {
+    fires: [COUNT_LOW],
+    at: '20m',
+    tooSoon: '10m',
+    quiet: [COUNT_LOW, ...nodeSilenced('GpuCountLow')],
+  },
+  GpuHeldTooLong: {
+    fires: [hold('RemapPending'), hold('UncorrectableEcc'), hold('RemapPending', OTHER_GPU)],
+    at: '7h',
+    tooSoon: '5h',
+    quiet: [hold('RemapPending'), ...silenced('RemapPending'), hold('Maintenance', OTHER_GPU)],
+  },
+  DrainBlocked: {
+    fires: [hold('RemapFailure'), BLOCKED],
+    at: '7h',
+    tooSoon: '25m',
+    quiet: [hold('Maintenance'), BLOCKED, ...silenced('Maintenance')],
+  },
+  RepeatOffender: {
+    fires: [hold('FatalXid'), hold('RepeatOffender'), result('fail')],
+    labels: { uuid: 'GPU-1' },
+    at: '7h',
+    tooSoon: '2m',
+    quiet: [hold('RepeatOffender'), ...silenced('RepeatOffender')],
+  },
+  BrakeBiting: {
+    fires: [
+      fault(),
+      deferral('FellOffBus', 'Budget'),
+      deferral('FatalXid', 'EvictionRate', 'uuid="GPU-9", node="n9"'),
+    ],
+    labels: { node: undefined },
+    at: '10m',
+    tooSoon: '1m',
+    quiet: [
+      deferral('FatalXid', 'ObserveMode', OTHER_GPU),
+      deferral('FatalXid', 'Budget'),
+      ...silenced('FatalXid'),
+    ],
+  },
+  TaintsNotEnforced: {
+    fires: [hold('FatalXid'), UNENFORCED],
+    labels: { node: undefined },
+    at: '10m',
+    tooSoon: '3m',
+    quiet: [UNENFORCED, ...silenced('FatalXid')],
+  },
+  PodStuck: {
+    fires: [STUCK_POD],
+    at: '15m',
+    tooSoon: '5m',
+    quiet: [STUCK_POD, ...silenced('PrepareBlocked')],
+  },
+  PluginRestartWaiting: {
+    fires: [PLUGIN],
+    at: '40m',
+    tooSoon: '20m',
+    quiet: [PLUGIN, ...nodeSilenced('')],
+  },
+  DetachStuck: {
+    fires: [detach('WaitForHolders'), hold('Detaching'), BLOCKED],
+    labels: { step: 'WaitForHolders' },
+    at: '7h',
+    tooSoon: '14m',
+    quiet: [detach('WaitForHolders'), RESOURCE_SILENCED],
+  },
+  AttachStuck: {
+    fires: [attach('WaitForHost'), hold('Attaching')],
+    labels: { step: 'WaitForHost' },
+    at: '7h',
+    tooSoon: '14m',
+    quiet: [attach('Check'), RESOURCE_SILENCED],
+  },
+  FabricManagerDown: {
+    fires: [FABRIC_DOWN, attach('AttachOnFabric'), detach('WaitForFabric'), POOL_WAIT],
+    labels: { node: undefined },
+    at: '1h',
+    tooSoon: '3m',
+    quiet: [flag('fabric_up')],
+  },
+  PoolEmpty: {
+    fires: [
+      POOL_WAIT,
+      attach('AttachOnFabric'),
+      start('detach', 'resource="r2", node="n1", step="WaitForReplacement"'),
+    ],
+    labels: { node: undefined },
+    at: '1h',
+    tooSoon: '4m',
+    quiet: [POOL_WAIT, RESOURCE_SILENCED],
+  },
+  OrphanDevice: { fires: [ORPHAN], at: '1h', tooSoon: '20m', quiet: [ORPHAN, ...nodeSilenced('')] },
+  ActiveCheckFailing: {
+    fires: [result('fail'), hold('ActiveCheckFailed')],
+    labels: { node: undefined },
+    at: '7h',
+    tooSoon: '50m',
+    quiet: [
+      result('error'),
+      ...silenced('ActiveCheckFailed'),
+      flag('active_check_ready', 'check="c"'),
+    ],
+  },
+  ActiveCheckOverdue: {
+    fires: [waiting('NodeClosed'), ['active_check_last_run_timestamp_seconds{check="c"}', 0]],
+    labels: { node: undefined },
+    at: '25h',
+    tooSoon: '20h',
+    quiet: [waiting('Suspended')],
+  },
+  AgentSilent: {
+    fires: [SILENT, detach('WaitForAgent'), hold('FatalXid')],
+    at: '7h',
+    tooSoon: '10m',
+    quiet: [SILENT, ...nodeSilenced('AgentSilent')],
+  },
+  AgentBlind: {
+    fires: [
+      BLIND,
+      flag('agent_blind', 'node="n1", reason="KernelLogUnreadable"'),
+      hold('FatalXid'),
+    ],
+    at: '7h',
+    tooSoon: '10m',
+    quiet: [BLIND, ...nodeSilenced('ProbeHung')],
+  },
+  PausedTooLong: {
+    fires: [PAUSE, attach('AttachOnFabric'), hold('FatalXid')],
+    labels: { node: undefined },
+    at: '7h',
+    tooSoon: '3h',
+    quiet: [],
+  },
+  NoLeader: {
+    fires: [
+      flag('leader', 'instance="a"'),
+      flag('cache_fresh', 'instance="a", resource="nodes"', 0),
+    ],
+    labels: { node: undefined },
+    at: '10m',
+    tooSoon: '3m',
+    quiet: [
+      flag('leader', 'instance="b"', 0),
+      flag('cache_fresh', 'instance="b", resource="nodes"', 0),
+    ],
+  },
+};
+
+const FLEET = flag('gpus', 'health="Healthy"', 8);
+const inputOf = (series) =>
+  series.map(([name, value]) => ({ series: `gpuwarden_${name}`, values: `${value}+0x1600` }));
+
+/** Every alert that fires at that time, so that a second page for the same cause fails the test. */
+function firing(at, labels = undefined) {
+  const pairs = Object.entries(labels ?? {}).filter(([, value]) => value);
+  return {
+    expr: 'count by (alertname, node, uuid, step) (ALERTS{alertstate="firing"})',
+    eval_time: at,
+    exp_samples: labels
+      ? [{ labels: `{${pairs.map(([key, value]) => `${key}="${value}"`)}}`, value: 1 }]
+      : [],
+  };
+}
+
+async function expectToHold(tests) {
+  const file = {
+    rule_files: [resolve('dashboards/alerts.yaml')],
+    evaluation_interval: '1m',
+    tests: tests.map((test) => ({ interval: '1m', ...test })),
+  };
+  const { exitCode, all } = await execa(
+    'promtool',
+    ['test', 'rules', scratchFile(stringify(file))],
+    { all: true, reject: false },
+  );
+  expect(exitCode, all).toBe(0);
+}
+
+test('each alert has a runbook and its cases', () => {
+  const names = Object.values(alertGroups()).flatMap((alerts) => alerts.map(({ name }) => name));
+  expect(Object.keys(RUNBOOKS).sort()).toEqual(names.sort());
+  expect(
+    Object.keys(CASES)
+      .map((name) => `Gpuwarden${name}`)
+      .sort(),
+  ).toEqual(names);
+});
+
+test('`alerts` puts the given address into the links, and refuses what is no address', async () => {
+  const { stdout } = await gpuwarden(['alerts', '--status-url', 'https://ops.example.com/gpus/']);
+  expect(stdout).toContain('runbook_url: https://ops.example.com/gpus/runbooks/GpuwardenGpuLost');
+  expect(await gpuwarden(['alerts', '--status-url', 'ops:8080'])).toMatchObject({
+    exitCode: 2,
+    stdout: '',
+  });
+});
+
+describe.skipIf(lacks(['promtool']))('promtool test rules', () => {
+  test.each(Object.entries(CASES))(
+    '%s fires alone, not too soon, and can stay quiet',
+    (name, { fires, labels, at, tooSoon, quiet }) => {
+      const alert = { alertname: `Gpuwarden${name}`, node: 'n1', ...labels };
+      return expectToHold([
+        {
+          name: 'fires',
+          input_series: inputOf([FLEET, ...fires]),
+          promql_expr_test: [firing(tooSoon), firing(at, alert)],
+        },
+        { name: 'quiet', input_series: inputOf([FLEET, ...quiet]), promql_expr_test: [firing(at)] },
+      ]);
+    },
+  );
+
+  test('so do a controller that is gone, a refused check, and a detach that the fabric has no part in', () =>
+    expectToHold([
+      { input_series: [], promql_expr_test: [firing('10m', { alertname: 'GpuwardenNoLeader' })] },
+      {
+        input_series: inputOf([FLEET, flag('active_check_ready', 'check="c"', 0)]),
+        promql_expr_test: [firing('2h', { alertname: 'GpuwardenActiveCheckFailing' })],
+      },
+      {
+        input_series: inputOf([FLEET, PAUSE, detach('WaitForHolders')]),
+        promql_expr_test: [
+          firing('1h', { alertname: 'GpuwardenDetachStuck', node: 'n1', step: 'WaitForHolders' }),
+        ],
+      },
+    ]));
+
+  test('an alert names its GPU, a command and its links', () => {
+    const exp_annotations = {
+      summary: 'A GPU is lost.',
+      description: 'n1 has lost GPU-1 (1 in all). Run `gpuwarden explain n1`.',
+      status_url: 'http://localhost:8080/explain/node/n1',
+      runbook_url: 'http://localhost:8080/runbooks/GpuwardenGpuLost',
+    };
+    const exp_alerts = [{ exp_labels: { node: 'n1', severity: 'critical' }, exp_annotations }];
+    return expectToHold([
+      {
+        input_series: inputOf([FLEET, ...lost()]),
+        alert_rule_test: [{ eval_time: '5m', alertname: 'GpuwardenGpuLost', exp_alerts }],
+      },
+    ]);
+  });
+});
