@@ -9,10 +9,10 @@ const STYLE = `
 @media (prefers-color-scheme: dark) { :root { --ink: #e4e9ee; --soft: #9aa5b1; --line: #343d47; --paper: #12161b; --panel: #1b2129; --link: #7cb7ff;
   --Healthy: #1c4429; --Degraded: #5f4c0c; --Unknown: #3a434d; --Faulty: #8a4311 } }
 body { margin: 0 auto; max-width: 78rem; padding: 0 1.25rem 3rem; font: 14px/1.45 system-ui, sans-serif; color: var(--ink); background: var(--paper) }
-header { display: flex; gap: 1.25rem; align-items: baseline; padding: .9rem 0; border-bottom: 1px solid var(--line) }
+header { display: flex; flex-wrap: wrap; gap: .5rem 1.25rem; align-items: baseline; padding: .9rem 0; border-bottom: 1px solid var(--line) }
 header a:first-child { font-weight: 700; font-size: 1.1rem; color: inherit; text-decoration: none }
 header form { margin-left: auto }
-input { font: inherit; padding: .25rem .5rem; width: min(18rem, 40vw) }
+input { font: inherit; padding: .25rem .5rem; box-sizing: border-box; width: min(19rem, 80vw) }
 h1 { font-size: 1.35rem; margin: 1.2rem 0 .6rem; overflow-wrap: anywhere }
 h2 { font-size: 1.02rem; margin: 1.6rem 0 .45rem }
 a { color: var(--link) }

@@ -76,12 +76,12 @@ function gpuSections(gpu: GpuStory, at: string): Section[] {
       `Findings on ${name}`,
       gpu.findings.flatMap((finding) => findingRows(finding, at)),
     ),
+    { title: `Timeline of ${name}`, header: ['At', 'Event', 'What happened'], rows: timeline },
     terms(`Kept from the last incident of ${name}`, [
       ['Began', evidence?.since],
       ...Object.entries(evidence?.readings ?? {}),
       ...(evidence?.kernelLines ?? []).map((line): Row => ['Kernel', line]),
     ]),
-    { title: `Timeline of ${name}`, header: ['At', 'Event', 'What happened'], rows: timeline },
   ];
 }
 

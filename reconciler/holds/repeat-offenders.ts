@@ -34,7 +34,7 @@ export function recordFaults(docket: Docket, placement: Placement, facts: NodeFa
       action: 'Taint',
       remedy: 'Replace',
       budget: 'Hardware',
-      message: `${recent.length + 1} hardware faults since ${recent[0] ?? isoTime(now)}; set spec.releasedAt to put it back`,
+      message: `${recent.length + 1} hardware faults since ${recent[0] ?? isoTime(now)}; \`gpuwarden undrain\` puts it back`,
       since: isoTime(now),
     });
   }

@@ -59,7 +59,7 @@ async function nextMove(
   if (hasBeenReset(repair)) return recheck(status, repair);
   if (settings.mode === 'observe' || !settings.resetting(view.nodes.get(node)?.metadata.labels)) {
     const message =
-      'resetting is switched off for this node; reset the GPU by hand, then set spec.releasedAt';
+      'resetting is switched off for this node; reset the GPU by hand, then run `gpuwarden undrain` on it';
     return { repair: advance(repair, 'ResettingOff', message), notice: BLOCKED };
   }
 

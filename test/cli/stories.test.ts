@@ -5,7 +5,7 @@ import { builtFile } from '../../lab/built-file.ts';
 import { gpuClaim, gpuPod } from '../../lab/cluster/manifests.ts';
 import { newGpuCard } from '../../lab/hardware/host-tree.ts';
 import { gpuwarden, scratchFolder } from '../support/cli.ts';
-import { TestCluster } from '../support/cluster.ts';
+import { PATHS, TestCluster } from '../support/cluster.ts';
 
 const cluster = new TestCluster({ controller: { resetting: 'none' } });
 const run = (...args) => gpuwarden(args, { env: { KUBECONFIG: cluster.lab.cluster.kubeconfig } });
@@ -82,7 +82,7 @@ test('no text from a host or a person reaches the terminal as a control code', a
     holders: [{ pid: 7, command: hostile, kind: 'System', since }],
   });
   await cluster.patch('gpuNodes', `${node.name}/status`, { status: report });
-  await cluster.lab.apply({
+  await cluster.call('POST', PATHS.pauses, {
     apiVersion: 'gpuwarden.dev/v1alpha1',
     kind: 'GpuPause',
     metadata: { name: 'fleet' },

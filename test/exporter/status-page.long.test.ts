@@ -130,7 +130,8 @@ describe.skipIf(lacks(['chromium']))('the status page in Chromium', () => {
     const page = await open(url);
     const [{ metadata }] = await cluster.list('resources');
     await page.goto(`${url}explain/resource/${metadata.name}`);
-    await shows(page).toContain(`1${HOSTILE}`);
+    await shows(page).toContain(JSON.stringify(`1${HOSTILE}`));
+    expect(await page.locator('img').count()).toBe(0);
     await ask(0);
     await expectStep('WaitForHolders');
     for (const path of ['', `explain/gpu/${uuid}`, `explain?what=${encodeURIComponent(HOSTILE)}`]) {
