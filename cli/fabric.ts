@@ -12,11 +12,7 @@ import { RedfishComposition } from '../adapters/fabric/redfish/composition.ts';
 import { RedfishSession } from '../adapters/fabric/redfish/session.ts';
 import type { KubeClient } from '../adapters/kube/client.ts';
 import { messageOf, UsageError } from '../model/errors.ts';
-import {
-  FABRIC_PERMISSIONS,
-  OPENSHIFT_PERMISSIONS,
-  type Permission,
-} from '../model/permissions.ts';
+import { fabricPermissions, OPENSHIFT_PERMISSIONS, type Permission } from '../model/permissions.ts';
 import type { ControllerSettings } from '../model/settings/definitions.ts';
 import { required } from '../model/settings/resolve.ts';
 import type { FabricTraffic } from '../model/snapshots.ts';
@@ -53,12 +49,16 @@ export function fabricSetUp(settings: ControllerSettings): FabricSetUp | undefin
   const build = { FTI_CDI: fsas, NEC: nec, REDFISH: redfish, SUNFISH: sunfish }[provider](settings);
   const isOnOpenShift = provider === 'FTI_CDI' && settings.fabricCluster;
   return {
-    permissions: [...FABRIC_PERMISSIONS, ...(isOnOpenShift ? OPENSHIFT_PERMISSIONS : [])],
+    permissions: [
+      ...fabricPermissions(settings.fabricSecret),
+      ...(isOnOpenShift ? OPENSHIFT_PERMISSIONS : []),
+    ],
     connect: ({ client, namespace, log, guardChange, traffic }) =>
       build({
         client,
         log,
-        credentials: (keys) => readCredentials(client, namespace, keys),
+        credentials: (keys) =>
+          readCredentials(client, { namespace, name: settings.fabricSecret }, keys),
         endpoint: (origin) =>
           new Endpoint(origin, {
             caFile,

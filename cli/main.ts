@@ -1,6 +1,5 @@
 #!/usr/bin/env node
 import { Command, CommanderError } from 'commander';
-import manifest from '../package.json' with { type: 'json' };
 import { codeOf, messageOf, UsageError } from '../model/errors.ts';
 import {
   AGENT_SETTINGS,
@@ -8,9 +7,11 @@ import {
   CONTROLLER_SETTINGS,
   SERVICE_SETTINGS,
 } from '../model/settings/definitions.ts';
+import { VERSION } from '../model/version.ts';
 import { addControlCommands } from './controls/commands.ts';
 import { addSettings, outputOption, readSettings } from './settings.ts';
 import { addStoryCommands } from './stories/commands.ts';
+import { addUpkeepCommands } from './upkeep/commands.ts';
 import { acceptUpstreamFlags, upstreamFlagsIn } from './upstream-flags.ts';
 
 const BAD_USAGE = 2;
@@ -21,7 +22,7 @@ const program = new Command(isKubectlPlugin ? 'kubectl gpuwarden' : 'gpuwarden')
   .description(
     'Checks GPUs, takes bad ones out of service and back in, and attaches and detaches them',
   )
-  .version(manifest.version)
+  .version(VERSION)
   .showHelpAfterError('(add --help to see what is allowed)')
   .exitOverride();
 
@@ -67,6 +68,7 @@ acceptUpstreamFlags(addSettings(program.command('controller'), CONTROLLER_SETTIN
 
 addStoryCommands(program);
 addControlCommands(program);
+addUpkeepCommands(program);
 
 program
   .command('crds')
@@ -84,14 +86,27 @@ program
     (await import('./commands/alerts.ts')).printAlerts(statusUrl),
   );
 
-const RBAC_SETTINGS = { namespace: SERVICE_SETTINGS.namespace };
+const RBAC_SETTINGS = {
+  namespace: SERVICE_SETTINGS.namespace,
+  agentNamespace: CONTROLLER_SETTINGS.agentNamespace,
+  fabricSecret: CONTROLLER_SETTINGS.fabricSecret,
+};
 addSettings(program.command('rbac'), RBAC_SETTINGS)
   .description(
     'print service accounts for the agent and the controller, with their permissions, as YAML',
   )
+  .option(
+    '--admission-policies',
+    "also the policies that confine them; agents then need a pod's token",
+  )
   .action(async (flags: Record<string, unknown>) => {
-    const { namespace = 'gpuwarden' } = await readSettings(RBAC_SETTINGS, flags);
-    (await import('./commands/manifests.ts')).printRbac(namespace);
+    const {
+      namespace = 'gpuwarden',
+      agentNamespace = namespace,
+      fabricSecret,
+    } = await readSettings(RBAC_SETTINGS, flags);
+    const { printRbac } = await import('./commands/manifests.ts');
+    printRbac({ namespace, agentNamespace, fabricSecret }, flags.admissionPolicies === true);
   });
 
 // A reader such as `head` may stop listening; that is no reason to skip the clean-up.

@@ -30,10 +30,11 @@ const CLUSTER_SETTINGS = { kubeconfig: SERVICE_SETTINGS.kubeconfig };
 
 /** For the commands that people run as they would kubectl. */
 export function addClusterOptions(command: Command): Command {
-  return addSettings(command, CLUSTER_SETTINGS).option(
-    '--context <name>',
-    'the kubeconfig context to use',
-  );
+  return addContextOption(addSettings(command, CLUSTER_SETTINGS));
+}
+
+export function addContextOption(command: Command): Command {
+  return command.option('--context <name>', 'the kubeconfig context to use');
 }
 
 export async function readClusterChoice(flags: Record<string, unknown>) {

@@ -10,14 +10,19 @@ export interface Certificate {
 }
 
 /** A certificate for 127.0.0.1 that is its own authority. */
-export async function loopbackCertificate(folder: string, name: string): Promise<Certificate> {
+export async function loopbackCertificate(
+  folder: string,
+  name: string,
+  otherAddress?: string,
+): Promise<Certificate> {
+  const addresses = otherAddress ? ['127.0.0.1', otherAddress] : ['127.0.0.1'];
   const { cert, private: key } = await generate([{ name: 'commonName', value: name }], {
     keyType: 'ec',
     algorithm: 'sha256',
     notBeforeDate: new Date(Date.now() - 60_000),
     extensions: [
       { name: 'basicConstraints', cA: true },
-      { name: 'subjectAltName', altNames: [{ type: 7, ip: '127.0.0.1' }] },
+      { name: 'subjectAltName', altNames: addresses.map((ip) => ({ type: 7, ip })) },
     ],
   });
   const certFile = join(folder, `${name}.crt`);

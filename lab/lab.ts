@@ -5,8 +5,10 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { destination, pino } from 'pino';
 import type { KubeClient } from '../adapters/kube/client.ts';
-import { CREDENTIALS_SECRET, rbacManifests } from '../model/permissions.ts';
+import { admissionPolicies } from '../model/install/admission-policies.ts';
+import { AGENT_ACCOUNT, CONTROLLER_ACCOUNT, rbacManifests } from '../model/install/rbac.ts';
 import { ACTIVE_CHECKS } from '../model/resources/active-check.ts';
+import { AGENT_POOLS } from '../model/resources/agent-pool.ts';
 import { COMPOSABILITY_REQUESTS, COMPOSABLE_RESOURCES } from '../model/resources/composability.ts';
 import { GPU_PAUSES, GPU_SILENCES } from '../model/resources/controls.ts';
 import { NODES } from '../model/resources/core.ts';
@@ -16,7 +18,7 @@ import { GPUS } from '../model/resources/gpu.ts';
 import type { KubeObject, ResourceKind } from '../model/resources/metadata.ts';
 import { loopbackCertificate } from './certificate.ts';
 import { ContainerRuntime } from './cluster/container-runtime.ts';
-import { ControlPlane } from './cluster/control-plane.ts';
+import { ControlPlane, type PlaneOptions } from './cluster/control-plane.ts';
 import { DraPlugin, PLUGIN_MANIFESTS } from './cluster/dra-plugin.ts';
 import { Kubelet } from './cluster/kubelet.ts';
 import { applyManifest, namespace, type Manifest } from './cluster/manifests.ts';
@@ -33,6 +35,11 @@ import { waitFor } from './wait-for.ts';
 import type { Workbench } from './workbench.ts';
 
 export const LAB_NAMESPACE = 'gpuwarden';
+const INSTALLATION = {
+  namespace: LAB_NAMESPACE,
+  agentNamespace: LAB_NAMESPACE,
+  fabricSecret: 'credentials',
+};
 
 // The defaults suit real hardware. Nobody would sit through them here.
 const BRISK_AGENT: Flags = {
@@ -49,11 +56,12 @@ const BRISK_CONTROLLER: Flags = {
   activeCheckIdleTime: '500ms',
 };
 
-const BASE_MANIFESTS = [
-  namespace('default'),
-  namespace(LAB_NAMESPACE),
-  ...rbacManifests(LAB_NAMESPACE),
-  ...PLUGIN_MANIFESTS,
+const BASE_MANIFESTS = [namespace('default'), namespace(LAB_NAMESPACE), ...PLUGIN_MANIFESTS];
+// The chart is generated from the same functions.
+const OWN_MANIFESTS = [
+  ...customResourceDefinitions(),
+  ...rbacManifests(INSTALLATION),
+  ...admissionPolicies(INSTALLATION),
 ];
 const CUSTOM_KINDS = [
   GPUS,
@@ -61,9 +69,17 @@ const CUSTOM_KINDS = [
   GPU_PAUSES,
   GPU_SILENCES,
   ACTIVE_CHECKS,
+  AGENT_POOLS,
   COMPOSABILITY_REQUESTS,
   COMPOSABLE_RESOURCES,
 ];
+
+export interface LabOptions extends PlaneOptions {
+  /** Aborting it cuts the start short. */
+  signal?: AbortSignal;
+  /** Nothing of gpuwarden is installed, as before its chart is. */
+  isBare?: boolean;
+}
 
 export interface LabNode {
   name: string;
@@ -84,8 +100,10 @@ export class Lab {
   readonly #fabricSite: Site;
   readonly #stopBench: () => Promise<void>;
 
-  /** Aborting the signal cuts the start short. */
-  static async start(programs: Programs, signal?: AbortSignal): Promise<Lab> {
+  static async start(
+    programs: Programs,
+    { signal, isBare, podAddress }: LabOptions = {},
+  ): Promise<Lab> {
     const ports = await Ports.claim();
     const folder = await realpath(await mkdtemp(join(tmpdir(), 'gpuwarden-lab-')));
     const supervisor = new Supervisor(folder);
@@ -105,9 +123,15 @@ export class Lab {
       const certificate = await loopbackCertificate(folder, 'fabric');
       const site: Site = { certificate, ports: [await ports.take(), await ports.take()] };
       const runtime = new ContainerRuntime(certificate, await ports.take());
-      lab = new Lab(bench, await ControlPlane.start(bench), { site, runtime }, stopBench);
+      lab = new Lab(
+        bench,
+        await ControlPlane.start(bench, { podAddress }),
+        { site, runtime },
+        stopBench,
+      );
       await runtime.start();
-      await lab.#install([...customResourceDefinitions(), ...BASE_MANIFESTS], CUSTOM_KINDS);
+      await lab.#install(BASE_MANIFESTS, []);
+      if (!isBare) await lab.#install(OWN_MANIFESTS, CUSTOM_KINDS);
       await lab.useFabric('FM');
       return lab;
     } catch (error) {
@@ -145,7 +169,7 @@ export class Lab {
     const credentials = {
       apiVersion: 'v1',
       kind: 'Secret',
-      metadata: { name: CREDENTIALS_SECRET, namespace: LAB_NAMESPACE },
+      metadata: { name: INSTALLATION.fabricSecret, namespace: LAB_NAMESPACE },
       stringData: this.fabric.credentials,
     };
     await this.apply(credentials);
@@ -178,7 +202,7 @@ export class Lab {
       nvidiaSmi: host.nvidiaSmi,
     };
     const env = {
-      KUBECONFIG: await this.cluster.kubeconfigFor(LAB_NAMESPACE, 'gpuwarden-agent'),
+      KUBECONFIG: await this.cluster.kubeconfigFor(LAB_NAMESPACE, AGENT_ACCOUNT, { node: name }),
       PATH: `${host.programFolder}:${process.env.PATH}`,
     };
     const agent = await GpuwardenProcess.prepare(bench, {
@@ -222,7 +246,7 @@ export class Lab {
     withFabric = false,
     flags = {},
   }: { withFabric?: boolean; flags?: Flags } = {}): Promise<GpuwardenProcess> {
-    const KUBECONFIG = await this.cluster.kubeconfigFor(LAB_NAMESPACE, 'gpuwarden-controller');
+    const KUBECONFIG = await this.cluster.kubeconfigFor(LAB_NAMESPACE, CONTROLLER_ACCOUNT);
     return GpuwardenProcess.prepare(this.bench, {
       name: 'controller',
       command: 'controller',

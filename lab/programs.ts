@@ -3,45 +3,48 @@ import { mkdir, rename, rm } from 'node:fs/promises';
 import { homedir } from 'node:os';
 import { delimiter, join } from 'node:path';
 import { execa } from 'execa';
-import { UsageError } from '../model/errors.ts';
+import { messageOf } from '../model/errors.ts';
+import { LAB_PACKAGES, type Package } from './packages.ts';
+import { downloadRelease } from './release-download.ts';
 
 const INSTALLERS = ['micromamba', 'mamba', 'conda'];
 const PROGRESS_MS = 10_000;
-const KUBERNETES = '1.34.3';
 
-const PACKAGES = [
-  { name: 'etcd', version: '3.4.16', programs: ['etcd'] },
-  {
-    name: 'kubernetes-server',
-    version: KUBERNETES,
-    programs: ['kube-apiserver', 'kube-controller-manager', 'kube-scheduler'],
-  },
-  { name: 'kubernetes-client', version: KUBERNETES, programs: ['kubectl'] },
-  { name: 'prometheus', version: '2.34.0', programs: ['prometheus'] },
-] as const;
+export type Programs = Record<(typeof LAB_PACKAGES)[number]['programs'][number], string>;
 
-type Package = (typeof PACKAGES)[number];
-export type Programs = Record<Package['programs'][number], string>;
+interface Errand {
+  env: NodeJS.ProcessEnv;
+  say: (line: string) => void;
+  signal?: AbortSignal;
+}
 
-/** The lab's programs: from PATH where they are there at the pinned version, else from conda-forge. */
 export async function providePrograms(
   env: NodeJS.ProcessEnv,
   say: (line: string) => void,
   signal?: AbortSignal,
 ): Promise<Programs> {
+  const programs = {};
+  for (const wanted of LAB_PACKAGES as Package[])
+    Object.assign(programs, await provide(wanted, { env, say, signal }));
+  return programs as Programs;
+}
+
+/** A package's programs: from PATH where they are there at the pinned version, else fetched once. */
+export async function provide<Program extends string>(
+  wanted: Package<Program>,
+  errand: Errand,
+): Promise<Record<Program, string>> {
+  const { env } = errand;
   const cache =
     env.GPUWARDEN_LAB_CACHE || join(env.XDG_CACHE_HOME || join(homedir(), '.cache'), 'gpuwarden');
-  const entries: [string, string][] = [];
-  for (const wanted of PACKAGES) {
-    const prefix = join(cache, `${wanted.name}-${wanted.version}`);
-    for (const program of wanted.programs) {
-      const onPath = await pinnedOnPath(program, wanted.version, env);
-      if (!onPath && !existsSync(join(prefix, 'bin', program)))
-        await install(wanted, prefix, { env, say, signal });
-      entries.push([program, onPath ?? join(prefix, 'bin', program)]);
-    }
+  const prefix = join(cache, `${wanted.name}-${wanted.version}`);
+  const entries: [Program, string][] = [];
+  for (const program of wanted.programs) {
+    const onPath = await pinnedOnPath(program, wanted.version, env);
+    if (!onPath && !existsSync(join(prefix, 'bin', program))) await install(wanted, prefix, errand);
+    entries.push([program, onPath ?? join(prefix, 'bin', program)]);
   }
-  return Object.fromEntries(entries) as Programs;
+  return Object.fromEntries(entries) as Record<Program, string>;
 }
 
 function findOnPath(program: string, env: NodeJS.ProcessEnv): string | undefined {
@@ -63,7 +66,7 @@ async function pinnedOnPath(
 ): Promise<string | undefined> {
   const path = findOnPath(program, env);
   if (!path) return undefined;
-  const args = program === 'kubectl' ? ['version', '--client'] : ['--version'];
+  const args = { kubectl: ['version', '--client'], helm: ['version'] }[program] ?? ['--version'];
   // Even to print its version, kubectl would read the user's kubeconfig.
   const { all } = await execa(path, args, {
     all: true,
@@ -74,50 +77,54 @@ async function pinnedOnPath(
   return /\d+\.\d+\.\d+/.exec(all ?? '')?.[0] === version ? path : undefined;
 }
 
-async function install(
-  { name, version }: Package,
-  prefix: string,
-  {
-    env,
-    say,
-    signal,
-  }: { env: NodeJS.ProcessEnv; say: (line: string) => void; signal?: AbortSignal },
-): Promise<void> {
+async function install(wanted: Package, prefix: string, errand: Errand): Promise<void> {
+  const { name, version } = wanted;
+  const { env, say } = errand;
   const installer = INSTALLERS.map((program) => findOnPath(program, env)).find(Boolean);
-  if (!installer) {
-    throw new UsageError(
-      `the lab needs ${name} ${version}, and none of ${INSTALLERS.join(', ')} is on PATH to fetch it from conda-forge; ` +
-        'install one of them (https://mamba.readthedocs.io), or put that version on PATH',
-    );
-  }
-  const position = `${PACKAGES.findIndex((other) => other.name === name) + 1} of ${PACKAGES.length}`;
-  say(`Fetching ${name} ${version} (${position}) from conda-forge into ${prefix}`);
+  say(
+    `Fetching ${name} ${version} from ${installer ? 'conda-forge' : 'its makers'} into ${prefix}`,
+  );
   // Moved into place when whole, so that an interrupted or a concurrent install does no harm.
   const staging = `${prefix}.${process.pid}`;
   await mkdir(join(prefix, '..'), { recursive: true });
   const ticker = setInterval(() => say(`Still fetching ${name}`), PROGRESS_MS);
   try {
-    const args = [
-      'create',
-      '--yes',
-      '--prefix',
-      staging,
-      '--override-channels',
-      '--channel',
-      'conda-forge',
-      `${name}=${version}`,
-    ];
-    const result = await execa(installer, args, {
-      stdin: 'ignore',
-      cancelSignal: signal,
-      reject: false,
-    });
-    if (result.failed) throw new Error(`could not install ${name} ${version}: ${result.message}`);
+    await (installer
+      ? fromCondaForge(installer, wanted, staging, errand)
+      : fromMakers(wanted, staging, errand));
     await rename(staging, prefix).catch((error: Error) => {
       if (!existsSync(join(prefix, 'bin'))) throw error;
     });
+  } catch (error) {
+    throw new Error(`could not install ${name} ${version}: ${messageOf(error)}`, { cause: error });
   } finally {
     clearInterval(ticker);
     await rm(staging, { recursive: true, force: true });
+  }
+}
+
+async function fromCondaForge(
+  installer: string,
+  { name, version }: Package,
+  prefix: string,
+  { signal }: Errand,
+): Promise<void> {
+  const channel = ['--override-channels', '--channel', 'conda-forge'];
+  await execa(
+    installer,
+    ['create', '--yes', '--prefix', prefix, ...channel, `${name}=${version}`],
+    { stdin: 'ignore', cancelSignal: signal },
+  );
+}
+
+async function fromMakers(
+  { programs, version, release }: Package,
+  prefix: string,
+  { env, signal }: Errand,
+): Promise<void> {
+  if (!release) throw new Error(`that takes one of ${INSTALLERS.join(', ')} on PATH`);
+  for (const program of programs) {
+    const options = { mirror: env.GPUWARDEN_LAB_MIRROR, signal };
+    await downloadRelease(release(program, version), join(prefix, 'bin', program), options);
   }
 }

@@ -1,4 +1,5 @@
 import { ACTIVE_CHECKS } from './resources/active-check.ts';
+import { AGENT_POOLS, DAEMON_SETS } from './resources/agent-pool.ts';
 import { CHECK_PRIORITY_CLASS, JOBS, PRIORITY_CLASSES } from './resources/check-job.ts';
 import {
   COMPOSABILITY_REQUESTS,
@@ -10,10 +11,8 @@ import { EVENTS, LEASES, NAMESPACES, NODES, PODS, SECRETS } from './resources/co
 import { DEVICE_TAINT_RULES, RESOURCE_CLAIMS, RESOURCE_SLICES } from './resources/dra.ts';
 import { GPU_NODES } from './resources/gpu-node.ts';
 import { GPUS } from './resources/gpu.ts';
-import type { ResourceKind } from './resources/metadata.ts';
+import { crdName, CRDS, type ResourceKind } from './resources/metadata.ts';
 import { BARE_METAL_HOSTS, OPENSHIFT_MACHINES } from './resources/openshift.ts';
-
-export const CREDENTIALS_SECRET = 'credentials';
 
 export interface Permission {
   resource: ResourceKind;
@@ -48,8 +47,22 @@ export const OBSERVE_PERMISSIONS: Permission[] = [
   { resource: EVENTS, verbs: ['list', 'watch', 'create'] },
   { resource: ACTIVE_CHECKS, verbs: READ },
   { resource: ACTIVE_CHECKS, subresource: 'status', verbs: ['update'] },
+  { resource: AGENT_POOLS, verbs: READ },
+  { resource: AGENT_POOLS, subresource: 'status', verbs: ['update'] },
   { resource: JOBS, verbs: [...READ, 'delete'], local: true },
   { resource: LEASES, verbs: [...READ, 'create', 'update'], local: true },
+];
+
+/** Without it, that CRD has to be upgraded by hand. */
+export const POOL_CRD_PERMISSION: Permission = {
+  resource: CRDS,
+  verbs: ['patch'],
+  name: crdName(AGENT_POOLS),
+};
+
+/** In the agents' namespace. */
+export const POOL_PERMISSIONS: Permission[] = [
+  { resource: DAEMON_SETS, verbs: [...READ, 'create', 'update'], local: true },
 ];
 
 export const ENFORCE_PERMISSIONS: Permission[] = [
@@ -67,12 +80,12 @@ export const ENFORCE_PERMISSIONS: Permission[] = [
   { resource: PRIORITY_CLASSES, verbs: ['create', 'patch'], name: CHECK_PRIORITY_CLASS },
 ];
 
-export const FABRIC_PERMISSIONS: Permission[] = [
+export const fabricPermissions = (secret: string): Permission[] => [
   { resource: COMPOSABILITY_REQUESTS, verbs: [...READ, 'patch'] },
   { resource: COMPOSABILITY_REQUESTS, subresource: 'status', verbs: ['update'] },
   { resource: COMPOSABLE_RESOURCES, verbs: [...READ, 'create', 'patch', 'delete'] },
   { resource: COMPOSABLE_RESOURCES, subresource: 'status', verbs: ['update'] },
-  { resource: SECRETS, verbs: ['get'], name: CREDENTIALS_SECRET, local: true },
+  { resource: SECRETS, verbs: ['get'], name: secret, local: true },
   { resource: LEASES, verbs: READ, name: UPSTREAM_LEASE },
 ];
 
@@ -80,50 +93,6 @@ export const OPENSHIFT_PERMISSIONS: Permission[] = [
   { resource: OPENSHIFT_MACHINES, verbs: ['get'] },
   { resource: BARE_METAL_HOSTS, verbs: ['get'] },
 ];
-
-/** The API server's metrics show its feature gates. Without this they are taken to be on. */
-const READ_GATES = { nonResourceURLs: ['/metrics'], verbs: ['get'] };
-
-/** Service accounts for the two roles, with what each may do. */
-export function rbacManifests(namespace: string) {
-  const controller = [
-    ...OBSERVE_PERMISSIONS,
-    ...ENFORCE_PERMISSIONS,
-    ...FABRIC_PERMISSIONS,
-    ...OPENSHIFT_PERMISSIONS,
-  ];
-  return [
-    ...accountManifests('gpuwarden-agent', namespace, AGENT_PERMISSIONS),
-    ...accountManifests('gpuwarden-controller', namespace, controller, [READ_GATES]),
-  ];
-}
-
-function accountManifests(
-  name: string,
-  namespace: string,
-  permissions: Permission[],
-  otherRules: object[] = [],
-) {
-  const apiGroup = 'rbac.authorization.k8s.io';
-  const grant = (kind: string, metadata: { name: string }, rules: object[]) => [
-    { apiVersion: `${apiGroup}/v1`, kind, metadata, rules },
-    {
-      apiVersion: `${apiGroup}/v1`,
-      kind: `${kind}Binding`,
-      metadata,
-      roleRef: { apiGroup, kind, name },
-      subjects: [{ kind: 'ServiceAccount', name, namespace }],
-    },
-  ];
-  const namespaced = { name, namespace };
-  const clusterRules = permissions.filter(({ local }) => !local).map(toRule);
-  const localRules = permissions.filter(({ local }) => local).map(toRule);
-  return [
-    { apiVersion: 'v1', kind: 'ServiceAccount', metadata: namespaced },
-    ...grant('ClusterRole', { name }, [...clusterRules, ...otherRules]),
-    ...grant('Role', namespaced, localRules),
-  ];
-}
 
 export function toRule({ resource, subresource, verbs, name }: Permission) {
   return {

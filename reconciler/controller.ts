@@ -12,6 +12,7 @@ import type { ControllerSettings } from '../model/settings/definitions.ts';
 import type { FleetSnapshot, ProcessSnapshot } from '../model/snapshots.ts';
 import { MINUTE, SECOND } from '../model/time.ts';
 import { CheckReconciler } from './active-checks/check-reconciler.ts';
+import { PoolReconciler } from './agent-pools/pool-reconciler.ts';
 import type { Context } from './context.ts';
 import { FabricParts, type ConnectFabric } from './fabric-parts.ts';
 import { Ages } from './fleet/ages.ts';
@@ -47,6 +48,7 @@ export class Controller {
   readonly #controls: WorkQueue;
   readonly #checks: CheckReconciler;
   readonly #checkQueue: WorkQueue;
+  readonly #pools: WorkQueue;
   readonly #fabric: FabricParts | undefined;
   readonly #log: Logger;
   readonly #triggers: Triggers = {
@@ -54,6 +56,9 @@ export class Controller {
       if (!this.#mayAct) return;
       this.#nodes.add(name);
       this.#fabric?.machines.add(name);
+    },
+    pool: (name) => {
+      if (this.#mayAct) this.#pools.add(name);
     },
     request: (name) => {
       if (this.#mayAct) this.#fabric?.requests.add(name);
@@ -66,6 +71,7 @@ export class Controller {
     const client = new KubeClient(new Transport(access, guard));
     const view = new ClusterView(unguarded, log, {
       namespace,
+      agentNamespace: settings.agentNamespace,
       hasFabric: connectFabric !== undefined,
     });
     const context: Context = {
@@ -95,6 +101,8 @@ export class Controller {
     this.#checkQueue = this.#queue('active-checks', 1, (_, revisit) =>
       this.#checks.reconcile(revisit),
     );
+    const pools = new PoolReconciler(context);
+    this.#pools = this.#queue('agent-pools', 1, (name) => pools.reconcile(name));
     this.#fabric =
       connectFabric &&
       new FabricParts(connectFabric, {
@@ -195,7 +203,7 @@ export class Controller {
   }
 
   get #queues(): WorkQueue[] {
-    const own = [this.#nodes, this.#controls, this.#checkQueue];
+    const own = [this.#nodes, this.#controls, this.#checkQueue, this.#pools];
     return this.#fabric ? [...own, this.#fabric.machines, this.#fabric.requests] : own;
   }
 

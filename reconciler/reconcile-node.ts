@@ -1,4 +1,5 @@
 import { MAINTENANCE_UNTIL_ANNOTATION } from '../model/resources/core.ts';
+import { isReady } from '../model/resources/core.ts';
 import { showsGpu } from '../model/resources/gpu-node.ts';
 import { GPUS, RETIRED_LIFE_MS } from '../model/resources/gpu.ts';
 import { settingsOn } from '../model/settings/node-overrides.ts';
@@ -96,6 +97,10 @@ function factsOf(context: Context, name: string): NodeFacts {
     residents: view.gpusByNode.get(name).flatMap(({ status }) => (status ? [status.uuid] : [])),
     gpu: (uuid) => view.gpu(uuid),
     isPresentOn: (other, uuid) => showsGpu(view.liveReport(other), uuid),
+    isLastSeenOn: (other, uuid) => {
+      const otherNode = view.nodes.get(other);
+      return !!otherNode && isReady(otherNode) && showsGpu(view.gpuNodes.get(other)?.status, uuid);
+    },
     areAllocationsKnown: view.claims.isServed && isolation.cause !== 'DevicePlugin',
     isolation,
     pluginPodsOn: (uuid) => view.pluginPodsOn(name, uuid),

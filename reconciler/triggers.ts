@@ -6,9 +6,10 @@ import type { ClusterView } from './fleet/cluster-view.ts';
 export interface Triggers {
   node(name: string): void;
   request(name: string): void;
+  pool(name: string): void;
 }
 
-/** Says which node or request has to be looked at when something changes. */
+/** Says which node, request or pool has to be looked at when something changes. */
 export function connectTriggers(view: ClusterView, triggers: Triggers): void {
   const onIndexedChange = <T extends KubeObject>(
     store: Store<T>,
@@ -41,7 +42,12 @@ export function connectTriggers(view: ClusterView, triggers: Triggers): void {
   view.requests.onChange((current, previous) =>
     triggers.request((current ?? previous)?.metadata.name ?? ''),
   );
+  // Pools are few, and each can overlap any other.
+  view.agentPools.onChange(() => triggerPools(view, triggers));
+  view.daemonSets.onChange(() => triggerPools(view, triggers));
   view.nodes.onChange((current, previous) => {
+    if (!sameJson(current?.metadata.labels, previous?.metadata.labels))
+      triggerPools(view, triggers);
     const relevant = (of: typeof current) =>
       of && [
         of.metadata.labels,
@@ -63,4 +69,9 @@ export function triggerEverything(view: ClusterView, triggers: Triggers): void {
   );
   for (const node of new Set([...known, ...others])) triggers.node(node);
   for (const { metadata } of view.requests.all()) triggers.request(metadata.name);
+  triggerPools(view, triggers);
+}
+
+function triggerPools(view: ClusterView, triggers: Triggers): void {
+  for (const { metadata } of view.agentPools.all()) triggers.pool(metadata.name);
 }

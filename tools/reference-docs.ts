@@ -6,12 +6,11 @@ import { SLURM_METRICS } from '../exporter/slurm-metrics.ts';
 import { CHECK_CATALOG, CHECKS } from '../model/check-catalog.ts';
 import { NEXT_STEPS } from '../model/next-steps.ts';
 import { HOLD_ONLY_REASONS, POLICY_TABLE, type Reason } from '../model/reasons.ts';
+import { AGENT_ONLY_SETTINGS, HOST_SETTINGS } from '../model/settings/agent-settings.ts';
 import { EXPECTATION_SETTINGS, TREND_SETTINGS } from '../model/settings/check-settings.ts';
 import {
-  AGENT_ONLY_SETTINGS,
   CONTROLLER_ONLY_SETTINGS,
   flagName,
-  HOST_SETTINGS,
   NODE_SETTINGS,
   PER_NODE_SETTINGS,
   SERVICE_SETTINGS,

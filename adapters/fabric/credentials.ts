@@ -1,17 +1,16 @@
-import { CREDENTIALS_SECRET } from '../../model/permissions.ts';
 import { SECRETS } from '../../model/resources/core.ts';
-import type { KubeClient } from '../kube/client.ts';
+import type { KubeClient, ObjectRef } from '../kube/client.ts';
 
 /** Reads the given keys of the fabric's Secret. */
 export type CredentialReader = <Key extends string>(keys: Key[]) => Promise<Record<Key, string>>;
 
 export async function readCredentials<Key extends string>(
   client: KubeClient,
-  namespace: string,
+  place: Required<ObjectRef>,
   keys: Key[],
 ): Promise<Record<Key, string>> {
-  const name = `the Secret ${namespace}/${CREDENTIALS_SECRET}`;
-  const secret = await client.get(SECRETS, { namespace, name: CREDENTIALS_SECRET });
+  const name = `the Secret ${place.namespace}/${place.name}`;
+  const secret = await client.get(SECRETS, place);
   if (!secret)
     throw new Error(`${name} does not exist; create it with the keys ${keys.join(', ')}`);
 

@@ -1,7 +1,11 @@
-import { schemaOf } from '../../model/resources/crds.ts';
-import type { ResourceKind } from '../../model/resources/metadata.ts';
+import { customResourceDefinitions, schemaOf } from '../../model/resources/crds.ts';
+import { crdName, CRDS, type ResourceKind } from '../../model/resources/metadata.ts';
 import { listSome } from '../../model/text.ts';
+import { pause } from '../timing.ts';
 import { apiVersionOf, type KubeClient } from './client.ts';
+
+const PUBLISH_POLL_MS = 500;
+const PUBLISH_POLLS = 40;
 
 interface Schema {
   properties?: Record<string, Schema>;
@@ -33,6 +37,18 @@ export async function findOutdatedCrds(
   return problems;
 }
 
+/** Upgrades a CRD that lacks fields, and never downgrades one. A failure is left for the start to report. */
+export async function renewCrd(client: KubeClient, resource: ResourceKind): Promise<void> {
+  const isOutdated = async () => (await findOutdatedCrds(client, [resource])).length > 0;
+  const crd = customResourceDefinitions().find(
+    ({ metadata }) => metadata.name === crdName(resource),
+  );
+  if (!crd || !(await isOutdated())) return;
+  if (!(await client.apply(CRDS, crd).catch(() => undefined))) return;
+  for (let poll = 0; poll < PUBLISH_POLLS && (await isOutdated()); poll++)
+    await pause(PUBLISH_POLL_MS);
+}
+
 function describeOutdated(
   resource: ResourceKind,
   document: Document | undefined,
@@ -44,7 +60,7 @@ function describeOutdated(
   const missing = ours && served ? missingFields(ours, served, '') : [];
   if (missing.length === 0) return undefined;
   return (
-    `the CRD ${resource.plural}.${resource.group} lacks ${listSome(missing)}; ` +
+    `the CRD ${crdName(resource)} lacks ${listSome(missing)}; ` +
     'run `gpuwarden crds | kubectl apply -f -`, which keeps every object'
   );
 }

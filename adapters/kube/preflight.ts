@@ -16,12 +16,17 @@ export async function requireAccess(
   client: KubeClient,
   permissions: Permission[],
   namespace: string,
+  agentNamespace?: string,
 ): Promise<void> {
+  const place = agentNamespace ?? namespace;
+  const flags = `--namespace ${namespace}${agentNamespace ? ` --agent-namespace ${agentNamespace}` : ''}`;
+  const fix = `to grant them, run \`gpuwarden rbac ${flags} | kubectl apply -f -\` and use its service account`;
   let problems: string[];
   try {
     const crds = await missingCrds(client, permissions);
-    const rights = await missingPermissions(client, permissions, namespace);
-    problems = [...crds, ...rights, ...(await missingNamespace(client, namespace))];
+    const rights = await missingPermissions(client, permissions, place);
+    if (rights.length > 0) rights.push(fix);
+    problems = [...crds, ...rights, ...(await missingNamespace(client, place))];
   } catch (error) {
     problems = [messageOf(error)];
   }
@@ -46,12 +51,16 @@ async function missingNamespace(client: KubeClient, namespace: string): Promise<
   return [];
 }
 
-async function missingCrds(client: KubeClient, permissions: Permission[]): Promise<string[]> {
+export async function missingCrds(
+  client: KubeClient,
+  permissions: Permission[],
+): Promise<string[]> {
   const resources = new Set(permissions.map(({ resource }) => resource));
   const problems: string[] = [];
   const installed: ResourceKind[] = [];
   for (const resource of resources) {
-    if (['', 'batch'].includes(resource.group) || resource.group.endsWith('.k8s.io')) continue;
+    if (['', 'apps', 'batch'].includes(resource.group) || resource.group.endsWith('.k8s.io'))
+      continue;
     try {
       await client.discover(resource);
       installed.push(resource);
@@ -63,16 +72,16 @@ async function missingCrds(client: KubeClient, permissions: Permission[]): Promi
   return [...problems, ...(await findOutdatedCrds(client, installed))];
 }
 
-async function missingPermissions(
+/** Those that the caller lacks, or the given user. */
+export async function missingPermissions(
   client: KubeClient,
   permissions: Permission[],
   namespace: string,
+  user?: string,
 ): Promise<string[]> {
   const missing: string[] = [];
-  const [clusterRules, localRules] = [
-    await rulesIn(client, NO_NAMESPACE),
-    await rulesIn(client, namespace),
-  ];
+  const clusterRules = user ? [] : await rulesIn(client, NO_NAMESPACE);
+  const localRules = user ? [] : await rulesIn(client, namespace);
   for (const permission of permissions) {
     const { resource, verbs, subresource, name, local } = permission;
     if ((local ? localRules : clusterRules).some((rule) => grants(rule, permission))) continue;
@@ -86,16 +95,14 @@ async function missingPermissions(
     };
     const denied: string[] = [];
     for (const verb of verbs) {
-      if (!(await isAllowed(client, { ...attributes, verb }))) denied.push(verb);
+      if (!(await isAllowed(client, { ...attributes, verb }, user))) denied.push(verb);
     }
     if (denied.length === 0) continue;
     const what = plural + (group ? `.${group}` : '') + (subresource ? `/${subresource}` : '');
     const where = local ? ` in namespace ${namespace}` : '';
     missing.push(`missing permission to ${denied.join(', ')} ${what}${where}`);
   }
-  if (missing.length === 0) return [];
-  const fix = `run \`gpuwarden rbac --namespace ${namespace} | kubectl apply -f -\` and use its service account`;
-  return [...missing, `to grant them, ${fix}`];
+  return missing;
 }
 
 /** The account's rules. They settle most permissions in one call; the rest are asked for one by one. */
@@ -122,15 +129,15 @@ function grants(rule: Rule, permission: Permission): boolean {
   );
 }
 
-async function isAllowed(client: KubeClient, resourceAttributes: object): Promise<boolean> {
+async function isAllowed(
+  client: KubeClient,
+  resourceAttributes: object,
+  user?: string,
+): Promise<boolean> {
   const review = (await client.transport.json({
     method: 'POST',
-    path: '/apis/authorization.k8s.io/v1/selfsubjectaccessreviews',
-    body: {
-      apiVersion: 'authorization.k8s.io/v1',
-      kind: 'SelfSubjectAccessReview',
-      spec: { resourceAttributes },
-    },
+    path: `/apis/authorization.k8s.io/v1/${user ? '' : 'self'}subjectaccessreviews`,
+    body: { spec: { resourceAttributes, user } },
   })) as { status: { allowed: boolean } };
   return review.status.allowed;
 }

@@ -11,7 +11,7 @@ const UNSAFE_VERSION = /^v1\.36\.[0-2](?!\d)/;
 /** Behind a load balancer, an API server can restart without breaking a watch. */
 const GATE_RECHECK_MS = 10 * MINUTE;
 
-const ADVICE = {
+export const ADVICE = {
   UnsafeVersion:
     'on Kubernetes 1.36.0 to 1.36.2 a DeviceTaintRule can crash the scheduler, so a bad GPU cordons its node; upgrade to 1.36.3 or later',
   GateOff:
@@ -21,6 +21,7 @@ const ADVICE = {
 /** Whether the DeviceTaintRules that a cluster serves are safe, and do anything. */
 export class TaintSupport {
   problem: keyof typeof ADVICE | undefined;
+  areGatesKnown = false;
   onChange: () => void = () => undefined;
   readonly #client: KubeClient;
   readonly #log: Logger;
@@ -51,6 +52,7 @@ export class TaintSupport {
   async #readGates(): Promise<boolean> {
     try {
       const response = await this.#client.transport.open({ method: 'GET', path: '/metrics' });
+      this.areGatesKnown = true;
       const splitter = new LineSplitter(MAX_LINE_LENGTH);
       for await (const chunk of response.setEncoding('utf8') as AsyncIterable<string>) {
         if (splitter.push(chunk).some((line) => GATE_OFF.test(line))) return false;

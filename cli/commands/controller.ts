@@ -1,7 +1,14 @@
+import { renewCrd } from '../../adapters/kube/crd-check.ts';
+import { requireAccess } from '../../adapters/kube/preflight.ts';
 import { CONTROLLER_METRICS } from '../../exporter/controller-metrics.ts';
 import { statusPage } from '../../exporter/page/routes.ts';
 import { expose } from '../../exporter/registry.ts';
-import { ENFORCE_PERMISSIONS, OBSERVE_PERMISSIONS } from '../../model/permissions.ts';
+import {
+  ENFORCE_PERMISSIONS,
+  OBSERVE_PERMISSIONS,
+  POOL_PERMISSIONS,
+} from '../../model/permissions.ts';
+import { AGENT_POOLS } from '../../model/resources/agent-pool.ts';
 import type { ControllerSettings } from '../../model/settings/definitions.ts';
 import { Controller } from '../../reconciler/controller.ts';
 import type { ConnectFabric } from '../../reconciler/fabric-parts.ts';
@@ -19,7 +26,11 @@ export async function controller(
     ...(settings.mode === 'enforce' ? ENFORCE_PERMISSIONS : []),
     ...(fabric?.permissions ?? []),
   ];
-  const { access, client, namespace } = await connect(settings, permissions);
+  // Helm upgrades all the other CRDs, and cannot upgrade this one.
+  const { access, client, namespace } = await connect(settings, permissions, (client) =>
+    renewCrd(client, AGENT_POOLS),
+  );
+  await requireAccess(client, POOL_PERMISSIONS, namespace, settings.agentNamespace);
   const log = loggerFor('controller', settings);
   if (ignoredFlags.length > 0) {
     log.warn(

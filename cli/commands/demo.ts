@@ -31,7 +31,7 @@ export async function demo(once: boolean): Promise<number> {
   try {
     const programs = await providePrograms(process.env, say, signal);
     say('Starting a real Kubernetes control plane on loopback');
-    lab = await Lab.start(programs, signal);
+    lab = await Lab.start(programs, { signal });
     const stage = await Stage.set(lab, (statusUrl) =>
       alertRulesFile({ statusUrl, detachPatience: DETACH_PATIENCE }),
     );

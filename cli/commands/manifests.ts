@@ -1,19 +1,13 @@
-import { stringify } from 'yaml';
-import { rbacManifests } from '../../model/permissions.ts';
+import { admissionPolicies } from '../../model/install/admission-policies.ts';
+import { manifestText } from '../../model/install/manifest-text.ts';
+import { rbacManifests, type Installation } from '../../model/install/rbac.ts';
 import { customResourceDefinitions } from '../../model/resources/crds.ts';
 
-function print(objects: object[]): void {
-  // kubectl reads YAML 1.1, in which a bare `True` or `on` is not a string.
-  const documents = objects.map((object) =>
-    stringify(object, { aliasDuplicateObjects: false, version: '1.1' }),
-  );
-  process.stdout.write(documents.join('---\n'));
-}
-
 export function printCrds(): void {
-  print(customResourceDefinitions());
+  process.stdout.write(manifestText(customResourceDefinitions()));
 }
 
-export function printRbac(namespace: string): void {
-  print(rbacManifests(namespace));
+export function printRbac(installation: Installation, withPolicies: boolean): void {
+  const policies = withPolicies ? admissionPolicies(installation) : [];
+  process.stdout.write(manifestText([...rbacManifests(installation), ...policies]));
 }

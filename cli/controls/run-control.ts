@@ -1,8 +1,7 @@
-import { KubeClient } from '../../adapters/kube/client.ts';
-import { ClusterAccess } from '../../adapters/kube/cluster-access.ts';
+import type { KubeClient } from '../../adapters/kube/client.ts';
 import { isConflict } from '../../adapters/kube/errors.ts';
-import { Transport } from '../../adapters/kube/transport.ts';
 import { plainLine } from '../../model/text.ts';
+import { clientFor, type ClusterChoice } from '../connect.ts';
 
 export * from './drain.ts';
 export * from './run-check.ts';
@@ -12,10 +11,10 @@ const MAX_ATTEMPTS = 5;
 
 /** Makes a change and prints what it did. It starts over if an object changes under it. */
 export async function runControl(
-  { kubeconfig, context }: { kubeconfig?: string; context?: string },
+  choice: ClusterChoice,
   change: (client: KubeClient) => Promise<string[]>,
 ): Promise<void> {
-  const client = new KubeClient(new Transport(new ClusterAccess(kubeconfig, context)));
+  const client = clientFor(choice);
   for (let attempt = 1; ; attempt++) {
     try {
       for (const line of await change(client)) process.stdout.write(`${plainLine(line, 1000)}\n`);

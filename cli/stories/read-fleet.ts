@@ -1,7 +1,5 @@
-import { KubeClient, type Scope } from '../../adapters/kube/client.ts';
-import { ClusterAccess } from '../../adapters/kube/cluster-access.ts';
+import type { Scope } from '../../adapters/kube/client.ts';
 import { NotServedError } from '../../adapters/kube/errors.ts';
-import { Transport } from '../../adapters/kube/transport.ts';
 import { messageOf, UsageError } from '../../model/errors.ts';
 import type { FleetState } from '../../model/fleet-state.ts';
 import { ACTIVE_CHECKS } from '../../model/resources/active-check.ts';
@@ -21,15 +19,11 @@ import {
   type ResourceKind,
 } from '../../model/resources/metadata.ts';
 import { plainLine } from '../../model/text.ts';
-
-export interface ClusterChoice {
-  kubeconfig?: string;
-  context?: string;
-}
+import { clientFor, type ClusterChoice } from '../connect.ts';
 
 /** Only the Gpus are needed. Someone who may read no more still gets their story, and is told what it lacks. */
-export async function readFleet({ kubeconfig, context }: ClusterChoice): Promise<FleetState> {
-  const client = new KubeClient(new Transport(new ClusterAccess(kubeconfig, context)));
+export async function readFleet(choice: ClusterChoice): Promise<FleetState> {
+  const client = clientFor(choice);
   const gpus = await client.list(GPUS).catch((error) => {
     throw new UsageError(messageOf(error));
   });

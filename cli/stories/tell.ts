@@ -8,7 +8,8 @@ import { UsageError } from '../../model/errors.ts';
 import { HEALTHS } from '../../model/health.ts';
 import { listSome } from '../../model/text.ts';
 import { asJson } from '../json-text.ts';
-import { readFleet, type ClusterChoice } from './read-fleet.ts';
+import type { ClusterChoice } from '../connect.ts';
+import { readFleet } from './read-fleet.ts';
 import { safe, sectionLines } from './terminal.ts';
 
 const MOST_NODES = 20;

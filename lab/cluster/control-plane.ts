@@ -9,12 +9,18 @@ import { loopbackCertificate, type Certificate } from '../certificate.ts';
 import { LOOPBACK } from '../processes/ports.ts';
 import type { LabProcess } from '../processes/supervisor.ts';
 import type { Workbench } from '../workbench.ts';
+import { requestToken, tokenOnNode } from './account-tokens.ts';
 
 type PortName = 'etcd' | 'etcdPeer' | 'apiServer' | 'controllerManager' | 'scheduler';
 
 interface TaintSwitches {
   serveTaintRules?: boolean;
   taintGate?: boolean;
+}
+
+export interface PlaneOptions {
+  /** For a real kubelet: the address at which its pods expect the API server. They then get tokens. */
+  podAddress?: string;
 }
 
 /** A real etcd, API server, controller manager and scheduler, on loopback. */
@@ -27,11 +33,12 @@ export class ControlPlane {
   readonly #bench: Workbench;
   readonly #access: ClusterAccess;
   #apiServer: LabProcess | undefined;
+  #hasRealPods = false;
   #controllers: LabProcess[] = [];
 
-  static async start(bench: Workbench): Promise<ControlPlane> {
+  static async start(bench: Workbench, { podAddress }: PlaneOptions = {}): Promise<ControlPlane> {
     const { folder, ports } = bench;
-    const certificate = await loopbackCertificate(folder, 'kubernetes');
+    const certificate = await loopbackCertificate(folder, 'kubernetes', podAddress);
     const adminToken = randomBytes(24).toString('hex');
     const { privateKey } = generateKeyPairSync('ec', { namedCurve: 'P-256' });
     await writeFile(join(folder, 'tokens.csv'), `${adminToken},admin,admin,system:masters\n`, {
@@ -57,6 +64,7 @@ export class ControlPlane {
       token: adminToken,
     });
     const plane = new ControlPlane(bench, certificate, taken, adminToken);
+    plane.#hasRealPods = podAddress !== undefined;
     plane.#startEtcd();
     await plane.startApiServer();
     plane.#startControllers();
@@ -98,8 +106,11 @@ export class ControlPlane {
       '--service-account-issuer=https://kubernetes.default.svc',
       `--service-account-key-file=${accountsKey}`,
       `--service-account-signing-key-file=${accountsKey}`,
-      // No kubelet will ever lift a new node's not-ready taint, or mount a pod's token.
-      '--disable-admission-plugins=TaintNodesByCondition,ServiceAccount',
+      // No simulated kubelet will ever lift a new node's not-ready taint, or mount a pod's token.
+      `--disable-admission-plugins=TaintNodesByCondition${this.#hasRealPods ? '' : ',ServiceAccount'}`,
+      // As on OpenShift.
+      '--enable-admission-plugins=OwnerReferencesPermissionEnforcement',
+      '--allow-privileged',
       `--runtime-config=resource.k8s.io/v1alpha3=${serveTaintRules}`,
     ]);
     const isReady = async () =>
@@ -119,15 +130,19 @@ export class ControlPlane {
     this.#startControllers(taintGate);
   }
 
-  /** A kubeconfig with no more than a service account's rights. */
-  async kubeconfigFor(namespace: string, account: string, server = this.server): Promise<string> {
-    const { status } = (await this.client.transport.json({
-      method: 'POST',
-      path: `/api/v1/namespaces/${namespace}/serviceaccounts/${account}/token`,
-      body: { spec: { expirationSeconds: 30 * 24 * 3600 } },
-    })) as { status: { token: string } };
-    const path = join(this.#bench.folder, `kubeconfig-${account}-${new URL(server).port}`);
-    await writeKubeconfig(path, { server, caFile: this.certificate.certFile, token: status.token });
+  /** A kubeconfig with no more than a service account's rights, as a pod on `node` would have them. */
+  async kubeconfigFor(
+    namespace: string,
+    name: string,
+    { server = this.server, node }: { server?: string; node?: string } = {},
+  ): Promise<string> {
+    const { folder } = this.#bench;
+    const account = { namespace, name };
+    const token = await (node
+      ? tokenOnNode(this.client, account, node, join(folder, 'accounts.key'))
+      : requestToken(this.client, account));
+    const path = join(folder, ['kubeconfig', name, node, new URL(server).port].join('-'));
+    await writeKubeconfig(path, { server, caFile: this.certificate.certFile, token });
     return path;
   }
 
@@ -170,12 +185,16 @@ export class ControlPlane {
       [
         ...this.#serving(this.ports.controllerManager, taintGate),
         ...common,
+        `--root-ca-file=${this.certificate.certFile}`,
         '--kube-api-qps=200',
         '--kube-api-burst=400',
         // Only those that matter here. The node lifecycle controller would evict from nodes without a kubelet.
         '--controllers=resourceclaim-controller,device-taint-eviction-controller,garbage-collector-controller,' +
           'daemonset-controller,deployment-controller,replicaset-controller,job-controller,disruption-controller,' +
-          'namespace-controller,pod-garbage-collector-controller',
+          'namespace-controller,pod-garbage-collector-controller' +
+          (this.#hasRealPods
+            ? ',serviceaccount-controller,root-ca-certificate-publisher-controller'
+            : ''),
       ],
     );
     const scheduler = supervisor.start('kube-scheduler', programs['kube-scheduler'], [

@@ -14,7 +14,7 @@ const anyObject = z.looseObject({ metadata: metadataSchema });
 export function applyManifest(client: KubeClient, manifest: Manifest): Promise<KubeObject> {
   const { apiVersion, kind, metadata } = manifest;
   const [version = '', group = ''] = apiVersion.split('/').reverse();
-  const plural = kind.toLowerCase() + (kind.endsWith('s') ? 'es' : 's');
+  const plural = `${kind.toLowerCase().replace(/y$/, 'ie').replace(/s$/, 'se')}s`;
   return client.apply(
     { kind, group, versions: [version], plural, schema: anyObject },
     { ...manifest, metadata },

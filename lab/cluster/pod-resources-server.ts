@@ -1,8 +1,6 @@
-import { mkdirSync } from 'node:fs';
-import { dirname } from 'node:path';
-import { promisify } from 'node:util';
-import { Server, ServerCredentials, type handleUnaryCall } from '@grpc/grpc-js';
+import type { Server } from '@grpc/grpc-js';
 import protobuf from 'protobufjs';
+import { serveGrpc } from './grpc-server.ts';
 
 // The fields that gpuwarden reads, and some beside them that it has to pass over.
 const { root } = protobuf.parse(`
@@ -17,26 +15,14 @@ const { root } = protobuf.parse(`
 type Method = 'List' | 'GetAllocatableResources';
 
 /** The kubelet's pod-resources socket, served by a real gRPC library. */
-export async function servePodResources(
+export function servePodResources(
   socket: string,
   answers: Record<Method, () => object>,
 ): Promise<Server> {
-  const server = new Server();
-  for (const [method, answer] of Object.entries(answers)) {
-    const reply = root.lookupType(method);
-    const handle: handleUnaryCall<unknown, object> = (_, respond) => respond(null, answer());
-    server.register(
-      `/v1.PodResourcesLister/${method}`,
-      handle,
-      (message: object) => Buffer.from(reply.encode(reply.fromObject(message)).finish()),
-      () => ({}),
-      'unary',
-    );
-  }
-  mkdirSync(dirname(socket), { recursive: true });
-  await promisify(server.bindAsync.bind(server))(
-    `unix:${socket}`,
-    ServerCredentials.createInsecure(),
-  );
-  return server;
+  const methods = Object.entries(answers).map(([method, answer]) => ({
+    path: `/v1.PodResourcesLister/${method}`,
+    reply: root.lookupType(method),
+    answer,
+  }));
+  return serveGrpc(socket, methods);
 }

@@ -3,14 +3,13 @@ import { definitionOf, TOOLS } from '../active-tools.ts';
 import type { Node } from './core.ts';
 import type { CheckResult, GpuStatus } from './gpu.ts';
 import { conditionSchema, metadataSchema, timestamp, type ResourceKind } from './metadata.ts';
+import { resourcesSchema } from './quantities.ts';
 
 /** On an ActiveCheck: each new value makes it due on every GPU. */
 export const RUN_NOW_ANNOTATION = 'gpuwarden.dev/run-now';
 
 const duration = z.string().meta({ pattern: '^([1-9][0-9]{0,3}(s|m|h))+$' });
 const names = z.array(z.string().max(253)).max(64);
-// A count such as `cpu: 2` is a number in YAML.
-const quantities = z.record(z.string(), z.any().meta({ 'x-kubernetes-int-or-string': true }));
 
 const toolsWhere = (holds: (tool: ReturnType<typeof definitionOf>) => unknown) =>
   JSON.stringify(TOOLS.filter((tool) => holds(definitionOf(tool))));
@@ -47,9 +46,7 @@ export const activeCheckSpecSchema = z
     command: z.array(z.string()).optional(),
     args: z.array(z.string()).optional(),
     env: z.array(z.object({ name: z.string(), value: z.string() })).optional(),
-    resources: z
-      .object({ requests: quantities.optional(), limits: quantities.optional() })
-      .optional(),
+    resources: resourcesSchema.optional(),
     scope: z.enum(['Gpu', 'Node']).optional().describe("Node: one run has all of a node's GPUs."),
     failExitCodes: z.array(z.int().min(1).max(255)).default([1]).describe('Any other is an error.'),
     minimum: z.number().optional().describe("In the tool's unit: TFLOPS, GB/s or Gb/s."),

@@ -1,4 +1,5 @@
 import * as z from 'zod';
+import { msSince, SECOND } from '../time.ts';
 import { bareSchema, metadataSchema, type KubeObject, type ResourceKind } from './metadata.ts';
 import { OPENSHIFT_MACHINE_ANNOTATION } from './openshift.ts';
 
@@ -163,6 +164,12 @@ export const AGENT_LEASE_LABEL = 'gpuwarden.dev/agent-lease';
 
 export function agentLeaseName(node: string): string {
   return `gpuwarden-agent-${node}`;
+}
+
+/** By the Lease's own time, for a command that looks only once. */
+export function isLeaseLive({ spec }: Lease): boolean {
+  const ageMs = msSince(spec.renewTime ?? '', Date.now());
+  return Boolean(spec.holderIdentity) && ageMs < (spec.leaseDurationSeconds ?? 0) * SECOND;
 }
 
 /** Lease times need exactly six fractional digits. */

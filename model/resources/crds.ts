@@ -1,5 +1,6 @@
 import * as z from 'zod';
 import { ACTIVE_CHECKS, activeCheckSpecSchema, activeCheckStatusSchema } from './active-check.ts';
+import { AGENT_POOLS, agentPoolSpecSchema, agentPoolStatusSchema } from './agent-pool.ts';
 import {
   COMPOSABILITY_REQUESTS,
   COMPOSABLE_RESOURCES,
@@ -11,7 +12,7 @@ import {
 import { GPU_PAUSES, GPU_SILENCES, pauseSpecSchema, silenceSpecSchema } from './controls.ts';
 import { GPU_NODES, gpuNodeSpecSchema, gpuNodeStatusSchema } from './gpu-node.ts';
 import { GPUS, gpuSpecSchema, gpuStatusSchema } from './gpu.ts';
-import type { ResourceKind } from './metadata.ts';
+import { crdName, type ResourceKind } from './metadata.ts';
 
 interface Definition {
   resource: ResourceKind;
@@ -74,6 +75,20 @@ const DEFINITIONS: Definition[] = [
       column('Last run', '.status.lastRunAt', 'date'),
       wide('Reaction', '.spec.reaction'),
       wide('Next run', '.status.nextRunAt'),
+      wide('Message', '.status.conditions[0].message'),
+    ],
+  },
+  {
+    resource: AGENT_POOLS,
+    description: 'The agents of some nodes, which the controller runs as a DaemonSet.',
+    shape: { spec: agentPoolSpecSchema.optional(), status: agentPoolStatusSchema.optional() },
+    columns: [
+      column('Desired', '.status.desired', 'integer'),
+      column('Ready', '.status.ready', 'integer'),
+      column('Up-to-date', '.status.updated', 'integer'),
+      column('State', '.status.conditions[0].reason'),
+      column('Node selector', '.spec.nodeSelector'),
+      wide('Image', '.status.image'),
       wide('Message', '.status.conditions[0].message'),
     ],
   },
@@ -151,7 +166,7 @@ function toCrd(definition: Definition) {
   return {
     apiVersion: 'apiextensions.k8s.io/v1',
     kind: 'CustomResourceDefinition',
-    metadata: { name: `${plural}.${group}` },
+    metadata: { name: crdName(definition.resource) },
     spec: {
       group,
       scope: 'Cluster',

@@ -37,6 +37,16 @@ export interface ResourceKind<T extends KubeObject = KubeObject> {
   schema: z.ZodType<T>;
 }
 
+export const CRDS: ResourceKind = {
+  kind: 'CustomResourceDefinition',
+  group: 'apiextensions.k8s.io',
+  versions: ['v1'],
+  plural: 'customresourcedefinitions',
+  schema: bareSchema,
+};
+
+export const crdName = ({ plural, group }: ResourceKind) => `${plural}.${group}`;
+
 export const conditionSchema = z.object({
   type: z.string(),
   status: z.enum(['True', 'False', 'Unknown']),

@@ -1,11 +1,11 @@
 import { policySchema } from '../policy.ts';
+import { AGENT_ONLY_SETTINGS, HOST_SETTINGS } from './agent-settings.ts';
 import { EXPECTATION_SETTINGS, TREND_SETTINGS } from './check-settings.ts';
 import { FABRIC_SETTINGS } from './fabric-settings.ts';
 import { nodeOverrides } from './node-overrides.ts';
 import { STANDALONE_SETTINGS } from './standalone-settings.ts';
 import {
   bindAddress,
-  commandLine,
   conditionTypes,
   duration,
   nodeSelector,
@@ -13,7 +13,6 @@ import {
   oneOf,
   onOff,
   text,
-  unitNames,
   wholeNumber,
   type ValueType,
 } from './value-types.ts';
@@ -70,84 +69,17 @@ const bootGrace = {
   help: 'How long after a boot, or a driver upgrade, GPUs, links and the NVLink fabric get to come up',
 } satisfies Setting;
 
-export const HOST_SETTINGS = {
-  hostRoot: { type: text('dir'), fallback: '/', help: "Where the host's sys, proc and dev are" },
-  nvidiaSmi: { type: text('path'), help: 'The nvidia-smi to run, in place of finding one' },
-  driverRoot: {
-    type: text('dir'),
-    fallback: '/run/nvidia/driver',
-    help: 'Where on the host a containerised driver has its files',
-  },
-  probeTimeout: {
-    type: duration('100ms'),
-    fallback: '20s',
-    help: 'How long a reading may take before it counts as hung',
-  },
-  acceptInjectedXids: {
-    type: onOff,
-    fallback: 'false',
-    help: 'Believe Xid lines that user space wrote to the kernel log, for drills',
-  },
-} satisfies Definitions;
-
-export const AGENT_ONLY_SETTINGS = {
-  node: {
-    type: objectName,
-    help: 'The Node that this agent runs on (required, unless standalone)',
-  },
-  checkInterval: {
-    type: duration('50ms'),
-    fallback: '10s',
-    help: 'Time between readings of sysfs, procfs and nvidia-smi',
-  },
-  holderScanInterval: {
-    type: duration('50ms'),
-    fallback: '30s',
-    help: 'Time between searches of every process for open GPUs',
-  },
-  lossGrace: {
-    type: duration(),
-    fallback: '5s',
-    help: 'How long a GPU must stay unseen before it counts as lost or not visible',
-  },
-  orderTimeout: {
-    type: duration('100ms'),
-    fallback: '2m',
-    help: 'How long one host command of a reset, removal or reboot may take',
-  },
-  pausableUnits: {
-    type: unitNames,
-    fallback:
-      'nvidia-persistenced,nvidia-dcgm,dcgm,dcgm-exporter,nvidia-dcgm-exporter,nvidia-powerd,nvsm,nvsm-core,gpud',
-    help: 'systemd services that are stopped while they hold a GPU that is reset or removed',
-  },
-  letGoTimeout: {
-    type: duration(),
-    fallback: '45s',
-    help: 'How long daemons and monitoring pods get to close a GPU once they are stopped',
-  },
-  rebootCommand: {
-    type: commandLine,
-    help: 'With this, a node that needs a reboot is drained and then runs it, such as [touch, /var/run/reboot-required]',
-  },
-  podResourcesSocket: {
-    type: text('path'),
-    fallback: '/var/lib/kubelet/pod-resources/kubelet.sock',
-    help: "Where on the host the kubelet says which pod has which of a device plugin's GPUs",
-  },
-  agentLeaseDuration: {
-    type: duration('1s'),
-    fallback: '40s',
-    help: 'How long after its last renewal the agent counts as silent',
-  },
-} satisfies Definitions;
-
 export const CONTROLLER_ONLY_SETTINGS = {
   leaderElect: { type: onOff, fallback: 'false', help: 'Act only while holding the leader Lease' },
   leaderLeaseDuration: {
     type: duration('2s'),
     fallback: '15s',
     help: 'How long a standby waits for a silent leader',
+  },
+  agentImage: { type: text('image'), help: 'The image of each AgentPool that names none' },
+  agentNamespace: {
+    type: objectName,
+    help: "Where the AgentPools' DaemonSets go, if not in --namespace",
   },
   statusPage: {
     type: onOff,

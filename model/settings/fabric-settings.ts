@@ -3,6 +3,7 @@ import {
   endpoint,
   hostName,
   nodeSelector,
+  objectName,
   oneOf,
   text,
   wholeNumber,
@@ -51,6 +52,11 @@ export const FABRIC_SETTINGS = {
     fallback: 'composition-service.cro-system.svc.cluster.local:5060',
     alias: 'SUNFISH_ENDPOINT',
     help: 'A Redfish composition service that needs no login',
+  },
+  fabricSecret: {
+    type: objectName,
+    fallback: 'credentials',
+    help: "The Secret with the fabric's login, which is read anew for each login",
   },
   fabricCaFile: {
     type: text('path'),

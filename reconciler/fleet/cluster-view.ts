@@ -6,6 +6,12 @@ import { TaintSupport } from '../../adapters/kube/taint-support.ts';
 import { gpuName } from '../../model/gpu-uuid.ts';
 import type { CordonCause } from '../../model/isolation.ts';
 import { ACTIVE_CHECKS, type ActiveCheck } from '../../model/resources/active-check.ts';
+import {
+  AGENT_POOLS,
+  DAEMON_SETS,
+  type AgentPool,
+  type DaemonSet,
+} from '../../model/resources/agent-pool.ts';
 import { CHECK_LABEL, JOBS, openRunOf, type Job } from '../../model/resources/check-job.ts';
 import {
   COMPOSABILITY_REQUESTS,
@@ -74,6 +80,8 @@ export class ClusterView {
   readonly activeChecks: Informer<ActiveCheck>;
   readonly checkJobs: Informer<Job>;
   readonly checkPods: Informer<Pod>;
+  readonly agentPools: Informer<AgentPool>;
+  readonly daemonSets: Informer<DaemonSet>;
   readonly namespace: string;
   readonly taintSupport: TaintSupport;
   readonly agents: LeaseHolders;
@@ -103,7 +111,11 @@ export class ClusterView {
   constructor(
     client: KubeClient,
     log: Logger,
-    { namespace, hasFabric }: { namespace: string; hasFabric: boolean },
+    {
+      namespace,
+      agentNamespace = namespace,
+      hasFabric,
+    }: { namespace: string; agentNamespace?: string; hasFabric: boolean },
   ) {
     this.nodes = new Informer(client, NODES, log);
     this.gpuNodes = new Informer(client, GPU_NODES, log);
@@ -134,6 +146,8 @@ export class ClusterView {
     this.activeChecks = new Informer(client, ACTIVE_CHECKS, log);
     this.checkJobs = new Informer(client, JOBS, log, { namespace, labelSelector: CHECK_LABEL });
     this.checkPods = new Informer(client, PODS, log, { namespace, labelSelector: CHECK_LABEL });
+    this.agentPools = new Informer(client, AGENT_POOLS, log);
+    this.daemonSets = new Informer(client, DAEMON_SETS, log, { namespace: agentNamespace });
     this.agents = new LeaseHolders(this.leases);
     const upstreamLeases = new Informer(client, LEASES, log, {
       fieldSelector: `metadata.name=${UPSTREAM_LEASE}`,
@@ -182,6 +196,8 @@ export class ClusterView {
       this.activeChecks,
       this.checkJobs,
       this.checkPods,
+      this.agentPools,
+      this.daemonSets,
     ];
     this.informers = hasFabric
       ? [...health, this.requests, this.resources, upstreamLeases]

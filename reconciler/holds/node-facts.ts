@@ -28,6 +28,8 @@ export interface NodeFacts {
   gpu(uuid: string): Gpu | undefined;
   /** Whether another node's live agent has this GPU in front of it. */
   isPresentOn(node: string, uuid: string): boolean;
+  /** Whether that node is Ready and last reported the GPU, however long ago. */
+  isLastSeenOn(node: string, uuid: string): boolean;
   /** Whether a device that no claim has is sure to be free. */
   areAllocationsKnown: boolean;
   isolation: Isolation;

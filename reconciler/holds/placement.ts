@@ -101,10 +101,17 @@ function arrives({ uuid, gpu, reported, resource }: Placement, facts: NodeFacts)
     return resource !== undefined || (isReportDue && reported?.presence !== 'Removed');
   }
   if (!status.retiredAt && facts.isPresentOn(status.node, uuid)) return false;
+  if (status.node !== facts.name && !resource && !isBorneOut(status, facts)) return false;
   // A Node that registers again brings its lost GPUs back with it.
   const isLostHere = status.node === facts.name && reported?.presence === 'Missing';
   const isSeenHere =
     facts.isAgentAlive && reported !== undefined && (isPresent(reported) || isLostHere);
   // A GPU that lives on another node is not claimed on the fabric's word alone, or two could fight.
   return isSeenHere || (status.retiredAt !== undefined && resource?.status?.state === 'Attaching');
+}
+
+/** An agent's word alone must not take a GPU, with its holds and its record, from another node. */
+function isBorneOut({ uuid, node, retiredAt }: GpuStatus, facts: NodeFacts): boolean {
+  if (facts.isolation.cause !== 'DevicePlugin') return facts.published.of(uuid).length > 0;
+  return retiredAt !== undefined || !facts.isLastSeenOn(node, uuid);
 }

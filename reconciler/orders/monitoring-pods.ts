@@ -17,7 +17,7 @@ const DEPLOY_LABELS = [
 ].map((operand) => `nvidia.com/gpu.deploy.${operand}`);
 
 /** The value is its own record: whatever crashes, such a label is known to be ours to set back. */
-const PAUSED = 'paused-by-gpuwarden';
+export const PAUSED = 'paused-by-gpuwarden';
 
 /** Stops the pods that an order names, and brings the node's monitors back once there is no order. */
 export async function syncMonitoringPods(context: Context, name: string): Promise<void> {

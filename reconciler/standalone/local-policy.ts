@@ -96,6 +96,7 @@ function factsOf(state: StandaloneState, report: NodeReport, settings: AgentSett
     resources: [],
     residents: [...gpus.keys()],
     gpu: (uuid) => gpus.get(uuid),
+    isLastSeenOn: () => false,
     isPresentOn: () => false,
     areAllocationsKnown: false,
     isolation: { mode: 'Cordon' },

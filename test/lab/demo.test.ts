@@ -195,19 +195,3 @@ test.each(['SIGINT', 'SIGKILL'])(
       .toEqual([[], []]);
   },
 );
-
-test('programs on PATH are used only at the pinned version, and a missing installer is named', async () => {
-  const bin = scratchFolder();
-  for (const name of ['etcd', 'kube-apiserver', 'kube-controller-manager', 'kube-scheduler'])
-    symlinkSync(programs[name], join(bin, name));
-  writeFileSync(join(bin, 'kubectl'), '#!/bin/sh\necho "Client Version: v1.30.0"\n', {
-    mode: 0o755,
-  });
-  const { exitCode, stderr } = await gpuwarden(['demo'], {
-    env: { PATH: bin, GPUWARDEN_LAB_CACHE: scratchFolder() },
-  });
-  expect(stderr).toContain(
-    'the lab needs kubernetes-client 1.34.3, and none of micromamba, mamba, conda is on PATH',
-  );
-  expect(exitCode).toBe(2);
-});

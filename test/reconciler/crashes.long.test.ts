@@ -142,7 +142,7 @@ test(
   SLOW,
   async () => {
     const proxy = await ApiProxy.start(cluster.lab);
-    const kubeconfig = await proxy.kubeconfigFor('agent');
+    const kubeconfig = await proxy.kubeconfigFor('agent', cluster.nextNodeName);
     const { node, changes, ask, expectSettled } = await fabricSetUp(cluster, {
       // Here the agent also has to tell the UUIDs.
       kind: 'NEC',

@@ -55,7 +55,10 @@ async function protect(pod) {
 
 test('the evidence is stored before the reset, and outlasts it, a reboot and the Node', async () => {
   const proxy = await ApiProxy.start(cluster.lab);
-  const agent = { kubeconfig: await proxy.kubeconfigFor('agent'), checkInterval: '1h' };
+  const agent = {
+    kubeconfig: await proxy.kubeconfigFor('agent', cluster.nextNodeName),
+    checkInterval: '1h',
+  };
   const { node, host, uuid, reboot } = await setUp({}, agent);
   const resetsWhenStored = [];
   proxy.onWritten = (_, body) => {

@@ -35,8 +35,11 @@ export class ApiProxy {
   }
 
   /** For one of gpuwarden's two roles, through this proxy. */
-  kubeconfigFor(role) {
-    return this.#cluster.kubeconfigFor('gpuwarden', `gpuwarden-${role}`, this.url);
+  kubeconfigFor(role, node = undefined) {
+    return this.#cluster.kubeconfigFor('gpuwarden', `gpuwarden-${role}`, {
+      server: this.url,
+      node,
+    });
   }
 
   /** Open watches stay open, and deliver nothing more. */

@@ -18,27 +18,9 @@ import { waitFor } from '../../lab/wait-for.ts';
 import { isBroken } from '../../model/health.ts';
 import { POLICY_TABLE } from '../../model/reasons.ts';
 import { reasonsOf } from './cli.ts';
+import { PATHS } from './paths.ts';
 
-export const PATHS = {
-  gpus: '/apis/gpuwarden.dev/v1alpha1/gpus',
-  gpuNodes: '/apis/gpuwarden.dev/v1alpha1/gpunodes',
-  pauses: '/apis/gpuwarden.dev/v1alpha1/gpupauses',
-  silences: '/apis/gpuwarden.dev/v1alpha1/gpusilences',
-  checks: '/apis/gpuwarden.dev/v1alpha1/activechecks',
-  checkJobs: '/apis/batch/v1/namespaces/gpuwarden/jobs',
-  checkPods: '/api/v1/namespaces/gpuwarden/pods',
-  checkClaims: '/apis/resource.k8s.io/v1/namespaces/gpuwarden/resourceclaims',
-  jobs: '/apis/batch/v1/namespaces/default/jobs',
-  rules: '/apis/resource.k8s.io/v1alpha3/devicetaintrules',
-  slices: '/apis/resource.k8s.io/v1/resourceslices',
-  claims: '/apis/resource.k8s.io/v1/namespaces/default/resourceclaims',
-  pods: '/api/v1/namespaces/default/pods',
-  nodes: '/api/v1/nodes',
-  events: '/api/v1/namespaces/default/events',
-  leases: '/apis/coordination.k8s.io/v1/namespaces/gpuwarden/leases',
-  requests: '/apis/cro.hpsys.ibm.ie.com/v1alpha1/composabilityrequests',
-  resources: '/apis/cro.hpsys.ibm.ie.com/v1alpha1/composableresources',
-};
+export { PATHS };
 
 /** One lab for a test file, seen as raw JSON. What a test adds is taken away after it. */
 export class TestCluster {
@@ -50,9 +32,9 @@ export class TestCluster {
   #hasController = false;
 
   /** With `controller`, one that has those flags serves all the file's tests. */
-  constructor({ controller: flags = undefined } = {}) {
+  constructor({ controller: flags = undefined, ...labOptions } = {}) {
     beforeAll(async () => {
-      this.lab = await Lab.start(inject('programs'));
+      this.lab = await Lab.start(inject('programs'), labOptions);
       this.lab.kubelet.pods.onChange((pod) => {
         const disruption = pod?.status.conditions?.find(({ type }) => type === 'DisruptionTarget');
         if (disruption) this.disruptions.set(pod.metadata.name, disruption.reason);
@@ -71,6 +53,10 @@ export class TestCluster {
 
   uniqueName(prefix) {
     return `${prefix}-${++this.#count}`;
+  }
+
+  get nextNodeName() {
+    return `node-${this.#count + 1}`;
   }
 
   call(method, path, body = undefined) {

@@ -1,0 +1,17 @@
+import type { KubeObject, ResourceKind } from '../../model/resources/metadata.ts';
+import type { KubeClient, Scope } from './client.ts';
+import { NotServedError } from './errors.ts';
+
+/** A kind that the cluster lacks has no objects. */
+export async function listIfServed<T extends KubeObject>(
+  client: KubeClient,
+  kind: ResourceKind<T>,
+  scope?: Scope,
+): Promise<T[]> {
+  try {
+    return await client.list(kind, scope);
+  } catch (error) {
+    if (error instanceof NotServedError) return [];
+    throw error;
+  }
+}

@@ -1,0 +1,6 @@
+# Checks, exports and alerts, and shows what it would do.
+mode: observe
+agents:
+  pool:
+    nodeSelector: { nvidia.com/gpu.present: 'true' }
+monitoring: { podMonitors: true, rules: true, dashboards: true }

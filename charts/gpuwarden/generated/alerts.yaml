@@ -1,0 +1,332 @@
+# Printed by `gpuwarden alerts`.
+groups:
+  - name: gpuwarden-gpus
+    rules:
+      - alert: GpuwardenGpuLost
+        expr: |-
+          count by (cluster, node) (
+            gpuwarden_fault_start_timestamp_seconds{health="Lost"}
+            unless on (cluster, uuid, reason) gpuwarden_silenced
+            unless on (cluster, uuid, reason) gpuwarden_deferral_start_timestamp_seconds{cause="Budget"}
+          )
+        for: 2m
+        labels:
+          severity: critical
+        annotations:
+          summary: A GPU is lost.
+          description: "{{ $labels.node }} has lost {{ range printf \"count by (uuid) (gpuwarden_fault_start_timestamp_seconds{node='%s', health='Lost'})\" $labels.node | query }}{{ .Labels.uuid }} {{ end }}({{ $value }} in all). Run `gpuwarden explain {{ $labels.node }}`."
+          status_url: __STATUS_URL__/explain/node/{{ $labels.node }}
+          runbook_url: __STATUS_URL__/runbooks/GpuwardenGpuLost
+      - alert: GpuwardenNodeNeedsReboot
+        expr: |-
+          count by (cluster, node) (
+            gpuwarden_reboot_request_start_timestamp_seconds{state="Open"}
+            unless on (cluster, uuid) gpuwarden_silenced{uuid!="", reason="", resource=""}
+            unless on (cluster, node) gpuwarden_fault_start_timestamp_seconds{health="Lost"}
+          )
+        for: 15m
+        labels:
+          severity: critical
+        annotations:
+          summary: A node needs a reboot for its GPUs.
+          description: "{{ $value }} GPUs of {{ $labels.node }} are held until it reboots. Run `gpuwarden explain {{ $labels.node }}`."
+          status_url: __STATUS_URL__/explain/node/{{ $labels.node }}
+          runbook_url: __STATUS_URL__/runbooks/GpuwardenNodeNeedsReboot
+      - alert: GpuwardenGpusMissing
+        expr: |-
+          count by (cluster, node) (
+            gpuwarden_node_finding_start_timestamp_seconds{reason="GpuCountLow"}
+            unless on (cluster, node, reason) gpuwarden_silenced
+            unless on (cluster, node) gpuwarden_fault_start_timestamp_seconds{health="Lost"}
+          )
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: A node has fewer GPUs than it should.
+          description: "{{ $labels.node }} shows fewer GPUs than are expected. Run `gpuwarden explain {{ $labels.node }}`."
+          status_url: __STATUS_URL__/explain/node/{{ $labels.node }}
+          runbook_url: __STATUS_URL__/runbooks/GpuwardenGpusMissing
+      - alert: GpuwardenGpuHeldTooLong
+        expr: |-
+          count by (cluster, node) (
+            count by (cluster, node, uuid) (
+              time() - gpuwarden_hold_start_timestamp_seconds{reason!~"Attaching|Detaching|Maintenance|NodeMaintenance|NodeReboot|ActiveCheckFailed|NodeTestFailed"} > 21600
+              unless on (cluster, uuid, reason) gpuwarden_silenced
+            )
+            unless on (cluster, uuid) gpuwarden_fault_start_timestamp_seconds{health="Lost"}
+            unless on (cluster, uuid) gpuwarden_reboot_request_start_timestamp_seconds{state="Open"}
+            unless on (cluster, uuid) gpuwarden_eviction_blocked_start_timestamp_seconds
+            unless on (cluster, uuid) gpuwarden_hold_start_timestamp_seconds{reason=~"RepeatOffender|Detaching"}
+            unless on (cluster, node) (gpuwarden_agent_silent or gpuwarden_agent_blind)
+            unless on (cluster) gpuwarden_pause_start_timestamp_seconds
+          )
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: A GPU has been out of service for more than 6 hours.
+          description: "{{ $value }} GPUs of {{ $labels.node }} have been held for more than 6 hours. Run `gpuwarden explain {{ $labels.node }}`."
+          status_url: __STATUS_URL__/explain/node/{{ $labels.node }}
+          runbook_url: __STATUS_URL__/runbooks/GpuwardenGpuHeldTooLong
+      - alert: GpuwardenDrainBlocked
+        expr: |-
+          count by (cluster, node) (
+            time() - gpuwarden_eviction_blocked_start_timestamp_seconds > 1800
+            unless on (cluster, uuid) gpuwarden_silenced{uuid!="", reason="", resource=""}
+            unless on (cluster, uuid) (gpuwarden_fault_start_timestamp_seconds{health="Lost"} or gpuwarden_hold_start_timestamp_seconds{reason=~"Detaching"})
+            unless on (cluster, node) (gpuwarden_agent_silent or gpuwarden_reboot_request_start_timestamp_seconds{state="Open"})
+          )
+        for: 1m
+        labels:
+          severity: warning
+        annotations:
+          summary: A pod does not leave a held GPU.
+          description: Pods have stayed on {{ $value }} held GPUs of {{ $labels.node }} for more than 30 minutes. Run `gpuwarden explain {{ $labels.node }}`.
+          status_url: __STATUS_URL__/explain/node/{{ $labels.node }}
+          runbook_url: __STATUS_URL__/runbooks/GpuwardenDrainBlocked
+      - alert: GpuwardenRepeatOffender
+        expr: |-
+          count by (cluster, node, uuid) (
+            gpuwarden_hold_start_timestamp_seconds{reason=~"RepeatOffender"}
+            unless on (cluster, uuid, reason) gpuwarden_silenced
+            unless on (cluster, uuid) gpuwarden_fault_start_timestamp_seconds{health="Lost"}
+          )
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: A GPU keeps failing, and waits for a person.
+          description: "{{ $labels.uuid }} on {{ $labels.node }} has had too many faults. Run `gpuwarden explain {{ $labels.uuid }}`."
+          status_url: __STATUS_URL__/explain/gpu/{{ $labels.uuid }}
+          runbook_url: __STATUS_URL__/runbooks/GpuwardenRepeatOffender
+      - alert: GpuwardenBrakeBiting
+        expr: |-
+          count by (cluster) (
+            count by (cluster, uuid) (
+              gpuwarden_deferral_start_timestamp_seconds{cause=~"Budget|EvictionRate"}
+              unless on (cluster, uuid, reason) gpuwarden_silenced
+            )
+          )
+        for: 2m
+        labels:
+          severity: critical
+        annotations:
+          summary: More GPUs are failing than gpuwarden may act on.
+          description: The budget or the eviction rate holds back the action on {{ $value }} GPUs. Run `gpuwarden status`.
+          status_url: __STATUS_URL__/
+          runbook_url: __STATUS_URL__/runbooks/GpuwardenBrakeBiting
+      - alert: GpuwardenTaintsNotEnforced
+        expr: |-
+          count by (cluster, cause) (
+            gpuwarden_hold_unenforced
+            unless on (cluster, uuid) gpuwarden_silenced{uuid!="", reason="", resource=""}
+            unless on (cluster, uuid) (gpuwarden_fault_start_timestamp_seconds{health="Lost"} or gpuwarden_hold_start_timestamp_seconds{reason=~"Attaching"})
+          )
+        for: 5m
+        labels:
+          severity: critical
+        annotations:
+          summary: Pods can still get GPUs that are held.
+          description: The holds on {{ $value }} GPUs keep no pod away ({{ $labels.cause }}). Run `gpuwarden status`.
+          status_url: __STATUS_URL__/
+          runbook_url: __STATUS_URL__/runbooks/GpuwardenTaintsNotEnforced
+      - alert: GpuwardenPodStuck
+        expr: |-
+          count by (cluster, node, cause) (
+            gpuwarden_stuck_pod_start_timestamp_seconds
+            unless on (cluster, node) gpuwarden_silenced{uuid="", reason="", resource=""}
+            unless on (cluster, node) (gpuwarden_fault_start_timestamp_seconds{health="Lost"} or gpuwarden_silenced{reason=~"PrepareFailed|PrepareBlocked"})
+          )
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: A pod's GPU cannot be prepared.
+          description: "{{ $value }} pods on {{ $labels.node }} cannot start ({{ $labels.cause }}). Run `gpuwarden explain {{ $labels.node }}`."
+          status_url: __STATUS_URL__/explain/node/{{ $labels.node }}
+          runbook_url: __STATUS_URL__/runbooks/GpuwardenPodStuck
+      - alert: GpuwardenPluginRestartWaiting
+        expr: |-
+          count by (cluster, node) (
+            time() - gpuwarden_plugin_restart_start_timestamp_seconds > 1800
+            unless on (cluster, node) gpuwarden_silenced{uuid="", reason="", resource=""}
+            unless on (cluster, node) (gpuwarden_fault_start_timestamp_seconds{health="Lost"} or gpuwarden_agent_silent or gpuwarden_agent_blind)
+            unless on (cluster) gpuwarden_pause_start_timestamp_seconds
+          )
+        for: 1m
+        labels:
+          severity: warning
+        annotations:
+          summary: NVIDIA's plugin still marks a GPU that has been repaired.
+          description: The plugin on {{ $labels.node }} has needed a restart for more than 30 minutes. Run `gpuwarden explain {{ $labels.node }}`.
+          status_url: __STATUS_URL__/explain/node/{{ $labels.node }}
+          runbook_url: __STATUS_URL__/runbooks/GpuwardenPluginRestartWaiting
+  - name: gpuwarden-fabric
+    rules:
+      - alert: GpuwardenDetachStuck
+        expr: |-
+          max by (cluster, node, resource, step) (
+            time() - gpuwarden_detach_start_timestamp_seconds{step!="WaitForReplacement"} > 900
+            unless on (cluster, resource) gpuwarden_silenced
+            unless on (cluster, resource) (gpuwarden_detach_start_timestamp_seconds{step=~"TakeOver|AttachOnFabric|WaitForFabric|DetachFromFabric"} and on (cluster) (gpuwarden_fabric_up == 0 or gpuwarden_pause_start_timestamp_seconds))
+            unless on (cluster, resource) gpuwarden_pool_wait_start_timestamp_seconds
+            unless on (cluster, node) gpuwarden_agent_silent
+          )
+        for: 1m
+        labels:
+          severity: warning
+        annotations:
+          summary: A detach is stuck.
+          description: The detach on {{ $labels.node }} has taken {{ $value | humanizeDuration }}, and is at {{ $labels.step }}. Run `gpuwarden explain {{ $labels.resource }}`.
+          status_url: __STATUS_URL__/explain/resource/{{ $labels.resource }}
+          runbook_url: __STATUS_URL__/runbooks/GpuwardenDetachStuck
+      - alert: GpuwardenAttachStuck
+        expr: |-
+          max by (cluster, node, resource, step) (
+            time() - gpuwarden_attach_start_timestamp_seconds{step!="WaitForReplacement"} > 900
+            unless on (cluster, resource) gpuwarden_silenced
+            unless on (cluster, resource) (gpuwarden_attach_start_timestamp_seconds{step=~"TakeOver|AttachOnFabric|WaitForFabric|DetachFromFabric"} and on (cluster) (gpuwarden_fabric_up == 0 or gpuwarden_pause_start_timestamp_seconds))
+            unless on (cluster, resource) gpuwarden_pool_wait_start_timestamp_seconds
+            unless on (cluster, node) gpuwarden_agent_silent
+          )
+        for: 1m
+        labels:
+          severity: warning
+        annotations:
+          summary: An attach is stuck.
+          description: The attach on {{ $labels.node }} has taken {{ $value | humanizeDuration }}, and is at {{ $labels.step }}. Run `gpuwarden explain {{ $labels.resource }}`.
+          status_url: __STATUS_URL__/explain/resource/{{ $labels.resource }}
+          runbook_url: __STATUS_URL__/runbooks/GpuwardenAttachStuck
+      - alert: GpuwardenFabricManagerDown
+        expr: |-
+          max by (cluster) (
+            gpuwarden_fabric_up == 0
+          )
+        for: 5m
+        labels:
+          severity: critical
+        annotations:
+          summary: The fabric manager does not answer.
+          description: No GPU can be attached, detached or swapped. The controller's log has the error.
+          status_url: __STATUS_URL__/
+          runbook_url: __STATUS_URL__/runbooks/GpuwardenFabricManagerDown
+      - alert: GpuwardenPoolEmpty
+        expr: |-
+          count by (cluster, model) (
+            time() - gpuwarden_pool_wait_start_timestamp_seconds > 300
+            unless on (cluster, resource) gpuwarden_silenced
+            unless on (cluster) (gpuwarden_fabric_up == 0)
+          )
+        for: 1m
+        labels:
+          severity: warning
+        annotations:
+          summary: The pool has no GPU to give.
+          description: "{{ $value }} attaches wait for a free {{ $labels.model }}. Run `gpuwarden status`."
+          status_url: __STATUS_URL__/
+          runbook_url: __STATUS_URL__/runbooks/GpuwardenPoolEmpty
+      - alert: GpuwardenOrphanDevice
+        expr: |-
+          count by (cluster, node) (
+            time() - gpuwarden_orphan_start_timestamp_seconds > 1800
+            unless on (cluster, node) gpuwarden_silenced{uuid="", reason="", resource=""}
+          )
+        for: 1m
+        labels:
+          severity: warning
+        annotations:
+          summary: A fabric GPU belongs to no request.
+          description: The machine of {{ $labels.node }} has {{ $value }} GPUs that no ComposableResource records. Run `gpuwarden explain {{ $labels.node }}`.
+          status_url: __STATUS_URL__/explain/node/{{ $labels.node }}
+          runbook_url: __STATUS_URL__/runbooks/GpuwardenOrphanDevice
+  - name: gpuwarden-service
+    rules:
+      - alert: GpuwardenActiveCheckFailing
+        expr: |-
+          count by (cluster, check, result) (
+            gpuwarden_active_check_result_timestamp_seconds
+            unless on (cluster, uuid) gpuwarden_silenced{reason=~"ActiveCheckFailed|NodeTestFailed"}
+            unless on (cluster, uuid) (gpuwarden_fault_start_timestamp_seconds{health="Lost"} or gpuwarden_hold_start_timestamp_seconds{reason=~"RepeatOffender"})
+          )
+          or label_replace(count by (cluster, check) (
+            gpuwarden_active_check_ready == 0
+          ), "result", "refused", "", "")
+        for: 1h
+        labels:
+          severity: warning
+        annotations:
+          summary: An active check does not pass.
+          description: "{{ $labels.check }} gives the result {{ $labels.result }}. Run `kubectl describe activecheck {{ $labels.check }}`."
+          status_url: __STATUS_URL__/
+          runbook_url: __STATUS_URL__/runbooks/GpuwardenActiveCheckFailing
+      - alert: GpuwardenActiveCheckOverdue
+        expr: |-
+          sum by (cluster, check) (
+            gpuwarden_active_check_waiting_gpus{cause!~"Suspended|Paused|ObserveMode|Refused|Held|NotHealthy"}
+            unless on (cluster, check) (time() - gpuwarden_active_check_last_run_timestamp_seconds < 3600)
+          )
+        for: 23h
+        labels:
+          severity: warning
+        annotations:
+          summary: An active check has not run for a day.
+          description: "{{ $value }} GPUs are due for {{ $labels.check }}. Run `kubectl get activecheck {{ $labels.check }} -o wide`."
+          status_url: __STATUS_URL__/
+          runbook_url: __STATUS_URL__/runbooks/GpuwardenActiveCheckOverdue
+      - alert: GpuwardenAgentSilent
+        expr: |-
+          max by (cluster, node) (
+            gpuwarden_agent_silent
+            unless on (cluster, node) gpuwarden_silenced{reason="AgentSilent"}
+            unless on (cluster, node) gpuwarden_reboot_request_start_timestamp_seconds{state="Open"}
+          )
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: A node's agent is silent.
+          description: Faults on {{ $labels.node }} go unseen. Check the node, then its agent's log.
+          status_url: __STATUS_URL__/explain/node/{{ $labels.node }}
+          runbook_url: __STATUS_URL__/runbooks/GpuwardenAgentSilent
+      - alert: GpuwardenAgentBlind
+        expr: |-
+          count by (cluster, node) (
+            gpuwarden_agent_blind
+            unless on (cluster, node, reason) gpuwarden_silenced
+            unless on (cluster, node) (gpuwarden_fault_start_timestamp_seconds{health="Lost"} or gpuwarden_reboot_request_start_timestamp_seconds{state="Open"})
+          )
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: A node's agent cannot see its GPUs.
+          description: Faults on {{ $labels.node }} can go unseen. Run `gpuwarden explain {{ $labels.node }}`.
+          status_url: __STATUS_URL__/explain/node/{{ $labels.node }}
+          runbook_url: __STATUS_URL__/runbooks/GpuwardenAgentBlind
+      - alert: GpuwardenPausedTooLong
+        expr: |-
+          max by (cluster) (
+            time() - gpuwarden_pause_start_timestamp_seconds > 14400
+          )
+        for: 1m
+        labels:
+          severity: warning
+        annotations:
+          summary: The fleet has been paused for more than 4 hours.
+          description: No fault has been acted on for {{ $value | humanizeDuration }}. Run `gpuwarden resume`.
+          status_url: __STATUS_URL__/
+          runbook_url: __STATUS_URL__/runbooks/GpuwardenPausedTooLong
+      - alert: GpuwardenNoLeader
+        expr: |-
+          absent(gpuwarden_gpus)
+          or count by (cluster) (
+            gpuwarden_cache_fresh == 0 and on (cluster, instance) gpuwarden_leader == 1
+          )
+        for: 5m
+        labels:
+          severity: critical
+        annotations:
+          summary: No controller is acting.
+          description: No fault is acted on. Read the controller's log; the runbook is also in docs/runbooks.md.
+          runbook_url: __STATUS_URL__/runbooks/GpuwardenNoLeader

@@ -1,0 +1,2833 @@
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: gpus.gpuwarden.dev
+  annotations:
+    helm.sh/resource-policy: keep
+    argocd.argoproj.io/sync-options: Delete=false,Prune=false
+spec:
+  group: gpuwarden.dev
+  scope: Cluster
+  names:
+    kind: Gpu
+    listKind: GpuList
+    plural: gpus
+    singular: gpu
+  versions:
+    - name: v1alpha1
+      served: true
+      storage: true
+      subresources:
+        status: {}
+      additionalPrinterColumns:
+        - name: Node
+          jsonPath: .status.node
+          type: string
+        - name: Model
+          jsonPath: .status.model
+          type: string
+        - name: Health
+          jsonPath: .status.health
+          type: string
+        - name: Action
+          jsonPath: .status.action
+          type: string
+        - name: Reason
+          jsonPath: .status.reason
+          type: string
+        - name: Address
+          jsonPath: .status.pciAddress
+          type: string
+          priority: 1
+        - name: Device
+          jsonPath: .status.devices[0].device
+          type: string
+          priority: 1
+        - name: Remedy
+          jsonPath: .status.remedy
+          type: string
+          priority: 1
+        - name: Repair
+          jsonPath: .status.repair.step
+          type: string
+          priority: 1
+        - name: Deferred
+          jsonPath: .status.deferred[0].cause
+          type: string
+          priority: 1
+        - name: Retired
+          jsonPath: .status.retiredAt
+          type: date
+          priority: 1
+        - name: Driver taint
+          jsonPath: .status.driverTaints[0].key
+          type: string
+          priority: 1
+        - name: Isolation
+          jsonPath: .status.isolation.mode
+          type: string
+          priority: 1
+        - name: Because
+          jsonPath: .status.isolation.cause
+          type: string
+          priority: 1
+        - name: Age
+          jsonPath: .metadata.creationTimestamp
+          type: date
+      schema:
+        openAPIV3Schema:
+          description: One GPU, named by its UUID in lower case.
+          type: object
+          properties:
+            metadata:
+              type: object
+            apiVersion:
+              type: string
+            kind:
+              type: string
+            spec:
+              type: object
+              properties:
+                maintenance:
+                  description: Drains the GPU and keeps it out of service.
+                  type: object
+                  properties:
+                    reason:
+                      type: string
+                    until:
+                      type: string
+                      format: date-time
+                  required:
+                    - reason
+                releasedAt:
+                  description: Acknowledges all evidence up to this time, and ends the holds that
+                    it caused.
+                  type: string
+                  format: date-time
+            status:
+              type: object
+              properties:
+                uuid:
+                  type: string
+                node:
+                  type: string
+                pciAddress:
+                  type: string
+                minor:
+                  type: integer
+                model:
+                  type: string
+                fabricDevice:
+                  description: The fabric's id for it.
+                  type: string
+                devices:
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      driver:
+                        type: string
+                      pool:
+                        type: string
+                      device:
+                        type: string
+                    required:
+                      - driver
+                      - pool
+                      - device
+                  description: Its last known DRA names, MIG devices included.
+                isolation:
+                  description: How a hold keeps pods off it.
+                  type: object
+                  properties:
+                    mode:
+                      type: string
+                      enum:
+                        - DeviceTaint
+                        - Cordon
+                    cause:
+                      description: Why device taints cannot be used.
+                      type: string
+                      enum:
+                        - DevicePlugin
+                        - RulesNotServed
+                        - GateOff
+                        - UnsafeVersion
+                        - Setting
+                  required:
+                    - mode
+                driverTaints:
+                  description: What NVIDIA's DRA driver has put on its devices. These start no
+                    hold, and prolong none.
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      key:
+                        type: string
+                      value:
+                        type: string
+                      effect:
+                        type: string
+                    required:
+                      - key
+                      - effect
+                replaces:
+                  description: The UUID whose place it is taking, at another address.
+                  type: string
+                health:
+                  type: string
+                  enum:
+                    - Healthy
+                    - Degraded
+                    - Unknown
+                    - Faulty
+                    - Lost
+                remedy:
+                  type: string
+                  enum:
+                    - None
+                    - Reset
+                    - Reboot
+                    - Replace
+                action:
+                  description: Of the strongest hold.
+                  type: string
+                  enum:
+                    - Observe
+                    - Taint
+                    - Drain
+                    - ForceEvict
+                reason:
+                  description: Of the strongest hold, else the worst finding.
+                  type: string
+                  enum:
+                    - ApplicationXid
+                    - XidNotice
+                    - XidWarning
+                    - LeftoverProcess
+                    - WorkloadCheckFailed
+                    - PrepareBlocked
+                    - SensorUnreadable
+                    - EarlierFault
+                    - UnknownRecoveryAction
+                    - ClockSlowdown
+                    - ThermalSlowdown
+                    - HighTemperature
+                    - PcieLinkNarrow
+                    - PcieLinkSlow
+                    - PcieErrors
+                    - NvLinkDown
+                    - NvLinkFabricDegraded
+                    - MigModeMismatch
+                    - MemoryWear
+                    - RemapPending
+                    - DrainAndReset
+                    - UncorrectableEcc
+                    - PrepareFailed
+                    - ActiveCheckFailed
+                    - FatalXid
+                    - ResetRequired
+                    - RebootRequired
+                    - InitFailed
+                    - NotVisible
+                    - NvLinkFabricDown
+                    - HardwareCheckFailed
+                    - InforomCorrupt
+                    - RemapFailure
+                    - SramThresholdExceeded
+                    - ServiceRequired
+                    - FabricCritical
+                    - FellOffBus
+                    - GpuMissing
+                    - NodeRebootRequired
+                    - NvSwitchFatal
+                    - NvSwitchLost
+                    - NodeTestFailed
+                    - GpuCountLow
+                    - DriverMismatch
+                    - InfinibandPortDown
+                    - InfinibandPortSlow
+                    - InfinibandPortFlapping
+                    - NvSwitchNotice
+                    - LibraryMismatch
+                    - CustomCheckError
+                    - PartialInput
+                    - KernelLogUnreadable
+                    - ProcessesUnreadable
+                    - NotRestored
+                    - AllocationsUnreadable
+                    - SysfsUnreadable
+                    - AgentSilent
+                    - ReadingPending
+                    - ReadingIncomplete
+                    - ProbeHung
+                    - ProbeFailed
+                    - DriverNotBound
+                    - Draining
+                    - DriverUpgrade
+                    - DriverUpgradeOverrun
+                    - DiagnosticError
+                    - NoGpu
+                    - UnrecognisedInput
+                    - Attaching
+                    - Detaching
+                    - Maintenance
+                    - NodeMaintenance
+                    - SwappedOut
+                    - NodeReboot
+                    - Retesting
+                    - RepeatOffender
+                    - Retired
+                findings:
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      check:
+                        type: string
+                        enum:
+                          - visibility
+                          - kernel-log
+                          - memory
+                          - recovery-action
+                          - inforom
+                          - slowdown
+                          - pcie
+                          - nvlink
+                          - infiniband
+                          - mig
+                          - driver
+                          - holders
+                          - allocations
+                          - custom
+                          - active
+                          - prepare
+                          - fabric
+                          - agent
+                          - input
+                      reason:
+                        type: string
+                        enum:
+                          - ApplicationXid
+                          - XidNotice
+                          - XidWarning
+                          - LeftoverProcess
+                          - WorkloadCheckFailed
+                          - PrepareBlocked
+                          - SensorUnreadable
+                          - EarlierFault
+                          - UnknownRecoveryAction
+                          - ClockSlowdown
+                          - ThermalSlowdown
+                          - HighTemperature
+                          - PcieLinkNarrow
+                          - PcieLinkSlow
+                          - PcieErrors
+                          - NvLinkDown
+                          - NvLinkFabricDegraded
+                          - MigModeMismatch
+                          - MemoryWear
+                          - RemapPending
+                          - DrainAndReset
+                          - UncorrectableEcc
+                          - PrepareFailed
+                          - ActiveCheckFailed
+                          - FatalXid
+                          - ResetRequired
+                          - RebootRequired
+                          - InitFailed
+                          - NotVisible
+                          - NvLinkFabricDown
+                          - HardwareCheckFailed
+                          - InforomCorrupt
+                          - RemapFailure
+                          - SramThresholdExceeded
+                          - ServiceRequired
+                          - FabricCritical
+                          - FellOffBus
+                          - GpuMissing
+                          - NodeRebootRequired
+                          - NvSwitchFatal
+                          - NvSwitchLost
+                          - NodeTestFailed
+                          - GpuCountLow
+                          - DriverMismatch
+                          - InfinibandPortDown
+                          - InfinibandPortSlow
+                          - InfinibandPortFlapping
+                          - NvSwitchNotice
+                          - LibraryMismatch
+                          - CustomCheckError
+                          - PartialInput
+                          - KernelLogUnreadable
+                          - ProcessesUnreadable
+                          - NotRestored
+                          - AllocationsUnreadable
+                          - SysfsUnreadable
+                          - AgentSilent
+                          - ReadingPending
+                          - ReadingIncomplete
+                          - ProbeHung
+                          - ProbeFailed
+                          - DriverNotBound
+                          - Draining
+                          - DriverUpgrade
+                          - DriverUpgradeOverrun
+                          - DiagnosticError
+                          - NoGpu
+                          - UnrecognisedInput
+                      message:
+                        type: string
+                      evidence:
+                        description: The log line or reading behind it.
+                        type: string
+                      xid:
+                        type: integer
+                      customCheck:
+                        description: The name of the custom check that made it.
+                        type: string
+                      activeCheck:
+                        description: The name of the ActiveCheck that made it.
+                        type: string
+                      since:
+                        type: string
+                        format: date-time
+                      lastSeen:
+                        description: When the kernel last logged it, or its test last ran.
+                        type: string
+                        format: date-time
+                      historic:
+                        description: Logged before gpuwarden first saw the node.
+                        type: boolean
+                    required:
+                      - check
+                      - reason
+                      - message
+                      - since
+                holds:
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      owner:
+                        type: string
+                        enum:
+                          - Check
+                          - NodeCheck
+                          - Attach
+                          - Detach
+                          - Person
+                      reason:
+                        type: string
+                        enum:
+                          - ApplicationXid
+                          - XidNotice
+                          - XidWarning
+                          - LeftoverProcess
+                          - WorkloadCheckFailed
+                          - PrepareBlocked
+                          - SensorUnreadable
+                          - EarlierFault
+                          - UnknownRecoveryAction
+                          - ClockSlowdown
+                          - ThermalSlowdown
+                          - HighTemperature
+                          - PcieLinkNarrow
+                          - PcieLinkSlow
+                          - PcieErrors
+                          - NvLinkDown
+                          - NvLinkFabricDegraded
+                          - MigModeMismatch
+                          - MemoryWear
+                          - RemapPending
+                          - DrainAndReset
+                          - UncorrectableEcc
+                          - PrepareFailed
+                          - ActiveCheckFailed
+                          - FatalXid
+                          - ResetRequired
+                          - RebootRequired
+                          - InitFailed
+                          - NotVisible
+                          - NvLinkFabricDown
+                          - HardwareCheckFailed
+                          - InforomCorrupt
+                          - RemapFailure
+                          - SramThresholdExceeded
+                          - ServiceRequired
+                          - FabricCritical
+                          - FellOffBus
+                          - GpuMissing
+                          - NodeRebootRequired
+                          - NvSwitchFatal
+                          - NvSwitchLost
+                          - NodeTestFailed
+                          - GpuCountLow
+                          - DriverMismatch
+                          - InfinibandPortDown
+                          - InfinibandPortSlow
+                          - InfinibandPortFlapping
+                          - NvSwitchNotice
+                          - LibraryMismatch
+                          - CustomCheckError
+                          - PartialInput
+                          - KernelLogUnreadable
+                          - ProcessesUnreadable
+                          - NotRestored
+                          - AllocationsUnreadable
+                          - SysfsUnreadable
+                          - AgentSilent
+                          - ReadingPending
+                          - ReadingIncomplete
+                          - ProbeHung
+                          - ProbeFailed
+                          - DriverNotBound
+                          - Draining
+                          - DriverUpgrade
+                          - DriverUpgradeOverrun
+                          - DiagnosticError
+                          - NoGpu
+                          - UnrecognisedInput
+                          - Attaching
+                          - Detaching
+                          - Maintenance
+                          - NodeMaintenance
+                          - SwappedOut
+                          - NodeReboot
+                          - Retesting
+                          - RepeatOffender
+                      action:
+                        type: string
+                        enum:
+                          - Observe
+                          - Taint
+                          - Drain
+                          - ForceEvict
+                      remedy:
+                        type: string
+                        enum:
+                          - None
+                          - Reset
+                          - Reboot
+                          - Replace
+                      budget:
+                        description: Absent for holds that are exempt.
+                        type: string
+                        enum:
+                          - Hardware
+                          - Workload
+                      message:
+                        type: string
+                      since:
+                        type: string
+                        format: date-time
+                      evictingSince:
+                        description: Set while there are pods to remove.
+                        type: string
+                        format: date-time
+                    required:
+                      - owner
+                      - reason
+                      - action
+                      - remedy
+                      - message
+                      - since
+                deferred:
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      reason:
+                        type: string
+                        enum:
+                          - ApplicationXid
+                          - XidNotice
+                          - XidWarning
+                          - LeftoverProcess
+                          - WorkloadCheckFailed
+                          - PrepareBlocked
+                          - SensorUnreadable
+                          - EarlierFault
+                          - UnknownRecoveryAction
+                          - ClockSlowdown
+                          - ThermalSlowdown
+                          - HighTemperature
+                          - PcieLinkNarrow
+                          - PcieLinkSlow
+                          - PcieErrors
+                          - NvLinkDown
+                          - NvLinkFabricDegraded
+                          - MigModeMismatch
+                          - MemoryWear
+                          - RemapPending
+                          - DrainAndReset
+                          - UncorrectableEcc
+                          - PrepareFailed
+                          - ActiveCheckFailed
+                          - FatalXid
+                          - ResetRequired
+                          - RebootRequired
+                          - InitFailed
+                          - NotVisible
+                          - NvLinkFabricDown
+                          - HardwareCheckFailed
+                          - InforomCorrupt
+                          - RemapFailure
+                          - SramThresholdExceeded
+                          - ServiceRequired
+                          - FabricCritical
+                          - FellOffBus
+                          - GpuMissing
+                          - NodeRebootRequired
+                          - NvSwitchFatal
+                          - NvSwitchLost
+                          - NodeTestFailed
+                          - GpuCountLow
+                          - DriverMismatch
+                          - InfinibandPortDown
+                          - InfinibandPortSlow
+                          - InfinibandPortFlapping
+                          - NvSwitchNotice
+                          - LibraryMismatch
+                          - CustomCheckError
+                          - PartialInput
+                          - KernelLogUnreadable
+                          - ProcessesUnreadable
+                          - NotRestored
+                          - AllocationsUnreadable
+                          - SysfsUnreadable
+                          - AgentSilent
+                          - ReadingPending
+                          - ReadingIncomplete
+                          - ProbeHung
+                          - ProbeFailed
+                          - DriverNotBound
+                          - Draining
+                          - DriverUpgrade
+                          - DriverUpgradeOverrun
+                          - DiagnosticError
+                          - NoGpu
+                          - UnrecognisedInput
+                          - Attaching
+                          - Detaching
+                          - Maintenance
+                          - NodeMaintenance
+                          - SwappedOut
+                          - NodeReboot
+                          - Retesting
+                          - RepeatOffender
+                      action:
+                        type: string
+                        enum:
+                          - Observe
+                          - Taint
+                          - Drain
+                          - ForceEvict
+                        description: What the policy asks for.
+                      cause:
+                        type: string
+                        enum:
+                          - ObserveMode
+                          - TaintingOff
+                          - EvictingOff
+                          - History
+                          - Budget
+                          - EvictionRate
+                          - CannotTaint
+                          - Paused
+                          - Silenced
+                      budget:
+                        type: string
+                        enum:
+                          - Hardware
+                          - Workload
+                      since:
+                        type: string
+                        format: date-time
+                    required:
+                      - reason
+                      - action
+                      - cause
+                      - since
+                  description: Actions the policy asks for that are not in force.
+                pods:
+                  type: array
+                  items:
+                    type: string
+                  description: Those that it is allocated to, as namespace/name.
+                evicted:
+                  description: The last pods that left while a hold was removing them.
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      pod:
+                        type: string
+                      reason:
+                        type: string
+                        enum:
+                          - ApplicationXid
+                          - XidNotice
+                          - XidWarning
+                          - LeftoverProcess
+                          - WorkloadCheckFailed
+                          - PrepareBlocked
+                          - SensorUnreadable
+                          - EarlierFault
+                          - UnknownRecoveryAction
+                          - ClockSlowdown
+                          - ThermalSlowdown
+                          - HighTemperature
+                          - PcieLinkNarrow
+                          - PcieLinkSlow
+                          - PcieErrors
+                          - NvLinkDown
+                          - NvLinkFabricDegraded
+                          - MigModeMismatch
+                          - MemoryWear
+                          - RemapPending
+                          - DrainAndReset
+                          - UncorrectableEcc
+                          - PrepareFailed
+                          - ActiveCheckFailed
+                          - FatalXid
+                          - ResetRequired
+                          - RebootRequired
+                          - InitFailed
+                          - NotVisible
+                          - NvLinkFabricDown
+                          - HardwareCheckFailed
+                          - InforomCorrupt
+                          - RemapFailure
+                          - SramThresholdExceeded
+                          - ServiceRequired
+                          - FabricCritical
+                          - FellOffBus
+                          - GpuMissing
+                          - NodeRebootRequired
+                          - NvSwitchFatal
+                          - NvSwitchLost
+                          - NodeTestFailed
+                          - GpuCountLow
+                          - DriverMismatch
+                          - InfinibandPortDown
+                          - InfinibandPortSlow
+                          - InfinibandPortFlapping
+                          - NvSwitchNotice
+                          - LibraryMismatch
+                          - CustomCheckError
+                          - PartialInput
+                          - KernelLogUnreadable
+                          - ProcessesUnreadable
+                          - NotRestored
+                          - AllocationsUnreadable
+                          - SysfsUnreadable
+                          - AgentSilent
+                          - ReadingPending
+                          - ReadingIncomplete
+                          - ProbeHung
+                          - ProbeFailed
+                          - DriverNotBound
+                          - Draining
+                          - DriverUpgrade
+                          - DriverUpgradeOverrun
+                          - DiagnosticError
+                          - NoGpu
+                          - UnrecognisedInput
+                          - Attaching
+                          - Detaching
+                          - Maintenance
+                          - NodeMaintenance
+                          - SwappedOut
+                          - NodeReboot
+                          - Retesting
+                          - RepeatOffender
+                      at:
+                        type: string
+                        format: date-time
+                    required:
+                      - pod
+                      - reason
+                      - at
+                outage:
+                  description: The hold with which it went out of service, until it is back.
+                  type: object
+                  properties:
+                    reason:
+                      type: string
+                      enum:
+                        - ApplicationXid
+                        - XidNotice
+                        - XidWarning
+                        - LeftoverProcess
+                        - WorkloadCheckFailed
+                        - PrepareBlocked
+                        - SensorUnreadable
+                        - EarlierFault
+                        - UnknownRecoveryAction
+                        - ClockSlowdown
+                        - ThermalSlowdown
+                        - HighTemperature
+                        - PcieLinkNarrow
+                        - PcieLinkSlow
+                        - PcieErrors
+                        - NvLinkDown
+                        - NvLinkFabricDegraded
+                        - MigModeMismatch
+                        - MemoryWear
+                        - RemapPending
+                        - DrainAndReset
+                        - UncorrectableEcc
+                        - PrepareFailed
+                        - ActiveCheckFailed
+                        - FatalXid
+                        - ResetRequired
+                        - RebootRequired
+                        - InitFailed
+                        - NotVisible
+                        - NvLinkFabricDown
+                        - HardwareCheckFailed
+                        - InforomCorrupt
+                        - RemapFailure
+                        - SramThresholdExceeded
+                        - ServiceRequired
+                        - FabricCritical
+                        - FellOffBus
+                        - GpuMissing
+                        - NodeRebootRequired
+                        - NvSwitchFatal
+                        - NvSwitchLost
+                        - NodeTestFailed
+                        - GpuCountLow
+                        - DriverMismatch
+                        - InfinibandPortDown
+                        - InfinibandPortSlow
+                        - InfinibandPortFlapping
+                        - NvSwitchNotice
+                        - LibraryMismatch
+                        - CustomCheckError
+                        - PartialInput
+                        - KernelLogUnreadable
+                        - ProcessesUnreadable
+                        - NotRestored
+                        - AllocationsUnreadable
+                        - SysfsUnreadable
+                        - AgentSilent
+                        - ReadingPending
+                        - ReadingIncomplete
+                        - ProbeHung
+                        - ProbeFailed
+                        - DriverNotBound
+                        - Draining
+                        - DriverUpgrade
+                        - DriverUpgradeOverrun
+                        - DiagnosticError
+                        - NoGpu
+                        - UnrecognisedInput
+                        - Attaching
+                        - Detaching
+                        - Maintenance
+                        - NodeMaintenance
+                        - SwappedOut
+                        - NodeReboot
+                        - Retesting
+                        - RepeatOffender
+                    since:
+                      type: string
+                      format: date-time
+                  required:
+                    - reason
+                    - since
+                repair:
+                  type: object
+                  properties:
+                    step:
+                      type: string
+                      enum:
+                        - WaitForAgent
+                        - WaitForTaint
+                        - WaitForClaims
+                        - WaitForHolders
+                        - ResettingOff
+                        - Withheld
+                        - Reset
+                        - Recheck
+                        - Retest
+                        - Failed
+                        - RetestFailed
+                    bootId:
+                      type: string
+                    message:
+                      type: string
+                      description: What it is doing, or what blocks it.
+                    startedAt:
+                      type: string
+                      format: date-time
+                    stepStartedAt:
+                      type: string
+                      format: date-time
+                    failures:
+                      type: integer
+                    retryAt:
+                      type: string
+                      format: date-time
+                  required:
+                    - step
+                    - bootId
+                    - message
+                    - startedAt
+                    - stepStartedAt
+                pluginRestart:
+                  description: Set from a repair until NVIDIA's plugin has been made to forget the
+                    fault.
+                  type: object
+                  properties:
+                    since:
+                      type: string
+                      format: date-time
+                    isForced:
+                      description: The plugin itself may be what was wrong.
+                      type: boolean
+                    message:
+                      type: string
+                      description: What it is doing, or what blocks it.
+                    pods:
+                      description: UIDs of the plugin's pods that are deleted for it.
+                      type: array
+                      items:
+                        type: string
+                  required:
+                    - since
+                    - message
+                rebootRequest:
+                  type: object
+                  properties:
+                    state:
+                      type: string
+                      enum:
+                        - Open
+                        - Rebooted
+                      description: One incident asks for one reboot only.
+                    reason:
+                      type: string
+                      enum:
+                        - ApplicationXid
+                        - XidNotice
+                        - XidWarning
+                        - LeftoverProcess
+                        - WorkloadCheckFailed
+                        - PrepareBlocked
+                        - SensorUnreadable
+                        - EarlierFault
+                        - UnknownRecoveryAction
+                        - ClockSlowdown
+                        - ThermalSlowdown
+                        - HighTemperature
+                        - PcieLinkNarrow
+                        - PcieLinkSlow
+                        - PcieErrors
+                        - NvLinkDown
+                        - NvLinkFabricDegraded
+                        - MigModeMismatch
+                        - MemoryWear
+                        - RemapPending
+                        - DrainAndReset
+                        - UncorrectableEcc
+                        - PrepareFailed
+                        - ActiveCheckFailed
+                        - FatalXid
+                        - ResetRequired
+                        - RebootRequired
+                        - InitFailed
+                        - NotVisible
+                        - NvLinkFabricDown
+                        - HardwareCheckFailed
+                        - InforomCorrupt
+                        - RemapFailure
+                        - SramThresholdExceeded
+                        - ServiceRequired
+                        - FabricCritical
+                        - FellOffBus
+                        - GpuMissing
+                        - NodeRebootRequired
+                        - NvSwitchFatal
+                        - NvSwitchLost
+                        - NodeTestFailed
+                        - GpuCountLow
+                        - DriverMismatch
+                        - InfinibandPortDown
+                        - InfinibandPortSlow
+                        - InfinibandPortFlapping
+                        - NvSwitchNotice
+                        - LibraryMismatch
+                        - CustomCheckError
+                        - PartialInput
+                        - KernelLogUnreadable
+                        - ProcessesUnreadable
+                        - NotRestored
+                        - AllocationsUnreadable
+                        - SysfsUnreadable
+                        - AgentSilent
+                        - ReadingPending
+                        - ReadingIncomplete
+                        - ProbeHung
+                        - ProbeFailed
+                        - DriverNotBound
+                        - Draining
+                        - DriverUpgrade
+                        - DriverUpgradeOverrun
+                        - DiagnosticError
+                        - NoGpu
+                        - UnrecognisedInput
+                        - Attaching
+                        - Detaching
+                        - Maintenance
+                        - NodeMaintenance
+                        - SwappedOut
+                        - NodeReboot
+                        - Retesting
+                        - RepeatOffender
+                        - ResetFailed
+                    message:
+                      type: string
+                    bootId:
+                      type: string
+                    since:
+                      type: string
+                      format: date-time
+                  required:
+                    - state
+                    - reason
+                    - message
+                    - bootId
+                    - since
+                checks:
+                  description: The last result of each ActiveCheck.
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      name:
+                        type: string
+                      checkUid:
+                        type: string
+                      result:
+                        type: string
+                        enum:
+                          - pass
+                          - fail
+                          - error
+                        description: "error: the tool could not run."
+                      message:
+                        type: string
+                      job:
+                        type: string
+                      startedAt:
+                        type: string
+                        format: date-time
+                      endedAt:
+                        type: string
+                        format: date-time
+                      failure:
+                        description: Set from a fail until the next pass. An error changes nothing.
+                        type: object
+                        properties:
+                          message:
+                            type: string
+                          since:
+                            type: string
+                            format: date-time
+                          lastSeen:
+                            type: string
+                            format: date-time
+                        required:
+                          - message
+                          - since
+                          - lastSeen
+                    required:
+                      - name
+                      - checkUid
+                      - result
+                      - message
+                      - job
+                      - startedAt
+                      - endedAt
+                evidence:
+                  description: On its latest incidents, for a return to the vendor.
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      since:
+                        type: string
+                        format: date-time
+                        description: When the incident began.
+                      readAt:
+                        description: When nvidia-smi gave the readings.
+                        type: string
+                        format: date-time
+                      readings:
+                        type: object
+                        additionalProperties:
+                          type: string
+                        description: Serial, VBIOS, driver, ECC and remapping counters, by their
+                          nvidia-smi names.
+                      kernelLines:
+                        type: array
+                        items:
+                          type: string
+                        description: The first line for each Xid or message.
+                      node:
+                        type: string
+                      pciAddress:
+                        type: string
+                    required:
+                      - since
+                      - readings
+                      - kernelLines
+                      - node
+                      - pciAddress
+                evictionBlocker:
+                  type: object
+                  properties:
+                    message:
+                      type: string
+                    since:
+                      type: string
+                      format: date-time
+                  required:
+                    - message
+                    - since
+                lastEvictionAt:
+                  description: When a check last started evicting from it.
+                  type: string
+                  format: date-time
+                faultTimes:
+                  type: array
+                  items:
+                    type: string
+                    format: date-time
+                history:
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      at:
+                        type: string
+                        format: date-time
+                      event:
+                        type: string
+                      message:
+                        type: string
+                    required:
+                      - at
+                      - event
+                      - message
+                retiredAt:
+                  description: Set once it has left its node.
+                  type: string
+                  format: date-time
+              required:
+                - uuid
+                - node
+                - devices
+                - health
+                - remedy
+                - findings
+                - holds
+                - deferred
+                - pods
+                - faultTimes
+                - history
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: gpunodes.gpuwarden.dev
+  annotations:
+    helm.sh/resource-policy: keep
+    argocd.argoproj.io/sync-options: Delete=false,Prune=false
+spec:
+  group: gpuwarden.dev
+  scope: Cluster
+  names:
+    kind: GpuNode
+    listKind: GpuNodeList
+    plural: gpunodes
+    singular: gpunode
+  versions:
+    - name: v1alpha1
+      served: true
+      storage: true
+      subresources:
+        status: {}
+      additionalPrinterColumns:
+        - name: Finding
+          jsonPath: .status.findings[0].reason
+          type: string
+        - name: Last order
+          jsonPath: .spec.order.action
+          type: string
+        - name: Reboot
+          jsonPath: .spec.reboot.step
+          type: string
+        - name: Age
+          jsonPath: .metadata.creationTimestamp
+          type: date
+      schema:
+        openAPIV3Schema:
+          description: An agent's report on its node, and the controller's order for it.
+          type: object
+          properties:
+            metadata:
+              type: object
+            apiVersion:
+              type: string
+            kind:
+              type: string
+            spec:
+              type: object
+              properties:
+                order:
+                  description: What the controller last asked of the agent.
+                  type: object
+                  properties:
+                    id:
+                      type: string
+                    action:
+                      type: string
+                      enum:
+                        - Reset
+                        - Remove
+                        - Rescan
+                        - Reboot
+                    uuid:
+                      type: string
+                      description: Empty while the GPU is not known by one.
+                    unnamed:
+                      description: "For a GPU that the driver has never named: the PCI addresses at
+                        which it can be."
+                      type: array
+                      items:
+                        type: string
+                    monitorPods:
+                      description: UIDs of the monitoring pods that are stopped for it.
+                      type: array
+                      items:
+                        type: string
+                    askKubelet:
+                      description: Where a device plugin hands out GPUs, the agent reads its
+                        allocations afresh.
+                      type: object
+                      properties:
+                        finishedPods:
+                          type: array
+                          items:
+                            type: string
+                          description: Old kubelets still list these.
+                      required:
+                        - finishedPods
+                    bootId:
+                      type: string
+                      description: The order is void after a reboot.
+                    expiresAt:
+                      type: string
+                      format: date-time
+                      description: An order that has not started by then never does.
+                  required:
+                    - id
+                    - action
+                    - uuid
+                    - bootId
+                    - expiresAt
+                reboot:
+                  description: Set while the node is drained for a reboot.
+                  type: object
+                  properties:
+                    step:
+                      type: string
+                      enum:
+                        - Drain
+                        - Command
+                        - WaitForReboot
+                    bootId:
+                      type: string
+                    message:
+                      type: string
+                      description: What it is doing, or what blocks it.
+                    startedAt:
+                      type: string
+                      format: date-time
+                    stepStartedAt:
+                      type: string
+                      format: date-time
+                    failures:
+                      type: integer
+                    retryAt:
+                      type: string
+                      format: date-time
+                  required:
+                    - step
+                    - bootId
+                    - message
+                    - startedAt
+                    - stepStartedAt
+                users:
+                  description: Each allocated GPU's pods as namespace/name, for the agent's
+                    metrics.
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      uuid:
+                        type: string
+                      pods:
+                        type: array
+                        items:
+                          type: string
+                    required:
+                      - uuid
+                      - pods
+                podsToConfirm:
+                  description: UIDs of pods that are evicted once the kubelet's list has been read
+                    again.
+                  type: array
+                  items:
+                    type: string
+                orphans:
+                  description: GPUs on the node's machine that no ComposableResource records.
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      device:
+                        type: string
+                        description: The fabric's id.
+                      uuid:
+                        type: string
+                      since:
+                        type: string
+                        format: date-time
+                    required:
+                      - device
+                      - since
+            status:
+              type: object
+              properties:
+                bootId:
+                  type: string
+                bootSeenAt:
+                  type: string
+                  format: date-time
+                  description: When an agent first ran in this boot.
+                gpus:
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      pciAddress:
+                        type: string
+                      uuid:
+                        description: Absent until the driver has named the GPU.
+                        type: string
+                      minor:
+                        type: integer
+                      model:
+                        type: string
+                      presence:
+                        type: string
+                        enum:
+                          - OnBus
+                          - Missing
+                          - Removed
+                          - DriverOnly
+                        description: "Removed: taken off the bus on an order. DriverOnly: sysfs has
+                          never shown it."
+                      findings:
+                        type: array
+                        items:
+                          type: object
+                          properties:
+                            check:
+                              type: string
+                              enum:
+                                - visibility
+                                - kernel-log
+                                - memory
+                                - recovery-action
+                                - inforom
+                                - slowdown
+                                - pcie
+                                - nvlink
+                                - infiniband
+                                - mig
+                                - driver
+                                - holders
+                                - allocations
+                                - custom
+                                - active
+                                - prepare
+                                - fabric
+                                - agent
+                                - input
+                            reason:
+                              type: string
+                              enum:
+                                - ApplicationXid
+                                - XidNotice
+                                - XidWarning
+                                - LeftoverProcess
+                                - WorkloadCheckFailed
+                                - PrepareBlocked
+                                - SensorUnreadable
+                                - EarlierFault
+                                - UnknownRecoveryAction
+                                - ClockSlowdown
+                                - ThermalSlowdown
+                                - HighTemperature
+                                - PcieLinkNarrow
+                                - PcieLinkSlow
+                                - PcieErrors
+                                - NvLinkDown
+                                - NvLinkFabricDegraded
+                                - MigModeMismatch
+                                - MemoryWear
+                                - RemapPending
+                                - DrainAndReset
+                                - UncorrectableEcc
+                                - PrepareFailed
+                                - ActiveCheckFailed
+                                - FatalXid
+                                - ResetRequired
+                                - RebootRequired
+                                - InitFailed
+                                - NotVisible
+                                - NvLinkFabricDown
+                                - HardwareCheckFailed
+                                - InforomCorrupt
+                                - RemapFailure
+                                - SramThresholdExceeded
+                                - ServiceRequired
+                                - FabricCritical
+                                - FellOffBus
+                                - GpuMissing
+                                - NodeRebootRequired
+                                - NvSwitchFatal
+                                - NvSwitchLost
+                                - NodeTestFailed
+                                - GpuCountLow
+                                - DriverMismatch
+                                - InfinibandPortDown
+                                - InfinibandPortSlow
+                                - InfinibandPortFlapping
+                                - NvSwitchNotice
+                                - LibraryMismatch
+                                - CustomCheckError
+                                - PartialInput
+                                - KernelLogUnreadable
+                                - ProcessesUnreadable
+                                - NotRestored
+                                - AllocationsUnreadable
+                                - SysfsUnreadable
+                                - AgentSilent
+                                - ReadingPending
+                                - ReadingIncomplete
+                                - ProbeHung
+                                - ProbeFailed
+                                - DriverNotBound
+                                - Draining
+                                - DriverUpgrade
+                                - DriverUpgradeOverrun
+                                - DiagnosticError
+                                - NoGpu
+                                - UnrecognisedInput
+                            message:
+                              type: string
+                            evidence:
+                              description: The log line or reading behind it.
+                              type: string
+                            xid:
+                              type: integer
+                            customCheck:
+                              description: The name of the custom check that made it.
+                              type: string
+                            activeCheck:
+                              description: The name of the ActiveCheck that made it.
+                              type: string
+                            since:
+                              type: string
+                              format: date-time
+                            lastSeen:
+                              description: When the kernel last logged it, or its test last ran.
+                              type: string
+                              format: date-time
+                            historic:
+                              description: Logged before gpuwarden first saw the node.
+                              type: boolean
+                          required:
+                            - check
+                            - reason
+                            - message
+                            - since
+                      holders:
+                        description: Absent when they cannot be looked for.
+                        type: array
+                        items:
+                          type: object
+                          properties:
+                            pid:
+                              type: integer
+                            command:
+                              type: string
+                            kind:
+                              type: string
+                              enum:
+                                - Workload
+                                - System
+                            podUid:
+                              type: string
+                            pausableUnit:
+                              description: A systemd service that the agent may stop for a while.
+                              type: string
+                            since:
+                              type: string
+                              format: date-time
+                          required:
+                            - pid
+                            - command
+                            - kind
+                            - since
+                      bestLinks:
+                        description: The best that it has had at this address, in any boot.
+                        type: object
+                        properties:
+                          pcieWidth:
+                            type: integer
+                          pcieGeneration:
+                            type: integer
+                          nvlinks:
+                            type: integer
+                      evidence:
+                        description: On its latest incident in this boot.
+                        type: object
+                        properties:
+                          since:
+                            type: string
+                            format: date-time
+                            description: When the incident began.
+                          readAt:
+                            description: When nvidia-smi gave the readings.
+                            type: string
+                            format: date-time
+                          readings:
+                            type: object
+                            additionalProperties:
+                              type: string
+                            description: Serial, VBIOS, driver, ECC and remapping counters, by their
+                              nvidia-smi names.
+                          kernelLines:
+                            type: array
+                            items:
+                              type: string
+                            description: The first line for each Xid or message.
+                        required:
+                          - since
+                          - readings
+                          - kernelLines
+                    required:
+                      - pciAddress
+                      - presence
+                      - findings
+                findings:
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      check:
+                        type: string
+                        enum:
+                          - visibility
+                          - kernel-log
+                          - memory
+                          - recovery-action
+                          - inforom
+                          - slowdown
+                          - pcie
+                          - nvlink
+                          - infiniband
+                          - mig
+                          - driver
+                          - holders
+                          - allocations
+                          - custom
+                          - active
+                          - prepare
+                          - fabric
+                          - agent
+                          - input
+                      reason:
+                        type: string
+                        enum:
+                          - ApplicationXid
+                          - XidNotice
+                          - XidWarning
+                          - LeftoverProcess
+                          - WorkloadCheckFailed
+                          - PrepareBlocked
+                          - SensorUnreadable
+                          - EarlierFault
+                          - UnknownRecoveryAction
+                          - ClockSlowdown
+                          - ThermalSlowdown
+                          - HighTemperature
+                          - PcieLinkNarrow
+                          - PcieLinkSlow
+                          - PcieErrors
+                          - NvLinkDown
+                          - NvLinkFabricDegraded
+                          - MigModeMismatch
+                          - MemoryWear
+                          - RemapPending
+                          - DrainAndReset
+                          - UncorrectableEcc
+                          - PrepareFailed
+                          - ActiveCheckFailed
+                          - FatalXid
+                          - ResetRequired
+                          - RebootRequired
+                          - InitFailed
+                          - NotVisible
+                          - NvLinkFabricDown
+                          - HardwareCheckFailed
+                          - InforomCorrupt
+                          - RemapFailure
+                          - SramThresholdExceeded
+                          - ServiceRequired
+                          - FabricCritical
+                          - FellOffBus
+                          - GpuMissing
+                          - NodeRebootRequired
+                          - NvSwitchFatal
+                          - NvSwitchLost
+                          - NodeTestFailed
+                          - GpuCountLow
+                          - DriverMismatch
+                          - InfinibandPortDown
+                          - InfinibandPortSlow
+                          - InfinibandPortFlapping
+                          - NvSwitchNotice
+                          - LibraryMismatch
+                          - CustomCheckError
+                          - PartialInput
+                          - KernelLogUnreadable
+                          - ProcessesUnreadable
+                          - NotRestored
+                          - AllocationsUnreadable
+                          - SysfsUnreadable
+                          - AgentSilent
+                          - ReadingPending
+                          - ReadingIncomplete
+                          - ProbeHung
+                          - ProbeFailed
+                          - DriverNotBound
+                          - Draining
+                          - DriverUpgrade
+                          - DriverUpgradeOverrun
+                          - DiagnosticError
+                          - NoGpu
+                          - UnrecognisedInput
+                      message:
+                        type: string
+                      evidence:
+                        description: The log line or reading behind it.
+                        type: string
+                      xid:
+                        type: integer
+                      customCheck:
+                        description: The name of the custom check that made it.
+                        type: string
+                      activeCheck:
+                        description: The name of the ActiveCheck that made it.
+                        type: string
+                      since:
+                        type: string
+                        format: date-time
+                      lastSeen:
+                        description: When the kernel last logged it, or its test last ran.
+                        type: string
+                        format: date-time
+                      historic:
+                        description: Logged before gpuwarden first saw the node.
+                        type: boolean
+                    required:
+                      - check
+                      - reason
+                      - message
+                      - since
+                  description: Findings about the node as a whole.
+                canReboot:
+                  description: Whether the agent has a --reboot-command.
+                  type: boolean
+                kernelLog:
+                  type: object
+                  properties:
+                    sequence:
+                      type: integer
+                      description: Of the last driver record read in this boot, or -1.
+                  required:
+                    - sequence
+                infinibandPorts:
+                  description: Those seen active in this boot.
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      name:
+                        type: string
+                        description: As device/port.
+                      gigabits:
+                        type: integer
+                        description: Its best rate in Gb/s.
+                    required:
+                      - name
+                      - gigabits
+                podResources:
+                  description: What the kubelet says of a device plugin's GPUs.
+                  type: object
+                  properties:
+                    allocations:
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          uuid:
+                            type: string
+                          namespace:
+                            type: string
+                          name:
+                            type: string
+                        required:
+                          - uuid
+                          - namespace
+                          - name
+                    allocatable:
+                      type: array
+                      items:
+                        type: string
+                      description: UUIDs of the GPUs that the plugin calls healthy.
+                    confirmed:
+                      description: spec.podsToConfirm, as it was before this reading.
+                      type: array
+                      items:
+                        type: string
+                    problem:
+                      description: Why the allocations may be stale or incomplete.
+                      type: string
+                  required:
+                    - allocations
+                    - allocatable
+                orderResults:
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      id:
+                        type: string
+                      state:
+                        type: string
+                        enum:
+                          - Running
+                          - Succeeded
+                          - Refused
+                          - Failed
+                        description: "Refused: not tried, for instance because a process holds the GPU."
+                      message:
+                        type: string
+                      at:
+                        type: string
+                        format: date-time
+                    required:
+                      - id
+                      - state
+                      - message
+                      - at
+                paused:
+                  description: What the agent has switched off for an order, and has yet to switch
+                    on again.
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      kind:
+                        type: string
+                        enum:
+                          - PersistenceMode
+                          - PersistenceDaemon
+                          - Unit
+                          - Module
+                          - Drain
+                      name:
+                        type: string
+                    required:
+                      - kind
+                      - name
+              required:
+                - bootId
+                - bootSeenAt
+                - gpus
+                - findings
+                - orderResults
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: activechecks.gpuwarden.dev
+  annotations:
+    helm.sh/resource-policy: keep
+    argocd.argoproj.io/sync-options: Delete=false,Prune=false
+spec:
+  group: gpuwarden.dev
+  scope: Cluster
+  names:
+    kind: ActiveCheck
+    listKind: ActiveCheckList
+    plural: activechecks
+    singular: activecheck
+  versions:
+    - name: v1alpha1
+      served: true
+      storage: true
+      subresources:
+        status: {}
+      additionalPrinterColumns:
+        - name: Tool
+          jsonPath: .spec.tool
+          type: string
+        - name: Schedule
+          jsonPath: .spec.schedule
+          type: string
+        - name: State
+          jsonPath: .status.conditions[0].reason
+          type: string
+        - name: Passed
+          jsonPath: .status.passed
+          type: integer
+        - name: Failed
+          jsonPath: .status.failed
+          type: integer
+        - name: Errors
+          jsonPath: .status.errors
+          type: integer
+        - name: Running
+          jsonPath: .status.running
+          type: integer
+        - name: Waiting
+          jsonPath: .status.waiting
+          type: integer
+        - name: Last run
+          jsonPath: .status.lastRunAt
+          type: date
+        - name: Reaction
+          jsonPath: .spec.reaction
+          type: string
+          priority: 1
+        - name: Next run
+          jsonPath: .status.nextRunAt
+          type: string
+          priority: 1
+        - name: Message
+          jsonPath: .status.conditions[0].message
+          type: string
+          priority: 1
+        - name: Age
+          jsonPath: .metadata.creationTimestamp
+          type: date
+      schema:
+        openAPIV3Schema:
+          description: A test that runs as a Job on each idle GPU, or on each idle node.
+          type: object
+          properties:
+            metadata:
+              type: object
+            apiVersion:
+              type: string
+            kind:
+              type: string
+            spec:
+              type: object
+              properties:
+                tool:
+                  description: A ready definition. Without one, the exit code decides.
+                  type: string
+                  enum:
+                    - dcgmi-diag
+                    - gpu-fryer
+                    - cuda-samples
+                    - nvbandwidth
+                    - nccl-all-reduce
+                    - ib-write-bw
+                    - ib-write-lat
+                image:
+                  type: string
+                  minLength: 1
+                command:
+                  type: array
+                  items:
+                    type: string
+                args:
+                  type: array
+                  items:
+                    type: string
+                env:
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      name:
+                        type: string
+                      value:
+                        type: string
+                    required:
+                      - name
+                      - value
+                resources:
+                  type: object
+                  properties:
+                    requests:
+                      type: object
+                      additionalProperties:
+                        x-kubernetes-int-or-string: true
+                    limits:
+                      type: object
+                      additionalProperties:
+                        x-kubernetes-int-or-string: true
+                scope:
+                  description: "Node: one run has all of a node's GPUs."
+                  type: string
+                  enum:
+                    - Gpu
+                    - Node
+                failExitCodes:
+                  default:
+                    - 1
+                  description: Any other is an error.
+                  type: array
+                  items:
+                    type: integer
+                    minimum: 1
+                    maximum: 255
+                minimum:
+                  description: "In the tool's unit: TFLOPS, GB/s or Gb/s."
+                  type: number
+                maximum:
+                  description: In microseconds.
+                  type: number
+                reaction:
+                  default: Comment
+                  type: string
+                  enum:
+                    - Comment
+                    - Hold
+                schedule:
+                  description: In cron format.
+                  type: string
+                timeZone:
+                  default: UTC
+                  type: string
+                runAfterCreation:
+                  default: true
+                  type: boolean
+                runAfterRepair:
+                  default: false
+                  description: A repaired GPU stays held until this has run.
+                  type: boolean
+                suspend:
+                  default: false
+                  type: boolean
+                dependsOn:
+                  description: Checks that a GPU has to have passed first.
+                  maxItems: 64
+                  type: array
+                  items:
+                    type: string
+                    maxLength: 253
+                nodeSelector:
+                  type: object
+                  additionalProperties:
+                    type: string
+                models:
+                  description: Parts of model names, such as H100.
+                  maxItems: 64
+                  type: array
+                  items:
+                    type: string
+                    maxLength: 253
+                uuids:
+                  maxItems: 64
+                  type: array
+                  items:
+                    type: string
+                    maxLength: 253
+                toleratedTaints:
+                  default:
+                    - nvidia.com/gpu
+                  description: Keys of Node taints.
+                  maxItems: 64
+                  type: array
+                  items:
+                    type: string
+                    maxLength: 253
+                maxConcurrentRuns:
+                  default: 4
+                  type: integer
+                  minimum: 1
+                startTimeout:
+                  default: 10m
+                  description: For scheduling and pulling the image.
+                  type: string
+                  pattern: ^([1-9][0-9]{0,3}(s|m|h))+$
+                timeout:
+                  default: 30m
+                  type: string
+                  pattern: ^([1-9][0-9]{0,3}(s|m|h))+$
+                successfulRunsHistoryLimit:
+                  default: 3
+                  type: integer
+                  minimum: 0
+                  maximum: 100
+                failedRunsHistoryLimit:
+                  default: 16
+                  description: Errors count too.
+                  type: integer
+                  minimum: 0
+                  maximum: 100
+              x-kubernetes-validations:
+                - rule: has(self.image) || (has(self.tool) && self.tool in
+                    ["dcgmi-diag","gpu-fryer","cuda-samples"])
+                  message: give an image; only the tools ["dcgmi-diag","gpu-fryer","cuda-samples"]
+                    bring their own
+                - rule: "!self.runAfterRepair || (has(self.scope) ? self.scope == 'Gpu' :
+                    !(has(self.tool) && self.tool in
+                    [\"nccl-all-reduce\",\"ib-write-bw\",\"ib-write-lat\"]))"
+                  message: runAfterRepair is only for checks of one GPU
+                - rule: '!has(self.minimum) || (has(self.tool) && self.tool in
+                    ["gpu-fryer","nvbandwidth","nccl-all-reduce","ib-write-bw"])'
+                  message: minimum is only for the tools
+                    ["gpu-fryer","nvbandwidth","nccl-all-reduce","ib-write-bw"]
+                - rule: "!has(self.maximum) || (has(self.tool) && self.tool == 'ib-write-lat')"
+                  message: maximum is only for the tool ib-write-lat
+            status:
+              type: object
+              properties:
+                conditions:
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      type:
+                        type: string
+                      status:
+                        type: string
+                        enum:
+                          - "True"
+                          - "False"
+                          - Unknown
+                      reason:
+                        type: string
+                      message:
+                        type: string
+                      lastTransitionTime:
+                        type: string
+                        format: date-time
+                      observedGeneration:
+                        type: integer
+                    required:
+                      - type
+                      - status
+                      - reason
+                      - message
+                      - lastTransitionTime
+                round:
+                  type: object
+                  properties:
+                    since:
+                      type: string
+                      format: date-time
+                      description: A GPU is due until it has had a run that began after this.
+                    trigger:
+                      type: string
+                      enum:
+                        - Creation
+                        - Schedule
+                        - RunNow
+                  required:
+                    - since
+                    - trigger
+                nextRunAt:
+                  type: string
+                  format: date-time
+                schedule:
+                  description: The one that nextRunAt follows from.
+                  type: string
+                runNow:
+                  description: The last value of the annotation that was obeyed.
+                  type: string
+                lastRunAt:
+                  type: string
+                  format: date-time
+                passed:
+                  type: integer
+                  description: These three count GPUs by their last result.
+                failed:
+                  type: integer
+                errors:
+                  type: integer
+                running:
+                  type: integer
+                waiting:
+                  type: integer
+                  description: GPUs that are due.
+                waitingFor:
+                  description: The same, by cause.
+                  type: object
+                  additionalProperties:
+                    type: integer
+                unsupported:
+                  type: integer
+                  description: "GPUs that no claim can select: MIG, or a device plugin."
+                failedRuns:
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      job:
+                        type: string
+                      node:
+                        type: string
+                      uuids:
+                        type: array
+                        items:
+                          type: string
+                      result:
+                        type: string
+                        enum:
+                          - fail
+                          - error
+                      message:
+                        type: string
+                      endedAt:
+                        type: string
+                        format: date-time
+                      output:
+                        type: string
+                        description: Its end.
+                    required:
+                      - job
+                      - node
+                      - uuids
+                      - result
+                      - message
+                      - endedAt
+                      - output
+              required:
+                - conditions
+                - passed
+                - failed
+                - errors
+                - running
+                - waiting
+                - unsupported
+          required:
+            - spec
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: gpusilences.gpuwarden.dev
+  annotations:
+    helm.sh/resource-policy: keep
+    argocd.argoproj.io/sync-options: Delete=false,Prune=false
+spec:
+  group: gpuwarden.dev
+  scope: Cluster
+  names:
+    kind: GpuSilence
+    listKind: GpuSilenceList
+    plural: gpusilences
+    singular: gpusilence
+  versions:
+    - name: v1alpha1
+      served: true
+      storage: true
+      additionalPrinterColumns:
+        - name: GPU
+          jsonPath: .spec.uuid
+          type: string
+        - name: Node
+          jsonPath: .spec.node
+          type: string
+        - name: Reason
+          jsonPath: .spec.reason
+          type: string
+        - name: Until
+          jsonPath: .spec.until
+          type: string
+        - name: Comment
+          jsonPath: .spec.comment
+          type: string
+        - name: Age
+          jsonPath: .metadata.creationTimestamp
+          type: date
+      schema:
+        openAPIV3Schema:
+          description: Keeps gpuwarden from acting on some findings, for a time.
+          type: object
+          properties:
+            metadata:
+              type: object
+            apiVersion:
+              type: string
+            kind:
+              type: string
+            spec:
+              type: object
+              properties:
+                uuid:
+                  type: string
+                  pattern: ^(GPU|gpu)-[0-9a-fA-F-]{36}$
+                node:
+                  type: string
+                reason:
+                  type: string
+                  enum:
+                    - ApplicationXid
+                    - XidNotice
+                    - XidWarning
+                    - LeftoverProcess
+                    - WorkloadCheckFailed
+                    - PrepareBlocked
+                    - SensorUnreadable
+                    - EarlierFault
+                    - UnknownRecoveryAction
+                    - ClockSlowdown
+                    - ThermalSlowdown
+                    - HighTemperature
+                    - PcieLinkNarrow
+                    - PcieLinkSlow
+                    - PcieErrors
+                    - NvLinkDown
+                    - NvLinkFabricDegraded
+                    - MigModeMismatch
+                    - MemoryWear
+                    - RemapPending
+                    - DrainAndReset
+                    - UncorrectableEcc
+                    - PrepareFailed
+                    - ActiveCheckFailed
+                    - FatalXid
+                    - ResetRequired
+                    - RebootRequired
+                    - InitFailed
+                    - NotVisible
+                    - NvLinkFabricDown
+                    - HardwareCheckFailed
+                    - InforomCorrupt
+                    - RemapFailure
+                    - SramThresholdExceeded
+                    - ServiceRequired
+                    - FabricCritical
+                    - FellOffBus
+                    - GpuMissing
+                    - NodeRebootRequired
+                    - NvSwitchFatal
+                    - NvSwitchLost
+                    - NodeTestFailed
+                    - GpuCountLow
+                    - DriverMismatch
+                    - InfinibandPortDown
+                    - InfinibandPortSlow
+                    - InfinibandPortFlapping
+                    - NvSwitchNotice
+                    - LibraryMismatch
+                    - CustomCheckError
+                    - PartialInput
+                    - KernelLogUnreadable
+                    - ProcessesUnreadable
+                    - NotRestored
+                    - AllocationsUnreadable
+                    - SysfsUnreadable
+                    - AgentSilent
+                    - ReadingPending
+                    - ReadingIncomplete
+                    - ProbeHung
+                    - ProbeFailed
+                    - DriverNotBound
+                    - Draining
+                    - DriverUpgrade
+                    - DriverUpgradeOverrun
+                    - DiagnosticError
+                    - NoGpu
+                    - UnrecognisedInput
+                until:
+                  type: string
+                  format: date-time
+                comment:
+                  description: Why, for whoever finds it.
+                  type: string
+              required:
+                - until
+              x-kubernetes-validations:
+                - rule: has(self.uuid) || has(self.node) || has(self.reason)
+                  message: give a uuid, a node or a reason; to stop everything, create a GpuPause
+          required:
+            - spec
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: gpupauses.gpuwarden.dev
+  annotations:
+    helm.sh/resource-policy: keep
+    argocd.argoproj.io/sync-options: Delete=false,Prune=false
+spec:
+  group: gpuwarden.dev
+  scope: Cluster
+  names:
+    kind: GpuPause
+    listKind: GpuPauseList
+    plural: gpupauses
+    singular: gpupause
+  versions:
+    - name: v1alpha1
+      served: true
+      storage: true
+      additionalPrinterColumns:
+        - name: Until
+          jsonPath: .spec.until
+          type: string
+        - name: Comment
+          jsonPath: .spec.comment
+          type: string
+        - name: Age
+          jsonPath: .metadata.creationTimestamp
+          type: date
+      schema:
+        openAPIV3Schema:
+          description: While one exists, gpuwarden starts nothing in the whole fleet.
+          type: object
+          properties:
+            metadata:
+              type: object
+            apiVersion:
+              type: string
+            kind:
+              type: string
+            spec:
+              type: object
+              properties:
+                until:
+                  type: string
+                  format: date-time
+                comment:
+                  description: Why, for whoever finds it.
+                  type: string
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: composabilityrequests.cro.hpsys.ibm.ie.com
+  annotations:
+    helm.sh/resource-policy: keep
+    argocd.argoproj.io/sync-options: Delete=false,Prune=false
+spec:
+  group: cro.hpsys.ibm.ie.com
+  scope: Cluster
+  names:
+    kind: ComposabilityRequest
+    listKind: ComposabilityRequestList
+    plural: composabilityrequests
+    singular: composabilityrequest
+  versions:
+    - name: v1alpha1
+      served: true
+      storage: true
+      subresources:
+        status: {}
+      additionalPrinterColumns:
+        - name: Model
+          jsonPath: .spec.resource.model
+          type: string
+        - name: Size
+          jsonPath: .spec.resource.size
+          type: integer
+        - name: Node
+          jsonPath: .spec.resource.target_node
+          type: string
+        - name: State
+          jsonPath: .status.state
+          type: string
+        - name: Error
+          jsonPath: .status.error
+          type: string
+          priority: 1
+        - name: Age
+          jsonPath: .metadata.creationTimestamp
+          type: date
+      schema:
+        openAPIV3Schema:
+          description: A number of fabric devices to keep attached.
+          type: object
+          properties:
+            metadata:
+              type: object
+            apiVersion:
+              type: string
+            kind:
+              type: string
+            spec:
+              type: object
+              properties:
+                resource:
+                  type: object
+                  properties:
+                    type:
+                      type: string
+                      enum:
+                        - gpu
+                        - cxlmemory
+                    model:
+                      type: string
+                      minLength: 1
+                    size:
+                      type: integer
+                      minimum: 0
+                      format: int64
+                    allocation_policy:
+                      default: samenode
+                      type: string
+                      enum:
+                        - samenode
+                        - differentnode
+                    target_node:
+                      type: string
+                    force_detach:
+                      type: boolean
+                    other_spec:
+                      type: object
+                      properties:
+                        milli_cpu:
+                          type: integer
+                          minimum: 0
+                          format: int64
+                        memory:
+                          type: integer
+                          minimum: 0
+                          format: int64
+                        ephemeral_storage:
+                          type: integer
+                          minimum: 0
+                          format: int64
+                        allowed_pod_number:
+                          type: integer
+                          minimum: 0
+                          format: int64
+                  required:
+                    - type
+                    - model
+                    - size
+                  x-kubernetes-validations:
+                    - rule: self.allocation_policy != 'differentnode' || !has(self.target_node) ||
+                        self.target_node == ''
+                      message: target_node cannot be used with allocation_policy differentnode
+              required:
+                - resource
+            status:
+              type: object
+              properties:
+                state:
+                  type: string
+                error:
+                  type: string
+                scalarResource:
+                  type: object
+                  properties:
+                    type:
+                      type: string
+                      enum:
+                        - gpu
+                        - cxlmemory
+                    model:
+                      type: string
+                      minLength: 1
+                    size:
+                      type: integer
+                      minimum: 0
+                      format: int64
+                    allocation_policy:
+                      default: samenode
+                      type: string
+                      enum:
+                        - samenode
+                        - differentnode
+                    target_node:
+                      type: string
+                    force_detach:
+                      type: boolean
+                    other_spec:
+                      type: object
+                      properties:
+                        milli_cpu:
+                          type: integer
+                          minimum: 0
+                          format: int64
+                        memory:
+                          type: integer
+                          minimum: 0
+                          format: int64
+                        ephemeral_storage:
+                          type: integer
+                          minimum: 0
+                          format: int64
+                        allowed_pod_number:
+                          type: integer
+                          minimum: 0
+                          format: int64
+                  required:
+                    - type
+                    - model
+                    - size
+                resources:
+                  type: object
+                  additionalProperties:
+                    type: object
+                    properties:
+                      state:
+                        type: string
+                      node_name:
+                        type: string
+                      device_id:
+                        type: string
+                      cdi_device_id:
+                        type: string
+                      error:
+                        type: string
+                    required:
+                      - state
+                backoff:
+                  description: The fabric has handed out only bad GPUs, and is not asked again for
+                    a while.
+                  type: object
+                  properties:
+                    rounds:
+                      type: integer
+                    until:
+                      type: string
+                      format: date-time
+                    returned:
+                      type: array
+                      items:
+                        type: string
+                      description: The devices, oldest first.
+                  required:
+                    - rounds
+                    - until
+                    - returned
+                conditions:
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      type:
+                        type: string
+                      status:
+                        type: string
+                        enum:
+                          - "True"
+                          - "False"
+                          - Unknown
+                      reason:
+                        type: string
+                      message:
+                        type: string
+                      lastTransitionTime:
+                        type: string
+                        format: date-time
+                      observedGeneration:
+                        type: integer
+                    required:
+                      - type
+                      - status
+                      - reason
+                      - message
+                      - lastTransitionTime
+              required:
+                - state
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: composableresources.cro.hpsys.ibm.ie.com
+  annotations:
+    helm.sh/resource-policy: keep
+    argocd.argoproj.io/sync-options: Delete=false,Prune=false
+spec:
+  group: cro.hpsys.ibm.ie.com
+  scope: Cluster
+  names:
+    kind: ComposableResource
+    listKind: ComposableResourceList
+    plural: composableresources
+    singular: composableresource
+  versions:
+    - name: v1alpha1
+      served: true
+      storage: true
+      subresources:
+        status: {}
+      additionalPrinterColumns:
+        - name: Node
+          jsonPath: .spec.target_node
+          type: string
+        - name: State
+          jsonPath: .status.state
+          type: string
+        - name: Step
+          jsonPath: .status.operation.step
+          type: string
+        - name: Device
+          jsonPath: .status.device_id
+          type: string
+        - name: Since
+          jsonPath: .status.operation.stepStartedAt
+          type: date
+          priority: 1
+        - name: Fault
+          jsonPath: .status.fault.reason
+          type: string
+          priority: 1
+        - name: Message
+          jsonPath: .status.operation.message
+          type: string
+          priority: 1
+        - name: Age
+          jsonPath: .metadata.creationTimestamp
+          type: date
+      schema:
+        openAPIV3Schema:
+          description: One fabric device on one node.
+          type: object
+          properties:
+            metadata:
+              type: object
+            apiVersion:
+              type: string
+            kind:
+              type: string
+            spec:
+              type: object
+              properties:
+                type:
+                  type: string
+                  enum:
+                    - gpu
+                    - cxlmemory
+                model:
+                  type: string
+                target_node:
+                  type: string
+                force_detach:
+                  type: boolean
+              required:
+                - type
+                - model
+                - target_node
+            status:
+              type: object
+              properties:
+                state:
+                  type: string
+                device_id:
+                  type: string
+                cdi_device_id:
+                  type: string
+                error:
+                  type: string
+                machine:
+                  description: The fabric's id for the node.
+                  type: string
+                operation:
+                  type: object
+                  properties:
+                    step:
+                      type: string
+                      enum:
+                        - TakeOver
+                        - WaitForReplacement
+                        - WaitForFabric
+                        - AttachOnFabric
+                        - WaitForHost
+                        - Check
+                        - Publish
+                        - WaitForAgent
+                        - WaitForTaint
+                        - WaitForClaims
+                        - WaitForHolders
+                        - RemoveFromHost
+                        - DetachFromFabric
+                        - Unpublish
+                        - Release
+                    message:
+                      type: string
+                      description: What it is doing, or what blocks it.
+                    startedAt:
+                      type: string
+                      format: date-time
+                    stepStartedAt:
+                      type: string
+                      format: date-time
+                    failures:
+                      type: integer
+                    retryAt:
+                      type: string
+                      format: date-time
+                    call:
+                      description: Stored before a fabric call. It locks the machine until its outcome
+                        is known.
+                      type: object
+                      properties:
+                        kind:
+                          type: string
+                          enum:
+                            - Attach
+                            - Detach
+                        startedAt:
+                          type: string
+                          format: date-time
+                        devicesBefore:
+                          type: array
+                          items:
+                            type: string
+                        device:
+                          description: The device that the call names.
+                          type: string
+                        accepted:
+                          description: The fabric has said that it will do it.
+                          type: boolean
+                        job:
+                          type: string
+                        error:
+                          type: string
+                        answered:
+                          description: The fabric has ended the call with an error.
+                          type: boolean
+                      required:
+                        - kind
+                        - startedAt
+                        - devicesBefore
+                    abandonedCall:
+                      description: The last attach that left no trace. Its device is still taken if it
+                        comes late.
+                      type: object
+                      properties:
+                        kind:
+                          type: string
+                          enum:
+                            - Attach
+                            - Detach
+                        startedAt:
+                          type: string
+                          format: date-time
+                        devicesBefore:
+                          type: array
+                          items:
+                            type: string
+                        device:
+                          description: The device that the call names.
+                          type: string
+                        accepted:
+                          description: The fabric has said that it will do it.
+                          type: boolean
+                        job:
+                          type: string
+                        error:
+                          type: string
+                        answered:
+                          description: The fabric has ended the call with an error.
+                          type: boolean
+                      required:
+                        - kind
+                        - startedAt
+                        - devicesBefore
+                    refusal:
+                      description: Why the fabric gives no GPU.
+                      type: string
+                      enum:
+                        - PoolEmpty
+                        - NoRoom
+                    hostBefore:
+                      description: The host's GPUs before the attach, by UUID or else by PCI address.
+                      type: array
+                      items:
+                        type: string
+                    pluginPods:
+                      description: UIDs of the DRA plugin pods to restart.
+                      type: array
+                      items:
+                        type: string
+                  required:
+                    - step
+                    - message
+                    - startedAt
+                    - stepStartedAt
+                fault:
+                  description: Why the GPU is being swapped for another.
+                  type: object
+                  properties:
+                    reason:
+                      type: string
+                    message:
+                      type: string
+                    since:
+                      type: string
+                      format: date-time
+                    onArrival:
+                      type: boolean
+                      description: It never went into service.
+                  required:
+                    - reason
+                    - message
+                    - since
+                    - onArrival
+                conditions:
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      type:
+                        type: string
+                      status:
+                        type: string
+                        enum:
+                          - "True"
+                          - "False"
+                          - Unknown
+                      reason:
+                        type: string
+                      message:
+                        type: string
+                      lastTransitionTime:
+                        type: string
+                        format: date-time
+                      observedGeneration:
+                        type: integer
+                    required:
+                      - type
+                      - status
+                      - reason
+                      - message
+                      - lastTransitionTime
+              required:
+                - state
+          required:
+            - spec

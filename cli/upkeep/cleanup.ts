@@ -1,0 +1,73 @@
+import type { KubeClient } from '../../adapters/kube/client.ts';
+import { ownNamespace } from '../../adapters/kube/cluster-access.ts';
+import { LEADER_LEASE } from '../../adapters/kube/leader-election.ts';
+import { listIfServed } from '../../adapters/kube/list-if-served.ts';
+import { messageOf, UsageError } from '../../model/errors.ts';
+import { COMPOSABLE_RESOURCES, UPSTREAM_LEASE } from '../../model/resources/composability.ts';
+import { isLeaseLive, LEASES, type Lease } from '../../model/resources/core.ts';
+import { GPUS, holdsInForce } from '../../model/resources/gpu.ts';
+import { findFinalizers, findLeftovers } from '../../reconciler/cleanup/leftovers.ts';
+import { clientFor, type ClusterChoice } from '../connect.ts';
+import { safe } from '../stories/terminal.ts';
+
+interface Options extends ClusterChoice {
+  namespace?: string;
+  dryRun?: boolean;
+}
+
+const say = (line: string) => process.stdout.write(`${safe(line)}\n`);
+
+export async function cleanup({
+  namespace = ownNamespace(),
+  dryRun,
+  ...choice
+}: Options): Promise<void> {
+  const client = clientFor(choice);
+  const leader = await liveLease(client, LEADER_LEASE);
+  if (leader && !dryRun) {
+    throw new UsageError(
+      `a controller runs in the namespace ${leader.metadata.namespace}, and would put everything back; uninstall it first, or add --dry-run`,
+    );
+  }
+  for (const line of await consequences(client)) say(line);
+
+  const isUpstreamActive = (await liveLease(client, UPSTREAM_LEASE)) !== undefined;
+  if (isUpstreamActive)
+    say("CoHDI's operator is running and uses the same finalizer, so that stays.");
+  const leftovers = [
+    ...(await findLeftovers(client, namespace)),
+    ...(isUpstreamActive ? [] : await findFinalizers(client)),
+  ];
+  if (leftovers.length === 0) say('There is nothing to remove.');
+  const failures: string[] = [];
+  for (const { what, remove } of leftovers) {
+    try {
+      if (!dryRun) await remove();
+      say(`${dryRun ? 'Would remove' : 'Removed'} ${what}`);
+    } catch (error) {
+      failures.push(safe(`could not remove ${what}: ${messageOf(error)}`));
+    }
+  }
+  if (failures.length > 0) throw new Error(failures.join('\n'));
+}
+
+async function liveLease(client: KubeClient, name: string): Promise<Lease | undefined> {
+  return (await client.list(LEASES, { fieldSelector: `metadata.name=${name}` })).find(isLeaseLive);
+}
+
+/** What a person has to know before the rules go. */
+async function consequences(client: KubeClient): Promise<string[]> {
+  const released = (await listIfServed(client, GPUS)).flatMap(({ status }) => {
+    const [hold] = holdsInForce(status);
+    if (!status || !hold) return [];
+    return `Pods can get ${status.uuid} on ${status.node} again. It is ${status.health}, and held for ${hold.reason}: ${hold.message}`;
+  });
+  const unfinished = (await listIfServed(client, COMPOSABLE_RESOURCES)).flatMap(
+    ({ metadata, spec, status }) => {
+      if (!status?.operation) return [];
+      const device = status.cdi_device_id ?? 'its device';
+      return `${metadata.name} stays ${status.state} at ${status.operation.step}; check ${device} on ${spec.target_node} and on the fabric.`;
+    },
+  );
+  return [...released, ...unfinished];
+}

@@ -1,0 +1,106 @@
+// What gpuwarden needs of the cluster, whether or not it is installed.
+import { NotServedError } from '../../adapters/kube/errors.ts';
+import { listIfServed } from '../../adapters/kube/list-if-served.ts';
+import { ADVICE, TaintSupport } from '../../adapters/kube/taint-support.ts';
+import { newTraffic } from '../../adapters/fabric/traffic.ts';
+import { messageOf } from '../../model/errors.ts';
+import { NODES, offersPluginGpus } from '../../model/resources/core.ts';
+import { DEVICE_TAINT_RULES, NVIDIA_DRIVER, RESOURCE_SLICES } from '../../model/resources/dra.ts';
+import { listSome } from '../../model/text.ts';
+import { fabricSetUp } from '../fabric.ts';
+import { fail, ok, warn, type Diagnosis, type Patient } from './diagnosis.ts';
+
+export async function checkApiServer({ client }: Patient): Promise<Diagnosis> {
+  try {
+    const { gitVersion } = (await client.transport.json({ method: 'GET', path: '/version' })) as {
+      gitVersion: string;
+    };
+    return ok(`Kubernetes ${gitVersion} answers`);
+  } catch (error) {
+    return fail(messageOf(error), 'see that `kubectl version` works with the same kubeconfig');
+  }
+}
+
+export async function checkDeviceTaints({ client, log }: Patient): Promise<Diagnosis> {
+  let version: string;
+  try {
+    version = await client.discover(DEVICE_TAINT_RULES);
+  } catch (error) {
+    if (!(error instanceof NotServedError)) throw error;
+    return warn(
+      'DeviceTaintRules are not served, so a bad GPU cordons its whole node',
+      'before 1.37, set the gates and the --runtime-config that docs/running.md lists for your version',
+    );
+  }
+  const support = new TaintSupport(client, log);
+  await support.probe(true);
+  if (support.problem) {
+    const [message = '', fix = ''] = ADVICE[support.problem].split('; ');
+    return warn(message, fix);
+  }
+  if (!support.areGatesKnown) {
+    return warn(
+      `DeviceTaintRules are served as ${version}, but the feature gates cannot be read`,
+      "run this with the right to get the API server's /metrics, or check the gates by hand",
+    );
+  }
+  return ok(`DeviceTaintRules are served as ${version}, and the API server's gates are on`);
+}
+
+export async function findGpuNodes({ client }: Patient) {
+  const slices = await listIfServed(client, RESOURCE_SLICES, {
+    fieldSelector: `spec.driver=${NVIDIA_DRIVER}`,
+  });
+  const plugged = (await client.list(NODES)).filter(offersPluginGpus);
+  return {
+    withSlices: [...new Set(slices.flatMap(({ spec }) => spec.nodeName ?? []))],
+    withPlugin: plugged.map(({ metadata }) => metadata.name),
+  };
+}
+
+export async function checkGpuDriver(patient: Patient): Promise<Diagnosis> {
+  const { withSlices, withPlugin } = await findGpuNodes(patient);
+  if (withPlugin.length > 0) {
+    return warn(
+      `a device plugin hands out the GPUs of ${listSome(withPlugin)}, so a bad GPU there cordons its node`,
+      "to take out single GPUs, use NVIDIA's DRA driver",
+    );
+  }
+  if (withSlices.length > 0)
+    return ok(`${NVIDIA_DRIVER} has ResourceSlices for ${listSome(withSlices)}`);
+  return warn(
+    `no node has ResourceSlices of ${NVIDIA_DRIVER}, or GPUs from a device plugin`,
+    "install NVIDIA's DRA driver with its GPU plugin on, and read that pod's log",
+  );
+}
+
+export async function checkFabric({
+  client,
+  settings,
+  namespace,
+  log,
+}: Patient): Promise<Diagnosis> {
+  const guardChange = () => {
+    throw new Error('doctor changes nothing');
+  };
+  const fabric = fabricSetUp(settings)?.connect({
+    client,
+    namespace,
+    log,
+    guardChange,
+    traffic: newTraffic(),
+  });
+  if (!fabric)
+    return ok("these settings name no fabric; to use the controller's, run doctor in its pod");
+  try {
+    await fabric.probe();
+    return ok('the fabric manager answers, and accepts the login');
+  } catch (error) {
+    return fail(
+      messageOf(error),
+      `check the fabric's address, --fabric-ca-file and the Secret ${namespace}/${settings.fabricSecret}`,
+    );
+  } finally {
+    await fabric.close?.();
+  }
+}

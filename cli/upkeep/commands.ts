@@ -1,0 +1,37 @@
+import type { Command } from 'commander';
+import { CONTROLLER_SETTINGS, SERVICE_SETTINGS } from '../../model/settings/definitions.ts';
+import { FABRIC_SETTINGS } from '../../model/settings/fabric-settings.ts';
+import { addContextOption, addSettings, outputOption, readSettings } from '../settings.ts';
+
+type Flags = { context?: string; dryRun?: boolean; output?: string } & Record<string, unknown>;
+
+const { kubeconfig, namespace } = SERVICE_SETTINGS;
+const CLEANUP_SETTINGS = { kubeconfig, namespace };
+const DOCTOR_SETTINGS = {
+  ...CLEANUP_SETTINGS,
+  agentNamespace: CONTROLLER_SETTINGS.agentNamespace,
+  ...FABRIC_SETTINGS,
+};
+
+/** The commands for before an install, and for after an uninstall. */
+export function addUpkeepCommands(program: Command): void {
+  addContextOption(addSettings(program.command('doctor'), DOCTOR_SETTINGS))
+    .description('say whether gpuwarden will work on this cluster, and how to fix what will not')
+    .addOption(outputOption())
+    .addHelpText('after', '\nExit code: 2 bad usage, 1 a check has failed, else 0.')
+    .action(async (flags: Flags) => {
+      const settings = await readSettings(CONTROLLER_SETTINGS, flags);
+      process.exitCode = await (await import('./doctor.ts')).doctor(settings, flags);
+    });
+
+  addContextOption(addSettings(program.command('cleanup'), CLEANUP_SETTINGS))
+    .description(
+      "after an uninstall, remove gpuwarden's rules, cordons and finalizers; it detaches nothing",
+    )
+    .option('--dry-run', 'only list what would be released and removed')
+    .action(async (flags: Flags) => {
+      const settings = await readSettings(CLEANUP_SETTINGS, flags);
+      const { context, dryRun } = flags;
+      await (await import('./cleanup.ts')).cleanup({ ...settings, context, dryRun });
+    });
+}

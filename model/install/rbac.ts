@@ -1,0 +1,81 @@
+import {
+  AGENT_PERMISSIONS,
+  ENFORCE_PERMISSIONS,
+  fabricPermissions,
+  OBSERVE_PERMISSIONS,
+  OPENSHIFT_PERMISSIONS,
+  POOL_CRD_PERMISSION,
+  POOL_PERMISSIONS,
+  toRule,
+  type Permission,
+} from '../permissions.ts';
+
+export const AGENT_ACCOUNT = 'gpuwarden-agent';
+export const CONTROLLER_ACCOUNT = 'gpuwarden-controller';
+
+const RBAC_GROUP = 'rbac.authorization.k8s.io';
+
+/** The API server's metrics show its feature gates. Without this they are taken to be on. */
+const READ_GATES = { nonResourceURLs: ['/metrics'], verbs: ['get'] };
+
+export interface Installation {
+  namespace: string;
+  agentNamespace: string;
+  fabricSecret: string;
+}
+
+interface Named {
+  name: string;
+  namespace?: string;
+}
+
+export function controllerPermissions(fabricSecret: string): Permission[] {
+  return [...OBSERVE_PERMISSIONS, ...ENFORCE_PERMISSIONS, ...fabricPermissions(fabricSecret)];
+}
+
+/** Service accounts for the two roles, with what each may do. */
+export function rbacManifests({ namespace, agentNamespace, fabricSecret }: Installation) {
+  const agent = { name: AGENT_ACCOUNT, namespace: agentNamespace };
+  const controller = { name: CONTROLLER_ACCOUNT, namespace };
+  const permissions = [
+    ...controllerPermissions(fabricSecret),
+    ...OPENSHIFT_PERMISSIONS,
+    POOL_CRD_PERMISSION,
+  ];
+  const poolRole = { name: 'gpuwarden-agent-pools', namespace: agentNamespace };
+  return [
+    ...accountManifests(agent, namespace, AGENT_PERMISSIONS),
+    ...accountManifests(controller, namespace, permissions, [READ_GATES]),
+    ...grant(controller, poolRole, POOL_PERMISSIONS.map(toRule)),
+  ];
+}
+
+function accountManifests(
+  account: Named,
+  namespace: string,
+  permissions: Permission[],
+  otherRules: object[] = [],
+) {
+  const { name } = account;
+  const clusterRules = permissions.filter(({ local }) => !local).map(toRule);
+  const localRules = permissions.filter(({ local }) => local).map(toRule);
+  return [
+    { apiVersion: 'v1', kind: 'ServiceAccount', metadata: account },
+    ...grant(account, { name }, [...clusterRules, ...otherRules]),
+    ...grant(account, { name, namespace }, localRules),
+  ];
+}
+
+function grant(account: Named, metadata: Named, rules: object[]) {
+  const kind = metadata.namespace ? 'Role' : 'ClusterRole';
+  return [
+    { apiVersion: `${RBAC_GROUP}/v1`, kind, metadata, rules },
+    {
+      apiVersion: `${RBAC_GROUP}/v1`,
+      kind: `${kind}Binding`,
+      metadata,
+      roleRef: { apiGroup: RBAC_GROUP, kind, name: metadata.name },
+      subjects: [{ kind: 'ServiceAccount', ...account }],
+    },
+  ];
+}

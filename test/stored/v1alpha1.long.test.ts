@@ -1,0 +1,69 @@
+// The files beside this test are made up, in the shapes that a release stored. Never edit them: add others.
+import { readFileSync } from 'node:fs';
+import { expect, test } from 'vitest';
+import { ACTIVE_CHECKS } from '../../model/resources/active-check.ts';
+import { AGENT_POOLS } from '../../model/resources/agent-pool.ts';
+import {
+  COMPOSABILITY_REQUESTS,
+  COMPOSABLE_RESOURCES,
+} from '../../model/resources/composability.ts';
+import { GPU_PAUSES, GPU_SILENCES } from '../../model/resources/controls.ts';
+import { customResourceDefinitions } from '../../model/resources/crds.ts';
+import { GPU_NODES } from '../../model/resources/gpu-node.ts';
+import { GPUS } from '../../model/resources/gpu.ts';
+import { AGENT_SETTINGS, CONTROLLER_SETTINGS } from '../../model/settings/definitions.ts';
+import { readSettings } from '../../cli/settings.ts';
+import { TestCluster } from '../support/cluster.ts';
+import { objectsIn, render } from '../support/helm.ts';
+
+const FOLDER = 'test/stored/v1alpha1';
+const KINDS = [
+  GPUS,
+  GPU_NODES,
+  GPU_PAUSES,
+  GPU_SILENCES,
+  ACTIVE_CHECKS,
+  AGENT_POOLS,
+  COMPOSABILITY_REQUESTS,
+  COMPOSABLE_RESOURCES,
+];
+const stored = objectsIn(readFileSync(`${FOLDER}/resources.yaml`, 'utf8'));
+const cluster = new TestCluster();
+
+test('there is a stored object of every kind', () => {
+  expect(new Set(stored.map(({ kind }) => kind))).toEqual(
+    new Set(customResourceDefinitions().map(({ spec }) => spec.names.kind)),
+  );
+});
+
+test.each(stored)(
+  "a stored $kind passes whole through today's CRD and reader",
+  async ({ status, ...object }) => {
+    const { client } = cluster.lab;
+    const kind = KINDS.find(({ kind }) => kind === object.kind);
+    const created = await client.create(kind, object);
+    if (status) await client.replaceStatus(kind, created, status);
+    const read = await client.get(kind, object.metadata);
+    expect({ spec: read.spec, status: read.status }).toMatchObject({ spec: object.spec, status });
+  },
+);
+
+test('a stored settings file opens in both roles', async () => {
+  const flags = { config: `${FOLDER}/settings.yaml` };
+  expect(await readSettings(AGENT_SETTINGS, flags)).toMatchObject({
+    mode: 'observe',
+    checkInterval: 15_000,
+    expectedGpus: 8,
+    nodeOverrides: [{ nodeNames: ['small'], settings: { expectedGpus: 4 } }],
+  });
+  expect(await readSettings(CONTROLLER_SETTINGS, flags)).toMatchObject({
+    budgetGpus: 4,
+    fabricProvider: 'FTI_CDI',
+    policy: { xids: { 109: 'Observe' } },
+  });
+});
+
+test('stored chart values still render', async () => {
+  const objects = await render(`--values=${FOLDER}/values.yaml`);
+  expect(objects.find(({ kind }) => kind === 'Deployment').spec.replicas).toBe(2);
+});

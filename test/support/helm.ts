@@ -1,0 +1,26 @@
+import { execa } from 'execa';
+import { parseAllDocuments } from 'yaml';
+import { HELM } from '../../lab/packages.ts';
+import { provide } from '../../lab/programs.ts';
+
+export const CHART = 'charts/gpuwarden';
+
+const { helm: program } = await provide(HELM, { env: process.env, say: console.log });
+
+/** Without a lab, it has no cluster. */
+export function helm(args, lab = undefined) {
+  const env = {
+    KUBECONFIG: lab?.cluster.kubeconfig ?? '/dev/null',
+    KUBECACHEDIR: lab && `${lab.bench.folder}/helm-cache`,
+  };
+  return execa(process.env.HELM ?? program, [...args, '--namespace=gpuwarden'], { env });
+}
+
+export const objectsIn = (text) =>
+  parseAllDocuments(text, { version: '1.1' })
+    .map((document) => document.toJS())
+    .filter(Boolean);
+
+export async function render(...args) {
+  return objectsIn((await helm(['template', 'gpuwarden', CHART, ...args])).stdout);
+}
