@@ -2,6 +2,7 @@ import type { KubeClient } from '../../adapters/kube/client.ts';
 import { ownNamespace } from '../../adapters/kube/cluster-access.ts';
 import { LEADER_LEASE } from '../../adapters/kube/leader-election.ts';
 import { listIfServed } from '../../adapters/kube/list-if-served.ts';
+import { pause } from '../../adapters/timing.ts';
 import { messageOf, UsageError } from '../../model/errors.ts';
 import { COMPOSABLE_RESOURCES, UPSTREAM_LEASE } from '../../model/resources/composability.ts';
 import { isLeaseLive, LEASES, type Lease } from '../../model/resources/core.ts';
@@ -15,6 +16,8 @@ interface Options extends ClusterChoice {
   dryRun?: boolean;
 }
 
+const LEASE_POLL_MS = 500;
+
 const say = (line: string) => process.stdout.write(`${safe(line)}\n`);
 
 export async function cleanup({
@@ -23,8 +26,8 @@ export async function cleanup({
   ...choice
 }: Options): Promise<void> {
   const client = clientFor(choice);
-  const leader = await liveLease(client, LEADER_LEASE);
-  if (leader && !dryRun) {
+  const leader = dryRun ? undefined : await runningLeader(client);
+  if (leader) {
     throw new UsageError(
       `a controller runs in the namespace ${leader.metadata.namespace}, and would put everything back; uninstall it first, or add --dry-run`,
     );
@@ -49,6 +52,17 @@ export async function cleanup({
     }
   }
   if (failures.length > 0) throw new Error(failures.join('\n'));
+}
+
+/** An uninstall takes a leader's rights before it can give its Lease up, so only a renewal shows life. */
+async function runningLeader(client: KubeClient): Promise<Lease | undefined> {
+  const first = await liveLease(client, LEADER_LEASE);
+  let lease = first;
+  while (lease && lease.spec.renewTime === first?.spec.renewTime) {
+    await pause(LEASE_POLL_MS);
+    lease = await liveLease(client, LEADER_LEASE);
+  }
+  return lease;
 }
 
 async function liveLease(client: KubeClient, name: string): Promise<Lease | undefined> {

@@ -154,7 +154,9 @@ describe('installed', () => {
       cluster.kubectl(['explain', 'agentpools.spec']).then(({ stdout }) => stdout, String);
     await expect.poll(explained).toContain('outdated');
     await cluster.startController();
-    expect(JSON.stringify((await cluster.call('GET', `${CRDS}/agentpools.gpuwarden.dev`)).spec)).toContain('hostPath');
+    expect(
+      JSON.stringify((await cluster.call('GET', `${CRDS}/agentpools.gpuwarden.dev`)).spec),
+    ).toContain('hostPath');
     const { metadata, spec } = await cluster.get('pools', 'default');
     expect([metadata.uid, spec.settings]).toEqual([uid, { mode: 'observe', expectedGpus: 8 }]);
     await run('uninstall', 'gpuwarden');

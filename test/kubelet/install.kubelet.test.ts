@@ -107,13 +107,10 @@ test(
       .poll(() => kubectl('get', 'pods,daemonsets,agentpools', '-o', 'name'), PATIENCE)
       .toBe('');
     expect(await cluster.taints({ name: NODE })).toEqual(taints);
-    await expect
-      .poll(
-        async () =>
-          (await gpuwarden(['cleanup'], { env: { KUBECONFIG: lab.cluster.kubeconfig } })).stdout,
-        PATIENCE,
-      )
-      .toContain(`Pods can get ${cards[0].uuid}`);
+    const { stdout } = await gpuwarden(['cleanup'], {
+      env: { KUBECONFIG: lab.cluster.kubeconfig },
+    });
+    expect(stdout).toContain(`Pods can get ${cards[0].uuid}`);
     expect(await cluster.list('rules')).toEqual([]);
     expect(await runningTasks()).toContain(neighbour);
     await cluster.delete('pods', 'neighbour');

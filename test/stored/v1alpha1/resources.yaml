@@ -7,19 +7,19 @@ status:
   action: ForceEvict
   checks:
     - checkUid: 97cfb9d7-1eeb-4740-a494-f567059dd9a5
-      endedAt: "2026-12-25T16:28:24.944Z"
+      endedAt: '2026-12-25T16:28:24.944Z'
       job: burn-in-29a36378df
-      message: "exit code 0: all is well"
+      message: 'exit code 0: all is well'
       name: burn-in
       result: pass
-      startedAt: "2026-12-25T16:28:23.801Z"
+      startedAt: '2026-12-25T16:28:23.801Z'
   deferred: []
   devices:
     - device: gpu-0
       driver: gpu.nvidia.com
       pool: node-1
   evicted:
-    - at: "2026-12-25T16:28:25.742Z"
+    - at: '2026-12-25T16:28:25.742Z'
       pod: default/pod-3
       reason: FellOffBus
   evidence:
@@ -28,69 +28,69 @@ status:
           pid='<unknown>', name=<unknown>, GPU has fallen off the bus."
       node: node-1
       pciAddress: 0000:3b:00.0
-      readAt: "2026-12-25T16:28:24.664Z"
+      readAt: '2026-12-25T16:28:24.664Z'
       readings:
         driver_version: 590.48.01
-        ecc.errors.corrected.aggregate.total: "0"
-        ecc.errors.corrected.volatile.total: "0"
-        ecc.errors.uncorrected.aggregate.sram.thresholdExceeded: "No"
-        ecc.errors.uncorrected.aggregate.total: "0"
-        ecc.errors.uncorrected.volatile.total: "0"
+        ecc.errors.corrected.aggregate.total: '0'
+        ecc.errors.corrected.volatile.total: '0'
+        ecc.errors.uncorrected.aggregate.sram.thresholdExceeded: 'No'
+        ecc.errors.uncorrected.aggregate.total: '0'
+        ecc.errors.uncorrected.volatile.total: '0'
         gpu_recovery_action: None
-        remapped_rows.correctable: "0"
-        remapped_rows.failure: "No"
-        remapped_rows.pending: "No"
-        remapped_rows.uncorrectable: "0"
-        serial: "1650000000001"
+        remapped_rows.correctable: '0'
+        remapped_rows.failure: 'No'
+        remapped_rows.pending: 'No'
+        remapped_rows.uncorrectable: '0'
+        serial: '1650000000001'
         vbios_version: 96.00.74.00.01
-      since: "2026-12-25T16:28:25.368Z"
+      since: '2026-12-25T16:28:25.368Z'
   faultTimes:
-    - "2026-12-25T16:28:25.393Z"
+    - '2026-12-25T16:28:25.393Z'
   findings:
     - check: kernel-log
       evidence: "NVRM: Xid (PCI:0000:3b:00): 79, pid='<unknown>', name=<unknown>, GPU
         has fallen off the bus."
-      lastSeen: "2026-12-25T16:28:25.367Z"
-      message: "Xid 79: GPU has fallen off the bus."
+      lastSeen: '2026-12-25T16:28:25.367Z'
+      message: 'Xid 79: GPU has fallen off the bus.'
       reason: FellOffBus
-      since: "2026-12-25T16:28:25.367Z"
+      since: '2026-12-25T16:28:25.367Z'
       xid: 79
   health: Lost
   history:
-    - at: "2026-12-25T16:28:25.398Z"
+    - at: '2026-12-25T16:28:25.398Z'
       event: FellOffBus
-      message: "Xid 79: GPU has fallen off the bus."
-    - at: "2026-12-25T16:28:25.398Z"
+      message: 'Xid 79: GPU has fallen off the bus.'
+    - at: '2026-12-25T16:28:25.398Z'
       event: Held
-      message: "ForceEvict for FellOffBus: Xid 79: GPU has fallen off the bus."
-    - at: "2026-12-25T16:28:25.398Z"
+      message: 'ForceEvict for FellOffBus: Xid 79: GPU has fallen off the bus.'
+    - at: '2026-12-25T16:28:25.398Z'
       event: Evicting
       message: Evicting default/pod-3
   holds:
     - action: ForceEvict
       budget: Hardware
-      message: "Xid 79: GPU has fallen off the bus."
+      message: 'Xid 79: GPU has fallen off the bus.'
       owner: Check
       reason: FellOffBus
       remedy: Reboot
-      since: "2026-12-25T16:28:25.393Z"
+      since: '2026-12-25T16:28:25.393Z'
   isolation:
     mode: DeviceTaint
-  lastEvictionAt: "2026-12-25T16:28:25.393Z"
+  lastEvictionAt: '2026-12-25T16:28:25.393Z'
   minor: 0
   model: NVIDIA H100 PCIe
   node: node-1
   outage:
     reason: FellOffBus
-    since: "2026-12-25T16:28:25.393Z"
+    since: '2026-12-25T16:28:25.393Z'
   pciAddress: 0000:3b:00.0
   pods: []
   reason: FellOffBus
   rebootRequest:
     bootId: 7b795e6c-08b1-41b1-8dde-8c33718779ac
-    message: "Xid 79: GPU has fallen off the bus."
+    message: 'Xid 79: GPU has fallen off the bus.'
     reason: FellOffBus
-    since: "2026-12-25T16:28:25.393Z"
+    since: '2026-12-25T16:28:25.393Z'
     state: Open
   remedy: Reboot
   uuid: GPU-91f3c209-2fc9-4c63-a321-8fcc7f4c9045
@@ -103,12 +103,12 @@ status:
   action: Taint
   checks:
     - checkUid: 97cfb9d7-1eeb-4740-a494-f567059dd9a5
-      endedAt: "2026-12-25T16:28:24.925Z"
+      endedAt: '2026-12-25T16:28:24.925Z'
       job: burn-in-3f104579f4
-      message: "exit code 0: all is well"
+      message: 'exit code 0: all is well'
       name: burn-in
       result: pass
-      startedAt: "2026-12-25T16:28:23.833Z"
+      startedAt: '2026-12-25T16:28:23.833Z'
   deferred: []
   devices:
     - device: gpu-1
@@ -119,17 +119,17 @@ status:
   findings: []
   health: Healthy
   history:
-    - at: "2026-12-25T16:28:22.871Z"
+    - at: '2026-12-25T16:28:22.871Z'
       event: Held
-      message: "Taint for Attaching: ComposableResource
-        gpu-ef0ab12c-fad8-49b2-814b-578ac58a7757 is attaching it"
-    - at: "2026-12-25T16:28:23.660Z"
+      message: 'Taint for Attaching: ComposableResource
+        gpu-ef0ab12c-fad8-49b2-814b-578ac58a7757 is attaching it'
+    - at: '2026-12-25T16:28:23.660Z'
       event: Undrained
       message: The hold for Attaching has ended; the GPU is in service
-    - at: "2026-12-25T16:28:25.914Z"
+    - at: '2026-12-25T16:28:25.914Z'
       event: Held
-      message: "Taint for Detaching: ComposableResource
-        gpu-ef0ab12c-fad8-49b2-814b-578ac58a7757 is detaching it"
+      message: 'Taint for Detaching: ComposableResource
+        gpu-ef0ab12c-fad8-49b2-814b-578ac58a7757 is detaching it'
   holds:
     - action: Taint
       message: ComposableResource gpu-ef0ab12c-fad8-49b2-814b-578ac58a7757 is
@@ -137,7 +137,7 @@ status:
       owner: Detach
       reason: Detaching
       remedy: None
-      since: "2026-12-25T16:28:25.913Z"
+      since: '2026-12-25T16:28:25.913Z'
   isolation:
     mode: DeviceTaint
   minor: 1
@@ -145,7 +145,7 @@ status:
   node: node-1
   outage:
     reason: Detaching
-    since: "2026-12-25T16:28:25.913Z"
+    since: '2026-12-25T16:28:25.913Z'
   pciAddress: 0000:3f:00.0
   pods: []
   reason: Detaching
@@ -160,12 +160,12 @@ spec:
   order:
     action: Rescan
     bootId: 7b795e6c-08b1-41b1-8dde-8c33718779ac
-    expiresAt: "2026-12-25T16:29:22.931Z"
+    expiresAt: '2026-12-25T16:29:22.931Z'
     id: rescan-gpu-a27cf8e0-02bc-45c7-bf9c-0bc2e0cab364-1798216102557-0
     uuid: GPU-a27cf8e0-02bc-45c7-bf9c-0bc2e0cab364
 status:
   bootId: 7b795e6c-08b1-41b1-8dde-8c33718779ac
-  bootSeenAt: "2026-12-25T16:28:19.708Z"
+  bootSeenAt: '2026-12-25T16:28:19.708Z'
   findings: []
   gpus:
     - bestLinks:
@@ -175,30 +175,30 @@ status:
         kernelLines:
           - "2026-12-25T16:28:25.367Z NVRM: Xid (PCI:0000:3b:00): 79,
             pid='<unknown>', name=<unknown>, GPU has fallen off the bus."
-        readAt: "2026-12-25T16:28:24.664Z"
+        readAt: '2026-12-25T16:28:24.664Z'
         readings:
           driver_version: 590.48.01
-          ecc.errors.corrected.aggregate.total: "0"
-          ecc.errors.corrected.volatile.total: "0"
-          ecc.errors.uncorrected.aggregate.sram.thresholdExceeded: "No"
-          ecc.errors.uncorrected.aggregate.total: "0"
-          ecc.errors.uncorrected.volatile.total: "0"
+          ecc.errors.corrected.aggregate.total: '0'
+          ecc.errors.corrected.volatile.total: '0'
+          ecc.errors.uncorrected.aggregate.sram.thresholdExceeded: 'No'
+          ecc.errors.uncorrected.aggregate.total: '0'
+          ecc.errors.uncorrected.volatile.total: '0'
           gpu_recovery_action: None
-          remapped_rows.correctable: "0"
-          remapped_rows.failure: "No"
-          remapped_rows.pending: "No"
-          remapped_rows.uncorrectable: "0"
-          serial: "1650000000001"
+          remapped_rows.correctable: '0'
+          remapped_rows.failure: 'No'
+          remapped_rows.pending: 'No'
+          remapped_rows.uncorrectable: '0'
+          serial: '1650000000001'
           vbios_version: 96.00.74.00.01
-        since: "2026-12-25T16:28:25.368Z"
+        since: '2026-12-25T16:28:25.368Z'
       findings:
         - check: kernel-log
           evidence: "NVRM: Xid (PCI:0000:3b:00): 79, pid='<unknown>', name=<unknown>, GPU
             has fallen off the bus."
-          lastSeen: "2026-12-25T16:28:25.367Z"
-          message: "Xid 79: GPU has fallen off the bus."
+          lastSeen: '2026-12-25T16:28:25.367Z'
+          message: 'Xid 79: GPU has fallen off the bus.'
           reason: FellOffBus
-          since: "2026-12-25T16:28:25.367Z"
+          since: '2026-12-25T16:28:25.367Z'
           xid: 79
       holders: []
       minor: 0
@@ -214,7 +214,7 @@ status:
         - command: notebook
           kind: Workload
           pid: 15194
-          since: "2026-12-25T16:28:25.830Z"
+          since: '2026-12-25T16:28:25.830Z'
       minor: 1
       model: NVIDIA H100 PCIe
       pciAddress: 0000:3f:00.0
@@ -223,7 +223,7 @@ status:
   kernelLog:
     sequence: 1
   orderResults:
-    - at: "2026-12-25T16:28:23.292Z"
+    - at: '2026-12-25T16:28:23.292Z'
       id: rescan-gpu-a27cf8e0-02bc-45c7-bf9c-0bc2e0cab364-1798216102557-0
       message: Rescanned the PCI bus
       state: Succeeded
@@ -251,19 +251,19 @@ spec:
     - nvidia.com/gpu
 status:
   conditions:
-    - lastTransitionTime: "2026-12-25T16:28:23.862Z"
+    - lastTransitionTime: '2026-12-25T16:28:23.862Z'
       message: No GPU is waiting
       observedGeneration: 1
       reason: Active
-      status: "True"
+      status: 'True'
       type: Ready
   errors: 0
   failed: 0
-  lastRunAt: "2026-12-25T16:28:24.944Z"
-  nextRunAt: "2026-12-26T03:00:00.000Z"
+  lastRunAt: '2026-12-25T16:28:24.944Z'
+  nextRunAt: '2026-12-26T03:00:00.000Z'
   passed: 2
   round:
-    since: "2026-12-25T16:28:23.747Z"
+    since: '2026-12-25T16:28:23.747Z'
     trigger: Creation
   running: 0
   schedule: 0 3 * * * UTC
@@ -288,11 +288,11 @@ spec:
       operator: Exists
 status:
   conditions:
-    - lastTransitionTime: "2026-12-25T16:28:26.225Z"
+    - lastTransitionTime: '2026-12-25T16:28:26.225Z'
       message: 1 of 1 agents are ready, and 1 up to date
       observedGeneration: 1
       reason: Ready
-      status: "True"
+      status: 'True'
       type: Ready
   daemonSet: gpuwarden/gpuwarden-agent-default
   desired: 1
@@ -308,7 +308,7 @@ spec:
   comment: Parts on order
   node: node-9
   reason: RemapPending
-  until: "2099-01-01T00:00:00Z"
+  until: '2099-01-01T00:00:00Z'
 ---
 apiVersion: gpuwarden.dev/v1alpha1
 kind: GpuPause
@@ -316,7 +316,7 @@ metadata:
   name: fleet
 spec:
   comment: Firmware week
-  until: "2099-01-01T00:00:00Z"
+  until: '2099-01-01T00:00:00Z'
 ---
 apiVersion: cro.hpsys.ibm.ie.com/v1alpha1
 kind: ComposabilityRequest
@@ -333,21 +333,21 @@ spec:
     type: gpu
 status:
   conditions:
-    - lastTransitionTime: "2026-12-25T16:28:22.404Z"
+    - lastTransitionTime: '2026-12-25T16:28:22.404Z'
       message: no older request asks for the same
       observedGeneration: 2
       reason: NoConflict
-      status: "False"
+      status: 'False'
       type: Conflict
-    - lastTransitionTime: "2026-12-25T16:28:25.813Z"
-      message: "0 of 0 online, 1 detaching; gpu-ef0ab12c-fad8-49b2-814b-578ac58a7757:
-        WaitForHolders: /dev/nvidia1 is held by process 15194 (notebook)"
+    - lastTransitionTime: '2026-12-25T16:28:25.813Z'
+      message: '0 of 0 online, 1 detaching; gpu-ef0ab12c-fad8-49b2-814b-578ac58a7757:
+        WaitForHolders: /dev/nvidia1 is held by process 15194 (notebook)'
       observedGeneration: 2
       reason: Detaching
-      status: "False"
+      status: 'False'
       type: Ready
-  error: "gpu-ef0ab12c-fad8-49b2-814b-578ac58a7757: WaitForHolders: /dev/nvidia1
-    is held by process 15194 (notebook)"
+  error: 'gpu-ef0ab12c-fad8-49b2-814b-578ac58a7757: WaitForHolders: /dev/nvidia1
+    is held by process 15194 (notebook)'
   resources: {}
   scalarResource:
     allocation_policy: samenode
@@ -372,22 +372,22 @@ spec:
 status:
   cdi_device_id: 89c720dd-4208-4ba1-aeba-91bb81360423
   conditions:
-    - lastTransitionTime: "2026-12-25T16:28:22.848Z"
+    - lastTransitionTime: '2026-12-25T16:28:22.848Z'
       message: The fabric manager reports the device as healthy
       reason: OK
-      status: "True"
+      status: 'True'
       type: FabricHealthy
-    - lastTransitionTime: "2026-12-25T16:28:25.847Z"
+    - lastTransitionTime: '2026-12-25T16:28:25.847Z'
       message: /dev/nvidia1 is held by process 15194 (notebook)
       reason: WaitForHolders
-      status: "False"
+      status: 'False'
       type: Ready
   device_id: GPU-a27cf8e0-02bc-45c7-bf9c-0bc2e0cab364
-  error: "WaitForHolders: /dev/nvidia1 is held by process 15194 (notebook)"
+  error: 'WaitForHolders: /dev/nvidia1 is held by process 15194 (notebook)'
   machine: 329e76ca-ede9-4de0-81b5-e1b6ddb62b03
   operation:
     message: /dev/nvidia1 is held by process 15194 (notebook)
-    startedAt: "2026-12-25T16:28:25.847Z"
+    startedAt: '2026-12-25T16:28:25.847Z'
     step: WaitForHolders
-    stepStartedAt: "2026-12-25T16:28:25.942Z"
+    stepStartedAt: '2026-12-25T16:28:25.942Z'
   state: Detaching
