@@ -1,5 +1,5 @@
 // The files beside this test are made up, in the shapes that a release stored. Never edit them: add others.
-import { readFileSync } from 'node:fs';
+import { readdirSync, readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { ACTIVE_CHECKS } from '../../model/resources/active-check.ts';
 import { AGENT_POOLS } from '../../model/resources/agent-pool.ts';
@@ -27,7 +27,9 @@ const KINDS = [
   COMPOSABILITY_REQUESTS,
   COMPOSABLE_RESOURCES,
 ];
-const stored = objectsIn(readFileSync(`${FOLDER}/resources.yaml`, 'utf8'));
+const stored = readdirSync(FOLDER)
+  .filter((file) => file.startsWith('resources'))
+  .flatMap((file) => objectsIn(readFileSync(`${FOLDER}/${file}`, 'utf8')));
 const cluster = new TestCluster();
 
 test('there is a stored object of every kind', () => {
@@ -41,9 +43,10 @@ test.each(stored)(
   async ({ status, ...object }) => {
     const { client } = cluster.lab;
     const kind = KINDS.find(({ kind }) => kind === object.kind);
-    const created = await client.create(kind, object);
+    const metadata = { ...object.metadata, name: cluster.uniqueName(object.metadata.name) };
+    const created = await client.create(kind, { ...object, metadata });
     if (status) await client.replaceStatus(kind, created, status);
-    const read = await client.get(kind, object.metadata);
+    const read = await client.get(kind, metadata);
     expect({ spec: read.spec, status: read.status }).toMatchObject({ spec: object.spec, status });
   },
 );
