@@ -9,7 +9,7 @@ import { fabricSetUp as checkFabricSettings } from '../../cli/fabric.ts';
 import { gpuwarden, scratchFile, scratchFolder } from '../support/cli.ts';
 import { TestCluster } from '../support/cluster.ts';
 import { fabricSetUp, wanting } from '../support/fabric.ts';
-import { CHART, helm, objectsIn, render } from '../support/helm.ts';
+import { CHART, helm, objectsIn, render, TAKE_OVER } from '../support/helm.ts';
 import { attachByHand, leaveRequest, leaveResource } from '../support/upstream.ts';
 
 const CRDS = '/apis/apiextensions.k8s.io/v1/customresourcedefinitions';
@@ -18,8 +18,8 @@ const find = (objects, kind, name) =>
 
 describe('rendered', () => {
   test('its permissions and policies are those of the lab and of `gpuwarden rbac`', async () => {
-    const objects = await render('--set=agents.namespace=nodes,fabric.secret=login');
-    const flags = ['--admission-policies', '--agent-namespace=nodes', '--fabric-secret=login'];
+    const objects = await render('--set-string=agents.namespace=123,fabric.secret=no');
+    const flags = ['--admission-policies', '--agent-namespace=123', '--fabric-secret=no'];
     const printed = objectsIn((await gpuwarden(['rbac', ...flags])).stdout);
     const granting = objects.filter(({ kind }) => /Role|Account|Admission/.test(kind));
     expect(granting).toEqual(expect.arrayContaining(printed));
@@ -169,6 +169,8 @@ describe('installed', () => {
     const theirCrds = customResourceDefinitions().filter(
       ({ spec }) => spec.group !== 'gpuwarden.dev',
     );
+    for (const { spec } of theirCrds)
+      delete spec.versions[0].schema.openAPIV3Schema.properties.status.properties.conditions;
     writeFileSync(join(theirs, 'Chart.yaml'), 'apiVersion: v2\nname: cohdi\nversion: 0.1.1\n');
     cpSync(
       scratchFile(theirCrds.map((crd) => JSON.stringify(crd)).join('\n---\n')),
@@ -181,7 +183,9 @@ describe('installed', () => {
       state: 'Running',
     });
 
-    await run('install', 'gpuwarden', CHART, '--take-ownership');
+    await run('install', 'gpuwarden', CHART, ...TAKE_OVER);
+    const requestCrd = await cluster.call('GET', `${CRDS}/${theirCrds[0].metadata.name}`);
+    expect(JSON.stringify(requestCrd.spec)).toContain('lastTransitionTime');
     const { fabric, node, controller, attached, changes, expectSettled } = await fabricSetUp(
       cluster,
       { isStarted: false },

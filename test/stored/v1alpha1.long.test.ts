@@ -1,6 +1,7 @@
 // The files beside this test are made up, in the shapes that a release stored. Never edit them: add others.
 import { readdirSync, readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
+import { readState } from '../../adapters/host/state-file.ts';
 import { ACTIVE_CHECKS } from '../../model/resources/active-check.ts';
 import { AGENT_POOLS } from '../../model/resources/agent-pool.ts';
 import {
@@ -64,6 +65,11 @@ test('a stored settings file opens in both roles', async () => {
     fabricProvider: 'FTI_CDI',
     policy: { xids: { 109: 'Observe' } },
   });
+});
+
+test("a standalone agent's stored state opens whole", async () => {
+  const path = `${FOLDER}/agent-state.json`;
+  expect(await readState(path)).toMatchObject(JSON.parse(readFileSync(path, 'utf8')));
 });
 
 test('stored chart values still render', async () => {

@@ -13,7 +13,9 @@ export function helm(args, lab = undefined) {
     KUBECONFIG: lab?.cluster.kubeconfig ?? '/dev/null',
     KUBECACHEDIR: lab && `${lab.bench.folder}/helm-cache`,
   };
-  return execa(process.env.HELM ?? program, [...args, '--namespace=gpuwarden'], { env });
+  return execa(process.env.GPUWARDEN_TEST_HELM ?? program, [...args, '--namespace=gpuwarden'], {
+    env,
+  });
 }
 
 export const objectsIn = (text) =>
@@ -24,3 +26,9 @@ export const objectsIn = (text) =>
 export async function render(...args) {
   return objectsIn((await helm(['template', 'gpuwarden', CHART, ...args])).stdout);
 }
+
+const { stdout: version } = await helm(['version', '--short']);
+export const TAKE_OVER = [
+  '--take-ownership',
+  ...(version.startsWith('v3') ? [] : ['--force-conflicts']),
+];

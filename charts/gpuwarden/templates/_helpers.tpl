@@ -20,9 +20,11 @@ app.kubernetes.io/component: {{ . }}
 {{- define "gpuwarden.generated" -}}
 {{- $root := first . -}}
 {{ $root.Files.Get (printf "generated/%s" (last .))
+  | replace "namespace: __NAMESPACE__" (printf "namespace: %q" $root.Release.Namespace)
+  | replace "namespace: __AGENT_NAMESPACE__" (printf "namespace: %q" (include "gpuwarden.agentNamespace" $root))
   | replace "__NAMESPACE__" $root.Release.Namespace
   | replace "__AGENT_NAMESPACE__" (include "gpuwarden.agentNamespace" $root)
-  | replace "__FABRIC_SECRET__" $root.Values.fabric.secret
+  | replace "__FABRIC_SECRET__" (quote $root.Values.fabric.secret)
   | replace "__STATUS_URL__" (trimSuffix "/" $root.Values.monitoring.statusUrl) }}
 {{- end -}}
 

@@ -5,7 +5,7 @@ apiVersion: monitoring.coreos.com/v1
 kind: PodMonitor
 metadata:
   name: gpuwarden-{{ $role }}
-  namespace: {{ $namespace }}
+  namespace: {{ $namespace | quote }}
   labels: {{ toJson $.Values.monitoring.labels }}
 spec:
   selector:
@@ -32,7 +32,7 @@ apiVersion: monitoring.coreos.com/v1
 kind: PrometheusRule
 metadata:
   name: gpuwarden
-  namespace: {{ .Release.Namespace }}
+  namespace: {{ .Release.Namespace | quote }}
   labels: {{ toJson .Values.monitoring.labels }}
 spec:
   {{- include "gpuwarden.generated" (list . "alerts.yaml") | nindent 2 }}
@@ -44,7 +44,7 @@ apiVersion: v1
 kind: ConfigMap
 metadata:
   name: gpuwarden-dashboard-{{ $name }}
-  namespace: {{ $.Release.Namespace }}
+  namespace: {{ $.Release.Namespace | quote }}
   labels:
     grafana_dashboard: '1'
 data:

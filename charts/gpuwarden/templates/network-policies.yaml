@@ -5,7 +5,7 @@ apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
 metadata:
   name: gpuwarden-{{ $role }}
-  namespace: {{ $namespace }}
+  namespace: {{ $namespace | quote }}
 spec:
   podSelector:
     matchLabels: {{- include "gpuwarden.labels" $role | nindent 6 }}

@@ -9,7 +9,7 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
 metadata:
   name: gpuwarden-agent-privileged
-  namespace: {{ include "gpuwarden.agentNamespace" . }}
+  namespace: {{ include "gpuwarden.agentNamespace" . | quote }}
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: ClusterRole
@@ -17,5 +17,5 @@ roleRef:
 subjects:
   - kind: ServiceAccount
     name: gpuwarden-agent
-    namespace: {{ include "gpuwarden.agentNamespace" . }}
+    namespace: {{ include "gpuwarden.agentNamespace" . | quote }}
 {{- end }}
