@@ -201,7 +201,10 @@ test('mode observe shows what it would do, and changes no rule, pod, host or fab
   await cluster.afterFullPass(node.uuids[0]);
   expect(await cluster.taints(node)).toEqual([]);
   expect(await cluster.isRunning(pod)).toBe(true);
-  expect((await cluster.get('gpuNodes', node.name)).spec).toBeUndefined();
+  // No order: the agent is told only whose pod labels its readings.
+  expect((await cluster.get('gpuNodes', node.name)).spec).toEqual({
+    users: [expect.objectContaining({ uuid: node.uuids[0] })],
+  });
   expect([lab.fabric.changes, await cluster.list('resources')]).toEqual([[], []]);
 });
 
