@@ -26,7 +26,7 @@ export async function addCheck(cluster, spec = {}, behave = undefined) {
   const status = async () => (await cluster.get('checks', name)).status;
   const own = async (kind) =>
     (await cluster.list(kind)).filter(
-      ({ metadata }) => metadata.labels['gpuwarden.dev/active-check'] === name,
+      ({ metadata }) => metadata.labels?.['gpuwarden.dev/active-check'] === name,
     );
   return {
     name,
