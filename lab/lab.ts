@@ -63,7 +63,7 @@ const OWN_MANIFESTS = [
   ...rbacManifests(INSTALLATION),
   ...admissionPolicies(INSTALLATION),
 ];
-const CUSTOM_KINDS = [
+export const CUSTOM_KINDS = [
   GPUS,
   GPU_NODES,
   GPU_PAUSES,

@@ -2,32 +2,14 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { readState } from '../../adapters/host/state-file.ts';
-import { ACTIVE_CHECKS } from '../../model/resources/active-check.ts';
-import { AGENT_POOLS } from '../../model/resources/agent-pool.ts';
-import {
-  COMPOSABILITY_REQUESTS,
-  COMPOSABLE_RESOURCES,
-} from '../../model/resources/composability.ts';
-import { GPU_PAUSES, GPU_SILENCES } from '../../model/resources/controls.ts';
+import { CUSTOM_KINDS } from '../../lab/lab.ts';
 import { customResourceDefinitions } from '../../model/resources/crds.ts';
-import { GPU_NODES } from '../../model/resources/gpu-node.ts';
-import { GPUS } from '../../model/resources/gpu.ts';
 import { AGENT_SETTINGS, CONTROLLER_SETTINGS } from '../../model/settings/definitions.ts';
 import { readSettings } from '../../cli/settings.ts';
 import { TestCluster } from '../support/cluster.ts';
 import { objectsIn, render } from '../support/helm.ts';
 
 const FOLDER = 'test/stored/v1alpha1';
-const KINDS = [
-  GPUS,
-  GPU_NODES,
-  GPU_PAUSES,
-  GPU_SILENCES,
-  ACTIVE_CHECKS,
-  AGENT_POOLS,
-  COMPOSABILITY_REQUESTS,
-  COMPOSABLE_RESOURCES,
-];
 const stored = readdirSync(FOLDER)
   .filter((file) => file.startsWith('resources'))
   .flatMap((file) => objectsIn(readFileSync(`${FOLDER}/${file}`, 'utf8')));
@@ -43,7 +25,7 @@ test.each(stored)(
   "a stored $kind passes whole through today's CRD and reader",
   async ({ status, ...object }) => {
     const { client } = cluster.lab;
-    const kind = KINDS.find(({ kind }) => kind === object.kind);
+    const kind = CUSTOM_KINDS.find(({ kind }) => kind === object.kind);
     const metadata = { ...object.metadata, name: cluster.uniqueName(object.metadata.name) };
     const created = await client.create(kind, { ...object, metadata });
     if (status) await client.replaceStatus(kind, created, status);
