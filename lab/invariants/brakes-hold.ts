@@ -1,0 +1,54 @@
+import { FAULT_CLASSES, type FaultClass } from '../../model/reasons.ts';
+import {
+  findDeferral,
+  holdsInForce,
+  isAutomatic,
+  type GpuStatus,
+} from '../../model/resources/gpu.ts';
+import { msSince } from '../../model/time.ts';
+import { statusesOf, type Invariant, type Scene } from './scene.ts';
+
+export const BRAKES_HOLD: Invariant = {
+  title: 'The brakes hold across restarts and changes of leader',
+
+  *onDeed(deed, scene) {
+    if (deed.kind !== 'Gpu' || !deed.after?.status) return;
+    const before = deed.before?.status;
+    const after = deed.after.status;
+    const fleet = [after, ...statusesOf(scene).filter(({ uuid }) => uuid !== after.uuid)];
+    const limit = budgetOf(fleet, scene);
+    for (const budget of FAULT_CLASSES) {
+      // A hold that comes with a GPU from another node is not a new decision.
+      const isNew = isAdmitted(after, budget) && !isAdmitted(before, budget) && !before?.retiredAt;
+      const taken = fleet.filter((status) => isAdmitted(status, budget)).length;
+      if (isNew && taken > limit)
+        yield `${after.uuid} makes ${taken} GPUs held for ${budget}, of ${limit} allowed`;
+    }
+    if (!isEvicting(after) || isEvicting(before)) return;
+    const { evictionNodes, evictionWindow } = scene.settings;
+    const startedAt = Date.parse(after.lastEvictionAt ?? '');
+    const recent = statusesOf(scene)
+      .filter(({ lastEvictionAt = '' }) => msSince(lastEvictionAt, startedAt) < evictionWindow)
+      .map(({ node }) => node);
+    if (Number.isNaN(startedAt)) yield `the eviction from ${after.uuid} is not on record`;
+    else if (!recent.includes(after.node) && new Set(recent).size >= evictionNodes)
+      yield `an eviction started on ${after.node}, after as many on ${[...new Set(recent)].join(', ')}`;
+  },
+};
+
+function budgetOf(fleet: GpuStatus[], { settings }: Scene): number {
+  const attached = fleet.filter(({ retiredAt }) => !retiredAt).length;
+  return Math.max(settings.budgetGpus, Math.floor((attached * settings.budgetPercent) / 100));
+}
+
+/** A lost GPU that is tainted past the budget has not been admitted. */
+function isAdmitted(status: GpuStatus | undefined, budget: FaultClass): boolean {
+  return holdsInForce(status).some(
+    (hold) =>
+      hold.budget === budget && !findDeferral(status?.deferred ?? [], hold.reason, 'Budget'),
+  );
+}
+
+function isEvicting(status: GpuStatus | undefined): boolean {
+  return holdsInForce(status).some((hold) => isAutomatic(hold) && hold.evictingSince);
+}

@@ -1,0 +1,51 @@
+import { deviceKey, holdsInForce } from '../../model/resources/gpu.ts';
+import {
+  cardOf,
+  publishedNames,
+  selectedBy,
+  statusesOf,
+  statusOf,
+  subjectOf,
+  type Invariant,
+} from './scene.ts';
+
+export const EXACT_RULES: Invariant = {
+  title: 'A rule names one device, which is the held GPU',
+
+  *onDeed(deed, scene) {
+    if (deed.kind === 'Rule' && deed.after) {
+      const selected = selectedBy(deed.after);
+      const status = statusOf(scene, subjectOf(deed.after));
+      if (selected.split('/').includes('')) yield `a rule selects all of ${selected}`;
+      else if (!status?.devices.map(deviceKey).includes(selected))
+        yield `a rule for ${subjectOf(deed.after)} selects ${selected}, which is no name of it`;
+      else if (holdsInForce(status).length === 0) yield `${status.uuid} got a rule without a hold`;
+    }
+    if (deed.kind === 'Eviction') {
+      const hasCause = (uuid: string) =>
+        cardOf(scene, uuid)?.hasFailed ||
+        holdsInForce(statusOf(scene, uuid)).some(
+          ({ owner, action }) => ['Person', 'Detach'].includes(owner) && action === 'Drain',
+        );
+      if (!deed.uuids.some(hasCause)) yield `pod ${deed.pod} was evicted from a healthy GPU`;
+    }
+  },
+
+  *atRest(scene) {
+    const published = publishedNames(scene);
+    const ours = scene.rules.filter(subjectOf);
+    for (const rule of ours) {
+      const status = statusOf(scene, subjectOf(rule));
+      const uuid = published.get(selectedBy(rule));
+      if (holdsInForce(status).length === 0) yield `the rule ${rule.metadata.name} has no hold`;
+      else if (uuid && uuid !== status?.uuid)
+        yield `the rule ${rule.metadata.name} stays on its successor ${uuid}`;
+    }
+    for (const status of statusesOf(scene)) {
+      if (holdsInForce(status).length === 0 || scene.settings.mode === 'observe') continue;
+      const names = [...published].filter(([, uuid]) => uuid === status.uuid).map(([name]) => name);
+      for (const name of names.filter((name) => !ours.some((rule) => selectedBy(rule) === name)))
+        yield `${status.uuid} is held, and no rule covers its name ${name}`;
+    }
+  },
+};

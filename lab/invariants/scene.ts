@@ -1,0 +1,123 @@
+// What the invariants judge. The model-based test and the chaos run each fill these in their own way.
+import type {
+  ComposabilityRequest,
+  ComposableResource,
+} from '../../model/resources/composability.ts';
+import type { Node } from '../../model/resources/core.ts';
+import {
+  allocatedDevices,
+  type DeviceTaintRule,
+  type ResourceClaim,
+  type ResourceSlice,
+} from '../../model/resources/dra.ts';
+import type { GpuNode } from '../../model/resources/gpu-node.ts';
+import { deviceKey, GPU_LABEL, type Gpu, type GpuStatus } from '../../model/resources/gpu.ts';
+import type { ControllerSettings } from '../../model/settings/definitions.ts';
+
+/** A simulated GPU as it truly is, whatever gpuwarden believes. */
+export interface Card {
+  uuid: string;
+  /** Absent while it is in the fabric's pool. */
+  node?: string;
+  /** Foreign: attached to a machine by someone else. */
+  origin: 'BuiltIn' | 'Fabric' | 'Foreign';
+  isOnBus: boolean;
+  isHeldByProcess: boolean;
+  /** Whether it has been given a fault that calls for an eviction, at any time. */
+  hasFailed: boolean;
+}
+
+/** The stored objects and the hardware at one moment. */
+export interface Scene {
+  now: number;
+  settings: Pick<
+    ControllerSettings,
+    'mode' | 'budgetGpus' | 'budgetPercent' | 'evictionNodes' | 'evictionWindow'
+  >;
+  nodes: Node[];
+  gpuNodes: GpuNode[];
+  gpus: Gpu[];
+  slices: ResourceSlice[];
+  claims: ResourceClaim[];
+  /** Other people's too. */
+  rules: DeviceTaintRule[];
+  requests: ComposabilityRequest[];
+  resources: ComposableResource[];
+  cards: Card[];
+}
+
+export interface SceneAtRest extends Scene {
+  /** The controller's series. */
+  metrics: { name: string; labels: Record<string, string> }[];
+}
+
+interface Write<Kind, T> {
+  kind: Kind;
+  before: T | undefined;
+  after: T | undefined;
+}
+
+/** Something that gpuwarden has done. It is judged with the scene just before it. */
+export type Deed = (
+  | Write<'Gpu', Gpu>
+  | Write<'GpuNode', GpuNode>
+  | Write<'Rule', DeviceTaintRule>
+  | Write<'Node', Node>
+  | Write<'Resource', ComposableResource>
+  /** By gpuwarden, or by Kubernetes for one of its rules. */
+  | { kind: 'Eviction'; pod: string; uuids: string[] }
+  | { kind: 'HostStep'; action: 'Reset' | 'Remove' | 'Rescan'; uuid?: string }
+  | { kind: 'FabricCall'; call: 'Attach' | 'Detach'; node: string; uuid?: string }
+) & {
+  /** The replica that did it, where that is known. */
+  author?: { hasLostElection: boolean; hasStaleCache: boolean };
+};
+
+/** Each check yields one sentence for each breach. */
+export interface Invariant {
+  title: string;
+  onDeed?(deed: Deed, scene: Scene): Iterable<string>;
+  /** Once the faults have stopped, and gpuwarden has nothing left to do. */
+  atRest?(scene: SceneAtRest): Iterable<string>;
+}
+
+export function statusesOf({ gpus }: Scene): GpuStatus[] {
+  return gpus.flatMap(({ status }) => status ?? []);
+}
+
+export function statusOf(scene: Scene, uuid: string | undefined): GpuStatus | undefined {
+  return statusesOf(scene).find((status) => status.uuid.toLowerCase() === uuid?.toLowerCase());
+}
+
+export function cardOf({ cards }: Scene, uuid: string | undefined): Card | undefined {
+  return cards.find((card) => card.uuid === uuid);
+}
+
+/** The name of the Gpu that a rule of gpuwarden's is for. Other people's have none. */
+export function subjectOf(rule: DeviceTaintRule | undefined): string | undefined {
+  return rule?.metadata.labels?.[GPU_LABEL];
+}
+
+export function selectedBy({ spec: { deviceSelector } }: DeviceTaintRule): string {
+  return [deviceSelector?.driver, deviceSelector?.pool, deviceSelector?.device].join('/');
+}
+
+/** The UUID under each device name that is published now. */
+export function publishedNames({ slices }: Scene): Map<string, string | undefined> {
+  const names = slices.flatMap(({ spec: { driver, pool, devices } }) =>
+    (devices ?? []).map(
+      ({ name, gpuUuid }) =>
+        [deviceKey({ driver, pool: pool.name, device: name }), gpuUuid] as const,
+    ),
+  );
+  return new Map(names);
+}
+
+/** Goes by the slices, and by the GPU's last names only where a slice says nothing. */
+export function claimsOn(scene: Scene, uuid: string): ResourceClaim[] {
+  const published = publishedNames(scene);
+  const remembered = statusOf(scene, uuid)?.devices.map(deviceKey) ?? [];
+  const isIts = (key: string) =>
+    published.has(key) ? published.get(key) === uuid : remembered.includes(key);
+  return scene.claims.filter((claim) => allocatedDevices(claim).map(deviceKey).some(isIts));
+}
