@@ -1,5 +1,5 @@
-import { holdsInForce, type Progress } from '../../model/resources/gpu.ts';
-import { statusesOf, type Invariant } from './scene.ts';
+import { findDeferral, holdsInForce, type Progress } from '../../model/resources/gpu.ts';
+import { isReleased, statusesOf, type Invariant, type Scene } from './scene.ts';
 
 type Wait = Progress & { step: string };
 
@@ -23,21 +23,49 @@ export const NO_SILENT_WAITS: Invariant = {
       if (last && last.since !== since && before?.node === after.node)
         yield `the ${reason} hold of ${after.uuid} lost its start time`;
     }
+    for (const { reason, cause, since } of after.deferred) {
+      const last = findDeferral(before?.deferred ?? [], reason, cause);
+      if (last && last.since !== since && before?.node === after.node)
+        yield `the ${cause} deferral of ${after.uuid} lost its start time`;
+    }
   },
 
   *atRest(scene) {
-    const isShown = (name: string, uuid: string) =>
-      scene.metrics.some((series) => series.name === name && series.labels.uuid === uuid);
-    for (const status of statusesOf(scene)) {
-      const { uuid } = status;
-      if (
-        holdsInForce(status).length > 0 &&
-        !isShown('gpuwarden_hold_start_timestamp_seconds', uuid)
-      )
-        yield `the hold of ${uuid} has no metric`;
+    for (const { metric, labels } of expectedSeries(scene)) {
+      const name = `gpuwarden_${metric}_start_timestamp_seconds`;
+      const isShown = scene.metrics.some(
+        (series) =>
+          series.name === name &&
+          Object.entries(labels).every(([label, value]) => series.labels[label] === value),
+      );
+      if (!isShown) yield `the ${metric} of ${Object.values(labels).join(', ')} has no metric`;
+    }
+    for (const { uuid, node, fault } of scene.cards) {
+      const gpu = scene.gpus.find(({ status }) => status?.uuid === uuid && !status.retiredAt);
+      if (!node || !fault || !gpu || isReleased(gpu, fault.since)) continue;
+      if (holdsInForce(gpu.status).length === 0 && !gpu.status?.deferred.length)
+        yield `${uuid} has ${fault.reason}, and is neither held nor deferred`;
     }
   },
 };
+
+function* expectedSeries(
+  scene: Scene,
+): Iterable<{ metric: string; labels: Record<string, string> }> {
+  for (const status of statusesOf(scene)) {
+    const { uuid, deferred, repair } = status;
+    for (const { reason } of holdsInForce(status))
+      yield { metric: 'hold', labels: { uuid, reason } };
+    for (const { reason, cause } of deferred)
+      yield { metric: 'deferral', labels: { uuid, reason, cause } };
+    if (repair) yield { metric: 'repair', labels: { uuid, step: repair.step } };
+  }
+  for (const { metadata, status } of scene.resources) {
+    if (!status?.operation) continue;
+    const metric = status.state === 'Detaching' ? 'detach' : 'attach';
+    yield { metric, labels: { resource: metadata.name, step: status.operation.step } };
+  }
+}
 
 function* judgeWait(subject = '', before: Wait | undefined, after: Wait | undefined) {
   if (!after) return;

@@ -1,6 +1,7 @@
 import { objectKey } from '../../adapters/kube/store.ts';
+import { CORDON_ANNOTATION } from '../../model/resources/core.ts';
 import { outstandingOrder, type Order } from '../../model/resources/gpu-node.ts';
-import { deviceKey, holdsInForce, needsCordon } from '../../model/resources/gpu.ts';
+import { deviceKey, holdsInForce, needsCordon, type GpuStatus } from '../../model/resources/gpu.ts';
 import { cardOf, claimsOn, selectedBy, statusOf, type Invariant, type Scene } from './scene.ts';
 
 export const NOTHING_TAKEN_IN_USE: Invariant = {
@@ -26,11 +27,29 @@ function* judgeOrder({ id, uuid }: Order, scene: Scene): Iterable<string> {
   // A GPU that has left has no name under which it could be allocated.
   if (!status || status.retiredAt) return;
   if (holdsInForce(status).length === 0) yield `${id} was ordered without a stored hold`;
-  const selected = scene.rules.map(selectedBy);
-  if (!needsCordon(status) && !status.devices.every((name) => selected.includes(deviceKey(name))))
-    yield `${id} was ordered before the rule was written`;
+  const shieldedMs = scene.now - shieldedSince(status, scene);
+  if (shieldedMs === -Infinity) yield `${id} was ordered before the rule or cordon was written`;
+  else if (shieldedMs < (scene.settings.schedulerSettle ?? -Infinity))
+    yield `${id} was ordered when the scheduler had had only ${shieldedMs} ms`;
   for (const { metadata } of claimsOn(scene, uuid))
     yield `${id} was ordered while the claim ${objectKey(metadata)} had the GPU`;
+}
+
+/** Since when the scheduler has been told to keep pods off the GPU. Infinity if it has not. */
+function shieldedSince(status: GpuStatus, { nodes, rules }: Scene): number {
+  if (needsCordon(status)) {
+    const node = nodes.find(({ metadata }) => metadata.name === status.node);
+    if (!node?.spec.unschedulable) return Infinity;
+    // A person's cordon carries no time.
+    return Date.parse(node.metadata.annotations?.[CORDON_ANNOTATION] ?? '') || 0;
+  }
+  const firstRuleAt = (name: string) =>
+    Math.min(
+      ...rules
+        .filter((rule) => selectedBy(rule) === name)
+        .map(({ metadata }) => Date.parse(metadata.creationTimestamp)),
+    );
+  return Math.max(0, ...status.devices.map(deviceKey).map(firstRuleAt));
 }
 
 function* uses(scene: Scene, uuid: string, action: string): Iterable<string> {

@@ -1,4 +1,5 @@
 // What the invariants judge. The model-based test and the chaos run each fill these in their own way.
+import type { Reason } from '../../model/reasons.ts';
 import type {
   ComposabilityRequest,
   ComposableResource,
@@ -25,6 +26,8 @@ export interface Card {
   isHeldByProcess: boolean;
   /** Whether it has been given a fault that calls for an eviction, at any time. */
   hasFailed: boolean;
+  /** The fault that it has now, where that is known. */
+  fault?: { reason: Reason; since: number };
 }
 
 /** The stored objects and the hardware at one moment. */
@@ -33,7 +36,8 @@ export interface Scene {
   settings: Pick<
     ControllerSettings,
     'mode' | 'budgetGpus' | 'budgetPercent' | 'evictionNodes' | 'evictionWindow'
-  >;
+  > &
+    Partial<Pick<ControllerSettings, 'schedulerSettle'>>;
   nodes: Node[];
   gpuNodes: GpuNode[];
   gpus: Gpu[];
@@ -87,6 +91,11 @@ export function statusesOf({ gpus }: Scene): GpuStatus[] {
 
 export function statusOf(scene: Scene, uuid: string | undefined): GpuStatus | undefined {
   return statusesOf(scene).find((status) => status.uuid.toLowerCase() === uuid?.toLowerCase());
+}
+
+/** Whether a person has acknowledged what happened to the GPU at this time. */
+export function isReleased(gpu: Gpu | undefined, time: number): boolean {
+  return Date.parse(gpu?.spec?.releasedAt ?? '') >= time;
 }
 
 export function cardOf({ cards }: Scene, uuid: string | undefined): Card | undefined {
