@@ -1,3 +1,4 @@
+import { canonicalPciAddress } from '../../model/pci-address.ts';
 import type { HostSettings } from '../../model/settings/definitions.ts';
 import { GpuListing, type ListedGpu } from './gpu-listing.ts';
 import { describeRun, succeeded, type NvidiaSmi, type SmiRun } from './nvidia-smi.ts';
@@ -163,7 +164,7 @@ export class SmiQuery {
     if (run.outcome === 'hung') return { kind: 'hung', message: run.output };
     const saidNone = /No devices were found/i.test(run.output);
     // Output that cannot be read shows that we are blind, not that the GPU is absent.
-    const listedOthers = succeeded(run) && /^GPU-/m.test(run.output) && !mentions(run, address);
+    const listedOthers = succeeded(run) && listsLegibly(run) && !mentions(run, address);
     if (!saidNone && !listedOthers) return { kind: 'failed', message: describeRun(run) };
     const drainState = await this.#run(['drain', '-p', address, '-q']);
     if (drainState.outcome === 'hung') return { kind: 'hung', message: drainState.output };
@@ -186,6 +187,15 @@ export class SmiQuery {
       rows.find(({ uuid }) => uuid && uuid === extra.uuid)?.absorb(extra);
     }
   }
+}
+
+/** A row whose address is garbled could be any GPU's. */
+function listsLegibly({ output }: SmiRun): boolean {
+  const rows = output
+    .split('\n')
+    .map((line) => line.split(','))
+    .filter((cells) => cells[0]?.startsWith('GPU-') || cells.length >= BASIC_FIELDS.length / 2);
+  return rows.length > 0 && rows.every(([, address = '']) => canonicalPciAddress(address));
 }
 
 function mentions({ output }: SmiRun, address: string): boolean {
