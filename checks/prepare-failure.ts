@@ -3,12 +3,12 @@ import { allocatedDevices, NVIDIA_DRIVER, type ResourceClaim } from '../model/re
 
 /** Anything else is the kubelet failing to reach a driver, or to read a claim. */
 const DRIVER_ANSWER =
-  /NodePrepareResources failed for (?:Resource)?Claim (?:\S+\/)?([^\s:]+): (.*)/is;
+  /NodePrepareResources failed for (?:Resource)?Claim (?:[^\s/]+\/)?([^\s:/]+): (.*)/is;
 
 const DEVICE_FAULT =
   /GPU is lost|GPU_IS_LOST|fallen off|requires reset|RESET_REQUIRED|not allocatable|no such device\b|unknown error|ERROR_UNKNOWN|device handle/i;
 const BAD_CONFIGURATION =
-  /opaque|decod|unmarshal|normaliz|validating|cannot apply|unknown field|(invalid|unsupported|bad|malformed)[^:]*(config|param)|feature ?gate|not supported/i;
+  /opaque|decod|unmarshal|normaliz|validating|cannot apply|unknown field|(invalid|unsupported|bad|malformed)[^:]{0,500}(config|param)|feature ?gate|not supported/i;
 const DRIVER_TROUBLE =
   /checkpoint|\block\b|deadline exceeded|context canceled|shutting down|connection refused|rpc error|driver not loaded|version mismatch|read-only file|no space left|permission denied/i;
 

@@ -4,7 +4,7 @@ export const HOUR = 60 * MINUTE;
 export const DAY = 24 * HOUR;
 
 const UNITS: Record<string, number> = { ms: 1, s: SECOND, m: MINUTE, h: HOUR, d: DAY };
-const DURATION_PART = /(\d+(?:\.\d+)?)(ms|s|m|h|d)/g;
+const DURATION_PART = /(\d+(?:\.\d+)?)(ms|s|m|h|d)/gy;
 
 /** Reads `500ms`, `10s` or `1h30m` as milliseconds. */
 export function parseDuration(text: string): number | undefined {

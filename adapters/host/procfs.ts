@@ -36,7 +36,7 @@ export function parseInformation(text: string): Omit<DriverGpu, 'pciAddress'> {
   const model = field('Model');
   return {
     uuid: canonicalUuid(field('GPU UUID')),
-    minor: /^\d+$/.test(minor) ? Number(minor) : undefined,
+    minor: /^\d{1,9}$/.test(minor) ? Number(minor) : undefined,
     model: model && model !== 'Unknown' ? plainLine(model) : undefined,
   };
 }

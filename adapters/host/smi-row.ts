@@ -25,6 +25,8 @@ const SLOWDOWN_BITS = {
 export type Slowdown = keyof typeof SLOWDOWN_BITS;
 const SLOWDOWNS = Object.keys(SLOWDOWN_BITS) as Slowdown[];
 
+/** No field's name is half as long, and the search for a unit is quadratic. */
+const NAME_LENGTH = 200;
 const MAX_CACHED_KEYS = 2000;
 const cachedKeys = new Map<string, string>();
 
@@ -32,7 +34,10 @@ const cachedKeys = new Map<string, string>();
 export function fieldKey(header: string): string {
   const cached = cachedKeys.get(header);
   if (cached !== undefined) return cached;
-  const letters = header.toLowerCase().replace(/\[.*\]|\(.*\)|[^a-z0-9]/g, '');
+  const letters = header
+    .slice(0, NAME_LENGTH)
+    .toLowerCase()
+    .replace(/\[.*\]|\(.*\)|[^a-z0-9]/g, '');
   const key = ALIASES.get(letters) ?? letters.replace('clocksthrottle', 'clocksevent');
   if (cachedKeys.size < MAX_CACHED_KEYS && header.length < 100) cachedKeys.set(header, key);
   return key;

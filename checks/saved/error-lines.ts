@@ -10,7 +10,7 @@ import { visibilityFinding } from '../visibility.ts';
 import type { FormatReader, Sink } from './format-reader.ts';
 
 /** A device that does not answer reads as all ones, its revision included. */
-const SILENT_IN_LSPCI = /^(\S+) (?:3D|VGA compatible) controller\b.*: NVIDIA .*\(rev ff\)/;
+const SILENT_IN_LSPCI = /^(\S+) (?:3D|VGA compatible) controller\b[^:]*: NVIDIA .*\(rev ff\)/;
 
 /** Reads the single lines in which nvidia-smi or lspci say that something is wrong. */
 export class ErrorLines implements FormatReader {

@@ -2,7 +2,8 @@ import { SmiRow } from '../../adapters/host/smi-row.ts';
 import type { FormatReader, Sink } from './format-reader.ts';
 
 const BUS_ID = /^[0-9a-f]{4,8}:[0-9a-f]{2}:[0-9a-f]{2}\.\d/i;
-const INDEX_AND_NAME = /^\d+ +(.*?) *\S+$/;
+/** The last word is the persistence mode. */
+const INDEX_AND_NAME = /^\d+ (.* |)\S+$/;
 const ECC_FIELD = 'ecc.errors.uncorrected.volatile.total';
 
 /** Reads the table that nvidia-smi prints without arguments. A GPU takes two lines of it. */
@@ -25,7 +26,7 @@ export class SmiTable implements FormatReader {
       .split('|')
       .map((cell) => cell.trim());
     const busId = BUS_ID.exec(middle)?.[0];
-    const name = INDEX_AND_NAME.exec(left)?.[1];
+    const name = INDEX_AND_NAME.exec(left)?.[1]?.trim();
     this.#isInTable ||= left.startsWith('NVIDIA-SMI ') || Boolean(busId && name && after === '');
     if (!this.#isInTable) return false;
 

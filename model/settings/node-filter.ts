@@ -1,6 +1,6 @@
 import * as z from 'zod';
 import type { NodeSelector } from '../node-selector.ts';
-import { listOf, nodeSelector, objectName } from './value-types.ts';
+import { isScalar, listOf, nodeSelector, objectName } from './value-types.ts';
 
 export interface NodeIdentity {
   name: string;
@@ -15,6 +15,7 @@ export interface NodeFilter {
 /** A pod's `nodeSelector` is a map, so people write that here too. */
 function asSelectorText(given: unknown): unknown {
   if (typeof given !== 'object' || given === null || Array.isArray(given)) return given;
+  if (!Object.values(given).every(isScalar)) return given;
   // YAML has turned a value such as 12.10 into 12.1, so the map is left to be refused.
   if (Object.values(given).some((value) => typeof value === 'number' && !Number.isInteger(value)))
     return given;

@@ -9,15 +9,17 @@ export interface ValueType<T> {
   placeholder?: string;
 }
 
+export function isScalar(given: unknown): given is string | number | boolean {
+  return ['string', 'number', 'boolean'].includes(typeof given);
+}
+
 function scalar<T>(
   placeholder: string | undefined,
   allowed: string,
   parse: (text: string) => T | undefined,
 ): ValueType<T> {
   const schema = z.unknown().transform((given, context) => {
-    const isScalar =
-      typeof given === 'string' || typeof given === 'number' || typeof given === 'boolean';
-    const value = isScalar ? parse(String(given).trim()) : undefined;
+    const value = isScalar(given) ? parse(String(given).trim()) : undefined;
     if (value !== undefined) return value;
     context.addIssue({ code: 'custom', message: `allowed: ${allowed}` });
     return z.NEVER;
@@ -120,7 +122,8 @@ function nameList(what: string, parse: (name: string) => string | undefined): Va
     const names = text === 'none' ? [] : text.split(',').map((name) => parse(name.trim()));
     return names.every((name) => name !== undefined) ? names : undefined;
   });
-  const asText = (given: unknown) => (Array.isArray(given) ? given.join(',') || 'none' : given);
+  const asText = (given: unknown) =>
+    Array.isArray(given) && given.every(isScalar) ? given.join(',') || 'none' : given;
   return { ...list, schema: z.preprocess(asText, list.schema) };
 }
 

@@ -13,7 +13,7 @@ const SUFFIXES: Record<string, number> = {
 };
 
 function quantity(text = '0'): number {
-  const [, amount, suffix = ''] = /^([\d.]+(?:e\d+)?)([A-Za-z]*)$/.exec(text) ?? [];
+  const [, amount, suffix = ''] = /^([\d.]+(?:[eE][+-]?\d+)?)([A-Za-z]*)$/.exec(text) ?? [];
   return Number(amount) * (SUFFIXES[suffix] ?? NaN);
 }
 

@@ -8,6 +8,7 @@ import type { Endpoint } from '../endpoint.ts';
 import type { Grant } from '../shared-token.ts';
 
 const RENEW_EARLY_MS = 30 * SECOND;
+const DEFAULT_LIFE_SECONDS = 60;
 
 const grantSchema = z.object({
   access_token: z.string().min(1),
@@ -49,7 +50,8 @@ export async function requestToken(
     throw new Error(`the fabric's token service answered HTTP ${status}: ${plainLine(why)}`);
   }
 
-  const expiresAt = expiryOf(grant.access_token) ?? Date.now() + (grant.expires_in ?? 60) * SECOND;
+  const after = (seconds = DEFAULT_LIFE_SECONDS) => Date.now() + seconds * SECOND;
+  const expiresAt = [expiryOf(grant.access_token), after(grant.expires_in)].find(isDate) ?? after();
   log.info({ expiresAt: isoTime(expiresAt) }, 'renewed the fabric token');
   return { token: grant.access_token, renewAt: expiresAt - RENEW_EARLY_MS };
 }
@@ -57,6 +59,10 @@ export async function requestToken(
 function expiryOf(token: string): number | undefined {
   const payload = Buffer.from(token.split('.')[1] ?? '', 'base64url').toString();
   const claims = claimsSchema.safeParse(jsonOrNothing(payload)).data;
-  // One beyond what a Date can hold is no use.
-  return claims && new Date(claims.exp * SECOND).getTime() ? claims.exp * SECOND : undefined;
+  return claims && claims.exp * SECOND;
+}
+
+/** A time beyond what a Date can hold is no use. */
+function isDate(epochMs: number | undefined): boolean {
+  return Boolean(epochMs && new Date(epochMs).getTime());
 }
