@@ -3,6 +3,8 @@ import https from 'node:https';
 
 const MAX_BODY_BYTES = 256 * 1024 * 1024;
 
+export class ReplyTooLarge extends Error {}
+
 export interface HttpRequest extends https.RequestOptions {
   body?: string;
   /** Covers the whole exchange, the reply's body included. */
@@ -44,7 +46,7 @@ export async function readBody(
   let size = 0;
   for await (const chunk of response as AsyncIterable<Buffer>) {
     size += chunk.length;
-    if (size > maxBytes) throw new Error(`the reply is larger than ${maxBytes} bytes`);
+    if (size > maxBytes) throw new ReplyTooLarge(`the reply is larger than ${maxBytes} bytes`);
     chunks.push(chunk);
   }
   return Buffer.concat(chunks).toString('utf8');

@@ -1,9 +1,11 @@
 import type { Finding } from '../model/finding.ts';
+import { LIMITS } from '../model/limits.ts';
 import { POLICY_TABLE } from '../model/reasons.ts';
 import { isoTime } from '../model/time.ts';
+import { isKnownXid } from '../model/xid-catalog.ts';
 import type { GpuLogEvent, Sighting } from './driver-messages.ts';
 
-const MAX_HARMLESS_FINDINGS = 8;
+const DROP_NOTE = ` (older harmless findings are dropped past the limit of ${LIMITS.harmlessFindings})`;
 
 interface Entry {
   first: Finding;
@@ -12,6 +14,7 @@ interface Entry {
 }
 
 const keyOf = ({ reason, xid }: Pick<Sighting, 'reason' | 'xid'>) => `${reason}/${xid}`;
+const isHarmless = ({ reason }: Finding) => POLICY_TABLE[reason].health === 'Healthy';
 
 function findingOf({ first, lastSeenAt, historic }: Entry): Finding {
   return { ...first, lastSeen: isoTime(lastSeenAt), historic: historic || undefined };
@@ -36,8 +39,7 @@ export class LoggedFindings {
 
   apply(event: GpuLogEvent, now: number, historic: boolean): void {
     if (event.kind === 'identity') return;
-    if (event.xid !== undefined)
-      this.xidCounts.set(event.xid, (this.xidCounts.get(event.xid) ?? 0) + 1);
+    if (event.xid !== undefined) this.#count(event.xid);
     if (event.kind === 'fault') this.add(event.sighting, now, historic);
     if (event.kind === 'recovered') this.recover(event.xid);
   }
@@ -56,13 +58,9 @@ export class LoggedFindings {
       return;
     }
     const first = { ...sighting.describe(), since: isoTime(now) };
+    const hasDropped = isHarmless(first) && this.#makeRoomForHarmless();
+    if (hasDropped && !first.message.endsWith(DROP_NOTE)) first.message += DROP_NOTE;
     this.#entries.set(key, { first, lastSeenAt: now, historic });
-
-    const harmless = [...this.#entries.values()]
-      .map((entry) => entry.first)
-      .filter(({ reason }) => POLICY_TABLE[reason].health === 'Healthy');
-    const [oldest] = harmless;
-    if (oldest && harmless.length > MAX_HARMLESS_FINDINGS) this.#entries.delete(keyOf(oldest));
   }
 
   /** Takes over the other's findings, without its counts. */
@@ -75,5 +73,20 @@ export class LoggedFindings {
     for (const [key, entry] of this.#entries) {
       if (isOver(findingOf(entry))) this.#entries.delete(key);
     }
+  }
+
+  /** Each code is a series of the metrics. */
+  #count(xid: number): void {
+    const count = this.xidCounts.get(xid) ?? 0;
+    const hasRoom = this.xidCounts.size < LIMITS.countedXidCodes;
+    if (count > 0 || hasRoom || isKnownXid(xid)) this.xidCounts.set(xid, count + 1);
+  }
+
+  /** Returns whether one had to go. Faults need no limit, since only so many codes are faults. */
+  #makeRoomForHarmless(): boolean {
+    const harmless = [...this.#entries.values()].filter(({ first }) => isHarmless(first));
+    if (harmless.length < LIMITS.harmlessFindings) return false;
+    const stalest = harmless.reduce((a, b) => (b.lastSeenAt < a.lastSeenAt ? b : a));
+    return this.#entries.delete(keyOf(stalest.first));
   }
 }

@@ -1,5 +1,4 @@
 import { Option, type Command } from 'commander';
-import { parse as parseYaml } from 'yaml';
 import { readWholeText } from '../adapters/text/text-file.ts';
 import { messageOf, UsageError } from '../model/errors.ts';
 import {
@@ -8,6 +7,7 @@ import {
   type Definitions,
   type SettingsOf,
 } from '../model/settings/definitions.ts';
+import { ExcessiveYaml, readYaml } from '../model/settings/read-yaml.ts';
 import { resolveSettings, type SettingSources } from '../model/settings/resolve.ts';
 
 export function addSettings(command: Command, definitions: Definitions): Command {
@@ -58,12 +58,14 @@ export async function readSettings<D extends Definitions>(
 }
 
 async function readSettingsFile(path: string): Promise<SettingSources['file']> {
+  const saved = await readWholeText(path, 'settingsFileSize');
   // Old line ends, and the no-break spaces of text copied from a web page.
-  const text = (await readWholeText(path)).replace(/\r\n?/g, '\n').replaceAll('\u00a0', ' ');
+  const text = saved.replace(/\r\n?/g, '\n').replaceAll('\u00a0', ' ');
   let values: unknown;
   try {
-    values = parseYaml(text, { logLevel: 'error' }) ?? {};
+    values = readYaml(text) ?? {};
   } catch (error) {
+    if (error instanceof ExcessiveYaml) throw new UsageError(`${path} ${error.message}`);
     throw new UsageError(`${path} is not valid YAML: ${messageOf(error).trim()}`);
   }
   if (typeof values !== 'object' || Array.isArray(values)) {

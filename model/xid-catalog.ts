@@ -59,3 +59,7 @@ export const XID_MEANINGS: Record<number, string> = {
   140: 'a memory error that could not be recovered',
   154: 'a change in the recovery that the driver asks for',
 };
+
+export function isKnownXid(code: number): boolean {
+  return REASON_BY_XID.has(code) || code in XID_MEANINGS;
+}

@@ -19,6 +19,7 @@ import {
 import { FABRIC_SETTINGS } from '../model/settings/fabric-settings.ts';
 import { STANDALONE_SETTINGS } from '../model/settings/standalone-settings.ts';
 import { XIDS_BY_REASON } from '../model/xid-catalog.ts';
+import { LIMIT_ROWS } from './limit-docs.ts';
 import { RUNBOOK_ENTRIES } from './runbook-docs.ts';
 
 const GENERATED = '<!-- Generated from the code by `npm run docs`. -->';
@@ -198,10 +199,20 @@ One for each [alert](observability.md#alerts). The status page serves the same t
 ${RUNBOOK_ENTRIES}
 `;
 
+const LIMITS = `${GENERATED}
+
+# Limits
+
+Each is far above what real use brings. Past one, agents and the controller keep running. With \`UnrecognisedInput\`, \`gpuwarden check\` exits with 3, or with 1 if what it did read shows a fault. The size of a line, a value or a file is counted in characters.
+
+${table(['Limit', 'Value', 'Past it'], LIMIT_ROWS)}
+`;
+
 /** The pages of docs/ that follow from the code, by path. */
 export const REFERENCE_DOCS = {
   'docs/settings.md': SETTINGS,
   'docs/metrics.md': METRICS,
   'docs/reasons.md': REASONS,
   'docs/runbooks.md': RUNBOOKS,
+  'docs/limits.md': LIMITS,
 };

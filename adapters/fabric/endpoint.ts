@@ -2,13 +2,13 @@ import { readFile } from 'node:fs/promises';
 import http, { type IncomingHttpHeaders } from 'node:http';
 import https from 'node:https';
 import { codeOf, messageOf } from '../../model/errors.ts';
+import { LIMITS, limitText } from '../../model/limits.ts';
 import type { FabricTraffic } from '../../model/snapshots.ts';
 import { plainLine } from '../../model/text.ts';
-import { jsonOrNothing, readBody, send, type HttpRequest } from '../http.ts';
+import { jsonOrNothing, readBody, ReplyTooLarge, send, type HttpRequest } from '../http.ts';
 import { FabricError } from './fabric.ts';
 import { countRequest, type RequestKind } from './traffic.ts';
 
-const MAX_REPLY_BYTES = 32 * 1024 * 1024;
 const READ_TIMEOUT_MS = 30_000;
 const IDLE_CONNECTIONS = 4;
 /** A firewall may drop an idle connection without a word. */
@@ -91,7 +91,10 @@ export class Endpoint {
       });
     } catch (error) {
       const what = connected ? 'no reply from' : 'cannot reach';
-      const message = `${what} the fabric manager at ${this.#origin}: ${plainLine(messageOf(error))}`;
+      const message =
+        error instanceof ReplyTooLarge
+          ? `the reply of the fabric manager at ${this.#origin} is larger than the limit of ${limitText('fabricReplySize')}`
+          : `${what} the fabric manager at ${this.#origin}: ${plainLine(messageOf(error))}`;
       throw new FabricError(connected && isChange ? 'Unclear' : 'NotSent', message);
     }
   }
@@ -114,7 +117,7 @@ export class Endpoint {
       ca: caFile ? await readFile(caFile) : undefined,
       rejectUnauthorized: true,
     });
-    const text = await readBody(response, MAX_REPLY_BYTES);
+    const text = await readBody(response, LIMITS.fabricReplySize);
     return {
       status: response.statusCode ?? 0,
       headers: response.headers,

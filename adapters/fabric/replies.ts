@@ -1,18 +1,17 @@
-import type { z } from 'zod';
+import * as z from 'zod';
 import { listSome, plainLine } from '../../model/text.ts';
 import type { FabricReply } from './endpoint.ts';
 import { FabricError, type FabricDevice } from './fabric.ts';
 
 const TIMEOUTS = [408, 504];
+/** To list every flaw of a longer reply could take more memory than there is. */
+const EXPLAINED_LENGTH = 256 * 1024;
 
 /** The reply's content, or an error that says how it differs from what was expected. */
 export function parseReply<T>(schema: z.ZodType<T>, reply: FabricReply, subject: string): T {
-  const parsed = schema.safeParse(reply.json);
-  if (parsed.success) return parsed.data;
-  const issues = parsed.error.issues.map(
-    ({ path, message }) => `${path.join('.') || 'the reply'}: ${message}`,
-  );
-  const problem = reply.json === undefined ? `it is ${describeBody(reply)}` : listSome(issues);
+  if (z.validate(schema, reply.json)) return schema.parse(reply.json);
+  const problem =
+    reply.json === undefined ? `it is ${describeBody(reply)}` : describeFlaws(schema, reply);
   throw new FabricError(
     reply.wasChange ? 'Unclear' : 'NotSent',
     `cannot read the fabric manager's reply on ${subject}: ${plainLine(problem)}`,
@@ -31,6 +30,15 @@ export function refusal(
   // A timeout or a bare 5xx may come from a proxy, while the fabric manager works on.
   const hasEnded = !TIMEOUTS.includes(status) && (status < 500 || said !== undefined);
   return new FabricError(hasEnded ? 'Answered' : 'Unclear', message, problem);
+}
+
+function describeFlaws(schema: z.ZodType, reply: FabricReply): string {
+  if (reply.text.length > EXPLAINED_LENGTH)
+    return `it is of another shape (${describeBody(reply)})`;
+  const issues = schema.safeParse(reply.json).error?.issues ?? [];
+  return listSome(
+    issues.map(({ path, message }) => `${path.join('.') || 'the reply'}: ${message}`),
+  );
 }
 
 function describeBody({ text, json }: FabricReply): string {

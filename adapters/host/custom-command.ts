@@ -1,9 +1,9 @@
 import { resolve } from 'node:path';
 import { execa } from 'execa';
+import { LIMITS, limitText } from '../../model/limits.ts';
 import type { CustomCheck } from '../../model/settings/custom-checks.ts';
 import { TIMED_OUT, within } from '../timing.ts';
 
-const MAX_OUTPUT_BYTES = 1024 * 1024;
 /** What chroot exits with when it could not start the program. */
 const CHROOT_FAILURES = [125, 126, 127];
 
@@ -31,7 +31,7 @@ export class CustomCommand {
       detached: true,
       reject: false,
       stdin: 'ignore',
-      maxBuffer: MAX_OUTPUT_BYTES,
+      maxBuffer: LIMITS.customCheckOutputSize,
     });
     this.processGroup = child.pid;
     // What it left in the background would keep its output open, and perhaps a GPU.
@@ -41,7 +41,8 @@ export class CustomCommand {
     this.outcome = within(check.timeout, child).then((result): CommandOutcome => {
       this.kill();
       if (result === TIMED_OUT) return { problem: `did not end within ${check.timeout / 1000}s` };
-      if (result.isMaxBuffer) return { problem: 'printed more than 1 MiB' };
+      if (result.isMaxBuffer)
+        return { problem: `printed more than ${limitText('customCheckOutputSize')}` };
       if (result.signal) return { problem: `was ended by ${result.signal}` };
       const { exitCode, stdout, stderr, code } = result;
       if (exitCode === undefined) return { problem: `could not start ${program}: ${code}` };

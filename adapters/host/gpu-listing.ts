@@ -1,9 +1,9 @@
 import { canonicalUuid } from '../../model/gpu-uuid.ts';
+import { LIMITS } from '../../model/limits.ts';
 import { plainLine } from '../../model/text.ts';
 
 const HEADING = /^GPU \d+: (.+) \(UUID: (GPU-[0-9a-f-]+)\)$/i;
 const MIG_DEVICE = /^MIG \S+ +Device +\d+: \(UUID: ([^\s)]*)/;
-const MAX_MIG_DEVICES = 64;
 const LINK = /^Link (\d{1,3}): *(\d[\d.]* GB\/s|<?sleep.*|<?inactive>?)$/i;
 const ALL_DOWN = /all links are inactive/i;
 const NO_LINKS = /does not have or support nvlink|nvlink queries are not supported/i;
@@ -41,7 +41,7 @@ export class GpuListing {
     if (!gpu) return undefined;
     const migUuid = MIG_DEVICE.exec(line)?.[1];
     if (migUuid !== undefined) {
-      gpu.migUuids = [...(gpu.migUuids ?? []), migUuid].slice(0, MAX_MIG_DEVICES);
+      gpu.migUuids = [...(gpu.migUuids ?? []), migUuid].slice(0, LIMITS.migDevicesPerGpu);
       return gpu;
     }
     if (NO_LINKS.test(line)) return Object.assign(gpu, { nvlinks: 'none' });

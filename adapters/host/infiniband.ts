@@ -1,16 +1,18 @@
 import { existsSync } from 'node:fs';
 import { readdir } from 'node:fs/promises';
 import { join } from 'node:path';
+import { LIMITS } from '../../model/limits.ts';
 import type { InfinibandPort } from '../../model/snapshots.ts';
 import { plainLine } from '../../model/text.ts';
 import { readKernelFiles } from './kernel-files.ts';
 
 const PORT_FILES = ['state', 'phys_state', 'rate', 'link_layer', 'counters/link_downed'];
-const PORT_LINE = /^(?:[\w./:-]*\/)?([\w.-]+)\/ports\/(\d+)\/([\w/]+): *(.*)$/;
-const MAX_PORTS = 256;
+const PORT_LINE = /^(?:[\w./:-]*\/)?([\w.-]+)\/ports\/(\d+)\/([\w/]+): *(.*)$/s;
 
 /** Collects ports from lines of `path:value`, as `grep -r . /sys/class/infiniband/` prints them. */
 export class PortListing {
+  /** Whether a port has been left out for the limit. */
+  isOverfull = false;
   readonly #ports = new Map<string, Map<string, string>>();
 
   /** Returns whether the line is about a port. */
@@ -19,7 +21,10 @@ export class PortListing {
     const [, device, number, file = '', value = ''] = PORT_LINE.exec(line) ?? [];
     if (!device) return false;
     const name = `${device}/${number}`;
-    if (!this.#ports.has(name) && this.#ports.size < MAX_PORTS) this.#ports.set(name, new Map());
+    if (!this.#ports.has(name)) {
+      if (this.#ports.size < LIMITS.savedPorts) this.#ports.set(name, new Map());
+      else this.isOverfull = true;
+    }
     if (PORT_FILES.includes(file)) this.#ports.get(name)?.set(file, plainLine(value, 60));
     return true;
   }
@@ -30,7 +35,7 @@ export class PortListing {
       const word = (file: string) => files.get(file)?.replace(/^\d+: /, '');
       const whole = (file: string) => {
         const value = parseInt(files.get(file) ?? '', 10);
-        return Number.isNaN(value) ? undefined : value;
+        return Number.isSafeInteger(value) ? value : undefined;
       };
       const state = word('state');
       if (!state || files.get('link_layer') === 'Ethernet') return [];

@@ -3,12 +3,13 @@ import { join } from 'node:path';
 import { setImmediate as yieldToOthers } from 'node:timers/promises';
 import { execa } from 'execa';
 import { codeOf } from '../../model/errors.ts';
+import { LIMITS } from '../../model/limits.ts';
 import { LineSplitter } from '../text/lines.ts';
 
-const MAX_RECORD_LENGTH = 16 * 1024;
 const READ_SIZE = 64 * 1024;
 const FILE_POLL_MS = 1000;
-const RECORD = /^(\d+),(\d+),\d+,[^;]*;(.*)$/s;
+// A longer sequence number could not be stored, and no kernel reaches one.
+const RECORD = /^(\d+),(\d{1,15}),\d+,[^;]*;(.*)$/s;
 
 export interface KernelRecord {
   sequence: number;
@@ -28,7 +29,7 @@ export class KernelLog {
   readonly #path: string;
   readonly #descriptor: number;
   readonly #buffer = Buffer.alloc(READ_SIZE);
-  readonly #splitter = new LineSplitter(MAX_RECORD_LENGTH);
+  readonly #splitter = new LineSplitter(LIMITS.kernelRecordSize);
   readonly #isPlainFile: boolean;
   #offset = 0;
   #lastSequence = -1;
@@ -39,6 +40,11 @@ export class KernelLog {
     // A blocking read would tie up a thread, and hang the process at exit.
     this.#descriptor = openSync(this.#path, constants.O_RDONLY | constants.O_NONBLOCK);
     this.#isPlainFile = fstatSync(this.#descriptor).isFile();
+  }
+
+  /** Only a plain file can have such a record, since the kernel's own are shorter. */
+  get hasCutRecord(): boolean {
+    return this.#splitter.hasCut;
   }
 
   /** Everything not yet read, which at first is everything since the boot. */
@@ -113,7 +119,7 @@ export class KernelLog {
       cancelSignal: signal,
       reject: false,
     });
-    const splitter = new LineSplitter(MAX_RECORD_LENGTH);
+    const splitter = new LineSplitter(LIMITS.kernelRecordSize);
     for await (const chunk of cat.readable() as AsyncIterable<Buffer>) {
       // It starts from the oldest record again.
       const records = toRecords(splitter.push(chunk.toString('latin1')));

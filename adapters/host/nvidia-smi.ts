@@ -1,13 +1,12 @@
 import { resolve } from 'node:path';
 import { execa } from 'execa';
 import PQueue from 'p-queue';
+import { LIMITS } from '../../model/limits.ts';
 import type { HostSettings } from '../../model/settings/definitions.ts';
 import { plainLine } from '../../model/text.ts';
 import { TIMED_OUT, within } from '../timing.ts';
 import { driverContainerRoot } from './driver-container.ts';
-import { findProgram, type Command } from './programs.ts';
-
-const MAX_OUTPUT_BYTES = 4 * 1024 * 1024;
+import { findProgram, TOO_MUCH_OUTPUT, type Command } from './programs.ts';
 
 export type SmiRun =
   | { outcome: 'exited'; exitCode: number; output: string }
@@ -50,7 +49,7 @@ export class NvidiaSmi {
       all: true,
       reject: false,
       stdin: 'ignore',
-      maxBuffer: MAX_OUTPUT_BYTES,
+      maxBuffer: LIMITS.toolOutputSize,
     });
     const result = await within(timeoutMs, child);
     if (result === TIMED_OUT) {
@@ -67,10 +66,12 @@ export class NvidiaSmi {
         output: `${program} was not found; give its path with --nvidia-smi`,
       };
     }
-    if (result.exitCode === undefined || result.isMaxBuffer) {
+    if (result.isMaxBuffer)
+      return { outcome: 'unavailable', output: `${program} ${TOO_MUCH_OUTPUT}` };
+    if (result.exitCode === undefined) {
       return {
         outcome: 'unavailable',
-        output: `${program} could not run: ${result.code ?? result.signal ?? 'too much output'}`,
+        output: `${program} could not run: ${result.code ?? result.signal}`,
       };
     }
     return { outcome: 'exited', exitCode: result.exitCode, output: result.all };

@@ -1,10 +1,13 @@
 import { lstatSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { execa } from 'execa';
+import { LIMITS, limitText } from '../../model/limits.ts';
 import { plainLine } from '../../model/text.ts';
 import { TIMED_OUT, within } from '../timing.ts';
 
 const FOLDERS = ['/usr/bin', '/usr/local/bin', '/usr/sbin', '/bin', '/sbin', '/opt/bin'];
+
+export const TOO_MUCH_OUTPUT = `printed more than the limit of ${limitText('toolOutputSize')}`;
 
 export type Command = [program: string, ...args: string[]];
 
@@ -36,6 +39,7 @@ export async function runProgram(
     all: true,
     reject: false,
     stdin: 'ignore',
+    maxBuffer: LIMITS.toolOutputSize,
     // Without this, systemctl in a chroot does nothing and reports success.
     env: { SYSTEMD_IGNORE_CHROOT: '1' },
   });
@@ -45,6 +49,7 @@ export async function runProgram(
     child.kill('SIGKILL');
     throw new Error(`${command} did not return within ${timeoutMs / 1000}s`);
   }
+  if (result.isMaxBuffer) throw new Error(`${command} ${TOO_MUCH_OUTPUT}`);
   if (result.failed)
     throw new Error(`${command} failed: ${plainLine(result.all || (result.shortMessage ?? ''))}`);
 }

@@ -9,7 +9,7 @@ import { readWholeText } from '../text/text-file.ts';
 /** A file that cannot be understood is never overwritten: it may hold the only record of a bad GPU. */
 export async function readState(path: string): Promise<StandaloneState> {
   if (!existsSync(path)) return { version: 1, gpus: [] };
-  const json = jsonOrNothing(await readWholeText(path));
+  const json = jsonOrNothing(await readWholeText(path, 'stateFileSize'));
   const { data, error } = standaloneStateSchema.safeParse(json);
   if (data) return data;
   const [issue] = error.issues;

@@ -2,10 +2,10 @@
 import { connect } from 'node:http2';
 import { connect as connectSocket } from 'node:net';
 import { BinaryReader, WireType } from '@bufbuild/protobuf/wire';
+import { LIMITS, limitText } from '../../model/limits.ts';
 import { isPluginResource } from '../../model/resources/core.ts';
 
 const FRAME_HEADER_BYTES = 5;
-const MAX_REPLY_BYTES = 16 * 1024 * 1024;
 
 const FIELD = {
   list: { pods: 1 },
@@ -23,7 +23,10 @@ export interface PodDevices {
 }
 
 export async function listPodDevices(socket: string, timeoutMs: number): Promise<PodDevices[]> {
-  const reply = await call(socket, 'List', timeoutMs);
+  return decodePodDevices(await call(socket, 'List', timeoutMs));
+}
+
+export function decodePodDevices(reply: Uint8Array): PodDevices[] {
   return valuesOf(reply, FIELD.list.pods).map((pod) => ({
     namespace: textsOf(pod, FIELD.pod.namespace)[0] ?? '',
     name: textsOf(pod, FIELD.pod.name)[0] ?? '',
@@ -84,7 +87,8 @@ async function call(socket: string, method: string, timeoutMs: number): Promise<
     let size = 0;
     for await (const chunk of stream as AsyncIterable<Buffer>) {
       size += chunk.length;
-      if (size > MAX_REPLY_BYTES) throw new Error('the answer is larger than 16 MiB');
+      if (size > LIMITS.kubeletReplySize)
+        throw new Error(`the answer is larger than the limit of ${limitText('kubeletReplySize')}`);
       chunks.push(chunk);
     }
     const { 'grpc-status': status = 'missing', 'grpc-message': message = '' } = outcome;

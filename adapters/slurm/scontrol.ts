@@ -1,6 +1,8 @@
 // scontrol is the one way to change a node that works across Slurm's versions.
 import { execa } from 'execa';
+import { LIMITS } from '../../model/limits.ts';
 import { plainLine } from '../../model/text.ts';
+import { TOO_MUCH_OUTPUT } from '../host/programs.ts';
 
 const TIMEOUT_MS = 30_000;
 
@@ -8,6 +10,15 @@ export interface SlurmNode {
   /** The base state and its flags, such as IDLE and DRAIN. */
   states: string[];
   reason: string | undefined;
+}
+
+/** Reads `scontrol show node`. Nothing if it shows no state. */
+export function parseSlurmNode(output: string): SlurmNode | undefined {
+  // Each pattern is tied to a line's start, since a reason or a comment can hold anything.
+  const state = /^ +State=(\S+)/m.exec(output)?.[1];
+  if (!state) return undefined;
+  const reason = /^ +Reason=(.*)$/m.exec(output)?.[1]?.replace(/ \[[^[\]]*\]$/, '');
+  return { states: state.match(/[A-Z_]+/g) ?? [], reason };
 }
 
 export class Scontrol {
@@ -21,11 +32,9 @@ export class Scontrol {
 
   async read(): Promise<SlurmNode> {
     const output = await this.#run(['show', 'node', this.#node]);
-    // Each pattern is tied to a line's start, since a reason or a comment can hold anything.
-    const state = /^ +State=(\S+)/m.exec(output)?.[1];
-    if (!state) throw new Error(`scontrol shows no state for ${this.#node}: ${plainLine(output)}`);
-    const reason = /^ +Reason=(.*)$/m.exec(output)?.[1]?.replace(/ \[[^[\]]*\]$/, '');
-    return { states: state.match(/[A-Z_]+/g) ?? [], reason };
+    const node = parseSlurmNode(output);
+    if (!node) throw new Error(`scontrol shows no state for ${this.#node}: ${plainLine(output)}`);
+    return node;
   }
 
   /** Running jobs finish. */
@@ -44,9 +53,11 @@ export class Scontrol {
       reject: false,
       stdin: 'ignore',
       timeout: TIMEOUT_MS,
+      maxBuffer: LIMITS.toolOutputSize,
     });
     if (result.code === 'ENOENT')
       throw new Error(`${this.#program} was not found; give its path with --scontrol`);
+    if (result.isMaxBuffer) throw new Error(`scontrol ${args[0]} ${TOO_MUCH_OUTPUT}`);
     if (!result.failed) return result.stdout;
     throw new Error(
       `scontrol ${args[0]} failed: ${plainLine(result.all || (result.shortMessage ?? ''))}`,

@@ -1,5 +1,7 @@
 /** Cuts a stream of text into lines. What goes past the length limit is dropped, not buffered. */
 export class LineSplitter {
+  /** Whether any line has lost its end to the limit. */
+  hasCut = false;
   #partial = '';
   readonly #maxLength: number;
 
@@ -9,12 +11,12 @@ export class LineSplitter {
 
   push(text: string): string[] {
     if (!/[\r\n]/.test(text)) {
-      this.#partial += text.slice(0, this.#maxLength - this.#partial.length);
+      this.#partial += this.#cut(text, this.#maxLength - this.#partial.length);
       return [];
     }
     const lines = (this.#partial + text)
       .split(/[\r\n]/)
-      .map((line) => line.slice(0, this.#maxLength));
+      .map((line) => this.#cut(line, this.#maxLength));
     this.#partial = lines.pop() ?? '';
     return lines.filter((line) => line !== '');
   }
@@ -22,5 +24,10 @@ export class LineSplitter {
   /** The last line, where the text did not end with a line break. */
   end(): string[] {
     return this.push('\n');
+  }
+
+  #cut(text: string, length: number): string {
+    this.hasCut ||= text.length > length;
+    return text.slice(0, length);
   }
 }

@@ -1,5 +1,6 @@
 import { createReadStream } from 'node:fs';
 import { codeOf, messageOf, UsageError } from '../../model/errors.ts';
+import { LIMITS, limitText, type Limit } from '../../model/limits.ts';
 import { gunzip } from './gunzip.ts';
 
 const FILE_PROBLEMS: Record<string, string> = {
@@ -71,9 +72,13 @@ async function peek(source: AsyncIterable<Buffer>) {
   return { head: first.subarray(0, HEAD_BYTES), chunks: whole() };
 }
 
-export async function readWholeText(path: string): Promise<string> {
+export async function readWholeText(path: string, limit: Limit): Promise<string> {
   let text = '';
-  for await (const piece of readText(path)) text += piece;
+  for await (const piece of readText(path)) {
+    text += piece;
+    if (text.length > LIMITS[limit])
+      throw new BadContent(path, `it is larger than the limit of ${limitText(limit)}`);
+  }
   return text;
 }
 

@@ -52,8 +52,10 @@ export const parseDcgmi: Parser = ({ exitCode, output }) => {
 
 /** Reads `dcgmi diag -j` of DCGM 2 to 4, with other lines around it or without. */
 export function judgeDiagnostic(output: string): Outcome | undefined {
-  const text = output.slice(Math.max(output.search(/^\s*\{/m), 0), output.lastIndexOf('}') + 1);
-  const report = reportSchema.safeParse(jsonOrNothing(text)).data;
+  const text = output.slice(Math.max(output.search(/^[ \t]*\{/m), 0), output.lastIndexOf('}') + 1);
+  const json = jsonOrNothing(text);
+  // This stops at the first flaw, where a parse would gather them all.
+  const report = z.validate(reportSchema, json) ? reportSchema.parse(json) : undefined;
   const diagnostic = report?.['DCGM Diagnostic'] ?? report?.['DCGM GPU Diagnostic'];
   if (!diagnostic) return undefined;
   const results = diagnostic.test_categories.flatMap(({ category, tests }) =>

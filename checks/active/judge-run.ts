@@ -1,4 +1,5 @@
 import type { Tool } from '../../model/active-tools.ts';
+import { limitText } from '../../model/limits.ts';
 import type { ActiveCheckSpec } from '../../model/resources/active-check.ts';
 import { parseIbBandwidth, parseIbLatency, parseNccl, parseNvbandwidth } from './bandwidth.ts';
 import { parseCudaSamples } from './cuda-samples.ts';
@@ -32,7 +33,7 @@ export function judgeRun(
   ending: Ending,
   spec: Pick<ActiveCheckSpec, 'tool' | 'failExitCodes' | 'minimum' | 'maximum'>,
 ): Outcome {
-  const { exitCode, output } = ending;
+  const { exitCode, output, isCut } = ending;
   const lastLine = output.trimEnd().split('\n').at(-1);
   const summary = `exit code ${exitCode}${lastLine ? `: ${lastLine}` : ''}`;
   if (!spec.tool) {
@@ -40,7 +41,12 @@ export function judgeRun(
     return spec.failExitCodes.includes(exitCode) ? fail(summary) : error(summary);
   }
   const outcome = PARSERS[spec.tool](ending, spec);
-  if (outcome) return outcome;
+  // What is missing from the output may be a failure.
+  if (outcome && (outcome.result === 'fail' || !isCut)) return outcome;
   const fault = lineMatching(output, HARDWARE_ERROR);
-  return fault ? fail(fault) : error(`${spec.tool} gave no verdict; ${summary}`);
+  if (fault) return fail(fault);
+  const lack = isCut
+    ? `printed more than the limit of ${limitText('activeCheckLogSize')}`
+    : 'gave no verdict';
+  return error(`${spec.tool} ${lack}; ${summary}`);
 }

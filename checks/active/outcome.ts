@@ -5,6 +5,8 @@ import { plainLine } from '../../model/text.ts';
 export interface Ending {
   exitCode: number;
   output: string;
+  /** Part of the output is missing, for its length. */
+  isCut?: boolean;
 }
 
 export type Outcome = Pick<CheckResult, 'result' | 'message'>;
@@ -39,8 +41,8 @@ export function judgeValues(
   }: { unit: string; exitCode: number; isLowerBetter?: boolean },
   { minimum = 0, maximum = Infinity }: Limits,
 ): Outcome | undefined {
-  if (exitCode !== 0 || values.length === 0) return undefined;
-  const worst = isLowerBetter ? Math.max(...values) : Math.min(...values);
+  if (exitCode !== 0 || values.length === 0 || !values.every(Number.isFinite)) return undefined;
+  const worst = values.reduce((a, b) => (isLowerBetter ? Math.max(a, b) : Math.min(a, b)));
   const measured = `${Number(worst.toFixed(2))} ${unit}`;
   if (worst < minimum) return fail(`${measured} is below the minimum of ${minimum}`);
   return worst > maximum ? fail(`${measured} is above the maximum of ${maximum}`) : pass(measured);

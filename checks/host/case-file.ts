@@ -1,7 +1,8 @@
 import type { SmiRow } from '../../adapters/host/smi-row.ts';
 import type { Evidence } from '../../model/evidence.ts';
-import { findingKey, healthOf, type Finding } from '../../model/finding.ts';
+import { findingKey, healthOf, worstFirst, type Finding } from '../../model/finding.ts';
 import { isBroken } from '../../model/health.ts';
+import { LIMITS } from '../../model/limits.ts';
 import { sameJson } from '../../model/same-json.ts';
 import { plainLine } from '../../model/text.ts';
 import { isoTime } from '../../model/time.ts';
@@ -68,9 +69,7 @@ export class CaseFile {
       since: (this.#state === 'open' && this.evidence?.since) || isoTime(now),
       readAt: this.#last?.readAt,
       readings: Object.fromEntries(readings),
-      kernelLines: findings
-        .filter(({ check }) => check === 'kernel-log')
-        .map(({ since, evidence, message }) => `${since} ${evidence ?? message}`),
+      kernelLines: kernelLinesOf(findings),
     };
     const isNews = !sameJson({ ...taken, readAt: '' }, { ...this.evidence, readAt: '' });
     if (isNews) this.evidence = taken;
@@ -80,4 +79,12 @@ export class CaseFile {
   noteChange(): void {
     this.#state = this.#isBroken ? 'sealed' : 'closed';
   }
+}
+
+function kernelLinesOf(findings: Finding[]): string[] {
+  const logged = findings.filter(({ check }) => check === 'kernel-log');
+  const kept = new Set(worstFirst(logged).slice(0, LIMITS.evidenceLines));
+  return logged
+    .filter((finding) => kept.has(finding))
+    .map(({ since, evidence, message }) => `${since} ${evidence ?? message}`);
 }

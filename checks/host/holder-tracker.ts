@@ -2,6 +2,7 @@ import PQueue from 'p-queue';
 import { scanHolders, type HoldingProcess } from '../../adapters/host/holder-scan.ts';
 import { messageOf } from '../../model/errors.ts';
 import type { Observation } from '../../model/finding.ts';
+import { LIMITS } from '../../model/limits.ts';
 import type { Holder } from '../../model/resources/gpu-node.ts';
 import { plainLine } from '../../model/text.ts';
 import { isoTime } from '../../model/time.ts';
@@ -9,7 +10,6 @@ import { classifyHolder } from '../holders.ts';
 import type { HostCheckSettings } from './host-state.ts';
 import type { Inventory } from './inventory.ts';
 
-const MAX_HOLDERS_PER_GPU = 16;
 const PIDS_NAMED = 5;
 
 /** Keeps each slot's holders up to date. Searching every process is dear; known ones are cheap. */
@@ -88,6 +88,6 @@ function reportable(found: Omit<Holder, 'since'>[], known: Holder[]): Holder[] {
     known.find((holder) => holder.pid === pid)?.since ?? isoTime(Date.now());
   const workloadsFirst = found.toSorted((a, b) => b.kind.localeCompare(a.kind) || a.pid - b.pid);
   return workloadsFirst
-    .slice(0, MAX_HOLDERS_PER_GPU)
+    .slice(0, LIMITS.holdersPerGpu)
     .map((holder) => ({ ...holder, since: since(holder.pid) }));
 }

@@ -1,6 +1,7 @@
 import { KernelLog, type KernelRecord } from '../../adapters/host/kernel-log.ts';
 import { messageOf } from '../../model/errors.ts';
 import type { Observation } from '../../model/finding.ts';
+import { limitText } from '../../model/limits.ts';
 import type { NodeReport } from '../../model/resources/gpu-node.ts';
 import { plainLine } from '../../model/text.ts';
 import { DriverMessages, type GpuLogEvent, type LogEvent } from '../driver-messages.ts';
@@ -35,6 +36,7 @@ export class KernelLogReader {
   #isFirstSight: boolean;
   #lastSequence: number | undefined;
   #failure: string | undefined;
+  #hasCutRecord = false;
   #log: KernelLog | undefined;
 
   constructor(host: HostState, inventory: Inventory, start: KernelLogStart) {
@@ -49,8 +51,10 @@ export class KernelLogReader {
   }
 
   observations(): Observation[] {
-    if (!this.#failure) return [];
-    const message = `The kernel log cannot be read, so Xids go unseen: ${this.#failure}`;
+    if (!this.#failure && !this.#hasCutRecord) return [];
+    const message = this.#failure
+      ? `The kernel log cannot be read, so Xids go unseen: ${this.#failure}`
+      : `A record of the kernel log is longer than the limit of ${limitText('kernelRecordSize')}, and only its start was read`;
     return [{ check: 'kernel-log', reason: 'KernelLogUnreadable', message }];
   }
 
@@ -105,6 +109,7 @@ export class KernelLogReader {
     records: KernelRecord[],
     applies: (event: GpuLogEvent) => boolean | Promise<boolean>,
   ): Promise<void> {
+    this.#hasCutRecord ||= this.#log?.hasCutRecord ?? false;
     for (const { sequence, fromKernel, text } of records) {
       const event = this.#messages.parse(text);
       if (!event) continue;

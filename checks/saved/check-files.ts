@@ -1,14 +1,13 @@
 import { LineSplitter } from '../../adapters/text/lines.ts';
 import { BadContent, readText } from '../../adapters/text/text-file.ts';
 import { observe } from '../../model/finding.ts';
+import { LIMITS, limitText } from '../../model/limits.ts';
 import type { Expectations } from '../../model/settings/definitions.ts';
 import { plainLine } from '../../model/text.ts';
 import type { Verdict } from '../verdict.ts';
-import { MAX_GPUS, SavedEvidence, TooManyGpus } from './saved-evidence.ts';
+import { SavedEvidence, TooManyGpus } from './saved-evidence.ts';
 import { KERNEL_LOG, SavedFile, SWITCH_MANAGER_LOG } from './saved-file.ts';
 
-/** XML can come as one line. */
-const MAX_LINE_LENGTH = 4 * 1024 * 1024;
 const NOTHING_KNOWN =
   'nothing in it is a kernel log, a bug report, or output of dcgmi diag -j or nvidia-smi (CSV needs its header)';
 
@@ -39,22 +38,26 @@ export async function checkFiles(
 
 async function readFile(path: string, evidence: SavedEvidence): Promise<SavedFile> {
   const file = new SavedFile(evidence);
-  const splitter = new LineSplitter(MAX_LINE_LENGTH);
+  const splitter = new LineSplitter(LIMITS.savedLineSize);
   // What was read before a problem still counts.
   const tolerating = async (step: () => Promise<void> | void) => {
     try {
       await step();
     } catch (error) {
       if (error instanceof BadContent) file.problem(error.problem);
-      else if (error instanceof TooManyGpus) file.problem(`it names more than ${MAX_GPUS} GPUs`);
+      else if (error instanceof TooManyGpus)
+        file.problem(`it names more than ${LIMITS.savedGpus} GPUs`);
       else throw error;
     }
   };
   await tolerating(async () => {
     for await (const text of readText(path)) {
-      for (const line of splitter.push(text)) file.read(line);
+      // A log has runs of zero bytes after a crash, and after a rotation that truncates it.
+      for (const line of splitter.push(text.replace(/\0+/g, ''))) file.read(line);
     }
   });
+  if (splitter.hasCut)
+    file.problem(`a line is longer than the limit of ${limitText('savedLineSize')}`);
   await tolerating(() => {
     for (const line of splitter.end()) file.read(line);
     file.end();

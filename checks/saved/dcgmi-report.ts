@@ -1,8 +1,8 @@
 import { observe } from '../../model/finding.ts';
+import { LIMITS, limitText } from '../../model/limits.ts';
 import { DIAGNOSTIC_KEY, judgeDiagnostic } from '../active/dcgmi.ts';
 import type { FormatReader, Sink } from './format-reader.ts';
 
-const MAX_LENGTH = 4 * 1024 * 1024;
 /** Other JSON is given up once this much of it has not shown the key. */
 const MAX_PREAMBLE = 64 * 1024;
 
@@ -22,10 +22,15 @@ export class DcgmiReport implements FormatReader {
     if (this.#text === '' && !line.startsWith('{')) return false;
     const isDiagnostic = (this.#isDiagnostic ||= DIAGNOSTIC_KEY.test(line));
     this.#text += `${line}\n`;
-    const syntax = line.replace(/"(?:[^"\\]|\\.)*"?/g, '');
+    const syntax = line.replace(/\\./g, '').replace(/"[^"]*"?/g, '');
     this.#depth += syntax.split('{').length - syntax.split('}').length;
     // Whatever follows the report in the same file belongs to other readers.
-    const isTooLong = this.#text.length > (isDiagnostic ? MAX_LENGTH : MAX_PREAMBLE);
+    const isTooLong =
+      this.#text.length > (isDiagnostic ? LIMITS.savedDiagnosticSize : MAX_PREAMBLE);
+    if (isTooLong && isDiagnostic)
+      this.#sink.problem(
+        `its report of dcgmi diag is larger than the limit of ${limitText('savedDiagnosticSize')}`,
+      );
     if (this.#depth <= 0 || isTooLong) this.end();
     return isDiagnostic;
   }

@@ -1,6 +1,7 @@
 // Readers for output that the agent also parses on a live host.
 import { GpuListing } from '../../adapters/host/gpu-listing.ts';
 import { PortListing } from '../../adapters/host/infiniband.ts';
+import { LIMITS } from '../../model/limits.ts';
 import type { FormatReader, Sink } from './format-reader.ts';
 
 export class SavedGpuListing implements FormatReader {
@@ -40,6 +41,8 @@ export class SavedPortListing implements FormatReader {
   }
 
   end(): void {
+    if (this.#listing.isOverfull)
+      this.#sink.problem(`it names more than ${LIMITS.savedPorts} InfiniBand ports`);
     for (const port of this.#listing.ports()) this.#sink.evidence.ports.set(port.name, port);
   }
 }

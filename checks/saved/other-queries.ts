@@ -1,9 +1,10 @@
 import { fieldKey, SmiRow } from '../../adapters/host/smi-row.ts';
+import { LIMITS } from '../../model/limits.ts';
 import { classifyHolder } from '../holders.ts';
 import { plainLine } from '../../model/text.ts';
 import type { FormatReader, Sink } from './format-reader.ts';
+import { isNarrowEnough } from './query-csv.ts';
 
-const MAX_HOLDERS = 64;
 const HEADER = /^[a-z][\w .,%[\]]*$/i;
 const PAGE_FIELD = 'retired_pages.address';
 
@@ -29,7 +30,7 @@ export class OtherQueries implements FormatReader {
     const gpu = this.#sink.evidence.gpu({ uuid, pciAddress });
     gpu.isListed = true;
     if (row.text(PAGE_FIELD)) gpu.retiredPages++;
-    if (pid !== undefined && gpu.holders.size < MAX_HOLDERS) {
+    if (pid !== undefined && gpu.holders.size < LIMITS.savedHoldersPerGpu) {
       const program = (row.text('process_name') ?? 'unknown').split('/').at(-1) ?? '';
       gpu.holders.set(
         pid,
@@ -43,7 +44,7 @@ export class OtherQueries implements FormatReader {
     if (!HEADER.test(line.trim())) return false;
     const fields = line.split(',').map((field) => field.trim());
     const has = (name: string) => fields.some((field) => fieldKey(field) === fieldKey(name));
-    const isOurs = has('pid') || has(PAGE_FIELD);
+    const isOurs = (has('pid') || has(PAGE_FIELD)) && isNarrowEnough(fields, this.#sink);
     // Any other header ends this table.
     this.#fields = isOurs ? fields : undefined;
     if (isOurs) this.format = `nvidia-smi --query-${has('pid') ? 'compute-apps' : 'retired-pages'}`;

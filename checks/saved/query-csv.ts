@@ -1,6 +1,7 @@
 import { parse } from 'csv-parse/sync';
 import { BASIC_FIELDS } from '../../adapters/host/smi-query.ts';
 import { fieldKey, SmiRow } from '../../adapters/host/smi-row.ts';
+import { LIMITS } from '../../model/limits.ts';
 import { HEALTH_FIELDS } from '../smi-reading.ts';
 import type { FormatReader, Sink } from './format-reader.ts';
 
@@ -63,19 +64,31 @@ export class QueryCsv implements FormatReader {
       // `--help-query-gpu` has each field on a line of its own.
       if (names.length === 1 && !HEALTH_FIELDS.includes(line.trim())) continue;
       const isOtherQuery = keys.some((key) => OTHER_QUERY_KEYS.includes(key));
-      this.#header = isOtherQuery ? undefined : { fields, delimiter };
+      const isOurs = !isOtherQuery && isNarrowEnough(fields, this.#sink);
+      this.#header = isOurs ? { fields, delimiter } : undefined;
       return true;
     }
     return false;
   }
 }
 
+/** Each row takes as long as its header is wide, however short the row is. */
+export function isNarrowEnough(fields: string[], sink: Sink): boolean {
+  const fits = fields.length <= LIMITS.savedColumns;
+  if (!fits) sink.problem(`a table has more than ${LIMITS.savedColumns} columns`);
+  return fits;
+}
+
 // nvidia-smi never quotes, but a spreadsheet that saves its output again does.
 function cellsOf(line: string, delimiter: string): string[] {
+  const cells = line.includes('"') ? unquoted(line, delimiter) : undefined;
+  return (cells ?? line.split(delimiter)).map((cell) => cell.trim());
+}
+
+function unquoted(line: string, delimiter: string): string[] | undefined {
   try {
-    const [cells = []] = parse(line, { delimiter, relax_quotes: true });
-    return cells.map((cell) => cell.trim());
+    return parse(line, { delimiter, relax_quotes: true })[0];
   } catch {
-    return line.split(delimiter).map((cell) => cell.trim());
+    return undefined;
   }
 }

@@ -1,4 +1,5 @@
 import sax from 'sax';
+import { LIMITS } from '../../model/limits.ts';
 import type { FormatReader, Sink } from './format-reader.ts';
 import { ReportedValues } from './report-fields.ts';
 
@@ -7,7 +8,6 @@ const HAS_TAG = /<\/?[a-z]/i;
 const ROOT = 'nvidia_smi_log';
 /** A workload chooses the name of its process, and a MIG device has a UUID of its own. */
 const SKIPPED = ['processes', 'accounted_processes', 'mig_devices'];
-const MAX_DEPTH = 16;
 const MAX_VALUE_LENGTH = 200;
 
 /** Reads `nvidia-smi -q -x`. */
@@ -57,7 +57,11 @@ export class QueryXml implements FormatReader {
   }
 
   #open({ name, attributes }: sax.Tag): void {
-    if (this.#path.length >= MAX_DEPTH) throw new Error('nested too deeply');
+    if (this.#path.length >= LIMITS.savedXmlDepth) {
+      const problem = `its XML is garbled, or has more than ${LIMITS.savedXmlDepth} levels`;
+      this.#sink.problem(problem);
+      throw new Error(problem);
+    }
     if (name === 'gpu' && !this.#gpu) this.#gpu = new ReportedValues(attributes.id ?? '');
     this.#path.push(name);
     this.#text = '';

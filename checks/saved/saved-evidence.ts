@@ -1,6 +1,7 @@
 import { countLinks } from '../../adapters/host/gpu-listing.ts';
 import type { SmiRow } from '../../adapters/host/smi-row.ts';
 import { dated, findingKey, type Observation } from '../../model/finding.ts';
+import { LIMITS } from '../../model/limits.ts';
 import type { Expectations } from '../../model/settings/definitions.ts';
 import type { InfinibandPort } from '../../model/snapshots.ts';
 import { checkPortStates } from '../infiniband.ts';
@@ -12,7 +13,6 @@ import { checkDriver, checkGpuCount, visibilityFinding } from '../visibility.ts'
 import { SavedFaults } from './saved-faults.ts';
 import { SavedGpu } from './saved-gpu.ts';
 
-export const MAX_GPUS = 1024;
 const CUT_SHORT = visibilityFinding('ReadingIncomplete', 'The report on this GPU is cut short');
 
 /** Thrown past the limit, which keeps memory flat whatever a file holds. */
@@ -45,7 +45,7 @@ export class SavedEvidence {
   gpu(identity: Identity): SavedGpu {
     let gpu = this.#gpus.findLast((known) => agrees(known, identity));
     if (!gpu) {
-      if (this.#gpus.length >= MAX_GPUS) throw new TooManyGpus();
+      if (this.#gpus.length >= LIMITS.savedGpus) throw new TooManyGpus();
       gpu = new SavedGpu();
       this.#gpus.push(gpu);
     }

@@ -24,7 +24,8 @@ export class ContainerRuntime {
     this.port = port;
     this.#server = createServer({ cert, key }, ({ url = '' }, response) => {
       const log = this.logs.get(/^\/containerLogs\/([^/]+\/[^/]+)\//.exec(url)?.[1] ?? '');
-      response.writeHead(log === undefined ? 404 : 200).end(log ?? 'no such container');
+      if (log === undefined) response.writeHead(404).end('no such container');
+      else response.end(askedPart(log, new URLSearchParams(url.split('?')[1])));
     });
   }
 
@@ -35,4 +36,10 @@ export class ContainerRuntime {
   stop(): void {
     this.#server.close().closeAllConnections();
   }
+}
+
+/** As the kubelet does, it takes the last lines first, and then cuts those short. */
+function askedPart(log: string, query: URLSearchParams): Buffer {
+  const lines = log.split(/(?<=\n)/).slice(-Number(query.get('tailLines') ?? Infinity));
+  return Buffer.from(lines.join('')).subarray(0, Number(query.get('limitBytes') ?? Infinity));
 }

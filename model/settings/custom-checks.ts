@@ -1,4 +1,5 @@
 import * as z from 'zod';
+import { LIMITS } from '../limits.ts';
 import { MINUTE, SECOND } from '../time.ts';
 import { nodeFilterShape } from './node-filter.ts';
 import {
@@ -14,7 +15,6 @@ import {
 } from './value-types.ts';
 
 export const CUSTOM_CHECK_NAME = /^[a-z0-9]([\w.-]{0,61}[a-z0-9])?$/i;
-const MAX_CUSTOM_CHECKS = 32;
 
 const NAME_RULE = 'allowed: up to 63 letters, digits, "-", "_" and "."';
 
@@ -41,7 +41,7 @@ export const customChecks: ValueType<CustomCheck[]> = {
   placeholder: 'yaml',
   schema: z
     .array(customCheckSchema, { error: 'allowed: a list of checks' })
-    .max(MAX_CUSTOM_CHECKS, `allowed: up to ${MAX_CUSTOM_CHECKS} checks`)
+    .max(LIMITS.customChecks, `allowed: up to ${LIMITS.customChecks} checks`)
     .superRefine((checks, context) => {
       for (const [place, { name }] of checks.entries()) {
         if (checks.findIndex((other) => other.name === name) === place) continue;

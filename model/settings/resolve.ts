@@ -1,5 +1,5 @@
-import { parse as parseYaml } from 'yaml';
 import { UsageError } from '../errors.ts';
+import { plainLine } from '../text.ts';
 import {
   ALL_SETTINGS,
   flagName,
@@ -8,6 +8,9 @@ import {
   type Setting,
   type SettingsOf,
 } from './definitions.ts';
+import { ExcessiveYaml, readYaml } from './read-yaml.ts';
+
+const PROBLEMS_SHOWN = 50;
 
 export interface SettingSources {
   flags?: Record<string, unknown>;
@@ -30,15 +33,15 @@ export function resolveSettings<D extends Definitions>(
   for (const [key, setting] of Object.entries(definitions)) {
     const given = firstGiven(key, setting, sources);
     if (!given) continue;
-    const value = setting.type.placeholder === 'yaml' ? asStructure(given.value) : given.value;
+    const value = setting.type.placeholder === 'yaml' ? asStructure(key, given) : given.value;
     const result = setting.type.schema.safeParse(value);
     settings[key] = result.data;
-    for (const { path, message } of result.error?.issues ?? []) {
-      const shown = JSON.stringify(valueAt(value, path)) ?? 'missing';
+    for (const { path, message } of result.error?.issues.slice(0, PROBLEMS_SHOWN) ?? []) {
+      const shown = quoted(valueAt(value, path));
       problems.push(`${[key, ...path].join('.')} (${given.origin}) is ${shown}; ${message}`);
     }
   }
-  if (problems.length > 0) throw new UsageError(problems.join('\n'));
+  if (problems.length > 0) throw new UsageError(problems.slice(0, PROBLEMS_SHOWN).join('\n'));
   return settings as SettingsOf<D>;
 }
 
@@ -68,16 +71,21 @@ function unknownFileKeys(file: SettingSources['file']): string[] {
     .filter(([key]) => !known.includes(key))
     .map(
       ([key, value]) =>
-        `${key} (in ${file?.path}) is ${JSON.stringify(value)}, but there is no such setting; ` +
+        `${key} (in ${file?.path}) is ${quoted(value)}, but there is no such setting; ` +
         `allowed keys: ${known.join(', ')}`,
     );
 }
 
-function asStructure(value: unknown): unknown {
+function quoted(value: unknown): string {
+  return plainLine(JSON.stringify(value) ?? 'missing');
+}
+
+function asStructure(key: string, { value, origin }: Given): unknown {
   if (typeof value !== 'string') return value;
   try {
-    return parseYaml(value);
-  } catch {
+    return readYaml(value);
+  } catch (error) {
+    if (error instanceof ExcessiveYaml) throw new UsageError(`${key} (${origin}) ${error.message}`);
     return value;
   }
 }

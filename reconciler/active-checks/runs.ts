@@ -1,5 +1,5 @@
 import { isConflict } from '../../adapters/kube/errors.ts';
-import { readPodLog } from '../../adapters/kube/pod-log.ts';
+import { readPodLog, type PodLog } from '../../adapters/kube/pod-log.ts';
 import { objectKey } from '../../adapters/kube/store.ts';
 import { judgeRun } from '../../checks/active/judge-run.ts';
 import { error, type Outcome } from '../../checks/active/outcome.ts';
@@ -75,8 +75,8 @@ export class Runs {
     if (rival) return this.#giveWay(open, rival);
     if (now.state !== 'Broken')
       return pod?.spec.nodeName ? undefined : this.#ensureClaim(open, gpus);
-    const output = pod ? await readPodLog(this.#context.client, pod).catch(() => '') : '';
-    await this.#finish(open, now.outcome, output);
+    const log = pod && (await readPodLog(this.#context.client, pod).catch(() => undefined));
+    await this.#finish(open, now.outcome, log?.output ?? '');
     if (now.isStuck) await this.remove(job);
   }
 
@@ -103,9 +103,9 @@ export class Runs {
   async #judge(open: OpenRun, pod: Pod, exitCode: number): Promise<void> {
     const { client, settings } = this.#context;
     const { spec } = open.check;
-    let output: string;
+    let log: PodLog;
     try {
-      output = await readPodLog(client, pod);
+      log = await readPodLog(client, pod);
     } catch (problem) {
       const missedAt = this.#logMissedAt.get(open.run) ?? performance.now();
       this.#logMissedAt.set(open.run, missedAt);
@@ -114,7 +114,7 @@ export class Runs {
       const outcome = spec.tool ? error(message) : judgeRun({ exitCode, output: message }, spec);
       return this.#finish(open, outcome, '');
     }
-    return this.#finish(open, judgeRun({ exitCode, output }, spec), output);
+    return this.#finish(open, judgeRun({ exitCode, ...log }, spec), log.output);
   }
 
   async #finish({ check, job, run }: OpenRun, outcome: Outcome, output: string): Promise<void> {

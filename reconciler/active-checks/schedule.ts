@@ -1,11 +1,13 @@
 import { createTask } from 'node-cron';
 import { messageOf } from '../../model/errors.ts';
+import { LIMITS } from '../../model/limits.ts';
 import {
   RUN_NOW_ANNOTATION,
   type ActiveCheck,
   type ActiveCheckStatus,
   type Round,
 } from '../../model/resources/active-check.ts';
+import { plainLine } from '../../model/text.ts';
 import { isoTime } from '../../model/time.ts';
 
 export type Timing = Pick<ActiveCheckStatus, 'round' | 'nextRunAt' | 'schedule' | 'runNow'>;
@@ -35,12 +37,17 @@ export function advanceTiming(check: ActiveCheck, now: number): Timing & { probl
   } catch (error) {
     return {
       ...timing,
-      problem: `the schedule "${spec.schedule}" cannot be used: ${messageOf(error)}`,
+      problem: `the schedule "${plainLine(spec.schedule, 100)}" cannot be used: ${plainLine(messageOf(error))}`,
     };
   }
 }
 
 function nextTime(schedule: string, timezone: string): number {
+  if (schedule.length > LIMITS.scheduleLength)
+    throw new Error(`it is longer than the limit of ${LIMITS.scheduleLength} characters`);
+  // node-cron spells a range out before it checks it, which for 0-999999999 takes all memory.
+  const tooLarge = /[1-9]\d{2,}/.exec(schedule.replace(/\/\d+/g, ''))?.[0];
+  if (tooLarge) throw new Error(`${tooLarge} is too large for any field`);
   const times = alternativesOf(schedule).map((expression) => {
     const task = createTask(expression, () => undefined, { timezone });
     try {

@@ -16,6 +16,7 @@ import { GPU_NODES, type GpuNode, type NodeReport } from '../../model/resources/
 import { sameJson } from '../../model/same-json.ts';
 import { MINUTE, SECOND } from '../../model/time.ts';
 import { WorkQueue, type Revisit } from '../work-queue.ts';
+import { fitReport } from './fit-report.ts';
 
 // A fault that only repeats itself is written ever more rarely.
 const FIRST_REPEAT_DELAY_MS = SECOND;
@@ -86,7 +87,7 @@ export class Reporter {
 
   async #write(gpuNode: GpuNode, revisit: Revisit | undefined): Promise<GpuNode> {
     const { client, gpuNodes, currentReport } = this.#options;
-    const report = currentReport();
+    const report = fitReport(currentReport());
     if (sameJson(report, gpuNode.status)) return gpuNode;
 
     const isRepeat = gpuNode.status && sameJson(essence(report), essence(gpuNode.status));

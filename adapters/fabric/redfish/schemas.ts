@@ -67,7 +67,7 @@ export function describeMessages(list: z.infer<typeof messages>): string {
 
 /** The reason in an error reply, if it has Redfish's shape. */
 export function reasonIn(json: unknown): string | undefined {
-  const error = errorSchema.safeParse(json).data?.error;
-  if (!error) return undefined;
+  if (!z.validate(errorSchema, json)) return undefined;
+  const { error } = errorSchema.parse(json);
   return describeMessages(error['@Message.ExtendedInfo']) || `${error.code} ${error.message}`;
 }

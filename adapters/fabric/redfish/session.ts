@@ -1,5 +1,6 @@
 import type { Logger } from 'pino';
 import * as z from 'zod';
+import { LIMITS } from '../../../model/limits.ts';
 import type { CredentialReader } from '../credentials.ts';
 import type { Endpoint, FabricReply, FabricRequest } from '../endpoint.ts';
 import { FabricError } from '../fabric.ts';
@@ -8,7 +9,6 @@ import { SharedToken, type Grant } from '../shared-token.ts';
 import { collectionSchema, reasonIn, rootSchema } from './schemas.ts';
 
 const ROOT = '/redfish/v1/';
-const MAX_PAGES = 1000;
 const BASIC = 'Basic ';
 
 const etagSchema = z.object({ '@odata.etag': z.string() });
@@ -48,10 +48,10 @@ export class RedfishSession {
     const members: string[] = [];
     let next: string | null | undefined = collection;
     for (let pages = 0; next; pages++) {
-      if (pages === MAX_PAGES)
-        throw new FabricError('NotSent', `${collection} has more than ${MAX_PAGES} pages`);
+      if (pages === LIMITS.fabricPages)
+        throw new FabricError('NotSent', `${collection} has more than ${LIMITS.fabricPages} pages`);
       const page: z.infer<typeof collectionSchema> = await this.get(collectionSchema, next);
-      members.push(...page.Members);
+      for (const member of page.Members) members.push(member);
       next = page['Members@odata.nextLink'];
     }
     // There is always a system, and a block that it is made of.

@@ -1,3 +1,4 @@
+import * as z from 'zod';
 import { plainLine } from '../../../model/text.ts';
 import type { FabricReply } from '../endpoint.ts';
 import type { CallProgress } from '../fabric.ts';
@@ -32,7 +33,7 @@ export function progressOfTask(monitor: string, reply: FabricReply): CallProgres
     return report('Failed', `has failed: ${reason}`);
   }
 
-  const task = taskSchema.safeParse(reply.json).data;
+  const task = z.validate(taskSchema, reply.json) ? taskSchema.parse(reply.json) : undefined;
   if (!task) return reply.status === 202 ? report('Running', 'is running') : undefined;
   const { TaskState: state, TaskStatus, Messages } = task;
   if (RUNNING_STATES.includes(state)) return report('Running', 'is running');

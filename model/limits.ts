@@ -1,0 +1,49 @@
+const KIB = 1024;
+const MIB = 1024 * KIB;
+
+/** How much input is taken. Each is far above real use; docs/limits.md says what happens past it. */
+export const LIMITS = {
+  kernelRecordSize: 16 * KIB,
+
+  savedLineSize: 4 * MIB,
+  savedGpus: 1024,
+  savedPorts: 4096,
+  savedColumns: 1024,
+  savedHoldersPerGpu: 64,
+  savedDiagnosticSize: 4 * MIB,
+  savedXmlDepth: 16,
+
+  toolOutputSize: 4 * MIB,
+  customCheckOutputSize: MIB,
+  activeCheckLogSize: 16 * MIB,
+  scheduleLength: 1024,
+  kubeletReplySize: 16 * MIB,
+  fabricReplySize: 32 * MIB,
+  fabricPages: 1000,
+
+  settingsFileSize: MIB,
+  settingsValueSize: 128 * KIB,
+  settingsListEntries: 20_000,
+  settingsMapKeys: 1000,
+  settingsDepth: 32,
+  settingsAliases: 5000,
+  settingsAnchorUses: 100,
+  customChecks: 32,
+  stateFileSize: 64 * MIB,
+
+  harmlessFindings: 32,
+  countedXidCodes: 256,
+  evidenceLines: 32,
+  holdersPerGpu: 16,
+  migDevicesPerGpu: 64,
+  reportSize: MIB,
+} as const;
+
+export type Limit = keyof typeof LIMITS;
+
+/** A limit's value, as messages and the manual give it. */
+export function limitText(limit: Limit): string {
+  const value = LIMITS[limit];
+  if (!limit.endsWith('Size')) return String(value);
+  return value >= MIB ? `${value / MIB} MiB` : `${value / KIB} KiB`;
+}
