@@ -7,7 +7,7 @@ export default defineConfig(
   js.configs.recommended,
   tseslint.configs.recommended,
   {
-    files: ['{model,adapters,checks,reconciler,exporter,dashboards,lab,cli,tools}/**/*.ts'],
+    files: ['{model,adapters,checks,reconciler,exporter,dashboards,lab,cli,tools,bench}/**/*.ts'],
     extends: [tseslint.configs.recommendedTypeChecked],
     languageOptions: { parserOptions: { projectService: true } },
     rules: {

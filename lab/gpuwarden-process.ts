@@ -95,7 +95,7 @@ export class GpuwardenProcess {
   }
 }
 
-function parseExposition(text: string): Series[] {
+export function parseExposition(text: string): Series[] {
   return [...text.matchAll(/^(\w+)(?:\{(.*)\})? (\S+)$/gm)].map(
     ([, name = '', labels = '', value]) => ({
       name,

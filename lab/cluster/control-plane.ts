@@ -122,9 +122,14 @@ export class ControlPlane {
     await this.#apiServer?.stop();
   }
 
+  /** The controller manager and the scheduler. */
+  async stopControllers(): Promise<void> {
+    await Promise.all(this.#controllers.map((controller) => controller.stop()));
+  }
+
   /** As an upgrade or a downgrade does, which can change the gates. */
   async restart({ serveTaintRules = true, taintGate = serveTaintRules }: TaintSwitches = {}) {
-    await Promise.all(this.#controllers.map((controller) => controller.stop()));
+    await this.stopControllers();
     await this.stopApiServer();
     await this.startApiServer({ serveTaintRules, taintGate });
     this.#startControllers(taintGate);

@@ -1,0 +1,128 @@
+// One fleet with synthetic agents, measured at 8 GPUs, at a tenth of its size, and in full.
+import { pause } from '../../adapters/timing.ts';
+import type { GpuwardenProcess } from '../../lab/gpuwarden-process.ts';
+import type { Lab } from '../../lab/lab.ts';
+import { SECOND } from '../../model/time.ts';
+import { isAdded, isDeleted, PATHS, type BareApi } from '../bare-api.ts';
+import { median, percentile, type Figure } from '../figures.ts';
+import {
+  bareApiOf,
+  cpuSeconds,
+  residentMiB,
+  timed,
+  untilIdle,
+  untilQuiet,
+  writesOtherThanLeases,
+} from '../gauges.ts';
+import { count, DEFAULT_CONTROLLER, GPUS_PER_NODE, NO_BRAKES, range, type Size } from '../plan.ts';
+import { GAP_MS } from '../reaction.ts';
+import { NodeCopier } from './node-copier.ts';
+import { startUp } from './start-up.ts';
+import { fail, recover, storm } from './storm.ts';
+import { createNode, prepareReport, report } from './synthetic-node.ts';
+
+const SCRAPES = 100;
+const FREE_MINOR = 1;
+/** A reset would list every claim, and no agent is there to carry it out. */
+const FLAGS = { ...DEFAULT_CONTROLLER, ...NO_BRAKES, resetting: 'none' };
+
+export interface Fleet {
+  lab: Lab;
+  api: BareApi;
+  controller: GpuwardenProcess;
+}
+
+export async function* largeFleet(lab: Lab, size: Size): AsyncIterable<Figure> {
+  const { fleet, growTo } = await foundFleet(lab);
+  const gpus = size.nodes * GPUS_PER_NODE;
+  const held = Math.ceil(gpus / 100);
+  const what = `${count(gpus)} GPUs`;
+
+  const smallReactions = await reactions(fleet, 1, size.faults / 2);
+  await growTo(size.nodes / 10);
+  const smallScrape = await scrapeWithHolds(fleet, held);
+  await growTo(size.nodes);
+  yield* startUp(fleet, size);
+  yield* quiet(fleet, size);
+
+  const largeReactions = await reactions(fleet, size.nodes, size.faults / 2);
+  yield {
+    ...{ what: `Report to rule at ${what}: p50`, unit: 'ms', target: { times: 1.5 } },
+    ...{ value: median(largeReactions), baseline: median(smallReactions) },
+  };
+  yield {
+    ...{ what: `Report to rule at ${what}: p99`, unit: 'ms' },
+    ...{ value: percentile(largeReactions, 99), baseline: percentile(smallReactions, 99) },
+  };
+  yield {
+    ...{ what: `Scrape at ${what}, ${held} held`, unit: 'ms', target: { times: 1.5 } },
+    ...{ value: await scrapeWithHolds(fleet, held), baseline: smallScrape },
+  };
+  yield* storm(fleet, size, [FREE_MINOR]);
+  yield* storm(fleet, size, range(GPUS_PER_NODE));
+}
+
+export async function foundFleet(lab: Lab) {
+  const api = bareApiOf(lab);
+  // They would free the claims of pods that do not exist, and start a plugin pod for each node.
+  await lab.cluster.stopControllers();
+  const controller = await lab.addController({ flags: FLAGS });
+  await createNode(api, 0);
+  await controller.start();
+  await untilQuiet(api);
+
+  const copier = await NodeCopier.ofFirstNode(lab, api);
+  const growTo = async (nodes: number) => {
+    await controller.stop();
+    await copier.growTo(nodes);
+    await controller.start();
+    await untilIdle(controller);
+  };
+  return { fleet: { lab, api, controller }, growTo };
+}
+
+export async function reactions({ api }: Fleet, nodes: number, faults: number): Promise<number[]> {
+  const rules = await api.watch(PATHS.rules);
+  const times = [];
+  for (const fault of range(faults)) {
+    const index = Math.floor((fault * nodes) / faults);
+    // Often the same GPU fails again at once, which would make it a repeat offender.
+    const minor = FREE_MINOR + 2 * (fault % (GPUS_PER_NODE / 2));
+    const send = await prepareReport(api, index, [minor]);
+    const tainted = rules.until(isAdded);
+    times.push(await timed(() => Promise.all([send(), tainted])));
+
+    await pause(GAP_MS);
+    await Promise.all([rules.until(isDeleted), report(api, index, [])]);
+    await pause(GAP_MS);
+  }
+  rules.close();
+  return times;
+}
+
+export async function scrapeWithHolds(fleet: Fleet, held: number): Promise<number> {
+  const outbreak = { nodes: range(held), minors: [FREE_MINOR] };
+  await fail(fleet, outbreak);
+  const url = `http://${fleet.controller.metricsAddress}/metrics`;
+  const times = [];
+  while (times.length < SCRAPES) times.push(await timed(async () => (await fetch(url)).text()));
+  await recover(fleet, outbreak);
+  return median(times);
+}
+
+async function* quiet(fleet: Fleet, { nodes, quietMs }: Size): AsyncIterable<Figure> {
+  const { lab, api, controller } = fleet;
+  const { pid } = controller.process;
+  const writesBefore = await writesOtherThanLeases(api);
+  const cpuBefore = cpuSeconds(pid);
+  await pause(quietMs, lab.bench.signal);
+
+  const what = `${count(nodes)} quiet nodes for ${quietMs / SECOND} s`;
+  yield {
+    ...{ what: `${what}: writes other than Leases`, unit: '', target: { amount: 0 } },
+    value: (await writesOtherThanLeases(api)) - writesBefore,
+  };
+  const share = (cpuSeconds(pid) - cpuBefore) / (quietMs / SECOND);
+  yield { what: `${what}: the controller's share of a core`, value: 100 * share, unit: '%' };
+  yield { what: `${what}: its peak resident`, value: residentMiB(pid, 'VmHWM'), unit: 'MiB' };
+}

@@ -1,0 +1,92 @@
+// Many GPUs fail at once, until each has its rule.
+import PQueue from 'p-queue';
+import { SECOND } from '../../model/time.ts';
+import { bareRule, isAdded, isDeleted, PATHS } from '../bare-api.ts';
+import { median, type Figure } from '../figures.ts';
+import { untilIdle, untilQuiet } from '../gauges.ts';
+import { count, range, type Size } from '../plan.ts';
+import type { Fleet } from './fleet.ts';
+import { nodeName, prepareReport, report, uuidOf } from './synthetic-node.ts';
+
+const AT_A_TIME = 16;
+const RULES_OF_BASELINE = `${PATHS.rules}?labelSelector=app.kubernetes.io/managed-by=baseline`;
+
+/** The GPUs with these minors, on each of these nodes. */
+export interface Outbreak {
+  nodes: number[];
+  minors: number[];
+}
+
+export async function* storm(fleet: Fleet, size: Size, minors: number[]): AsyncIterable<Figure> {
+  const { failingAtOnce, repeats } = size;
+  const outbreak = { nodes: range(failingAtOnce / minors.length), minors };
+  const bare = [];
+  const real = [];
+  for (let round = 0; round < repeats; round++) {
+    bare.push(await failBare(fleet, outbreak));
+    real.push(await fail(fleet, outbreak));
+    await recover(fleet, outbreak);
+  }
+  yield {
+    what: `${count(failingAtOnce)} GPUs on ${count(outbreak.nodes.length)} nodes fail, until all are tainted`,
+    ...{ value: median(real), baseline: median(bare), unit: 's', target: { times: 2 } },
+  };
+}
+
+/** Returns the seconds until the controller has tainted them all. */
+export async function fail(fleet: Fleet, outbreak: Outbreak): Promise<number> {
+  return timeUntilTainted(fleet, outbreak, (reports) => inTurns(reports));
+}
+
+export async function recover({ api, controller }: Fleet, outbreak: Outbreak): Promise<void> {
+  const { nodes, minors } = outbreak;
+  const rules = await api.watch(PATHS.rules);
+  const undrained = rules.until(isDeleted, nodes.length * minors.length);
+  await inTurns(nodes.map((index) => () => report(api, index, [])));
+  await undrained;
+  rules.close();
+  await untilIdle(controller);
+  await untilQuiet(api);
+}
+
+/** No controller runs meanwhile. */
+async function failBare(fleet: Fleet, outbreak: Outbreak): Promise<number> {
+  const { api, controller } = fleet;
+  const { nodes, minors } = outbreak;
+  const rules = nodes.flatMap((index) =>
+    minors.map((minor) => bareRule(uuidOf(index, minor), nodeName(index), `gpu-${minor}`)),
+  );
+  const creations = rules.map((rule) => () => api.call('POST', PATHS.rules, rule));
+
+  await controller.stop();
+  const seconds = await timeUntilTainted(fleet, outbreak, (reports) =>
+    inTurns([...reports, ...creations]),
+  );
+  await inTurns(nodes.map((index) => () => report(api, index, [])));
+  await api.call('DELETE', RULES_OF_BASELINE);
+  await controller.start();
+  await untilIdle(controller);
+  return seconds;
+}
+
+type Write = () => Promise<unknown>;
+
+async function timeUntilTainted(
+  { api }: Fleet,
+  { nodes, minors }: Outbreak,
+  send: (reports: Write[]) => Promise<unknown>,
+): Promise<number> {
+  const reports = await inTurns(nodes.map((index) => () => prepareReport(api, index, minors)));
+  const rules = await api.watch(PATHS.rules);
+  const tainted = rules.until(isAdded, nodes.length * minors.length);
+  const startedAt = performance.now();
+  await send(reports);
+  const seconds = ((await tainted) - startedAt) / SECOND;
+  rules.close();
+  await untilQuiet(api);
+  return seconds;
+}
+
+function inTurns<T>(tasks: (() => Promise<T>)[]): Promise<T[]> {
+  return new PQueue({ concurrency: AT_A_TIME }).addAll(tasks);
+}

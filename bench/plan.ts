@@ -1,0 +1,66 @@
+import type { Lab } from '../lab/lab.ts';
+import { MINUTE, SECOND } from '../model/time.ts';
+import type { Figure } from './figures.ts';
+
+export const GPUS_PER_NODE = 8;
+
+export const FULL_SIZE = {
+  faults: 600,
+  nodes: 5000,
+  failingAtOnce: 1000,
+  /** Longer than the time between the controller's passes over everything. */
+  quietMs: 70 * SECOND,
+  agentAgeMs: 10 * MINUTE,
+  processes: 1000,
+  machines: 100,
+  /** Of each measurement that takes seconds. The median counts. */
+  repeats: 3,
+};
+
+/** Shows that the benchmarks still run. Its figures mean little. */
+export const SMALL_SIZE: Size = {
+  faults: 16,
+  nodes: 130,
+  failingAtOnce: 16,
+  quietMs: 2 * SECOND,
+  agentAgeMs: 3 * SECOND,
+  processes: 50,
+  machines: 2,
+  repeats: 1,
+};
+
+export type Size = typeof FULL_SIZE;
+
+/** Each gets a lab of its own. */
+export type Benchmark = (lab: Lab, size: Size) => AsyncIterable<Figure>;
+
+/** Takes back the lab's shorter times. */
+export const DEFAULT_AGENT = {
+  checkInterval: undefined,
+  holderScanInterval: undefined,
+  lossGrace: undefined,
+};
+
+export const DEFAULT_CONTROLLER = {
+  leftoverGrace: undefined,
+  schedulerSettle: undefined,
+  fabricProbeInterval: undefined,
+  fabricPollInterval: undefined,
+  retryDelay: undefined,
+  activeCheckIdleTime: undefined,
+};
+
+export const NO_BRAKES = {
+  budgetPercent: 100,
+  evictionNodes: 1_000_000,
+  repeatFaults: 20,
+  repeatWindow: '1s',
+};
+
+export function count(amount: number): string {
+  return amount.toLocaleString('en');
+}
+
+export function range(length: number, first = 0): number[] {
+  return Array.from({ length }, (_, index) => first + index);
+}

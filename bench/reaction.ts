@@ -1,0 +1,84 @@
+// From a line in the kernel log to a DeviceTaintRule that a watcher sees.
+import { pause } from '../adapters/timing.ts';
+import type { Lab } from '../lab/lab.ts';
+import { bareRule, isAdded, isDeleted, PATHS, type BareApi, type BareObject } from './bare-api.ts';
+import { median, percentile, type Figure } from './figures.ts';
+import { bareApiOf, untilQuiet } from './gauges.ts';
+import { DEFAULT_CONTROLLER, NO_BRAKES, range, type Size } from './plan.ts';
+import { logFault, logRecovery, startRealNode, type RealNode } from './real-node.ts';
+
+/** So that what one fault leaves behind, such as its Events, is over before the next. */
+export const GAP_MS = 60;
+
+export async function* reaction(lab: Lab, { faults }: Size): AsyncIterable<Figure> {
+  const api = bareApiOf(lab);
+  const node = await startRealNode(lab);
+  const controller = await lab.addController({ flags: { ...DEFAULT_CONTROLLER, ...NO_BRAKES } });
+  const { status: report } = await api.call('GET', `${PATHS.gpuNodes}/${node.name}`);
+
+  // Half before and half after, while no controller adds to the load.
+  const floor = await bareReactions(api, report as object, faults / 2);
+  await controller.start();
+  await untilQuiet(api);
+  const measured = await realReactions(api, node, faults);
+  await controller.stop();
+  floor.push(...(await bareReactions(api, report as object, faults / 2)));
+
+  const what = `Kernel line to rule, ${faults} faults`;
+  yield {
+    ...{ what: `${what}: p50`, unit: 'ms', target: { times: 2.5 } },
+    ...{ value: median(measured), baseline: median(floor) },
+  };
+  yield {
+    ...{ what: `${what}: p99`, unit: 'ms', target: { times: 5 } },
+    ...{ value: percentile(measured, 99), baseline: percentile(floor, 99) },
+  };
+}
+
+async function realReactions(api: BareApi, node: RealNode, faults: number): Promise<number[]> {
+  const rules = await api.watch(PATHS.rules);
+  const times = [];
+  for (const index of range(faults)) {
+    const uuid = node.uuids[index % node.uuids.length] ?? '';
+    const tainted = rules.until(isAdded);
+    const loggedAt = logFault(node, uuid);
+    times.push((await tainted) - loggedAt);
+
+    await pause(GAP_MS);
+    const undrained = rules.until(isDeleted);
+    logRecovery(node, uuid);
+    await undrained;
+    await pause(GAP_MS);
+  }
+  rules.close();
+  return times;
+}
+
+async function bareReactions(api: BareApi, report: object, faults: number): Promise<number[]> {
+  const kind = { apiVersion: 'gpuwarden.dev/v1alpha1', kind: 'GpuNode' };
+  const path = `${PATHS.gpuNodes}/baseline`;
+  let stored = await api.call('POST', PATHS.gpuNodes, { ...kind, metadata: { name: 'baseline' } });
+  const reports = await api.watch(PATHS.gpuNodes);
+  const rules = await api.watch(PATHS.rules);
+  const rule = bareRule('GPU-00000000-0000-0000-0000-000000000000', 'baseline', 'gpu-0');
+
+  const times = [];
+  for (const sequence of range(faults)) {
+    const { name, resourceVersion } = stored.metadata;
+    const status = { ...report, kernelLog: { sequence } };
+    const tainted = rules.until(isAdded);
+    const created = reports
+      .until(({ object }) => object.metadata.name === name)
+      .then(() => api.call<BareObject>('POST', PATHS.rules, rule));
+    const startedAt = performance.now();
+    const body = { ...kind, metadata: { name, resourceVersion }, status };
+    stored = await api.call('PUT', `${path}/status`, body);
+    times.push((await tainted) - startedAt);
+
+    await api.call('DELETE', `${PATHS.rules}/${(await created).metadata.name}`);
+    await pause(GAP_MS);
+  }
+  for (const watch of [reports, rules]) watch.close();
+  await api.call('DELETE', path);
+  return times;
+}
