@@ -8,6 +8,7 @@ import type { Ages } from './fleet/ages.ts';
 import type { ClusterView } from './fleet/cluster-view.ts';
 import type { FleetLoad } from './fleet/fleet-load.ts';
 import type { FleetTallies } from './fleet/fleet-tallies.ts';
+import type { FreshClaims } from './fleet/fresh-claims.ts';
 import type { PodNames } from './fleet/pod-names.ts';
 import type { StuckPods } from './stuck-pods/stuck-pods.ts';
 
@@ -20,9 +21,12 @@ export interface Context {
   events: EventRecorder;
   load: FleetLoad;
   tallies: FleetTallies;
+  freshClaims: FreshClaims;
   podNames: PodNames;
   stuckPods: StuckPods;
   ruleAges: Ages<DeviceTaintRule>;
   cordonAges: Ages<Node>;
   evictions: FleetSnapshot['evictions'];
+  /** Whether other nodes have news that waits for its turn. */
+  isBehind: () => boolean;
 }

@@ -21,15 +21,17 @@ import { expireControls } from './fleet/expire-controls.ts';
 import { FleetLoad } from './fleet/fleet-load.ts';
 import { fleetSnapshot } from './fleet/fleet-snapshot.ts';
 import { FleetTallies } from './fleet/fleet-tallies.ts';
+import { FreshClaims } from './fleet/fresh-claims.ts';
 import { recordNodeFindings } from './fleet/node-events.ts';
 import { PodNames } from './fleet/pod-names.ts';
 import { reconcileNode } from './reconcile-node.ts';
 import { StuckPods } from './stuck-pods/stuck-pods.ts';
 import { substanceOfCordon, substanceOfRule } from './taints/enforcement.ts';
 import { connectTriggers, triggerEverything, type Triggers } from './triggers.ts';
-import { WorkQueue, type WorkQueueOptions } from './work-queue.ts';
+import { WorkQueue, type Lane, type WorkQueueOptions } from './work-queue.ts';
 
 const RESYNC_MS = MINUTE;
+const SLOW_PASS_MS = SECOND;
 const SHUTDOWN_WAIT_MS = 5 * SECOND;
 
 export interface ControllerOptions {
@@ -51,19 +53,6 @@ export class Controller {
   readonly #pools: WorkQueue;
   readonly #fabric: FabricParts | undefined;
   readonly #log: Logger;
-  readonly #triggers: Triggers = {
-    node: (name) => {
-      if (!this.#mayAct) return;
-      this.#nodes.add(name);
-      this.#fabric?.machines.add(name);
-    },
-    pool: (name) => {
-      if (this.#mayAct) this.#pools.add(name);
-    },
-    request: (name) => {
-      if (this.#mayAct) this.#fabric?.requests.add(name);
-    },
-  };
 
   constructor({ access, settings, namespace, log, connectFabric }: ControllerOptions) {
     const unguarded = new KubeClient(new Transport(access));
@@ -78,22 +67,27 @@ export class Controller {
       client,
       view,
       settings,
-      events: new EventRecorder(unguarded, log),
+      events: new EventRecorder(unguarded, log, () => this.#nodes.isOnNews),
       load: new FleetLoad(view, settings),
       tallies: new FleetTallies(view, () => this.#mayAct),
+      freshClaims: new FreshClaims(client),
       podNames: new PodNames(client),
       stuckPods: new StuckPods(client, view, settings.stuckPodLimit),
       ruleAges: new Ages(view.rules, substanceOfRule),
       cordonAges: new Ages(view.nodes, substanceOfCordon),
       evictions: { Drain: 0, ForceEvict: 0, StuckPod: 0 },
+      isBehind: () => this.#nodes.isBehind,
     };
     this.#context = context;
     this.#log = log;
     this.#election = settings.leaderElect
       ? new LeaderElection(unguarded, namespace, settings.leaderLeaseDuration, log)
       : undefined;
-    this.#nodes = this.#queue('nodes', 16, (node, revisit) =>
-      reconcileNode(context, node, revisit),
+    this.#nodes = this.#queue(
+      'nodes',
+      16,
+      (node, revisit) => reconcileNode(context, node, revisit),
+      SLOW_PASS_MS,
     );
     this.#controls = this.#queue('controls', 1, (_, revisit) => expireControls(context, revisit));
     this.#checks = new CheckReconciler(context);
@@ -112,7 +106,7 @@ export class Controller {
         queue: (...description) => this.#queue(...description),
       });
 
-    connectTriggers(view, this.#triggers);
+    connectTriggers(view, this.#triggers('news'));
     recordNodeFindings(context, () => this.#mayAct);
     for (const controls of [view.pauses, view.silences]) controls.onChange(() => this.#resync());
     view.activeChecks.onChange((current, previous) => {
@@ -216,13 +210,33 @@ export class Controller {
     if (!this.#mayAct) return;
     this.#controls.add('expiry');
     this.#checkQueue.add('all');
-    triggerEverything(this.#context.view, this.#triggers);
+    triggerEverything(this.#context.view, this.#triggers('routine'));
   }
 
-  #queue(name: string, concurrency: number, reconcile: WorkQueueOptions['reconcile']): WorkQueue {
+  #triggers(lane: Lane): Triggers {
+    const add = (queue: WorkQueue | undefined, name: string) => {
+      if (this.#mayAct) queue?.add(name, lane);
+    };
+    return {
+      node: (name) => {
+        add(this.#nodes, name);
+        add(this.#fabric?.machines, name);
+      },
+      pool: (name) => add(this.#pools, name),
+      request: (name) => add(this.#fabric?.requests, name),
+    };
+  }
+
+  #queue(
+    name: string,
+    concurrency: number,
+    reconcile: WorkQueueOptions['reconcile'],
+    placeKeptMs?: number,
+  ): WorkQueue {
     return new WorkQueue({
       name,
       concurrency,
+      placeKeptMs,
       log: this.#log,
       reconcile: async (key, revisit) => (this.#mayAct ? reconcile(key, revisit) : undefined),
     });

@@ -41,6 +41,8 @@ export async function reconcileNode(
   await syncRules(context, node, statuses);
   for (const status of statuses.filter((status) => isEnforced(context, status)))
     context.tallies.noteEnforced(status);
+  // When many GPUs fail at once, each gets its taint before any gets its repair.
+  if (context.isBehind()) return revisit(0);
   await withdrawLapsedOrder(context, node, revisit);
   for (const gpu of gpus) {
     watchTheClock(context, gpu, revisit);

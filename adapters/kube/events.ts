@@ -6,9 +6,12 @@ import { EVENTS } from '../../model/resources/core.ts';
 import type { KubeObject, ResourceKind } from '../../model/resources/metadata.ts';
 import { plainLine } from '../../model/text.ts';
 import { isoTime } from '../../model/time.ts';
+import { pause } from '../timing.ts';
 import { apiVersionOf, type KubeClient } from './client.ts';
 
 const MAX_WAITING = 5000;
+const LONGEST_DELAY_MS = 30_000;
+const BUSY_POLL_MS = 10;
 
 export interface Notice {
   type: 'Normal' | 'Warning';
@@ -29,8 +32,11 @@ export class EventRecorder {
   readonly #queue = new PQueue({ concurrency: 2 });
   readonly #client: KubeClient;
   readonly #log: Logger;
+  readonly #isBusy: () => boolean;
 
-  constructor(client: KubeClient, log: Logger) {
+  /** Events give way for a while when `isBusy` holds, since the API server's time is shared. */
+  constructor(client: KubeClient, log: Logger, isBusy: () => boolean) {
+    this.#isBusy = isBusy;
     this.#client = client;
     this.#log = log;
   }
@@ -63,8 +69,12 @@ export class EventRecorder {
       lastTimestamp: isoTime(now),
       count: 1,
     };
+    const dueAt = performance.now() + LONGEST_DELAY_MS;
     this.#queue
-      .add(() => this.#client.create(EVENTS, event))
+      .add(async () => {
+        while (this.#isBusy() && performance.now() < dueAt) await pause(BUSY_POLL_MS);
+        await this.#client.create(EVENTS, event);
+      })
       .catch((error) =>
         this.#log.warn({ error: messageOf(error), reason }, 'cannot write an Event'),
       );

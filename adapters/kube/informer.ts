@@ -6,7 +6,8 @@ import { LineSplitter } from '../text/lines.ts';
 import { backoffMs, pause } from '../timing.ts';
 import type { KubeClient, Scope } from './client.ts';
 import { ApiError, hasStatus, NotServedError } from './errors.ts';
-import { objectKey, Store } from './store.ts';
+import { shareRepeats } from './share-repeats.ts';
+import { isSameVersion, objectKey, Store } from './store.ts';
 
 const MAX_EVENT_LENGTH = 16 * 1024 * 1024;
 const FIRST_RETRY_MS = 200;
@@ -184,11 +185,14 @@ export class Informer<T extends KubeObject> extends Store<T> {
 
   /** An object that cannot be read keeps its last good copy: it must not look deleted. */
   #parse(raw: KubeObject): T | undefined {
-    const result = this.resource.schema.safeParse(raw);
-    if (result.success) return result.data;
     const name = objectKey(raw.metadata);
+    const cached = this.get(name);
+    // Our own write coming back, or nearly all of a second list.
+    if (cached && isSameVersion(cached, raw)) return cached;
+    const result = this.resource.schema.safeParse(raw);
+    if (result.success) return shareRepeats(result.data);
     this.#log.error({ name, error: z.prettifyError(result.error) }, 'cannot read an object');
-    return this.get(name);
+    return cached;
   }
 
   #enter(state: 'watching' | 'unserved'): void {

@@ -6,9 +6,14 @@ export function objectKey({ name, namespace }: { name: string; namespace?: strin
   return namespace ? `${namespace}/${name}` : name;
 }
 
+export function isSameVersion({ metadata: a }: KubeObject, { metadata: b }: KubeObject): boolean {
+  return a.uid === b.uid && a.resourceVersion === b.resourceVersion;
+}
+
 /** Objects grouped by keys derived from them, kept up to date by their store. */
 export class Index<T extends KubeObject> {
-  readonly #groups = new Map<string, Set<T>>();
+  /** Most groups have one member, for which a Set would take more memory than the key. */
+  readonly #groups = new Map<string, T | Set<T>>();
   readonly #keysOf: (object: T) => (string | undefined)[];
 
   constructor(keysOf: (object: T) => (string | undefined)[]) {
@@ -16,11 +21,18 @@ export class Index<T extends KubeObject> {
   }
 
   get(key: string): T[] {
-    return [...(this.#groups.get(key) ?? [])];
+    return [...this.each(key)];
+  }
+
+  /** Copies nothing, so it must be read before the store changes. */
+  each(key: string): Iterable<T> {
+    const group = this.#groups.get(key) ?? [];
+    return Symbol.iterator in group ? group : [group];
   }
 
   count(key: string): number {
-    return this.#groups.get(key)?.size ?? 0;
+    const group = this.#groups.get(key);
+    return group instanceof Set ? group.size : Number(group !== undefined);
   }
 
   keys(): string[] {
@@ -32,14 +44,20 @@ export class Index<T extends KubeObject> {
   }
 
   update(current: T | undefined, previous: T | undefined): void {
-    for (const key of this.keysOf(previous)) {
-      const group = this.#groups.get(key);
-      group?.delete(previous as T);
-      if (group?.size === 0) this.#groups.delete(key);
-    }
-    for (const key of this.keysOf(current)) {
-      this.#groups.set(key, (this.#groups.get(key) ?? new Set<T>()).add(current as T));
-    }
+    for (const key of this.keysOf(previous)) this.#remove(key, previous as T);
+    for (const key of this.keysOf(current)) this.#add(key, current as T);
+  }
+
+  #add(key: string, object: T): void {
+    const group = this.#groups.get(key);
+    if (group instanceof Set) group.add(object);
+    else this.#groups.set(key, group ? new Set([group, object]) : object);
+  }
+
+  #remove(key: string, object: T): void {
+    const group = this.#groups.get(key);
+    if (group instanceof Set) group.delete(object);
+    if (group === object || this.count(key) === 0) this.#groups.delete(key);
   }
 }
 
@@ -89,9 +107,8 @@ export class Store<T extends KubeObject> {
       if (!listed.has(key)) this.set(key, undefined);
     }
     for (const [key, object] of listed) {
-      const cached = this.#objects.get(key)?.metadata;
-      const { uid, resourceVersion } = object.metadata;
-      if (cached?.uid !== uid || cached.resourceVersion !== resourceVersion) this.set(key, object);
+      const cached = this.#objects.get(key);
+      if (!cached || !isSameVersion(cached, object)) this.set(key, object);
     }
   }
 }

@@ -1,9 +1,8 @@
 import type { Index } from '../../adapters/kube/store.ts';
-import type { FaultClass } from '../../model/reasons.ts';
+import { FAULT_CLASSES, type FaultClass } from '../../model/reasons.ts';
 import { keepsPodsAway } from '../../model/resources/dra.ts';
 import { holdsInForce, needsCordon, type Gpu, type GpuStatus } from '../../model/resources/gpu.ts';
 import type { ControllerSettings } from '../../model/settings/definitions.ts';
-import { msSince } from '../../model/time.ts';
 import { countsAgainst, type LoadElsewhere } from '../holds/brakes.ts';
 import type { ClusterView } from './cluster-view.ts';
 
@@ -20,6 +19,10 @@ export class FleetLoad {
   readonly #settings: ControllerSettings;
   readonly #byRole: Index<Gpu>;
   readonly #inFlight = new Map<string, GpuStatus[]>();
+  // By node, and kept up to date, so that a decision costs the same however many GPUs are held.
+  readonly #takenOut = { Hardware: new RunningSum(), Workload: new RunningSum() };
+  readonly #lastEvictions = new Map<string, number>();
+  readonly #changedNodes = new Set<string>();
 
   constructor(view: ClusterView, settings: ControllerSettings) {
     const { gpus } = view;
@@ -32,9 +35,13 @@ export class FleetLoad {
     this.byFinding = gpus.index(({ status }) => status?.findings.map(({ reason }) => reason) ?? []);
     this.#byRole = gpus.index(({ status }) => [
       holdsInForce(status).length > 0 || status?.deferred.length ? 'troubled' : undefined,
-      status?.lastEvictionAt ? 'evicted' : undefined,
+      status?.deferred.some(({ cause }) => cause === 'Budget') ? 'waiting' : undefined,
       status?.pluginRestart || status?.driverTaints?.some(keepsPodsAway) ? 'marked' : undefined,
     ]);
+    gpus.onChange((current, previous) => {
+      for (const gpu of [current, previous])
+        if (gpu?.status) this.#changedNodes.add(gpu.status.node);
+    });
   }
 
   get limit(): number {
@@ -55,41 +62,75 @@ export class FleetLoad {
     return this.#stored('marked');
   }
 
-  /** How many GPUs these statuses' holds of one class make unschedulable. */
-  countTakenOut(statuses: GpuStatus[], budget: FaultClass): number {
-    const onNode = (node: string) => this.#inFlight.get(node) ?? this.#view.residents(node);
-    const takenOut = statuses
-      .filter((status) => countsAgainst(status, budget))
-      .flatMap((status) => (needsCordon(status) ? onNode(status.node) : [status]))
-      .filter(({ retiredAt }) => !retiredAt);
-    return new Set(takenOut.map(({ uuid }) => uuid)).size;
+  /** How many GPUs the holds of one class make unschedulable. */
+  takenOut(budget: FaultClass): number {
+    this.#recount();
+    return this.#takenOut[budget].total;
   }
 
   /** Call with the planned statuses before writing them, and with none once they are stored. */
   setInFlight(node: string, statuses: GpuStatus[]): void {
     if (statuses.length > 0) this.#inFlight.set(node, statuses);
     else this.#inFlight.delete(node);
+    this.#changedNodes.add(node);
   }
 
   elsewhereThan(node: string): LoadElsewhere {
-    const inFlight = () => [...this.#inFlight.values()].flat();
-    const elsewhere = (statuses: GpuStatus[]) => statuses.filter((status) => status.node !== node);
     return {
       limit: () => this.limit,
-      held: (budget: FaultClass) =>
-        this.countTakenOut(elsewhere([...this.troubled(), ...inFlight()]), budget),
-      waiting: () => elsewhere(this.troubled()).filter(({ deferred }) => deferred.length > 0),
-      evictingNodes: (now: number) => {
-        const recent = [...this.#stored('evicted'), ...inFlight()].filter(
-          ({ lastEvictionAt }) =>
-            lastEvictionAt && msSince(lastEvictionAt, now) < this.#settings.evictionWindow,
+      held: (budget) => this.takenOut(budget) - this.#takenOut[budget].of(node),
+      waiting: () => this.#waitingElsewhereThan(node),
+      evictingNodes: (now) => {
+        this.#recount();
+        const recent = [...this.#lastEvictions].filter(
+          ([, startedAt]) => now - startedAt < this.#settings.evictionWindow,
         );
-        return new Set(recent.map((status) => status.node));
+        return new Set(recent.map(([name]) => name));
       },
     };
   }
 
-  #stored(role: 'troubled' | 'evicted' | 'marked'): GpuStatus[] {
+  *#waitingElsewhereThan(node: string): Iterable<GpuStatus> {
+    for (const { status } of this.#byRole.each('waiting')) {
+      if (status && status.node !== node) yield status;
+    }
+  }
+
+  #recount(): void {
+    for (const node of this.#changedNodes) {
+      const stored = this.#view.gpusByNode.get(node).flatMap(({ status }) => status ?? []);
+      const planned = this.#inFlight.get(node);
+      const statuses = [...stored, ...(planned ?? [])];
+      for (const budget of FAULT_CLASSES) {
+        const takenOut = statuses
+          .filter((status) => countsAgainst(status, budget))
+          .flatMap((status) => (needsCordon(status) ? (planned ?? stored) : [status]))
+          .filter(({ retiredAt }) => !retiredAt);
+        this.#takenOut[budget].set(node, new Set(takenOut.map(({ uuid }) => uuid)).size);
+      }
+      const evictions = statuses.flatMap(({ lastEvictionAt }) => lastEvictionAt ?? []);
+      if (evictions.length === 0) this.#lastEvictions.delete(node);
+      else this.#lastEvictions.set(node, Math.max(...evictions.map(Date.parse)));
+    }
+    this.#changedNodes.clear();
+  }
+
+  #stored(role: 'troubled' | 'marked'): GpuStatus[] {
     return this.#byRole.get(role).flatMap(({ status }) => (status ? [status] : []));
+  }
+}
+
+class RunningSum {
+  total = 0;
+  readonly #parts = new Map<string, number>();
+
+  of(key: string): number {
+    return this.#parts.get(key) ?? 0;
+  }
+
+  set(key: string, amount: number): void {
+    this.total += amount - this.of(key);
+    if (amount === 0) this.#parts.delete(key);
+    else this.#parts.set(key, amount);
   }
 }

@@ -1,6 +1,5 @@
 import { HEALTHS, type Health } from '../../model/health.ts';
 import type { CordonCause } from '../../model/isolation.ts';
-import type { FaultClass } from '../../model/reasons.ts';
 import { FABRIC_HEALTHY } from '../../model/resources/composability.ts';
 import { CORDON_ANNOTATION } from '../../model/resources/core.ts';
 import { findCondition } from '../../model/resources/metadata.ts';
@@ -16,7 +15,6 @@ export function fleetSnapshot(
 ): FleetSnapshot {
   const { view, load, evictions, stuckPods, tallies } = context;
   const troubled = load.troubled();
-  const used = (budget: FaultClass) => load.countTakenOut(troubled, budget);
   const counts = HEALTHS.map((health) => [health, load.byHealth.count(health)]);
   const reporting = view.gpuNodes.all().map(({ metadata }) => metadata.name);
   return {
@@ -32,7 +30,7 @@ export function fleetSnapshot(
     troubled,
     markedByDriver: load.markedByDriver(),
     budgetLimit: load.limit,
-    budgetUsed: { Hardware: used('Hardware'), Workload: used('Workload') },
+    budgetUsed: { Hardware: load.takenOut('Hardware'), Workload: load.takenOut('Workload') },
     silentAgents: reporting.filter((node) => !view.agents.isAlive(node)),
     pauses: view.pausesInForce(),
     silences: view.silencesInForce(),

@@ -1,13 +1,18 @@
 import { ACTIONS, type Action } from '../../model/health.ts';
 import { isLoss, type FaultClass, type HoldReason } from '../../model/reasons.ts';
-import { findDeferral, holdsInForce, type GpuStatus } from '../../model/resources/gpu.ts';
+import {
+  findDeferral,
+  holdsInForce,
+  type Deferral,
+  type GpuStatus,
+} from '../../model/resources/gpu.ts';
 
 /** The rest of the fleet, as one node's decisions see it. */
 export interface LoadElsewhere {
   limit(): number;
   held(budget: FaultClass): number;
-  /** GPUs with deferred actions. */
-  waiting(): GpuStatus[];
+  /** GPUs that wait for the budget. */
+  waiting(): Iterable<GpuStatus>;
   /** Includes this node. */
   evictingNodes(now: number): Set<string>;
 }
@@ -65,8 +70,8 @@ export class Brakes {
   admit(uuids: string[], budget: FaultClass, urgency: Urgency): boolean {
     if (uuids.every((uuid) => this.#admitted[budget].has(uuid))) return true;
     const heldHere = new Set([...this.#held[budget], ...uuids, ...this.#collateral]).size;
-    const taken = this.#load.held(budget) + heldHere + this.#queuedAhead(budget, urgency);
-    if (taken > this.#load.limit()) return false;
+    const spare = this.#load.limit() - this.#load.held(budget) - heldHere;
+    if (spare < 0 || this.#hasMoreAhead(spare, budget, urgency)) return false;
     this.#record(uuids, budget);
     return true;
   }
@@ -87,18 +92,14 @@ export class Brakes {
     }
   }
 
-  #queuedAhead(budget: FaultClass, urgency: Urgency): number {
-    return this.#load
-      .waiting()
-      .filter(
-        (status) =>
-          !countsAgainst(status, budget) &&
-          status.deferred.some(
-            (deferral) =>
-              deferral.cause === 'Budget' &&
-              deferral.budget === budget &&
-              byUrgency(deferral, urgency) < 0,
-          ),
-      ).length;
+  #hasMoreAhead(than: number, budget: FaultClass, urgency: Urgency): boolean {
+    const isAhead = (deferral: Deferral) =>
+      deferral.cause === 'Budget' && deferral.budget === budget && byUrgency(deferral, urgency) < 0;
+    let ahead = 0;
+    for (const status of this.#load.waiting()) {
+      if (!countsAgainst(status, budget) && status.deferred.some(isAhead)) ahead++;
+      if (ahead > than) return true;
+    }
+    return false;
   }
 }

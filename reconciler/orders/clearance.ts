@@ -2,12 +2,7 @@ import { objectKey } from '../../adapters/kube/store.ts';
 import { isMonitorInPod, isPausableDaemon } from '../../checks/holders.ts';
 import { driverUpgradeStep } from '../../model/driver-upgrade.ts';
 import { pluginResources } from '../../model/resources/core.ts';
-import {
-  allocatedDevices,
-  podsOfClaim,
-  RESOURCE_CLAIMS,
-  type ResourceClaim,
-} from '../../model/resources/dra.ts';
+import { allocatedDevices, podsOfClaim, type ResourceClaim } from '../../model/resources/dra.ts';
 import { isPresent } from '../../model/resources/gpu-node.ts';
 import {
   deviceKey,
@@ -114,14 +109,14 @@ export function findDriverUpgrade({ view }: Context, node: string): Obstacle | u
 
 /** The last look before acting. It asks the API server, since a cache is always a moment behind. */
 export async function findAllocationAfresh(
-  { client, view, settings }: Context,
+  { freshClaims, view, settings }: Context,
   { uuid, node }: Subject,
   revisit: Revisit,
 ): Promise<Obstacle | undefined> {
   const status = view.gpu(uuid)?.status;
   if (status?.node !== node || status.devices.length === 0) return undefined;
   const keys = status.devices.map(deviceKey);
-  const claims = (await client.list(RESOURCE_CLAIMS)).filter((claim) =>
+  const claims = (await freshClaims.read()).filter((claim) =>
     allocatedDevices(claim).some((device) => keys.includes(deviceKey(device))),
   );
   // The cache has not seen these claims come, so it may not see them go either.
