@@ -4,6 +4,8 @@ import { shutdownSignal } from '../cli/shutdown-signal.ts';
 import { Lab } from '../lab/lab.ts';
 import { providePrograms } from '../lab/programs.ts';
 import { agentFootprint } from './agent-footprint.ts';
+import { manyMachines } from './fabric/many-machines.ts';
+import { oneMachine } from './fabric/one-machine.ts';
 import { isMissed, tabulate, type Figure } from './figures.ts';
 import { largeFleet } from './fleet/fleet.ts';
 import { holderScan } from './holder-scan.ts';
@@ -15,6 +17,8 @@ const BENCHMARKS: Record<string, Benchmark> = {
   fleet: largeFleet,
   agent: agentFootprint,
   holders: holderScan,
+  machine: oneMachine,
+  machines: manyMachines,
 };
 
 const command = new Command('npm run bench --')

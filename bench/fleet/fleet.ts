@@ -23,7 +23,7 @@ import { createNode, prepareReport, report } from './synthetic-node.ts';
 
 const SCRAPES = 100;
 const FREE_MINOR = 1;
-/** A reset would list every claim, and no agent is there to carry it out. */
+/** No agent is there to carry out a reset. */
 const FLAGS = { ...DEFAULT_CONTROLLER, ...NO_BRAKES, resetting: 'none' };
 
 export interface Fleet {
@@ -86,9 +86,7 @@ export async function reactions({ api }: Fleet, nodes: number, faults: number): 
   const times = [];
   for (const fault of range(faults)) {
     const index = Math.floor((fault * nodes) / faults);
-    // Often the same GPU fails again at once, which would make it a repeat offender.
-    const minor = FREE_MINOR + 2 * (fault % (GPUS_PER_NODE / 2));
-    const send = await prepareReport(api, index, [minor]);
+    const send = await prepareReport(api, index, [FREE_MINOR]);
     const tainted = rules.until(isAdded);
     times.push(await timed(() => Promise.all([send(), tainted])));
 

@@ -10,7 +10,7 @@ import { GPUS_PER_NODE, range } from '../plan.ts';
 const MODEL = 'NVIDIA H100 80GB HBM3';
 const LABELS = 30;
 const IMAGES = 20;
-const GPU_NODE = { apiVersion: 'gpuwarden.dev/v1alpha1', kind: 'GpuNode' };
+export const GPU_NODE = { apiVersion: 'gpuwarden.dev/v1alpha1', kind: 'GpuNode' };
 
 /** Every name of a node's holds this, so that its objects can be copied by replacing it. */
 export function markOf(index: number): string {
