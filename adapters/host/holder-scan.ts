@@ -6,7 +6,9 @@ import { plainLine } from '../../model/text.ts';
 
 const NVIDIA_MAJOR = 195;
 const HIGHEST_GPU_MINOR = 247;
-const SLICE_MS = 4;
+/** A kernel fault waits this long at each of the few steps on its way to the report. */
+const SLICE_MS = 0.25;
+const DESCRIPTORS_PER_LOOK = 16;
 const GPU_NODE_NAME = /^(.*)\/dev\/nvidia(\d+)(?: \(deleted\))?$/;
 const POD_UID = /pod([0-9a-f]{8}(?:[-_][0-9a-f]{4}){3}[-_][0-9a-f]{12}|[0-9a-f]{32})/;
 const SYSTEM_SERVICE = /:(?:\/\.\.)*\/system\.slice\/(?:[^/\n]+\.slice\/)*([^/\n]+\.service)$/m;
@@ -35,20 +37,31 @@ export interface HolderScan {
 export async function scanHolders(hostRoot: string, pids?: number[]): Promise<HolderScan> {
   const root = realpathSync(hostRoot);
   const scan: HolderScan = { holders: [], unreadable: [] };
-  let sliceStart = performance.now();
+  const slice = new TimeSlice();
   for (const pid of pids ?? listPids(root)) {
     try {
-      const holder = inspect(root, pid);
+      const minors = await minorsOpenIn(root, pid, slice);
+      const holder = minors.length > 0 ? describe(root, pid, minors) : undefined;
       if (holder) scan.holders.push(holder);
     } catch (error) {
       if (!hasVanished(error)) scan.unreadable.push(pid);
     }
-    if (performance.now() - sliceStart > SLICE_MS) {
-      await yieldToOthers();
-      sliceStart = performance.now();
-    }
+    if (slice.isOver) await slice.giveWay();
   }
   return scan;
+}
+
+class TimeSlice {
+  #endsAt = performance.now() + SLICE_MS;
+
+  get isOver(): boolean {
+    return performance.now() > this.#endsAt;
+  }
+
+  async giveWay(): Promise<void> {
+    await yieldToOthers();
+    this.#endsAt = performance.now() + SLICE_MS;
+  }
 }
 
 function listPids(root: string): number[] {
@@ -60,15 +73,20 @@ function hasVanished(error: unknown): boolean {
   return ['ENOENT', 'ESRCH'].includes(codeOf(error) ?? '');
 }
 
-function inspect(root: string, pid: number): HoldingProcess | undefined {
-  const folder = join(root, 'proc', String(pid));
+async function minorsOpenIn(root: string, pid: number, slice: TimeSlice): Promise<number[]> {
+  const folder = join(root, 'proc', String(pid), 'fd');
   const minors = new Set<number>();
-  for (const descriptor of readdirSync(`${folder}/fd`)) {
-    const minor = minorOf(root, `${folder}/fd/${descriptor}`);
+  for (const [index, descriptor] of readdirSync(folder).entries()) {
+    const minor = minorOf(root, `${folder}/${descriptor}`);
     if (minor !== undefined) minors.add(minor);
+    // One server can have a million descriptors.
+    if (index % DESCRIPTORS_PER_LOOK === 0 && slice.isOver) await slice.giveWay();
   }
-  if (minors.size === 0) return undefined;
+  return [...minors];
+}
 
+function describe(root: string, pid: number, minors: number[]): HoldingProcess | undefined {
+  const folder = join(root, 'proc', String(pid));
   const read = (name: string) => attempt(() => readFileSync(join(folder, name), 'utf8')) ?? '';
   const command = plainLine(read('comm')) || 'unknown';
   const status = read('status');
@@ -82,7 +100,7 @@ function inspect(root: string, pid: number): HoldingProcess | undefined {
     podUid: podUidOf(cgroup),
     unit: SYSTEM_SERVICE.exec(cgroup)?.[1],
     processGroup: Number(/^NSpgid:\t(\d+)/m.exec(status)?.[1]) || undefined,
-    minors: [...minors],
+    minors,
   };
 }
 

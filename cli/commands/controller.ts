@@ -14,12 +14,14 @@ import { Controller } from '../../reconciler/controller.ts';
 import type { ConnectFabric } from '../../reconciler/fabric-parts.ts';
 import { connect } from '../connect.ts';
 import { fabricSetUp } from '../fabric.ts';
+import { collectGarbageEarly } from '../flat-memory.ts';
 import { loggerFor, serve } from '../service.ts';
 
 export async function controller(
   settings: ControllerSettings,
   ignoredFlags: string[],
 ): Promise<number> {
+  collectGarbageEarly();
   const fabric = fabricSetUp(settings);
   const permissions = [
     ...OBSERVE_PERMISSIONS,

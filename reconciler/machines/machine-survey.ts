@@ -12,12 +12,22 @@ import { findDeparture } from './node-presence.ts';
 import { ResourceRun, type FabricContext } from './resource-run.ts';
 
 const LONGEST_POLL_FACTOR = 8;
+/** In a larger fleet each machine is read less often, so that the fabric's load grows no further. */
+const MOST_READINGS_PER_INTERVAL = 300;
+
+interface Appointment {
+  dueAt: number;
+  failures: number;
+  /** Whether it has its place among the other machines' readings. */
+  hasTurn?: boolean;
+}
 
 /** Reads each machine now and then, and compares what the fabric has with what is recorded. */
 export class MachineSurvey {
   readonly #context: FabricContext;
   readonly #orphans: OrphanWatch;
-  readonly #schedule = new Map<string, { dueAt: number; failures: number }>();
+  readonly #schedule = new Map<string, Appointment>();
+  #lastTurnAt = -Infinity;
 
   constructor(context: FabricContext, orphans: OrphanWatch) {
     this.#context = context;
@@ -33,7 +43,7 @@ export class MachineSurvey {
     const machine = mapping.machine ?? this.#runs(node, mapping, revisit)[0]?.boundMachine;
     if (!machine) return this.#orphans.forget(node);
     if (!reachability.isUp) return;
-    const { dueAt = 0, failures = 0 } = this.#schedule.get(node) ?? {};
+    const { dueAt, failures } = this.#appointmentOf(node);
     if (performance.now() < dueAt) return revisit(dueAt - performance.now());
 
     const interval = settings.fabricPollInterval;
@@ -55,6 +65,18 @@ export class MachineSurvey {
       await (hasFailed ? recordProblem(run, reading) : recordHealth(run, reading));
     if (!hasFailed) await this.#orphans.compare(node, machine, reading);
     else if (runs.length === 0) throw new Error(reading);
+  }
+
+  /** Machines that are due together, as after a start, take turns. */
+  #appointmentOf(node: string): Appointment {
+    const known = this.#schedule.get(node) ?? { dueAt: 0, failures: 0 };
+    const now = performance.now();
+    if (known.hasTurn || now < known.dueAt) return known;
+    const gapMs = this.#context.settings.fabricPollInterval / MOST_READINGS_PER_INTERVAL;
+    this.#lastTurnAt = Math.max(now, this.#lastTurnAt + gapMs);
+    const appointment = { ...known, dueAt: this.#lastTurnAt, hasTurn: true };
+    this.#schedule.set(node, appointment);
+    return appointment;
   }
 
   /** Those that have a device on this machine, and are not letting go of it. */
