@@ -44,7 +44,8 @@ export function mayEnd(
 
   if (hold.reason === 'LeftoverProcess') return placement.reported?.holders !== undefined;
   const isRechecked =
-    placement.reported?.presence !== 'Removed' &&
+    placement.reported !== undefined &&
+    placement.reported.presence !== 'Removed' &&
     findings.every(({ reason }) => !['Unknown', 'Lost'].includes(POLICY_TABLE[reason].health));
   return isRechecked && !waitsForPerson(hold);
 }
