@@ -4,6 +4,7 @@ import {
   holdsInForce,
   isAutomatic,
   type GpuStatus,
+  type Hold,
 } from '../../model/resources/gpu.ts';
 import { msSince } from '../../model/time.ts';
 import { statusesOf, type Invariant, type Scene } from './scene.ts';
@@ -20,7 +21,7 @@ export const BRAKES_HOLD: Invariant = {
     for (const budget of FAULT_CLASSES) {
       // A hold that comes with a GPU from another node is not a new decision.
       const isNew = isAdmitted(after, budget) && !isAdmitted(before, budget) && !before?.retiredAt;
-      const taken = fleet.filter((status) => isAdmitted(status, budget)).length;
+      const taken = fleet.filter((status) => holdsWithin(budget, status).length > 0).length;
       if (isNew && taken > limit)
         yield `${after.uuid} makes ${taken} GPUs held for ${budget}, of ${limit} allowed`;
     }
@@ -41,12 +42,17 @@ function budgetOf(fleet: GpuStatus[], { settings }: Scene): number {
   return Math.max(settings.budgetGpus, Math.floor((attached * settings.budgetPercent) / 100));
 }
 
-/** A lost GPU that is tainted past the budget has not been admitted. */
-function isAdmitted(status: GpuStatus | undefined, budget: FaultClass): boolean {
-  return holdsInForce(status).some(
+/** A lost GPU that is tainted past the budget is not within it. */
+function holdsWithin(budget: FaultClass, status: GpuStatus | undefined): Hold[] {
+  return holdsInForce(status).filter(
     (hold) =>
       hold.budget === budget && !findDeferral(status?.deferred ?? [], hold.reason, 'Budget'),
   );
+}
+
+/** A repeat offender's hold only joins that of a fault, and takes no further GPU out. */
+function isAdmitted(status: GpuStatus | undefined, budget: FaultClass): boolean {
+  return holdsWithin(budget, status).some(({ reason }) => reason !== 'RepeatOffender');
 }
 
 function isEvicting(status: GpuStatus | undefined): boolean {

@@ -38,7 +38,9 @@ export function countsAgainst(status: GpuStatus | undefined, budget: FaultClass)
 export function isAdmitted(status: GpuStatus | undefined, budget: FaultClass): boolean {
   const isPastBudget = (reason: HoldReason) =>
     findDeferral(status?.deferred ?? [], reason, 'Budget');
-  return holdsInForce(status).some((hold) => hold.budget === budget && !isPastBudget(hold.reason));
+  // This one joins another hold, whether that has been admitted or not.
+  const holds = holdsInForce(status).filter(({ reason }) => reason !== 'RepeatOffender');
+  return holds.some((hold) => hold.budget === budget && !isPastBudget(hold.reason));
 }
 
 /** Limits how much of the fleet findings may take out, during one pass over one node. */
