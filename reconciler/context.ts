@@ -9,6 +9,7 @@ import type { ClusterView } from './fleet/cluster-view.ts';
 import type { FleetLoad } from './fleet/fleet-load.ts';
 import type { FleetTallies } from './fleet/fleet-tallies.ts';
 import type { FreshClaims } from './fleet/fresh-claims.ts';
+import type { NodeTurns } from './fleet/node-turns.ts';
 import type { PodNames } from './fleet/pod-names.ts';
 import type { StuckPods } from './stuck-pods/stuck-pods.ts';
 
@@ -24,6 +25,7 @@ export interface Context {
   freshClaims: FreshClaims;
   podNames: PodNames;
   stuckPods: StuckPods;
+  turns: NodeTurns;
   ruleAges: Ages<DeviceTaintRule>;
   cordonAges: Ages<Node>;
   evictions: FleetSnapshot['evictions'];

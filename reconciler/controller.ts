@@ -23,6 +23,7 @@ import { fleetSnapshot } from './fleet/fleet-snapshot.ts';
 import { FleetTallies } from './fleet/fleet-tallies.ts';
 import { FreshClaims } from './fleet/fresh-claims.ts';
 import { recordNodeFindings } from './fleet/node-events.ts';
+import { NodeTurns } from './fleet/node-turns.ts';
 import { PodNames } from './fleet/pod-names.ts';
 import { reconcileNode } from './reconcile-node.ts';
 import { StuckPods } from './stuck-pods/stuck-pods.ts';
@@ -44,6 +45,7 @@ export interface ControllerOptions {
 
 /** Decides for the whole fleet. A standby keeps its caches warm and does nothing else. */
 export class Controller {
+  #lastWriteAt = -Infinity;
   readonly #context: Context;
   readonly #election: LeaderElection | undefined;
   readonly #nodes: WorkQueue;
@@ -63,6 +65,7 @@ export class Controller {
       agentNamespace: settings.agentNamespace,
       hasFabric: connectFabric !== undefined,
     });
+    client.onUnanswered = (resource, object) => view.readBack(resource, object);
     const context: Context = {
       client,
       view,
@@ -73,6 +76,7 @@ export class Controller {
       freshClaims: new FreshClaims(client),
       podNames: new PodNames(client),
       stuckPods: new StuckPods(client, view, settings.stuckPodLimit),
+      turns: new NodeTurns(),
       ruleAges: new Ages(view.rules, substanceOfRule),
       cordonAges: new Ages(view.nodes, substanceOfCordon),
       evictions: { Drain: 0, ForceEvict: 0, StuckPod: 0 },
@@ -180,7 +184,7 @@ export class Controller {
     );
     watching.abort();
     // With work still under way, the Lease is left to run out.
-    if (stopped !== TIMED_OUT) await this.#election?.release();
+    if (stopped !== TIMED_OUT) await this.#election?.release(this.#lastWriteAt);
     await this.#fabric?.close();
   }
 
@@ -204,6 +208,7 @@ export class Controller {
   #requireAuthority(): void {
     if (!this.#isLeader) throw new Error('this replica is not the leader');
     if (!this.#context.view.isFresh) throw new Error('a cache of the cluster is stale');
+    this.#lastWriteAt = performance.now();
   }
 
   #resync(): void {

@@ -10,6 +10,7 @@ import { isolationOf } from './fleet/isolation.ts';
 import { shareUsers } from './fleet/share-users.ts';
 import { announceHolds } from './holds/announce.ts';
 import { describeChanges } from './holds/changes.ts';
+import { confirmNames } from './holds/confirm-names.ts';
 import type { NodeFacts } from './holds/node-facts.ts';
 import { planNode } from './holds/plan-node.ts';
 import { storeStatus, type GpuWithStatus } from './holds/store-status.ts';
@@ -34,7 +35,7 @@ export async function reconcileNode(
   revisit: Revisit,
 ): Promise<void> {
   await context.stuckPods.refresh(node, revisit);
-  const gpus = await storeHolds(context, node);
+  const gpus = await context.turns.take(node, () => storeHolds(context, node));
   const statuses = gpus.map(({ status }) => status);
   // The cordon comes before the rules and goes after them, so that holds move without a gap.
   await placeCordon(context, node, statuses);
@@ -69,6 +70,7 @@ async function storeHolds(context: Context, node: string): Promise<GpuWithStatus
   );
   const gpus: GpuWithStatus[] = [];
   for (const { gpu, status } of plans) {
+    await confirmNames(context, { gpu, status });
     gpus.push(await storeStatus(context, gpu, status, describeChanges(gpu?.status, status)));
     announceHolds(context, gpu?.status, status);
   }

@@ -1,6 +1,6 @@
 import type { IncomingMessage } from 'node:http';
 import type { KubeObject, ResourceKind } from '../../model/resources/metadata.ts';
-import { hasStatus, NotServedError } from './errors.ts';
+import { ApiError, hasStatus, NotServedError } from './errors.ts';
 import type { Call, Transport } from './transport.ts';
 
 const PAGE_SIZE = 500;
@@ -32,6 +32,9 @@ type Target = Partial<ObjectRef> & { subresource?: string };
 /** Reads and writes objects through whichever version of their kind is served. */
 export class KubeClient {
   readonly transport: Transport;
+  /** Runs after a write that may or may not have landed, before its caller hears of the failure. */
+  onUnanswered: (resource: ResourceKind, object: ObjectRef) => Promise<void> | undefined = () =>
+    undefined;
   readonly #versions = new Map<ResourceKind, string>();
 
   constructor(transport: Transport) {
@@ -173,8 +176,14 @@ export class KubeClient {
         this.transport.json({ method: 'DELETE', path, body }),
       );
     } catch (error) {
-      if (!hasStatus(error, 404, 409)) throw error;
+      if (!hasStatus(error, 404, 409)) await this.#failWrite(error, resource, { name, namespace });
     }
+  }
+
+  async #failWrite(error: unknown, resource: ResourceKind, object: ObjectRef): Promise<never> {
+    const isRefusal = error instanceof ApiError && error.status < 500;
+    if (!isRefusal) await this.onUnanswered(resource, object)?.catch(() => undefined);
+    throw error;
   }
 
   async #object<T extends KubeObject>(
@@ -182,7 +191,13 @@ export class KubeClient {
     target: Target,
     call: Omit<Call, 'path'>,
   ): Promise<T> {
-    return resource.schema.parse(await this.#json(resource, target, call));
+    try {
+      return resource.schema.parse(await this.#json(resource, target, call));
+    } catch (error) {
+      if (call.method === 'GET') throw error;
+      const { name = (call.body as Body).metadata.name, namespace } = target;
+      return this.#failWrite(error, resource, { name, namespace });
+    }
   }
 
   #json(resource: ResourceKind, target: Target, call: Omit<Call, 'path'>): Promise<unknown> {

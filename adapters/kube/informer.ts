@@ -4,7 +4,7 @@ import { messageOf } from '../../model/errors.ts';
 import type { KubeObject, ResourceKind } from '../../model/resources/metadata.ts';
 import { LineSplitter } from '../text/lines.ts';
 import { backoffMs, pause } from '../timing.ts';
-import type { KubeClient, Scope } from './client.ts';
+import type { KubeClient, ObjectRef, Scope } from './client.ts';
 import { ApiError, hasStatus, NotServedError } from './errors.ts';
 import { shareRepeats } from './share-repeats.ts';
 import { isSameVersion, objectKey, Store } from './store.ts';
@@ -100,6 +100,14 @@ export class Informer<T extends KubeObject> extends Store<T> {
   forget({ metadata }: T): void {
     const key = objectKey(metadata);
     if (this.get(key)?.metadata.uid === metadata.uid) this.set(key, undefined);
+  }
+
+  /** Asks the API server for one object. Only for a cache without selectors. */
+  async readBack(reference: ObjectRef): Promise<void> {
+    const cached = this.get(objectKey(reference));
+    const stored = await this.#client.get(this.resource, reference);
+    if (stored) this.remember(stored);
+    else if (cached) this.forget(cached);
   }
 
   async run(signal: AbortSignal): Promise<void> {

@@ -46,9 +46,11 @@ export class LeaderElection {
     }
   }
 
-  /** Lets a standby take over at once. */
-  async release(): Promise<void> {
+  /** Lets a standby take over, once its caches have had the same margin as when a Lease runs out. */
+  async release(lastWriteAt = -Infinity): Promise<void> {
     this.#mayActUntil = 0;
+    const marginLeftMs = lastWriteAt + this.#durationMs / 3 - performance.now();
+    if (marginLeftMs > 0) await pause(marginLeftMs);
     const lease = await this.#client.get(LEASES, this.#lease);
     if (lease?.spec.holderIdentity !== this.#identity) return;
     await this.#client.replace(LEASES, { metadata: lease.metadata, spec: {} });

@@ -58,7 +58,7 @@ import {
   type Gpu,
   type GpuStatus,
 } from '../../model/resources/gpu.ts';
-import { MANAGED_BY_LABEL, MANAGER } from '../../model/resources/metadata.ts';
+import { MANAGED_BY_LABEL, MANAGER, type ResourceKind } from '../../model/resources/metadata.ts';
 import { NODE_ANNOTATION } from '../taints/desired-rules.ts';
 import { LeaseHolders } from './lease-holders.ts';
 import { PublishedDevices } from './published-devices.ts';
@@ -206,6 +206,13 @@ export class ClusterView {
 
   get isFresh(): boolean {
     return this.informers.every(({ isFresh }) => isFresh);
+  }
+
+  /** The watch may be slow to tell of a write whose reply was lost, and decisions build on these. */
+  readBack(resource: ResourceKind, object: ObjectRef): Promise<void> | undefined {
+    return [this.gpus, this.gpuNodes, this.nodes, this.requests, this.resources]
+      .find((cache) => cache.resource === resource)
+      ?.readBack(object);
   }
 
   /** Why DeviceTaintRules are of no use anywhere in the cluster, if they are not. */

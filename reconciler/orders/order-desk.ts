@@ -83,7 +83,7 @@ export async function pursueOrder(
   obstacle = needsClearance ? await findAllocationAfresh(context, request, revisit) : undefined;
   if (obstacle) return { state: 'Obstructed', obstacle };
 
-  await place(context, request, id);
+  await context.turns.take(node, () => place(context, request, id));
   return placed;
 }
 
