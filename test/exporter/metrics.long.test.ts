@@ -3,7 +3,7 @@ import { expect, onTestFinished, test } from 'vitest';
 import { gpuClaim, gpuPod } from '../../lab/cluster/manifests.ts';
 import { FABRIC_MODEL } from '../../lab/fabrics/pool.ts';
 import { addCheck, FAIL } from '../support/active-checks.ts';
-import { ApiProxy } from '../support/api-proxy.ts';
+import { startProxy } from '../support/api-proxy.ts';
 import { TestCluster } from '../support/cluster.ts';
 import { attachedGpus, FABRICS } from '../support/fabric.ts';
 import { lacks } from '../support/system-programs.ts';
@@ -109,7 +109,7 @@ test('a blind agent is one series for its node', async () => {
 });
 
 test('a hold is unenforced while its rule is refused, and when a later claim gets the GPU anyway', async () => {
-  const proxy = await ApiProxy.start(cluster.lab);
+  const proxy = await startProxy(cluster.lab);
   const controller = await cluster.startController({
     resetting: 'none',
     kubeconfig: await proxy.kubeconfigFor('controller'),

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { ApiProxy } from '../support/api-proxy.ts';
+import { startProxy } from '../support/api-proxy.ts';
 import { TestCluster } from '../support/cluster.ts';
 
 const cluster = new TestCluster();
@@ -10,7 +10,7 @@ const expectLeader = (controller, value) =>
   expect.poll(() => controller.metric('gpuwarden_leader')).toBe(value);
 
 async function proxiedController(flags = {}) {
-  const proxy = await ApiProxy.start(cluster.lab);
+  const proxy = await startProxy(cluster.lab);
   const kubeconfig = await proxy.kubeconfigFor('controller');
   return {
     proxy,

@@ -1,5 +1,5 @@
 import { expect, onTestFinished, test } from 'vitest';
-import { ApiProxy } from '../support/api-proxy.ts';
+import { startProxy } from '../support/api-proxy.ts';
 import { resetsOn, TestCluster } from '../support/cluster.ts';
 import { attachedGpus } from '../support/fabric.ts';
 
@@ -9,7 +9,7 @@ const restartCluster = (switches) => cluster.lab.cluster.restart(switches);
 
 /** Each write that moves a hold between rules and the cordon, in order. */
 async function watchedController(flags) {
-  const proxy = await ApiProxy.start(cluster.lab);
+  const proxy = await startProxy(cluster.lab);
   const writes = [];
   proxy.onWritten = ({ method, url }, body) => {
     const at = performance.now();

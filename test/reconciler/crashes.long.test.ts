@@ -1,7 +1,7 @@
 import { expect, onTestFinished, test } from 'vitest';
 import { Informer } from '../../adapters/kube/informer.ts';
 import { COMPOSABLE_RESOURCES } from '../../model/resources/composability.ts';
-import { ApiProxy } from '../support/api-proxy.ts';
+import { startProxy } from '../support/api-proxy.ts';
 import { TestCluster } from '../support/cluster.ts';
 import { attachedGpus, fabricSetUp } from '../support/fabric.ts';
 
@@ -38,7 +38,7 @@ function momentOf({ state, device_id: uuid, operation: { step = '', call, plugin
 
 /** With this many GPUs Online, from when on the controller is killed. */
 async function controllerBehindProxy(kind, { online = 0, only } = {}) {
-  const proxy = await ApiProxy.start(cluster.lab);
+  const proxy = await startProxy(cluster.lab);
   const kubeconfig = await proxy.kubeconfigFor('controller');
   const setUp = await fabricSetUp(cluster, { kind, flags: { ...flags, kubeconfig } });
   if (online > 0) await setUp.ask(online);
@@ -141,7 +141,7 @@ test(
   'with the agent killed at each step and each report, a request gets exactly its GPUs',
   SLOW,
   async () => {
-    const proxy = await ApiProxy.start(cluster.lab);
+    const proxy = await startProxy(cluster.lab);
     const kubeconfig = await proxy.kubeconfigFor('agent', cluster.nextNodeName);
     const { node, changes, ask, expectSettled } = await fabricSetUp(cluster, {
       // Here the agent also has to tell the UUIDs.

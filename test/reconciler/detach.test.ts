@@ -1,5 +1,5 @@
 import { expect, onTestFinished, test } from 'vitest';
-import { ApiProxy } from '../support/api-proxy.ts';
+import { startProxy } from '../support/api-proxy.ts';
 import { TestCluster } from '../support/cluster.ts';
 import { attachedGpus } from '../support/fabric.ts';
 
@@ -218,7 +218,7 @@ test('a neighbour that the driver never named is exported, and does not stop a d
 });
 
 test('the link is not cut if the agent falls silent during the last read of the claims', async () => {
-  const proxy = await ApiProxy.start(cluster.lab);
+  const proxy = await startProxy(cluster.lab);
   const kubeconfig = await proxy.kubeconfigFor('controller');
   const { controller, node, attached, ask, expectSettled, expectStep } = await attachedGpus(
     cluster,

@@ -1,5 +1,5 @@
 import { expect, onTestFinished, test } from 'vitest';
-import { ApiProxy } from '../support/api-proxy.ts';
+import { startProxy } from '../support/api-proxy.ts';
 import { afterReadings, resetsOn, TestCluster } from '../support/cluster.ts';
 import { attachedGpus } from '../support/fabric.ts';
 
@@ -54,7 +54,7 @@ async function protect(pod) {
 }
 
 test('the evidence is stored before the reset, and outlasts it, a reboot and the Node', async () => {
-  const proxy = await ApiProxy.start(cluster.lab);
+  const proxy = await startProxy(cluster.lab);
   const agent = {
     kubeconfig: await proxy.kubeconfigFor('agent', cluster.nextNodeName),
     checkInterval: '1h',

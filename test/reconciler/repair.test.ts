@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { gpuClaim } from '../../lab/cluster/manifests.ts';
-import { ApiProxy } from '../support/api-proxy.ts';
+import { startProxy } from '../support/api-proxy.ts';
 import { afterReadings, resetsOn, TestCluster } from '../support/cluster.ts';
 
 const cluster = new TestCluster();
@@ -58,7 +58,7 @@ test('no order is given until the scheduler has had its time', async () => {
 });
 
 test('an allocation without a pod blocks the reset, even one that the cache has not seen', async () => {
-  const proxy = await ApiProxy.start(cluster.lab);
+  const proxy = await startProxy(cluster.lab);
   const kubeconfig = await proxy.kubeconfigFor('controller');
   const { node, host, uuid } = await setUp({ kubeconfig });
   await cluster.lab.apply(gpuClaim('podless'));

@@ -1,6 +1,6 @@
 import { expect, onTestFinished, test } from 'vitest';
 import { gpuClaim, gpuPod } from '../../lab/cluster/manifests.ts';
-import { ApiProxy } from '../support/api-proxy.ts';
+import { startProxy } from '../support/api-proxy.ts';
 import { resetsOn, TestCluster } from '../support/cluster.ts';
 
 const cluster = new TestCluster();
@@ -70,7 +70,7 @@ async function expectLeftAlone(controller, node, pod, cause) {
 }
 
 test("the GPU is held before its pod goes, and the Job's next pod gets another without a retry being used", async () => {
-  const proxy = await ApiProxy.start(cluster.lab);
+  const proxy = await startProxy(cluster.lab);
   const writes = [];
   proxy.onWritten = ({ method, url }) =>
     writes.push({ what: `${method} ${url}`, at: performance.now() });

@@ -7,7 +7,7 @@ import { ClusterAccess } from '../../../adapters/kube/cluster-access.ts';
 import { Informer } from '../../../adapters/kube/informer.ts';
 import { Transport } from '../../../adapters/kube/transport.ts';
 import { metadataSchema } from '../../../model/resources/metadata.ts';
-import { ApiProxy } from '../../support/api-proxy.ts';
+import { startProxy } from '../../support/api-proxy.ts';
 import { scratchFile } from '../../support/cli.ts';
 import { TestCluster } from '../../support/cluster.ts';
 
@@ -28,7 +28,7 @@ async function setUp({ guard = undefined, watchSeconds = 30 } = {}) {
   const { lab } = cluster;
   const namespace = cluster.uniqueName('space');
   await lab.apply({ apiVersion: 'v1', kind: 'Namespace', metadata: { name: namespace } });
-  const proxy = await ApiProxy.start(lab);
+  const proxy = await startProxy(lab);
   const kubeconfig = scratchFile(
     readFileSync(lab.cluster.kubeconfig, 'utf8').replace(lab.cluster.server, proxy.url),
   );
