@@ -29,4 +29,13 @@ export default defineConfig(
       ],
     },
   },
+  {
+    files: ['{adapters,checks/host,reconciler,exporter,cli}/**/*.ts'],
+    rules: {
+      'no-restricted-properties': [
+        'error',
+        { object: 'Date', property: 'now', message: "A host's clock can jump: use clock.now()." },
+      ],
+    },
+  },
 );

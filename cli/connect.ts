@@ -2,6 +2,7 @@ import { KubeClient } from '../adapters/kube/client.ts';
 import { ClusterAccess, ownNamespace } from '../adapters/kube/cluster-access.ts';
 import { requireAccess } from '../adapters/kube/preflight.ts';
 import { Transport } from '../adapters/kube/transport.ts';
+import { clock } from '../model/clock.ts';
 import type { Permission } from '../model/permissions.ts';
 import type { ServiceSettings } from '../model/settings/definitions.ts';
 
@@ -11,7 +12,7 @@ export async function connect(
   permissions: Permission[],
   prepare?: (client: KubeClient) => Promise<void>,
 ) {
-  const access = new ClusterAccess(settings.kubeconfig);
+  const access = accessTo(settings.kubeconfig);
   const client = new KubeClient(new Transport(access));
   const namespace = settings.namespace ?? ownNamespace();
   await prepare?.(client);
@@ -26,5 +27,11 @@ export interface ClusterChoice {
 
 /** For the commands that people run as they would kubectl. */
 export function clientFor({ kubeconfig, context }: ClusterChoice): KubeClient {
-  return new KubeClient(new Transport(new ClusterAccess(kubeconfig, context)));
+  return new KubeClient(new Transport(accessTo(kubeconfig, context)));
+}
+
+function accessTo(kubeconfig?: string, context?: string): ClusterAccess {
+  const access = new ClusterAccess(kubeconfig, context);
+  access.clock = clock;
+  return access;
 }

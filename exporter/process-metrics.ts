@@ -1,4 +1,6 @@
+import { clock } from '../model/clock.ts';
 import type { CollectorStats, ProcessSnapshot } from '../model/snapshots.ts';
+import { SECOND } from '../model/time.ts';
 import type { Metric } from './metric.ts';
 
 function perCollector(
@@ -55,6 +57,11 @@ export const PROCESS_METRICS: Metric<ProcessSnapshot>[] = [
     labels: ['queue'],
     samples: ({ queues }) =>
       queues.map(({ name, failures }) => ({ labels: { queue: name }, value: failures })),
+  },
+  {
+    name: 'clock_offset_seconds',
+    help: "How far the host's clock is ahead of the API server's, to about a second. Past 2, gpuwarden goes by the API server's.",
+    samples: () => [{ value: clock.hostOffsetMs && clock.hostOffsetMs / SECOND }],
   },
   {
     name: 'leader',

@@ -17,7 +17,7 @@ export const TOTAL_METRICS: Metric<FleetSnapshot>[] = [
   },
   {
     name: 'fault_to_taint_seconds',
-    help: "From a finding, by its node's clock, to the rule or cordon being stored. Grace times and brakes count.",
+    help: 'From a finding to the rule or cordon being stored. Grace times and brakes count.',
     distributions: ({ totals }) => totals.faultToTaint.all(),
   },
   {

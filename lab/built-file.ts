@@ -5,6 +5,7 @@ import { fileURLToPath } from 'node:url';
 const FILES = {
   gpuwarden: 'gpuwarden.js',
   'lab-reaper': 'lab-reaper.js',
+  'lab-clock': 'lab-clock.cjs',
   'lab-chroot': 'lab-chroot.cjs',
   'lab-nvidia-smi': 'lab-nvidia-smi.cjs',
 };

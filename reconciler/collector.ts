@@ -1,5 +1,6 @@
 import type { Logger } from 'pino';
 import { pause } from '../adapters/timing.ts';
+import { clock } from '../model/clock.ts';
 import { messageOf } from '../model/errors.ts';
 import type { CollectorStats } from '../model/snapshots.ts';
 
@@ -26,7 +27,7 @@ export class Collector {
     });
     this.stats.attempts++;
     this.stats.lastDurationSeconds = (performance.now() - startedAt) / 1000;
-    if (succeeded) this.stats.lastSuccessSeconds = Date.now() / 1000;
+    if (succeeded) this.stats.lastSuccessSeconds = clock.now() / 1000;
     else this.stats.failures++;
     return succeeded;
   }

@@ -1,3 +1,4 @@
+import { clock } from '../model/clock.ts';
 import { MAINTENANCE_UNTIL_ANNOTATION } from '../model/resources/core.ts';
 import { isReady } from '../model/resources/core.ts';
 import { showsGpu } from '../model/resources/gpu-node.ts';
@@ -88,7 +89,7 @@ function factsOf(context: Context, name: string): NodeFacts {
   const isolation = isolationOf(context, name);
   return {
     name,
-    now: Date.now(),
+    now: clock.now(),
     settings: settingsOf(context, name),
     node,
     gpuNode: view.gpuNodes.get(name),
@@ -121,7 +122,7 @@ function watchTheClock(context: Context, { spec, status }: GpuWithStatus, revisi
   const { view } = context;
   const settings = settingsOf(context, status.node);
   const revisitAfter = (time: string | undefined, waitMs: number) => {
-    const remainingMs = Date.parse(time ?? '') + waitMs - Date.now();
+    const remainingMs = Date.parse(time ?? '') + waitMs - clock.now();
     // One that has only just passed may have passed after the plan was made.
     if (remainingMs > -SECOND) revisit(Math.max(remainingMs, SECOND / 4));
   };
@@ -149,7 +150,7 @@ async function expire(
   revisit: Revisit,
 ): Promise<void> {
   if (!gpu.status.retiredAt) return;
-  const remainingMs = Date.parse(gpu.status.retiredAt) + RETIRED_LIFE_MS - Date.now();
+  const remainingMs = Date.parse(gpu.status.retiredAt) + RETIRED_LIFE_MS - clock.now();
   if (remainingMs > 0) return revisit(remainingMs);
   await client.delete(GPUS, gpu.metadata);
   view.gpus.forget(gpu);

@@ -61,6 +61,7 @@ await build({
 await build({
   entryPoints: {
     'lab-nvidia-smi': 'lab/hardware/nvidia-smi-main.ts',
+    'lab-clock': 'lab/clock/preload.ts',
     'lab-chroot': 'lab/hardware/chroot-main.ts',
   },
   outdir: 'dist',

@@ -1,3 +1,4 @@
+import { clock } from '../../model/clock.ts';
 import { messageOf } from '../../model/errors.ts';
 import type { FabricReply } from './endpoint.ts';
 import { FabricError } from './fabric.ts';
@@ -31,7 +32,7 @@ export class SharedToken {
   }
 
   async #current(): Promise<Grant> {
-    if (this.#grant && Date.now() < this.#grant.renewAt) return this.#grant;
+    if (this.#grant && clock.now() < this.#grant.renewAt) return this.#grant;
     this.#renewal ??= this.#renew().finally(() => (this.#renewal = undefined));
     try {
       this.#grant = await this.#renewal;

@@ -5,6 +5,7 @@ import { homedir } from 'node:os';
 import { delimiter, dirname, join, resolve } from 'node:path';
 import { KubeConfig } from '@kubernetes/client-node/dist/config.js';
 import { parse as parseYaml } from 'yaml';
+import type { ClusterClock } from '../../model/clock.ts';
 import { messageOf, UsageError } from '../../model/errors.ts';
 
 const SERVICE_ACCOUNT = '/var/run/secrets/kubernetes.io/serviceaccount';
@@ -15,6 +16,8 @@ const SERVICE_ACCOUNT = '/var/run/secrets/kubernetes.io/serviceaccount';
  */
 export class ClusterAccess {
   readonly server: string;
+  /** Is set by this cluster's replies. */
+  clock: ClusterClock | undefined;
   readonly #explicitPath: string | undefined;
   readonly #context: string | undefined;
   readonly #pool: http.Agent;

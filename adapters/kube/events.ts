@@ -1,6 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import PQueue from 'p-queue';
 import type { Logger } from 'pino';
+import { clock } from '../../model/clock.ts';
 import { messageOf } from '../../model/errors.ts';
 import { EVENTS } from '../../model/resources/core.ts';
 import type { KubeObject, ResourceKind } from '../../model/resources/metadata.ts';
@@ -54,7 +55,7 @@ export class EventRecorder {
     this.#log[type === 'Warning' ? 'warn' : 'info']({ kind, name, namespace, reason }, message);
     if (this.#queue.size >= MAX_WAITING) return;
 
-    const now = Date.now();
+    const now = clock.now();
     const event = {
       metadata: {
         name: `${name.slice(0, 200).replace(/[.-]+$/, '')}.${now.toString(16)}${randomBytes(3).toString('hex')}`,

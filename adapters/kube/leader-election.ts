@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { hostname } from 'node:os';
 import type { Logger } from 'pino';
+import { clock } from '../../model/clock.ts';
 import { messageOf } from '../../model/errors.ts';
 import { LEASES, microTime, type Lease } from '../../model/resources/core.ts';
 import { pause, TIMED_OUT, within } from '../timing.ts';
@@ -91,7 +92,7 @@ export class LeaderElection {
   }
 
   async #write(lease: Lease | undefined): Promise<void> {
-    const now = microTime(Date.now());
+    const now = microTime(clock.now());
     const spec = {
       holderIdentity: this.#identity,
       leaseDurationSeconds: Math.ceil(this.#durationMs / 1000),

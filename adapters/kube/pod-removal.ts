@@ -1,3 +1,4 @@
+import { clock } from '../../model/clock.ts';
 import { PODS, type Pod } from '../../model/resources/core.ts';
 import { isoTime } from '../../model/time.ts';
 import { objectPath, type KubeClient } from './client.ts';
@@ -39,7 +40,7 @@ export async function deleteAsDisrupted(
     status: 'True',
     reason: 'DeletionByGpuwarden',
     message,
-    lastTransitionTime: isoTime(Date.now()),
+    lastTransitionTime: isoTime(clock.now()),
   };
   const further = furtherCondition ? [{ ...condition, type: furtherCondition }] : [];
   try {

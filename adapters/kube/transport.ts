@@ -40,9 +40,14 @@ export class Transport {
   /** Resolves with a successful reply whose body is still to be read. */
   async open(call: Call): Promise<IncomingMessage> {
     for (let attempt = 1; ; attempt++) {
+      const askedAt = performance.now();
       const response = await this.#send(call);
       const status = response.statusCode ?? 0;
-      if (status < 300) return response;
+      if (status < 300) {
+        // An error may come from a load balancer, whose clock is its own.
+        this.#access.clock?.hear(response.headers.date, askedAt);
+        return response;
+      }
 
       const error = apiError(status, await readBody(response));
       if (status === 401 && attempt === 1) {

@@ -1,3 +1,4 @@
+import { clock } from '../../model/clock.ts';
 import { dated } from '../../model/finding.ts';
 import type { CheckSettings } from '../../model/settings/definitions.ts';
 import type { NodeIdentity } from '../../model/settings/node-filter.ts';
@@ -31,7 +32,7 @@ export async function checkHost(settings: CheckSettings, node: NodeIdentity): Pr
       ...checkGpuCount(0, settings.expectedGpus),
       visibilityFinding('NoGpu', message),
     ];
-    return verdictOn([], dated(absence, [], Date.now()));
+    return verdictOn([], dated(absence, [], clock.now()));
   }
   await host.kernelLog.catchUp({ toTheVeryEnd: true });
   host.kernelLog.close();

@@ -1,5 +1,6 @@
 import { CustomCommand } from '../../adapters/host/custom-command.ts';
 import { TIMED_OUT, within } from '../../adapters/timing.ts';
+import { clock } from '../../model/clock.ts';
 import type { Finding } from '../../model/finding.ts';
 import { canonicalUuid } from '../../model/gpu-uuid.ts';
 import { canonicalPciAddress } from '../../model/pci-address.ts';
@@ -138,7 +139,7 @@ export class CustomChecks {
     const error = withStatus('error');
     this.#findings.setError(check, error?.message);
     const status = (withStatus('fail') ?? error)?.status ?? 'pass';
-    this.#lastRuns.set(check.name, { name: check.name, status, endedAt: Date.now() });
+    this.#lastRuns.set(check.name, { name: check.name, status, endedAt: clock.now() });
   }
 
   #uuidOf(name: string): string | undefined {

@@ -1,3 +1,4 @@
+import { clock } from '../../model/clock.ts';
 import { observe, type Finding } from '../../model/finding.ts';
 import type { Reason } from '../../model/reasons.ts';
 import type { NodeReport } from '../../model/resources/gpu-node.ts';
@@ -63,5 +64,5 @@ export class CustomFindings {
 
 function entryOf({ name }: CustomCheck, subject: string, reason: Reason, what: string): Entry {
   const observation = observe('custom', reason, `The check ${name} ${what}`);
-  return { subject, finding: { ...observation, customCheck: name, since: isoTime(Date.now()) } };
+  return { subject, finding: { ...observation, customCheck: name, since: isoTime(clock.now()) } };
 }

@@ -1,5 +1,6 @@
 import PQueue from 'p-queue';
 import { scanHolders, type HoldingProcess } from '../../adapters/host/holder-scan.ts';
+import { clock } from '../../model/clock.ts';
 import { messageOf } from '../../model/errors.ts';
 import type { Observation } from '../../model/finding.ts';
 import { LIMITS } from '../../model/limits.ts';
@@ -85,7 +86,7 @@ export class HolderTracker {
 
 function reportable(found: Omit<Holder, 'since'>[], known: Holder[]): Holder[] {
   const since = (pid: number) =>
-    known.find((holder) => holder.pid === pid)?.since ?? isoTime(Date.now());
+    known.find((holder) => holder.pid === pid)?.since ?? isoTime(clock.now());
   const workloadsFirst = found.toSorted((a, b) => b.kind.localeCompare(a.kind) || a.pid - b.pid);
   return workloadsFirst
     .slice(0, LIMITS.holdersPerGpu)

@@ -5,6 +5,7 @@ import { readPciBus, type PciBus } from '../../adapters/host/pci-bus.ts';
 import { listDriverGpus, type DriverGpu } from '../../adapters/host/procfs.ts';
 import { SmiQuery } from '../../adapters/host/smi-query.ts';
 import { TIMED_OUT } from '../../adapters/timing.ts';
+import { clock } from '../../model/clock.ts';
 import { driverUpgradeStep } from '../../model/driver-upgrade.ts';
 import { messageOf } from '../../model/errors.ts';
 import { worstFirst, type Observation } from '../../model/finding.ts';
@@ -114,7 +115,7 @@ export class HostChecks {
 
   async readSmi(): Promise<boolean> {
     const readAt = performance.now();
-    const startedAtTime = isoTime(Date.now());
+    const startedAtTime = isoTime(clock.now());
     const expected = this.inventory.all().filter(isPresent);
     const said = await this.query.read(expected.map(({ pciAddress }) => pciAddress));
     if (this.state.upgrade) return true;
@@ -157,7 +158,7 @@ export class HostChecks {
 
   /** What is known now. It reads nothing. */
   report(
-    now = Date.now(),
+    now = clock.now(),
   ): Pick<NodeReport, 'gpus' | 'findings' | 'infinibandPorts' | 'kernelLog'> {
     const gpus = this.inventory.all().map((slot) => {
       const gpu = slot.report(now);

@@ -1,3 +1,4 @@
+import { clock } from '../../model/clock.ts';
 import type { BestLinks, NodeReport } from '../../model/resources/gpu-node.ts';
 import type { AgentSettings, CheckSettings } from '../../model/settings/definitions.ts';
 import { isoTime } from '../../model/time.ts';
@@ -55,7 +56,7 @@ export class HostState {
   /** Returns whether an upgrade has just begun or ended. */
   setUpgradeStep(step: string | undefined): boolean {
     const before = this.upgrade;
-    this.upgrade = step ? { step, since: before?.since ?? isoTime(Date.now()) } : undefined;
+    this.upgrade = step ? { step, since: before?.since ?? isoTime(clock.now()) } : undefined;
     if (before && !step) this.#driverStartedAt = performance.now();
     return Boolean(before) !== Boolean(step);
   }

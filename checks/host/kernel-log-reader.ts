@@ -1,4 +1,5 @@
 import { KernelLog, type KernelRecord } from '../../adapters/host/kernel-log.ts';
+import { clock } from '../../model/clock.ts';
 import { messageOf } from '../../model/errors.ts';
 import type { Observation } from '../../model/finding.ts';
 import { limitText } from '../../model/limits.ts';
@@ -119,7 +120,7 @@ export class KernelLogReader {
       }
       if (!fromKernel && !this.#host.settings.acceptInjectedXids) this.onInjected(plainLine(text));
       else if (event.kind === 'node')
-        this.nodeFindings.add(event.sighting, Date.now(), this.#isFirstSight);
+        this.nodeFindings.add(event.sighting, clock.now(), this.#isFirstSight);
       else if (await applies(event)) this.#apply(event);
       // Only now, so that a stored position never runs ahead of the stored findings.
       this.position = sequence;
@@ -154,6 +155,6 @@ export class KernelLogReader {
       if (!this.#inventory.find(event.uuid)) slot.uuid ??= event.uuid;
       return;
     }
-    slot.logged.apply(event, Date.now(), this.#isFirstSight);
+    slot.logged.apply(event, clock.now(), this.#isFirstSight);
   }
 }

@@ -1,6 +1,7 @@
 import type { PciGpu } from '../../adapters/host/pci-bus.ts';
 import type { SmiAnswer } from '../../adapters/host/smi-query.ts';
 import type { SmiRow } from '../../adapters/host/smi-row.ts';
+import { clock } from '../../model/clock.ts';
 import { dated, healthOf, type Finding, type Observation } from '../../model/finding.ts';
 import { isBroken } from '../../model/health.ts';
 import { isLoss } from '../../model/reasons.ts';
@@ -87,7 +88,7 @@ export class Slot {
   }
 
   keepEvidence(): void {
-    this.#caseFile.take(this.report(Date.now()).findings, Date.now());
+    this.#caseFile.take(this.report(clock.now()).findings, clock.now());
   }
 
   /** A reset or a removal looks like a loss, so readings do not count until `endChange`. */

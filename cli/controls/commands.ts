@@ -1,5 +1,6 @@
 import { InvalidArgumentError, Option, type Command } from 'commander';
 import type { KubeClient } from '../../adapters/kube/client.ts';
+import { clock } from '../../model/clock.ts';
 import { REASONS, type Reason } from '../../model/reasons.ts';
 import { duration } from '../../model/settings/value-types.ts';
 import { isoTime } from '../../model/time.ts';
@@ -16,7 +17,7 @@ function termOption(description: string): Option {
   return new Option('--for <duration>', description).argParser((text) => {
     const { data, error } = duration('1s', '365d').schema.safeParse(text);
     if (data === undefined) throw new InvalidArgumentError(error?.issues[0]?.message ?? '');
-    return isoTime(Date.now() + data);
+    return isoTime(clock.now() + data);
   });
 }
 

@@ -1,4 +1,5 @@
 import type { KubeClient } from '../../adapters/kube/client.ts';
+import { clock } from '../../model/clock.ts';
 import {
   MAINTENANCE_ANNOTATION,
   MAINTENANCE_UNTIL_ANNOTATION,
@@ -87,7 +88,7 @@ function acknowledgement({ status }: Gpu): string {
     ...(status?.findings ?? []).map(({ since, lastSeen = since }) => lastSeen),
     ...(status?.holds ?? []).map(({ since }) => since),
   ];
-  return isoTime(Math.max(Date.now(), ...times.map((time) => Date.parse(time))));
+  return isoTime(Math.max(clock.now(), ...times.map((time) => Date.parse(time))));
 }
 
 function stillHeld(gpu: Gpu, { reason, message }: Hold): string {

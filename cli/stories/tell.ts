@@ -4,6 +4,7 @@ import { limited, SYMBOLS, type Section } from '../../exporter/story/layout.ts';
 import { overviewSections } from '../../exporter/story/overview-sections.ts';
 import { overviewOf, type GpuSummary, type Overview } from '../../exporter/story/overview.ts';
 import { findSubjects } from '../../exporter/story/subject.ts';
+import { clock } from '../../model/clock.ts';
 import { UsageError } from '../../model/errors.ts';
 import { HEALTHS } from '../../model/health.ts';
 import { listSome } from '../../model/text.ts';
@@ -22,7 +23,7 @@ export interface Options extends ClusterChoice {
 const print = (lines: string[]) => void process.stdout.write(`${lines.join('\n')}\n`);
 
 export async function status(options: Options): Promise<void> {
-  const overview = overviewOf(await readFleet(options), Date.now());
+  const overview = overviewOf(await readFleet(options), clock.now());
   if (options.output === 'json') return print([asJson(overview)]);
   const { gpusByHealth, held, notices, nodes } = overview;
   const counts = HEALTHS.map((health) => `${gpusByHealth[health]} ${health}`).join(', ');
@@ -66,7 +67,7 @@ export async function explain(what: string, options: Options): Promise<void> {
       safe(`"${what}" could be ${listSome(subjects.map(({ name }) => name))}; say which`),
     );
 
-  const explanation = explanationOf(subject, state, Date.now());
+  const explanation = explanationOf(subject, state, clock.now());
   if (options.output === 'json') return print([asJson(explanation)]);
   const heading = [titleOf(explanation), ...subject.remarks].map(safe);
   print([...heading, ...explanationSections(explanation).flatMap(sectionLines)]);

@@ -1,4 +1,5 @@
 import { Router, type NextFunction, type Request, type Response } from 'express';
+import { clock } from '../../model/clock.ts';
 import type { FleetState } from '../../model/fleet-state.ts';
 import { RUNBOOKS } from '../../model/runbooks.ts';
 import { titleOf } from '../story/explanation-sections.ts';
@@ -41,7 +42,7 @@ export function statusPage(takeState: () => FleetState | undefined): Router {
     if (performance.now() - overview.at > OVERVIEW_LIFE_MS) {
       const page = ofState((state) => ({
         title: 'Fleet',
-        content: overviewView(overviewOf(state, Date.now())),
+        content: overviewView(overviewOf(state, clock.now())),
       }));
       overview = { page, at: performance.now() };
     }
@@ -83,7 +84,7 @@ function explanationPage(what: string, state: FleetState): Page {
   const [subject] = subjects;
   if (!subject || subjects.length > 1)
     return { status: subject ? 200 : 404, title: 'Explain', content: choiceView(what, subjects) };
-  const explanation = explain(subject, state, Date.now());
+  const explanation = explain(subject, state, clock.now());
   return { title: titleOf(explanation), content: explanationView(explanation) };
 }
 

@@ -1,4 +1,5 @@
 import * as z from 'zod';
+import { clock } from '../clock.ts';
 import { msSince, SECOND } from '../time.ts';
 import { bareSchema, metadataSchema, type KubeObject, type ResourceKind } from './metadata.ts';
 import { OPENSHIFT_MACHINE_ANNOTATION } from './openshift.ts';
@@ -168,7 +169,7 @@ export function agentLeaseName(node: string): string {
 
 /** By the Lease's own time, for a command that looks only once. */
 export function isLeaseLive({ spec }: Lease): boolean {
-  const ageMs = msSince(spec.renewTime ?? '', Date.now());
+  const ageMs = msSince(spec.renewTime ?? '', clock.now());
   return Boolean(spec.holderIdentity) && ageMs < (spec.leaseDurationSeconds ?? 0) * SECOND;
 }
 

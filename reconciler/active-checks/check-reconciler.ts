@@ -1,4 +1,5 @@
 import { ApiError, isConflict } from '../../adapters/kube/errors.ts';
+import { clock } from '../../model/clock.ts';
 import {
   ACTIVE_CHECKS,
   type ActiveCheck,
@@ -80,7 +81,7 @@ export class CheckReconciler {
   async #keepTime(name: string): Promise<void> {
     const check = this.#context.view.activeChecks.get(name);
     if (!check) return;
-    const { round, nextRunAt, schedule, runNow } = advanceTiming(check, Date.now());
+    const { round, nextRunAt, schedule, runNow } = advanceTiming(check, clock.now());
     const status = check.status ?? { ...NO_COUNTS, conditions: [] };
     await this.#store(check, { ...status, round, nextRunAt, schedule, runNow });
   }
@@ -159,7 +160,7 @@ export class CheckReconciler {
 }
 
 function findRefusal(check: ActiveCheck, find: (name: string) => ActiveCheck | undefined) {
-  const { problem } = advanceTiming(check, Date.now());
+  const { problem } = advanceTiming(check, clock.now());
   return problem ? { reason: 'BadSchedule', message: problem } : findDependencyProblem(check, find);
 }
 
@@ -185,7 +186,7 @@ function summarise(
   } as const;
   return {
     ...{ ...status, ...counts, lastRunAt },
-    conditions: withCondition(status.conditions, condition, Date.now()),
+    conditions: withCondition(status.conditions, condition, clock.now()),
     waiting: waits.reduce((sum, [, count]) => sum + count, 0),
     waitingFor: waits.length > 0 ? Object.fromEntries(waits) : undefined,
     failedRuns: status.failedRuns?.slice(0, spec.failedRunsHistoryLimit),

@@ -1,4 +1,5 @@
 import type { Index } from '../../adapters/kube/store.ts';
+import { clock } from '../../model/clock.ts';
 import type { ResourceClaim } from '../../model/resources/dra.ts';
 import { deviceKey, type GpuStatus } from '../../model/resources/gpu.ts';
 import { msSince, SECOND } from '../../model/time.ts';
@@ -40,7 +41,7 @@ export class Demand {
     const from = Math.floor(Date.parse(time) / SECOND) * SECOND;
     return this.#unallocated.get('all').find(({ metadata: { creationTimestamp } }) => {
       const isNewer = Date.parse(creationTimestamp) >= from;
-      return isNewer && msSince(creationTimestamp, Date.now()) > UNSERVED_MS;
+      return isNewer && msSince(creationTimestamp, clock.now()) > UNSERVED_MS;
     });
   }
 }

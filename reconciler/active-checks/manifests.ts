@@ -1,6 +1,7 @@
 import { createHash } from 'node:crypto';
 import { apiVersionOf } from '../../adapters/kube/client.ts';
 import { definitionOf } from '../../model/active-tools.ts';
+import { clock } from '../../model/clock.ts';
 import { ACTIVE_CHECKS, resultOf, type ActiveCheck } from '../../model/resources/active-check.ts';
 import {
   CHECK_LABEL,
@@ -42,7 +43,7 @@ export function jobFor(check: ActiveCheck, gpus: GpuStatus[], namespace: string)
     .update(JSON.stringify([uid, occasion]))
     .digest('hex');
   const name = `${shortName(checkName, 40)}-${hash.slice(0, 10)}`;
-  const now = Date.now();
+  const now = clock.now();
   const run: Run = {
     checkUid: uid,
     node: gpus[0]?.node ?? '',

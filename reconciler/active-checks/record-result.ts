@@ -1,5 +1,6 @@
 import type { Notice } from '../../adapters/kube/events.ts';
 import type { Outcome } from '../../checks/active/outcome.ts';
+import { clock } from '../../model/clock.ts';
 import { ACTIVE_CHECKS, resultOf, type ActiveCheck } from '../../model/resources/active-check.ts';
 import type { Run } from '../../model/resources/check-job.ts';
 import type { CheckResult } from '../../model/resources/gpu.ts';
@@ -21,7 +22,7 @@ export async function recordResult(
   run: EndedRun,
 ): Promise<void> {
   const { view } = context;
-  const endedAt = isoTime(Date.now());
+  const endedAt = isoTime(clock.now());
   for (const uuid of run.uuids) {
     const gpu = view.gpu(uuid);
     const status = view.resident(run.node, uuid);

@@ -1,4 +1,5 @@
 import { error, type Outcome } from '../../checks/active/outcome.ts';
+import { clock } from '../../model/clock.ts';
 import type { ActiveCheck } from '../../model/resources/active-check.ts';
 import type { Job, Run } from '../../model/resources/check-job.ts';
 import { hasCondition, type Pod } from '../../model/resources/core.ts';
@@ -36,12 +37,12 @@ export function stateOfRun(check: ActiveCheck, job: Job, run: Run, pod: Pod | un
 
   const { startMs, runMs } = timeoutsOf(check);
   if (running) {
-    const isOverdue = msSince(running.startedAt ?? run.startedAt, Date.now()) > runMs;
+    const isOverdue = msSince(running.startedAt ?? run.startedAt, clock.now()) > runMs;
     return isOverdue
       ? broken(`it did not end within ${check.spec.timeout}`, true)
       : { state: 'UnderWay' };
   }
-  if (msSince(run.startedAt, Date.now()) <= startMs) return { state: 'UnderWay' };
+  if (msSince(run.startedAt, clock.now()) <= startMs) return { state: 'UnderWay' };
   const unscheduled = pod?.status?.conditions?.find(({ status }) => status === 'False');
   const why = pod
     ? describe(waiting ?? unscheduled ?? { reason: 'Pending' })

@@ -1,4 +1,5 @@
 import { definitionOf } from '../../model/active-tools.ts';
+import { clock } from '../../model/clock.ts';
 import {
   covers,
   isClaimable,
@@ -121,7 +122,7 @@ function retryWait({ settings }: Context, check: ActiveCheck, gpu: GpuStatus) {
   const last = resultOf(check, gpu);
   const isTooSoon =
     last?.result === 'error' &&
-    msSince(last.endedAt, Date.now()) < settings.retryDelay * RETEST_RETRY_FACTOR;
+    msSince(last.endedAt, clock.now()) < settings.retryDelay * RETEST_RETRY_FACTOR;
   return isTooSoon && !isDue(check, gpu) ? 'RetryAfterError' : undefined;
 }
 

@@ -1,3 +1,4 @@
+import { clock } from '../../model/clock.ts';
 import {
   nodeSelectorOf,
   type AgentPool,
@@ -65,6 +66,6 @@ export function poolStatus(
     daemonSet: metadata && `${metadata.namespace}/${metadata.name}`,
     image: spec?.template.spec.containers[0]?.image,
     ...{ desired, ready, updated },
-    conditions: withCondition(pool.status?.conditions, condition, Date.now()),
+    conditions: withCondition(pool.status?.conditions, condition, clock.now()),
   };
 }

@@ -1,5 +1,6 @@
 import { readBootId, readUptimeMs } from '../../adapters/host/procfs.ts';
 import type { HostStart } from '../../checks/host/host-state.ts';
+import { clock } from '../../model/clock.ts';
 import type { NodeReport } from '../../model/resources/gpu-node.ts';
 import { isoTime } from '../../model/time.ts';
 
@@ -11,7 +12,7 @@ export async function readBoot(hostRoot: string, stored: NodeReport | undefined)
   const restored = stored?.bootId === bootId ? stored : undefined;
   return {
     bootId,
-    bootSeenAt: restored?.bootSeenAt ?? isoTime(Date.now()),
+    bootSeenAt: restored?.bootSeenAt ?? isoTime(clock.now()),
     stored,
     restored,
     isFirstSight: !stored?.kernelLog,

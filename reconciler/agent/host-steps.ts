@@ -11,6 +11,7 @@ import { pause } from '../../adapters/timing.ts';
 import { UPGRADE_UNDER_WAY } from '../../checks/driver-upgrade.ts';
 import type { HostChecks } from '../../checks/host/host-checks.ts';
 import type { Slot } from '../../checks/host/slot.ts';
+import { clock } from '../../model/clock.ts';
 import { POLICY_TABLE } from '../../model/reasons.ts';
 import { isPresent, type Order } from '../../model/resources/gpu-node.ts';
 import type { AgentSettings } from '../../model/settings/definitions.ts';
@@ -62,7 +63,7 @@ export class HostSteps {
     const slot = this.#host.inventory.find(uuid);
     if (!slot || !isPresent(slot)) throw new Refusal(`${uuid} is not on this host`);
 
-    const startedAt = isoTime(Date.now());
+    const startedAt = isoTime(clock.now());
     await this.#whileReleased(slot, () => this.#smi(['--gpu-reset', '-i', uuid]));
     slot.logged.clear(
       ({ reason, since }) =>

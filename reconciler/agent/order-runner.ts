@@ -1,6 +1,7 @@
 import type { Logger } from 'pino';
 import { UPGRADE_UNDER_WAY } from '../../checks/driver-upgrade.ts';
 import type { HostChecks } from '../../checks/host/host-checks.ts';
+import { clock } from '../../model/clock.ts';
 import { messageOf } from '../../model/errors.ts';
 import {
   describeOrder,
@@ -99,8 +100,8 @@ export class OrderRunner {
     if (this.#options.settings.mode === 'observe') return 'the agent runs with mode observe';
     if (this.#options.host.state.upgrade) return UPGRADE_UNDER_WAY.message;
     if (bootId !== this.#options.bootId) return 'the node has rebooted since the order was given';
-    if (!wasInterrupted && Date.parse(expiresAt) < Date.now()) {
-      return `the order expired at ${expiresAt}, by this node's clock`;
+    if (!wasInterrupted && Date.parse(expiresAt) < clock.now()) {
+      return `the order expired at ${expiresAt}`;
     }
     return undefined;
   }
@@ -121,7 +122,7 @@ export class OrderRunner {
   }
 
   #record({ id, action, uuid }: Order, state: OrderResult['state'], message: string): void {
-    const result = { id, state, message: plainLine(message), at: isoTime(Date.now()) };
+    const result = { id, state, message: plainLine(message), at: isoTime(clock.now()) };
     this.results = [...this.results.filter((other) => other.id !== id), result].slice(
       -RESULTS_KEPT,
     );

@@ -2,6 +2,7 @@ import { driverContainerRoot, persistenceDaemonOf } from '../../adapters/host/dr
 import { describeRun, succeeded } from '../../adapters/host/nvidia-smi.ts';
 import { runProgram } from '../../adapters/host/programs.ts';
 import type { HostChecks } from '../../checks/host/host-checks.ts';
+import { clock } from '../../model/clock.ts';
 import { messageOf } from '../../model/errors.ts';
 import { dated, type Finding } from '../../model/finding.ts';
 import { isPresent, type NodeReport, type Pause } from '../../model/resources/gpu-node.ts';
@@ -66,7 +67,7 @@ export class Pauses {
     const message = plainLine(`Cannot restore ${listSome(problems)}`);
     const observations =
       problems.length > 0 ? [{ check: 'agent', reason: 'NotRestored', message } as const] : [];
-    this.findings = dated(observations, this.findings, Date.now());
+    this.findings = dated(observations, this.findings, clock.now());
   }
 
   /** A daemon would keep an old driver loaded, and a module may refuse to load without a GPU. */

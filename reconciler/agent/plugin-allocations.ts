@@ -3,6 +3,7 @@ import PQueue from 'p-queue';
 import { objectKey } from '../../adapters/kube/store.ts';
 import { listAllocatable, listPodDevices } from '../../adapters/kubelet/pod-resources.ts';
 import type { HostChecks } from '../../checks/host/host-checks.ts';
+import { clock } from '../../model/clock.ts';
 import { messageOf } from '../../model/errors.ts';
 import { dated, observe, type Finding } from '../../model/finding.ts';
 import { canonicalUuid } from '../../model/gpu-uuid.ts';
@@ -38,7 +39,7 @@ export class PluginAllocations {
       this.current = pluginResources(node).length > 0 ? await this.#ask(confirmed) : undefined;
       const problem = offersPluginGpus(node) ? this.current?.problem : undefined;
       const observed = problem ? [observe('allocations', 'AllocationsUnreadable', problem)] : [];
-      this.findings = dated(observed, this.findings, Date.now());
+      this.findings = dated(observed, this.findings, clock.now());
       return !problem;
     });
   }

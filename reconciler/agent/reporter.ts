@@ -3,6 +3,7 @@ import type { Logger } from 'pino';
 import type { KubeClient } from '../../adapters/kube/client.ts';
 import { isConflict } from '../../adapters/kube/errors.ts';
 import type { Informer } from '../../adapters/kube/informer.ts';
+import { clock } from '../../model/clock.ts';
 import type { Finding } from '../../model/finding.ts';
 import {
   AGENT_LEASE_LABEL,
@@ -80,7 +81,7 @@ export class Reporter {
       spec: {
         holderIdentity: node,
         leaseDurationSeconds: Math.ceil(leaseDurationMs / SECOND),
-        renewTime: microTime(Date.now()),
+        renewTime: microTime(clock.now()),
       },
     });
   }

@@ -1,4 +1,5 @@
 import { objectKey } from '../../adapters/kube/store.ts';
+import { clock } from '../../model/clock.ts';
 import { healthOf } from '../../model/finding.ts';
 import { isReady, PODS } from '../../model/resources/core.ts';
 import { isPresent, showsGpu, type ReportedGpu } from '../../model/resources/gpu-node.ts';
@@ -76,7 +77,7 @@ async function explainAbsence(run: ResourceRun): Promise<void> {
   // The time may have gone on waiting for the agent, so the rescans are counted too.
   const isOverdue =
     failures >= MIN_RESCANS &&
-    msSince(stepStartedAt, Date.now()) > run.context.settings.arrivalTimeout;
+    msSince(stepStartedAt, clock.now()) > run.context.settings.arrivalTimeout;
   return isOverdue && maySwap(run)
     ? startSwap(run, { reason: 'NotArrived', message })
     : run.fail(STEP, message);

@@ -1,4 +1,5 @@
 import { evictPod } from '../../adapters/kube/pod-removal.ts';
+import { clock } from '../../model/clock.ts';
 import { NAMESPACES, type Pod } from '../../model/resources/core.ts';
 import { isoTime, parseDuration } from '../../model/time.ts';
 import type { Context } from '../context.ts';
@@ -34,7 +35,7 @@ export async function drainPod(terms: Terms, pod: Pod): Promise<string | undefin
 }
 
 export function hasPassed(waitMs: number, { startedAt, revisit }: Terms): boolean {
-  const remainingMs = startedAt + waitMs - Date.now();
+  const remainingMs = startedAt + waitMs - clock.now();
   if (remainingMs > 0) revisit(remainingMs);
   return remainingMs <= 0;
 }

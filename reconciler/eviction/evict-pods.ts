@@ -1,6 +1,7 @@
 import type { Notice } from '../../adapters/kube/events.ts';
 import { deleteAsDisrupted } from '../../adapters/kube/pod-removal.ts';
 import { objectKey } from '../../adapters/kube/store.ts';
+import { clock } from '../../model/clock.ts';
 import { messageOf } from '../../model/errors.ts';
 import { hasFinished, offersPluginGpus, PODS, type Pod } from '../../model/resources/core.ts';
 import { podsOfClaim, type ResourceClaim } from '../../model/resources/dra.ts';
@@ -42,7 +43,7 @@ export async function evictPods(
   const message = listSome(await removePods(eviction));
   if (message === (status.evictionBlocker?.message ?? '')) return gpu;
 
-  const since = status.evictionBlocker?.since ?? isoTime(Date.now());
+  const since = status.evictionBlocker?.since ?? isoTime(clock.now());
   const notices: Notice[] = message
     ? [{ type: 'Warning', reason: 'EvictionBlocked', message }]
     : [];
@@ -97,7 +98,7 @@ async function removePod(
   const { context, status, hold } = eviction;
   const { deletionTimestamp } = pod.metadata;
   if (deletionTimestamp) {
-    const isOverdue = msSince(deletionTimestamp, Date.now()) > 0;
+    const isOverdue = msSince(deletionTimestamp, clock.now()) > 0;
     return isOverdue
       ? `should have ended by ${deletionTimestamp}, and is still terminating`
       : undefined;

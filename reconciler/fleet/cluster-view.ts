@@ -3,6 +3,7 @@ import type { KubeClient, ObjectRef } from '../../adapters/kube/client.ts';
 import { Informer } from '../../adapters/kube/informer.ts';
 import type { Index } from '../../adapters/kube/store.ts';
 import { TaintSupport } from '../../adapters/kube/taint-support.ts';
+import { clock } from '../../model/clock.ts';
 import { gpuName } from '../../model/gpu-uuid.ts';
 import type { CordonCause } from '../../model/isolation.ts';
 import { ACTIVE_CHECKS, type ActiveCheck } from '../../model/resources/active-check.ts';
@@ -225,11 +226,11 @@ export class ClusterView {
   }
 
   pausesInForce(): GpuPause[] {
-    return this.pauses.all().filter(({ spec }) => !hasExpired(spec?.until, Date.now()));
+    return this.pauses.all().filter(({ spec }) => !hasExpired(spec?.until, clock.now()));
   }
 
   silencesInForce(): GpuSilence[] {
-    return this.silences.all().filter(({ spec }) => !hasExpired(spec.until, Date.now()));
+    return this.silences.all().filter(({ spec }) => !hasExpired(spec.until, clock.now()));
   }
 
   /** For a wait's message, while the fleet is paused. */

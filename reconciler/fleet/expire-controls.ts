@@ -1,3 +1,4 @@
+import { clock } from '../../model/clock.ts';
 import type { Context } from '../context.ts';
 import type { Revisit } from '../work-queue.ts';
 
@@ -6,7 +7,7 @@ export async function expireControls({ client, view }: Context, revisit: Revisit
   for (const informer of [view.pauses, view.silences]) {
     for (const { metadata, spec } of informer.all()) {
       if (spec?.until === undefined) continue;
-      const remainingMs = Date.parse(spec.until) - Date.now();
+      const remainingMs = Date.parse(spec.until) - clock.now();
       if (remainingMs > 0) revisit(remainingMs);
       else await client.delete(informer.resource, metadata);
     }

@@ -1,3 +1,4 @@
+import { clock } from '../../model/clock.ts';
 import { HOLD_ONLY_REASONS, POLICY_TABLE, REASONS } from '../../model/reasons.ts';
 import type { ComposableResource } from '../../model/resources/composability.ts';
 import { holdsInForce, isAutomatic, type GpuStatus } from '../../model/resources/gpu.ts';
@@ -46,7 +47,7 @@ export class FleetTallies {
   noteEnforced({ uuid, devices, isolation }: GpuStatus): void {
     if (devices.length === 0 && isolation?.mode !== 'Cordon') return;
     const foundAt = this.#awaitingTaint.get(uuid);
-    if (foundAt) this.totals.faultToTaint.observe({}, msSince(foundAt, Date.now()));
+    if (foundAt) this.totals.faultToTaint.observe({}, msSince(foundAt, clock.now()));
     this.#awaitingTaint.delete(uuid);
   }
 
@@ -67,7 +68,7 @@ export class FleetTallies {
   }
 
   #noteGpu(before: GpuStatus | undefined, after: GpuStatus): void {
-    const now = Date.now();
+    const now = clock.now();
     const known = holdsInForce(before);
     const started = holdsInForce(after).filter(
       (hold) => !known.some(({ reason }) => reason === hold.reason),
@@ -98,9 +99,9 @@ export class FleetTallies {
     const operation = before.state === 'Detaching' ? 'detach' : 'attach';
     const next = after?.status?.operation;
     if (next?.stepStartedAt !== stepStartedAt)
-      this.totals.steps.observe({ operation, step }, msSince(stepStartedAt, Date.now()));
+      this.totals.steps.observe({ operation, step }, msSince(stepStartedAt, clock.now()));
     const goal = operation === 'attach' ? 'Online' : 'Deleting';
     if (!next && after?.status?.state === goal)
-      this.totals.operations.observe({ operation }, msSince(startedAt, Date.now()));
+      this.totals.operations.observe({ operation }, msSince(startedAt, clock.now()));
   }
 }

@@ -1,4 +1,5 @@
 import type { Informer } from '../../adapters/kube/informer.ts';
+import { clock } from '../../model/clock.ts';
 import type { Lease } from '../../model/resources/core.ts';
 import { msSince, SECOND } from '../../model/time.ts';
 
@@ -19,7 +20,7 @@ export class LeaseHolders {
         return;
       const durationMs = (lease.spec.leaseDurationSeconds ?? 0) * SECOND;
       // A Lease that we have never seen change may be long dead, and only its own time can tell.
-      const ageMs = previous ? 0 : msSince(lease.spec.renewTime ?? '', Date.now());
+      const ageMs = previous ? 0 : msSince(lease.spec.renewTime ?? '', clock.now());
       this.#punctualUntil.set(holder, performance.now() + durationMs / 3 - Math.max(ageMs, 0));
       this.#keepAlive(holder, durationMs - Math.max(ageMs, 0), durationMs);
     });

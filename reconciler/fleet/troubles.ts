@@ -1,4 +1,5 @@
 // The few GPUs and nodes that alerts are about, picked from the caches' indexes.
+import { clock } from '../../model/clock.ts';
 import { worstFirst } from '../../model/finding.ts';
 import { POLICY_TABLE, type HoldReason, type Reason } from '../../model/reasons.ts';
 import { isSilenced } from '../../model/resources/controls.ts';
@@ -77,7 +78,8 @@ export function findTroubles(context: Context, tested: { uuid: string; node: str
 /** What a person has acknowledged is no news to them. */
 function faultOf({ view }: Context, { uuid, node, health, findings }: GpuStatus) {
   const open = findings.filter(
-    ({ since, lastSeen = since }) => !isAcknowledged(lastSeen, { gpu: view.gpu(uuid) }, Date.now()),
+    ({ since, lastSeen = since }) =>
+      !isAcknowledged(lastSeen, { gpu: view.gpu(uuid) }, clock.now()),
   );
   const [worst] = worstFirst(open);
   if (!worst || POLICY_TABLE[worst.reason].health !== health) return undefined;

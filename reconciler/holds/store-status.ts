@@ -1,4 +1,5 @@
 import type { Notice } from '../../adapters/kube/events.ts';
+import { clock } from '../../model/clock.ts';
 import { gpuName } from '../../model/gpu-uuid.ts';
 import { GPUS, type Gpu, type GpuStatus } from '../../model/resources/gpu.ts';
 import { sameJson } from '../../model/same-json.ts';
@@ -20,7 +21,7 @@ export async function storeStatus(
   if (existing?.status && sameJson(existing.status, next))
     return { ...existing, status: existing.status };
 
-  const at = isoTime(Date.now());
+  const at = isoTime(clock.now());
   const entries = notices.map(({ reason, message }) => ({
     at,
     event: reason,

@@ -1,4 +1,5 @@
 import type { FabricDevice } from '../../adapters/fabric/fabric.ts';
+import { clock } from '../../model/clock.ts';
 import { FABRIC_HEALTHY, type ResourceStatus } from '../../model/resources/composability.ts';
 import { withCondition, type Condition } from '../../model/resources/metadata.ts';
 
@@ -24,7 +25,7 @@ export function judgeDevice(
     conditions: withCondition(
       conditions,
       { type: FABRIC_HEALTHY, status, reason, message },
-      Date.now(),
+      clock.now(),
     ),
     complaint: reason === 'OK' ? undefined : message,
   };

@@ -7,6 +7,7 @@ import {
   type FabricMachine,
   type Receipt,
 } from '../../adapters/fabric/fabric.ts';
+import { clock } from '../../model/clock.ts';
 import { messageOf } from '../../model/errors.ts';
 import type { FabricCall, Operation } from '../../model/resources/composability.ts';
 import { sameJson } from '../../model/same-json.ts';
@@ -33,7 +34,7 @@ export async function callFabric(
   change: (machine: string) => Promise<Receipt>,
 ): Promise<Receipt | undefined> {
   const machine = run.machine();
-  const call = { kind, device, startedAt: isoTime(Date.now()), devicesBefore: deviceIds(before) };
+  const call = { kind, device, startedAt: isoTime(clock.now()), devicesBefore: deviceIds(before) };
   // A retry keeps the last error, so that a lasting one does not come and go.
   const error = run.operation.failures ? run.status.error : undefined;
   await run.proceed(stepOf(kind), `the fabric manager is asked to ${kind.toLowerCase()} the GPU`, {
@@ -80,9 +81,9 @@ export function recordFailure(
   const { retryDelay, fabricCallTimeout } = run.context.settings;
   const message = messageOf(failure);
   // To queue behind another machine's job is no failure, at first.
-  const isQueueing = msSince(run.operation.stepStartedAt, Date.now()) < fabricCallTimeout;
+  const isQueueing = msSince(run.operation.stepStartedAt, clock.now()) < fabricCallTimeout;
   if (hasProblem(failure, 'Busy') && isQueueing) {
-    const retryAt = isoTime(Date.now() + retryDelayMs(1, retryDelay));
+    const retryAt = isoTime(clock.now() + retryDelayMs(1, retryDelay));
     return run.proceed(stepOf(kind), message, { operation: { call, retryAt } });
   }
   const refusal = kind === 'Attach' ? refusalOf(failure) : undefined;
@@ -136,7 +137,7 @@ async function progressOf(run: ResourceRun, call: FabricCall): Promise<CallProgr
 function linger(run: ResourceRun, call: FabricCall, message: string): Promise<void> {
   const { retryDelay, fabricCallTimeout } = run.context.settings;
   const step = stepOf(call.kind);
-  if (msSince(call.startedAt, Date.now()) > fabricCallTimeout)
+  if (msSince(call.startedAt, clock.now()) > fabricCallTimeout)
     return run.fail(step, `${message}, long after the call of ${call.startedAt}`);
   run.revisit(retryDelay);
   return run.proceed(step, message);
@@ -150,7 +151,7 @@ function giveUpInTime(run: ResourceRun, call: FabricCall): Promise<void> {
   const unseen = `the machine does not show the call of ${call.startedAt}`;
   if (call.answered)
     return run.save({ ...run.status, operation: { ...run.operation, call: undefined } });
-  if (Date.now() >= deadline) {
+  if (clock.now() >= deadline) {
     const abandonedCall = call.kind === 'Attach' ? call : undefined;
     return run.fail(step, `${unseen}, so it is repeated`, {
       operation: { call: undefined, abandonedCall },

@@ -1,3 +1,4 @@
+import { clock } from '../../model/clock.ts';
 import { NODE_PRESENT, type ResourceStatus } from '../../model/resources/composability.ts';
 import { findCondition, withCondition } from '../../model/resources/metadata.ts';
 import { isoTime } from '../../model/time.ts';
@@ -27,7 +28,7 @@ export async function hasNodeLeft(run: ResourceRun): Promise<boolean> {
     return false;
   }
 
-  const since = known ? Date.parse(known.lastTransitionTime) : Date.now();
+  const since = known ? Date.parse(known.lastTransitionTime) : clock.now();
   const deadline = since + run.context.settings.nodeGoneGrace;
   if (!known) {
     const message = `${departure}; unless it is back by ${isoTime(deadline)}, the GPU is detached`;
@@ -36,8 +37,8 @@ export async function hasNodeLeft(run: ResourceRun): Promise<boolean> {
     await run.save(withError({ ...run.status, conditions }, message));
     run.announce('Warning', 'NodeGone', message);
   }
-  if (Date.now() < deadline) run.revisit(deadline - Date.now());
-  return Date.now() >= deadline;
+  if (clock.now() < deadline) run.revisit(deadline - clock.now());
+  return clock.now() >= deadline;
 }
 
 /** An operation under way has its own error. */

@@ -1,3 +1,4 @@
+import { clock } from '../../model/clock.ts';
 import { outstandingOrder, showsGpu } from '../../model/resources/gpu-node.ts';
 import { msSince } from '../../model/time.ts';
 import { usesDevicePlugin } from '../fleet/isolation.ts';
@@ -69,7 +70,7 @@ export async function awaitPlugin(
   }
   const problem = run.context.view.liveReport(run.node)?.podResources?.problem;
   if (problem && usesDevicePlugin(run.context, run.node)) return run.block(step, problem);
-  const remainingMs = arrivalTimeout - msSince(stepStartedAt, Date.now());
+  const remainingMs = arrivalTimeout - msSince(stepStartedAt, clock.now());
   if (remainingMs > 0) return run.revisit(remainingMs);
   const list = usesDevicePlugin(run.context, run.node) ? 'devices' : 'slice';
   return run.block(

@@ -1,6 +1,7 @@
 import type { Fabric, FabricDevice, FabricMachine } from '../../adapters/fabric/fabric.ts';
 import { isConflict } from '../../adapters/kube/errors.ts';
 import type { FabricReachability } from '../../checks/fabric-reachability.ts';
+import { clock } from '../../model/clock.ts';
 import {
   COMPOSABLE_RESOURCES,
   type ComposabilityRequest,
@@ -219,5 +220,5 @@ function withReadiness(status: ResourceStatus, summary: string | undefined): Res
     reason: operation?.step ?? state,
     message,
   } as const;
-  return { ...status, conditions: withCondition(conditions, ready, Date.now()) };
+  return { ...status, conditions: withCondition(conditions, ready, clock.now()) };
 }

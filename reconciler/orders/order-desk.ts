@@ -1,4 +1,5 @@
 import { createHash } from 'node:crypto';
+import { clock } from '../../model/clock.ts';
 import { gpuName } from '../../model/gpu-uuid.ts';
 import {
   describeOrder,
@@ -108,7 +109,7 @@ async function place(
   const order = {
     ...{ id, action, uuid },
     bootId: gpuNode.status.bootId,
-    expiresAt: isoTime(Date.now() + ORDER_LIFE_MS),
+    expiresAt: isoTime(clock.now() + ORDER_LIFE_MS),
     // The patch is a merge, in which only null takes the last order's lists away.
     unnamed: unnamed ?? null,
     askKubelet: asksKubelet ? { finishedPods } : null,
@@ -126,7 +127,7 @@ export async function withdrawLapsedOrder(
   const gpuNode = view.gpuNodes.get(node);
   const order = outstandingOrder(gpuNode);
   if (!gpuNode || !order || resultOf(gpuNode, order.id)) return;
-  const remainingMs = Date.parse(order.expiresAt) - Date.now();
+  const remainingMs = Date.parse(order.expiresAt) - clock.now();
   if (remainingMs > 0 && settings.mode === 'enforce') return revisit(remainingMs);
   view.gpuNodes.remember(await client.patch(GPU_NODES, gpuNode, { spec: { order: null } }));
 }

@@ -1,4 +1,5 @@
 import { backoffMs } from '../../adapters/timing.ts';
+import { clock } from '../../model/clock.ts';
 import type { Progress } from '../../model/resources/gpu.ts';
 import { isoTime } from '../../model/time.ts';
 import type { Revisit } from '../work-queue.ts';
@@ -8,7 +9,7 @@ const LONGEST_RETRY_FACTOR = 64;
 type AtStep<Step> = Progress & { step: Step };
 
 export function begin<Step extends string>(step: Step, message: string): AtStep<Step> {
-  const now = isoTime(Date.now());
+  const now = isoTime(clock.now());
   return { step, message, startedAt: now, stepStartedAt: now };
 }
 
@@ -18,7 +19,7 @@ export function advance<P extends AtStep<string>>(
   step: P['step'],
   message: string,
 ): P {
-  const stepStartedAt = step === progress.step ? progress.stepStartedAt : isoTime(Date.now());
+  const stepStartedAt = step === progress.step ? progress.stepStartedAt : isoTime(clock.now());
   return { ...progress, step, message, stepStartedAt };
 }
 
@@ -28,12 +29,12 @@ export function retryDelayMs(failures: number, firstMs: number): number {
 
 export function countFailure<P extends Progress>(progress: P, firstDelayMs: number): P {
   const failures = (progress.failures ?? 0) + 1;
-  const retryAt = isoTime(Date.now() + retryDelayMs(failures, firstDelayMs));
+  const retryAt = isoTime(clock.now() + retryDelayMs(failures, firstDelayMs));
   return { ...progress, failures, retryAt };
 }
 
 export function isBackingOff({ retryAt }: Pick<Progress, 'retryAt'>, revisit: Revisit): boolean {
-  const remainingMs = retryAt ? Date.parse(retryAt) - Date.now() : 0;
+  const remainingMs = retryAt ? Date.parse(retryAt) - clock.now() : 0;
   if (remainingMs > 0) revisit(remainingMs);
   return remainingMs > 0;
 }

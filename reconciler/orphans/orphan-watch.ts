@@ -1,6 +1,7 @@
 import { createHash } from 'node:crypto';
 import type { FabricDevice, FabricMachine } from '../../adapters/fabric/fabric.ts';
 import { isConflict } from '../../adapters/kube/errors.ts';
+import { clock } from '../../model/clock.ts';
 import {
   COHDI_FINALIZER,
   COMPOSABLE_RESOURCES,
@@ -50,13 +51,13 @@ export class OrphanWatch {
     const orphans = strays.map(({ id, uuid }) => {
       const since = known.find(({ device }) => device === id)?.since;
       if (!since) this.#announce(node, id, uuid);
-      return { device: id, uuid, since: since ?? isoTime(Date.now()) };
+      return { device: id, uuid, since: since ?? isoTime(clock.now()) };
     });
     this.#byNode.set(node, orphans);
     await this.#store(node, orphans);
 
     if (settings.orphans !== 'detach' || settings.mode === 'observe') return;
-    const due = orphans.filter(({ since }) => msSince(since, Date.now()) >= settings.orphanGrace);
+    const due = orphans.filter(({ since }) => msSince(since, clock.now()) >= settings.orphanGrace);
     for (const gpu of strays.filter(({ id }) => due.some(({ device }) => device === id)))
       await this.#createResource(node, gpu);
   }
@@ -65,7 +66,7 @@ export class OrphanWatch {
     const { view, events, settings } = this.#context;
     const node = view.nodes.get(name);
     const isDetached = settings.orphans === 'detach' && settings.mode === 'enforce';
-    const due = isoTime(Date.now() + settings.orphanGrace);
+    const due = isoTime(clock.now() + settings.orphanGrace);
     const message =
       `Device ${device}${uuid ? ` (${uuid})` : ''} is attached, but no ComposableResource records it; ` +
       (isDetached ? `it will be detached after ${due}` : 'it is left alone');

@@ -1,4 +1,5 @@
 import { objectPath } from '../../adapters/kube/client.ts';
+import { clock } from '../../model/clock.ts';
 import { isBroken } from '../../model/health.ts';
 import { NODES, REBOOT_CONDITION } from '../../model/resources/core.ts';
 import type { GpuStatus } from '../../model/resources/gpu.ts';
@@ -15,7 +16,7 @@ export async function syncRebootCondition(context: Context, name: string): Promi
   if (!node || (!stored && status === 'False')) return;
   if (stored?.status === status && stored.reason === reason && stored.message === message) return;
 
-  const now = isoTime(Date.now());
+  const now = isoTime(clock.now());
   const transition = stored?.status === status ? {} : { lastTransitionTime: now };
   const condition = { type: REBOOT_CONDITION, status, reason, message, lastHeartbeatTime: now };
   const written = await client.transport.json({

@@ -1,4 +1,5 @@
 import { objectKey } from '../../adapters/kube/store.ts';
+import { clock } from '../../model/clock.ts';
 import { messageOf } from '../../model/errors.ts';
 import { hasFinished, isOfDaemonSet, NODES, PODS, type Pod } from '../../model/resources/core.ts';
 import { describeHolder, GPU_NODES, type Reboot } from '../../model/resources/gpu-node.ts';
@@ -109,7 +110,7 @@ async function drain({ context, node, gpus, reboot, revisit }: Attempt) {
 /** A process that is stuck in a lost GPU's driver never ends, and only the reboot removes it. */
 function isToLeave(pod: Pod): boolean {
   const { deletionTimestamp, annotations } = pod.metadata;
-  const isOverdue = deletionTimestamp !== undefined && msSince(deletionTimestamp, Date.now()) > 0;
+  const isOverdue = deletionTimestamp !== undefined && msSince(deletionTimestamp, clock.now()) > 0;
   const belongsToNode = isOfDaemonSet(pod) || annotations?.[MIRROR_ANNOTATION] !== undefined;
   return !isOverdue && !belongsToNode && !hasFinished(pod);
 }

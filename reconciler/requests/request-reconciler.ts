@@ -1,4 +1,5 @@
 import { randomUUID } from 'node:crypto';
+import { clock } from '../../model/clock.ts';
 import {
   COMPOSABILITY_REQUESTS,
   COMPOSABLE_RESOURCES,
@@ -52,7 +53,7 @@ export class RequestReconciler {
       members: plan.members,
       kept: leaving.filter(isKeptBack),
       backoff: request.status?.backoff,
-      now: Date.now(),
+      now: clock.now(),
       retryDelay: settings.retryDelay,
     });
     // The names are stored first, so that a crash or a stale cache cannot create a child twice.

@@ -1,3 +1,4 @@
+import { clock } from '../../model/clock.ts';
 import {
   CONFLICT,
   type ChildSummary,
@@ -43,14 +44,14 @@ export function requestStatus(
     message: conflict ?? 'no older request asks for the same',
     observedGeneration: request.metadata.generation,
   } as const;
-  const conditions = withCondition(request.status?.conditions, admission, Date.now());
+  const conditions = withCondition(request.status?.conditions, admission, clock.now());
   return {
     state,
     error,
     backoff,
     scalarResource: request.spec?.resource,
     resources: Object.fromEntries(members.map((member) => [member.name, summarise(member)])),
-    conditions: withCondition(conditions, ready, Date.now()),
+    conditions: withCondition(conditions, ready, clock.now()),
   };
 }
 

@@ -1,5 +1,6 @@
 // The controller's own planning, for a fleet of one node that can only be taken out whole.
 import type { Notice } from '../../adapters/kube/events.ts';
+import { clock } from '../../model/clock.ts';
 import { gpuName } from '../../model/gpu-uuid.ts';
 import { actionFor } from '../../model/policy.ts';
 import type { NodeReport } from '../../model/resources/gpu-node.ts';
@@ -48,7 +49,7 @@ export function planLocally(
   const plans = planNode(factsOf(state, report, settings), NO_BRAKES);
   const gpus = plans
     .map(({ status }) => status)
-    .filter(({ retiredAt }) => !retiredAt || msSince(retiredAt, Date.now()) < RETIRED_LIFE_MS);
+    .filter(({ retiredAt }) => !retiredAt || msSince(retiredAt, clock.now()) < RETIRED_LIFE_MS);
   const notices = plans.flatMap(({ gpu, status }) =>
     describeChanges(gpu?.status, status).map((notice) => ({ ...notice, uuid: status.uuid })),
   );
@@ -85,7 +86,7 @@ function factsOf(state: StandaloneState, report: NodeReport, settings: AgentSett
   const gpus = new Map(state.gpus.map((status) => [status.uuid, gpuOf(status)]));
   return {
     name: NODE,
-    now: Date.now(),
+    now: clock.now(),
     settings: { ...DEFAULTS, mode, policy, bootGrace, repeatFaults, repeatWindow },
     node: { metadata: metadataOf(NODE), spec: {} },
     gpuNode: { metadata: metadataOf(NODE), status: report },

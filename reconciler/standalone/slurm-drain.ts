@@ -1,5 +1,6 @@
 import type { Logger } from 'pino';
 import type { Scontrol, SlurmNode } from '../../adapters/slurm/scontrol.ts';
+import { clock } from '../../model/clock.ts';
 import type { SlurmSnapshot } from '../../model/snapshots.ts';
 import type { StandaloneState } from '../../model/standalone-state.ts';
 import { plainLine } from '../../model/text.ts';
@@ -25,7 +26,7 @@ export class SlurmDrain {
   snapshot: SlurmSnapshot | undefined;
   readonly #options: SlurmDrainOptions;
   /** A release covers nothing that was found after this. */
-  #drainSeenAt = isoTime(Date.now());
+  #drainSeenAt = isoTime(clock.now());
 
   constructor(options: SlurmDrainOptions) {
     this.#options = options;
@@ -51,7 +52,7 @@ export class SlurmDrain {
     if (owner === 'other' || !isEnforcing) return owner;
 
     const { faults, gpus } = plan();
-    const plannedAt = isoTime(Date.now());
+    const plannedAt = isoTime(clock.now());
     if (faults.length > 0) {
       const reason = reasonFor(faults);
       // `scontrol reboot` adds to the reason.

@@ -1,5 +1,6 @@
 import type { KubeClient } from '../../adapters/kube/client.ts';
 import { blameFor, type Blame } from '../../checks/prepare-failure.ts';
+import { clock } from '../../model/clock.ts';
 import { driverUpgradeStep } from '../../model/driver-upgrade.ts';
 import { hasCondition, PODS, type KubeEvent, type Pod } from '../../model/resources/core.ts';
 import {
@@ -90,7 +91,7 @@ export class StuckPods {
       .sort((a, b) => lastOf(a) - lastOf(b) || firstOf(a) - firstOf(b))
       .map((event) => ({ event, blame: blameFor(event.message ?? '', claims) }));
     const latest = events.at(-1);
-    if (!latest?.blame || Date.now() - lastOf(latest.event) > EVENT_GAP_MS) return undefined;
+    if (!latest?.blame || clock.now() - lastOf(latest.event) > EVENT_GAP_MS) return undefined;
 
     const isAlike = ({ blame }: typeof latest) => blame?.cause === latest.blame?.cause;
     const since = Math.max(
@@ -111,7 +112,7 @@ export class StuckPods {
 
   /** Without this, one bad Job would take out each GPU that its pods are sent to. */
   #failsElsewhereToo({ metadata }: Pod, uuids: string[]): boolean {
-    const now = Date.now();
+    const now = clock.now();
     for (const [owner, { at }] of this.#placesByOwner) {
       if (now - at > OWNER_MEMORY_MS) this.#placesByOwner.delete(owner);
     }

@@ -1,3 +1,4 @@
+import { clock } from '../../model/clock.ts';
 import { plainLine } from '../../model/text.ts';
 import { isoTime } from '../../model/time.ts';
 import type { ResourceRun } from '../machines/resource-run.ts';
@@ -9,7 +10,7 @@ export async function startSwap(run: ResourceRun, { reason, message }: Cause): P
   const fault = {
     reason,
     message: plainLine(message),
-    since: isoTime(Date.now()),
+    since: isoTime(clock.now()),
     onArrival: state !== 'Online',
   };
   const waiting = `the GPU is swapped for ${reason}, and stays attached and held until another has come`;

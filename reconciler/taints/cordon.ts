@@ -1,4 +1,5 @@
 // A cordon, and not a taint on the Node: NVIDIA's own DaemonSet pods can come back past it.
+import { clock } from '../../model/clock.ts';
 import { CORDON_CAUSES } from '../../model/isolation.ts';
 import { CORDON_ANNOTATION, NODES } from '../../model/resources/core.ts';
 import { holdsInForce, needsCordon, type GpuStatus } from '../../model/resources/gpu.ts';
@@ -18,7 +19,7 @@ export async function placeCordon(
   const why = statuses.map(explainCordon).find(Boolean);
   if (!node || !why || node.spec.unschedulable || settings.mode === 'observe') return;
   const changes = {
-    metadata: { annotations: { [CORDON_ANNOTATION]: isoTime(Date.now()) } },
+    metadata: { annotations: { [CORDON_ANNOTATION]: isoTime(clock.now()) } },
     spec: { unschedulable: true },
   };
   view.nodes.remember(await client.patch(NODES, node, changes));

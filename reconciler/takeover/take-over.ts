@@ -1,5 +1,6 @@
 // Resources whose device gpuwarden did not attach: those that CoHDI's operator left, and orphans.
 import type { FabricDevice, FabricMachine } from '../../adapters/fabric/fabric.ts';
+import { clock } from '../../model/clock.ts';
 import { uuidOfSerial } from '../../model/gpu-uuid.ts';
 import {
   isLeaving,
@@ -67,7 +68,7 @@ async function resumeAttach(run: ResourceRun): Promise<void> {
   if (!(await mayAskFabric(run, STEP))) return;
   const abandonedCall = {
     kind: 'Attach' as const,
-    startedAt: isoTime(Date.now()),
+    startedAt: isoTime(clock.now()),
     devicesBefore: [],
   };
   await run.proceed('AttachOnFabric', 'an attach may have been under way', {

@@ -1,5 +1,6 @@
 import type { Logger } from 'pino';
 import * as z from 'zod';
+import { clock } from '../../../model/clock.ts';
 import { plainLine } from '../../../model/text.ts';
 import { isoTime, SECOND } from '../../../model/time.ts';
 import { jsonOrNothing } from '../../http.ts';
@@ -50,7 +51,7 @@ export async function requestToken(
     throw new Error(`the fabric's token service answered HTTP ${status}: ${plainLine(why)}`);
   }
 
-  const after = (seconds = DEFAULT_LIFE_SECONDS) => Date.now() + seconds * SECOND;
+  const after = (seconds = DEFAULT_LIFE_SECONDS) => clock.now() + seconds * SECOND;
   const expiresAt = [expiryOf(grant.access_token), after(grant.expires_in)].find(isDate) ?? after();
   log.info({ expiresAt: isoTime(expiresAt) }, 'renewed the fabric token');
   return { token: grant.access_token, renewAt: expiresAt - RENEW_EARLY_MS };
