@@ -1,8 +1,10 @@
+import PQueue from 'p-queue';
 import type { Lab } from '../lab/lab.ts';
 import { MINUTE, SECOND } from '../model/time.ts';
 import type { Figure } from './figures.ts';
 
 export const GPUS_PER_NODE = 8;
+const AT_A_TIME = 16;
 
 export const FULL_SIZE = {
   faults: 600,
@@ -63,4 +65,8 @@ export function count(amount: number): string {
 
 export function range(length: number, first = 0): number[] {
   return Array.from({ length }, (_, index) => first + index);
+}
+
+export function inTurns<T>(tasks: (() => Promise<T>)[]): Promise<T[]> {
+  return new PQueue({ concurrency: AT_A_TIME }).addAll(tasks);
 }

@@ -2,20 +2,12 @@
 import { pause } from '../../adapters/timing.ts';
 import type { GpuwardenProcess } from '../../lab/gpuwarden-process.ts';
 import type { Lab } from '../../lab/lab.ts';
-import { SECOND } from '../../model/time.ts';
 import { isAdded, isDeleted, PATHS, type BareApi } from '../bare-api.ts';
 import { median, percentile, type Figure } from '../figures.ts';
-import {
-  bareApiOf,
-  cpuSeconds,
-  residentMiB,
-  timed,
-  untilIdle,
-  untilQuiet,
-  writesOtherThanLeases,
-} from '../gauges.ts';
+import { bareApiOf, timed, untilIdle, untilQuiet } from '../gauges.ts';
 import { count, DEFAULT_CONTROLLER, GPUS_PER_NODE, NO_BRAKES, range, type Size } from '../plan.ts';
 import { GAP_MS } from '../reaction.ts';
+import { atRest } from './at-rest.ts';
 import { NodeCopier } from './node-copier.ts';
 import { startUp } from './start-up.ts';
 import { fail, recover, storm } from './storm.ts';
@@ -43,7 +35,7 @@ export async function* largeFleet(lab: Lab, size: Size): AsyncIterable<Figure> {
   const smallScrape = await scrapeWithHolds(fleet, held);
   await growTo(size.nodes);
   yield* startUp(fleet, size);
-  yield* quiet(fleet, size);
+  yield* atRest(fleet, size);
 
   const largeReactions = await reactions(fleet, size.nodes, size.faults / 2);
   yield {
@@ -106,21 +98,4 @@ export async function scrapeWithHolds(fleet: Fleet, held: number): Promise<numbe
   while (times.length < SCRAPES) times.push(await timed(async () => (await fetch(url)).text()));
   await recover(fleet, outbreak);
   return median(times);
-}
-
-async function* quiet(fleet: Fleet, { nodes, quietMs }: Size): AsyncIterable<Figure> {
-  const { lab, api, controller } = fleet;
-  const { pid } = controller.process;
-  const writesBefore = await writesOtherThanLeases(api);
-  const cpuBefore = cpuSeconds(pid);
-  await pause(quietMs, lab.bench.signal);
-
-  const what = `${count(nodes)} quiet nodes for ${quietMs / SECOND} s`;
-  yield {
-    ...{ what: `${what}: writes other than Leases`, unit: '', target: { amount: 0 } },
-    value: (await writesOtherThanLeases(api)) - writesBefore,
-  };
-  const share = (cpuSeconds(pid) - cpuBefore) / (quietMs / SECOND);
-  yield { what: `${what}: the controller's share of a core`, value: 100 * share, unit: '%' };
-  yield { what: `${what}: its peak resident`, value: residentMiB(pid, 'VmHWM'), unit: 'MiB' };
 }

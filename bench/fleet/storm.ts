@@ -1,14 +1,12 @@
 // Many GPUs fail at once, until each has its rule.
-import PQueue from 'p-queue';
 import { SECOND } from '../../model/time.ts';
 import { bareRule, isAdded, isDeleted, PATHS } from '../bare-api.ts';
 import { median, type Figure } from '../figures.ts';
 import { untilIdle, untilQuiet } from '../gauges.ts';
-import { count, range, type Size } from '../plan.ts';
+import { count, inTurns, range, type Size } from '../plan.ts';
 import type { Fleet } from './fleet.ts';
 import { nodeName, prepareReport, report, uuidOf } from './synthetic-node.ts';
 
-const AT_A_TIME = 16;
 const RULES_OF_BASELINE = `${PATHS.rules}?labelSelector=app.kubernetes.io/managed-by=baseline`;
 
 /** The GPUs with these minors, on each of these nodes. */
@@ -85,8 +83,4 @@ async function timeUntilTainted(
   rules.close();
   await untilQuiet(api);
   return seconds;
-}
-
-function inTurns<T>(tasks: (() => Promise<T>)[]): Promise<T[]> {
-  return new PQueue({ concurrency: AT_A_TIME }).addAll(tasks);
 }

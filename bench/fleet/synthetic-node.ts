@@ -46,6 +46,11 @@ export async function grantLease(api: BareApi, node: string): Promise<void> {
   });
 }
 
+export async function renewLease(api: BareApi, node: string): Promise<void> {
+  const spec = { renewTime: microTime(Date.now()) };
+  await api.call('PATCH', `${PATHS.leases}/${agentLeaseName(node)}`, { spec });
+}
+
 /** Writes what the node's agent would, with a fault on the GPUs that have these minors. */
 export async function report(api: BareApi, index: number, faulty: number[]): Promise<void> {
   await (

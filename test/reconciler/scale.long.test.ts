@@ -1,0 +1,56 @@
+import { randomUUID } from 'node:crypto';
+import { expect, test } from 'vitest';
+import { KubeClient } from '../../adapters/kube/client.ts';
+import { ClusterAccess } from '../../adapters/kube/cluster-access.ts';
+import { Transport } from '../../adapters/kube/transport.ts';
+import { gpuClaim } from '../../lab/cluster/manifests.ts';
+import { FreshClaims } from '../../reconciler/fleet/fresh-claims.ts';
+import { ApiProxy } from '../support/api-proxy.ts';
+import { TestCluster } from '../support/cluster.ts';
+
+const cluster = new TestCluster();
+
+test('all who ask for the claims during one list share the next, and never get the old one', async () => {
+  const proxy = await ApiProxy.start(cluster.lab);
+  const access = new ClusterAccess(await proxy.kubeconfigFor('controller'));
+  const claims = new FreshClaims(new KubeClient(new Transport(access)));
+  const lists = () => proxy.requests.filter(({ url }) => url.includes('/resourceclaims'));
+  let stalled;
+  proxy.intercept = ({ url }, response) => {
+    if (stalled || !url.includes('/resourceclaims')) return false;
+    stalled = response;
+    return true;
+  };
+
+  const early = claims.read();
+  await expect.poll(lists).toHaveLength(1);
+  await cluster.lab.apply(gpuClaim('late'));
+  const later = Array.from({ length: 50 }, () => claims.read());
+  stalled.writeHead(500).end('etcd is away');
+  await expect(early).rejects.toThrow('etcd is away');
+
+  for (const read of await Promise.all(later))
+    expect(read).toMatchObject([{ metadata: { name: 'late' } }]);
+  expect(lists()).toHaveLength(2);
+});
+
+test('machines that are due together are read in turns, 300 to the interval', async () => {
+  const { lab } = cluster;
+  const machines = Array.from({ length: 5 }, () => randomUUID());
+  for (const machine of machines) {
+    lab.fabric.pool.machines.set(machine, undefined);
+    await lab.register(cluster.uniqueName('node'), machine);
+  }
+  const readAt = [];
+  lab.fabric.intercept = ({ path }) => {
+    if (machines.some((machine) => path.endsWith(machine))) readAt.push(performance.now());
+    return false;
+  };
+
+  const startedAt = performance.now();
+  await cluster.startController({ fabricPollInterval: '10m' }, { withFabric: true });
+  await expect.poll(() => readAt).toHaveLength(machines.length);
+  const turnMs = 2000;
+  for (const [turn, time] of readAt.entries())
+    expect(time - startedAt).toBeGreaterThan(turn * turnMs);
+});
