@@ -110,7 +110,7 @@ export class Controller {
         queue: (...description) => this.#queue(...description),
       });
 
-    connectTriggers(view, this.#triggers('news'));
+    connectTriggers(view, this.#triggers('news'), this.#triggers('revisit'));
     recordNodeFindings(context, () => this.#mayAct);
     for (const controls of [view.pauses, view.silences]) controls.onChange(() => this.#resync());
     view.activeChecks.onChange((current, previous) => {

@@ -9,8 +9,11 @@ export interface Triggers {
   pool(name: string): void;
 }
 
-/** Says which node, request or pool has to be looked at when something changes. */
-export function connectTriggers(view: ClusterView, triggers: Triggers): void {
+/**
+ * Says which node, request or pool has to be looked at when something changes. `echoes` is for
+ * what only the controller should write, so that its own writes do not crowd out other news.
+ */
+export function connectTriggers(view: ClusterView, triggers: Triggers, echoes: Triggers): void {
   const onIndexedChange = <T extends KubeObject>(
     store: Store<T>,
     index: Index<T>,
@@ -23,9 +26,14 @@ export function connectTriggers(view: ClusterView, triggers: Triggers): void {
     if (name !== undefined) triggers.node(name);
   };
 
-  onIndexedChange(view.gpus, view.gpusByNode, node);
+  view.gpus.onChange((current, previous) => {
+    const isEcho = sameJson(current?.spec, previous?.spec);
+    for (const gpu of [current, previous]) {
+      if (gpu?.status) (isEcho ? echoes : triggers).node(gpu.status.node);
+    }
+  });
   onIndexedChange(view.slices, view.slicesByNode, node);
-  onIndexedChange(view.rules, view.rulesByNode, node);
+  onIndexedChange(view.rules, view.rulesByNode, (name) => echoes.node(name));
   onIndexedChange(view.resources, view.resourcesByNode, node);
   onIndexedChange(view.resources, view.resourcesByRequest, (name) => triggers.request(name));
   const device = (key: string) => {

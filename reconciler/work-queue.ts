@@ -6,7 +6,7 @@ import { messageOf } from '../model/errors.ts';
 /** Asks to be run again after this long, unless something happens sooner. */
 export type Revisit = (afterMs: number) => void;
 
-/** Why a key is queued, most urgent first: something changed, it asked to be, or just in case. */
+/** Why a key is queued, most urgent first: something changed, its last run left work, or just in case. */
 const LANES = ['news', 'revisit', 'routine'] as const;
 export type Lane = (typeof LANES)[number];
 

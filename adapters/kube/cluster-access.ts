@@ -9,6 +9,8 @@ import type { ClusterClock } from '../../model/clock.ts';
 import { messageOf, UsageError } from '../../model/errors.ts';
 
 const SERVICE_ACCOUNT = '/var/run/secrets/kubernetes.io/serviceaccount';
+/** To work them out reads files, which a burst of requests need not do each time. */
+const OPTIONS_KEPT_MS = 1000;
 
 /**
  * Finds the cluster and its credentials. Only this much of the Kubernetes client is used: its
@@ -22,6 +24,7 @@ export class ClusterAccess {
   readonly #context: string | undefined;
   readonly #pool: http.Agent;
   #config: KubeConfig;
+  #recent: { options: https.RequestOptions; at: number } | undefined;
 
   constructor(explicitPath?: string, context?: string) {
     this.#explicitPath = explicitPath;
@@ -41,6 +44,8 @@ export class ClusterAccess {
   }
 
   async requestOptions(): Promise<https.RequestOptions> {
+    if (this.#recent && performance.now() - this.#recent.at < OPTIONS_KEPT_MS)
+      return this.#recent.options;
     const options: https.RequestOptions = { headers: {} };
     await this.#config.applyToHTTPSOptions(options);
     // A token file often ends in a line break, which no header may hold.
@@ -48,11 +53,13 @@ export class ClusterAccess {
     if (headers.Authorization) headers.Authorization = headers.Authorization.trim();
     // The client's own agent is new on every call, and worth keeping only for a proxy.
     if (!this.#config.getCurrentCluster()?.proxyUrl) options.agent = this.#pool;
+    this.#recent = { options, at: performance.now() };
     return options;
   }
 
   /** Picks up a token that was rotated since it was last read. */
   reload(): void {
+    this.#recent = undefined;
     this.#config = loadConfig(this.#explicitPath, this.#context);
   }
 
