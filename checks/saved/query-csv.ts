@@ -7,6 +7,8 @@ import type { FormatReader, Sink } from './format-reader.ts';
 
 const DELIMITERS = [',', ';', '\t', '|'];
 const FIELD_NAME = /^[a-z][\w .-]*([[(].*[\])])?$/i;
+/** A spreadsheet's row of sums is no GPU. */
+const TOTAL_LABEL = /^((grand )?totals?|sum):?$/i;
 const KNOWN_KEYS = [...BASIC_FIELDS, ...HEALTH_FIELDS]
   .filter((field) => field !== 'name')
   .map(fieldKey);
@@ -41,6 +43,7 @@ export class QueryCsv implements FormatReader {
     const filled = cells.filter((cell) => cell !== '').length;
     // A prompt or a note below the table fills one cell at most.
     if (!isNamed && filled === 1 && (fields.length > 1 || /[$#%>:]/.test(line))) return false;
+    if (!isNamed && cells.some((cell) => TOTAL_LABEL.test(cell))) return true;
     if (fits) this.#sink.evidence.addRow(row);
     else
       this.#sink.problem(`a row has ${cells.length} cells where the header has ${fields.length}`);

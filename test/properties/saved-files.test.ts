@@ -113,6 +113,11 @@ test('CSV means the same in any order of columns, with any delimiter, quoted or 
   });
 });
 
+test("a spreadsheet's row of sums is no GPU", async () => {
+  const verdict = await judgeOfOneFile()(`${queryCsv({}, {})}Total, , , , 143 W\n`);
+  expect(essence(verdict)).toEqual({ exitCode: 0, node: [], gpus: expectedOf([{}, {}]) });
+});
+
 test("the table's count of memory errors is a fault unless it is 0", () => {
   const judge = judgeOfOneFile();
   return forAll(fc.nat(3), async (count) => {
