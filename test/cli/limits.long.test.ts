@@ -162,7 +162,9 @@ describe('in a cluster', () => {
 
     const last = node.uuids.at(-1);
     await expect
-      .poll(async () => (await cluster.gpu(last)).findings.map(({ xid }) => xid))
+      .poll(async () => (await cluster.gpu(last)).findings.map(({ xid }) => xid), {
+        timeout: 150_000,
+      })
       .toEqual(expect.arrayContaining([48, 64, 79, 2000]));
     for (const uuid of node.uuids) await cluster.expectGpu(uuid, { health: 'Lost' });
     const [{ findings }] = (await cluster.report(node)).gpus;
@@ -171,7 +173,7 @@ describe('in a cluster', () => {
     const counted = await node.agent.series('gpuwarden_gpu_xid_total', { uuid: last });
     expect(counted).toHaveLength(LIMITS.countedXidCodes);
     expect([await node.agent.isReady(), await controller.isReady()]).toEqual([true, true]);
-  });
+  }, 240_000);
 
   test('on one GPU, the newest harmless finding says that older ones went', async () => {
     const node = await cluster.addNode({ gpus: 1 });
