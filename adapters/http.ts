@@ -9,7 +9,7 @@ export interface HttpRequest extends https.RequestOptions {
   body?: string;
   /** Covers the whole exchange, the reply's body included. */
   deadlineMs: number;
-  /** Called once the connection is up, from when on the server may act on the request. */
+  /** Called once the connection is up, before anything is sent. It stops the request by throwing. */
   onConnected?: () => void;
 }
 
@@ -28,9 +28,16 @@ export function send(url: URL, options: HttpRequest): Promise<IncomingMessage> {
     }, deadlineMs);
     request.on('close', () => clearTimeout(deadline));
     request.on('error', reject);
+    const announceConnection = () => {
+      try {
+        onConnected?.();
+      } catch (error) {
+        request.destroy(error as Error);
+      }
+    };
     request.on('socket', (socket) => {
-      if (request.reusedSocket) onConnected?.();
-      else socket.once(isTls ? 'secureConnect' : 'connect', () => onConnected?.());
+      if (request.reusedSocket) announceConnection();
+      else socket.prependOnceListener(isTls ? 'secureConnect' : 'connect', announceConnection);
     });
     // Node frames a DELETE's body only when it is told the length.
     if (body !== undefined) request.setHeader('content-length', Buffer.byteLength(body));

@@ -80,9 +80,13 @@ export class Endpoint {
   async #exchange(request: FabricRequest): Promise<FabricReply> {
     const { method, isChange = false } = request;
     let connected = false;
+    const onConnected = () => {
+      // A process can be frozen while it connects, and wake when another leads.
+      if (isChange) this.#options.guardChange();
+      connected = true;
+    };
     // A connection that is reused can break just then, which would leave a change's outcome unclear.
-    const alone = () =>
-      this.#send(request, { agent: false, onConnected: () => (connected = true) });
+    const alone = () => this.#send(request, { agent: false, onConnected });
     try {
       if (method !== 'GET') return await alone();
       return await this.#send(request, { agent: this.#pool }).catch((error) => {

@@ -162,6 +162,10 @@ export class Informer<T extends KubeObject> extends Store<T> {
       for await (const chunk of response.setEncoding('utf8') as AsyncIterable<string>) {
         for (const line of splitter.push(chunk)) this.#handle(JSON.parse(line) as WatchEvent);
       }
+    } catch (error) {
+      // It was mute, and the next may be too. Only a list makes sure that the cache catches up.
+      if (performance.now() - openedAt > timeoutSeconds * 1000) this.#position = undefined;
+      throw error;
     } finally {
       // However it ended, a watch that lasted starts the backoff afresh.
       if (hasLasted()) onHealthy();

@@ -67,7 +67,8 @@ export class Transport {
       if (value !== undefined) url.searchParams.set(key, value);
     }
     const options = await this.#access.requestOptions();
-    if (call.method !== 'GET') this.#guardWrite();
+    const guard = call.method === 'GET' ? undefined : this.#guardWrite;
+    guard?.();
     try {
       return await send(url, {
         ...options,
@@ -81,6 +82,8 @@ export class Transport {
         body: call.body === undefined ? undefined : JSON.stringify(call.body),
         deadlineMs: call.deadlineMs ?? DEFAULT_DEADLINE_MS,
         signal: call.signal,
+        // A process can be frozen while it connects, and wake when another leads.
+        onConnected: guard,
       });
     } catch (error) {
       // The server may close a pooled connection just as it is reused.

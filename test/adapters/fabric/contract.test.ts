@@ -122,6 +122,21 @@ describe.each(VARIANTS)('$name', ({ kind, logsIn, with: traits }) => {
     expect(server.changes).toEqual([]);
   });
 
+  test('sends no change if the Lease is lost while the connection is made', async () => {
+    let isLeader = true;
+    const guardChange = () => {
+      if (!isLeader) throw new Error('not the leader');
+      isLeader = false;
+    };
+    const { server, fabric, machine, attach } = await setUp({ guardChange });
+    await expect(attach()).rejects.toMatchObject({
+      outcome: 'NotSent',
+      message: expect.stringContaining('not the leader'),
+    });
+    await fabric.readMachine(machine);
+    expect(server.changes).toEqual([]);
+  });
+
   test('ignores unknown fields, and never takes a broken reply for an empty machine', async () => {
     const { server, fabric, machine, hardware, settled } = await setUp();
     server.pool.attach(hardware);

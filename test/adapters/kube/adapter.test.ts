@@ -102,6 +102,14 @@ describe('an informer', () => {
     await expect.poll(names).toEqual(['missed']);
   });
 
+  test('catches up even if every new watch is accepted and then stays mute', async () => {
+    const { proxy, put, names, run } = await setUp({ watchSeconds: 1 });
+    proxy.onWatching = () => proxy.muteWatches();
+    await run();
+    await put('missed');
+    await expect.poll(names).toEqual(['missed']);
+  });
+
   test('resumes after the routine end of a watch, without listing again', async () => {
     const { proxy, put, names, run } = await setUp({ watchSeconds: 1 });
     await run();
@@ -266,6 +274,20 @@ describe('the client', () => {
     await put('map');
     await client.delete(CONFIG_MAPS, first.metadata);
     expect(await client.list(CONFIG_MAPS, { namespace })).toHaveLength(1);
+  });
+
+  test('sends no write if its guard changes its mind while the connection is made', async () => {
+    let isLeader = true;
+    const guard = () => {
+      if (!isLeader) throw new Error('not the leader');
+      isLeader = false;
+    };
+    const { proxy, client, namespace } = await setUp({ guard });
+    await expect(
+      client.create(CONFIG_MAPS, { metadata: { name: 'map', namespace } }),
+    ).rejects.toThrow('not the leader');
+    expect(await client.list(CONFIG_MAPS, { namespace })).toEqual([]);
+    expect(proxy.requests.map(({ method }) => method)).toEqual(['GET']);
   });
 
   test('sends no write that its guard forbids', async () => {
