@@ -77,13 +77,17 @@ export class GpuwardenProcess {
     return response.ok;
   }
 
-  /** The series of one metric, from either port, that have the given labels. */
-  async series(name: string, labels: Record<string, string> = {}): Promise<Series[]> {
+  /** From both ports. */
+  async allSeries(): Promise<Series[]> {
     const pages = [this.metricsAddress, this.probeAddress].map(async (address) =>
       (await fetch(`http://${address}/metrics`)).text(),
     );
-    const all = (await Promise.all(pages)).flatMap(parseExposition);
-    return all.filter(
+    return (await Promise.all(pages)).flatMap(parseExposition);
+  }
+
+  /** The series of one metric that have the given labels. */
+  async series(name: string, labels: Record<string, string> = {}): Promise<Series[]> {
+    return (await this.allSeries()).filter(
       (series) =>
         series.name === name &&
         Object.entries(labels).every(([key, value]) => series.labels[key] === value),

@@ -102,7 +102,7 @@ export class Lab {
 
   static async start(
     programs: Programs,
-    { signal, isBare, podAddress }: LabOptions = {},
+    { signal, isBare, ...planeOptions }: LabOptions = {},
   ): Promise<Lab> {
     const ports = await Ports.claim();
     const folder = await realpath(await mkdtemp(join(tmpdir(), 'gpuwarden-lab-')));
@@ -125,7 +125,7 @@ export class Lab {
       const runtime = new ContainerRuntime(certificate, await ports.take());
       lab = new Lab(
         bench,
-        await ControlPlane.start(bench, { podAddress }),
+        await ControlPlane.start(bench, planeOptions),
         { site, runtime },
         stopBench,
       );
@@ -243,12 +243,13 @@ export class Lab {
 
   /** A controller that is not started yet. With a fabric, it is configured as CoHDI's operator is. */
   async addController({
+    name = 'controller',
     withFabric = false,
     flags = {},
-  }: { withFabric?: boolean; flags?: Flags } = {}): Promise<GpuwardenProcess> {
+  }: { name?: string; withFabric?: boolean; flags?: Flags } = {}): Promise<GpuwardenProcess> {
     const KUBECONFIG = await this.cluster.kubeconfigFor(LAB_NAMESPACE, CONTROLLER_ACCOUNT);
     return GpuwardenProcess.prepare(this.bench, {
-      name: 'controller',
+      name,
       command: 'controller',
       flags: { ...BRISK_CONTROLLER, namespace: LAB_NAMESPACE, ...flags },
       env: { KUBECONFIG, ...(withFabric ? this.fabric.variables : {}) },

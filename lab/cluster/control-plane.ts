@@ -21,6 +21,8 @@ interface TaintSwitches {
 export interface PlaneOptions {
   /** For a real kubelet: the address at which its pods expect the API server. They then get tokens. */
   podAddress?: string;
+  /** For a reader of etcd itself: built-in kinds are then stored as JSON too. */
+  storesJson?: boolean;
 }
 
 /** A real etcd, API server, controller manager and scheduler, on loopback. */
@@ -34,9 +36,13 @@ export class ControlPlane {
   readonly #access: ClusterAccess;
   #apiServer: LabProcess | undefined;
   #hasRealPods = false;
+  #storesJson = false;
   #controllers: LabProcess[] = [];
 
-  static async start(bench: Workbench, { podAddress }: PlaneOptions = {}): Promise<ControlPlane> {
+  static async start(
+    bench: Workbench,
+    { podAddress, storesJson = false }: PlaneOptions = {},
+  ): Promise<ControlPlane> {
     const { folder, ports } = bench;
     const certificate = await loopbackCertificate(folder, 'kubernetes', podAddress);
     const adminToken = randomBytes(24).toString('hex');
@@ -65,6 +71,7 @@ export class ControlPlane {
     });
     const plane = new ControlPlane(bench, certificate, taken, adminToken);
     plane.#hasRealPods = podAddress !== undefined;
+    plane.#storesJson = storesJson;
     plane.#startEtcd();
     await plane.startApiServer();
     plane.#startControllers();
@@ -111,6 +118,7 @@ export class ControlPlane {
       // As on OpenShift.
       '--enable-admission-plugins=OwnerReferencesPermissionEnforcement',
       '--allow-privileged',
+      ...(this.#storesJson ? ['--storage-media-type=application/json'] : []),
       `--runtime-config=resource.k8s.io/v1alpha3=${serveTaintRules}`,
     ]);
     const isReady = async () =>

@@ -31,7 +31,8 @@ export class SimulatedHost {
   /** For an agent's PATH: its chroot plays the host's own programs. */
   readonly programFolder: string;
   readonly #supervisor: Supervisor;
-  readonly #processes = new Set<LabProcess>();
+  /** With the UUIDs that each holds. */
+  readonly #processes = new Map<LabProcess, string[]>();
   readonly #kernel: NodeJS.Timeout;
   #sequence = 0;
 
@@ -127,6 +128,10 @@ export class SimulatedHost {
     return this.#hold(this.tree.bound(), owner, (program) => copyFileSync('/bin/cat', program));
   }
 
+  isHeld(uuid: string): boolean {
+    return [...this.#processes.values()].flat().includes(uuid);
+  }
+
   /** `cat` waits for input for ever. */
   #hold(gpus: BoundGpu[], owner: Owner, install: (program: string) => void): LabProcess {
     const program = this.tree.path(`programs/${owner.command}`);
@@ -141,7 +146,10 @@ export class SimulatedHost {
     symlinkSync(realpathSync(program), this.tree.path(`${folder}/exe`));
     for (const name of ['comm', 'status', 'fd'])
       symlinkSync(`/${folder}/${name}`, this.tree.path(`${folder}/${name}`));
-    this.#processes.add(started);
+    this.#processes.set(
+      started,
+      gpus.map(({ uuid }) => uuid),
+    );
     void started.exited.then(() => {
       this.#processes.delete(started);
       rmSync(this.tree.path(folder), { recursive: true, force: true });
@@ -150,7 +158,7 @@ export class SimulatedHost {
   }
 
   async reboot(probeOrder?: PluggedGpu[]): Promise<void> {
-    await Promise.all([...this.#processes].map((running) => running.stop()));
+    await Promise.all([...this.#processes.keys()].map((running) => running.stop()));
     this.#sequence = 0;
     this.tree.boot(probeOrder);
   }

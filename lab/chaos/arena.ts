@@ -1,0 +1,117 @@
+import { randomUUID } from 'node:crypto';
+import PQueue from 'p-queue';
+import { gpuName } from '../../model/gpu-uuid.ts';
+import { GPUS, type GpuStatus } from '../../model/resources/gpu.ts';
+import { MINUTE } from '../../model/time.ts';
+import { newGpuCard } from '../hardware/host-tree.ts';
+import type { Scene } from '../invariants/scene.ts';
+import type { Lab, LabNode } from '../lab.ts';
+import { waitFor } from '../wait-for.ts';
+import { changesInEtcd } from './etcd-watch.ts';
+import { FabricTap } from './fabric-tap.ts';
+import { Hardware } from './hardware.ts';
+import { Journal } from './journal.ts';
+import { Replica, type Surroundings } from './replica.ts';
+import { AGENT_FLAGS, BRAKES, CONTROLLER_FLAGS } from './settings.ts';
+
+export const NODE_NAMES = ['node-1', 'node-2', 'node-3'] as const;
+const BUILT_IN_GPUS = 4;
+const POOL_SIZE = 12;
+const LOOK_INTERVAL_MS = 250;
+/** Strikes can follow each other so that something waits for minutes, and rightly. */
+const PATIENCE_MS = 10 * MINUTE;
+
+/** The fleet that a chaos run plays on, with everything in place that records what happens. */
+export class Arena implements Surroundings {
+  readonly lab: Lab;
+  readonly say: Surroundings['say'];
+  readonly fail: Surroundings['fail'];
+  readonly journal = new Journal();
+  readonly turns = new PQueue({ concurrency: 1 });
+  readonly nodes: LabNode[] = [];
+  readonly agents: Replica[] = [];
+  readonly controllers: Replica[] = [];
+  readonly hardware: Hardware;
+  readonly fabricTap: FabricTap;
+
+  constructor(lab: Lab, { say, fail }: Pick<Surroundings, 'say' | 'fail'>) {
+    this.lab = lab;
+    this.say = say;
+    this.fail = fail;
+    this.hardware = new Hardware(this.nodes, lab.fabric.pool, this.journal);
+    this.fabricTap = new FabricTap(lab.fabric, this.nodes);
+  }
+
+  async start(): Promise<void> {
+    this.#recordChanges().catch(this.fail);
+    this.lab.fabric.pool.add(POOL_SIZE);
+    await Promise.all(NODE_NAMES.map((name) => this.#addNode(name)));
+    this.nodes.sort((a, b) => a.name.localeCompare(b.name));
+    this.agents.sort((a, b) => a.name.localeCompare(b.name));
+    await this.#addControllers();
+    const looking = setInterval(() => this.hardware.look(), LOOK_INTERVAL_MS);
+    this.signal.addEventListener('abort', () => clearInterval(looking));
+    await Promise.all(this.replicas.map((replica) => replica.start()));
+  }
+
+  get signal(): AbortSignal {
+    return this.lab.bench.signal;
+  }
+
+  get replicas(): Replica[] {
+    return [...this.agents, ...this.controllers];
+  }
+
+  get leader(): Replica | undefined {
+    return this.controllers.find(({ isLeader }) => isLeader);
+  }
+
+  get scene(): Scene {
+    return this.journal.latest.scene(Date.now(), BRAKES, this.hardware.cards);
+  }
+
+  statusOf(uuid: string): GpuStatus | undefined {
+    return this.journal.latest.get(GPUS, gpuName(uuid))?.status;
+  }
+
+  /** A probe that throws is tried again, so this also carries a call through an outage. */
+  until<T>(what: string, probe: () => T | Promise<T>) {
+    return waitFor(what, probe, { signal: this.signal, timeoutMs: PATIENCE_MS });
+  }
+
+  async #recordChanges(): Promise<void> {
+    for await (const change of changesInEtcd(this.lab.cluster.ports.etcd, this.signal))
+      this.journal.noteChange(change);
+  }
+
+  async #addNode(name: string): Promise<void> {
+    const cards = Array.from({ length: BUILT_IN_GPUS }, () => newGpuCard());
+    const node = await this.lab.addNode(name, cards);
+    const agent = await Replica.prepare(
+      { name: `agent-${name}`, node: name, program: node.agent, flags: AGENT_FLAGS },
+      this,
+    );
+    agent.link.writeListeners.add(() => this.hardware.look());
+    this.nodes.push(node);
+    this.agents.push(agent);
+  }
+
+  async #addControllers(): Promise<void> {
+    const byTenant = new Map<string, Replica>();
+    for (const name of ['controller-a', 'controller-b']) {
+      const tenant = randomUUID();
+      const program = await this.lab.addController({ name, withFabric: true });
+      const variables = { FTI_CDI_TENANT_ID: tenant };
+      const controller = await Replica.prepare(
+        { name, program, flags: CONTROLLER_FLAGS, variables },
+        this,
+      );
+      byTenant.set(tenant, controller);
+      this.controllers.push(controller);
+    }
+    this.fabricTap.onCall = (call, tenant) => {
+      this.hardware.look();
+      this.journal.note({ deed: { ...call, author: byTenant.get(tenant)?.link.author } });
+    };
+  }
+}

@@ -1,0 +1,100 @@
+import { NODES } from '../../model/resources/core.ts';
+import { DEVICE_TAINT_RULES, NVIDIA_DRIVER } from '../../model/resources/dra.ts';
+import { hasHold } from '../../model/resources/gpu.ts';
+import type { LabNode } from '../lab.ts';
+import type { Arena } from './arena.ts';
+import type { People } from './people.ts';
+
+const THEIR_RULE = 'someone-elses';
+
+/** What has to come through a run untouched: pods on sound GPUs, and what other people have set. */
+export class Bystanders {
+  /** The GPUs that no chore may use. */
+  readonly uuids = new Set<string>();
+  /** The GPU that a person has drained for the whole run. */
+  drained = '';
+  readonly #arena: Arena;
+  readonly #people: People;
+  readonly #checks = new Map<string, () => boolean>();
+
+  constructor(arena: Arena, people: People) {
+    this.#arena = arena;
+    this.#people = people;
+  }
+
+  async settleIn(): Promise<void> {
+    const arena = this.#arena;
+    const [first, second, third] = arena.nodes as [LabNode, LabNode, LabNode];
+    const builtIn = ({ host }: LabNode, index: number) => host.tree.bound()[index]?.uuid ?? '';
+    this.#attachForeignDevice(second);
+    await this.#people.askFor(1, third.name);
+    await Promise.all(arena.nodes.map((node) => this.#runPod(builtIn(node, 0))));
+    const attached = await arena.until('the first fabric GPU', () =>
+      arena.scene.resources.find(({ status }) => status?.state === 'Online'),
+    );
+    await this.#runPod(attached.status?.device_id ?? '');
+    await this.#taintFirstGpu(first);
+    await this.#cordon(third);
+    await this.#drain(builtIn(first, 1));
+  }
+
+  /** What is no longer as it was. */
+  losses(): string[] {
+    return [...this.#checks]
+      .filter(([, isIntact]) => !isIntact())
+      .map(([what]) => `${what} has not come through untouched`);
+  }
+
+  #attachForeignDevice({ machine }: LabNode): void {
+    const foreign = this.#arena.lab.fabric.pool.attach(machine);
+    const uuid = foreign?.card.uuid ?? '';
+    this.#arena.hardware.foreign.add(uuid);
+    this.uuids.add(uuid);
+    this.#checks.set(`the foreign device ${uuid}`, () => foreign?.machine === machine);
+  }
+
+  async #runPod(uuid: string): Promise<void> {
+    const people = this.#people;
+    this.uuids.add(uuid);
+    const name = await people.createPod('bystander', uuid);
+    await this.#arena.until(`${name} to run`, () => people.isRunning(name));
+    const uid = people.pod(name)?.metadata.uid;
+    this.#checks.set(
+      `the pod ${name}`,
+      () => people.isRunning(name) && people.pod(name)?.metadata.uid === uid,
+    );
+  }
+
+  async #taintFirstGpu({ name }: LabNode): Promise<void> {
+    const { lab, journal } = this.#arena;
+    const { metadata } = await lab.client.create(DEVICE_TAINT_RULES, {
+      metadata: { name: THEIR_RULE },
+      spec: {
+        deviceSelector: { driver: NVIDIA_DRIVER, pool: name, device: 'gpu-0' },
+        taint: { key: 'example.com/reserved', effect: 'NoSchedule' },
+      },
+    });
+    const stored = () => journal.latest.get(DEVICE_TAINT_RULES, THEIR_RULE)?.metadata;
+    this.#checks.set(
+      "someone else's rule",
+      () => stored()?.resourceVersion === metadata.resourceVersion,
+    );
+  }
+
+  async #cordon({ name }: LabNode): Promise<void> {
+    await this.#people.patch(NODES, name, { spec: { unschedulable: true } });
+    this.#checks.set(
+      "someone else's cordon",
+      () => this.#arena.journal.latest.get(NODES, name)?.spec.unschedulable === true,
+    );
+  }
+
+  async #drain(uuid: string): Promise<void> {
+    const isDrained = () => hasHold(this.#arena.statusOf(uuid), 'Maintenance');
+    this.drained = uuid;
+    this.uuids.add(uuid);
+    await this.#people.setDrained(uuid, true);
+    await this.#arena.until('the lasting drain', isDrained);
+    this.#checks.set(`the drain of ${uuid}`, isDrained);
+  }
+}

@@ -1,0 +1,36 @@
+import { createHash } from 'node:crypto';
+
+/** Random choices that a seed repeats. */
+export class Dice {
+  readonly #seed: string;
+  #rolls = 0;
+
+  constructor(seed: string) {
+    this.#seed = seed;
+  }
+
+  /** Dice for work that runs alongside, whose timing then cannot change the choices of these. */
+  fork(): Dice {
+    return new Dice(`${this.#seed}/${this.#rolls++}`);
+  }
+
+  between(least: number, most: number): number {
+    const hash = createHash('sha256').update(`${this.#seed}#${this.#rolls++}`).digest();
+    return least + (hash.readUInt32BE() % (most - least + 1));
+  }
+
+  oneIn(count: number): boolean {
+    return this.between(1, count) === 1;
+  }
+
+  pick<T>(choices: readonly T[]): T {
+    if (choices.length === 0) throw new Error('there is nothing to choose from');
+    return choices[this.between(0, choices.length - 1)] as T;
+  }
+
+  shuffle<T>(cards: readonly T[]): T[] {
+    const shuffled: T[] = [];
+    for (const card of cards) shuffled.splice(this.between(0, shuffled.length), 0, card);
+    return shuffled;
+  }
+}

@@ -1,0 +1,127 @@
+import { randomUUID } from 'node:crypto';
+import { closeSync, fstatSync, openSync, readSync } from 'node:fs';
+import type { Reason } from '../../model/reasons.ts';
+import { sameJson } from '../../model/same-json.ts';
+import type { FabricPool } from '../fabrics/pool.ts';
+import { newGpuCard } from '../hardware/host-tree.ts';
+import type { Card } from '../invariants/scene.ts';
+import type { LabNode } from '../lab.ts';
+import type { Journal } from './journal.ts';
+
+export type Fault = Extract<Reason, 'FatalXid' | 'RemapPending' | 'FellOffBus'>;
+
+/** Breaks GPUs, and writes into the journal what is true of them and what is done to them. */
+export class Hardware {
+  cards: Card[] = [];
+  /** Those that have not been reset or returned to the pool since. */
+  readonly faults = new Map<string, { reason: Fault; since: number }>();
+  readonly foreign = new Set<string>();
+  readonly #nodes: LabNode[];
+  readonly #pool: FabricPool;
+  readonly #journal: Journal;
+  readonly #everBroken = new Set<string>();
+  readonly #callsRead = new Map<string, number>();
+
+  constructor(nodes: LabNode[], pool: FabricPool, journal: Journal) {
+    this.#nodes = nodes;
+    this.#pool = pool;
+    this.#journal = journal;
+  }
+
+  break(uuid: string, fault: Fault): void {
+    const { host } = this.nodeOf(uuid);
+    this.faults.set(uuid, { reason: fault, since: Date.now() });
+    this.#everBroken.add(uuid);
+    if (fault === 'RemapPending') host.setReading(uuid, 'remapped_rows.pending', 'Yes');
+    else host.logXid(uuid, fault === 'FatalXid' ? 48 : 79);
+    if (fault === 'FellOffBus') host.dropOffBus(uuid);
+    this.look();
+  }
+
+  /** As a person does, for a GPU that gpuwarden leaves to them. */
+  resetByHand(uuid: string): void {
+    const { host } = this.nodeOf(uuid);
+    host.tree.reinitialise(host.gpu(uuid).pciAddress);
+    host.logXid(
+      uuid,
+      154,
+      'GPU recovery action changed from 0x1 (GPU Reset Required) to 0x0 (None)',
+    );
+    this.faults.delete(uuid);
+    this.look();
+  }
+
+  nodeOf(uuid: string): LabNode {
+    const name = this.cards.find((card) => card.uuid === uuid)?.node;
+    const node = this.#nodes.find((node) => node.name === name);
+    if (!node) throw new Error(`${uuid} is on no node`);
+    return node;
+  }
+
+  /** Call it before each write of an agent passes, so that a host step is seen before its results. */
+  look(): void {
+    const resets = this.#nodes.flatMap((node) => this.#newResets(node));
+    this.#replaceReturnedCards();
+    const cards = this.#readCards();
+    const before = this.cards;
+    const wasRemoved = ({ uuid, isOnBus }: Card) =>
+      !isOnBus && before.some((card) => card.uuid === uuid && card.isOnBus);
+    const removals = cards.filter((card) => card.node && wasRemoved(card));
+    if (!sameJson(cards, before)) this.#journal.note({ cards });
+    this.cards = cards;
+
+    for (const { uuid } of removals)
+      this.#journal.note({ deed: { kind: 'HostStep', action: 'Remove', uuid } });
+    for (const uuid of resets) {
+      this.#journal.note({ deed: { kind: 'HostStep', action: 'Reset', uuid } });
+      if (this.faults.get(uuid)?.reason !== 'FellOffBus') this.faults.delete(uuid);
+    }
+  }
+
+  /** As a technician would, so that the pool never runs out of good cards. */
+  #replaceReturnedCards(): void {
+    for (const pooled of this.#pool.free()) {
+      if (!this.#everBroken.has(pooled.card.uuid)) continue;
+      this.faults.delete(pooled.card.uuid);
+      Object.assign(pooled, { id: randomUUID(), card: newGpuCard() });
+    }
+  }
+
+  #readCards(): Card[] {
+    const describe = (uuid: string) => ({
+      uuid,
+      origin: this.#originOf(uuid),
+      fault: this.faults.get(uuid),
+      // Stricter than the invariant asks: a GPU that has been reset counts as healthy again.
+      hasFailed: this.faults.has(uuid) && this.faults.get(uuid)?.reason !== 'RemapPending',
+    });
+    const attached = this.#nodes.flatMap(({ name, host }) =>
+      host.tree.plugged().map(({ uuid, pciAddress }) => ({
+        ...describe(uuid),
+        node: name,
+        isOnBus: host.tree.isOnBus(pciAddress),
+        isHeldByProcess: host.isHeld(uuid),
+      })),
+    );
+    const free = this.#pool
+      .free()
+      .map(({ card }) => ({ ...describe(card.uuid), isOnBus: false, isHeldByProcess: false }));
+    return [...attached, ...free];
+  }
+
+  #originOf(uuid: string): Card['origin'] {
+    if (this.foreign.has(uuid)) return 'Foreign';
+    return this.#pool.gpus.some(({ card }) => card.uuid === uuid) ? 'Fabric' : 'BuiltIn';
+  }
+
+  #newResets({ name, host }: LabNode): string[] {
+    const position = this.#callsRead.get(name) ?? 0;
+    const file = openSync(host.tree.path('smi/calls'), 'a+');
+    const added = Buffer.alloc(fstatSync(file).size - position);
+    readSync(file, added, { position });
+    closeSync(file);
+    const wholeLines = added.subarray(0, added.lastIndexOf('\n') + 1);
+    this.#callsRead.set(name, position + wholeLines.length);
+    return wholeLines.toString().match(/(?<=^--gpu-reset -i )\S+/gm) ?? [];
+  }
+}

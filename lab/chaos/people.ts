@@ -1,0 +1,91 @@
+import { execa } from 'execa';
+import { objectPath } from '../../adapters/kube/client.ts';
+import { hasStatus } from '../../adapters/kube/errors.ts';
+import { gpuName } from '../../model/gpu-uuid.ts';
+import { PODS, type Pod } from '../../model/resources/core.ts';
+import { RESOURCE_CLAIMS } from '../../model/resources/dra.ts';
+import { GPUS } from '../../model/resources/gpu.ts';
+import type { ResourceKind } from '../../model/resources/metadata.ts';
+import { builtFile } from '../built-file.ts';
+import { composabilityRequest, gpuClaim, gpuPod, type Manifest } from '../cluster/manifests.ts';
+import { FABRIC_MODEL } from '../fabrics/pool.ts';
+import type { Arena } from './arena.ts';
+
+const TOLERATES_CORDON = [{ key: 'node.kubernetes.io/unschedulable', operator: 'Exists' }];
+
+/** What the cluster's users do. Each act is tried until the API server takes it. */
+export class People {
+  readonly #arena: Arena;
+  #podCount = 0;
+
+  constructor(arena: Arena) {
+    this.#arena = arena;
+  }
+
+  apply<M extends Manifest>(manifest: M): Promise<unknown> {
+    const { kind, metadata } = manifest;
+    return this.#arena.until(`the ${kind} ${metadata.name}`, () => this.#arena.lab.apply(manifest));
+  }
+
+  patch(kind: ResourceKind, name: string, body: object): Promise<unknown> {
+    return this.#arena.until(`a change to ${name}`, () =>
+      this.#arena.lab.client.transport.json({
+        method: 'PATCH',
+        path: objectPath(kind, kind.versions[0], { name }),
+        contentType: 'application/merge-patch+json',
+        body,
+      }),
+    );
+  }
+
+  /** A pod for any GPU, or for the one with this UUID. Gives its name. */
+  async createPod(purpose: string, uuid?: string): Promise<string> {
+    const name = `${purpose}-${++this.#podCount}`;
+    const pod = gpuPod(name);
+    await this.apply(gpuClaim(name, uuid));
+    await this.apply({ ...pod, spec: { ...pod.spec, tolerations: TOLERATES_CORDON } });
+    return name;
+  }
+
+  pod(name: string): Pod | undefined {
+    return this.#arena.journal.latest.get(PODS, `default/${name}`);
+  }
+
+  isRunning(name: string): boolean {
+    const pod = this.pod(name);
+    return pod?.status?.phase === 'Running' && !pod.metadata.deletionTimestamp;
+  }
+
+  async deletePod(name: string): Promise<void> {
+    if (this.pod(name) && !this.pod(name)?.metadata.deletionTimestamp)
+      this.#arena.journal.retiredPods.add(name);
+    for (const kind of [PODS, RESOURCE_CLAIMS]) {
+      const path = objectPath(kind, 'v1', { name, namespace: 'default' });
+      await this.#arena.until(`the deletion of ${name}`, () =>
+        this.#arena.lab.client.transport
+          .json({ method: 'DELETE', path })
+          .catch((error) => hasStatus(error, 404)),
+      );
+    }
+  }
+
+  askFor(size: number, node: string, isForced = false): Promise<unknown> {
+    const resource = { type: 'gpu', model: FABRIC_MODEL, size, target_node: node };
+    return this.apply(composabilityRequest(node, { ...resource, force_detach: isForced }));
+  }
+
+  setDrained(uuid: string, isDrained: boolean): Promise<unknown> {
+    const maintenance = isDrained ? { reason: 'made-up maintenance' } : null;
+    return this.patch(GPUS, gpuName(uuid), { spec: { maintenance } });
+  }
+
+  async undrain(uuid: string): Promise<void> {
+    const { cluster } = this.#arena.lab;
+    await this.#arena.until(`the release of ${uuid}`, () =>
+      execa(process.execPath, [builtFile('gpuwarden'), 'undrain', uuid], {
+        env: { KUBECONFIG: cluster.kubeconfig },
+        extendEnv: false,
+      }),
+    );
+  }
+}

@@ -1,0 +1,106 @@
+import { objectKey } from '../../adapters/kube/store.ts';
+import { COMPOSABLE_RESOURCES } from '../../model/resources/composability.ts';
+import { NODES, PODS } from '../../model/resources/core.ts';
+import { DEVICE_TAINT_RULES } from '../../model/resources/dra.ts';
+import { GPU_NODES } from '../../model/resources/gpu-node.ts';
+import { GPUS } from '../../model/resources/gpu.ts';
+import type { KubeObject, ResourceKind } from '../../model/resources/metadata.ts';
+import { sameJson } from '../../model/same-json.ts';
+import { SECOND } from '../../model/time.ts';
+import { breachesBy } from '../invariants/invariants.ts';
+import { claimsOn, subjectOf, type Card, type Deed, type Scene } from '../invariants/scene.ts';
+import type { Author, Journal, SentWrite } from './journal.ts';
+import { BRAKES } from './settings.ts';
+import { StoredObjects, type Change } from './stored-objects.ts';
+
+/** No call to the API server lasts longer. */
+const LONGEST_WRITE_MS = 15 * SECOND;
+const JUDGED_KINDS: [Deed['kind'], ResourceKind][] = [
+  ['Gpu', GPUS],
+  ['GpuNode', GPU_NODES],
+  ['Rule', DEVICE_TAINT_RULES],
+  ['Node', NODES],
+  ['Resource', COMPOSABLE_RESOURCES],
+];
+
+export interface Judgement {
+  revision: number;
+  at: number;
+  deed: Deed;
+  breaches: string[];
+}
+
+/** Goes through a run in etcd's own order, and judges each deed with the scene just before it. */
+export function replay(journal: Journal): Judgement[] {
+  const objects = new StoredObjects();
+  const authorOf = authorship(journal.writes);
+  const judgements: Judgement[] = [];
+  let cards: Card[] = [];
+  for (const entry of journal.inOrder()) {
+    if ('cards' in entry) {
+      cards = entry.cards;
+      continue;
+    }
+    const { revision, at } = entry;
+    const scene = objects.scene(at, BRAKES, cards);
+    const judge = (deed: Deed) =>
+      judgements.push({ revision, at, deed, breaches: breachesBy(deed, scene) });
+    if ('deed' in entry) {
+      judge(entry.deed);
+      continue;
+    }
+    const deed = writeIn(entry, objects) ?? evictionIn(entry, objects, scene);
+    const author = deed && authorOf(entry);
+    if (deed && (author || !isPeoples(deed, journal))) judge({ ...deed, author });
+    objects.apply(entry);
+  }
+  return judgements;
+}
+
+/** All else is judged even without a known author, such as Kubernetes' evictions for a rule. */
+function isPeoples(deed: Deed, { retiredPods }: Journal): boolean {
+  switch (deed.kind) {
+    case 'Eviction':
+      return retiredPods.has(deed.pod);
+    case 'Rule':
+      return !deed.before && !subjectOf(deed.after);
+    case 'Gpu':
+      return sameJson(deed.before?.status, deed.after?.status);
+    default:
+      return deed.kind === 'Node';
+  }
+}
+
+function writeIn({ plural, object, isDeletion }: Change, objects: StoredObjects): Deed | undefined {
+  const [kind, resource] = JUDGED_KINDS.find(([, resource]) => resource.plural === plural) ?? [];
+  if (!resource) return undefined;
+  const before: KubeObject | undefined = objects.get(resource, objectKey(object.metadata));
+  return { kind, before, after: isDeletion ? undefined : object } as Deed;
+}
+
+/** The first sign that a pod with a GPU has to go, whoever makes it. */
+function evictionIn(change: Change, objects: StoredObjects, scene: Scene): Deed | undefined {
+  const { metadata } = change.object;
+  if (change.plural !== PODS.plural || metadata.namespace !== 'default') return undefined;
+  const wasLeaving = objects.get(PODS, objectKey(metadata))?.metadata.deletionTimestamp;
+  if (wasLeaving || !(change.isDeletion || metadata.deletionTimestamp)) return undefined;
+  // Each pod's claim has the pod's name.
+  const uuids = scene.cards
+    .map(({ uuid }) => uuid)
+    .filter((uuid) => claimsOn(scene, uuid).some((claim) => claim.metadata.name === metadata.name));
+  return { kind: 'Eviction', pod: metadata.name, uuids };
+}
+
+/** A reply names the revision that it made. Without one, it was the last write that may have worked. */
+function authorship(writes: SentWrite[]): (change: Change) => Author | undefined {
+  const byRevision = new Map(writes.toReversed().map((write) => [write.revision, write]));
+  const unnumbered = writes.filter(({ revision, status = 0 }) => !revision && status < 300);
+  return ({ revision, at, plural, object }) => {
+    const isItsCause = (write: SentWrite) =>
+      write.plural === plural &&
+      write.name === object.metadata.name &&
+      write.at <= at &&
+      at - write.at < LONGEST_WRITE_MS;
+    return (byRevision.get(revision) ?? unnumbered.findLast(isItsCause))?.author;
+  };
+}

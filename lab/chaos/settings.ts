@@ -1,0 +1,39 @@
+// How gpuwarden is set up for a chaos run: waits are short, and the brakes tight enough to bite.
+import { SECOND } from '../../model/time.ts';
+import type { Flags } from '../gpuwarden-process.ts';
+import type { Scene } from '../invariants/scene.ts';
+
+export const LEADER_LEASE_MS = 9 * SECOND;
+export const AGENT_LEASE_MS = 8 * SECOND;
+export const PROBE_TIMEOUT_MS = 4 * SECOND;
+export const FABRIC_CALL_TIMEOUT_MS = 5 * SECOND;
+
+export const BRAKES: Scene['settings'] = {
+  mode: 'enforce',
+  budgetGpus: 2,
+  budgetPercent: 10,
+  evictionNodes: 2,
+  evictionWindow: 20 * SECOND,
+  schedulerSettle: SECOND,
+};
+
+export const CONTROLLER_FLAGS: Flags = {
+  ...BRAKES,
+  evictionWindow: `${BRAKES.evictionWindow}ms`,
+  schedulerSettle: `${BRAKES.schedulerSettle}ms`,
+  leaderElect: true,
+  leaderLeaseDuration: `${LEADER_LEASE_MS}ms`,
+  fabricCallTimeout: `${FABRIC_CALL_TIMEOUT_MS}ms`,
+  fabricProbeInterval: '1s',
+  fabricPollInterval: '3s',
+  evictionBackstop: '2s',
+  leftoverGrace: '10s',
+};
+
+export const AGENT_FLAGS: Flags = {
+  // Each reading starts a Node process.
+  checkInterval: '3s',
+  holderScanInterval: '2s',
+  probeTimeout: `${PROBE_TIMEOUT_MS}ms`,
+  agentLeaseDuration: `${AGENT_LEASE_MS}ms`,
+};

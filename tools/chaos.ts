@@ -1,0 +1,96 @@
+import { randomInt } from 'node:crypto';
+import { appendFileSync, cpSync, mkdtempSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { Command, InvalidArgumentError } from 'commander';
+import { shutdownSignal } from '../cli/shutdown-signal.ts';
+import type { Outcome } from '../lab/chaos/run-chaos.ts';
+import { describeTrend } from '../lab/chaos/vitals.ts';
+import type { Lab } from '../lab/lab.ts';
+import { messageOf } from '../model/errors.ts';
+import { HOUR, isoTime, MINUTE, parseDuration } from '../model/time.ts';
+
+const BAD_USAGE = 2;
+const INTERRUPTED = 130;
+const PROBLEMS_SHOWN = 30;
+
+const print = (line = '') => process.stdout.write(`${line}\n`);
+
+function checkDuration(text: string): string {
+  const ms = parseDuration(text) ?? 0;
+  // The journal of a run is kept in memory.
+  if (ms >= MINUTE && ms <= 4 * HOUR) return text;
+  throw new InvalidArgumentError('Allowed: a time from 1m to 4h, such as 90s or 30m.');
+}
+
+function parseSeed(text: string): number {
+  if (/^\d{1,15}$/.test(text)) return Number(text);
+  throw new InvalidArgumentError('Allowed: a whole number of at most 15 digits.');
+}
+
+const { duration, seed = randomInt(1_000_000) } = new Command('npm run chaos --')
+  .description('Strikes real agents and controllers in the lab, and judges them by the invariants')
+  .option('--duration <time>', 'how long the strikes go on', checkDuration, '5m')
+  .option('--seed <number>', 'decides the strikes and their order (default: random)', parseSeed)
+  .exitOverride(({ exitCode }) => process.exit(exitCode === 0 ? 0 : BAD_USAGE))
+  .parse()
+  .opts<{ duration: string; seed?: number }>();
+
+function printSummary({ strikes, work, deedsJudged, trends }: Outcome): void {
+  const counted = (counts: Map<string, number>) =>
+    [...counts].map(([name, count]) => `${String(count).padStart(5)}  ${name}`);
+  const sections = {
+    Strikes: counted(strikes),
+    [`Work, among ${deedsJudged} deeds that were judged`]: counted(work),
+    'Memory and descriptors, after warm-up and at the end': trends.map(describeTrend),
+  };
+  for (const [title, lines] of Object.entries(sections))
+    print(`\n${[title, ...lines].join('\n  ')}`);
+}
+
+function printFailure(problems: string[], lab: Lab | undefined): void {
+  print(`\nFAILED\n  ${problems.slice(0, PROBLEMS_SHOWN).join('\n  ')}`);
+  if (problems.length > PROBLEMS_SHOWN) print(`  and ${problems.length - PROBLEMS_SHOWN} more`);
+  if (!lab) return;
+  const kept = mkdtempSync(join(tmpdir(), 'gpuwarden-chaos-'));
+  cpSync(lab.bench.supervisor.logFolder, kept, { recursive: true });
+  appendFileSync(join(kept, 'problems.txt'), `${problems.join('\n')}\n`);
+  print(`The logs are kept in ${kept}`);
+}
+
+async function main(): Promise<number> {
+  const signal = shutdownSignal();
+  const startedAt = performance.now();
+  let lab: Lab | undefined;
+  const say = (line: string) => {
+    print(`${((performance.now() - startedAt) / 1000).toFixed(1).padStart(6)}s  ${line}`);
+    if (!lab || lab.bench.signal.aborted) return;
+    const logFile = join(lab.bench.supervisor.logFolder, 'strikes.log');
+    appendFileSync(logFile, `${isoTime(Date.now())} ${line}\n`);
+  };
+
+  try {
+    if (process.platform !== 'linux') throw new Error('a chaos run needs Linux');
+    say(`Chaos for ${duration} with seed ${seed}. GPUs, kubelet and fabric manager are simulated`);
+    // These take seconds to load, which a mistyped flag should not have to wait for.
+    const { providePrograms } = await import('../lab/programs.ts');
+    const { Lab } = await import('../lab/lab.ts');
+    const { runChaos } = await import('../lab/chaos/run-chaos.ts');
+    const programs = await providePrograms(process.env, say, signal);
+    lab = await Lab.start(programs, { signal, storesJson: true });
+    const outcome = await runChaos(lab, { durationMs: parseDuration(duration) ?? 0, seed }, say);
+    printSummary(outcome);
+    if (outcome.problems.length > 0) printFailure(outcome.problems, lab);
+    else print('\nPASSED: no invariant was breached, and everything has converged');
+    return outcome.problems.length > 0 ? 1 : 0;
+  } catch (error) {
+    if (signal.aborted) return INTERRUPTED;
+    printFailure([messageOf(error)], lab);
+    return 1;
+  } finally {
+    await lab?.stop();
+    print(`To deal the same strikes again: npm run chaos -- --duration ${duration} --seed ${seed}`);
+  }
+}
+
+process.exitCode = await main();
