@@ -5,13 +5,13 @@ import { ClusterAccess } from '../../adapters/kube/cluster-access.ts';
 import { Transport } from '../../adapters/kube/transport.ts';
 import { gpuClaim } from '../../lab/cluster/manifests.ts';
 import { FreshClaims } from '../../reconciler/fleet/fresh-claims.ts';
-import { ApiProxy } from '../support/api-proxy.ts';
+import { startProxy } from '../support/api-proxy.ts';
 import { TestCluster } from '../support/cluster.ts';
 
 const cluster = new TestCluster();
 
 test('all who ask for the claims during one list share the next, and never get the old one', async () => {
-  const proxy = await ApiProxy.start(cluster.lab);
+  const proxy = await startProxy(cluster.lab);
   const access = new ClusterAccess(await proxy.kubeconfigFor('controller'));
   const claims = new FreshClaims(new KubeClient(new Transport(access)));
   const lists = () => proxy.requests.filter(({ url }) => url.includes('/resourceclaims'));
