@@ -28,13 +28,18 @@ function parseSeed(text: string): number {
   throw new InvalidArgumentError('Allowed: a whole number of at most 15 digits.');
 }
 
-const { duration, seed = randomInt(1_000_000) } = new Command('npm run chaos --')
+const options = new Command('npm run chaos --')
   .description('Strikes real agents and controllers in the lab, and judges them by the invariants')
   .option('--duration <time>', 'how long the strikes go on', checkDuration, '5m')
   .option('--seed <number>', 'decides the strikes and their order (default: random)', parseSeed)
+  .option(
+    '--api-server-alone',
+    'restart it without the other components, and write no NoExecute rules',
+  )
   .exitOverride(({ exitCode }) => process.exit(exitCode === 0 ? 0 : BAD_USAGE))
   .parse()
-  .opts<{ duration: string; seed?: number }>();
+  .opts<{ duration: string; seed?: number; apiServerAlone?: boolean }>();
+const { duration, seed = randomInt(1_000_000), apiServerAlone = false } = options;
 
 function printSummary({ strikes, work, deedsJudged, trends }: Outcome): void {
   const counted = (counts: Map<string, number>) =>
@@ -78,7 +83,8 @@ async function main(): Promise<number> {
     const { runChaos } = await import('../lab/chaos/run-chaos.ts');
     const programs = await providePrograms(process.env, say, signal);
     lab = await Lab.start(programs, { signal, storesJson: true });
-    const outcome = await runChaos(lab, { durationMs: parseDuration(duration) ?? 0, seed }, say);
+    const plan = { durationMs: parseDuration(duration) ?? 0, seed, apiServerAlone };
+    const outcome = await runChaos(lab, plan, say);
     printSummary(outcome);
     if (outcome.problems.length > 0) printFailure(outcome.problems, lab);
     else print('\nPASSED: no invariant was breached, and everything has converged');
@@ -89,7 +95,8 @@ async function main(): Promise<number> {
     return 1;
   } finally {
     await lab?.stop();
-    print(`To deal the same strikes again: npm run chaos -- --duration ${duration} --seed ${seed}`);
+    const flags = `--duration ${duration} --seed ${seed}${apiServerAlone ? ' --api-server-alone' : ''}`;
+    print(`To deal the same strikes again: npm run chaos -- ${flags}`);
   }
 }
 

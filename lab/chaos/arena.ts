@@ -26,6 +26,11 @@ export class Arena implements Surroundings {
   readonly lab: Lab;
   readonly say: Surroundings['say'];
   readonly fail: Surroundings['fail'];
+  /**
+   * A controller manager of 1.34 that outlives its API server can obey a NoExecute rule for ever.
+   * So either it restarts too, or no such rule is written.
+   */
+  readonly apiServerAlone: boolean;
   readonly journal = new Journal();
   readonly turns = new PQueue({ concurrency: 1 });
   readonly nodes: LabNode[] = [];
@@ -34,7 +39,12 @@ export class Arena implements Surroundings {
   readonly hardware: Hardware;
   readonly fabricTap: FabricTap;
 
-  constructor(lab: Lab, { say, fail }: Pick<Surroundings, 'say' | 'fail'>) {
+  constructor(
+    lab: Lab,
+    { say, fail }: Pick<Surroundings, 'say' | 'fail'>,
+    apiServerAlone: boolean,
+  ) {
+    this.apiServerAlone = apiServerAlone;
     this.lab = lab;
     this.say = say;
     this.fail = fail;
@@ -97,15 +107,13 @@ export class Arena implements Surroundings {
   }
 
   async #addControllers(): Promise<void> {
+    const flags = { ...CONTROLLER_FLAGS, evictByRule: !this.apiServerAlone };
     const byTenant = new Map<string, Replica>();
     for (const name of ['controller-a', 'controller-b']) {
       const tenant = randomUUID();
       const program = await this.lab.addController({ name, withFabric: true });
       const variables = { FTI_CDI_TENANT_ID: tenant };
-      const controller = await Replica.prepare(
-        { name, program, flags: CONTROLLER_FLAGS, variables },
-        this,
-      );
+      const controller = await Replica.prepare({ name, program, flags, variables }, this);
       byTenant.set(tenant, controller);
       this.controllers.push(controller);
     }

@@ -18,6 +18,7 @@ import { Workload } from './workload.ts';
 export interface Plan {
   durationMs: number;
   seed: number;
+  apiServerAlone: boolean;
 }
 
 export interface Outcome {
@@ -32,7 +33,7 @@ export interface Outcome {
 /** Strikes a working fleet for the given time, lets it come to rest, and judges all that happened. */
 export async function runChaos(
   lab: Lab,
-  { durationMs, seed }: Plan,
+  { durationMs, seed, apiServerAlone }: Plan,
   say: (line: string) => void,
 ): Promise<Outcome> {
   const problems: string[] = [];
@@ -42,7 +43,7 @@ export async function runChaos(
     say(`FAILURE: ${messageOf(problem)}`);
   };
   const dice = new Dice(String(seed));
-  const arena = new Arena(lab, { say, fail });
+  const arena = new Arena(lab, { say, fail }, apiServerAlone);
   const people = new People(arena);
   const bystanders = new Bystanders(arena, people);
   await arena.start();

@@ -107,12 +107,14 @@ function freezePast(leaseMs: number): Blow {
 function restartApiServer({ arena, dice, report }: Turn): Promise<void> {
   return arena.turns.add(async () => {
     const ms = someSeconds(dice, 0, 3);
-    report(`after ${inSeconds(ms)}, with the scheduler and the controller manager`);
-    await arena.lab.cluster.stopApiServer();
+    const { cluster } = arena.lab;
+    const company = arena.apiServerAlone
+      ? 'alone'
+      : 'with the scheduler and the controller manager';
+    report(`after ${inSeconds(ms)}, ${company}`);
+    await cluster.stopApiServer();
     await pause(ms, arena.signal);
-    // A controller manager of 1.34 that outlives its API server can keep a NoExecute rule for
-    // ever, and evict from the repaired GPU: see docs/policy.md. So it restarts too.
-    await arena.lab.cluster.restart();
+    await (arena.apiServerAlone ? cluster.startApiServer() : cluster.restart());
   });
 }
 

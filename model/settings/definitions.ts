@@ -130,6 +130,11 @@ export const CONTROLLER_ONLY_SETTINGS = {
     help: 'Nodes on which findings may start evictions within one window',
   },
   evictionWindow: { type: duration('1s'), fallback: '10m', help: 'The length of that window' },
+  evictByRule: {
+    type: onOff,
+    fallback: 'true',
+    help: 'A ForceEvict writes a NoExecute rule. Off, rules stay NoSchedule and gpuwarden deletes the pods',
+  },
   evictionBackstop: {
     type: duration(),
     fallback: '5s',

@@ -58,7 +58,7 @@ export async function evictPods(
 async function removePods(eviction: Eviction): Promise<string[]> {
   const { context, status, hold } = eviction;
   // Kubernetes evicts most pods for a NoExecute rule by itself, and gets the first turn.
-  const isKubernetesFirst = isForcing(hold) && !needsCordon(status);
+  const isKubernetesFirst = isForcing(hold) && !needsCordon(status) && context.settings.evictByRule;
   if (isKubernetesFirst && !hasPassed(context.settings.evictionBackstop, eviction)) return [];
 
   const blockers: string[] = [];

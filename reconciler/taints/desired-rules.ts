@@ -37,7 +37,7 @@ export function taintKey({ owner }: Pick<Hold, 'owner'>): string {
 }
 
 /** One rule for each device name and taint key, from the holds and the names alone. */
-export function desiredRules(status: GpuStatus): DesiredRule[] {
+export function desiredRules(status: GpuStatus, { evictByRule = true } = {}): DesiredRule[] {
   // Holds are stored strongest first, and the strongest speaks for its key.
   const holds = holdsInForce(status).toSorted(
     (a, b) => Number(isForcing(b)) - Number(isForcing(a)),
@@ -45,10 +45,18 @@ export function desiredRules(status: GpuStatus): DesiredRule[] {
   const speakers = holds.filter(
     (hold) => holds.find((other) => taintKey(other) === taintKey(hold)) === hold,
   );
-  return speakers.flatMap((hold) => status.devices.map((device) => ruleFor(status, hold, device)));
+  return speakers.flatMap((hold) => {
+    const effect = evictByRule && isForcing(hold) ? 'NoExecute' : 'NoSchedule';
+    return status.devices.map((device) => ruleFor(status, hold, device, effect));
+  });
 }
 
-function ruleFor({ uuid, node }: GpuStatus, hold: Hold, device: Device): DesiredRule {
+function ruleFor(
+  { uuid, node }: GpuStatus,
+  hold: Hold,
+  device: Device,
+  effect: DesiredRule['taint']['effect'],
+): DesiredRule {
   // A selector that lacks one of the three matches a whole node, or the whole cluster.
   if (!device.driver || !device.pool || !device.device) {
     throw new Error(
@@ -61,10 +69,6 @@ function ruleFor({ uuid, node }: GpuStatus, hold: Hold, device: Device): Desired
     labels: { [MANAGED_BY_LABEL]: MANAGER, [GPU_LABEL]: gpuName(uuid) },
     annotations: { [NODE_ANNOTATION]: node },
     device,
-    taint: {
-      key: taintKey(hold),
-      value: hold.reason,
-      effect: isForcing(hold) ? 'NoExecute' : 'NoSchedule',
-    },
+    taint: { key: taintKey(hold), value: hold.reason, effect },
   };
 }

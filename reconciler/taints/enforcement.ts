@@ -16,10 +16,10 @@ export function substanceOfCordon({ metadata, spec }: Node) {
   return [metadata.uid, spec.unschedulable ?? false];
 }
 
-export function isEnforced({ view }: Context, status: GpuStatus): boolean {
+export function isEnforced({ view, settings }: Context, status: GpuStatus): boolean {
   if (holdsInForce(status).length === 0) return true;
   if (needsCordon(status)) return view.nodes.get(status.node)?.spec.unschedulable === true;
-  return desiredRules(status).every((rule) => isInPlace(rule, view.rules.get(rule.name)));
+  return desiredRules(status, settings).every((rule) => isInPlace(rule, view.rules.get(rule.name)));
 }
 
 /** How much longer the scheduler may take to honour what enforces a GPU's holds. */

@@ -13,7 +13,10 @@ export async function syncRules(
 ): Promise<void> {
   const { view, settings } = context;
   if (!view.rules.isServed) return;
-  const desired = view.whyNoTaints === 'UnsafeVersion' ? [] : statuses.flatMap(desiredRules);
+  const desired =
+    view.whyNoTaints === 'UnsafeVersion'
+      ? []
+      : statuses.flatMap((status) => desiredRules(status, settings));
   const stale = view.rulesByNode
     .get(node)
     .filter(({ metadata }) => !desired.some(({ name }) => name === metadata.name));

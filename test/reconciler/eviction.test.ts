@@ -46,6 +46,19 @@ test('ForceEvict ignores a disruption budget, spares the neighbour, and relaxes 
   await cluster.expectEvent(uuid, `Evicting: Evicting default/${victim}`);
 });
 
+test('without NoExecute rules, gpuwarden forces the pod out itself, at once', async () => {
+  const { node, host, uuid } = await setUp({ evictByRule: false, evictionBackstop: '1h' });
+  const [victim, neighbour] = [await cluster.runPod(uuid), await cluster.runPod(node.uuids[1])];
+  await protect(victim);
+  await cluster.patch('pods', victim, { metadata: { finalizers: ['example.com/linger'] } });
+  host.logXid(uuid, 48);
+  await expect.poll(() => cluster.disruptions.get(victim)).toBe('DeletionByGpuwarden');
+  expect(await cluster.taints(node)).toEqual(['gpu-0 unhealthy=FatalXid:NoSchedule']);
+  await cluster.patch('pods', victim, { metadata: { finalizers: null } });
+  await cluster.expectGone(victim);
+  expect(await cluster.isRunning(neighbour)).toBe(true);
+});
+
 test('a pod whose device has left its slice is removed by gpuwarden', async () => {
   const { controller, node, host, uuid } = await setUp();
   const victim = await cluster.runPod(uuid);
