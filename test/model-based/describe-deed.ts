@@ -1,0 +1,72 @@
+import { selectedBy } from '../../lab/invariants/scene.ts';
+
+/** What a deed counts as, for steps that wait for one and for the test's coverage. */
+export function labelsOf(deed) {
+  const { kind, before, after } = deed;
+  if (kind === 'HostStep') return [deed.action];
+  if (kind === 'FabricCall') return [deed.call];
+  if (kind === 'Eviction') return [deed.author ? 'eviction by gpuwarden' : 'eviction for a rule'];
+  if (kind === 'Rule') return [after ? 'rule written' : 'rule removed'];
+  if (kind === 'Node')
+    return after.spec.unschedulable && !before.spec.unschedulable ? ['cordon'] : [];
+  if (kind === 'GpuNode') {
+    const order = after.spec?.order;
+    return order && order.id !== before.spec?.order?.id ? ['order'] : [];
+  }
+  if (kind !== 'Gpu' || !after?.status) return [];
+  const known = labelsOfStatus(before.status);
+  const news = labelsOfStatus(after.status).filter((label) => !known.includes(label));
+  return isRenamedWhileHeld(before.status, after.status) ? [...news, 'held GPU renamed'] : news;
+}
+
+function labelsOfStatus({ holds = [], deferred = [], health } = {}) {
+  return [
+    `health ${health}`,
+    ...holds.map(({ reason }) => `hold ${reason}`),
+    ...deferred.map(({ cause }) => `deferral ${cause}`),
+  ];
+}
+
+function isRenamedWhileHeld(before, after) {
+  const [was, is] = [before?.devices[0]?.device, after.devices[0]?.device];
+  return was && is && was !== is && after.holds.length > 0;
+}
+
+/** One line of a history's story. */
+export function describeDeed(deed) {
+  const { kind, before, after } = deed;
+  if (kind === 'HostStep') return `${deed.action} ${deed.uuid}`;
+  if (kind === 'FabricCall') return `fabric: ${deed.call} ${deed.uuid ?? 'one'} on ${deed.node}`;
+  if (kind === 'Eviction') return `${deed.pod} is evicted from ${deed.uuids}`;
+  const subject = `${kind} ${(after ?? before).metadata.name}`;
+  return after ? `${subject}: ${SUMMARIES[kind](after)}` : `${subject} is gone`;
+}
+
+const describeWait = (wait) => (wait ? `${wait.step} (${wait.message})` : '');
+
+const SUMMARIES = {
+  Rule: (rule) => `${rule.spec.taint.effect} on ${selectedBy(rule)}`,
+  Node: ({ spec }) => (spec.unschedulable ? 'cordoned' : 'schedulable'),
+  GpuNode: ({ spec }) => `order ${spec?.order?.id ?? 'none'}`,
+  Resource: ({ metadata, status }) =>
+    [
+      metadata.deletionTimestamp && 'deleted',
+      status?.state,
+      status?.device_id,
+      describeWait(status?.operation),
+    ]
+      .filter(Boolean)
+      .join(', '),
+  Gpu: ({ status }) => {
+    if (!status) return 'created';
+    const { node, devices, health, holds, deferred, repair, retiredAt } = status;
+    return [
+      retiredAt ? 'retired' : `${health} as ${node}/${devices.map(({ device }) => device)}`,
+      ...holds.map((hold) => `${hold.evictingSince ? 'evicting' : 'held'} for ${hold.reason}`),
+      ...deferred.map(({ reason, cause }) => `${reason} deferred for ${cause}`),
+      describeWait(repair),
+    ]
+      .filter(Boolean)
+      .join(', ');
+  },
+};

@@ -1,0 +1,38 @@
+import { expect, test } from 'vitest';
+import { runModel, SEED } from './run-model.ts';
+
+const HISTORIES = 2000;
+
+/** Each has to happen in one history of a hundred, or a pass would prove little. */
+const EXPECTED = [
+  ...['hold FatalXid', 'hold FellOffBus', 'hold GpuMissing', 'hold RemapFailure'],
+  ...['hold LeftoverProcess', 'hold Maintenance', 'hold RepeatOffender', 'hold SwappedOut'],
+  ...['deferral Budget', 'deferral EvictionRate', 'deferral ObserveMode', 'deferral Paused'],
+  ...['rule written', 'rule removed', 'cordon', 'held GPU renamed', 'health Unknown'],
+  ...['eviction by gpuwarden', 'eviction for a rule'],
+  ...['Reset', 'Remove', 'Attach', 'Detach', 'order Refused', 'order Failed'],
+  ...['Event Swapping', 'Event OrphanDevice', 'Event AgentSilent', 'Event Undrained'],
+  ...['API: reply lost', 'API: request lost', 'conflict'],
+  ...['API: crash before a write', 'API: crash after a write'],
+  ...['fabric: reply lost', 'fabric: request lost', 'fabric: effect comes late'],
+  ...['watch breaks', 'leader change', 'lost the leader Lease'],
+];
+
+test(
+  `the invariants hold in ${HISTORIES} histories from the seed ${SEED}`,
+  { timeout: 1_200_000 },
+  async ({ annotate }) => {
+    const { failure, played, coverage } = await runModel({ seed: SEED, runs: HISTORIES });
+    if (failure) expect.fail(failure);
+
+    expect(played).toBe(HISTORIES);
+    const counts = EXPECTED.map((label) => [label, coverage[label] ?? 0]);
+    await annotate(counts.map(([label, count]) => `${label} ${count}`).join(', '));
+    expect(counts.filter(([, count]) => count < HISTORIES / 100)).toEqual([]);
+  },
+);
+
+test('a seed always gives the same histories, with the same course', async () => {
+  const task = { seed: SEED, runs: 20 };
+  expect(await runModel(task)).toEqual(await runModel(task));
+});

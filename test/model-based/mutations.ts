@@ -1,0 +1,73 @@
+/** For each invariant, a mistake in the product's source that breaks it. No file is changed. */
+export const MUTATIONS = [
+  {
+    invariant: 1,
+    mistake: 'a GPU keeps a name that has passed to another',
+    file: 'reconciler/holds/device-names.ts',
+    text: '(facts.published.uuidOf(device) ?? uuid) === uuid',
+    replacement: 'true',
+  },
+  {
+    invariant: 2,
+    mistake: 'a hold may end while an order is outstanding',
+    file: 'reconciler/holds/release.ts',
+    text: 'if (outstandingOrder(facts.gpuNode)?.uuid === placement.uuid) return false;',
+    replacement: '',
+  },
+  {
+    invariant: 3,
+    mistake: 'a GPU that cannot be read counts as re-checked',
+    file: 'reconciler/holds/release.ts',
+    text: "['Unknown', 'Lost'].includes",
+    replacement: "['Lost'].includes",
+  },
+  {
+    invariant: 4,
+    mistake: 'an order does not wait for the scheduler',
+    file: 'reconciler/orders/clearance.ts',
+    text: 'if (holders.length === 0) return unsettled(context, status, revisit);',
+    replacement: 'if (holders.length === 0) return undefined;',
+  },
+  {
+    invariant: 5,
+    mistake: 'a fabric call without a reply is taken to have failed',
+    file: 'reconciler/machines/fabric-call.ts',
+    text: "if (outcome === 'Unclear') return unresolved;",
+    replacement: "if (outcome === 'Unclear') return undefined;",
+  },
+  {
+    invariant: 6,
+    mistake: 'the budget leaves out what is held on other nodes',
+    file: 'reconciler/holds/brakes.ts',
+    text: ' - this.#load.held(budget)',
+    replacement: '',
+  },
+  {
+    invariant: 7,
+    mistake: 'a cache whose watch has broken still counts as fresh',
+    file: 'adapters/kube/informer.ts',
+    text: "this.#state = 'stale';",
+    replacement: '',
+  },
+  {
+    invariant: 7,
+    mistake: 'a leader that was frozen does not look at the time',
+    file: 'adapters/kube/leader-election.ts',
+    text: 'return performance.now() < this.#mayActUntil;',
+    replacement: 'return this.#mayActUntil > 0;',
+  },
+  {
+    invariant: 8,
+    mistake: 'requests are served in observe mode',
+    file: 'reconciler/requests/request-reconciler.ts',
+    text: "if (settings.mode === 'observe') return this.#announceDeferral(request, plan, leaving);",
+    replacement: '',
+  },
+  {
+    invariant: 9,
+    mistake: "a step's start time moves whenever its message does",
+    file: 'reconciler/orders/progress.ts',
+    text: 'step === progress.step ?',
+    replacement: 'step === progress.step && message === progress.message ?',
+  },
+];

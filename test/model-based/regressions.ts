@@ -1,0 +1,159 @@
+// Bugs that the model has found. `undo` puts each back, to show that its histories still meet it.
+const PLAIN = {
+  mode: 'enforce',
+  cordoning: 'none',
+  replicas: 1,
+  budgetGpus: 8,
+  evictionNodes: 5,
+  schedulerLagMs: 0,
+  kubernetesEvicts: true,
+  fabricPicks: false,
+  fabricMishaps: [],
+  repeatFaults: 3,
+  fabricGpus: 0,
+  pods: 0,
+  lagging: [],
+  repliesLostPercent: 0,
+};
+
+const history = (setup, ...steps) => ({ setup: { ...PLAIN, ...setup }, steps });
+const range = (length) => Array.from({ length }, (_, index) => index);
+const fault = (gpu, fault, wait) => ({ step: 'fault', gpu, fault, wait });
+const loseReply = (writeOf) => {
+  return { step: 'API mishap', what: 'reply lost', writeOf, afterWrites: 0, wait: 0 };
+};
+
+const NO_READING_BACK = {
+  file: 'reconciler/controller.ts',
+  text: 'view.readBack(resource, object)',
+  replacement: 'undefined',
+};
+
+export const REGRESSIONS = [
+  {
+    behaviour: 'a hold whose reply was lost counts against the budget',
+    invariant: 6,
+    undo: NO_READING_BACK,
+    given: [
+      history(
+        { budgetGpus: 1, lagging: ['gpus'] },
+        loseReply('gpus'),
+        fault(0, 'xid', 20),
+        { step: 'recovery', gpu: 0, wait: 500 },
+        fault(2, 'xid', 500),
+      ),
+    ],
+  },
+  {
+    behaviour: 'an order whose reply was lost keeps its hold from ending',
+    invariant: 2,
+    undo: NO_READING_BACK,
+    given: [
+      history(
+        { lagging: ['gpunodes'] },
+        fault(0, 'xid', 4000),
+        { ...loseReply('gpunodes'), wait: 'order' },
+        { step: 'undrain', gpu: 0, wait: 0 },
+      ),
+    ],
+  },
+  {
+    behaviour: 'two resources never record one GPU, whichever replies are lost',
+    invariant: 5,
+    undo: NO_READING_BACK,
+    given: range(12).map((index) =>
+      history(
+        { fabricPicks: true, lagging: ['composableresources'], repliesLostPercent: 20 + 3 * index },
+        { step: 'resize', node: 'node-a', size: 3, force: false, wait: 40_000 },
+      ),
+    ),
+  },
+  {
+    behaviour: 'a hold does not end just as a detach places its order',
+    invariant: 2,
+    undo: {
+      file: 'reconciler/fleet/node-turns.ts',
+      text: 'this.#lastTurns.get(node)?.then(work, work) ?? work()',
+      replacement: 'work()',
+    },
+    given: range(10).map((index) =>
+      history(
+        { fabricGpus: 1 },
+        fault(0, 'remap pending', 500),
+        { step: 'resize', node: 'node-a', size: 0, force: false, wait: 'rule written' },
+        { step: 'agent', gpu: 0, state: 'well', wait: 5000 + 5 * index },
+        { step: 'undrain', gpu: 0, wait: 500 },
+      ),
+    ),
+  },
+  {
+    behaviour: "a new leader counts its predecessor's last hold",
+    invariant: 6,
+    undo: {
+      file: 'adapters/kube/leader-election.ts',
+      text: 'await pause(marginLeftMs)',
+      replacement: '',
+    },
+    given: [
+      history(
+        { replicas: 2, budgetGpus: 1, lagging: ['gpus'] },
+        fault(2, 'remap failure', 100),
+        { step: 'controller stops', wait: 20 },
+        fault(0, 'xid', 8000),
+      ),
+    ],
+  },
+  {
+    behaviour: 'a fault just after a reboot does not evict from the GPU that has taken its name',
+    invariant: 1,
+    undo: {
+      file: 'reconciler/holds/confirm-names.ts',
+      text: 'if (passedOn)',
+      replacement: 'if (false)',
+    },
+    given: ['remap failure', 'xid'].map((kind) =>
+      history(
+        { lagging: ['resourceslices'] },
+        { step: 'reboot', gpu: 0, shift: 1, wait: 17_100 },
+        { step: 'pod starts', gpu: 1, wait: 0 },
+        fault(0, kind, 8000),
+      ),
+    ),
+  },
+  {
+    behaviour: 'a lost GPU that a reboot takes out of the report has not recovered',
+    invariant: 3,
+    undo: {
+      file: 'reconciler/holds/release.ts',
+      text: 'placement.reported !== undefined &&\n    placement.reported.presence',
+      replacement: 'placement.reported?.presence',
+    },
+    given: [
+      history(
+        { fabricGpus: 1 },
+        fault(0, 'loss for good', 'Remove'),
+        { step: 'fabric outage', seconds: 40, wait: 500 },
+        { step: 'reboot', gpu: 0, shift: 0, wait: 30_000 },
+      ),
+    ],
+  },
+  {
+    behaviour: 'a repeat offender that is lost past the budget only gets its taint',
+    invariant: 6,
+    undo: {
+      file: 'reconciler/holds/brakes.ts',
+      text: "reason !== 'RepeatOffender'",
+      replacement: 'true',
+    },
+    given: [
+      history(
+        { budgetGpus: 1 },
+        fault(0, 'xid', 10_000),
+        fault(0, 'xid', 10_000),
+        fault(2, 'remap failure', 500),
+        { step: 'pod starts', gpu: 0, wait: 500 },
+        fault(0, 'loss', 3000),
+      ),
+    ],
+  },
+];

@@ -1,0 +1,43 @@
+// The model's own thread: plays the histories that it is given, or searches many for a breach.
+import { parentPort, workerData } from 'node:worker_threads';
+import fc from 'fast-check';
+import { histories, play } from './history.ts';
+
+const STORY_LINES = 120;
+
+async function explain(history) {
+  const { breaches, story } = await play(history, { isTold: true });
+  if (breaches.length === 0) return undefined;
+  return [...breaches, JSON.stringify(history), ...story.slice(-STORY_LINES)].join('\n');
+}
+
+/** With `only`, other breaches are passed over, and the first history is not shrunk. */
+async function search({ seed, runs, only }) {
+  /** In how many histories each thing has happened. */
+  const coverage = {};
+  const holds = async (history) => {
+    const { breaches, counts } = await play(history);
+    for (const label of Object.keys(counts)) coverage[label] = (coverage[label] ?? 0) + 1;
+    return !breaches.some((breach) => breach.startsWith(only ?? ''));
+  };
+  const { numRuns, counterexample } = await fc.check(fc.asyncProperty(histories, holds), {
+    seed,
+    numRuns: runs,
+    endOnFailure: only !== undefined,
+    unbiased: true,
+  });
+  const failure = counterexample ? await explain(counterexample[0]) : undefined;
+  if (counterexample && !failure) throw new Error('a history fails only now and then');
+  return { played: numRuns, coverage, failure };
+}
+
+async function replay({ given }) {
+  for (const history of given) {
+    const failure = await explain(history);
+    if (failure) return { failure };
+  }
+  return {};
+}
+
+const work = workerData.given ? replay(workerData) : search(workerData);
+void work.then((outcome) => parentPort.postMessage(outcome));

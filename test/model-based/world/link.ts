@@ -1,0 +1,189 @@
+import { EventEmitter } from 'node:events';
+import { LEADER_LEASE } from '../../../adapters/kube/leader-election.ts';
+import { answer, parseCall, selectorOf } from './api-server.ts';
+
+const LATENCY_MS = 5;
+
+/** The caches that can be made to lag or to break. */
+export const CACHES = [
+  'gpus',
+  'gpunodes',
+  'resourceclaims',
+  'resourceslices',
+  'devicetaintrules',
+  'composableresources',
+  'nodes',
+];
+
+/** What lies between one replica and the API server, where requests and replies get lost. */
+export class Link {
+  #world;
+  #replica;
+  #watched = new Set();
+  #watches = new Set();
+
+  constructor(world, replica) {
+    this.#world = world;
+    this.#replica = replica;
+  }
+
+  /** Whether the replica has yet to start a watch, or has been told that one is broken. */
+  get hasStaleCache() {
+    return CACHES.some((plural) => !this.#watched.has(plural));
+  }
+
+  /** Stands in for `http.request`. */
+  request(url, { method }, onResponse) {
+    const request = new Request(onResponse);
+    request.end = (body) => {
+      const call = parseCall(method, url, body && JSON.parse(body));
+      const { hasStaleCache } = this;
+      const serve = () =>
+        call.query.watch ? this.#watch(call, request) : this.#serve(call, request, hasStaleCache);
+      this.#world.clock.after(LATENCY_MS, serve);
+    };
+    return request;
+  }
+
+  breakWatch(plural) {
+    for (const watch of this.#watches) {
+      if (watch.plural === plural) watch.close(new Error('connection reset'));
+    }
+  }
+
+  #deliver(run, ms = LATENCY_MS) {
+    this.#world.clock.after(ms, run, this.#replica);
+  }
+
+  #serve(call, request, hasStaleCache) {
+    const world = this.#world;
+    const isWrite = call.method !== 'GET';
+    const isDecision = isWrite && !['leases', 'events'].includes(call.plural);
+    const mishap = isDecision ? world.takeApiMishap(call.plural) : undefined;
+    const lose = () => this.#deliver(() => request.destroy(new Error('connection lost')));
+    if (mishap?.startsWith('crash')) this.#replica.crash();
+    if (mishap === 'request lost' || mishap === 'crash before a write') return lose();
+
+    const author = { hasStaleCache, hasLostElection: this.#replica.hasLostElection };
+    const { status, body } = answer(world, call, author);
+    if (isWrite && status === 200 && body.metadata.name === LEADER_LEASE)
+      world.noteLeader(this.#replica);
+    if (mishap) return lose();
+    this.#deliver(() => {
+      const response = request.respond(status);
+      response.push(JSON.stringify(body));
+      response.finish();
+    });
+  }
+
+  #watch({ plural, query }, request) {
+    const { store, clock, lagMs, unwatchableUntil } = this.#world;
+    if (unwatchableUntil[plural] > clock.now) {
+      return this.#deliver(() => {
+        this.#watched.delete(plural);
+        request.destroy(new Error('connection refused'));
+      });
+    }
+
+    // However the lag changes, what is sent arrives in order.
+    const underWay = [];
+    let arrivesAt = 0;
+    const send = (arrive, ms = lagMs[plural] ?? LATENCY_MS) => {
+      underWay.push(arrive);
+      arrivesAt = Math.max(arrivesAt, clock.now + ms);
+      this.#deliver(() => underWay.shift()(), arrivesAt - clock.now);
+    };
+    const matches = selectorOf(query);
+    const sendChange = ({ object, isGone }) => {
+      if (this.#replica.isDead || !matches(object)) return;
+      const event = { type: isGone ? 'DELETED' : 'MODIFIED', object };
+      send(() => request.response.push(`${JSON.stringify(event)}\n`));
+    };
+
+    send(() => {
+      this.#watched.add(plural);
+      request.respond(200);
+    }, LATENCY_MS);
+    store.changesSince(plural, Number(query.resourceVersion)).forEach(sendChange);
+    const unsubscribe = store.subscribe(plural, sendChange);
+    const close = (error?) => {
+      if (!this.#watches.delete(watch)) return;
+      unsubscribe();
+      send(() => {
+        if (error) this.#watched.delete(plural);
+        request.response.finish(error);
+      }, LATENCY_MS);
+    };
+    const watch = { plural, close };
+    this.#watches.add(watch);
+    clock.after(query.timeoutSeconds * 1000, close);
+  }
+}
+
+class Request extends EventEmitter {
+  response;
+  #onResponse;
+
+  constructor(onResponse) {
+    super();
+    this.#onResponse = onResponse;
+  }
+
+  setHeader() {}
+
+  respond(status) {
+    this.response = new Response(status, () => this.emit('close'));
+    this.#onResponse(this.response);
+    return this.response;
+  }
+
+  destroy(error) {
+    this.emit('error', error);
+    this.emit('close');
+  }
+}
+
+/** Far cheaper than a stream, and made of promises alone, as the clock needs. */
+class Response {
+  statusCode;
+  headers = {};
+  #onClose;
+  #chunks = [];
+  #isText = false;
+  #ending;
+  #wake;
+
+  constructor(statusCode, onClose) {
+    this.statusCode = statusCode;
+    this.#onClose = onClose;
+  }
+
+  setEncoding() {
+    this.#isText = true;
+    return this;
+  }
+
+  push(text) {
+    this.#chunks.push(text);
+    this.#wake?.();
+  }
+
+  finish(error?) {
+    this.#ending ??= { error };
+    this.#onClose();
+    this.#wake?.();
+  }
+
+  destroy(error) {
+    this.finish(error);
+  }
+
+  async *[Symbol.asyncIterator]() {
+    while (this.#chunks.length > 0 || !this.#ending) {
+      const text = this.#chunks.shift();
+      if (text === undefined) await new Promise((resolve) => (this.#wake = resolve));
+      else yield this.#isText ? text : Buffer.from(text);
+    }
+    if (this.#ending.error) throw this.#ending.error;
+  }
+}

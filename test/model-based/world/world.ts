@@ -1,0 +1,106 @@
+import { CONTROLLER_SETTINGS } from '../../../model/settings/definitions.ts';
+import { resolveSettings } from '../../../model/settings/resolve.ts';
+import { Judge } from '../judge.ts';
+import { Clock } from './clock.ts';
+import { ModelFabric } from './fabric.ts';
+import { Host, PLUGIN_NAMESPACE } from './host.ts';
+import { Replica } from './replica.ts';
+import { enterSandbox, madeUpUuid } from './sandbox.ts';
+import { Store } from './store.ts';
+import { Workloads } from './workloads.ts';
+
+export const NODES = ['node-a', 'node-b', 'node-c'];
+export const LAG_MS = 3000;
+const BUILT_IN_PER_NODE = 2;
+const POOL_SIZE = 8;
+
+/** Shorter than the defaults, so that each wait can end within a history. */
+const TIMES = {
+  retryDelay: '1s',
+  evictionWindow: '30s',
+  leftoverGrace: '10s',
+  bootGrace: '10s',
+  arrivalTimeout: '20s',
+  fabricCallTimeout: '10s',
+};
+
+/** A made-up cluster on a virtual clock, around the product's own controller. */
+export class World {
+  clock = new Clock();
+  store = new Store();
+  cards = madeUpCards();
+  /** By plural: how late changes reach a cache, and until when it cannot be watched. */
+  lagMs;
+  unwatchableUntil = {};
+  /** Befalls the controller once it has made so many more writes of a kind. */
+  apiMishap;
+  repliesLostPercent;
+  /** The replica that last wrote the leader Lease. */
+  leader;
+
+  constructor(setup, isTold) {
+    enterSandbox(this.clock);
+    this.setup = setup;
+    this.lagMs = Object.fromEntries(setup.lagging.map((plural) => [plural, LAG_MS]));
+    this.repliesLostPercent = setup.repliesLostPercent;
+    this.settings = settingsFor(setup);
+    this.judge = new Judge(this, isTold);
+    this.fabric = new ModelFabric(this);
+    this.workloads = new Workloads(this);
+    this.hosts = NODES.map((name) => new Host(this, name));
+    this.replicas = Array.from({ length: setup.replicas }, () => new Replica(this));
+  }
+
+  get activeReplica() {
+    return this.leader ?? this.replicas[0];
+  }
+
+  hostOf(node) {
+    return this.hosts.find(({ name }) => name === node);
+  }
+
+  noteLeader(replica) {
+    if (this.leader && this.leader !== replica) this.judge.note('leader change');
+    this.leader = replica;
+  }
+
+  takeApiMishap(plural) {
+    const { apiMishap: due } = this;
+    const isDue = due && [plural, 'any'].includes(due.writeOf) && due.afterWrites-- === 0;
+    const isLost = Math.random() * 100 < this.repliesLostPercent;
+    if (!isDue && !isLost) return undefined;
+    const what = isDue ? due.what : 'reply lost';
+    this.judge.note(`API: ${what}`);
+    return what;
+  }
+
+  removePod({ metadata, spec }, author) {
+    if (metadata.namespace !== PLUGIN_NAMESPACE) return this.workloads.evict(metadata.name, author);
+    this.judge.note('plugin restarted by gpuwarden');
+    this.hostOf(spec.nodeName).restartPlugin();
+  }
+}
+
+function settingsFor({ replicas, mode, cordoning, budgetGpus, evictionNodes, repeatFaults }) {
+  const chosen = { mode, cordoning, budgetGpus, evictionNodes, repeatFaults };
+  const flags = { ...TIMES, ...chosen, leaderElect: replicas > 1 };
+  return resolveSettings(CONTROLLER_SETTINGS, { flags });
+}
+
+function madeUpCards() {
+  const builtIn = NODES.flatMap((node) =>
+    Array.from({ length: BUILT_IN_PER_NODE }, (_, slot) => ({
+      origin: 'BuiltIn',
+      node,
+      pciAddress: `0000:1${slot}:00.0`,
+    })),
+  );
+  const pool = Array(POOL_SIZE).fill({ origin: 'Fabric' });
+  return [...pool, ...builtIn, { origin: 'Foreign' }].map((card, index) => ({
+    ...card,
+    id: `device-${index}`,
+    uuid: `GPU-${madeUpUuid(index)}`,
+    isOnBus: false,
+    hasFailed: false,
+  }));
+}
