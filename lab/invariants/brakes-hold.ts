@@ -3,6 +3,7 @@ import {
   findDeferral,
   holdsInForce,
   isAutomatic,
+  needsCordon,
   type GpuStatus,
   type Hold,
 } from '../../model/resources/gpu.ts';
@@ -19,11 +20,15 @@ export const BRAKES_HOLD: Invariant = {
     const fleet = [after, ...statusesOf(scene).filter(({ uuid }) => uuid !== after.uuid)];
     const limit = budgetOf(fleet, scene);
     for (const budget of FAULT_CLASSES) {
+      const wasOut = [before, ...statusesOf(scene)].some(
+        (other) => other && isAdmitted(other, budget) && takesOut(other, after),
+      );
       // A hold that comes with a GPU from another node is not a new decision.
-      const isNew = isAdmitted(after, budget) && !isAdmitted(before, budget) && !before?.retiredAt;
-      const taken = fleet.filter((status) => holdsWithin(budget, status).length > 0).length;
+      const isNew = isAdmitted(after, budget) && !wasOut && !before?.retiredAt;
+      const held = fleet.filter((status) => holdsWithin(budget, status).length > 0);
+      const taken = fleet.filter((status) => held.some((other) => takesOut(other, status))).length;
       if (isNew && taken > limit)
-        yield `${after.uuid} makes ${taken} GPUs held for ${budget}, of ${limit} allowed`;
+        yield `${after.uuid} makes ${taken} GPUs unschedulable for ${budget}, of ${limit} allowed`;
     }
     if (!isEvicting(after) || isEvicting(before)) return;
     const { evictionNodes, evictionWindow } = scene.settings;
@@ -40,6 +45,12 @@ export const BRAKES_HOLD: Invariant = {
 function budgetOf(fleet: GpuStatus[], { settings }: Scene): number {
   const attached = fleet.filter(({ retiredAt }) => !retiredAt).length;
   return Math.max(settings.budgetGpus, Math.floor((attached * settings.budgetPercent) / 100));
+}
+
+/** A cordon takes all of a node's GPUs, those that arrive later too. */
+function takesOut(held: GpuStatus, other: GpuStatus): boolean {
+  if (held.uuid === other.uuid) return true;
+  return needsCordon(held) && held.node === other.node && !other.retiredAt;
 }
 
 /** A lost GPU that is tainted past the budget is not within it. */
