@@ -86,7 +86,7 @@ async function pass({ clock, judge }, wait) {
   );
 }
 
-/** Broken cards stay broken, unless the requests cannot be met without them. */
+/** Broken hardware stays broken, unless the requests cannot be met without it. */
 async function settle(world) {
   const { clock, judge } = world;
   judge.tell(() => '> the mishaps stop');
@@ -104,7 +104,7 @@ async function settle(world) {
     if (left.length === 0) return;
     if (!isMended && left.every((breach) => breach.startsWith('invariant 5'))) {
       isMended = true;
-      mendFabricCards(world);
+      mendWhatRequestsNeed(world);
     }
   }
   judge.breaches.push(...left);
@@ -128,8 +128,9 @@ function stopMishaps(world) {
   }
 }
 
-function mendFabricCards(world) {
-  world.judge.note("the fabric's cards are mended");
+function mendWhatRequestsNeed(world) {
+  world.judge.note('a technician comes');
+  for (const host of world.hosts.filter(({ agent }) => agent.wantsReboot)) host.reboot(0);
   for (const card of world.cards.filter(({ origin }) => origin === 'Fabric')) {
     mend(card, world.hostOf(card.node));
     undrain(world, card);

@@ -40,6 +40,10 @@ export class Agent {
     this.#renewLease();
   }
 
+  get wantsReboot() {
+    return this.#nodeFaultSince !== undefined;
+  }
+
   askForReboot() {
     this.#nodeFaultSince ??= isoTime(Date.now());
     this.report();
