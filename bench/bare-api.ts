@@ -30,6 +30,7 @@ export interface BareObject<Spec = unknown, Status = unknown> {
     uid: string;
     resourceVersion: string;
     labels?: Record<string, string>;
+    ownerReferences?: object[];
   };
   spec?: Spec;
   status?: Status;

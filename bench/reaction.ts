@@ -14,15 +14,15 @@ export async function* reaction(lab: Lab, { faults }: Size): AsyncIterable<Figur
   const api = bareApiOf(lab);
   const node = await startRealNode(lab);
   const controller = await lab.addController({ flags: { ...DEFAULT_CONTROLLER, ...NO_BRAKES } });
-  const { status: report } = await api.call('GET', `${PATHS.gpuNodes}/${node.name}`);
+  const original = await api.call('GET', `${PATHS.gpuNodes}/${node.name}`);
 
   // Half before and half after, while no controller adds to the load.
-  const floor = await bareReactions(api, report as object, faults / 2);
+  const floor = await bareReactions(api, original, faults / 2);
   await controller.start();
   await untilQuiet(api);
   const measured = await realReactions(api, node, faults);
   await controller.stop();
-  floor.push(...(await bareReactions(api, report as object, faults / 2)));
+  floor.push(...(await bareReactions(api, original, faults / 2)));
 
   const what = `Kernel line to rule, ${faults} faults`;
   yield {
@@ -54,10 +54,12 @@ async function realReactions(api: BareApi, node: RealNode, faults: number): Prom
   return times;
 }
 
-async function bareReactions(api: BareApi, report: object, faults: number): Promise<number[]> {
+async function bareReactions(api: BareApi, original: BareObject, faults: number): Promise<number[]> {
   const kind = { apiVersion: 'gpuwarden.dev/v1alpha1', kind: 'GpuNode' };
   const path = `${PATHS.gpuNodes}/baseline`;
-  let stored = await api.call('POST', PATHS.gpuNodes, { ...kind, metadata: { name: 'baseline' } });
+  // With an owner, as an agent's has, the API server tracks the managers of its fields.
+  const metadata = { name: 'baseline', ownerReferences: original.metadata.ownerReferences };
+  let stored = await api.call('POST', PATHS.gpuNodes, { ...kind, metadata });
   const reports = await api.watch(PATHS.gpuNodes);
   const rules = await api.watch(PATHS.rules);
   const rule = bareRule('GPU-00000000-0000-0000-0000-000000000000', 'baseline', 'gpu-0');
@@ -65,7 +67,7 @@ async function bareReactions(api: BareApi, report: object, faults: number): Prom
   const times = [];
   for (const sequence of range(faults)) {
     const { name, resourceVersion } = stored.metadata;
-    const status = { ...report, kernelLog: { sequence } };
+    const status = { ...(original.status as object), kernelLog: { sequence } };
     const tainted = rules.until(isAdded);
     const created = reports
       .until(({ object }) => object.metadata.name === name)

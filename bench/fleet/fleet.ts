@@ -10,7 +10,7 @@ import { GAP_MS } from '../reaction.ts';
 import { atRest } from './at-rest.ts';
 import { NodeCopier } from './node-copier.ts';
 import { startUp } from './start-up.ts';
-import { fail, recover, storm } from './storm.ts';
+import { fail, recover, storms } from './storm.ts';
 import { createNode, prepareReport, report } from './synthetic-node.ts';
 
 const SCRAPES = 100;
@@ -30,14 +30,14 @@ export async function* largeFleet(lab: Lab, size: Size): AsyncIterable<Figure> {
   const held = Math.ceil(gpus / 100);
   const what = `${count(gpus)} GPUs`;
 
-  const smallReactions = await reactions(fleet, 1, size.faults / 2);
+  const smallReactions = await reactions(fleet, size.faults / 2);
   await growTo(size.nodes / 10);
   const smallScrape = await scrapeWithHolds(fleet, held);
   await growTo(size.nodes);
   yield* startUp(fleet, size);
   yield* atRest(fleet, size);
 
-  const largeReactions = await reactions(fleet, size.nodes, size.faults / 2);
+  const largeReactions = await reactions(fleet, size.faults / 2);
   yield {
     ...{ what: `Report to rule at ${what}: p50`, unit: 'ms', target: { times: 1.5 } },
     ...{ value: median(largeReactions), baseline: median(smallReactions) },
@@ -50,8 +50,7 @@ export async function* largeFleet(lab: Lab, size: Size): AsyncIterable<Figure> {
     ...{ what: `Scrape at ${what}, ${held} held`, unit: 'ms', target: { times: 1.5 } },
     ...{ value: await scrapeWithHolds(fleet, held), baseline: smallScrape },
   };
-  yield* storm(fleet, size, [FREE_MINOR]);
-  yield* storm(fleet, size, range(GPUS_PER_NODE));
+  yield* storms(fleet, size);
 }
 
 export async function foundFleet(lab: Lab) {
@@ -73,17 +72,17 @@ export async function foundFleet(lab: Lab) {
   return { fleet: { lab, api, controller }, growTo };
 }
 
-export async function reactions({ api }: Fleet, nodes: number, faults: number): Promise<number[]> {
+/** Always on the first node, since a GPU's history makes its writes dearer. */
+export async function reactions({ api }: Fleet, faults: number): Promise<number[]> {
   const rules = await api.watch(PATHS.rules);
   const times = [];
-  for (const fault of range(faults)) {
-    const index = Math.floor((fault * nodes) / faults);
-    const send = await prepareReport(api, index, [FREE_MINOR]);
+  while (times.length < faults) {
+    const send = await prepareReport(api, 0, [FREE_MINOR]);
     const tainted = rules.until(isAdded);
     times.push(await timed(() => Promise.all([send(), tainted])));
 
     await pause(GAP_MS);
-    await Promise.all([rules.until(isDeleted), report(api, index, [])]);
+    await Promise.all([rules.until(isDeleted), report(api, 0, [])]);
     await pause(GAP_MS);
   }
   rules.close();

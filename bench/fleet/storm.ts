@@ -3,7 +3,7 @@ import { SECOND } from '../../model/time.ts';
 import { bareRule, isAdded, isDeleted, PATHS } from '../bare-api.ts';
 import { median, type Figure } from '../figures.ts';
 import { untilIdle, untilQuiet } from '../gauges.ts';
-import { count, inTurns, range, type Size } from '../plan.ts';
+import { count, GPUS_PER_NODE, inTurns, range, type Size } from '../plan.ts';
 import type { Fleet } from './fleet.ts';
 import { nodeName, prepareReport, report, uuidOf } from './synthetic-node.ts';
 
@@ -15,20 +15,26 @@ export interface Outbreak {
   minors: number[];
 }
 
-export async function* storm(fleet: Fleet, size: Size, minors: number[]): AsyncIterable<Figure> {
+/** With one GPU on each node, and with whole nodes. Each round strikes nodes of its own. */
+export async function* storms(fleet: Fleet, size: Size): AsyncIterable<Figure> {
   const { failingAtOnce, repeats } = size;
-  const outbreak = { nodes: range(failingAtOnce / minors.length), minors };
-  const bare = [];
-  const real = [];
-  for (let round = 0; round < repeats; round++) {
-    bare.push(await failBare(fleet, outbreak));
-    real.push(await fail(fleet, outbreak));
-    await recover(fleet, outbreak);
+  let unstruck = size.nodes;
+  for (const minors of [[1], range(GPUS_PER_NODE)]) {
+    const nodes = failingAtOnce / minors.length;
+    const bare = [];
+    const real = [];
+    for (let round = 0; round < repeats; round++) {
+      unstruck -= nodes;
+      const outbreak = { nodes: range(nodes, unstruck), minors };
+      bare.push(await failBare(fleet, outbreak));
+      real.push(await fail(fleet, outbreak));
+      await recover(fleet, outbreak);
+    }
+    yield {
+      what: `${count(failingAtOnce)} GPUs on ${count(nodes)} nodes fail, until all are tainted`,
+      ...{ value: median(real), baseline: median(bare), unit: 's', target: { times: 2 } },
+    };
   }
-  yield {
-    what: `${count(failingAtOnce)} GPUs on ${count(outbreak.nodes.length)} nodes fail, until all are tainted`,
-    ...{ value: median(real), baseline: median(bare), unit: 's', target: { times: 2 } },
-  };
 }
 
 /** Returns the seconds until the controller has tainted them all. */

@@ -26,10 +26,11 @@ const isClaimed = (minor: number) => minor % 2 === 0;
 
 export async function createNode(api: BareApi, index: number): Promise<void> {
   const name = nodeName(index);
-  await api.call('POST', PATHS.nodes, nodeManifest(name));
+  const { uid } = (await api.call('POST', PATHS.nodes, nodeManifest(name))).metadata;
+  const ownerReferences = [{ apiVersion: 'v1', kind: 'Node', name, uid }];
   await api.call('POST', PATHS.slices, sliceManifest(index));
   for (const minor of range(GPUS_PER_NODE).filter(isClaimed)) await claim(api, index, minor);
-  await api.call('POST', PATHS.gpuNodes, { ...GPU_NODE, metadata: { name } });
+  await api.call('POST', PATHS.gpuNodes, { ...GPU_NODE, metadata: { name, ownerReferences } });
   await report(api, index, []);
   await grantLease(api, name);
 }
