@@ -74,20 +74,38 @@ export class BareApi {
   /** From now on. */
   async watch<T = BareObject>(path: string): Promise<Watch<T>> {
     const { metadata } = await this.call<Page>('GET', `${path}?limit=1`);
-    const from = `watch=true&resourceVersion=${metadata.resourceVersion}`;
-    return new Watch(await this.open('GET', `${path}?${from}`));
+    const watch = new Watch<T>((version) =>
+      this.open('GET', `${path}?watch=true&resourceVersion=${version}`),
+    );
+    await watch.follow(metadata.resourceVersion);
+    return watch;
   }
 }
 
 export class Watch<T = BareObject> {
-  readonly #response: IncomingMessage;
+  readonly #open: (version: string) => Promise<IncomingMessage>;
   readonly #events = new EventEmitter<{ event: [WatchEvent<T>] }>().setMaxListeners(0);
+  #response: IncomingMessage | undefined;
+  #isClosed = false;
 
-  constructor(response: IncomingMessage) {
+  constructor(open: (version: string) => Promise<IncomingMessage>) {
+    this.#open = open;
+  }
+
+  /** Takes up again where it was, since a busy API server ends a watch that falls behind. */
+  async follow(version: string): Promise<void> {
+    const response = await this.#open(version);
     this.#response = response;
+    if (this.#isClosed) return this.close();
     createInterface({ input: response })
-      .on('line', (line) => this.#events.emit('event', JSON.parse(line) as WatchEvent<T>))
+      .on('line', (line) => {
+        const event = JSON.parse(line) as WatchEvent<T & BareObject>;
+        if (event.type === 'ERROR') throw new Error(`a watch has failed: ${line}`);
+        version = event.object.metadata.resourceVersion;
+        this.#events.emit('event', event);
+      })
       .on('error', () => undefined);
+    response.on('end', () => void (this.#isClosed || this.follow(version)));
   }
 
   onEvent(listener: (event: WatchEvent<T>) => void): void {
@@ -111,7 +129,8 @@ export class Watch<T = BareObject> {
   }
 
   close(): void {
-    this.#response.destroy();
+    this.#isClosed = true;
+    this.#response?.destroy();
   }
 }
 

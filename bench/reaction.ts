@@ -54,7 +54,11 @@ async function realReactions(api: BareApi, node: RealNode, faults: number): Prom
   return times;
 }
 
-async function bareReactions(api: BareApi, original: BareObject, faults: number): Promise<number[]> {
+async function bareReactions(
+  api: BareApi,
+  original: BareObject,
+  faults: number,
+): Promise<number[]> {
   const kind = { apiVersion: 'gpuwarden.dev/v1alpha1', kind: 'GpuNode' };
   const path = `${PATHS.gpuNodes}/baseline`;
   // With an owner, as an agent's has, the API server tracks the managers of its fields.

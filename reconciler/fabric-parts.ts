@@ -76,8 +76,7 @@ export class FabricParts {
     };
     // A fabric call can take minutes, in which other machines must go on.
     this.machines = queue('machines', 256, (node, revisit) => machines.reconcile(node, revisit));
-    // One at a time, since each request's choice of node depends on the others'.
-    this.requests = queue('requests', 1, (name, revisit) => requests.reconcile(name, revisit));
+    this.requests = queue('requests', 16, (name, revisit) => requests.reconcile(name, revisit));
   }
 
   get isUp(): boolean | undefined {

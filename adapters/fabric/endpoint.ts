@@ -10,7 +10,7 @@ import { FabricError } from './fabric.ts';
 import { countRequest, type RequestKind } from './traffic.ts';
 
 const READ_TIMEOUT_MS = 30_000;
-const IDLE_CONNECTIONS = 4;
+const IDLE_CONNECTIONS = 64;
 /** A firewall may drop an idle connection without a word. */
 const IDLE_MS = 4000;
 

@@ -13,12 +13,15 @@ import { MACHINE_ANNOTATION } from '../../model/resources/core.ts';
 import { MANAGED_BY_LABEL, withCondition } from '../../model/resources/metadata.ts';
 import { sameJson } from '../../model/same-json.ts';
 import { plainLine } from '../../model/text.ts';
+import { msSince, SECOND } from '../../model/time.ts';
 import type { Context } from '../context.ts';
 import type { Obstacle } from '../orders/clearance.ts';
 import type { OrderState } from '../orders/order-desk.ts';
 import { advance, begin, countFailure } from '../orders/progress.ts';
 import type { Revisit } from '../work-queue.ts';
 import type { MachineDirectory, Mapping } from './machine-directory.ts';
+
+const BRIEF_WAIT_MS = 2 * SECOND;
 
 export interface FabricContext extends Context {
   fabric: Fabric;
@@ -165,7 +168,7 @@ export class ResourceRun {
   /** Records how an order stands that has not succeeded. */
   async awaitOrder(step: Step, order: OrderState): Promise<void> {
     if (order.state === 'BackingOff') return;
-    if (order.state === 'Pending') return this.proceed(step, order.message);
+    if (order.state === 'Pending') return this.#wait(step, order.message);
     if (order.state !== 'Obstructed') return this.fail(step, order.message);
     // An attach has one step for all its waits on the host.
     return this.awaitObstacle(
@@ -175,7 +178,7 @@ export class ResourceRun {
   }
 
   awaitObstacle(step: Step, { message, isBlocker }: Omit<Obstacle, 'step'>): Promise<void> {
-    return isBlocker ? this.block(step, message) : this.proceed(step, message);
+    return isBlocker ? this.block(step, message) : this.#wait(step, message);
   }
 
   async save(next: ResourceStatus, summary?: string): Promise<void> {
@@ -199,6 +202,13 @@ export class ResourceRun {
         await client.replaceStatus(COMPOSABLE_RESOURCES, latest, status),
       );
     }
+  }
+
+  /** Most waits within a step are over at once, and a write for each would slow a large change. */
+  async #wait(step: Step, message: string): Promise<void> {
+    const remainingMs = BRIEF_WAIT_MS - msSince(this.operation.stepStartedAt, clock.now());
+    const isBrief = step === this.operation.step && !this.status.error && remainingMs > 0;
+    return isBrief ? this.revisit(remainingMs) : this.proceed(step, message);
   }
 
   #moved(step: Step, message: string, extras: Extras, error: string | undefined): ResourceStatus {

@@ -9,27 +9,26 @@ export function findConflict(
 ): string | undefined {
   const wanted = request.spec?.resource;
   if (!wanted) return undefined;
-  const rivals = all
-    .filter(
-      ({ spec }) => spec?.resource.type === wanted.type && spec.resource.model === wanted.model,
-    )
-    .filter(
-      (other) => other.metadata.uid !== request.metadata.uid && bySeniority(other, request) < 0,
-    )
-    .sort(bySeniority);
+  const isOlderRival = (other: ComposabilityRequest) =>
+    other.spec?.resource.type === wanted.type &&
+    other.spec.resource.model === wanted.model &&
+    other.metadata.uid !== request.metadata.uid &&
+    bySeniority(other, request) < 0;
+  const oldestRival = (wantsTheSame: (other: ComposabilityRequest) => boolean) =>
+    all.filter(wantsTheSame).filter(isOlderRival).sort(bySeniority)[0];
   const subject = (other: ComposabilityRequest) =>
     `the older request ${other.metadata.name} asks for ${wanted.type} ${wanted.model}`;
 
   if (wanted.allocation_policy === 'differentnode') {
-    const rival = rivals.find(({ spec }) => spec?.resource.allocation_policy === 'differentnode');
+    const rival = oldestRival(({ spec }) => spec?.resource.allocation_policy === 'differentnode');
     return rival && `${subject(rival)} with allocation_policy differentnode too`;
   }
   if (wanted.target_node) {
-    const rival = rivals.find((other) => nodesOf(other).includes(wanted.target_node ?? ''));
+    const rival = oldestRival((other) => nodesOf(other).includes(wanted.target_node ?? ''));
     return rival && `${subject(rival)} on ${wanted.target_node} too`;
   }
   const rival =
-    nodesOf(request).length === 0 && rivals.find((other) => nodesOf(other).length === 0);
+    nodesOf(request).length === 0 && oldestRival((other) => nodesOf(other).length === 0);
   return rival ? `${subject(rival)} too, and neither has a node` : undefined;
 }
 

@@ -1,4 +1,5 @@
 import { randomUUID } from 'node:crypto';
+import PQueue from 'p-queue';
 import { clock } from '../../model/clock.ts';
 import {
   COMPOSABILITY_REQUESTS,
@@ -27,15 +28,26 @@ const MAX_LABEL_LENGTH = 63;
 export class RequestReconciler {
   readonly #context: FabricContext;
   readonly #announced = new Map<string, string | undefined>();
+  /** One at a time, since each request's choice of nodes depends on the others'. */
+  readonly #choices = new PQueue({ concurrency: 1 });
 
   constructor(context: FabricContext) {
     this.#context = context;
   }
 
   async reconcile(name: string, revisit: Revisit): Promise<void> {
-    const { client, view, settings, directory } = this.#context;
-    const isTargeted = view.requests.get(name)?.spec?.resource.target_node;
-    const fabricNodes = isTargeted ? [] : await directory.fabricNodes();
+    const { view, directory } = this.#context;
+    if (!view.requests.get(name)?.spec?.resource.target_node)
+      return this.#choices.add(async () =>
+        this.#pass(name, await directory.fabricNodes(), revisit),
+      );
+    // Later choices see its target, so it waits only for those that are under way.
+    await this.#choices.add(() => undefined);
+    return this.#pass(name, [], revisit);
+  }
+
+  async #pass(name: string, fabricNodes: Node[], revisit: Revisit): Promise<void> {
+    const { client, view, settings } = this.#context;
     const request = view.requests.get(name);
     if (!request) return void this.#announced.delete(name);
     if (view.isUpstreamActive) return this.#standBack(request);
