@@ -33,7 +33,7 @@ export class WorkQueue {
   readonly #timers = new Map<string, NodeJS.Timeout>();
   readonly #failures = new Map<string, number>();
   #totalFailures = 0;
-  #nextTurn: NodeJS.Immediate | undefined;
+  #isTurnDue = false;
   #isStartDue = false;
   #isStopped = false;
 
@@ -90,8 +90,10 @@ export class WorkQueue {
 
   /** Most runs wait for nothing. Thousands in a row would keep watches and the leader's Lease waiting. */
   #continueNextTurn(): void {
-    this.#nextTurn ??= setImmediate(() => {
-      this.#nextTurn = undefined;
+    if (this.#isTurnDue) return;
+    this.#isTurnDue = true;
+    setImmediate(() => {
+      this.#isTurnDue = false;
       this.#startRuns();
     });
   }

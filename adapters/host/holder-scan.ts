@@ -1,14 +1,13 @@
 import { readdirSync, readFileSync, readlinkSync, realpathSync, statSync } from 'node:fs';
 import { basename, join } from 'node:path';
-import { setImmediate as yieldToOthers } from 'node:timers/promises';
 import { codeOf } from '../../model/errors.ts';
 import { plainLine } from '../../model/text.ts';
+import { TimeSlices } from './time-slices.ts';
 
 const NVIDIA_MAJOR = 195;
 const HIGHEST_GPU_MINOR = 247;
-/** A kernel fault waits this long at each of the few steps on its way to the report. */
-const SLICE_MS = 0.25;
 const DESCRIPTORS_PER_LOOK = 16;
+const MAY_BE_DEVICE = /\/dev\/|\/nvidia\d+( \(deleted\))?$/;
 const GPU_NODE_NAME = /^(.*)\/dev\/nvidia(\d+)(?: \(deleted\))?$/;
 const POD_UID = /pod([0-9a-f]{8}(?:[-_][0-9a-f]{4}){3}[-_][0-9a-f]{12}|[0-9a-f]{32})/;
 const SYSTEM_SERVICE = /:(?:\/\.\.)*\/system\.slice\/(?:[^/\n]+\.slice\/)*([^/\n]+\.service)$/m;
@@ -34,10 +33,13 @@ export interface HolderScan {
  * Finds the processes that have a GPU open, among all or among the given ones. Synchronous calls
  * are several times cheaper here, so it makes those, and yields often. Throws without a proc.
  */
-export async function scanHolders(hostRoot: string, pids?: number[]): Promise<HolderScan> {
+export async function scanHolders(
+  hostRoot: string,
+  pids?: number[],
+  slice = new TimeSlices(),
+): Promise<HolderScan> {
   const root = realpathSync(hostRoot);
   const scan: HolderScan = { holders: [], unreadable: [] };
-  const slice = new TimeSlice();
   for (const pid of pids ?? listPids(root)) {
     try {
       const minors = await minorsOpenIn(root, pid, slice);
@@ -51,19 +53,6 @@ export async function scanHolders(hostRoot: string, pids?: number[]): Promise<Ho
   return scan;
 }
 
-class TimeSlice {
-  #endsAt = performance.now() + SLICE_MS;
-
-  get isOver(): boolean {
-    return performance.now() > this.#endsAt;
-  }
-
-  async giveWay(): Promise<void> {
-    await yieldToOthers();
-    this.#endsAt = performance.now() + SLICE_MS;
-  }
-}
-
 function listPids(root: string): number[] {
   const names = readdirSync(join(root, 'proc'));
   return names.filter((name) => /^\d+$/.test(name)).map(Number);
@@ -73,7 +62,7 @@ function hasVanished(error: unknown): boolean {
   return ['ENOENT', 'ESRCH'].includes(codeOf(error) ?? '');
 }
 
-async function minorsOpenIn(root: string, pid: number, slice: TimeSlice): Promise<number[]> {
+async function minorsOpenIn(root: string, pid: number, slice: TimeSlices): Promise<number[]> {
   const folder = join(root, 'proc', String(pid), 'fd');
   const minors = new Set<number>();
   for (const [index, descriptor] of readdirSync(folder).entries()) {
@@ -113,7 +102,7 @@ function minorOf(root: string, descriptor: string): number | undefined {
     throw error;
   }
   // A stat of any other file could hang on a dead network mount.
-  if (!/\/dev\/|\/nvidia\d+( \(deleted\))?$/.test(target)) return undefined;
+  if (!MAY_BE_DEVICE.test(target)) return undefined;
 
   const stats = attempt(() => statSync(descriptor));
   if (stats?.isCharacterDevice()) {

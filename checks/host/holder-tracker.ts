@@ -1,5 +1,6 @@
 import PQueue from 'p-queue';
 import { scanHolders, type HoldingProcess } from '../../adapters/host/holder-scan.ts';
+import { TimeSlices } from '../../adapters/host/time-slices.ts';
 import { clock } from '../../model/clock.ts';
 import { messageOf } from '../../model/errors.ts';
 import type { Observation } from '../../model/finding.ts';
@@ -16,6 +17,7 @@ const PIDS_NAMED = 5;
 /** Keeps each slot's holders up to date. Searching every process is dear; known ones are cheap. */
 export class HolderTracker {
   unreadable: number[] | undefined;
+  readonly pace = new TimeSlices();
   readonly #settings: HostCheckSettings;
   readonly #inventory: Inventory;
   readonly #isOurs: (holder: HoldingProcess) => boolean;
@@ -57,7 +59,11 @@ export class HolderTracker {
 
   async #scan(pids: number[] | undefined): Promise<boolean> {
     try {
-      const { holders: all, unreadable } = await scanHolders(this.#settings.hostRoot, pids);
+      const { holders: all, unreadable } = await scanHolders(
+        this.#settings.hostRoot,
+        pids,
+        this.pace,
+      );
       const holders = all.filter((holder) => !this.#isOurs(holder));
       if (!pids) this.unreadable = unreadable.sort((a, b) => a - b);
       this.#failure = undefined;

@@ -101,10 +101,14 @@ export class HostWatch {
 
   async #followKernelLog(signal: AbortSignal): Promise<void> {
     const { host, log, onReading } = this.#options;
+    const onNews = () => {
+      host.holders.pace.rest();
+      onReading();
+    };
     while (!signal.aborted) {
       if (this.#isLogOpen) {
         await host.kernelLog
-          .follow(signal, onReading)
+          .follow(signal, onNews)
           .catch((error) => log.warn({ error: messageOf(error) }, 'reopening the kernel log'));
       }
       await pause(REOPEN_LOG_MS, signal);

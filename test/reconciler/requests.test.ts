@@ -122,6 +122,19 @@ test('of two requests for one node and model, made in one second, the second get
   await expectSettled(2);
 });
 
+test('of many requests for one node that come at once, just one is given a GPU', async () => {
+  const { node, changes, expectSettled } = await fabricSetUp(cluster);
+  const names = Array.from({ length: 12 }, (_, index) => `rival-${index}`);
+  await Promise.all(names.map((name) => create(name, wanting(1, { target_node: node.name }))));
+  const refused = async () => {
+    const statuses = await Promise.all(names.map((name) => statusOf(name)));
+    return statuses.filter((status) => status?.error?.includes('the older request')).length;
+  };
+  await expect.poll(refused).toBe(names.length - 1);
+  await expectSettled(1);
+  expect(changes()).toEqual(['attach']);
+});
+
 test('two differentnode requests conflict, as do two without a node, but not those for other models', async () => {
   await fabricSetUp(cluster, { agent: false });
   const spread = { allocation_policy: 'differentnode' };
