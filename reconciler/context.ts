@@ -25,6 +25,7 @@ export interface Context {
   freshClaims: FreshClaims;
   podNames: PodNames;
   stuckPods: StuckPods;
+  /** Holds and orders take turns, or a hold that was planned to end could end under a new order. */
   turns: NodeTurns;
   ruleAges: Ages<DeviceTaintRule>;
   cordonAges: Ages<Node>;

@@ -1,7 +1,4 @@
-/**
- * A node's holds and its orders are written by two queues. They take turns, or a hold that was
- * planned to end could end after an order has been placed.
- */
+/** Runs one piece of work at a time for each node, in the order in which they come. */
 export class NodeTurns {
   readonly #lastTurns = new Map<string, Promise<unknown>>();
 

@@ -12,9 +12,9 @@ export async function addFinalizer<T extends KubeObject>(
   client: KubeClient,
   cache: Informer<T>,
   object: T,
-): Promise<void> {
+): Promise<T> {
   const finalizers = [...(object.metadata.finalizers ?? []), COHDI_FINALIZER];
-  cache.remember(await client.patch(cache.resource, object, { metadata: { finalizers } }));
+  return cache.remember(await client.patch(cache.resource, object, { metadata: { finalizers } }));
 }
 
 export async function removeFinalizer<T extends KubeObject>(

@@ -14,7 +14,8 @@ import type { ResourceRun } from './resource-run.ts';
 export async function takeStep(run: ResourceRun): Promise<void> {
   const { client, view } = run.context;
   if (!hasFinalizer(run.resource)) {
-    return run.isDeleted ? undefined : addFinalizer(client, view.resources, run.resource);
+    if (!run.isDeleted) await addFinalizer(client, view.resources, run.resource);
+    return;
   }
   if (isInherited(run.resource)) return takeOver(run);
 

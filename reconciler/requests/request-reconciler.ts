@@ -13,6 +13,7 @@ import {
 import type { Node } from '../../model/resources/core.ts';
 import { MANAGED_BY_LABEL } from '../../model/resources/metadata.ts';
 import { sameJson } from '../../model/same-json.ts';
+import { NodeTurns } from '../fleet/node-turns.ts';
 import { addFinalizer, hasFinalizer, removeFinalizer } from '../machines/finalizer.ts';
 import type { FabricContext } from '../machines/resource-run.ts';
 import { planReturns } from '../swap/plan-returns.ts';
@@ -30,6 +31,7 @@ export class RequestReconciler {
   readonly #announced = new Map<string, string | undefined>();
   /** One at a time, since each request's choice of nodes depends on the others'. */
   readonly #choices = new PQueue({ concurrency: 1 });
+  readonly #targets = new NodeTurns();
 
   constructor(context: FabricContext) {
     this.#context = context;
@@ -37,13 +39,14 @@ export class RequestReconciler {
 
   async reconcile(name: string, revisit: Revisit): Promise<void> {
     const { view, directory } = this.#context;
-    if (!view.requests.get(name)?.spec?.resource.target_node)
+    const target = view.requests.get(name)?.spec?.resource.target_node;
+    if (!target)
       return this.#choices.add(async () =>
         this.#pass(name, await directory.fabricNodes(), revisit),
       );
     // Later choices see its target, so it waits only for those that are under way.
     await this.#choices.add(() => undefined);
-    return this.#pass(name, [], revisit);
+    return this.#targets.take(target, () => this.#pass(name, [], revisit));
   }
 
   async #pass(name: string, fabricNodes: Node[], revisit: Revisit): Promise<void> {
@@ -58,8 +61,9 @@ export class RequestReconciler {
       (child) => !plan.members.some((member) => member.child === child),
     );
     if (settings.mode === 'observe') return this.#announceDeferral(request, plan, leaving);
-    if (!request.metadata.deletionTimestamp && !hasFinalizer(request))
-      return addFinalizer(client, view.requests, request);
+    // In the same pass as its admission, since this write makes it look younger than its rivals.
+    const isNew = !request.metadata.deletionTimestamp && !hasFinalizer(request);
+    const guarded = isNew ? await addFinalizer(client, view.requests, request) : request;
 
     const { returning, backoff } = planReturns({
       members: plan.members,
@@ -69,7 +73,7 @@ export class RequestReconciler {
       retryDelay: settings.retryDelay,
     });
     // The names are stored first, so that a crash or a stale cache cannot create a child twice.
-    const stored = await this.#store(request, requestStatus(request, plan, leaving, backoff));
+    const stored = await this.#store(guarded, requestStatus(request, plan, leaving, backoff));
     this.#announce(request, plan.shortfall?.reason, plan.shortfall?.message);
     if (plan.shortfall) revisit(settings.retryDelay);
     const unwanted = leaving.filter((child) => !isKeptBack(child) || returning.includes(child));
