@@ -1,6 +1,6 @@
 import { readdirSync, readFileSync, readlinkSync, realpathSync, statSync } from 'node:fs';
 import { basename, join } from 'node:path';
-import { codeOf } from '../../model/errors.ts';
+import { attempt, codeOf } from '../../model/errors.ts';
 import { plainLine } from '../../model/text.ts';
 import { TimeSlices } from './time-slices.ts';
 
@@ -116,12 +116,4 @@ function minorOf(root: string, descriptor: string): number | undefined {
 
 export function podUidOf(cgroup: string): string | undefined {
   return POD_UID.exec(cgroup)?.[1]?.replaceAll('_', '-');
-}
-
-function attempt<T>(read: () => T): T | undefined {
-  try {
-    return read();
-  } catch {
-    return undefined;
-  }
 }

@@ -1,8 +1,8 @@
-import { existsSync } from 'node:fs';
-import { open, readdir, readFile, readlink } from 'node:fs/promises';
+import { existsSync, readFileSync, readlinkSync } from 'node:fs';
+import { open, readdir, readFile } from 'node:fs/promises';
 import { basename, join } from 'node:path';
 import { execa } from 'execa';
-import { codeOf } from '../../model/errors.ts';
+import { attempt, codeOf } from '../../model/errors.ts';
 import { canonicalPciAddress } from '../../model/pci-address.ts';
 import { plainLine } from '../../model/text.ts';
 import { TIMED_OUT, within } from '../timing.ts';
@@ -29,7 +29,10 @@ export interface PciBus {
   nvSwitches: Pick<PciGpu, 'pciAddress' | 'answers'>[];
 }
 
-/** NVIDIA's devices in sysfs. This needs no driver. Throws if the bus cannot be listed. */
+/**
+ * NVIDIA's devices in sysfs. This needs no driver. Throws if the bus cannot be listed. What the
+ * kernel has in memory is read synchronously, which is far cheaper. What asks the device can block.
+ */
 export async function readPciBus(hostRoot: string): Promise<PciBus> {
   const devices = join(hostRoot, 'sys/bus/pci/devices');
   const bus: PciBus = { gpus: [], nvSwitches: [] };
@@ -37,7 +40,7 @@ export async function readPciBus(hostRoot: string): Promise<PciBus> {
     const pciAddress = canonicalPciAddress(name);
     if (!pciAddress) continue;
     const folder = join(devices, name);
-    const deviceClass = await nvidiaClassOf(folder);
+    const deviceClass = nvidiaClassOf(folder);
     if (GPU_CLASS.test(deviceClass)) bus.gpus.push(await readGpu(pciAddress, folder));
     else if (SWITCH_CLASS.test(deviceClass))
       bus.nvSwitches.push({ pciAddress, answers: await answers(folder) });
@@ -46,10 +49,10 @@ export async function readPciBus(hostRoot: string): Promise<PciBus> {
 }
 
 // Any error but a vanished device is thrown, since leaving a GPU out would report it lost.
-async function nvidiaClassOf(folder: string): Promise<string> {
+function nvidiaClassOf(folder: string): string {
   try {
-    if ((await readFile(join(folder, 'vendor'), 'utf8')).trim() !== NVIDIA_VENDOR) return '';
-    return await readFile(join(folder, 'class'), 'utf8');
+    if (readFileSync(join(folder, 'vendor'), 'utf8').trim() !== NVIDIA_VENDOR) return '';
+    return readFileSync(join(folder, 'class'), 'utf8');
   } catch (error) {
     if (['ENOENT', 'ENODEV'].includes(codeOf(error) ?? '')) return '';
     throw error;
@@ -57,17 +60,15 @@ async function nvidiaClassOf(folder: string): Promise<string> {
 }
 
 async function readGpu(pciAddress: string, folder: string): Promise<PciGpu> {
-  const numberIn = async (file: string, pattern: RegExp) => {
-    const digits = pattern.exec(await readFile(join(folder, file), 'utf8').catch(() => ''))?.[1];
-    return digits === undefined ? undefined : Number(digits);
-  };
-  const [driver, width, correctable, nonFatal, fatal] = await Promise.all([
-    readlink(join(folder, 'driver')).catch(() => undefined),
-    numberIn('current_link_width', /^(\d+)/),
-    numberIn('aer_dev_correctable', AER_TOTAL),
-    numberIn('aer_dev_nonfatal', AER_TOTAL),
-    numberIn('aer_dev_fatal', AER_TOTAL),
-  ]);
+  const link = await readFile(join(folder, 'current_link_width'), 'utf8').catch(() => '');
+  const width = numberIn(link, /^(\d+)/);
+  const driver = attempt(() => readlinkSync(join(folder, 'driver')));
+  const [correctable, nonFatal, fatal] = ['correctable', 'nonfatal', 'fatal'].map((kind) =>
+    numberIn(
+      attempt(() => readFileSync(join(folder, `aer_dev_${kind}`), 'utf8')),
+      AER_TOTAL,
+    ),
+  );
   const hasUncorrectable = nonFatal !== undefined || fatal !== undefined;
   return {
     pciAddress,
@@ -79,6 +80,11 @@ async function readGpu(pciAddress: string, folder: string): Promise<PciGpu> {
       uncorrectable: hasUncorrectable ? (nonFatal ?? 0) + (fatal ?? 0) : undefined,
     },
   };
+}
+
+function numberIn(text: string | undefined, pattern: RegExp): number | undefined {
+  const digits = pattern.exec(text ?? '')?.[1];
+  return digits === undefined ? undefined : Number(digits);
 }
 
 async function answers(folder: string): Promise<boolean> {

@@ -29,7 +29,6 @@ export interface AgentOptions {
 
 /** Checks one node's GPUs, reports what it finds, and obeys. It decides nothing. */
 export class Agent {
-  snapshot: HostSnapshot = NO_READINGS;
   readonly #boot: Boot;
   readonly #node: OwnNode;
   readonly #host: HostChecks;
@@ -43,6 +42,7 @@ export class Agent {
   readonly #kubelet: Collector;
   readonly #lease: Collector;
   #isReporting = false;
+  #snapshot: HostSnapshot | undefined = NO_READINGS;
 
   static async start(options: AgentOptions): Promise<Agent> {
     const { client, nodeName: name, settings } = options;
@@ -102,6 +102,12 @@ export class Agent {
     return this.#isReporting && this.#lease.stats.lastSuccessSeconds !== undefined;
   }
 
+  /** Made when it is asked for, since there are many readings to each scrape. */
+  get snapshot(): HostSnapshot {
+    this.#snapshot ??= this.#takeSnapshot();
+    return this.#snapshot;
+  }
+
   processSnapshot(): ProcessSnapshot {
     return {
       collectors: [...this.#watch.stats, this.#kubelet.stats, this.#lease.stats],
@@ -159,13 +165,17 @@ export class Agent {
   }
 
   #publish(): void {
+    this.#snapshot = undefined;
+    if (this.#isReporting) this.#reporter.publishSoon();
+  }
+
+  #takeSnapshot(): HostSnapshot {
     const snapshot = this.#host.snapshot();
     const users = this.#gpuNodes.get(this.#node.identity.name)?.spec?.users;
     const gpus = snapshot.gpus.map((gpu) => ({
       ...gpu,
       pods: users?.find(({ uuid }) => uuid === gpu.uuid)?.pods,
     }));
-    this.snapshot = { ...snapshot, gpus, findings: [...snapshot.findings, ...this.#ownFindings] };
-    if (this.#isReporting) this.#reporter.publishSoon();
+    return { ...snapshot, gpus, findings: [...snapshot.findings, ...this.#ownFindings] };
   }
 }
