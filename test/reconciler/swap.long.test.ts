@@ -131,6 +131,8 @@ test('after three bad arrivals all go back, and the fabric is left alone for a w
   const { backoff } = (await cluster.get('requests', name)).status;
   let askedAgainAt;
   fabric.intercept = ({ method }) => void (method === 'PATCH' && (askedAgainAt ??= Date.now()));
+  // The detaches are under way, and a kill between an intent and its call is waited out for minutes.
+  await controller.stop('SIGTERM');
   await controller.start();
   await expect
     .poll(() => changes().slice(0, 6))
