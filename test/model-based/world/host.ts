@@ -77,10 +77,11 @@ export class Host {
     for (const card of this.cards) this.takeOffBus(card, 'Missing');
     this.#world.clock.after(BOOT_MS, () => {
       const { cards } = this;
+      // While it is still down, since an agent reports nothing before it has started.
+      this.#world.workloads.endAllOn(this.name);
       this.isUp = true;
       this.boots++;
       this.slots.clear();
-      this.#world.workloads.endAllOn(this.name);
       for (const card of cards) cure(card, 'power');
       this.rescan(cards.map((_, index) => cards[(index + shift) % cards.length]));
       this.restartPlugin();
