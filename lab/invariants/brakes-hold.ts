@@ -8,7 +8,7 @@ import {
   type Hold,
 } from '../../model/resources/gpu.ts';
 import { msSince } from '../../model/time.ts';
-import { statusesOf, type Invariant, type Scene } from './scene.ts';
+import { cardOf, statusesOf, type Invariant, type Scene } from './scene.ts';
 
 export const BRAKES_HOLD: Invariant = {
   title: 'The brakes hold across restarts and changes of leader',
@@ -26,7 +26,10 @@ export const BRAKES_HOLD: Invariant = {
       // A hold that comes with a GPU from another node is not a new decision.
       const isNew = isAdmitted(after, budget) && !wasOut && !before?.retiredAt;
       const held = fleet.filter((status) => holdsWithin(budget, status).length > 0);
-      const taken = fleet.filter((status) => held.some((other) => takesOut(other, status))).length;
+      // One that the fabric has taken back is lost to no cordon, though it is yet to be retired.
+      const taken = fleet
+        .filter((status) => held.includes(status) || cardOf(scene, status.uuid)?.node !== undefined)
+        .filter((status) => held.some((other) => takesOut(other, status))).length;
       if (isNew && taken > limit)
         yield `${after.uuid} makes ${taken} GPUs unschedulable for ${budget}, of ${limit} allowed`;
     }
