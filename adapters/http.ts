@@ -1,5 +1,6 @@
 import http, { type IncomingMessage } from 'node:http';
 import https from 'node:https';
+import { attempt } from '../model/errors.ts';
 
 const MAX_BODY_BYTES = 256 * 1024 * 1024;
 
@@ -60,9 +61,5 @@ export async function readBody(
 }
 
 export function jsonOrNothing(text: string): unknown {
-  try {
-    return JSON.parse(text);
-  } catch {
-    return undefined;
-  }
+  return attempt((): unknown => JSON.parse(text));
 }

@@ -1,6 +1,7 @@
 import { lstatSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { execa } from 'execa';
+import { attempt } from '../../model/errors.ts';
 import { LIMITS, limitText } from '../../model/limits.ts';
 import { plainLine } from '../../model/text.ts';
 import { TIMED_OUT, within } from '../timing.ts';
@@ -20,11 +21,7 @@ export function findProgram(root: string, name: string): Command | undefined {
 
 // A link is not followed, since an absolute one means something else inside the root.
 function exists(path: string): boolean {
-  try {
-    return Boolean(lstatSync(path));
-  } catch {
-    return false;
-  }
+  return attempt(() => lstatSync(path)) !== undefined;
 }
 
 /** Throws, with what the program said, unless it succeeds. */
