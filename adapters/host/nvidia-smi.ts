@@ -1,12 +1,11 @@
-import { resolve } from 'node:path';
 import { execa } from 'execa';
 import PQueue from 'p-queue';
 import { LIMITS } from '../../model/limits.ts';
 import type { HostSettings } from '../../model/settings/definitions.ts';
 import { plainLine } from '../../model/text.ts';
 import { TIMED_OUT, within } from '../timing.ts';
-import { driverContainerRoot } from './driver-container.ts';
-import { findProgram, TOO_MUCH_OUTPUT, type Command } from './programs.ts';
+import { TOO_MUCH_OUTPUT } from './programs.ts';
+import { nvidiaSmiCommand } from './smi-command.ts';
 
 export type SmiRun =
   | { outcome: 'exited'; exitCode: number; output: string }
@@ -43,7 +42,7 @@ export class NvidiaSmi {
 
   async #start(args: string[], timeoutMs: number): Promise<SmiRun> {
     if (this.embargo) return { outcome: 'unavailable', output: this.embargo };
-    const [program, ...prefix] = this.#command();
+    const [program, ...prefix] = nvidiaSmiCommand(this.#settings);
     // Its messages go to either stream, whatever the exit code.
     const child = execa(program, [...prefix, ...args], {
       all: true,
@@ -75,14 +74,5 @@ export class NvidiaSmi {
       };
     }
     return { outcome: 'exited', exitCode: result.exitCode, output: result.all };
-  }
-
-  // Looked up on each run, since the driver may be installed after the agent starts.
-  #command(): Command {
-    const { nvidiaSmi, hostRoot } = this.#settings;
-    if (nvidiaSmi) return [nvidiaSmi];
-    const root = driverContainerRoot(this.#settings) ?? hostRoot;
-    const installed = resolve(root) === '/' ? undefined : findProgram(root, 'nvidia-smi');
-    return installed ?? ['nvidia-smi'];
   }
 }

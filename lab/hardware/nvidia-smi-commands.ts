@@ -1,50 +1,8 @@
-import { scanHolders } from '../../adapters/host/holder-scan.ts';
 import { migUuid, type BoundGpu, type HostTree } from './host-tree.ts';
-
-export interface Reply {
-  exitCode: number;
-  output: string;
-}
-
-const COMMON_FIELDS: Record<string, string> = {
-  serial: '1650000000001',
-  vbios_version: '96.00.74.00.01',
-  'ecc.errors.corrected.aggregate.total': '0',
-  'ecc.errors.uncorrected.aggregate.total': '0',
-  persistence_mode: 'Enabled',
-  pstate: 'P0',
-  'temperature.gpu': '41',
-  'power.draw': '69.85',
-  'utilization.gpu': '0',
-  'memory.used': '0',
-  'memory.total': '81559',
-  'ecc.errors.corrected.volatile.total': '0',
-  'ecc.errors.uncorrected.volatile.total': '0',
-  'retired_pages.pending': '[N/A]',
-  'clocks_throttle_reasons.active': '0x0000000000000001',
-  'pcie.link.gen.current': '5',
-  'pcie.link.width.current': '16',
-  'mig.mode.current': 'Disabled',
-  'mig.mode.pending': 'Disabled',
-};
-
-const NEWER_FIELDS: Record<string, string> = {
-  gpu_recovery_action: 'None',
-  'ecc.errors.uncorrected.aggregate.sram.thresholdExceeded': 'No',
-  'remapped_rows.correctable': '0',
-  'remapped_rows.uncorrectable': '0',
-  'remapped_rows.pending': 'No',
-  'remapped_rows.failure': 'No',
-  'temperature.gpu.tlimit': '46',
-  'fabric.state': 'N/A',
-  'fabric.status': 'N/A',
-  'fabric.health.summary': 'N/A',
-};
+import { drain, reset } from './nvidia-smi-changes.ts';
+import { cell, COMMON_FIELDS, NEWER_FIELDS, ok, type Reply } from './nvidia-smi-values.ts';
 
 const IDENTITY_FIELDS = ['uuid', 'pci.bus_id', 'name', 'driver_version'];
-
-const ok = (output: string): Reply => ({ exitCode: 0, output });
-const busId = ({ pciAddress }: BoundGpu) => `0000${pciAddress.toUpperCase()}`;
 
 export async function answer(tree: HostTree, args: string[]): Promise<Reply> {
   if (tree.driver === 'absent')
@@ -66,10 +24,12 @@ export async function answer(tree: HostTree, args: string[]): Promise<Reply> {
   if (args[0] === '--help-query-gpu')
     return ok(known.map((field) => `"${field}"\nA made-up description.\n`).join('\n'));
 
-  const selector = (after('-i') ?? after('-p'))?.toLowerCase();
+  const named = (after('-i') ?? after('-p'))?.toLowerCase().split(',');
   const selected = tree
     .bound()
-    .filter((gpu) => !selector || [gpu.uuid.toLowerCase(), gpu.pciAddress].includes(selector));
+    .filter(
+      (gpu) => !named || named.includes(gpu.uuid.toLowerCase()) || named.includes(gpu.pciAddress),
+    );
   const [first] = selected;
   if (args[0] === 'drain' && first) return drain(tree, first, args);
 
@@ -90,7 +50,7 @@ export async function answer(tree: HostTree, args: string[]): Promise<Reply> {
   if (fields) return query(tree, visible, fields);
 
   if (tree.state(gpu.pciAddress, 'lost')) return { exitCode: 15, output: lossLine(gpu) };
-  if (args.includes('--gpu-reset')) return reset(tree, gpu);
+  if (args.includes('--gpu-reset')) return reset(tree, visible);
   if (!args.includes('-pm'))
     return { exitCode: 2, output: 'Invalid combination of input arguments.' };
   tree.setState(gpu.pciAddress, 'persistence_mode', after('-pm') === '0' ? 'Disabled' : 'Enabled');
@@ -122,23 +82,6 @@ function nvlinks(tree: HostTree, gpu: BoundGpu, index: number): string[] {
   return [heading, ...[...links].map(describe)];
 }
 
-function cell(tree: HostTree, gpu: BoundGpu, field: string): string {
-  const identity: Record<string, string> = {
-    uuid: gpu.uuid,
-    gpu_uuid: gpu.uuid,
-    'pci.bus_id': busId(gpu),
-    name: gpu.model,
-    driver_version: tree.behaviour.oldDriver ? '470.57.02' : '590.48.01',
-  };
-  return (
-    tree.state(gpu.pciAddress, field) ??
-    identity[field] ??
-    COMMON_FIELDS[field] ??
-    NEWER_FIELDS[field] ??
-    '[N/A]'
-  );
-}
-
 function query(tree: HostTree, gpus: BoundGpu[], fields: string[]): Reply {
   const isLost = ({ pciAddress }: BoundGpu) => tree.state(pciAddress, 'lost') !== undefined;
   const lost = gpus.find(isLost);
@@ -149,44 +92,4 @@ function query(tree: HostTree, gpus: BoundGpu[], fields: string[]): Reply {
     .map(({ pciAddress }) => `WARNING: infoROM is corrupted at gpu ${pciAddress.toUpperCase()}`);
   const lines = [...gpus.map((gpu) => (isLost(gpu) ? lossLine(gpu) : row(gpu))), ...warnings];
   return { exitCode: warnings.length > 0 ? 14 : 0, output: lines.join('\n') };
-}
-
-async function isInUse(tree: HostTree, gpu: BoundGpu): Promise<boolean> {
-  const { holders } = await scanHolders(tree.root);
-  const isHeld = holders.some(({ minors }) => minors.includes(gpu.minor));
-  return isHeld || cell(tree, gpu, 'persistence_mode') === 'Enabled';
-}
-
-async function reset(tree: HostTree, gpu: BoundGpu): Promise<Reply> {
-  const refusal = (why: string) => ({
-    exitCode: 255,
-    output: `The following GPUs could not be reset:\n  GPU ${busId(gpu)}: ${why}`,
-  });
-  if (await isInUse(tree, gpu)) return refusal('In use by another client');
-  if (tree.behaviour.reset === 'fails') return refusal('Unknown Error');
-  if (tree.behaviour.reset !== 'doesNotHelp') tree.reinitialise(gpu.pciAddress);
-  return ok(`GPU ${busId(gpu)} was successfully reset.\nAll done.`);
-}
-
-async function drain(tree: HostTree, gpu: BoundGpu, args: string[]): Promise<Reply> {
-  const isDraining = tree.state(gpu.pciAddress, 'draining') !== undefined;
-  if (args.includes('-q'))
-    return ok(
-      `The current drain state of GPU ${busId(gpu)} is: ${isDraining ? '' : 'not '}draining.`,
-    );
-  const isUndoing = args.includes('-m') && args.at(-1) === '0';
-  if (!isUndoing && (await isInUse(tree, gpu)))
-    return { exitCode: 255, output: 'In use by another client' };
-  if (args.includes('-m')) {
-    tree.setState(gpu.pciAddress, 'draining', isUndoing ? undefined : 'yes');
-    return ok(
-      `Successfully set GPU ${busId(gpu)} drain state to: ${isUndoing ? 'not ' : ''}draining.`,
-    );
-  }
-  const isLast = tree.bound().length === 1 && tree.driver === 'host';
-  const isVirtual = tree.read('proc/cpuinfo')?.includes('hypervisor');
-  if (!isDraining || isLast || isVirtual || tree.behaviour.removalFails)
-    return { exitCode: 255, output: 'Failed to remove the GPU: Unknown Error' };
-  tree.unbind(gpu.pciAddress);
-  return ok('Successfully removed the GPU.');
 }
