@@ -8,6 +8,7 @@ import { parseGpuFryer } from './gpu-fryer.ts';
 import {
   error,
   fail,
+  HARDWARE_ERROR,
   lineMatching,
   pass,
   type Ending,
@@ -24,9 +25,6 @@ const PARSERS: Record<Tool, Parser> = {
   'ib-write-bw': parseIbBandwidth,
   'ib-write-lat': parseIbLatency,
 };
-
-/** The CUDA errors that a correct program gets only from bad hardware. */
-const HARDWARE_ERROR = /uncorrectable (ECC|NVLink) error|(ECC|NVLINK)_?UNCORRECTABLE/i;
 
 /** A pass and a fail both take the tool's own word. All else is an error, and says nothing of the GPU. */
 export function judgeRun(

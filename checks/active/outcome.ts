@@ -15,6 +15,9 @@ export type Limits = Pick<ActiveCheckSpec, 'minimum' | 'maximum'>;
 /** Nothing if the output holds no verdict. */
 export type Parser = (ending: Ending, limits: Limits) => Outcome | undefined;
 
+/** The CUDA errors that a correct program gets only from bad hardware. */
+export const HARDWARE_ERROR = /uncorrectable (ECC|NVLink) error|(ECC|NVLINK)_?UNCORRECTABLE/i;
+
 export const pass = (message: string): Outcome => ({ result: 'pass', message: plainLine(message) });
 export const fail = (message: string): Outcome => ({ result: 'fail', message: plainLine(message) });
 export const error = (message: string): Outcome => ({

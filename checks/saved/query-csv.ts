@@ -9,6 +9,8 @@ const DELIMITERS = [',', ';', '\t', '|'];
 const FIELD_NAME = /^[a-z][\w .-]*([[(].*[\])])?$/i;
 /** A spreadsheet's row of sums is no GPU. */
 const TOTAL_LABEL = /^((grand )?totals?|sum):?$/i;
+/** Beside a field's name, these make a line a row of another table: `| Persistence Mode | Pass |`. */
+const VALUE = /^(pass|fail|warn|skip|not run|enabled|disabled)( - .*)?$/i;
 const KNOWN_KEYS = [...BASIC_FIELDS, ...HEALTH_FIELDS]
   .filter((field) => field !== 'name')
   .map(fieldKey);
@@ -60,7 +62,7 @@ export class QueryCsv implements FormatReader {
       const names = fields.filter((field) => field !== '');
       const keys = names.map(fieldKey);
       if (
-        !names.every((name) => FIELD_NAME.test(name)) ||
+        !names.every((name) => FIELD_NAME.test(name) && !VALUE.test(name)) ||
         !keys.some((key) => KNOWN_KEYS.includes(key))
       )
         continue;
