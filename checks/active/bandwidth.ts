@@ -1,8 +1,13 @@
 // The tools that measure a link. They have no notion of too slow, so the check brings the limit.
 import { fail, judgeValues, lineMatching, numbersIn, type Parser } from './outcome.ts';
 
+/** The GPU prints the first, which can get lost. The host then asserts the second. */
+const WRONG_COPY = /Invalid value when checking the pattern|ASSERT in expression h_errorFlag == 0/i;
+
 /** With one GPU, each test's sum is that GPU's figure. */
 export const parseNvbandwidth: Parser = ({ exitCode, output }, limits) => {
+  const wrongCopy = lineMatching(output, WRONG_COPY);
+  if (wrongCopy) return fail(`A copy came back with other data: ${wrongCopy}`);
   const sums = numbersIn(output, /^SUM (?!\S*latency)\S+ (\d[\d.]*)\s*$/gm);
   return judgeValues(sums, { unit: 'GB/s', exitCode }, limits);
 };

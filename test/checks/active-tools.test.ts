@@ -17,6 +17,23 @@ const oldDcgm = (category, name, results) =>
   JSON.stringify({
     'DCGM GPU Diagnostic': { test_categories: [{ category, tests: [{ name, results }] }] },
   });
+const NO_WORK = `Creating random matrices
+Matrices created
+GPU #0: Using 72310 MB
+GPU #0:      0 Gflops/s (min: 18446744073.71, max: 0.00, dev: 0.00)
+         Temperature: 0.00°C (min: 18446744073709551616.00, max: 0.00)
+         Throttling HW: false, Thermal SW: false, Thermal HW: false
+All GPUs seem healthy
+Freeing GPUs...
+`;
+const panic = (cause) =>
+  `thread 'tokio-runtime-worker' panicked at src/main.rs:1:1:\nUnable to burn GPU #0: ${cause}\n`;
+const NO_MEMORY = panic('DriverError(CUDA_ERROR_OUT_OF_MEMORY, "out of memory")');
+const progress = (gigaflops) =>
+  `1 (${gigaflops} Gflops/s) | Temperatures: 40°C | Throttling: None\n`;
+const WRONG_VALUE =
+  ' Invalid value when checking the pattern at 0x7f3c80000000\n Current offset : 40512 \n';
+const assertion = (what) => `ASSERT in expression ${what} in void madeUp()() : memcpy.cpp:165\n`;
 const oneTest = (...test) => dcgmReport([test]);
 
 test.each([
@@ -70,7 +87,21 @@ test.each([
   ['gpu-fryer', 0, fryer(500000), { minimum: 650 }, 'fail'],
   ['gpu-fryer', 1, fryer(730000, 'GPU is throttled.'), {}, 'fail'],
   ['gpu-fryer', 1, 'Error: No GPUs detected', {}, 'error'],
-  ['gpu-fryer', 0, fryer('     0'), { minimum: 650 }, 'error'],
+  ['gpu-fryer', 0, fryer('     0'), { minimum: 650 }, 'fail'],
+  ['gpu-fryer', 0, NO_WORK, {}, 'fail'],
+  ['gpu-fryer', 0, NO_WORK.replaceAll('\n', '\r\n'), {}, 'fail'],
+  ['gpu-fryer', 0, progress(0) + NO_WORK, {}, 'fail'],
+  ['gpu-fryer', 0, `${progress(730000)}GPU #1: 730000 Gflops/s\n${NO_WORK}`, {}, 'fail'],
+  ['gpu-fryer', 1, fryer(0, 'GPU reports 0 FLOPS'), {}, 'fail'],
+  ['gpu-fryer', 0, panic('DriverError(CUDA_ERROR_LAUNCH_FAILED)') + NO_WORK, {}, 'fail'],
+  ['gpu-fryer', 0, panic('DriverError(CUDA_ERROR_ECC_UNCORRECTABLE)') + NO_WORK, {}, 'fail'],
+  ['gpu-fryer', 1, `${NO_MEMORY}${fryer(0, 'slow')}\n  - GPU 1 - throttled`, {}, 'fail'],
+  ['gpu-fryer', 0, progress(0) + fryer(730000), {}, 'pass'],
+  ['gpu-fryer', 0, progress(730000) + NO_WORK, {}, 'error'],
+  ['gpu-fryer', 0, NO_MEMORY + NO_WORK, { minimum: 650 }, 'error'],
+  ['gpu-fryer', 1, NO_MEMORY + fryer(0, 'GPU reports 0 FLOPS'), {}, 'error'],
+  ['gpu-fryer', 0, panic('Unable to dynamically load "cublasLt"') + NO_WORK, {}, 'error'],
+  ['gpu-fryer', 0, `GPU #1:    NaN Gflops/s\n${fryer(730000)}`, {}, 'error'],
   ['gpu-fryer', 1, 'Error: DriverError(CUDA_ERROR_ECC_UNCORRECTABLE)', {}, 'fail'],
 
   ['cuda-samples', 0, 'Test PASSED\nDone', {}, 'pass'],
@@ -91,6 +122,15 @@ test.each([
   ['nvbandwidth', 0, nvbandwidth(55.1, 54.2), { minimum: 50 }, 'pass'],
   ['nvbandwidth', 0, nvbandwidth(55.1, 12.2), { minimum: 50 }, 'fail'],
   ['nvbandwidth', 1, nvbandwidth(55.1, 54.2), {}, 'error'],
+  ['nvbandwidth', 1, WRONG_VALUE + assertion('h_errorFlag == 0'), {}, 'fail'],
+  ['nvbandwidth', 1, assertion('h_errorFlag == 0'), {}, 'fail'],
+  ['nvbandwidth', 134, ' Invalid value when checking the pattern at <0x7f3c80000000>', {}, 'fail'],
+  ['nvbandwidth', 0, nvbandwidth(55.1, 54.2) + WRONG_VALUE, { minimum: 50 }, 'fail'],
+  ['nvbandwidth', 1, '[CUDA_ERROR_ECC_UNCORRECTABLE] in expression cuCtxSynchronize()', {}, 'fail'],
+  ['nvbandwidth', 1, assertion('deviceCount > 0'), {}, 'error'],
+  ['nvbandwidth', 1, '[CUDA_ERROR_INVALID_VALUE] invalid argument in expression f()', {}, 'error'],
+  ['nvbandwidth', 1, '[CUDA_ERROR_OUT_OF_MEMORY] out of memory in expression f()', {}, 'error'],
+  ['nvbandwidth', 1, '[CUDA_ERROR_NO_DEVICE] in expression cuInit(0)', {}, 'error'],
 
   ['nccl-all-reduce', 0, nccl(450.4), { minimum: 400 }, 'pass'],
   ['nccl-all-reduce', 0, nccl(20.6), { minimum: 400 }, 'fail'],
