@@ -85,7 +85,8 @@ export class DcgmiTable {
     const result = resultIn(cell.trim());
     const test = this.#tests.at(-1);
     if (NOTE.test(label)) {
-      const note = (this.#note = { label, text });
+      const note = { label, text };
+      this.#note = note;
       if (!label.startsWith('Info')) test?.notes.push(note);
     } else if (label !== '') {
       const status = result ? { results: [result] } : { results: [], summary: cell.trim() };

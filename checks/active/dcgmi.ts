@@ -14,6 +14,8 @@ const HEADINGS: [Cause, string][] = [
   ['harmlessXid', 'A test met an Xid that needs no repair'],
 ];
 
+const JOINT = /(?<=\. ?), *(?=[A-Z])|, *(?=GPU \d+ ?[A-Z])/;
+
 /** One thing that a test says against a GPU, or against none in particular. */
 interface Complaint {
   test: Test;
@@ -73,7 +75,14 @@ function failuresOf(test: Test): Complaint[] {
     const isUnexplained = warnings.length + test.warnings.length === 0;
     return isUnexplained ? [{ test, gpu }] : warnings.map((warning) => ({ test, gpu, warning }));
   });
-  return [...ofGpus, ...test.warnings.map((warning) => ({ test, warning }))];
+  return [...ofGpus, ...test.warnings.map((warning) => ({ test, warning }))].flatMap(splitJoined);
+}
+
+/** DCGM 2 has room for one message a GPU, and joins its errors with commas. */
+function splitJoined(complaint: Complaint): Complaint[] {
+  const { warning } = complaint;
+  if (!warning || warning.id) return [complaint];
+  return warning.text.split(JOINT).map((text) => ({ ...complaint, warning: { ...warning, text } }));
 }
 
 function describe({ test, gpu, warning }: Complaint): string {

@@ -160,6 +160,21 @@ test.each(Object.entries(LAYOUTS))('the %s names the fault, and only that', (_, 
   expect(asRun(print(failing(xid(45)))).message).toMatch(/needs no repair: .*XID 45/);
 });
 
+test.each(['table of DCGM 2', 'JSON of DCGM 2'])(
+  'the %s has several errors in one message',
+  async (layout) => {
+    const joined = (...errors) => [
+      0,
+      0,
+      0,
+      errors.map(([, , , text]) => `GPU 1${text}`).join(', '),
+    ];
+    await expectBoth(LAYOUTS[layout](failing(joined(NARROW, SLOW))), 'fail');
+    await expectBoth(LAYOUTS[layout](failing(joined(xid(45), SLOW, NARROW))), 'fail');
+    await expectBoth(LAYOUTS[layout](failing(joined(...NO_FAULTS))), 'error');
+  },
+);
+
 describe('JSON', () => {
   const print = LAYOUTS['JSON of DCGM 4'];
   const withTest = (fields) =>
