@@ -62,6 +62,8 @@ export interface HostSnapshot {
   findings: Finding[];
   unreadableProcesses?: number;
   kernelRecordsLost: number;
+  /** The NVIDIA driver's error lines that no rule understands, since the agent started. */
+  unrecognisedDriverLines: number;
   infinibandPorts: InfinibandPort[];
   customChecks: CustomCheckRun[];
 }
@@ -80,6 +82,7 @@ export const NO_READINGS: HostSnapshot = {
   unnamed: [],
   findings: [],
   kernelRecordsLost: 0,
+  unrecognisedDriverLines: 0,
   infinibandPorts: [],
   customChecks: [],
 };

@@ -199,6 +199,7 @@ export class HostChecks {
       findings,
       unreadableProcesses: this.holders.unreadable?.length,
       kernelRecordsLost: this.kernelLog.recordsLost,
+      unrecognisedDriverLines: 0,
       infinibandPorts: this.#node.infiniband.ports,
       customChecks: this.custom.lastRuns,
     };
