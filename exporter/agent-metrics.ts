@@ -76,6 +76,16 @@ const byReason = (findings: Finding[]): Sample[] =>
     value: 1,
   }));
 
+/** The time is stored with the finding, so no restart makes an old Xid look new. */
+function latestXids({ findings }: GpuSnapshot): Sample[] {
+  const latest = new Map<number, number>();
+  for (const { xid, lastSeen, since, historic } of findings) {
+    if (xid === undefined || historic) continue;
+    latest.set(xid, Math.max(latest.get(xid) ?? 0, epochSeconds(lastSeen ?? since)));
+  }
+  return [...latest].map(([code, value]) => ({ labels: { code }, value }));
+}
+
 export const AGENT_METRICS: Metric<HostSnapshot>[] = [
   perGpu(
     'gpu_info',
@@ -109,9 +119,15 @@ export const AGENT_METRICS: Metric<HostSnapshot>[] = [
   ),
   perGpu(
     'gpu_xid_total',
-    'Xid lines that this agent has read from the kernel log.',
+    'Xid lines that this agent has read from the kernel log. A series begins with its first line, which `increase()` misses.',
     ['code'],
     (gpu) => [...gpu.xidCounts].map(([code, value]) => ({ labels: { code }, value })),
+  ),
+  perGpu(
+    'gpu_xid_timestamp_seconds',
+    'When each Xid among the findings was last read. Those from before gpuwarden first saw the node are left out.',
+    ['code'],
+    latestXids,
   ),
   perGpu(
     'gpu_holders',
@@ -240,5 +256,10 @@ export const AGENT_METRICS: Metric<HostSnapshot>[] = [
     name: 'kernel_records_lost_total',
     help: 'Kernel log records that were overwritten before they were read.',
     samples: ({ kernelRecordsLost }) => [{ value: kernelRecordsLost }],
+  },
+  {
+    name: 'kernel_records_unrecognised_total',
+    help: 'Error lines of the NVIDIA driver that no rule understands, since the agent started.',
+    samples: ({ unrecognisedDriverLines }) => [{ value: unrecognisedDriverLines }],
   },
 ];

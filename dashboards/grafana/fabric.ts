@@ -4,12 +4,12 @@ import {
   episodes,
   graph,
   inRange,
+  leaderRise,
   listing,
   mean,
   newDashboard,
   number,
   quantile,
-  rise,
   row,
 } from './parts.ts';
 
@@ -105,7 +105,9 @@ export const FABRIC = newDashboard(
   .withPanel(
     graph(
       { ...count('Errors', 'Requests with no reply, or an HTTP error.'), width: 8 },
-      { '{{kind}}: {{cause}}': `sum by (kind, cause) (${rise('fabric_request_errors_total')})` },
+      {
+        '{{kind}}: {{cause}}': `sum by (kind, cause) (${leaderRise('fabric_request_errors_total')})`,
+      },
     ),
   )
   .withPanel(

@@ -4,13 +4,13 @@ import {
   episodes,
   graph,
   inRange,
+  leaderRise,
   listing,
   mean,
   newDashboard,
   number,
   quantile,
   rate,
-  rise,
   row,
 } from './parts.ts';
 
@@ -78,6 +78,17 @@ export const FLEET = newDashboard(
       { '{{node}} {{reason}}': `group by (node, reason) (${HOLD_STARTS})` },
     ),
   )
+  .withPanel(
+    listing(
+      {
+        title: 'Xids',
+        description: 'The latest 200 that were among the findings in this time range.',
+        unit: 'dateTimeAsIso',
+      },
+      'Last logged',
+      `topk(200, max by (node, uuid, code) (max_over_time(${series('gpu_xid_timestamp_seconds')}[$__range])) * 1000)`,
+    ),
+  )
 
   .withRow(row('Cost and speed'))
   .withPanel(
@@ -92,8 +103,8 @@ export const FLEET = newDashboard(
         'Kubernetes evicts for a NoExecute rule by itself, and those are not counted.',
       ),
       {
-        'held: {{reason}}': `sum by (reason) (${rise('holds_total')}) > 0`,
-        'evicted: {{action}}': `sum by (action) (${rise('evictions_total')})`,
+        'held: {{reason}}': `sum by (reason) (${leaderRise('holds_total')}) > 0`,
+        'evicted: {{action}}': `sum by (action) (${leaderRise('evictions_total')})`,
       },
     ),
   )

@@ -5,6 +5,7 @@ import {
   labelVariable,
   listing,
   newDashboard,
+  newXids,
   NODE_DASHBOARD,
   rise,
   row,
@@ -15,6 +16,8 @@ const CHOSEN = [ON_NODE, 'uuid=~"$uuid"'];
 
 const ofGpus = (name: string, ...labels: string[]) =>
   `max by (${['uuid', ...labels].join(', ')}) (${series(name, ...CHOSEN)})`;
+
+const ofNode = (name: string) => `max(${series(name, ON_NODE)})`;
 
 function reading(title: string, unit: string, name: string, description: string) {
   return graph({ title, description, unit, width: 8 }, { '{{uuid}}': ofGpus(name) });
@@ -72,6 +75,26 @@ export const NODE = newDashboard(
         unit: 'short',
       },
       { '{{uuid}} Xid {{code}}': ofGpus('gpu_xid_total', 'code') },
+    ),
+  )
+  .withPanel(
+    graph(
+      { title: 'New Xids', description: 'Lines as they come, the first one too.', unit: 'short' },
+      { '{{uuid}} Xid {{code}}': `max by (uuid, code) (${newXids(...CHOSEN)})` },
+    ),
+  )
+  .withPanel(
+    graph(
+      {
+        title: 'Kernel log not understood',
+        description:
+          'Since the agent started. Either can hide a fault: run `dmesg | gpuwarden check -` on the node.',
+        unit: 'short',
+      },
+      {
+        "driver's error lines that no rule knows": ofNode('kernel_records_unrecognised_total'),
+        'records overwritten unread': ofNode('kernel_records_lost_total'),
+      },
     ),
   )
   .withPanel(

@@ -5,7 +5,7 @@ import * as stat from '@grafana/grafana-foundation-sdk/stat';
 import * as statetimeline from '@grafana/grafana-foundation-sdk/statetimeline';
 import * as table from '@grafana/grafana-foundation-sdk/table';
 import * as timeseries from '@grafana/grafana-foundation-sdk/timeseries';
-import { series } from '../promql.ts';
+import { riseFromZero, series } from '../promql.ts';
 
 const TAG = 'gpuwarden';
 const DATA_SOURCE = { type: 'prometheus', uid: '${datasource}' };
@@ -158,12 +158,24 @@ export function listing(
 
 export const rate = (name: string, ...matchers: string[]) =>
   `rate(${series(name, ...matchers)}[$__rate_interval])`;
-export const inRange = (name: string) => `increase(${series(name)}[$__range])`;
+/** For a counter that is there, at 0 or with the hardware's total, before anything happens. */
 export const rise = (name: string, ...matchers: string[]) =>
   `increase(${series(name, ...matchers)}[$__rate_interval])`;
 
+/** A new leader counts from 0 under new labels, and may have acted before its first scrape. */
+export const leaderRise = (name: string, window = '$__rate_interval') =>
+  riseFromZero(series(name), window, { witness: series('gpus', 'health="Healthy"'), labels: [] });
+export const inRange = (name: string) => leaderRise(name, '$__range');
+
+/** A code has no series until its first line. A new agent's first total may be the log's past. */
+export const newXids = (...matchers: string[]) =>
+  riseFromZero(series('gpu_xid_total', ...matchers), '$__rate_interval', {
+    witness: series('gpu_info', ...matchers),
+    labels: ['instance', 'uuid'],
+  });
+
 export function quantile(share: number, histogram: string, ...labels: string[]): string {
-  return `histogram_quantile(${share}, sum by (${['le', ...labels].join(', ')}) (${rate(`${histogram}_bucket`)}))`;
+  return `histogram_quantile(${share}, sum by (${['le', ...labels].join(', ')}) (${leaderRise(`${histogram}_bucket`)}))`;
 }
 
 /** Since the leader started. These things happen too seldom for a rate to say much. */
