@@ -57,7 +57,7 @@ const NOT_RUN = errors({
   44: 'internal error during the test',
   47: 'test was aborted',
   49: 'unable to generate / collect stat',
-  51: 'error using CUDA API',
+  51: 'error using CUDA API|unable to initialize (the )?CUDA|unable to create CUDA context',
   53: 'unable to add field watches',
   54: 'no longer bound to a CUDA context',
   56: "couldn't allocate at least",

@@ -42,6 +42,7 @@ const NO_FAULTS = [
   BUSY,
   ...[13, 31, 43, 45, 94].map(xid),
   cuda('CUDA-capable device(s) is/are busy or unavailable'),
+  [51, 1, 6, "Unable to initialize CUDA library: 'system not yet initialized'."],
   [11, 1, 14, 'Cannot reliably read the power usage for GPU 1.'],
   [44, 4, 16, `There was an internal error during the test: 'no such plugin' ${TRIAGE}`],
   [47, 5, 8, 'Test was aborted early due to user signal'],
