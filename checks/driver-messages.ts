@@ -1,97 +1,87 @@
-import { observe, type Observation } from '../model/finding.ts';
 import { canonicalUuid } from '../model/gpu-uuid.ts';
 import { canonicalPciAddress } from '../model/pci-address.ts';
-import type { Reason } from '../model/reasons.ts';
-import { plainLine } from '../model/text.ts';
-import { NVLINK_XIDS, reasonForXid } from '../model/xid-catalog.ts';
-import { reasonForRecoveryAction } from './recovery-action.ts';
+import { onGpu, sighting, type GpuFault, type LogEvent } from './log/events.ts';
+import { GPU_RULES, NODE_RULES, type LineRule } from './log/line-rules.ts';
+import { SXID, sxidEvent } from './log/sxid-lines.ts';
+import { isDriverError, unrecognised } from './log/unrecognised-lines.ts';
+import { xidEvent } from './log/xid-lines.ts';
 
-const RECOVERY_ACTION_XID = 154;
-const MEMORY_CONTAINMENT_XID = 94;
-
-// A workload chooses the process name inside a line, so every pattern is tied to one of its ends.
+// A workload chooses the process name inside a line, so address and code are taken from its start.
 const XID = /^NVRM: Xid \((?:PCI:)?([0-9a-f:.]+)(?: GPU-C?I:\w+)*\): (\d{1,4}),(.*)$/i;
-const IDENTITY = /^NVRM: GPU at (?:PCI:)?([0-9a-f:.]+): (GPU-\S+)/i;
-const FELL_OFF_BUS = /^NVRM: GPU (?:at )?([0-9a-f:.]+?):? (?:GPU )?has fallen off the bus/i;
-const INIT_FAILED = /^NVRM: GPU ([0-9a-f:.]+): RmInitAdapter failed/i;
-const PROBE_SUBJECT = /^NVRM: The NVIDIA GPU ([0-9a-f:.]+)/i;
-const PROBE_FAILED = /(^|\\x0a)NVRM: fallen off the bus and is not responding/;
-const SXID = /^nvidia-nvswitch\d+: SXid \((?:PCI:)?([0-9a-f:.]+)\): (\d+), (Fatal|Non-fatal)\b/i;
-const API_MISMATCH = 'NVRM: API mismatch';
+const IDENTITY = /^NVRM: GPU at (?:PCI:)?([0-9a-f:.]+): (GPU-[0-9a-f-]+)/i;
+const SUBJECT = /^NVRM: The NVIDIA GPU ([0-9a-f]+:[0-9a-f:.]+)/i;
+const LOADED = /^NVRM: loading NVIDIA/;
+const PROBE_SUMMARY = /^NVRM: The NVIDIA probe routine failed/;
+/** A vGPU host's virtual functions, and GPUs that are left out on purpose, fail their probe too. */
+const PROBE_DECLINED = /^NVRM: (?:Aborting probe for VF|ignoring the legacy GPU) ([0-9a-f:.]+)/i;
+export const PCIE_SEVERITY = /\bUncorrect(?:ed|able) \((Fatal|Non-Fatal)\)/;
 
-/** What one line says. Its texts are made only on demand, since a storm repeats it a million times. */
-export interface Sighting {
-  reason: Reason;
-  xid?: number;
-  describe(): Observation;
-}
-
-export type GpuLogEvent =
-  | { kind: 'identity'; pciAddress: string; uuid: string }
-  | { kind: 'recovered'; pciAddress: string; xid: number }
-  | { kind: 'fault'; pciAddress: string; xid?: number; sighting: Sighting };
-
-export type LogEvent = GpuLogEvent | { kind: 'node'; sighting: Sighting };
-
-/** Reads the NVIDIA driver's kernel messages, given without their time stamps. */
+/** Reads the kernel's messages about NVIDIA's devices, given without their time stamps. */
 export class DriverMessages {
-  /** One message spans three lines, of which only the first has the address. */
-  #probeSubject: string | undefined;
+  /** Some messages span lines, of which only the first has the address. */
+  #subject: string | undefined;
+  #declined: string | undefined;
+  #hasProbeFailed = false;
+  #isPcieErrorFatal = true;
   #lastAddress: { spelling: string; pciAddress?: string } = { spelling: '' };
 
+  /** Takes a record of `/dev/kmsg`, in which a line break is escaped. */
+  parseRecord(text: string): LogEvent[] {
+    // An Xid has one line, and a break in it is from the name of a process.
+    const lines = text.startsWith('NVRM: Xid') ? [text] : text.split('\\x0a');
+    return lines.flatMap((line) => this.parse(line.trim()) ?? []);
+  }
+
   parse(text: string): LogEvent | undefined {
-    if (text.startsWith('nvidia-nvswitch')) return parseSwitchError(text);
-    if (!text.startsWith('NVRM: ')) return undefined;
-    return this.#parseXid(text) ?? this.#parseOther(text);
+    const xid = this.#parseXid(text);
+    if (xid) return xid;
+    const severity = PCIE_SEVERITY.exec(text)?.[1];
+    if (severity) this.#isPcieErrorFatal = severity === 'Fatal';
+    if (!text.startsWith('NVRM') && !text.startsWith('nvidia')) return undefined;
+    if (SXID.test(text)) return sxidEvent(text);
+    if (LOADED.test(text)) {
+      this.#hasProbeFailed = false;
+      return { kind: 'driver-loaded' };
+    }
+    return parseIdentity(text) ?? this.#parseOther(text);
   }
 
   #parseXid(text: string): LogEvent | undefined {
-    const [, spelling = '', code, rest = ''] = XID.exec(text) ?? [];
+    const [, spelling, code, detail = ''] = XID.exec(text) ?? [];
+    if (spelling === undefined) return undefined;
     if (spelling !== this.#lastAddress.spelling)
       this.#lastAddress = { spelling, pciAddress: canonicalPciAddress(spelling) };
     const { pciAddress } = this.#lastAddress;
-    if (!pciAddress) return undefined;
-    const xid = Number(code);
-    const detail = rest.trim();
-    const reason = reasonOf(xid, detail);
-    if (!reason) return { kind: 'recovered', pciAddress, xid };
-    // The process that a line names is whoever called the driver, and often not the culprit.
-    const message = () => `Xid ${xid}: ${detail.replace(/^pid=[^,]*, (name=[^,]*, )?/, '')}`;
-    return { kind: 'fault', pciAddress, xid, sighting: logged(reason, message, text, xid) };
+    return pciAddress ? xidEvent(pciAddress, Number(code), detail.trim(), text) : undefined;
   }
 
   #parseOther(text: string): LogEvent | undefined {
-    if (text.startsWith(API_MISMATCH)) {
-      const message = "A process's driver libraries were of another version than the kernel module";
-      return { kind: 'node', sighting: logged('LibraryMismatch', () => message, text) };
+    this.#subject = SUBJECT.exec(text)?.[1] ?? this.#subject;
+    this.#declined = canonicalPciAddress(PROBE_DECLINED.exec(text)?.[1] ?? '') ?? this.#declined;
+
+    const rule = GPU_RULES.find(({ pattern }) => pattern.test(text));
+    const fault = rule && this.#faultOf(rule, text);
+    if (fault) {
+      this.#hasProbeFailed ||= fault.isAtProbe === true;
+      return fault.isAtProbe && fault.pciAddress === this.#declined ? undefined : fault;
     }
-    this.#probeSubject = PROBE_SUBJECT.exec(text)?.[1] ?? this.#probeSubject;
-    const lost = PROBE_FAILED.test(text) ? this.#probeSubject : FELL_OFF_BUS.exec(text)?.[1];
-    if (lost)
-      return fault(
-        lost,
-        logged('FellOffBus', () => 'The GPU has fallen off the bus', text, 79),
-      );
-    const failed = INIT_FAILED.exec(text)?.[1];
-    if (!failed) return parseIdentity(text);
-    return fault(
-      failed,
-      logged('InitFailed', () => 'The driver could not initialise the GPU', text),
-    );
+    const ofNode = NODE_RULES.find(({ pattern }) => pattern.test(text));
+    if (ofNode) {
+      const { reason, message, endsLoad } = ofNode;
+      return { kind: 'node', sighting: sighting(reason, message, text), endsLoad };
+    }
+    if (this.#hasProbeFailed && PROBE_SUMMARY.test(text)) return undefined;
+    // A fault whose GPU is not known is not understood either.
+    return rule || isDriverError(text) ? unrecognised(text) : undefined;
   }
-}
 
-function logged(reason: Reason, message: () => string, line: string, xid?: number): Sighting {
-  const describe = () => ({
-    ...observe('kernel-log', reason, plainLine(message(), 200), line),
-    xid,
-  });
-  return { reason, xid, describe };
-}
-
-function fault(address: string, sighting: Sighting): LogEvent | undefined {
-  const pciAddress = canonicalPciAddress(address);
-  return pciAddress ? { kind: 'fault', pciAddress, sighting } : undefined;
+  #faultOf(rule: LineRule, text: string): GpuFault | undefined {
+    const { pattern, message, xid, isIndirect, isAtProbe } = rule;
+    const isMild = rule.reason === 'PcieFatalError' && !this.#isPcieErrorFatal;
+    const seen = sighting(isMild ? 'PcieRecoveryFailed' : rule.reason, message, text, { xid });
+    const fault = onGpu(pattern.exec(text)?.[1] ?? this.#subject, seen);
+    return fault && { ...fault, isIndirect, isAtProbe };
+  }
 }
 
 function parseIdentity(text: string): LogEvent | undefined {
@@ -99,40 +89,4 @@ function parseIdentity(text: string): LogEvent | undefined {
   const pciAddress = canonicalPciAddress(address);
   const uuid = canonicalUuid(name);
   return pciAddress && uuid ? { kind: 'identity', pciAddress, uuid } : undefined;
-}
-
-function reasonOf(xid: number, detail: string): Reason | undefined {
-  if (xid === RECOVERY_ACTION_XID) {
-    const action = / to 0x[0-9a-f]+ \(([^()]+)\)$/i.exec(detail)?.[1];
-    return action ? reasonForRecoveryAction(action) : 'XidWarning';
-  }
-  if (NVLINK_XIDS.includes(xid)) {
-    const severity = /^.*\b(Nonfatal|Fatal)\b/.exec(detail)?.[1];
-    if (severity === 'Fatal') return 'FatalXid';
-  }
-  if (xid === MEMORY_CONTAINMENT_XID) {
-    if (/ RST: Yes, D-RST: \w+$/.test(detail)) return 'FatalXid';
-    if (/ RST: No, D-RST: Yes$/.test(detail)) return 'DrainAndReset';
-  }
-  return reasonForXid(xid);
-}
-
-// An event's further lines, `Severity …` and `Data {…}`, match nothing.
-function parseSwitchError(text: string): LogEvent | undefined {
-  const [, address, code = '', severity = ''] = SXID.exec(text) ?? [];
-  return address ? switchError({ address, code, severity }, text) : undefined;
-}
-
-/** The same code can be either, so the line's own word decides. */
-export function switchError(
-  { address, code, severity }: { address: string; code: string; severity: string },
-  line: string,
-): LogEvent {
-  const isFatal = /^fatal$/i.test(severity);
-  const message = () =>
-    `${isFatal ? 'Fatal' : 'Non-fatal'} SXid ${code} on NVSwitch ${canonicalPciAddress(address) ?? address}`;
-  return {
-    kind: 'node',
-    sighting: logged(isFatal ? 'NvSwitchFatal' : 'NvSwitchNotice', message, line),
-  };
 }

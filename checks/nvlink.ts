@@ -7,6 +7,12 @@ import { listSome } from '../model/text.ts';
 const ON_BASEBOARD = /SXM|HBM3|\b(H200|G?B[23]00)\b/i;
 /** Cards whose links need a bridge, parts with some links disabled, and GPUs that often stand alone. */
 const PARTLY_LINKED = /PCIe|NVL\b|[AH]800|GH200/i;
+const LINKS_BY_MODEL: [RegExp, number][] = [
+  [/V100/, 6],
+  [/A100/, 12],
+  [/H100|H200?\b|B[23]00/, 18],
+];
+const IN_PROGRESS = /^fabric\.state: in progress$/i;
 const FAILED_READ = /unknown error|permissions|requires reset|is lost/i;
 
 /** Whether every link of this model is wired, so that one that is down is a fault. */
@@ -14,18 +20,36 @@ export function isFullyLinked(model: string | undefined): boolean {
   return ON_BASEBOARD.test(model ?? '') && !PARTLY_LINKED.test(model ?? '');
 }
 
+/** How many links such a model has. Nothing for any other. */
+export function linksOfModel(model = ''): number | undefined {
+  if (!isFullyLinked(model)) return undefined;
+  return LINKS_BY_MODEL.find(([name]) => name.test(model))?.[1];
+}
+
+/**
+ * `hasLinkedPeer` says that the GPU is on a baseboard whose other GPUs have links up. Where none
+ * has, as in a virtual machine that was given no NVSwitch, they may be off on purpose.
+ */
 export function checkNvLinks(
   { active, inactive }: NvLinkStatus,
-  wanted: { links?: number; all: boolean },
+  wanted: { links?: number; all: boolean; hasLinkedPeer?: boolean },
 ): Observation[] {
   const isAnyDown = inactive.size > 0 || active.size === 0;
   if (active.size >= (wanted.links ?? 0) && !(wanted.all && isAnyDown)) return [];
   const total = wanted.all ? active.size + inactive.size : 0;
   const count = `${active.size} of ${Math.max(total, wanted.links ?? 0)} NVLinks are up`;
   const which = inactive.size > 0 ? `; inactive: ${listSome([...inactive].map(String), 18)}` : '';
+  if (active.size > 0) return [observe('nvlink', 'NvLinkDown', count + which)];
+  const cutOff = 'The GPU has no NVLink up, while others on its baseboard have';
   return [
-    observe('nvlink', 'NvLinkDown', active.size > 0 ? count + which : 'All NVLinks are down'),
+    ...(wanted.hasLinkedPeer ? [observe('nvlink', 'AllNvLinksDown', cutOff)] : []),
+    observe('nvlink', 'NvLinkDown', 'All NVLinks are down'),
   ];
+}
+
+/** With FABRIC_MODE 1 or 2, a GPU joins the fabric only when a partition with it is activated. */
+export function isNormalWhenPartitioned({ reason, evidence = '' }: Observation): boolean {
+  return reason === 'NvLinkFabricDown' && IN_PROGRESS.test(evidence);
 }
 
 /** A read that failed shows neither a fault nor its end. */
@@ -47,7 +71,8 @@ export function checkNvLinkFabric(row: SmiRow): Observation[] {
     );
 
   const status = row.text('fabric.status');
-  const hasFailed = status && !/success/i.test(status) && !FAILED_READ.test(status);
+  // One call gives both, so beside a state that was read, "Unknown Error" is the status itself.
+  const hasFailed = status && !/success|permissions|requires reset|is lost/i.test(status);
   if (says('fabric.state', /^completed$/i) && hasFailed)
     return down('fabric.status', `The GPU could not join the NVLink fabric: ${status}`);
   if (says('fabric.health.summary', /^unhealthy$/i))

@@ -2,20 +2,32 @@ import type { SmiRow } from '../adapters/host/smi-row.ts';
 import { observe, type Observation } from '../model/finding.ts';
 import type { Reason } from '../model/reasons.ts';
 
-// nvidia-smi and Xid 154 word the same actions differently.
-const REASON_BY_ACTION: [RegExp, Reason][] = [
-  [/^drain and reset$/i, 'DrainAndReset'],
-  [/^((gpu )?reset( required)?|drain p2p)$/i, 'ResetRequired'],
-  [/^(node )?reboot( required)?$/i, 'RebootRequired'],
+/** By number, which is fixed. The names differ between nvidia-smi, Xid 154 and driver releases. */
+const ACTIONS: [names: RegExp, reason: Reason | undefined][] = [
+  [/^none$/, undefined],
+  [/^(reset|pf flr)$/, 'ResetRequired'],
+  [/^((node|os) )?reboot$/, 'RebootRequired'],
+  [/^drain p2p$/, 'DrainP2P'],
+  [/^drain and reset$/, 'DrainAndReset'],
+  [/^recover imex domain$/, 'UnknownRecoveryAction'],
+  [/^bus reset$/, 'ResetRequired'],
+  [/^system reboot$/, 'RebootRequired'],
 ];
 
+/** Takes the action's name or its number. Nothing if the GPU needs no recovery. */
 export function reasonForRecoveryAction(action: string): Reason | undefined {
-  if (/^none$/i.test(action)) return undefined;
-  return REASON_BY_ACTION.find(([pattern]) => pattern.test(action))?.[1] ?? 'UnknownRecoveryAction';
+  const name = action
+    .toLowerCase()
+    .replaceAll('_', ' ')
+    .replace(/^(nvml gpu recovery action )?(gpu )?| required$/g, '');
+  const known = /^(0x[0-9a-f]+|\d+)$/.test(name)
+    ? ACTIONS[Number(name)]
+    : ACTIONS.find(([names]) => names.test(name));
+  return known ? known[1] : 'UnknownRecoveryAction';
 }
 
 export function isRecoveryAction(cell: string): boolean {
-  return /^[a-z][a-z0-9 ]*$/i.test(cell) && !/error|permissions|requires reset|is lost/i.test(cell);
+  return /^\w[\w ]*$/.test(cell) && !/error|permissions|requires reset|is lost/i.test(cell);
 }
 
 /** The driver's own verdict on a GPU, in its current and its older forms. */

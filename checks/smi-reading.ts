@@ -1,7 +1,10 @@
 import type { SmiRow } from '../adapters/host/smi-row.ts';
 import { observe, type Observation } from '../model/finding.ts';
+import type { Reason } from '../model/reasons.ts';
 import type { Expectations } from '../model/settings/definitions.ts';
+import { CHANNEL_REPAIR_XID } from '../model/xid-catalog.ts';
 import { checkInforom } from './inforom.ts';
+import { checkLicence } from './licence.ts';
 import { checkMemory, MEMORY_FLAGS, UNCORRECTED_COUNTS } from './memory.ts';
 import { checkMigMode } from './mig.ts';
 import { checkNvLinkFabric } from './nvlink.ts';
@@ -16,6 +19,9 @@ const FLAGS = [
 const SENSORS = ['fan.speed', 'temperature.gpu', 'pstate', 'power.draw', 'utilization.gpu'];
 const FAILED_READ = /^\[?(ERR!|Unknown Error)\]?$/i;
 const SUSPECT_SENSORS = 3;
+
+/** A GPU that answers has got past these. */
+export const FAILED_STARTS: Reason[] = ['InitFailed', 'BarUnassigned', 'WrongKernelModule'];
 
 export const HEALTH_FIELDS = ['gpu_recovery_action', ...FLAGS, ...UNCORRECTED_COUNTS];
 
@@ -47,13 +53,17 @@ export function checkPassingStates(row: SmiRow, expectations: Expectations): Obs
     ...checkTemperature(row, expectations),
     ...checkNvLinkFabric(row),
     ...checkMigMode(row, expectations),
+    ...checkLicence(row),
   ];
 }
 
 /** Whether a row shows that what the kernel logged before it is over. */
-export function disproves(row: SmiRow, { reason }: Observation): boolean {
+export function disproves(row: SmiRow, { reason, xid }: Observation): boolean {
+  if (xid === CHANNEL_REPAIR_XID) return row.flag('ecc.channel_repair_pending') === false;
   if (reason === 'RemapPending') return row.flag('remapped_rows.pending') === false;
-  return reason === 'InitFailed';
+  // The driver clears this one without logging that it has.
+  if (reason === 'DrainP2P') return /^none$/i.test(row.text('gpu_recovery_action') ?? '');
+  return FAILED_STARTS.includes(reason);
 }
 
 // One sensor that failed proves nothing. Several, or one value that shows health, could hide a fault.

@@ -1,10 +1,18 @@
 import type { Verdict } from '../checks/verdict.ts';
 import type { Finding } from '../model/finding.ts';
-import { NEXT_STEPS } from '../model/next-steps.ts';
+import { nextStepFor } from '../model/next-steps.ts';
 import { asJson } from './json-text.ts';
 
 function findingAsJson({ check, reason, message, evidence, xid, customCheck }: Finding) {
-  return { check, reason, message, evidence, xid, customCheck, nextStep: NEXT_STEPS[reason] };
+  return {
+    check,
+    reason,
+    message,
+    evidence,
+    xid,
+    customCheck,
+    nextStep: nextStepFor({ reason, xid }),
+  };
 }
 
 export function verdictAsJson({ gpus, findings, infinibandPorts, inputs }: Verdict): string {

@@ -2,7 +2,7 @@ import { KERNEL_LOG } from '../checks/saved/saved-file.ts';
 import { exitCodeFor, type Verdict } from '../checks/verdict.ts';
 import { healthOf, remedyOf, worstFirst, type Finding } from '../model/finding.ts';
 import { isBroken } from '../model/health.ts';
-import { NEXT_STEPS } from '../model/next-steps.ts';
+import { nextStepFor } from '../model/next-steps.ts';
 import { POLICY_TABLE } from '../model/reasons.ts';
 import { describeHolder } from '../model/resources/gpu-node.ts';
 import { listSome } from '../model/text.ts';
@@ -69,7 +69,7 @@ function nextSteps(findings: Finding[]): string[] {
       ({ reason }) => POLICY_TABLE[reason].remedy === 'None',
     ),
   ];
-  return [...new Set(relevant.flatMap((finding) => (finding ? NEXT_STEPS[finding.reason] : [])))];
+  return [...new Set(relevant.flatMap((finding) => (finding ? nextStepFor(finding) : [])))];
 }
 
 function describePorts({ infinibandPorts: ports = [] }: Verdict): string[] {

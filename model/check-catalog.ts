@@ -26,7 +26,8 @@ export const CHECK_CATALOG = {
     ],
   },
   'kernel-log': {
-    reads: "`/dev/kmsg`, from the start of the boot: Xids, SXids and the driver's own messages",
+    reads:
+      "`/dev/kmsg`, from the start of the boot: Xids, SXids, the driver's own messages and the kernel's about its devices",
     reasons: [
       'FellOffBus',
       'FatalXid',
@@ -34,23 +35,38 @@ export const CHECK_CATALOG = {
       'RebootRequired',
       'NodeRebootRequired',
       'DrainAndReset',
+      'DrainP2P',
       'RemapPending',
       'RemapFailure',
       'ServiceRequired',
       'InitFailed',
+      'BarUnassigned',
+      'WrongKernelModule',
+      'WakeFailed',
+      'PcieFatalError',
+      'PcieRecoveryFailed',
+      'PcieErrors',
+      'UnnamedGpuFault',
+      'NvLinkDiscoveryFailed',
+      'DriverNotLoaded',
       'NvSwitchFatal',
+      'NvSwitchControllerFailed',
+      'NvSwitchHot',
       'UnknownRecoveryAction',
       'ApplicationXid',
+      'ContainedError',
       'XidNotice',
       'XidWarning',
       'NvSwitchNotice',
       'LibraryMismatch',
       'EarlierFault',
+      'UnrecognisedDriverError',
       'KernelLogUnreadable',
     ],
   },
   memory: {
-    reads: 'nvidia-smi: ECC errors since the last reset, row remapping and page retirement',
+    reads:
+      'nvidia-smi: ECC errors since the last reset, row remapping, page retirement, and channel and TPC repairs',
     reasons: [
       'UncorrectableEcc',
       'RemapPending',
@@ -67,10 +83,15 @@ export const CHECK_CATALOG = {
       'RebootRequired',
       'NodeRebootRequired',
       'DrainAndReset',
+      'DrainP2P',
       'UnknownRecoveryAction',
     ],
   },
-  inforom: { reads: "nvidia-smi's warning about a GPU's infoROM", reasons: ['InforomCorrupt'] },
+  inforom: {
+    reads: "nvidia-smi: the infoROM's checksum, and the warning about it",
+    reasons: ['InforomCorrupt'],
+  },
+  licence: { reads: "`nvidia-smi -q`: a vGPU's licence", reasons: ['VgpuUnlicensed'] },
   slowdown: {
     reads: 'nvidia-smi: clock event reasons and temperature',
     reasons: ['ClockSlowdown', 'ThermalSlowdown', 'HighTemperature'],
@@ -80,8 +101,17 @@ export const CHECK_CATALOG = {
     reasons: ['PcieLinkNarrow', 'PcieLinkSlow', 'PcieErrors'],
   },
   nvlink: {
-    reads: "`nvidia-smi nvlink -s`, each GPU's fabric state, and the NVSwitches in sysfs",
-    reasons: ['NvLinkDown', 'NvLinkFabricDown', 'NvLinkFabricDegraded', 'NvSwitchLost'],
+    reads:
+      "`nvidia-smi nvlink -s`, each GPU's fabric state, the NVSwitches in sysfs, and their manager's log",
+    reasons: [
+      'NvLinkDown',
+      'AllNvLinksDown',
+      'NvLinkFabricDown',
+      'NvLinkFabricDegraded',
+      'NvSwitchLost',
+      'NvSwitchManagerFailed',
+      'NvLinkMulticastFailed',
+    ],
   },
   infiniband: {
     reads: '`/sys/class/infiniband`: state, rate and link losses of each port',
@@ -105,7 +135,7 @@ export const CHECK_CATALOG = {
     reasons: ['HardwareCheckFailed', 'WorkloadCheckFailed', 'CustomCheckError'],
   },
   active: {
-    reads: 'The output of ActiveChecks, and saved `dcgmi diag -j`',
+    reads: 'The output of ActiveChecks, and saved `dcgmi diag`',
     reasons: ['ActiveCheckFailed', 'NodeTestFailed', 'DiagnosticError'],
   },
   prepare: {

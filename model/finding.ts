@@ -16,6 +16,10 @@ export const findingSchema = z.object({
   activeCheck: z.string().optional().describe('The name of the ActiveCheck that made it.'),
   since: timestamp,
   lastSeen: timestamp.optional().describe('When the kernel last logged it, or its test last ran.'),
+  provisional: z
+    .boolean()
+    .optional()
+    .describe('The next log lines or reading can still change what it means, so it only taints.'),
   historic: z.boolean().optional().describe('Logged before gpuwarden first saw the node.'),
 });
 

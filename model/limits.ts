@@ -6,6 +6,7 @@ export const LIMITS = {
   kernelRecordSize: 16 * KIB,
 
   savedLineSize: 4 * MIB,
+  savedReversedLines: 10_000,
   savedGpus: 1024,
   savedPorts: 4096,
   savedColumns: 1024,
@@ -14,6 +15,8 @@ export const LIMITS = {
   savedXmlDepth: 16,
 
   toolOutputSize: 4 * MIB,
+  smiOutputLines: 100_000,
+  switchManagerLogSize: MIB,
   customCheckOutputSize: MIB,
   activeCheckLogSize: 16 * MIB,
   scheduleLength: 1024,
@@ -32,6 +35,7 @@ export const LIMITS = {
   stateFileSize: 64 * MIB,
 
   harmlessFindings: 32,
+  quotedDriverErrors: 5,
   countedXidCodes: 256,
   evidenceLines: 32,
   holdersPerGpu: 16,

@@ -1,4 +1,6 @@
+import type { Finding } from './finding.ts';
 import type { Reason } from './reasons.ts';
+import { POWER_CABLE_XID } from './xid-catalog.ts';
 
 const RESET =
   'Stop what runs on the GPU, then run nvidia-smi --gpu-reset -i with its UUID or address.';
@@ -17,6 +19,8 @@ const NOTHING = 'Nothing needs doing.';
 /** What a person should do about each finding, in plain words. */
 export const NEXT_STEPS: Record<Reason, string> = {
   ApplicationXid: 'Look at the job that crashed. The GPU needs nothing.',
+  ContainedError:
+    'Start the job again; it was not at fault. If nvidia-smi -q shows a pending remap, reset the GPU once it is idle.',
   XidNotice: NOTHING,
   XidWarning: "If it keeps coming, look the code up in NVIDIA's Xid catalog.",
   LeftoverProcess: 'Stop the process, unless it should be there.',
@@ -39,6 +43,8 @@ export const NEXT_STEPS: Record<Reason, string> = {
 
   RemapPending: RESET_WHEN_IDLE,
   DrainAndReset: RESET_WHEN_IDLE,
+  DrainP2P:
+    'Let running work finish, then read the recovery action again. Reset the GPU only if it is still Drain P2P.',
   UncorrectableEcc: RESET_WHEN_IDLE,
   PrepareFailed: "Reset the GPU and restart NVIDIA's DRA plugin. Its log has the error.",
   ActiveCheckFailed:
@@ -47,9 +53,18 @@ export const NEXT_STEPS: Record<Reason, string> = {
   ResetRequired: RESET,
   RebootRequired: REBOOT,
   InitFailed: RESEAT,
+  BarUnassigned:
+    'Turn on Above 4G Decoding in the firmware, or give the virtual machine a larger 64-bit MMIO window, or boot with pci=realloc. Then reboot.',
+  WrongKernelModule:
+    'Install a driver that supports this GPU: the open kernel modules for Blackwell and later, the proprietary ones before Turing. A reboot alone will not help.',
+  PcieFatalError: `${REBOOT} If it comes back, check the seating, riser and cable of the GPU.`,
+  PcieRecoveryFailed: `Run nvidia-smi -q. If the GPU does not answer, reboot the node. ${PCIE_PATH}`,
+  AllNvLinksDown: `${REBOOT} If the links stay down, have the baseboard inspected.`,
+  VgpuUnlicensed:
+    'Read the log of nvidia-gridd, and check its token and its way to the licence server.',
   NotVisible: `Look for NVRM lines in the kernel log. ${REBOOT}`,
   NvLinkFabricDown:
-    'Just after a boot, wait a few minutes. Otherwise restart nvidia-fabricmanager, and read its log.',
+    'Just after a boot, wait a few minutes. Otherwise restart nvidia-fabricmanager, and read its log. With FABRIC_MODE=1 or 2, In Progress is normal for an idle GPU.',
   HardwareCheckFailed: 'Repair what the check names, then release the GPU.',
   InforomCorrupt: RETURN,
   RemapFailure: RETURN,
@@ -58,12 +73,20 @@ export const NEXT_STEPS: Record<Reason, string> = {
   FabricCritical: "Read the fabric manager's own report on the device.",
   FellOffBus: RESEAT,
   GpuMissing: RESEAT,
+  WakeFailed: RESEAT,
 
   NodeRebootRequired: REBOOT,
   NvSwitchFatal: `${REBOOT} If it comes back, have the baseboard inspected.`,
   NvSwitchLost: `${REBOOT} If it stays away, have the baseboard inspected.`,
   NodeTestFailed: "Read the check's output, inspect the links that it names, and run it again.",
   GpuCountLow: RESEAT,
+  NvSwitchControllerFailed: `${REBOOT} If it comes back, have the baseboard inspected.`,
+  NvSwitchManagerFailed:
+    "Fix what the message names, and start nvidia-fabricmanager. Its version must be the driver's, and lspci must show every NVSwitch.",
+  NvLinkMulticastFailed: `${REBOOT} This follows a restart of nvidia-fabricmanager without a reset of the GPUs.`,
+  NvLinkDiscoveryFailed: `Run nvidia-smi nvlink -s to find the GPU. ${REBOOT}`,
+  UnnamedGpuFault: 'Run nvidia-smi -q to find the GPU, and look for an Xid in older kernel logs.',
+  NvSwitchHot: COOLING,
   DriverMismatch:
     'Reboot when running work has finished, or install the libraries of the loaded module.',
   InfinibandPortDown: `${PORT} If it is unplugged on purpose, set expectedInfinibandPorts.`,
@@ -87,10 +110,20 @@ export const NEXT_STEPS: Record<Reason, string> = {
   ProbeFailed:
     'Run nvidia-smi on the host. If it works there, restart the container in which it failed.',
   DriverNotBound: 'Load the NVIDIA driver, unless the GPU is meant for a virtual machine.',
+  DriverNotLoaded:
+    'Run lspci -k -d 10de:. If nouveau or vfio-pci has the GPUs and should not, unload it, and load the NVIDIA driver again.',
   Draining: 'To bring it back, run nvidia-smi drain -m 0, with -p and its address.',
   DriverUpgrade: 'Wait for the upgrade to finish.',
   DriverUpgradeOverrun: "Read the logs of the GPU Operator, and of the node's driver pod.",
   DiagnosticError: 'Mend what the message names, and run the diagnostic again.',
   NoGpu: 'If there should be one, look for it with lspci -d 10de:.',
+  UnrecognisedDriverError:
+    "Read the lines around it, check the output of nvidia-smi -q, and search for it in NVIDIA's bug reports.",
   UnrecognisedInput: 'Save the whole output of nvidia-smi -q and of dmesg, and check those.',
 };
+
+export function nextStepFor({ reason, xid }: Pick<Finding, 'reason' | 'xid'>): string {
+  return xid === POWER_CABLE_XID && reason === 'ServiceRequired'
+    ? "Power the node off, and connect or reseat the GPU's power cables. A reboot alone will not help."
+    : NEXT_STEPS[reason];
+}

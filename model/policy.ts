@@ -54,3 +54,7 @@ export function actionFor({ reason, xid, customCheck = '' }: Observation, policy
     : undefined;
   return byXid ?? byName ?? policy.reasons[reason] ?? POLICY_TABLE[reason].action;
 }
+
+export function isOverridden({ reason, xid }: Observation, policy: Policy): boolean {
+  return reason in policy.reasons || (xid !== undefined && xid in policy.xids);
+}

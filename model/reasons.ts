@@ -26,6 +26,9 @@ export const POLICY_TABLE = {
     ...note('An application crashed on the GPU. That alone is no fault of the hardware.'),
     faultClass: 'Workload',
   },
+  ContainedError: note(
+    'A hardware error ended one process, and was contained to it. Other work is not affected.',
+  ),
   XidNotice: note('The driver logged an Xid that needs no action.'),
   XidWarning: note('The driver logged an Xid that is worth watching, or one that is not known.'),
   LeftoverProcess: {
@@ -70,6 +73,12 @@ export const POLICY_TABLE = {
     'Taint',
     'The driver wants a reset once running work has finished.',
   ),
+  DrainP2P: row(
+    'Faulty',
+    'Reset',
+    'Taint',
+    'The driver wants no new work until traffic between GPUs has stopped, and a reset only if it still asks then.',
+  ),
   UncorrectableEcc: row(
     'Faulty',
     'Reset',
@@ -102,6 +111,42 @@ export const POLICY_TABLE = {
     'The driver says that the GPU is unusable until the node is rebooted.',
   ),
   InitFailed: row('Faulty', 'Reboot', 'Taint', 'The driver could not initialise the GPU.'),
+  BarUnassigned: row(
+    'Faulty',
+    'Reboot',
+    'Taint',
+    'The firmware or the kernel gave the GPU no address space for one of its BARs.',
+  ),
+  WrongKernelModule: row(
+    'Faulty',
+    'None',
+    'Taint',
+    "The driver's kernel modules are of a kind or a release that cannot run this GPU.",
+  ),
+  PcieFatalError: row(
+    'Faulty',
+    'Reboot',
+    'Taint',
+    'The PCIe link had a fatal error, from which the driver cannot recover.',
+  ),
+  PcieRecoveryFailed: row(
+    'Faulty',
+    'Reboot',
+    'Observe',
+    'The kernel could not recover from a non-fatal PCIe error. The GPU may still work.',
+  ),
+  AllNvLinksDown: row(
+    'Faulty',
+    'Reboot',
+    'Taint',
+    'The GPU has no NVLink up, while others on its baseboard have. It cannot join a collective.',
+  ),
+  VgpuUnlicensed: row(
+    'Faulty',
+    'None',
+    'Observe',
+    'The vGPU has no licence, so the driver slows it down until work all but stops.',
+  ),
   NotVisible: row(
     'Faulty',
     'Reboot',
@@ -142,6 +187,7 @@ export const POLICY_TABLE = {
   ),
   FellOffBus: row('Lost', 'Reboot', 'ForceEvict', 'The GPU no longer answers on the PCI bus.'),
   GpuMissing: row('Lost', 'Reboot', 'ForceEvict', 'The GPU should be on this node and is not.'),
+  WakeFailed: row('Lost', 'Reboot', 'Taint', 'The GPU did not wake from sleep or from a reset.'),
 
   NodeRebootRequired: row(
     'Faulty',
@@ -153,7 +199,7 @@ export const POLICY_TABLE = {
     'Faulty',
     'Reboot',
     'Drain',
-    'An NVSwitch logged a fatal SXid. Holds every GPU of the node.',
+    'An NVSwitch logged a fatal SXid, or has shut down. Holds every GPU of the node.',
   ),
   NvSwitchLost: row(
     'Faulty',
@@ -168,6 +214,37 @@ export const POLICY_TABLE = {
     'The node has failed an active check of all its GPUs together. Holds each of them.',
   ),
   GpuCountLow: row('Faulty', 'Reboot', 'Observe', 'The node has fewer GPUs than are expected.'),
+  NvSwitchControllerFailed: row(
+    'Faulty',
+    'Reboot',
+    'Observe',
+    "An NVSwitch's management controller (SOE) has halted or failed.",
+  ),
+  NvSwitchManagerFailed: row(
+    'Faulty',
+    'None',
+    'Observe',
+    "The NVSwitch manager (NVIDIA's Fabric Manager) did not start, so CUDA cannot start either.",
+  ),
+  NvLinkMulticastFailed: row(
+    'Faulty',
+    'Reboot',
+    'Observe',
+    'The NVSwitch manager cannot set up multicast, so NCCL fails where it uses NVLS.',
+  ),
+  NvLinkDiscoveryFailed: row(
+    'Faulty',
+    'Reboot',
+    'Observe',
+    "The driver could not find the other ends of a GPU's NVLinks.",
+  ),
+  UnnamedGpuFault: row(
+    'Faulty',
+    'None',
+    'Observe',
+    'The driver says that a GPU is lost or needs a reset, and does not say which.',
+  ),
+  NvSwitchHot: degraded('An NVSwitch has slowed its links down to keep cool.'),
   DriverMismatch: row(
     'Degraded',
     'Reboot',
@@ -199,13 +276,19 @@ export const POLICY_TABLE = {
   DriverNotBound: unknown(
     'The GPU is not bound to the NVIDIA driver: not loaded yet, or passed through.',
   ),
+  DriverNotLoaded: unknown("The driver's kernel module got no GPU, and did not load."),
   Draining: unknown('The GPU was hidden with `nvidia-smi drain`.'),
   DriverUpgrade: unknown(
     'The GPU Operator is upgrading the driver, which is left alone meanwhile.',
   ),
   DriverUpgradeOverrun: unknown('That upgrade has failed, or has outlasted its time limit.'),
-  DiagnosticError: unknown('A saved `dcgmi diag` could not run, or failed for its configuration.'),
+  DiagnosticError: unknown(
+    'A saved `dcgmi diag` could not run, or failed without showing a fault of the hardware.',
+  ),
   NoGpu: unknown('`gpuwarden check` found no NVIDIA GPU on the host.'),
+  UnrecognisedDriverError: unknown(
+    '`gpuwarden check` found an error line of the driver that no rule understands.',
+  ),
   UnrecognisedInput: unknown(
     '`gpuwarden check` could not make sense of a file, or of a part of it.',
   ),

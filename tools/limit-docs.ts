@@ -9,16 +9,22 @@ const ENTRIES: Record<Limit, [what: string, past: string]> = {
     'Its start still counts, and the node gets `KernelLogUnreadable`',
   ],
   savedLineSize: ['A line of a saved file', `${UNRECOGNISED}; its start and all other lines count`],
+  savedReversedLines: [
+    "The driver's lines in a saved log that is newest first",
+    `${UNRECOGNISED}; they count, in part out of order`,
+  ],
   savedGpus: ['GPUs in saved files', `${UNRECOGNISED}; the rest of that file is not read`],
   savedPorts: ['InfiniBand ports in a saved file', `${UNRECOGNISED}; the first ones count`],
   savedColumns: ['Columns of a saved CSV', `${UNRECOGNISED}; that table is not read`],
   savedHoldersPerGpu: ['Processes on a GPU in saved files', 'The first ones are listed'],
-  savedDiagnosticSize: ['A saved report of `dcgmi diag -j`', UNRECOGNISED],
+  savedDiagnosticSize: ['A saved report of `dcgmi diag`', UNRECOGNISED],
   savedXmlDepth: ['Levels of saved XML', UNRECOGNISED],
   toolOutputSize: [
     'Output of `nvidia-smi`, `scontrol`, `systemctl`, `modprobe` and the like',
     'The call has failed. A failed query of `nvidia-smi` leaves its GPUs `Unknown`',
   ],
+  smiOutputLines: ['Lines that `nvidia-smi` prints, without empty ones', 'The call has failed'],
+  switchManagerLogSize: ["The NVSwitch manager's log on a host", 'Only its end is read'],
   customCheckOutputSize: [
     'Output of a custom check or the reboot command',
     '`CustomCheckError`, which holds no GPU; the reboot command has failed',
@@ -46,6 +52,10 @@ const ENTRIES: Record<Limit, [what: string, past: string]> = {
   harmlessFindings: [
     'Harmless Xid findings on a GPU',
     'The one seen longest ago goes, even if the policy has an override for it, and the newest says so. A fault never goes',
+  ],
+  quotedDriverErrors: [
+    'Different error lines that `check` quotes as not understood',
+    'The first ones are quoted',
   ],
   countedXidCodes: [
     'Xid codes counted on a GPU',

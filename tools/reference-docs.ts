@@ -185,7 +185,7 @@ ${table(['Reason', 'Meaning'], holdRows)}
 
 ## Xid codes
 
-Any other code is an \`XidWarning\`. Three kinds of line say more than their code, and are obeyed: 94 with \`RST: Yes\` or \`D-RST: Yes\`, 144 to 150 with \`Fatal\`, and the recovery action in 154.
+Any other code is an \`XidWarning\`. Some lines [say more than their code](kernel-log.md#xids).
 
 ${table(['Reason', 'Codes'], xidRows)}
 `;

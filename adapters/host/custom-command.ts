@@ -3,6 +3,7 @@ import { execa } from 'execa';
 import { LIMITS, limitText } from '../../model/limits.ts';
 import type { CustomCheck } from '../../model/settings/custom-checks.ts';
 import { TIMED_OUT, within } from '../timing.ts';
+import { killGroup } from './process-group.ts';
 
 /** What chroot exits with when it could not start the program. */
 const CHROOT_FAILURES = [125, 126, 127];
@@ -54,12 +55,7 @@ export class CustomCommand {
 
   /** Only once, since the group's id may later be someone else's. */
   kill(): void {
-    if (this.#hasEnded || this.processGroup === undefined) return;
+    if (!this.#hasEnded) killGroup(this.processGroup);
     this.#hasEnded = true;
-    try {
-      process.kill(-this.processGroup, 'SIGKILL');
-    } catch {
-      // The whole group has gone already.
-    }
   }
 }

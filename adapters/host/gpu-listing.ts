@@ -22,8 +22,9 @@ export interface ListedGpu {
   nvlinks?: NvLinkStatus | 'none';
 }
 
-export function countLinks({ active, inactive }: NvLinkStatus) {
-  return { active: active.size, inactive: inactive.size };
+/** nvidia-smi names no link when all are down, so then it takes the number that the GPU has. */
+export function countLinks({ active, inactive }: NvLinkStatus, fitted = 0) {
+  return { active: active.size, inactive: inactive.size || (active.size > 0 ? 0 : fitted) };
 }
 
 /** Reads `nvidia-smi -L` and `nvidia-smi nvlink -s`, which name GPUs the same way. */

@@ -9,19 +9,26 @@ import { LineSplitter } from '../text/lines.ts';
 const READ_SIZE = 64 * 1024;
 const FILE_POLL_MS = 1000;
 // A longer sequence number could not be stored, and no kernel reaches one.
-const RECORD = /^(\d+),(\d{1,15}),\d+,[^;]*;(.*)$/s;
+const RECORD = /^(\d+),(\d{1,15}),(\d+),[^;]*;(.*)$/s;
 
 export interface KernelRecord {
   sequence: number;
   /** Only the kernel can write facility 0. */
   fromKernel: boolean;
+  /** In milliseconds. */
+  sinceBoot: number;
   text: string;
 }
 
 export function parseKernelRecord(line: string): KernelRecord | undefined {
-  const [, priority, sequence, text] = RECORD.exec(line) ?? [];
+  const [, priority, sequence, microseconds, text] = RECORD.exec(line) ?? [];
   if (text === undefined) return undefined;
-  return { sequence: Number(sequence), fromKernel: Number(priority) < 8, text };
+  return {
+    sequence: Number(sequence),
+    fromKernel: Number(priority) < 8,
+    sinceBoot: Number(microseconds) / 1000,
+    text,
+  };
 }
 
 /** The host's `dev/kmsg`: the kernel's device, or a plain file that grows. */

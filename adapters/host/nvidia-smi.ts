@@ -4,6 +4,7 @@ import { LIMITS } from '../../model/limits.ts';
 import type { HostSettings } from '../../model/settings/definitions.ts';
 import { plainLine } from '../../model/text.ts';
 import { TIMED_OUT, within } from '../timing.ts';
+import { killGroup } from './process-group.ts';
 import { TOO_MUCH_OUTPUT } from './programs.ts';
 import { nvidiaSmiCommand } from './smi-command.ts';
 
@@ -24,6 +25,8 @@ export function describeRun(run: SmiRun): string {
 export class NvidiaSmi {
   /** While set, nothing is started, and this says why. */
   embargo: string | undefined;
+  /** Of the process that runs or hangs, and of what a wrapper script has started for it. */
+  processGroup: number | undefined;
   readonly #settings: HostSettings;
   readonly #queue = new PQueue({ concurrency: 1 });
   #hung: SmiRun | undefined;
@@ -46,16 +49,24 @@ export class NvidiaSmi {
     // Its messages go to either stream, whatever the exit code.
     const child = execa(program, [...prefix, ...args], {
       all: true,
+      detached: true,
       reject: false,
       stdin: 'ignore',
       maxBuffer: LIMITS.toolOutputSize,
+    });
+    const kill = () => killGroup(child.pid);
+    this.processGroup = child.pid;
+    process.once('exit', kill);
+    void child.then(() => {
+      process.off('exit', kill);
+      this.processGroup = undefined;
     });
     const result = await within(timeoutMs, child);
     if (result === TIMED_OUT) {
       const output = `nvidia-smi (process ${child.pid}) did not return within ${timeoutMs / 1000}s`;
       this.#hung = { outcome: 'hung', output };
       // On a wedged driver it outlives even this signal.
-      child.kill('SIGKILL');
+      kill();
       void child.then(() => (this.#hung = undefined));
       return { outcome: 'hung', output };
     }
@@ -73,6 +84,12 @@ export class NvidiaSmi {
         output: `${program} could not run: ${result.code ?? result.signal}`,
       };
     }
-    return { outcome: 'exited', exitCode: result.exitCode, output: result.all };
+    // Every line costs its readers time, however short it is.
+    const output = result.all.replace(/\n[\r\n]+/g, '\n');
+    if (output.split('\n', LIMITS.smiOutputLines + 1).length > LIMITS.smiOutputLines) {
+      const tooMuch = `printed more than the limit of ${LIMITS.smiOutputLines} lines`;
+      return { outcome: 'unavailable', output: `${program} ${tooMuch}` };
+    }
+    return { outcome: 'exited', exitCode: result.exitCode, output };
   }
 }

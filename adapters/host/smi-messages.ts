@@ -26,6 +26,10 @@ export function saysVersionMismatch(output: string): boolean {
   return /Driver\/library version mismatch/i.test(output);
 }
 
+export function saysNoDevices(output: string): boolean {
+  return /No devices were found/i.test(output);
+}
+
 /** Whether a line is nvidia-smi saying that it could not look. */
 export function isFailureLine(line: string): boolean {
   return FAILURE.test(line.trim());

@@ -2,13 +2,16 @@ import { canonicalPciAddress } from '../../model/pci-address.ts';
 import type { HostSettings } from '../../model/settings/definitions.ts';
 import { GpuListing, type ListedGpu } from './gpu-listing.ts';
 import { describeRun, succeeded, type NvidiaSmi, type SmiRun } from './nvidia-smi.ts';
-import { corruptInforomIn, lostAddressIn } from './smi-messages.ts';
+import { corruptInforomIn, lostAddressIn, saysNoDevices } from './smi-messages.ts';
 import { SmiRow } from './smi-row.ts';
 
 const BAD_ARGUMENT = 2;
 const CSV = '--format=csv,noheader,nounits';
 
-/** Every driver knows these. */
+/** Newer drivers deprecate the first for the second. */
+const VERSION_FIELDS = ['driver_version', 'kmd_version'];
+
+/** Every driver so far knows these. */
 export const BASIC_FIELDS = [
   'uuid',
   'pci.bus_id',
@@ -38,6 +41,8 @@ export const OPTIONAL_FIELDS = [
   'vbios_version',
   'ecc.errors.corrected.aggregate.total',
   'ecc.errors.uncorrected.aggregate.total',
+  'inforom.checksum_validation',
+  'fan.speed',
   'gpu_recovery_action',
   'reset_status.reset_required',
   'reset_status.drain_and_reset_recommended',
@@ -133,7 +138,10 @@ export class SmiQuery {
       if (help.outcome !== 'exited') return help;
       const listed = listedFields(help.output);
       if (listed.size > 0)
-        this.#fields = [...BASIC_FIELDS, ...OPTIONAL_FIELDS.filter((field) => listed.has(field))];
+        this.#fields = [
+          ...BASIC_FIELDS.filter((field) => !VERSION_FIELDS.includes(field)),
+          ...[...VERSION_FIELDS, ...OPTIONAL_FIELDS].filter((field) => listed.has(field)),
+        ];
     }
     const fields = this.#fields ?? BASIC_FIELDS;
     const run = await this.#run([`--query-gpu=${fields.join(',')}`, CSV, ...selection]);
@@ -149,7 +157,7 @@ export class SmiQuery {
       if (corrupt.includes(row.pciAddress ?? ''))
         row.absorb(new SmiRow(['inforom.checksum_validation'], ['invalid']));
       if (row.pciAddress) answers.set(row.pciAddress, { kind: 'row', row });
-      this.#noteDriverVersion(row.text('driver_version'));
+      this.#noteDriverVersion(row.text('kmd_version') ?? row.text('driver_version'));
     }
     return run;
   }
@@ -162,7 +170,7 @@ export class SmiQuery {
 
   async #explainAbsence(address: string, run: SmiRun): Promise<SmiAnswer> {
     if (run.outcome === 'hung') return { kind: 'hung', message: run.output };
-    const saidNone = /No devices were found/i.test(run.output);
+    const saidNone = saysNoDevices(run.output);
     // Output that cannot be read shows that we are blind, not that the GPU is absent.
     const listedOthers = succeeded(run) && listsLegibly(run) && !mentions(run, address);
     if (!saidNone && !listedOthers) return { kind: 'failed', message: describeRun(run) };
@@ -193,7 +201,7 @@ export class SmiQuery {
 function listsLegibly({ output }: SmiRun): boolean {
   const rows = output
     .split('\n')
-    .map((line) => line.split(','))
+    .map((line) => line.split(',', BASIC_FIELDS.length))
     .filter((cells) => cells[0]?.startsWith('GPU-') || cells.length >= BASIC_FIELDS.length / 2);
   return rows.length > 0 && rows.every(([, address = '']) => canonicalPciAddress(address));
 }
@@ -206,7 +214,7 @@ function mentions({ output }: SmiRun, address: string): boolean {
 function rowsOf({ output }: SmiRun, fields: string[]): SmiRow[] {
   return output
     .split('\n')
-    .map((line) => line.split(','))
+    .map((line) => line.split(',', fields.length + 1))
     .filter((cells) => cells.length === fields.length)
     .map((cells) => new SmiRow(fields, cells));
 }

@@ -11,6 +11,7 @@ const FIELDS = [
   'serial',
   'vbios_version',
   'driver_version',
+  'kmd_version',
   'ecc.errors.corrected.volatile.total',
   'ecc.errors.uncorrected.volatile.total',
   'ecc.errors.corrected.aggregate.total',

@@ -14,6 +14,7 @@ const ONE_LOOK = {
   degradedGrace: 0,
   bootGrace: 0,
   errorWindow: 0,
+  linkCheckInterval: 0,
   pcieErrorLimit: Infinity,
   driverUpgradeTimeout: Infinity,
   pausableUnits: [],
@@ -49,7 +50,10 @@ export async function checkHost(settings: CheckSettings, node: NodeIdentity): Pr
       nvlinks: slot?.trends.measurements(slot.row).nvlinks,
     };
   });
-  return { ...verdictOn(evidence, findings), infinibandPorts: host.snapshot().infinibandPorts };
+  return {
+    ...verdictOn(evidence, [...findings, ...host.kernelLog.unrecognised.all()]),
+    infinibandPorts: host.snapshot().infinibandPorts,
+  };
 }
 
 /** Their commands have process groups of their own, which Ctrl-C does not reach. */

@@ -6,12 +6,20 @@ import { isBroken } from '../../model/health.ts';
 import type { Reason } from '../../model/reasons.ts';
 import type { BestLinks } from '../../model/resources/gpu-node.ts';
 import type { Measurements } from '../../model/snapshots.ts';
-import { checkNvLinks, isFabricUnreadable } from '../nvlink.ts';
+import { checkNvLinks, isFabricUnreadable, isNormalWhenPartitioned } from '../nvlink.ts';
 import { checkPcieErrors, checkPcieSpeed, checkPcieWidth } from '../pcie.ts';
 import { checkPassingStates } from '../smi-reading.ts';
 import { CounterGrowth } from './counter-growth.ts';
 import type { HostState } from './host-state.ts';
 import { Lasting } from './lasting.ts';
+
+export interface NvLinkWiring {
+  /** The GPU's kind and company give every link a peer. */
+  shouldHaveAll: boolean;
+  hasLinkedPeer: boolean;
+  /** How many links it has, where its model or its neighbours show that. */
+  fitted: number | undefined;
+}
 
 /** The checks of one GPU that compare a reading with earlier ones. */
 export class GpuTrends {
@@ -25,6 +33,7 @@ export class GpuTrends {
   #bus: PciGpu | undefined;
   #sysfsShowsWidth = false;
   #nvlinks: NvLinkStatus | undefined;
+  #fittedNvLinks: number | undefined;
 
   constructor(host: HostState, restored: Observation[], pastLinks: () => BestLinks) {
     this.#host = host;
@@ -32,11 +41,17 @@ export class GpuTrends {
     const watch = (...reasons: Reason[]) =>
       new Lasting(restored.filter(({ reason }) => reasons.includes(reason)));
     this.#watches = {
-      states: watch('ClockSlowdown', 'ThermalSlowdown', 'HighTemperature', 'MigModeMismatch'),
+      states: watch(
+        'ClockSlowdown',
+        'ThermalSlowdown',
+        'HighTemperature',
+        'MigModeMismatch',
+        'VgpuUnlicensed',
+      ),
       fabric: watch('NvLinkFabricDown', 'NvLinkFabricDegraded'),
       width: watch('PcieLinkNarrow'),
       speed: watch('PcieLinkSlow'),
-      nvlinks: watch('NvLinkDown'),
+      nvlinks: watch('NvLinkDown', 'AllNvLinksDown'),
     };
   }
 
@@ -69,7 +84,7 @@ export class GpuTrends {
       ...fromRow,
       pcieWidth: this.#bus?.linkWidth || fromRow.pcieWidth,
       pcieErrors: this.#bus?.errors,
-      nvlinks: links && countLinks(links),
+      nvlinks: links && countLinks(links, this.#fittedNvLinks),
     };
   }
 
@@ -92,8 +107,10 @@ export class GpuTrends {
   }
 
   recordRow(row: SmiRow, readAt: number): void {
-    const { settings, linkGraceMs } = this.#host;
-    const states = checkPassingStates(row, settings);
+    const { settings, linkGraceMs, switchManager } = this.#host;
+    const states = checkPassingStates(row, settings).filter(
+      (state) => !(switchManager.isPartitioned && isNormalWhenPartitioned(state)),
+    );
     const isOfFabric = ({ check }: Observation) => check === 'nvlink';
     const others = states.filter((state) => !isOfFabric(state));
     const fabric = states.filter(isOfFabric);
@@ -112,15 +129,17 @@ export class GpuTrends {
     else this.#watches.speed.interrupt();
   }
 
-  /** `shouldHaveAll` says that the GPU's kind and company give every link a peer. */
-  recordNvLinks(status: NvLinkStatus | undefined, shouldHaveAll: boolean, readAt: number): void {
+  recordNvLinks(status: NvLinkStatus | undefined, wiring: NvLinkWiring, readAt: number): void {
+    const { shouldHaveAll, hasLinkedPeer, fitted } = wiring;
     const { expectedNvlinks } = this.#host.settings;
     this.#nvlinks = status;
     this.#note('nvlinks', status?.active.size);
     const wanted = {
       links: expectedNvlinks ?? this.bestLinks?.nvlinks,
       all: shouldHaveAll && expectedNvlinks === undefined,
+      hasLinkedPeer,
     };
+    this.#fittedNvLinks = fitted ?? wanted.links;
     const observations = status ? checkNvLinks(status, wanted) : [];
     this.#watches.nvlinks.record(observations, readAt, this.#host.linkGraceMs);
   }

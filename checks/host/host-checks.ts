@@ -3,7 +3,7 @@ import { listInfinibandPorts } from '../../adapters/host/infiniband.ts';
 import { NvidiaSmi } from '../../adapters/host/nvidia-smi.ts';
 import { readPciBus, type PciBus } from '../../adapters/host/pci-bus.ts';
 import { listDriverGpus, type DriverGpu } from '../../adapters/host/procfs.ts';
-import { SmiQuery } from '../../adapters/host/smi-query.ts';
+import { SmiQuery, type SmiAnswer } from '../../adapters/host/smi-query.ts';
 import { TIMED_OUT } from '../../adapters/timing.ts';
 import { clock } from '../../model/clock.ts';
 import { driverUpgradeStep } from '../../model/driver-upgrade.ts';
@@ -14,8 +14,9 @@ import type { NodeIdentity } from '../../model/settings/node-filter.ts';
 import type { HostSnapshot, InfinibandPort } from '../../model/snapshots.ts';
 import { isoTime } from '../../model/time.ts';
 import { UPGRADE_UNDER_WAY } from '../driver-upgrade.ts';
+import { LICENCE_FIELD } from '../licence.ts';
 import { checkNodeReboot } from '../node-reboot.ts';
-import { isFullyLinked } from '../nvlink.ts';
+import { isFullyLinked, linksOfModel } from '../nvlink.ts';
 import { discountBlindness, visibilityFinding } from '../visibility.ts';
 import { CustomChecks } from './custom-checks.ts';
 import { HolderTracker } from './holder-tracker.ts';
@@ -24,6 +25,7 @@ import { Inventory } from './inventory.ts';
 import { KernelLogReader } from './kernel-log-reader.ts';
 import { NodeChecks } from './node-checks.ts';
 import { SingleFlight } from './single-flight.ts';
+import { readDetails } from './smi-details.ts';
 
 /** All passive checks of one host. Each source is read by itself, so none can stall another. */
 export class HostChecks {
@@ -46,8 +48,12 @@ export class HostChecks {
     this.state = new HostState(settings, start);
     this.inventory = new Inventory(this.state, restored?.gpus);
     this.custom = new CustomChecks(this.state, this.inventory, stored);
-    this.holders = new HolderTracker(settings, this.inventory, ({ processGroup }) =>
-      this.custom.ownsProcessGroup(processGroup),
+    this.holders = new HolderTracker(
+      settings,
+      this.inventory,
+      ({ processGroup }) =>
+        this.custom.ownsProcessGroup(processGroup) ||
+        (processGroup !== undefined && processGroup === this.smi.processGroup),
     );
     this.kernelLog = new KernelLogReader(this.state, this.inventory, {
       restored,
@@ -128,6 +134,8 @@ export class HostChecks {
         return minor !== undefined && isDeviceDenied(this.state.settings.hostRoot, minor);
       },
     });
+    await this.#readDetails(answers, readAt);
+    if (this.state.upgrade) return true;
     this.inventory.recordAnswers(answers, readAt, startedAtTime);
     this.#node.recordAnswers([...answers.values()]);
     return [...answers.values()].every(({ kind }) => kind !== 'hung' && kind !== 'failed');
@@ -136,15 +144,31 @@ export class HostChecks {
   async readNvLinks(): Promise<boolean> {
     const readAt = performance.now();
     const present = this.inventory.all().filter(isPresent);
+    await this.state.switchManager.readLog();
     // Only a driver that has just answered is asked for more.
     if (!present.some(({ row }) => row)) return true;
     const listed = await this.query.readNvLinks();
+    const statuses = (listed ?? []).flatMap(({ nvlinks }) =>
+      typeof nvlinks === 'object' ? [nvlinks] : [],
+    );
+    // With partitions, a GPU's links are up only while one with it is active.
+    const isAnyUp =
+      !this.state.switchManager.isPartitioned && statuses.some(({ active }) => active.size > 0);
+    const mostLinks = Math.max(
+      0,
+      ...statuses.map(({ active, inactive }) => active.size + inactive.size),
+    );
     for (const { uuid, model, nvlinks } of listed ?? []) {
       const slot = this.inventory.find(uuid);
       if (!slot?.accepts(readAt)) continue;
       // A virtual machine that was given one GPU of a baseboard has no peer for its links.
       const shouldHaveAll = isFullyLinked(model) && present.length > 1;
-      slot.trends.recordNvLinks(nvlinks === 'none' ? undefined : nvlinks, shouldHaveAll, readAt);
+      const wiring = {
+        shouldHaveAll,
+        hasLinkedPeer: shouldHaveAll && isAnyUp,
+        fitted: (shouldHaveAll && mostLinks) || linksOfModel(model),
+      };
+      slot.trends.recordNvLinks(nvlinks === 'none' ? undefined : nvlinks, wiring, readAt);
     }
     return listed !== undefined;
   }
@@ -170,9 +194,10 @@ export class HostChecks {
       ...this.kernelLog.observations(),
       ...this.holders.observations(),
     ];
+    const logged = this.kernelLog.nodeFindingsBeside(gpus);
     const findings = [
-      ...checkNodeReboot(gpus),
-      ...this.kernelLog.nodeFindings.all(),
+      ...checkNodeReboot(gpus, logged),
+      ...logged,
       ...this.custom.findingsOn(),
       ...this.#node.findings(blindSpots, now),
     ];
@@ -199,9 +224,28 @@ export class HostChecks {
       findings,
       unreadableProcesses: this.holders.unreadable?.length,
       kernelRecordsLost: this.kernelLog.recordsLost,
-      unrecognisedDriverLines: 0,
+      unrecognisedDriverLines: this.kernelLog.unrecognisedLines,
       infinibandPorts: this.#node.infiniband.ports,
       customChecks: this.custom.lastRuns,
     };
+  }
+
+  /** What goes with the rows, and changes too slowly to be read each time. */
+  async #readDetails(answers: Map<string, SmiAnswer>, readAt: number): Promise<void> {
+    const slots = this.inventory
+      .all()
+      .filter((slot) => slot.accepts(readAt) && answers.get(slot.pciAddress)?.kind === 'row');
+    if (!slots.some((slot) => slot.needsDetails(readAt))) return;
+    await this.state.switchManager.readMode();
+    const withLicence = slots.some(
+      ({ details, detailsReadAt }) =>
+        !details || detailsReadAt === undefined || details.text(LICENCE_FIELD),
+    );
+    const timeoutMs = this.state.settings.probeTimeout;
+    const details = await readDetails(this.smi, { withLicence, timeoutMs });
+    for (const slot of slots.filter((slot) => slot.accepts(readAt))) {
+      slot.details = details.get(slot.pciAddress) ?? slot.details;
+      slot.detailsReadAt = readAt;
+    }
   }
 }

@@ -3,6 +3,7 @@ import type { BestLinks, NodeReport } from '../../model/resources/gpu-node.ts';
 import type { AgentSettings, CheckSettings } from '../../model/settings/definitions.ts';
 import { isoTime } from '../../model/time.ts';
 import type { DriverUpgrade } from '../driver-upgrade.ts';
+import { SwitchManagerWatch } from './switch-manager-watch.ts';
 
 export type HostCheckSettings = CheckSettings &
   Pick<
@@ -11,6 +12,7 @@ export type HostCheckSettings = CheckSettings &
     | 'degradedGrace'
     | 'bootGrace'
     | 'errorWindow'
+    | 'linkCheckInterval'
     | 'pcieErrorLimit'
     | 'driverUpgradeTimeout'
     | 'pausableUnits'
@@ -29,12 +31,14 @@ export interface HostStart {
 export class HostState {
   /** Values can change while the agent runs, so none is copied out. */
   readonly settings: HostCheckSettings;
+  readonly switchManager: SwitchManagerWatch;
   upgrade: DriverUpgrade | undefined;
   readonly #stored: NodeReport | undefined;
   #driverStartedAt: number;
 
   constructor(settings: HostCheckSettings, { stored, uptimeMs = Infinity }: HostStart) {
     this.settings = settings;
+    this.switchManager = new SwitchManagerWatch(settings);
     this.#stored = stored;
     this.#driverStartedAt = performance.now() - uptimeMs;
     // An upgrade can include a reboot. The Node's label gives the step, or ends it.

@@ -57,6 +57,7 @@ export class NodeChecks {
         ? checkDriverUpgrade(upgrade, settings.driverUpgradeTimeout, now)
         : this.#mismatch),
       ...this.#switches.confirmed,
+      ...(upgrade ? [] : this.#host.switchManager.observations),
       ...this.infiniband.observations,
       ...others,
     ];

@@ -6,15 +6,19 @@ import { dated, healthOf, type Finding, type Observation } from '../../model/fin
 import { isBroken } from '../../model/health.ts';
 import { isLoss } from '../../model/reasons.ts';
 import type { Holder, ReportedGpu } from '../../model/resources/gpu-node.ts';
+import { CHANNEL_REPAIR_XID } from '../../model/xid-catalog.ts';
+import { withoutSymptoms } from '../causes.ts';
 import { UPGRADE_UNDER_WAY } from '../driver-upgrade.ts';
-import { LoggedFindings } from '../logged-findings.ts';
-import { checkRow, disproves } from '../smi-reading.ts';
+import { isAwaitingFollowUp, LoggedFindings } from '../logged-findings.ts';
+import { checkRow, disproves, FAILED_STARTS } from '../smi-reading.ts';
 import { checkBus, checkDriver, visibilityFinding } from '../visibility.ts';
 import { CaseFile } from './case-file.ts';
 import { GpuTrends } from './gpu-trends.ts';
 import type { HostState } from './host-state.ts';
+import { detailsBehind } from './smi-details.ts';
 
 const isAlarm = (observation: Observation) => isBroken(healthOf([observation]));
+const asksForReboot = ({ reason }: Observation) => reason === 'RebootRequired';
 const toBeConfirmed = ({ message }: Observation) =>
   visibilityFinding('ReadingPending', `To be confirmed: ${message}`);
 
@@ -34,6 +38,9 @@ export class Slot {
   bus: PciGpu | undefined;
   isBound: boolean | undefined;
   answer: SmiAnswer | undefined;
+  /** What only `nvidia-smi -q` shows, kept until that is read again. */
+  details: SmiRow | undefined;
+  detailsReadAt: number | undefined;
 
   readonly #host: HostState;
   readonly #caseFile: CaseFile;
@@ -70,6 +77,7 @@ export class Slot {
     this.#wasAway = this.#findings.some(
       (finding) => finding.check === 'visibility' && isLoss(finding.reason),
     );
+    this.details = detailsBehind(this.#findings);
     this.#validFrom = validFrom;
   }
 
@@ -79,7 +87,15 @@ export class Slot {
 
   /** Something looks wrong, and a second reading has to confirm it. */
   get isSuspect(): boolean {
-    return this.#suspectedAt !== undefined && !this.#isAlarmed();
+    const isProvisional = this.#verdicts.some(({ provisional }) => provisional);
+    return isProvisional || (this.#suspectedAt !== undefined && !this.#isAlarmed());
+  }
+
+  /** An old reading must not end a repair that the driver has only just announced. */
+  needsDetails(readAt: number): boolean {
+    const ageMs = readAt - (this.detailsReadAt ?? -Infinity);
+    const isAnnounced = this.logged.all().some(({ xid }) => xid === CHANNEL_REPAIR_XID);
+    return isAnnounced || ageMs >= this.#host.settings.linkCheckInterval;
   }
 
   /** A reading that began before the GPU last changed is about something else. */
@@ -101,6 +117,7 @@ export class Slot {
     this.#validFrom = performance.now();
     this.#suspectedAt = undefined;
     this.answer = undefined;
+    this.detailsReadAt = undefined;
     this.trends.restart();
   }
 
@@ -108,6 +125,7 @@ export class Slot {
   forgetDriver(): void {
     this.answer = undefined;
     this.isBound = undefined;
+    this.detailsReadAt = undefined;
     this.trends.restart();
   }
 
@@ -126,7 +144,12 @@ export class Slot {
     if (answer.kind !== 'row' || checkBus(this) || checkDriver(this))
       return this.trends.interrupt();
 
-    this.#verdicts = checkRow(answer.row);
+    if (this.details) answer.row.absorb(this.details);
+    // nvidia-smi may have read the other GPUs just before the driver asked for their reboot too.
+    const wasAsking = this.#verdicts.some(asksForReboot);
+    this.#verdicts = checkRow(answer.row).map((verdict) =>
+      asksForReboot(verdict) && !wasAsking ? { ...verdict, provisional: true } : verdict,
+    );
     this.#caseFile.noteRow(answer.row, startedAtTime);
     this.trends.recordRow(answer.row, readAt);
     this.model = answer.row.model ?? this.model;
@@ -146,8 +169,13 @@ export class Slot {
     const { doubt, observations: trends, bestLinks } = this.trends;
     const visibility = this.#confirmedVisibility() ?? (doubt && toBeConfirmed(doubt));
     const live = [...(visibility ? [visibility] : []), ...this.#verdicts, ...trends];
-    const logged = this.logged.all().filter((finding) => !this.#mayYetComeUp(finding));
-    this.#findings = [...logged, ...dated(live, this.#findings, now)];
+    const logged = this.logged
+      .all()
+      .filter((finding) => !this.#mayYetComeUp(finding) && !this.#isOfFormerDriver(finding))
+      .map((finding) =>
+        isAwaitingFollowUp(finding, now) ? { ...finding, provisional: true } : finding,
+      );
+    this.#findings = withoutSymptoms([...logged, ...dated(live, this.#findings, now)]);
     this.#caseFile.noteFindings(this.#findings, now);
     const { evidence } = this.#caseFile;
     return { ...place, findings: this.#findings, holders, bestLinks, evidence };
@@ -157,6 +185,11 @@ export class Slot {
   #mayYetComeUp({ reason }: Observation): boolean {
     const isReported = this.#findings.some((finding) => finding.reason === reason);
     return ['InitFailed', 'NotVisible'].includes(reason) && this.#host.isSettling && !isReported;
+  }
+
+  /** A GPU that has since been handed to a virtual machine need not suit the host's driver. */
+  #isOfFormerDriver({ reason }: Observation): boolean {
+    return FAILED_STARTS.includes(reason) && this.bus?.driver === 'vfio-pci';
   }
 
   #isAlarmed(): boolean {

@@ -5,11 +5,12 @@ import { LIMITS, limitText } from '../../model/limits.ts';
 import type { Expectations } from '../../model/settings/definitions.ts';
 import { plainLine } from '../../model/text.ts';
 import type { Verdict } from '../verdict.ts';
+import { LSPCI } from './lspci.ts';
 import { SavedEvidence, TooManyGpus } from './saved-evidence.ts';
 import { KERNEL_LOG, SavedFile, SWITCH_MANAGER_LOG } from './saved-file.ts';
 
 const NOTHING_KNOWN =
-  'nothing in it is a kernel log, a bug report, or output of dcgmi diag -j or nvidia-smi (CSV needs its header)';
+  'nothing in it is a kernel log, a bug report, or output of dcgmi diag or nvidia-smi (CSV needs its header)';
 
 /** Judges saved logs and reports, told apart by content and joined by GPU. */
 export async function checkFiles(
@@ -28,6 +29,8 @@ export async function checkFiles(
   const saysNothing = evidence.isEmpty && !files.some(({ file }) => isLog(file));
   const problems = files.flatMap(({ name, file }) => {
     if (file.formats.length === 0) file.problem(NOTHING_KNOWN);
+    if (saysNothing && file.formats.includes(LSPCI))
+      file.problem('lspci shows which GPUs are there, and not how they are');
     if (saysNothing) file.problem('it names no GPU');
     const { firstProblem } = file;
     return firstProblem ? [observe('input', 'UnrecognisedInput', `${name}: ${firstProblem}`)] : [];

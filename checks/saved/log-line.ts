@@ -1,4 +1,7 @@
 import { parseKernelRecord } from '../../adapters/host/kernel-log.ts';
+import { jsonOrNothing } from '../../adapters/http.ts';
+import { PCIE_SEVERITY } from '../driver-messages.ts';
+import { timeIn, type LogTime } from './log-time.ts';
 
 // What dmesg, syslog and journalctl put before a message. Several can stand in a row.
 const KERNEL_PREFIXES = [
@@ -17,53 +20,87 @@ const SYSLOG_TIMES = [
   /\d{10}\.\d{6}/,
 ];
 const SYSLOG_HEADER = new RegExp(
-  `^(?:${SYSLOG_TIMES.map(({ source }) => source).join('|')}) (?:[^\\s:]+ )?(\\S+?)(?:\\[\\d+\\])?: `,
+  `^(?:${SYSLOG_TIMES.map(({ source }) => source).join('|')}) ([^\\s:]+ )?(\\S+?)(?:\\[\\d+\\])?: `,
 );
-const DRIVER_MESSAGE = /NVRM: |nvidia-nvswitch\d+: /;
-const PRETTY_JSON_MESSAGE = /^"MESSAGE" : (".*"),?$/;
+/** What collectors put in place of the program's name on a line of the kernel's. */
+const NO_PROGRAM = /kern|kmsg|klog|dmesg|vmunix|unknown|^(warn(ing)?|err(or)?|crit|info)$/i;
 
-/** A line of a log, with the kernel's message if it is the kernel's. */
+const MESSAGE_START =
+  /NVRM(?::| (?!version)\w{1,80}:) |(?<!NVRM: )\bXid \(PCI:|\bnvidia(?:-(?:nvswitch\d*|uvm|nvlink|modeset): |: probe of | [0-9a-f]{4,8}:[0-9a-f:.]{7}: )/g;
+const ANY_START = new RegExp(`${MESSAGE_START.source}|${PCIE_SEVERITY.source}`);
+/** The kernel quotes names that a workload has chosen. */
+const QUOTES_A_NAME = /\b(comm|name|exe|path|proctitle)="?[^"\s]*$|\baudit[:(]/;
+const PROCESS_NAME = /^NVRM: Xid [^,]*, pid=[^,]*, name=.{0,15}/s;
+const LINE_BREAK = /\\x0a|#012|\\n|[\r\n]/g;
+const PRETTY_JSON_STRING = /^(?:"[^"]*" ?: )?(".*"),?$/;
+
+/** A line of a log. */
 export interface LogLine {
+  /** If it is the kernel's. */
   message?: string;
+  /** If the journal has it from another program: the line as syslog would have it. */
+  ofProgram?: string;
+  time: LogTime;
 }
 
 /** Nothing if the line is in no log layout that we know. */
 export function parseLogLine(line: string): LogLine | undefined {
   const record = parseKernelRecord(line);
-  if (record) return { message: record.text };
+  if (record) return { message: record.text, time: { sinceBoot: record.sinceBoot } };
   if (line.startsWith('{') && line.includes('"MESSAGE"')) return parseJournalEntry(line);
 
-  const [header, program] = SYSLOG_HEADER.exec(line) ?? [];
-  if (header && program !== 'kernel') {
-    // Some collectors leave out the word `kernel`.
-    return { message: DRIVER_MESSAGE.test(`${program}: `) ? driverMessageIn(line) : undefined };
-  }
-  const message = withoutPrefixes(line.slice(header?.length ?? 0).replace(/^kernel: /, ''));
-  return message === line ? undefined : { message };
+  const [header = '', host, program = ''] = SYSLOG_HEADER.exec(line) ?? [];
+  const start = line.search(ANY_START);
+  // Some collectors leave out the host, the word `kernel`, or both.
+  const isOfProgram =
+    header !== '' &&
+    !NO_PROGRAM.test(program) &&
+    (start < 0 || (start >= header.length && (host !== undefined || header.endsWith(']: '))));
+  if (isOfProgram) return { time: timeIn(header) };
+
+  const rest = withoutPrefixes(line.slice(header.length)).replace(/^kernel: /, '');
+  if (rest === line) return undefined;
+  const isDrivers = start >= 0 && !QUOTES_A_NAME.test(line.slice(Math.max(start - 200, 0), start));
+  const message = isDrivers ? line.slice(start) : rest;
+  return { message, time: timeIn(line.slice(0, line.length - message.length)) };
 }
 
 /** For a layout that we do not know, where missing a fault would be the worse mistake. */
-export function driverMessageIn(line: string): string | undefined {
-  if (!DRIVER_MESSAGE.test(line)) return undefined;
-  const quoted = parseJson(PRETTY_JSON_MESSAGE.exec(line)?.[1] ?? '');
+export function driverMessageIn(line: string): LogLine | undefined {
+  if (!ANY_START.test(line)) return undefined;
+  const quoted = jsonOrNothing(PRETTY_JSON_STRING.exec(line)?.[1] ?? '');
   const text = typeof quoted === 'string' ? quoted : line;
-  return text.slice(text.search(DRIVER_MESSAGE));
+  const start = Math.max(text.search(ANY_START), 0);
+  return { message: text.slice(start), time: timeIn(text.slice(0, start)) };
+}
+
+/** One record can hold several of the driver's lines, and a log can lose a line break. */
+export function driverLinesOf(message: string): string[] {
+  if (message.search(ANY_START) !== 0) return [message];
+  const nameEnd = PROCESS_NAME.exec(message)?.[0].length ?? 1;
+  const later = [...message.matchAll(MESSAGE_START)].filter(({ index }) => index >= nameEnd);
+  const starts = [0, ...later.map(({ index }) => index)];
+  return starts.map((start, place) => {
+    const line = message
+      .slice(start, starts[place + 1])
+      .replace(LINE_BREAK, ' ')
+      .trim();
+    return line.startsWith('Xid') ? `NVRM: ${line}` : line;
+  });
 }
 
 /** `journalctl -o json`. */
 function parseJournalEntry(line: string): LogLine | undefined {
-  const entry = parseJson(line) as { MESSAGE?: unknown; _TRANSPORT?: unknown } | undefined;
-  if (!entry) return undefined;
-  const { MESSAGE: message, _TRANSPORT: transport = 'kernel' } = entry;
-  return { message: transport === 'kernel' && typeof message === 'string' ? message : undefined };
-}
-
-function parseJson(text: string): unknown {
-  try {
-    return text ? JSON.parse(text) : undefined;
-  } catch {
-    return undefined;
-  }
+  const entry = jsonOrNothing(line) as Record<string, unknown> | undefined;
+  if (entry?.MESSAGE === undefined) return undefined;
+  const { MESSAGE, _TRANSPORT = 'kernel', SYSLOG_IDENTIFIER, _PID = '0' } = entry;
+  const time = { date: Number(entry.__REALTIME_TIMESTAMP) / 1000 || undefined };
+  // A message with a byte that cannot be printed is given as numbers.
+  const text = Array.isArray(MESSAGE) ? Buffer.from(MESSAGE as number[]).toString() : MESSAGE;
+  if (typeof text !== 'string') return { time };
+  if (_TRANSPORT === 'kernel') return { message: text, time };
+  const isNamed = typeof SYSLOG_IDENTIFIER === 'string' && typeof _PID === 'string';
+  return { ofProgram: isNamed ? `${SYSLOG_IDENTIFIER}[${_PID}]: ${text}` : undefined, time };
 }
 
 function withoutPrefixes(line: string): string {

@@ -10,6 +10,9 @@ const VALUE = /^([A-Za-z][\w ./()-]{0,80}?)\s+:(?: (.*))?$/;
 const HEADING = /^[A-Za-z][\w ./()-]{0,80}$/;
 const ECC_PERIOD = /^(Volatile|Aggregate)$/;
 
+/** A live host takes its rows too. */
+type RowSink = Pick<Sink, 'problem'> & { evidence: Pick<Sink['evidence'], 'addRow' | 'addToNode'> };
+
 interface Block {
   busId: string;
   values: ReportedValues;
@@ -24,12 +27,12 @@ interface Block {
 /** Reads `nvidia-smi -q`. Pasting loses indentation, so only the order of lines counts. */
 export class QueryText implements FormatReader {
   readonly format = 'nvidia-smi -q';
-  readonly #sink: Sink;
+  readonly #sink: RowSink;
   #block: Block | undefined;
   #attached = 0;
   #shown = 0;
 
-  constructor(sink: Sink) {
+  constructor(sink: RowSink) {
     this.#sink = sink;
   }
 

@@ -23,7 +23,7 @@ const SPELLINGS: [field: string, ...names: string[]][] = [
   ['clocks_event_reasons.hw_power_brake_slowdown', 'HW Power Brake Slowdown'],
   ['clocks_event_reasons.sw_thermal_slowdown', 'SW Thermal Slowdown'],
   ['temperature.gpu', 'GPU Current Temp', 'gpu_temp'],
-  ['temperature.gpu.tlimit', 'GPU T.Limit Temp', 'gpu_temp_tlimit'],
+  ['temperature.gpu.tlimit', 'GPU T.Limit Temp', 'GPU Current T.Limit Temp', 'gpu_temp_tlimit'],
   ['temperature.gpu.max_operating', 'GPU Max Operating Temp', 'gpu_temp_max_gpu_threshold'],
   ['temperature.memory', 'Memory Current Temp', 'memory_temp'],
   ['temperature.memory.max_operating', 'Memory Max Operating Temp', 'gpu_temp_max_mem_threshold'],
@@ -52,6 +52,7 @@ const SPELLINGS: [field: string, ...names: string[]][] = [
   ['remapped_rows.pending', 'Remapped Rows/Pending', 'remapped_row_pending', 'Remapped Rows'],
   ['remapped_rows.failure', 'Remapping Failure Occurred', 'remapped_row_failure'],
 
+  ['vgpu.license_status', 'License Status'],
   ['fabric.state', 'Fabric/State'],
   ['fabric.status', 'Fabric/Status'],
   ['fabric.health.summary', 'Health/Summary'],

@@ -4,12 +4,16 @@ import { dated, findingKey, type Observation } from '../../model/finding.ts';
 import { LIMITS } from '../../model/limits.ts';
 import type { Expectations } from '../../model/settings/definitions.ts';
 import type { InfinibandPort } from '../../model/snapshots.ts';
+import { isExplainedBy, withoutSymptoms } from '../causes.ts';
 import { checkPortStates } from '../infiniband.ts';
 import { checkNodeReboot } from '../node-reboot.ts';
+import { isNormalWhenPartitioned, linksOfModel } from '../nvlink.ts';
 import { checkPcieSpeed, checkPcieWidth } from '../pcie.ts';
 import { checkPassingStates, checkRow, showsHealth } from '../smi-reading.ts';
 import { verdictOn, type Verdict } from '../verdict.ts';
 import { checkDriver, checkGpuCount, visibilityFinding } from '../visibility.ts';
+import { agrees, describeDeparted, joinGpus, type Identity } from './join-gpus.ts';
+import { unlistedGpus, type BusGpu } from './unlisted-gpus.ts';
 import { SavedFaults } from './saved-faults.ts';
 import { SavedGpu } from './saved-gpu.ts';
 
@@ -18,16 +22,16 @@ const CUT_SHORT = visibilityFinding('ReadingIncomplete', 'The report on this GPU
 /** Thrown past the limit, which keeps memory flat whatever a file holds. */
 export class TooManyGpus extends Error {}
 
-interface Identity {
-  uuid?: string;
-  pciAddress?: string;
-}
-
 /** All that the files say, joined by PCI address and UUID. */
 export class SavedEvidence {
   readonly nodeLog = new SavedFaults();
+  readonly managerLog = new SavedFaults();
+  /** The GPUs that lspci lists, by address. */
+  readonly onBus = new Map<string, BusGpu>();
   readonly ports = new Map<string, InfinibandPort>();
   hasDiagnostic = false;
+  smiFoundNone = false;
+  isFabricPartitioned = false;
   readonly #expectations: Expectations;
   readonly #gpus: SavedGpu[] = [];
   readonly #nodeReadings = new Map<string, Observation>();
@@ -81,29 +85,53 @@ export class SavedEvidence {
   /** `problems` are about the files themselves. */
   verdict(problems: Observation[]): Verdict {
     const now = Date.now();
-    const joined = this.#joined();
-    const well = joined.filter(({ readsWell }) => readsWell);
+    const { present, departed } = joinGpus(this.#gpus);
+    const isWhole =
+      problems.length === 0 &&
+      ![...this.#nodeReadings.values()].some(({ reason }) => reason === 'PartialInput');
+    const joined = [
+      ...present,
+      ...(isWhole ? unlistedGpus(this.onBus, present, this.smiFoundNone) : []),
+    ];
+    if (this.isFabricPartitioned) for (const gpu of joined) gpu.forget(isNormalWhenPartitioned);
+    const anyReadsWell = joined.some(({ readsWell }) => readsWell);
+    const links = joined.flatMap(({ nvlinks }) => (typeof nvlinks === 'object' ? [nvlinks] : []));
+    const hasLinkedPeer = !this.isFabricPartitioned && links.some(({ active }) => active.size > 0);
+
     const gpus = joined.map((gpu) => {
       const { uuid, pciAddress, model, nvlinks, holders, logged } = gpu;
       // Its successor in the slot shows as well that its fault is over.
-      const readsWell = well.some(
-        (other) => other === gpu || (pciAddress && other.pciAddress === pciAddress),
+      const readsWell = joined.some(
+        (other) =>
+          (other === gpu || (pciAddress && other.pciAddress === pciAddress)) && other.readsWell,
       );
       return {
         ...{ uuid, pciAddress, model },
         xidCounts: logged.xidCounts,
         holders: holders.size > 0 ? [...holders.values()] : undefined,
-        nvlinks: typeof nvlinks === 'object' ? countLinks(nvlinks) : undefined,
-        findings: [
+        nvlinks: typeof nvlinks === 'object' ? countLinks(nvlinks, linksOfModel(model)) : undefined,
+        findings: withoutSymptoms([
           ...logged.findings(readsWell),
-          ...dated(gpu.readings(this.#expectations), [], now),
-        ],
+          ...dated(gpu.readings(this.#expectations, hasLinkedPeer), [], now),
+        ]),
       };
     });
-    const node = [...this.#nodeReadings.values(), ...this.#checkCounts(joined), ...problems];
+    const logged = [this.nodeLog, this.managerLog]
+      .flatMap((log) => log.findings(anyReadsWell))
+      .filter((finding) => !isExplainedBy(gpus, finding))
+      // Both logs have a switch's errors.
+      .filter(
+        ({ message }, place, all) => all.findIndex((other) => other.message === message) === place,
+      );
+    const node = [
+      ...this.#nodeReadings.values(),
+      ...this.#checkCounts(joined),
+      ...departed.flatMap(describeDeparted),
+      ...problems,
+    ];
     const verdict = verdictOn(gpus, [
-      ...checkNodeReboot(gpus),
-      ...this.nodeLog.findings(well.length > 0),
+      ...checkNodeReboot(gpus, logged),
+      ...logged,
       ...dated(node, [], now),
     ]);
     return { ...verdict, infinibandPorts: [...this.ports.values()] };
@@ -113,25 +141,13 @@ export class SavedEvidence {
   #checkCounts(gpus: SavedGpu[]): Observation[] {
     const { expectedGpus, expectedInfinibandPorts } = this.#expectations;
     const ports = [...this.ports.values()];
+    // Output without addresses can only be counted against lspci's.
+    const hasNoAddresses = gpus.every(({ pciAddress }) => !pciAddress);
+    const bound = [...this.onBus.values()].filter(({ driver = 'nvidia' }) => driver === 'nvidia');
+    const expected = expectedGpus ?? (hasNoAddresses ? bound.length : undefined);
     return [
-      ...(gpus.some(({ isListed }) => isListed) ? checkGpuCount(gpus.length, expectedGpus) : []),
+      ...(gpus.some(({ isListed }) => isListed) ? checkGpuCount(gpus.length, expected) : []),
       ...(ports.length > 0 ? checkPortStates(ports, [], expectedInfinibandPorts) : []),
     ];
   }
-
-  /** An address from one file and a UUID from another may be linked only by a third. */
-  #joined(): SavedGpu[] {
-    const named = this.#gpus.filter(({ uuid, pciAddress }) => uuid && pciAddress);
-    return this.#gpus.filter((gpu) => {
-      const whole = named.includes(gpu) ? undefined : named.findLast((other) => agrees(other, gpu));
-      whole?.absorb(gpu);
-      return !whole;
-    });
-  }
-}
-
-function agrees(a: Identity, b: Identity): boolean {
-  const byUuid = a.uuid && b.uuid ? a.uuid === b.uuid : undefined;
-  const byAddress = a.pciAddress && b.pciAddress ? a.pciAddress === b.pciAddress : undefined;
-  return (byUuid ?? byAddress ?? false) && byAddress !== false;
 }

@@ -1,6 +1,6 @@
 import { findingKey, healthOf, type Finding } from '../../model/finding.ts';
-import { isBroken } from '../../model/health.ts';
 import { POLICY_TABLE } from '../../model/reasons.ts';
+import { POWER_CABLE_XID } from '../../model/xid-catalog.ts';
 import { LoggedFindings } from '../logged-findings.ts';
 
 /** What saved logs say of one GPU, or of the node. They can span several boots. */
@@ -9,6 +9,11 @@ export class SavedFaults {
   /** From before the driver was last loaded, as it is at every boot. */
   readonly earlier = new LoggedFindings();
   readonly xidCounts = new Map<number, number>();
+
+  /** Whether nothing is held against it since the driver was last loaded. */
+  get isAllEarlier(): boolean {
+    return healthOf(this.current.all()) === 'Healthy';
+  }
 
   absorb(other: SavedFaults): void {
     this.current.absorb(other.current);
@@ -28,8 +33,11 @@ export class SavedFaults {
       .all()
       .filter((finding) => !current.some((other) => findingKey(other) === findingKey(finding)))
       .map((finding): Finding => {
-        if (!isBroken(healthOf([finding]))) return finding;
-        const isOver = readsWell && POLICY_TABLE[finding.reason].remedy !== 'Replace';
+        if (healthOf([finding]) === 'Healthy') return finding;
+        // A cable may have been connected since, but a worn-out part stays so.
+        const isForGood =
+          POLICY_TABLE[finding.reason].remedy === 'Replace' && finding.xid !== POWER_CABLE_XID;
+        const isOver = readsWell && !isForGood;
         const message = `${finding.message} (before the driver was last loaded)`;
         return { ...finding, message, reason: isOver ? 'EarlierFault' : finding.reason };
       });

@@ -1,8 +1,13 @@
+import { DIAGNOSTIC_KEY } from '../active/dcgmi.ts';
+import { parseSwitchManagerLine } from '../log/switch-manager-lines.ts';
 import { DcgmiReport } from './dcgmi-report.ts';
 import { ErrorLines } from './error-lines.ts';
 import type { FormatReader, Sink } from './format-reader.ts';
+import { linesInJson, lokiDate } from './json-log.ts';
 import { SavedGpuListing, SavedPortListing } from './listings.ts';
-import { driverMessageIn, parseLogLine } from './log-line.ts';
+import { driverMessageIn, parseLogLine, type LogLine } from './log-line.ts';
+import { timeIn, type LogTime } from './log-time.ts';
+import { Lspci } from './lspci.ts';
 import { OtherQueries } from './other-queries.ts';
 import { QueryCsv } from './query-csv.ts';
 import { QueryText } from './query-text.ts';
@@ -19,7 +24,9 @@ const BUG_REPORT_END = 'End of NVIDIA bug report log file';
 const BUG_REPORT_PART = /^(?:_{20,}|\/var\/log\/\S+:|journalctl -b -?(\d+):)$/;
 const JOURNAL_BOOT = /^-- (Boot [0-9a-f]+|Reboot) --$/;
 const LOG_LINE_START = /^(\[ *\d+\.\d|\d+,\d+,\d+,[-c+][,;]|\w{3} +\d+ \d\d:|\d{4}-\d\d-\d\dT\S+ )/;
-const WORTH_READING = /NVRM|nvidia-nvswitch|Linux version/;
+const WORTH_READING = /NVRM|nvidia|Xid \(|Uncorrect|Linux version|fabric ?manager|\[tid /i;
+const JSON_START = /^(\{ ?"|\[ ?[[{"])/;
+const QUOTED_NUMBER = /^"(\d+)",$/;
 
 /** Tells one file's lines apart by their content, and hands each to its reader. */
 export class SavedFile implements Sink {
@@ -32,11 +39,21 @@ export class SavedFile implements Sink {
   readonly #errors = new ErrorLines(this);
   readonly #csv = new QueryCsv(this);
   readonly #found = new Set<FormatReader | string>();
+  /** Indented JSON from Loki has each line's time on the line before it. */
+  #nextDate: number | undefined;
   #bugReport: 'open' | 'closed' | undefined;
 
   constructor(evidence: SavedEvidence) {
     this.evidence = evidence;
-    const readers = [DcgmiReport, QueryXml, QueryText, SmiTable, SavedGpuListing, SavedPortListing];
+    const readers = [
+      DcgmiReport,
+      QueryXml,
+      QueryText,
+      SmiTable,
+      SavedGpuListing,
+      SavedPortListing,
+      Lspci,
+    ];
     this.#reports = readers.map((Reader) => new Reader(this));
   }
 
@@ -53,18 +70,16 @@ export class SavedFile implements Sink {
     if (LOG_LINE_START.test(raw) && !WORTH_READING.test(raw) && this.#found.has(KERNEL_LOG)) return;
     const typed = asTyped(raw);
     const line = typed.trim();
-    const logged = parseLogLine(line);
-    if (logged) return this.#readKernelMessage(logged.message);
+    const date = this.#nextDate;
+    this.#nextDate = lokiDate(QUOTED_NUMBER.exec(line)?.[1]);
+    if (this.#readKnownLayout(line) || this.#readJson(line)) return;
     if (line === '' || this.#readFraming(line)) return;
-    if (this.#log.readSwitchManagerLine(line)) return void this.#found.add(SWITCH_MANAGER_LOG);
 
     // A bug report has only other tools' CSV. A tab at either end of a row is an empty cell.
     const inCsv = (reader: FormatReader) => !this.#bugReport && this.#offer(reader, typed);
     if (this.#reports.some((reader) => this.#offer(reader, line)) || inCsv(this.#otherQueries))
       return;
-    const message = driverMessageIn(line);
-    if (message !== undefined) this.#readKernelMessage(message);
-    else if (!this.#offer(this.#errors, line)) inCsv(this.#csv);
+    if (!this.#readOtherLayout(line, date) && !this.#offer(this.#errors, line)) inCsv(this.#csv);
   }
 
   end(): void {
@@ -83,10 +98,50 @@ export class SavedFile implements Sink {
     return isTaken;
   }
 
-  #readKernelMessage(message: string | undefined): void {
-    if (message === undefined) return;
+  // Each of these returns whether the line is of its kind. `date` is from the JSON around the line.
+
+  #readKnownLayout(line: string, date?: number): boolean {
+    const logged = parseLogLine(line);
+    if (!logged) return false;
+    const time = { ...logged.time, date: date ?? logged.time.date };
+    const isDrivers = logged.message?.startsWith('NVRM');
+    if (isDrivers || !this.#readSwitchManager(logged.ofProgram ?? line, time))
+      this.#readKernelMessage({ ...logged, time });
+    return true;
+  }
+
+  #readOtherLayout(line: string, date?: number): boolean {
+    const logged = driverMessageIn(line);
+    const time = logged?.time ?? timeIn(line);
+    time.date = date ?? time.date;
+    return logged ? this.#readKernelMessage(logged) : this.#readSwitchManager(line, time);
+  }
+
+  #readJson(line: string): boolean {
+    const mayBeLog =
+      JSON_START.test(line) && WORTH_READING.test(line) && !DIAGNOSTIC_KEY.test(line);
+    const wrapped = mayBeLog ? linesInJson(line) : undefined;
+    for (const { text, date } of wrapped ?? []) {
+      const inner = text.trim();
+      if (WORTH_READING.test(inner) && !this.#readKnownLayout(inner, date))
+        this.#readOtherLayout(inner, date);
+    }
+    return wrapped !== undefined;
+  }
+
+  #readSwitchManager(line: string, time: LogTime): boolean {
+    const said = parseSwitchManagerLine(line);
+    if (!said) return false;
+    this.#found.add(SWITCH_MANAGER_LOG);
+    this.#log.readSwitchManagerLine(said, time);
+    return true;
+  }
+
+  #readKernelMessage({ message, time }: LogLine): boolean {
+    if (message === undefined) return false;
     this.#found.add(KERNEL_LOG);
-    this.#log.readKernelMessage(message);
+    if (WORTH_READING.test(message)) this.#log.readKernelMessage(message, time);
+    return true;
   }
 
   /** The lines that journalctl and nvidia-bug-report.sh put around what they gather. */

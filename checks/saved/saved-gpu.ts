@@ -28,9 +28,20 @@ export class SavedGpu {
     return this.row !== undefined && (health === 'Healthy' || health === 'Degraded');
   }
 
+  /** Whether a reading already says why the GPU shows no health. */
+  get isExplained(): boolean {
+    return ['Unknown', 'Faulty', 'Lost'].includes(healthOf([...this.#readings.values()]));
+  }
+
   add(observations: Observation[]): void {
     for (const observation of observations)
       this.#readings.set(findingKey(observation), observation);
+  }
+
+  forget(isMistaken: (observation: Observation) => boolean): void {
+    for (const [key, observation] of this.#readings) {
+      if (isMistaken(observation)) this.#readings.delete(key);
+    }
   }
 
   /** For an entry that turns out to be the same GPU. */
@@ -45,14 +56,16 @@ export class SavedGpu {
     this.add([...other.#readings.values()]);
   }
 
-  readings({ expectedNvlinks: links }: Expectations): Observation[] {
+  /** `hasLinkedPeer` says that another GPU of the machine has an NVLink up. */
+  readings({ expectedNvlinks: links }: Expectations, hasLinkedPeer: boolean): Observation[] {
     const { nvlinks } = this;
-    const wanted = { links, all: links === undefined && isFullyLinked(this.model) };
+    const wanted = {
+      links,
+      all: links === undefined && isFullyLinked(this.model),
+      hasLinkedPeer: hasLinkedPeer && isFullyLinked(this.model),
+    };
     const pages = new SmiRow(['retired_pages.dbe'], [String(this.retiredPages)]);
-    const isExplained = ['Unknown', 'Faulty', 'Lost'].includes(
-      healthOf([...this.#readings.values()]),
-    );
-    const isOnlyNamed = this.isListed && !this.row && !nvlinks && !isExplained;
+    const isOnlyNamed = this.isListed && !this.row && !nvlinks && !this.isExplained;
     return [
       ...this.#readings.values(),
       ...(typeof nvlinks === 'object' ? checkNvLinks(nvlinks, wanted) : []),

@@ -47,7 +47,7 @@ export class SmiTable implements FormatReader {
       'pci.bus_id': busId,
       name: /\.\.\.|ERR!/.test(name) ? '' : name,
       // A star marks an ECC mode that changes at the next boot.
-      [ECC_FIELD]: ecc.replace(/^Off|\*$/g, ''),
+      [ECC_FIELD]: ecc.replace(/^(Off|On)|\*$/g, ''),
     };
   }
 

@@ -1,7 +1,7 @@
 import type { Finding } from '../../model/finding.ts';
 import type { FleetState } from '../../model/fleet-state.ts';
 import { whatReleases } from '../../model/hold-endings.ts';
-import { NEXT_STEPS } from '../../model/next-steps.ts';
+import { nextStepFor } from '../../model/next-steps.ts';
 import { POLICY_TABLE, type PolicyRow } from '../../model/reasons.ts';
 import { isCordonOurs } from '../../model/resources/core.ts';
 import type { Holder } from '../../model/resources/gpu-node.ts';
@@ -52,7 +52,7 @@ export function explain(subject: Subject, state: FleetState, now: number): Expla
 }
 
 function explainFinding(finding: Finding): ExplainedFinding {
-  return { ...finding, policy: POLICY_TABLE[finding.reason], nextStep: NEXT_STEPS[finding.reason] };
+  return { ...finding, policy: POLICY_TABLE[finding.reason], nextStep: nextStepFor(finding) };
 }
 
 function nodeStory(name: string, { nodes, gpuNodes }: FleetState): NodeStory {

@@ -233,6 +233,8 @@ export class HostTree {
     const cleared = [
       'gpu_recovery_action',
       'remapped_rows.pending',
+      'Channel Repair Pending',
+      'TPC Repair Pending',
       'ecc.errors.uncorrected.volatile.total',
     ];
     for (const field of cleared) this.setState(pciAddress, field, undefined);

@@ -1,5 +1,6 @@
 import { migUuid, type BoundGpu, type HostTree } from './host-tree.ts';
 import { drain, reset } from './nvidia-smi-changes.ts';
+import { report } from './nvidia-smi-report.ts';
 import { cell, COMMON_FIELDS, NEWER_FIELDS, ok, type Reply } from './nvidia-smi-values.ts';
 
 const IDENTITY_FIELDS = ['uuid', 'pci.bus_id', 'name', 'driver_version'];
@@ -40,6 +41,7 @@ export async function answer(tree: HostTree, args: string[]): Promise<Reply> {
   if (!gpu) return { exitCode: 6, output: 'No devices were found' };
 
   if (args[0] === '-L') return ok(visible.flatMap(listing).join('\n'));
+  if (args[0] === '-q') return ok(report(tree, visible, after('-d')?.split(',')));
   if (args[0] === 'nvlink')
     return ok(visible.flatMap((gpu, index) => nvlinks(tree, gpu, index)).join('\n'));
 

@@ -12,8 +12,12 @@ export async function main(root: string, args: string[]): Promise<void> {
   const isStuckTwin = args[0] === STUCK_IN_DRIVER;
   if (!isStuckTwin) tree.recordSmiCall(args);
   if (tree.behaviour.hang === 'unkillable' && !isStuckTwin) {
-    // No test can put a process in state D. A twin that keeps the pipes open looks the same.
-    spawn(process.execPath, [process.argv[1] ?? '', STUCK_IN_DRIVER], { stdio: 'inherit' }).unref();
+    // No test can put a process in state D. A twin in a group of its own, which keeps the pipes
+    // open, looks the same.
+    spawn(process.execPath, [process.argv[1] ?? '', STUCK_IN_DRIVER], {
+      stdio: 'inherit',
+      detached: true,
+    }).unref();
   }
   while (tree.behaviour.hang) await delay(50);
   if (isStuckTwin) return;

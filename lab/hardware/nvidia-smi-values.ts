@@ -7,6 +7,7 @@ export interface Reply {
 }
 
 export const COMMON_FIELDS: Record<string, string> = {
+  'fan.speed': '[N/A]',
   serial: '1650000000001',
   vbios_version: '96.00.74.00.01',
   'ecc.errors.corrected.aggregate.total': '0',
@@ -30,6 +31,7 @@ export const COMMON_FIELDS: Record<string, string> = {
 
 export const NEWER_FIELDS: Record<string, string> = {
   gpu_recovery_action: 'None',
+  'inforom.checksum_validation': 'valid',
   'ecc.errors.uncorrected.aggregate.sram.thresholdExceeded': 'No',
   'remapped_rows.correctable': '0',
   'remapped_rows.uncorrectable': '0',

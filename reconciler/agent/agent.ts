@@ -1,6 +1,7 @@
 import type { Logger } from 'pino';
 import type { KubeClient } from '../../adapters/kube/client.ts';
 import { Informer } from '../../adapters/kube/informer.ts';
+import { within } from '../../adapters/timing.ts';
 import { HostChecks } from '../../checks/host/host-checks.ts';
 import { UsageError } from '../../model/errors.ts';
 import type { Finding } from '../../model/finding.ts';
@@ -18,6 +19,8 @@ import { OwnNode, WATCH_SECONDS } from './own-node.ts';
 import { Pauses } from './pauses.ts';
 import { PluginAllocations } from './plugin-allocations.ts';
 import { Reporter } from './reporter.ts';
+
+const LAST_REPORT_MS = 1000;
 
 export interface AgentOptions {
   client: KubeClient;
@@ -145,6 +148,10 @@ export class Agent {
     ]);
     await this.#orderQueue.stop();
     await this.#reporter.queue.stop();
+    await within(
+      LAST_REPORT_MS,
+      this.#reporter.flushAll().catch(() => undefined),
+    );
   }
 
   get #ownFindings(): Finding[] {

@@ -66,6 +66,12 @@ export class Reporter {
     });
   }
 
+  /** For the last report: its place in the kernel log is what the next agent counts losses from. */
+  async flushAll(): Promise<void> {
+    this.#lastWriteAt = -Infinity;
+    await this.flush();
+  }
+
   /** The Lease vouches for the report, so it is renewed only once that is in place. */
   async renewLease(): Promise<void> {
     await this.flush();

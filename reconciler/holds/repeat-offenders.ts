@@ -8,10 +8,10 @@ import { isAcknowledged } from './wanted-holds.ts';
 
 const FAULTS_KEPT = 20;
 
-/** What needs no remedy, such as a stopped NVSwitch manager, is not counted against the GPU. */
+/** What needs no remedy, or comes from a change of the NVLink fabric, is not counted against the GPU. */
 function isHardwareFault({ owner, budget, reason, remedy }: Hold): boolean {
   const isOwn = owner === 'Check' && budget === 'Hardware' && remedy !== 'None';
-  return isOwn && !(reason in HOLD_ONLY_REASONS);
+  return isOwn && reason !== 'DrainP2P' && !(reason in HOLD_ONLY_REASONS);
 }
 
 /** Counts a fault when a GPU first gets a hardware hold, and keeps out one that has had too many. */

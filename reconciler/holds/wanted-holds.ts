@@ -1,10 +1,12 @@
+import { isUvmFatalError } from '../../checks/node-reboot.ts';
 import { healthOf, type Finding } from '../../model/finding.ts';
-import { ACTIONS, evicts, isBroken } from '../../model/health.ts';
-import { actionFor } from '../../model/policy.ts';
+import { ACTIONS, evicts, isBroken, type Action } from '../../model/health.ts';
+import { actionFor, isOverridden, type Policy } from '../../model/policy.ts';
 import { isLoss, POLICY_TABLE } from '../../model/reasons.ts';
+import type { ReportedGpu } from '../../model/resources/gpu-node.ts';
 import type { Hold } from '../../model/resources/gpu.ts';
 import { MINUTE, msSince } from '../../model/time.ts';
-import { MEMORY_XIDS } from '../../model/xid-catalog.ts';
+import { DOUBLE_BIT_XID, MEMORY_XIDS } from '../../model/xid-catalog.ts';
 import { maintenanceHolds } from './maintenance.ts';
 import type { NodeFacts } from './node-facts.ts';
 import type { Placement } from './placement.ts';
@@ -25,9 +27,11 @@ export function wantedHolds(
   findings: Finding[],
   facts: NodeFacts,
 ): WantedHold[] {
+  const ofNode = nodeFindings(facts);
+  const own = findings.filter((finding) => !isLeftToNode(finding, ofNode, facts));
   const fromChecks = [
-    ...findings.map((finding) => holdFor(finding, ownerOf(finding), findings, facts)),
-    ...nodeFindings(facts).map((finding) => holdFor(finding, 'NodeCheck', [], facts)),
+    ...own.map((finding) => holdFor(finding, ownerOf(finding), findings, facts)),
+    ...ofNode.map((finding) => holdFor(finding, 'NodeCheck', [], facts)),
   ].filter(
     ({ hold, finding }) => hold.action !== 'Observe' && isActionable(finding, placement, facts),
   );
@@ -58,11 +62,37 @@ function ownerOf({ reason }: Finding): Hold['owner'] {
 function nodeFindings({ isAgentAlive, gpuNode }: NodeFacts): Finding[] {
   if (!isAgentAlive || !gpuNode?.status) return [];
   const { gpus, findings } = gpuNode.status;
-  const asking = gpus.filter((gpu) =>
-    gpu.findings.some(({ reason }) => reason === 'RebootRequired'),
+  const isOnlyForLoss = gpus
+    .filter(asksForReboot)
+    .every((gpu) => gpu.findings.some(({ reason }) => isLoss(reason)));
+  return findings.filter(
+    (finding) =>
+      finding.reason !== 'NodeRebootRequired' || isUvmFatalError(finding) || !isOnlyForLoss,
   );
-  const isOnlyForLoss = asking.every((gpu) => gpu.findings.some(({ reason }) => isLoss(reason)));
-  return findings.filter(({ reason }) => reason !== 'NodeRebootRequired' || !isOnlyForLoss);
+}
+
+function asksForReboot({ findings }: ReportedGpu): boolean {
+  return findings.some(({ reason }) => reason === 'RebootRequired');
+}
+
+/**
+ * The driver has one flag for the whole host, and shows it on every GPU. New work fails then, but
+ * what runs may well survive, so the node's finding drains where each GPU's would evict by force.
+ */
+function isLeftToNode(
+  finding: Finding,
+  ofNode: Finding[],
+  { gpuNode, settings }: NodeFacts,
+): boolean {
+  const request = ofNode.find(({ reason }) => reason === 'NodeRebootRequired');
+  if (finding.reason !== 'RebootRequired' || !request) return false;
+  const gpus = gpuNode?.status?.gpus.filter(({ presence }) => presence !== 'Removed') ?? [];
+  const isHostWide =
+    gpus.length === 1 || gpus.filter(asksForReboot).length > 1 || ofNode.some(isUvmFatalError);
+  return (
+    (isHostWide || finding.provisional === true) &&
+    actionFor(request, settings.policy) !== 'Observe'
+  );
 }
 
 /** A person who releases any of the node's GPUs has called the reboot off. */
@@ -88,7 +118,7 @@ function rebootHold(facts: NodeFacts): WantedHold[] {
 function holdFor(finding: Finding, owner: Hold['owner'], others: Finding[], facts: NodeFacts) {
   const { reason, message, xid, historic } = finding;
   const { remedy, faultClass } = POLICY_TABLE[reason];
-  const action = actionFor(finding, facts.settings.policy);
+  const action = actionBeside(others, finding, facts.settings.policy);
   const isConfirmed = others.some((other) => confirms(other, finding));
   const hold: WantedHold = {
     owner,
@@ -101,6 +131,16 @@ function holdFor(finding: Finding, owner: Hold['owner'], others: Finding[], fact
     isHistory: historic && !isConfirmed && evicts(action),
   };
   return { hold, finding };
+}
+
+/** The policy's action, or a taint where the GPU's other findings may yet, or do, let work finish. */
+function actionBeside(others: Finding[], finding: Finding, policy: Policy): Action {
+  const action = actionFor(finding, policy);
+  const followsDoubleBit =
+    finding.reason === 'RemapFailure' &&
+    others.some(({ reason, xid }) => reason === 'DrainAndReset' && xid === DOUBLE_BIT_XID);
+  const mayFinish = followsDoubleBit && !isOverridden(finding, policy);
+  return evicts(action) && (finding.provisional || mayFinish) ? 'Taint' : action;
 }
 
 /** A memory reading bears out a memory Xid. Any other takes the driver saying the GPU is unusable. */

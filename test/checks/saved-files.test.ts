@@ -24,7 +24,7 @@ function table(cells, delimiter = ', ') {
 describe('kernel logs', () => {
   test.each([
     [xid(31, 'pid=7, name=python, MMU Fault'), 'Healthy', 'None'],
-    [xid(45, 'pid=7, Ch 1 caused by previous Xid 48'), 'Healthy', 'None'],
+    [xid(45, 'pid=7, Ch 1 caused by previous Xid 48'), 'Faulty', 'Reset'],
     [xid(999), 'Healthy', 'None'],
     [xid(94, 'Contained: SM (0x1). RST: No, D-RST: No'), 'Healthy', 'None'],
     [xid(94, 'Contained: SM (0x1). RST: No, D-RST: Yes'), 'Faulty', 'Reset'],
@@ -164,7 +164,7 @@ describe('--query-gpu CSV', () => {
   test.each([
     [{}, 'Healthy', []],
     [{ gpu_recovery_action: 'Reset' }, 'Faulty', ['ResetRequired']],
-    [{ gpu_recovery_action: 'Drain P2P' }, 'Faulty', ['ResetRequired']],
+    [{ gpu_recovery_action: 'Drain P2P' }, 'Faulty', ['DrainP2P']],
     [{ gpu_recovery_action: 'Drain and Reset' }, 'Faulty', ['DrainAndReset']],
     [{ gpu_recovery_action: 'Node Reboot' }, 'Faulty', ['RebootRequired']],
     [{ gpu_recovery_action: '[N/A]', 'remapped_rows.pending': 'N/A' }, 'Healthy', []],
@@ -220,7 +220,11 @@ describe('--query-gpu CSV', () => {
       'Faulty',
       ['NvLinkFabricDown'],
     ],
-    [{ 'fabric.state': 'Completed', 'fabric.status': '[Unknown Error]' }, 'Healthy', []],
+    [
+      { 'fabric.state': 'Completed', 'fabric.status': '[Unknown Error]' },
+      'Faulty',
+      ['NvLinkFabricDown'],
+    ],
     [{ 'fabric.state': 'Not Supported', 'fabric.status': 'N/A' }, 'Healthy', []],
     [{ 'fabric.health.summary': 'Unhealthy' }, 'Faulty', ['NvLinkFabricDown']],
     [{ 'fabric.health.summary': 'Limited Capacity' }, 'Degraded', ['NvLinkFabricDegraded']],

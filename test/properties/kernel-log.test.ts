@@ -61,7 +61,11 @@ test('kmsg records are read back, however the file grows', () => {
     }
     log.close();
     expect(found).toEqual(
-      records.map(({ priority, ...rest }) => ({ ...rest, fromKernel: priority < 8 })),
+      records.map(({ priority, ...rest }) => ({
+        ...rest,
+        fromKernel: priority < 8,
+        sinceBoot: 0.005,
+      })),
     );
   });
 });
@@ -91,7 +95,11 @@ test("no process's name turns an application's Xid into a fault", () => {
   const name = fc.oneof(fc.string(), damaged(MESSAGES), fc.constantFrom(...MESSAGES));
   return forAll(name, fc.constantFrom(13, 31, 43, 94), (given, xid) => {
     const event = parse(xidOn(0, xid, `pid=7, name=${given}, RST: No, D-RST: No`));
-    if (event) expect(event.sighting).toMatchObject({ xid, reason: 'ApplicationXid' });
+    if (event)
+      expect(event.sighting).toMatchObject({
+        xid,
+        reason: xid === 94 ? 'ContainedError' : 'ApplicationXid',
+      });
   });
 });
 

@@ -203,6 +203,7 @@ spec:
                   type: string
                   enum:
                     - ApplicationXid
+                    - ContainedError
                     - XidNotice
                     - XidWarning
                     - LeftoverProcess
@@ -223,6 +224,7 @@ spec:
                     - MemoryWear
                     - RemapPending
                     - DrainAndReset
+                    - DrainP2P
                     - UncorrectableEcc
                     - PrepareFailed
                     - ActiveCheckFailed
@@ -230,6 +232,12 @@ spec:
                     - ResetRequired
                     - RebootRequired
                     - InitFailed
+                    - BarUnassigned
+                    - WrongKernelModule
+                    - PcieFatalError
+                    - PcieRecoveryFailed
+                    - AllNvLinksDown
+                    - VgpuUnlicensed
                     - NotVisible
                     - NvLinkFabricDown
                     - HardwareCheckFailed
@@ -240,11 +248,18 @@ spec:
                     - FabricCritical
                     - FellOffBus
                     - GpuMissing
+                    - WakeFailed
                     - NodeRebootRequired
                     - NvSwitchFatal
                     - NvSwitchLost
                     - NodeTestFailed
                     - GpuCountLow
+                    - NvSwitchControllerFailed
+                    - NvSwitchManagerFailed
+                    - NvLinkMulticastFailed
+                    - NvLinkDiscoveryFailed
+                    - UnnamedGpuFault
+                    - NvSwitchHot
                     - DriverMismatch
                     - InfinibandPortDown
                     - InfinibandPortSlow
@@ -264,11 +279,13 @@ spec:
                     - ProbeHung
                     - ProbeFailed
                     - DriverNotBound
+                    - DriverNotLoaded
                     - Draining
                     - DriverUpgrade
                     - DriverUpgradeOverrun
                     - DiagnosticError
                     - NoGpu
+                    - UnrecognisedDriverError
                     - UnrecognisedInput
                     - Attaching
                     - Detaching
@@ -292,6 +309,7 @@ spec:
                           - memory
                           - recovery-action
                           - inforom
+                          - licence
                           - slowdown
                           - pcie
                           - nvlink
@@ -310,6 +328,7 @@ spec:
                         type: string
                         enum:
                           - ApplicationXid
+                          - ContainedError
                           - XidNotice
                           - XidWarning
                           - LeftoverProcess
@@ -330,6 +349,7 @@ spec:
                           - MemoryWear
                           - RemapPending
                           - DrainAndReset
+                          - DrainP2P
                           - UncorrectableEcc
                           - PrepareFailed
                           - ActiveCheckFailed
@@ -337,6 +357,12 @@ spec:
                           - ResetRequired
                           - RebootRequired
                           - InitFailed
+                          - BarUnassigned
+                          - WrongKernelModule
+                          - PcieFatalError
+                          - PcieRecoveryFailed
+                          - AllNvLinksDown
+                          - VgpuUnlicensed
                           - NotVisible
                           - NvLinkFabricDown
                           - HardwareCheckFailed
@@ -347,11 +373,18 @@ spec:
                           - FabricCritical
                           - FellOffBus
                           - GpuMissing
+                          - WakeFailed
                           - NodeRebootRequired
                           - NvSwitchFatal
                           - NvSwitchLost
                           - NodeTestFailed
                           - GpuCountLow
+                          - NvSwitchControllerFailed
+                          - NvSwitchManagerFailed
+                          - NvLinkMulticastFailed
+                          - NvLinkDiscoveryFailed
+                          - UnnamedGpuFault
+                          - NvSwitchHot
                           - DriverMismatch
                           - InfinibandPortDown
                           - InfinibandPortSlow
@@ -371,11 +404,13 @@ spec:
                           - ProbeHung
                           - ProbeFailed
                           - DriverNotBound
+                          - DriverNotLoaded
                           - Draining
                           - DriverUpgrade
                           - DriverUpgradeOverrun
                           - DiagnosticError
                           - NoGpu
+                          - UnrecognisedDriverError
                           - UnrecognisedInput
                       message:
                         type: string
@@ -397,6 +432,10 @@ spec:
                         description: When the kernel last logged it, or its test last ran.
                         type: string
                         format: date-time
+                      provisional:
+                        description: The next log lines or reading can still change what it means, so it
+                          only taints.
+                        type: boolean
                       historic:
                         description: Logged before gpuwarden first saw the node.
                         type: boolean
@@ -422,6 +461,7 @@ spec:
                         type: string
                         enum:
                           - ApplicationXid
+                          - ContainedError
                           - XidNotice
                           - XidWarning
                           - LeftoverProcess
@@ -442,6 +482,7 @@ spec:
                           - MemoryWear
                           - RemapPending
                           - DrainAndReset
+                          - DrainP2P
                           - UncorrectableEcc
                           - PrepareFailed
                           - ActiveCheckFailed
@@ -449,6 +490,12 @@ spec:
                           - ResetRequired
                           - RebootRequired
                           - InitFailed
+                          - BarUnassigned
+                          - WrongKernelModule
+                          - PcieFatalError
+                          - PcieRecoveryFailed
+                          - AllNvLinksDown
+                          - VgpuUnlicensed
                           - NotVisible
                           - NvLinkFabricDown
                           - HardwareCheckFailed
@@ -459,11 +506,18 @@ spec:
                           - FabricCritical
                           - FellOffBus
                           - GpuMissing
+                          - WakeFailed
                           - NodeRebootRequired
                           - NvSwitchFatal
                           - NvSwitchLost
                           - NodeTestFailed
                           - GpuCountLow
+                          - NvSwitchControllerFailed
+                          - NvSwitchManagerFailed
+                          - NvLinkMulticastFailed
+                          - NvLinkDiscoveryFailed
+                          - UnnamedGpuFault
+                          - NvSwitchHot
                           - DriverMismatch
                           - InfinibandPortDown
                           - InfinibandPortSlow
@@ -483,11 +537,13 @@ spec:
                           - ProbeHung
                           - ProbeFailed
                           - DriverNotBound
+                          - DriverNotLoaded
                           - Draining
                           - DriverUpgrade
                           - DriverUpgradeOverrun
                           - DiagnosticError
                           - NoGpu
+                          - UnrecognisedDriverError
                           - UnrecognisedInput
                           - Attaching
                           - Detaching
@@ -542,6 +598,7 @@ spec:
                         type: string
                         enum:
                           - ApplicationXid
+                          - ContainedError
                           - XidNotice
                           - XidWarning
                           - LeftoverProcess
@@ -562,6 +619,7 @@ spec:
                           - MemoryWear
                           - RemapPending
                           - DrainAndReset
+                          - DrainP2P
                           - UncorrectableEcc
                           - PrepareFailed
                           - ActiveCheckFailed
@@ -569,6 +627,12 @@ spec:
                           - ResetRequired
                           - RebootRequired
                           - InitFailed
+                          - BarUnassigned
+                          - WrongKernelModule
+                          - PcieFatalError
+                          - PcieRecoveryFailed
+                          - AllNvLinksDown
+                          - VgpuUnlicensed
                           - NotVisible
                           - NvLinkFabricDown
                           - HardwareCheckFailed
@@ -579,11 +643,18 @@ spec:
                           - FabricCritical
                           - FellOffBus
                           - GpuMissing
+                          - WakeFailed
                           - NodeRebootRequired
                           - NvSwitchFatal
                           - NvSwitchLost
                           - NodeTestFailed
                           - GpuCountLow
+                          - NvSwitchControllerFailed
+                          - NvSwitchManagerFailed
+                          - NvLinkMulticastFailed
+                          - NvLinkDiscoveryFailed
+                          - UnnamedGpuFault
+                          - NvSwitchHot
                           - DriverMismatch
                           - InfinibandPortDown
                           - InfinibandPortSlow
@@ -603,11 +674,13 @@ spec:
                           - ProbeHung
                           - ProbeFailed
                           - DriverNotBound
+                          - DriverNotLoaded
                           - Draining
                           - DriverUpgrade
                           - DriverUpgradeOverrun
                           - DiagnosticError
                           - NoGpu
+                          - UnrecognisedDriverError
                           - UnrecognisedInput
                           - Attaching
                           - Detaching
@@ -668,6 +741,7 @@ spec:
                         type: string
                         enum:
                           - ApplicationXid
+                          - ContainedError
                           - XidNotice
                           - XidWarning
                           - LeftoverProcess
@@ -688,6 +762,7 @@ spec:
                           - MemoryWear
                           - RemapPending
                           - DrainAndReset
+                          - DrainP2P
                           - UncorrectableEcc
                           - PrepareFailed
                           - ActiveCheckFailed
@@ -695,6 +770,12 @@ spec:
                           - ResetRequired
                           - RebootRequired
                           - InitFailed
+                          - BarUnassigned
+                          - WrongKernelModule
+                          - PcieFatalError
+                          - PcieRecoveryFailed
+                          - AllNvLinksDown
+                          - VgpuUnlicensed
                           - NotVisible
                           - NvLinkFabricDown
                           - HardwareCheckFailed
@@ -705,11 +786,18 @@ spec:
                           - FabricCritical
                           - FellOffBus
                           - GpuMissing
+                          - WakeFailed
                           - NodeRebootRequired
                           - NvSwitchFatal
                           - NvSwitchLost
                           - NodeTestFailed
                           - GpuCountLow
+                          - NvSwitchControllerFailed
+                          - NvSwitchManagerFailed
+                          - NvLinkMulticastFailed
+                          - NvLinkDiscoveryFailed
+                          - UnnamedGpuFault
+                          - NvSwitchHot
                           - DriverMismatch
                           - InfinibandPortDown
                           - InfinibandPortSlow
@@ -729,11 +817,13 @@ spec:
                           - ProbeHung
                           - ProbeFailed
                           - DriverNotBound
+                          - DriverNotLoaded
                           - Draining
                           - DriverUpgrade
                           - DriverUpgradeOverrun
                           - DiagnosticError
                           - NoGpu
+                          - UnrecognisedDriverError
                           - UnrecognisedInput
                           - Attaching
                           - Detaching
@@ -758,6 +848,7 @@ spec:
                       type: string
                       enum:
                         - ApplicationXid
+                        - ContainedError
                         - XidNotice
                         - XidWarning
                         - LeftoverProcess
@@ -778,6 +869,7 @@ spec:
                         - MemoryWear
                         - RemapPending
                         - DrainAndReset
+                        - DrainP2P
                         - UncorrectableEcc
                         - PrepareFailed
                         - ActiveCheckFailed
@@ -785,6 +877,12 @@ spec:
                         - ResetRequired
                         - RebootRequired
                         - InitFailed
+                        - BarUnassigned
+                        - WrongKernelModule
+                        - PcieFatalError
+                        - PcieRecoveryFailed
+                        - AllNvLinksDown
+                        - VgpuUnlicensed
                         - NotVisible
                         - NvLinkFabricDown
                         - HardwareCheckFailed
@@ -795,11 +893,18 @@ spec:
                         - FabricCritical
                         - FellOffBus
                         - GpuMissing
+                        - WakeFailed
                         - NodeRebootRequired
                         - NvSwitchFatal
                         - NvSwitchLost
                         - NodeTestFailed
                         - GpuCountLow
+                        - NvSwitchControllerFailed
+                        - NvSwitchManagerFailed
+                        - NvLinkMulticastFailed
+                        - NvLinkDiscoveryFailed
+                        - UnnamedGpuFault
+                        - NvSwitchHot
                         - DriverMismatch
                         - InfinibandPortDown
                         - InfinibandPortSlow
@@ -819,11 +924,13 @@ spec:
                         - ProbeHung
                         - ProbeFailed
                         - DriverNotBound
+                        - DriverNotLoaded
                         - Draining
                         - DriverUpgrade
                         - DriverUpgradeOverrun
                         - DiagnosticError
                         - NoGpu
+                        - UnrecognisedDriverError
                         - UnrecognisedInput
                         - Attaching
                         - Detaching
@@ -913,6 +1020,7 @@ spec:
                       type: string
                       enum:
                         - ApplicationXid
+                        - ContainedError
                         - XidNotice
                         - XidWarning
                         - LeftoverProcess
@@ -933,6 +1041,7 @@ spec:
                         - MemoryWear
                         - RemapPending
                         - DrainAndReset
+                        - DrainP2P
                         - UncorrectableEcc
                         - PrepareFailed
                         - ActiveCheckFailed
@@ -940,6 +1049,12 @@ spec:
                         - ResetRequired
                         - RebootRequired
                         - InitFailed
+                        - BarUnassigned
+                        - WrongKernelModule
+                        - PcieFatalError
+                        - PcieRecoveryFailed
+                        - AllNvLinksDown
+                        - VgpuUnlicensed
                         - NotVisible
                         - NvLinkFabricDown
                         - HardwareCheckFailed
@@ -950,11 +1065,18 @@ spec:
                         - FabricCritical
                         - FellOffBus
                         - GpuMissing
+                        - WakeFailed
                         - NodeRebootRequired
                         - NvSwitchFatal
                         - NvSwitchLost
                         - NodeTestFailed
                         - GpuCountLow
+                        - NvSwitchControllerFailed
+                        - NvSwitchManagerFailed
+                        - NvLinkMulticastFailed
+                        - NvLinkDiscoveryFailed
+                        - UnnamedGpuFault
+                        - NvSwitchHot
                         - DriverMismatch
                         - InfinibandPortDown
                         - InfinibandPortSlow
@@ -974,11 +1096,13 @@ spec:
                         - ProbeHung
                         - ProbeFailed
                         - DriverNotBound
+                        - DriverNotLoaded
                         - Draining
                         - DriverUpgrade
                         - DriverUpgradeOverrun
                         - DiagnosticError
                         - NoGpu
+                        - UnrecognisedDriverError
                         - UnrecognisedInput
                         - Attaching
                         - Detaching
@@ -1357,6 +1481,7 @@ spec:
                                 - memory
                                 - recovery-action
                                 - inforom
+                                - licence
                                 - slowdown
                                 - pcie
                                 - nvlink
@@ -1375,6 +1500,7 @@ spec:
                               type: string
                               enum:
                                 - ApplicationXid
+                                - ContainedError
                                 - XidNotice
                                 - XidWarning
                                 - LeftoverProcess
@@ -1395,6 +1521,7 @@ spec:
                                 - MemoryWear
                                 - RemapPending
                                 - DrainAndReset
+                                - DrainP2P
                                 - UncorrectableEcc
                                 - PrepareFailed
                                 - ActiveCheckFailed
@@ -1402,6 +1529,12 @@ spec:
                                 - ResetRequired
                                 - RebootRequired
                                 - InitFailed
+                                - BarUnassigned
+                                - WrongKernelModule
+                                - PcieFatalError
+                                - PcieRecoveryFailed
+                                - AllNvLinksDown
+                                - VgpuUnlicensed
                                 - NotVisible
                                 - NvLinkFabricDown
                                 - HardwareCheckFailed
@@ -1412,11 +1545,18 @@ spec:
                                 - FabricCritical
                                 - FellOffBus
                                 - GpuMissing
+                                - WakeFailed
                                 - NodeRebootRequired
                                 - NvSwitchFatal
                                 - NvSwitchLost
                                 - NodeTestFailed
                                 - GpuCountLow
+                                - NvSwitchControllerFailed
+                                - NvSwitchManagerFailed
+                                - NvLinkMulticastFailed
+                                - NvLinkDiscoveryFailed
+                                - UnnamedGpuFault
+                                - NvSwitchHot
                                 - DriverMismatch
                                 - InfinibandPortDown
                                 - InfinibandPortSlow
@@ -1436,11 +1576,13 @@ spec:
                                 - ProbeHung
                                 - ProbeFailed
                                 - DriverNotBound
+                                - DriverNotLoaded
                                 - Draining
                                 - DriverUpgrade
                                 - DriverUpgradeOverrun
                                 - DiagnosticError
                                 - NoGpu
+                                - UnrecognisedDriverError
                                 - UnrecognisedInput
                             message:
                               type: string
@@ -1462,6 +1604,10 @@ spec:
                               description: When the kernel last logged it, or its test last ran.
                               type: string
                               format: date-time
+                            provisional:
+                              description: The next log lines or reading can still change what it means, so it
+                                only taints.
+                              type: boolean
                             historic:
                               description: Logged before gpuwarden first saw the node.
                               type: boolean
@@ -1552,6 +1698,7 @@ spec:
                           - memory
                           - recovery-action
                           - inforom
+                          - licence
                           - slowdown
                           - pcie
                           - nvlink
@@ -1570,6 +1717,7 @@ spec:
                         type: string
                         enum:
                           - ApplicationXid
+                          - ContainedError
                           - XidNotice
                           - XidWarning
                           - LeftoverProcess
@@ -1590,6 +1738,7 @@ spec:
                           - MemoryWear
                           - RemapPending
                           - DrainAndReset
+                          - DrainP2P
                           - UncorrectableEcc
                           - PrepareFailed
                           - ActiveCheckFailed
@@ -1597,6 +1746,12 @@ spec:
                           - ResetRequired
                           - RebootRequired
                           - InitFailed
+                          - BarUnassigned
+                          - WrongKernelModule
+                          - PcieFatalError
+                          - PcieRecoveryFailed
+                          - AllNvLinksDown
+                          - VgpuUnlicensed
                           - NotVisible
                           - NvLinkFabricDown
                           - HardwareCheckFailed
@@ -1607,11 +1762,18 @@ spec:
                           - FabricCritical
                           - FellOffBus
                           - GpuMissing
+                          - WakeFailed
                           - NodeRebootRequired
                           - NvSwitchFatal
                           - NvSwitchLost
                           - NodeTestFailed
                           - GpuCountLow
+                          - NvSwitchControllerFailed
+                          - NvSwitchManagerFailed
+                          - NvLinkMulticastFailed
+                          - NvLinkDiscoveryFailed
+                          - UnnamedGpuFault
+                          - NvSwitchHot
                           - DriverMismatch
                           - InfinibandPortDown
                           - InfinibandPortSlow
@@ -1631,11 +1793,13 @@ spec:
                           - ProbeHung
                           - ProbeFailed
                           - DriverNotBound
+                          - DriverNotLoaded
                           - Draining
                           - DriverUpgrade
                           - DriverUpgradeOverrun
                           - DiagnosticError
                           - NoGpu
+                          - UnrecognisedDriverError
                           - UnrecognisedInput
                       message:
                         type: string
@@ -1657,6 +1821,10 @@ spec:
                         description: When the kernel last logged it, or its test last ran.
                         type: string
                         format: date-time
+                      provisional:
+                        description: The next log lines or reading can still change what it means, so it
+                          only taints.
+                        type: boolean
                       historic:
                         description: Logged before gpuwarden first saw the node.
                         type: boolean
@@ -2202,6 +2370,7 @@ spec:
                   type: string
                   enum:
                     - ApplicationXid
+                    - ContainedError
                     - XidNotice
                     - XidWarning
                     - LeftoverProcess
@@ -2222,6 +2391,7 @@ spec:
                     - MemoryWear
                     - RemapPending
                     - DrainAndReset
+                    - DrainP2P
                     - UncorrectableEcc
                     - PrepareFailed
                     - ActiveCheckFailed
@@ -2229,6 +2399,12 @@ spec:
                     - ResetRequired
                     - RebootRequired
                     - InitFailed
+                    - BarUnassigned
+                    - WrongKernelModule
+                    - PcieFatalError
+                    - PcieRecoveryFailed
+                    - AllNvLinksDown
+                    - VgpuUnlicensed
                     - NotVisible
                     - NvLinkFabricDown
                     - HardwareCheckFailed
@@ -2239,11 +2415,18 @@ spec:
                     - FabricCritical
                     - FellOffBus
                     - GpuMissing
+                    - WakeFailed
                     - NodeRebootRequired
                     - NvSwitchFatal
                     - NvSwitchLost
                     - NodeTestFailed
                     - GpuCountLow
+                    - NvSwitchControllerFailed
+                    - NvSwitchManagerFailed
+                    - NvLinkMulticastFailed
+                    - NvLinkDiscoveryFailed
+                    - UnnamedGpuFault
+                    - NvSwitchHot
                     - DriverMismatch
                     - InfinibandPortDown
                     - InfinibandPortSlow
@@ -2263,11 +2446,13 @@ spec:
                     - ProbeHung
                     - ProbeFailed
                     - DriverNotBound
+                    - DriverNotLoaded
                     - Draining
                     - DriverUpgrade
                     - DriverUpgradeOverrun
                     - DiagnosticError
                     - NoGpu
+                    - UnrecognisedDriverError
                     - UnrecognisedInput
                 until:
                   type: string
