@@ -77,9 +77,9 @@ export const RUNBOOKS = {
     meaning:
       "The kubelet has long failed to prepare a pod's GPU, and gpuwarden has not removed the pod.",
     impact: 'The pod stays Pending, and keeps its GPU from others.',
-    diagnosis: `${EXPLAIN_NODE} The finding has the error. The label \`cause\` blames the \`Driver\`, the \`Claim\` or the \`Device\`.`,
+    diagnosis: `${EXPLAIN_NODE} The finding has the error. The label \`cause\` blames the \`Driver\`, the \`Claim\` or the \`Device\`. An error that explains nothing counts as the driver's, or as the claim's if that has a configuration.`,
     mitigation:
-      "Mend NVIDIA's DRA plugin on the node, or have the pod's owner mend the claim. For `Device`, see what defers the hold, or delete the pod.",
+      "Mend NVIDIA's DRA plugin on the node, or have the pod's owner mend the claim. If the plugin does not know the device's name, delete the pod. For `Device`, see what defers the hold, or delete the pod.",
   },
   GpuwardenPluginRestartWaiting: {
     meaning: "A GPU has been repaired, but NVIDIA's plugin still marks it and cannot be restarted.",

@@ -2,6 +2,8 @@ import type { KubeClient } from '../../adapters/kube/client.ts';
 import { blameFor, type Blame } from '../../checks/prepare-failure.ts';
 import { clock } from '../../model/clock.ts';
 import { driverUpgradeStep } from '../../model/driver-upgrade.ts';
+import { healthOf } from '../../model/finding.ts';
+import { isBroken } from '../../model/health.ts';
 import { hasCondition, PODS, type KubeEvent, type Pod } from '../../model/resources/core.ts';
 import {
   allocatedDevices,
@@ -77,9 +79,9 @@ export class StuckPods {
     if (!failure || pod?.metadata.uid !== user.uid || !isUnprepared(pod)) return undefined;
 
     const { blame, since } = failure;
-    const suspects = blame.cause === 'Device' ? [blame.claim] : claims;
-    const uuids = narrowDown(gpusOf(suspects, gpus), blame.error).map(({ uuid }) => uuid);
-    const cause = this.#causeOf(blame, pod, uuids);
+    const suspects = narrowDown(gpusOf(blame.claim ? [blame.claim] : claims, gpus), blame);
+    const uuids = suspects.map(({ uuid }) => uuid);
+    const cause = this.#causeOf(blame, pod, suspects);
     const { namespace, name } = user;
     return { namespace, name, node, cause, since, pod, uuids, error: blame.error };
   }
@@ -102,12 +104,15 @@ export class StuckPods {
     return hasLasted ? { blame: latest.blame, since: isoTime(since) } : undefined;
   }
 
-  #causeOf(blame: Blame, pod: Pod, uuids: string[]): StuckPod['cause'] {
-    if (blame.cause !== 'Device') return blame.cause;
+  #causeOf(blame: Blame, pod: Pod, suspects: GpuStatus[]): StuckPod['cause'] {
+    const isBorneOut = blame.claim && suspects.length > 0 && suspects.every(isKnownBad);
+    if (blame.cause !== 'Device' && !isBorneOut) return blame.cause;
     const node = pod.spec.nodeName ?? '';
     const isUpgrading = driverUpgradeStep(this.#view.nodes.get(node)?.metadata.labels);
     if (isUpgrading || !this.#view.published(node).isComplete) return 'Driver';
-    return !blame.isCertain && this.#failsElsewhereToo(pod, uuids) ? 'Claim' : 'Device';
+    if (blame.isCertain || isBorneOut) return 'Device';
+    const uuids = suspects.map(({ uuid }) => uuid);
+    return this.#failsElsewhereToo(pod, uuids) ? 'Claim' : 'Device';
   }
 
   /** Without this, one bad Job would take out each GPU that its pods are sent to. */
@@ -133,14 +138,17 @@ function gpusOf(claims: ResourceClaim[], gpus: GpuStatus[]): GpuStatus[] {
   return gpus.filter(({ devices }) => devices.some((device) => keys.includes(deviceKey(device))));
 }
 
+/** By another check than this one, which must not bear itself out. */
+function isKnownBad({ findings }: GpuStatus): boolean {
+  return isBroken(healthOf(findings.filter(({ check }) => check !== 'prepare')));
+}
+
 /** Of a claim's GPUs, those that the error names, else those that are known to be bad, else all. */
-function narrowDown(gpus: GpuStatus[], error: string): GpuStatus[] {
-  const words = error.toLowerCase().split(/[^a-z0-9-]+/);
+function narrowDown(gpus: GpuStatus[], blame: Blame): GpuStatus[] {
   const named = gpus.filter(({ uuid, devices }) =>
     [uuid.toLowerCase(), ...devices.map(({ device }) => device)].some((name) =>
-      words.includes(name),
+      blame.devices.includes(name),
     ),
   );
-  const bad = gpus.filter(({ health }) => health === 'Faulty' || health === 'Lost');
-  return [named, bad].find((found) => found.length > 0) ?? gpus;
+  return [named, gpus.filter(isKnownBad)].find((found) => found.length > 0) ?? gpus;
 }

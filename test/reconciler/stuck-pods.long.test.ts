@@ -1,5 +1,6 @@
 import { expect, onTestFinished, test } from 'vitest';
 import { gpuClaim, gpuPod } from '../../lab/cluster/manifests.ts';
+import { prepareError as refusal } from '../../lab/cluster/prepare-error.ts';
 import { startProxy } from '../support/api-proxy.ts';
 import { resetsOn, TestCluster } from '../support/cluster.ts';
 
@@ -7,10 +8,10 @@ const cluster = new TestCluster();
 const LIMIT = { stuckPodLimit: '2s', schedulerSettle: '300ms' };
 
 // Made up, after the kubelet's and NVIDIA's wording.
-const refusal = (claim, error) =>
-  `NodePrepareResources failed for ResourceClaim ${claim}: error preparing devices for claim: ${error}`;
 const NOT_REGISTERED = 'DRA driver gpu.nvidia.com is not registered';
 const UNEXPLAINED = 'unable to create CDI spec file for claim';
+const NO_ANSWER = `${UNEXPLAINED}: failed to get device handle from UUID: Unknown Error`;
+const LOST = `${UNEXPLAINED}: failed to get device handle from UUID: GPU is lost`;
 
 async function setUp(flags = {}, gpus = 2) {
   const controller = await cluster.startController({ ...LIMIT, ...flags });
@@ -21,8 +22,8 @@ async function setUp(flags = {}, gpus = 2) {
   return { controller, node, uuid: node.uuids[0], breakGpu };
 }
 
-async function addPod(uuid, change = () => {}) {
-  const name = cluster.uniqueName('pod');
+async function addPod(uuid, change = () => {}, prefix = 'pod') {
+  const name = cluster.uniqueName(prefix);
   const claim = gpuClaim(name, uuid);
   change(claim.spec.devices);
   await cluster.lab.apply(claim);
@@ -76,7 +77,7 @@ test("the GPU is held before its pod goes, and the Job's next pod gets another w
     writes.push({ what: `${method} ${url}`, at: performance.now() });
   const kubeconfig = await proxy.kubeconfigFor('controller');
   const { controller, node, uuid, breakGpu } = await setUp({ kubeconfig, resetting: 'none' });
-  breakGpu(uuid, UNEXPLAINED);
+  breakGpu(uuid, NO_ANSWER);
   const rules = [{ action: 'Ignore', onPodConditions: [{ type: 'GpuPrepareFailed' }] }];
   const job = await addJob({ backoffLimit: 0, podFailurePolicy: { rules } });
 
@@ -99,10 +100,10 @@ test("the GPU is held before its pod goes, and the Job's next pod gets another w
 
 test('the GPU is then reset and its plugin restarted, and it goes back into service', async () => {
   const { node, uuid, breakGpu } = await setUp();
-  breakGpu(uuid, 'requested device is not allocatable: gpu-0');
-  const pod = await addPod(uuid);
+  breakGpu(uuid, LOST);
+  const pod = await addPod(uuid, undefined, 'llm-decode-checkpoint');
   await cluster.expectGone(pod);
-  await cluster.expectEvent(pod, /EvictedFromGpu: .* cannot be prepared: .*not allocatable/);
+  await cluster.expectEvent(pod, /EvictedFromGpu: .* cannot be prepared: .*GPU is lost/);
   await cluster.expectGpu(uuid, { health: 'Healthy', holds: [], faultTimes: [expect.any(String)] });
   await expect.poll(() => node.plugin.starts).toBe(2);
   expect(resetsOn(node)).toHaveLength(1);
@@ -123,7 +124,7 @@ test('a driver that is away takes no GPU out, and its time does not count agains
   await expectLeftAlone(controller, node, pod, 'Driver');
 
   let refusals = 0;
-  node.plugin.prepare = (claim) => ++refusals <= 3 && refusal(claim, UNEXPLAINED);
+  node.plugin.prepare = (claim) => ++refusals <= 3 && refusal(claim, NO_ANSWER);
   await expect.poll(() => cluster.isRunning(pod)).toBe(true);
   await cluster.expectGpu(uuid, { findings: [] });
   await cluster.expectNoAlarm(node.uuids);
@@ -143,9 +144,25 @@ test.each([
   await expectLeftAlone(controller, node, pod, 'Claim');
 });
 
+test.each([
+  ['an unexplained error', UNEXPLAINED],
+  ['a stale name', 'prepare devices failed: allocatable not found for device "gpu-0"'],
+])('%s takes no GPU out, unless another check finds that GPU faulty', async (_, error) => {
+  const { controller, node, uuid, breakGpu } = await setUp();
+  breakGpu(uuid, error);
+  const pod = await addPod(uuid);
+  await expectLeftAlone(controller, node, pod, 'Driver');
+
+  // This only taints, so the pod's claim would keep the reset waiting for ever.
+  node.host.setReading(uuid, 'remapped_rows.pending', 'Yes');
+  await cluster.expectGone(pod);
+  await cluster.expectGpu(uuid, { health: 'Healthy', holds: [] });
+  expect(resetsOn(node)).toHaveLength(1);
+});
+
 test('a Job that fails on a second GPU too takes out no more', async () => {
   const { controller, node } = await setUp({ resetting: 'none' }, 3);
-  node.plugin.prepare = (claim) => refusal(claim, UNEXPLAINED);
+  node.plugin.prepare = (claim) => refusal(claim, NO_ANSWER);
   await addJob({
     podFailurePolicy: {
       rules: [{ action: 'Ignore', onPodConditions: [{ type: 'DisruptionTarget' }] }],
@@ -162,7 +179,7 @@ test('a Job that fails on a second GPU too takes out no more', async () => {
 
 test('old Events do not count against a pod that has been prepared since', async () => {
   const { controller, node, uuid, breakGpu } = await setUp({ mode: 'observe' });
-  breakGpu(uuid, UNEXPLAINED);
+  breakGpu(uuid, NO_ANSWER);
   const pod = await addPod(uuid);
   await cluster.expectGpu(uuid, { deferred: [{ reason: 'PrepareFailed', cause: 'ObserveMode' }] });
   node.plugin.prepare = () => undefined;
@@ -177,7 +194,7 @@ test.each([
   ['a full budget', { budgetGpus: 0 }, { deferred: [{ cause: 'Budget' }] }],
 ])('with %s the pod stays', async (_, flags, expected) => {
   const { uuid, breakGpu } = await setUp({ ...flags, schedulerSettle: 0 });
-  breakGpu(uuid, UNEXPLAINED);
+  breakGpu(uuid, NO_ANSWER);
   const pod = await addPod(uuid);
   await cluster.expectGpu(uuid, expected);
   await cluster.afterFullPass(uuid);
