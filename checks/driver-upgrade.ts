@@ -1,4 +1,4 @@
-import { DRIVER_UPGRADE_LABEL } from '../model/driver-upgrade.ts';
+import { DRIVER_UPGRADE_LABEL, isMigChange, upgradeActivity } from '../model/driver-upgrade.ts';
 import { observe, type Finding, type Observation } from '../model/finding.ts';
 import { msSince } from '../model/time.ts';
 
@@ -7,10 +7,11 @@ export interface DriverUpgrade {
   since: string;
 }
 
+/** For each GPU and order. The node's own finding says which of the two it is. */
 export const UPGRADE_UNDER_WAY = observe(
   'driver',
   'DriverUpgrade',
-  'The GPU Operator is upgrading the driver',
+  'The GPU Operator is upgrading the driver or changing MIG',
 );
 
 export function checkDriverUpgrade(
@@ -18,13 +19,13 @@ export function checkDriverUpgrade(
   timeoutMs: number,
   now: number,
 ): Finding[] {
-  const evidence = `${DRIVER_UPGRADE_LABEL}=${step}`;
-  const underWay = { ...UPGRADE_UNDER_WAY, evidence, since };
+  const evidence = step.includes('=') ? step : `${DRIVER_UPGRADE_LABEL}=${step}`;
+  const activity = `The GPU Operator is ${upgradeActivity(step)}`;
+  const underWay = { ...UPGRADE_UNDER_WAY, message: activity, evidence, since };
   const hasFailed = step === 'upgrade-failed';
   if (!hasFailed && msSince(since, now) < timeoutMs) return [underWay];
-  const message = hasFailed
-    ? `The driver upgrade that began at ${since} has failed`
-    : `The driver upgrade that began at ${since} is still at ${step}`;
+  const subject = `The ${isMigChange(step) ? 'MIG change' : 'driver upgrade'} that began at ${since}`;
+  const message = hasFailed ? `${subject} has failed` : `${subject} is still at ${step}`;
   const overrun: Observation = observe('driver', 'DriverUpgradeOverrun', message, evidence);
   return [{ ...overrun, since }, underWay];
 }

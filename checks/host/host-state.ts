@@ -61,7 +61,9 @@ export class HostState {
   setUpgradeStep(step: string | undefined): boolean {
     const before = this.upgrade;
     this.upgrade = step ? { step, since: before?.since ?? isoTime(clock.now()) } : undefined;
-    if (before && !step) this.#driverStartedAt = performance.now();
+    // From the cordon the Operator goes on to wait for jobs, with the driver as it was.
+    const mayBeNewDriver = before && !step && before.step !== 'cordon-required';
+    if (mayBeNewDriver) this.#driverStartedAt = performance.now();
     return Boolean(before) !== Boolean(step);
   }
 

@@ -60,6 +60,6 @@ export const TREND_SETTINGS = {
   driverUpgradeTimeout: {
     type: duration('1s'),
     fallback: '1h',
-    help: "How long the GPU Operator's driver upgrade may take on a node before it is reported",
+    help: "How long the GPU Operator's driver upgrade or MIG change may take on a node before it is reported",
   },
 } as const;

@@ -110,7 +110,7 @@ test('a rolling driver upgrade holds nothing, and each node is left alone during
 test('during an upgrade a real fault is still held, but no order is given or obeyed until it is over', async () => {
   const node = await cluster.addNode();
   const [uuid] = node.uuids;
-  await beginUpgrade(node, 'wait-for-jobs-required');
+  await beginUpgrade(node, 'pod-restart-required');
   const calls = node.host.tree.smiCalls();
   node.host.logXid(uuid, 48);
   await cluster.expectGpu(uuid, {

@@ -1,0 +1,58 @@
+import { expect, test } from 'vitest';
+import { checkDriverUpgrade } from '../../checks/driver-upgrade.ts';
+import { HostState } from '../../checks/host/host-state.ts';
+import { driverUpgradeStep, isInUpgrade } from '../../model/driver-upgrade.ts';
+
+const STATE = 'nvidia.com/gpu-driver-upgrade-state';
+const MIG = 'nvidia.com/mig.config.state';
+const PLUGIN = 'nvidia.com/gpu.deploy.device-plugin';
+const PAUSED = 'paused-for-driver-upgrade';
+
+test.each([
+  [{ [STATE]: 'cordon-required' }, 'cordon-required'],
+  [{ [STATE]: 'pod-deletion-required' }, 'pod-deletion-required'],
+  [{ [STATE]: 'a-step-of-the-future' }, 'a-step-of-the-future'],
+  [{ [STATE]: 'pod-restart-required', [PLUGIN]: PAUSED }, 'pod-restart-required'],
+  [{ [PLUGIN]: PAUSED }, `${PLUGIN}=${PAUSED}`],
+  [{ [PLUGIN]: `paused-by-gpuwarden_${PAUSED}` }, `${PLUGIN}=paused-by-gpuwarden_${PAUSED}`],
+  [{ [STATE]: 'upgrade-done', [PLUGIN]: PAUSED }, `${PLUGIN}=${PAUSED}`],
+  [{ [STATE]: 'wait-for-jobs-required', [PLUGIN]: PAUSED }, `${PLUGIN}=${PAUSED}`],
+  [{ [MIG]: 'pending' }, `${MIG}=pending`],
+  [{ [MIG]: 'rebooting' }, `${MIG}=rebooting`],
+])('the driver is left alone under %j', (labels, step) => {
+  expect([driverUpgradeStep(labels), isInUpgrade(labels)]).toEqual([step, true]);
+});
+
+test.each([
+  [undefined, false],
+  [{ [STATE]: 'upgrade-required' }, false],
+  [{ [STATE]: 'upgrade-done', [PLUGIN]: 'true', [MIG]: 'success' }, false],
+  [{ [PLUGIN]: 'false' }, false],
+  [{ [PLUGIN]: 'paused-by-gpuwarden' }, false],
+  [{ [MIG]: 'failed', [PLUGIN]: 'paused-for-mig-change' }, false],
+  [{ 'example.com/note': PAUSED }, false],
+  [{ [STATE]: 'wait-for-jobs-required' }, true],
+  [{ [STATE]: 'node-maintenance-required' }, true],
+])('GPUs are read and repaired under %j', (labels, hasBegun) => {
+  expect([driverUpgradeStep(labels), isInUpgrade(labels)]).toEqual([undefined, hasBegun]);
+});
+
+test('a MIG change that overruns is called that, and names its label', () => {
+  const since = '2026-01-01T00:00:00Z';
+  const step = `${MIG}=pending`;
+  expect(checkDriverUpgrade({ step, since }, 1000, Date.parse(since) + 1000)).toMatchObject([
+    { message: `The MIG change that began at ${since} is still at ${step}`, evidence: step },
+    { message: 'The GPU Operator is changing the MIG configuration' },
+  ]);
+});
+
+test.each([
+  ['cordon-required', false],
+  ['uncordon-required', true],
+  [`${PLUGIN}=${PAUSED}`, true],
+])('whether the boot grace starts again after %s: %s', (step, isSettling) => {
+  const state = new HostState({ bootGrace: 60_000 }, {});
+  state.setUpgradeStep(step);
+  state.setUpgradeStep(undefined);
+  expect(state.isSettling).toBe(isSettling);
+});
