@@ -1,11 +1,11 @@
 // A cordon, and not a taint on the Node: NVIDIA's own DaemonSet pods can come back past it.
 import { clock } from '../../model/clock.ts';
+import { isInUpgrade } from '../../model/driver-upgrade.ts';
 import { CORDON_CAUSES } from '../../model/isolation.ts';
 import { CORDON_ANNOTATION, NODES } from '../../model/resources/core.ts';
 import { holdsInForce, needsCordon, type GpuStatus } from '../../model/resources/gpu.ts';
 import { isoTime } from '../../model/time.ts';
 import type { Context } from '../context.ts';
-import { findDriverUpgrade } from '../orders/clearance.ts';
 import type { Revisit } from '../work-queue.ts';
 import { isEnforced, unsettledMs } from './enforcement.ts';
 
@@ -34,7 +34,7 @@ export async function liftCordon(context: Context, name: string, revisit: Revisi
   const statuses = view.residents(name);
   if (statuses.some(({ pluginRestart }) => pluginRestart?.pods)) return;
   // The GPU Operator has found the node cordoned, and counts on that.
-  if (statuses.some(explainCordon) || findDriverUpgrade(context, name)) return;
+  if (statuses.some(explainCordon) || isInUpgrade(node.metadata.labels)) return;
   const held = statuses.filter((status) => holdsInForce(status).length > 0);
   if (held.some((status) => status.devices.length === 0 || !isEnforced(context, status))) return;
   const remainingMs = Math.max(...held.map((status) => unsettledMs(context, status)));
