@@ -1,6 +1,6 @@
 import { objectKey } from '../../adapters/kube/store.ts';
 import { isMonitorInPod, isPausableDaemon } from '../../checks/holders.ts';
-import { driverUpgradeStep } from '../../model/driver-upgrade.ts';
+import { driverUpgradeStep, upgradeActivity } from '../../model/driver-upgrade.ts';
 import { pluginResources } from '../../model/resources/core.ts';
 import { allocatedDevices, podsOfClaim, type ResourceClaim } from '../../model/resources/dra.ts';
 import { isPresent } from '../../model/resources/gpu-node.ts';
@@ -104,7 +104,10 @@ export function findSilence({ view }: Context, node: string): Obstacle | undefin
 export function findDriverUpgrade({ view }: Context, node: string): Obstacle | undefined {
   const step = driverUpgradeStep(view.nodes.get(node)?.metadata.labels);
   if (!step) return undefined;
-  return blocked('WaitForAgent', `the GPU Operator is upgrading the driver on ${node} (${step})`);
+  return blocked(
+    'WaitForAgent',
+    `the GPU Operator is ${upgradeActivity(step)} on ${node} (${step})`,
+  );
 }
 
 /** The last look before acting. It asks the API server, since a cache is always a moment behind. */
