@@ -14,6 +14,7 @@ import { dirname, join } from 'node:path';
 
 export const LAB_MODEL = 'NVIDIA H100 PCIe';
 export const DRIVER_ROOT = 'run/nvidia/driver';
+const MODESET_PARAMETER = 'sys/module/nvidia_drm/parameters/modeset';
 
 export interface GpuCard {
   uuid: string;
@@ -39,6 +40,12 @@ export interface SmiBehaviour {
   /** No remapping and no recovery action in --query-gpu. One lost GPU silences the rest. */
   oldDriver?: boolean;
   reset?: 'fails' | 'doesNotHelp';
+  /** A client that no process scan sees has every GPU open, for this many resets since the start. */
+  unseenClient?: number | 'stays';
+  /** The GPUs are NVLink peers that can only be reset in one command, as before Ampere. */
+  resetsTogether?: boolean;
+  /** The GPUs are a virtual machine's vGPUs. */
+  isVgpuGuest?: boolean;
   removalFails?: boolean;
   /** A command that contains this takes effect, and then does not return until this is unset. */
   stallAfter?: string;
@@ -181,6 +188,17 @@ export class HostTree {
 
   set modules(names: string[]) {
     this.write('proc/modules', names.map((name) => `${name} 4096 0 - Live 0x0\n`).join(''));
+    if (!names.includes('nvidia_drm')) rmSync(this.path(MODESET_PARAMETER), { force: true });
+  }
+
+  /** Loads nvidia_drm, which with modeset opens every GPU from within the kernel. */
+  loadDrm({ modeset }: { modeset: boolean }): void {
+    this.modules = ['nvidia_drm', ...this.modules];
+    this.write(MODESET_PARAMETER, modeset ? 'Y\n' : 'N\n');
+  }
+
+  get hasModeset(): boolean {
+    return this.modules.includes('nvidia_drm') && this.read(MODESET_PARAMETER) === 'Y\n';
   }
 
   unbind(pciAddress: string): void {

@@ -3,20 +3,45 @@ import { scanHolders } from '../../adapters/host/holder-scan.ts';
 import type { BoundGpu, HostTree } from './host-tree.ts';
 import { busId, cell, ok, type Reply } from './nvidia-smi-values.ts';
 
+const IN_USE = 'In use by another client';
+/** The real one names these whoever the client is. */
+const ADVICE =
+  '\n\n1 device is currently being used by one or more other processes (e.g., Fabric Manager, an X server or another nvidia-smi).';
+
 async function isInUse(tree: HostTree, gpu: BoundGpu): Promise<boolean> {
   const { holders } = await scanHolders(tree.root);
   const isHeld = holders.some(({ minors }) => minors.includes(gpu.minor));
   return isHeld || cell(tree, gpu, 'persistence_mode') === 'Enabled';
 }
 
+/** From 595 a reset overlooks nvidia_drm. */
+function isHeldUnseen(tree: HostTree, gpu: BoundGpu): boolean {
+  const { unseenClient = 0 } = tree.behaviour;
+  const resets = tree.smiCalls().filter((call) => call.includes('--gpu-reset')).length;
+  const isHeldByDrm = tree.hasModeset && parseInt(cell(tree, gpu, 'driver_version')) < 595;
+  return isHeldByDrm || unseenClient === 'stays' || resets <= unseenClient;
+}
+
+function notReset(lines: string[], advice = ''): Reply {
+  const output = ['The following GPUs could not be reset:', ...lines].join('\n  ');
+  return { exitCode: 255, output: output + advice };
+}
+
 export async function reset(tree: HostTree, gpus: BoundGpu[]): Promise<Reply> {
-  const refusal = (gpu: BoundGpu, why: string) => ({
-    exitCode: 255,
-    output: `The following GPUs could not be reset:\n  GPU ${busId(gpu)}: ${why}`,
-  });
+  const { isVgpuGuest, resetsTogether } = tree.behaviour;
+  const unlisted = tree.bound().filter(({ uuid }) => gpus.every((gpu) => gpu.uuid !== uuid));
+  // That it fails is in the manual. The words follow reports of other resets that take in a group.
+  if (resetsTogether && unlisted.length > 0)
+    return notReset(
+      unlisted.map((peer) => `Unlisted GPU ${busId(peer)}: ${IN_USE}`),
+      ADVICE,
+    );
   for (const gpu of gpus) {
-    if (await isInUse(tree, gpu)) return refusal(gpu, 'In use by another client');
-    if (tree.behaviour.reset === 'fails') return refusal(gpu, 'Unknown Error');
+    if (isVgpuGuest && cell(tree, gpu, 'mig.mode.current') === 'Enabled')
+      return { exitCode: 3, output: `Resetting GPU ${busId(gpu)} is not supported.` };
+    if (isHeldUnseen(tree, gpu) || (await isInUse(tree, gpu)))
+      return notReset([`GPU ${busId(gpu)}: ${IN_USE}`], ADVICE);
+    if (tree.behaviour.reset === 'fails') return notReset([`GPU ${busId(gpu)}: Unknown Error`]);
   }
   if (tree.behaviour.reset !== 'doesNotHelp')
     for (const { pciAddress } of gpus) tree.reinitialise(pciAddress);
@@ -32,8 +57,7 @@ export async function drain(tree: HostTree, gpu: BoundGpu, args: string[]): Prom
       `The current drain state of GPU ${busId(gpu)} is: ${isDraining ? '' : 'not '}draining.`,
     );
   const isUndoing = args.includes('-m') && args.at(-1) === '0';
-  if (!isUndoing && (await isInUse(tree, gpu)))
-    return { exitCode: 255, output: 'In use by another client' };
+  if (!isUndoing && (await isInUse(tree, gpu))) return { exitCode: 255, output: IN_USE };
   if (args.includes('-m')) {
     tree.setState(gpu.pciAddress, 'draining', isUndoing ? undefined : 'yes');
     return ok(
