@@ -57,6 +57,12 @@ export async function isVirtualMachine(hostRoot: string): Promise<boolean> {
   return /\bhypervisor\b/.test(cpuInfo);
 }
 
+/** Whether nvidia_drm is loaded with modeset, and so has the GPUs open from within the kernel. */
+export async function hasKernelModesetting(hostRoot: string): Promise<boolean> {
+  const path = join(hostRoot, 'sys/module/nvidia_drm/parameters/modeset');
+  return (await readFile(path, 'utf8').catch(() => '')).trim() === 'Y';
+}
+
 export async function loadedModules(hostRoot: string): Promise<string[]> {
   const modules = await readFile(join(hostRoot, 'proc/modules'), 'utf8').catch(() => '');
   return modules.match(/^\S+/gm) ?? [];

@@ -78,6 +78,12 @@ const orderResultSchema = z.object({
   state: z
     .enum(['Running', 'Succeeded', 'Refused', 'Failed'])
     .describe('Refused: not tried, for instance because a process holds the GPU.'),
+  isBlocked: z
+    .boolean()
+    .optional()
+    .describe(
+      'The host stood in the way after daemons and monitors were stopped, and no workload did.',
+    ),
   message: z.string(),
   at: timestamp,
 });

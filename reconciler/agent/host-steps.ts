@@ -2,15 +2,20 @@ import { rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { CustomCommand } from '../../adapters/host/custom-command.ts';
 import { driverContainerRoot } from '../../adapters/host/driver-container.ts';
-import { describeRun, succeeded } from '../../adapters/host/nvidia-smi.ts';
+import { describeRun, succeeded, type SmiRun } from '../../adapters/host/nvidia-smi.ts';
 import { readPciBus, removeFromBus, rescanBus } from '../../adapters/host/pci-bus.ts';
-import { isVirtualMachine, loadedModules } from '../../adapters/host/procfs.ts';
+import {
+  hasKernelModesetting,
+  isVirtualMachine,
+  loadedModules,
+} from '../../adapters/host/procfs.ts';
 import { findProgram, runProgram } from '../../adapters/host/programs.ts';
 import { saysDraining } from '../../adapters/host/smi-query.ts';
 import { pause } from '../../adapters/timing.ts';
 import { UPGRADE_UNDER_WAY } from '../../checks/driver-upgrade.ts';
 import type { HostChecks } from '../../checks/host/host-checks.ts';
 import type { Slot } from '../../checks/host/slot.ts';
+import { judgeResetFailure, saysInUse, type ResetSetting } from '../../checks/reset-failure.ts';
 import { clock } from '../../model/clock.ts';
 import { POLICY_TABLE } from '../../model/reasons.ts';
 import { isPresent, type Order } from '../../model/resources/gpu-node.ts';
@@ -18,10 +23,13 @@ import type { AgentSettings } from '../../model/settings/definitions.ts';
 import { isoTime } from '../../model/time.ts';
 import { LettingGo } from './letting-go.ts';
 import type { Pauses } from './pauses.ts';
-import { Refusal } from './refusal.ts';
+import { Blocked, Refusal, StillInUse } from './refusal.ts';
 
-const IN_USE = /in use by|being used by/i;
 const POLL_MS = 50;
+/** Someone's nvidia-smi is gone in a moment, and another order would stop the monitors again. */
+const RESET_TRIES = 3;
+const RESET_RETRY_MS = 700;
+const RESET_ERRORS = { Passing: Refusal, InUse: StillInUse, Blocked, Failed: Error };
 /** These keep hold of the driver's last GPU. */
 const CLINGING_MODULES = ['nvidia_drm', 'nvidia_uvm'];
 
@@ -64,7 +72,16 @@ export class HostSteps {
     if (!slot || !isPresent(slot)) throw new Refusal(`${uuid} is not on this host`);
 
     const startedAt = isoTime(clock.now());
-    await this.#whileReleased(slot, () => this.#smi(['--gpu-reset', '-i', uuid]));
+    // A reset forgets the readings that this is made of.
+    const setting = await this.#settingOf(slot);
+    await this.#lettingGo.bringAbout(slot);
+    let run = await this.#tryReset(slot, uuid);
+    for (let tries = 1; tries < RESET_TRIES && !succeeded(run) && saysInUse(run.output); tries++) {
+      await pause(RESET_RETRY_MS);
+      run = await this.#tryReset(slot, uuid);
+    }
+    if (!succeeded(run)) await this.#explainFailure(slot, run, setting);
+
     slot.logged.clear(
       ({ reason, since }) =>
         since <= startedAt && ['None', 'Reset'].includes(POLICY_TABLE[reason].remedy),
@@ -89,6 +106,34 @@ export class HostSteps {
     return `Removed ${slots.map(({ pciAddress }) => pciAddress).join(', ')} from the host`;
   }
 
+  async #settingOf({ pciAddress, model, row, trends, isBound }: Slot): Promise<ResetSetting> {
+    const { hostRoot } = this.#settings;
+    // A faulty GPU may give no row of its own.
+    const [driverVersion] = this.#host.inventory
+      .all()
+      .flatMap((slot) => slot.row?.text('driver_version') ?? slot.row?.text('kmd_version') ?? []);
+    return {
+      ...{ pciAddress, model, driverVersion },
+      hasNvLinks: Boolean(trends.bestLinks?.nvlinks),
+      hasMig: row?.flag('mig.mode.current') ?? false,
+      hasModesetting: await hasKernelModesetting(hostRoot),
+      isVirtual: await isVirtualMachine(hostRoot),
+      isDriverStarting: this.#host.state.isSettling || !isBound,
+    };
+  }
+
+  #tryReset(slot: Slot, uuid: string): Promise<SmiRun> {
+    return this.#ifReleased(slot, uuid, () => this.#run(['--gpu-reset', '-i', uuid]));
+  }
+
+  /** Always throws. An upgrade that has begun, or a process that has come, explains any failure. */
+  async #explainFailure(slot: Slot, run: SmiRun, setting: ResetSetting): Promise<never> {
+    if (this.#host.state.upgrade) throw new Refusal(UPGRADE_UNDER_WAY.message);
+    if (saysInUse(run.output)) await this.#lettingGo.refuseIfHeld(slot);
+    const { kind, why } = judgeResetFailure(run.output, setting);
+    throw new RESET_ERRORS[kind](why ? `${why} (${describeRun(run)})` : describeRun(run));
+  }
+
   async #removeSlot(slot: Slot): Promise<void> {
     if (slot.presence === 'DriverOnly')
       throw new Refusal('sysfs does not show the GPU, so its removal could not be confirmed');
@@ -96,7 +141,9 @@ export class HostSteps {
     if (driver && driver !== 'nvidia')
       throw new Refusal(`the GPU is bound to ${driver}, whose users cannot be seen`);
 
-    await this.#whileReleased(slot, async () => {
+    const { uuid } = slot;
+    await this.#lettingGo.bringAbout(slot);
+    await this.#ifReleased(slot, uuid, async () => {
       if (slot.presence === 'OnBus') await this.#takeOffBus(slot);
       slot.presence = 'Removed';
       if (slot.minor === undefined) return;
@@ -113,10 +160,9 @@ export class HostSteps {
     if (this.#host.state.upgrade) throw new Refusal(UPGRADE_UNDER_WAY.message);
   }
 
-  /** Runs a change once nothing has the GPU open. */
-  async #whileReleased(slot: Slot, change: () => Promise<unknown>): Promise<void> {
-    const { uuid, pciAddress } = slot;
-    await this.#lettingGo.bringAbout(slot);
+  /** Runs a change if the slot still has that GPU, and nothing has it open. */
+  async #ifReleased<T>(slot: Slot, uuid: string | undefined, change: () => Promise<T>): Promise<T> {
+    const { pciAddress } = slot;
     await this.#lookAfresh();
     if (this.#host.inventory.at(pciAddress) !== slot || slot.uuid !== uuid)
       throw new Refusal(`another GPU is at ${pciAddress} now`);
@@ -124,7 +170,7 @@ export class HostSteps {
 
     slot.beginChange();
     try {
-      await change();
+      return await change();
     } finally {
       slot.endChange();
     }
@@ -175,10 +221,18 @@ export class HostSteps {
   }
 
   async #smi(args: string[]): Promise<void> {
-    const wasBlocked = this.#host.smi.isHung;
-    const run = await this.#host.smi.run(args, this.#settings.orderTimeout);
+    const run = await this.#run(args);
     if (succeeded(run)) return;
-    const wasTried = !wasBlocked && run.outcome !== 'unavailable' && !IN_USE.test(run.output);
-    throw wasTried ? new Error(describeRun(run)) : new Refusal(describeRun(run));
+    throw saysInUse(run.output) ? new Refusal(describeRun(run)) : new Error(describeRun(run));
+  }
+
+  /** Refuses if nvidia-smi could not be started. */
+  async #run(args: string[]): Promise<SmiRun> {
+    const wasHung = this.#host.smi.isHung;
+    const run = await this.#host.smi.run(args, this.#settings.orderTimeout);
+    // The one that hangs has the GPUs open.
+    if (wasHung && run.outcome === 'hung') throw new StillInUse(describeRun(run));
+    if (run.outcome === 'unavailable') throw new Refusal(describeRun(run));
+    return run;
   }
 }

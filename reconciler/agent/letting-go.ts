@@ -10,9 +10,11 @@ import { describeHolder, isPresent, type Holder } from '../../model/resources/gp
 import type { AgentSettings } from '../../model/settings/definitions.ts';
 import { listSome } from '../../model/text.ts';
 import type { Pauses } from './pauses.ts';
-import { Refusal } from './refusal.ts';
+import { Refusal, StillInUse } from './refusal.ts';
 
 const POLL_MS = 50;
+
+const shouldLetGo = (holder: Holder) => isPausableDaemon(holder) || isMonitorInPod(holder);
 
 /** Gets a GPU's daemons and monitors to close it. A workload is never touched. */
 export class LettingGo {
@@ -28,7 +30,7 @@ export class LettingGo {
 
   /** Disturbs nothing if someone else has the GPU open too. */
   async bringAbout(slot: Slot): Promise<void> {
-    await this.refuseIfHeld(slot, (holder) => isPausableDaemon(holder) || isMonitorInPod(holder));
+    await this.refuseIfHeld(slot, shouldLetGo);
     await this.#endPersistenceMode(slot);
     await this.#host.holders.recheckKnown();
 
@@ -56,11 +58,9 @@ export class LettingGo {
     if (!slot.holders && couldBeOpen)
       throw new Refusal('procfs gives no device minor, so no holder could be found');
     const holders = (slot.holders ?? []).filter((holder) => !isExcused(holder));
-    if (holders.length > 0) {
-      throw new Refusal(
-        `/dev/nvidia${slot.minor} is held by ${listSome(holders.map((holder) => describeHolder(holder)))}`,
-      );
-    }
+    if (holders.length === 0) return;
+    const message = `/dev/nvidia${slot.minor} is held by ${listSome(holders.map((holder) => describeHolder(holder)))}`;
+    throw holders.every(shouldLetGo) ? new StillInUse(message) : new Refusal(message);
   }
 
   /** Persistence mode counts as an opening. */
@@ -92,7 +92,9 @@ export class LettingGo {
       process.kill(pid, 'SIGKILL');
       return true;
     } catch (error) {
-      throw new Refusal(`cannot stop process ${pid}: ${messageOf(error)}`);
+      // The report could not be stored, which is no fault of the daemon's.
+      if (error instanceof Refusal) throw error;
+      throw new StillInUse(`cannot stop process ${pid}: ${messageOf(error)}`);
     }
   }
 }

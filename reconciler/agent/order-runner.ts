@@ -17,9 +17,11 @@ import type { Revisit } from '../work-queue.ts';
 import { HostSteps } from './host-steps.ts';
 import type { Pauses } from './pauses.ts';
 import type { PluginAllocations } from './plugin-allocations.ts';
-import { Refusal } from './refusal.ts';
+import { Blocked, Refusal, StillInUse } from './refusal.ts';
 
 const RESULTS_KEPT = 16;
+
+type Outcome = Pick<OrderResult, 'state' | 'message' | 'isBlocked'>;
 
 export interface OrderRunnerOptions {
   host: HostChecks;
@@ -69,16 +71,16 @@ export class OrderRunner {
   async #run(order: Order, wasInterrupted: boolean): Promise<void> {
     const { host, pauses, flush } = this.#options;
     const objection = this.#objection(order, wasInterrupted);
-    if (objection) return this.#record(order, 'Refused', objection);
+    if (objection) return this.#record(order, { state: 'Refused', message: objection });
 
     // The write below stores this before anything is changed.
     if (order.action === 'Reset') await host.readSmi();
     if (order.action !== 'Rescan') host.inventory.find(order.uuid)?.keepEvidence();
 
     // The controller withdraws only an order that is not running, so after this write it stands.
-    this.#record(order, 'Running', describeOrder(order));
+    this.#record(order, { state: 'Running', message: describeOrder(order) });
     if ((await flush()).spec?.order?.id !== order.id) {
-      return this.#record(order, 'Refused', 'the order was withdrawn');
+      return this.#record(order, { state: 'Refused', message: 'the order was withdrawn' });
     }
 
     this.isBusy = true;
@@ -90,7 +92,7 @@ export class OrderRunner {
       // The result and fresh readings reach the controller together.
       await host.readSmi();
       await host.holders.scanAll();
-      this.#record(order, outcome.state, outcome.message);
+      this.#record(order, outcome);
     } finally {
       this.isBusy = false;
     }
@@ -106,7 +108,7 @@ export class OrderRunner {
     return undefined;
   }
 
-  async #carryOut(order: Order): Promise<Pick<OrderResult, 'state' | 'message'>> {
+  async #carryOut(order: Order): Promise<Outcome> {
     const steps = {
       Reset: () => this.#steps.reset(order.uuid),
       Remove: () => this.#steps.remove(order),
@@ -117,12 +119,16 @@ export class OrderRunner {
       await this.#options.allocations.refuseIfAllocated(order);
       return { state: 'Succeeded', message: await steps[order.action]() };
     } catch (error) {
-      return { state: error instanceof Refusal ? 'Refused' : 'Failed', message: messageOf(error) };
+      return {
+        state: error instanceof Refusal ? 'Refused' : 'Failed',
+        message: messageOf(error),
+        isBlocked: error instanceof StillInUse || error instanceof Blocked || undefined,
+      };
     }
   }
 
-  #record({ id, action, uuid }: Order, state: OrderResult['state'], message: string): void {
-    const result = { id, state, message: plainLine(message), at: isoTime(clock.now()) };
+  #record({ id, action, uuid }: Order, { state, message, isBlocked }: Outcome): void {
+    const result = { id, state, isBlocked, message: plainLine(message), at: isoTime(clock.now()) };
     this.results = [...this.results.filter((other) => other.id !== id), result].slice(
       -RESULTS_KEPT,
     );
