@@ -39,7 +39,7 @@ export interface OrderRequest extends Subject {
 }
 
 export type OrderState =
-  | { state: 'Succeeded' | 'Refused' | 'Failed' | 'Pending'; message: string }
+  | { state: 'Succeeded' | 'Refused' | 'Failed' | 'Pending'; message: string; isBlocked?: boolean }
   | { state: 'Obstructed'; obstacle: Obstacle }
   | { state: 'BackingOff' };
 
@@ -58,7 +58,7 @@ export async function pursueOrder(
   ].join('-');
   const gpuNode = context.view.gpuNodes.get(node);
   const result = resultOf(gpuNode, id);
-  if (result && result.state !== 'Running') return { state: result.state, message: result.message };
+  if (result && result.state !== 'Running') return { ...result, state: result.state };
 
   const outstanding = outstandingOrder(gpuNode);
   const silence = findSilence(context, node);
