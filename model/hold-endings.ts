@@ -30,6 +30,12 @@ export function whatReleases(hold: Hold, { uuid, node, repair, rebootRequest }: 
     return `A technician, since a reboot did not help; or ${byPerson}.`;
   if (repair?.step === 'RetestFailed')
     return `A pass in a later round of the active check, or ${byPerson}.`;
+  if (hold.remedy === 'Reset' && repair?.step === 'Failed' && repair.isBlocked) {
+    const orReset = repair.daemonsSince
+      ? 'a reset, once the daemons in its way are stopped; or '
+      : '';
+    return `A reboot of ${node}, and a good reading after it; or ${orReset}${byPerson}.`;
+  }
   if (hold.remedy === 'Reboot' || repair?.step === 'Failed')
     return `A reboot of ${node} or a swap, and a good reading after it; or ${byPerson}.`;
   if (hold.remedy !== 'Reset') return `The check passing again, or ${byPerson}.`;

@@ -20,9 +20,10 @@ export const RUNBOOKS = {
       'Reboot the node once its other work allows; its condition `GpuRebootRequired` asks for that. If the GPU stays away, check its seating, riser and power. A fabric GPU is swapped without you, if the pool has another.',
   },
   GpuwardenNodeNeedsReboot: {
-    meaning: 'A reset has failed, the driver asks for a reboot, or an NVSwitch has failed.',
+    meaning:
+      'A reset has failed or cannot succeed on this host, the driver asks for a reboot, or an NVSwitch has failed.',
     impact: 'One GPU, or all of the node, stay out of service until then.',
-    diagnosis: `${EXPLAIN_NODE} With \`--reboot-command\`, a Reboot operation names what blocks the drain.`,
+    diagnosis: `${EXPLAIN_NODE} The Node's condition \`GpuRebootRequired\` says what blocks a reset, and the cure. With \`--reboot-command\`, a Reboot operation names what blocks the drain.`,
     mitigation:
       'Remove what blocks the drain, or drain and reboot the node yourself. The holds end once the GPUs read well.',
   },

@@ -72,6 +72,17 @@ const repairSchema = z.object({
     'RetestFailed',
   ]),
   bootId: z.string(),
+  blockedTries: z
+    .int()
+    .optional()
+    .describe('Orders that the GPU stayed in use for, with no workload on it.'),
+  daemonsSince: timestamp
+    .optional()
+    .describe('Since when only daemons that are never stopped have been in the way.'),
+  isBlocked: z
+    .boolean()
+    .optional()
+    .describe('It has failed because of the host, so another GPU would do no better.'),
   ...progressShape,
 });
 

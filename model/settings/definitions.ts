@@ -179,7 +179,7 @@ export const CONTROLLER_ONLY_SETTINGS = {
   retryDelay: {
     type: duration('50ms'),
     fallback: '5s',
-    help: 'The first wait after a failed order or fabric call; it doubles up to 64 times that',
+    help: 'The first wait after a failed order or fabric call; it doubles up to 64 times that. A reset that the host blocks is given up after 60 times that',
   },
 } satisfies Definitions;
 

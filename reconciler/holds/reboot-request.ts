@@ -45,8 +45,10 @@ function findCause(
 
   const isSwappable =
     resource?.metadata.labels?.[MANAGED_BY_LABEL] && settings.swapping(node?.metadata.labels);
-  const isForSwap =
-    hasFailedReset || holds.some(({ reason, owner }) => isLoss(reason) || owner === 'Attach');
+  // What blocks a reset would stand in the way of the GPU's removal too.
+  const isForSwap = hasFailedReset
+    ? !repair.isBlocked
+    : holds.some(({ reason, owner }) => isLoss(reason) || owner === 'Attach');
   const isLeaving = holds.some(({ owner, remedy }) => owner === 'Detach' || remedy === 'Replace');
   if (isLeaving || (isSwappable && isForSwap)) return ofNode;
   if (hasFailedReset) return { reason: 'ResetFailed', message: repair.message };

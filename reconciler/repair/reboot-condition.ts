@@ -40,7 +40,7 @@ function conditionFor(gpus: GpuStatus[]) {
     .sort((a, b) => a.since.localeCompare(b.since) || a.uuid.localeCompare(b.uuid));
   const open = requests.find(({ state }) => state === 'Open');
   if (open) {
-    const message = plainLine(`${open.uuid} needs a reboot of the node: ${open.message}`);
+    const message = plainLine(`${open.uuid} needs a reboot of the node: ${open.message}`, 1000);
     return { status: 'True', reason: open.reason, message };
   }
   const spent = requests.find(({ health }) => isBroken(health));

@@ -1,4 +1,5 @@
 import type { Notice } from '../../adapters/kube/events.ts';
+import { clock } from '../../model/clock.ts';
 import { healthOf } from '../../model/finding.ts';
 import {
   findDeferral,
@@ -14,6 +15,12 @@ import { storeStatus, type GpuWithStatus } from '../holds/store-status.ts';
 import { pursueOrder } from '../orders/order-desk.ts';
 import { advance, begin, countFailure } from '../orders/progress.ts';
 import type { Revisit } from '../work-queue.ts';
+import {
+  afterBlockedTry,
+  awaitDaemons,
+  daemonsInTheWay,
+  isStoppedForReset,
+} from './blocked-reset.ts';
 
 interface Move {
   repair: Repair;
@@ -50,12 +57,14 @@ export async function repairGpu(
 async function nextMove(
   context: Context,
   status: GpuStatus,
-  repair: Repair,
+  stored: Repair,
   revisit: Revisit,
 ): Promise<Move> {
   const { view, settings } = context;
   const { node, uuid } = status;
-  if (repair.step === 'Failed') return { repair };
+  if (stored.step === 'Failed') return { repair: await resumeIfFreed(context, status, stored) };
+  // Any other wait, such as for a workload or an upgrade, starts the daemons' time again.
+  const repair = { ...stored, daemonsSince: undefined };
   if (hasBeenReset(repair)) return recheck(status, repair);
   if (settings.mode === 'observe' || !settings.resetting(view.nodes.get(node)?.metadata.labels)) {
     const message =
@@ -79,6 +88,12 @@ async function nextMove(
   switch (order.state) {
     case 'Obstructed': {
       const { step, message, isBlocker } = order.obstacle;
+      const daemons = step === 'WaitForHolders' ? findDaemons(context, status) : undefined;
+      if (daemons) {
+        const next = awaitDaemons(stored, daemons, settings.retryDelay, clock.now());
+        if (next.remainingMs > 0) revisit(next.remainingMs);
+        return blocked(next.repair);
+      }
       return { repair: advance(repair, step, message), notice: isBlocker ? BLOCKED : undefined };
     }
     case 'BackingOff':
@@ -86,6 +101,8 @@ async function nextMove(
     case 'Pending':
       return { repair: advance(repair, 'Reset', order.message), notice: RESETTING };
     case 'Refused':
+      if (order.isBlocked)
+        return blocked(afterBlockedTry(repair, order.message, settings.retryDelay, clock.now()));
       return {
         repair: countFailure(advance(repair, 'Reset', order.message), settings.retryDelay),
         notice: BLOCKED,
@@ -93,7 +110,7 @@ async function nextMove(
     case 'Failed':
       return {
         repair: advance(
-          repair,
+          { ...repair, isBlocked: order.isBlocked },
           'Failed',
           `the reset failed, so the node needs a reboot: ${order.message}`,
         ),
@@ -104,6 +121,35 @@ async function nextMove(
         repair: advance(repair, 'Recheck', 'the GPU was reset, and has to pass its checks'),
       };
   }
+}
+
+function blocked(repair: Repair): Move {
+  return { repair, notice: repair.step === 'Failed' ? FAILED : BLOCKED };
+}
+
+function holdersOf({ view }: Context, { node, uuid }: GpuStatus) {
+  return view.liveReport(node)?.gpus.find((gpu) => gpu.uuid === uuid)?.holders;
+}
+
+/** Names the daemons that are never stopped, if nothing that ends by itself holds the GPU too. */
+function findDaemons(context: Context, status: GpuStatus): string | undefined {
+  const { podNames } = context;
+  const holders = holdersOf(context, status) ?? [];
+  const daemons = daemonsInTheWay(holders, (holder) => podNames.isOfDaemonSet(holder));
+  return daemons.length > 0 ? podNames.describe(daemons) : undefined;
+}
+
+/** A person who stops the daemon spares the node its reboot, unless that has been ordered. */
+async function resumeIfFreed(context: Context, status: GpuStatus, repair: Repair): Promise<Repair> {
+  const { view, podNames } = context;
+  const holders = holdersOf(context, status);
+  const rebootStep = view.gpuNodes.get(status.node)?.spec?.reboot?.step ?? 'Drain';
+  if (!repair.daemonsSince || !holders || rebootStep !== 'Drain') return repair;
+  await podNames.learn(status.node, holders);
+  if (!holders.every((holder) => isStoppedForReset(holder, podNames.isOfDaemonSet(holder))))
+    return repair;
+  const resumed = { ...repair, daemonsSince: undefined, isBlocked: undefined };
+  return advance(resumed, 'WaitForHolders', 'the daemons that were in the way have closed the GPU');
 }
 
 function findSilencedReset({ holds, deferred }: GpuStatus): string | undefined {

@@ -28,7 +28,8 @@ export function faultOf(run: ResourceRun): Cause | undefined {
   const gpu = view.liveReport(run.node) && view.resident(run.node, uuid);
   const isSilenced = gpu?.deferred.some(({ cause }) => cause === 'Silenced');
   if (isSilenced && state !== 'Online') return undefined;
-  if (gpu?.repair?.step === 'Failed' && !isSilenced)
+  // A reset that the host blocks says nothing against the GPU, and asks for a reboot instead.
+  if (gpu?.repair?.step === 'Failed' && !gpu.repair.isBlocked && !isSilenced)
     return { reason: 'ResetFailed', message: gpu.repair.message };
   return state === 'Online' ? gpu && faultInService(gpu) : faultOnArrival(run, gpu);
 }

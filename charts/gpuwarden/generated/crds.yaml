@@ -965,6 +965,18 @@ spec:
                         - RetestFailed
                     bootId:
                       type: string
+                    blockedTries:
+                      description: Orders that the GPU stayed in use for, with no workload on it.
+                      type: integer
+                    daemonsSince:
+                      description: Since when only daemons that are never stopped have been in the
+                        way.
+                      type: string
+                      format: date-time
+                    isBlocked:
+                      description: It has failed because of the host, so another GPU would do no
+                        better.
+                      type: boolean
                     message:
                       type: string
                       description: What it is doing, or what blocks it.
@@ -1910,6 +1922,10 @@ spec:
                           - Refused
                           - Failed
                         description: "Refused: not tried, for instance because a process holds the GPU."
+                      isBlocked:
+                        description: The host stood in the way after daemons and monitors were stopped,
+                          and no workload did.
+                        type: boolean
                       message:
                         type: string
                       at:
