@@ -119,7 +119,7 @@ export const CHECK_CATALOG = {
   },
   mig: { reads: 'nvidia-smi: the current and the pending MIG mode', reasons: ['MigModeMismatch'] },
   driver: {
-    reads: "nvidia-smi's errors, and the Node's label `nvidia.com/gpu-driver-upgrade-state`",
+    reads: "nvidia-smi's errors, and the GPU Operator's labels on the Node",
     reasons: ['DriverMismatch', 'DriverUpgrade', 'DriverUpgradeOverrun'],
   },
   holders: {

@@ -279,7 +279,7 @@ export const POLICY_TABLE = {
   DriverNotLoaded: unknown("The driver's kernel module got no GPU, and did not load."),
   Draining: unknown('The GPU was hidden with `nvidia-smi drain`.'),
   DriverUpgrade: unknown(
-    'The GPU Operator is upgrading the driver, which is left alone meanwhile.',
+    'The GPU Operator is upgrading the driver or changing MIG. The driver is left alone meanwhile.',
   ),
   DriverUpgradeOverrun: unknown('That upgrade has failed, or has outlasted its time limit.'),
   DiagnosticError: unknown(

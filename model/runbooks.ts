@@ -36,6 +36,14 @@ export const RUNBOOKS = {
     mitigation:
       'Have the missing GPU reseated or replaced. If the node is built that way, give it its own `expectedGpus` in `nodeOverrides`.',
   },
+  GpuwardenFaultNotHeld: {
+    meaning:
+      'A node or one of its GPUs has a fault that the default policy only observes, such as a failed NVSwitch manager or a vGPU without a licence.',
+    impact: 'Pods still get its GPUs, and may fail or run slowly there.',
+    diagnosis: `${EXPLAIN_NODE} The finding has the driver's own words, and the next step.`,
+    mitigation:
+      'Follow that step. To keep pods away meanwhile, run `gpuwarden drain NODE`. To hold such GPUs in future, give the reason an action in the `policy` setting.',
+  },
   GpuwardenGpuHeldTooLong: {
     meaning: 'A finding has kept a GPU out of service for hours, and no other alert says why.',
     impact: 'The GPU is wasted, and counts against the budget for further faults.',

@@ -1,3 +1,4 @@
+import { POLICY_TABLE, REASONS } from '../../model/reasons.ts';
 import { series } from '../promql.ts';
 import {
   AGENT_SILENT,
@@ -23,6 +24,12 @@ const DRAIN_BLOCKED = series('eviction_blocked_start_timestamp_seconds');
 /** People chose these, or another alert is about them. */
 const OTHER_HOLDS =
   'Attaching|Detaching|Maintenance|NodeMaintenance|NodeReboot|ActiveCheckFailed|NodeTestFailed';
+
+/** No hold speaks for these. A low count has an alert of its own. */
+const ONLY_OBSERVED = `reason=~"${REASONS.filter((reason) => {
+  const { health, action } = POLICY_TABLE[reason];
+  return health === 'Faulty' && action === 'Observe' && reason !== 'GpuCountLow';
+}).join('|')}"`;
 
 export const GPU_ALERTS: Alert[] = [
   {
@@ -63,6 +70,23 @@ export const GPU_ALERTS: Alert[] = [
     for: '15m',
     summary: 'A node has fewer GPUs than it should.',
     description: `${label('node')} shows fewer GPUs than are expected. ${EXPLAIN_NODE}`,
+    page: NODE_PAGE,
+  },
+  {
+    name: 'GpuwardenFaultNotHeld',
+    severity: 'warning',
+    expr: by(
+      'count',
+      ['node', 'reason'],
+      `(${series('fault_start_timestamp_seconds', ONLY_OBSERVED)}`,
+      `or ${series('node_finding_start_timestamp_seconds', ONLY_OBSERVED)})`,
+      notSilenced('node', 'reason'),
+      unless(['node', 'reason'], series('hold_start_timestamp_seconds')),
+      unless(['node'], `(${LOST} or ${NEEDS_REBOOT})`),
+    ),
+    for: '15m',
+    summary: 'A fault is only observed, and pods still get its GPUs.',
+    description: `${label('node')} has the fault ${label('reason')}. ${EXPLAIN_NODE}`,
     page: NODE_PAGE,
   },
   {

@@ -39,6 +39,8 @@ export interface SmiBehaviour {
   failure?: { exitCode: number; output: string };
   /** No remapping and no recovery action in --query-gpu. One lost GPU silences the rest. */
   oldDriver?: boolean;
+  /** The field that gives the driver's version, where it is not `driver_version`. */
+  versionField?: 'kmd_version';
   reset?: 'fails' | 'doesNotHelp';
   /** A client that no process scan sees has every GPU open, for this many resets since the start. */
   unseenClient?: number | 'stays';

@@ -3,7 +3,7 @@ import { drain, reset } from './nvidia-smi-changes.ts';
 import { report } from './nvidia-smi-report.ts';
 import { cell, COMMON_FIELDS, NEWER_FIELDS, ok, type Reply } from './nvidia-smi-values.ts';
 
-const IDENTITY_FIELDS = ['uuid', 'pci.bus_id', 'name', 'driver_version'];
+const IDENTITY_FIELDS = ['uuid', 'pci.bus_id', 'name'];
 
 export async function answer(tree: HostTree, args: string[]): Promise<Reply> {
   if (tree.driver === 'absent')
@@ -19,6 +19,7 @@ export async function answer(tree: HostTree, args: string[]): Promise<Reply> {
       .split(',');
   const known = [
     ...IDENTITY_FIELDS,
+    tree.behaviour.versionField ?? 'driver_version',
     ...Object.keys(COMMON_FIELDS),
     ...(tree.behaviour.oldDriver ? [] : Object.keys(NEWER_FIELDS)),
   ];

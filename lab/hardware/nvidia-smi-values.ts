@@ -52,6 +52,7 @@ export function cell(tree: HostTree, gpu: BoundGpu, field: string): string {
     gpu_uuid: gpu.uuid,
     'pci.bus_id': busId(gpu),
     name: gpu.model,
+    kmd_version: '610.43.02',
     driver_version: tree.behaviour.oldDriver ? '470.57.02' : '590.48.01',
   };
   return (

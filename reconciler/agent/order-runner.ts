@@ -1,8 +1,10 @@
 import type { Logger } from 'pino';
+import { pause } from '../../adapters/timing.ts';
 import { UPGRADE_UNDER_WAY } from '../../checks/driver-upgrade.ts';
 import type { HostChecks } from '../../checks/host/host-checks.ts';
 import { clock } from '../../model/clock.ts';
 import { messageOf } from '../../model/errors.ts';
+import { remedyOf } from '../../model/finding.ts';
 import {
   describeOrder,
   outstandingOrder,
@@ -74,7 +76,11 @@ export class OrderRunner {
     if (objection) return this.#record(order, { state: 'Refused', message: objection });
 
     // The write below stores this before anything is changed.
-    if (order.action === 'Reset') await host.readSmi();
+    if (order.action === 'Reset' && !(await this.#readBeforeReset(order)))
+      return this.#record(order, {
+        state: 'Refused',
+        message: 'the driver no longer asks for Drain P2P',
+      });
     if (order.action !== 'Rescan') host.inventory.find(order.uuid)?.keepEvidence();
 
     // The controller withdraws only an order that is not running, so after this write it stands.
@@ -96,6 +102,20 @@ export class OrderRunner {
     } finally {
       this.isBusy = false;
     }
+  }
+
+  /** Returns whether the reset is still needed. The driver drops Drain P2P once traffic has stopped. */
+  async #readBeforeReset({ uuid }: Order): Promise<boolean> {
+    const { host, settings } = this.#options;
+    const causes = () =>
+      (host.inventory.find(uuid)?.report(clock.now()).findings ?? []).filter(
+        (finding) => remedyOf([finding]) === 'Reset',
+      );
+    const before = causes();
+    const mayPass = before.length > 0 && before.every(({ reason }) => reason === 'DrainP2P');
+    if (mayPass) await pause(settings.lossGrace);
+    await host.readSmi();
+    return !mayPass || causes().length > 0;
   }
 
   #objection({ bootId, expiresAt }: Order, wasInterrupted: boolean): string | undefined {

@@ -8,6 +8,7 @@ import {
   type ActiveCheck,
 } from '../../model/resources/active-check.ts';
 import {
+  hasBeenReset,
   isAutomatic,
   type CheckResult,
   type GpuStatus,
@@ -68,6 +69,16 @@ export function hasVerdictSince(check: ActiveCheck, status: GpuStatus, since: st
   return last !== undefined && last.result !== 'error' && last.startedAt >= since;
 }
 
+/** The driver has dropped its Drain P2P, or a remap has followed an Xid 48 that looked fatal. */
+function hasEndedUnrepaired(
+  { reason }: Hold,
+  findings: Finding[],
+  stay: GpuStatus | undefined,
+): boolean {
+  if (reason === 'DrainP2P') return !hasBeenReset(stay?.repair);
+  return reason === 'FatalXid' && findings.some((finding) => finding.reason === 'DrainAndReset');
+}
+
 /** A hold that a reset or a reboot has ended is followed by one for the re-test, with no gap. */
 export function withRetestHold(
   { lingering, ended, findings }: { lingering: Hold[]; ended: Hold[]; findings: Finding[] },
@@ -80,7 +91,8 @@ export function withRetestHold(
       isAutomatic(hold) &&
       ['Reset', 'Reboot'].includes(hold.remedy) &&
       !isAcknowledged(hold.since, placement, facts.now) &&
-      !findings.some(({ reason }) => reason === hold.reason),
+      !findings.some(({ reason }) => reason === hold.reason) &&
+      !hasEndedUnrepaired(hold, findings, stay),
   );
   const isInService = (resource?.status?.state ?? 'Online') === 'Online';
   if (!repaired || !isInService || facts.settings.mode === 'observe') return lingering;

@@ -73,6 +73,19 @@ const CASES = {
     tooSoon: '10m',
     quiet: [COUNT_LOW, ...nodeSilenced('GpuCountLow')],
   },
+  FaultNotHeld: {
+    fires: [GPU, OTHER_GPU].map((gpu) =>
+      start('fault', `${gpu}, health="Faulty", reason="VgpuUnlicensed"`),
+    ),
+    labels: { reason: 'VgpuUnlicensed' },
+    at: '20m',
+    tooSoon: '10m',
+    quiet: [
+      start('node_finding', 'node="n1", reason="NvSwitchManagerFailed"'),
+      ...nodeSilenced('NvSwitchManagerFailed'),
+      start('node_finding', 'node="n1", reason="NvSwitchNotice"'),
+    ],
+  },
   GpuHeldTooLong: {
     fires: [hold('RemapPending'), hold('UncorrectableEcc'), hold('RemapPending', OTHER_GPU)],
     at: '7h',

@@ -47,6 +47,23 @@ groups:
           description: "{{ $labels.node }} shows fewer GPUs than are expected. Run `gpuwarden explain {{ $labels.node }}`."
           status_url: __STATUS_URL__/explain/node/{{ $labels.node }}
           runbook_url: __STATUS_URL__/runbooks/GpuwardenGpusMissing
+      - alert: GpuwardenFaultNotHeld
+        expr: |-
+          count by (cluster, node, reason) (
+            (gpuwarden_fault_start_timestamp_seconds{reason=~"PcieRecoveryFailed|VgpuUnlicensed|NvSwitchControllerFailed|NvSwitchManagerFailed|NvLinkMulticastFailed|NvLinkDiscoveryFailed|UnnamedGpuFault"}
+            or gpuwarden_node_finding_start_timestamp_seconds{reason=~"PcieRecoveryFailed|VgpuUnlicensed|NvSwitchControllerFailed|NvSwitchManagerFailed|NvLinkMulticastFailed|NvLinkDiscoveryFailed|UnnamedGpuFault"})
+            unless on (cluster, node, reason) gpuwarden_silenced
+            unless on (cluster, node, reason) gpuwarden_hold_start_timestamp_seconds
+            unless on (cluster, node) (gpuwarden_fault_start_timestamp_seconds{health="Lost"} or gpuwarden_reboot_request_start_timestamp_seconds{state="Open"})
+          )
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: A fault is only observed, and pods still get its GPUs.
+          description: "{{ $labels.node }} has the fault {{ $labels.reason }}. Run `gpuwarden explain {{ $labels.node }}`."
+          status_url: __STATUS_URL__/explain/node/{{ $labels.node }}
+          runbook_url: __STATUS_URL__/runbooks/GpuwardenFaultNotHeld
       - alert: GpuwardenGpuHeldTooLong
         expr: |-
           count by (cluster, node) (
