@@ -102,6 +102,7 @@ function factsOf(state: StandaloneState, report: NodeReport, settings: AgentSett
     areAllocationsKnown: false,
     isolation: { mode: 'Cordon' },
     claimsOn: () => [],
+    adminPodsOn: () => [],
     pluginPodsOn: () => [],
     isCheckClaim: () => false,
     stuckPods: [],
