@@ -1,6 +1,7 @@
 import { clock } from '../model/clock.ts';
 import { MAINTENANCE_UNTIL_ANNOTATION } from '../model/resources/core.ts';
 import { isReady } from '../model/resources/core.ts';
+import { podsOfClaim } from '../model/resources/dra.ts';
 import { showsGpu } from '../model/resources/gpu-node.ts';
 import { GPUS, RETIRED_LIFE_MS } from '../model/resources/gpu.ts';
 import { settingsOn } from '../model/settings/node-overrides.ts';
@@ -110,6 +111,7 @@ function factsOf(context: Context, name: string): NodeFacts {
     isolation,
     pluginPodsOn: (uuid) => view.pluginPodsOn(name, uuid),
     claimsOn: (devices) => view.claimsOn(devices),
+    adminPodsOn: (devices) => view.adminClaimsOn(devices).flatMap(podsOfClaim),
     isCheckClaim: (claim) => view.isCheckClaim(claim),
     stuckPods: context.stuckPods.on(name),
     activeChecks: view.activeChecks.all(),

@@ -128,5 +128,8 @@ export function claimsOn(scene: Scene, uuid: string): ResourceClaim[] {
   const remembered = statusOf(scene, uuid)?.devices.map(deviceKey) ?? [];
   const isIts = (key: string) =>
     published.has(key) ? published.get(key) === uuid : remembered.includes(key);
-  return scene.claims.filter((claim) => allocatedDevices(claim).map(deviceKey).some(isIts));
+  // A monitor's adminAccess is no use of the GPU. Its processes still count.
+  return scene.claims.filter((claim) =>
+    allocatedDevices(claim).some((result) => !result.adminAccess && isIts(deviceKey(result))),
+  );
 }

@@ -49,6 +49,7 @@ const allocationResultSchema = z.object({
   pool: z.string(),
   device: z.string(),
   request: z.string(),
+  adminAccess: z.boolean().optional(),
   tolerations: z.array(tolerationSchema).optional(),
 });
 
@@ -56,9 +57,12 @@ const consumerSchema = z.object({ resource: z.string(), name: z.string(), uid: z
 
 const tolerating = z.object({ tolerations: z.array(tolerationSchema).optional() });
 
-const requestSchema = tolerating.extend({
+const exactRequestSchema = tolerating.extend({ adminAccess: z.boolean().optional() });
+
+// v1beta1 has no `exactly`, and its fields are the request's own.
+const requestSchema = exactRequestSchema.extend({
   name: z.string(),
-  exactly: tolerating.optional(),
+  exactly: exactRequestSchema.optional(),
   firstAvailable: z.array(tolerating.extend({ name: z.string() })).optional(),
 });
 
@@ -137,6 +141,22 @@ export function describeTaint({ key, value, effect }: DriverTaint): string {
 
 export function allocatedDevices(claim: ResourceClaim): AllocationResult[] {
   return claim.status?.allocation?.devices?.results ?? [];
+}
+
+/** Those that it keeps from other claims. With adminAccess, a monitor gets a device that stays free. */
+export function occupiedDevices(claim: ResourceClaim): AllocationResult[] {
+  return allocatedDevices(claim).filter(({ adminAccess }) => !adminAccess);
+}
+
+export function adminDevices(claim: ResourceClaim): AllocationResult[] {
+  return allocatedDevices(claim).filter(({ adminAccess }) => adminAccess);
+}
+
+export function asksOnlyForAdminAccess({ spec }: ResourceClaim): boolean {
+  const requests = spec.devices?.requests ?? [];
+  return (
+    requests.length > 0 && requests.every((request) => (request.exactly ?? request).adminAccess)
+  );
 }
 
 export interface PodReference {

@@ -52,7 +52,7 @@ export function findReasonToWait(
   if (reason) return reason;
   if (view.runsByGpu.count(uuid) > 0 || view.claimsOn(gpu.devices).length > 0) return 'OtherCheck';
 
-  const holders = view.liveReport(node)?.gpus.find((seen) => seen.uuid === uuid)?.holders ?? [];
+  const holders = view.holdersOf(node, uuid);
   const isRecentlyUsed = !isHeld && demand.idleMs(gpu) < settings.activeCheckIdleTime;
   if (isRecentlyUsed || holders.some(({ kind }) => kind === 'Workload')) return 'InUse';
   const health = healthOf(gpu.findings.filter(({ check }) => check !== 'active'));

@@ -1,6 +1,10 @@
 import type { Index } from '../../adapters/kube/store.ts';
 import { clock } from '../../model/clock.ts';
-import type { ResourceClaim } from '../../model/resources/dra.ts';
+import {
+  asksOnlyForAdminAccess,
+  occupiedDevices,
+  type ResourceClaim,
+} from '../../model/resources/dra.ts';
 import { deviceKey, type GpuStatus } from '../../model/resources/gpu.ts';
 import { msSince, SECOND } from '../../model/time.ts';
 import type { ClusterView } from '../fleet/cluster-view.ts';
@@ -15,12 +19,13 @@ export class Demand {
   readonly #watchedSince = performance.now();
 
   constructor(view: ClusterView) {
-    this.#unallocated = view.claims.index((claim) => [
-      claim.status?.allocation || view.isCheckClaim(claim) ? undefined : 'all',
-    ]);
+    // A monitor that waits, as it does for any taint on its node, gains nothing from a free GPU.
+    const wantsGpu = (claim: ResourceClaim) =>
+      !claim.status?.allocation && !view.isCheckClaim(claim) && !asksOnlyForAdminAccess(claim);
+    this.#unallocated = view.claims.index((claim) => [wantsGpu(claim) ? 'all' : undefined]);
     view.claims.onChange((_, previous) => {
       if (!previous || view.isCheckClaim(previous)) return;
-      for (const key of view.claimsByDevice.keysOf(previous))
+      for (const key of occupiedDevices(previous).map(deviceKey))
         this.#wantedAt.set(key, performance.now());
     });
   }

@@ -1,6 +1,7 @@
 import type { Notice } from '../../adapters/kube/events.ts';
 import { deleteAsDisrupted } from '../../adapters/kube/pod-removal.ts';
 import { objectKey } from '../../adapters/kube/store.ts';
+import { hasWorkloadIn } from '../../checks/holders.ts';
 import { clock } from '../../model/clock.ts';
 import { messageOf } from '../../model/errors.ts';
 import { hasFinished, offersPluginGpus, PODS, type Pod } from '../../model/resources/core.ts';
@@ -12,6 +13,7 @@ import type { Context } from '../context.ts';
 import { confirmUsers, findKubeletDoubt, findPluginUsers } from '../fleet/plugin-users.ts';
 import { storeStatus, type GpuWithStatus } from '../holds/store-status.ts';
 import { isForcing, taintKey } from '../taints/desired-rules.ts';
+import { evictsByRule } from '../taints/evict-by-rule.ts';
 import type { Revisit } from '../work-queue.ts';
 import { drainPod, hasPassed, type Terms } from './drain-pod.ts';
 import { toleratedMs } from './tolerations.ts';
@@ -58,7 +60,8 @@ export async function evictPods(
 async function removePods(eviction: Eviction): Promise<string[]> {
   const { context, status, hold } = eviction;
   // Kubernetes evicts most pods for a NoExecute rule by itself, and gets the first turn.
-  const isKubernetesFirst = isForcing(hold) && !needsCordon(status) && context.settings.evictByRule;
+  const isKubernetesFirst =
+    isForcing(hold) && !needsCordon(status) && evictsByRule(context, status);
   if (isKubernetesFirst && !hasPassed(context.settings.evictionBackstop, eviction)) return [];
 
   const blockers: string[] = [];
@@ -76,17 +79,26 @@ async function removePods(eviction: Eviction): Promise<string[]> {
 
 async function findUsers(context: Context, status: GpuStatus): Promise<User[]> {
   const users: User[] = [];
-  for (const claim of context.view.claimsOn(status.devices)) {
-    // An active check gives way by itself, unless it is the GPU's re-test.
-    if (context.view.isCheckClaim(claim)) continue;
-    for (const reference of podsOfClaim(claim)) {
-      const pod = await context.client.get(PODS, reference);
-      if (pod?.metadata.uid === reference.uid) users.push({ pod, claim });
-    }
+  for (const { claim, reference } of claimants(context, status)) {
+    const pod = await context.client.get(PODS, reference);
+    if (pod?.metadata.uid === reference.uid) users.push({ pod, claim });
   }
   const named = (await findPluginUsers(context, status)).flatMap(({ pod }) => pod ?? []);
   const confirmed = await confirmUsers(context, status, named);
   return [...users, ...confirmed.map((pod) => ({ pod }))];
+}
+
+/** A pod with adminAccess is one only while it works on this very GPU. */
+function claimants({ view }: Context, { node, uuid, devices }: GpuStatus) {
+  const podsOf = (claim: ResourceClaim) =>
+    podsOfClaim(claim).map((reference) => ({ claim, reference }));
+  // An active check gives way by itself, unless it is the GPU's re-test.
+  const claims = view.claimsOn(devices).filter((claim) => !view.isCheckClaim(claim));
+  const admins = view
+    .adminClaimsOn(devices)
+    .flatMap(podsOf)
+    .filter(({ reference }) => hasWorkloadIn(view.holdersOf(node, uuid), reference));
+  return [...claims.flatMap(podsOf), ...admins];
 }
 
 /** Returns what stands in the way, if anything does. */

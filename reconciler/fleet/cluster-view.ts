@@ -41,17 +41,25 @@ import {
   type Pod,
 } from '../../model/resources/core.ts';
 import {
+  adminDevices,
   allocatedDevices,
   DEVICE_TAINT_RULES,
   NVIDIA_DRIVER,
+  occupiedDevices,
   podsOfClaim,
   RESOURCE_CLAIMS,
   RESOURCE_SLICES,
+  type AllocationResult,
   type DeviceTaintRule,
   type ResourceClaim,
   type ResourceSlice,
 } from '../../model/resources/dra.ts';
-import { GPU_NODES, type GpuNode, type NodeReport } from '../../model/resources/gpu-node.ts';
+import {
+  GPU_NODES,
+  type GpuNode,
+  type Holder,
+  type NodeReport,
+} from '../../model/resources/gpu-node.ts';
 import {
   deviceKey,
   GPUS,
@@ -274,7 +282,28 @@ export class ClusterView {
     return metadata.namespace === this.namespace && metadata.labels?.[CHECK_LABEL] !== undefined;
   }
 
+  /** The claims that occupy any of these devices, which a monitor's does not. */
   claimsOn(devices: Device[]): ResourceClaim[] {
-    return [...new Set(devices.flatMap((device) => this.claimsByDevice.get(deviceKey(device))))];
+    return this.#claimsWith(devices, occupiedDevices);
+  }
+
+  adminClaimsOn(devices: Device[]): ResourceClaim[] {
+    return this.#claimsWith(devices, adminDevices);
+  }
+
+  /** The processes that have a GPU open, going by its node's live agent. */
+  holdersOf(node: string, uuid: string): Holder[] {
+    return this.liveReport(node)?.gpus.find((gpu) => gpu.uuid === uuid)?.holders ?? [];
+  }
+
+  #claimsWith(devices: Device[], resultsOf: (claim: ResourceClaim) => AllocationResult[]) {
+    const claims = devices
+      .map(deviceKey)
+      .flatMap((key) =>
+        this.claimsByDevice
+          .get(key)
+          .filter((claim) => resultsOf(claim).map(deviceKey).includes(key)),
+      );
+    return [...new Set(claims)];
   }
 }

@@ -1,8 +1,8 @@
 import { driverUpgradeStep } from '../../model/driver-upgrade.ts';
 import { dated, observe, type Finding, type Observation } from '../../model/finding.ts';
 import { FABRIC_HEALTHY } from '../../model/resources/composability.ts';
-import type { ResourceClaim } from '../../model/resources/dra.ts';
 import type { Holder } from '../../model/resources/gpu-node.ts';
+import type { Device } from '../../model/resources/gpu.ts';
 import { findCondition } from '../../model/resources/metadata.ts';
 import { msSince } from '../../model/time.ts';
 import type { NodeFacts } from './node-facts.ts';
@@ -13,11 +13,7 @@ import { activeFindings } from './retest.ts';
 const STEPS_OFF_THE_HOST = ['RemoveFromHost', 'DetachFromFabric', 'Unpublish'];
 
 /** The agent's findings on a GPU, and those that take the cluster's knowledge to make. */
-export function findingsOn(
-  placement: Placement,
-  claims: ResourceClaim[],
-  facts: NodeFacts,
-): Finding[] {
+export function findingsOn(placement: Placement, devices: Device[], facts: NodeFacts): Finding[] {
   const known = placement.stay?.findings ?? [];
   const report = facts.gpuNode?.status;
   if (!report || !facts.isAgentAlive) {
@@ -31,7 +27,7 @@ export function findingsOn(
   const own = [
     ...absence(placement, facts),
     ...fabricVerdict(placement),
-    ...leftoverProcess(placement, claims, facts),
+    ...leftoverProcess(placement, devices, facts),
     ...prepareFindings(placement, facts),
   ];
   const findings = [
@@ -70,21 +66,22 @@ function fabricVerdict({ resource }: Placement): Observation[] {
     : [];
 }
 
-function leftoverProcess(
-  placement: Placement,
-  claims: ResourceClaim[],
-  facts: NodeFacts,
-): Observation[] {
+function leftoverProcess(placement: Placement, devices: Device[], facts: NodeFacts): Observation[] {
   const { uuid, stay, reported, resource } = placement;
   const hold = stay?.holds.find(({ reason }) => reason === 'LeftoverProcess');
   const isFree =
-    facts.areAllocationsKnown && claims.length === 0 && facts.published.of(uuid).length > 0;
+    facts.areAllocationsKnown &&
+    facts.claimsOn(devices).length === 0 &&
+    facts.published.of(uuid).length > 0;
   // A detach reports its own holders, and needs no second hold for them.
   const isDetaching = resource?.status?.state === 'Detaching';
   // The installer and the validator open GPUs without a claim.
   const mayStart = isFree && !isDetaching && !driverUpgradeStep(facts.node?.metadata.labels);
-  const isLeftover = ({ kind, since }: Holder) =>
-    kind === 'Workload' && (mayStart || (hold !== undefined && since <= hold.since));
+  const admins = facts.adminPodsOn(devices);
+  const isLeftover = ({ kind, since, podUid }: Holder) =>
+    kind === 'Workload' &&
+    !admins.some(({ uid }) => uid === podUid) &&
+    (mayStart || (hold !== undefined && since <= hold.since));
   const leftovers = (reported?.holders ?? []).filter(isLeftover);
   if (leftovers.length === 0) return [];
   const message = `No claim has the GPU, yet it is held by ${facts.describeHolders(leftovers)}`;

@@ -4,7 +4,7 @@ import type { ActiveCheck } from '../../model/resources/active-check.ts';
 import type { ComposableResource } from '../../model/resources/composability.ts';
 import type { GpuSilence } from '../../model/resources/controls.ts';
 import type { Node } from '../../model/resources/core.ts';
-import type { ResourceClaim } from '../../model/resources/dra.ts';
+import type { PodReference, ResourceClaim } from '../../model/resources/dra.ts';
 import type { GpuNode, Holder } from '../../model/resources/gpu-node.ts';
 import type { Device, Gpu } from '../../model/resources/gpu.ts';
 import type { ControllerSettings } from '../../model/settings/definitions.ts';
@@ -34,6 +34,8 @@ export interface NodeFacts {
   areAllocationsKnown: boolean;
   isolation: Isolation;
   claimsOn(devices: Device[]): ResourceClaim[];
+  /** The pods that have any of them with adminAccess. */
+  adminPodsOn(devices: Device[]): PodReference[];
   pluginPodsOn(uuid: string): ObjectRef[];
   isCheckClaim(claim: ResourceClaim): boolean;
   stuckPods: StuckPod[];

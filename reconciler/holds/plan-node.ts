@@ -1,4 +1,5 @@
 import { objectKey } from '../../adapters/kube/store.ts';
+import { hasWorkloadIn } from '../../checks/holders.ts';
 import { healthOf, remedyOf, type Finding } from '../../model/finding.ts';
 import { ACTIONS, REMEDIES, worstOf } from '../../model/health.ts';
 import { isLoss } from '../../model/reasons.ts';
@@ -67,12 +68,12 @@ export function planNode(facts: NodeFacts, load: LoadElsewhere): GpuPlan[] {
 }
 
 function openCase(placement: Placement, facts: NodeFacts): Case {
-  const { uuid, gpu, stay } = placement;
+  const { uuid, gpu, stay, reported } = placement;
   const devices = deviceNames(placement, facts);
   const claims = facts.claimsOn(devices);
   const pluginPods = facts.pluginPodsOn(uuid);
   const pods = [...new Set([...claims.flatMap(podsOfClaim), ...pluginPods].map(objectKey))].sort();
-  const findings = findingsOn(placement, claims, facts);
+  const findings = findingsOn(placement, devices, facts);
   const wanted = wantedHolds(placement, findings, facts);
 
   const previous = stay?.holds ?? gpu?.status?.holds.filter(waitsForPerson) ?? [];
@@ -96,6 +97,7 @@ function openCase(placement: Placement, facts: NodeFacts): Case {
     previouslyDeferred,
     hasPods:
       pluginPods.length > 0 ||
+      facts.adminPodsOn(devices).some((pod) => hasWorkloadIn(reported?.holders ?? [], pod)) ||
       claims.some((claim) => claim.status?.reservedFor?.length && !facts.isCheckClaim(claim)),
     canTaint: facts.isolation.mode === 'Cordon' || devices.length > 0,
     holds: lingering,

@@ -2,7 +2,7 @@ import { objectKey } from '../../adapters/kube/store.ts';
 import { isMonitorInPod, isPausableDaemon } from '../../checks/holders.ts';
 import { driverUpgradeStep, upgradeActivity } from '../../model/driver-upgrade.ts';
 import { pluginResources } from '../../model/resources/core.ts';
-import { allocatedDevices, podsOfClaim, type ResourceClaim } from '../../model/resources/dra.ts';
+import { occupiedDevices, podsOfClaim, type ResourceClaim } from '../../model/resources/dra.ts';
 import { isPresent } from '../../model/resources/gpu-node.ts';
 import {
   deviceKey,
@@ -120,7 +120,7 @@ export async function findAllocationAfresh(
   if (status?.node !== node || status.devices.length === 0) return undefined;
   const keys = status.devices.map(deviceKey);
   const claims = (await freshClaims.read()).filter((claim) =>
-    allocatedDevices(claim).some((device) => keys.includes(deviceKey(device))),
+    occupiedDevices(claim).some((device) => keys.includes(deviceKey(device))),
   );
   // The cache has not seen these claims come, so it may not see them go either.
   if (claims.length > 0) revisit(settings.retryDelay);

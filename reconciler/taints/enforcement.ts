@@ -4,6 +4,7 @@ import type { DeviceTaintRule } from '../../model/resources/dra.ts';
 import { holdsInForce, needsCordon, type GpuStatus } from '../../model/resources/gpu.ts';
 import type { Context } from '../context.ts';
 import { desiredRules } from './desired-rules.ts';
+import { evictsByRule } from './evict-by-rule.ts';
 import { isInPlace } from './sync-rules.ts';
 
 /** When one of these changes, the scheduler has to be given its time again. */
@@ -16,10 +17,12 @@ export function substanceOfCordon({ metadata, spec }: Node) {
   return [metadata.uid, spec.unschedulable ?? false];
 }
 
-export function isEnforced({ view, settings }: Context, status: GpuStatus): boolean {
+export function isEnforced(context: Context, status: GpuStatus): boolean {
+  const { view } = context;
   if (holdsInForce(status).length === 0) return true;
   if (needsCordon(status)) return view.nodes.get(status.node)?.spec.unschedulable === true;
-  return desiredRules(status, settings).every((rule) => isInPlace(rule, view.rules.get(rule.name)));
+  const rules = desiredRules(status, { evictByRule: evictsByRule(context, status) });
+  return rules.every((rule) => isInPlace(rule, view.rules.get(rule.name)));
 }
 
 /** How much longer the scheduler may take to honour what enforces a GPU's holds. */

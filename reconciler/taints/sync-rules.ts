@@ -4,6 +4,7 @@ import { GPU_LABEL, type GpuStatus } from '../../model/resources/gpu.ts';
 import { sameJson } from '../../model/same-json.ts';
 import type { Context } from '../context.ts';
 import { desiredRules, NODE_ANNOTATION, type DesiredRule } from './desired-rules.ts';
+import { evictsByRule } from './evict-by-rule.ts';
 
 /** Makes a node's DeviceTaintRules those that its GPUs' stored statuses call for. */
 export async function syncRules(
@@ -16,7 +17,9 @@ export async function syncRules(
   const desired =
     view.whyNoTaints === 'UnsafeVersion'
       ? []
-      : statuses.flatMap((status) => desiredRules(status, settings));
+      : statuses.flatMap((status) =>
+          desiredRules(status, { evictByRule: evictsByRule(context, status) }),
+        );
   const stale = view.rulesByNode
     .get(node)
     .filter(({ metadata }) => !desired.some(({ name }) => name === metadata.name));
