@@ -14,10 +14,12 @@ const MONITOR_COMMANDS = [
   'gpud',
   'nv-hostengine',
   'nvidia-device-plugin',
+  'nvidia-gpu-device-plugin',
 ].map(cut);
 
 const SYSTEM_COMMANDS = [
   ...MONITOR_COMMANDS,
+  'mps-control-daemon',
   'nv-fabricmanager',
   'nvidia-cuda-mps-control',
   'nvidia-gridd',

@@ -71,7 +71,7 @@ export const ENFORCE_PERMISSIONS: Permission[] = [
   { resource: PODS, subresource: 'status', verbs: ['patch'] },
   { resource: PODS, subresource: 'eviction', verbs: ['create'] },
   { resource: NAMESPACES, verbs: ['get'] },
-  // For cordons, and the labels that pause the GPU Operator's monitoring pods.
+  // For cordons, and the labels and the taint that keep monitoring pods away during an order.
   { resource: NODES, verbs: ['patch'] },
   { resource: NODES, subresource: 'status', verbs: ['patch'] },
   { resource: JOBS, verbs: ['create', 'patch'], local: true },

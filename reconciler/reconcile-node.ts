@@ -57,7 +57,7 @@ export async function reconcileNode(
   await rebootNode(context, node, revisit);
   await restartPluginAfterRepair(context, node, revisit);
   await liftCordon(context, node, revisit);
-  await syncMonitoringPods(context, node);
+  await syncMonitoringPods(context, node, revisit);
   await shareUsers(context, node);
   await nameLeftoverPods(context, node, gpus, revisit);
 }

@@ -14,12 +14,18 @@ export const MAINTENANCE_UNTIL_ANNOTATION = 'gpuwarden.dev/maintenance-until';
 /** On a Node: its cordon is gpuwarden's, since this time. */
 export const CORDON_ANNOTATION = 'gpuwarden.dev/cordoned-at';
 
+/** On a Node, while GKE's pods are paused by a label: the value that it had, or '' for none. */
+export const GKE_PLUGIN_ANNOTATION = 'gpuwarden.dev/paused-gke-device-plugin';
+export const GKE_EXPORTER_ANNOTATION = 'gpuwarden.dev/paused-gke-dcgm-exporter';
+
 /** True on a Node while one of its GPUs needs a reboot. */
 export const REBOOT_CONDITION = 'GpuRebootRequired';
 
 // A fleet's other Node annotations would only fill memory.
 const nodeAnnotations = z.object({
   [CORDON_ANNOTATION]: z.string().exactOptional(),
+  [GKE_EXPORTER_ANNOTATION]: z.string().exactOptional(),
+  [GKE_PLUGIN_ANNOTATION]: z.string().exactOptional(),
   [MACHINE_ANNOTATION]: z.string().exactOptional(),
   [MAINTENANCE_ANNOTATION]: z.string().exactOptional(),
   [MAINTENANCE_UNTIL_ANNOTATION]: z.string().exactOptional(),
@@ -47,12 +53,20 @@ const containerStateSchema = z.object({
   running: z.object({ startedAt: z.string().nullish() }).optional(),
 });
 
+// Every field, since the list can only be written back as a whole.
+const nodeTaintSchema = z.object({
+  key: z.string(),
+  value: z.string().optional(),
+  effect: z.string(),
+  timeAdded: z.string().nullish(),
+});
+
 const nodeSchema = z.object({
   metadata: metadataSchema.extend({ annotations: nodeAnnotations.optional() }),
   spec: z.object({
     providerID: z.string().optional(),
     unschedulable: z.boolean().optional(),
-    taints: z.array(z.object({ key: z.string(), effect: z.string() })).optional(),
+    taints: z.array(nodeTaintSchema).optional(),
   }),
   status: z
     .object({

@@ -2,10 +2,11 @@ import { isOfDaemonSet, PODS, type Pod } from '../../model/resources/core.ts';
 import type { Context } from '../context.ts';
 import { usesDevicePlugin } from './isolation.ts';
 
-const CHART_NAMES = ['dra-driver-nvidia-gpu', 'nvidia-dra-driver-gpu'];
+/** NVIDIA's chart has had two names, and the GPU Operator has a third. */
+const CHART_NAMES = ['dra-driver-nvidia-gpu', 'nvidia-dra-driver-gpu', 'nvidia-dra-driver'];
 
 /** The name label is on NVIDIA's controller too. */
-function isKubeletPlugin({ metadata: { name, labels = {} } }: Pod): boolean {
+export function isKubeletPlugin({ metadata: { name, labels = {} } }: Pod): boolean {
   return CHART_NAMES.some(
     (chart) =>
       name.startsWith(`${chart}-kubelet-plugin`) ||
@@ -13,8 +14,8 @@ function isKubeletPlugin({ metadata: { name, labels = {} } }: Pod): boolean {
   );
 }
 
-/** The GPU Operator, the chart and the plain manifest share no label. Running work needs MPS's daemon. */
-function isDevicePlugin(pod: Pod): boolean {
+/** The GPU Operator's, the chart's, the plain one and GKE's share no label. Work needs MPS's daemon. */
+export function isDevicePlugin(pod: Pod): boolean {
   const { name } = pod.metadata;
   const isOther = /mps-control|feature-discovery|validator/.test(name);
   return isOfDaemonSet(pod) && /nvidia-(gpu-)?device-plugin/.test(name) && !isOther;

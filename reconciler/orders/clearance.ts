@@ -3,7 +3,7 @@ import { isMonitorInPod, isPausableDaemon } from '../../checks/holders.ts';
 import { driverUpgradeStep, upgradeActivity } from '../../model/driver-upgrade.ts';
 import { pluginResources } from '../../model/resources/core.ts';
 import { occupiedDevices, podsOfClaim, type ResourceClaim } from '../../model/resources/dra.ts';
-import { isPresent } from '../../model/resources/gpu-node.ts';
+import { isPresent, type Order } from '../../model/resources/gpu-node.ts';
 import {
   deviceKey,
   holdsInForce,
@@ -42,6 +42,11 @@ const waiting = (message: string): Obstacle => ({
   message,
   isBlocker: false,
 });
+
+/** A rescan takes nothing from anyone, and a reboot follows a drain of the whole node. */
+export function takesGpuAway(action: Order['action']): boolean {
+  return action === 'Reset' || action === 'Remove';
+}
 
 /**
  * What still forbids a reset or removal, going by the caches: the hold has to be stored, its rules

@@ -19,6 +19,7 @@ import {
   findObstacle,
   findSilence,
   hasPluginAllocations,
+  takesGpuAway,
   type Obstacle,
   type Subject,
 } from './clearance.ts';
@@ -86,11 +87,6 @@ export async function pursueOrder(
 
   await context.turns.take(node, () => place(context, request, id));
   return placed;
-}
-
-/** A rescan takes nothing from anyone, and a reboot follows a drain of the whole node. */
-function takesGpuAway(action: Order['action']): boolean {
-  return action === 'Reset' || action === 'Remove';
 }
 
 // The fresh read of the claims can take a while, so the GpuNode is looked at again.
