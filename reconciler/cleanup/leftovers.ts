@@ -27,7 +27,7 @@ import {
   type KubeObject,
   type ResourceKind,
 } from '../../model/resources/metadata.ts';
-import { PAUSED } from '../orders/monitoring-pods.ts';
+import { patchOf, resumptionsFor } from '../orders/keep-away.ts';
 import { NODE_ANNOTATION } from '../taints/desired-rules.ts';
 
 const MAX_ATTEMPTS = 5;
@@ -77,8 +77,9 @@ export async function findFinalizers(client: KubeClient): Promise<Leftover[]> {
   return leftovers;
 }
 
-function leftOnNode(client: KubeClient, { metadata, status }: Node): Leftover[] {
-  const { name, annotations, labels = {} } = metadata;
+function leftOnNode(client: KubeClient, node: Node): Leftover[] {
+  const { metadata, status } = node;
+  const { name, annotations } = metadata;
   const patch = (changes: object) => () => patchAfresh(client, NODES, name, () => changes);
   const leftovers: Leftover[] = [];
   if (annotations?.[CORDON_ANNOTATION] !== undefined) {
@@ -88,9 +89,12 @@ function leftOnNode(client: KubeClient, { metadata, status }: Node): Leftover[] 
     };
     leftovers.push({ what: `the cordon of ${name}`, remove: patch(changes) });
   }
-  for (const label of Object.keys(labels).filter((key) => labels[key] === PAUSED)) {
-    const changes = { metadata: { labels: { [label]: 'true' } } };
-    leftovers.push({ what: `the pause of ${label} on ${name}`, remove: patch(changes) });
+  for (const { key } of resumptionsFor(node)) {
+    const remove = () =>
+      patchAfresh(client, NODES, name, (latest) =>
+        patchOf(resumptionsFor(latest).filter((change) => change.key === key)),
+      );
+    leftovers.push({ what: `the pause of ${key} on ${name}`, remove });
   }
   if (status?.conditions?.some(({ type }) => type === REBOOT_CONDITION)) {
     const remove = () =>
@@ -105,11 +109,11 @@ function leftOnNode(client: KubeClient, { metadata, status }: Node): Leftover[] 
   return leftovers;
 }
 
-async function patchAfresh(
+async function patchAfresh<T extends KubeObject>(
   client: KubeClient,
-  kind: ResourceKind,
+  kind: ResourceKind<T>,
   name: string,
-  changesFor: (object: KubeObject) => object,
+  changesFor: (object: T) => object,
 ): Promise<void> {
   for (let attempt = 1; ; attempt++) {
     const object = await client.get(kind, { name });
