@@ -2,6 +2,7 @@
 import { readFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { HostSettings } from '../../model/settings/definitions.ts';
+import { isDriverFolder } from './driver-folder.ts';
 import { findProgram } from './programs.ts';
 
 const PID_FILES = ['run', 'var/run'].map(
@@ -13,7 +14,8 @@ type Roots = Pick<HostSettings, 'hostRoot' | 'driverRoot'>;
 /** Nothing if the driver is the host's. Looked up each time, since the container comes and goes. */
 export function driverContainerRoot({ hostRoot, driverRoot }: Roots): string | undefined {
   const root = join(hostRoot, driverRoot);
-  return join(driverRoot, '.') !== '/' && findProgram(root, 'nvidia-smi') ? root : undefined;
+  const isOwnRoot = join(driverRoot, '.') !== '/' && !isDriverFolder(root);
+  return isOwnRoot && findProgram(root, 'nvidia-smi') ? root : undefined;
 }
 
 /** The id of the container's nvidia-persistenced, if it runs and has that id for us too. */

@@ -15,12 +15,15 @@ export type Command = [program: string, ...args: string[]];
 /** How to run a program that is installed below a root, with that root's libraries. */
 export function findProgram(root: string, name: string): Command | undefined {
   const path = FOLDERS.map((folder) => join(folder, name)).find((path) => exists(join(root, path)));
-  if (!path) return undefined;
-  return resolve(root) === '/' ? [path] : ['chroot', resolve(root), path];
+  return path ? inRoot(root, [path]) : undefined;
+}
+
+export function inRoot(root: string, command: Command): Command {
+  return resolve(root) === '/' ? command : ['chroot', resolve(root), ...command];
 }
 
 // A link is not followed, since an absolute one means something else inside the root.
-function exists(path: string): boolean {
+export function exists(path: string): boolean {
   return attempt(() => lstatSync(path)) !== undefined;
 }
 
