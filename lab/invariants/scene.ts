@@ -114,10 +114,13 @@ export function selectedBy({ spec: { deviceSelector } }: DeviceTaintRule): strin
 /** The UUID under each device name that is published now. */
 export function publishedNames({ slices }: Scene): Map<string, string | undefined> {
   const names = slices.flatMap(({ spec: { driver, pool, devices } }) =>
-    (devices ?? []).map(
-      ({ name, gpuUuid }) =>
-        [deviceKey({ driver, pool: pool.name, device: name }), gpuUuid] as const,
-    ),
+    (devices ?? []).flatMap(({ name, gpuUuid, isPassthrough, pciAddress }) => {
+      const key = deviceKey({ driver, pool: pool.name, device: name });
+      if (!isPassthrough) return [[key, gpuUuid] as const];
+      // Without the GPU's own device beside it, the slice does not say whose this is.
+      const twin = devices?.find((other) => other.gpuUuid && other.pciAddress === pciAddress);
+      return twin ? [[key, twin.gpuUuid] as const] : [];
+    }),
   );
   return new Map(names);
 }

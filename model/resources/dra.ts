@@ -1,7 +1,10 @@
 import * as z from 'zod';
+import { canonicalPciAddress } from '../pci-address.ts';
 import { metadataSchema, type ResourceKind } from './metadata.ts';
 
 export const NVIDIA_DRIVER = 'gpu.nvidia.com';
+
+const PCI_ADDRESS = 'resource.kubernetes.io/pciBusID';
 
 const attributesSchema = z.record(z.string(), z.object({ string: z.string().optional() }));
 
@@ -21,9 +24,12 @@ const sliceDeviceSchema = deviceDetails
   .transform(({ name, attributes, taints, basic }) => {
     const all = attributes ?? basic?.attributes ?? {};
     const text = (key: string) => (all[key] ?? all[`${NVIDIA_DRIVER}/${key}`])?.string;
+    // A passthrough device's UUID is made up, so only its address tells which GPU it is.
+    const isPassthrough = text('type') === 'vfio';
     // A MIG device belongs to its parent. An empty UUID names nothing.
-    const gpuUuid = text('parentUUID') || text('uuid') || undefined;
-    return { name, gpuUuid, taints: taints ?? basic?.taints };
+    const gpuUuid = isPassthrough ? undefined : text('parentUUID') || text('uuid') || undefined;
+    const pciAddress = canonicalPciAddress(text(PCI_ADDRESS) ?? '');
+    return { name, gpuUuid, pciAddress, isPassthrough, taints: taints ?? basic?.taints };
   });
 
 const sliceSchema = z.object({

@@ -274,8 +274,11 @@ export class ClusterView {
     return allocations.filter((allocation) => allocation.uuid === uuid);
   }
 
-  published(node: string): PublishedDevices {
-    return new PublishedDevices(this.slicesByNode.get(node));
+  published(node: string, slices = this.slicesByNode.get(node)): PublishedDevices {
+    return new PublishedDevices(slices, () => [
+      ...(this.gpuNodes.get(node)?.status?.gpus ?? []),
+      ...this.residents(node),
+    ]);
   }
 
   isCheckClaim({ metadata }: ResourceClaim): boolean {

@@ -10,8 +10,11 @@ import { deviceKey, type Device } from '../../model/resources/gpu.ts';
 interface Entry {
   device: Device;
   uuid: string | undefined;
+  isPassthrough: boolean;
   taints: DriverTaint[];
 }
+
+type Located = { uuid?: string; pciAddress?: string };
 
 /** What the NVIDIA DRA plugin publishes for one node. */
 export class PublishedDevices {
@@ -21,7 +24,11 @@ export class PublishedDevices {
   readonly pool: string | undefined;
   readonly #entries = new Map<string, Entry>();
 
-  constructor(slices: ResourceSlice[]) {
+  /**
+   * While a GPU is in a virtual machine, only its passthrough device is published. Then the first
+   * of `gpus` at that address says whose it is.
+   */
+  constructor(slices: ResourceSlice[], gpus: () => Located[] = () => []) {
     const pools = [...new Set(slices.map(({ spec }) => spec.pool.name))].sort();
     const current = pools.map((pool) =>
       newestGeneration(slices.filter(({ spec }) => spec.pool.name === pool)),
@@ -32,22 +39,37 @@ export class PublishedDevices {
       !this.isEmpty &&
       current.every((pool) => pool.length === pool[0]?.spec.pool.resourceSliceCount);
 
-    for (const { spec } of current.flat()) {
-      for (const { name, gpuUuid, taints = [] } of spec.devices ?? []) {
+    const listed = current.flat().flatMap(({ spec }) =>
+      (spec.devices ?? []).map(({ name, gpuUuid, pciAddress, isPassthrough, taints = [] }) => {
         const device = { driver: spec.driver, pool: spec.pool.name, device: name };
-        this.#entries.set(deviceKey(device), { device, uuid: canonicalUuid(gpuUuid), taints });
-      }
+        return { device, uuid: canonicalUuid(gpuUuid), pciAddress, isPassthrough, taints };
+      }),
+    );
+    const uuidAt = (address: string | undefined) =>
+      [...listed, ...gpus()].find(
+        ({ uuid, pciAddress }) => uuid && address && pciAddress === address,
+      )?.uuid;
+    for (const entry of listed) {
+      const uuid = entry.isPassthrough ? uuidAt(entry.pciAddress) : entry.uuid;
+      this.#entries.set(deviceKey(entry.device), { ...entry, uuid });
     }
   }
 
-  /** The GPU itself and its MIG devices. */
+  /** The GPU itself and its MIG devices, which the plugin publishes with its UUID. */
   of(uuid: string): Device[] {
     return [...this.#entries.values()]
-      .filter((entry) => entry.uuid === uuid)
+      .filter((entry) => entry.uuid === uuid && !entry.isPassthrough)
       .map(({ device }) => device);
   }
 
-  /** Those of the GPU and of its MIG devices, each once. */
+  /** The name under which a virtual machine can get it. */
+  passthroughOf(uuid: string): Device[] {
+    return [...this.#entries.values()]
+      .filter((entry) => entry.uuid === uuid && entry.isPassthrough)
+      .map(({ device }) => device);
+  }
+
+  /** Those of all the GPU's devices, each once. */
   taintsOf(uuid: string): DriverTaint[] {
     const taints = [...this.#entries.values()].flatMap((entry) =>
       entry.uuid === uuid ? entry.taints : [],
@@ -63,6 +85,13 @@ export class PublishedDevices {
 
   uuidOf(device: Device): string | undefined {
     return this.#entries.get(deviceKey(device))?.uuid;
+  }
+
+  /** A passthrough device at another address is another GPU, even one whose UUID nobody knows. */
+  namesAnother(device: Device, uuid: string): boolean {
+    const entry = this.#entries.get(deviceKey(device));
+    if (!entry || entry.uuid === uuid) return false;
+    return entry.uuid !== undefined || entry.isPassthrough;
   }
 }
 

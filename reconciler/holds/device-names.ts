@@ -12,7 +12,7 @@ export function deviceNames(placement: Placement, facts: NodeFacts): Device[] {
   const { uuid, stay } = placement;
   const published = facts.published.of(uuid);
   const remembered = (stay?.devices ?? []).filter(
-    (device) => (facts.published.uuidOf(device) ?? uuid) === uuid,
+    (device) => !facts.published.namesAnother(device, uuid),
   );
   const predicted = published.length === 0 ? predictedNames(placement, facts) : [];
   // A name that was only predicted goes when a reboot gives the GPU another minor.
@@ -20,7 +20,7 @@ export function deviceNames(placement: Placement, facts: NodeFacts): Device[] {
   const isNewcomer = (state === 'Attaching' || fault?.onArrival) && predicted.length > 0;
   const isOwn = ({ device }: Device) => `${device}-`.startsWith(`${predicted[0]?.device}-`);
   const known = [...published, ...(isNewcomer ? remembered.filter(isOwn) : remembered)];
-  const names = known.length > 0 ? known : predicted;
+  const names = [...(known.length > 0 ? known : predicted), ...facts.published.passthroughOf(uuid)];
   const unique = new Map(names.map((device) => [deviceKey(device), device]));
   return [...unique.values()].sort((a, b) => deviceKey(a).localeCompare(deviceKey(b)));
 }
