@@ -2,7 +2,7 @@ import type { Server } from '@grpc/grpc-js';
 import { objectPath, type KubeClient } from '../../adapters/kube/client.ts';
 import { NODES } from '../../model/resources/core.ts';
 import type { SimulatedHost } from '../hardware/simulated-host.ts';
-import { migUuid } from '../hardware/host-tree.ts';
+import { migUuid, type BoundGpu } from '../hardware/host-tree.ts';
 import { DEVICE_PLUGIN_NAME, type DeviceManager, type LabPod } from './lab-pod.ts';
 import { daemonSet } from './manifests.ts';
 import { servePodResources } from './pod-resources-server.ts';
@@ -25,6 +25,8 @@ interface Device {
 /** NVIDIA's device plugin and the kubelet's device manager, on one node. GPUs are listed only at a start. */
 export class DevicePlugin implements DeviceManager {
   starts = 0;
+  /** Google's plugin calls a GPU by its device file, and never by its UUID. */
+  isGke = false;
   /** By namespace/name. As before Kubernetes 1.34, a finished pod stays until it is deleted. */
   readonly allocations = new Map<string, string[]>();
   readonly #client: KubeClient;
@@ -68,9 +70,7 @@ export class DevicePlugin implements DeviceManager {
   async start(): Promise<void> {
     this.#devices = this.#host.tree
       .bound()
-      .flatMap(({ uuid, migDevices = 0 }) =>
-        this.#idsOf(uuid, migDevices).map((id) => ({ id, uuid, isHealthy: true })),
-      );
+      .flatMap((gpu) => this.#idsOf(gpu).map((id) => ({ id, uuid: gpu.uuid, isHealthy: true })));
     await this.#advertise();
     this.starts++;
   }
@@ -104,7 +104,8 @@ export class DevicePlugin implements DeviceManager {
     return this.#devices.filter(({ isHealthy }) => isHealthy);
   }
 
-  #idsOf(uuid: string, migDevices: number): string[] {
+  #idsOf({ uuid, minor, migDevices = 0 }: BoundGpu): string[] {
+    if (this.isGke) return [`nvidia${minor}`];
     if (migDevices > 0) return Array.from({ length: migDevices }, (_, at) => migUuid(uuid, at));
     if (this.#replicas === 1) return [uuid];
     return Array.from({ length: this.#replicas }, (_, replica) => `${uuid}::${replica}`);

@@ -12,8 +12,17 @@ import type { SimulatedHost } from '../hardware/simulated-host.ts';
 import type { LabProcess } from '../processes/supervisor.ts';
 import type { Workbench } from '../workbench.ts';
 import type { ContainerRuntime } from './container-runtime.ts';
-import { PLUGIN_NAMESPACE, type DraPlugin } from './dra-plugin.ts';
-import { DEVICE_PLUGIN_NAME, labPodSchema, type DeviceManager, type LabPod } from './lab-pod.ts';
+import type { DraPlugin } from './dra-plugin.ts';
+import {
+  DEVICE_PLUGIN_NAME,
+  GKE_PLUGIN_NAME,
+  IGNORES_SIGTERM,
+  labPodSchema,
+  MONITORS_AS,
+  OPENS_NO_GPU,
+  type DeviceManager,
+  type LabPod,
+} from './lab-pod.ts';
 import {
   reportEnded,
   reportRunning,
@@ -25,8 +34,7 @@ import {
 /** The pod's process survives the pod, as after a container runtime's failure. */
 export const LEAKS_PROCESS = 'lab.gpuwarden.dev/leaks-process';
 
-/** The pod runs this command, which opens every GPU of the node without a claim. */
-export const MONITORS_AS = 'lab.gpuwarden.dev/monitors-as';
+export { MONITORS_AS };
 
 const SHUTDOWN_MS = 200;
 const MONITOR_START_MS = 2000;
@@ -40,7 +48,16 @@ interface Machine {
   devicePlugin?: DeviceManager;
 }
 
-const isDevicePlugin = ({ metadata }: LabPod) => metadata.name.startsWith(DEVICE_PLUGIN_NAME);
+const isGkePlugin = ({ metadata }: LabPod) => metadata.name.startsWith(GKE_PLUGIN_NAME);
+const isDevicePlugin = (pod: LabPod) =>
+  pod.metadata.name.startsWith(DEVICE_PLUGIN_NAME) || isGkePlugin(pod);
+const isDraPlugin = ({ metadata }: LabPod) => metadata.name.includes('-kubelet-plugin');
+
+/** The program of a pod that opens every GPU. */
+function monitorOf(pod: LabPod): string | undefined {
+  if (isGkePlugin(pod)) return GKE_PLUGIN_NAME;
+  return isDevicePlugin(pod) ? 'nvidia-device-plugin' : pod.metadata.annotations?.[MONITORS_AS];
+}
 
 /** The kubelet's part in a pod's life, for every node. A pod's GPU is held by a real process. */
 export class Kubelet {
@@ -113,8 +130,12 @@ export class Kubelet {
   }
 
   async #finishDeletion(pod: LabPod, machine: Machine): Promise<void> {
-    const { name, namespace, uid, finalizers } = pod.metadata;
+    const { name, namespace, uid, finalizers, annotations, deletionTimestamp = '' } = pod.metadata;
+    const isLingering =
+      annotations?.[IGNORES_SIGTERM] && Date.parse(deletionTimestamp) > Date.now();
+    if (isLingering) return this.#syncLater(pod, RETRY_MS);
     await this.#stop(pod, machine);
+    if (!(await machine.plugin.unprepare(uid))) return this.#syncLater(pod, RETRY_MS);
     // A Job keeps its pod until that has a final phase.
     if (finalizers && ['Pending', 'Running'].includes(pod.status.phase ?? ''))
       await reportEnded(this.#client, pod, KILLED);
@@ -128,7 +149,7 @@ export class Kubelet {
   /** Gives the UUIDs of the pod's GPUs. If the DRA plugin refuses one, it is asked again for ever. */
   async #prepare(pod: LabPod, { host, plugin, devicePlugin }: Machine) {
     const { namespace, uid } = pod.metadata;
-    if (namespace === PLUGIN_NAMESPACE) return [];
+    if (isDraPlugin(pod)) return [];
     if (devicePlugin) return devicePlugin.admit(pod);
     const uuids: string[] = [];
     for (const claim of await this.#client.list(RESOURCE_CLAIMS, { namespace })) {
@@ -138,6 +159,7 @@ export class Kubelet {
       uuids.push(...gpus.map(({ uuid }) => uuid));
       const error = plugin.prepare(claim.metadata.name, uuids);
       if (error) return void (await this.#retryPreparing(pod, error));
+      await plugin.notePrepared(uid, allocatedDevices(claim));
     }
     return uuids;
   }
@@ -152,18 +174,28 @@ export class Kubelet {
         : { message, firstTimestamp: isoTime(Date.now()), count: 1 };
     this.#unprepared.set(uid, repeats);
     await reportUnprepared(this.#client, pod, repeats);
-    void pause(PREPARE_RETRY_MS, this.#bench.signal).then(() => {
-      const current = this.pods.get(objectKey(pod.metadata));
-      if (current?.metadata.uid === uid && this.#unprepared.get(uid) === repeats)
+    this.#syncLater(pod, PREPARE_RETRY_MS, () => this.#unprepared.get(uid) === repeats);
+  }
+
+  #syncLater({ metadata }: LabPod, delayMs: number, isStillDue = () => true): void {
+    void pause(delayMs, this.#bench.signal).then(() => {
+      const current = this.pods.get(objectKey(metadata));
+      if (current?.metadata.uid === metadata.uid && isStillDue())
         this.#enqueue(current, (machine) => this.#sync(current, machine));
     });
   }
 
   async #start(pod: LabPod, machine: Machine, uuids: string[]): Promise<LabProcess[]> {
     const { host, plugin, devicePlugin } = machine;
-    const { namespace, uid: podUid, annotations } = pod.metadata;
-    if (namespace === PLUGIN_NAMESPACE) await plugin.start();
-    const command = isDevicePlugin(pod) ? 'nvidia-device-plugin' : annotations?.[MONITORS_AS];
+    const { uid: podUid, annotations } = pod.metadata;
+    if (isDraPlugin(pod)) {
+      await plugin.start();
+      return plugin.keepsNvmlOpen
+        ? [host.startMonitor({ command: 'gpu-kubelet-plugin', podUid })]
+        : [];
+    }
+    if (annotations?.[OPENS_NO_GPU]) return [];
+    const command = monitorOf(pod);
     if (!command)
       return uuids.map((uuid) => host.startProcess(uuid, { command: 'python3', podUid }));
     await pause(MONITOR_START_MS);
@@ -172,11 +204,11 @@ export class Kubelet {
   }
 
   async #stop(pod: LabPod, { plugin, devicePlugin }: Machine): Promise<void> {
-    const { namespace, uid, annotations } = pod.metadata;
+    const { uid, annotations } = pod.metadata;
     const processes = this.#started.get(uid);
     if (!processes) return;
     await pause(SHUTDOWN_MS);
-    if (namespace === PLUGIN_NAMESPACE) await plugin.stop();
+    if (isDraPlugin(pod)) await plugin.stop();
     if (!annotations?.[LEAKS_PROCESS])
       await Promise.all(processes.map((running) => running.stop()));
     this.#started.delete(uid);

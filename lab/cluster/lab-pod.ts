@@ -2,6 +2,16 @@ import * as z from 'zod';
 import { metadataSchema } from '../../model/resources/metadata.ts';
 
 export const DEVICE_PLUGIN_NAME = 'nvidia-device-plugin-daemonset';
+export const GKE_PLUGIN_NAME = 'nvidia-gpu-device-plugin';
+
+/** The pod runs this command, which opens every GPU of the node, with a claim or without. */
+export const MONITORS_AS = 'lab.gpuwarden.dev/monitors-as';
+
+/** The pod has a claim, and no process that uses it. */
+export const OPENS_NO_GPU = 'lab.gpuwarden.dev/opens-no-gpu';
+
+/** The pod ends only when its grace period does. */
+export const IGNORES_SIGTERM = 'lab.gpuwarden.dev/ignores-sigterm';
 
 const containerSchema = z.object({
   name: z.string(),

@@ -40,6 +40,19 @@ export function gpuClaim(name: string, uuid?: string) {
   };
 }
 
+/** As monitors claim GPUs: beside whoever else has them. Its namespace has to allow that. */
+export function adminClaimSpec(allocationMode: 'All' | 'ExactCount') {
+  const exactly = { deviceClassName: 'gpu.nvidia.com', allocationMode, adminAccess: true };
+  return { devices: { requests: [{ name: 'gpu', exactly }] } };
+}
+
+/** A claim for the passthrough device at this address, as a virtual machine has. */
+export function passthroughClaim(name: string, pciAddress: string) {
+  const expression = `device.attributes["resource.kubernetes.io"].pciBusID == "${pciAddress}"`;
+  const exactly = { deviceClassName: 'vfio.gpu.nvidia.com', selectors: [{ cel: { expression } }] };
+  return { ...gpuClaim(name), spec: { devices: { requests: [{ name: 'gpu', exactly }] } } };
+}
+
 export function gpuPod(name: string, claim = name) {
   return {
     apiVersion: 'v1',
@@ -63,26 +76,43 @@ export function composabilityRequest(name: string, resource: object) {
   };
 }
 
-interface PodTemplate {
+export interface PodTemplate {
   labels: Record<string, string>;
   annotations?: Record<string, string>;
   nodeSelector?: Record<string, string>;
+  /** The expressions of a required node affinity. */
+  nodeRequirements?: object[];
+  tolerations?: object[];
+  claimTemplate?: string;
+  terminationGracePeriodSeconds?: number;
 }
 
 export function daemonSet(
   name: string,
   namespace: string,
-  { nodeSelector, ...metadata }: PodTemplate,
+  { labels, annotations, nodeRequirements, claimTemplate, ...spec }: PodTemplate,
 ) {
+  const nodeSelectorTerms = [{ matchExpressions: nodeRequirements }];
+  const affinity = nodeRequirements && {
+    nodeAffinity: { requiredDuringSchedulingIgnoredDuringExecution: { nodeSelectorTerms } },
+  };
+  const resourceClaims = claimTemplate
+    ? [{ name: 'gpus', resourceClaimTemplateName: claimTemplate }]
+    : undefined;
   return {
     apiVersion: 'apps/v1',
     kind: 'DaemonSet',
     metadata: { name, namespace },
     spec: {
-      selector: { matchLabels: metadata.labels },
+      selector: { matchLabels: labels },
       template: {
-        metadata,
-        spec: { nodeSelector, containers: [{ name: 'main', image: `example.com/${name}` }] },
+        metadata: { labels, annotations },
+        spec: {
+          ...spec,
+          affinity,
+          resourceClaims,
+          containers: [{ name: 'main', image: `example.com/${name}` }],
+        },
       },
     },
   };

@@ -6,18 +6,24 @@ import { HostTree } from './host-tree.ts';
 import { main as nvidiaSmi } from './nvidia-smi-main.ts';
 import { stallIfTold } from './stall.ts';
 
-export async function main(
-  hostRoot: string,
-  [root = '', path = '', ...args]: string[],
-): Promise<void> {
+export async function main(hostRoot: string, [root = '', ...command]: string[]): Promise<void> {
+  const libraries = /^\/usr\/bin\/env LD_LIBRARY_PATH=(\S+) /.exec(command.join(' '))?.[1];
+  const [path = '', ...args] = libraries ? command.slice(2) : command;
   const tree = new HostTree(hostRoot);
   const program = basename(path);
-  if (!existsSync(join(root, path))) return fail(`chroot: failed to run command '${path}'`);
+  // A folder that is no root file system has no loader, and the kernel says the same then.
+  if (!existsSync(join(root, path)) || !existsSync(join(root, 'usr')))
+    return fail(`chroot: failed to run command '${path}'`);
   appendFileSync(
     tree.path('smi/chroots'),
     `/${relative(hostRoot, root)} ${[program, ...args].join(' ')}\n`,
   );
-  if (program === 'nvidia-smi') return nvidiaSmi(hostRoot, args);
+  if (program === 'nvidia-smi') {
+    const hasLibrary =
+      path.startsWith('/usr/') || existsSync(join(root, libraries ?? '', 'libnvidia-ml.so.1'));
+    if (hasLibrary) return nvidiaSmi(hostRoot, args);
+    return fail("NVIDIA-SMI couldn't find libnvidia-ml.so library in your system.", 12);
+  }
 
   const name = args.at(-1) ?? '';
   if (program === 'modprobe') modprobe(tree, name, args.includes('-r'));
@@ -41,7 +47,7 @@ async function control(tree: HostTree, name: string, isStart: boolean): Promise<
   await waitFor(`${name} to obey`, () => !tree.read(`daemons/${name}/order`));
 }
 
-function fail(message: string): void {
+function fail(message: string, exitCode = 1): void {
   process.stderr.write(`${message}\n`);
-  process.exitCode = 1;
+  process.exitCode = exitCode;
 }

@@ -51,7 +51,12 @@ export class SimulatedHost {
     this.tree.write('smi/package.json', '{}');
     this.nvidiaSmi = this.#install('smi/nvidia-smi', 'lab-nvidia-smi');
     this.programFolder = dirname(this.#install('smi/bin/chroot', 'lab-chroot'));
-    for (const program of ['usr/bin/systemctl', 'usr/bin/touch', 'usr/sbin/modprobe'])
+    for (const program of [
+      'usr/bin/env',
+      'usr/bin/systemctl',
+      'usr/bin/touch',
+      'usr/sbin/modprobe',
+    ])
       this.tree.write(program, '');
 
     this.#kernel = setInterval(() => {
@@ -70,6 +75,12 @@ export class SimulatedHost {
     const gpu = this.tree.bound().find((bound) => bound.uuid === uuid);
     if (!gpu) throw new Error(`${uuid} is not on the host`);
     return gpu;
+  }
+
+  /** As GKE does: the tools and NVIDIA's libraries in a folder, and nothing else of a system. */
+  installDriverIn(folder: string): void {
+    for (const file of [`${folder}/bin/nvidia-smi`, `${folder}/lib64/libnvidia-ml.so.1`])
+      this.tree.write(file, '');
   }
 
   /** Sets what nvidia-smi prints for a field. */

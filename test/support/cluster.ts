@@ -146,6 +146,31 @@ export class TestCluster {
     await waitFor(`pod ${pod.metadata.name} to run`, () => this.isRunning(pod.metadata.name));
   }
 
+  /** The node's pods in every namespace whose names begin so, as far as they run and will go on. */
+  async runningOn(node, prefix = '') {
+    const { items } = await this.call('GET', '/api/v1/pods');
+    return items
+      .filter(({ spec, status }) => spec.nodeName === node.name && status.phase === 'Running')
+      .map(({ metadata }) => metadata)
+      .filter(({ name, deletionTimestamp }) => name.startsWith(prefix) && !deletionTimestamp);
+  }
+
+  /** Replaces the node's DRA plugin pod with one that has these habits. */
+  async restartPlugin(node, habits) {
+    const { starts } = Object.assign(node.plugin, habits);
+    const pods = await this.runningOn(node);
+    const { namespace, name } = pods.find(({ name }) => name.includes('-kubelet-plugin'));
+    await this.call('DELETE', `/api/v1/namespaces/${namespace}/pods/${name}`);
+    await waitFor('the new DRA plugin', () => node.plugin.starts > starts);
+  }
+
+  /** Waits until the agent reports these programs on the node's first GPU. */
+  expectHolders(node, commands) {
+    return expect
+      .poll(async () => (await this.report(node)).gpus[0].holders?.map((h) => h.command).sort())
+      .toEqual(commands);
+  }
+
   async isRunning(name) {
     const pod = await this.get('pods', name);
     return pod?.status.phase === 'Running' && !pod.metadata.deletionTimestamp;
