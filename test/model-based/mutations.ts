@@ -4,7 +4,7 @@ export const MUTATIONS = [
     invariant: 1,
     mistake: 'a GPU keeps a name that has passed to another',
     file: 'reconciler/holds/device-names.ts',
-    text: '(facts.published.uuidOf(device) ?? uuid) === uuid',
+    text: '!facts.published.namesAnother(device, uuid)',
     replacement: 'true',
   },
   {
