@@ -66,6 +66,10 @@ test('monitors are no users, a taint-only repair pauses them, and the plugin las
   host.tree.behaviour = { stallAfter: '--gpu-reset' };
   await cluster.delete('pods', job);
   await expect.poll(() => host.tree.read('smi/stalled')).toBeDefined();
+  // The validator is the slowest to end, and the plugin has outlived even that.
+  const { items } = await cluster.call('GET', `/api/v1/namespaces/${OPERATOR_NAMESPACE}/pods`);
+  const left = items.filter(({ spec }) => spec.nodeName === node.name);
+  expect(left.filter(({ spec }) => spec.resourceClaims)).toEqual([]);
   expect(await operandsOn(node)).toEqual([]);
   const labels = await labelsOf(node);
   expect(Object.keys(DRA_STACK_LABELS).map((key) => labels[key])).toEqual(
