@@ -6,7 +6,7 @@ export const HOST_SETTINGS = {
   driverRoot: {
     type: text('dir'),
     fallback: '/run/nvidia/driver',
-    help: 'Where on the host a containerised driver has its files',
+    help: "Where on the host a containerised driver, or a driver folder like GKE's, has its files",
   },
   probeTimeout: {
     type: duration('100ms'),

@@ -55,7 +55,7 @@ export const TREND_SETTINGS = {
   linkCheckInterval: {
     type: duration('50ms'),
     fallback: '30s',
-    help: 'Time between readings of NVLinks and InfiniBand ports',
+    help: 'Time between readings of NVLinks, InfiniBand ports and what only nvidia-smi -q shows',
   },
   driverUpgradeTimeout: {
     type: duration('1s'),
