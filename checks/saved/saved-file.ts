@@ -26,6 +26,7 @@ const JOURNAL_BOOT = /^-- (Boot [0-9a-f]+|Reboot) --$/;
 const LOG_LINE_START = /^(\[ *\d+\.\d|\d+,\d+,\d+,[-c+][,;]|\w{3} +\d+ \d\d:|\d{4}-\d\d-\d\dT\S+ )/;
 const WORTH_READING = /NVRM|nvidia|Xid \(|Uncorrect|Linux version|fabric ?manager|\[tid /i;
 const JSON_START = /^(\{ ?"|\[ ?[[{"])/;
+const JSON_GOES_ON = /(\},|[[{])$/;
 const QUOTED_NUMBER = /^"(\d+)",$/;
 
 /** Tells one file's lines apart by their content, and hands each to its reader. */
@@ -121,6 +122,9 @@ export class SavedFile implements Sink {
     const mayBeLog =
       JSON_START.test(line) && WORTH_READING.test(line) && !DIAGNOSTIC_KEY.test(line);
     const wrapped = mayBeLog ? linesInJson(line) : undefined;
+    // A whole reply of Loki's is one line, so its older entries may be what is missing.
+    if (mayBeLog && !wrapped && line.startsWith('{') && !JSON_GOES_ON.test(line))
+      this.problem('a line of JSON is cut short or damaged');
     for (const { text, date } of wrapped ?? []) {
       const inner = text.trim();
       if (WORTH_READING.test(inner) && !this.#readKnownLayout(inner, date))

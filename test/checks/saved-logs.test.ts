@@ -78,6 +78,22 @@ describe('layouts', () => {
       ],
     },
   });
+  test("Loki's reply is no all-clear if it is cut short, and an array of entries is whole", async () => {
+    const crash = xidOn(0, 43, 'channel 0x00000008');
+    const reply = JSON.stringify(
+      loki([
+        [20, crash],
+        [10, action(0, 1)],
+      ]),
+    );
+    const cut = await judge(reply.slice(0, reply.indexOf(nanoseconds(10))));
+    expect(cut.exitCode).toBe(3);
+    expect(cut.findings[0].message).toMatch(/JSON is cut short/);
+
+    const entry = JSON.stringify({ line: crash });
+    expect((await judge(`[\n${entry},\n${entry}\n]`)).exitCode).toBe(0);
+  });
+
   const each = (layout) => (entries) =>
     entries.map(([second, line]) => layout(second, line)).join('\n');
   test.each([
