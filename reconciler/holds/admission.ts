@@ -5,7 +5,7 @@ import { findDeferral, isAutomatic, type Deferral, type Hold } from '../../model
 import { isoTime } from '../../model/time.ts';
 import { byUrgency, type Brakes } from './brakes.ts';
 import type { NodeFacts } from './node-facts.ts';
-import type { WantedHold } from './wanted-holds.ts';
+import { actionForNow, type WantedHold } from './wanted-holds.ts';
 
 /** One GPU's holds while they are being decided. */
 export interface Docket {
@@ -62,7 +62,7 @@ export function admitHolds(dockets: Docket[], brakes: Brakes, facts: NodeFacts):
     if (!fits && wanted.budget) brakes.countPastBudget(docket.uuid, wanted.budget);
 
     const { owner, reason, remedy, budget, message } = wanted;
-    const action = fits && !wanted.isHistory ? wanted.action : 'Taint';
+    const action = fits ? actionForNow(wanted) : 'Taint';
     const since = previous?.since ?? isoTime(facts.now);
     docket.holds.push({
       owner,

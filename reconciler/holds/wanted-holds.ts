@@ -20,6 +20,8 @@ const CLOCK_SLACK_MS = MINUTE;
 export interface WantedHold extends Omit<Hold, 'since' | 'evictingSince'> {
   /** It rests only on log lines from before gpuwarden first saw the node. */
   isHistory?: boolean;
+  /** It only taints for now, but queues for the budget by its full action. */
+  isProvisional?: boolean;
 }
 
 export function wantedHolds(
@@ -129,18 +131,19 @@ function holdFor(finding: Finding, owner: Hold['owner'], others: Finding[], fact
     budget: faultClass,
     message,
     isHistory: historic && !isConfirmed && evicts(action),
+    isProvisional: finding.provisional,
   };
   return { hold, finding };
 }
 
-/** The policy's action, or a taint where the GPU's other findings may yet, or do, let work finish. */
+/** The policy's action, or a taint where the GPU's other findings let work finish. */
 function actionBeside(others: Finding[], finding: Finding, policy: Policy): Action {
   const action = actionFor(finding, policy);
   const followsDoubleBit =
     finding.reason === 'RemapFailure' &&
     others.some(({ reason, xid }) => reason === 'DrainAndReset' && xid === DOUBLE_BIT_XID);
   const mayFinish = followsDoubleBit && !isOverridden(finding, policy);
-  return evicts(action) && (finding.provisional || mayFinish) ? 'Taint' : action;
+  return evicts(action) && mayFinish ? 'Taint' : action;
 }
 
 /** A memory reading bears out a memory Xid. Any other takes the driver saying the GPU is unusable. */
@@ -164,9 +167,12 @@ function isActionable(
   return !isHarmlessXid || msSince(lastSeen, now) < HARMLESS_XID_LIFE_MS;
 }
 
+export function actionForNow({ action, isHistory, isProvisional }: WantedHold): Action {
+  return isHistory || isProvisional ? 'Taint' : action;
+}
+
 function strongestPerReason(holds: WantedHold[]): WantedHold[] {
-  const strength = ({ action, isHistory }: WantedHold) =>
-    ACTIONS.indexOf(isHistory ? 'Taint' : action);
+  const strength = (hold: WantedHold) => ACTIONS.indexOf(actionForNow(hold));
   const strongestFirst = holds.toSorted((a, b) => strength(b) - strength(a));
   return strongestFirst.filter(
     (hold) => strongestFirst.find(({ reason }) => reason === hold.reason) === hold,
