@@ -77,7 +77,6 @@ const CASES = {
     fires: [GPU, OTHER_GPU].map((gpu) =>
       start('fault', `${gpu}, health="Faulty", reason="VgpuUnlicensed"`),
     ),
-    labels: { reason: 'VgpuUnlicensed' },
     at: '20m',
     tooSoon: '10m',
     quiet: [

@@ -30,6 +30,9 @@ test('a standby writes and exports nothing, and takes over from a leader that st
   const node = await cluster.addNode();
   node.host.logXid(node.uuids[0], 48);
   await cluster.expectTaints(node, FAULT);
+  await expect
+    .poll(() => first.series('gpuwarden_hold_start_timestamp_seconds', { action: 'ForceEvict' }))
+    .toHaveLength(1);
   expect(await first.metric('gpuwarden_gpus', { health: 'Faulty' })).toBe(1);
   expect(await first.series('gpuwarden_hold_start_timestamp_seconds')).toMatchObject([
     { labels: { uuid: node.uuids[0], node: node.name, reason: 'FatalXid', action: 'ForceEvict' } },
