@@ -16,6 +16,7 @@ interface Entry {
   variant?: string;
   lastSeenAt: number;
   historic: boolean;
+  sequence?: number;
   /** By the log's own clock, where its lines have a time. */
   firstLoggedAt?: number;
   lastLoggedAt?: number;
@@ -32,8 +33,8 @@ function follows(later: number | undefined, earlier: number | undefined, withinM
   return later === undefined || earlier === undefined || Math.abs(later - earlier) <= withinMs;
 }
 
-function findingOf({ first, lastSeenAt, historic }: Entry): Finding {
-  return { ...first, lastSeen: isoTime(lastSeenAt), historic: historic || undefined };
+function findingOf({ first, lastSeenAt, historic, sequence }: Entry): Finding {
+  return { ...first, sequence, lastSeen: isoTime(lastSeenAt), historic: historic || undefined };
 }
 
 /** A remap may yet follow an Xid 48, and the other GPUs may yet ask for the same reboot. */
@@ -56,7 +57,7 @@ export class LoggedFindings {
       // When it was logged is not stored, so only what still awaited its follow-up is close to new lines.
       const loggedAt = finding.provisional ? undefined : -Infinity;
       this.#entries.set(keyOf(first), {
-        ...{ first, lastSeenAt, historic: first.historic ?? false },
+        ...{ first, lastSeenAt, historic: first.historic ?? false, sequence: first.sequence },
         ...{ firstLoggedAt: loggedAt, lastLoggedAt: loggedAt },
       });
     }
@@ -67,11 +68,17 @@ export class LoggedFindings {
   }
 
   /** `loggedAt` is the line's time in milliseconds, by the log's own clock. */
-  apply(event: GpuLogEvent, now: number, historic: boolean, loggedAt?: number): void {
+  apply(
+    event: GpuLogEvent,
+    now: number,
+    historic: boolean,
+    loggedAt?: number,
+    sequence?: number,
+  ): void {
     if (event.kind === 'identity') return;
     if (event.xid !== undefined) this.#count(event.xid);
     if (event.kind === 'recovered') return this.recover(event.xid);
-    this.add(this.#inContext(event, loggedAt), now, historic, loggedAt);
+    this.add(this.#inContext(event, loggedAt), now, historic, loggedAt, sequence);
     if (REMAP_XIDS.includes(event.xid ?? 0)) this.#noteRemap(loggedAt);
   }
 
@@ -80,7 +87,13 @@ export class LoggedFindings {
     this.clear(({ reason, xid }) => POLICY_TABLE[reason].remedy === 'Reset' || xid === recoveryXid);
   }
 
-  add(sighting: Sighting, now: number, historic: boolean, loggedAt?: number): void {
+  add(
+    sighting: Sighting,
+    now: number,
+    historic: boolean,
+    loggedAt?: number,
+    sequence?: number,
+  ): void {
     const { variant } = sighting;
     const key = keyOf(sighting, variant);
     const known = this.#entries.get(key);
@@ -88,6 +101,7 @@ export class LoggedFindings {
       known.lastSeenAt = now;
       known.historic = historic;
       known.lastLoggedAt = loggedAt;
+      known.sequence = sequence;
       return;
     }
     if (variant !== undefined && this.#hasQuotedEnough()) return;
@@ -95,7 +109,7 @@ export class LoggedFindings {
     const hasDropped = isHarmless(first) && this.#makeRoomForHarmless();
     if (hasDropped && !first.message.endsWith(DROP_NOTE)) first.message += DROP_NOTE;
     this.#entries.set(key, {
-      ...{ first, variant, lastSeenAt: now, historic },
+      ...{ first, variant, lastSeenAt: now, historic, sequence },
       ...{ firstLoggedAt: loggedAt, lastLoggedAt: loggedAt },
     });
   }

@@ -16,6 +16,7 @@ export const findingSchema = z.object({
   activeCheck: z.string().optional().describe('The name of the ActiveCheck that made it.'),
   since: timestamp,
   lastSeen: timestamp.optional().describe('When the kernel last logged it, or its test last ran.'),
+  sequence: z.int().optional().describe("The kernel's number for the last record that logged it."),
   provisional: z
     .boolean()
     .optional()

@@ -41,7 +41,8 @@ export const OBSERVE_PERMISSIONS: Permission[] = [
   { resource: GPU_PAUSES, verbs: [...READ, 'delete'] },
   { resource: RESOURCE_SLICES, verbs: READ },
   { resource: RESOURCE_CLAIMS, verbs: READ },
-  { resource: DEVICE_TAINT_RULES, verbs: [...READ, 'delete'] },
+  // A switch to observe has to turn a NoExecute rule into NoSchedule.
+  { resource: DEVICE_TAINT_RULES, verbs: [...READ, 'update', 'delete'] },
   { resource: PODS, verbs: ['list'] },
   { resource: PODS, verbs: ['watch'], local: true },
   { resource: EVENTS, verbs: ['list', 'watch', 'create'] },
@@ -66,7 +67,7 @@ export const POOL_PERMISSIONS: Permission[] = [
 ];
 
 export const ENFORCE_PERMISSIONS: Permission[] = [
-  { resource: DEVICE_TAINT_RULES, verbs: ['create', 'update'] },
+  { resource: DEVICE_TAINT_RULES, verbs: ['create'] },
   { resource: PODS, verbs: ['get', 'delete'] },
   { resource: PODS, subresource: 'status', verbs: ['patch'] },
   { resource: PODS, subresource: 'eviction', verbs: ['create'] },

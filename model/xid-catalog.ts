@@ -7,6 +7,9 @@ function range(first: number, last: number): number[] {
 /** NVLink 5 errors: the line itself says whether one is fatal. */
 export const NVLINK_XIDS = range(144, 150);
 
+/** After these, a repair has worked only if the links are back. */
+export const LINK_FAULT_XIDS = [74, ...NVLINK_XIDS, 155];
+
 export const DOUBLE_BIT_XID = 48;
 export const POWER_CABLE_XID = 54;
 export const CHANNEL_REPAIR_XID = 160;

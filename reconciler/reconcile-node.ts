@@ -8,6 +8,7 @@ import { settingsOn } from '../model/settings/node-overrides.ts';
 import { SECOND } from '../model/time.ts';
 import type { Context } from './context.ts';
 import { evictPods } from './eviction/evict-pods.ts';
+import { removeLatePods } from './eviction/late-pods.ts';
 import { isolationOf } from './fleet/isolation.ts';
 import { shareUsers } from './fleet/share-users.ts';
 import { announceHolds } from './holds/announce.ts';
@@ -15,6 +16,7 @@ import { describeChanges } from './holds/changes.ts';
 import { confirmNames } from './holds/confirm-names.ts';
 import type { NodeFacts } from './holds/node-facts.ts';
 import { planNode } from './holds/plan-node.ts';
+import { shareEndedFaults } from './holds/share-ended-faults.ts';
 import { storeStatus, type GpuWithStatus } from './holds/store-status.ts';
 import { syncMonitoringPods } from './orders/monitoring-pods.ts';
 import { withdrawLapsedOrder } from './orders/order-desk.ts';
@@ -25,6 +27,7 @@ import { restartPluginAfterRepair } from './repair/restart-plugin.ts';
 import { removeStuckPods } from './stuck-pods/remove-stuck-pods.ts';
 import { liftCordon, placeCordon } from './taints/cordon.ts';
 import { isEnforced } from './taints/enforcement.ts';
+import { restoreNodeDrain } from './taints/restore-node-drain.ts';
 import { syncRules } from './taints/sync-rules.ts';
 import type { Revisit } from './work-queue.ts';
 
@@ -49,6 +52,7 @@ export async function reconcileNode(
   await withdrawLapsedOrder(context, node, revisit);
   for (const gpu of gpus) {
     watchTheClock(context, gpu, revisit);
+    await removeLatePods(context, gpu.status, revisit);
     await repairGpu(context, await evictPods(context, gpu, revisit), revisit);
     await expire(context, gpu, revisit);
   }
@@ -58,7 +62,9 @@ export async function reconcileNode(
   await restartPluginAfterRepair(context, node, revisit);
   await liftCordon(context, node, revisit);
   await syncMonitoringPods(context, node, revisit);
+  await restoreNodeDrain(context, node);
   await shareUsers(context, node);
+  await shareEndedFaults(context, node);
   await nameLeftoverPods(context, node, gpus, revisit);
 }
 

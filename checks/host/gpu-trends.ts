@@ -4,7 +4,7 @@ import type { SmiRow } from '../../adapters/host/smi-row.ts';
 import { healthOf, type Observation } from '../../model/finding.ts';
 import { isBroken } from '../../model/health.ts';
 import type { Reason } from '../../model/reasons.ts';
-import type { BestLinks } from '../../model/resources/gpu-node.ts';
+import type { BestLinks, ReportedGpu } from '../../model/resources/gpu-node.ts';
 import type { Measurements } from '../../model/snapshots.ts';
 import { checkNvLinks, isFabricUnreadable, isNormalWhenPartitioned } from '../nvlink.ts';
 import { checkPcieErrors, checkPcieSpeed, checkPcieWidth } from '../pcie.ts';
@@ -34,6 +34,8 @@ export class GpuTrends {
   #sysfsShowsWidth = false;
   #nvlinks: NvLinkStatus | undefined;
   #fittedNvLinks: number | undefined;
+  /** Links retrain after a reset, so nothing from before one counts here. */
+  #nvlinksSinceChange: Lasting | undefined;
 
   constructor(host: HostState, restored: Observation[], pastLinks: () => BestLinks) {
     this.#host = host;
@@ -63,6 +65,13 @@ export class GpuTrends {
   /** A fault that has yet to last. Meanwhile the GPU is not known to be well. */
   get doubt(): Observation | undefined {
     return this.#watches.fabric.pending.find((observation) => isBroken(healthOf([observation])));
+  }
+
+  get nvlinksNotUp(): ReportedGpu['nvlinksNotUp'] {
+    const since = this.#nvlinksSinceChange;
+    if (!since) return this.bestLinks?.nvlinks ? { hasLasted: false } : undefined;
+    const hasLasted = since.confirmed.length > 0;
+    return hasLasted || since.pending.length > 0 ? { hasLasted } : undefined;
   }
 
   get bestLinks(): BestLinks | undefined {
@@ -141,7 +150,9 @@ export class GpuTrends {
     };
     this.#fittedNvLinks = fitted ?? wanted.links;
     const observations = status ? checkNvLinks(status, wanted) : [];
-    this.#watches.nvlinks.record(observations, readAt, this.#host.linkGraceMs);
+    this.#nvlinksSinceChange ??= new Lasting();
+    for (const watch of [this.#watches.nvlinks, this.#nvlinksSinceChange])
+      watch.record(observations, readAt, this.#host.linkGraceMs);
   }
 
   /** For a gap in nvidia-smi's readings. */
@@ -156,6 +167,7 @@ export class GpuTrends {
     this.#watches.width.interrupt();
     this.#rebaseCounters();
     this.#nvlinks = undefined;
+    this.#nvlinksSinceChange = undefined;
   }
 
   #recordWidth(width: number, readAt: number): void {

@@ -166,8 +166,8 @@ export class KernelLogReader {
       const isBelieved = fromKernel || this.#host.settings.acceptInjectedXids;
       if (events.length > 0 && !isBelieved) this.onInjected(plainLine(text));
       for (const event of events.filter((event) => isBelieved && !this.#isUpgradeNoise(event))) {
-        if (!('pciAddress' in event)) this.#applyToNode(event);
-        else if (await applies(event)) this.#apply(event, sinceBoot);
+        if (!('pciAddress' in event)) this.#applyToNode(event, sequence);
+        else if (await applies(event)) this.#apply(event, sinceBoot, sequence);
       }
       // Only now, so that a stored position never runs ahead of the stored findings.
       this.#advance(
@@ -185,14 +185,14 @@ export class KernelLogReader {
     if (isNews || isFarAhead) this.position = sequence;
   }
 
-  #applyToNode(event: NodeLogEvent): void {
+  #applyToNode(event: NodeLogEvent, sequence: number): void {
     if (event.kind !== 'node') {
       const ended = event.kind === 'ended' ? [event.reason] : ENDED_BY_LOAD;
       return this.#nodeFindings.clear(({ reason }) => ended.includes(reason));
     }
     if (isUnrecognised(event)) this.unrecognisedLines++;
     const findings = isUnrecognised(event) ? this.unrecognised : this.#nodeFindings;
-    findings.add(event.sighting, clock.now(), this.#isFirstSight);
+    findings.add(event.sighting, clock.now(), this.#isFirstSight, undefined, sequence);
   }
 
   #isUpgradeNoise(event: LogEvent): boolean {
@@ -215,14 +215,14 @@ export class KernelLogReader {
     return !slot || slot.presence === 'Removed' || isRenamed;
   }
 
-  #apply(event: GpuLogEvent, loggedAt: number): void {
+  #apply(event: GpuLogEvent, loggedAt: number, sequence: number): void {
     const slot = this.#inventory.at(event.pciAddress);
     if (!slot || slot.presence === 'Removed') return;
     if (event.kind === 'identity') {
       if (!this.#inventory.find(event.uuid)) slot.uuid ??= event.uuid;
       return;
     }
-    slot.logged.apply(event, clock.now(), this.#isFirstSight, loggedAt);
+    slot.logged.apply(event, clock.now(), this.#isFirstSight, loggedAt, sequence);
   }
 }
 

@@ -166,7 +166,7 @@ export class Slot {
     if (presence === 'Removed')
       return { ...place, findings: [], holders: [], evidence: this.#caseFile.evidence };
 
-    const { doubt, observations: trends, bestLinks } = this.trends;
+    const { doubt, observations: trends, bestLinks, nvlinksNotUp } = this.trends;
     const visibility = this.#confirmedVisibility() ?? (doubt && toBeConfirmed(doubt));
     const live = [...(visibility ? [visibility] : []), ...this.#verdicts, ...trends];
     const logged = this.logged
@@ -178,7 +178,7 @@ export class Slot {
     this.#findings = withoutSymptoms([...logged, ...dated(live, this.#findings, now)]);
     this.#caseFile.noteFindings(this.#findings, now);
     const { evidence } = this.#caseFile;
-    return { ...place, findings: this.#findings, holders, bestLinks, evidence };
+    return { ...place, findings: this.#findings, holders, bestLinks, nvlinksNotUp, evidence };
   }
 
   /** A driver that is starting can fail to bring a healthy GPU up at the first try. */

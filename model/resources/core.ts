@@ -94,7 +94,9 @@ const podSchema = z.object({
       phase: z.string().optional(),
       reason: z.string().optional(),
       message: z.string().optional(),
-      conditions: z.array(conditionSchema).optional(),
+      conditions: z
+        .array(conditionSchema.extend({ lastTransitionTime: z.string().nullish() }))
+        .optional(),
       containerStatuses: z.array(z.object({ state: containerStateSchema.optional() })).optional(),
     })
     .optional(),

@@ -40,6 +40,10 @@ const reportedGpuSchema = z.object({
   bestLinks: bestLinksSchema
     .optional()
     .describe('The best that it has had at this address, in any boot.'),
+  nvlinksNotUp: z
+    .object({ hasLasted: z.boolean() })
+    .optional()
+    .describe('Set while its NVLinks are down, or not read since the boot or a reset.'),
   evidence: evidenceSchema.optional().describe('On its latest incident in this boot.'),
 });
 
@@ -116,6 +120,10 @@ export const gpuNodeSpecSchema = z.object({
     .array(z.string())
     .optional()
     .describe("UIDs of pods that are evicted once the kubelet's list has been read again."),
+  endedFaults: z
+    .array(z.object({ uuid: z.string(), bootId: z.string(), key: z.string(), sequence: z.int() }))
+    .optional()
+    .describe('Findings from lines that were repaired before the agent lost its state.'),
   orphans: z
     .array(orphanSchema)
     .optional()

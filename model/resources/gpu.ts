@@ -11,6 +11,8 @@ import { metadataSchema, timestamp, type ResourceKind } from './metadata.ts';
 /** On a DeviceTaintRule: the name of its Gpu. */
 export const GPU_LABEL = 'gpuwarden.dev/gpu';
 export const RETIRED_LIFE_MS = 30 * DAY;
+/** How long a held GPU keeps its rules after its Node is deleted. Each rule slows the scheduler. */
+export const RULES_WITHOUT_NODE_MS = DAY;
 
 const deviceSchema = z.object({ driver: z.string(), pool: z.string(), device: z.string() });
 
@@ -23,6 +25,10 @@ const holdSchema = z.object({
   message: z.string(),
   since: timestamp,
   evictingSince: timestamp.optional().describe('Set while there are pods to remove.'),
+  needsNvLinks: z
+    .boolean()
+    .optional()
+    .describe('It is for an NVLink fault, and ends only with the links up.'),
 });
 
 const deferralSchema = z.object({
@@ -118,6 +124,18 @@ const pluginRestartSchema = z.object({
     .describe("UIDs of the plugin's pods that are deleted for it."),
 });
 
+const loggedFaultSchema = z.object({
+  finding: findingSchema,
+  agentSince: timestamp.describe('The bootSeenAt of the report that last had it.'),
+  endedAt: z.int().optional().describe("The kernel log's sequence number when it ended."),
+});
+
+const unactedSchema = z.object({
+  reason: z.enum(HOLD_REASONS),
+  loggedAt: timestamp,
+  pods: z.array(z.string()).describe('Those that had the GPU then, by UID or else by name.'),
+});
+
 export const gpuSpecSchema = z.object({
   maintenance: z
     .object({ reason: z.string(), until: timestamp.optional() })
@@ -128,7 +146,7 @@ export const gpuSpecSchema = z.object({
     .describe('Acknowledges all evidence up to this time, and ends the holds that it caused.'),
 });
 
-export const gpuStatusSchema = z.object({
+const statusOnNodeSchema = z.object({
   uuid: z.string(),
   node: z.string(),
   pciAddress: z.string().optional(),
@@ -136,6 +154,12 @@ export const gpuStatusSchema = z.object({
   model: z.string().optional(),
   fabricDevice: z.string().optional().describe("The fabric's id for it."),
   devices: z.array(deviceSchema).describe('Its last known DRA names, MIG devices included.'),
+  namesAhead: z
+    .object({ devices: z.array(deviceSchema), publishedSince: timestamp.optional() })
+    .optional()
+    .describe(
+      'For a held GPU that is named by its minor: the names that a new minor will give it.',
+    ),
   isolation: isolationSchema.optional().describe('How a hold keeps pods off it.'),
   driverTaints: z
     .array(driverTaintSchema)
@@ -163,7 +187,11 @@ export const gpuStatusSchema = z.object({
     .optional()
     .describe('The last pods that left while a hold was removing them.'),
   outage: z
-    .object({ reason: z.enum(HOLD_REASONS), since: timestamp })
+    .object({
+      reason: z.enum(HOLD_REASONS),
+      since: timestamp,
+      devices: z.array(deviceSchema).optional().describe('The names that it has had throughout.'),
+    })
     .optional()
     .describe('The hold with which it went out of service, until it is back.'),
   repair: repairSchema.optional(),
@@ -178,9 +206,37 @@ export const gpuStatusSchema = z.object({
     .describe('On its latest incidents, for a return to the vendor.'),
   evictionBlocker: z.object({ message: z.string(), since: timestamp }).optional(),
   lastEvictionAt: timestamp.optional().describe('When a check last started evicting from it.'),
+  kernelLog: z
+    .object({
+      bootId: z.string(),
+      gpu: z.array(loggedFaultSchema),
+      node: z.array(loggedFaultSchema),
+    })
+    .optional()
+    .describe("This boot's logged faults, so that a line that is read again counts once."),
+  unacted: z.array(unactedSchema).optional().describe('Logged faults that no hold met at once.'),
+  lastingFaults: z
+    .array(z.object({ reason: z.enum(HOLD_REASONS), since: timestamp }))
+    .optional()
+    .describe('When it first reported what it reports in every boot.'),
+  nodeDrain: z
+    .object({ nodeUid: z.string(), reason: z.string(), until: z.string().optional() })
+    .optional()
+    .describe("A person's drain of its node, to be put back on a Node that registers again."),
   faultTimes: z.array(timestamp),
   history: z.array(z.object({ at: timestamp, event: z.string(), message: z.string() })),
   retiredAt: timestamp.optional().describe('Set once it has left its node.'),
+});
+
+export const gpuStatusSchema = statusOnNodeSchema.extend({
+  onDeletedNode: statusOnNodeSchema
+    .pick({
+      ...{ pciAddress: true, devices: true, isolation: true, holds: true, deferred: true },
+      ...{ repair: true, rebootRequest: true, outage: true, checks: true },
+      ...{ kernelLog: true, unacted: true, nodeDrain: true },
+    } as const)
+    .optional()
+    .describe('What is in force again if its Node, which was deleted, comes back.'),
 });
 
 const gpuSchema = z.object({
@@ -192,6 +248,8 @@ const gpuSchema = z.object({
 export type Device = z.infer<typeof deviceSchema>;
 export type Hold = z.infer<typeof holdSchema>;
 export type Deferral = z.infer<typeof deferralSchema>;
+export type LoggedFault = z.infer<typeof loggedFaultSchema>;
+export type Unacted = z.infer<typeof unactedSchema>;
 export type Repair = z.infer<typeof repairSchema>;
 export type RebootRequest = z.infer<typeof rebootRequestSchema>;
 export type CheckResult = z.infer<typeof checkResultSchema>;
@@ -211,7 +269,8 @@ export const WHY_DEFERRED: Record<Deferral['cause'], string> = {
   ObserveMode: 'the mode is observe',
   TaintingOff: 'tainting is switched off for this node',
   EvictingOff: 'evicting is switched off for this node',
-  History: 'the Xid is from before gpuwarden first saw the node, and no live reading confirms it',
+  History:
+    'the Xid is from before gpuwarden first saw the node or before a pod now on the GPU, and no live reading confirms it',
   Budget: 'as many GPUs are held as the budget allows',
   EvictionRate: 'evictions have started on too many nodes lately',
   Paused: 'the fleet is paused',

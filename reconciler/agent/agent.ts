@@ -4,7 +4,7 @@ import { Informer } from '../../adapters/kube/informer.ts';
 import { within } from '../../adapters/timing.ts';
 import { HostChecks } from '../../checks/host/host-checks.ts';
 import { UsageError } from '../../model/errors.ts';
-import type { Finding } from '../../model/finding.ts';
+import { findingKey, type Finding } from '../../model/finding.ts';
 import { NODES, type Node } from '../../model/resources/core.ts';
 import { GPU_NODES, type GpuNode, type NodeReport } from '../../model/resources/gpu-node.ts';
 import { sameJson } from '../../model/same-json.ts';
@@ -136,6 +136,7 @@ export class Agent {
     this.#gpuNodes.onChange((current, previous) => {
       if (!sameJson(current?.spec?.podsToConfirm, previous?.spec?.podsToConfirm))
         void this.#kubelet.once();
+      this.#forgetEndedFaults(current);
       this.#orderQueue.add('order');
       this.#publish();
     });
@@ -152,6 +153,15 @@ export class Agent {
       LAST_REPORT_MS,
       this.#reporter.flushAll().catch(() => undefined),
     );
+  }
+
+  #forgetEndedFaults(gpuNode: GpuNode | undefined): void {
+    for (const { uuid, bootId, key, sequence } of gpuNode?.spec?.endedFaults ?? []) {
+      if (bootId !== this.#boot.bootId) continue;
+      this.#host.inventory
+        .find(uuid)
+        ?.logged.clear((finding) => findingKey(finding) === key && finding.sequence === sequence);
+    }
   }
 
   get #ownFindings(): Finding[] {

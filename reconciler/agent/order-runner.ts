@@ -97,6 +97,7 @@ export class OrderRunner {
       await pauses.undoAll();
       // The result and fresh readings reach the controller together.
       await host.readSmi();
+      if (order.action === 'Reset') await host.readNvLinks();
       await host.holders.scanAll();
       this.#record(order, outcome);
     } finally {

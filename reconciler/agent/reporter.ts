@@ -134,7 +134,7 @@ export class Reporter {
 /** The report without what changes on every repeat of a log line. */
 function essence(report: NodeReport) {
   const timeless = (findings: Finding[]) =>
-    findings.map((finding) => ({ ...finding, lastSeen: undefined }));
+    findings.map((finding) => ({ ...finding, lastSeen: undefined, sequence: undefined }));
   return {
     ...report,
     kernelLog: report.kernelLog !== undefined,

@@ -28,7 +28,7 @@ export function toleratedMs(
 }
 
 // Before 1.35 the scheduler does not copy a request's tolerations into the allocation.
-function tolerationsOf(result: AllocationResult, claim: ResourceClaim): Toleration[] {
+export function tolerationsOf(result: AllocationResult, claim: ResourceClaim): Toleration[] {
   const [requestName, choiceName] = result.request.split('/');
   const request = claim.spec.devices?.requests?.find(({ name }) => name === requestName);
   const choice = request?.firstAvailable?.find(({ name }) => name === choiceName);

@@ -8,7 +8,7 @@ import { holdsInForce, needsCordon, type GpuStatus } from '../../model/resources
 import type { Troubles } from '../../model/snapshots.ts';
 import { MINUTE } from '../../model/time.ts';
 import type { Context } from '../context.ts';
-import { isAcknowledged } from '../holds/wanted-holds.ts';
+import { isAcknowledged } from '../holds/acknowledgement.ts';
 import { isEnforced } from '../taints/enforcement.ts';
 
 /** These are expected, or have a metric of their own. */

@@ -37,7 +37,9 @@ export function admitHolds(dockets: Docket[], brakes: Brakes, facts: NodeFacts):
     const previous = docket.previous.find(({ reason }) => reason === wanted.reason);
     const switchedOff = previous ? undefined : startObstacle(docket, wanted, facts);
     if (switchedOff) {
-      defer(docket, wanted, switchedOff, facts);
+      // People read this before they switch to enforce, so it says what would really follow.
+      const mayEvict = !wanted.isHistory && facts.settings.evicting(facts.node?.metadata.labels);
+      defer(docket, mayEvict ? wanted : { ...wanted, action: 'Taint' }, switchedOff, facts);
       continue;
     }
 
@@ -73,6 +75,7 @@ export function admitHolds(dockets: Docket[], brakes: Brakes, facts: NodeFacts):
       message,
       since,
       evictingSince: previous?.evictingSince,
+      needsNvLinks: wanted.needsNvLinks ?? previous?.needsNvLinks,
     });
   }
 }

@@ -71,8 +71,12 @@ export class Brakes {
   /** Admits all of these GPUs, or none that was not admitted before. */
   admit(uuids: string[], budget: FaultClass, urgency: Urgency): boolean {
     if (uuids.every((uuid) => this.#admitted[budget].has(uuid))) return true;
-    const heldHere = new Set([...this.#held[budget], ...uuids, ...this.#collateral]).size;
-    const spare = this.#load.limit() - this.#load.held(budget) - heldHere;
+    const wanted = new Set([...uuids, ...this.#collateral]);
+    const held = this.#load.held(budget) + new Set([...this.#held[budget], ...wanted]).size;
+    const limit = this.#load.limit();
+    // A node with more GPUs than the budget would otherwise wait for ever.
+    const isOnlyFault = held === wanted.size && limit > 0;
+    const spare = Math.max(limit - held, isOnlyFault ? 0 : -1);
     if (spare < 0 || this.#hasMoreAhead(spare, budget, urgency)) return false;
     this.#record(uuids, budget);
     return true;

@@ -82,13 +82,15 @@ function newDeferrals(before: GpuStatus | undefined, after: GpuStatus): Notice[]
     cause === 'Silenced' &&
     after.holds.some((hold) => hold.reason === reason && hold.action === action);
   const deferred = after.deferred.filter((deferral) => !isMoot(deferral));
-  return added(before?.deferred, deferred, ({ reason, cause }) => `${reason}/${cause}`).map(
-    ({ action, reason, cause }) => ({
-      type: 'Warning',
-      reason: 'Deferred',
-      message: `Would ${action} for ${reason}, but ${WHY_DEFERRED[cause]}`,
-    }),
-  );
+  return added(
+    before?.deferred,
+    deferred,
+    ({ reason, cause, action }) => `${reason}/${cause}/${action}`,
+  ).map(({ action, reason, cause }) => ({
+    type: 'Warning',
+    reason: 'Deferred',
+    message: `Would ${action} for ${reason}, but ${WHY_DEFERRED[cause]}`,
+  }));
 }
 
 function endedHolds(before: GpuStatus | undefined, after: GpuStatus): Notice[] {

@@ -13,7 +13,12 @@ import { activeFindings } from './retest.ts';
 const STEPS_OFF_THE_HOST = ['RemoveFromHost', 'DetachFromFabric', 'Unpublish'];
 
 /** The agent's findings on a GPU, and those that take the cluster's knowledge to make. */
-export function findingsOn(placement: Placement, devices: Device[], facts: NodeFacts): Finding[] {
+export function findingsOn(
+  placement: Placement,
+  fromAgent: Finding[],
+  devices: Device[],
+  facts: NodeFacts,
+): Finding[] {
   const known = placement.stay?.findings ?? [];
   const report = facts.gpuNode?.status;
   if (!report || !facts.isAgentAlive) {
@@ -31,7 +36,7 @@ export function findingsOn(placement: Placement, devices: Device[], facts: NodeF
     ...prepareFindings(placement, facts),
   ];
   const findings = [
-    ...(placement.reported?.findings ?? []),
+    ...fromAgent,
     ...dated(own, known, facts.now),
     ...activeFindings(placement, facts),
   ];

@@ -3,8 +3,9 @@ import {
   MAINTENANCE_ANNOTATION,
   MAINTENANCE_UNTIL_ANNOTATION,
 } from '../../model/resources/core.ts';
-import type { Hold } from '../../model/resources/gpu.ts';
+import type { GpuStatus, Hold } from '../../model/resources/gpu.ts';
 import { plainLine } from '../../model/text.ts';
+import { isAcknowledged } from './acknowledgement.ts';
 import type { NodeFacts } from './node-facts.ts';
 import type { Placement } from './placement.ts';
 
@@ -18,18 +19,32 @@ function drain(reason: Hold['reason'], message: string) {
   } as const;
 }
 
+/** From the Node's annotation, or from that of the Node that it has replaced. */
+export function nodeDrainOf(
+  { gpu, stay }: Placement,
+  { node, now }: NodeFacts,
+): GpuStatus['nodeDrain'] {
+  if (!node) return undefined;
+  const { uid, annotations, creationTimestamp } = node.metadata;
+  const reason = annotations?.[MAINTENANCE_ANNOTATION];
+  if (reason !== undefined)
+    return {
+      nodeUid: uid,
+      reason: plainLine(reason),
+      until: annotations?.[MAINTENANCE_UNTIL_ANNOTATION],
+    };
+  const known = stay?.nodeDrain;
+  if (!known || known.nodeUid === uid || hasExpired(known.until, now)) return undefined;
+  return isAcknowledged(creationTimestamp, { gpu }, now) ? undefined : known;
+}
+
 /** The holds that people ask for: on the GPU, on its Node, or through a condition of the Node. */
-export function maintenanceHolds({ gpu }: Placement, { name, node, now, settings }: NodeFacts) {
-  const annotations = node?.metadata.annotations;
-  const onNode = annotations?.[MAINTENANCE_ANNOTATION];
+export function maintenanceHolds(placement: Placement, facts: NodeFacts) {
+  const { name, node, now, settings } = facts;
+  const onNode = nodeDrainOf(placement, facts);
   const requests = [
-    gpu?.spec?.maintenance,
-    onNode === undefined
-      ? undefined
-      : {
-          reason: `${name} is drained: ${onNode}`,
-          until: annotations?.[MAINTENANCE_UNTIL_ANNOTATION],
-        },
+    placement.gpu?.spec?.maintenance,
+    onNode && { reason: `${name} is drained: ${onNode.reason}`, until: onNode.until },
   ];
   const request = requests.find((request) => request && !hasExpired(request.until, now));
   const condition = node?.status?.conditions?.find(

@@ -1,7 +1,7 @@
 import { canonicalUuid } from '../../model/gpu-uuid.ts';
 import type { ComposableResource } from '../../model/resources/composability.ts';
 import { isPresent, type ReportedGpu } from '../../model/resources/gpu-node.ts';
-import type { Gpu, GpuStatus } from '../../model/resources/gpu.ts';
+import { RULES_WITHOUT_NODE_MS, type Gpu, type GpuStatus } from '../../model/resources/gpu.ts';
 import { MINUTE, msSince } from '../../model/time.ts';
 import type { NodeFacts } from './node-facts.ts';
 
@@ -59,7 +59,7 @@ function place(uuid: string, facts: NodeFacts): Placement | undefined {
   const gpu = facts.gpu(uuid);
   const status = gpu?.status;
   const isResident = status?.node === facts.name;
-  const stay = isResident && !status.retiredAt ? status : undefined;
+  const stay = isResident ? (status.retiredAt ? resumed(status, facts) : status) : undefined;
   const reported = findReported(uuid, stay, facts);
   // The fabric can hand a device straight back, to a resource beside the one that is ending.
   const recording = facts.resources.filter((resource) => resource.status?.device_id === uuid);
@@ -70,6 +70,19 @@ function place(uuid: string, facts: NodeFacts): Placement | undefined {
   if (stay) return { ...placement, isRetired: hasLeft || hasVacated(placement, facts) };
   if (!hasLeft && arrives(placement, facts)) return placement;
   return isResident ? { ...placement, isRetired: true } : undefined;
+}
+
+/** A Node that registers again gets its holds back before its agent can say that it is the same machine. */
+function resumed(status: GpuStatus, facts: NodeFacts): GpuStatus | undefined {
+  const { uuid, retiredAt = '', onDeletedNode } = status;
+  if (!onDeletedNode || !facts.node) return undefined;
+  const isHeld =
+    onDeletedNode.holds.length > 0 && msSince(retiredAt, facts.now) < RULES_WITHOUT_NODE_MS;
+  const isReported =
+    facts.isAgentAlive && facts.gpuNode?.status?.gpus.some((gpu) => gpu.uuid === uuid);
+  return isHeld || isReported
+    ? { ...status, ...onDeletedNode, retiredAt: undefined, onDeletedNode: undefined }
+    : undefined;
 }
 
 /** A GPU that has lost its driver has no UUID in the report, and is known by its last address. */

@@ -5,21 +5,26 @@ import { ACTIONS, REMEDIES, worstOf } from '../../model/health.ts';
 import { isLoss } from '../../model/reasons.ts';
 import { podsOfClaim } from '../../model/resources/dra.ts';
 import { outstandingOrder } from '../../model/resources/gpu-node.ts';
-import type { Device, Gpu, GpuStatus, Hold } from '../../model/resources/gpu.ts';
-import { isoTime } from '../../model/time.ts';
+import type { Device, Gpu, GpuStatus, Hold, Unacted } from '../../model/resources/gpu.ts';
 import { admitEvictions, admitHolds, noteUntaintable, type Docket } from './admission.ts';
 import { Brakes, type LoadElsewhere } from './brakes.ts';
 import { deviceNames } from './device-names.ts';
 import { findingsOn } from './gpu-findings.ts';
 import { keepEvidence } from './keep-evidence.ts';
+import { recallKernelLog } from './kernel-log-memory.ts';
+import { dateLastingFaults } from './lasting-faults.ts';
+import { nodeDrainOf } from './maintenance.ts';
+import { namesAhead } from './names-ahead.ts';
 import type { NodeFacts } from './node-facts.ts';
 import { placeGpus, type Placement } from './placement.ts';
 import { pluginRestartFor } from './plugin-memory.ts';
 import { rebootRequestFor } from './reboot-request.ts';
-import { holdsInRetirement, mayEnd, waitsForPerson } from './release.ts';
+import { mayEnd, waitsForPerson } from './release.ts';
 import { recordFaults } from './repeat-offenders.ts';
 import { currentResults, withRetestHold } from './retest.ts';
+import { retire } from './retirement.ts';
 import { evictedFrom, outageOf } from './track-record.ts';
+import { sparingLaterPods, stillUnacted, trackUnacted } from './unacted-evidence.ts';
 import { wantedHolds } from './wanted-holds.ts';
 
 export interface GpuPlan {
@@ -33,6 +38,9 @@ interface Case {
   pods: string[];
   findings: Finding[];
   docket: Docket;
+  unacted: Unacted[];
+  kernelLog: GpuStatus['kernelLog'];
+  lastingFaults: GpuStatus['lastingFaults'];
 }
 
 /** The next status of each of a node's GPUs: a pure function of the facts and the fleet's load. */
@@ -61,8 +69,7 @@ export function planNode(facts: NodeFacts, load: LoadElsewhere): GpuPlan[] {
   const retired = placements.flatMap((placement) => {
     const { gpu, isRetired } = placement;
     if (!isRetired || !gpu?.status) return [];
-    const last = { ...gpu.status, evidence: keepEvidence(placement, undefined, facts.name) };
-    return [{ gpu, status: retire(last, holdsInRetirement(placement, facts), facts.now) }];
+    return [{ gpu, status: retire(placement, gpu.status, facts) }];
   });
   return [...active, ...retired];
 }
@@ -73,8 +80,21 @@ function openCase(placement: Placement, facts: NodeFacts): Case {
   const claims = facts.claimsOn(devices);
   const pluginPods = facts.pluginPodsOn(uuid);
   const pods = [...new Set([...claims.flatMap(podsOfClaim), ...pluginPods].map(objectKey))].sort();
-  const findings = findingsOn(placement, devices, facts);
-  const wanted = wantedHolds(placement, findings, facts);
+  const { ofGpu, ofNode, memory: kernelLog } = recallKernelLog(placement, facts);
+  const { findings, lastingFaults } = dateLastingFaults(
+    placement,
+    findingsOn(placement, ofGpu, devices, facts),
+  );
+  const workloads = [
+    ...claims
+      .filter((claim) => !facts.isCheckClaim(claim))
+      .flatMap(podsOfClaim)
+      .map(({ uid }) => uid),
+    ...pluginPods.map(objectKey),
+  ];
+  const asked = wantedHolds(placement, findings, ofNode, facts);
+  const unacted = trackUnacted(asked, stay, workloads, facts.isAgentAlive);
+  const wanted = sparingLaterPods(asked, unacted, workloads);
 
   const previous = stay?.holds ?? gpu?.status?.holds.filter(waitsForPerson) ?? [];
   const previouslyDeferred = stay?.deferred ?? [];
@@ -104,11 +124,11 @@ function openCase(placement: Placement, facts: NodeFacts): Case {
     deferred: limits,
     lastEvictionAt: stay?.lastEvictionAt,
   };
-  return { placement, devices, pods, findings, docket };
+  return { placement, devices, pods, findings, docket, unacted, kernelLog, lastingFaults };
 }
 
 function summarise(
-  { placement, devices, pods, findings, docket }: Case,
+  { placement, devices, pods, findings, docket, unacted, kernelLog, lastingFaults }: Case,
   faultTimes: string[],
   facts: NodeFacts,
 ): GpuStatus {
@@ -135,6 +155,7 @@ function summarise(
     model: reported?.model ?? gpu?.status?.model,
     fabricDevice: resource?.status?.cdi_device_id ?? gpu?.status?.fabricDevice,
     devices,
+    namesAhead: holds.length > 0 ? namesAhead(placement, devices, facts) : undefined,
     isolation: facts.isolation,
     driverTaints: driverTaints.length > 0 ? driverTaints : undefined,
     replaces,
@@ -147,16 +168,20 @@ function summarise(
     deferred,
     pods,
     evicted: evictedFrom(placement, pods, facts.now),
-    outage: outageOf(placement, holds, facts.now),
+    outage: outageOf(placement, holds, devices, facts.now),
     repair,
     pluginRestart: pluginRestartFor(placement, holds, facts),
     rebootRequest: rebootRequestFor(placement, { holds, deferred, repair }, facts),
-    checks: currentResults(gpu?.status, facts),
+    checks: currentResults(stay ?? gpu?.status, facts),
     evidence: keepEvidence(placement, docket, facts.name),
     evictionBlocker: holds.some(({ evictingSince }) => evictingSince)
       ? stay?.evictionBlocker
       : undefined,
     lastEvictionAt: docket.lastEvictionAt,
+    kernelLog,
+    unacted: stillUnacted(unacted, stay, holds),
+    lastingFaults,
+    nodeDrain: nodeDrainOf(placement, facts),
     faultTimes,
     history: gpu?.status?.history ?? [],
   };
@@ -177,24 +202,6 @@ function continuingRepair(
   const hasRebooted = gpuNode?.status && gpuNode.status.bootId !== stay?.repair?.bootId;
   const isUnderWay = callsForReset(holds) || outstandingOrder(gpuNode)?.uuid === uuid;
   return isUnderWay && !hasRebooted ? stay?.repair : undefined;
-}
-
-function retire(status: GpuStatus, holds: Hold[], now: number): GpuStatus {
-  const { uuid, node, model, fabricDevice, faultTimes, history, lastEvictionAt } = status;
-  return {
-    ...{ uuid, node, model, fabricDevice, faultTimes, history, lastEvictionAt },
-    evidence: status.evidence,
-    evicted: status.evicted,
-    health: 'Unknown',
-    remedy: holds.length > 0 ? 'Replace' : 'None',
-    reason: 'Retired',
-    holds,
-    devices: [],
-    findings: [],
-    deferred: [],
-    pods: [],
-    retiredAt: status.retiredAt ?? isoTime(now),
-  };
 }
 
 /** The strongest action first, and among equals a loss, then the oldest. */

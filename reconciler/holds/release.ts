@@ -6,7 +6,7 @@ import { msSince } from '../../model/time.ts';
 import type { NodeFacts } from './node-facts.ts';
 import type { Placement } from './placement.ts';
 import { owedAfterRepair } from './retest.ts';
-import { isAcknowledged } from './wanted-holds.ts';
+import { isAcknowledged } from './acknowledgement.ts';
 
 /** These follow the UUID from node to node. */
 export function waitsForPerson({ reason, remedy }: Hold): boolean {
@@ -42,6 +42,7 @@ export function mayEnd(
     return standing.some(({ message }) => message === hold.message);
   if (standing.length > 0) return true;
 
+  if (hold.needsNvLinks && placement.reported?.nvlinksNotUp) return false;
   if (hold.reason === 'LeftoverProcess') return placement.reported?.holders !== undefined;
   const isRechecked =
     placement.reported !== undefined &&
@@ -51,8 +52,8 @@ export function mayEnd(
 }
 
 /** Whether a person has released it, or its quarantine is over. */
-function hasLapsed(
-  { reason, since }: Hold,
+export function hasLapsed(
+  { reason, since }: Pick<Hold, 'reason' | 'since'>,
   placement: Placement,
   { now, settings }: NodeFacts,
 ): boolean {

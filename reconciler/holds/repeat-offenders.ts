@@ -4,7 +4,7 @@ import { isoTime, msSince } from '../../model/time.ts';
 import type { Docket } from './admission.ts';
 import type { NodeFacts } from './node-facts.ts';
 import type { Placement } from './placement.ts';
-import { isAcknowledged } from './wanted-holds.ts';
+import { isAcknowledged } from './acknowledgement.ts';
 
 const FAULTS_KEPT = 20;
 

@@ -18,7 +18,7 @@ import { listSome } from '../../model/text.ts';
 import { isoTime } from '../../model/time.ts';
 import type { NodeFacts } from './node-facts.ts';
 import type { Placement } from './placement.ts';
-import { isAcknowledged } from './wanted-holds.ts';
+import { isAcknowledged } from './acknowledgement.ts';
 
 type Surroundings = Pick<NodeFacts, 'activeChecks' | 'node'>;
 

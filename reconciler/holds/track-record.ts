@@ -1,15 +1,24 @@
-// What a GPU's status remembers for people and metrics. No decision rests on it.
-import type { GpuStatus, Hold } from '../../model/resources/gpu.ts';
+// What a GPU's status remembers for people and metrics. Only the removal of late pods rests on it.
+import { deviceKey, type Device, type GpuStatus, type Hold } from '../../model/resources/gpu.ts';
 import { isoTime } from '../../model/time.ts';
 import type { Placement } from './placement.ts';
 
 const EVICTIONS_KEPT = 16;
 
-export function outageOf({ stay }: Placement, holds: Hold[], now: number): GpuStatus['outage'] {
+export function outageOf(
+  { stay }: Placement,
+  holds: Hold[],
+  names: Device[],
+  now: number,
+): GpuStatus['outage'] {
   const [first] = holds;
   if (!first) return undefined;
   // A hold that came with the GPU from another node says nothing of its time here.
-  return stay?.outage ?? { reason: first.reason, since: stay ? first.since : isoTime(now) };
+  const outage = stay?.outage ?? { reason: first.reason, since: stay ? first.since : isoTime(now) };
+  const devices = (stay?.outage?.devices ?? names).filter((device) =>
+    names.some((name) => deviceKey(name) === deviceKey(device)),
+  );
+  return { ...outage, devices };
 }
 
 export function evictedFrom(

@@ -6,7 +6,8 @@ import { isLoss, POLICY_TABLE } from '../../model/reasons.ts';
 import type { ReportedGpu } from '../../model/resources/gpu-node.ts';
 import type { Hold } from '../../model/resources/gpu.ts';
 import { MINUTE, msSince } from '../../model/time.ts';
-import { DOUBLE_BIT_XID, MEMORY_XIDS } from '../../model/xid-catalog.ts';
+import { DOUBLE_BIT_XID, LINK_FAULT_XIDS, MEMORY_XIDS } from '../../model/xid-catalog.ts';
+import { isAcknowledged } from './acknowledgement.ts';
 import { maintenanceHolds } from './maintenance.ts';
 import type { NodeFacts } from './node-facts.ts';
 import type { Placement } from './placement.ts';
@@ -14,12 +15,15 @@ import { findRebootToDrainFor } from './reboot-request.ts';
 
 /** A harmless Xid stays on record, but an override must not act on one from long ago. */
 const HARMLESS_XID_LIFE_MS = 10 * MINUTE;
-const CLOCK_SLACK_MS = MINUTE;
 
 /** A hold as the policy would have it, before switches and brakes. */
 export interface WantedHold extends Omit<Hold, 'since' | 'evictingSince'> {
-  /** It rests only on log lines from before gpuwarden first saw the node. */
+  /** It rests only on log lines from before gpuwarden first saw the node, or before a pod came. */
   isHistory?: boolean;
+  /** Set if it evicts for a line of the kernel log. */
+  loggedAt?: string;
+  /** A live reading bears that line out. */
+  isConfirmed?: boolean;
   /** It only taints for now, but queues for the budget by its full action. */
   isProvisional?: boolean;
 }
@@ -27,9 +31,10 @@ export interface WantedHold extends Omit<Hold, 'since' | 'evictingSince'> {
 export function wantedHolds(
   placement: Placement,
   findings: Finding[],
+  nodeFindings: Finding[],
   facts: NodeFacts,
 ): WantedHold[] {
-  const ofNode = nodeFindings(facts);
+  const ofNode = withoutRebootForLoss(nodeFindings, facts);
   const own = findings.filter((finding) => !isLeftToNode(finding, ofNode, facts));
   const fromChecks = [
     ...own.map((finding) => holdFor(finding, ownerOf(finding), findings, facts)),
@@ -45,26 +50,13 @@ export function wantedHolds(
   ];
 }
 
-/** Whether a person has acknowledged what happened at this time. */
-export function isAcknowledged(
-  time: string,
-  { gpu }: Pick<Placement, 'gpu'>,
-  now: number,
-): boolean {
-  const releasedAt = Date.parse(gpu?.spec?.releasedAt ?? '');
-  // A time in the future would hide faults that have yet to happen.
-  return releasedAt <= now + CLOCK_SLACK_MS && Date.parse(time) <= releasedAt;
-}
-
 function ownerOf({ reason }: Finding): Hold['owner'] {
   return reason === 'NodeTestFailed' ? 'NodeCheck' : 'Check';
 }
 
 /** The driver asks for a reboot after each loss, though the other GPUs go on working. */
-function nodeFindings({ isAgentAlive, gpuNode }: NodeFacts): Finding[] {
-  if (!isAgentAlive || !gpuNode?.status) return [];
-  const { gpus, findings } = gpuNode.status;
-  const isOnlyForLoss = gpus
+function withoutRebootForLoss(findings: Finding[], { gpuNode }: NodeFacts): Finding[] {
+  const isOnlyForLoss = (gpuNode?.status?.gpus ?? [])
     .filter(asksForReboot)
     .every((gpu) => gpu.findings.some(({ reason }) => isLoss(reason)));
   return findings.filter(
@@ -118,7 +110,7 @@ function rebootHold(facts: NodeFacts): WantedHold[] {
 }
 
 function holdFor(finding: Finding, owner: Hold['owner'], others: Finding[], facts: NodeFacts) {
-  const { reason, message, xid, historic } = finding;
+  const { check, reason, message, xid, historic, since, lastSeen } = finding;
   const { remedy, faultClass } = POLICY_TABLE[reason];
   const action = actionBeside(others, finding, facts.settings.policy);
   const isConfirmed = others.some((other) => confirms(other, finding));
@@ -132,6 +124,9 @@ function holdFor(finding: Finding, owner: Hold['owner'], others: Finding[], fact
     message,
     isHistory: historic && !isConfirmed && evicts(action),
     isProvisional: finding.provisional,
+    loggedAt: check === 'kernel-log' && evicts(action) ? (lastSeen ?? since) : undefined,
+    isConfirmed,
+    needsNvLinks: LINK_FAULT_XIDS.includes(xid ?? 0) || undefined,
   };
   return { hold, finding };
 }
@@ -174,9 +169,18 @@ export function actionForNow({ action, isHistory, isProvisional }: WantedHold): 
 function strongestPerReason(holds: WantedHold[]): WantedHold[] {
   const strength = (hold: WantedHold) => ACTIONS.indexOf(actionForNow(hold));
   const strongestFirst = holds.toSorted((a, b) => strength(b) - strength(a));
-  return strongestFirst.filter(
-    (hold) => strongestFirst.find(({ reason }) => reason === hold.reason) === hold,
-  );
+  return strongestFirst.flatMap((hold) => {
+    const alike = strongestFirst.filter(({ reason }) => reason === hold.reason);
+    if (alike[0] !== hold) return [];
+    const asStrong = alike.filter((other) => strength(other) === strength(hold));
+    const times = asStrong.map(({ loggedAt }) => loggedAt);
+    return {
+      ...hold,
+      loggedAt: times.includes(undefined) ? undefined : times.sort().at(-1),
+      isConfirmed: asStrong.some(({ isConfirmed }) => isConfirmed),
+      needsNvLinks: alike.some(({ needsNvLinks }) => needsNvLinks) || undefined,
+    };
+  });
 }
 
 function fabricHold({ resource }: Placement): WantedHold[] {

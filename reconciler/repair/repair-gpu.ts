@@ -1,6 +1,6 @@
 import type { Notice } from '../../adapters/kube/events.ts';
 import { clock } from '../../model/clock.ts';
-import { healthOf } from '../../model/finding.ts';
+import { healthOf, remedyOf } from '../../model/finding.ts';
 import {
   findDeferral,
   hasBeenReset,
@@ -41,6 +41,7 @@ export async function repairGpu(
   const { status } = gpu;
   const bootId = context.view.gpuNodes.get(status.node)?.status?.bootId;
   if (!callsForReset(holdsInForce(status)) || bootId === undefined) return;
+  if (!status.repair && isAwaitingNvLinks(context, status)) return;
 
   const { repair, notice } = status.repair
     ? await nextMove(context, status, status.repair, revisit)
@@ -65,6 +66,10 @@ async function nextMove(
   if (stored.step === 'Failed') return { repair: await resumeIfFreed(context, status, stored) };
   // Any other wait, such as for a workload or an upgrade, starts the daemons' time again.
   const repair = { ...stored, daemonsSince: undefined };
+  if (hasBeenReset(repair) && nvLinksNotUp(context, status)?.hasLasted) {
+    const message = 'NVLinks are still down after the reset, so the node needs a reboot';
+    return { repair: advance(repair, 'Failed', message), notice: FAILED };
+  }
   if (hasBeenReset(repair)) return recheck(status, repair);
   if (settings.mode === 'observe' || !settings.resetting(view.nodes.get(node)?.metadata.labels)) {
     const message =
@@ -125,6 +130,18 @@ async function nextMove(
 
 function blocked(repair: Repair): Move {
   return { repair, notice: repair.step === 'Failed' ? FAILED : BLOCKED };
+}
+
+/** Only for a GPU that is held for an NVLink fault. */
+function nvLinksNotUp({ view }: Context, { node, uuid, holds }: GpuStatus) {
+  if (!holds.some(({ needsNvLinks }) => needsNvLinks)) return undefined;
+  return view.liveReport(node)?.gpus.find((gpu) => gpu.uuid === uuid)?.nvlinksNotUp;
+}
+
+/** After a reboot the fault has left the log, and the links may yet come up. */
+function isAwaitingNvLinks(context: Context, status: GpuStatus): boolean {
+  const hasFinding = status.findings.some((finding) => remedyOf([finding]) === 'Reset');
+  return !hasFinding && nvLinksNotUp(context, status)?.hasLasted === false;
 }
 
 function holdersOf({ view }: Context, { node, uuid }: GpuStatus) {

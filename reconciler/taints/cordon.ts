@@ -6,18 +6,23 @@ import { CORDON_ANNOTATION, NODES } from '../../model/resources/core.ts';
 import { holdsInForce, needsCordon, type GpuStatus } from '../../model/resources/gpu.ts';
 import { isoTime } from '../../model/time.ts';
 import type { Context } from '../context.ts';
+import { explainNamedClaim, hasNamedClaimToFree } from '../eviction/named-claims.ts';
 import type { Revisit } from '../work-queue.ts';
 import { isEnforced, unsettledMs } from './enforcement.ts';
 
 /** One that someone else has made does the same job, and stays theirs. */
 export async function placeCordon(
-  { client, view, settings, events }: Context,
+  context: Context,
   name: string,
   statuses: GpuStatus[],
 ): Promise<void> {
+  const { client, view, settings, events } = context;
   const node = view.nodes.get(name);
-  const why = statuses.map(explainCordon).find(Boolean);
-  if (!node || !why || node.spec.unschedulable || settings.mode === 'observe') return;
+  if (!node || node.spec.unschedulable || settings.mode === 'observe') return;
+  let why = statuses.map(explainCordon).find(Boolean);
+  for (const status of statuses.filter((status) => holdsInForce(status).length > 0))
+    why ??= await explainNamedClaim(context, status);
+  if (!why) return;
   const changes = {
     metadata: { annotations: { [CORDON_ANNOTATION]: isoTime(clock.now()) } },
     spec: { unschedulable: true },
@@ -35,6 +40,7 @@ export async function liftCordon(context: Context, name: string, revisit: Revisi
   if (statuses.some(({ pluginRestart }) => pluginRestart?.pods)) return;
   // The GPU Operator has found the node cordoned, and counts on that.
   if (statuses.some(explainCordon) || isInUpgrade(node.metadata.labels)) return;
+  if (statuses.some((status) => hasNamedClaimToFree(context, status))) return;
   const held = statuses.filter((status) => holdsInForce(status).length > 0);
   if (held.some((status) => status.devices.length === 0 || !isEnforced(context, status))) return;
   const remainingMs = Math.max(...held.map((status) => unsettledMs(context, status)));

@@ -31,9 +31,18 @@ export async function syncRules(
 
   // A rule that may now be on another GPU goes first. One that is replaced goes last, leaving no gap.
   for (const rule of stale.filter((rule) => !isSuperseded(rule))) await remove(context, rule);
-  if (settings.mode === 'observe') return;
+  if (settings.mode === 'observe') return stopEvicting(context, node);
   for (const rule of desired) await ensure(context, rule);
   for (const rule of stale.filter(isSuperseded)) await remove(context, rule);
+}
+
+/** Observe mode adds no taint, and must not leave one that goes on evicting. */
+async function stopEvicting({ client, view }: Context, node: string): Promise<void> {
+  for (const rule of view.rulesByNode.get(node)) {
+    if (rule.spec.taint.effect !== 'NoExecute') continue;
+    const spec = { ...rule.spec, taint: { ...rule.spec.taint, effect: 'NoSchedule' } };
+    view.rules.remember(await client.replace(DEVICE_TAINT_RULES, { ...rule, spec }));
+  }
 }
 
 export function isInPlace(desired: DesiredRule, rule: DeviceTaintRule | undefined): boolean {

@@ -1,0 +1,44 @@
+import { isPresent } from '../../model/resources/gpu-node.ts';
+import { deviceKey, type Device, type GpuStatus } from '../../model/resources/gpu.ts';
+import { isoTime, MINUTE, msSince } from '../../model/time.ts';
+import type { NodeFacts } from './node-facts.ts';
+import type { Placement } from './placement.ts';
+
+/** A plugin that publishes other names for this long does not go by minors. */
+const PREDICTION_MS = 10 * MINUTE;
+const NUMBERED = /^gpu-(\d+)(?=-|$)/;
+
+/**
+ * A reboot can give a held GPU another minor. A pod that waits for a GPU is quicker than any rule
+ * that follows the new slice, so the names that it will have are tainted ahead.
+ */
+export function namesAhead(
+  { uuid, stay, reported }: Placement,
+  devices: Device[],
+  facts: NodeFacts,
+): GpuStatus['namesAhead'] {
+  const known = stay?.namesAhead;
+  const minor = facts.isAgentAlive && reported && isPresent(reported) ? reported.minor : undefined;
+  if (minor === undefined) return known;
+
+  const numbered = [...devices, ...(known?.devices ?? []), ...(stay?.devices ?? [])].filter(
+    ({ device }) => NUMBERED.test(device),
+  );
+  const renamed = numbered.map((device) => ({
+    ...device,
+    device: device.device.replace(NUMBERED, `gpu-${minor}`),
+  }));
+  const hasOwnNumber = ({ device }: Device) => NUMBERED.exec(device)?.[1] === String(minor);
+  if (facts.published.of(uuid).some(hasOwnNumber)) return { devices: [] };
+  const missing = new Map(renamed.map((device) => [deviceKey(device), device]));
+  for (const device of devices) missing.delete(deviceKey(device));
+  // Without `known`, its names have never been seen to follow its minor.
+  if (!known) return devices.some(hasOwnNumber) ? { devices: [] } : undefined;
+  if (missing.size === 0) return { devices: [] };
+
+  const publishedSince = facts.published.isEmpty
+    ? undefined
+    : (known.publishedSince ?? isoTime(facts.now));
+  if (publishedSince && msSince(publishedSince, facts.now) >= PREDICTION_MS) return undefined;
+  return { devices: [...missing.values()], publishedSince };
+}

@@ -1,0 +1,70 @@
+// A GPU that has left its node, and one whose Node object is gone and may be registered again.
+import { hasExpired } from '../../model/resources/controls.ts';
+import {
+  isAutomatic,
+  RULES_WITHOUT_NODE_MS,
+  type GpuStatus,
+  type Hold,
+} from '../../model/resources/gpu.ts';
+import { isoTime, msSince } from '../../model/time.ts';
+import { keepEvidence } from './keep-evidence.ts';
+import type { NodeFacts } from './node-facts.ts';
+import type { Placement } from './placement.ts';
+import { hasLapsed, holdsInRetirement } from './release.ts';
+
+export function retire(placement: Placement, status: GpuStatus, facts: NodeFacts): GpuStatus {
+  const { uuid, node, model, fabricDevice, faultTimes, history, lastEvictionAt } = status;
+  const holds = holdsInRetirement(placement, facts);
+  const retiredAt = status.retiredAt ?? isoTime(facts.now);
+  return {
+    ...{ uuid, node, model, fabricDevice, faultTimes, history, lastEvictionAt, retiredAt },
+    evidence: keepEvidence(placement, undefined, facts.name),
+    evicted: status.evicted,
+    lastingFaults: status.lastingFaults,
+    onDeletedNode: keepForReturn(placement, retiredAt, facts),
+    health: 'Unknown',
+    remedy: holds.length > 0 ? 'Replace' : 'None',
+    reason: 'Retired',
+    holds,
+    devices: [],
+    findings: [],
+    deferred: [],
+    pods: [],
+  };
+}
+
+function keepForReturn(
+  placement: Placement,
+  retiredAt: string,
+  facts: NodeFacts,
+): GpuStatus['onDeletedNode'] {
+  const { uuid, gpu, stay, resource } = placement;
+  // A fabric takes its GPUs back from a deleted Node.
+  if (resource) return undefined;
+  const last = stay && !facts.node ? stay : gpu?.status?.onDeletedNode;
+  if (!last || (stay && facts.node)) return undefined;
+
+  const { pciAddress, isolation, deferred, repair, rebootRequest, outage, checks } = last;
+  const { kernelLog, unacted } = last;
+  const isReleased = (since: string) =>
+    hasLapsed({ reason: 'Maintenance', since }, placement, facts);
+  const nodeDrain =
+    last.nodeDrain && !hasExpired(last.nodeDrain.until, facts.now) && !isReleased(retiredAt)
+      ? last.nodeDrain
+      : undefined;
+  const drain = gpu?.spec?.maintenance;
+  const isDrained = nodeDrain !== undefined || (drain && !hasExpired(drain.until, facts.now));
+  const stands = (hold: Hold) =>
+    isAutomatic(hold)
+      ? !hasLapsed(hold, placement, facts)
+      : hold.reason === 'Maintenance' && isDrained;
+  const holds = last.holds.filter(stands).map((hold) => ({ ...hold, evictingSince: undefined }));
+  const devices =
+    msSince(retiredAt, facts.now) < RULES_WITHOUT_NODE_MS
+      ? last.devices.filter((device) => !facts.published.namesAnother(device, uuid))
+      : [];
+  return {
+    ...{ pciAddress, isolation, deferred, repair, rebootRequest, outage, checks },
+    ...{ kernelLog, unacted, nodeDrain, holds, devices },
+  };
+}

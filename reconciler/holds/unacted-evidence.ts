@@ -1,0 +1,53 @@
+// A pod that started on a GPU after a logged fault, and runs, shows that the fault does not hit it.
+import type { GpuStatus, Hold, Unacted } from '../../model/resources/gpu.ts';
+import type { WantedHold } from './wanted-holds.ts';
+
+/** For each logged fault that no hold has met at once: which of the GPU's pods were there before it. */
+export function trackUnacted(
+  wanted: WantedHold[],
+  stay: GpuStatus | undefined,
+  pods: string[],
+  isAgentAlive: boolean,
+): Unacted[] {
+  const known = (stay?.unacted ?? []).map((entry) => ({
+    ...entry,
+    pods: entry.pods.filter((pod) => pods.includes(pod)),
+  }));
+  if (!isAgentAlive) return known;
+  return wanted.flatMap(({ reason, loggedAt }) => {
+    if (loggedAt === undefined) return [];
+    const entry = known.find((other) => other.reason === reason);
+    if (entry && entry.loggedAt >= loggedAt) return [entry];
+    if (stay?.holds.some((hold) => hold.reason === reason)) return [];
+    // An older release has deferred it, and did not note who was there.
+    const isUnrecorded = !entry && stay?.deferred.some((deferral) => deferral.reason === reason);
+    return [{ reason, loggedAt, pods: isUnrecorded ? [] : pods }];
+  });
+}
+
+export function sparingLaterPods(
+  wanted: WantedHold[],
+  unacted: Unacted[],
+  pods: string[],
+): WantedHold[] {
+  return wanted.map((hold) => {
+    const earlier = unacted.find(({ reason }) => reason === hold.reason)?.pods;
+    const hasLaterPod = earlier && pods.some((pod) => !earlier.includes(pod));
+    return hasLaterPod && !hold.isConfirmed ? { ...hold, isHistory: true } : hold;
+  });
+}
+
+/** A fault that got its hold in the pass that first saw it needs no record. */
+export function stillUnacted(
+  unacted: Unacted[],
+  stay: GpuStatus | undefined,
+  holds: Hold[],
+): GpuStatus['unacted'] {
+  const earlier = [...(stay?.unacted ?? []), ...(stay?.deferred ?? [])];
+  const kept = unacted.filter(
+    ({ reason }) =>
+      !holds.some((hold) => hold.reason === reason) ||
+      earlier.some((entry) => entry.reason === reason),
+  );
+  return kept.length > 0 ? kept : undefined;
+}
