@@ -155,7 +155,11 @@ const statusOnNodeSchema = z.object({
   fabricDevice: z.string().optional().describe("The fabric's id for it."),
   devices: z.array(deviceSchema).describe('Its last known DRA names, MIG devices included.'),
   namesAhead: z
-    .object({ devices: z.array(deviceSchema), publishedSince: timestamp.optional() })
+    .object({
+      minor: z.int().describe('The last that its names bore out.'),
+      devices: z.array(deviceSchema),
+      publishedSince: timestamp.optional(),
+    })
     .optional()
     .describe(
       'For a held GPU that is named by its minor: the names that a new minor will give it.',

@@ -21,24 +21,19 @@ export function namesAhead(
   const minor = facts.isAgentAlive && reported && isPresent(reported) ? reported.minor : undefined;
   if (minor === undefined) return known;
 
-  const numbered = [...devices, ...(known?.devices ?? []), ...(stay?.devices ?? [])].filter(
-    ({ device }) => NUMBERED.test(device),
-  );
-  const renamed = numbered.map((device) => ({
-    ...device,
-    device: device.device.replace(NUMBERED, `gpu-${minor}`),
-  }));
   const hasOwnNumber = ({ device }: Device) => NUMBERED.exec(device)?.[1] === String(minor);
-  if (facts.published.of(uuid).some(hasOwnNumber)) return { devices: [] };
-  const missing = new Map(renamed.map((device) => [deviceKey(device), device]));
-  for (const device of devices) missing.delete(deviceKey(device));
-  // Without `known`, its names have never been seen to follow its minor.
-  if (!known) return devices.some(hasOwnNumber) ? { devices: [] } : undefined;
-  if (missing.size === 0) return { devices: [] };
+  const isBorneOut = (known ? facts.published.of(uuid) : devices).some(hasOwnNumber);
+  if (isBorneOut || minor === known?.minor) return { minor, devices: [] };
+  // Its names have never been seen to follow its minor.
+  if (!known) return undefined;
 
+  const renamed = [...devices, ...known.devices, ...(stay?.devices ?? [])]
+    .filter(({ device }) => NUMBERED.test(device))
+    .map((device) => ({ ...device, device: device.device.replace(NUMBERED, `gpu-${minor}`) }));
+  const unique = new Map(renamed.map((device) => [deviceKey(device), device]));
   const publishedSince = facts.published.isEmpty
     ? undefined
     : (known.publishedSince ?? isoTime(facts.now));
   if (publishedSince && msSince(publishedSince, facts.now) >= PREDICTION_MS) return undefined;
-  return { devices: [...missing.values()], publishedSince };
+  return { minor: known.minor, devices: [...unique.values()], publishedSince };
 }

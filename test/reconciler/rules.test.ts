@@ -174,15 +174,23 @@ test("a swapped-in GPU does not inherit its predecessor's rule", async () => {
   await cluster.expectTaints(node, []);
 });
 
-test('the GPUs of a deleted Node are retired, lose their rules, and expire after 30 days', async () => {
+test('the GPUs of a deleted Node are retired, lose their rules after a day, and expire after 30 days', async () => {
   const node = await heldGpu();
   await ruleOf(node);
   await cluster.delete('nodes', node.name);
   await cluster.expectGpu(node.uuids[0], { reason: 'Retired', faultTimes: [expect.any(String)] });
-  await cluster.expectTaints(node, []);
+  const retire = (days) => {
+    const retiredAt = new Date(Date.now() - days * 86_400_000).toISOString();
+    return cluster.patch('gpus', `${node.uuids[0].toLowerCase()}/status`, {
+      status: { retiredAt },
+    });
+  };
+  await cluster.afterFullPass(node.uuids[0]);
+  expect(await cluster.taints(node)).toEqual([`gpu-0 ${HELD}`]);
 
-  const retiredAt = new Date(Date.now() - 31 * 86_400_000).toISOString();
-  await cluster.patch('gpus', `${node.uuids[0].toLowerCase()}/status`, { status: { retiredAt } });
+  await retire(1);
+  await cluster.expectTaints(node, []);
+  await retire(31);
   await expect.poll(() => cluster.gpu(node.uuids[0])).toBeUndefined();
 });
 
@@ -194,7 +202,7 @@ test.each(['driver', 'pool', 'device'])('no rule is ever made without a %s', (fi
   );
 });
 
-test('a Node that registers again gets the rule for its lost GPU back', async () => {
+test('a Node that registers again gets the hold on its lost GPU back', async () => {
   await cluster.startController();
   const node = await cluster.addNode();
   node.host.tree.unbind(node.host.gpu(node.uuids[0]).pciAddress);
@@ -204,7 +212,8 @@ test('a Node that registers again gets the rule for its lost GPU back', async ()
   // The plugin would publish afresh, and leave the lost GPU out.
   node.plugin.start = node.plugin.stop = async () => {};
   await cluster.delete('nodes', node.name);
-  await cluster.expectTaints(node, []);
+  await cluster.expectGpu(node.uuids[0], { reason: 'Retired' });
   await cluster.call('POST', PATHS.nodes, { metadata: { name: node.name }, spec, status });
+  await cluster.expectGpu(node.uuids[0], { health: 'Lost', holds: [{ reason: 'GpuMissing' }] });
   await cluster.expectTaints(node, taints);
 });
