@@ -43,8 +43,8 @@ export function overviewSections({
 
 export function gpuTable(gpus: GpuSummary[], at: string): Section {
   const { items, note } = limited(gpus, MOST_ROWS, 'GPUs');
-  const actionOf = ({ action, isHeld, deferredBy }: GpuSummary) =>
-    deferredBy ? `${isHeld ? action : 'none'} (${deferredBy})` : (action ?? '');
+  const actionOf = ({ action, isHeld, deferredBy, deferredAction }: GpuSummary) =>
+    deferredBy ? `${isHeld ? action : `would ${deferredAction}`} (${deferredBy})` : (action ?? '');
   return {
     title: 'GPUs',
     header: ['GPU', 'Node', 'Health', 'Action', 'Reason', 'For', 'Pods', 'Why'],

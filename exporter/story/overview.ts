@@ -25,6 +25,8 @@ export interface GpuSummary extends Pick<
   since?: string;
   message?: string;
   deferredBy?: string;
+  /** The strongest action that is held back. */
+  deferredAction?: Action;
 }
 
 export interface Overview {
@@ -87,6 +89,7 @@ export function summarise(status: GpuStatus): GpuSummary {
     since: cause?.since ?? deferred[0]?.since,
     message: cause?.message,
     deferredBy: deferred[0]?.cause,
+    deferredAction: deferred[0] && worstOf(ACTIONS, deferred.map((deferral) => deferral.action)),
   };
 }
 

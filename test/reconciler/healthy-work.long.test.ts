@@ -39,7 +39,7 @@ test('a switch to enforce spares the pod that came after the Xid, and says so be
 });
 
 test.each([
-  ['pause', 'pauses', { kind: 'GpuPause', spec: { reason: 'test' } }],
+  ['pause', 'pauses', { kind: 'GpuPause', spec: {} }],
   [
     'silence',
     'silences',

@@ -230,7 +230,7 @@ test('a reset for an NVLink fault has worked only if the links are back', async 
   const node = await cluster.addNode({ gpus: 3, agent: false });
   const [stillDown, recovered, unrelated] = node.uuids;
   for (const uuid of node.uuids) node.host.setReading(uuid, 'nvlinks', '1111');
-  await node.agent.start();
+  await node.agent.start({ linkCheckInterval: '200ms', degradedGrace: '1s' });
   await afterReadings(node.agent, 'nvlink');
   for (const uuid of [stillDown, unrelated]) node.host.setReading(uuid, 'nvlinks', '1101');
   for (const uuid of [stillDown, recovered]) node.host.logXid(uuid, 74);
