@@ -8,6 +8,7 @@ import {
 } from './resources/composability.ts';
 import { GPU_PAUSES, GPU_SILENCES } from './resources/controls.ts';
 import { EVENTS, LEASES, NAMESPACES, NODES, PODS, SECRETS } from './resources/core.ts';
+import { DEVICE_CLASSES } from './resources/device-selection.ts';
 import { DEVICE_TAINT_RULES, RESOURCE_CLAIMS, RESOURCE_SLICES } from './resources/dra.ts';
 import { GPU_NODES } from './resources/gpu-node.ts';
 import { GPUS } from './resources/gpu.ts';
@@ -77,6 +78,7 @@ export const ENFORCE_PERMISSIONS: Permission[] = [
   { resource: NODES, subresource: 'status', verbs: ['patch'] },
   { resource: JOBS, verbs: ['create', 'patch'], local: true },
   { resource: RESOURCE_CLAIMS, verbs: ['create', 'delete'], local: true },
+  { resource: DEVICE_CLASSES, verbs: ['list'] },
   { resource: PODS, subresource: 'log', verbs: ['get'], local: true },
   { resource: PRIORITY_CLASSES, verbs: ['create', 'patch'], name: CHECK_PRIORITY_CLASS },
 ];

@@ -9,7 +9,9 @@ import { SECOND } from '../model/time.ts';
 import type { Context } from './context.ts';
 import { evictPods } from './eviction/evict-pods.ts';
 import { removeLatePods } from './eviction/late-pods.ts';
+import { learnInitUsers } from './fleet/init-users.ts';
 import { isolationOf } from './fleet/isolation.ts';
+import { pluginPodsOf } from './fleet/plugin-users.ts';
 import { shareUsers } from './fleet/share-users.ts';
 import { announceHolds } from './holds/announce.ts';
 import { describeChanges } from './holds/changes.ts';
@@ -40,6 +42,8 @@ export async function reconcileNode(
   revisit: Revisit,
 ): Promise<void> {
   await context.stuckPods.refresh(node, revisit);
+  // A hold must not wait for a list of pods that fails.
+  await learnInitUsers(context, node).catch(() => revisit(context.settings.retryDelay));
   const gpus = await context.turns.take(node, () => storeHolds(context, node));
   const statuses = gpus.map(({ status }) => status);
   // The cordon comes before the rules and goes after them, so that holds move without a gap.
@@ -115,7 +119,7 @@ function factsOf(context: Context, name: string): NodeFacts {
     },
     areAllocationsKnown: view.claims.isServed && isolation.cause !== 'DevicePlugin',
     isolation,
-    pluginPodsOn: (uuid) => view.pluginPodsOn(name, uuid),
+    pluginPodsOn: (uuid) => pluginPodsOf(context, name, uuid),
     claimsOn: (devices) => view.claimsOn(devices),
     adminPodsOn: (devices) => view.adminClaimsOn(devices).flatMap(podsOfClaim),
     isCheckClaim: (claim) => view.isCheckClaim(claim),

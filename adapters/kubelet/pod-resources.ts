@@ -22,28 +22,42 @@ export interface PodDevices {
   ids: string[];
 }
 
-export async function listPodDevices(socket: string, timeoutMs: number): Promise<PodDevices[]> {
-  return decodePodDevices(await call(socket, 'List', timeoutMs));
+/** Says whether these devices of a resource are GPUs. */
+export type GpuTest = (resource: string, ids: string[]) => boolean;
+
+export async function listPodDevices(
+  socket: string,
+  timeoutMs: number,
+  areGpus?: GpuTest,
+): Promise<PodDevices[]> {
+  return decodePodDevices(await call(socket, 'List', timeoutMs), areGpus);
 }
 
-export function decodePodDevices(reply: Uint8Array): PodDevices[] {
+export function decodePodDevices(reply: Uint8Array, areGpus?: GpuTest): PodDevices[] {
   return valuesOf(reply, FIELD.list.pods).map((pod) => ({
     namespace: textsOf(pod, FIELD.pod.namespace)[0] ?? '',
     name: textsOf(pod, FIELD.pod.name)[0] ?? '',
     ids: valuesOf(pod, FIELD.pod.containers)
       .flatMap((container) => valuesOf(container, FIELD.container.devices))
-      .flatMap(gpuIdsOf),
+      .flatMap((devices) => gpuIdsOf(devices, areGpus)),
   }));
 }
 
-export async function listAllocatable(socket: string, timeoutMs: number): Promise<string[]> {
+export async function listAllocatable(
+  socket: string,
+  timeoutMs: number,
+  areGpus?: GpuTest,
+): Promise<string[]> {
   const reply = await call(socket, 'GetAllocatableResources', timeoutMs);
-  return valuesOf(reply, FIELD.allocatable.devices).flatMap(gpuIdsOf);
+  return valuesOf(reply, FIELD.allocatable.devices).flatMap((devices) =>
+    gpuIdsOf(devices, areGpus),
+  );
 }
 
-function gpuIdsOf(devices: Uint8Array): string[] {
+function gpuIdsOf(devices: Uint8Array, areGpus: GpuTest = isPluginResource): string[] {
   const [resource = ''] = textsOf(devices, FIELD.devices.resourceName);
-  return isPluginResource(resource) ? textsOf(devices, FIELD.devices.ids) : [];
+  const ids = textsOf(devices, FIELD.devices.ids);
+  return areGpus(resource, ids) ? ids : [];
 }
 
 function textsOf(message: Uint8Array, field: number): string[] {

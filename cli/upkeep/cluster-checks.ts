@@ -6,6 +6,7 @@ import { newTraffic } from '../../adapters/fabric/traffic.ts';
 import { messageOf } from '../../model/errors.ts';
 import { NODES, offersPluginGpus } from '../../model/resources/core.ts';
 import { DEVICE_TAINT_RULES, NVIDIA_DRIVER, RESOURCE_SLICES } from '../../model/resources/dra.ts';
+import { GPU_NODES } from '../../model/resources/gpu-node.ts';
 import { listSome } from '../../model/text.ts';
 import { fabricSetUp } from '../fabric.ts';
 import { fail, ok, warn, type Diagnosis, type Patient } from './diagnosis.ts';
@@ -51,7 +52,13 @@ export async function findGpuNodes({ client }: Patient) {
   const slices = await listIfServed(client, RESOURCE_SLICES, {
     fieldSelector: `spec.driver=${NVIDIA_DRIVER}`,
   });
-  const plugged = (await client.list(NODES)).filter(offersPluginGpus);
+  const reports = await listIfServed(client, GPU_NODES);
+  const known = new Map(
+    reports.map(({ metadata, status }) => [metadata.name, status?.podResources]),
+  );
+  const plugged = (await client.list(NODES)).filter((node) =>
+    offersPluginGpus(node, known.get(node.metadata.name)),
+  );
   return {
     withSlices: [...new Set(slices.flatMap(({ spec }) => spec.nodeName ?? []))],
     withPlugin: plugged.map(({ metadata }) => metadata.name),

@@ -1,5 +1,5 @@
 import type { FleetState } from '../../model/fleet-state.ts';
-import { HEALTHS, type Health } from '../../model/health.ts';
+import { ACTIONS, HEALTHS, worstOf, type Action, type Health } from '../../model/health.ts';
 import { CORDON_CAUSES } from '../../model/isolation.ts';
 import { POLICY_TABLE } from '../../model/reasons.ts';
 import type { ActiveCheck } from '../../model/resources/active-check.ts';

@@ -162,7 +162,7 @@ export class ControlPlane {
   #serving(port: number, taintGate = true): string[] {
     const { certFile, keyFile } = this.certificate;
     return [
-      `--feature-gates=DRADeviceTaints=${taintGate},DRAExtendedResource=true`,
+      `--feature-gates=DRADeviceTaints=${taintGate},DRAExtendedResource=true,DRADeviceBindingConditions=true`,
       `--bind-address=${LOOPBACK}`,
       `--secure-port=${port}`,
       `--tls-cert-file=${certFile}`,

@@ -3,7 +3,7 @@ import { objectPath, type KubeClient } from '../../adapters/kube/client.ts';
 import { NODES } from '../../model/resources/core.ts';
 import type { SimulatedHost } from '../hardware/simulated-host.ts';
 import { migUuid, type BoundGpu } from '../hardware/host-tree.ts';
-import { DEVICE_PLUGIN_NAME, type DeviceManager, type LabPod } from './lab-pod.ts';
+import { DEVICE_PLUGIN_NAME, type Container, type DeviceManager, type LabPod } from './lab-pod.ts';
 import { daemonSet } from './manifests.ts';
 import { servePodResources } from './pod-resources-server.ts';
 
@@ -27,8 +27,14 @@ export class DevicePlugin implements DeviceManager {
   starts = 0;
   /** Google's plugin calls a GPU by its device file, and never by its UUID. */
   isGke = false;
+  /** The name that it offers the GPUs under. From its next start on. */
+  resource = RESOURCE;
+  /** The devices of the node's other plugins, by resource. Every listed pod has them too. */
+  readonly others = new Map([['rdma/hca', ['0']]]);
   /** By namespace/name. As before Kubernetes 1.34, a finished pod stays until it is deleted. */
   readonly allocations = new Map<string, string[]>();
+  /** The same for init containers, which the kubelet does not list. */
+  readonly #ofInitContainers = new Map<string, string[]>();
   readonly #client: KubeClient;
   readonly #node: string;
   readonly #host: SimulatedHost;
@@ -45,8 +51,8 @@ export class DevicePlugin implements DeviceManager {
 
   async openSocket(): Promise<void> {
     const devices = (ids: string[]) => [
-      { resourceName: 'rdma/hca', ids: ['0'] },
-      ...ids.map((id) => ({ resourceName: RESOURCE, ids: [id] })),
+      ...[...this.others].map(([resourceName, ids]) => ({ resourceName, ids })),
+      ...ids.map((id) => ({ resourceName: this.resource, ids: [id] })),
     ];
     const socket = this.#host.tree.path('var/lib/kubelet/pod-resources/kubelet.sock');
     this.#server = await servePodResources(socket, {
@@ -88,16 +94,21 @@ export class DevicePlugin implements DeviceManager {
   }
 
   admit({ metadata, spec }: LabPod): string[] {
-    const wanted = Number(spec.containers[0]?.resources?.limits?.[RESOURCE] ?? 0);
-    const taken = [...this.allocations.values()].flat();
+    const wantedBy = (container?: Container) =>
+      Number(container?.resources?.limits?.[this.resource] ?? 0);
+    const lasting = wantedBy(spec.containers[0]);
+    const wanted = Math.max(lasting, wantedBy(spec.initContainers?.[0]));
+    const taken = [...this.allocations.values(), ...this.#ofInitContainers.values()].flat();
     const given = this.#healthy.filter(({ id }) => !taken.includes(id)).slice(0, wanted);
     const ids = given.map(({ id }) => id);
-    this.allocations.set(`${metadata.namespace}/${metadata.name}`, ids);
+    this.allocations.set(`${metadata.namespace}/${metadata.name}`, ids.slice(0, lasting));
+    this.#ofInitContainers.set(`${metadata.namespace}/${metadata.name}`, ids.slice(lasting));
     return given.map(({ uuid }) => uuid);
   }
 
   release({ metadata }: LabPod): void {
     this.allocations.delete(`${metadata.namespace}/${metadata.name}`);
+    this.#ofInitContainers.delete(`${metadata.namespace}/${metadata.name}`);
   }
 
   get #healthy(): Device[] {
@@ -112,8 +123,8 @@ export class DevicePlugin implements DeviceManager {
   }
 
   async #advertise(): Promise<void> {
-    const capacity = { [RESOURCE]: String(this.#devices.length) };
-    const allocatable = { [RESOURCE]: String(this.#healthy.length) };
+    const capacity = { [this.resource]: String(this.#devices.length) };
+    const allocatable = { [this.resource]: String(this.#healthy.length) };
     await this.#client.transport.json({
       method: 'PATCH',
       path: objectPath(NODES, 'v1', { name: this.#node, subresource: 'status' }),

@@ -24,7 +24,11 @@ const containerSchema = z.object({
 
 export const labPodSchema = z.object({
   metadata: metadataSchema,
-  spec: z.object({ nodeName: z.string().optional(), containers: z.array(containerSchema) }),
+  spec: z.object({
+    nodeName: z.string().optional(),
+    containers: z.array(containerSchema),
+    initContainers: z.array(containerSchema).optional(),
+  }),
   status: z.object({
     phase: z.string().optional(),
     conditions: z.array(z.object({ type: z.string(), reason: z.string().optional() })).optional(),

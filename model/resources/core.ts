@@ -3,6 +3,7 @@ import { clock } from '../clock.ts';
 import { msSince, SECOND } from '../time.ts';
 import { bareSchema, metadataSchema, type KubeObject, type ResourceKind } from './metadata.ts';
 import { OPENSHIFT_MACHINE_ANNOTATION } from './openshift.ts';
+import { placementShape } from './scheduling.ts';
 
 /** On a Node: the fabric's id for its machine, where that cannot be worked out. */
 export const MACHINE_ANNOTATION = 'gpuwarden.dev/machine';
@@ -77,6 +78,13 @@ const nodeSchema = z.object({
     .optional(),
 });
 
+const containerSchema = z.object({
+  restartPolicy: z.string().optional(),
+  resources: z.object({ limits: z.record(z.string(), z.string()).optional() }).optional(),
+});
+
+const claimNamesSchema = z.array(z.object({ resourceClaimName: z.string().nullish() }));
+
 const podSchema = z.object({
   metadata: metadataSchema.extend({
     ownerReferences: z
@@ -88,6 +96,10 @@ const podSchema = z.object({
   spec: z.object({
     nodeName: z.string().optional(),
     nodeSelector: z.record(z.string(), z.string()).optional(),
+    ...placementShape,
+    containers: z.array(containerSchema).optional(),
+    initContainers: z.array(containerSchema).optional(),
+    resourceClaims: claimNamesSchema.optional(),
   }),
   status: z
     .object({
@@ -97,6 +109,7 @@ const podSchema = z.object({
       conditions: z
         .array(conditionSchema.extend({ lastTransitionTime: z.string().nullish() }))
         .optional(),
+      resourceClaimStatuses: claimNamesSchema.optional(),
       containerStatuses: z.array(z.object({ state: containerStateSchema.optional() })).optional(),
     })
     .optional(),
@@ -155,21 +168,58 @@ export function isCordonOurs({ metadata, spec }: Node): boolean {
   return spec.unschedulable === true && metadata.annotations?.[CORDON_ANNOTATION] !== undefined;
 }
 
-/** The resources under which a device plugin has offered this node's GPUs. One that has gone leaves a 0. */
-export function pluginResources(node: Node | undefined): [name: string, amount: string][] {
-  return Object.entries(node?.status?.capacity ?? {}).filter(([name]) => isPluginResource(name));
+/** A Node's resources by the devices behind them, as far as its agent has seen those. */
+export interface ResourceKinds {
+  gpuResources?: string[];
+  otherResources?: string[];
+}
+
+/** All that a device plugin may have registered. One that has gone leaves a 0. */
+export function extendedResources(node: Node | undefined): [name: string, amount: string][] {
+  return Object.entries(node?.status?.capacity ?? {}).filter(([name]) => name.includes('/'));
+}
+
+/** Those under which it offers GPUs. Until the agent has said, any of NVIDIA's may be one. */
+export function pluginResources(node: Node | undefined, known?: ResourceKinds) {
+  return extendedResources(node).filter(
+    ([name]) =>
+      known?.gpuResources?.includes(name) ||
+      (isPluginResource(name) && !known?.otherResources?.includes(name)),
+  );
 }
 
 export function isPluginResource(name: string): boolean {
   return name.startsWith('nvidia.com/');
 }
 
-export function offersPluginGpus(node: Node | undefined): boolean {
-  return pluginResources(node).some(([, amount]) => amount !== '0');
+export function offersPluginGpus(node: Node | undefined, known?: ResourceKinds): boolean {
+  return pluginResources(node, known).some(([, amount]) => amount !== '0');
 }
 
 export function hasFinished({ status }: Pod): boolean {
   return status?.phase === 'Succeeded' || status?.phase === 'Failed';
+}
+
+/** The name of a claim that was made from a template is in the status. */
+export function usesClaim({ spec, status }: Pod, claim: string): boolean {
+  return [...(spec.resourceClaims ?? []), ...(status?.resourceClaimStatuses ?? [])].some(
+    ({ resourceClaimName }) => resourceClaimName === claim,
+  );
+}
+
+/**
+ * Whether an init container asks for more of one of these than the lasting containers, which
+ * take its devices over. The kubelet lists only theirs.
+ */
+export function hasInitOnlyDevices({ spec }: Pod, resources: string[]): boolean {
+  const { containers = [], initContainers = [] } = spec;
+  const sidecars = initContainers.filter(({ restartPolicy }) => restartPolicy === 'Always');
+  return resources.some((name) => {
+    const amountOf = (container: z.infer<typeof containerSchema>) =>
+      Number(container.resources?.limits?.[name] ?? 0);
+    const lasting = [...containers, ...sidecars].reduce((sum, one) => sum + amountOf(one), 0);
+    return initContainers.some((container) => amountOf(container) > lasting);
+  });
 }
 
 export function isOfDaemonSet({ metadata }: Pod): boolean {

@@ -1,6 +1,7 @@
 import * as z from 'zod';
 import { canonicalPciAddress } from '../pci-address.ts';
 import { metadataSchema, type ResourceKind } from './metadata.ts';
+import { nodeTermsSchema, tolerationSchema } from './scheduling.ts';
 
 export const NVIDIA_DRIVER = 'gpu.nvidia.com';
 
@@ -42,34 +43,35 @@ const sliceSchema = z.object({
   }),
 });
 
-const tolerationSchema = z.object({
-  key: z.string().optional(),
-  operator: z.string().optional(),
-  value: z.string().optional(),
-  effect: z.string().optional(),
-  tolerationSeconds: z.number().optional(),
-});
-
 const allocationResultSchema = z.object({
   driver: z.string(),
   pool: z.string(),
   device: z.string(),
   request: z.string(),
   adminAccess: z.boolean().optional(),
+  bindingConditions: z.array(z.string()).optional(),
   tolerations: z.array(tolerationSchema).optional(),
 });
 
 const consumerSchema = z.object({ resource: z.string(), name: z.string(), uid: z.string() });
 
-const tolerating = z.object({ tolerations: z.array(tolerationSchema).optional() });
+export const selectorsSchema = z.array(
+  z.object({ cel: z.object({ expression: z.string() }).optional() }),
+);
 
-const exactRequestSchema = tolerating.extend({ adminAccess: z.boolean().optional() });
+const exactRequestSchema = z.object({
+  deviceClassName: z.string().optional(),
+  selectors: selectorsSchema.optional(),
+  count: z.number().optional(),
+  adminAccess: z.boolean().optional(),
+  tolerations: z.array(tolerationSchema).optional(),
+});
 
 // v1beta1 has no `exactly`, and its fields are the request's own.
 const requestSchema = exactRequestSchema.extend({
   name: z.string(),
   exactly: exactRequestSchema.optional(),
-  firstAvailable: z.array(tolerating.extend({ name: z.string() })).optional(),
+  firstAvailable: z.array(exactRequestSchema.extend({ name: z.string() })).optional(),
 });
 
 const claimSchema = z.object({
@@ -85,6 +87,7 @@ const claimSchema = z.object({
               config: z.array(z.object({})).optional(),
             })
             .optional(),
+          nodeSelector: nodeTermsSchema.optional(),
         })
         .optional(),
       reservedFor: z.array(consumerSchema).optional(),
@@ -110,6 +113,7 @@ export type ResourceSlice = z.infer<typeof sliceSchema>;
 export type DriverTaint = z.infer<typeof driverTaintSchema>;
 export type Toleration = z.infer<typeof tolerationSchema>;
 export type AllocationResult = z.infer<typeof allocationResultSchema>;
+export type DeviceRequest = z.infer<typeof exactRequestSchema>;
 export type ResourceClaim = z.infer<typeof claimSchema>;
 export type DeviceTaintRule = z.infer<typeof ruleSchema>;
 
@@ -137,8 +141,9 @@ export const DEVICE_TAINT_RULES: ResourceKind<DeviceTaintRule> = {
   schema: ruleSchema,
 };
 
-export function keepsPodsAway({ effect }: DriverTaint): boolean {
-  return effect !== 'None';
+/** Kubernetes has readers take an effect that they do not know for None. */
+export function keepsPodsAway({ effect }: { effect: string }): boolean {
+  return effect === 'NoSchedule' || effect === 'NoExecute';
 }
 
 export function describeTaint({ key, value, effect }: DriverTaint): string {
@@ -158,6 +163,13 @@ export function adminDevices(claim: ResourceClaim): AllocationResult[] {
   return allocatedDevices(claim).filter(({ adminAccess }) => adminAccess);
 }
 
+/** A fabric's pool stands in with a device of its own, which binds no pod, while a GPU is attached. */
+export function hasPoolDevice(claim: ResourceClaim): boolean {
+  return occupiedDevices(claim).some(
+    ({ driver, bindingConditions }) => driver === NVIDIA_DRIVER && bindingConditions?.length,
+  );
+}
+
 export function asksOnlyForAdminAccess({ spec }: ResourceClaim): boolean {
   const requests = spec.devices?.requests ?? [];
   return (
@@ -169,6 +181,13 @@ export interface PodReference {
   namespace: string;
   name: string;
   uid: string;
+}
+
+/** What else it is reserved for, such as a PodGroup, whose pods it then does not name. */
+export function groupsOfClaim(claim: ResourceClaim): string[] {
+  return (claim.status?.reservedFor ?? [])
+    .filter(({ resource }) => resource !== 'pods')
+    .map(({ resource, name }) => `${resource}/${name}`);
 }
 
 export function podsOfClaim(claim: ResourceClaim): PodReference[] {

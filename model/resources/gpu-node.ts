@@ -50,6 +50,8 @@ const reportedGpuSchema = z.object({
 const podResourcesSchema = z.object({
   allocations: z.array(z.object({ uuid: z.string(), namespace: z.string(), name: z.string() })),
   allocatable: z.array(z.string()).describe('UUIDs of the GPUs that the plugin calls healthy.'),
+  gpuResources: z.array(z.string()).optional().describe("The Node's resources that are GPUs."),
+  otherResources: z.array(z.string()).optional().describe('Those that are other devices.'),
   confirmed: z
     .array(z.string())
     .optional()

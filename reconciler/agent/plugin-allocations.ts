@@ -2,12 +2,14 @@ import { join } from 'node:path';
 import PQueue from 'p-queue';
 import { objectKey } from '../../adapters/kube/store.ts';
 import { listAllocatable, listPodDevices } from '../../adapters/kubelet/pod-resources.ts';
+import { namesGpus, sortResources } from '../../adapters/kubelet/resource-kinds.ts';
 import type { HostChecks } from '../../checks/host/host-checks.ts';
 import { clock } from '../../model/clock.ts';
 import { messageOf } from '../../model/errors.ts';
 import { dated, observe, type Finding } from '../../model/finding.ts';
 import { canonicalUuid } from '../../model/gpu-uuid.ts';
-import { offersPluginGpus, pluginResources } from '../../model/resources/core.ts';
+import { canonicalPciAddress } from '../../model/pci-address.ts';
+import { extendedResources, offersPluginGpus, type Node } from '../../model/resources/core.ts';
 import type { NodeReport, Order, PodResources } from '../../model/resources/gpu-node.ts';
 import { listSome, plainLine } from '../../model/text.ts';
 import type { OwnNode } from './own-node.ts';
@@ -36,8 +38,9 @@ export class PluginAllocations {
   read(confirmed?: string[]): Promise<boolean> {
     return this.#readings.add(async () => {
       const node = this.#node.object;
-      this.current = pluginResources(node).length > 0 ? await this.#ask(confirmed) : undefined;
-      const problem = offersPluginGpus(node) ? this.current?.problem : undefined;
+      this.current =
+        extendedResources(node).length > 0 ? await this.#ask(node, confirmed) : undefined;
+      const problem = offersPluginGpus(node, this.current) ? this.current?.problem : undefined;
       const observed = problem ? [observe('allocations', 'AllocationsUnreadable', problem)] : [];
       this.findings = dated(observed, this.findings, clock.now());
       return !problem;
@@ -56,12 +59,18 @@ export class PluginAllocations {
     if (pods.length > 0) throw new Refusal(`the kubelet has given it to pod ${listSome(pods)}`);
   }
 
-  async #ask(confirmed = this.current?.confirmed): Promise<PodResources> {
+  async #ask(node: Node, confirmed = this.current?.confirmed): Promise<PodResources> {
     const { hostRoot, podResourcesSocket, probeTimeout } = this.#node.settings;
     const socket = join(hostRoot, podResourcesSocket);
+    const listed = new Map<string, boolean>();
+    const areGpus = (resource: string, ids: string[]) => {
+      const verdict = namesGpus(resource, ids) || ids.some((id) => this.#slotAt(id));
+      if (ids.length > 0) listed.set(resource, verdict || listed.get(resource) === true);
+      return verdict;
+    };
     try {
-      const pods = await listPodDevices(socket, probeTimeout);
-      const offered = await listAllocatable(socket, probeTimeout);
+      const pods = await listPodDevices(socket, probeTimeout, areGpus);
+      const offered = await listAllocatable(socket, probeTimeout, areGpus);
       const allocated = pods.flatMap(({ ids }) => ids);
       await this.#learnMigParents([...allocated, ...offered]);
 
@@ -73,7 +82,8 @@ export class PluginAllocations {
         unknown.length > 0
           ? plainLine(`The kubelet lists the device ${listSome(unknown)}, which is no known GPU`)
           : undefined;
-      return { allocations, allocatable: this.#uuidsOf(offered), confirmed, problem };
+      const kinds = sortResources(node, listed, this.current);
+      return { allocations, allocatable: this.#uuidsOf(offered), ...kinds, confirmed, problem };
     } catch (error) {
       const problem = plainLine(`The kubelet cannot be asked at ${socket}: ${messageOf(error)}`);
       return { ...NOTHING, ...this.current, problem };
@@ -90,8 +100,16 @@ export class PluginAllocations {
     const minor = /^nvidia(\d+)(\/|$)/.exec(device)?.[1];
     if (minor) return this.#host.inventory.all().find((slot) => slot.minor === Number(minor))?.uuid;
     return (
-      canonicalUuid(device.replace(/^MIG-(GPU-[^/]+)\/.*/, '$1')) ?? this.#migParents.get(device)
+      canonicalUuid(device.replace(/^MIG-(GPU-[^/]+)\/.*/, '$1')) ??
+      this.#migParents.get(device) ??
+      this.#slotAt(device)?.uuid
     );
+  }
+
+  /** Plugins for virtual machines and for network adapters name PCI addresses. */
+  #slotAt(id: string) {
+    const address = canonicalPciAddress(id);
+    return this.#host.inventory.all().find(({ pciAddress }) => pciAddress === address);
   }
 
   async #learnMigParents(ids: string[]): Promise<void> {

@@ -4,12 +4,14 @@ import { objectKey } from '../../adapters/kube/store.ts';
 import { hasWorkloadIn } from '../../checks/holders.ts';
 import { clock } from '../../model/clock.ts';
 import { messageOf } from '../../model/errors.ts';
-import { hasFinished, offersPluginGpus, PODS, type Pod } from '../../model/resources/core.ts';
+import { hasFinished, PODS, type Pod } from '../../model/resources/core.ts';
 import { podsOfClaim, type ResourceClaim } from '../../model/resources/dra.ts';
 import { holdsInForce, needsCordon, type GpuStatus, type Hold } from '../../model/resources/gpu.ts';
 import { listSome } from '../../model/text.ts';
 import { isoTime, msSince } from '../../model/time.ts';
 import type { Context } from '../context.ts';
+import { findGroupPods } from '../fleet/group-pods.ts';
+import { hasPluginGpus } from '../fleet/isolation.ts';
 import { confirmUsers, findKubeletDoubt, findPluginUsers } from '../fleet/plugin-users.ts';
 import { storeStatus, type GpuWithStatus } from '../holds/store-status.ts';
 import { isForcing, taintKey } from '../taints/desired-rules.ts';
@@ -72,7 +74,7 @@ async function removePods(eviction: Eviction): Promise<string[]> {
     );
     if (blocker) blockers.push(`pod ${objectKey(pod.metadata)} ${blocker}`);
   }
-  const hasPlugin = offersPluginGpus(context.view.nodes.get(status.node));
+  const hasPlugin = hasPluginGpus(context, status.node);
   const doubt = hasPlugin ? findKubeletDoubt(context, status.node) : undefined;
   return [...new Set(blockers)].sort().concat(doubt ?? []);
 }
@@ -82,6 +84,12 @@ async function findUsers(context: Context, status: GpuStatus): Promise<User[]> {
   for (const { claim, reference } of claimants(context, status)) {
     const pod = await context.client.get(PODS, reference);
     if (pod?.metadata.uid === reference.uid) users.push({ pod, claim });
+  }
+  for (const claim of context.view.claimsOn(status.devices)) {
+    const pods = await findGroupPods(context, status.node, claim);
+    const isNew = ({ metadata }: Pod) =>
+      !users.some(({ pod }) => pod.metadata.uid === metadata.uid);
+    users.push(...pods.filter(isNew).map((pod) => ({ pod, claim })));
   }
   const named = (await findPluginUsers(context, status)).flatMap(({ pod }) => pod ?? []);
   const confirmed = await confirmUsers(context, status, named);

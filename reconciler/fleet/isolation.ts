@@ -1,12 +1,22 @@
 import type { CordonCause, Isolation } from '../../model/isolation.ts';
-import { offersPluginGpus } from '../../model/resources/core.ts';
+import { offersPluginGpus, pluginResources } from '../../model/resources/core.ts';
 import type { Context } from '../context.ts';
 
 type Surroundings = Pick<Context, 'view' | 'settings'>;
 
+/** The resources under which a device plugin offers a node's GPUs, or has done. */
+export function gpuResourcesOn({ view }: Pick<Context, 'view'>, node: string): string[] {
+  const known = view.gpuNodes.get(node)?.status?.podResources;
+  return pluginResources(view.nodes.get(node), known).map(([name]) => name);
+}
+
+export function hasPluginGpus({ view }: Pick<Context, 'view'>, node: string): boolean {
+  return offersPluginGpus(view.nodes.get(node), view.gpuNodes.get(node)?.status?.podResources);
+}
+
 /** A plugin that is restarting offers nothing, so only a slice shows that DRA has taken over. */
 export function usesDevicePlugin({ view, settings }: Surroundings, node: string): boolean {
-  if (offersPluginGpus(view.nodes.get(node)) || !view.slices.isServed) return true;
+  if (hasPluginGpus({ view }, node) || !view.slices.isServed) return true;
   if (view.slicesByNode.count(node) > 0) return false;
   const gpus = view.residents(node);
   if (gpus.some(({ isolation }) => isolation?.cause === 'DevicePlugin')) return true;

@@ -1,8 +1,10 @@
 // The pods that a device plugin has given a GPU to. The kubelet knows them by name alone.
+import type { ObjectRef } from '../../adapters/kube/client.ts';
 import { objectKey } from '../../adapters/kube/store.ts';
 import { hasFinished, PODS, type Pod } from '../../model/resources/core.ts';
 import { GPU_NODES } from '../../model/resources/gpu-node.ts';
 import type { Context } from '../context.ts';
+import { initUsersOf } from './init-users.ts';
 
 const MAX_PODS_TO_CONFIRM = 256;
 
@@ -14,13 +16,18 @@ export interface PluginUser {
   isFinished: boolean;
 }
 
+export function pluginPodsOf(context: Context, node: string, uuid: string): ObjectRef[] {
+  const all = [...context.view.pluginPodsOn(node, uuid), ...initUsersOf(context, node, uuid)];
+  return [...new Map(all.map((pod) => [objectKey(pod), pod])).values()];
+}
+
 export async function findPluginUsers(
-  { client, view }: Context,
+  context: Context,
   { node, uuid }: { node: string; uuid: string },
 ): Promise<PluginUser[]> {
   const users: PluginUser[] = [];
-  for (const reference of view.pluginPodsOn(node, uuid)) {
-    const found = await client.get(PODS, reference);
+  for (const reference of pluginPodsOf(context, node, uuid)) {
+    const found = await context.client.get(PODS, reference);
     const pod = found?.spec.nodeName === node ? found : undefined;
     users.push({ name: objectKey(reference), pod, isFinished: Boolean(pod && hasFinished(pod)) });
   }
@@ -32,10 +39,11 @@ export async function findPluginUsers(
  * lists it in a reading that began after its UID was known. This asks for that, and gives those.
  */
 export async function confirmUsers(
-  { client, view }: Context,
+  context: Context,
   { node, uuid }: { node: string; uuid: string },
   pods: Pod[],
 ): Promise<Pod[]> {
+  const { client, view } = context;
   const gpuNode = view.gpuNodes.get(node);
   const confirmed = gpuNode?.status?.podResources?.confirmed ?? [];
   const listed = view.pluginPodsOn(node, uuid).map(objectKey);
@@ -45,8 +53,12 @@ export async function confirmUsers(
     const podsToConfirm = [...asked, ...unasked].slice(-MAX_PODS_TO_CONFIRM);
     view.gpuNodes.remember(await client.patch(GPU_NODES, gpuNode, { spec: { podsToConfirm } }));
   }
+  // A process names its pod by UID already.
+  const working = initUsersOf(context, node, uuid).map(({ uid }) => uid);
   return pods.filter(
-    ({ metadata }) => confirmed.includes(metadata.uid) && listed.includes(objectKey(metadata)),
+    ({ metadata }) =>
+      working.includes(metadata.uid) ||
+      (confirmed.includes(metadata.uid) && listed.includes(objectKey(metadata))),
   );
 }
 

@@ -1,6 +1,6 @@
 import type { KubeClient } from '../../adapters/kube/client.ts';
 import { objectKey } from '../../adapters/kube/store.ts';
-import { isOfDaemonSet, PODS } from '../../model/resources/core.ts';
+import { isOfDaemonSet, PODS, type Pod } from '../../model/resources/core.ts';
 import { describeHolder, type Holder } from '../../model/resources/gpu-node.ts';
 import { listSome } from '../../model/text.ts';
 
@@ -9,7 +9,7 @@ const MAX_REMEMBERED = 10_000;
 /** Names the pods of holders, which agents know by UID alone. Asked for only when one is in the way. */
 export class PodNames {
   readonly #client: KubeClient;
-  readonly #pods = new Map<string, { name: string; isOfDaemonSet: boolean } | undefined>();
+  readonly #pods = new Map<string, Pod | undefined>();
 
   constructor(client: KubeClient) {
     this.#client = client;
@@ -25,21 +25,28 @@ export class PodNames {
     if (this.#pods.size > MAX_REMEMBERED) this.#pods.clear();
     for (const uid of uids) {
       const pod = pods.find(({ metadata }) => metadata.uid === uid);
-      this.#pods.set(
-        uid,
-        pod && { name: objectKey(pod.metadata), isOfDaemonSet: isOfDaemonSet(pod) },
-      );
+      // Only what never changes is kept.
+      const metadata = pod && { ...pod.metadata, labels: undefined, annotations: undefined };
+      this.#pods.set(uid, metadata && { metadata, spec: pod.spec });
     }
     return true;
   }
 
-  isOfDaemonSet({ podUid = '' }: Holder): boolean {
-    return this.#pods.get(podUid)?.isOfDaemonSet ?? false;
+  podOf({ podUid = '' }: Holder): Pod | undefined {
+    return this.#pods.get(podUid);
+  }
+
+  isOfDaemonSet(holder: Holder): boolean {
+    const pod = this.podOf(holder);
+    return pod !== undefined && isOfDaemonSet(pod);
   }
 
   describe(holders: Holder[]): string {
     return listSome(
-      holders.map((holder) => describeHolder(holder, this.#pods.get(holder.podUid ?? '')?.name)),
+      holders.map((holder) => {
+        const pod = this.podOf(holder);
+        return describeHolder(holder, pod && objectKey(pod.metadata));
+      }),
     );
   }
 }

@@ -1,8 +1,12 @@
 import { objectKey } from '../../adapters/kube/store.ts';
 import { isMonitorInPod, isPausableDaemon } from '../../checks/holders.ts';
 import { driverUpgradeStep, upgradeActivity } from '../../model/driver-upgrade.ts';
-import { pluginResources } from '../../model/resources/core.ts';
-import { occupiedDevices, podsOfClaim, type ResourceClaim } from '../../model/resources/dra.ts';
+import {
+  groupsOfClaim,
+  occupiedDevices,
+  podsOfClaim,
+  type ResourceClaim,
+} from '../../model/resources/dra.ts';
 import { isPresent, type Order } from '../../model/resources/gpu-node.ts';
 import {
   deviceKey,
@@ -14,6 +18,9 @@ import {
 } from '../../model/resources/gpu.ts';
 import { listSome } from '../../model/text.ts';
 import type { Context } from '../context.ts';
+import { findGroupPods } from '../fleet/group-pods.ts';
+import { findUnplacedInitUsers } from '../fleet/init-users.ts';
+import { gpuResourcesOn } from '../fleet/isolation.ts';
 import { findKubeletDoubt, findPluginUsers } from '../fleet/plugin-users.ts';
 import { isEnforced, unsettledMs } from '../taints/enforcement.ts';
 import type { Revisit } from '../work-queue.ts';
@@ -82,6 +89,7 @@ export async function findUse(
   const obstacle =
     missingEnforcement(context, status, isOnHost) ??
     activeCheck(context, status) ??
+    (await idleGroup(context, status, revisit)) ??
     allocation(describeClaims(view.claimsOn(status.devices)), status) ??
     (await pluginAllocation(context, status, revisit));
   if (obstacle) return obstacle;
@@ -136,7 +144,7 @@ export async function findAllocationAfresh(
 export function hasPluginAllocations({ view }: Context, node: string, uuid: string): boolean {
   const gpu = view.resident(node, uuid);
   const isOfPlugin = gpu?.isolation?.cause === 'DevicePlugin' || gpu?.devices.length === 0;
-  return isOfPlugin && pluginResources(view.nodes.get(node)).length > 0;
+  return isOfPlugin && gpuResourcesOn({ view }, node).length > 0;
 }
 
 const meansOf = (status: GpuStatus) => (needsCordon(status) ? 'cordon' : 'DeviceTaintRule');
@@ -169,8 +177,28 @@ function activeCheck({ view }: Context, { uuid, devices }: GpuStatus): Obstacle 
 function describeClaims(claims: ResourceClaim[]): string[] {
   return claims.map((claim) => {
     const pods = podsOfClaim(claim).map(({ name }) => name);
-    return `claim ${objectKey(claim.metadata)} (${pods.length > 0 ? `pod ${listSome(pods)}` : 'no pod'})`;
+    const users = [...(pods.length > 0 ? [`pod ${listSome(pods)}`] : []), ...groupsOfClaim(claim)];
+    return `claim ${objectKey(claim.metadata)} (${listSome(users) || 'no pod'})`;
   });
+}
+
+/** A PodGroup keeps its claim when its pods have gone, so that no eviction can end this wait. */
+async function idleGroup(
+  context: Context,
+  { node, devices }: GpuStatus,
+  revisit: Revisit,
+): Promise<Obstacle | undefined> {
+  for (const claim of context.view.claimsOn(devices)) {
+    const groups = groupsOfClaim(claim);
+    if (groups.length === 0) continue;
+    revisit(context.settings.retryDelay);
+    if ((await findGroupPods(context, node, claim)).length > 0) continue;
+    return blocked(
+      'WaitForClaims',
+      `claim ${objectKey(claim.metadata)} has no pod here, and keeps the GPU until ${listSome(groups)} is deleted`,
+    );
+  }
+  return undefined;
 }
 
 async function pluginAllocation(
@@ -181,15 +209,21 @@ async function pluginAllocation(
   const { node, uuid } = status;
   // Without an agent, the caller has made sure that the machine is off.
   const isLive = context.view.agents.isAlive(node);
-  const doubt =
-    isLive && hasPluginAllocations(context, node, uuid) && findKubeletDoubt(context, node);
+  const asksKubelet = isLive && hasPluginAllocations(context, node, uuid);
+  const doubt = asksKubelet && findKubeletDoubt(context, node);
   if (doubt) return blocked('WaitForClaims', doubt);
   const users = (await findPluginUsers(context, status))
     .filter(({ pod, isFinished }) => !isFinished && (isLive || pod))
     .map(({ name }) => `pod ${name}`);
+  const unplaced = asksKubelet ? await findUnplacedInitUsers(context, node) : [];
   // No watch tells of a pod's end.
-  if (users.length > 0) revisit(context.settings.retryDelay);
-  return allocation(users, status);
+  if (users.length + unplaced.length > 0) revisit(context.settings.retryDelay);
+  if (users.length > 0 || unplaced.length === 0) return allocation(users, status);
+  const pods = listSome(unplaced.map(({ metadata }) => objectKey(metadata)));
+  return blocked(
+    'WaitForClaims',
+    `an init container of pod ${pods} has a GPU, and the kubelet does not say which; let it end, or delete the pod`,
+  );
 }
 
 function allocation(users: string[], { evictionBlocker, holds }: GpuStatus): Obstacle | undefined {

@@ -6,9 +6,14 @@ import {
 } from '../../lab/cluster/device-plugin.ts';
 
 /** Puts a device plugin in place of the DRA plugin, on a node whose agent has not started. */
-export async function useDevicePlugin(cluster, node, { replicas = 1 } = {}) {
+export async function useDevicePlugin(
+  cluster,
+  node,
+  { replicas = 1, resource = 'nvidia.com/gpu' } = {},
+) {
   const { lab } = cluster;
   const plugin = new DevicePlugin(lab.client, node.name, node.host, replicas);
+  plugin.resource = resource;
   await node.plugin.stop();
   await plugin.openSocket();
   onTestFinished(() => plugin.closeSocket());
