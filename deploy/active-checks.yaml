@@ -1,5 +1,6 @@
 # One ActiveCheck for each ready definition. None has run on a real GPU, so each only comments:
 # read its results, set its limit from them, and then change the reaction to Hold.
+# Under Pod Security, dcgmi-diag needs the level baseline, and the two ib-write checks privileged.
 apiVersion: gpuwarden.dev/v1alpha1
 kind: ActiveCheck
 metadata:

@@ -1,3 +1,11 @@
+/** What a check asks for beyond the Pod Security level `restricted`, in a container's words. */
+export interface SecurityContext {
+  runAsNonRoot?: boolean;
+  runAsUser?: number;
+  runAsGroup?: number;
+  capabilities?: { add?: string[] };
+}
+
 /** What a ready definition fills in. Where the tool's makers publish no image, there is none. */
 export interface ToolDefinition {
   scope: 'Gpu' | 'Node';
@@ -5,7 +13,7 @@ export interface ToolDefinition {
   command?: string[];
   args?: string[];
   fewestGpus?: number;
-  capabilities?: string[];
+  securityContext?: SecurityContext;
 }
 
 /** A server and its client on one adapter, for each adapter in turn. */
@@ -19,7 +27,9 @@ function loopbackTest(program: string): ToolDefinition {
     '  wait',
     'done',
   ];
-  return { scope: 'Node', command: ['sh', '-c', script.join('\n')], capabilities: ['IPC_LOCK'] };
+  // An added capability has no effect for any other user than root.
+  const securityContext = { runAsNonRoot: false, capabilities: { add: ['IPC_LOCK'] } };
+  return { scope: 'Node', command: ['sh', '-c', script.join('\n')], securityContext };
 }
 
 const DEFINITIONS = {
@@ -27,6 +37,8 @@ const DEFINITIONS = {
     scope: 'Gpu',
     image: 'nvcr.io/nvidia/cloud-native/dcgm:4.4.2-1-ubuntu22.04',
     command: ['sh', '-c', 'nv-hostengine && exec dcgmi diag -j -r "${DCGM_LEVEL:-2}"'],
+    // The host engine expects to be root.
+    securityContext: { runAsNonRoot: false },
   },
   'gpu-fryer': { scope: 'Gpu', image: 'ghcr.io/huggingface/gpu-fryer:1.1.0', args: ['60'] },
   'cuda-samples': { scope: 'Gpu', image: 'nvcr.io/nvidia/k8s/cuda-sample:vectoradd-cuda12.5.0' },

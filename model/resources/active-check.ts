@@ -31,10 +31,26 @@ const VALIDATIONS = [
     message: `minimum is only for the tools ${WITH_MINIMUM}`,
   },
   {
+    rule: '!has(self.securityContext) || !has(self.securityContext.runAsUser) || self.securityContext.runAsUser != 0 || !has(self.securityContext.runAsNonRoot) || !self.securityContext.runAsNonRoot',
+    message: 'runAsUser 0 is root, which runAsNonRoot forbids',
+  },
+  {
     rule: "!has(self.maximum) || (has(self.tool) && self.tool == 'ib-write-lat')",
     message: 'maximum is only for the tool ib-write-lat',
   },
 ];
+
+const id = z
+  .int()
+  .min(0)
+  .max(2 ** 31 - 1);
+
+const securityContextSchema = z.object({
+  runAsNonRoot: z.boolean().optional().describe("False: the image's own user, even root."),
+  runAsUser: id.optional(),
+  runAsGroup: id.optional(),
+  capabilities: z.object({ add: names.optional() }).optional(),
+});
 
 export const activeCheckSpecSchema = z
   .object({
@@ -47,6 +63,9 @@ export const activeCheckSpecSchema = z
     args: z.array(z.string()).optional(),
     env: z.array(z.object({ name: z.string(), value: z.string() })).optional(),
     resources: resourcesSchema.optional(),
+    securityContext: securityContextSchema
+      .optional()
+      .describe("In place of the tool's. An empty one meets the Pod Security level restricted."),
     scope: z.enum(['Gpu', 'Node']).optional().describe("Node: one run has all of a node's GPUs."),
     failExitCodes: z.array(z.int().min(1).max(255)).default([1]).describe('Any other is an error.'),
     minimum: z.number().optional().describe("In the tool's unit: TFLOPS, GB/s or Gb/s."),
@@ -98,6 +117,10 @@ export const activeCheckStatusSchema = z.object({
   schedule: z.string().optional().describe('The one that nextRunAt follows from.'),
   runNow: z.string().optional().describe('The last value of the annotation that was obeyed.'),
   lastRunAt: timestamp.optional(),
+  keepsImageUser: z
+    .boolean()
+    .optional()
+    .describe("It gave verdicts as its image's user, and stays so until it has a securityContext."),
   passed: z.int().describe('These three count GPUs by their last result.'),
   failed: z.int(),
   errors: z.int(),

@@ -11,6 +11,8 @@ export const CHECK_PRIORITY_CLASS = 'gpuwarden-active-check';
 
 const runSchema = z.object({
   checkUid: z.string(),
+  /** Of the check, when the Job was made. */
+  generation: z.number().optional(),
   node: z.string(),
   uuids: z.array(z.string()),
   claim: z.string(),

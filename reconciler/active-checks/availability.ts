@@ -53,8 +53,8 @@ export function findReasonToWait(
   if (view.runsByGpu.count(uuid) > 0 || view.claimsOn(gpu.devices).length > 0) return 'OtherCheck';
 
   const holders = view.holdersOf(node, uuid);
-  const isRecentlyUsed = !isHeld && demand.idleMs(gpu) < settings.activeCheckIdleTime;
-  if (isRecentlyUsed || holders.some(({ kind }) => kind === 'Workload')) return 'InUse';
+  const isWanted = demand.idleMs(gpu) < settings.activeCheckIdleTime || demand.awaitsAttach(node);
+  if ((isWanted && !isHeld) || holders.some(({ kind }) => kind === 'Workload')) return 'InUse';
   const health = healthOf(gpu.findings.filter(({ check }) => check !== 'active'));
   const isMarked = !isHeld && gpu.driverTaints?.some(keepsPodsAway);
   if ((health !== 'Healthy' && health !== 'Degraded') || isMarked) return 'NotHealthy';
@@ -69,7 +69,6 @@ function takesPod(node: Node | undefined, { spec }: ActiveCheck, isRetest: boole
   if (!node || !isReady(node)) return false;
   if (node.spec.unschedulable && !(isRetest && isCordonOurs(node))) return false;
   return (node.spec.taints ?? []).every(
-    ({ key, effect }) =>
-      effect === 'PreferNoSchedule' || key === CORDON_TAINT || spec.toleratedTaints.includes(key),
+    (taint) => !keepsPodsAway(taint) || [CORDON_TAINT, ...spec.toleratedTaints].includes(taint.key),
   );
 }

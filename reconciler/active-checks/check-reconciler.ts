@@ -14,6 +14,7 @@ import type { Context } from '../context.ts';
 import type { Revisit } from '../work-queue.ts';
 import { Demand } from './demand.ts';
 import { findDependencyProblem, type Refusal } from './dependencies.ts';
+import { keepsImageUser } from './pod-security.ts';
 import { Runs } from './runs.ts';
 import { advanceTiming } from './schedule.ts';
 import { survey, type Survey } from './survey.ts';
@@ -83,7 +84,14 @@ export class CheckReconciler {
     if (!check) return;
     const { round, nextRunAt, schedule, runNow } = advanceTiming(check, clock.now());
     const status = check.status ?? { ...NO_COUNTS, conditions: [] };
-    await this.#store(check, { ...status, round, nextRunAt, schedule, runNow });
+    await this.#store(check, {
+      ...status,
+      round,
+      nextRunAt,
+      schedule,
+      runNow,
+      keepsImageUser: keepsImageUser(check),
+    });
   }
 
   async #advance(name: string): Promise<void> {
@@ -101,7 +109,7 @@ export class CheckReconciler {
     this.#surveyMs += performance.now() - startedAt;
     this.#troubled.set(check.metadata.uid, found.troubled);
 
-    const rejection = await this.#startRuns(check, found);
+    const rejection = (await this.#startRuns(check, found)) ?? this.#findPodRefusal(check);
     await this.#store(check, summarise(check, check.status, found, refusal ?? rejection));
     await this.#pruneHistory(check);
   }
@@ -128,6 +136,17 @@ export class CheckReconciler {
       counts.running += gpus.length;
     }
     return undefined;
+  }
+
+  #findPodRefusal(check: ActiveCheck): Refusal | undefined {
+    const cause = this.#jobsOf(check)
+      .map((job) => this.#runs.refusals.of(job))
+      .find(Boolean);
+    if (!cause) return undefined;
+    const advice = cause.includes('violates PodSecurity')
+      ? "Set the check's securityContext to {}, or let the namespace admit more. "
+      : '';
+    return { reason: 'PodRefused', message: `${advice}Its pod is refused: ${cause}` };
   }
 
   async #pruneHistory(check: ActiveCheck): Promise<void> {

@@ -1,52 +1,76 @@
 import type { Index } from '../../adapters/kube/store.ts';
-import { clock } from '../../model/clock.ts';
-import {
-  asksOnlyForAdminAccess,
-  occupiedDevices,
-  type ResourceClaim,
-} from '../../model/resources/dra.ts';
+import { hasPoolDevice, occupiedDevices, type ResourceClaim } from '../../model/resources/dra.ts';
 import { deviceKey, type GpuStatus } from '../../model/resources/gpu.ts';
-import { msSince, SECOND } from '../../model/time.ts';
 import type { ClusterView } from '../fleet/cluster-view.ts';
-
-/** Longer than the scheduler takes to serve a claim for which there is a free GPU. */
-const UNSERVED_MS = 5 * SECOND;
+import { requestsOf } from './device-fit.ts';
+import { matchesTerms } from './node-fit.ts';
 
 /** How much workloads want GPUs. The scheduler preempts no pod for a device, so checks have to yield. */
 export class Demand {
-  readonly #unallocated: Index<ResourceClaim>;
+  readonly #view: ClusterView;
+  readonly #waiting: Index<ResourceClaim>;
+  /** By device or by UUID. */
   readonly #wantedAt = new Map<string, number>();
   readonly #watchedSince = performance.now();
 
   constructor(view: ClusterView) {
-    // A monitor that waits, as it does for any taint on its node, gains nothing from a free GPU.
-    const wantsGpu = (claim: ResourceClaim) =>
-      !claim.status?.allocation && !view.isCheckClaim(claim) && !asksOnlyForAdminAccess(claim);
-    this.#unallocated = view.claims.index((claim) => [wantsGpu(claim) ? 'all' : undefined]);
+    this.#view = view;
+    this.#waiting = view.claims.index((claim) => {
+      if (hasPoolDevice(claim)) return ['forAttach'];
+      // A monitor that waits, as it does for any taint on its node, gains nothing from a free GPU.
+      const wantsDevice = !view.isCheckClaim(claim) && requestsOf(claim).length > 0;
+      return [wantsDevice && !claim.status?.allocation ? 'unallocated' : undefined];
+    });
     view.claims.onChange((_, previous) => {
       if (!previous || view.isCheckClaim(previous)) return;
       for (const key of occupiedDevices(previous).map(deviceKey))
         this.#wantedAt.set(key, performance.now());
+      // Its pod is scheduled again, for the GPU that has come.
+      if (!hasPoolDevice(previous)) return;
+      for (const node of view.gpusByNode.keys().filter((node) => this.#isFor(previous, node)))
+        for (const gpu of view.residents(node)) this.leaveToWorkloads(gpu);
+    });
+    // A GPU that was just attached or repaired has not been on offer yet.
+    view.gpus.onChange((current, previous) => {
+      if (current?.status && !isOnOffer(previous?.status)) this.leaveToWorkloads(current.status);
     });
   }
 
-  idleMs({ devices }: GpuStatus): number {
-    const times = devices.map((device) => this.#wantedAt.get(deviceKey(device)) ?? 0);
+  idleMs({ uuid, devices }: GpuStatus): number {
+    const times = [uuid, ...devices.map(deviceKey)].map((key) => this.#wantedAt.get(key) ?? 0);
     return performance.now() - Math.max(this.#watchedSince, ...times);
   }
 
   /** Starts a GPU's idle time again. */
-  leaveToWorkloads({ devices }: GpuStatus): void {
-    for (const device of devices) this.#wantedAt.set(deviceKey(device), performance.now());
+  leaveToWorkloads({ uuid }: GpuStatus): void {
+    this.#wantedAt.set(uuid, performance.now());
   }
 
-  /** An older claim has passed the GPU over while that was idle, and has no use for it. */
-  findWaitingSince(time: string): ResourceClaim | undefined {
-    // Kubernetes cuts the time of a creation to whole seconds.
-    const from = Math.floor(Date.parse(time) / SECOND) * SECOND;
-    return this.#unallocated.get('all').find(({ metadata: { creationTimestamp } }) => {
-      const isNewer = Date.parse(creationTimestamp) >= from;
-      return isNewer && msSince(creationTimestamp, clock.now()) > UNSERVED_MS;
-    });
+  awaitsAttach(node: string): boolean {
+    return this.#forAttachTo(node).length > 0;
   }
+
+  /** The claims that have no GPU yet, and are not tied to another node. */
+  claimsFor(node: string): ResourceClaim[] {
+    return [...this.#forAttachTo(node), ...this.#waiting.each('unallocated')];
+  }
+
+  #forAttachTo(node: string): ResourceClaim[] {
+    return this.#waiting.get('forAttach').filter((claim) => this.#isFor(claim, node));
+  }
+
+  #isFor({ status }: ResourceClaim, name: string): boolean {
+    const node = this.#view.nodes.get(name);
+    return node !== undefined && matchesTerms(status?.allocation?.nodeSelector, node);
+  }
+}
+
+function isOnOffer(gpu: GpuStatus | undefined): boolean {
+  return (
+    !!gpu &&
+    gpu.devices.length > 0 &&
+    gpu.holds.length === 0 &&
+    !gpu.pluginRestart &&
+    !gpu.retiredAt
+  );
 }

@@ -12,10 +12,11 @@ import {
 } from '../../model/resources/check-job.ts';
 import { keepsPodsAway, NVIDIA_DRIVER } from '../../model/resources/dra.ts';
 import type { GpuStatus } from '../../model/resources/gpu.ts';
-import { MANAGED_BY_LABEL, MANAGER } from '../../model/resources/metadata.ts';
+import { MANAGED_BY_LABEL, MANAGER, type KubeObject } from '../../model/resources/metadata.ts';
 import { isoTime, MINUTE, parseDuration, SECOND } from '../../model/time.ts';
 import { taintKey } from '../taints/desired-rules.ts';
 import { CORDON_TAINT } from './availability.ts';
+import { securityContextFor } from './pod-security.ts';
 
 const CLAIM = 'gpus';
 
@@ -36,8 +37,13 @@ export function timeoutsOf({ spec }: ActiveCheck) {
 const shortName = (name: string, length: number) => name.slice(0, length).replace(/[.-]+$/, '');
 
 /** The name is the same until the run has a result, so that a lost reply starts no second Job. */
-export function jobFor(check: ActiveCheck, gpus: GpuStatus[], namespace: string) {
-  const { name: checkName, uid } = check.metadata;
+export function jobFor(
+  check: ActiveCheck,
+  gpus: GpuStatus[],
+  namespace: string,
+  namespaceObject?: KubeObject,
+) {
+  const { name: checkName, uid, generation } = check.metadata;
   const occasion = gpus.map((gpu) => [gpu.uuid, resultOf(check, gpu)?.startedAt]);
   const hash = createHash('sha256')
     .update(JSON.stringify([uid, occasion]))
@@ -46,6 +52,7 @@ export function jobFor(check: ActiveCheck, gpus: GpuStatus[], namespace: string)
   const now = clock.now();
   const run: Run = {
     checkUid: uid,
+    generation,
     node: gpus[0]?.node ?? '',
     uuids: gpus.map(({ uuid }) => uuid),
     // The claim of a run that gave way can outlive its Job.
@@ -71,12 +78,15 @@ export function jobFor(check: ActiveCheck, gpus: GpuStatus[], namespace: string)
       backoffLimit: 0,
       // This frees the GPU if no controller is there to.
       activeDeadlineSeconds: Math.ceil((startMs + runMs + MINUTE) / SECOND),
-      template: { metadata: { labels }, spec: podFor(check, run) },
+      template: {
+        metadata: { labels },
+        spec: podFor(check, run, securityContextFor(check, namespaceObject)),
+      },
     },
   };
 }
 
-function podFor({ spec }: ActiveCheck, run: Run) {
+function podFor({ spec }: ActiveCheck, run: Run, securityContext: object) {
   const tool = definitionOf(spec.tool);
   const variables = {
     NODE_NAME: run.node,
@@ -93,7 +103,7 @@ function podFor({ spec }: ActiveCheck, run: Run) {
       ...(spec.env ?? []),
     ],
     resources: { ...spec.resources, claims: [{ name: CLAIM }] },
-    securityContext: { allowPrivilegeEscalation: false, capabilities: { add: tool.capabilities } },
+    securityContext,
     // NCCL needs more shared memory than a container has.
     volumeMounts: [{ name: 'shared-memory', mountPath: '/dev/shm' }],
   };

@@ -12,7 +12,7 @@ import {
   type Job,
   type Run,
 } from '../../model/resources/check-job.ts';
-import { PODS, type Pod } from '../../model/resources/core.ts';
+import { NAMESPACES, PODS, type Pod } from '../../model/resources/core.ts';
 import { RESOURCE_CLAIMS } from '../../model/resources/dra.ts';
 import type { GpuStatus } from '../../model/resources/gpu.ts';
 import type { ActiveCheckSnapshot } from '../../model/snapshots.ts';
@@ -20,7 +20,9 @@ import type { Context } from '../context.ts';
 import { findReasonToYield } from './availability.ts';
 import type { Demand } from './demand.ts';
 import { claimFor, jobFor, PRIORITY_CLASS } from './manifests.ts';
+import { PodRefusals } from './pod-refusals.ts';
 import { recordResult } from './record-result.ts';
+import { Rivals } from './rivals.ts';
 import { stateOfRun } from './run-state.ts';
 
 const LOG_PATIENCE_FACTOR = 6;
@@ -33,14 +35,18 @@ export interface OpenRun {
 
 /** Starts the Jobs of active checks, and follows each to its result or makes it give way. */
 export class Runs {
+  readonly refusals: PodRefusals;
   readonly #context: Context;
   readonly #demand: Demand;
+  readonly #rivals: Rivals;
   readonly #tallies = new Map<string, ActiveCheckSnapshot['runs']>();
   readonly #logMissedAt = new WeakMap<Run, number>();
 
   constructor(context: Context, demand: Demand) {
     this.#context = context;
     this.#demand = demand;
+    this.#rivals = new Rivals(context, demand);
+    this.refusals = new PodRefusals(context.client);
   }
 
   tallyOf({ metadata: { name } }: ActiveCheck): ActiveCheckSnapshot['runs'] {
@@ -52,7 +58,8 @@ export class Runs {
   /** The pod waits for its claim, which `follow` makes if the GPUs are still free by then. */
   async start(check: ActiveCheck, gpus: GpuStatus[]): Promise<void> {
     const { client, view } = this.#context;
-    const manifest = jobFor(check, gpus, view.namespace);
+    const namespace = await client.get(NAMESPACES, { name: view.namespace });
+    const manifest = jobFor(check, gpus, view.namespace, namespace);
     // An earlier Job has the name only if its result has since been lost.
     const namesake = view.checkJobs.get(objectKey(manifest.metadata));
     if (namesake) await this.remove(namesake);
@@ -66,17 +73,24 @@ export class Runs {
     const pod = view.checkPods
       .all()
       .find(({ metadata }) => metadata.ownerReferences?.[0]?.uid === job.metadata.uid);
+    if (pod) this.refusals.forget(job);
+    const refusal = this.refusals.of(job);
+    // The Job would go on trying the pod that it was made with.
+    if (refusal && run.generation !== check.metadata.generation) return this.remove(job);
     const now = stateOfRun(check, job, run, pod);
     if (now.state === 'Exited') return this.#judge(open, now.pod, now.exitCode);
     if (now.state === 'Interrupted') return this.#giveWay(open, 'its pod was removed');
 
     const gpus = run.uuids.flatMap((uuid) => view.resident(run.node, uuid) ?? []);
-    const rival = this.#findRival(open, gpus);
+    const rival = await this.#findRival(open, gpus);
     if (rival) return this.#giveWay(open, rival);
-    if (now.state !== 'Broken')
-      return pod?.spec.nodeName ? undefined : this.#ensureClaim(open, gpus);
+    if (now.state !== 'Broken') {
+      if (!pod?.spec.nodeName) await this.#ensureClaim(open, gpus);
+      return pod ? undefined : this.refusals.look(job);
+    }
     const log = pod && (await readPodLog(this.#context.client, pod).catch(() => undefined));
-    await this.#finish(open, now.outcome, log?.output ?? '');
+    const outcome = refusal ? error(`its pod was refused: ${refusal}`) : now.outcome;
+    await this.#finish(open, outcome, log?.output ?? '');
     if (now.isStuck) await this.remove(job);
   }
 
@@ -85,6 +99,7 @@ export class Runs {
     const { client, view } = this.#context;
     await client.delete(JOBS, job.metadata);
     view.checkJobs.forget(job);
+    this.#forget(job);
     if (this.#context.settings.mode === 'observe') return;
     for (const { metadata } of view.checkPods.all()) {
       if (metadata.ownerReferences?.[0]?.uid === job.metadata.uid)
@@ -93,11 +108,17 @@ export class Runs {
     await this.#deleteClaim(job);
   }
 
-  #findRival({ check, run }: OpenRun, gpus: GpuStatus[]): string | undefined {
+  #forget(job: Job): void {
+    this.refusals.forget(job);
+    if (job.run) this.#rivals.forget(job.run);
+  }
+
+  async #findRival({ check, run }: OpenRun, gpus: GpuStatus[]): Promise<string | undefined> {
     if (gpus.length < run.uuids.length) return 'the GPU has left the node';
     const reason = gpus.map((gpu) => findReasonToYield(this.#context, check, gpu)).find(Boolean);
-    const waiting = run.isRetest ? undefined : this.#demand.findWaitingSince(run.startedAt);
-    return reason ?? (waiting && `claim ${objectKey(waiting.metadata)} is waiting`);
+    if (reason || run.isRetest) return reason;
+    const waiting = await this.#rivals.find(run, gpus);
+    return waiting && `claim ${objectKey(waiting.metadata)} is waiting`;
   }
 
   async #judge(open: OpenRun, pod: Pod, exitCode: number): Promise<void> {
@@ -129,6 +150,7 @@ export class Runs {
     const latest = view.checkJobs.get(objectKey(job.metadata)) ?? job;
     const labels = { [RESULT_LABEL]: outcome.result };
     view.checkJobs.remember(await client.patch(JOBS, latest, { metadata: { labels } }));
+    this.#forget(job);
     this.tallyOf(check)[outcome.result]++;
   }
 

@@ -1,0 +1,39 @@
+import type { KubeClient } from '../../adapters/kube/client.ts';
+import type { Job } from '../../model/resources/check-job.ts';
+import { EVENTS } from '../../model/resources/core.ts';
+import { SECOND } from '../../model/time.ts';
+
+const LOOK_EVERY_MS = 2 * SECOND;
+
+/** Why Jobs have no pod. The API server takes a Job whose pods it will refuse, and only an Event tells. */
+export class PodRefusals {
+  readonly #client: KubeClient;
+  readonly #byJob = new Map<string, { lookedAt: number; message?: string }>();
+
+  constructor(client: KubeClient) {
+    this.#client = client;
+  }
+
+  of({ metadata }: Job): string | undefined {
+    return this.#byJob.get(metadata.uid)?.message;
+  }
+
+  /** For a Job without a pod. The first call only starts the clock, since most get one at once. */
+  async look({ metadata: { uid, namespace } }: Job): Promise<void> {
+    const known = this.#byJob.get(uid) ?? { lookedAt: performance.now() };
+    this.#byJob.set(uid, known);
+    if (performance.now() - known.lookedAt < LOOK_EVERY_MS) return;
+    known.lookedAt = performance.now();
+    const fieldSelector = `involvedObject.uid=${uid},reason=FailedCreate`;
+    const events = await this.#client.list(EVENTS, { namespace, fieldSelector });
+    // Each attempt has another pod's name.
+    const cause = events
+      .at(-1)
+      ?.message?.replace(/^.*?Error creating: (pods "[^"]*" is forbidden: )?/, '');
+    known.message = cause ?? known.message;
+  }
+
+  forget({ metadata }: Job): void {
+    this.#byJob.delete(metadata.uid);
+  }
+}
