@@ -28,6 +28,8 @@ export function whatReleases(hold: Hold, { uuid, node, repair, rebootRequest }: 
   if (hold.remedy === 'Replace') return `A replacement, or ${byPerson}.`;
   if (rebootRequest?.state === 'Rebooted')
     return `A technician, since a reboot did not help; or ${byPerson}.`;
+  if (hold.needsNvLinks && repair?.step === 'Recheck')
+    return `Its NVLinks coming back after the reset, or ${byPerson}.`;
   if (repair?.step === 'RetestFailed')
     return `A pass in a later round of the active check, or ${byPerson}.`;
   if (hold.remedy === 'Reset' && repair?.step === 'Failed' && repair.isBlocked) {

@@ -9,6 +9,7 @@ import { TIMED_OUT, untilAborted, within } from '../adapters/timing.ts';
 import type { FleetState } from '../model/fleet-state.ts';
 import { sameJson } from '../model/same-json.ts';
 import type { ControllerSettings } from '../model/settings/definitions.ts';
+import { enforcesAnywhere } from '../model/settings/node-overrides.ts';
 import type { FleetSnapshot, ProcessSnapshot } from '../model/snapshots.ts';
 import { MINUTE, SECOND } from '../model/time.ts';
 import { CheckReconciler } from './active-checks/check-reconciler.ts';
@@ -145,7 +146,11 @@ export class Controller {
       pauses: view.pauses.all(),
       silences: view.silences.all(),
       activeChecks: view.activeChecks.all(),
-      controller: { mode: settings.mode, isFresh: view.isFresh, isFabricUp: this.#fabric?.isUp },
+      controller: {
+        mode: enforcesAnywhere(settings) ? 'enforce' : 'observe',
+        isFresh: view.isFresh,
+        isFabricUp: this.#fabric?.isUp,
+      },
     };
   }
 

@@ -4,7 +4,6 @@ import { isReady } from '../model/resources/core.ts';
 import { podsOfClaim } from '../model/resources/dra.ts';
 import { showsGpu } from '../model/resources/gpu-node.ts';
 import { GPUS, RETIRED_LIFE_MS } from '../model/resources/gpu.ts';
-import { settingsOn } from '../model/settings/node-overrides.ts';
 import { SECOND } from '../model/time.ts';
 import type { Context } from './context.ts';
 import { evictPods } from './eviction/evict-pods.ts';
@@ -12,6 +11,7 @@ import { removeLatePods } from './eviction/late-pods.ts';
 import { learnInitUsers } from './fleet/init-users.ts';
 import { isolationOf } from './fleet/isolation.ts';
 import { pluginPodsOf } from './fleet/plugin-users.ts';
+import { settingsOf } from './fleet/settings-of.ts';
 import { shareUsers } from './fleet/share-users.ts';
 import { announceHolds } from './holds/announce.ts';
 import { describeChanges } from './holds/changes.ts';
@@ -36,11 +36,8 @@ import type { Revisit } from './work-queue.ts';
 const BRAKE_POLL_MS = 2 * SECOND;
 
 /** Brings one node's GPUs to what the policy says, in the order that keeps a reset safe. */
-export async function reconcileNode(
-  context: Context,
-  node: string,
-  revisit: Revisit,
-): Promise<void> {
+export async function reconcileNode(fleet: Context, node: string, revisit: Revisit): Promise<void> {
+  const context = { ...fleet, settings: settingsOf(fleet, node) };
   await context.stuckPods.refresh(node, revisit);
   // A hold must not wait for a list of pods that fails.
   await learnInitUsers(context, node).catch(() => revisit(context.settings.retryDelay));
@@ -90,10 +87,6 @@ async function storeHolds(context: Context, node: string): Promise<GpuWithStatus
   return gpus;
 }
 
-function settingsOf({ view, settings }: Context, name: string): Context['settings'] {
-  return settingsOn({ name, labels: view.nodes.get(name)?.metadata.labels }, settings);
-}
-
 function factsOf(context: Context, name: string): NodeFacts {
   const { view, podNames } = context;
   const node = view.nodes.get(name);
@@ -101,7 +94,7 @@ function factsOf(context: Context, name: string): NodeFacts {
   return {
     name,
     now: clock.now(),
-    settings: settingsOf(context, name),
+    settings: context.settings,
     node,
     gpuNode: view.gpuNodes.get(name),
     isAgentAlive: view.agents.isAlive(name),
@@ -131,8 +124,7 @@ function factsOf(context: Context, name: string): NodeFacts {
 
 /** Some decisions change with time alone. */
 function watchTheClock(context: Context, { spec, status }: GpuWithStatus, revisit: Revisit): void {
-  const { view } = context;
-  const settings = settingsOf(context, status.node);
+  const { view, settings } = context;
   const revisitAfter = (time: string | undefined, waitMs: number) => {
     const remainingMs = Date.parse(time ?? '') + waitMs - clock.now();
     // One that has only just passed may have passed after the plan was made.

@@ -10,6 +10,7 @@ import {
 } from '../../model/permissions.ts';
 import { AGENT_POOLS } from '../../model/resources/agent-pool.ts';
 import type { ControllerSettings } from '../../model/settings/definitions.ts';
+import { enforcesAnywhere } from '../../model/settings/node-overrides.ts';
 import { Controller } from '../../reconciler/controller.ts';
 import type { ConnectFabric } from '../../reconciler/fabric-parts.ts';
 import { connect } from '../connect.ts';
@@ -25,7 +26,7 @@ export async function controller(
   const fabric = fabricSetUp(settings);
   const permissions = [
     ...OBSERVE_PERMISSIONS,
-    ...(settings.mode === 'enforce' ? ENFORCE_PERMISSIONS : []),
+    ...(enforcesAnywhere(settings) ? ENFORCE_PERMISSIONS : []),
     ...(fabric?.permissions ?? []),
   ];
   // Helm upgrades all the other CRDs, and cannot upgrade this one.

@@ -193,6 +193,7 @@ export const PER_NODE_SETTINGS: Definitions = {
   ...TREND_SETTINGS,
   ...except(HOST_SETTINGS, 'hostRoot'),
   ...except(AGENT_ONLY_SETTINGS, 'node', 'agentLeaseDuration'),
+  mode: SERVICE_SETTINGS.mode,
   bootGrace,
   policy: CONTROLLER_ONLY_SETTINGS.policy,
   leftoverGrace: CONTROLLER_ONLY_SETTINGS.leftoverGrace,

@@ -29,3 +29,8 @@ export function settingsOn<S extends { nodeOverrides: NodeOverride[] }>(
     .sort((a, b) => Number(a.nodeNames !== undefined) - Number(b.nodeNames !== undefined))
     .reduce((merged, override) => ({ ...merged, ...override.settings }), settings);
 }
+
+export function enforcesAnywhere(given: { mode: string; nodeOverrides: NodeOverride[] }): boolean {
+  const overrides = given.nodeOverrides.map(({ settings }) => settings);
+  return [given, ...overrides].some(({ mode }) => mode === 'enforce');
+}

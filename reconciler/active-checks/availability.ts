@@ -7,6 +7,7 @@ import { keepsPodsAway } from '../../model/resources/dra.ts';
 import { outstandingOrder } from '../../model/resources/gpu-node.ts';
 import { hasHold, type GpuStatus } from '../../model/resources/gpu.ts';
 import type { Context } from '../context.ts';
+import { isObserving } from '../fleet/settings-of.ts';
 import { findDriverUpgrade } from '../orders/clearance.ts';
 import type { Demand } from './demand.ts';
 
@@ -17,9 +18,9 @@ const STEPS_WITHOUT_RESET = ['Retest', 'RetestFailed', 'ResettingOff'];
 
 /** What ends a run that has begun, and keeps one from beginning. */
 export function findReasonToYield(context: Context, check: ActiveCheck, gpu: GpuStatus) {
-  const { view, settings } = context;
+  const { view } = context;
   const { node, uuid, holds, repair } = gpu;
-  if (settings.mode === 'observe') return 'ObserveMode';
+  if (isObserving(context, node)) return 'ObserveMode';
   if (view.whyPaused) return 'Paused';
   if (findDriverUpgrade(context, node)) return 'DriverUpgrade';
   const resources = view.resourcesByNode.get(node);

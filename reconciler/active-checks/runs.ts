@@ -15,6 +15,7 @@ import {
 import { NAMESPACES, PODS, type Pod } from '../../model/resources/core.ts';
 import { RESOURCE_CLAIMS } from '../../model/resources/dra.ts';
 import type { GpuStatus } from '../../model/resources/gpu.ts';
+import { enforcesAnywhere } from '../../model/settings/node-overrides.ts';
 import type { ActiveCheckSnapshot } from '../../model/snapshots.ts';
 import type { Context } from '../context.ts';
 import { findReasonToYield } from './availability.ts';
@@ -100,7 +101,7 @@ export class Runs {
     await client.delete(JOBS, job.metadata);
     view.checkJobs.forget(job);
     this.#forget(job);
-    if (this.#context.settings.mode === 'observe') return;
+    if (!enforcesAnywhere(this.#context.settings)) return;
     for (const { metadata } of view.checkPods.all()) {
       if (metadata.ownerReferences?.[0]?.uid === job.metadata.uid)
         await client.delete(PODS, metadata);

@@ -2,7 +2,7 @@
 // evicted one joins the claim, on the same GPU, and keeps it allocated. Only a cordon stops that.
 import { objectKey } from '../../adapters/kube/store.ts';
 import { evicts } from '../../model/health.ts';
-import type { ResourceClaim } from '../../model/resources/dra.ts';
+import { groupsOfClaim, type ResourceClaim } from '../../model/resources/dra.ts';
 import { holdsInForce, type GpuStatus } from '../../model/resources/gpu.ts';
 import type { Context } from '../context.ts';
 import { isForcing, taintKey } from '../taints/desired-rules.ts';
@@ -30,6 +30,7 @@ export async function explainNamedClaim(
 ): Promise<string | undefined> {
   const evictingSince = holdsInForce(status).find((hold) => hold.evictingSince)?.evictingSince;
   const claims = evictingSince ? claimsToEmpty(context, status).filter(isNamed) : [];
+  const ofGroup = claims.find((claim) => groupsOfClaim(claim).length > 0);
   // A look-up that fails must not keep the rule from being written.
   const pods = await Promise.all([readPods(context, claims), findLatePods(context, status)]).catch(
     () => [],
@@ -38,9 +39,10 @@ export async function explainNamedClaim(
     const isReplacement = Date.parse(metadata.creationTimestamp) > Date.parse(evictingSince ?? '');
     return isNamed(claim) && (isReplacement || (metadata.ownerReferences ?? []).length > 0);
   });
+  const claim = ofGroup ?? replaced?.claim;
   return (
-    replaced &&
-    `New pods would join the claim ${objectKey(replaced.claim.metadata)} on ${status.uuid}, which is held for ${status.reason}. The cordon goes once that claim is free`
+    claim &&
+    `New pods would join the claim ${objectKey(claim.metadata)} on ${status.uuid}, which is held for ${status.reason}. The cordon goes once that claim is free`
   );
 }
 

@@ -10,6 +10,7 @@ import { MINUTE } from '../../model/time.ts';
 import type { Context } from '../context.ts';
 import { isAcknowledged } from '../holds/acknowledgement.ts';
 import { isEnforced } from '../taints/enforcement.ts';
+import { isObserving } from './settings-of.ts';
 
 /** These are expected, or have a metric of their own. */
 const NO_BLIND_SPOT: Reason[] = ['AgentSilent', 'DriverUpgrade', 'DriverNotBound', 'Draining'];
@@ -90,8 +91,8 @@ function whyUnenforced(
   context: Context,
   gpu: GpuStatus,
 ): Troubles['unenforced'][number]['cause'] | undefined {
-  const { view, settings } = context;
-  if (holdsInForce(gpu).length === 0 || settings.mode === 'observe') return undefined;
+  const { view } = context;
+  if (holdsInForce(gpu).length === 0 || isObserving(context, gpu.node)) return undefined;
   if (gpu.deferred.some(({ cause }) => cause === 'CannotTaint')) return 'NoDeviceName';
   if (!isEnforced(context, gpu)) return 'NotWritten';
   // Under load the scheduler has been seen to take seconds, and a minute is beyond any doubt.

@@ -4,6 +4,7 @@ import { takeStep } from './lifecycle.ts';
 import type { Mapping } from './machine-directory.ts';
 import { MachineSurvey } from './machine-survey.ts';
 import { ResourceRun, type FabricContext } from './resource-run.ts';
+import { isObserving } from '../fleet/settings-of.ts';
 
 /** Drives the ComposableResources of one node in turn, so that its machine sees one change at a time. */
 export class MachineReconciler {
@@ -16,10 +17,12 @@ export class MachineReconciler {
   }
 
   async reconcile(node: string, revisit: Revisit): Promise<void> {
-    const { view, directory, settings } = this.#context;
+    const { view, directory } = this.#context;
     if (view.isUpstreamActive) return;
     const mapping = await directory.lookUp(node);
-    const errors = settings.mode === 'enforce' ? await this.#takeSteps(node, mapping, revisit) : [];
+    const errors = isObserving(this.#context, node)
+      ? []
+      : await this.#takeSteps(node, mapping, revisit);
     await this.#survey.takeIfDue(node, mapping, revisit);
     if (errors.length > 0) throw errors[0];
   }

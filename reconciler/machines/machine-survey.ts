@@ -3,6 +3,7 @@ import { messageOf } from '../../model/errors.ts';
 import { FABRIC_HEALTHY, isKeptBack } from '../../model/resources/composability.ts';
 import { findCondition } from '../../model/resources/metadata.ts';
 import { plainLine } from '../../model/text.ts';
+import { isObserving } from '../fleet/settings-of.ts';
 import { retryDelayMs } from '../orders/progress.ts';
 import type { OrphanWatch } from '../orphans/orphan-watch.ts';
 import type { Revisit } from '../work-queue.ts';
@@ -81,8 +82,8 @@ export class MachineSurvey {
 
   /** Those that have a device on this machine, and are not letting go of it. */
   #runs(node: string, mapping: Mapping, revisit: Revisit): ResourceRun[] {
-    const { view, settings } = this.#context;
-    if (settings.mode === 'observe') return [];
+    const { view } = this.#context;
+    if (isObserving(this.#context, node)) return [];
     return view.resourcesByNode
       .get(node)
       .filter(({ spec, status }) => spec.type === 'gpu' && status?.cdi_device_id && status.machine)

@@ -14,6 +14,7 @@ import { GPU_NODES, type Orphan } from '../../model/resources/gpu-node.ts';
 import { sameJson } from '../../model/same-json.ts';
 import { isoTime, msSince } from '../../model/time.ts';
 import type { Context } from '../context.ts';
+import { isObserving } from '../fleet/settings-of.ts';
 import { markedDevice, records } from '../takeover/recorded-devices.ts';
 import { isInherited } from '../takeover/take-over.ts';
 
@@ -56,7 +57,7 @@ export class OrphanWatch {
     this.#byNode.set(node, orphans);
     await this.#store(node, orphans);
 
-    if (settings.orphans !== 'detach' || settings.mode === 'observe') return;
+    if (settings.orphans !== 'detach' || isObserving(this.#context, node)) return;
     const due = orphans.filter(({ since }) => msSince(since, clock.now()) >= settings.orphanGrace);
     for (const gpu of strays.filter(({ id }) => due.some(({ device }) => device === id)))
       await this.#createResource(node, gpu);
@@ -65,7 +66,7 @@ export class OrphanWatch {
   #announce(name: string, device: string, uuid: string | undefined): void {
     const { view, events, settings } = this.#context;
     const node = view.nodes.get(name);
-    const isDetached = settings.orphans === 'detach' && settings.mode === 'enforce';
+    const isDetached = settings.orphans === 'detach' && !isObserving(this.#context, name);
     const due = isoTime(clock.now() + settings.orphanGrace);
     const message =
       `Device ${device}${uuid ? ` (${uuid})` : ''} is attached, but no ComposableResource records it; ` +

@@ -14,6 +14,7 @@ import type { Node } from '../../model/resources/core.ts';
 import { MANAGED_BY_LABEL } from '../../model/resources/metadata.ts';
 import { sameJson } from '../../model/same-json.ts';
 import { NodeTurns } from '../fleet/node-turns.ts';
+import { isObserving } from '../fleet/settings-of.ts';
 import { addFinalizer, hasFinalizer, removeFinalizer } from '../machines/finalizer.ts';
 import type { FabricContext } from '../machines/resource-run.ts';
 import { planReturns } from '../swap/plan-returns.ts';
@@ -56,11 +57,15 @@ export class RequestReconciler {
     if (view.isUpstreamActive) return this.#standBack(request);
 
     const children = view.resourcesByRequest.get(name);
-    const plan = this.#plan(request, children, fabricNodes);
+    const isDeferred = this.#isObserving(request);
+    const open = fabricNodes.filter(
+      ({ metadata }) => isDeferred || !isObserving(this.#context, metadata.name),
+    );
+    const plan = this.#plan(request, children, open);
     const leaving = children.filter(
       (child) => !plan.members.some((member) => member.child === child),
     );
-    if (settings.mode === 'observe') return this.#announceDeferral(request, plan, leaving);
+    if (isDeferred) return this.#announceDeferral(request, plan, leaving);
     // In the same pass as its admission, since this write makes it look younger than its rivals.
     const isNew = !request.metadata.deletionTimestamp && !hasFinalizer(request);
     const guarded = isNew ? await addFinalizer(client, view.requests, request) : request;
@@ -79,6 +84,11 @@ export class RequestReconciler {
     const unwanted = leaving.filter((child) => !isKeptBack(child) || returning.includes(child));
     await syncChildren(this.#context, request, plan.members, unwanted);
     if (request.metadata.deletionTimestamp && children.length === 0) await this.#letGo(stored);
+  }
+
+  #isObserving({ spec }: ComposabilityRequest): boolean {
+    const node = spec?.resource.target_node;
+    return node ? isObserving(this.#context, node) : this.#context.settings.mode === 'observe';
   }
 
   #plan(
@@ -140,12 +150,12 @@ export class RequestReconciler {
 
   /** A status that the operator has written is its own, and to write there too would start a fight. */
   async #standBack(request: ComposabilityRequest): Promise<void> {
-    const { view, settings } = this.#context;
+    const { view } = this.#context;
     const error =
       `CoHDI's operator (${view.upstream.all().join(', ')}) holds the Lease ${UPSTREAM_LEASE}, ` +
       'so gpuwarden attaches and detaches nothing; stop the operator';
     this.#announce(request, 'UpstreamActive', error);
-    if (!request.status && settings.mode === 'enforce')
+    if (!request.status && !this.#isObserving(request))
       await this.#store(request, { state: '', error });
   }
 

@@ -190,8 +190,8 @@ test.each([
     /nodeOverrides.0 .* with nodeNames or nodeSelector/,
   ],
   [
-    'nodeOverrides: [{nodeNames: a, settings: {mode: observe}}]',
-    /there is no key mode; allowed: .*expectedGpus/,
+    'nodeOverrides: [{nodeNames: a, settings: {budgetGpus: 2}}]',
+    /there is no key budgetGpus; allowed: .*expectedGpus/,
   ],
   [
     'nodeOverrides: [{nodeSelector: "a in (b)", settings: {}}]',

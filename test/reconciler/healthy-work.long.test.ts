@@ -64,6 +64,28 @@ test.each([
   await cluster.expectGpu(uuid, { health: 'Healthy', holds: [] });
 });
 
+test('the mode can be enforce on a few nodes first', async () => {
+  const nodeOverrides = JSON.stringify([{ nodeSelector: 'canary', settings: { mode: 'enforce' } }]);
+  const settings = { mode: 'observe', nodeOverrides };
+  await cluster.startController(settings);
+  const canary = await cluster.addNode({ gpus: 1, agent: settings, labels: { canary: 'true' } });
+  const other = await cluster.addNode({ gpus: 1, agent: settings });
+  const [hit, spared] = [
+    await cluster.runPod(canary.uuids[0]),
+    await cluster.runPod(other.uuids[0]),
+  ];
+  await cluster.expectGpu(other.uuids[0], { pods: [`default/${spared}`] });
+  for (const { host, uuids } of [canary, other]) host.logXid(uuids[0], 95);
+  await cluster.expectGone(hit);
+  await expect.poll(() => resetsOn(canary)).toHaveLength(1);
+  await cluster.expectGpu(other.uuids[0], { holds: [], deferred: [{ cause: 'ObserveMode' }] });
+  expect([await cluster.taints(other), await cluster.isRunning(spared)]).toEqual([[], true]);
+
+  await cluster.label(other, { canary: 'true' });
+  await cluster.expectGone(spared);
+  await expect.poll(() => resetsOn(other)).toHaveLength(1);
+});
+
 test('a switch to observe in mid-eviction leaves no rule that evicts', async () => {
   const controller = await cluster.startController(ENFORCE);
   const node = await cluster.addNode();
