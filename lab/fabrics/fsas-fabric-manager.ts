@@ -38,6 +38,8 @@ const updateSchema = z.object({
 export class FabricManagerSimulator extends FabricSimulator {
   readonly tenant = randomUUID();
   tokenLifeSeconds = 300;
+  /** Both of CoHDI's mocks show every machine as off. */
+  showsAllOff = false;
 
   get variables(): Record<string, string> {
     return {
@@ -145,7 +147,8 @@ export class FabricManagerSimulator extends FabricSimulator {
   }
 
   #describe(machines: string[]) {
-    const power = (machine: string) => (this.pool.poweredOff.has(machine) ? 'off' : 'on');
+    const power = (machine: string) =>
+      this.showsAllOff || this.pool.poweredOff.has(machine) ? 'off' : 'on';
     const describeMachine = (machine: string) => ({
       mach_uuid: machine,
       fabric_id: 0,

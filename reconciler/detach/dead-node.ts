@@ -1,14 +1,31 @@
 import { messageOf } from '../../model/errors.ts';
 import { MACHINE_OFF_ANNOTATION } from '../../model/resources/composability.ts';
-import { findAbsence, findDeparture } from '../machines/node-presence.ts';
+import {
+  findAbsence,
+  findDeparture,
+  isKubeletAlive,
+  isStatedOff,
+} from '../machines/node-presence.ts';
 import type { ResourceRun } from '../machines/resource-run.ts';
 import { findAllocationAfresh, findUse, type Obstacle, type Subject } from '../orders/clearance.ts';
 
-/** By a person's word, or by the fabric's. */
+/** By a person's word, or by the fabric's while the kubelet is silent too. */
 export async function isKnownOff(run: ResourceRun): Promise<boolean> {
-  return (
-    run.annotation(MACHINE_OFF_ANNOTATION) === 'true' || run.context.fabric.isOff(run.machine())
-  );
+  return (await findSignOfLife(run)) === undefined;
+}
+
+/** Why the machine may be running. A fabric manager can show one that runs as off. */
+async function findSignOfLife(run: ResourceRun): Promise<string | undefined> {
+  if (isStatedOff(run)) return undefined;
+  try {
+    if (!(await run.context.fabric.isOff(run.machine())))
+      return 'the fabric does not show its machine as off';
+  } catch (error) {
+    return messageOf(error);
+  }
+  return isKubeletAlive(run)
+    ? 'the fabric shows its machine as off, but its kubelet still reports'
+    : undefined;
 }
 
 /** A node that is silent may still be training, so only one that is off gives up its GPU. */
@@ -18,10 +35,9 @@ export async function findObstacleOnDeadNode(
 ): Promise<Obstacle | undefined> {
   const { context, revisit } = run;
   const absence = findAbsence(run);
-  const isOff = await isKnownOff(run).catch(messageOf);
-  if (isOff !== true) {
+  const doubt = await findSignOfLife(run);
+  if (doubt !== undefined) {
     revisit(context.settings.fabricPollInterval);
-    const doubt = isOff || 'the fabric does not show its machine as off';
     const wayOut = `power it off, or if it is off, annotate this resource with ${MACHINE_OFF_ANNOTATION}=true`;
     return {
       step: 'WaitForAgent',

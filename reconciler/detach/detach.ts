@@ -107,7 +107,7 @@ async function unpublish(run: ResourceRun): Promise<void> {
   if (!uuid && plugin !== 'waiting') return done();
   if (findAbsence(run)) {
     // The kubelet drops a node's slices when it starts again.
-    if (await isKnownOff(run).catch(() => false)) return done();
+    if (await isKnownOff(run)) return done();
     run.revisit(settings.fabricPollInterval);
   }
   return awaitPlugin(run, plugin);

@@ -1,7 +1,7 @@
 import { hasProblem, type FabricMachine } from '../../adapters/fabric/fabric.ts';
 import { messageOf } from '../../model/errors.ts';
 import { isBackingOff } from '../orders/progress.ts';
-import { findAbsence } from './node-presence.ts';
+import { findAbsence, isKubeletAlive, isStatedOff } from './node-presence.ts';
 import type { ResourceRun, Step } from './resource-run.ts';
 
 /** Whether the fabric may be asked now. If it is down, the run says so. */
@@ -21,7 +21,8 @@ export async function readMachine(
     return await run.context.fabric.readMachine(run.machine());
   } catch (error) {
     // A machine that was dismantled with its node has given everything back.
-    if (hasProblem(error, 'NoSuchMachine') && findAbsence(run)) return { gpus: [] };
+    const isDead = findAbsence(run) && (isStatedOff(run) || !isKubeletAlive(run));
+    if (hasProblem(error, 'NoSuchMachine') && isDead) return { gpus: [] };
     await run.fail(step, messageOf(error));
     return undefined;
   }

@@ -1,5 +1,9 @@
 import { clock } from '../../model/clock.ts';
-import { NODE_PRESENT, type ResourceStatus } from '../../model/resources/composability.ts';
+import {
+  MACHINE_OFF_ANNOTATION,
+  NODE_PRESENT,
+  type ResourceStatus,
+} from '../../model/resources/composability.ts';
 import { findCondition, withCondition } from '../../model/resources/metadata.ts';
 import { isoTime } from '../../model/time.ts';
 import { findSilence } from '../orders/clearance.ts';
@@ -16,6 +20,17 @@ export function findDeparture(run: ResourceRun): string | undefined {
 /** Set if no agent can speak for the resource's machine. */
 export function findAbsence(run: ResourceRun): string | undefined {
   return findDeparture(run) ?? findSilence(run.context, run.node)?.message;
+}
+
+/** A kubelet that says NotReady still runs. Kubernetes turns Ready to Unknown once it is silent. */
+export function isKubeletAlive(run: ResourceRun): boolean {
+  const conditions = run.context.view.nodes.get(run.node)?.status?.conditions ?? [];
+  const isHeard = conditions.some(({ type, status }) => type === 'Ready' && status !== 'Unknown');
+  return isHeard && !findDeparture(run);
+}
+
+export function isStatedOff(run: ResourceRun): boolean {
+  return run.annotation(MACHINE_OFF_ANNOTATION) === 'true';
 }
 
 /** Keeps the time since which the Node is gone, and says whether it has had its chance to return. */

@@ -150,7 +150,7 @@ test("a new machine under an old Node's name cannot vouch for the old machine's 
 test.each(['FM', 'CM', 'NEC', 'Redfish'])(
   'on %s a dead node gives up its GPU once the fabric shows it off',
   async (kind) => {
-    const { fabric, node, attached, ask, expectStep } = await attachedGpus(cluster, 1, {
+    const { fabric, node, attached, ask, setReady, expectStep } = await attachedGpus(cluster, 1, {
       kind,
       agent: { agentLeaseDuration: '3s' },
     });
@@ -161,6 +161,7 @@ test.each(['FM', 'CM', 'NEC', 'Redfish'])(
     // A dead node's plugin updates no slice.
     cluster.lab.kubelet.machines.delete(node.name);
     fabric.pool.poweredOff.add(node.machine);
+    await setReady('Unknown');
     await expect.poll(() => cluster.list('resources')).toEqual([]);
     expect([attached(), await cluster.taints(node)]).toEqual([[], []]);
   },

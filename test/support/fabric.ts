@@ -69,6 +69,11 @@ export async function fabricSetUp(cluster, options = {}) {
       cluster.lab.apply(
         composabilityRequest(name, wanting(size, { target_node: node.name, ...extra })),
       ),
+    /** The node's Ready condition. Kubernetes makes it Unknown when a kubelet falls silent. */
+    setReady: (status) =>
+      cluster.patch('nodes', `${node.name}/status`, {
+        status: { conditions: [{ type: 'Ready', status }] },
+      }),
     expectResource,
     expectError: (pattern) => expectResource({ error: expect.stringMatching(pattern) }),
     expectStep: (step, text = '') =>
