@@ -10,12 +10,24 @@ export interface FabricDevice {
   health: 'OK' | 'Warning' | 'Critical' | 'Unknown' | 'Changing' | 'AddFailed';
   /** The fabric's own words for anything but OK. */
   remark?: string;
+  /** Unknown because the fabric says nothing, not because it says something odd. */
+  isHealthMissing?: boolean;
 }
 
 export interface FabricMachine {
   /** Set while the fabric is adding or removing a device, when the list proves nothing yet. */
   busyWith?: string;
+  /** As COUNT/LISTED, if the only sign of that is a count that differs from the list. */
+  countMismatch?: string;
+  minimums?: Minimum[];
   gpus: FabricDevice[];
+}
+
+/** The fabric refuses to leave a machine with fewer than `count` of these devices. */
+export interface Minimum {
+  model: string | undefined;
+  count: number;
+  devices: string[];
 }
 
 /** Sorted, so that two readings can be compared. */

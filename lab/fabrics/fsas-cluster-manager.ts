@@ -19,6 +19,11 @@ export class ClusterManagerSimulator extends FabricManagerSimulator {
   countsOnAcceptance = true;
   /** Of devices that are not ADD_COMPLETE. */
   readonly statuses = new Map<PooledGpu, string>();
+  minimum = 0;
+  /** A count that stays as it is whatever is attached, as in CoHDI's mock. */
+  fixedCount: number | undefined;
+  /** That mock's devices have no `res_op_status` either. */
+  givesHealth = true;
   readonly #promised = new Map<string, number>();
 
   override get variables(): Record<string, string> {
@@ -56,6 +61,8 @@ export class ClusterManagerSimulator extends FabricManagerSimulator {
       return exchange.reply(400, fsasError(400, 'no such spec'));
     if (this.working.has(machine))
       return exchange.reply(409, fsasError(409, 'a resize is in progress'));
+    if (removal && wanted.device_count < this.minimum)
+      return exchange.reply(400, fsasError(400, 'the count is below the minimum'));
     const missing = wanted.device_count - this.pool.attachedTo(machine).length;
     if (missing > this.pool.free().length)
       return exchange.reply(409, fsasError(409, 'no such resource is available'));
@@ -96,15 +103,20 @@ export class ClusterManagerSimulator extends FabricManagerSimulator {
         device_id: gpu.card.uuid,
         status,
         status_reason: status.endsWith('FAILED') ? 'the switch did not respond' : '',
-        detail: { res_uuid: gpu.id, res_type: 'gpu', res_op_status: gpu.opStatus, mach_uuid: uuid },
+        detail: {
+          res_uuid: gpu.id,
+          res_type: 'gpu',
+          res_op_status: this.givesHealth ? gpu.opStatus : undefined,
+          mach_uuid: uuid,
+        },
       };
     });
     const spec = {
       spec_uuid: specOf(uuid),
       type: 'gpu',
-      min_resspec_count: 0,
+      min_resspec_count: this.minimum,
       max_resspec_count: this.pool.slots,
-      device_count: this.#promised.get(uuid) ?? devices.length,
+      device_count: this.fixedCount ?? this.#promised.get(uuid) ?? devices.length,
       selector: { version: 'type_conditions', expression: { conditions: [MODEL_CONDITION] } },
       devices,
     };

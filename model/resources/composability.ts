@@ -18,6 +18,10 @@ export const ORPHAN_ANNOTATION = 'gpuwarden.dev/orphan';
 export const MACHINE_OFF_ANNOTATION = 'gpuwarden.dev/machine-off';
 /** A person says which GPU the resource's device is. */
 export const DEVICE_UUID_ANNOTATION = 'gpuwarden.dev/device-uuid';
+/** A person attests that the fabric's list of devices is right, and its count is not. */
+export const STALE_COUNT_ANNOTATION = 'gpuwarden.dev/stale-count';
+/** On a resource or its request: where the fabric gives no health, the node's checks are enough. */
+export const MISSING_HEALTH_ANNOTATION = 'gpuwarden.dev/accept-missing-health';
 
 const deviceType = z.enum(['gpu', 'cxlmemory']);
 const amount = z.int().min(0).meta({ format: 'int64' });

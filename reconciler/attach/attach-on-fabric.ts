@@ -151,7 +151,7 @@ function unrecorded(run: ResourceRun, call: FabricCall, devices: FabricDevice[])
 
 // Even a faulty device is recorded, or it could never be given back.
 function record(run: ResourceRun, device: FabricDevice): Promise<void> {
-  const { conditions } = judgeDevice(run.status, device);
+  const { conditions } = judgeDevice(run, device);
   return run.proceed('WaitForHost', `the fabric has attached ${device.uuid ?? device.id}`, {
     operation: {
       call: undefined,

@@ -60,7 +60,7 @@ async function hasFabricVerdict(run: ResourceRun): Promise<boolean> {
   if (!isOpen()) return true;
   const machine = await readMachine(run, 'Check');
   if (!machine) return false;
-  const { conditions, complaint = '' } = judgeDevice(run.status, run.deviceOn(machine));
+  const { conditions, complaint = '' } = judgeDevice(run, run.deviceOn(machine));
   await run.save({ ...run.status, conditions });
   if (isOpen()) await run.fail('Check', complaint);
   return false;

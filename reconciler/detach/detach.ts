@@ -11,6 +11,7 @@ import { pursueOrder } from '../orders/order-desk.ts';
 import { keepBack } from '../swap/keep-back.ts';
 import { findObstacleOnDeadNode, isKnownOff } from './dead-node.ts';
 import { detachFromFabric, markDetached, resolveDetach, subjectOf } from './detach-from-fabric.ts';
+import { findFabricObjection } from './fabric-objection.ts';
 
 export function startDetach(run: ResourceRun): Promise<void> {
   const message = 'the fabric manager has to answer before anything is drained';
@@ -41,8 +42,13 @@ export async function detach(run: ResourceRun): Promise<void> {
 async function waitForFabric(run: ResourceRun): Promise<void> {
   const { whyPaused } = run.context.view;
   if (whyPaused) return run.block('WaitForFabric', whyPaused);
-  if (await readMachine(run, 'WaitForFabric'))
-    await run.proceed('WaitForTaint', 'the hold is being stored');
+  const machine = await readMachine(run, 'WaitForFabric');
+  if (!machine) return;
+  const objection = findFabricObjection(run, machine);
+  if (objection) return run.fail('WaitForFabric', objection);
+  // Or the next failure would wait as long as the last of these.
+  const operation = { failures: undefined, retryAt: undefined };
+  return run.proceed('WaitForTaint', 'the hold is being stored', { operation });
 }
 
 async function removeFromHost(run: ResourceRun): Promise<void> {

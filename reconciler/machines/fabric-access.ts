@@ -1,5 +1,6 @@
 import { hasProblem, type FabricMachine } from '../../adapters/fabric/fabric.ts';
 import { messageOf } from '../../model/errors.ts';
+import { STALE_COUNT_ANNOTATION } from '../../model/resources/composability.ts';
 import { isBackingOff } from '../orders/progress.ts';
 import { findAbsence, isKubeletAlive, isStatedOff } from './node-presence.ts';
 import type { ResourceRun, Step } from './resource-run.ts';
@@ -18,7 +19,10 @@ export async function readMachine(
 ): Promise<FabricMachine | undefined> {
   if (!(await mayAskFabric(run, step))) return undefined;
   try {
-    return await run.context.fabric.readMachine(run.machine());
+    const machine = await run.context.fabric.readMachine(run.machine());
+    // A person's word holds only for the numbers that they saw, so a real resize still blocks.
+    const stale = run.annotation(STALE_COUNT_ANNOTATION);
+    return stale && stale === machine.countMismatch ? { ...machine, busyWith: undefined } : machine;
   } catch (error) {
     // A machine that was dismantled with its node has given everything back.
     const isDead = findAbsence(run) && (isStatedOff(run) || !isKubeletAlive(run));
@@ -40,8 +44,19 @@ export async function isMachineLocked(run: ResourceRun, step: Step): Promise<boo
 export async function isMachineBusy(
   run: ResourceRun,
   step: Step,
-  { busyWith }: FabricMachine,
+  machine: FabricMachine,
 ): Promise<boolean> {
-  if (busyWith) await run.fail(step, `the machine is busy with ${busyWith}`);
-  return busyWith !== undefined;
+  if (machine.busyWith) await run.fail(step, describeBusy(machine));
+  return machine.busyWith !== undefined;
+}
+
+export function describeBusy(machine: FabricMachine): string {
+  return `the machine is busy with ${machine.busyWith}${wayOutOfBusy(machine)}`;
+}
+
+/** The end of a message on a busy machine. */
+export function wayOutOfBusy({ countMismatch }: FabricMachine): string {
+  return countMismatch
+    ? `; if no resize is under way and the list is complete, annotate this resource with ${STALE_COUNT_ANNOTATION}=${countMismatch}`
+    : '';
 }

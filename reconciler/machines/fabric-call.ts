@@ -14,7 +14,7 @@ import { sameJson } from '../../model/same-json.ts';
 import { plainLine } from '../../model/text.ts';
 import { isoTime, msSince } from '../../model/time.ts';
 import { retryDelayMs } from '../orders/progress.ts';
-import { mayAskFabric, readMachine } from './fabric-access.ts';
+import { mayAskFabric, readMachine, wayOutOfBusy } from './fabric-access.ts';
 import type { ResourceRun, Step } from './resource-run.ts';
 
 /** The fabric may go on working for a while after we have stopped listening. */
@@ -117,7 +117,7 @@ export async function awaitEffect<T>(
   if (progress?.state === 'Running') await linger(run, call, progress.message);
   else if (progress?.state === 'Stuck') await run.fail(step, progress.message);
   else if (machine.busyWith)
-    await linger(run, call, `the machine is busy with ${machine.busyWith}`);
+    await linger(run, call, `the machine is busy with ${machine.busyWith}`, wayOutOfBusy(machine));
   else if (progress)
     await recordFailure(run, call.kind, new FabricError('Answered', progress.message));
   else await giveUpInTime(run, call);
@@ -134,11 +134,11 @@ async function progressOf(run: ResourceRun, call: FabricCall): Promise<CallProgr
 }
 
 /** Work in progress becomes an error once it has taken longer than a call may. */
-function linger(run: ResourceRun, call: FabricCall, message: string): Promise<void> {
+function linger(run: ResourceRun, call: FabricCall, message: string, wayOut = ''): Promise<void> {
   const { retryDelay, fabricCallTimeout } = run.context.settings;
   const step = stepOf(call.kind);
   if (msSince(call.startedAt, clock.now()) > fabricCallTimeout)
-    return run.fail(step, `${message}, long after the call of ${call.startedAt}`);
+    return run.fail(step, `${message}, long after the call of ${call.startedAt}${wayOut}`);
   run.revisit(retryDelay);
   return run.proceed(step, message);
 }

@@ -97,7 +97,7 @@ export class MachineSurvey {
 async function recordHealth(run: ResourceRun, machine: FabricMachine): Promise<void> {
   const { state, device_id: uuid } = run.status;
   const before = findCondition(run.status, FABRIC_HEALTHY)?.reason;
-  const { conditions, complaint } = judgeDevice(run.status, run.deviceOn(machine));
+  const { conditions, complaint } = judgeDevice(run, run.deviceOn(machine));
   const error = state === 'Online' && uuid ? complaint : run.status.error;
   await run.save({ ...run.status, conditions, error });
   const reason = findCondition(run.status, FABRIC_HEALTHY)?.reason;

@@ -10,6 +10,7 @@ import {
 import { showsGpu } from '../../model/resources/gpu-node.ts';
 import { sameJson } from '../../model/same-json.ts';
 import { isoTime } from '../../model/time.ts';
+import { findFabricObjection } from '../detach/fabric-objection.ts';
 import { judgeDevice } from '../machines/device-health.ts';
 import { mayAskFabric, readMachine } from '../machines/fabric-access.ts';
 import { identify } from '../machines/identity.ts';
@@ -126,13 +127,14 @@ async function adopt(
     machine: run.machine(),
     device_id: knowsUuids ? (device?.uuid ?? uuidOfSerial(stated)) : credibleUuid(run, machine),
     cdi_device_id: device?.id ?? (deviceId || stated),
-    conditions: judgeDevice(run.status, device).conditions,
+    conditions: judgeDevice(run, device).conditions,
   };
   const message = `device ${status.cdi_device_id} on ${run.node} is taken over`;
   if (state === 'Online' && status.device_id) {
     await run.save({ ...run.status, ...status, operation: undefined, error: undefined }, message);
   } else {
-    const step = NEXT_STEPS[state] ?? STEP;
+    const mustStay = state === 'Detaching' && findFabricObjection(run, machine);
+    const step = mustStay ? 'WaitForFabric' : (NEXT_STEPS[state] ?? STEP);
     await run.proceed(step, message, { status, operation: { retryAt: undefined } });
   }
   run.announce('Normal', 'TakenOver', message);

@@ -2,7 +2,7 @@ import * as z from 'zod';
 import { uuidOfSerial } from '../../../model/gpu-uuid.ts';
 import { plainLine } from '../../../model/text.ts';
 import type { FabricReply } from '../endpoint.ts';
-import type { FabricDevice } from '../fabric.ts';
+import type { FabricDevice, FabricMachine } from '../fabric.ts';
 import { parseReply } from '../replies.ts';
 import { conditionsSchema, healthOfOpStatus, modelIn, opStatusSchema } from './device-fields.ts';
 
@@ -72,13 +72,38 @@ export function parseSpecs(reply: FabricReply, machine: string): GpuSpec[] {
     });
 }
 
+export function toMachine(specs: GpuSpec[]): FabricMachine {
+  const gpusOf = ({ devices }: GpuSpec) => devices.map(({ gpu }) => gpu);
+  const gpus = specs.flatMap(gpusOf);
+  const minimums = specs.map((spec) => ({
+    model: spec.model,
+    count: spec.min,
+    devices: gpusOf(spec).map(({ id }) => id),
+  }));
+  return { ...findChange(specs, gpus), minimums, gpus: gpus.filter(({ id }) => id) };
+}
+
 /** A resize gives a new total, so none may start while the count and the list disagree. */
-export function busyWith({ model, count, devices }: GpuSpec): string | undefined {
-  const changing = devices.find(({ gpu }) => gpu.health === 'Changing');
-  if (changing) return `a device whose ${changing.gpu.remark}`;
+function findChange(
+  specs: GpuSpec[],
+  gpus: FabricDevice[],
+): Pick<FabricMachine, 'busyWith' | 'countMismatch'> {
+  const changing = gpus.find(({ health }) => health === 'Changing');
+  if (changing) return { busyWith: `a device whose ${changing.remark}` };
+  const mismatched = specs.filter((spec) => !countFitsList(spec));
+  if (mismatched.length === 0) return {};
+  const describe = ({ model, count, devices }: GpuSpec) =>
+    `a resize to ${count} GPUs of model ${model}, of which it lists ${devices.length}`;
+  return {
+    busyWith: mismatched.map(describe).join(' and '),
+    countMismatch: mismatched.map(({ count, devices }) => `${count}/${devices.length}`).join(),
+  };
+}
+
+/** Whether a device that has failed is counted is not known. */
+export function countFitsList({ count, devices }: GpuSpec): boolean {
   const complete = devices.filter(({ status }) => status === 'ADD_COMPLETE').length;
-  if (count >= complete && count <= devices.length) return undefined;
-  return `a resize to ${count} GPUs of model ${model}, of which it lists ${devices.length}`;
+  return count >= complete && count <= devices.length;
 }
 
 function toDevice(device: z.infer<typeof deviceSchema>, model: string | undefined): SpecDevice {

@@ -5,14 +5,19 @@ import {
   FabricError,
   type CallProgress,
   type Fabric,
-  type FabricDevice,
   type FabricMachine,
   type Offer,
   type Receipt,
 } from '../fabric.ts';
 import { parseReply } from '../replies.ts';
 import { machinePath, type FsasApi } from './api.ts';
-import { busyWith, nodeGroupsSchema, parseSpecs, type GpuSpec } from './cluster-manager-replies.ts';
+import {
+  countFitsList,
+  nodeGroupsSchema,
+  parseSpecs,
+  toMachine,
+  type GpuSpec,
+} from './cluster-manager-replies.ts';
 import { FsasFabricManager, type FsasOptions } from './fabric-manager.ts';
 
 const BASE = '/cluster_manager/cluster_autoscaler';
@@ -39,8 +44,7 @@ export class FsasClusterManager implements Fabric {
   }
 
   async readMachine(machine: string): Promise<FabricMachine> {
-    const specs = await this.#readSpecs(machine);
-    return { busyWith: specs.map(busyWith).find(Boolean), gpus: gpusOf(specs) };
+    return toMachine(await this.#readSpecs(machine));
   }
 
   isOff(machine: string): Promise<boolean> {
@@ -59,14 +63,18 @@ export class FsasClusterManager implements Fabric {
       const message = `machine ${machine} has no resource spec for model ${model}; it has: ${models}`;
       throw new FabricError('NotSent', message);
     }
+    const now = toMachine(specs);
+    const isOverruled =
+      !before.busyWith && now.countMismatch && now.countMismatch === before.countMismatch;
     // A total that builds on a device we have not seen would get us one too many.
-    if (busyWith(spec) || !sameJson(deviceIds({ gpus: gpusOf(specs) }), deviceIds(before)))
+    if ((now.busyWith && !isOverruled) || !sameJson(deviceIds(now), deviceIds(before)))
       throw new FabricError('NotSent', `machine ${machine} has just changed`, 'Busy');
-    if (spec.count >= spec.max) {
+    const count = countFitsList(spec) ? spec.count : spec.devices.length;
+    if (count >= spec.max) {
       const message = `machine ${machine} takes at most ${spec.max} GPUs of model ${model}`;
       throw new FabricError('NotSent', message, 'NoRoom');
     }
-    return [{ spec: { id: spec.id, count: spec.count + 1 } }];
+    return [{ spec: { id: spec.id, count: count + 1 } }];
   }
 
   async attach(machine: string, model: string, { spec }: Offer): Promise<Receipt> {
@@ -119,8 +127,4 @@ export class FsasClusterManager implements Fabric {
   #path(machine: string): string {
     return `${BASE}/v3/${this.#scope}${machinePath(machine)}`;
   }
-}
-
-function gpusOf(specs: GpuSpec[]): FabricDevice[] {
-  return specs.flatMap(({ devices }) => devices.map(({ gpu }) => gpu)).filter(({ id }) => id);
 }

@@ -21,9 +21,12 @@ export function modelIn(conditions: z.infer<typeof conditionsSchema>): string | 
   return typeof model === 'string' ? model : undefined;
 }
 
-export function healthOfOpStatus(status: unknown): Pick<FabricDevice, 'health' | 'remark'> {
+export function healthOfOpStatus(
+  status: unknown,
+): Pick<FabricDevice, 'health' | 'remark' | 'isHealthMissing'> {
   const digit = typeof status === 'string' ? status.charAt(0) : '';
   const health = HEALTH_BY_DIGIT[digit] ?? 'Unknown';
   if (health === 'OK') return { health };
-  return { health, remark: plainLine(`res_op_status is ${JSON.stringify(status) ?? 'missing'}`) };
+  const remark = plainLine(`res_op_status is ${JSON.stringify(status) ?? 'missing'}`);
+  return { health, remark, isHealthMissing: (status ?? '') === '' };
 }
