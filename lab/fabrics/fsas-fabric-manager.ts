@@ -40,6 +40,8 @@ export class FabricManagerSimulator extends FabricSimulator {
   tokenLifeSeconds = 300;
   /** Both of CoHDI's mocks show every machine as off. */
   showsAllOff = false;
+  /** CoHDI's CI mock starts with GPUs that are free, and yet listed on a machine. */
+  readonly listedWhileFree = new Map<PooledGpu, string>();
 
   get variables(): Record<string, string> {
     return {
@@ -142,7 +144,9 @@ export class FabricManagerSimulator extends FabricSimulator {
 
   #detach(machine: string, { res_uuid }: z.infer<typeof specSchema>): PooledGpu | undefined {
     const gpu = this.pool.attachedTo(machine).find(({ id }) => id === res_uuid);
-    if (gpu) this.pool.detach(gpu);
+    if (!gpu) return undefined;
+    this.pool.detach(gpu);
+    this.listedWhileFree.delete(gpu);
     return gpu;
   }
 
@@ -156,7 +160,9 @@ export class FabricManagerSimulator extends FabricSimulator {
       resources: [
         { res_uuid: `cpu-of-${machine}`, res_type: 'compute', res_op_status: '0' },
         // A production fabric manager spells the key this way in these replies.
-        ...this.pool.attachedTo(machine).map((gpu) => describeGpu(gpu, 'res_spcec')),
+        ...this.pool.gpus
+          .filter((gpu) => (gpu.machine ?? this.listedWhileFree.get(gpu)) === machine)
+          .map((gpu) => describeGpu(gpu, 'res_spcec')),
       ],
     });
     return { data: { machines: machines.map(describeMachine) } };

@@ -6,6 +6,9 @@ import { isMachineBusy, isMachineLocked, readMachine } from '../machines/fabric-
 import {
   awaitEffect,
   callFabric,
+  claimedSuccess,
+  describeEmptySuccess,
+  isMachineUnchanged,
   recordAcceptance,
   recordFailure,
 } from '../machines/fabric-call.ts';
@@ -28,6 +31,9 @@ export async function attachOnFabric(run: ResourceRun): Promise<void> {
   if (!before) return;
   const late = lateArrival(run, before);
   if (late) return record(run, late);
+  const { abandonedCall } = run.operation;
+  if (abandonedCall && claimedSuccess(abandonedCall))
+    return run.fail(STEP, describeEmptySuccess(abandonedCall));
   if (await isMachineBusy(run, STEP, before)) return;
   const mayLackUuid = !fabric.knowsUuids || before.gpus.some(({ uuid }) => !uuid);
   if (mayLackUuid && !(await isHostKnown(run, before))) return;
@@ -105,11 +111,26 @@ async function ask(run: ResourceRun, offer: Offer, before: FabricMachine): Promi
   if (!receipt.gpus) return recordAcceptance(run, receipt);
 
   // What the reply names is ours, however it spells the model.
-  const device = newDevice(run, call, receipt.gpus) ?? unrecorded(run, call, receipt.gpus)[0];
+  const device =
+    newDevice(run, call, receipt.gpus) ??
+    unrecorded(run, call, receipt.gpus)[0] ??
+    (await listedAlready(run, call, receipt.gpus));
   if (device) return record(run, device);
   // It claims success, so the device may yet appear on the machine.
   const error = "the fabric manager's reply names no new GPU";
-  return run.fail(STEP, error, { operation: { call: { ...call, error } } });
+  return run.fail(STEP, error, { operation: { call: { ...call, accepted: true, error } } });
+}
+
+/** A fabric manager can list a free GPU on a machine, and then hand out that very one. */
+async function listedAlready(
+  run: ResourceRun,
+  call: FabricCall,
+  [only, ...more]: FabricDevice[],
+): Promise<FabricDevice | undefined> {
+  if (!only || more.length > 0 || run.siblings().some((sibling) => records(sibling, only)))
+    return undefined;
+  // The reply could also be the machine as it was, with a GPU that is someone else's.
+  return (await isMachineUnchanged(run, call)) ? only : undefined;
 }
 
 export async function resolveAttach(run: ResourceRun, call: FabricCall): Promise<void> {

@@ -67,9 +67,24 @@ async function whatIsUnresolved(
   const unresolved = { ...call, error: plainLine(messageOf(failure)) };
   if (outcome === 'Unclear') return unresolved;
   if (outcome === 'NotSent' || hasProblem(failure, 'Busy')) return undefined;
+  return (await isMachineUnchanged(run, call)) ? undefined : { ...unresolved, answered: true };
+}
+
+export async function isMachineUnchanged(run: ResourceRun, call: FabricCall): Promise<boolean> {
   const after = await run.context.fabric.readMachine(run.machine()).catch(() => undefined);
-  const isUnchanged = after && !after.busyWith && sameJson(deviceIds(after), call.devicesBefore);
-  return isUnchanged ? undefined : { ...unresolved, answered: true };
+  return after !== undefined && !after.busyWith && sameJson(deviceIds(after), call.devicesBefore);
+}
+
+/** The fabric has called the attach done, but named no GPU for it. Each repeat could use one up. */
+export function claimedSuccess({ accepted, error }: FabricCall): boolean {
+  return accepted === true && error !== undefined;
+}
+
+export function describeEmptySuccess({ startedAt }: FabricCall): string {
+  return (
+    `the fabric manager reported success for the call of ${startedAt}, but shows no new GPU; ` +
+    'the call is not repeated, so check the fabric, and delete this resource to ask again'
+  );
 }
 
 export function recordFailure(
@@ -153,11 +168,15 @@ function giveUpInTime(run: ResourceRun, call: FabricCall): Promise<void> {
     return run.save({ ...run.status, operation: { ...run.operation, call: undefined } });
   if (clock.now() >= deadline) {
     const abandonedCall = call.kind === 'Attach' ? call : undefined;
-    return run.fail(step, `${unseen}, so it is repeated`, {
+    const message = claimedSuccess(call)
+      ? describeEmptySuccess(call)
+      : `${unseen}, so it is repeated`;
+    return run.fail(step, message, {
       operation: { call: undefined, abandonedCall },
     });
   }
   run.revisit(retryDelay);
+  if (claimedSuccess(call)) return run.block(step, `${call.error}, and ${unseen} yet`);
   const message = `${unseen} yet; it may still take effect, and is not repeated until ${isoTime(deadline)}`;
   if (call.accepted) return run.proceed(step, message);
   return run.block(step, call.error ? `${call.error}; ${message}` : message);
