@@ -98,12 +98,12 @@ function nec({ necHost, necConfigurationPort, necLayoutPort }: ControllerSetting
 function redfish({ fabricEndpoint }: ControllerSettings): Builder {
   const origin = required('fabricEndpoint', fabricEndpoint);
   return ({ log, credentials, endpoint }) =>
-    new RedfishComposition(new RedfishSession(endpoint(origin), credentials, log));
+    new RedfishComposition(new RedfishSession(endpoint(origin), credentials, log), log);
 }
 
 function sunfish({ sunfishEndpoint }: ControllerSettings): Builder {
   return ({ log, endpoint }) =>
-    new RedfishComposition(new RedfishSession(endpoint(sunfishEndpoint), undefined, log));
+    new RedfishComposition(new RedfishSession(endpoint(sunfishEndpoint), undefined, log), log);
 }
 
 function requireReadable(caFile: string | undefined): void {

@@ -15,6 +15,8 @@ export interface TreeState {
   composing: Set<PooledGpu>;
   /** GPUs that no machine can reach. */
   inOtherZone: Set<PooledGpu>;
+  /** As DMTF's emulator has its blocks: no `ResourceBlockType`, and `Reserved` as a string. */
+  malformed: Set<PooledGpu>;
 }
 
 /** Every system, block and processor, by URI. */
@@ -69,15 +71,18 @@ function systemOf(machine: string, { pool, hasActions }: TreeState): [string, ob
   ];
 }
 
-function blockOf(gpu: PooledGpu, { composing, inOtherZone }: TreeState): [string, object][] {
+function blockOf(
+  gpu: PooledGpu,
+  { composing, inOtherZone, malformed }: TreeState,
+): [string, object][] {
   const uri = `${BLOCKS}/${gpu.id}`;
   const settled = gpu.machine ? 'Composed' : 'Unused';
   const block = {
-    ResourceBlockType: ['Processor'],
+    ResourceBlockType: malformed.has(gpu) ? undefined : ['Processor'],
     Status: { State: 'Enabled', Health: 'OK' },
     CompositionStatus: {
       CompositionState: composing.has(gpu) ? 'Composing' : settled,
-      Reserved: false,
+      Reserved: malformed.has(gpu) ? 'false' : false,
     },
     Processors: [link(`${uri}/Processors/1`)],
     Links: {

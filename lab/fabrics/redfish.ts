@@ -33,6 +33,7 @@ export class RedfishSimulator extends FabricSimulator {
   hasSessions = true;
   readonly composing = new Set<PooledGpu>();
   readonly inOtherZone = new Set<PooledGpu>();
+  readonly malformed = new Set<PooledGpu>();
   readonly #tasks = new Map<string, { status: number; body?: object }>();
 
   get variables(): Record<string, string> {

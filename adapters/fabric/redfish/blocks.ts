@@ -1,6 +1,6 @@
 import type { z } from 'zod';
 import { plainLine } from '../../../model/text.ts';
-import type { FabricDevice } from '../fabric.ts';
+import { FabricError, type FabricDevice } from '../fabric.ts';
 import { healthFromStatus } from '../replies.ts';
 import { blockSchema, processorSchema } from './schemas.ts';
 import type { Fetched, RedfishSession } from './session.ts';
@@ -11,13 +11,24 @@ export type Block = Fetched<z.infer<typeof blockSchema>> & {
   gpu?: z.infer<typeof processorSchema>;
 };
 
-/** Only a block that is one GPU and nothing more counts as a GPU: its removal must take nothing else. */
 export async function readBlock(session: RedfishSession, uri: string): Promise<Block> {
-  const block = await session.get(blockSchema, uri);
+  const block = await tryReadBlock(session, uri);
+  if (block instanceof FabricError) throw block;
+  return block;
+}
+
+/** Only a block that is one GPU and nothing more counts as a GPU: its removal must take nothing else. */
+export async function tryReadBlock(
+  session: RedfishSession,
+  uri: string,
+): Promise<Block | FabricError> {
+  const block = await session.tryGet(blockSchema, uri);
+  if (block instanceof FabricError) return block;
   const [only, ...more] = block.Processors ?? [];
   const isProcessor = block.ResourceBlockType.every((type) => type === 'Processor');
   if (!isProcessor || !only || more.length > 0) return block;
-  const processor = await session.get(processorSchema, only);
+  const processor = await session.tryGet(processorSchema, only);
+  if (processor instanceof FabricError) return processor;
   return processor.ProcessorType === 'GPU' ? { ...block, gpu: processor } : block;
 }
 

@@ -1,3 +1,4 @@
+import type { Logger } from 'pino';
 import type { FabricCall } from '../../../model/resources/composability.ts';
 import type { Node } from '../../../model/resources/core.ts';
 import type { FabricRequest } from '../endpoint.ts';
@@ -9,8 +10,9 @@ import {
   type Offer,
   type Receipt,
 } from '../fabric.ts';
-import { isSameWord, refusal } from '../replies.ts';
-import { isComposing, isFree, readBlock, sharesZone, toDevice, type Block } from './blocks.ts';
+import { refusal } from '../replies.ts';
+import { BlockPool, type FreeGpus } from './block-pool.ts';
+import { isComposing, isFree, readBlock, toDevice, type Block } from './blocks.ts';
 import { reasonIn, serviceSchema, systemSchema } from './schemas.ts';
 import { fetched, requireSuccess, type RedfishSession } from './session.ts';
 import { SystemDirectory } from './system-directory.ts';
@@ -24,8 +26,10 @@ export class RedfishComposition implements Fabric {
   readonly knowsUuids = false;
   readonly #session: RedfishSession;
   readonly #directory: SystemDirectory;
+  readonly #pool: BlockPool;
 
-  constructor(session: RedfishSession) {
+  constructor(session: RedfishSession, log: Logger) {
+    this.#pool = new BlockPool(session, log);
     this.#session = session;
     this.#directory = new SystemDirectory(session);
   }
@@ -52,17 +56,14 @@ export class RedfishComposition implements Fabric {
   }
 
   async offers(machine: string, model: string): Promise<Offer[]> {
-    const { blocks: own } = await this.#composedSystem(machine);
-    const all = await this.#readBlocks(await this.#session.members(await this.#blockCollection()));
-    const ownBlocks = all.filter(({ uri }) => own.includes(uri));
-    return all
-      .filter((block) => isSameWord(model, block.gpu?.Model) && !own.includes(block.uri))
-      .filter((block) => isFree(block) && sharesZone(block, ownBlocks))
-      .map(({ uri }) => ({ device: uri }));
+    const { uris, remarks } = await this.#freeGpus(machine, model);
+    if (uris.length === 0 && remarks.length > 0)
+      throw new FabricError('NotSent', remarks.join('; '), 'PoolEmpty');
+    return uris.map((device) => ({ device }));
   }
 
   async freeCount(machine: string, model: string): Promise<number> {
-    return (await this.offers(machine, model)).length;
+    return (await this.#freeGpus(machine, model)).uris.length;
   }
 
   attach(machine: string, _model: string, { device = '' }: Offer): Promise<Receipt> {
@@ -85,6 +86,13 @@ export class RedfishComposition implements Fabric {
 
   close(): Promise<void> {
     return this.#session.close();
+  }
+
+  async #freeGpus(machine: string, model: string): Promise<FreeGpus> {
+    const { blocks: own } = await this.#composedSystem(machine);
+    const all = await this.#session.members(await this.#blockCollection());
+    const others = all.filter((uri) => !own.includes(uri));
+    return this.#pool.findFree(others, model, await this.#readBlocks(own));
   }
 
   async #change(verb: 'Add' | 'Remove', machine: string, uri: string): Promise<Receipt> {

@@ -44,6 +44,17 @@ export class RedfishSession {
     return fetched(schema, uri, await this.request({ method: 'GET', path: uri }));
   }
 
+  /** Returns the error if the service answers, but not with such a resource. Throws if it does not answer. */
+  async tryGet<T>(schema: z.ZodType<T>, uri: string): Promise<Fetched<T> | FabricError> {
+    const reply = await this.request({ method: 'GET', path: uri });
+    try {
+      return fetched(schema, uri, reply);
+    } catch (error) {
+      if (error instanceof FabricError) return error;
+      throw error;
+    }
+  }
+
   async members(collection: string): Promise<string[]> {
     const members: string[] = [];
     let next: string | null | undefined = collection;

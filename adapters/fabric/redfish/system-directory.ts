@@ -1,6 +1,7 @@
 import type { z } from 'zod';
 import { MACHINE_ANNOTATION, type Node } from '../../../model/resources/core.ts';
 import { SECOND } from '../../../model/time.ts';
+import { FabricError } from '../fabric.ts';
 import { isSameWord } from '../replies.ts';
 import { systemSchema } from './schemas.ts';
 import type { Fetched, RedfishSession } from './session.ts';
@@ -8,22 +9,29 @@ import type { Fetched, RedfishSession } from './session.ts';
 const LISTING_LIFE_MS = 10 * SECOND;
 
 type System = Fetched<z.infer<typeof systemSchema>>;
+type Reading = System | FabricError;
 
 /** Finds a Node's ComputerSystem. Nodes that ask at about the same time share one listing. */
 export class SystemDirectory {
   readonly #session: RedfishSession;
-  #listing: { uris: string; at: number; systems: Promise<System[]> } | undefined;
+  #listing: { uris: string; at: number; systems: Promise<Reading[]> } | undefined;
 
   constructor(session: RedfishSession) {
     this.#session = session;
   }
 
   async find({ metadata: { name }, status }: Node): Promise<string> {
-    const systems = await this.#systems();
+    const readings = await this.#systems();
+    const systems = readings.filter(
+      (reading): reading is System => !(reading instanceof FabricError),
+    );
+    const flaw = readings.find((reading) => reading instanceof FabricError);
     const uuid = status?.nodeInfo?.systemUUID ?? '';
     const byUuid = systems.filter(
       ({ UUID }) => uuid && (isSameWord(uuid, UUID) || isSameWord(otherByteOrder(uuid), UUID)),
     );
+    // A system that cannot be read could have the same name, but not the same UUID.
+    if (flaw && byUuid.length === 0) throw flaw;
     // A name is the weaker sign, and does not count against a UUID that differs.
     const byName = systems.filter(
       ({ UUID, Id, Name, HostName }) => !(uuid && UUID) && [Id, Name, HostName].includes(name),
@@ -36,7 +44,7 @@ export class SystemDirectory {
     );
   }
 
-  async #systems(): Promise<System[]> {
+  async #systems(): Promise<Reading[]> {
     const members = await this.#session.members((await this.#session.root()).Systems);
     const uris = members.join();
     const now = performance.now();
@@ -48,9 +56,9 @@ export class SystemDirectory {
     });
   }
 
-  async #read(members: string[]): Promise<System[]> {
-    const systems: System[] = [];
-    for (const uri of members) systems.push(await this.#session.get(systemSchema, uri));
+  async #read(members: string[]): Promise<Reading[]> {
+    const systems: Reading[] = [];
+    for (const uri of members) systems.push(await this.#session.tryGet(systemSchema, uri));
     return systems;
   }
 }
