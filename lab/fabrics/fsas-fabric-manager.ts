@@ -40,6 +40,8 @@ export class FabricManagerSimulator extends FabricSimulator {
   tokenLifeSeconds = 300;
   /** Both of CoHDI's mocks show every machine as off. */
   showsAllOff = false;
+  /** CoHDI's manager mock always gives the same free count, and refuses in a shape of its own. */
+  fixedFreeCount: number | undefined;
   /** CoHDI's CI mock starts with GPUs that are free, and yet listed on a machine. */
   readonly listedWhileFree = new Map<PooledGpu, string>();
 
@@ -87,7 +89,7 @@ export class FabricManagerSimulator extends FabricSimulator {
         query.res_type === 'gpu' && query.condition === JSON.stringify(MODEL_CONDITION);
       response.json({
         fabric_id: 0,
-        reserved_res_num_per_fabric: isOurs ? this.pool.free().length : 0,
+        reserved_res_num_per_fabric: isOurs ? (this.fixedFreeCount ?? this.pool.free().length) : 0,
       });
     });
     app.patch(`${BASE}/machines/:machine/update`, (request, response) =>
@@ -133,6 +135,8 @@ export class FabricManagerSimulator extends FabricSimulator {
     const changed = await this.work(change, () =>
       kind === 'attach' ? this.#attach(machine, spec) : this.#detach(machine, spec),
     );
+    if (!changed && this.fixedFreeCount !== undefined)
+      return exchange.reply(404, { error: 'no_available_resources' });
     if (!changed) return exchange.reply(404, fsasError(404, 'no such resource is available'));
     const resources = [describeGpu(changed, 'res_spec')];
     exchange.reply(200, { data: { machines: [{ mach_uuid: machine, resources }] } });

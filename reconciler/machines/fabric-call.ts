@@ -19,6 +19,7 @@ import type { ResourceRun, Step } from './resource-run.ts';
 
 /** The fabric may go on working for a while after we have stopped listening. */
 const OVERRUN_FACTOR = 1.5;
+const TRIES_BEFORE_NO_ROOM = 3;
 
 interface Intent extends Pick<FabricCall, 'kind' | 'device'>, Pick<Operation, 'hostBefore'> {
   before: FabricMachine;
@@ -101,17 +102,18 @@ export function recordFailure(
     const retryAt = isoTime(clock.now() + retryDelayMs(1, retryDelay));
     return run.proceed(stepOf(kind), message, { operation: { call, retryAt } });
   }
-  const refusal = kind === 'Attach' ? refusalOf(failure) : undefined;
+  const refusal = kind === 'Attach' ? refusalOf(failure, run.operation) : undefined;
   const preface =
     refusal === 'PoolEmpty' ? `the pool has no free ${run.resource.spec.model}: ` : '';
   return run.fail(stepOf(kind), preface + message, { operation: { call, refusal } });
 }
 
-/** No fabric has a public code for a full machine, so any other refusal is taken for one. */
-function refusalOf(failure: unknown): Operation['refusal'] {
+/** No fabric has a public code for a full machine, so any other refusal that lasts is taken for one. */
+function refusalOf(failure: unknown, { failures = 0, refusal }: Operation): Operation['refusal'] {
   if (!(failure instanceof FabricError) || failure.problem === 'Busy') return undefined;
   if (failure.problem === 'PoolEmpty' || failure.problem === 'NoRoom') return failure.problem;
-  return failure.outcome === 'Answered' ? 'NoRoom' : undefined;
+  const hasLasted = failures + 1 >= TRIES_BEFORE_NO_ROOM && refusal !== 'PoolEmpty';
+  return failure.outcome === 'Answered' && hasLasted ? 'NoRoom' : undefined;
 }
 
 /** Returns the call's effect once the machine shows it. Until then the run waits, or gives the call up. */

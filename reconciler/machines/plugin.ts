@@ -66,7 +66,9 @@ export async function awaitPlugin(
   const subject = pluginOn(run.context, run.node);
   if (plugin === 'absent') {
     run.revisit(retryDelay);
-    return run.block(step, `no pod of ${subject} is on ${run.node}`);
+    // Another resource has just deleted the pod, and its successor is due.
+    const isRestarting = run.siblings().some(({ status }) => status?.operation?.pluginPods);
+    if (!isRestarting) return run.block(step, `no pod of ${subject} is on ${run.node}`);
   }
   const problem = run.context.view.liveReport(run.node)?.podResources?.problem;
   if (problem && usesDevicePlugin(run.context, run.node)) return run.block(step, problem);

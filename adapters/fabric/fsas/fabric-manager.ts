@@ -16,6 +16,8 @@ import {
 } from './fabric-manager-replies.ts';
 
 const BASE = '/fabric_manager/api/v1';
+/** How CoHDI's mocks say it, whatever their free count is. */
+const EMPTY_POOL = /no_available_resources|insufficient_resources/;
 
 export interface FsasOptions {
   api: FsasApi;
@@ -73,11 +75,13 @@ export class FsasFabricManager implements Fabric {
     return {};
   }
 
-  /** Its error codes are not public, so only the free count tells an empty pool. */
+  /** Its error codes are not public, so it is mostly the free count that tells an empty pool. */
   async explainRefusal(error: unknown, machine: string, model: string): Promise<unknown> {
     if (!(error instanceof FabricError) || error.outcome !== 'Answered') return error;
-    const free = await this.freeCount(machine, model).catch(() => undefined);
-    return free === 0 ? new FabricError('Answered', error.message, 'PoolEmpty') : error;
+    const isEmpty =
+      EMPTY_POOL.test(error.message) ||
+      (await this.freeCount(machine, model).catch(() => undefined)) === 0;
+    return isEmpty ? new FabricError('Answered', error.message, 'PoolEmpty') : error;
   }
 
   // The only place that sends a change: a DELETE without /update would destroy the machine.
