@@ -6,7 +6,7 @@ import type { Fabric } from '../adapters/fabric/fabric.ts';
 import { FsasApi } from '../adapters/fabric/fsas/api.ts';
 import { FsasClusterManager } from '../adapters/fabric/fsas/cluster-manager.ts';
 import { FsasFabricManager } from '../adapters/fabric/fsas/fabric-manager.ts';
-import { machineOnOpenShift, machineOnRke2 } from '../adapters/fabric/fsas/machine-ids.ts';
+import { machineInCluster, machineOnRke2 } from '../adapters/fabric/fsas/machine-ids.ts';
 import { NecCdim } from '../adapters/fabric/nec/cdim.ts';
 import { RedfishComposition } from '../adapters/fabric/redfish/composition.ts';
 import { RedfishSession } from '../adapters/fabric/redfish/session.ts';
@@ -47,11 +47,11 @@ export function fabricSetUp(settings: ControllerSettings): FabricSetUp | undefin
   const provider = required('fabricProvider', fabricProvider);
   requireReadable(caFile);
   const build = { FTI_CDI: fsas, NEC: nec, REDFISH: redfish, SUNFISH: sunfish }[provider](settings);
-  const isOnOpenShift = provider === 'FTI_CDI' && settings.fabricCluster;
+  const mayBeOnOpenShift = provider === 'FTI_CDI' && settings.fabricCluster;
   return {
     permissions: [
       ...fabricPermissions(settings.fabricSecret),
-      ...(isOnOpenShift ? OPENSHIFT_PERMISSIONS : []),
+      ...(mayBeOnOpenShift ? OPENSHIFT_PERMISSIONS : []),
     ],
     connect: ({ client, namespace, log, guardChange, traffic }) =>
       build({
@@ -82,7 +82,7 @@ function fsas({
   return ({ client, log, credentials, endpoint }) => {
     const api = new FsasApi(endpoint(origin), credentials, log);
     const machineOf: Fabric['machineOf'] = (node) =>
-      fabricCluster ? machineOnOpenShift(client, node) : machineOnRke2(node);
+      fabricCluster ? machineInCluster(client, node) : machineOnRke2(node);
     const options = { api, tenant, machineOf };
     return cluster ? new FsasClusterManager(options, cluster) : new FsasFabricManager(options);
   };

@@ -19,6 +19,7 @@ export class ClusterManagerSimulator extends FabricManagerSimulator {
   countsOnAcceptance = true;
   /** Of devices that are not ADD_COMPLETE. */
   readonly statuses = new Map<PooledGpu, string>();
+  isOnOpenShift = true;
   minimum = 0;
   /** A count that stays as it is whatever is attached, as in CoHDI's mock. */
   fixedCount: number | undefined;
@@ -31,7 +32,7 @@ export class ClusterManagerSimulator extends FabricManagerSimulator {
   }
 
   override identityOf(node: string, machine: string): NodeIdentity {
-    return onOpenShift(node, machine);
+    return this.isOnOpenShift ? onOpenShift(node, machine) : super.identityOf(node, machine);
   }
 
   protected override app(): Express {

@@ -34,7 +34,7 @@ export const FABRIC_SETTINGS = {
   fabricCluster: {
     type: text('uuid'),
     alias: 'FTI_CDI_CLUSTER_ID',
-    help: 'The Fsas cluster, which CM needs. With one, nodes are mapped to machines as on OpenShift',
+    help: 'The Fsas cluster, which CM needs. With one, a node that has an OpenShift Machine is mapped by it',
   },
   necHost: { type: hostName, alias: 'NEC_CDIM_IP', help: "The host of NEC's CDIM" },
   necLayoutPort: {

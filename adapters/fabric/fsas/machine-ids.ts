@@ -1,4 +1,5 @@
-import type { Node } from '../../../model/resources/core.ts';
+import { messageOf } from '../../../model/errors.ts';
+import { MACHINE_ANNOTATION, type Node } from '../../../model/resources/core.ts';
 import type { KubeObject, ResourceKind } from '../../../model/resources/metadata.ts';
 import {
   BARE_METAL_HOSTS,
@@ -22,8 +23,20 @@ export function machineOnRke2({ spec: { providerID = '' } }: Node): Promise<stri
   );
 }
 
+/** A cluster id does not make a cluster OpenShift: CM needs one anywhere. */
+export function machineInCluster(client: KubeClient, node: Node): Promise<string> {
+  const hasMachine = node.metadata.annotations?.[OPENSHIFT_MACHINE_ANNOTATION] !== undefined;
+  if (hasMachine) return machineOnOpenShift(client, node);
+  return machineOnRke2(node).catch((error) => {
+    throw new Error(
+      `it lacks the annotation ${OPENSHIFT_MACHINE_ANNOTATION}, and ${messageOf(error)}; ` +
+        `annotate it with ${MACHINE_ANNOTATION}=<machine uuid>`,
+    );
+  });
+}
+
 /** On OpenShift, annotations lead from the Node to its Machine, to its BareMetalHost, to the id. */
-export async function machineOnOpenShift(client: KubeClient, node: Node): Promise<string> {
+async function machineOnOpenShift(client: KubeClient, node: Node): Promise<string> {
   const machine = await follow(client, node, OPENSHIFT_MACHINE_ANNOTATION, OPENSHIFT_MACHINES);
   const host = await follow(client, machine, HOST_ANNOTATION, BARE_METAL_HOSTS);
   const id = annotation(host, MACHINE_UUID_ANNOTATION);
