@@ -83,6 +83,13 @@ describe('CM', () => {
     );
   });
 
+  test('says how to map a node that has neither a Machine nor a provider id', async () => {
+    const { fabric } = await fabricClient(cluster, 'CM');
+    await expect(fabric.machineOf({ metadata: { name: 'plain' }, spec: {} })).rejects.toThrow(
+      /lacks the annotation .* spec.providerID .* gpuwarden.dev\/machine=/,
+    );
+  });
+
   test('FM maps nodes the same way when it is given a cluster', async () => {
     const { fabric, node, machine } = await fabricClient(cluster, 'CM', {
       variables: { FTI_CDI_API_TYPE: 'FM' },
@@ -119,6 +126,54 @@ describe('Redfish', () => {
     );
     const computeBlock = `/redfish/v1/CompositionService/ResourceBlocks/cpu-${hardware}`;
     await expect(fabric.detach(machine, computeBlock)).rejects.toThrow('is not a block of one GPU');
+  });
+
+  test('names the zone of a free GPU that the machine cannot reach', async () => {
+    const { server, fabric, machine } = await fabricClient(cluster, 'Redfish');
+    for (const gpu of server.pool.gpus) server.inOtherZone.add(gpu);
+    await expect(fabric.offers(machine, FABRIC_MODEL)).rejects.toMatchObject({
+      problem: 'PoolEmpty',
+      message: expect.stringMatching(/free \(4\) are in another zone: \S+ResourceZones\/2$/),
+    });
+    expect(await fabric.freeCount(machine, FABRIC_MODEL)).toBe(0);
+  });
+
+  test("skips a malformed block and logs it once, unless it is the machine's own", async () => {
+    const { server, fabric, machine, hardware, lines } = await fabricClient(cluster, 'Redfish');
+    const [odd, ...good] = server.pool.gpus;
+    server.malformed.add(odd);
+    expect(await fabric.offers(machine, FABRIC_MODEL)).toHaveLength(good.length);
+    server.pool.gpus.length = 1;
+    await expect(fabric.offers(machine, FABRIC_MODEL)).rejects.toMatchObject({
+      problem: 'PoolEmpty',
+      message: expect.stringMatching(`cannot be read .*${odd.id}`),
+    });
+    expect(lines.filter((line) => line.includes(odd.id))).toEqual([
+      expect.stringMatching(/ResourceBlockType.*Reserved/),
+    ]);
+
+    server.pool.attach(hardware, odd);
+    await expect(fabric.readMachine(machine)).rejects.toThrow(`${odd.id}: ResourceBlockType`);
+  });
+
+  test('does not take a service that hangs up for an empty pool', async () => {
+    const { server, fabric, machine } = await fabricClient(cluster, 'Redfish');
+    server.intercept = ({ path }, { socket }) =>
+      server.pool.gpus.some(({ id }) => path.includes(id)) && socket.destroy();
+    await expect(fabric.offers(machine, FABRIC_MODEL)).rejects.toMatchObject({
+      problem: undefined,
+      message: expect.stringContaining('the fabric manager at'),
+    });
+  });
+
+  test('beside a system that cannot be read, a UUID finds a node and a name does not', async () => {
+    const { server, fabric, node, machine, hardware } = await fabricClient(cluster, 'Redfish');
+    server.pool.machines.set('odd', server.pool.machines.get(hardware));
+    server.intercept = ({ path }, response) => path.endsWith('/odd') && response.json({ Name: 7 });
+    expect(await fabric.machineOf(node)).toBe(machine);
+    await expect(fabric.machineOf({ metadata: { name: hardware } })).rejects.toThrow(
+      /cannot read .*Systems\/odd/,
+    );
   });
 
   test.each(['Redfish', 'Sunfish'])(
