@@ -187,7 +187,7 @@ describe('FM', () => {
 });
 
 test("the plugin's pod is not missed during another GPU's restart of it, but is otherwise", async () => {
-  const { ask, statuses, expectError, expectSettled } = await fabricSetUp(cluster, { flags });
+  const { node, ask, statuses, expectError, expectSettled } = await fabricSetUp(cluster, { flags });
   const daemonSet = pluginDaemonSet();
   const deleteDaemonSet = (cascade) =>
     cluster.kubectl([
@@ -199,9 +199,14 @@ test("the plugin's pod is not missed during another GPU's restart of it, but is 
   await deleteDaemonSet('orphan');
   await ask(1);
   await expect.poll(statuses).toMatchObject([{ operation: { pluginPods: [] } }]);
-  await expect
-    .poll(async () => (await cluster.kubectl(['-n', PLUGIN_NAMESPACE, 'get', 'pods'])).stdout)
-    .toBe('');
+  const pods = [
+    '-n',
+    PLUGIN_NAMESPACE,
+    'get',
+    'pods',
+    `--field-selector=spec.nodeName=${node.name}`,
+  ];
+  await expect.poll(async () => (await cluster.kubectl(pods)).stdout).toBe('');
   await ask(2);
   const publishing = { operation: { step: 'Publish' } };
   await expect.poll(statuses).toMatchObject([publishing, publishing]);
