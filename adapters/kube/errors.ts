@@ -39,7 +39,7 @@ function notServedMessage({ plural, group }: ResourceKind): string {
     return `the cluster does not serve ${plural}.${group}; Dynamic Resource Allocation is on by default from Kubernetes 1.34`;
   }
   if (['machine.openshift.io', 'metal3.io'].includes(group)) {
-    return `the cluster does not serve ${plural}.${group}; fabricCluster (FTI_CDI_CLUSTER_ID) is for OpenShift, and is left empty on RKE2`;
+    return `the cluster does not serve ${plural}.${group}; outside OpenShift, annotate the Node with gpuwarden.dev/machine=<machine uuid>`;
   }
   return `the CRD ${plural}.${group} is not installed; run \`gpuwarden crds | kubectl apply -f -\``;
 }

@@ -2,6 +2,7 @@ import { messageOf, UsageError } from '../../model/errors.ts';
 import { toRule, type Permission } from '../../model/permissions.ts';
 import { LEASES } from '../../model/resources/core.ts';
 import type { ResourceKind } from '../../model/resources/metadata.ts';
+import { BARE_METAL_HOSTS, OPENSHIFT_MACHINES } from '../../model/resources/openshift.ts';
 import { objectPath, type KubeClient } from './client.ts';
 import { findOutdatedCrds } from './crd-check.ts';
 import { hasStatus, NotServedError } from './errors.ts';
@@ -61,6 +62,8 @@ export async function missingCrds(
   for (const resource of resources) {
     if (['', 'apps', 'batch'].includes(resource.group) || resource.group.endsWith('.k8s.io'))
       continue;
+    // Only a node that names a Machine needs these.
+    if ([OPENSHIFT_MACHINES, BARE_METAL_HOSTS].includes(resource)) continue;
     try {
       await client.discover(resource);
       installed.push(resource);

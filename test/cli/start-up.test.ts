@@ -64,19 +64,6 @@ test("CoHDI's own CRD is named as too old, and the fix that is given keeps its o
   });
 });
 
-test('a cluster id on a cluster that is not OpenShift is named', async () => {
-  const env = {
-    KUBECONFIG: cluster.lab.cluster.kubeconfig,
-    ...cluster.lab.fabric.variables,
-    FTI_CDI_CLUSTER_ID: 'c1',
-  };
-  const { exitCode, stderr } = await gpuwarden(['controller', ...NO_PORTS], { env });
-  expect([exitCode, stderr]).toEqual([
-    2,
-    expect.stringMatching(/does not serve machines.machine.openshift.io; .* left empty on RKE2/),
-  ]);
-});
-
 test('missing permissions are named, and the fix that is given works', async () => {
   await cluster.kubectl(['delete', 'clusterrolebinding', 'gpuwarden-controller']);
   const kubeconfig = await cluster.lab.cluster.kubeconfigFor('gpuwarden', 'gpuwarden-controller');

@@ -136,6 +136,35 @@ spec:
                       - pool
                       - device
                   description: Its last known DRA names, MIG devices included.
+                namesAhead:
+                  description: "For a held GPU that is named by its minor: the names that a new
+                    minor will give it."
+                  type: object
+                  properties:
+                    minor:
+                      type: integer
+                      description: The last that its names bore out.
+                    devices:
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          driver:
+                            type: string
+                          pool:
+                            type: string
+                          device:
+                            type: string
+                        required:
+                          - driver
+                          - pool
+                          - device
+                    publishedSince:
+                      type: string
+                      format: date-time
+                  required:
+                    - minor
+                    - devices
                 isolation:
                   description: How a hold keeps pods off it.
                   type: object
@@ -432,6 +461,9 @@ spec:
                         description: When the kernel last logged it, or its test last ran.
                         type: string
                         format: date-time
+                      sequence:
+                        description: The kernel's number for the last record that logged it.
+                        type: integer
                       provisional:
                         description: The next log lines or reading can still change what it means, so it
                           only taints.
@@ -582,6 +614,9 @@ spec:
                         description: Set while there are pods to remove.
                         type: string
                         format: date-time
+                      needsNvLinks:
+                        description: It is for an NVLink fault, and ends only with the links up.
+                        type: boolean
                     required:
                       - owner
                       - reason
@@ -943,6 +978,22 @@ spec:
                     since:
                       type: string
                       format: date-time
+                    devices:
+                      description: The names that it has had throughout.
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          driver:
+                            type: string
+                          pool:
+                            type: string
+                          device:
+                            type: string
+                        required:
+                          - driver
+                          - pool
+                          - device
                   required:
                     - reason
                     - since
@@ -1239,6 +1290,581 @@ spec:
                   description: When a check last started evicting from it.
                   type: string
                   format: date-time
+                kernelLog:
+                  description: This boot's logged faults, so that a line that is read again counts
+                    once.
+                  type: object
+                  properties:
+                    bootId:
+                      type: string
+                    gpu:
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          finding:
+                            type: object
+                            properties:
+                              check:
+                                type: string
+                                enum:
+                                  - visibility
+                                  - kernel-log
+                                  - memory
+                                  - recovery-action
+                                  - inforom
+                                  - licence
+                                  - slowdown
+                                  - pcie
+                                  - nvlink
+                                  - infiniband
+                                  - mig
+                                  - driver
+                                  - holders
+                                  - allocations
+                                  - custom
+                                  - active
+                                  - prepare
+                                  - fabric
+                                  - agent
+                                  - input
+                              reason:
+                                type: string
+                                enum:
+                                  - ApplicationXid
+                                  - ContainedError
+                                  - XidNotice
+                                  - XidWarning
+                                  - LeftoverProcess
+                                  - WorkloadCheckFailed
+                                  - PrepareBlocked
+                                  - SensorUnreadable
+                                  - EarlierFault
+                                  - UnknownRecoveryAction
+                                  - ClockSlowdown
+                                  - ThermalSlowdown
+                                  - HighTemperature
+                                  - PcieLinkNarrow
+                                  - PcieLinkSlow
+                                  - PcieErrors
+                                  - NvLinkDown
+                                  - NvLinkFabricDegraded
+                                  - MigModeMismatch
+                                  - MemoryWear
+                                  - RemapPending
+                                  - DrainAndReset
+                                  - DrainP2P
+                                  - UncorrectableEcc
+                                  - PrepareFailed
+                                  - ActiveCheckFailed
+                                  - FatalXid
+                                  - ResetRequired
+                                  - RebootRequired
+                                  - InitFailed
+                                  - BarUnassigned
+                                  - WrongKernelModule
+                                  - PcieFatalError
+                                  - PcieRecoveryFailed
+                                  - AllNvLinksDown
+                                  - VgpuUnlicensed
+                                  - NotVisible
+                                  - NvLinkFabricDown
+                                  - HardwareCheckFailed
+                                  - InforomCorrupt
+                                  - RemapFailure
+                                  - SramThresholdExceeded
+                                  - ServiceRequired
+                                  - FabricCritical
+                                  - FellOffBus
+                                  - GpuMissing
+                                  - WakeFailed
+                                  - NodeRebootRequired
+                                  - NvSwitchFatal
+                                  - NvSwitchLost
+                                  - NodeTestFailed
+                                  - GpuCountLow
+                                  - NvSwitchControllerFailed
+                                  - NvSwitchManagerFailed
+                                  - NvLinkMulticastFailed
+                                  - NvLinkDiscoveryFailed
+                                  - UnnamedGpuFault
+                                  - NvSwitchHot
+                                  - DriverMismatch
+                                  - InfinibandPortDown
+                                  - InfinibandPortSlow
+                                  - InfinibandPortFlapping
+                                  - NvSwitchNotice
+                                  - LibraryMismatch
+                                  - CustomCheckError
+                                  - PartialInput
+                                  - KernelLogUnreadable
+                                  - ProcessesUnreadable
+                                  - NotRestored
+                                  - AllocationsUnreadable
+                                  - SysfsUnreadable
+                                  - AgentSilent
+                                  - ReadingPending
+                                  - ReadingIncomplete
+                                  - ProbeHung
+                                  - ProbeFailed
+                                  - DriverNotBound
+                                  - DriverNotLoaded
+                                  - Draining
+                                  - DriverUpgrade
+                                  - DriverUpgradeOverrun
+                                  - DiagnosticError
+                                  - NoGpu
+                                  - UnrecognisedDriverError
+                                  - UnrecognisedInput
+                              message:
+                                type: string
+                              evidence:
+                                description: The log line or reading behind it.
+                                type: string
+                              xid:
+                                type: integer
+                              customCheck:
+                                description: The name of the custom check that made it.
+                                type: string
+                              activeCheck:
+                                description: The name of the ActiveCheck that made it.
+                                type: string
+                              since:
+                                type: string
+                                format: date-time
+                              lastSeen:
+                                description: When the kernel last logged it, or its test last ran.
+                                type: string
+                                format: date-time
+                              sequence:
+                                description: The kernel's number for the last record that logged it.
+                                type: integer
+                              provisional:
+                                description: The next log lines or reading can still change what it means, so it
+                                  only taints.
+                                type: boolean
+                              historic:
+                                description: Logged before gpuwarden first saw the node.
+                                type: boolean
+                            required:
+                              - check
+                              - reason
+                              - message
+                              - since
+                          agentSince:
+                            type: string
+                            format: date-time
+                            description: The bootSeenAt of the report that last had it.
+                          endedAt:
+                            description: The kernel log's sequence number when it ended.
+                            type: integer
+                        required:
+                          - finding
+                          - agentSince
+                    node:
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          finding:
+                            type: object
+                            properties:
+                              check:
+                                type: string
+                                enum:
+                                  - visibility
+                                  - kernel-log
+                                  - memory
+                                  - recovery-action
+                                  - inforom
+                                  - licence
+                                  - slowdown
+                                  - pcie
+                                  - nvlink
+                                  - infiniband
+                                  - mig
+                                  - driver
+                                  - holders
+                                  - allocations
+                                  - custom
+                                  - active
+                                  - prepare
+                                  - fabric
+                                  - agent
+                                  - input
+                              reason:
+                                type: string
+                                enum:
+                                  - ApplicationXid
+                                  - ContainedError
+                                  - XidNotice
+                                  - XidWarning
+                                  - LeftoverProcess
+                                  - WorkloadCheckFailed
+                                  - PrepareBlocked
+                                  - SensorUnreadable
+                                  - EarlierFault
+                                  - UnknownRecoveryAction
+                                  - ClockSlowdown
+                                  - ThermalSlowdown
+                                  - HighTemperature
+                                  - PcieLinkNarrow
+                                  - PcieLinkSlow
+                                  - PcieErrors
+                                  - NvLinkDown
+                                  - NvLinkFabricDegraded
+                                  - MigModeMismatch
+                                  - MemoryWear
+                                  - RemapPending
+                                  - DrainAndReset
+                                  - DrainP2P
+                                  - UncorrectableEcc
+                                  - PrepareFailed
+                                  - ActiveCheckFailed
+                                  - FatalXid
+                                  - ResetRequired
+                                  - RebootRequired
+                                  - InitFailed
+                                  - BarUnassigned
+                                  - WrongKernelModule
+                                  - PcieFatalError
+                                  - PcieRecoveryFailed
+                                  - AllNvLinksDown
+                                  - VgpuUnlicensed
+                                  - NotVisible
+                                  - NvLinkFabricDown
+                                  - HardwareCheckFailed
+                                  - InforomCorrupt
+                                  - RemapFailure
+                                  - SramThresholdExceeded
+                                  - ServiceRequired
+                                  - FabricCritical
+                                  - FellOffBus
+                                  - GpuMissing
+                                  - WakeFailed
+                                  - NodeRebootRequired
+                                  - NvSwitchFatal
+                                  - NvSwitchLost
+                                  - NodeTestFailed
+                                  - GpuCountLow
+                                  - NvSwitchControllerFailed
+                                  - NvSwitchManagerFailed
+                                  - NvLinkMulticastFailed
+                                  - NvLinkDiscoveryFailed
+                                  - UnnamedGpuFault
+                                  - NvSwitchHot
+                                  - DriverMismatch
+                                  - InfinibandPortDown
+                                  - InfinibandPortSlow
+                                  - InfinibandPortFlapping
+                                  - NvSwitchNotice
+                                  - LibraryMismatch
+                                  - CustomCheckError
+                                  - PartialInput
+                                  - KernelLogUnreadable
+                                  - ProcessesUnreadable
+                                  - NotRestored
+                                  - AllocationsUnreadable
+                                  - SysfsUnreadable
+                                  - AgentSilent
+                                  - ReadingPending
+                                  - ReadingIncomplete
+                                  - ProbeHung
+                                  - ProbeFailed
+                                  - DriverNotBound
+                                  - DriverNotLoaded
+                                  - Draining
+                                  - DriverUpgrade
+                                  - DriverUpgradeOverrun
+                                  - DiagnosticError
+                                  - NoGpu
+                                  - UnrecognisedDriverError
+                                  - UnrecognisedInput
+                              message:
+                                type: string
+                              evidence:
+                                description: The log line or reading behind it.
+                                type: string
+                              xid:
+                                type: integer
+                              customCheck:
+                                description: The name of the custom check that made it.
+                                type: string
+                              activeCheck:
+                                description: The name of the ActiveCheck that made it.
+                                type: string
+                              since:
+                                type: string
+                                format: date-time
+                              lastSeen:
+                                description: When the kernel last logged it, or its test last ran.
+                                type: string
+                                format: date-time
+                              sequence:
+                                description: The kernel's number for the last record that logged it.
+                                type: integer
+                              provisional:
+                                description: The next log lines or reading can still change what it means, so it
+                                  only taints.
+                                type: boolean
+                              historic:
+                                description: Logged before gpuwarden first saw the node.
+                                type: boolean
+                            required:
+                              - check
+                              - reason
+                              - message
+                              - since
+                          agentSince:
+                            type: string
+                            format: date-time
+                            description: The bootSeenAt of the report that last had it.
+                          endedAt:
+                            description: The kernel log's sequence number when it ended.
+                            type: integer
+                        required:
+                          - finding
+                          - agentSince
+                  required:
+                    - bootId
+                    - gpu
+                    - node
+                unacted:
+                  description: Logged faults that no hold met at once.
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      reason:
+                        type: string
+                        enum:
+                          - ApplicationXid
+                          - ContainedError
+                          - XidNotice
+                          - XidWarning
+                          - LeftoverProcess
+                          - WorkloadCheckFailed
+                          - PrepareBlocked
+                          - SensorUnreadable
+                          - EarlierFault
+                          - UnknownRecoveryAction
+                          - ClockSlowdown
+                          - ThermalSlowdown
+                          - HighTemperature
+                          - PcieLinkNarrow
+                          - PcieLinkSlow
+                          - PcieErrors
+                          - NvLinkDown
+                          - NvLinkFabricDegraded
+                          - MigModeMismatch
+                          - MemoryWear
+                          - RemapPending
+                          - DrainAndReset
+                          - DrainP2P
+                          - UncorrectableEcc
+                          - PrepareFailed
+                          - ActiveCheckFailed
+                          - FatalXid
+                          - ResetRequired
+                          - RebootRequired
+                          - InitFailed
+                          - BarUnassigned
+                          - WrongKernelModule
+                          - PcieFatalError
+                          - PcieRecoveryFailed
+                          - AllNvLinksDown
+                          - VgpuUnlicensed
+                          - NotVisible
+                          - NvLinkFabricDown
+                          - HardwareCheckFailed
+                          - InforomCorrupt
+                          - RemapFailure
+                          - SramThresholdExceeded
+                          - ServiceRequired
+                          - FabricCritical
+                          - FellOffBus
+                          - GpuMissing
+                          - WakeFailed
+                          - NodeRebootRequired
+                          - NvSwitchFatal
+                          - NvSwitchLost
+                          - NodeTestFailed
+                          - GpuCountLow
+                          - NvSwitchControllerFailed
+                          - NvSwitchManagerFailed
+                          - NvLinkMulticastFailed
+                          - NvLinkDiscoveryFailed
+                          - UnnamedGpuFault
+                          - NvSwitchHot
+                          - DriverMismatch
+                          - InfinibandPortDown
+                          - InfinibandPortSlow
+                          - InfinibandPortFlapping
+                          - NvSwitchNotice
+                          - LibraryMismatch
+                          - CustomCheckError
+                          - PartialInput
+                          - KernelLogUnreadable
+                          - ProcessesUnreadable
+                          - NotRestored
+                          - AllocationsUnreadable
+                          - SysfsUnreadable
+                          - AgentSilent
+                          - ReadingPending
+                          - ReadingIncomplete
+                          - ProbeHung
+                          - ProbeFailed
+                          - DriverNotBound
+                          - DriverNotLoaded
+                          - Draining
+                          - DriverUpgrade
+                          - DriverUpgradeOverrun
+                          - DiagnosticError
+                          - NoGpu
+                          - UnrecognisedDriverError
+                          - UnrecognisedInput
+                          - Attaching
+                          - Detaching
+                          - Maintenance
+                          - NodeMaintenance
+                          - SwappedOut
+                          - NodeReboot
+                          - Retesting
+                          - RepeatOffender
+                      loggedAt:
+                        type: string
+                        format: date-time
+                      pods:
+                        type: array
+                        items:
+                          type: string
+                        description: Those that had the GPU then, by UID or else by name.
+                    required:
+                      - reason
+                      - loggedAt
+                      - pods
+                lastingFaults:
+                  description: When it first reported what it reports in every boot.
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      reason:
+                        type: string
+                        enum:
+                          - ApplicationXid
+                          - ContainedError
+                          - XidNotice
+                          - XidWarning
+                          - LeftoverProcess
+                          - WorkloadCheckFailed
+                          - PrepareBlocked
+                          - SensorUnreadable
+                          - EarlierFault
+                          - UnknownRecoveryAction
+                          - ClockSlowdown
+                          - ThermalSlowdown
+                          - HighTemperature
+                          - PcieLinkNarrow
+                          - PcieLinkSlow
+                          - PcieErrors
+                          - NvLinkDown
+                          - NvLinkFabricDegraded
+                          - MigModeMismatch
+                          - MemoryWear
+                          - RemapPending
+                          - DrainAndReset
+                          - DrainP2P
+                          - UncorrectableEcc
+                          - PrepareFailed
+                          - ActiveCheckFailed
+                          - FatalXid
+                          - ResetRequired
+                          - RebootRequired
+                          - InitFailed
+                          - BarUnassigned
+                          - WrongKernelModule
+                          - PcieFatalError
+                          - PcieRecoveryFailed
+                          - AllNvLinksDown
+                          - VgpuUnlicensed
+                          - NotVisible
+                          - NvLinkFabricDown
+                          - HardwareCheckFailed
+                          - InforomCorrupt
+                          - RemapFailure
+                          - SramThresholdExceeded
+                          - ServiceRequired
+                          - FabricCritical
+                          - FellOffBus
+                          - GpuMissing
+                          - WakeFailed
+                          - NodeRebootRequired
+                          - NvSwitchFatal
+                          - NvSwitchLost
+                          - NodeTestFailed
+                          - GpuCountLow
+                          - NvSwitchControllerFailed
+                          - NvSwitchManagerFailed
+                          - NvLinkMulticastFailed
+                          - NvLinkDiscoveryFailed
+                          - UnnamedGpuFault
+                          - NvSwitchHot
+                          - DriverMismatch
+                          - InfinibandPortDown
+                          - InfinibandPortSlow
+                          - InfinibandPortFlapping
+                          - NvSwitchNotice
+                          - LibraryMismatch
+                          - CustomCheckError
+                          - PartialInput
+                          - KernelLogUnreadable
+                          - ProcessesUnreadable
+                          - NotRestored
+                          - AllocationsUnreadable
+                          - SysfsUnreadable
+                          - AgentSilent
+                          - ReadingPending
+                          - ReadingIncomplete
+                          - ProbeHung
+                          - ProbeFailed
+                          - DriverNotBound
+                          - DriverNotLoaded
+                          - Draining
+                          - DriverUpgrade
+                          - DriverUpgradeOverrun
+                          - DiagnosticError
+                          - NoGpu
+                          - UnrecognisedDriverError
+                          - UnrecognisedInput
+                          - Attaching
+                          - Detaching
+                          - Maintenance
+                          - NodeMaintenance
+                          - SwappedOut
+                          - NodeReboot
+                          - Retesting
+                          - RepeatOffender
+                      since:
+                        type: string
+                        format: date-time
+                    required:
+                      - reason
+                      - since
+                nodeDrain:
+                  description: A person's drain of its node, to be put back on a Node that
+                    registers again.
+                  type: object
+                  properties:
+                    nodeUid:
+                      type: string
+                    reason:
+                      type: string
+                    until:
+                      type: string
+                  required:
+                    - nodeUid
+                    - reason
                 faultTimes:
                   type: array
                   items:
@@ -1264,6 +1890,1145 @@ spec:
                   description: Set once it has left its node.
                   type: string
                   format: date-time
+                onDeletedNode:
+                  description: What is in force again if its Node, which was deleted, comes back.
+                  type: object
+                  properties:
+                    pciAddress:
+                      type: string
+                    devices:
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          driver:
+                            type: string
+                          pool:
+                            type: string
+                          device:
+                            type: string
+                        required:
+                          - driver
+                          - pool
+                          - device
+                      description: Its last known DRA names, MIG devices included.
+                    isolation:
+                      description: How a hold keeps pods off it.
+                      type: object
+                      properties:
+                        mode:
+                          type: string
+                          enum:
+                            - DeviceTaint
+                            - Cordon
+                        cause:
+                          description: Why device taints cannot be used.
+                          type: string
+                          enum:
+                            - DevicePlugin
+                            - RulesNotServed
+                            - GateOff
+                            - UnsafeVersion
+                            - Setting
+                      required:
+                        - mode
+                    holds:
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          owner:
+                            type: string
+                            enum:
+                              - Check
+                              - NodeCheck
+                              - Attach
+                              - Detach
+                              - Person
+                          reason:
+                            type: string
+                            enum:
+                              - ApplicationXid
+                              - ContainedError
+                              - XidNotice
+                              - XidWarning
+                              - LeftoverProcess
+                              - WorkloadCheckFailed
+                              - PrepareBlocked
+                              - SensorUnreadable
+                              - EarlierFault
+                              - UnknownRecoveryAction
+                              - ClockSlowdown
+                              - ThermalSlowdown
+                              - HighTemperature
+                              - PcieLinkNarrow
+                              - PcieLinkSlow
+                              - PcieErrors
+                              - NvLinkDown
+                              - NvLinkFabricDegraded
+                              - MigModeMismatch
+                              - MemoryWear
+                              - RemapPending
+                              - DrainAndReset
+                              - DrainP2P
+                              - UncorrectableEcc
+                              - PrepareFailed
+                              - ActiveCheckFailed
+                              - FatalXid
+                              - ResetRequired
+                              - RebootRequired
+                              - InitFailed
+                              - BarUnassigned
+                              - WrongKernelModule
+                              - PcieFatalError
+                              - PcieRecoveryFailed
+                              - AllNvLinksDown
+                              - VgpuUnlicensed
+                              - NotVisible
+                              - NvLinkFabricDown
+                              - HardwareCheckFailed
+                              - InforomCorrupt
+                              - RemapFailure
+                              - SramThresholdExceeded
+                              - ServiceRequired
+                              - FabricCritical
+                              - FellOffBus
+                              - GpuMissing
+                              - WakeFailed
+                              - NodeRebootRequired
+                              - NvSwitchFatal
+                              - NvSwitchLost
+                              - NodeTestFailed
+                              - GpuCountLow
+                              - NvSwitchControllerFailed
+                              - NvSwitchManagerFailed
+                              - NvLinkMulticastFailed
+                              - NvLinkDiscoveryFailed
+                              - UnnamedGpuFault
+                              - NvSwitchHot
+                              - DriverMismatch
+                              - InfinibandPortDown
+                              - InfinibandPortSlow
+                              - InfinibandPortFlapping
+                              - NvSwitchNotice
+                              - LibraryMismatch
+                              - CustomCheckError
+                              - PartialInput
+                              - KernelLogUnreadable
+                              - ProcessesUnreadable
+                              - NotRestored
+                              - AllocationsUnreadable
+                              - SysfsUnreadable
+                              - AgentSilent
+                              - ReadingPending
+                              - ReadingIncomplete
+                              - ProbeHung
+                              - ProbeFailed
+                              - DriverNotBound
+                              - DriverNotLoaded
+                              - Draining
+                              - DriverUpgrade
+                              - DriverUpgradeOverrun
+                              - DiagnosticError
+                              - NoGpu
+                              - UnrecognisedDriverError
+                              - UnrecognisedInput
+                              - Attaching
+                              - Detaching
+                              - Maintenance
+                              - NodeMaintenance
+                              - SwappedOut
+                              - NodeReboot
+                              - Retesting
+                              - RepeatOffender
+                          action:
+                            type: string
+                            enum:
+                              - Observe
+                              - Taint
+                              - Drain
+                              - ForceEvict
+                          remedy:
+                            type: string
+                            enum:
+                              - None
+                              - Reset
+                              - Reboot
+                              - Replace
+                          budget:
+                            description: Absent for holds that are exempt.
+                            type: string
+                            enum:
+                              - Hardware
+                              - Workload
+                          message:
+                            type: string
+                          since:
+                            type: string
+                            format: date-time
+                          evictingSince:
+                            description: Set while there are pods to remove.
+                            type: string
+                            format: date-time
+                          needsNvLinks:
+                            description: It is for an NVLink fault, and ends only with the links up.
+                            type: boolean
+                        required:
+                          - owner
+                          - reason
+                          - action
+                          - remedy
+                          - message
+                          - since
+                    deferred:
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          reason:
+                            type: string
+                            enum:
+                              - ApplicationXid
+                              - ContainedError
+                              - XidNotice
+                              - XidWarning
+                              - LeftoverProcess
+                              - WorkloadCheckFailed
+                              - PrepareBlocked
+                              - SensorUnreadable
+                              - EarlierFault
+                              - UnknownRecoveryAction
+                              - ClockSlowdown
+                              - ThermalSlowdown
+                              - HighTemperature
+                              - PcieLinkNarrow
+                              - PcieLinkSlow
+                              - PcieErrors
+                              - NvLinkDown
+                              - NvLinkFabricDegraded
+                              - MigModeMismatch
+                              - MemoryWear
+                              - RemapPending
+                              - DrainAndReset
+                              - DrainP2P
+                              - UncorrectableEcc
+                              - PrepareFailed
+                              - ActiveCheckFailed
+                              - FatalXid
+                              - ResetRequired
+                              - RebootRequired
+                              - InitFailed
+                              - BarUnassigned
+                              - WrongKernelModule
+                              - PcieFatalError
+                              - PcieRecoveryFailed
+                              - AllNvLinksDown
+                              - VgpuUnlicensed
+                              - NotVisible
+                              - NvLinkFabricDown
+                              - HardwareCheckFailed
+                              - InforomCorrupt
+                              - RemapFailure
+                              - SramThresholdExceeded
+                              - ServiceRequired
+                              - FabricCritical
+                              - FellOffBus
+                              - GpuMissing
+                              - WakeFailed
+                              - NodeRebootRequired
+                              - NvSwitchFatal
+                              - NvSwitchLost
+                              - NodeTestFailed
+                              - GpuCountLow
+                              - NvSwitchControllerFailed
+                              - NvSwitchManagerFailed
+                              - NvLinkMulticastFailed
+                              - NvLinkDiscoveryFailed
+                              - UnnamedGpuFault
+                              - NvSwitchHot
+                              - DriverMismatch
+                              - InfinibandPortDown
+                              - InfinibandPortSlow
+                              - InfinibandPortFlapping
+                              - NvSwitchNotice
+                              - LibraryMismatch
+                              - CustomCheckError
+                              - PartialInput
+                              - KernelLogUnreadable
+                              - ProcessesUnreadable
+                              - NotRestored
+                              - AllocationsUnreadable
+                              - SysfsUnreadable
+                              - AgentSilent
+                              - ReadingPending
+                              - ReadingIncomplete
+                              - ProbeHung
+                              - ProbeFailed
+                              - DriverNotBound
+                              - DriverNotLoaded
+                              - Draining
+                              - DriverUpgrade
+                              - DriverUpgradeOverrun
+                              - DiagnosticError
+                              - NoGpu
+                              - UnrecognisedDriverError
+                              - UnrecognisedInput
+                              - Attaching
+                              - Detaching
+                              - Maintenance
+                              - NodeMaintenance
+                              - SwappedOut
+                              - NodeReboot
+                              - Retesting
+                              - RepeatOffender
+                          action:
+                            type: string
+                            enum:
+                              - Observe
+                              - Taint
+                              - Drain
+                              - ForceEvict
+                            description: What the policy asks for.
+                          cause:
+                            type: string
+                            enum:
+                              - ObserveMode
+                              - TaintingOff
+                              - EvictingOff
+                              - History
+                              - Budget
+                              - EvictionRate
+                              - CannotTaint
+                              - Paused
+                              - Silenced
+                          budget:
+                            type: string
+                            enum:
+                              - Hardware
+                              - Workload
+                          since:
+                            type: string
+                            format: date-time
+                        required:
+                          - reason
+                          - action
+                          - cause
+                          - since
+                      description: Actions the policy asks for that are not in force.
+                    repair:
+                      type: object
+                      properties:
+                        step:
+                          type: string
+                          enum:
+                            - WaitForAgent
+                            - WaitForTaint
+                            - WaitForClaims
+                            - WaitForHolders
+                            - ResettingOff
+                            - Withheld
+                            - Reset
+                            - Recheck
+                            - Retest
+                            - Failed
+                            - RetestFailed
+                        bootId:
+                          type: string
+                        blockedTries:
+                          description: Orders that the GPU stayed in use for, with no workload on it.
+                          type: integer
+                        daemonsSince:
+                          description: Since when only daemons that are never stopped have been in the
+                            way.
+                          type: string
+                          format: date-time
+                        isBlocked:
+                          description: It has failed because of the host, so another GPU would do no
+                            better.
+                          type: boolean
+                        message:
+                          type: string
+                          description: What it is doing, or what blocks it.
+                        startedAt:
+                          type: string
+                          format: date-time
+                        stepStartedAt:
+                          type: string
+                          format: date-time
+                        failures:
+                          type: integer
+                        retryAt:
+                          type: string
+                          format: date-time
+                      required:
+                        - step
+                        - bootId
+                        - message
+                        - startedAt
+                        - stepStartedAt
+                    rebootRequest:
+                      type: object
+                      properties:
+                        state:
+                          type: string
+                          enum:
+                            - Open
+                            - Rebooted
+                          description: One incident asks for one reboot only.
+                        reason:
+                          type: string
+                          enum:
+                            - ApplicationXid
+                            - ContainedError
+                            - XidNotice
+                            - XidWarning
+                            - LeftoverProcess
+                            - WorkloadCheckFailed
+                            - PrepareBlocked
+                            - SensorUnreadable
+                            - EarlierFault
+                            - UnknownRecoveryAction
+                            - ClockSlowdown
+                            - ThermalSlowdown
+                            - HighTemperature
+                            - PcieLinkNarrow
+                            - PcieLinkSlow
+                            - PcieErrors
+                            - NvLinkDown
+                            - NvLinkFabricDegraded
+                            - MigModeMismatch
+                            - MemoryWear
+                            - RemapPending
+                            - DrainAndReset
+                            - DrainP2P
+                            - UncorrectableEcc
+                            - PrepareFailed
+                            - ActiveCheckFailed
+                            - FatalXid
+                            - ResetRequired
+                            - RebootRequired
+                            - InitFailed
+                            - BarUnassigned
+                            - WrongKernelModule
+                            - PcieFatalError
+                            - PcieRecoveryFailed
+                            - AllNvLinksDown
+                            - VgpuUnlicensed
+                            - NotVisible
+                            - NvLinkFabricDown
+                            - HardwareCheckFailed
+                            - InforomCorrupt
+                            - RemapFailure
+                            - SramThresholdExceeded
+                            - ServiceRequired
+                            - FabricCritical
+                            - FellOffBus
+                            - GpuMissing
+                            - WakeFailed
+                            - NodeRebootRequired
+                            - NvSwitchFatal
+                            - NvSwitchLost
+                            - NodeTestFailed
+                            - GpuCountLow
+                            - NvSwitchControllerFailed
+                            - NvSwitchManagerFailed
+                            - NvLinkMulticastFailed
+                            - NvLinkDiscoveryFailed
+                            - UnnamedGpuFault
+                            - NvSwitchHot
+                            - DriverMismatch
+                            - InfinibandPortDown
+                            - InfinibandPortSlow
+                            - InfinibandPortFlapping
+                            - NvSwitchNotice
+                            - LibraryMismatch
+                            - CustomCheckError
+                            - PartialInput
+                            - KernelLogUnreadable
+                            - ProcessesUnreadable
+                            - NotRestored
+                            - AllocationsUnreadable
+                            - SysfsUnreadable
+                            - AgentSilent
+                            - ReadingPending
+                            - ReadingIncomplete
+                            - ProbeHung
+                            - ProbeFailed
+                            - DriverNotBound
+                            - DriverNotLoaded
+                            - Draining
+                            - DriverUpgrade
+                            - DriverUpgradeOverrun
+                            - DiagnosticError
+                            - NoGpu
+                            - UnrecognisedDriverError
+                            - UnrecognisedInput
+                            - Attaching
+                            - Detaching
+                            - Maintenance
+                            - NodeMaintenance
+                            - SwappedOut
+                            - NodeReboot
+                            - Retesting
+                            - RepeatOffender
+                            - ResetFailed
+                        message:
+                          type: string
+                        bootId:
+                          type: string
+                        since:
+                          type: string
+                          format: date-time
+                      required:
+                        - state
+                        - reason
+                        - message
+                        - bootId
+                        - since
+                    outage:
+                      description: The hold with which it went out of service, until it is back.
+                      type: object
+                      properties:
+                        reason:
+                          type: string
+                          enum:
+                            - ApplicationXid
+                            - ContainedError
+                            - XidNotice
+                            - XidWarning
+                            - LeftoverProcess
+                            - WorkloadCheckFailed
+                            - PrepareBlocked
+                            - SensorUnreadable
+                            - EarlierFault
+                            - UnknownRecoveryAction
+                            - ClockSlowdown
+                            - ThermalSlowdown
+                            - HighTemperature
+                            - PcieLinkNarrow
+                            - PcieLinkSlow
+                            - PcieErrors
+                            - NvLinkDown
+                            - NvLinkFabricDegraded
+                            - MigModeMismatch
+                            - MemoryWear
+                            - RemapPending
+                            - DrainAndReset
+                            - DrainP2P
+                            - UncorrectableEcc
+                            - PrepareFailed
+                            - ActiveCheckFailed
+                            - FatalXid
+                            - ResetRequired
+                            - RebootRequired
+                            - InitFailed
+                            - BarUnassigned
+                            - WrongKernelModule
+                            - PcieFatalError
+                            - PcieRecoveryFailed
+                            - AllNvLinksDown
+                            - VgpuUnlicensed
+                            - NotVisible
+                            - NvLinkFabricDown
+                            - HardwareCheckFailed
+                            - InforomCorrupt
+                            - RemapFailure
+                            - SramThresholdExceeded
+                            - ServiceRequired
+                            - FabricCritical
+                            - FellOffBus
+                            - GpuMissing
+                            - WakeFailed
+                            - NodeRebootRequired
+                            - NvSwitchFatal
+                            - NvSwitchLost
+                            - NodeTestFailed
+                            - GpuCountLow
+                            - NvSwitchControllerFailed
+                            - NvSwitchManagerFailed
+                            - NvLinkMulticastFailed
+                            - NvLinkDiscoveryFailed
+                            - UnnamedGpuFault
+                            - NvSwitchHot
+                            - DriverMismatch
+                            - InfinibandPortDown
+                            - InfinibandPortSlow
+                            - InfinibandPortFlapping
+                            - NvSwitchNotice
+                            - LibraryMismatch
+                            - CustomCheckError
+                            - PartialInput
+                            - KernelLogUnreadable
+                            - ProcessesUnreadable
+                            - NotRestored
+                            - AllocationsUnreadable
+                            - SysfsUnreadable
+                            - AgentSilent
+                            - ReadingPending
+                            - ReadingIncomplete
+                            - ProbeHung
+                            - ProbeFailed
+                            - DriverNotBound
+                            - DriverNotLoaded
+                            - Draining
+                            - DriverUpgrade
+                            - DriverUpgradeOverrun
+                            - DiagnosticError
+                            - NoGpu
+                            - UnrecognisedDriverError
+                            - UnrecognisedInput
+                            - Attaching
+                            - Detaching
+                            - Maintenance
+                            - NodeMaintenance
+                            - SwappedOut
+                            - NodeReboot
+                            - Retesting
+                            - RepeatOffender
+                        since:
+                          type: string
+                          format: date-time
+                        devices:
+                          description: The names that it has had throughout.
+                          type: array
+                          items:
+                            type: object
+                            properties:
+                              driver:
+                                type: string
+                              pool:
+                                type: string
+                              device:
+                                type: string
+                            required:
+                              - driver
+                              - pool
+                              - device
+                      required:
+                        - reason
+                        - since
+                    checks:
+                      description: The last result of each ActiveCheck.
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          name:
+                            type: string
+                          checkUid:
+                            type: string
+                          result:
+                            type: string
+                            enum:
+                              - pass
+                              - fail
+                              - error
+                            description: "error: the tool could not run."
+                          message:
+                            type: string
+                          job:
+                            type: string
+                          startedAt:
+                            type: string
+                            format: date-time
+                          endedAt:
+                            type: string
+                            format: date-time
+                          failure:
+                            description: Set from a fail until the next pass. An error changes nothing.
+                            type: object
+                            properties:
+                              message:
+                                type: string
+                              since:
+                                type: string
+                                format: date-time
+                              lastSeen:
+                                type: string
+                                format: date-time
+                            required:
+                              - message
+                              - since
+                              - lastSeen
+                        required:
+                          - name
+                          - checkUid
+                          - result
+                          - message
+                          - job
+                          - startedAt
+                          - endedAt
+                    kernelLog:
+                      description: This boot's logged faults, so that a line that is read again counts
+                        once.
+                      type: object
+                      properties:
+                        bootId:
+                          type: string
+                        gpu:
+                          type: array
+                          items:
+                            type: object
+                            properties:
+                              finding:
+                                type: object
+                                properties:
+                                  check:
+                                    type: string
+                                    enum:
+                                      - visibility
+                                      - kernel-log
+                                      - memory
+                                      - recovery-action
+                                      - inforom
+                                      - licence
+                                      - slowdown
+                                      - pcie
+                                      - nvlink
+                                      - infiniband
+                                      - mig
+                                      - driver
+                                      - holders
+                                      - allocations
+                                      - custom
+                                      - active
+                                      - prepare
+                                      - fabric
+                                      - agent
+                                      - input
+                                  reason:
+                                    type: string
+                                    enum:
+                                      - ApplicationXid
+                                      - ContainedError
+                                      - XidNotice
+                                      - XidWarning
+                                      - LeftoverProcess
+                                      - WorkloadCheckFailed
+                                      - PrepareBlocked
+                                      - SensorUnreadable
+                                      - EarlierFault
+                                      - UnknownRecoveryAction
+                                      - ClockSlowdown
+                                      - ThermalSlowdown
+                                      - HighTemperature
+                                      - PcieLinkNarrow
+                                      - PcieLinkSlow
+                                      - PcieErrors
+                                      - NvLinkDown
+                                      - NvLinkFabricDegraded
+                                      - MigModeMismatch
+                                      - MemoryWear
+                                      - RemapPending
+                                      - DrainAndReset
+                                      - DrainP2P
+                                      - UncorrectableEcc
+                                      - PrepareFailed
+                                      - ActiveCheckFailed
+                                      - FatalXid
+                                      - ResetRequired
+                                      - RebootRequired
+                                      - InitFailed
+                                      - BarUnassigned
+                                      - WrongKernelModule
+                                      - PcieFatalError
+                                      - PcieRecoveryFailed
+                                      - AllNvLinksDown
+                                      - VgpuUnlicensed
+                                      - NotVisible
+                                      - NvLinkFabricDown
+                                      - HardwareCheckFailed
+                                      - InforomCorrupt
+                                      - RemapFailure
+                                      - SramThresholdExceeded
+                                      - ServiceRequired
+                                      - FabricCritical
+                                      - FellOffBus
+                                      - GpuMissing
+                                      - WakeFailed
+                                      - NodeRebootRequired
+                                      - NvSwitchFatal
+                                      - NvSwitchLost
+                                      - NodeTestFailed
+                                      - GpuCountLow
+                                      - NvSwitchControllerFailed
+                                      - NvSwitchManagerFailed
+                                      - NvLinkMulticastFailed
+                                      - NvLinkDiscoveryFailed
+                                      - UnnamedGpuFault
+                                      - NvSwitchHot
+                                      - DriverMismatch
+                                      - InfinibandPortDown
+                                      - InfinibandPortSlow
+                                      - InfinibandPortFlapping
+                                      - NvSwitchNotice
+                                      - LibraryMismatch
+                                      - CustomCheckError
+                                      - PartialInput
+                                      - KernelLogUnreadable
+                                      - ProcessesUnreadable
+                                      - NotRestored
+                                      - AllocationsUnreadable
+                                      - SysfsUnreadable
+                                      - AgentSilent
+                                      - ReadingPending
+                                      - ReadingIncomplete
+                                      - ProbeHung
+                                      - ProbeFailed
+                                      - DriverNotBound
+                                      - DriverNotLoaded
+                                      - Draining
+                                      - DriverUpgrade
+                                      - DriverUpgradeOverrun
+                                      - DiagnosticError
+                                      - NoGpu
+                                      - UnrecognisedDriverError
+                                      - UnrecognisedInput
+                                  message:
+                                    type: string
+                                  evidence:
+                                    description: The log line or reading behind it.
+                                    type: string
+                                  xid:
+                                    type: integer
+                                  customCheck:
+                                    description: The name of the custom check that made it.
+                                    type: string
+                                  activeCheck:
+                                    description: The name of the ActiveCheck that made it.
+                                    type: string
+                                  since:
+                                    type: string
+                                    format: date-time
+                                  lastSeen:
+                                    description: When the kernel last logged it, or its test last ran.
+                                    type: string
+                                    format: date-time
+                                  sequence:
+                                    description: The kernel's number for the last record that logged it.
+                                    type: integer
+                                  provisional:
+                                    description: The next log lines or reading can still change what it means, so it
+                                      only taints.
+                                    type: boolean
+                                  historic:
+                                    description: Logged before gpuwarden first saw the node.
+                                    type: boolean
+                                required:
+                                  - check
+                                  - reason
+                                  - message
+                                  - since
+                              agentSince:
+                                type: string
+                                format: date-time
+                                description: The bootSeenAt of the report that last had it.
+                              endedAt:
+                                description: The kernel log's sequence number when it ended.
+                                type: integer
+                            required:
+                              - finding
+                              - agentSince
+                        node:
+                          type: array
+                          items:
+                            type: object
+                            properties:
+                              finding:
+                                type: object
+                                properties:
+                                  check:
+                                    type: string
+                                    enum:
+                                      - visibility
+                                      - kernel-log
+                                      - memory
+                                      - recovery-action
+                                      - inforom
+                                      - licence
+                                      - slowdown
+                                      - pcie
+                                      - nvlink
+                                      - infiniband
+                                      - mig
+                                      - driver
+                                      - holders
+                                      - allocations
+                                      - custom
+                                      - active
+                                      - prepare
+                                      - fabric
+                                      - agent
+                                      - input
+                                  reason:
+                                    type: string
+                                    enum:
+                                      - ApplicationXid
+                                      - ContainedError
+                                      - XidNotice
+                                      - XidWarning
+                                      - LeftoverProcess
+                                      - WorkloadCheckFailed
+                                      - PrepareBlocked
+                                      - SensorUnreadable
+                                      - EarlierFault
+                                      - UnknownRecoveryAction
+                                      - ClockSlowdown
+                                      - ThermalSlowdown
+                                      - HighTemperature
+                                      - PcieLinkNarrow
+                                      - PcieLinkSlow
+                                      - PcieErrors
+                                      - NvLinkDown
+                                      - NvLinkFabricDegraded
+                                      - MigModeMismatch
+                                      - MemoryWear
+                                      - RemapPending
+                                      - DrainAndReset
+                                      - DrainP2P
+                                      - UncorrectableEcc
+                                      - PrepareFailed
+                                      - ActiveCheckFailed
+                                      - FatalXid
+                                      - ResetRequired
+                                      - RebootRequired
+                                      - InitFailed
+                                      - BarUnassigned
+                                      - WrongKernelModule
+                                      - PcieFatalError
+                                      - PcieRecoveryFailed
+                                      - AllNvLinksDown
+                                      - VgpuUnlicensed
+                                      - NotVisible
+                                      - NvLinkFabricDown
+                                      - HardwareCheckFailed
+                                      - InforomCorrupt
+                                      - RemapFailure
+                                      - SramThresholdExceeded
+                                      - ServiceRequired
+                                      - FabricCritical
+                                      - FellOffBus
+                                      - GpuMissing
+                                      - WakeFailed
+                                      - NodeRebootRequired
+                                      - NvSwitchFatal
+                                      - NvSwitchLost
+                                      - NodeTestFailed
+                                      - GpuCountLow
+                                      - NvSwitchControllerFailed
+                                      - NvSwitchManagerFailed
+                                      - NvLinkMulticastFailed
+                                      - NvLinkDiscoveryFailed
+                                      - UnnamedGpuFault
+                                      - NvSwitchHot
+                                      - DriverMismatch
+                                      - InfinibandPortDown
+                                      - InfinibandPortSlow
+                                      - InfinibandPortFlapping
+                                      - NvSwitchNotice
+                                      - LibraryMismatch
+                                      - CustomCheckError
+                                      - PartialInput
+                                      - KernelLogUnreadable
+                                      - ProcessesUnreadable
+                                      - NotRestored
+                                      - AllocationsUnreadable
+                                      - SysfsUnreadable
+                                      - AgentSilent
+                                      - ReadingPending
+                                      - ReadingIncomplete
+                                      - ProbeHung
+                                      - ProbeFailed
+                                      - DriverNotBound
+                                      - DriverNotLoaded
+                                      - Draining
+                                      - DriverUpgrade
+                                      - DriverUpgradeOverrun
+                                      - DiagnosticError
+                                      - NoGpu
+                                      - UnrecognisedDriverError
+                                      - UnrecognisedInput
+                                  message:
+                                    type: string
+                                  evidence:
+                                    description: The log line or reading behind it.
+                                    type: string
+                                  xid:
+                                    type: integer
+                                  customCheck:
+                                    description: The name of the custom check that made it.
+                                    type: string
+                                  activeCheck:
+                                    description: The name of the ActiveCheck that made it.
+                                    type: string
+                                  since:
+                                    type: string
+                                    format: date-time
+                                  lastSeen:
+                                    description: When the kernel last logged it, or its test last ran.
+                                    type: string
+                                    format: date-time
+                                  sequence:
+                                    description: The kernel's number for the last record that logged it.
+                                    type: integer
+                                  provisional:
+                                    description: The next log lines or reading can still change what it means, so it
+                                      only taints.
+                                    type: boolean
+                                  historic:
+                                    description: Logged before gpuwarden first saw the node.
+                                    type: boolean
+                                required:
+                                  - check
+                                  - reason
+                                  - message
+                                  - since
+                              agentSince:
+                                type: string
+                                format: date-time
+                                description: The bootSeenAt of the report that last had it.
+                              endedAt:
+                                description: The kernel log's sequence number when it ended.
+                                type: integer
+                            required:
+                              - finding
+                              - agentSince
+                      required:
+                        - bootId
+                        - gpu
+                        - node
+                    unacted:
+                      description: Logged faults that no hold met at once.
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          reason:
+                            type: string
+                            enum:
+                              - ApplicationXid
+                              - ContainedError
+                              - XidNotice
+                              - XidWarning
+                              - LeftoverProcess
+                              - WorkloadCheckFailed
+                              - PrepareBlocked
+                              - SensorUnreadable
+                              - EarlierFault
+                              - UnknownRecoveryAction
+                              - ClockSlowdown
+                              - ThermalSlowdown
+                              - HighTemperature
+                              - PcieLinkNarrow
+                              - PcieLinkSlow
+                              - PcieErrors
+                              - NvLinkDown
+                              - NvLinkFabricDegraded
+                              - MigModeMismatch
+                              - MemoryWear
+                              - RemapPending
+                              - DrainAndReset
+                              - DrainP2P
+                              - UncorrectableEcc
+                              - PrepareFailed
+                              - ActiveCheckFailed
+                              - FatalXid
+                              - ResetRequired
+                              - RebootRequired
+                              - InitFailed
+                              - BarUnassigned
+                              - WrongKernelModule
+                              - PcieFatalError
+                              - PcieRecoveryFailed
+                              - AllNvLinksDown
+                              - VgpuUnlicensed
+                              - NotVisible
+                              - NvLinkFabricDown
+                              - HardwareCheckFailed
+                              - InforomCorrupt
+                              - RemapFailure
+                              - SramThresholdExceeded
+                              - ServiceRequired
+                              - FabricCritical
+                              - FellOffBus
+                              - GpuMissing
+                              - WakeFailed
+                              - NodeRebootRequired
+                              - NvSwitchFatal
+                              - NvSwitchLost
+                              - NodeTestFailed
+                              - GpuCountLow
+                              - NvSwitchControllerFailed
+                              - NvSwitchManagerFailed
+                              - NvLinkMulticastFailed
+                              - NvLinkDiscoveryFailed
+                              - UnnamedGpuFault
+                              - NvSwitchHot
+                              - DriverMismatch
+                              - InfinibandPortDown
+                              - InfinibandPortSlow
+                              - InfinibandPortFlapping
+                              - NvSwitchNotice
+                              - LibraryMismatch
+                              - CustomCheckError
+                              - PartialInput
+                              - KernelLogUnreadable
+                              - ProcessesUnreadable
+                              - NotRestored
+                              - AllocationsUnreadable
+                              - SysfsUnreadable
+                              - AgentSilent
+                              - ReadingPending
+                              - ReadingIncomplete
+                              - ProbeHung
+                              - ProbeFailed
+                              - DriverNotBound
+                              - DriverNotLoaded
+                              - Draining
+                              - DriverUpgrade
+                              - DriverUpgradeOverrun
+                              - DiagnosticError
+                              - NoGpu
+                              - UnrecognisedDriverError
+                              - UnrecognisedInput
+                              - Attaching
+                              - Detaching
+                              - Maintenance
+                              - NodeMaintenance
+                              - SwappedOut
+                              - NodeReboot
+                              - Retesting
+                              - RepeatOffender
+                          loggedAt:
+                            type: string
+                            format: date-time
+                          pods:
+                            type: array
+                            items:
+                              type: string
+                            description: Those that had the GPU then, by UID or else by name.
+                        required:
+                          - reason
+                          - loggedAt
+                          - pods
+                    nodeDrain:
+                      description: A person's drain of its node, to be put back on a Node that
+                        registers again.
+                      type: object
+                      properties:
+                        nodeUid:
+                          type: string
+                        reason:
+                          type: string
+                        until:
+                          type: string
+                      required:
+                        - nodeUid
+                        - reason
+                  required:
+                    - devices
+                    - holds
+                    - deferred
               required:
                 - uuid
                 - node
@@ -1431,6 +3196,26 @@ spec:
                   type: array
                   items:
                     type: string
+                endedFaults:
+                  description: Findings from lines that were repaired before the agent lost its
+                    state.
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      uuid:
+                        type: string
+                      bootId:
+                        type: string
+                      key:
+                        type: string
+                      sequence:
+                        type: integer
+                    required:
+                      - uuid
+                      - bootId
+                      - key
+                      - sequence
                 orphans:
                   description: GPUs on the node's machine that no ComposableResource records.
                   type: array
@@ -1616,6 +3401,9 @@ spec:
                               description: When the kernel last logged it, or its test last ran.
                               type: string
                               format: date-time
+                            sequence:
+                              description: The kernel's number for the last record that logged it.
+                              type: integer
                             provisional:
                               description: The next log lines or reading can still change what it means, so it
                                 only taints.
@@ -1666,6 +3454,15 @@ spec:
                             type: integer
                           nvlinks:
                             type: integer
+                      nvlinksNotUp:
+                        description: Set while its NVLinks are down, or not read since the boot or a
+                          reset.
+                        type: object
+                        properties:
+                          hasLasted:
+                            type: boolean
+                        required:
+                          - hasLasted
                       evidence:
                         description: On its latest incident in this boot.
                         type: object
@@ -1833,6 +3630,9 @@ spec:
                         description: When the kernel last logged it, or its test last ran.
                         type: string
                         format: date-time
+                      sequence:
+                        description: The kernel's number for the last record that logged it.
+                        type: integer
                       provisional:
                         description: The next log lines or reading can still change what it means, so it
                           only taints.
@@ -1896,6 +3696,16 @@ spec:
                       items:
                         type: string
                       description: UUIDs of the GPUs that the plugin calls healthy.
+                    gpuResources:
+                      description: The Node's resources that are GPUs.
+                      type: array
+                      items:
+                        type: string
+                    otherResources:
+                      description: Those that are other devices.
+                      type: array
+                      items:
+                        type: string
                     confirmed:
                       description: spec.podsToConfirm, as it was before this reading.
                       type: array
@@ -2086,6 +3896,31 @@ spec:
                       type: object
                       additionalProperties:
                         x-kubernetes-int-or-string: true
+                securityContext:
+                  description: In place of the tool's. An empty one meets the Pod Security level
+                    restricted.
+                  type: object
+                  properties:
+                    runAsNonRoot:
+                      description: "False: the image's own user, even root."
+                      type: boolean
+                    runAsUser:
+                      type: integer
+                      minimum: 0
+                      maximum: 2147483647
+                    runAsGroup:
+                      type: integer
+                      minimum: 0
+                      maximum: 2147483647
+                    capabilities:
+                      type: object
+                      properties:
+                        add:
+                          maxItems: 64
+                          type: array
+                          items:
+                            type: string
+                            maxLength: 253
                 scope:
                   description: "Node: one run has all of a node's GPUs."
                   type: string
@@ -2199,6 +4034,11 @@ spec:
                     ["gpu-fryer","nvbandwidth","nccl-all-reduce","ib-write-bw"])'
                   message: minimum is only for the tools
                     ["gpu-fryer","nvbandwidth","nccl-all-reduce","ib-write-bw"]
+                - rule: "!has(self.securityContext) || !has(self.securityContext.runAsUser) ||
+                    self.securityContext.runAsUser != 0 ||
+                    !has(self.securityContext.runAsNonRoot) ||
+                    !self.securityContext.runAsNonRoot"
+                  message: runAsUser 0 is root, which runAsNonRoot forbids
                 - rule: "!has(self.maximum) || (has(self.tool) && self.tool == 'ib-write-lat')"
                   message: maximum is only for the tool ib-write-lat
             status:
@@ -2260,6 +4100,10 @@ spec:
                 lastRunAt:
                   type: string
                   format: date-time
+                keepsImageUser:
+                  description: It gave verdicts as its image's user, and stays so until it has a
+                    securityContext.
+                  type: boolean
                 passed:
                   type: integer
                   description: These three count GPUs by their last result.

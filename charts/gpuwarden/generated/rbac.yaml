@@ -160,6 +160,7 @@ rules:
       - get
       - list
       - watch
+      - update
       - delete
   - apiGroups:
       - ""
@@ -209,7 +210,6 @@ rules:
       - devicetaintrules
     verbs:
       - create
-      - update
   - apiGroups:
       - ""
     resources:
@@ -247,6 +247,12 @@ rules:
       - nodes/status
     verbs:
       - patch
+  - apiGroups:
+      - resource.k8s.io
+    resources:
+      - deviceclasses
+    verbs:
+      - list
   - apiGroups:
       - scheduling.k8s.io
     resources:
