@@ -42,9 +42,10 @@ export class Scontrol {
     await this.#run(['update', `NodeName=${this.#node}`, 'State=DRAIN', `Reason=${reason}`]);
   }
 
-  /** Unlike RESUME, this does not bring back a node that is down. */
-  async undrain(): Promise<void> {
-    await this.#run(['update', `NodeName=${this.#node}`, 'State=UNDRAIN']);
+  /** Unlike RESUME, this does not bring back a node that is down, and such a node keeps a reason. */
+  async undrain(reasonLeft?: string): Promise<void> {
+    const reason = reasonLeft ? [`Reason=${reasonLeft}`] : [];
+    await this.#run(['update', `NodeName=${this.#node}`, 'State=UNDRAIN', ...reason]);
   }
 
   async #run(args: string[]): Promise<string> {

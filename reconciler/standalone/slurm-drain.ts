@@ -9,7 +9,9 @@ import type { LocalPlan } from './local-policy.ts';
 
 /** Slurm has one reason for a node, so that is where a drain's owner is recorded. */
 const OWN_PREFIX = 'gpuwarden: ';
+const STILL_DOWN = `${OWN_PREFIX}no GPU is held any more; the node is down for another cause`;
 const OUT_OF_SERVICE = ['DRAIN', 'DOWN', 'FAIL'];
+const REBOOTING = ['REBOOT_REQUESTED', 'REBOOT_ISSUED'];
 
 export interface SlurmDrainOptions {
   scontrol: Scontrol;
@@ -27,6 +29,7 @@ export class SlurmDrain {
   readonly #options: SlurmDrainOptions;
   /** A release covers nothing that was found after this. */
   #drainSeenAt = isoTime(clock.now());
+  #hasToldOfReboot = false;
 
   constructor(options: SlurmDrainOptions) {
     this.#options = options;
@@ -49,18 +52,23 @@ export class SlurmDrain {
     const owner = ownerOf(node);
     if (owner === 'nobody') this.#noteRelease();
     if (owner !== 'gpuwarden') state.drainedInBoot = undefined;
-    if (owner === 'other' || !isEnforcing) return owner;
+    // Down under our own reason, it can be drained without the loss of anybody's words.
+    const isDown = node.states.includes('DOWN');
+    if ((owner === 'other' && !(isDown && hasOwnReason(node))) || !isEnforcing) return owner;
+    const isRebooting = node.states.some((flag) => REBOOTING.includes(flag));
+    if (!isRebooting) this.#hasToldOfReboot = false;
 
     const { faults, gpus } = plan();
     const plannedAt = isoTime(clock.now());
     if (faults.length > 0) {
       const reason = reasonFor(faults);
       // `scontrol reboot` adds to the reason.
-      if (owner === 'nobody' || !node.reason?.startsWith(reason)) {
+      if (owner !== 'gpuwarden' || !node.reason?.startsWith(reason)) {
         await scontrol.drain(reason);
         log.warn({ reason }, 'drained the node in Slurm');
       }
-      state.drainedInBoot = this.#options.bootId;
+      // `scontrol cancel_reboot` can take the drain with it, and that is nobody's release.
+      state.drainedInBoot = isRebooting ? undefined : this.#options.bootId;
       this.#drainSeenAt = plannedAt;
       return 'gpuwarden';
     }
@@ -68,11 +76,20 @@ export class SlurmDrain {
     // With no record of why it was drained, only readings can show that all is well.
     const isInDoubt =
       gpus.length === 0 || gpus.some(({ health, retiredAt }) => health === 'Unknown' && !retiredAt);
-    if (owner === 'nobody' || (state.drainedInBoot === undefined && isInDoubt)) return owner;
+    if (owner !== 'gpuwarden' || (state.drainedInBoot === undefined && isInDoubt)) return owner;
     state.drainedInBoot = undefined;
-    await scontrol.undrain();
-    log.info('undrained the node in Slurm');
-    return 'nobody';
+    // `scontrol reboot ASAP` relies on the same flag, and leaves no sign that it was ASAP.
+    if (isRebooting) {
+      if (!this.#hasToldOfReboot)
+        log.info(
+          'no GPU is held, but the node stays drained until its reboot is done or cancelled',
+        );
+      this.#hasToldOfReboot = true;
+      return owner;
+    }
+    await scontrol.undrain(isDown ? STILL_DOWN : undefined);
+    log.info(`undrained the node in Slurm${isDown ? ', where it is still down' : ''}`);
+    return isDown ? 'other' : 'nobody';
   }
 
   /** A drain that has gone within one boot was lifted by a person. Across boots, Slurm can do that itself. */
@@ -84,9 +101,13 @@ export class SlurmDrain {
   }
 }
 
-function ownerOf({ states, reason }: SlurmNode): NonNullable<SlurmSnapshot['drainedBy']> {
-  if (reason?.startsWith(OWN_PREFIX)) return states.includes('DRAIN') ? 'gpuwarden' : 'nobody';
-  return states.some((state) => OUT_OF_SERVICE.includes(state)) ? 'other' : 'nobody';
+function hasOwnReason({ reason }: SlurmNode): boolean {
+  return reason?.startsWith(OWN_PREFIX) ?? false;
+}
+
+function ownerOf(node: SlurmNode): NonNullable<SlurmSnapshot['drainedBy']> {
+  if (hasOwnReason(node) && node.states.includes('DRAIN')) return 'gpuwarden';
+  return node.states.some((state) => OUT_OF_SERVICE.includes(state)) ? 'other' : 'nobody';
 }
 
 /** scontrol strips quotes, and its reasons end up in lists that `|` separates. */

@@ -40,7 +40,7 @@ async function setUp(extra = {}) {
   };
 }
 
-describe.skipIf(lacks(['slurmctld', 'scontrol', 'ip'], { root: true }))(
+describe.skipIf(lacks(['slurmctld', 'scontrol', 'salloc', 'ip'], { root: true }))(
   'with a real slurmctld',
   () => {
     test('a fault drains the node at once, and a good reading undrains it', async () => {
@@ -79,13 +79,44 @@ describe.skipIf(lacks(['slurmctld', 'scontrol', 'ip'], { root: true }))(
     });
 
     test('a node that has gone down meanwhile is undrained, but not brought back', async () => {
-      const { slurm, setPending, expectDrainedFor } = await setUp();
+      const { slurm, agent, setPending, settledNode, expectDrainedFor } = await setUp();
       setPending('Yes');
       await expectDrainedFor('RemapPending');
       await slurm.update('State=DOWN', `Reason=${(await slurm.node()).reason}`);
       await slurm.update('State=DRAIN', `Reason=${(await slurm.node()).reason}`);
       setPending('No');
       await expect.poll(async () => (await slurm.node()).state).toBe('DOWN');
+      expect((await settledNode()).reason).toContain('no GPU is held any more');
+      const drainedBy = (by) => agent.metric('gpuwarden_slurm_drained', { by });
+      expect([await drainedBy('gpuwarden'), await drainedBy('other')]).toEqual([0, 1]);
+
+      setPending('Yes');
+      await expect
+        .poll(() => slurm.node())
+        .toEqual({ state: 'DOWN+DRAIN', reason: expect.stringContaining('RemapPending') });
+    });
+
+    test('a pending reboot keeps its drain when the last hold ends, until it is cancelled', async () => {
+      const { slurm, uuid, healthIs, setPending, settledNode } = await setUp();
+      await slurm.startJob();
+      setPending('Yes');
+      await expect.poll(async () => (await slurm.node()).state).toBe('ALLOCATED+DRAIN');
+      await slurm.scontrol('reboot', 'ASAP', SLURM_NODE);
+      setPending('No');
+      await expect.poll(() => healthIs(uuid, 'Healthy')).toBe(1);
+      expect((await settledNode()).state).toBe('ALLOCATED+DRAIN+REBOOT_REQUESTED');
+      await slurm.scontrol('cancel_reboot', SLURM_NODE);
+      await expect.poll(() => slurm.node()).toEqual({ state: 'ALLOCATED' });
+    });
+
+    test('a cancelled reboot that takes the drain with it acknowledges nothing', async () => {
+      const { slurm, host, uuid, settledNode } = await setUp();
+      await slurm.startJob();
+      await slurm.scontrol('reboot', SLURM_NODE);
+      host.logXid(uuid, 48);
+      await expect.poll(async () => (await slurm.node()).state).toContain('DRAIN');
+      await slurm.scontrol('cancel_reboot', SLURM_NODE);
+      expect((await settledNode()).state).toBe('ALLOCATED+DRAIN');
     });
 
     test('a resume by a person acknowledges the evidence, past a restart, but not a new fault', async () => {

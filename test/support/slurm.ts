@@ -22,6 +22,7 @@ export async function startSlurm(supervisor) {
     'MessageTimeout=2',
     'SlurmdTimeout=0',
     'MailProg=/bin/true',
+    'RebootProgram=/bin/true',
     `StateSaveLocation=${folder}/state`,
     `SlurmctldPidFile=${folder}/pid`,
     // No slurmd will ever register them.
@@ -54,8 +55,14 @@ export async function startSlurm(supervisor) {
 
   return {
     program,
+    scontrol,
     start,
     update,
+    /** While it runs, a reboot has to wait. */
+    startJob: () =>
+      execa(pathOf('ip'), ['netns', 'exec', namespace, 'salloc', '--no-shell', '-w', SLURM_NODE], {
+        env: { SLURM_CONF: configuration },
+      }),
     stop: () => daemon.stop('SIGTERM'),
     async node(name = SLURM_NODE) {
       const shown = await scontrol('show', 'node', name);
