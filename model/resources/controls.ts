@@ -2,8 +2,9 @@
 import * as z from 'zod';
 import { canonicalUuid } from '../gpu-uuid.ts';
 import { REASONS, type HoldReason } from '../reasons.ts';
-import { msSince } from '../time.ts';
-import { metadataSchema, timestamp, type ResourceKind } from './metadata.ts';
+import { parseTime } from '../time.ts';
+import { metadataSchema, type ResourceKind } from './metadata.ts';
+import { writtenTime } from './written-time.ts';
 
 const comment = z.string().optional().describe('Why, for whoever finds it.');
 
@@ -12,7 +13,7 @@ export const silenceSpecSchema = z
     uuid: z.string().meta({ pattern: '^(GPU|gpu)-[0-9a-fA-F-]{36}$' }).optional(),
     node: z.string().optional(),
     reason: z.enum(REASONS).optional(),
-    until: timestamp,
+    until: writtenTime,
     comment,
   })
   .meta({
@@ -24,7 +25,7 @@ export const silenceSpecSchema = z
     ],
   });
 
-export const pauseSpecSchema = z.object({ until: timestamp.optional(), comment });
+export const pauseSpecSchema = z.object({ until: writtenTime.optional(), comment });
 
 const silenceSchema = z.object({ metadata: metadataSchema, spec: silenceSpecSchema });
 const pauseSchema = z.object({ metadata: metadataSchema, spec: pauseSpecSchema.optional() });
@@ -48,8 +49,9 @@ export const GPU_PAUSES: ResourceKind<GpuPause> = {
   schema: pauseSchema,
 };
 
+/** What is not a time never runs out. */
 export function hasExpired(until: string | undefined, now: number): boolean {
-  return until !== undefined && msSince(until, now) >= 0;
+  return now >= (parseTime(until ?? '') ?? Infinity);
 }
 
 /** All that a silence names has to match. */

@@ -1,4 +1,5 @@
 import { clock } from '../../model/clock.ts';
+import { parseTime } from '../../model/time.ts';
 import type { Context } from '../context.ts';
 import type { Revisit } from '../work-queue.ts';
 
@@ -6,8 +7,9 @@ import type { Revisit } from '../work-queue.ts';
 export async function expireControls({ client, view }: Context, revisit: Revisit): Promise<void> {
   for (const informer of [view.pauses, view.silences]) {
     for (const { metadata, spec } of informer.all()) {
-      if (spec?.until === undefined) continue;
-      const remainingMs = Date.parse(spec.until) - clock.now();
+      const until = parseTime(spec?.until ?? '');
+      if (until === undefined) continue;
+      const remainingMs = until - clock.now();
       if (remainingMs > 0) revisit(remainingMs);
       else await client.delete(informer.resource, metadata);
     }
