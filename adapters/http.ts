@@ -1,5 +1,8 @@
+import { X509Certificate } from 'node:crypto';
 import http, { type IncomingMessage } from 'node:http';
 import https from 'node:https';
+import { isIPv6 } from 'node:net';
+import type { PeerCertificate } from 'node:tls';
 import { attempt } from '../model/errors.ts';
 
 const MAX_BODY_BYTES = 256 * 1024 * 1024;
@@ -18,6 +21,9 @@ export interface HttpRequest extends https.RequestOptions {
 export function send(url: URL, options: HttpRequest): Promise<IncomingMessage> {
   const { body, deadlineMs, onConnected, ...requestOptions } = options;
   const isTls = url.protocol === 'https:';
+  const host = bareHost(url);
+  if (isIPv6(host) && !options.servername)
+    requestOptions.checkServerIdentity = (_, certificate) => checkAddress(host, certificate);
   return new Promise((resolve, reject) => {
     let response: IncomingMessage | undefined;
     const request = (isTls ? https : http).request(url, requestOptions, (arrived) => {
@@ -25,7 +31,10 @@ export function send(url: URL, options: HttpRequest): Promise<IncomingMessage> {
       resolve(arrived);
     });
     const deadline = setTimeout(() => {
-      (response ?? request).destroy(new Error(`no complete answer within ${deadlineMs / 1000}s`));
+      const error = new Error(`no complete answer within ${deadlineMs / 1000}s`);
+      (response ?? request).destroy(error);
+      // A request that still waits for a proxy has no socket, and reports nothing.
+      reject(error);
     }, deadlineMs);
     request.on('close', () => clearTimeout(deadline));
     request.on('error', reject);
@@ -37,13 +46,26 @@ export function send(url: URL, options: HttpRequest): Promise<IncomingMessage> {
       }
     };
     request.on('socket', (socket) => {
-      if (request.reusedSocket) announceConnection();
+      if (request.reusedSocket || !(isTls || socket.connecting)) announceConnection();
       else socket.prependOnceListener(isTls ? 'secureConnect' : 'connect', announceConnection);
     });
     // Node frames a DELETE's body only when it is told the length.
     if (body !== undefined) request.setHeader('content-length', Buffer.byteLength(body));
     request.end(body);
   });
+}
+
+/** Without the brackets of an IPv6 address. */
+export function bareHost({ hostname }: URL): string {
+  return hostname.replace(/^\[|\]$/g, '');
+}
+
+/** Node's own check matches no IPv6 address in some releases, such as 22.23, 24.17 and 26.5. */
+function checkAddress(address: string, { raw, subjectaltname }: PeerCertificate) {
+  if (new X509Certificate(raw).checkIP(address)) return undefined;
+  return new Error(
+    `its certificate is not for ${address}, but for ${subjectaltname ?? 'no address'}`,
+  );
 }
 
 export async function readBody(

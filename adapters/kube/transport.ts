@@ -88,7 +88,8 @@ export class Transport {
     } catch (error) {
       // The server may close a pooled connection just as it is reused.
       if (mayResend && codeOf(error) === 'ECONNRESET') return this.#send(call, false);
-      throw new Error(`cannot reach the API server at ${url.origin}: ${messageOf(error)}`, {
+      const way = this.#access.proxy ? ` through the proxy ${this.#access.proxy}` : '';
+      throw new Error(`cannot reach the API server at ${url.origin}${way}: ${messageOf(error)}`, {
         cause: error,
       });
     }
