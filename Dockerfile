@@ -1,5 +1,5 @@
 # Any base with Node 24, npm, a shell, and cat, grep, tee and chroot.
-ARG BASE=docker.io/library/node:24-bookworm-slim
+ARG BASE=docker.io/library/node:24.16.0-bookworm-slim
 
 FROM ${BASE} AS build
 WORKDIR /source

@@ -174,7 +174,7 @@ export class ControlPlane {
     const { folder, programs, supervisor } = this.#bench;
     const clients = `http://${LOOPBACK}:${this.ports.etcd}`;
     const peers = `http://${LOOPBACK}:${this.ports.etcdPeer}`;
-    supervisor.start('etcd', programs.etcd, [
+    const args = [
       `--data-dir=${join(folder, 'etcd')}`,
       `--listen-client-urls=${clients}`,
       `--advertise-client-urls=${clients}`,
@@ -182,7 +182,10 @@ export class ControlPlane {
       `--initial-advertise-peer-urls=${peers}`,
       `--initial-cluster=default=${peers}`,
       '--unsafe-no-fsync',
-    ]);
+    ];
+    // etcd 3.4 refuses to start on arm64 without this.
+    const env = process.arch === 'arm64' ? { ETCD_UNSUPPORTED_ARCH: 'arm64' } : undefined;
+    supervisor.start('etcd', programs.etcd, args, { env });
   }
 
   #startControllers(taintGate = true): void {
@@ -204,7 +207,7 @@ export class ControlPlane {
         // Only those that matter here. The node lifecycle controller would evict from nodes without a kubelet.
         '--controllers=resourceclaim-controller,device-taint-eviction-controller,garbage-collector-controller,' +
           'daemonset-controller,deployment-controller,replicaset-controller,job-controller,disruption-controller,' +
-          'namespace-controller,pod-garbage-collector-controller' +
+          'namespace-controller,pod-garbage-collector-controller,clusterrole-aggregation-controller' +
           (this.#hasRealPods
             ? ',serviceaccount-controller,root-ca-certificate-publisher-controller'
             : ''),

@@ -9,6 +9,7 @@ import {
   toRule,
   type Permission,
 } from '../permissions.ts';
+import { customResourceDefinitions } from '../resources/crds.ts';
 
 export const AGENT_ACCOUNT = 'gpuwarden-agent';
 export const CONTROLLER_ACCOUNT = 'gpuwarden-controller';
@@ -47,7 +48,23 @@ export function rbacManifests({ namespace, agentNamespace, fabricSecret }: Insta
     ...accountManifests(agent, namespace, AGENT_PERMISSIONS),
     ...accountManifests(controller, namespace, permissions, [READ_GATES]),
     ...grant(controller, poolRole, POOL_PERMISSIONS.map(toRule)),
+    viewRole(),
   ];
+}
+
+/** Kubernetes adds this to `view`, and so to `edit` and `admin`. */
+function viewRole() {
+  const kinds = customResourceDefinitions().map(({ spec }) => spec);
+  return {
+    apiVersion: `${RBAC_GROUP}/v1`,
+    kind: 'ClusterRole',
+    metadata: { name: 'gpuwarden-view', labels: { [`${RBAC_GROUP}/aggregate-to-view`]: 'true' } },
+    rules: [...new Set(kinds.map(({ group }) => group))].map((apiGroup) => ({
+      apiGroups: [apiGroup],
+      resources: kinds.filter(({ group }) => group === apiGroup).map(({ names }) => names.plural),
+      verbs: ['get', 'list', 'watch'],
+    })),
+  };
 }
 
 function accountManifests(

@@ -446,3 +446,33 @@ subjects:
   - kind: ServiceAccount
     name: gpuwarden-controller
     namespace: __NAMESPACE__
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: gpuwarden-view
+  labels:
+    rbac.authorization.k8s.io/aggregate-to-view: "true"
+rules:
+  - apiGroups:
+      - gpuwarden.dev
+    resources:
+      - gpus
+      - gpunodes
+      - activechecks
+      - agentpools
+      - gpusilences
+      - gpupauses
+    verbs:
+      - get
+      - list
+      - watch
+  - apiGroups:
+      - cro.hpsys.ibm.ie.com
+    resources:
+      - composabilityrequests
+      - composableresources
+    verbs:
+      - get
+      - list
+      - watch
