@@ -7,12 +7,14 @@ import { alertRulesFile } from '../dashboards/rules-file.ts';
 import { admissionPolicies } from '../model/install/admission-policies.ts';
 import { manifestText } from '../model/install/manifest-text.ts';
 import { rbacManifests } from '../model/install/rbac.ts';
+import { SELECTOR_JSON_SCHEMA } from '../model/node-selector.ts';
 import { AGENT_POOLS, agentPoolSpecSchema } from '../model/resources/agent-pool.ts';
 import { customResourceDefinitions } from '../model/resources/crds.ts';
 import { crdName } from '../model/resources/metadata.ts';
 import { AGENT_SETTINGS, ALL_SETTINGS } from '../model/settings/definitions.ts';
 import { FIXED_IN_PODS } from '../model/settings/fixed-in-pods.ts';
 import { VERSION } from '../model/version.ts';
+import { limitsOf, settingSchemas, settingsMap } from './settings-schema.ts';
 
 const PLACEHOLDERS = {
   namespace: '__NAMESPACE__',
@@ -54,9 +56,7 @@ const valuesSchema = z.strictObject({
     pullSecrets: z.array(z.strictObject({ name: z.string() })),
   }),
   mode: z.enum(['enforce', 'observe']),
-  settings: z.strictObject(
-    Object.fromEntries(settable(ALL_SETTINGS).map((key) => [key, z.any().optional()])),
-  ),
+  settings: settingsMap(settable(ALL_SETTINGS)),
   controller: z.strictObject({
     replicas: z.int().min(0).max(9),
     resources: map,
@@ -67,7 +67,12 @@ const valuesSchema = z.strictObject({
   agents: z.strictObject({
     namespace: objectName,
     defaultPool: z.boolean(),
-    pool: agentPoolSpecSchema,
+    pool: agentPoolSpecSchema.extend({
+      nodeSelector: z.any().meta(SELECTOR_JSON_SCHEMA).optional(),
+      settings: settingsMap(
+        Object.keys(ALL_SETTINGS).filter((key) => !FIXED_IN_PODS.includes(key)),
+      ).optional(),
+    }),
   }),
   fabric: z.strictObject({ secret: objectName.min(1), caSecret: objectName }),
   admissionPolicies: z.boolean(),
@@ -103,9 +108,14 @@ const dashboards = Object.entries(DASHBOARD_FILES)
   .map(([path, text]) => [basename(path, '.json'), JSON.parse(text) as unknown]);
 const json = (value: unknown, indent = 2) => `${JSON.stringify(value, null, indent)}\n`;
 
+const definitions = settingSchemas(ALL_SETTINGS);
+
 const FILES = {
   'Chart.yaml': stringify(chart),
-  'values.schema.json': json(z.toJSONSchema(valuesSchema, { target: 'draft-7' })),
+  'values.schema.json': json({
+    ...z.toJSONSchema(valuesSchema, { target: 'draft-7' }),
+    definitions,
+  }),
   // Helm can create the default pool only if its CRD is here, where Helm never upgrades it. The controller does.
   'crds/agentpools.yaml': manifestText(keptCrds.filter(isOfPools)),
   'generated/crds.yaml': manifestText(keptCrds.filter((crd) => !isOfPools(crd))),
@@ -113,6 +123,7 @@ const FILES = {
   'generated/admission-policies.yaml': manifestText(admissionPolicies(PLACEHOLDERS)),
   'generated/alerts.yaml': alertRulesFile({ statusUrl: '__STATUS_URL__' }),
   'generated/agent-settings.json': json(settable(AGENT_SETTINGS)),
+  'generated/settings-limits.json': json(limitsOf({ properties: definitions })),
   'generated/dashboards.json': json(Object.fromEntries(dashboards), 0),
 };
 

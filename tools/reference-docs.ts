@@ -67,7 +67,19 @@ policy:
     109: Observe
 \`\`\`
 
-Durations need a unit: \`500ms\`, \`30s\`, \`1h30m\`, \`7d\`. A set of nodes is \`all\`, \`none\`, or a label selector of \`key=value\`, \`key!=value\`, \`key\` and \`!key\` terms.
+Durations need a unit: \`500ms\`, \`30s\`, \`1h30m\`, \`7d\`.
+
+## Node selectors
+
+A set of nodes is \`all\`, \`none\`, or a selector in one of Kubernetes' spellings. A node has to meet all its terms, so \`{}\` is every node.
+
+| Spelling | Example |
+| --- | --- |
+| Text, as for \`kubectl -l\` | \`pool in (a,b),zone!=east,!canary\` |
+| A map of labels, in a file | \`{ pool: a }\` |
+| \`matchLabels\` and \`matchExpressions\`, in a file | \`{ matchExpressions: [{ key: pool, operator: NotIn, values: [a, b] }] }\` |
+
+The operators are \`In\`, \`NotIn\`, \`Exists\`, \`DoesNotExist\`, \`Gt\` and \`Lt\`.
 
 ## Per node
 

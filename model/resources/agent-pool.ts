@@ -1,4 +1,5 @@
 import * as z from 'zod';
+import { nodeSelectorField, readSelector, type Requirement } from '../node-selector.ts';
 import { conditionSchema, metadataSchema, type ResourceKind } from './metadata.ts';
 import { resourcesSchema } from './quantities.ts';
 
@@ -17,10 +18,11 @@ export const agentPoolSpecSchema = z.object({
   image: z.string().optional().describe("Without one, the controller's --agent-image."),
   imagePullPolicy: z.enum(['Always', 'IfNotPresent', 'Never']).optional(),
   imagePullSecrets: z.array(z.object({ name: z.string() })).optional(),
-  nodeSelector: z
-    .record(z.string(), z.string())
+  nodeSelector: nodeSelectorField
     .optional()
-    .describe('Without one, every Linux node.'),
+    .describe(
+      "Labels, matchLabels and matchExpressions, or kubectl's text. Without one, every Linux node.",
+    ),
   tolerations: z
     .array(tolerationSchema)
     .optional()
@@ -101,8 +103,13 @@ export const DAEMON_SETS: ResourceKind<DaemonSet> = {
   schema: daemonSetSchema,
 };
 
-/** A user's selector replaces the default, and an empty one restores it. */
-export function nodeSelectorOf({ spec }: AgentPool): Record<string, string> {
-  const given = spec?.nodeSelector ?? {};
-  return Object.keys(given).length > 0 ? given : { 'kubernetes.io/os': 'linux' };
+const ON_LINUX: Requirement = { key: 'kubernetes.io/os', operator: 'In', values: ['linux'] };
+
+export const namesOneValue = ({ operator, values }: Requirement) =>
+  operator === 'In' && values?.length === 1;
+
+/** Nothing for a bad selector. One that only rules nodes out must not let in those of Windows. */
+export function requirementsOf({ spec }: AgentPool): Requirement[] | undefined {
+  const given = readSelector(spec?.nodeSelector ?? {});
+  return given && (given.some(namesOneValue) ? given : [ON_LINUX, ...given]);
 }

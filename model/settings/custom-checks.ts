@@ -8,23 +8,21 @@ import {
   listOf,
   mapOf,
   oneOf,
+  oneOfInAnyCase,
   onOff,
   text,
   wholeNumber,
   type ValueType,
 } from './value-types.ts';
 
-export const CUSTOM_CHECK_NAME = /^[a-z0-9]([\w.-]{0,61}[a-z0-9])?$/i;
+export const CUSTOM_CHECK_NAME = /^[a-zA-Z0-9]([\w.-]{0,61}[a-zA-Z0-9])?$/;
 
 const NAME_RULE = 'allowed: up to 63 letters, digits, "-", "_" and "."';
 
 const customCheckSchema = mapOf({
   name: z.string({ error: NAME_RULE }).regex(CUSTOM_CHECK_NAME, NAME_RULE),
   command: commandLine.schema,
-  faultClass: z.preprocess(
-    (given) => (typeof given === 'string' ? given.toLowerCase() : given),
-    oneOf('hardware', 'workload').schema,
-  ),
+  faultClass: oneOfInAnyCase('hardware', 'workload').schema,
   scope: oneOf('node', 'gpu').schema.default('node'),
   result: oneOf('exitCode', 'json').schema.default('exitCode'),
   failExitCodes: listOf(wholeNumber(1, 255)).default([1]),
@@ -48,5 +46,6 @@ export const customChecks: ValueType<CustomCheck[]> = {
         const message = 'allowed: a name that no other check has';
         context.addIssue({ code: 'custom', path: [place, 'name'], message });
       }
-    }),
+    })
+    .meta({ 'x-unique-key': 'name' }),
 };

@@ -12,10 +12,12 @@ export function nodeOverrides(
 ): ValueType<NodeOverride[]> {
   const shape = Object.entries(definitions).map(([key, { type }]) => [key, type.schema.optional()]);
   const settings = mapOf(Object.fromEntries(shape) as Record<string, z.ZodType>);
-  const entry = mapOf({ ...nodeFilterShape, settings }).refine(
-    ({ nodeNames, nodeSelector }) => nodeNames ?? nodeSelector,
-    'allowed: an entry with nodeNames or nodeSelector',
-  );
+  const entry = mapOf({ ...nodeFilterShape, settings })
+    .refine(
+      ({ nodeNames, nodeSelector }) => nodeNames ?? nodeSelector,
+      'allowed: an entry with nodeNames or nodeSelector',
+    )
+    .meta({ anyOf: [{ required: ['nodeNames'] }, { required: ['nodeSelector'] }] });
   return { placeholder: 'yaml', schema: z.array(entry, { error: 'allowed: a list of entries' }) };
 }
 

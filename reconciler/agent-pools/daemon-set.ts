@@ -1,16 +1,19 @@
 import { apiVersionOf } from '../../adapters/kube/client.ts';
 import { UsageError } from '../../model/errors.ts';
 import { AGENT_ACCOUNT } from '../../model/install/rbac.ts';
+import { SELECTOR_RULE, type Requirement } from '../../model/node-selector.ts';
 import {
   AGENT_POOLS,
-  nodeSelectorOf,
+  namesOneValue,
   POOL_LABEL,
+  requirementsOf,
   type AgentPool,
 } from '../../model/resources/agent-pool.ts';
 import { FIXED_IN_PODS } from '../../model/settings/fixed-in-pods.ts';
 import { MANAGED_BY_LABEL, MANAGER } from '../../model/resources/metadata.ts';
 import { AGENT_SETTINGS, type ControllerSettings } from '../../model/settings/definitions.ts';
 import { resolveSettings } from '../../model/settings/resolve.ts';
+import { plainLine } from '../../model/text.ts';
 import { VERSION } from '../../model/version.ts';
 import { upgradedImage } from './image.ts';
 
@@ -68,9 +71,34 @@ function settingsFile({ spec }: AgentPool, { settings }: Surroundings): string {
   return JSON.stringify(values);
 }
 
+/** Plain labels go into the pod's nodeSelector, and the rest into its affinity. */
+function placement(pool: AgentPool) {
+  const requirements = requirementsOf(pool);
+  if (!requirements) {
+    const given = plainLine(JSON.stringify(pool.spec?.nodeSelector));
+    throw new UsageError(`spec.nodeSelector is ${given}; allowed: ${SELECTOR_RULE}`);
+  }
+  const labels = new Map<string, string | undefined>();
+  const matchExpressions: Requirement[] = [];
+  for (const requirement of requirements) {
+    const { key, values } = requirement;
+    if (namesOneValue(requirement) && !labels.has(key)) labels.set(key, values?.[0]);
+    else matchExpressions.push(requirement);
+  }
+  const required = { nodeSelectorTerms: [{ matchExpressions }] };
+  return {
+    nodeSelector: Object.fromEntries(labels),
+    nodeAffinity:
+      matchExpressions.length > 0
+        ? { requiredDuringSchedulingIgnoredDuringExecution: required }
+        : undefined,
+  };
+}
+
 function podSpec(pool: AgentPool, surroundings: Surroundings) {
   const { tolerations, imagePullSecrets, priorityClassName, hostPath = '/' } = pool.spec ?? {};
   const fieldRef = { fieldPath: `metadata.annotations['${SETTINGS_ANNOTATION}']` };
+  const { nodeSelector, nodeAffinity } = placement(pool);
   // Where pools overlap, two agents would both carry out each order.
   const oneAgent = {
     labelSelector: { matchLabels: AGENT_LABELS },
@@ -81,9 +109,12 @@ function podSpec(pool: AgentPool, surroundings: Surroundings) {
     automountServiceAccountToken: true,
     enableServiceLinks: false,
     hostPID: true,
-    nodeSelector: nodeSelectorOf(pool),
+    nodeSelector,
     tolerations: tolerations ?? [{ operator: 'Exists' }],
-    affinity: { podAntiAffinity: { requiredDuringSchedulingIgnoredDuringExecution: [oneAgent] } },
+    affinity: {
+      nodeAffinity,
+      podAntiAffinity: { requiredDuringSchedulingIgnoredDuringExecution: [oneAgent] },
+    },
     imagePullSecrets,
     priorityClassName,
     containers: [container(pool, surroundings)],

@@ -1,6 +1,7 @@
 import { clock } from '../../model/clock.ts';
+import { meetsAll } from '../../model/node-selector.ts';
 import {
-  nodeSelectorOf,
+  requirementsOf,
   type AgentPool,
   type DaemonSet,
 } from '../../model/resources/agent-pool.ts';
@@ -35,10 +36,8 @@ export function findOverlap(
 }
 
 function nodesOf(pool: AgentPool, nodes: Node[]): Node[] {
-  const wanted = Object.entries(nodeSelectorOf(pool));
-  return nodes.filter(({ metadata }) =>
-    wanted.every(([key, value]) => metadata.labels?.[key] === value),
-  );
+  const wanted = requirementsOf(pool);
+  return nodes.filter(({ metadata }) => wanted && meetsAll(wanted, metadata.labels));
 }
 
 export function poolStatus(

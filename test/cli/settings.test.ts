@@ -194,7 +194,7 @@ test.each([
     /there is no key budgetGpus; allowed: .*expectedGpus/,
   ],
   [
-    'nodeOverrides: [{nodeSelector: "a in (b)", settings: {}}]',
+    'nodeOverrides: [{nodeSelector: "a in (b", settings: {}}]',
     /nodeSelector .* allowed: all, none, or a label selector/,
   ],
   [

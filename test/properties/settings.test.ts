@@ -81,6 +81,8 @@ test('a node selector matches exactly the nodes that meet all its terms', () => 
         [`${name}=${wanted}`, (labels) => labels.get(name) === wanted],
         [`${name} == ${wanted}`, (labels) => labels.get(name) === wanted],
         [`${name}!=${wanted}`, (labels) => labels.get(name) !== wanted],
+        [`${name} in (c, ${wanted})`, (labels) => labels.get(name) === wanted],
+        [`${name} notin(${wanted},c)`, (labels) => labels.get(name) !== wanted],
         [name, (labels) => labels.has(name)],
         [`!${name}`, (labels) => !labels.has(name)],
       ),
@@ -127,7 +129,7 @@ test('long values take no long time', async () => {
   const readAsAll = (text) =>
     [...all, types.duration(), types.endpoint('https')].map((type) => read(type, text));
   await staysQuick(
-    ['1h30.5m', '[fe80::1]:8080', 'pool = a,!b', 'https://a.example:443'],
+    ['1h30.5m', '[fe80::1]:8080', 'pool = a,!b', 'a in (b, c ),d', 'https://a.example:443'],
     readAsAll,
   );
   await expectQuick(readAsAll, stretch('1'));

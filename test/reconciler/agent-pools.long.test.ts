@@ -94,6 +94,33 @@ test('a pool runs agents on its nodes, corrects drift, and takes its DaemonSet w
   await pool.podSpec().toBeUndefined();
 });
 
+test("a pool takes Kubernetes' selectors, as a map or as text", async () => {
+  // The controller has to renew a CRD that takes only labels.
+  const onlyLabels = { type: 'object', additionalProperties: { type: 'string' } };
+  const path = '/spec/versions/0/schema/openAPIV3Schema/properties/spec/properties/nodeSelector';
+  const patch = JSON.stringify([{ op: 'replace', path, value: onlyLabels }]);
+  await cluster.kubectl(['patch', 'crd', 'agentpools.gpuwarden.dev', '--type=json', '-p', patch]);
+  const explained = () =>
+    cluster.kubectl(['explain', 'agentpools.spec']).then(({ stdout }) => stdout, String);
+  await expect.poll(explained).toMatch(/nodeSelector\s+<map/);
+  await cluster.startController({ agentImage });
+  for (const labels of [{ size: '4' }, { size: '8' }, { size: '8', canary: '' }])
+    await cluster.addNode({ agent: false, labels: { 'kubernetes.io/os': 'linux', ...labels } });
+  await cluster.addNode({ agent: false, labels: { 'kubernetes.io/os': 'windows', size: '8' } });
+  const matchExpressions = [{ key: 'size', operator: 'In', values: ['4', '8'] }];
+  const pool = await addPool('sets', { nodeSelector: { matchExpressions } });
+  await pool.status().toMatchObject({ desired: 3 });
+  for (const [nodeSelector, desired] of [
+    ['size in (4,8),!canary', 2],
+    ['none', 0],
+    [{ matchLabels: { canary: '' }, matchExpressions }, 1],
+    ['size>4', 2],
+  ]) {
+    await pool.change({ nodeSelector });
+    await pool.status().toMatchObject({ desired });
+  }
+});
+
 test("a newer controller upgrades the agents and leaves the pool's spec, and a restart rolls nothing", async () => {
   const controller = await cluster.startController();
   const image = 'mirror:5000/team/gpuwarden:0.0.1';
@@ -118,6 +145,7 @@ test("a bad pool says why and leaves its agents running, and another's DaemonSet
     [{ settings: { checkInterval: 'soon' } }, 'checkInterval (in spec.settings) is "soon"'],
     [{ settings: { checkInterval: null, hostRoot: '/' } }, 'may not set hostRoot'],
     [{ settings: null, maxUnavailable: 'many' }, 'maxUnavailable'],
+    [{ maxUnavailable: null, nodeSelector: 'a in b' }, 'nodeSelector is "a in b"; allowed'],
   ]) {
     await pool.change(change);
     await pool.status().toMatchObject(because('Invalid', text));

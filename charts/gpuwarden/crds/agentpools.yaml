@@ -79,10 +79,9 @@ spec:
                     required:
                       - name
                 nodeSelector:
-                  description: Without one, every Linux node.
-                  type: object
-                  additionalProperties:
-                    type: string
+                  description: Labels, matchLabels and matchExpressions, or kubectl's text.
+                    Without one, every Linux node.
+                  x-kubernetes-preserve-unknown-fields: true
                 tolerations:
                   description: Without any, every taint is tolerated.
                   type: array

@@ -97,6 +97,7 @@ spec:
                     until:
                       type: string
                       format: date-time
+                      pattern: ^\d{4}-\d\d-\d\d[Tt]\d\d:\d\d:\d\d([.,]\d+)?([Zz]|[+-]([01]\d|2[0-3]):[0-5]\d)$
                   required:
                     - reason
                 releasedAt:
@@ -104,6 +105,7 @@ spec:
                     it caused.
                   type: string
                   format: date-time
+                  pattern: ^\d{4}-\d\d-\d\d[Tt]\d\d:\d\d:\d\d([.,]\d+)?([Zz]|[+-]([01]\d|2[0-3]):[0-5]\d)$
             status:
               type: object
               properties:
@@ -3972,9 +3974,7 @@ spec:
                     type: string
                     maxLength: 253
                 nodeSelector:
-                  type: object
-                  additionalProperties:
-                    type: string
+                  x-kubernetes-preserve-unknown-fields: true
                 models:
                   description: Parts of model names, such as H100.
                   maxItems: 64
@@ -4317,6 +4317,7 @@ spec:
                 until:
                   type: string
                   format: date-time
+                  pattern: ^\d{4}-\d\d-\d\d[Tt]\d\d:\d\d:\d\d([.,]\d+)?([Zz]|[+-]([01]\d|2[0-3]):[0-5]\d)$
                 comment:
                   description: Why, for whoever finds it.
                   type: string
@@ -4374,6 +4375,7 @@ spec:
                 until:
                   type: string
                   format: date-time
+                  pattern: ^\d{4}-\d\d-\d\d[Tt]\d\d:\d\d:\d\d([.,]\d+)?([Zz]|[+-]([01]\d|2[0-3]):[0-5]\d)$
                 comment:
                   description: Why, for whoever finds it.
                   type: string
