@@ -2,7 +2,7 @@ import { X509Certificate } from 'node:crypto';
 import http, { type IncomingMessage } from 'node:http';
 import https from 'node:https';
 import { isIPv6 } from 'node:net';
-import type { PeerCertificate } from 'node:tls';
+import { checkServerIdentity, type PeerCertificate } from 'node:tls';
 import { attempt } from '../model/errors.ts';
 
 const MAX_BODY_BYTES = 256 * 1024 * 1024;
@@ -22,7 +22,7 @@ export function send(url: URL, options: HttpRequest): Promise<IncomingMessage> {
   const { body, deadlineMs, onConnected, ...requestOptions } = options;
   const isTls = url.protocol === 'https:';
   const host = bareHost(url);
-  if (isIPv6(host) && !options.servername)
+  if (isIPv6(host) && !options.servername && !nodeMatchesIPv6())
     requestOptions.checkServerIdentity = (_, certificate) => checkAddress(host, certificate);
   return new Promise((resolve, reject) => {
     let response: IncomingMessage | undefined;
@@ -60,7 +60,15 @@ export function bareHost({ hostname }: URL): string {
   return hostname.replace(/^\[|\]$/g, '');
 }
 
-/** Node's own check matches no IPv6 address in some releases, such as 22.23, 24.17 and 26.5. */
+/**
+ * Some releases, such as 24.17 and 26.5, match no IPv6 address. The others keep their own check,
+ * since newer ones reuse no connection that had another.
+ */
+function nodeMatchesIPv6(): boolean {
+  const certificate = { subject: {}, subjectaltname: 'IP Address:0:0:0:0:0:0:0:1' };
+  return checkServerIdentity('::1', certificate as PeerCertificate) === undefined;
+}
+
 function checkAddress(address: string, { raw, subjectaltname }: PeerCertificate) {
   if (new X509Certificate(raw).checkIP(address)) return undefined;
   return new Error(

@@ -131,7 +131,7 @@ describe('at an IPv6 address', () => {
   });
 
   test('one for another address, or from another authority, is refused', async () => {
-    await expect(callWith('::2')).rejects.toThrow('its certificate is not for ::1');
+    await expect(callWith('::2')).rejects.toThrow(/IP: ::1 is not in|is not for ::1/);
     const { certFile } = await loopbackCertificate(scratchFolder(), 'other', '::1');
     await expect(callWith('::1', { 'certificate-authority': certFile })).rejects.toThrow(
       'self-signed',
