@@ -3,6 +3,7 @@ import http from 'node:http';
 import https from 'node:https';
 import { BlockList, isIP, isIPv6 } from 'node:net';
 import type { Duplex } from 'node:stream';
+import tls from 'node:tls';
 import { HttpProxyAgent, HttpsProxyAgent } from 'hpagent';
 import { SocksProxyAgent } from 'socks-proxy-agent';
 import { attempt, UsageError } from '../../model/errors.ts';
@@ -63,9 +64,20 @@ export function connectionPool(server: URL, proxy: URL | undefined): http.Agent 
   const pool = new (isTls ? HttpsProxyAgent : HttpProxyAgent)(
     options as typeof POOL & { proxy: URL },
   );
-  // hpagent leaves the brackets of an IPv6 address out of its CONNECT.
-  const tunnel = pool as unknown as { createConnection: (to: object, done: unknown) => Duplex };
-  const connect = tunnel.createConnection.bind(pool);
-  tunnel.createConnection = (to, done) => connect({ ...to, host: server.hostname }, done);
+  if (isIPv6(bareHost(server))) bracketTarget(pool, server);
   return pool;
+}
+
+/** hpagent leaves out an IPv6 address's brackets. CONNECT needs them, and TLS must not see them. */
+function bracketTarget(pool: http.Agent, server: URL): void {
+  const tunnel = pool as unknown as {
+    createConnection: (to: tls.ConnectionOptions, done: unknown) => Duplex;
+  };
+  const connect = tunnel.createConnection.bind(pool);
+  tunnel.createConnection = (to, done) => {
+    const check = to.checkServerIdentity ?? tls.checkServerIdentity;
+    const checkServerIdentity: typeof check = (_, certificate) =>
+      check(to.servername || bareHost(server), certificate);
+    return connect({ ...to, host: server.hostname, checkServerIdentity }, done);
+  };
 }

@@ -87,6 +87,15 @@ describe('a proxy', () => {
     expect(proxy.asked).toEqual([{ target: `[::1]:${port}`, login: `Basic ${btoa('me:p@ss')}` }]);
   });
 
+  test('does not excuse a certificate for another address', async () => {
+    const { port, trust } = await echoServer({ certified: '::2' });
+    const url = `http://127.0.0.1:${(await tunnelTo(port)).port}`;
+    const cluster = { server: `https://[::1]:${port}`, ...trust, 'proxy-url': url };
+    await expect(caller(writeKubeconfig(cluster, {}))()).rejects.toThrow(
+      /IP: ::1 is not in|is not for ::1/,
+    );
+  });
+
   test('of SOCKS 5 is left to look the name up', async () => {
     const { port, trust } = await echoServer();
     const names = [];
