@@ -20,25 +20,26 @@ export const OVERRIDABLE_REASONS = REASONS.filter(
 
 const action = z.enum(ACTIONS, { error: `allowed: ${ACTIONS.join(', ')}` });
 
-function overrides(isKey: (key: string) => boolean, allowed: string) {
+function overrides(keys: RegExp, allowed: string) {
   return z
     .record(z.string(), action, { error: `allowed: a map to actions from ${allowed}` })
     .superRefine((map, context) => {
-      for (const key of Object.keys(map).filter((key) => !isKey(key))) {
+      for (const key of Object.keys(map).filter((key) => !keys.test(key))) {
         context.addIssue({ code: 'custom', path: [key], message: `allowed keys: ${allowed}` });
       }
     })
+    .meta({ propertyNames: { pattern: keys.source } })
     .default({});
 }
 
 export const policySchema = z.strictObject(
   {
     reasons: overrides(
-      (key) => OVERRIDABLE_REASONS.includes(key as Reason),
+      new RegExp(`^(${OVERRIDABLE_REASONS.join('|')})$`),
       OVERRIDABLE_REASONS.join(', '),
     ),
-    xids: overrides((key) => /^[1-9]\d*$/.test(key), 'Xid numbers'),
-    customChecks: overrides((key) => CUSTOM_CHECK_NAME.test(key), 'names of custom checks'),
+    xids: overrides(/^[1-9]\d*$/, 'Xid numbers'),
+    customChecks: overrides(CUSTOM_CHECK_NAME, 'names of custom checks'),
   },
   { error: 'allowed: a map with the keys reasons, xids and customChecks' },
 );

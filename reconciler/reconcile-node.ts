@@ -4,7 +4,7 @@ import { isReady } from '../model/resources/core.ts';
 import { podsOfClaim } from '../model/resources/dra.ts';
 import { showsGpu } from '../model/resources/gpu-node.ts';
 import { GPUS, RETIRED_LIFE_MS } from '../model/resources/gpu.ts';
-import { SECOND } from '../model/time.ts';
+import { parseTime, SECOND } from '../model/time.ts';
 import type { Context } from './context.ts';
 import { evictPods } from './eviction/evict-pods.ts';
 import { removeLatePods } from './eviction/late-pods.ts';
@@ -126,7 +126,7 @@ function factsOf(context: Context, name: string): NodeFacts {
 function watchTheClock(context: Context, { spec, status }: GpuWithStatus, revisit: Revisit): void {
   const { view, settings } = context;
   const revisitAfter = (time: string | undefined, waitMs: number) => {
-    const remainingMs = Date.parse(time ?? '') + waitMs - clock.now();
+    const remainingMs = (parseTime(time ?? '') ?? NaN) + waitMs - clock.now();
     // One that has only just passed may have passed after the plan was made.
     if (remainingMs > -SECOND) revisit(Math.max(remainingMs, SECOND / 4));
   };

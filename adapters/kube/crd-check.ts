@@ -11,6 +11,7 @@ interface Schema {
   properties?: Record<string, Schema>;
   items?: Schema;
   enum?: unknown[];
+  'x-kubernetes-preserve-unknown-fields'?: boolean;
   'x-kubernetes-group-version-kind'?: { kind: string }[];
 }
 
@@ -67,6 +68,8 @@ function describeOutdated(
 
 function missingFields(ours: Schema, served: Schema | undefined, path: string): string[] {
   if (!served) return [path];
+  const isOpen = (schema: Schema) => schema['x-kubernetes-preserve-unknown-fields'];
+  if (isOpen(ours) && !isOpen(served)) return [`the newer forms of ${path}`];
   if (ours.items) return missingFields(ours.items, served.items, path);
   const values = (ours.enum ?? []).filter((value) => served.enum?.includes(value) === false);
   const fields = Object.entries(ours.properties ?? {}).flatMap(([name, field]) =>

@@ -2,6 +2,7 @@ import * as z from 'zod';
 import { definitionOf, TOOLS } from '../active-tools.ts';
 import type { Node } from './core.ts';
 import type { CheckResult, GpuStatus } from './gpu.ts';
+import { nodeSelectorField, parseNodeSelector } from '../node-selector.ts';
 import { conditionSchema, metadataSchema, timestamp, type ResourceKind } from './metadata.ts';
 import { resourcesSchema } from './quantities.ts';
 
@@ -82,7 +83,7 @@ export const activeCheckSpecSchema = z
     suspend: z.boolean().default(false),
     dependsOn: names.optional().describe('Checks that a GPU has to have passed first.'),
 
-    nodeSelector: z.record(z.string(), z.string()).optional(),
+    nodeSelector: nodeSelectorField.optional(),
     models: names.optional().describe('Parts of model names, such as H100.'),
     uuids: names.optional(),
     toleratedTaints: names.default(['nvidia.com/gpu']).describe('Keys of Node taints.'),
@@ -158,10 +159,10 @@ export function scopeOf({ scope, tool }: ActiveCheckSpec): 'Gpu' | 'Node' {
 /** All selectors that are given have to match. */
 export function covers({ spec }: ActiveCheck, gpu: GpuStatus, node: Node | undefined): boolean {
   const { nodeSelector = {}, models, uuids } = spec;
-  const labels = node?.metadata.labels ?? {};
+  const selects = parseNodeSelector(nodeSelector);
   const model = gpu.model?.toLowerCase() ?? '';
   return (
-    Object.entries(nodeSelector).every(([key, value]) => labels[key] === value) &&
+    (selects?.(node?.metadata.labels) ?? false) &&
     (models?.some((part) => model.includes(part.toLowerCase())) ?? true) &&
     (uuids?.some((uuid) => uuid.toLowerCase() === gpu.uuid.toLowerCase()) ?? true)
   );

@@ -7,6 +7,7 @@ import { FAULT_CLASSES, HOLD_REASONS } from '../reasons.ts';
 import { DAY } from '../time.ts';
 import { driverTaintSchema } from './dra.ts';
 import { metadataSchema, timestamp, type ResourceKind } from './metadata.ts';
+import { writtenTime } from './written-time.ts';
 
 /** On a DeviceTaintRule: the name of its Gpu. */
 export const GPU_LABEL = 'gpuwarden.dev/gpu';
@@ -138,10 +139,10 @@ const unactedSchema = z.object({
 
 export const gpuSpecSchema = z.object({
   maintenance: z
-    .object({ reason: z.string(), until: timestamp.optional() })
+    .object({ reason: z.string(), until: writtenTime.optional() })
     .optional()
     .describe('Drains the GPU and keeps it out of service.'),
-  releasedAt: timestamp
+  releasedAt: writtenTime
     .optional()
     .describe('Acknowledges all evidence up to this time, and ends the holds that it caused.'),
 });

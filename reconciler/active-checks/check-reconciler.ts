@@ -1,5 +1,6 @@
 import { ApiError, isConflict } from '../../adapters/kube/errors.ts';
 import { clock } from '../../model/clock.ts';
+import { readSelector, SELECTOR_RULE } from '../../model/node-selector.ts';
 import {
   ACTIVE_CHECKS,
   type ActiveCheck,
@@ -179,6 +180,8 @@ export class CheckReconciler {
 }
 
 function findRefusal(check: ActiveCheck, find: (name: string) => ActiveCheck | undefined) {
+  if (!readSelector(check.spec.nodeSelector ?? {}))
+    return { reason: 'BadSelector', message: `nodeSelector has to be ${SELECTOR_RULE}` };
   const { problem } = advanceTiming(check, clock.now());
   return problem ? { reason: 'BadSchedule', message: problem } : findDependencyProblem(check, find);
 }

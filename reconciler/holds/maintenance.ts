@@ -5,6 +5,7 @@ import {
 } from '../../model/resources/core.ts';
 import type { GpuStatus, Hold } from '../../model/resources/gpu.ts';
 import { plainLine } from '../../model/text.ts';
+import { parseTime } from '../../model/time.ts';
 import { isAcknowledged } from './acknowledgement.ts';
 import type { NodeFacts } from './node-facts.ts';
 import type { Placement } from './placement.ts';
@@ -38,6 +39,11 @@ export function nodeDrainOf(
   return isAcknowledged(creationTimestamp, { gpu }, now) ? undefined : known;
 }
 
+function describe({ reason, until }: { reason: string; until?: string }): string {
+  if (until === undefined || parseTime(until) !== undefined) return reason;
+  return `${reason} (with no end, since ${JSON.stringify(until)} is not a time such as 2027-01-10T12:00:00Z)`;
+}
+
 /** The holds that people ask for: on the GPU, on its Node, or through a condition of the Node. */
 export function maintenanceHolds(placement: Placement, facts: NodeFacts) {
   const { name, node, now, settings } = facts;
@@ -51,7 +57,7 @@ export function maintenanceHolds(placement: Placement, facts: NodeFacts) {
     ({ type, status }) => status === 'True' && settings.maintenanceConditions.includes(type),
   );
   return [
-    ...(request ? [drain('Maintenance', request.reason)] : []),
+    ...(request ? [drain('Maintenance', describe(request))] : []),
     ...(condition ? [drain('NodeMaintenance', `${name} has the condition ${condition.type}`)] : []),
   ];
 }
