@@ -32,7 +32,7 @@ export const PROCESS_METRICS: Metric<ProcessSnapshot>[] = [
   ),
   {
     name: 'cache_fresh',
-    help: '1 while the watch keeps this cache in step. The controller acts only if all are.',
+    help: '1 while the watch keeps this cache in step. Work that needs the cache waits while it is 0.',
     labels: ['resource'],
     samples: ({ caches }) =>
       caches.map(({ resource, fresh }) => ({ labels: { resource }, value: Number(fresh) })),

@@ -48,6 +48,13 @@ export const TROUBLE_METRICS: Metric<FleetSnapshot>[] = [
     samples: ({ unenforced }) => unenforced.map((labels) => ({ labels, value: 1 })),
   },
   {
+    name: 'unreadable_object',
+    help: '1 for each stored object that this release cannot read, and leaves as it is.',
+    labels: ['kind', 'name'],
+    samples: ({ unreadable }) =>
+      unreadable.map(({ kind, name }) => ({ labels: { kind, name }, value: 1 })),
+  },
+  {
     name: 'silenced',
     help: '1 for each trouble that a GpuSilence covers, for alerts to leave out. Empty labels stand for a whole GPU or node.',
     labels: ['node', 'uuid', 'reason', 'resource'],

@@ -142,6 +142,11 @@ export const CHECK_CATALOG = {
     reads: "The kubelet's `FailedPrepareDynamicResources` Events",
     reasons: ['PrepareFailed', 'PrepareBlocked'],
   },
+  evictions: {
+    reads:
+      "New pods on a GPU that has had a NoExecute taint, and the taints that could explain Kubernetes' eviction of one",
+    reasons: ['StaleEviction'],
+  },
   fabric: {
     reads: "The composable fabric's manager: what it says of each attached GPU",
     reasons: ['FabricCritical'],

@@ -1,14 +1,15 @@
 import * as z from 'zod';
 import { CHECKS, type Check } from './check-catalog.ts';
 import { HEALTHS, REMEDIES, worstOf, type Health, type Remedy } from './health.ts';
+import { openEnum } from './open-enum.ts';
 import { POLICY_TABLE, REASONS, type Reason } from './reasons.ts';
 import { timestamp } from './resources/metadata.ts';
 import { plainLine } from './text.ts';
 import { isoTime } from './time.ts';
 
 export const findingSchema = z.object({
-  check: z.enum(CHECKS),
-  reason: z.enum(REASONS),
+  check: openEnum(CHECKS),
+  reason: openEnum(REASONS),
   message: z.string(),
   evidence: z.string().optional().describe('The log line or reading behind it.'),
   xid: z.int().optional(),

@@ -5,6 +5,7 @@ import type { Node } from './resources/core.ts';
 import type { DeviceTaintRule } from './resources/dra.ts';
 import type { GpuNode } from './resources/gpu-node.ts';
 import type { Gpu } from './resources/gpu.ts';
+import type { Unreadable } from './unreadable.ts';
 
 /** The objects from which the status page, `status` and `explain` all tell their story. */
 export interface FleetState {
@@ -17,6 +18,7 @@ export interface FleetState {
   pauses: GpuPause[];
   silences: GpuSilence[];
   activeChecks: ActiveCheck[];
+  unreadable?: Unreadable[];
   /** What only a controller knows. */
   controller?: { mode: 'enforce' | 'observe'; isFresh: boolean; isFabricUp: boolean | undefined };
 }

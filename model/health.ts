@@ -11,6 +11,11 @@ export function worstOf<T>(scale: readonly [T, ...T[]], values: T[]): T {
   return scale.findLast((step) => values.includes(step)) ?? scale[0];
 }
 
+/** A health that another release has stored counts as Unknown. */
+export function knownHealth(health: Health): Health {
+  return HEALTHS.includes(health) ? health : 'Unknown';
+}
+
 export function isBroken(health: Health): boolean {
   return health === 'Faulty' || health === 'Lost';
 }

@@ -1,8 +1,10 @@
-import type { GpuStatus, Hold } from './resources/gpu.ts';
+import { isUnderstood, type GpuStatus, type Hold } from './resources/gpu.ts';
 
 /** What would end a hold, in plain words. */
 export function whatReleases(hold: Hold, { uuid, node, repair, rebootRequest }: GpuStatus): string {
   const byPerson = `\`gpuwarden undrain ${uuid}\``;
+  if (!isUnderstood(hold))
+    return `Only ${byPerson}. Another release made this hold, so it evicts and repairs nothing.`;
   switch (hold.reason) {
     case 'Attaching':
       return 'The end of the attach.';
@@ -14,6 +16,8 @@ export function whatReleases(hold: Hold, { uuid, node, repair, rebootRequest }: 
       return "The Node's condition turning false.";
     case 'LeftoverProcess':
       return 'The end of that process.';
+    case 'StaleEviction':
+      return `A restart of kube-controller-manager, and then ${byPerson}.`;
     case 'NodeReboot':
       return `The reboot, or \`gpuwarden undrain ${node}\`.`;
     case 'Retesting':

@@ -1,4 +1,5 @@
 import type { Finding } from './finding.ts';
+import { withFallback } from './open-enum.ts';
 import type { Reason } from './reasons.ts';
 import { POWER_CABLE_XID } from './xid-catalog.ts';
 
@@ -46,6 +47,7 @@ export const NEXT_STEPS: Record<Reason, string> = {
   DrainP2P:
     'Let running work finish, then read the recovery action again. Reset the GPU only if it is still Drain P2P.',
   UncorrectableEcc: RESET_WHEN_IDLE,
+  StaleEviction: 'Restart kube-controller-manager, then run gpuwarden undrain on the GPU.',
   PrepareFailed: "Reset the GPU and restart NVIDIA's DRA plugin. Its log has the error.",
   ActiveCheckFailed:
     'Reset the idle GPU and run the check again. If it still fails, have it inspected.',
@@ -122,8 +124,13 @@ export const NEXT_STEPS: Record<Reason, string> = {
   UnrecognisedInput: 'Save the whole output of nvidia-smi -q and of dmesg, and check those.',
 };
 
+const STEP_BY_REASON = withFallback(
+  NEXT_STEPS,
+  'Read its message, or look the reason up in the manual of the release that made it.',
+);
+
 export function nextStepFor({ reason, xid }: Pick<Finding, 'reason' | 'xid'>): string {
   return xid === POWER_CABLE_XID && reason === 'ServiceRequired'
     ? "Power the node off, and connect or reseat the GPU's power cables. A reboot alone will not help."
-    : NEXT_STEPS[reason];
+    : STEP_BY_REASON[reason];
 }

@@ -13,9 +13,12 @@ const BLIND_SPOTS: Reason[] = [
   'PrepareBlocked',
 ];
 
-// Not knowing must never take a GPU out, whatever the settings say.
+// Not knowing must never take a GPU out, whatever the settings say, and a stale eviction only taints.
 export const OVERRIDABLE_REASONS = REASONS.filter(
-  (reason) => POLICY_TABLE[reason].health !== 'Unknown' && !BLIND_SPOTS.includes(reason),
+  (reason) =>
+    POLICY_TABLE[reason].health !== 'Unknown' &&
+    !BLIND_SPOTS.includes(reason) &&
+    reason !== 'StaleEviction',
 );
 
 const action = z.enum(ACTIONS, { error: `allowed: ${ACTIONS.join(', ')}` });

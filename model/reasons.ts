@@ -1,4 +1,5 @@
 import type { Action, Health, Remedy } from './health.ts';
+import { withFallback } from './open-enum.ts';
 
 /** Whose fault a finding is. Each class has a budget of its own. */
 export const FAULT_CLASSES = ['Hardware', 'Workload'] as const;
@@ -20,8 +21,7 @@ const note = (meaning: string) => row('Healthy', 'None', 'Observe', meaning);
 const degraded = (meaning: string) => row('Degraded', 'None', 'Observe', meaning);
 const unknown = (meaning: string) => row('Unknown', 'None', 'Observe', meaning);
 
-/** The default policy: every reason a finding can have, and what follows from it. */
-export const POLICY_TABLE = {
+const ROWS = {
   ApplicationXid: {
     ...note('An application crashed on the GPU. That alone is no fault of the hardware.'),
     faultClass: 'Workload',
@@ -37,6 +37,15 @@ export const POLICY_TABLE = {
   },
   WorkloadCheckFailed: {
     ...row('Healthy', 'None', 'Taint', 'A custom check found something that a workload caused.'),
+    faultClass: 'Workload',
+  },
+  StaleEviction: {
+    ...row(
+      'Healthy',
+      'None',
+      'Taint',
+      'Kubernetes evicts pods from the GPU for a NoExecute taint that is gone.',
+    ),
     faultClass: 'Workload',
   },
   PrepareBlocked: note(
@@ -294,7 +303,13 @@ export const POLICY_TABLE = {
   ),
 } satisfies Record<string, PolicyRow>;
 
-export type Reason = keyof typeof POLICY_TABLE;
+export type Reason = keyof typeof ROWS;
+
+/** The default policy: every reason a finding can have, and what follows from it. */
+export const POLICY_TABLE = withFallback<Reason, PolicyRow>(
+  ROWS,
+  unknown('Another release of gpuwarden made this finding, and this one does not know it.'),
+);
 export const REASONS = Object.keys(POLICY_TABLE) as [Reason, ...Reason[]];
 
 /** Reasons for holds that no single finding causes. */

@@ -90,6 +90,16 @@ export const RUNBOOKS = {
     mitigation:
       "Mend NVIDIA's DRA plugin on the node, or have the pod's owner mend the claim. If the plugin does not know the device's name, delete the pod. For `Device`, see what defers the hold, or delete the pod.",
   },
+  GpuwardenStaleEviction: {
+    meaning:
+      'Kubernetes has evicted a pod for a NoExecute taint that no rule or slice has any more. Version 1.34 can do that after a restart of the API server.',
+    impact:
+      'The GPU is well, but each new pod on it would end at once. It is tainted, unless the mode, a switch or a brake holds that back.',
+    diagnosis:
+      'Run `gpuwarden explain UUID`, which names the pod. Such a pod ends with the reason `DeletionByDeviceTaintManager`.',
+    mitigation:
+      'Restart kube-controller-manager, then run `gpuwarden undrain UUID`. On a managed control plane, ask the provider for the restart. `--evict-by-rule=false` keeps it from happening again.',
+  },
   GpuwardenPluginRestartWaiting: {
     meaning: "A GPU has been repaired, but NVIDIA's plugin still marks it and cannot be restarted.",
     impact: 'The GPU, and perhaps others of the node, get no pods.',
@@ -160,7 +170,7 @@ export const RUNBOOKS = {
   },
   GpuwardenAgentBlind: {
     meaning:
-      'An agent runs, but cannot read a GPU, the kernel log, the PCI bus or the kubelet, or a driver upgrade has overrun.',
+      'An agent runs, but cannot read a GPU, the kernel log, the PCI bus or the kubelet, or a driver upgrade has overrun. A finding that only another release knows counts too.',
     impact: 'Faults there can go unseen, and held GPUs are not put back.',
     diagnosis: `${EXPLAIN_NODE} Each finding has its error and the next step.`,
     mitigation:
@@ -173,6 +183,23 @@ export const RUNBOOKS = {
       'Run `kubectl get gpupauses` for its comment, and `gpuwarden status` for what has piled up.',
     mitigation:
       'Run `gpuwarden resume`. To leave out only some nodes or reasons, silence those first.',
+  },
+  GpuwardenObjectUnreadable: {
+    meaning:
+      'A stored object does not have the shape that this release expects, as after a rollback.',
+    impact:
+      'Nothing is done for that object. A GPU keeps its rules and its cordon, and gets no new hold. Other GPUs are looked after as usual.',
+    diagnosis: "`gpuwarden status` and the controller's log name the field that is wrong.",
+    mitigation:
+      "Go back to the release that wrote it, or correct the field with `kubectl edit`, adding `--subresource=status` for a status. Deleting a Gpu also works, but forgets the GPU's holds.",
+  },
+  GpuwardenCacheStale: {
+    meaning: 'The leader cannot keep up one watch that only part of its work needs.',
+    impact:
+      'Without `events`, stuck pods go unseen, and without `other-rules`, stale evictions. Without `activechecks`, `jobs` or `pods`, no active check runs; repaired GPUs also wait for the first, and resets and detaches for the second. Without `agentpools` or `daemonsets`, pools are not updated.',
+    diagnosis: "The controller's log has the watch's error.",
+    mitigation:
+      'Restore its right to list and watch that kind. If a list of Events times out, find what writes so many.',
   },
   GpuwardenNoLeader: {
     meaning:

@@ -9,6 +9,7 @@ import type { Orphan, Reboot, ReportedGpu } from './resources/gpu-node.ts';
 import type { CheckResult, GpuStatus } from './resources/gpu.ts';
 import type { Counts, Durations } from './tallies.ts';
 import type { Finding } from './finding.ts';
+import type { Unreadable } from './unreadable.ts';
 
 /** Readings in base units. One that could not be taken is absent. */
 export interface Measurements {
@@ -139,6 +140,7 @@ export interface FleetSnapshot extends Troubles {
   budgetLimit: number;
   budgetUsed: Record<FaultClass, number>;
   silentAgents: string[];
+  unreadable: Unreadable[];
   pauses: GpuPause[];
   silences: GpuSilence[];
   /** Only resources with an attach or detach under way. */

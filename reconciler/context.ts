@@ -11,11 +11,12 @@ import type { FleetTallies } from './fleet/fleet-tallies.ts';
 import type { FreshClaims } from './fleet/fresh-claims.ts';
 import type { NodeTurns } from './fleet/node-turns.ts';
 import type { PodNames } from './fleet/pod-names.ts';
+import type { StaleEvictions } from './stale-evictions/stale-evictions.ts';
 import type { StuckPods } from './stuck-pods/stuck-pods.ts';
 
 /** What every behaviour of the controller works with. */
 export interface Context {
-  /** Refuses to write unless this replica leads and its caches are fresh. */
+  /** Refuses to write unless this replica leads and the caches that the work needs are fresh. */
   client: KubeClient;
   view: ClusterView;
   settings: ControllerSettings;
@@ -25,6 +26,7 @@ export interface Context {
   freshClaims: FreshClaims;
   podNames: PodNames;
   stuckPods: StuckPods;
+  staleEvictions: StaleEvictions;
   /** Holds and orders take turns, or a hold that was planned to end could end under a new order. */
   turns: NodeTurns;
   ruleAges: Ages<DeviceTaintRule>;

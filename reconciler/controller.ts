@@ -27,6 +27,7 @@ import { recordNodeFindings } from './fleet/node-events.ts';
 import { NodeTurns } from './fleet/node-turns.ts';
 import { PodNames } from './fleet/pod-names.ts';
 import { reconcileNode } from './reconcile-node.ts';
+import { StaleEvictions } from './stale-evictions/stale-evictions.ts';
 import { StuckPods } from './stuck-pods/stuck-pods.ts';
 import { substanceOfCordon, substanceOfRule } from './taints/enforcement.ts';
 import { connectTriggers, triggerEverything, type Triggers } from './triggers.ts';
@@ -35,6 +36,16 @@ import { WorkQueue, type Lane, type WorkQueueOptions } from './work-queue.ts';
 const RESYNC_MS = MINUTE;
 const SLOW_PASS_MS = SECOND;
 const SHUTDOWN_WAIT_MS = 5 * SECOND;
+
+type Caches = readonly { isFresh: boolean }[];
+
+interface QueueTerms {
+  placeKeptMs?: number;
+  /** Its work waits while one of these is stale, and is taken up when that is fresh again. */
+  caches?: Caches;
+}
+
+const areFresh = (caches: Caches) => caches.every(({ isFresh }) => isFresh);
 
 export interface ControllerOptions {
   access: ClusterAccess;
@@ -59,14 +70,19 @@ export class Controller {
 
   constructor({ access, settings, namespace, log, connectFabric }: ControllerOptions) {
     const unguarded = new KubeClient(new Transport(access));
-    const guard = () => this.#requireAuthority();
-    const client = new KubeClient(new Transport(access, guard));
     const view = new ClusterView(unguarded, log, {
       namespace,
       agentNamespace: settings.agentNamespace,
       hasFabric: connectFabric !== undefined,
     });
-    client.onUnanswered = (resource, object) => view.readBack(resource, object);
+    const forChecks = [...view.essential, view.activeChecks, view.checkJobs, view.checkPods];
+    const forPools = [view.nodes, view.agentPools, view.daemonSets];
+    const clientNeeding = (caches: Caches) => {
+      const client = new KubeClient(new Transport(access, () => this.#requireAuthority(caches)));
+      client.onUnanswered = (resource, object) => view.readBack(resource, object);
+      return client;
+    };
+    const client = clientNeeding(view.essential);
     const context: Context = {
       client,
       view,
@@ -77,6 +93,11 @@ export class Controller {
       freshClaims: new FreshClaims(client),
       podNames: new PodNames(client),
       stuckPods: new StuckPods(client, view, settings.stuckPodLimit),
+      staleEvictions: new StaleEvictions({
+        ...{ client, view, settings },
+        mayAct: () => this.#mayAct,
+        onFound: (node) => this.#triggers('news').node(node),
+      }),
       turns: new NodeTurns(),
       ruleAges: new Ages(view.rules, substanceOfRule),
       cordonAges: new Ages(view.nodes, substanceOfCordon),
@@ -92,21 +113,26 @@ export class Controller {
       'nodes',
       16,
       (node, revisit) => reconcileNode(context, node, revisit),
-      SLOW_PASS_MS,
+      { placeKeptMs: SLOW_PASS_MS },
     );
     this.#controls = this.#queue('controls', 1, (_, revisit) => expireControls(context, revisit));
-    this.#checks = new CheckReconciler(context);
+    this.#checks = new CheckReconciler({ ...context, client: clientNeeding(forChecks) });
     // All in one pass, since checks compete for GPUs and depend on each other.
-    this.#checkQueue = this.#queue('active-checks', 1, (_, revisit) =>
-      this.#checks.reconcile(revisit),
+    this.#checkQueue = this.#queue(
+      'active-checks',
+      1,
+      (_, revisit) => this.#checks.reconcile(revisit),
+      { caches: forChecks },
     );
-    const pools = new PoolReconciler(context);
-    this.#pools = this.#queue('agent-pools', 1, (name) => pools.reconcile(name));
+    const pools = new PoolReconciler({ ...context, client: clientNeeding(forPools) });
+    this.#pools = this.#queue('agent-pools', 1, (name) => pools.reconcile(name), {
+      caches: forPools,
+    });
     this.#fabric =
       connectFabric &&
       new FabricParts(connectFabric, {
         ...{ context, log },
-        requireAuthority: guard,
+        requireAuthority: () => this.#requireAuthority(view.essential),
         resync: () => this.#resync(),
         queue: (...description) => this.#queue(...description),
       });
@@ -119,9 +145,13 @@ export class Controller {
       if (!sameJson(substance(current), substance(previous))) this.#resync();
     });
     view.taintSupport.onChange = () => this.#resync();
-    for (const informer of view.informers) informer.onFresh = () => this.#resync();
+    for (const informer of view.informers) {
+      informer.onFresh = () => this.#resync();
+      informer.onUnreadableChange = () => this.#resync();
+    }
   }
 
+  /** Ready to enforce. A side cache that is stale has an alert, and does not stop a rollout. */
   get isReady(): boolean {
     return this.#context.view.isFresh;
   }
@@ -146,6 +176,7 @@ export class Controller {
       pauses: view.pauses.all(),
       silences: view.silences.all(),
       activeChecks: view.activeChecks.all(),
+      unreadable: view.unreadable,
       controller: {
         mode: enforcesAnywhere(settings) ? 'enforce' : 'observe',
         isFresh: view.isFresh,
@@ -198,7 +229,7 @@ export class Controller {
   }
 
   get #hasSynced(): boolean {
-    return this.#context.view.informers.every(({ ageSeconds }) => ageSeconds !== undefined);
+    return this.#context.view.essential.every(({ ageSeconds }) => ageSeconds !== undefined);
   }
 
   get #mayAct(): boolean {
@@ -210,14 +241,14 @@ export class Controller {
     return this.#fabric ? [...own, this.#fabric.machines, this.#fabric.requests] : own;
   }
 
-  #requireAuthority(): void {
+  #requireAuthority(caches: Caches): void {
     if (!this.#isLeader) throw new Error('this replica is not the leader');
-    if (!this.#context.view.isFresh) throw new Error('a cache of the cluster is stale');
+    if (!areFresh(caches)) throw new Error('a cache of the cluster is stale');
     this.#lastWriteAt = performance.now();
   }
 
   #resync(): void {
-    if (!this.#mayAct) return;
+    if (!this.#isLeader) return;
     this.#controls.add('expiry');
     this.#checkQueue.add('all');
     triggerEverything(this.#context.view, this.#triggers('routine'));
@@ -232,7 +263,9 @@ export class Controller {
         add(this.#nodes, name);
         add(this.#fabric?.machines, name);
       },
-      pool: (name) => add(this.#pools, name),
+      pool: (name) => {
+        if (this.#isLeader) this.#pools.add(name, lane);
+      },
       request: (name) => add(this.#fabric?.requests, name),
     };
   }
@@ -241,14 +274,15 @@ export class Controller {
     name: string,
     concurrency: number,
     reconcile: WorkQueueOptions['reconcile'],
-    placeKeptMs?: number,
+    { placeKeptMs, caches = this.#context.view.essential }: QueueTerms = {},
   ): WorkQueue {
     return new WorkQueue({
       name,
       concurrency,
       placeKeptMs,
       log: this.#log,
-      reconcile: async (key, revisit) => (this.#mayAct ? reconcile(key, revisit) : undefined),
+      reconcile: async (key, revisit) =>
+        this.#isLeader && areFresh(caches) ? reconcile(key, revisit) : undefined,
     });
   }
 }

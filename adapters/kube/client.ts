@@ -1,6 +1,7 @@
 import type { IncomingMessage } from 'node:http';
 import type { KubeObject, ResourceKind } from '../../model/resources/metadata.ts';
-import { ApiError, hasStatus, NotServedError } from './errors.ts';
+import { unreadableOf, type Unreadable } from '../../model/unreadable.ts';
+import { ApiError, hasStatus, NotServedError, UnreadableError } from './errors.ts';
 import type { Call, Transport } from './transport.ts';
 
 const PAGE_SIZE = 500;
@@ -59,9 +60,19 @@ export class KubeClient {
     return orMissing(this.#object(resource, { name, namespace }, { method: 'GET' }));
   }
 
-  async list<T extends KubeObject>(resource: ResourceKind<T>, scope: Scope = {}): Promise<T[]> {
-    const { items } = await this.listAll(resource, scope, (raw) => resource.schema.parse(raw));
-    return items;
+  /** An object that cannot be read fails the list, unless `onUnreadable` takes it. */
+  async list<T extends KubeObject>(
+    resource: ResourceKind<T>,
+    scope: Scope = {},
+    onUnreadable?: (object: Unreadable) => void,
+  ): Promise<T[]> {
+    const { items } = await this.listAll(resource, scope, (raw) => {
+      if (!onUnreadable) return read(resource, raw);
+      const { data, error } = resource.schema.safeParse(raw);
+      if (error) onUnreadable(unreadableOf(resource, raw as KubeObject, error));
+      return data;
+    });
+    return items.filter((item) => item !== undefined);
   }
 
   /** Pages through a collection, and starts over if its snapshot expires on the way. */
@@ -192,7 +203,7 @@ export class KubeClient {
     call: Omit<Call, 'path'>,
   ): Promise<T> {
     try {
-      return resource.schema.parse(await this.#json(resource, target, call));
+      return read(resource, await this.#json(resource, target, call));
     } catch (error) {
       if (call.method === 'GET') throw error;
       const { name = (call.body as Body).metadata.name, namespace } = target;
@@ -227,6 +238,12 @@ export class KubeClient {
       return attempt(version);
     }
   }
+}
+
+function read<T extends KubeObject>(resource: ResourceKind<T>, raw: unknown): T {
+  const { data, error } = resource.schema.safeParse(raw);
+  if (error) throw new UnreadableError(unreadableOf(resource, raw as KubeObject, error));
+  return data;
 }
 
 export function apiVersionOf({ group, versions }: ResourceKind, version = versions[0]): string {

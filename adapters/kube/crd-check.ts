@@ -72,8 +72,10 @@ function missingFields(ours: Schema, served: Schema | undefined, path: string): 
   if (isOpen(ours) && !isOpen(served)) return [`the newer forms of ${path}`];
   if (ours.items) return missingFields(ours.items, served.items, path);
   const values = (ours.enum ?? []).filter((value) => served.enum?.includes(value) === false);
+  const isClosed = served.enum !== undefined && ours.enum === undefined;
   const fields = Object.entries(ours.properties ?? {}).flatMap(([name, field]) =>
     missingFields(field, served.properties?.[name], `${path}.${name}`),
   );
-  return [...values.map((value) => `${path}=${String(value)}`), ...fields];
+  const refused = isClosed ? ['any value'] : values;
+  return [...refused.map((value) => `${path}=${String(value)}`), ...fields];
 }

@@ -1,4 +1,5 @@
 import type { ResourceKind } from '../../model/resources/metadata.ts';
+import { describeUnreadable, type Unreadable } from '../../model/unreadable.ts';
 
 export class ApiError extends Error {
   readonly status: number;
@@ -18,6 +19,12 @@ export function hasStatus(error: unknown, ...statuses: number[]): error is ApiEr
 
 export function isConflict(error: unknown): boolean {
   return hasStatus(error, 409);
+}
+
+export class UnreadableError extends Error {
+  constructor(object: Unreadable) {
+    super(describeUnreadable(object));
+  }
 }
 
 export class NotServedError extends Error {

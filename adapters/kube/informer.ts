@@ -1,7 +1,7 @@
 import type { Logger } from 'pino';
-import * as z from 'zod';
 import { messageOf } from '../../model/errors.ts';
 import type { KubeObject, ResourceKind } from '../../model/resources/metadata.ts';
+import { unreadableOf, type Unreadable } from '../../model/unreadable.ts';
 import { LineSplitter } from '../text/lines.ts';
 import { backoffMs, pause } from '../timing.ts';
 import type { KubeClient, ObjectRef, Scope } from './client.ts';
@@ -21,6 +21,8 @@ export interface InformerOptions extends Scope {
   optional?: boolean;
   /** The server is asked to end each watch after about this long, which proves that it lives. */
   watchSeconds?: number;
+  /** A watch that resumes counts as fresh a moment before it has caught up. A list leaves no such moment. */
+  listsAfterGap?: boolean;
   /** Tells a second cache of one kind from the first, in metrics and logs. */
   cacheName?: string;
   /** Runs before each watch of a kind that is served. The cache is not fresh until it has. */
@@ -38,10 +40,15 @@ export class Informer<T extends KubeObject> extends Store<T> {
   readonly name: string;
   /** Called when the cache has become usable again, or has found its kind gone. */
   onFresh: () => void = () => undefined;
+  /** By key. Such an object keeps its last good copy, if there is one: it must not look deleted. */
+  readonly unreadable = new Map<string, Unreadable>();
+  /** Called when an object can no longer be read, or that has ended. */
+  onUnreadableChange: () => void = () => undefined;
   readonly #client: KubeClient;
   readonly #log: Logger;
   readonly #scope: Scope;
   readonly #optional: boolean;
+  readonly #listsAfterGap: boolean;
   readonly #watchSeconds: number;
   readonly #beforeWatch: InformerOptions['beforeWatch'];
   #state: 'stale' | 'watching' | 'unserved' = 'stale';
@@ -57,7 +64,15 @@ export class Informer<T extends KubeObject> extends Store<T> {
     options: InformerOptions = {},
   ) {
     super();
-    const { optional = false, watchSeconds = 30, cacheName, beforeWatch, ...scope } = options;
+    const {
+      optional = false,
+      watchSeconds = 30,
+      cacheName,
+      beforeWatch,
+      listsAfterGap = false,
+      ...scope
+    } = options;
+    this.#listsAfterGap = listsAfterGap;
     this.#beforeWatch = beforeWatch;
     this.resource = resource;
     this.name = cacheName ?? resource.plural;
@@ -132,13 +147,18 @@ export class Informer<T extends KubeObject> extends Store<T> {
     const written: T[] = [];
     this.#writtenWhileListing = written;
     try {
-      const parse = (raw: unknown) => this.#parse(raw as KubeObject);
+      const gone = new Set(this.unreadable.keys());
+      const parse = (raw: unknown) => {
+        gone.delete(objectKey((raw as KubeObject).metadata));
+        return this.#parse(raw as KubeObject);
+      };
       const { items, resourceVersion } = await this.#client.listAll(
         this.resource,
         this.#scope,
         parse,
       );
       this.replaceAll(items.filter((item) => item !== undefined));
+      for (const key of gone) this.#forgetUnreadable(key);
       this.#position = resourceVersion;
     } finally {
       this.#writtenWhileListing = undefined;
@@ -181,6 +201,7 @@ export class Informer<T extends KubeObject> extends Store<T> {
       const cached = this.get(objectKey(metadata))?.metadata;
       const hasSuccessor = cached && isNewer(cached.resourceVersion, metadata.resourceVersion);
       if (!hasSuccessor) this.set(objectKey(metadata), undefined);
+      this.#forgetUnreadable(objectKey(metadata));
     } else if (type !== 'BOOKMARK') {
       const parsed = this.#parse(object);
       if (parsed) this.#store(parsed);
@@ -195,16 +216,28 @@ export class Informer<T extends KubeObject> extends Store<T> {
     }
   }
 
-  /** An object that cannot be read keeps its last good copy: it must not look deleted. */
   #parse(raw: KubeObject): T | undefined {
     const name = objectKey(raw.metadata);
     const cached = this.get(name);
     // Our own write coming back, or nearly all of a second list.
-    if (cached && isSameVersion(cached, raw)) return cached;
-    const result = this.resource.schema.safeParse(raw);
-    if (result.success) return shareRepeats(result.data);
-    this.#log.error({ name, error: z.prettifyError(result.error) }, 'cannot read an object');
+    if (cached && isSameVersion(cached, raw) && !this.unreadable.has(name)) return cached;
+    const { data, error } = this.resource.schema.safeParse(raw);
+    if (!error) {
+      this.#forgetUnreadable(name);
+      return shareRepeats(data);
+    }
+    const object = unreadableOf(this.resource, raw, error);
+    const isNews = !this.unreadable.has(name);
+    this.unreadable.set(name, object);
+    if (isNews) {
+      this.#log.error({ name, error: object.problem }, 'cannot read an object');
+      this.onUnreadableChange();
+    }
     return cached;
+  }
+
+  #forgetUnreadable(key: string): void {
+    if (this.unreadable.delete(key)) this.onUnreadableChange();
   }
 
   #enter(state: 'watching' | 'unserved'): void {
@@ -219,12 +252,12 @@ export class Informer<T extends KubeObject> extends Store<T> {
   #recordFailure(error: unknown): void {
     const isUnserved = error instanceof NotServedError;
     // 504 is the answer to a position ahead of the server's, as after a restore of etcd.
-    if (isUnserved || error instanceof SyntaxError || hasStatus(error, 410, 504)) {
-      this.#position = undefined;
-    }
+    const isPositionLost = isUnserved || error instanceof SyntaxError || hasStatus(error, 410, 504);
+    if (isPositionLost || this.#listsAfterGap) this.#position = undefined;
     if (isUnserved && this.#optional) {
       if (this.#state !== 'unserved') this.#log.warn(error.message);
       this.replaceAll([]);
+      this.unreadable.clear();
       this.#enter('unserved');
       return;
     }

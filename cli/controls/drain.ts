@@ -6,8 +6,9 @@ import {
   NODES,
   type Node,
 } from '../../model/resources/core.ts';
-import { GPUS, isAutomatic, type Gpu, type Hold } from '../../model/resources/gpu.ts';
+import { GPUS, isAutomatic, isUnderstood, type Gpu, type Hold } from '../../model/resources/gpu.ts';
 import { isoTime } from '../../model/time.ts';
+import { warnUnreadable } from '../warn-unreadable.ts';
 import { findTarget, nameOf } from './target.ts';
 
 // Each of these returns the lines to print.
@@ -42,7 +43,8 @@ export async function undrain(client: KubeClient, text: string): Promise<string[
   const node = gpu.status && (await client.get(NODES, { name: gpu.status.node }));
   const isNodeDrained = node?.metadata.annotations?.[MAINTENANCE_ANNOTATION] !== undefined;
   const staying = (gpu.status?.holds ?? []).filter(
-    (hold) => !isAutomatic(hold) && (hold.reason !== 'Maintenance' || isNodeDrained),
+    (hold) =>
+      isUnderstood(hold) && !isAutomatic(hold) && (hold.reason !== 'Maintenance' || isNodeDrained),
   );
   return [
     `Released ${nameOf(gpu)}, and acknowledged all evidence so far.`,
@@ -55,10 +57,12 @@ async function undrainNode(client: KubeClient, node: Node): Promise<string[]> {
   const { name } = node.metadata;
   await annotate(client, node, undefined, undefined);
   const lines = [`Released ${name}.`];
-  for (const gpu of await client.list(GPUS)) {
+  for (const gpu of await client.list(GPUS, {}, warnUnreadable)) {
     if (gpu.status?.node !== name || gpu.status.retiredAt) continue;
     const { holds } = gpu.status;
-    const hasOwnFault = holds.some(({ owner }) => owner === 'Check');
+    const hasOwnFault = holds.some(
+      (hold) => hold.owner === 'Check' || (hold.owner !== 'NodeCheck' && !isUnderstood(hold)),
+    );
     if (!hasOwnFault && holds.some(({ owner }) => owner === 'NodeCheck'))
       await client.patch(GPUS, gpu, { spec: { releasedAt: acknowledgement(gpu) } });
     const staying = holds.filter(({ owner, reason }) =>

@@ -3,9 +3,10 @@ import { clock } from '../../model/clock.ts';
 import { UsageError } from '../../model/errors.ts';
 import { ACTIVE_CHECKS, RUN_NOW_ANNOTATION } from '../../model/resources/active-check.ts';
 import { isoTime } from '../../model/time.ts';
+import { warnUnreadable } from '../warn-unreadable.ts';
 
 export async function runCheck(client: KubeClient, name: string): Promise<string[]> {
-  const checks = await client.list(ACTIVE_CHECKS);
+  const checks = await client.list(ACTIVE_CHECKS, {}, warnUnreadable);
   const check = checks.find(({ metadata }) => metadata.name === name);
   if (!check) {
     const known = checks.map(({ metadata }) => metadata.name).join(', ') || 'none';

@@ -1,4 +1,5 @@
 import type { KubeClient } from '../../adapters/kube/client.ts';
+import { UnreadableError } from '../../adapters/kube/errors.ts';
 import { UsageError } from '../../model/errors.ts';
 import { canonicalUuid, gpuName } from '../../model/gpu-uuid.ts';
 import { NODES, type Node } from '../../model/resources/core.ts';
@@ -42,5 +43,8 @@ async function findGpus(client: KubeClient, text: string): Promise<Gpu[]> {
   const digits = UUID_PREFIX.exec(text)?.[1];
   if (!digits) return [];
   const start = gpuName(`gpu-${digits}`);
-  return (await client.list(GPUS)).filter(({ metadata }) => metadata.name.startsWith(start));
+  const gpus = await client.list(GPUS, {}, (object) => {
+    if (object.name.startsWith(start)) throw new UnreadableError(object);
+  });
+  return gpus.filter(({ metadata }) => metadata.name.startsWith(start));
 }

@@ -19,16 +19,19 @@ import {
   type ResourceKind,
 } from '../../model/resources/metadata.ts';
 import { plainLine } from '../../model/text.ts';
+import type { Unreadable } from '../../model/unreadable.ts';
 import { clientFor, type ClusterChoice } from '../connect.ts';
 
 /** Only the Gpus are needed. Someone who may read no more still gets their story, and is told what it lacks. */
 export async function readFleet(choice: ClusterChoice): Promise<FleetState> {
   const client = clientFor(choice);
-  const gpus = await client.list(GPUS).catch((error) => {
+  const unreadable: Unreadable[] = [];
+  const note = (object: Unreadable) => void unreadable.push(object);
+  const gpus = await client.list(GPUS, {}, note).catch((error) => {
     throw new UsageError(messageOf(error));
   });
   const optional = <T extends KubeObject>(kind: ResourceKind<T>, scope?: Scope): Promise<T[]> =>
-    client.list(kind, scope).catch((error) => {
+    client.list(kind, scope, note).catch((error) => {
       if (!(error instanceof NotServedError))
         process.stderr.write(
           `gpuwarden: ${kind.plural} are left out: ${plainLine(messageOf(error))}\n`,
@@ -46,5 +49,6 @@ export async function readFleet(choice: ClusterChoice): Promise<FleetState> {
       optional(GPU_SILENCES),
       optional(ACTIVE_CHECKS),
     ]);
-  return { gpus, gpuNodes, nodes, rules, resources, requests, pauses, silences, activeChecks };
+  const state = { gpus, gpuNodes, nodes, rules, resources, requests, pauses, silences };
+  return { ...state, activeChecks, unreadable };
 }

@@ -10,6 +10,7 @@ import { HEALTHS } from '../../model/health.ts';
 import { listSome } from '../../model/text.ts';
 import { asJson } from '../json-text.ts';
 import type { ClusterChoice } from '../connect.ts';
+import { warnUnreadable } from '../warn-unreadable.ts';
 import { readFleet } from './read-fleet.ts';
 import { safe, sectionLines } from './terminal.ts';
 
@@ -52,6 +53,7 @@ function fleetSection({ nodes }: Overview): Section {
 
 export async function explain(what: string, options: Options): Promise<void> {
   const state = await readFleet(options);
+  state.unreadable?.forEach(warnUnreadable);
   const inNamespace = ({ kind, name }: { kind: string; name: string }) =>
     kind !== 'pod' || !options.namespace || name.startsWith(`${options.namespace}/`);
   const subjects = findSubjects(what, state).filter(inNamespace);

@@ -10,6 +10,7 @@ import { GPUS, holdsInForce } from '../../model/resources/gpu.ts';
 import { findFinalizers, findLeftovers } from '../../reconciler/cleanup/leftovers.ts';
 import { clientFor, type ClusterChoice } from '../connect.ts';
 import { safe } from '../stories/terminal.ts';
+import { warnUnreadable } from '../warn-unreadable.ts';
 
 interface Options extends ClusterChoice {
   namespace?: string;
@@ -71,12 +72,12 @@ async function liveLease(client: KubeClient, name: string): Promise<Lease | unde
 
 /** What a person has to know before the rules go. */
 async function consequences(client: KubeClient): Promise<string[]> {
-  const released = (await listIfServed(client, GPUS)).flatMap(({ status }) => {
+  const released = (await listIfServed(client, GPUS, {}, warnUnreadable)).flatMap(({ status }) => {
     const [hold] = holdsInForce(status);
     if (!status || !hold) return [];
     return `Pods can get ${status.uuid} on ${status.node} again. It is ${status.health}, and held for ${hold.reason}: ${hold.message}`;
   });
-  const unfinished = (await listIfServed(client, COMPOSABLE_RESOURCES)).flatMap(
+  const unfinished = (await listIfServed(client, COMPOSABLE_RESOURCES, {}, warnUnreadable)).flatMap(
     ({ metadata, spec, status }) => {
       if (!status?.operation) return [];
       const device = status.cdi_device_id ?? 'its device';

@@ -11,12 +11,16 @@ import { listSome } from '../../model/text.ts';
 import { fabricSetUp } from '../fabric.ts';
 import { fail, ok, warn, type Diagnosis, type Patient } from './diagnosis.ts';
 
-export async function checkApiServer({ client }: Patient): Promise<Diagnosis> {
+const EVICTS_FOR_GONE_RULES = /^v1\.3[34]\./;
+
+async function versionOf({ client }: Patient): Promise<string> {
+  const reply = await client.transport.json({ method: 'GET', path: '/version' });
+  return (reply as { gitVersion: string }).gitVersion;
+}
+
+export async function checkApiServer(patient: Patient): Promise<Diagnosis> {
   try {
-    const { gitVersion } = (await client.transport.json({ method: 'GET', path: '/version' })) as {
-      gitVersion: string;
-    };
-    return ok(`Kubernetes ${gitVersion} answers`);
+    return ok(`Kubernetes ${await versionOf(patient)} answers`);
   } catch (error) {
     return fail(messageOf(error), 'see that `kubectl version` works with the same kubeconfig');
   }
@@ -46,6 +50,23 @@ export async function checkDeviceTaints({ client, log }: Patient): Promise<Diagn
     );
   }
   return ok(`DeviceTaintRules are served as ${version}, and the API server's gates are on`);
+}
+
+export async function checkEvictionByRule(patient: Patient): Promise<Diagnosis> {
+  if (!patient.settings.evictByRule) return ok('with these settings no rule is NoExecute');
+  const version = await versionOf(patient);
+  if (!EVICTS_FOR_GONE_RULES.test(version))
+    return ok(`Kubernetes ${version} is not known to evict for a rule that is gone`);
+  try {
+    await patient.client.discover(DEVICE_TAINT_RULES);
+  } catch (error) {
+    if (!(error instanceof NotServedError)) throw error;
+    return ok('DeviceTaintRules are not served, so none evicts');
+  }
+  return warn(
+    `after a restart of its API server, Kubernetes ${version} can go on evicting for a NoExecute rule that is gone`,
+    'run the controller with --evict-by-rule=false, or restart kube-controller-manager when GpuwardenStaleEviction fires',
+  );
 }
 
 export async function findGpuNodes({ client }: Patient) {

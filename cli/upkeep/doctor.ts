@@ -9,6 +9,7 @@ import { safe } from '../stories/terminal.ts';
 import {
   checkApiServer,
   checkDeviceTaints,
+  checkEvictionByRule,
   checkFabric,
   checkGpuDriver,
 } from './cluster-checks.ts';
@@ -24,6 +25,7 @@ import {
 const CHECKS = {
   'api-server': checkApiServer,
   'device-taints': checkDeviceTaints,
+  eviction: checkEvictionByRule,
   'gpu-driver': checkGpuDriver,
   crds: checkCrds,
   permissions: checkPermissions,

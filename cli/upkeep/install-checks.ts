@@ -13,6 +13,7 @@ import { AGENT_POOLS } from '../../model/resources/agent-pool.ts';
 import { AGENT_LEASE_LABEL, isLeaseLive, LEASES } from '../../model/resources/core.ts';
 import { findCondition } from '../../model/resources/metadata.ts';
 import { listSome } from '../../model/text.ts';
+import { warnUnreadable } from '../warn-unreadable.ts';
 import { findGpuNodes } from './cluster-checks.ts';
 import { fail, ok, warn, type Diagnosis, type Patient } from './diagnosis.ts';
 
@@ -84,12 +85,14 @@ export async function checkAgents(patient: Patient): Promise<Diagnosis> {
   const unwatched = [...new Set([...withSlices, ...withPlugin])].filter(
     (node) => !reporting.has(node),
   );
-  const poolProblems = (await listIfServed(client, AGENT_POOLS)).flatMap(({ metadata, status }) => {
-    const ready = findCondition(status, 'Ready');
-    return ready?.status === 'True'
-      ? []
-      : `the pool ${metadata.name}: ${ready?.message ?? 'no controller has seen it'}`;
-  });
+  const poolProblems = (await listIfServed(client, AGENT_POOLS, {}, warnUnreadable)).flatMap(
+    ({ metadata, status }) => {
+      const ready = findCondition(status, 'Ready');
+      return ready?.status === 'True'
+        ? []
+        : `the pool ${metadata.name}: ${ready?.message ?? 'no controller has seen it'}`;
+    },
+  );
   const fix =
     "see that an AgentPool selects each GPU node, and read its DaemonSet's Events; the namespace has to admit privileged pods";
   if (unwatched.length > 0)

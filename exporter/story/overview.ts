@@ -1,5 +1,5 @@
 import type { FleetState } from '../../model/fleet-state.ts';
-import { ACTIONS, HEALTHS, worstOf, type Action, type Health } from '../../model/health.ts';
+import { ACTIONS, HEALTHS, knownHealth, worstOf, type Action, type Health } from '../../model/health.ts';
 import { CORDON_CAUSES } from '../../model/isolation.ts';
 import { POLICY_TABLE } from '../../model/reasons.ts';
 import type { ActiveCheck } from '../../model/resources/active-check.ts';
@@ -7,6 +7,7 @@ import { hasExpired } from '../../model/resources/controls.ts';
 import { isCordonOurs } from '../../model/resources/core.ts';
 import type { GpuStatus } from '../../model/resources/gpu.ts';
 import { isoTime } from '../../model/time.ts';
+import { describeUnreadable } from '../../model/unreadable.ts';
 import { operationsIn, type Operation } from './operations.ts';
 
 export interface NodeSummary {
@@ -84,7 +85,7 @@ export function summarise(status: GpuStatus): GpuSummary {
   const { uuid, node, health, action, reason, pods, holds, deferred, findings } = status;
   const cause = holds[0] ?? findings.find((finding) => finding.reason === reason);
   return {
-    ...{ uuid, node, health, action, reason, pods },
+    ...{ uuid, node, health: knownHealth(health), action, reason, pods },
     isHeld: holds.length > 0,
     since: cause?.since ?? deferred[0]?.since,
     message: cause?.message,
@@ -132,7 +133,7 @@ function nodesOf({ gpuNodes, nodes }: FleetState, gpus: GpuSummary[]): NodeSumma
 }
 
 function noticesOf(
-  { controller, pauses, silences }: FleetState,
+  { controller, pauses, silences, unreadable = [] }: FleetState,
   gpus: GpuStatus[],
   now: number,
 ): string[] {
@@ -150,6 +151,7 @@ function noticesOf(
     ...(controller?.mode === 'observe'
       ? ['The mode is observe: nothing is tainted, evicted or reset.']
       : []),
+    ...unreadable.map((object) => `Left as it is: ${describeUnreadable(object)}.`),
     ...pauses
       .filter(({ spec }) => !hasExpired(spec?.until, now))
       .map(

@@ -1,5 +1,6 @@
 import * as z from 'zod';
 import { definitionOf, TOOLS } from '../active-tools.ts';
+import { openEnum } from '../open-enum.ts';
 import type { Node } from './core.ts';
 import type { CheckResult, GpuStatus } from './gpu.ts';
 import { nodeSelectorField, parseNodeSelector } from '../node-selector.ts';
@@ -98,14 +99,14 @@ export const activeCheckSpecSchema = z
 
 const roundSchema = z.object({
   since: timestamp.describe('A GPU is due until it has had a run that began after this.'),
-  trigger: z.enum(['Creation', 'Schedule', 'RunNow']),
+  trigger: openEnum(['Creation', 'Schedule', 'RunNow']),
 });
 
 const failedRunSchema = z.object({
   job: z.string(),
   node: z.string(),
   uuids: z.array(z.string()),
-  result: z.enum(['fail', 'error']),
+  result: openEnum(['fail', 'error']),
   message: z.string(),
   endedAt: timestamp,
   output: z.string().describe('Its end.'),

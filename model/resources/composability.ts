@@ -1,5 +1,6 @@
 // CoHDI's two kinds. Their snake_case fields and state names are a contract with its other parts.
 import * as z from 'zod';
+import { openEnum } from '../open-enum.ts';
 import { CLEARANCE_STEPS, progressShape } from './gpu.ts';
 import { conditionSchema, metadataSchema, timestamp, type ResourceKind } from './metadata.ts';
 
@@ -86,7 +87,7 @@ export const resourceSpecSchema = z.object({
 });
 
 const fabricCallSchema = z.object({
-  kind: z.enum(['Attach', 'Detach']),
+  kind: openEnum(['Attach', 'Detach']),
   startedAt: timestamp,
   devicesBefore: z.array(z.string()),
   device: z.string().optional().describe('The device that the call names.'),
@@ -96,21 +97,23 @@ const fabricCallSchema = z.object({
   answered: z.boolean().optional().describe('The fabric has ended the call with an error.'),
 });
 
+export const OPERATION_STEPS = [
+  'TakeOver',
+  'WaitForReplacement',
+  'WaitForFabric',
+  'AttachOnFabric',
+  'WaitForHost',
+  'Check',
+  'Publish',
+  ...CLEARANCE_STEPS,
+  'RemoveFromHost',
+  'DetachFromFabric',
+  'Unpublish',
+  'Release',
+] as const;
+
 const operationSchema = z.object({
-  step: z.enum([
-    'TakeOver',
-    'WaitForReplacement',
-    'WaitForFabric',
-    'AttachOnFabric',
-    'WaitForHost',
-    'Check',
-    'Publish',
-    ...CLEARANCE_STEPS,
-    'RemoveFromHost',
-    'DetachFromFabric',
-    'Unpublish',
-    'Release',
-  ]),
+  step: openEnum(OPERATION_STEPS),
   ...progressShape,
   call: fabricCallSchema
     .optional()
@@ -118,7 +121,7 @@ const operationSchema = z.object({
   abandonedCall: fabricCallSchema
     .optional()
     .describe('The last attach that left no trace. Its device is still taken if it comes late.'),
-  refusal: z.enum(['PoolEmpty', 'NoRoom']).optional().describe('Why the fabric gives no GPU.'),
+  refusal: openEnum(['PoolEmpty', 'NoRoom']).optional().describe('Why the fabric gives no GPU.'),
   hostBefore: z
     .array(z.string())
     .optional()

@@ -1,6 +1,7 @@
 // What people create to make gpuwarden stand back. No chart owns these, so nothing reverts them.
 import * as z from 'zod';
 import { canonicalUuid } from '../gpu-uuid.ts';
+import { openEnum } from '../open-enum.ts';
 import { REASONS, type HoldReason } from '../reasons.ts';
 import { parseTime } from '../time.ts';
 import { metadataSchema, type ResourceKind } from './metadata.ts';
@@ -12,7 +13,8 @@ export const silenceSpecSchema = z
   .object({
     uuid: z.string().meta({ pattern: '^(GPU|gpu)-[0-9a-fA-F-]{36}$' }).optional(),
     node: z.string().optional(),
-    reason: z.enum(REASONS).optional(),
+    // The API server refuses a misspelt reason, and one that is stored is read all the same.
+    reason: openEnum(REASONS).meta({ enum: REASONS }).optional(),
     until: writtenTime,
     comment,
   })

@@ -1,13 +1,14 @@
 import * as z from 'zod';
 import { evidenceSchema } from '../evidence.ts';
 import { findingSchema } from '../finding.ts';
+import { isKnown, openEnum } from '../open-enum.ts';
 import { progressShape } from './gpu.ts';
 import { metadataSchema, timestamp, type ResourceKind } from './metadata.ts';
 
 export const holderSchema = z.object({
   pid: z.int(),
   command: z.string(),
-  kind: z.enum(['Workload', 'System']),
+  kind: openEnum(['Workload', 'System']),
   podUid: z.string().optional(),
   pausableUnit: z
     .string()
@@ -32,9 +33,9 @@ const reportedGpuSchema = z.object({
   uuid: z.string().optional().describe('Absent until the driver has named the GPU.'),
   minor: z.int().optional(),
   model: z.string().optional(),
-  presence: z
-    .enum(['OnBus', 'Missing', 'Removed', 'DriverOnly'])
-    .describe('Removed: taken off the bus on an order. DriverOnly: sysfs has never shown it.'),
+  presence: openEnum(['OnBus', 'Missing', 'Removed', 'DriverOnly']).describe(
+    'Removed: taken off the bus on an order. DriverOnly: sysfs has never shown it.',
+  ),
   findings: z.array(findingSchema),
   holders: z.array(holderSchema).optional().describe('Absent when they cannot be looked for.'),
   bestLinks: bestLinksSchema
@@ -59,9 +60,13 @@ const podResourcesSchema = z.object({
   problem: z.string().optional().describe('Why the allocations may be stale or incomplete.'),
 });
 
+export const ORDER_ACTIONS = ['Reset', 'Remove', 'Rescan', 'Reboot'] as const;
+const ORDER_ENDS = ['Succeeded', 'Refused', 'Failed'] as const;
+export const REBOOT_STEPS = ['Drain', 'Command', 'WaitForReboot'] as const;
+
 const orderSchema = z.object({
   id: z.string(),
-  action: z.enum(['Reset', 'Remove', 'Rescan', 'Reboot']),
+  action: openEnum(ORDER_ACTIONS),
   uuid: z.string().describe('Empty while the GPU is not known by one.'),
   unnamed: z
     .array(z.string())
@@ -81,9 +86,9 @@ const orderSchema = z.object({
 
 const orderResultSchema = z.object({
   id: z.string(),
-  state: z
-    .enum(['Running', 'Succeeded', 'Refused', 'Failed'])
-    .describe('Refused: not tried, for instance because a process holds the GPU.'),
+  state: openEnum(['Running', ...ORDER_ENDS]).describe(
+    'Refused: not tried, for instance because a process holds the GPU.',
+  ),
   isBlocked: z
     .boolean()
     .optional()
@@ -95,12 +100,12 @@ const orderResultSchema = z.object({
 });
 
 const pauseSchema = z.object({
-  kind: z.enum(['PersistenceMode', 'PersistenceDaemon', 'Unit', 'Module', 'Drain']),
+  kind: openEnum(['PersistenceMode', 'PersistenceDaemon', 'Unit', 'Module', 'Drain']),
   name: z.string(),
 });
 
 const rebootSchema = z.object({
-  step: z.enum(['Drain', 'Command', 'WaitForReboot']),
+  step: openEnum(REBOOT_STEPS),
   bootId: z.string(),
   ...progressShape,
 });
@@ -179,16 +184,20 @@ export const GPU_NODES: ResourceKind<GpuNode> = {
   schema: gpuNodeSchema,
 };
 
+/** A state that this release does not know is no end. */
+export function hasEnded(result: OrderResult | undefined): boolean {
+  return result !== undefined && isKnown(ORDER_ENDS, result.state);
+}
+
 export function resultOf(gpuNode: GpuNode | undefined, orderId: string): OrderResult | undefined {
-  return gpuNode?.status?.orderResults.find(({ id }) => id === orderId);
+  const result = gpuNode?.status?.orderResults.find(({ id }) => id === orderId);
+  return !result || hasEnded(result) ? result : { ...result, state: 'Running' };
 }
 
 /** The order that has been placed and has not ended. */
 export function outstandingOrder(gpuNode: GpuNode | undefined): Order | undefined {
   const order = gpuNode?.spec?.order;
-  if (!order) return undefined;
-  const state = resultOf(gpuNode, order.id)?.state;
-  return state === undefined || state === 'Running' ? order : undefined;
+  return order && !hasEnded(resultOf(gpuNode, order.id)) ? order : undefined;
 }
 
 export function isPresent({ presence }: Pick<ReportedGpu, 'presence'>): boolean {

@@ -3,6 +3,7 @@ import { evidenceSchema } from '../evidence.ts';
 import { findingSchema } from '../finding.ts';
 import { ACTIONS, HEALTHS, REMEDIES } from '../health.ts';
 import { isolationSchema } from '../isolation.ts';
+import { isKnown, openEnum, withFallback } from '../open-enum.ts';
 import { FAULT_CLASSES, HOLD_REASONS } from '../reasons.ts';
 import { DAY } from '../time.ts';
 import { driverTaintSchema } from './dra.ts';
@@ -17,12 +18,14 @@ export const RULES_WITHOUT_NODE_MS = DAY;
 
 const deviceSchema = z.object({ driver: z.string(), pool: z.string(), device: z.string() });
 
+const OWNERS = ['Check', 'NodeCheck', 'Attach', 'Detach', 'Person'] as const;
+
 const holdSchema = z.object({
-  owner: z.enum(['Check', 'NodeCheck', 'Attach', 'Detach', 'Person']),
-  reason: z.enum(HOLD_REASONS),
-  action: z.enum(ACTIONS),
-  remedy: z.enum(REMEDIES),
-  budget: z.enum(FAULT_CLASSES).optional().describe('Absent for holds that are exempt.'),
+  owner: openEnum(OWNERS),
+  reason: openEnum(HOLD_REASONS),
+  action: openEnum(ACTIONS),
+  remedy: openEnum(REMEDIES),
+  budget: openEnum(FAULT_CLASSES).optional().describe('Absent for holds that are exempt.'),
   message: z.string(),
   since: timestamp,
   evictingSince: timestamp.optional().describe('Set while there are pods to remove.'),
@@ -33,9 +36,9 @@ const holdSchema = z.object({
 });
 
 const deferralSchema = z.object({
-  reason: z.enum(HOLD_REASONS),
-  action: z.enum(ACTIONS).describe('What the policy asks for.'),
-  cause: z.enum([
+  reason: openEnum(HOLD_REASONS),
+  action: openEnum(ACTIONS).describe('What the policy asks for.'),
+  cause: openEnum([
     'ObserveMode',
     'TaintingOff',
     'EvictingOff',
@@ -46,7 +49,7 @@ const deferralSchema = z.object({
     'Paused',
     'Silenced',
   ]),
-  budget: z.enum(FAULT_CLASSES).optional(),
+  budget: openEnum(FAULT_CLASSES).optional(),
   since: timestamp,
 });
 
@@ -67,17 +70,19 @@ export const progressShape = {
   retryAt: timestamp.optional(),
 };
 
+export const REPAIR_STEPS = [
+  ...CLEARANCE_STEPS,
+  'ResettingOff',
+  'Withheld',
+  'Reset',
+  'Recheck',
+  'Retest',
+  'Failed',
+  'RetestFailed',
+] as const;
+
 const repairSchema = z.object({
-  step: z.enum([
-    ...CLEARANCE_STEPS,
-    'ResettingOff',
-    'Withheld',
-    'Reset',
-    'Recheck',
-    'Retest',
-    'Failed',
-    'RetestFailed',
-  ]),
+  step: openEnum(REPAIR_STEPS),
   bootId: z.string(),
   blockedTries: z
     .int()
@@ -94,8 +99,8 @@ const repairSchema = z.object({
 });
 
 const rebootRequestSchema = z.object({
-  state: z.enum(['Open', 'Rebooted']).describe('One incident asks for one reboot only.'),
-  reason: z.enum([...HOLD_REASONS, 'ResetFailed']),
+  state: openEnum(['Open', 'Rebooted']).describe('One incident asks for one reboot only.'),
+  reason: openEnum([...HOLD_REASONS, 'ResetFailed']),
   message: z.string(),
   bootId: z.string(),
   since: timestamp,
@@ -104,7 +109,7 @@ const rebootRequestSchema = z.object({
 const checkResultSchema = z.object({
   name: z.string(),
   checkUid: z.string(),
-  result: z.enum(['pass', 'fail', 'error']).describe('error: the tool could not run.'),
+  result: openEnum(['pass', 'fail', 'error']).describe('error: the tool could not run.'),
   message: z.string(),
   job: z.string(),
   startedAt: timestamp,
@@ -132,7 +137,7 @@ const loggedFaultSchema = z.object({
 });
 
 const unactedSchema = z.object({
-  reason: z.enum(HOLD_REASONS),
+  reason: openEnum(HOLD_REASONS),
   loggedAt: timestamp,
   pods: z.array(z.string()).describe('Those that had the GPU then, by UID or else by name.'),
 });
@@ -176,11 +181,10 @@ const statusOnNodeSchema = z.object({
     .string()
     .optional()
     .describe('The UUID whose place it is taking, at another address.'),
-  health: z.enum(HEALTHS),
-  remedy: z.enum(REMEDIES),
-  action: z.enum(ACTIONS).optional().describe('Of the strongest hold.'),
-  reason: z
-    .enum([...HOLD_REASONS, 'Retired'])
+  health: openEnum(HEALTHS),
+  remedy: openEnum(REMEDIES),
+  action: openEnum(ACTIONS).optional().describe('Of the strongest hold.'),
+  reason: openEnum([...HOLD_REASONS, 'Retired'])
     .optional()
     .describe('Of the strongest hold, else the worst finding.'),
   findings: z.array(findingSchema),
@@ -188,12 +192,12 @@ const statusOnNodeSchema = z.object({
   deferred: z.array(deferralSchema).describe('Actions the policy asks for that are not in force.'),
   pods: z.array(z.string()).describe('Those that it is allocated to, as namespace/name.'),
   evicted: z
-    .array(z.object({ pod: z.string(), reason: z.enum(HOLD_REASONS), at: timestamp }))
+    .array(z.object({ pod: z.string(), reason: openEnum(HOLD_REASONS), at: timestamp }))
     .optional()
     .describe('The last pods that left while a hold was removing them.'),
   outage: z
     .object({
-      reason: z.enum(HOLD_REASONS),
+      reason: openEnum(HOLD_REASONS),
       since: timestamp,
       devices: z.array(deviceSchema).optional().describe('The names that it has had throughout.'),
     })
@@ -221,7 +225,7 @@ const statusOnNodeSchema = z.object({
     .describe("This boot's logged faults, so that a line that is read again counts once."),
   unacted: z.array(unactedSchema).optional().describe('Logged faults that no hold met at once.'),
   lastingFaults: z
-    .array(z.object({ reason: z.enum(HOLD_REASONS), since: timestamp }))
+    .array(z.object({ reason: openEnum(HOLD_REASONS), since: timestamp }))
     .optional()
     .describe('When it first reported what it reports in every boot.'),
   nodeDrain: z
@@ -270,7 +274,7 @@ export const GPUS: ResourceKind<Gpu> = {
   schema: gpuSchema,
 };
 
-export const WHY_DEFERRED: Record<Deferral['cause'], string> = {
+const DEFERRAL_TEXTS: Record<Deferral['cause'], string> = {
   ObserveMode: 'the mode is observe',
   TaintingOff: 'tainting is switched off for this node',
   EvictingOff: 'evicting is switched off for this node',
@@ -282,6 +286,8 @@ export const WHY_DEFERRED: Record<Deferral['cause'], string> = {
   Silenced: 'a GpuSilence covers it',
   CannotTaint: 'no ResourceSlice has named the GPU, and no device plugin offers it',
 };
+
+export const WHY_DEFERRED = withFallback(DEFERRAL_TEXTS, 'another release has deferred it');
 
 export function deviceKey({ driver, pool, device }: Device): string {
   return `${driver}/${pool}/${device}`;
@@ -300,14 +306,25 @@ export function isAutomatic({ owner }: Pick<Hold, 'owner'>): boolean {
   return owner === 'Check' || owner === 'NodeCheck';
 }
 
+/** Any other hold is another release's. It keeps pods away, does no more, and waits for a person. */
+export function isUnderstood({ owner, reason, action, remedy }: Hold): boolean {
+  return (
+    isKnown(OWNERS, owner) &&
+    isKnown(HOLD_REASONS, reason) &&
+    isKnown(ACTIONS, action) &&
+    isKnown(REMEDIES, remedy)
+  );
+}
+
 export function isForHardware(hold: Hold): boolean {
   return isAutomatic(hold) && hold.budget === 'Hardware';
 }
 
-/** Whether a brake or a silence keeps a hold from having its full effect. */
-export function isBraked(deferred: Deferral[], { reason }: Hold): boolean {
+/** Whether a brake, a silence or a value of another release keeps a hold from its full effect. */
+export function isBraked(deferred: Deferral[], hold: Hold): boolean {
+  if (!isUnderstood(hold)) return true;
   return (['Budget', 'History', 'Silenced'] as const).some((cause) =>
-    findDeferral(deferred, reason, cause),
+    findDeferral(deferred, hold.reason, cause),
   );
 }
 
@@ -317,7 +334,7 @@ export function hasBeenReset(repair: Repair | undefined): boolean {
 }
 
 export function hasHold(status: GpuStatus | undefined, reason: Hold['reason']): boolean {
-  return holdsInForce(status).some((hold) => hold.reason === reason);
+  return holdsInForce(status).some((hold) => hold.reason === reason && isUnderstood(hold));
 }
 
 export function findDeferral(

@@ -22,6 +22,7 @@ import {
 } from '../../model/resources/core.ts';
 import { DEVICE_TAINT_RULES, RESOURCE_CLAIMS } from '../../model/resources/dra.ts';
 import {
+  bareSchema,
   MANAGED_BY_LABEL,
   MANAGER,
   type KubeObject,
@@ -63,7 +64,9 @@ export async function findLeftovers(client: KubeClient, namespace: string): Prom
 
 export async function findFinalizers(client: KubeClient): Promise<Leftover[]> {
   const leftovers: Leftover[] = [];
-  for (const kind of [COMPOSABILITY_REQUESTS, COMPOSABLE_RESOURCES] as ResourceKind[]) {
+  for (const resource of [COMPOSABILITY_REQUESTS, COMPOSABLE_RESOURCES]) {
+    // Only the metadata, so that an object that cannot be read loses its finalizer too.
+    const kind: ResourceKind = { ...resource, schema: bareSchema };
     const objects = await listIfServed(client, kind);
     for (const { metadata } of objects) {
       if (!metadata.finalizers?.includes(COHDI_FINALIZER)) continue;

@@ -68,6 +68,8 @@ import {
   type GpuStatus,
 } from '../../model/resources/gpu.ts';
 import { MANAGED_BY_LABEL, MANAGER, type ResourceKind } from '../../model/resources/metadata.ts';
+import { SIDE_CACHES } from '../../model/side-caches.ts';
+import type { Unreadable } from '../../model/unreadable.ts';
 import { NODE_ANNOTATION } from '../taints/desired-rules.ts';
 import { LeaseHolders } from './lease-holders.ts';
 import { PublishedDevices } from './published-devices.ts';
@@ -86,6 +88,8 @@ export class ClusterView {
   readonly requests: Informer<ComposabilityRequest>;
   readonly resources: Informer<ComposableResource>;
   readonly prepareFailures: Informer<KubeEvent>;
+  /** The DeviceTaintRules that are not ours. */
+  readonly otherRules: Informer<DeviceTaintRule>;
   readonly activeChecks: Informer<ActiveCheck>;
   readonly checkJobs: Informer<Job>;
   readonly checkPods: Informer<Pod>;
@@ -116,6 +120,8 @@ export class ClusterView {
 
   /** Those that run. Without a fabric, CoHDI's kinds are not watched and stay empty. */
   readonly informers;
+  /** Those without which no hold, rule or eviction is decided. */
+  readonly essential;
 
   constructor(
     client: KubeClient,
@@ -151,9 +157,18 @@ export class ClusterView {
     this.prepareFailures = new Informer(client, EVENTS, log, {
       fieldSelector: 'reason=FailedPrepareDynamicResources',
     });
+    this.otherRules = new Informer(client, DEVICE_TAINT_RULES, log, {
+      optional: true,
+      labelSelector: `${MANAGED_BY_LABEL}!=${MANAGER}`,
+      cacheName: 'other-rules',
+    });
     this.namespace = namespace;
-    this.activeChecks = new Informer(client, ACTIVE_CHECKS, log);
-    this.checkJobs = new Informer(client, JOBS, log, { namespace, labelSelector: CHECK_LABEL });
+    this.activeChecks = new Informer(client, ACTIVE_CHECKS, log, { listsAfterGap: true });
+    this.checkJobs = new Informer(client, JOBS, log, {
+      namespace,
+      labelSelector: CHECK_LABEL,
+      listsAfterGap: true,
+    });
     this.checkPods = new Informer(client, PODS, log, { namespace, labelSelector: CHECK_LABEL });
     this.agentPools = new Informer(client, AGENT_POOLS, log);
     this.daemonSets = new Informer(client, DAEMON_SETS, log, { namespace: agentNamespace });
@@ -202,6 +217,7 @@ export class ClusterView {
       this.claims,
       this.rules,
       this.prepareFailures,
+      this.otherRules,
       this.activeChecks,
       this.checkJobs,
       this.checkPods,
@@ -211,10 +227,37 @@ export class ClusterView {
     this.informers = hasFabric
       ? [...health, this.requests, this.resources, upstreamLeases]
       : health;
+    this.essential = this.informers.filter(({ name }) => !SIDE_CACHES.includes(name));
   }
 
   get isFresh(): boolean {
-    return this.informers.every(({ isFresh }) => isFresh);
+    return this.essential.every(({ isFresh }) => isFresh);
+  }
+
+  get unreadable(): Unreadable[] {
+    return this.informers.flatMap(({ unreadable }) => [...unreadable.values()]);
+  }
+
+  /** Whether its Gpu or its ComposableResource cannot be read. Such a GPU is left as it is. */
+  isUnreadable(uuid: string): boolean {
+    return this.#unreadableGpus.some((object) => gpuName(object.uuid ?? '') === gpuName(uuid));
+  }
+
+  hasUnreadableGpu(node: string): boolean {
+    const reported = this.gpuNodes.get(node)?.status?.gpus ?? [];
+    return (
+      this.#unreadableGpus.some((object) => object.node === node) ||
+      reported.some(({ uuid }) => uuid !== undefined && this.isUnreadable(uuid))
+    );
+  }
+
+  get #unreadableGpus(): Unreadable[] {
+    return [...this.gpus.unreadable.values(), ...this.resources.unreadable.values()];
+  }
+
+  /** A Lease does not vouch for the last copy of a report that can no longer be read. */
+  isReporting(node: string): boolean {
+    return this.agents.isAlive(node) && !this.gpuNodes.unreadable.has(node);
   }
 
   /** The watch may be slow to tell of a write whose reply was lost, and decisions build on these. */
@@ -253,7 +296,7 @@ export class ClusterView {
 
   /** A node's report, if its agent is there to vouch for it. */
   liveReport(node: string): NodeReport | undefined {
-    return this.agents.isAlive(node) ? this.gpuNodes.get(node)?.status : undefined;
+    return this.isReporting(node) ? this.gpuNodes.get(node)?.status : undefined;
   }
 
   /** The status of a GPU that is on this node now. */

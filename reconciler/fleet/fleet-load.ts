@@ -1,4 +1,5 @@
 import type { Index } from '../../adapters/kube/store.ts';
+import { knownHealth } from '../../model/health.ts';
 import { FAULT_CLASSES, type FaultClass } from '../../model/reasons.ts';
 import { keepsPodsAway } from '../../model/resources/dra.ts';
 import { holdsInForce, needsCordon, type Gpu, type GpuStatus } from '../../model/resources/gpu.ts';
@@ -31,7 +32,9 @@ export class FleetLoad {
       status?.isolation && (status.isolation.cause ?? ''),
     ]);
     this.#settings = settings;
-    this.byHealth = gpus.index(({ status }) => [status?.retiredAt ? undefined : status?.health]);
+    this.byHealth = gpus.index(({ status }) => [
+      status && !status.retiredAt ? knownHealth(status.health) : undefined,
+    ]);
     this.byFinding = gpus.index(({ status }) => status?.findings.map(({ reason }) => reason) ?? []);
     this.#byRole = gpus.index(({ status }) => [
       holdsInForce(status).length > 0 || status?.deferred.length ? 'troubled' : undefined,

@@ -32,6 +32,7 @@ export function fleetSnapshot(
     budgetLimit: load.limit,
     budgetUsed: { Hardware: load.takenOut('Hardware'), Workload: load.takenOut('Workload') },
     silentAgents: reporting.filter((node) => !view.agents.isAlive(node)),
+    unreadable: view.unreadable,
     pauses: view.pausesInForce(),
     silences: view.silencesInForce(),
     operations: view.resources.all().filter(({ status }) => status?.operation),

@@ -52,14 +52,16 @@ export class StuckPods {
     return [...this.#byNode.values()].flat();
   }
 
+  /** None while the Events are stale, so that no pod is removed for a failure that has ended. */
   on(node: string): StuckPod[] {
-    return this.#byNode.get(node) ?? [];
+    return this.#view.prepareFailures.isFresh ? (this.#byNode.get(node) ?? []) : [];
   }
 
   /** It asks the API server only about pods whose Events have gone on past the limit. */
   async refresh(node: string, revisit: Revisit): Promise<void> {
     const view = this.#view;
-    const gpus = view.prepareFailures.size > 0 ? view.residents(node) : [];
+    const { isFresh, size } = view.prepareFailures;
+    const gpus = isFresh && size > 0 ? view.residents(node) : [];
     const users = view.claimsOn(gpus.flatMap(({ devices }) => devices)).flatMap(podsOfClaim);
     const stuck: StuckPod[] = [];
     for (const user of new Map(users.map((user) => [user.uid, user])).values()) {
