@@ -1,7 +1,7 @@
 // The parts from which alerts are built. Each grouping keeps `cluster`, for a Prometheus that sees several.
 import type { AlertName } from '../../model/runbooks.ts';
 import { parseDuration, SECOND } from '../../model/time.ts';
-import { series } from '../promql.ts';
+import { alertSeries, series } from '../promql.ts';
 
 export interface Alert {
   name: AlertName;
@@ -36,25 +36,47 @@ export function olderThan(duration: string, starts: string): string {
   return `time() - ${starts} > ${(parseDuration(duration) ?? NaN) / SECOND}`;
 }
 
-/** For a description: the GPUs behind an alert about a node. */
-export function uuidsOf(name: string, matchers: string): string {
-  const query = `count by (uuid) (${series(name, `node='%s'`, matchers)})`;
-  return `{{ range printf "${query}" $labels.node | query }}{{ .Labels.uuid }} {{ end }}`;
+/** For a description: `text` for each series of the alert's node, by these labels. */
+function eachOnNode(
+  name: string,
+  matchers: string,
+  labels: string,
+  text: string,
+  alike = ['node'],
+): string {
+  const own = series(name, `node='%[1]s'`, `exported_node=''`, matchers);
+  const exported = series(name, `exported_node='%[1]s'`, matchers);
+  const query = `count by (${labels}) (${own} or ${exported})`;
+  return `{{ range printf "${query}" ${alike.map((name) => `$labels.${name}`).join(' ')} | query }}${text} {{ end }}`;
 }
 
-export const LOST = series('fault_start_timestamp_seconds', 'health="Lost"');
-export const NEEDS_REBOOT = series('reboot_request_start_timestamp_seconds', 'state="Open"');
-export const AGENT_SILENT = series('agent_silent');
-export const PAUSED = series('pause_start_timestamp_seconds');
-export const heldFor = (reasons: string) =>
-  series('hold_start_timestamp_seconds', `reason=~"${reasons}"`);
+export const uuidsOf = (name: string, matchers: string) =>
+  eachOnNode(name, matchers, 'uuid', '{{ .Labels.uuid }}');
 
-export const notSilenced = (...labels: string[]) => unless(labels, series('silenced'));
+const ownLabel = (name: string) => `{{ or .Labels.exported_${name} .Labels.${name} }}`;
+/** Those that also share the alert's value of the label `alike`. */
+export const podsOf = (name: string, alike: string) =>
+  eachOnNode(
+    name,
+    `${alike}='%[2]s'`,
+    'namespace, exported_namespace, pod, exported_pod',
+    `${ownLabel('namespace')}/${ownLabel('pod')}`,
+    ['node', alike],
+  );
+
+export const LOST = alertSeries('fault_start_timestamp_seconds', 'health="Lost"');
+export const NEEDS_REBOOT = alertSeries('reboot_request_start_timestamp_seconds', 'state="Open"');
+export const AGENT_SILENT = alertSeries('agent_silent');
+export const PAUSED = alertSeries('pause_start_timestamp_seconds');
+export const heldFor = (reasons: string) =>
+  alertSeries('hold_start_timestamp_seconds', `reason=~"${reasons}"`);
+
+export const notSilenced = (...labels: string[]) => unless(labels, alertSeries('silenced'));
 export const NOT_SILENCED_GPU = unless(
   ['uuid'],
-  series('silenced', 'uuid!=""', 'reason=""', 'resource=""'),
+  alertSeries('silenced', 'uuid!=""', 'reason=""', 'resource=""'),
 );
 export const NOT_SILENCED_NODE = unless(
   ['node'],
-  series('silenced', 'uuid=""', 'reason=""', 'resource=""'),
+  alertSeries('silenced', 'uuid=""', 'reason=""', 'resource=""'),
 );

@@ -1,4 +1,4 @@
-import { series } from '../promql.ts';
+import { alertSeries } from '../promql.ts';
 import {
   AGENT_SILENT,
   by,
@@ -19,14 +19,14 @@ export interface Patience {
 }
 
 const USUAL_PATIENCE: Patience = { after: '15m', for: '1m' };
-const FABRIC_DOWN = `${series('fabric_up')} == 0`;
-const POOL_WAIT = series('pool_wait_start_timestamp_seconds');
+const FABRIC_DOWN = `${alertSeries('fabric_up')} == 0`;
+const POOL_WAIT = alertSeries('pool_wait_start_timestamp_seconds');
 const FABRIC_STEPS = 'TakeOver|AttachOnFabric|WaitForFabric|DetachFromFabric';
 
 function stuck(kind: 'Attach' | 'Detach', patience: Patience): Alert {
   const operation = kind.toLowerCase();
   const starts = `${operation}_start_timestamp_seconds`;
-  const waitsForFleet = `(${series(starts, `step=~"${FABRIC_STEPS}"`)} and on (cluster) (${FABRIC_DOWN} or ${PAUSED}))`;
+  const waitsForFleet = `(${alertSeries(starts, `step=~"${FABRIC_STEPS}"`)} and on (cluster) (${FABRIC_DOWN} or ${PAUSED}))`;
   return {
     name: `Gpuwarden${kind}Stuck`,
     severity: 'warning',
@@ -34,7 +34,7 @@ function stuck(kind: 'Attach' | 'Detach', patience: Patience): Alert {
       'max',
       ['node', 'resource', 'step'],
       // A bad GPU that waits for its replacement is that attach's news.
-      olderThan(patience.after, series(starts, 'step!="WaitForReplacement"')),
+      olderThan(patience.after, alertSeries(starts, 'step!="WaitForReplacement"')),
       notSilenced('resource'),
       unless(['resource'], waitsForFleet),
       unless(['resource'], POOL_WAIT),
@@ -82,7 +82,7 @@ export function fabricAlerts(detachPatience = USUAL_PATIENCE): Alert[] {
       expr: by(
         'count',
         ['node'],
-        olderThan('30m', series('orphan_start_timestamp_seconds')),
+        olderThan('30m', alertSeries('orphan_start_timestamp_seconds')),
         NOT_SILENCED_NODE,
       ),
       for: '1m',

@@ -1,5 +1,5 @@
 import { POLICY_TABLE, REASONS } from '../../model/reasons.ts';
-import { series } from '../promql.ts';
+import { alertSeries } from '../promql.ts';
 import {
   AGENT_SILENT,
   by,
@@ -14,16 +14,17 @@ import {
   notSilenced,
   olderThan,
   PAUSED,
+  podsOf,
   unless,
   uuidsOf,
   type Alert,
 } from './conditions.ts';
 
-const BRAKED = series('deferral_start_timestamp_seconds', 'cause=~"Budget|EvictionRate"');
-const DRAIN_BLOCKED = series('eviction_blocked_start_timestamp_seconds');
+const BRAKED = alertSeries('deferral_start_timestamp_seconds', 'cause=~"Budget|EvictionRate"');
+const DRAIN_BLOCKED = alertSeries('eviction_blocked_start_timestamp_seconds');
 /** People chose these, or another alert is about them. */
 const OTHER_HOLDS =
-  'Attaching|Detaching|Maintenance|NodeMaintenance|NodeReboot|ActiveCheckFailed|NodeTestFailed';
+  'Attaching|Detaching|Maintenance|NodeMaintenance|NodeReboot|ActiveCheckFailed|NodeTestFailed|StaleEviction';
 
 /** No hold speaks for these. A low count has an alert of its own. */
 const ONLY_OBSERVED = `reason=~"${REASONS.filter((reason) => {
@@ -41,7 +42,7 @@ export const GPU_ALERTS: Alert[] = [
       ['node'],
       LOST,
       notSilenced('uuid', 'reason'),
-      unless(['uuid', 'reason'], series('deferral_start_timestamp_seconds', 'cause="Budget"')),
+      unless(['uuid', 'reason'], alertSeries('deferral_start_timestamp_seconds', 'cause="Budget"')),
     ),
     for: '2m',
     summary: 'A GPU is lost.',
@@ -63,7 +64,7 @@ export const GPU_ALERTS: Alert[] = [
     expr: by(
       'count',
       ['node'],
-      series('node_finding_start_timestamp_seconds', 'reason="GpuCountLow"'),
+      alertSeries('node_finding_start_timestamp_seconds', 'reason="GpuCountLow"'),
       notSilenced('node', 'reason'),
       unless(['node'], LOST),
     ),
@@ -78,10 +79,10 @@ export const GPU_ALERTS: Alert[] = [
     expr: by(
       'count',
       ['node', 'reason'],
-      `(${series('fault_start_timestamp_seconds', ONLY_OBSERVED)}`,
-      `or ${series('node_finding_start_timestamp_seconds', ONLY_OBSERVED)})`,
+      `(${alertSeries('fault_start_timestamp_seconds', ONLY_OBSERVED)}`,
+      `or ${alertSeries('node_finding_start_timestamp_seconds', ONLY_OBSERVED)})`,
       notSilenced('node', 'reason'),
-      unless(['node', 'reason'], series('hold_start_timestamp_seconds')),
+      unless(['node', 'reason'], alertSeries('hold_start_timestamp_seconds')),
       unless(['node'], `(${LOST} or ${NEEDS_REBOOT})`),
     ),
     for: '15m',
@@ -98,13 +99,13 @@ export const GPU_ALERTS: Alert[] = [
       by(
         'count',
         ['node', 'uuid'],
-        olderThan('6h', series('hold_start_timestamp_seconds', `reason!~"${OTHER_HOLDS}"`)),
+        olderThan('6h', alertSeries('hold_start_timestamp_seconds', `reason!~"${OTHER_HOLDS}"`)),
         notSilenced('uuid', 'reason'),
       ),
       ...[LOST, NEEDS_REBOOT, DRAIN_BLOCKED, heldFor('RepeatOffender|Detaching')].map((other) =>
         unless(['uuid'], other),
       ),
-      unless(['node'], `(${AGENT_SILENT} or ${series('agent_blind')})`),
+      unless(['node'], `(${AGENT_SILENT} or ${alertSeries('agent_blind')})`),
       unless([], PAUSED),
     ),
     for: '5m',
@@ -159,7 +160,7 @@ export const GPU_ALERTS: Alert[] = [
     expr: by(
       'count',
       ['cause'],
-      series('hold_unenforced'),
+      alertSeries('hold_unenforced'),
       NOT_SILENCED_GPU,
       unless(['uuid'], `(${LOST} or ${heldFor('Attaching')})`),
     ),
@@ -174,17 +175,32 @@ export const GPU_ALERTS: Alert[] = [
     expr: by(
       'count',
       ['node', 'cause'],
-      series('stuck_pod_start_timestamp_seconds'),
+      alertSeries('stuck_pod_start_timestamp_seconds'),
       NOT_SILENCED_NODE,
       unless(
         ['node'],
-        `(${LOST} or ${series('silenced', 'reason=~"PrepareFailed|PrepareBlocked"')})`,
+        `(${LOST} or ${alertSeries('silenced', 'reason=~"PrepareFailed|PrepareBlocked"')})`,
       ),
     ),
     for: '10m',
     summary: "A pod's GPU cannot be prepared.",
-    description: `{{ $value }} pods on ${label('node')} cannot start (${label('cause')}). ${EXPLAIN_NODE}`,
+    description: `${podsOf('stuck_pod_start_timestamp_seconds', 'cause')}cannot start on ${label('node')} (${label('cause')}). ${EXPLAIN_NODE}`,
     page: NODE_PAGE,
+  },
+  {
+    name: 'GpuwardenStaleEviction',
+    severity: 'warning',
+    expr: by(
+      'count',
+      ['node', 'uuid'],
+      `(${heldFor('StaleEviction')}`,
+      `or ${alertSeries('deferral_start_timestamp_seconds', 'reason="StaleEviction"')})`,
+      notSilenced('uuid', 'reason'),
+    ),
+    for: '1m',
+    summary: 'Kubernetes evicts pods for a taint that is gone.',
+    description: `It has evicted a pod from ${label('uuid')} on ${label('node')}. Restart kube-controller-manager, then run \`gpuwarden undrain ${label('uuid')}\`.`,
+    page: `explain/gpu/${label('uuid')}`,
   },
   {
     name: 'GpuwardenPluginRestartWaiting',
@@ -192,9 +208,9 @@ export const GPU_ALERTS: Alert[] = [
     expr: by(
       'count',
       ['node'],
-      olderThan('30m', series('plugin_restart_start_timestamp_seconds')),
+      olderThan('30m', alertSeries('plugin_restart_start_timestamp_seconds')),
       NOT_SILENCED_NODE,
-      unless(['node'], `(${LOST} or ${AGENT_SILENT} or ${series('agent_blind')})`),
+      unless(['node'], `(${LOST} or ${AGENT_SILENT} or ${alertSeries('agent_blind')})`),
       unless([], PAUSED),
     ),
     for: '1m',

@@ -1,4 +1,5 @@
-import { series } from '../promql.ts';
+import { SIDE_CACHES } from '../../model/side-caches.ts';
+import { alertSeries } from '../promql.ts';
 import {
   AGENT_SILENT,
   by,
@@ -18,12 +19,14 @@ import {
 const BAD_RESULTS = by(
   'count',
   ['check', 'result'],
-  series('active_check_result_timestamp_seconds'),
-  unless(['uuid'], series('silenced', 'reason=~"ActiveCheckFailed|NodeTestFailed"')),
+  alertSeries('active_check_result_timestamp_seconds'),
+  unless(['uuid'], alertSeries('silenced', 'reason=~"ActiveCheckFailed|NodeTestFailed"')),
   unless(['uuid'], `(${LOST} or ${heldFor('RepeatOffender')})`),
 );
-const REFUSED = by('count', ['check'], `${series('active_check_ready')} == 0`);
-const STALE_LEADER = `${series('cache_fresh')} == 0 and on (cluster, instance) ${series('leader')} == 1`;
+const REFUSED = by('count', ['check'], `${alertSeries('active_check_ready')} == 0`);
+const staleOnLeader = (matcher: string) =>
+  `${alertSeries('cache_fresh', matcher)} == 0 and on (cluster, instance) ${alertSeries('leader')} == 1`;
+const STALE_LEADER = staleOnLeader(`resource!~"${SIDE_CACHES.join('|')}"`);
 
 /** About gpuwarden's own work. */
 export const SERVICE_ALERTS: Alert[] = [
@@ -43,11 +46,14 @@ export const SERVICE_ALERTS: Alert[] = [
     expr: by(
       'sum',
       ['check'],
-      series(
+      alertSeries(
         'active_check_waiting_gpus',
         'cause!~"Suspended|Paused|ObserveMode|Refused|Held|NotHealthy"',
       ),
-      unless(['check'], `(time() - ${series('active_check_last_run_timestamp_seconds')} < 3600)`),
+      unless(
+        ['check'],
+        `(time() - ${alertSeries('active_check_last_run_timestamp_seconds')} < 3600)`,
+      ),
     ),
     for: '23h',
     summary: 'An active check has not run for a day.',
@@ -61,7 +67,7 @@ export const SERVICE_ALERTS: Alert[] = [
       'max',
       ['node'],
       AGENT_SILENT,
-      unless(['node'], series('silenced', 'reason="AgentSilent"')),
+      unless(['node'], alertSeries('silenced', 'reason="AgentSilent"')),
       unless(['node'], NEEDS_REBOOT),
     ),
     for: '15m',
@@ -75,7 +81,7 @@ export const SERVICE_ALERTS: Alert[] = [
     expr: by(
       'count',
       ['node'],
-      series('agent_blind'),
+      alertSeries('agent_blind'),
       notSilenced('node', 'reason'),
       unless(['node'], `(${LOST} or ${NEEDS_REBOOT})`),
     ),
@@ -95,9 +101,32 @@ export const SERVICE_ALERTS: Alert[] = [
     page: '',
   },
   {
+    name: 'GpuwardenObjectUnreadable',
+    severity: 'warning',
+    expr: by('max', ['kind', 'name'], alertSeries('unreadable_object')),
+    for: '5m',
+    summary: 'A stored object cannot be read.',
+    description: `The ${label('kind')} ${label('name')} is left as it is, and nothing is done for it. Run \`gpuwarden status\`.`,
+    page: '',
+  },
+  {
+    name: 'GpuwardenCacheStale',
+    severity: 'warning',
+    expr: by(
+      'count',
+      ['resource'],
+      `(${staleOnLeader(`resource=~"${SIDE_CACHES.join('|')}"`)})`,
+      unless([], `(${STALE_LEADER})`),
+    ),
+    for: '15m',
+    summary: "Part of the controller's work waits for a watch.",
+    description: `The cache ${label('resource')} is stale. Faults are still acted on. Read the controller's log.`,
+    page: '',
+  },
+  {
     name: 'GpuwardenNoLeader',
     severity: 'critical',
-    expr: `absent(${series('gpus')})\nor ${by('count', [], STALE_LEADER)}`,
+    expr: `absent(${alertSeries('gpus')})\nor ${by('count', [], STALE_LEADER)}`,
     for: '5m',
     summary: 'No controller is acting.',
     description:

@@ -1,4 +1,4 @@
-import { series } from '../promql.ts';
+import { series, withOwnLabel } from '../promql.ts';
 import {
   episodes,
   graph,
@@ -63,7 +63,7 @@ export const NODE = newDashboard(
     episodes(
       { title: 'Pods', description: 'Who had each GPU.', width: 12 },
       {
-        '{{uuid}} {{namespace}}/{{pod}}': ofGpus('gpu_pod_info', 'namespace', 'pod'),
+        '{{uuid}} {{namespace}}/{{pod}}': `max by (uuid, namespace, pod) (${withOwnLabel('namespace', withOwnLabel('pod', series('gpu_pod_info', ...CHOSEN)))})`,
       },
     ),
   )

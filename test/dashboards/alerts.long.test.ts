@@ -132,6 +132,13 @@ const CASES = {
     tooSoon: '5m',
     quiet: [STUCK_POD, ...silenced('PrepareBlocked')],
   },
+  StaleEviction: {
+    fires: [hold('StaleEviction')],
+    labels: { uuid: 'GPU-1' },
+    at: '7h',
+    tooSoon: '30s',
+    quiet: [deferral('StaleEviction', 'Silenced'), ...silenced('StaleEviction')],
+  },
   PluginRestartWaiting: {
     fires: [PLUGIN],
     at: '40m',
@@ -212,13 +219,34 @@ const CASES = {
     tooSoon: '3h',
     quiet: [],
   },
+  ObjectUnreadable: {
+    fires: [flag('unreadable_object', 'kind="Gpu", name="gpu-1"')],
+    labels: { node: undefined },
+    at: '10m',
+    tooSoon: '3m',
+    quiet: [],
+  },
+  CacheStale: {
+    fires: [
+      flag('leader', 'instance="a"'),
+      flag('cache_fresh', 'instance="a", resource="events"', 0),
+    ],
+    labels: { node: undefined },
+    at: '20m',
+    tooSoon: '10m',
+    quiet: [
+      flag('leader', 'instance="b"', 0),
+      flag('cache_fresh', 'instance="b", resource="events"', 0),
+    ],
+  },
   NoLeader: {
     fires: [
       flag('leader', 'instance="a"'),
       flag('cache_fresh', 'instance="a", resource="nodes"', 0),
+      flag('cache_fresh', 'instance="a", resource="events"', 0),
     ],
     labels: { node: undefined },
-    at: '10m',
+    at: '20m',
     tooSoon: '3m',
     quiet: [
       flag('leader', 'instance="b"', 0),
@@ -230,6 +258,18 @@ const CASES = {
 const FLEET = flag('gpus', 'health="Healthy"', 8);
 const inputOf = (series) =>
   series.map(([name, value]) => ({ series: `gpuwarden_${name}`, values: `${value}+0x1600` }));
+
+/** As Prometheus stores a series when the target's labels win. */
+function overridden([name, value]) {
+  const target = 'namespace="gpuwarden", pod="controller-0", node="control-plane"';
+  const renamed = name.replace(/\b(node|namespace|pod)=/g, 'exported_$1=');
+  return [renamed.replace('{', `{${target}, `), value];
+}
+
+const SCRAPES = [
+  ['honoured', (series) => series],
+  ['overridden', overridden],
+];
 
 /** Every alert that fires at that time, so that a second page for the same cause fails the test. */
 function firing(at, labels = undefined) {
@@ -243,10 +283,10 @@ function firing(at, labels = undefined) {
   };
 }
 
-async function expectToHold(tests) {
+async function expectToHold(tests, evaluation_interval = '1m') {
   const file = {
     rule_files: [resolve('dashboards/alerts.yaml')],
-    evaluation_interval: '1m',
+    evaluation_interval,
     tests: tests.map((test) => ({ interval: '1m', ...test })),
   };
   const { exitCode, all } = await execa(
@@ -279,9 +319,9 @@ test('`alerts` puts the given address into the links, and refuses what is no add
 describe.skipIf(lacks(['promtool']))('promtool test rules', () => {
   test.each(Object.entries(CASES))(
     '%s fires alone, not too soon, and can stay quiet',
-    (name, { fires, labels, at, tooSoon, quiet }) => {
+    async (name, { fires, labels, at, tooSoon, quiet }) => {
       const alert = { alertname: `Gpuwarden${name}`, node: 'n1', ...labels };
-      return expectToHold([
+      await expectToHold([
         {
           name: 'fires',
           input_series: inputOf([FLEET, ...fires]),
@@ -289,6 +329,22 @@ describe.skipIf(lacks(['promtool']))('promtool test rules', () => {
         },
         { name: 'quiet', input_series: inputOf([FLEET, ...quiet]), promql_expr_test: [firing(at)] },
       ]);
+      const stored = (series) => inputOf([FLEET, ...series].map(overridden));
+      await expectToHold(
+        [
+          {
+            name: 'fires, overridden',
+            input_series: stored(fires),
+            promql_expr_test: [firing(at, alert)],
+          },
+          {
+            name: 'quiet, overridden',
+            input_series: stored(quiet),
+            promql_expr_test: [firing(at)],
+          },
+        ],
+        at.endsWith('h') ? '30m' : '1m',
+      );
     },
   );
 
@@ -307,19 +363,46 @@ describe.skipIf(lacks(['promtool']))('promtool test rules', () => {
       },
     ]));
 
-  test('an alert names its GPU, a command and its links', () => {
-    const exp_annotations = {
-      summary: 'A GPU is lost.',
-      description: 'n1 has lost GPU-1 (1 in all). Run `gpuwarden explain n1`.',
-      status_url: 'http://localhost:8080/explain/node/n1',
-      runbook_url: 'http://localhost:8080/runbooks/GpuwardenGpuLost',
-    };
-    const exp_alerts = [{ exp_labels: { node: 'n1', severity: 'critical' }, exp_annotations }];
+  test.each(SCRAPES)('with labels %s, an alert names the stuck pod and its node', (_, stored) => {
+    const alertOn = (node, pod) => ({
+      exp_labels: { node, cause: 'Driver', severity: 'warning' },
+      exp_annotations: {
+        summary: "A pod's GPU cannot be prepared.",
+        description: `${pod} cannot start on ${node} (Driver). Run \`gpuwarden explain ${node}\`.`,
+        status_url: `http://localhost:8080/explain/node/${node}`,
+        runbook_url: 'http://localhost:8080/runbooks/GpuwardenPodStuck',
+      },
+    });
+    // On the node that the controller runs on.
+    const other = start(
+      'stuck_pod',
+      'node="control-plane", namespace="web", pod="q", cause="Driver"',
+    );
+    const exp_alerts = [alertOn('n1', 'ml/p'), alertOn('control-plane', 'web/q')];
     return expectToHold([
       {
-        input_series: inputOf([FLEET, ...lost()]),
-        alert_rule_test: [{ eval_time: '5m', alertname: 'GpuwardenGpuLost', exp_alerts }],
+        input_series: inputOf([FLEET, STUCK_POD, other].map(stored)),
+        alert_rule_test: [{ eval_time: '15m', alertname: 'GpuwardenPodStuck', exp_alerts }],
       },
     ]);
   });
+
+  test.each(SCRAPES)(
+    'with labels %s, an alert names its GPU, a command and its links',
+    (_, stored) => {
+      const exp_annotations = {
+        summary: 'A GPU is lost.',
+        description: 'n1 has lost GPU-1 (1 in all). Run `gpuwarden explain n1`.',
+        status_url: 'http://localhost:8080/explain/node/n1',
+        runbook_url: 'http://localhost:8080/runbooks/GpuwardenGpuLost',
+      };
+      const exp_alerts = [{ exp_labels: { node: 'n1', severity: 'critical' }, exp_annotations }];
+      return expectToHold([
+        {
+          input_series: inputOf([FLEET, ...lost()].map(stored)),
+          alert_rule_test: [{ eval_time: '5m', alertname: 'GpuwardenGpuLost', exp_alerts }],
+        },
+      ]);
+    },
+  );
 });
