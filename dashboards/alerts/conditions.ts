@@ -36,33 +36,29 @@ export function olderThan(duration: string, starts: string): string {
   return `time() - ${starts} > ${(parseDuration(duration) ?? NaN) / SECOND}`;
 }
 
-/** For a description: `text` for each series of the alert's node, by these labels. */
-function eachOnNode(
-  name: string,
-  matchers: string,
-  labels: string,
-  text: string,
-  alike = ['node'],
-): string {
+/** A query for the series of the alert's node, which is the first argument of its `printf`. */
+function onNode(name: string, matchers: string, labels: string): string {
   const own = series(name, `node='%[1]s'`, `exported_node=''`, matchers);
   const exported = series(name, `exported_node='%[1]s'`, matchers);
-  const query = `count by (${labels}) (${own} or ${exported})`;
-  return `{{ range printf "${query}" ${alike.map((name) => `$labels.${name}`).join(' ')} | query }}${text} {{ end }}`;
+  return `count by (${labels}) (${own} or ${exported})`;
 }
 
-export const uuidsOf = (name: string, matchers: string) =>
-  eachOnNode(name, matchers, 'uuid', '{{ .Labels.uuid }}');
+/** For a description: the GPUs behind an alert about a node. */
+export function uuidsOf(name: string, matchers: string): string {
+  const query = onNode(name, matchers, 'uuid');
+  return `{{ range printf "${query}" $labels.node | query }}{{ .Labels.uuid }} {{ end }}`;
+}
 
-const ownLabel = (name: string) => `{{ or .Labels.exported_${name} .Labels.${name} }}`;
-/** Those that also share the alert's value of the label `alike`. */
-export const podsOf = (name: string, alike: string) =>
-  eachOnNode(
+/** The same for pods, which also share the alert's value of the label `alike`. */
+export function podsOf(name: string, alike: string): string {
+  const query = onNode(
     name,
     `${alike}='%[2]s'`,
     'namespace, exported_namespace, pod, exported_pod',
-    `${ownLabel('namespace')}/${ownLabel('pod')}`,
-    ['node', alike],
   );
+  const own = (part: string) => `{{ or .Labels.exported_${part} .Labels.${part} }}`;
+  return `{{ range printf "${query}" $labels.node $labels.${alike} | query }}${own('namespace')}/${own('pod')} {{ end }}`;
+}
 
 export const LOST = alertSeries('fault_start_timestamp_seconds', 'health="Lost"');
 export const NEEDS_REBOOT = alertSeries('reboot_request_start_timestamp_seconds', 'state="Open"');
