@@ -61,7 +61,7 @@ export async function reconcileNode(fleet: Context, node: string, revisit: Revis
   await syncRebootCondition(context, node);
   await rebootNode(context, node, revisit);
   await restartPluginAfterRepair(context, node, revisit);
-  await liftCordon(context, node, revisit);
+  if (!context.view.hasUnreadableGpu(node)) await liftCordon(context, node, revisit);
   await syncMonitoringPods(context, node, revisit);
   await restoreNodeDrain(context, node);
   await shareUsers(context, node);
@@ -97,7 +97,7 @@ function factsOf(context: Context, name: string): NodeFacts {
     settings: context.settings,
     node,
     gpuNode: view.gpuNodes.get(name),
-    isAgentAlive: view.agents.isAlive(name),
+    isAgentAlive: view.isReporting(name),
     isPaused: view.whyPaused !== undefined,
     silences: view.silencesInForce(),
     published: view.published(name),
@@ -118,6 +118,10 @@ function factsOf(context: Context, name: string): NodeFacts {
     isCheckClaim: (claim) => view.isCheckClaim(claim),
     stuckPods: context.stuckPods.on(name),
     activeChecks: view.activeChecks.all(),
+    areChecksStale: !view.activeChecks.isFresh,
+    unreadableChecks: [...view.activeChecks.unreadable.values()].map(({ uid }) => uid),
+    isUnreadable: (uuid) => view.isUnreadable(uuid),
+    staleEvictionOn: (uuid) => context.staleEvictions.on(uuid),
     describeHolders: (holders) => podNames.describe(holders),
   };
 }

@@ -1,5 +1,6 @@
 import { definitionOf } from '../../model/active-tools.ts';
 import { clock } from '../../model/clock.ts';
+import { withFallback } from '../../model/open-enum.ts';
 import {
   covers,
   isClaimable,
@@ -19,7 +20,10 @@ import type { Demand } from './demand.ts';
 /** A claim can have no more devices. */
 const MOST_GPUS = 32;
 const RETEST_RETRY_FACTOR = 12;
-const COUNTED_AS = { pass: 'passed', fail: 'failed', error: 'errors' } as const;
+const COUNTED_AS = withFallback(
+  { pass: 'passed', fail: 'failed', error: 'errors' } as const,
+  'errors',
+);
 
 type Counts = Pick<ActiveCheckStatus, 'passed' | 'failed' | 'errors' | 'running' | 'unsupported'>;
 

@@ -5,8 +5,11 @@ import type { HostChecks } from '../../checks/host/host-checks.ts';
 import { clock } from '../../model/clock.ts';
 import { messageOf } from '../../model/errors.ts';
 import { remedyOf } from '../../model/finding.ts';
+import { isKnown } from '../../model/open-enum.ts';
 import {
   describeOrder,
+  hasEnded,
+  ORDER_ACTIONS,
   outstandingOrder,
   type GpuNode,
   type Order,
@@ -54,9 +57,8 @@ export class OrderRunner {
   async attendTo(gpuNode: GpuNode | undefined, revisit: Revisit): Promise<void> {
     const { pauses, settings, flush } = this.#options;
     const order = outstandingOrder(gpuNode);
-    const state = this.results.find(({ id }) => id === order?.id)?.state;
-    if (order && (state === undefined || state === 'Running'))
-      await this.#run(order, state === 'Running');
+    const result = this.results.find(({ id }) => id === order?.id);
+    if (order && !hasEnded(result)) await this.#run(order, result !== undefined);
     else if (pauses.list.length > 0) await this.#retryUndoing();
     if (pauses.list.length > 0) revisit(settings.checkInterval);
     await flush();
@@ -119,7 +121,8 @@ export class OrderRunner {
     return !mayPass || causes().length > 0;
   }
 
-  #objection({ bootId, expiresAt }: Order, wasInterrupted: boolean): string | undefined {
+  #objection({ action, bootId, expiresAt }: Order, wasInterrupted: boolean): string | undefined {
+    if (!isKnown(ORDER_ACTIONS, action)) return `this agent's release has no order ${action}`;
     if (this.#options.settings.mode === 'observe') return 'the agent runs with mode observe';
     if (this.#options.host.state.upgrade) return UPGRADE_UNDER_WAY.message;
     if (bootId !== this.#options.bootId) return 'the node has rebooted since the order was given';

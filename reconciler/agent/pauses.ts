@@ -90,6 +90,8 @@ export class Pauses {
         return this.#tellGpu(name, () => ['-i', name, '-pm', '1']);
       case 'Drain':
         return this.#tellGpu(name, (pciAddress) => ['drain', '-p', pciAddress, '-m', '0']);
+      default:
+        throw new Error('another release switched it off, so switch it on by hand');
     }
   }
 

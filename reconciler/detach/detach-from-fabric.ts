@@ -50,6 +50,8 @@ export async function detachFromFabric(run: ResourceRun): Promise<void> {
 async function isStillSafe(run: ResourceRun): Promise<boolean> {
   const { view } = run.context;
   const obstacle = findOtherHost(run) ?? (await findLastObstacle(run));
+  // After a reboot, the agent's Lease can reach its cache before the new report does.
+  await view.gpuNodes.readBack({ name: run.node });
   const isLive = !findAbsence(run);
   if (isLive && mayBeOnHost(run)) {
     await run.fail(

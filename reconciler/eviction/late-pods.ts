@@ -13,6 +13,7 @@ import {
   deviceKey,
   holdsInForce,
   isBraked,
+  isUnderstood,
   type GpuStatus,
   type Hold,
 } from '../../model/resources/gpu.ts';
@@ -98,8 +99,11 @@ function holdAgainstLatePods({ view, settings }: Context, status: GpuStatus): Ho
   const mayEvict =
     settings.mode === 'enforce' && settings.evicting(view.nodes.get(status.node)?.metadata.labels);
   if (!mayEvict || view.whyPaused) return undefined;
-  // A GPU that is being attached is not known to be bad.
+  // A GPU that is being attached or detached is not known to be bad.
   return holdsInForce(status).find(
-    (hold) => hold.owner !== 'Attach' && !isBraked(status.deferred, hold),
+    (hold) =>
+      !['Attach', 'Detach'].includes(hold.owner) &&
+      isUnderstood(hold) &&
+      !isBraked(status.deferred, hold),
   );
 }

@@ -1,7 +1,13 @@
 import { evicts } from '../../model/health.ts';
 import { isLoss } from '../../model/reasons.ts';
 import { isSilenced } from '../../model/resources/controls.ts';
-import { findDeferral, isAutomatic, type Deferral, type Hold } from '../../model/resources/gpu.ts';
+import {
+  findDeferral,
+  isAutomatic,
+  isUnderstood,
+  type Deferral,
+  type Hold,
+} from '../../model/resources/gpu.ts';
 import { isoTime } from '../../model/time.ts';
 import { byUrgency, type Brakes } from './brakes.ts';
 import type { NodeFacts } from './node-facts.ts';
@@ -85,6 +91,7 @@ export function admitEvictions(docket: Docket, brakes: Brakes, facts: NodeFacts)
   const { name, now, settings } = facts;
   docket.holds = docket.holds.map((hold) => {
     const idle = { ...hold, evictingSince: undefined };
+    if (!isUnderstood(hold)) return idle;
     const silence = silenceOn(docket, hold, facts);
     const switchedOff =
       silence ?? (evicts(hold.action) ? evictionObstacle(hold, facts) : undefined);

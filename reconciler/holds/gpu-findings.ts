@@ -5,6 +5,7 @@ import type { Holder } from '../../model/resources/gpu-node.ts';
 import type { Device } from '../../model/resources/gpu.ts';
 import { findCondition } from '../../model/resources/metadata.ts';
 import { msSince } from '../../model/time.ts';
+import { staleEvictionFindings } from '../stale-evictions/stale-eviction-findings.ts';
 import type { NodeFacts } from './node-facts.ts';
 import type { Placement } from './placement.ts';
 import { prepareFindings } from './prepare-findings.ts';
@@ -39,6 +40,7 @@ export function findingsOn(
     ...fromAgent,
     ...dated(own, known, facts.now),
     ...activeFindings(placement, facts),
+    ...staleEvictionFindings(placement, facts.staleEvictionOn?.(placement.uuid), facts.now),
   ];
   // A removal that we ordered is no loss.
   const wasMissing = known.some(({ reason }) => reason === 'GpuMissing');

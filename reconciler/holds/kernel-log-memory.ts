@@ -24,10 +24,13 @@ export function recallKernelLog({ stay, reported }: Placement, facts: NodeFacts)
   if (!report || !facts.isAgentAlive) return { ofGpu: [], ofNode: [], memory: stay?.kernelLog };
 
   const known = stay?.kernelLog?.bootId === report.bootId ? stay.kernelLog : undefined;
+  const deferred = stay?.deferred.map(({ reason }) => reason) ?? [];
   const recall = (findings: Finding[], faults: LoggedFault[] = []) =>
     compare(findings, faults, report, {
       matters: (finding) => actionFor(finding, facts.settings.policy) !== 'Observe',
-      isUnrepaired: ({ reason }) => hasHold(stay, reason) && !hasBeenReset(stay?.repair),
+      isUnrepaired: ({ reason }) =>
+        (hasHold(stay, reason) && !hasBeenReset(stay?.repair)) ||
+        (!hasHold(stay, reason) && deferred.includes(reason)),
     });
   const gpu = recall(reported?.findings ?? [], known?.gpu);
   const node = recall(report.findings, known?.node);

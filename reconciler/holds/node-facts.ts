@@ -9,6 +9,7 @@ import type { GpuNode, Holder } from '../../model/resources/gpu-node.ts';
 import type { Device, Gpu } from '../../model/resources/gpu.ts';
 import type { ControllerSettings } from '../../model/settings/definitions.ts';
 import type { PublishedDevices } from '../fleet/published-devices.ts';
+import type { StaleEviction } from '../stale-evictions/stale-eviction-findings.ts';
 import type { StuckPod } from '../stuck-pods/stuck-pods.ts';
 
 /** All that the decisions about one node's GPUs may depend on. */
@@ -40,5 +41,12 @@ export interface NodeFacts {
   isCheckClaim(claim: ResourceClaim): boolean;
   stuckPods: StuckPod[];
   activeChecks: ActiveCheck[];
+  /** While their cache is stale, `activeChecks` may lack some. */
+  areChecksStale?: boolean;
+  /** The UIDs of the ActiveChecks that cannot be read. */
+  unreadableChecks?: string[];
+  /** Such a GPU is left as it is. */
+  isUnreadable?(uuid: string): boolean;
+  staleEvictionOn?(uuid: string): StaleEviction | undefined;
   describeHolders(holders: Holder[]): string;
 }

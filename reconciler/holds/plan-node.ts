@@ -5,7 +5,14 @@ import { ACTIONS, REMEDIES, worstOf } from '../../model/health.ts';
 import { isLoss } from '../../model/reasons.ts';
 import { podsOfClaim } from '../../model/resources/dra.ts';
 import { outstandingOrder } from '../../model/resources/gpu-node.ts';
-import type { Device, Gpu, GpuStatus, Hold, Unacted } from '../../model/resources/gpu.ts';
+import {
+  isUnderstood,
+  type Device,
+  type Gpu,
+  type GpuStatus,
+  type Hold,
+  type Unacted,
+} from '../../model/resources/gpu.ts';
 import { admitEvictions, admitHolds, noteUntaintable, type Docket } from './admission.ts';
 import { Brakes, type LoadElsewhere } from './brakes.ts';
 import { deviceNames } from './device-names.ts';
@@ -94,9 +101,12 @@ function openCase(placement: Placement, facts: NodeFacts): Case {
   ];
   const asked = wantedHolds(placement, findings, ofNode, facts);
   const unacted = trackUnacted(asked, stay, workloads, facts.isAgentAlive);
-  const wanted = sparingLaterPods(asked, unacted, workloads);
 
   const previous = stay?.holds ?? gpu?.status?.holds.filter(waitsForPerson) ?? [];
+  // Another release's hold stays as it is, even where this one has a hold for the same reason.
+  const wanted = sparingLaterPods(asked, unacted, workloads).filter(({ reason }) =>
+    previous.every((hold) => hold.reason !== reason || isUnderstood(hold)),
+  );
   const previouslyDeferred = stay?.deferred ?? [];
   const unwanted = previous.filter((hold) => !wanted.some(({ reason }) => reason === hold.reason));
   const ended = unwanted.filter((hold) => mayEnd(hold, placement, findings, facts));
@@ -191,7 +201,7 @@ export function callsForReset(holds: Hold[]): boolean {
   const isPointless = holds.some(
     ({ owner, remedy }) => owner === 'Detach' || remedy === 'Reboot' || remedy === 'Replace',
   );
-  return !isPointless && holds.some(({ remedy }) => remedy === 'Reset');
+  return !isPointless && holds.some((hold) => hold.remedy === 'Reset' && isUnderstood(hold));
 }
 
 function continuingRepair(

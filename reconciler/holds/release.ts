@@ -1,16 +1,16 @@
 import { healthOf, type Finding } from '../../model/finding.ts';
 import { POLICY_TABLE } from '../../model/reasons.ts';
 import { outstandingOrder } from '../../model/resources/gpu-node.ts';
-import { isAutomatic, isForHardware, type Hold } from '../../model/resources/gpu.ts';
+import { isAutomatic, isForHardware, isUnderstood, type Hold } from '../../model/resources/gpu.ts';
 import { msSince } from '../../model/time.ts';
 import type { NodeFacts } from './node-facts.ts';
 import type { Placement } from './placement.ts';
-import { owedAfterRepair } from './retest.ts';
+import { awaitsUnseenCheck, owedAfterRepair } from './retest.ts';
 import { isAcknowledged } from './acknowledgement.ts';
 
 /** These follow the UUID from node to node. */
-export function waitsForPerson({ reason, remedy }: Hold): boolean {
-  return reason === 'RepeatOffender' || remedy === 'Replace';
+export function waitsForPerson(hold: Hold): boolean {
+  return hold.reason === 'RepeatOffender' || hold.remedy === 'Replace' || !isUnderstood(hold);
 }
 
 /** Whether a hold that nothing asks for any more may end. */
@@ -21,9 +21,10 @@ export function mayEnd(
   facts: NodeFacts,
 ): boolean {
   if (outstandingOrder(facts.gpuNode)?.uuid === placement.uuid) return false;
+  if (!isUnderstood(hold)) return isAcknowledged(hold.since, placement, facts.now);
   if (hold.owner === 'Attach') return !isAwaitingDetachHold(placement);
   if (!isAutomatic(hold) || hasLapsed(hold, placement, facts)) return true;
-  if (!facts.isAgentAlive) return false;
+  if (!facts.isAgentAlive || awaitsUnseenCheck(hold, placement, facts)) return false;
 
   if (hold.reason === 'Retesting')
     return owedAfterRepair(placement.stay, hold.since, facts).length === 0;

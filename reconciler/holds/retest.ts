@@ -20,17 +20,36 @@ import type { NodeFacts } from './node-facts.ts';
 import type { Placement } from './placement.ts';
 import { isAcknowledged } from './acknowledgement.ts';
 
-type Surroundings = Pick<NodeFacts, 'activeChecks' | 'node'>;
+type Surroundings = Pick<
+  NodeFacts,
+  'activeChecks' | 'node' | 'areChecksStale' | 'unreadableChecks'
+>;
 
 /** Without those of checks that have been deleted. */
 export function currentResults(
   status: GpuStatus | undefined,
-  { activeChecks }: Surroundings,
+  { activeChecks, areChecksStale, unreadableChecks = [] }: Surroundings,
 ): CheckResult[] | undefined {
-  const results = status?.checks?.filter(({ checkUid }) =>
-    activeChecks.some(({ metadata }) => metadata.uid === checkUid),
+  if (areChecksStale) return status?.checks;
+  const results = status?.checks?.filter(
+    ({ checkUid }) =>
+      unreadableChecks.includes(checkUid) ||
+      activeChecks.some(({ metadata }) => metadata.uid === checkUid),
   );
   return results?.length ? results : undefined;
+}
+
+/** A check that cannot be seen is not deleted: it may have failed, or be owed after a repair. */
+export function awaitsUnseenCheck(
+  { reason, remedy }: Hold,
+  { stay }: Placement,
+  { areChecksStale = false, unreadableChecks = [] }: Surroundings,
+): boolean {
+  if (reason === 'Retesting') return areChecksStale || unreadableChecks.length > 0;
+  if (reason !== 'ActiveCheckFailed' && reason !== 'NodeTestFailed')
+    return areChecksStale && ['Reset', 'Reboot'].includes(remedy);
+  const failed = stay?.checks?.filter(({ failure }) => failure) ?? [];
+  return areChecksStale || failed.some(({ checkUid }) => unreadableChecks.includes(checkUid));
 }
 
 export function activeFindings(placement: Placement, facts: NodeFacts): Finding[] {
@@ -66,7 +85,7 @@ export function owedAfterRepair(
 
 export function hasVerdictSince(check: ActiveCheck, status: GpuStatus, since: string): boolean {
   const last = resultOf(check, status);
-  return last !== undefined && last.result !== 'error' && last.startedAt >= since;
+  return last !== undefined && ['pass', 'fail'].includes(last.result) && last.startedAt >= since;
 }
 
 /** The driver has dropped its Drain P2P, or a remap has followed an Xid 48 that looked fatal. */

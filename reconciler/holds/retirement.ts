@@ -2,6 +2,7 @@
 import { hasExpired } from '../../model/resources/controls.ts';
 import {
   isAutomatic,
+  isUnderstood,
   RULES_WITHOUT_NODE_MS,
   type GpuStatus,
   type Hold,
@@ -11,6 +12,8 @@ import { keepEvidence } from './keep-evidence.ts';
 import type { NodeFacts } from './node-facts.ts';
 import type { Placement } from './placement.ts';
 import { hasLapsed, holdsInRetirement } from './release.ts';
+
+const STEPS_PAST_RETURN = ['DetachFromFabric', 'Unpublish', 'Release'];
 
 export function retire(placement: Placement, status: GpuStatus, facts: NodeFacts): GpuStatus {
   const { uuid, node, model, fabricDevice, faultTimes, history, lastEvictionAt } = status;
@@ -39,8 +42,8 @@ function keepForReturn(
   facts: NodeFacts,
 ): GpuStatus['onDeletedNode'] {
   const { uuid, gpu, stay, resource } = placement;
-  // A fabric takes its GPUs back from a deleted Node.
-  if (resource) return undefined;
+  // A fabric takes its GPUs back from a deleted Node, though only after a grace time.
+  if (STEPS_PAST_RETURN.includes(resource?.status?.operation?.step ?? '')) return undefined;
   const last = stay && !facts.node ? stay : gpu?.status?.onDeletedNode;
   if (!last || (stay && facts.node)) return undefined;
 
@@ -55,7 +58,7 @@ function keepForReturn(
   const drain = gpu?.spec?.maintenance;
   const isDrained = nodeDrain !== undefined || (drain && !hasExpired(drain.until, facts.now));
   const stands = (hold: Hold) =>
-    isAutomatic(hold)
+    isAutomatic(hold) || !isUnderstood(hold)
       ? !hasLapsed(hold, placement, facts)
       : hold.reason === 'Maintenance' && isDrained;
   const holds = last.holds.filter(stands).map((hold) => ({ ...hold, evictingSince: undefined }));

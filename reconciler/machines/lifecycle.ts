@@ -1,4 +1,5 @@
-import { COMPOSABLE_RESOURCES } from '../../model/resources/composability.ts';
+import { isKnown } from '../../model/open-enum.ts';
+import { COMPOSABLE_RESOURCES, OPERATION_STEPS } from '../../model/resources/composability.ts';
 import { callOffAttach } from '../attach/attach-on-fabric.ts';
 import { attach } from '../attach/attach.ts';
 import { detach, startDetach } from '../detach/detach.ts';
@@ -20,6 +21,9 @@ export async function takeStep(run: ResourceRun): Promise<void> {
   if (isInherited(run.resource)) return takeOver(run);
 
   const { state, operation } = run.status;
+  // Another release is in the middle of it, and only that one knows what is safe next.
+  const isCallKnown = isKnown(['Attach', 'Detach'], operation?.call?.kind);
+  if (!isKnown(OPERATION_STEPS, operation?.step) || !isCallKnown) return;
   if (state === 'Deleting') return letGo(run);
   if (state === 'Detaching') return operation ? detach(run) : startDetach(run);
 

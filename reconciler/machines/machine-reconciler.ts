@@ -23,7 +23,11 @@ export class MachineReconciler {
     const errors = isObserving(this.#context, node)
       ? []
       : await this.#takeSteps(node, mapping, revisit);
-    await this.#survey.takeIfDue(node, mapping, revisit);
+    // The device of a resource that cannot be read would look like an orphan.
+    const isAllRead = [...view.resources.unreadable.values()].every(
+      (object) => object.node !== node,
+    );
+    if (isAllRead) await this.#survey.takeIfDue(node, mapping, revisit);
     if (errors.length > 0) throw errors[0];
   }
 
@@ -33,7 +37,8 @@ export class MachineReconciler {
     const errors: unknown[] = [];
     for (const { metadata } of view.resourcesByNode.get(node)) {
       const resource = view.resources.get(metadata.name);
-      if (!resource || view.isUpstreamActive) continue;
+      if (!resource || view.isUpstreamActive || view.resources.unreadable.has(metadata.name))
+        continue;
       const run = new ResourceRun(this.#context, resource, mapping, revisit);
       await takeStep(run).catch((error) => errors.push(error));
     }

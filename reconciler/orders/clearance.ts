@@ -167,6 +167,11 @@ function missingEnforcement(
 
 /** Its Job counts before it has a claim, since a re-test tolerates the taint. */
 function activeCheck({ view }: Context, { uuid, devices }: GpuStatus): Obstacle | undefined {
+  if (!view.checkJobs.isFresh)
+    return blocked(
+      'WaitForClaims',
+      'the controller cannot watch Jobs, so an active check may be on its way',
+    );
   const claim = view.claimsOn(devices).find((claim) => view.isCheckClaim(claim));
   const run = view.runsByGpu.get(uuid)[0] ?? claim;
   if (!run) return undefined;

@@ -1,8 +1,14 @@
 import { objectKey } from '../../adapters/kube/store.ts';
 import { clock } from '../../model/clock.ts';
 import { messageOf } from '../../model/errors.ts';
+import { isKnown } from '../../model/open-enum.ts';
 import { hasFinished, isOfDaemonSet, NODES, PODS, type Pod } from '../../model/resources/core.ts';
-import { describeHolder, GPU_NODES, type Reboot } from '../../model/resources/gpu-node.ts';
+import {
+  describeHolder,
+  GPU_NODES,
+  REBOOT_STEPS,
+  type Reboot,
+} from '../../model/resources/gpu-node.ts';
 import { hasHold, type GpuStatus } from '../../model/resources/gpu.ts';
 import { sameJson } from '../../model/same-json.ts';
 import { listSome, plainLine } from '../../model/text.ts';
@@ -38,7 +44,7 @@ export async function rebootNode(context: Context, node: string, revisit: Revisi
   const reboot = gpuNode?.spec?.reboot;
   if (reboot?.bootId !== bootId)
     return store(context, node, { ...begin('Drain', 'the node is being drained'), bootId });
-  if (reboot.step === 'WaitForReboot') return;
+  if (reboot.step === 'WaitForReboot' || !isKnown(REBOOT_STEPS, reboot.step)) return;
   return store(context, node, await nextStep({ context, node, gpus, reboot, revisit }));
 }
 

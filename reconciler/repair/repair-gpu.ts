@@ -1,10 +1,12 @@
 import type { Notice } from '../../adapters/kube/events.ts';
 import { clock } from '../../model/clock.ts';
 import { healthOf, remedyOf } from '../../model/finding.ts';
+import { isKnown } from '../../model/open-enum.ts';
 import {
   findDeferral,
   hasBeenReset,
   holdsInForce,
+  REPAIR_STEPS,
   type GpuStatus,
   type Repair,
 } from '../../model/resources/gpu.ts';
@@ -41,6 +43,7 @@ export async function repairGpu(
   const { status } = gpu;
   const bootId = context.view.gpuNodes.get(status.node)?.status?.bootId;
   if (!callsForReset(holdsInForce(status)) || bootId === undefined) return;
+  if (!isKnown(REPAIR_STEPS, status.repair?.step)) return;
   if (!status.repair && isAwaitingNvLinks(context, status)) return;
 
   const { repair, notice } = status.repair

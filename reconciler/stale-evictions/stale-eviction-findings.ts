@@ -1,6 +1,6 @@
 import { observe, type Finding } from '../../model/finding.ts';
 import type { Gpu, GpuStatus } from '../../model/resources/gpu.ts';
-import { isAcknowledged } from '../holds/wanted-holds.ts';
+import { isAcknowledged } from '../holds/acknowledgement.ts';
 
 export interface StaleEviction {
   pod: string;

@@ -1,5 +1,6 @@
 import { createHash } from 'node:crypto';
 import { gpuName } from '../../model/gpu-uuid.ts';
+import { withFallback } from '../../model/open-enum.ts';
 import {
   deviceKey,
   GPU_LABEL,
@@ -12,13 +13,16 @@ import { MANAGED_BY_LABEL, MANAGER } from '../../model/resources/metadata.ts';
 
 export const NODE_ANNOTATION = 'gpuwarden.dev/node';
 
-const KEY_BY_OWNER: Record<Hold['owner'], string> = {
-  Check: 'unhealthy',
-  NodeCheck: 'unhealthy',
-  Attach: 'attaching',
-  Detach: 'detaching',
-  Person: 'maintenance',
-};
+const KEY_BY_OWNER = withFallback<Hold['owner'], string>(
+  {
+    Check: 'unhealthy',
+    NodeCheck: 'unhealthy',
+    Attach: 'attaching',
+    Detach: 'detaching',
+    Person: 'maintenance',
+  },
+  'unhealthy',
+);
 
 export interface DesiredRule {
   name: string;

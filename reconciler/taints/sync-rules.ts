@@ -1,6 +1,7 @@
 import { isConflict } from '../../adapters/kube/errors.ts';
+import { canonicalUuid } from '../../model/gpu-uuid.ts';
 import { DEVICE_TAINT_RULES, type DeviceTaintRule } from '../../model/resources/dra.ts';
-import { GPU_LABEL, type GpuStatus } from '../../model/resources/gpu.ts';
+import { GPU_LABEL, type Device, type GpuStatus } from '../../model/resources/gpu.ts';
 import { sameJson } from '../../model/same-json.ts';
 import type { Context } from '../context.ts';
 import { desiredRules, NODE_ANNOTATION, type DesiredRule } from './desired-rules.ts';
@@ -22,7 +23,8 @@ export async function syncRules(
         );
   const stale = view.rulesByNode
     .get(node)
-    .filter(({ metadata }) => !desired.some(({ name }) => name === metadata.name));
+    .filter(({ metadata }) => !desired.some(({ name }) => name === metadata.name))
+    .filter((rule) => !guardsUnreadableGpu(context, node, rule));
   const isSuperseded = ({ metadata, spec }: DeviceTaintRule) =>
     desired.some(
       ({ device, labels }) =>
@@ -43,6 +45,13 @@ async function stopEvicting({ client, view }: Context, node: string): Promise<vo
     const spec = { ...rule.spec, taint: { ...rule.spec.taint, effect: 'NoSchedule' } };
     view.rules.remember(await client.replace(DEVICE_TAINT_RULES, { ...rule, spec }));
   }
+}
+
+/** Its holds cannot be known, so its rules stay for as long as their device is not another GPU. */
+function guardsUnreadableGpu({ view }: Context, node: string, rule: DeviceTaintRule): boolean {
+  const uuid = canonicalUuid(rule.metadata.labels?.[GPU_LABEL] ?? '');
+  if (!uuid || !view.isUnreadable(uuid) || view.whyNoTaints === 'UnsafeVersion') return false;
+  return !view.published(node).namesAnother(rule.spec.deviceSelector as Device, uuid);
 }
 
 export function isInPlace(desired: DesiredRule, rule: DeviceTaintRule | undefined): boolean {

@@ -5,24 +5,24 @@ groups:
       - alert: GpuwardenGpuLost
         expr: |-
           count by (cluster, node) (
-            gpuwarden_fault_start_timestamp_seconds{health="Lost"}
-            unless on (cluster, uuid, reason) gpuwarden_silenced
-            unless on (cluster, uuid, reason) gpuwarden_deferral_start_timestamp_seconds{cause="Budget"}
+            label_replace(gpuwarden_fault_start_timestamp_seconds{health="Lost"}, "node", "$1", "exported_node", "(.+)")
+            unless on (cluster, uuid, reason) label_replace(gpuwarden_silenced, "node", "$1", "exported_node", "(.+)")
+            unless on (cluster, uuid, reason) label_replace(gpuwarden_deferral_start_timestamp_seconds{cause="Budget"}, "node", "$1", "exported_node", "(.+)")
           )
         for: 2m
         labels:
           severity: critical
         annotations:
           summary: A GPU is lost.
-          description: "{{ $labels.node }} has lost {{ range printf \"count by (uuid) (gpuwarden_fault_start_timestamp_seconds{node='%s', health='Lost'})\" $labels.node | query }}{{ .Labels.uuid }} {{ end }}({{ $value }} in all). Run `gpuwarden explain {{ $labels.node }}`."
+          description: "{{ $labels.node }} has lost {{ range printf \"count by (uuid) (gpuwarden_fault_start_timestamp_seconds{node='%[1]s', exported_node='', health='Lost'} or gpuwarden_fault_start_timestamp_seconds{exported_node='%[1]s', health='Lost'})\" $labels.node | query }}{{ .Labels.uuid }} {{ end }}({{ $value }} in all). Run `gpuwarden explain {{ $labels.node }}`."
           status_url: __STATUS_URL__/explain/node/{{ $labels.node }}
           runbook_url: __STATUS_URL__/runbooks/GpuwardenGpuLost
       - alert: GpuwardenNodeNeedsReboot
         expr: |-
           count by (cluster, node) (
-            gpuwarden_reboot_request_start_timestamp_seconds{state="Open"}
-            unless on (cluster, uuid) gpuwarden_silenced{uuid!="", reason="", resource=""}
-            unless on (cluster, node) gpuwarden_fault_start_timestamp_seconds{health="Lost"}
+            label_replace(gpuwarden_reboot_request_start_timestamp_seconds{state="Open"}, "node", "$1", "exported_node", "(.+)")
+            unless on (cluster, uuid) label_replace(gpuwarden_silenced{uuid!="", reason="", resource=""}, "node", "$1", "exported_node", "(.+)")
+            unless on (cluster, node) label_replace(gpuwarden_fault_start_timestamp_seconds{health="Lost"}, "node", "$1", "exported_node", "(.+)")
           )
         for: 15m
         labels:
@@ -35,9 +35,9 @@ groups:
       - alert: GpuwardenGpusMissing
         expr: |-
           count by (cluster, node) (
-            gpuwarden_node_finding_start_timestamp_seconds{reason="GpuCountLow"}
-            unless on (cluster, node, reason) gpuwarden_silenced
-            unless on (cluster, node) gpuwarden_fault_start_timestamp_seconds{health="Lost"}
+            label_replace(gpuwarden_node_finding_start_timestamp_seconds{reason="GpuCountLow"}, "node", "$1", "exported_node", "(.+)")
+            unless on (cluster, node, reason) label_replace(gpuwarden_silenced, "node", "$1", "exported_node", "(.+)")
+            unless on (cluster, node) label_replace(gpuwarden_fault_start_timestamp_seconds{health="Lost"}, "node", "$1", "exported_node", "(.+)")
           )
         for: 15m
         labels:
@@ -50,11 +50,11 @@ groups:
       - alert: GpuwardenFaultNotHeld
         expr: |-
           count by (cluster, node, reason) (
-            (gpuwarden_fault_start_timestamp_seconds{reason=~"PcieRecoveryFailed|VgpuUnlicensed|NvSwitchControllerFailed|NvSwitchManagerFailed|NvLinkMulticastFailed|NvLinkDiscoveryFailed|UnnamedGpuFault"}
-            or gpuwarden_node_finding_start_timestamp_seconds{reason=~"PcieRecoveryFailed|VgpuUnlicensed|NvSwitchControllerFailed|NvSwitchManagerFailed|NvLinkMulticastFailed|NvLinkDiscoveryFailed|UnnamedGpuFault"})
-            unless on (cluster, node, reason) gpuwarden_silenced
-            unless on (cluster, node, reason) gpuwarden_hold_start_timestamp_seconds
-            unless on (cluster, node) (gpuwarden_fault_start_timestamp_seconds{health="Lost"} or gpuwarden_reboot_request_start_timestamp_seconds{state="Open"})
+            (label_replace(gpuwarden_fault_start_timestamp_seconds{reason=~"PcieRecoveryFailed|VgpuUnlicensed|NvSwitchControllerFailed|NvSwitchManagerFailed|NvLinkMulticastFailed|NvLinkDiscoveryFailed|UnnamedGpuFault"}, "node", "$1", "exported_node", "(.+)")
+            or label_replace(gpuwarden_node_finding_start_timestamp_seconds{reason=~"PcieRecoveryFailed|VgpuUnlicensed|NvSwitchControllerFailed|NvSwitchManagerFailed|NvLinkMulticastFailed|NvLinkDiscoveryFailed|UnnamedGpuFault"}, "node", "$1", "exported_node", "(.+)"))
+            unless on (cluster, node, reason) label_replace(gpuwarden_silenced, "node", "$1", "exported_node", "(.+)")
+            unless on (cluster, node, reason) label_replace(gpuwarden_hold_start_timestamp_seconds, "node", "$1", "exported_node", "(.+)")
+            unless on (cluster, node) (label_replace(gpuwarden_fault_start_timestamp_seconds{health="Lost"}, "node", "$1", "exported_node", "(.+)") or label_replace(gpuwarden_reboot_request_start_timestamp_seconds{state="Open"}, "node", "$1", "exported_node", "(.+)"))
           )
         for: 15m
         labels:
@@ -68,14 +68,14 @@ groups:
         expr: |-
           count by (cluster, node) (
             count by (cluster, node, uuid) (
-              time() - gpuwarden_hold_start_timestamp_seconds{reason!~"Attaching|Detaching|Maintenance|NodeMaintenance|NodeReboot|ActiveCheckFailed|NodeTestFailed"} > 21600
-              unless on (cluster, uuid, reason) gpuwarden_silenced
+              time() - label_replace(gpuwarden_hold_start_timestamp_seconds{reason!~"Attaching|Detaching|Maintenance|NodeMaintenance|NodeReboot|ActiveCheckFailed|NodeTestFailed|StaleEviction"}, "node", "$1", "exported_node", "(.+)") > 21600
+              unless on (cluster, uuid, reason) label_replace(gpuwarden_silenced, "node", "$1", "exported_node", "(.+)")
             )
-            unless on (cluster, uuid) gpuwarden_fault_start_timestamp_seconds{health="Lost"}
-            unless on (cluster, uuid) gpuwarden_reboot_request_start_timestamp_seconds{state="Open"}
-            unless on (cluster, uuid) gpuwarden_eviction_blocked_start_timestamp_seconds
-            unless on (cluster, uuid) gpuwarden_hold_start_timestamp_seconds{reason=~"RepeatOffender|Detaching"}
-            unless on (cluster, node) (gpuwarden_agent_silent or gpuwarden_agent_blind)
+            unless on (cluster, uuid) label_replace(gpuwarden_fault_start_timestamp_seconds{health="Lost"}, "node", "$1", "exported_node", "(.+)")
+            unless on (cluster, uuid) label_replace(gpuwarden_reboot_request_start_timestamp_seconds{state="Open"}, "node", "$1", "exported_node", "(.+)")
+            unless on (cluster, uuid) label_replace(gpuwarden_eviction_blocked_start_timestamp_seconds, "node", "$1", "exported_node", "(.+)")
+            unless on (cluster, uuid) label_replace(gpuwarden_hold_start_timestamp_seconds{reason=~"RepeatOffender|Detaching"}, "node", "$1", "exported_node", "(.+)")
+            unless on (cluster, node) (label_replace(gpuwarden_agent_silent, "node", "$1", "exported_node", "(.+)") or label_replace(gpuwarden_agent_blind, "node", "$1", "exported_node", "(.+)"))
             unless on (cluster) gpuwarden_pause_start_timestamp_seconds
           )
         for: 5m
@@ -89,10 +89,10 @@ groups:
       - alert: GpuwardenDrainBlocked
         expr: |-
           count by (cluster, node) (
-            time() - gpuwarden_eviction_blocked_start_timestamp_seconds > 1800
-            unless on (cluster, uuid) gpuwarden_silenced{uuid!="", reason="", resource=""}
-            unless on (cluster, uuid) (gpuwarden_fault_start_timestamp_seconds{health="Lost"} or gpuwarden_hold_start_timestamp_seconds{reason=~"Detaching"})
-            unless on (cluster, node) (gpuwarden_agent_silent or gpuwarden_reboot_request_start_timestamp_seconds{state="Open"})
+            time() - label_replace(gpuwarden_eviction_blocked_start_timestamp_seconds, "node", "$1", "exported_node", "(.+)") > 1800
+            unless on (cluster, uuid) label_replace(gpuwarden_silenced{uuid!="", reason="", resource=""}, "node", "$1", "exported_node", "(.+)")
+            unless on (cluster, uuid) (label_replace(gpuwarden_fault_start_timestamp_seconds{health="Lost"}, "node", "$1", "exported_node", "(.+)") or label_replace(gpuwarden_hold_start_timestamp_seconds{reason=~"Detaching"}, "node", "$1", "exported_node", "(.+)"))
+            unless on (cluster, node) (label_replace(gpuwarden_agent_silent, "node", "$1", "exported_node", "(.+)") or label_replace(gpuwarden_reboot_request_start_timestamp_seconds{state="Open"}, "node", "$1", "exported_node", "(.+)"))
           )
         for: 1m
         labels:
@@ -105,9 +105,9 @@ groups:
       - alert: GpuwardenRepeatOffender
         expr: |-
           count by (cluster, node, uuid) (
-            gpuwarden_hold_start_timestamp_seconds{reason=~"RepeatOffender"}
-            unless on (cluster, uuid, reason) gpuwarden_silenced
-            unless on (cluster, uuid) gpuwarden_fault_start_timestamp_seconds{health="Lost"}
+            label_replace(gpuwarden_hold_start_timestamp_seconds{reason=~"RepeatOffender"}, "node", "$1", "exported_node", "(.+)")
+            unless on (cluster, uuid, reason) label_replace(gpuwarden_silenced, "node", "$1", "exported_node", "(.+)")
+            unless on (cluster, uuid) label_replace(gpuwarden_fault_start_timestamp_seconds{health="Lost"}, "node", "$1", "exported_node", "(.+)")
           )
         for: 5m
         labels:
@@ -121,8 +121,8 @@ groups:
         expr: |-
           count by (cluster) (
             count by (cluster, uuid) (
-              gpuwarden_deferral_start_timestamp_seconds{cause=~"Budget|EvictionRate"}
-              unless on (cluster, uuid, reason) gpuwarden_silenced
+              label_replace(gpuwarden_deferral_start_timestamp_seconds{cause=~"Budget|EvictionRate"}, "node", "$1", "exported_node", "(.+)")
+              unless on (cluster, uuid, reason) label_replace(gpuwarden_silenced, "node", "$1", "exported_node", "(.+)")
             )
           )
         for: 2m
@@ -136,9 +136,9 @@ groups:
       - alert: GpuwardenTaintsNotEnforced
         expr: |-
           count by (cluster, cause) (
-            gpuwarden_hold_unenforced
-            unless on (cluster, uuid) gpuwarden_silenced{uuid!="", reason="", resource=""}
-            unless on (cluster, uuid) (gpuwarden_fault_start_timestamp_seconds{health="Lost"} or gpuwarden_hold_start_timestamp_seconds{reason=~"Attaching"})
+            label_replace(gpuwarden_hold_unenforced, "node", "$1", "exported_node", "(.+)")
+            unless on (cluster, uuid) label_replace(gpuwarden_silenced{uuid!="", reason="", resource=""}, "node", "$1", "exported_node", "(.+)")
+            unless on (cluster, uuid) (label_replace(gpuwarden_fault_start_timestamp_seconds{health="Lost"}, "node", "$1", "exported_node", "(.+)") or label_replace(gpuwarden_hold_start_timestamp_seconds{reason=~"Attaching"}, "node", "$1", "exported_node", "(.+)"))
           )
         for: 5m
         labels:
@@ -151,24 +151,39 @@ groups:
       - alert: GpuwardenPodStuck
         expr: |-
           count by (cluster, node, cause) (
-            gpuwarden_stuck_pod_start_timestamp_seconds
-            unless on (cluster, node) gpuwarden_silenced{uuid="", reason="", resource=""}
-            unless on (cluster, node) (gpuwarden_fault_start_timestamp_seconds{health="Lost"} or gpuwarden_silenced{reason=~"PrepareFailed|PrepareBlocked"})
+            label_replace(gpuwarden_stuck_pod_start_timestamp_seconds, "node", "$1", "exported_node", "(.+)")
+            unless on (cluster, node) label_replace(gpuwarden_silenced{uuid="", reason="", resource=""}, "node", "$1", "exported_node", "(.+)")
+            unless on (cluster, node) (label_replace(gpuwarden_fault_start_timestamp_seconds{health="Lost"}, "node", "$1", "exported_node", "(.+)") or label_replace(gpuwarden_silenced{reason=~"PrepareFailed|PrepareBlocked"}, "node", "$1", "exported_node", "(.+)"))
           )
         for: 10m
         labels:
           severity: warning
         annotations:
           summary: A pod's GPU cannot be prepared.
-          description: "{{ $value }} pods on {{ $labels.node }} cannot start ({{ $labels.cause }}). Run `gpuwarden explain {{ $labels.node }}`."
+          description: "{{ range printf \"count by (namespace, exported_namespace, pod, exported_pod) (gpuwarden_stuck_pod_start_timestamp_seconds{node='%[1]s', exported_node='', cause='%[2]s'} or gpuwarden_stuck_pod_start_timestamp_seconds{exported_node='%[1]s', cause='%[2]s'})\" $labels.node $labels.cause | query }}{{ or .Labels.exported_namespace .Labels.namespace }}/{{ or .Labels.exported_pod .Labels.pod }} {{ end }}cannot start on {{ $labels.node }} ({{ $labels.cause }}). Run `gpuwarden explain {{ $labels.node }}`."
           status_url: __STATUS_URL__/explain/node/{{ $labels.node }}
           runbook_url: __STATUS_URL__/runbooks/GpuwardenPodStuck
+      - alert: GpuwardenStaleEviction
+        expr: |-
+          count by (cluster, node, uuid) (
+            (label_replace(gpuwarden_hold_start_timestamp_seconds{reason=~"StaleEviction"}, "node", "$1", "exported_node", "(.+)")
+            or label_replace(gpuwarden_deferral_start_timestamp_seconds{reason="StaleEviction"}, "node", "$1", "exported_node", "(.+)"))
+            unless on (cluster, uuid, reason) label_replace(gpuwarden_silenced, "node", "$1", "exported_node", "(.+)")
+          )
+        for: 1m
+        labels:
+          severity: warning
+        annotations:
+          summary: Kubernetes evicts pods for a taint that is gone.
+          description: It has evicted a pod from {{ $labels.uuid }} on {{ $labels.node }}. Restart kube-controller-manager, then run `gpuwarden undrain {{ $labels.uuid }}`.
+          status_url: __STATUS_URL__/explain/gpu/{{ $labels.uuid }}
+          runbook_url: __STATUS_URL__/runbooks/GpuwardenStaleEviction
       - alert: GpuwardenPluginRestartWaiting
         expr: |-
           count by (cluster, node) (
-            time() - gpuwarden_plugin_restart_start_timestamp_seconds > 1800
-            unless on (cluster, node) gpuwarden_silenced{uuid="", reason="", resource=""}
-            unless on (cluster, node) (gpuwarden_fault_start_timestamp_seconds{health="Lost"} or gpuwarden_agent_silent or gpuwarden_agent_blind)
+            time() - label_replace(gpuwarden_plugin_restart_start_timestamp_seconds, "node", "$1", "exported_node", "(.+)") > 1800
+            unless on (cluster, node) label_replace(gpuwarden_silenced{uuid="", reason="", resource=""}, "node", "$1", "exported_node", "(.+)")
+            unless on (cluster, node) (label_replace(gpuwarden_fault_start_timestamp_seconds{health="Lost"}, "node", "$1", "exported_node", "(.+)") or label_replace(gpuwarden_agent_silent, "node", "$1", "exported_node", "(.+)") or label_replace(gpuwarden_agent_blind, "node", "$1", "exported_node", "(.+)"))
             unless on (cluster) gpuwarden_pause_start_timestamp_seconds
           )
         for: 1m
@@ -184,11 +199,11 @@ groups:
       - alert: GpuwardenDetachStuck
         expr: |-
           max by (cluster, node, resource, step) (
-            time() - gpuwarden_detach_start_timestamp_seconds{step!="WaitForReplacement"} > 900
-            unless on (cluster, resource) gpuwarden_silenced
-            unless on (cluster, resource) (gpuwarden_detach_start_timestamp_seconds{step=~"TakeOver|AttachOnFabric|WaitForFabric|DetachFromFabric"} and on (cluster) (gpuwarden_fabric_up == 0 or gpuwarden_pause_start_timestamp_seconds))
-            unless on (cluster, resource) gpuwarden_pool_wait_start_timestamp_seconds
-            unless on (cluster, node) gpuwarden_agent_silent
+            time() - label_replace(gpuwarden_detach_start_timestamp_seconds{step!="WaitForReplacement"}, "node", "$1", "exported_node", "(.+)") > 900
+            unless on (cluster, resource) label_replace(gpuwarden_silenced, "node", "$1", "exported_node", "(.+)")
+            unless on (cluster, resource) (label_replace(gpuwarden_detach_start_timestamp_seconds{step=~"TakeOver|AttachOnFabric|WaitForFabric|DetachFromFabric"}, "node", "$1", "exported_node", "(.+)") and on (cluster) (gpuwarden_fabric_up == 0 or gpuwarden_pause_start_timestamp_seconds))
+            unless on (cluster, resource) label_replace(gpuwarden_pool_wait_start_timestamp_seconds, "node", "$1", "exported_node", "(.+)")
+            unless on (cluster, node) label_replace(gpuwarden_agent_silent, "node", "$1", "exported_node", "(.+)")
           )
         for: 1m
         labels:
@@ -201,11 +216,11 @@ groups:
       - alert: GpuwardenAttachStuck
         expr: |-
           max by (cluster, node, resource, step) (
-            time() - gpuwarden_attach_start_timestamp_seconds{step!="WaitForReplacement"} > 900
-            unless on (cluster, resource) gpuwarden_silenced
-            unless on (cluster, resource) (gpuwarden_attach_start_timestamp_seconds{step=~"TakeOver|AttachOnFabric|WaitForFabric|DetachFromFabric"} and on (cluster) (gpuwarden_fabric_up == 0 or gpuwarden_pause_start_timestamp_seconds))
-            unless on (cluster, resource) gpuwarden_pool_wait_start_timestamp_seconds
-            unless on (cluster, node) gpuwarden_agent_silent
+            time() - label_replace(gpuwarden_attach_start_timestamp_seconds{step!="WaitForReplacement"}, "node", "$1", "exported_node", "(.+)") > 900
+            unless on (cluster, resource) label_replace(gpuwarden_silenced, "node", "$1", "exported_node", "(.+)")
+            unless on (cluster, resource) (label_replace(gpuwarden_attach_start_timestamp_seconds{step=~"TakeOver|AttachOnFabric|WaitForFabric|DetachFromFabric"}, "node", "$1", "exported_node", "(.+)") and on (cluster) (gpuwarden_fabric_up == 0 or gpuwarden_pause_start_timestamp_seconds))
+            unless on (cluster, resource) label_replace(gpuwarden_pool_wait_start_timestamp_seconds, "node", "$1", "exported_node", "(.+)")
+            unless on (cluster, node) label_replace(gpuwarden_agent_silent, "node", "$1", "exported_node", "(.+)")
           )
         for: 1m
         labels:
@@ -231,8 +246,8 @@ groups:
       - alert: GpuwardenPoolEmpty
         expr: |-
           count by (cluster, model) (
-            time() - gpuwarden_pool_wait_start_timestamp_seconds > 300
-            unless on (cluster, resource) gpuwarden_silenced
+            time() - label_replace(gpuwarden_pool_wait_start_timestamp_seconds, "node", "$1", "exported_node", "(.+)") > 300
+            unless on (cluster, resource) label_replace(gpuwarden_silenced, "node", "$1", "exported_node", "(.+)")
             unless on (cluster) (gpuwarden_fabric_up == 0)
           )
         for: 1m
@@ -246,8 +261,8 @@ groups:
       - alert: GpuwardenOrphanDevice
         expr: |-
           count by (cluster, node) (
-            time() - gpuwarden_orphan_start_timestamp_seconds > 1800
-            unless on (cluster, node) gpuwarden_silenced{uuid="", reason="", resource=""}
+            time() - label_replace(gpuwarden_orphan_start_timestamp_seconds, "node", "$1", "exported_node", "(.+)") > 1800
+            unless on (cluster, node) label_replace(gpuwarden_silenced{uuid="", reason="", resource=""}, "node", "$1", "exported_node", "(.+)")
           )
         for: 1m
         labels:
@@ -262,9 +277,9 @@ groups:
       - alert: GpuwardenActiveCheckFailing
         expr: |-
           count by (cluster, check, result) (
-            gpuwarden_active_check_result_timestamp_seconds
-            unless on (cluster, uuid) gpuwarden_silenced{reason=~"ActiveCheckFailed|NodeTestFailed"}
-            unless on (cluster, uuid) (gpuwarden_fault_start_timestamp_seconds{health="Lost"} or gpuwarden_hold_start_timestamp_seconds{reason=~"RepeatOffender"})
+            label_replace(gpuwarden_active_check_result_timestamp_seconds, "node", "$1", "exported_node", "(.+)")
+            unless on (cluster, uuid) label_replace(gpuwarden_silenced{reason=~"ActiveCheckFailed|NodeTestFailed"}, "node", "$1", "exported_node", "(.+)")
+            unless on (cluster, uuid) (label_replace(gpuwarden_fault_start_timestamp_seconds{health="Lost"}, "node", "$1", "exported_node", "(.+)") or label_replace(gpuwarden_hold_start_timestamp_seconds{reason=~"RepeatOffender"}, "node", "$1", "exported_node", "(.+)"))
           )
           or label_replace(count by (cluster, check) (
             gpuwarden_active_check_ready == 0
@@ -294,9 +309,9 @@ groups:
       - alert: GpuwardenAgentSilent
         expr: |-
           max by (cluster, node) (
-            gpuwarden_agent_silent
-            unless on (cluster, node) gpuwarden_silenced{reason="AgentSilent"}
-            unless on (cluster, node) gpuwarden_reboot_request_start_timestamp_seconds{state="Open"}
+            label_replace(gpuwarden_agent_silent, "node", "$1", "exported_node", "(.+)")
+            unless on (cluster, node) label_replace(gpuwarden_silenced{reason="AgentSilent"}, "node", "$1", "exported_node", "(.+)")
+            unless on (cluster, node) label_replace(gpuwarden_reboot_request_start_timestamp_seconds{state="Open"}, "node", "$1", "exported_node", "(.+)")
           )
         for: 15m
         labels:
@@ -309,9 +324,9 @@ groups:
       - alert: GpuwardenAgentBlind
         expr: |-
           count by (cluster, node) (
-            gpuwarden_agent_blind
-            unless on (cluster, node, reason) gpuwarden_silenced
-            unless on (cluster, node) (gpuwarden_fault_start_timestamp_seconds{health="Lost"} or gpuwarden_reboot_request_start_timestamp_seconds{state="Open"})
+            label_replace(gpuwarden_agent_blind, "node", "$1", "exported_node", "(.+)")
+            unless on (cluster, node, reason) label_replace(gpuwarden_silenced, "node", "$1", "exported_node", "(.+)")
+            unless on (cluster, node) (label_replace(gpuwarden_fault_start_timestamp_seconds{health="Lost"}, "node", "$1", "exported_node", "(.+)") or label_replace(gpuwarden_reboot_request_start_timestamp_seconds{state="Open"}, "node", "$1", "exported_node", "(.+)"))
           )
         for: 15m
         labels:
@@ -334,11 +349,38 @@ groups:
           description: No fault has been acted on for {{ $value | humanizeDuration }}. Run `gpuwarden resume`.
           status_url: __STATUS_URL__/
           runbook_url: __STATUS_URL__/runbooks/GpuwardenPausedTooLong
+      - alert: GpuwardenObjectUnreadable
+        expr: |-
+          max by (cluster, kind, name) (
+            gpuwarden_unreadable_object
+          )
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: A stored object cannot be read.
+          description: The {{ $labels.kind }} {{ $labels.name }} is left as it is, and nothing is done for it. Run `gpuwarden status`.
+          status_url: __STATUS_URL__/
+          runbook_url: __STATUS_URL__/runbooks/GpuwardenObjectUnreadable
+      - alert: GpuwardenCacheStale
+        expr: |-
+          count by (cluster, resource) (
+            (gpuwarden_cache_fresh{resource=~"events|other-rules|activechecks|jobs|pods|agentpools|daemonsets"} == 0 and on (cluster, instance) gpuwarden_leader == 1)
+            unless on (cluster) (gpuwarden_cache_fresh{resource!~"events|other-rules|activechecks|jobs|pods|agentpools|daemonsets"} == 0 and on (cluster, instance) gpuwarden_leader == 1)
+          )
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: Part of the controller's work waits for a watch.
+          description: The cache {{ $labels.resource }} is stale. Faults are still acted on. Read the controller's log.
+          status_url: __STATUS_URL__/
+          runbook_url: __STATUS_URL__/runbooks/GpuwardenCacheStale
       - alert: GpuwardenNoLeader
         expr: |-
           absent(gpuwarden_gpus)
           or count by (cluster) (
-            gpuwarden_cache_fresh == 0 and on (cluster, instance) gpuwarden_leader == 1
+            gpuwarden_cache_fresh{resource!~"events|other-rules|activechecks|jobs|pods|agentpools|daemonsets"} == 0 and on (cluster, instance) gpuwarden_leader == 1
           )
         for: 5m
         labels:

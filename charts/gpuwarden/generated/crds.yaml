@@ -173,18 +173,11 @@ spec:
                   properties:
                     mode:
                       type: string
-                      enum:
-                        - DeviceTaint
-                        - Cordon
+                      pattern: ^[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                     cause:
                       description: Why device taints cannot be used.
                       type: string
-                      enum:
-                        - DevicePlugin
-                        - RulesNotServed
-                        - GateOff
-                        - UnsafeVersion
-                        - Setting
+                      pattern: ^[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                   required:
                     - mode
                 driverTaints:
@@ -208,125 +201,18 @@ spec:
                   type: string
                 health:
                   type: string
-                  enum:
-                    - Healthy
-                    - Degraded
-                    - Unknown
-                    - Faulty
-                    - Lost
+                  pattern: ^[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                 remedy:
                   type: string
-                  enum:
-                    - None
-                    - Reset
-                    - Reboot
-                    - Replace
+                  pattern: ^[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                 action:
                   description: Of the strongest hold.
                   type: string
-                  enum:
-                    - Observe
-                    - Taint
-                    - Drain
-                    - ForceEvict
+                  pattern: ^[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                 reason:
                   description: Of the strongest hold, else the worst finding.
                   type: string
-                  enum:
-                    - ApplicationXid
-                    - ContainedError
-                    - XidNotice
-                    - XidWarning
-                    - LeftoverProcess
-                    - WorkloadCheckFailed
-                    - PrepareBlocked
-                    - SensorUnreadable
-                    - EarlierFault
-                    - UnknownRecoveryAction
-                    - ClockSlowdown
-                    - ThermalSlowdown
-                    - HighTemperature
-                    - PcieLinkNarrow
-                    - PcieLinkSlow
-                    - PcieErrors
-                    - NvLinkDown
-                    - NvLinkFabricDegraded
-                    - MigModeMismatch
-                    - MemoryWear
-                    - RemapPending
-                    - DrainAndReset
-                    - DrainP2P
-                    - UncorrectableEcc
-                    - PrepareFailed
-                    - ActiveCheckFailed
-                    - FatalXid
-                    - ResetRequired
-                    - RebootRequired
-                    - InitFailed
-                    - BarUnassigned
-                    - WrongKernelModule
-                    - PcieFatalError
-                    - PcieRecoveryFailed
-                    - AllNvLinksDown
-                    - VgpuUnlicensed
-                    - NotVisible
-                    - NvLinkFabricDown
-                    - HardwareCheckFailed
-                    - InforomCorrupt
-                    - RemapFailure
-                    - SramThresholdExceeded
-                    - ServiceRequired
-                    - FabricCritical
-                    - FellOffBus
-                    - GpuMissing
-                    - WakeFailed
-                    - NodeRebootRequired
-                    - NvSwitchFatal
-                    - NvSwitchLost
-                    - NodeTestFailed
-                    - GpuCountLow
-                    - NvSwitchControllerFailed
-                    - NvSwitchManagerFailed
-                    - NvLinkMulticastFailed
-                    - NvLinkDiscoveryFailed
-                    - UnnamedGpuFault
-                    - NvSwitchHot
-                    - DriverMismatch
-                    - InfinibandPortDown
-                    - InfinibandPortSlow
-                    - InfinibandPortFlapping
-                    - NvSwitchNotice
-                    - LibraryMismatch
-                    - CustomCheckError
-                    - PartialInput
-                    - KernelLogUnreadable
-                    - ProcessesUnreadable
-                    - NotRestored
-                    - AllocationsUnreadable
-                    - SysfsUnreadable
-                    - AgentSilent
-                    - ReadingPending
-                    - ReadingIncomplete
-                    - ProbeHung
-                    - ProbeFailed
-                    - DriverNotBound
-                    - DriverNotLoaded
-                    - Draining
-                    - DriverUpgrade
-                    - DriverUpgradeOverrun
-                    - DiagnosticError
-                    - NoGpu
-                    - UnrecognisedDriverError
-                    - UnrecognisedInput
-                    - Attaching
-                    - Detaching
-                    - Maintenance
-                    - NodeMaintenance
-                    - SwappedOut
-                    - NodeReboot
-                    - Retesting
-                    - RepeatOffender
-                    - Retired
+                  pattern: ^[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                 findings:
                   type: array
                   items:
@@ -334,115 +220,10 @@ spec:
                     properties:
                       check:
                         type: string
-                        enum:
-                          - visibility
-                          - kernel-log
-                          - memory
-                          - recovery-action
-                          - inforom
-                          - licence
-                          - slowdown
-                          - pcie
-                          - nvlink
-                          - infiniband
-                          - mig
-                          - driver
-                          - holders
-                          - allocations
-                          - custom
-                          - active
-                          - prepare
-                          - fabric
-                          - agent
-                          - input
+                        pattern: ^[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                       reason:
                         type: string
-                        enum:
-                          - ApplicationXid
-                          - ContainedError
-                          - XidNotice
-                          - XidWarning
-                          - LeftoverProcess
-                          - WorkloadCheckFailed
-                          - PrepareBlocked
-                          - SensorUnreadable
-                          - EarlierFault
-                          - UnknownRecoveryAction
-                          - ClockSlowdown
-                          - ThermalSlowdown
-                          - HighTemperature
-                          - PcieLinkNarrow
-                          - PcieLinkSlow
-                          - PcieErrors
-                          - NvLinkDown
-                          - NvLinkFabricDegraded
-                          - MigModeMismatch
-                          - MemoryWear
-                          - RemapPending
-                          - DrainAndReset
-                          - DrainP2P
-                          - UncorrectableEcc
-                          - PrepareFailed
-                          - ActiveCheckFailed
-                          - FatalXid
-                          - ResetRequired
-                          - RebootRequired
-                          - InitFailed
-                          - BarUnassigned
-                          - WrongKernelModule
-                          - PcieFatalError
-                          - PcieRecoveryFailed
-                          - AllNvLinksDown
-                          - VgpuUnlicensed
-                          - NotVisible
-                          - NvLinkFabricDown
-                          - HardwareCheckFailed
-                          - InforomCorrupt
-                          - RemapFailure
-                          - SramThresholdExceeded
-                          - ServiceRequired
-                          - FabricCritical
-                          - FellOffBus
-                          - GpuMissing
-                          - WakeFailed
-                          - NodeRebootRequired
-                          - NvSwitchFatal
-                          - NvSwitchLost
-                          - NodeTestFailed
-                          - GpuCountLow
-                          - NvSwitchControllerFailed
-                          - NvSwitchManagerFailed
-                          - NvLinkMulticastFailed
-                          - NvLinkDiscoveryFailed
-                          - UnnamedGpuFault
-                          - NvSwitchHot
-                          - DriverMismatch
-                          - InfinibandPortDown
-                          - InfinibandPortSlow
-                          - InfinibandPortFlapping
-                          - NvSwitchNotice
-                          - LibraryMismatch
-                          - CustomCheckError
-                          - PartialInput
-                          - KernelLogUnreadable
-                          - ProcessesUnreadable
-                          - NotRestored
-                          - AllocationsUnreadable
-                          - SysfsUnreadable
-                          - AgentSilent
-                          - ReadingPending
-                          - ReadingIncomplete
-                          - ProbeHung
-                          - ProbeFailed
-                          - DriverNotBound
-                          - DriverNotLoaded
-                          - Draining
-                          - DriverUpgrade
-                          - DriverUpgradeOverrun
-                          - DiagnosticError
-                          - NoGpu
-                          - UnrecognisedDriverError
-                          - UnrecognisedInput
+                        pattern: ^[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                       message:
                         type: string
                       evidence:
@@ -485,128 +266,20 @@ spec:
                     properties:
                       owner:
                         type: string
-                        enum:
-                          - Check
-                          - NodeCheck
-                          - Attach
-                          - Detach
-                          - Person
+                        pattern: ^[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                       reason:
                         type: string
-                        enum:
-                          - ApplicationXid
-                          - ContainedError
-                          - XidNotice
-                          - XidWarning
-                          - LeftoverProcess
-                          - WorkloadCheckFailed
-                          - PrepareBlocked
-                          - SensorUnreadable
-                          - EarlierFault
-                          - UnknownRecoveryAction
-                          - ClockSlowdown
-                          - ThermalSlowdown
-                          - HighTemperature
-                          - PcieLinkNarrow
-                          - PcieLinkSlow
-                          - PcieErrors
-                          - NvLinkDown
-                          - NvLinkFabricDegraded
-                          - MigModeMismatch
-                          - MemoryWear
-                          - RemapPending
-                          - DrainAndReset
-                          - DrainP2P
-                          - UncorrectableEcc
-                          - PrepareFailed
-                          - ActiveCheckFailed
-                          - FatalXid
-                          - ResetRequired
-                          - RebootRequired
-                          - InitFailed
-                          - BarUnassigned
-                          - WrongKernelModule
-                          - PcieFatalError
-                          - PcieRecoveryFailed
-                          - AllNvLinksDown
-                          - VgpuUnlicensed
-                          - NotVisible
-                          - NvLinkFabricDown
-                          - HardwareCheckFailed
-                          - InforomCorrupt
-                          - RemapFailure
-                          - SramThresholdExceeded
-                          - ServiceRequired
-                          - FabricCritical
-                          - FellOffBus
-                          - GpuMissing
-                          - WakeFailed
-                          - NodeRebootRequired
-                          - NvSwitchFatal
-                          - NvSwitchLost
-                          - NodeTestFailed
-                          - GpuCountLow
-                          - NvSwitchControllerFailed
-                          - NvSwitchManagerFailed
-                          - NvLinkMulticastFailed
-                          - NvLinkDiscoveryFailed
-                          - UnnamedGpuFault
-                          - NvSwitchHot
-                          - DriverMismatch
-                          - InfinibandPortDown
-                          - InfinibandPortSlow
-                          - InfinibandPortFlapping
-                          - NvSwitchNotice
-                          - LibraryMismatch
-                          - CustomCheckError
-                          - PartialInput
-                          - KernelLogUnreadable
-                          - ProcessesUnreadable
-                          - NotRestored
-                          - AllocationsUnreadable
-                          - SysfsUnreadable
-                          - AgentSilent
-                          - ReadingPending
-                          - ReadingIncomplete
-                          - ProbeHung
-                          - ProbeFailed
-                          - DriverNotBound
-                          - DriverNotLoaded
-                          - Draining
-                          - DriverUpgrade
-                          - DriverUpgradeOverrun
-                          - DiagnosticError
-                          - NoGpu
-                          - UnrecognisedDriverError
-                          - UnrecognisedInput
-                          - Attaching
-                          - Detaching
-                          - Maintenance
-                          - NodeMaintenance
-                          - SwappedOut
-                          - NodeReboot
-                          - Retesting
-                          - RepeatOffender
+                        pattern: ^[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                       action:
                         type: string
-                        enum:
-                          - Observe
-                          - Taint
-                          - Drain
-                          - ForceEvict
+                        pattern: ^[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                       remedy:
                         type: string
-                        enum:
-                          - None
-                          - Reset
-                          - Reboot
-                          - Replace
+                        pattern: ^[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                       budget:
                         description: Absent for holds that are exempt.
                         type: string
-                        enum:
-                          - Hardware
-                          - Workload
+                        pattern: ^[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                       message:
                         type: string
                       since:
@@ -633,125 +306,17 @@ spec:
                     properties:
                       reason:
                         type: string
-                        enum:
-                          - ApplicationXid
-                          - ContainedError
-                          - XidNotice
-                          - XidWarning
-                          - LeftoverProcess
-                          - WorkloadCheckFailed
-                          - PrepareBlocked
-                          - SensorUnreadable
-                          - EarlierFault
-                          - UnknownRecoveryAction
-                          - ClockSlowdown
-                          - ThermalSlowdown
-                          - HighTemperature
-                          - PcieLinkNarrow
-                          - PcieLinkSlow
-                          - PcieErrors
-                          - NvLinkDown
-                          - NvLinkFabricDegraded
-                          - MigModeMismatch
-                          - MemoryWear
-                          - RemapPending
-                          - DrainAndReset
-                          - DrainP2P
-                          - UncorrectableEcc
-                          - PrepareFailed
-                          - ActiveCheckFailed
-                          - FatalXid
-                          - ResetRequired
-                          - RebootRequired
-                          - InitFailed
-                          - BarUnassigned
-                          - WrongKernelModule
-                          - PcieFatalError
-                          - PcieRecoveryFailed
-                          - AllNvLinksDown
-                          - VgpuUnlicensed
-                          - NotVisible
-                          - NvLinkFabricDown
-                          - HardwareCheckFailed
-                          - InforomCorrupt
-                          - RemapFailure
-                          - SramThresholdExceeded
-                          - ServiceRequired
-                          - FabricCritical
-                          - FellOffBus
-                          - GpuMissing
-                          - WakeFailed
-                          - NodeRebootRequired
-                          - NvSwitchFatal
-                          - NvSwitchLost
-                          - NodeTestFailed
-                          - GpuCountLow
-                          - NvSwitchControllerFailed
-                          - NvSwitchManagerFailed
-                          - NvLinkMulticastFailed
-                          - NvLinkDiscoveryFailed
-                          - UnnamedGpuFault
-                          - NvSwitchHot
-                          - DriverMismatch
-                          - InfinibandPortDown
-                          - InfinibandPortSlow
-                          - InfinibandPortFlapping
-                          - NvSwitchNotice
-                          - LibraryMismatch
-                          - CustomCheckError
-                          - PartialInput
-                          - KernelLogUnreadable
-                          - ProcessesUnreadable
-                          - NotRestored
-                          - AllocationsUnreadable
-                          - SysfsUnreadable
-                          - AgentSilent
-                          - ReadingPending
-                          - ReadingIncomplete
-                          - ProbeHung
-                          - ProbeFailed
-                          - DriverNotBound
-                          - DriverNotLoaded
-                          - Draining
-                          - DriverUpgrade
-                          - DriverUpgradeOverrun
-                          - DiagnosticError
-                          - NoGpu
-                          - UnrecognisedDriverError
-                          - UnrecognisedInput
-                          - Attaching
-                          - Detaching
-                          - Maintenance
-                          - NodeMaintenance
-                          - SwappedOut
-                          - NodeReboot
-                          - Retesting
-                          - RepeatOffender
+                        pattern: ^[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                       action:
                         type: string
-                        enum:
-                          - Observe
-                          - Taint
-                          - Drain
-                          - ForceEvict
+                        pattern: ^[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                         description: What the policy asks for.
                       cause:
                         type: string
-                        enum:
-                          - ObserveMode
-                          - TaintingOff
-                          - EvictingOff
-                          - History
-                          - Budget
-                          - EvictionRate
-                          - CannotTaint
-                          - Paused
-                          - Silenced
+                        pattern: ^[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                       budget:
                         type: string
-                        enum:
-                          - Hardware
-                          - Workload
+                        pattern: ^[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                       since:
                         type: string
                         format: date-time
@@ -776,100 +341,7 @@ spec:
                         type: string
                       reason:
                         type: string
-                        enum:
-                          - ApplicationXid
-                          - ContainedError
-                          - XidNotice
-                          - XidWarning
-                          - LeftoverProcess
-                          - WorkloadCheckFailed
-                          - PrepareBlocked
-                          - SensorUnreadable
-                          - EarlierFault
-                          - UnknownRecoveryAction
-                          - ClockSlowdown
-                          - ThermalSlowdown
-                          - HighTemperature
-                          - PcieLinkNarrow
-                          - PcieLinkSlow
-                          - PcieErrors
-                          - NvLinkDown
-                          - NvLinkFabricDegraded
-                          - MigModeMismatch
-                          - MemoryWear
-                          - RemapPending
-                          - DrainAndReset
-                          - DrainP2P
-                          - UncorrectableEcc
-                          - PrepareFailed
-                          - ActiveCheckFailed
-                          - FatalXid
-                          - ResetRequired
-                          - RebootRequired
-                          - InitFailed
-                          - BarUnassigned
-                          - WrongKernelModule
-                          - PcieFatalError
-                          - PcieRecoveryFailed
-                          - AllNvLinksDown
-                          - VgpuUnlicensed
-                          - NotVisible
-                          - NvLinkFabricDown
-                          - HardwareCheckFailed
-                          - InforomCorrupt
-                          - RemapFailure
-                          - SramThresholdExceeded
-                          - ServiceRequired
-                          - FabricCritical
-                          - FellOffBus
-                          - GpuMissing
-                          - WakeFailed
-                          - NodeRebootRequired
-                          - NvSwitchFatal
-                          - NvSwitchLost
-                          - NodeTestFailed
-                          - GpuCountLow
-                          - NvSwitchControllerFailed
-                          - NvSwitchManagerFailed
-                          - NvLinkMulticastFailed
-                          - NvLinkDiscoveryFailed
-                          - UnnamedGpuFault
-                          - NvSwitchHot
-                          - DriverMismatch
-                          - InfinibandPortDown
-                          - InfinibandPortSlow
-                          - InfinibandPortFlapping
-                          - NvSwitchNotice
-                          - LibraryMismatch
-                          - CustomCheckError
-                          - PartialInput
-                          - KernelLogUnreadable
-                          - ProcessesUnreadable
-                          - NotRestored
-                          - AllocationsUnreadable
-                          - SysfsUnreadable
-                          - AgentSilent
-                          - ReadingPending
-                          - ReadingIncomplete
-                          - ProbeHung
-                          - ProbeFailed
-                          - DriverNotBound
-                          - DriverNotLoaded
-                          - Draining
-                          - DriverUpgrade
-                          - DriverUpgradeOverrun
-                          - DiagnosticError
-                          - NoGpu
-                          - UnrecognisedDriverError
-                          - UnrecognisedInput
-                          - Attaching
-                          - Detaching
-                          - Maintenance
-                          - NodeMaintenance
-                          - SwappedOut
-                          - NodeReboot
-                          - Retesting
-                          - RepeatOffender
+                        pattern: ^[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                       at:
                         type: string
                         format: date-time
@@ -883,100 +355,7 @@ spec:
                   properties:
                     reason:
                       type: string
-                      enum:
-                        - ApplicationXid
-                        - ContainedError
-                        - XidNotice
-                        - XidWarning
-                        - LeftoverProcess
-                        - WorkloadCheckFailed
-                        - PrepareBlocked
-                        - SensorUnreadable
-                        - EarlierFault
-                        - UnknownRecoveryAction
-                        - ClockSlowdown
-                        - ThermalSlowdown
-                        - HighTemperature
-                        - PcieLinkNarrow
-                        - PcieLinkSlow
-                        - PcieErrors
-                        - NvLinkDown
-                        - NvLinkFabricDegraded
-                        - MigModeMismatch
-                        - MemoryWear
-                        - RemapPending
-                        - DrainAndReset
-                        - DrainP2P
-                        - UncorrectableEcc
-                        - PrepareFailed
-                        - ActiveCheckFailed
-                        - FatalXid
-                        - ResetRequired
-                        - RebootRequired
-                        - InitFailed
-                        - BarUnassigned
-                        - WrongKernelModule
-                        - PcieFatalError
-                        - PcieRecoveryFailed
-                        - AllNvLinksDown
-                        - VgpuUnlicensed
-                        - NotVisible
-                        - NvLinkFabricDown
-                        - HardwareCheckFailed
-                        - InforomCorrupt
-                        - RemapFailure
-                        - SramThresholdExceeded
-                        - ServiceRequired
-                        - FabricCritical
-                        - FellOffBus
-                        - GpuMissing
-                        - WakeFailed
-                        - NodeRebootRequired
-                        - NvSwitchFatal
-                        - NvSwitchLost
-                        - NodeTestFailed
-                        - GpuCountLow
-                        - NvSwitchControllerFailed
-                        - NvSwitchManagerFailed
-                        - NvLinkMulticastFailed
-                        - NvLinkDiscoveryFailed
-                        - UnnamedGpuFault
-                        - NvSwitchHot
-                        - DriverMismatch
-                        - InfinibandPortDown
-                        - InfinibandPortSlow
-                        - InfinibandPortFlapping
-                        - NvSwitchNotice
-                        - LibraryMismatch
-                        - CustomCheckError
-                        - PartialInput
-                        - KernelLogUnreadable
-                        - ProcessesUnreadable
-                        - NotRestored
-                        - AllocationsUnreadable
-                        - SysfsUnreadable
-                        - AgentSilent
-                        - ReadingPending
-                        - ReadingIncomplete
-                        - ProbeHung
-                        - ProbeFailed
-                        - DriverNotBound
-                        - DriverNotLoaded
-                        - Draining
-                        - DriverUpgrade
-                        - DriverUpgradeOverrun
-                        - DiagnosticError
-                        - NoGpu
-                        - UnrecognisedDriverError
-                        - UnrecognisedInput
-                        - Attaching
-                        - Detaching
-                        - Maintenance
-                        - NodeMaintenance
-                        - SwappedOut
-                        - NodeReboot
-                        - Retesting
-                        - RepeatOffender
+                      pattern: ^[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                     since:
                       type: string
                       format: date-time
@@ -1004,18 +383,7 @@ spec:
                   properties:
                     step:
                       type: string
-                      enum:
-                        - WaitForAgent
-                        - WaitForTaint
-                        - WaitForClaims
-                        - WaitForHolders
-                        - ResettingOff
-                        - Withheld
-                        - Reset
-                        - Recheck
-                        - Retest
-                        - Failed
-                        - RetestFailed
+                      pattern: ^[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                     bootId:
                       type: string
                     blockedTries:
@@ -1077,107 +445,11 @@ spec:
                   properties:
                     state:
                       type: string
-                      enum:
-                        - Open
-                        - Rebooted
+                      pattern: ^[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                       description: One incident asks for one reboot only.
                     reason:
                       type: string
-                      enum:
-                        - ApplicationXid
-                        - ContainedError
-                        - XidNotice
-                        - XidWarning
-                        - LeftoverProcess
-                        - WorkloadCheckFailed
-                        - PrepareBlocked
-                        - SensorUnreadable
-                        - EarlierFault
-                        - UnknownRecoveryAction
-                        - ClockSlowdown
-                        - ThermalSlowdown
-                        - HighTemperature
-                        - PcieLinkNarrow
-                        - PcieLinkSlow
-                        - PcieErrors
-                        - NvLinkDown
-                        - NvLinkFabricDegraded
-                        - MigModeMismatch
-                        - MemoryWear
-                        - RemapPending
-                        - DrainAndReset
-                        - DrainP2P
-                        - UncorrectableEcc
-                        - PrepareFailed
-                        - ActiveCheckFailed
-                        - FatalXid
-                        - ResetRequired
-                        - RebootRequired
-                        - InitFailed
-                        - BarUnassigned
-                        - WrongKernelModule
-                        - PcieFatalError
-                        - PcieRecoveryFailed
-                        - AllNvLinksDown
-                        - VgpuUnlicensed
-                        - NotVisible
-                        - NvLinkFabricDown
-                        - HardwareCheckFailed
-                        - InforomCorrupt
-                        - RemapFailure
-                        - SramThresholdExceeded
-                        - ServiceRequired
-                        - FabricCritical
-                        - FellOffBus
-                        - GpuMissing
-                        - WakeFailed
-                        - NodeRebootRequired
-                        - NvSwitchFatal
-                        - NvSwitchLost
-                        - NodeTestFailed
-                        - GpuCountLow
-                        - NvSwitchControllerFailed
-                        - NvSwitchManagerFailed
-                        - NvLinkMulticastFailed
-                        - NvLinkDiscoveryFailed
-                        - UnnamedGpuFault
-                        - NvSwitchHot
-                        - DriverMismatch
-                        - InfinibandPortDown
-                        - InfinibandPortSlow
-                        - InfinibandPortFlapping
-                        - NvSwitchNotice
-                        - LibraryMismatch
-                        - CustomCheckError
-                        - PartialInput
-                        - KernelLogUnreadable
-                        - ProcessesUnreadable
-                        - NotRestored
-                        - AllocationsUnreadable
-                        - SysfsUnreadable
-                        - AgentSilent
-                        - ReadingPending
-                        - ReadingIncomplete
-                        - ProbeHung
-                        - ProbeFailed
-                        - DriverNotBound
-                        - DriverNotLoaded
-                        - Draining
-                        - DriverUpgrade
-                        - DriverUpgradeOverrun
-                        - DiagnosticError
-                        - NoGpu
-                        - UnrecognisedDriverError
-                        - UnrecognisedInput
-                        - Attaching
-                        - Detaching
-                        - Maintenance
-                        - NodeMaintenance
-                        - SwappedOut
-                        - NodeReboot
-                        - Retesting
-                        - RepeatOffender
-                        - ResetFailed
+                      pattern: ^[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                     message:
                       type: string
                     bootId:
@@ -1203,10 +475,7 @@ spec:
                         type: string
                       result:
                         type: string
-                        enum:
-                          - pass
-                          - fail
-                          - error
+                        pattern: ^[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                         description: "error: the tool could not run."
                       message:
                         type: string
@@ -1309,115 +578,10 @@ spec:
                             properties:
                               check:
                                 type: string
-                                enum:
-                                  - visibility
-                                  - kernel-log
-                                  - memory
-                                  - recovery-action
-                                  - inforom
-                                  - licence
-                                  - slowdown
-                                  - pcie
-                                  - nvlink
-                                  - infiniband
-                                  - mig
-                                  - driver
-                                  - holders
-                                  - allocations
-                                  - custom
-                                  - active
-                                  - prepare
-                                  - fabric
-                                  - agent
-                                  - input
+                                pattern: ^[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                               reason:
                                 type: string
-                                enum:
-                                  - ApplicationXid
-                                  - ContainedError
-                                  - XidNotice
-                                  - XidWarning
-                                  - LeftoverProcess
-                                  - WorkloadCheckFailed
-                                  - PrepareBlocked
-                                  - SensorUnreadable
-                                  - EarlierFault
-                                  - UnknownRecoveryAction
-                                  - ClockSlowdown
-                                  - ThermalSlowdown
-                                  - HighTemperature
-                                  - PcieLinkNarrow
-                                  - PcieLinkSlow
-                                  - PcieErrors
-                                  - NvLinkDown
-                                  - NvLinkFabricDegraded
-                                  - MigModeMismatch
-                                  - MemoryWear
-                                  - RemapPending
-                                  - DrainAndReset
-                                  - DrainP2P
-                                  - UncorrectableEcc
-                                  - PrepareFailed
-                                  - ActiveCheckFailed
-                                  - FatalXid
-                                  - ResetRequired
-                                  - RebootRequired
-                                  - InitFailed
-                                  - BarUnassigned
-                                  - WrongKernelModule
-                                  - PcieFatalError
-                                  - PcieRecoveryFailed
-                                  - AllNvLinksDown
-                                  - VgpuUnlicensed
-                                  - NotVisible
-                                  - NvLinkFabricDown
-                                  - HardwareCheckFailed
-                                  - InforomCorrupt
-                                  - RemapFailure
-                                  - SramThresholdExceeded
-                                  - ServiceRequired
-                                  - FabricCritical
-                                  - FellOffBus
-                                  - GpuMissing
-                                  - WakeFailed
-                                  - NodeRebootRequired
-                                  - NvSwitchFatal
-                                  - NvSwitchLost
-                                  - NodeTestFailed
-                                  - GpuCountLow
-                                  - NvSwitchControllerFailed
-                                  - NvSwitchManagerFailed
-                                  - NvLinkMulticastFailed
-                                  - NvLinkDiscoveryFailed
-                                  - UnnamedGpuFault
-                                  - NvSwitchHot
-                                  - DriverMismatch
-                                  - InfinibandPortDown
-                                  - InfinibandPortSlow
-                                  - InfinibandPortFlapping
-                                  - NvSwitchNotice
-                                  - LibraryMismatch
-                                  - CustomCheckError
-                                  - PartialInput
-                                  - KernelLogUnreadable
-                                  - ProcessesUnreadable
-                                  - NotRestored
-                                  - AllocationsUnreadable
-                                  - SysfsUnreadable
-                                  - AgentSilent
-                                  - ReadingPending
-                                  - ReadingIncomplete
-                                  - ProbeHung
-                                  - ProbeFailed
-                                  - DriverNotBound
-                                  - DriverNotLoaded
-                                  - Draining
-                                  - DriverUpgrade
-                                  - DriverUpgradeOverrun
-                                  - DiagnosticError
-                                  - NoGpu
-                                  - UnrecognisedDriverError
-                                  - UnrecognisedInput
+                                pattern: ^[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                               message:
                                 type: string
                               evidence:
@@ -1473,115 +637,10 @@ spec:
                             properties:
                               check:
                                 type: string
-                                enum:
-                                  - visibility
-                                  - kernel-log
-                                  - memory
-                                  - recovery-action
-                                  - inforom
-                                  - licence
-                                  - slowdown
-                                  - pcie
-                                  - nvlink
-                                  - infiniband
-                                  - mig
-                                  - driver
-                                  - holders
-                                  - allocations
-                                  - custom
-                                  - active
-                                  - prepare
-                                  - fabric
-                                  - agent
-                                  - input
+                                pattern: ^[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                               reason:
                                 type: string
-                                enum:
-                                  - ApplicationXid
-                                  - ContainedError
-                                  - XidNotice
-                                  - XidWarning
-                                  - LeftoverProcess
-                                  - WorkloadCheckFailed
-                                  - PrepareBlocked
-                                  - SensorUnreadable
-                                  - EarlierFault
-                                  - UnknownRecoveryAction
-                                  - ClockSlowdown
-                                  - ThermalSlowdown
-                                  - HighTemperature
-                                  - PcieLinkNarrow
-                                  - PcieLinkSlow
-                                  - PcieErrors
-                                  - NvLinkDown
-                                  - NvLinkFabricDegraded
-                                  - MigModeMismatch
-                                  - MemoryWear
-                                  - RemapPending
-                                  - DrainAndReset
-                                  - DrainP2P
-                                  - UncorrectableEcc
-                                  - PrepareFailed
-                                  - ActiveCheckFailed
-                                  - FatalXid
-                                  - ResetRequired
-                                  - RebootRequired
-                                  - InitFailed
-                                  - BarUnassigned
-                                  - WrongKernelModule
-                                  - PcieFatalError
-                                  - PcieRecoveryFailed
-                                  - AllNvLinksDown
-                                  - VgpuUnlicensed
-                                  - NotVisible
-                                  - NvLinkFabricDown
-                                  - HardwareCheckFailed
-                                  - InforomCorrupt
-                                  - RemapFailure
-                                  - SramThresholdExceeded
-                                  - ServiceRequired
-                                  - FabricCritical
-                                  - FellOffBus
-                                  - GpuMissing
-                                  - WakeFailed
-                                  - NodeRebootRequired
-                                  - NvSwitchFatal
-                                  - NvSwitchLost
-                                  - NodeTestFailed
-                                  - GpuCountLow
-                                  - NvSwitchControllerFailed
-                                  - NvSwitchManagerFailed
-                                  - NvLinkMulticastFailed
-                                  - NvLinkDiscoveryFailed
-                                  - UnnamedGpuFault
-                                  - NvSwitchHot
-                                  - DriverMismatch
-                                  - InfinibandPortDown
-                                  - InfinibandPortSlow
-                                  - InfinibandPortFlapping
-                                  - NvSwitchNotice
-                                  - LibraryMismatch
-                                  - CustomCheckError
-                                  - PartialInput
-                                  - KernelLogUnreadable
-                                  - ProcessesUnreadable
-                                  - NotRestored
-                                  - AllocationsUnreadable
-                                  - SysfsUnreadable
-                                  - AgentSilent
-                                  - ReadingPending
-                                  - ReadingIncomplete
-                                  - ProbeHung
-                                  - ProbeFailed
-                                  - DriverNotBound
-                                  - DriverNotLoaded
-                                  - Draining
-                                  - DriverUpgrade
-                                  - DriverUpgradeOverrun
-                                  - DiagnosticError
-                                  - NoGpu
-                                  - UnrecognisedDriverError
-                                  - UnrecognisedInput
+                                pattern: ^[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                               message:
                                 type: string
                               evidence:
@@ -1639,100 +698,7 @@ spec:
                     properties:
                       reason:
                         type: string
-                        enum:
-                          - ApplicationXid
-                          - ContainedError
-                          - XidNotice
-                          - XidWarning
-                          - LeftoverProcess
-                          - WorkloadCheckFailed
-                          - PrepareBlocked
-                          - SensorUnreadable
-                          - EarlierFault
-                          - UnknownRecoveryAction
-                          - ClockSlowdown
-                          - ThermalSlowdown
-                          - HighTemperature
-                          - PcieLinkNarrow
-                          - PcieLinkSlow
-                          - PcieErrors
-                          - NvLinkDown
-                          - NvLinkFabricDegraded
-                          - MigModeMismatch
-                          - MemoryWear
-                          - RemapPending
-                          - DrainAndReset
-                          - DrainP2P
-                          - UncorrectableEcc
-                          - PrepareFailed
-                          - ActiveCheckFailed
-                          - FatalXid
-                          - ResetRequired
-                          - RebootRequired
-                          - InitFailed
-                          - BarUnassigned
-                          - WrongKernelModule
-                          - PcieFatalError
-                          - PcieRecoveryFailed
-                          - AllNvLinksDown
-                          - VgpuUnlicensed
-                          - NotVisible
-                          - NvLinkFabricDown
-                          - HardwareCheckFailed
-                          - InforomCorrupt
-                          - RemapFailure
-                          - SramThresholdExceeded
-                          - ServiceRequired
-                          - FabricCritical
-                          - FellOffBus
-                          - GpuMissing
-                          - WakeFailed
-                          - NodeRebootRequired
-                          - NvSwitchFatal
-                          - NvSwitchLost
-                          - NodeTestFailed
-                          - GpuCountLow
-                          - NvSwitchControllerFailed
-                          - NvSwitchManagerFailed
-                          - NvLinkMulticastFailed
-                          - NvLinkDiscoveryFailed
-                          - UnnamedGpuFault
-                          - NvSwitchHot
-                          - DriverMismatch
-                          - InfinibandPortDown
-                          - InfinibandPortSlow
-                          - InfinibandPortFlapping
-                          - NvSwitchNotice
-                          - LibraryMismatch
-                          - CustomCheckError
-                          - PartialInput
-                          - KernelLogUnreadable
-                          - ProcessesUnreadable
-                          - NotRestored
-                          - AllocationsUnreadable
-                          - SysfsUnreadable
-                          - AgentSilent
-                          - ReadingPending
-                          - ReadingIncomplete
-                          - ProbeHung
-                          - ProbeFailed
-                          - DriverNotBound
-                          - DriverNotLoaded
-                          - Draining
-                          - DriverUpgrade
-                          - DriverUpgradeOverrun
-                          - DiagnosticError
-                          - NoGpu
-                          - UnrecognisedDriverError
-                          - UnrecognisedInput
-                          - Attaching
-                          - Detaching
-                          - Maintenance
-                          - NodeMaintenance
-                          - SwappedOut
-                          - NodeReboot
-                          - Retesting
-                          - RepeatOffender
+                        pattern: ^[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                       loggedAt:
                         type: string
                         format: date-time
@@ -1753,100 +719,7 @@ spec:
                     properties:
                       reason:
                         type: string
-                        enum:
-                          - ApplicationXid
-                          - ContainedError
-                          - XidNotice
-                          - XidWarning
-                          - LeftoverProcess
-                          - WorkloadCheckFailed
-                          - PrepareBlocked
-                          - SensorUnreadable
-                          - EarlierFault
-                          - UnknownRecoveryAction
-                          - ClockSlowdown
-                          - ThermalSlowdown
-                          - HighTemperature
-                          - PcieLinkNarrow
-                          - PcieLinkSlow
-                          - PcieErrors
-                          - NvLinkDown
-                          - NvLinkFabricDegraded
-                          - MigModeMismatch
-                          - MemoryWear
-                          - RemapPending
-                          - DrainAndReset
-                          - DrainP2P
-                          - UncorrectableEcc
-                          - PrepareFailed
-                          - ActiveCheckFailed
-                          - FatalXid
-                          - ResetRequired
-                          - RebootRequired
-                          - InitFailed
-                          - BarUnassigned
-                          - WrongKernelModule
-                          - PcieFatalError
-                          - PcieRecoveryFailed
-                          - AllNvLinksDown
-                          - VgpuUnlicensed
-                          - NotVisible
-                          - NvLinkFabricDown
-                          - HardwareCheckFailed
-                          - InforomCorrupt
-                          - RemapFailure
-                          - SramThresholdExceeded
-                          - ServiceRequired
-                          - FabricCritical
-                          - FellOffBus
-                          - GpuMissing
-                          - WakeFailed
-                          - NodeRebootRequired
-                          - NvSwitchFatal
-                          - NvSwitchLost
-                          - NodeTestFailed
-                          - GpuCountLow
-                          - NvSwitchControllerFailed
-                          - NvSwitchManagerFailed
-                          - NvLinkMulticastFailed
-                          - NvLinkDiscoveryFailed
-                          - UnnamedGpuFault
-                          - NvSwitchHot
-                          - DriverMismatch
-                          - InfinibandPortDown
-                          - InfinibandPortSlow
-                          - InfinibandPortFlapping
-                          - NvSwitchNotice
-                          - LibraryMismatch
-                          - CustomCheckError
-                          - PartialInput
-                          - KernelLogUnreadable
-                          - ProcessesUnreadable
-                          - NotRestored
-                          - AllocationsUnreadable
-                          - SysfsUnreadable
-                          - AgentSilent
-                          - ReadingPending
-                          - ReadingIncomplete
-                          - ProbeHung
-                          - ProbeFailed
-                          - DriverNotBound
-                          - DriverNotLoaded
-                          - Draining
-                          - DriverUpgrade
-                          - DriverUpgradeOverrun
-                          - DiagnosticError
-                          - NoGpu
-                          - UnrecognisedDriverError
-                          - UnrecognisedInput
-                          - Attaching
-                          - Detaching
-                          - Maintenance
-                          - NodeMaintenance
-                          - SwappedOut
-                          - NodeReboot
-                          - Retesting
-                          - RepeatOffender
+                        pattern: ^[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                       since:
                         type: string
                         format: date-time
@@ -1920,18 +793,11 @@ spec:
                       properties:
                         mode:
                           type: string
-                          enum:
-                            - DeviceTaint
-                            - Cordon
+                          pattern: ^[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                         cause:
                           description: Why device taints cannot be used.
                           type: string
-                          enum:
-                            - DevicePlugin
-                            - RulesNotServed
-                            - GateOff
-                            - UnsafeVersion
-                            - Setting
+                          pattern: ^[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                       required:
                         - mode
                     holds:
@@ -1941,128 +807,20 @@ spec:
                         properties:
                           owner:
                             type: string
-                            enum:
-                              - Check
-                              - NodeCheck
-                              - Attach
-                              - Detach
-                              - Person
+                            pattern: ^[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                           reason:
                             type: string
-                            enum:
-                              - ApplicationXid
-                              - ContainedError
-                              - XidNotice
-                              - XidWarning
-                              - LeftoverProcess
-                              - WorkloadCheckFailed
-                              - PrepareBlocked
-                              - SensorUnreadable
-                              - EarlierFault
-                              - UnknownRecoveryAction
-                              - ClockSlowdown
-                              - ThermalSlowdown
-                              - HighTemperature
-                              - PcieLinkNarrow
-                              - PcieLinkSlow
-                              - PcieErrors
-                              - NvLinkDown
-                              - NvLinkFabricDegraded
-                              - MigModeMismatch
-                              - MemoryWear
-                              - RemapPending
-                              - DrainAndReset
-                              - DrainP2P
-                              - UncorrectableEcc
-                              - PrepareFailed
-                              - ActiveCheckFailed
-                              - FatalXid
-                              - ResetRequired
-                              - RebootRequired
-                              - InitFailed
-                              - BarUnassigned
-                              - WrongKernelModule
-                              - PcieFatalError
-                              - PcieRecoveryFailed
-                              - AllNvLinksDown
-                              - VgpuUnlicensed
-                              - NotVisible
-                              - NvLinkFabricDown
-                              - HardwareCheckFailed
-                              - InforomCorrupt
-                              - RemapFailure
-                              - SramThresholdExceeded
-                              - ServiceRequired
-                              - FabricCritical
-                              - FellOffBus
-                              - GpuMissing
-                              - WakeFailed
-                              - NodeRebootRequired
-                              - NvSwitchFatal
-                              - NvSwitchLost
-                              - NodeTestFailed
-                              - GpuCountLow
-                              - NvSwitchControllerFailed
-                              - NvSwitchManagerFailed
-                              - NvLinkMulticastFailed
-                              - NvLinkDiscoveryFailed
-                              - UnnamedGpuFault
-                              - NvSwitchHot
-                              - DriverMismatch
-                              - InfinibandPortDown
-                              - InfinibandPortSlow
-                              - InfinibandPortFlapping
-                              - NvSwitchNotice
-                              - LibraryMismatch
-                              - CustomCheckError
-                              - PartialInput
-                              - KernelLogUnreadable
-                              - ProcessesUnreadable
-                              - NotRestored
-                              - AllocationsUnreadable
-                              - SysfsUnreadable
-                              - AgentSilent
-                              - ReadingPending
-                              - ReadingIncomplete
-                              - ProbeHung
-                              - ProbeFailed
-                              - DriverNotBound
-                              - DriverNotLoaded
-                              - Draining
-                              - DriverUpgrade
-                              - DriverUpgradeOverrun
-                              - DiagnosticError
-                              - NoGpu
-                              - UnrecognisedDriverError
-                              - UnrecognisedInput
-                              - Attaching
-                              - Detaching
-                              - Maintenance
-                              - NodeMaintenance
-                              - SwappedOut
-                              - NodeReboot
-                              - Retesting
-                              - RepeatOffender
+                            pattern: ^[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                           action:
                             type: string
-                            enum:
-                              - Observe
-                              - Taint
-                              - Drain
-                              - ForceEvict
+                            pattern: ^[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                           remedy:
                             type: string
-                            enum:
-                              - None
-                              - Reset
-                              - Reboot
-                              - Replace
+                            pattern: ^[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                           budget:
                             description: Absent for holds that are exempt.
                             type: string
-                            enum:
-                              - Hardware
-                              - Workload
+                            pattern: ^[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                           message:
                             type: string
                           since:
@@ -2089,125 +847,17 @@ spec:
                         properties:
                           reason:
                             type: string
-                            enum:
-                              - ApplicationXid
-                              - ContainedError
-                              - XidNotice
-                              - XidWarning
-                              - LeftoverProcess
-                              - WorkloadCheckFailed
-                              - PrepareBlocked
-                              - SensorUnreadable
-                              - EarlierFault
-                              - UnknownRecoveryAction
-                              - ClockSlowdown
-                              - ThermalSlowdown
-                              - HighTemperature
-                              - PcieLinkNarrow
-                              - PcieLinkSlow
-                              - PcieErrors
-                              - NvLinkDown
-                              - NvLinkFabricDegraded
-                              - MigModeMismatch
-                              - MemoryWear
-                              - RemapPending
-                              - DrainAndReset
-                              - DrainP2P
-                              - UncorrectableEcc
-                              - PrepareFailed
-                              - ActiveCheckFailed
-                              - FatalXid
-                              - ResetRequired
-                              - RebootRequired
-                              - InitFailed
-                              - BarUnassigned
-                              - WrongKernelModule
-                              - PcieFatalError
-                              - PcieRecoveryFailed
-                              - AllNvLinksDown
-                              - VgpuUnlicensed
-                              - NotVisible
-                              - NvLinkFabricDown
-                              - HardwareCheckFailed
-                              - InforomCorrupt
-                              - RemapFailure
-                              - SramThresholdExceeded
-                              - ServiceRequired
-                              - FabricCritical
-                              - FellOffBus
-                              - GpuMissing
-                              - WakeFailed
-                              - NodeRebootRequired
-                              - NvSwitchFatal
-                              - NvSwitchLost
-                              - NodeTestFailed
-                              - GpuCountLow
-                              - NvSwitchControllerFailed
-                              - NvSwitchManagerFailed
-                              - NvLinkMulticastFailed
-                              - NvLinkDiscoveryFailed
-                              - UnnamedGpuFault
-                              - NvSwitchHot
-                              - DriverMismatch
-                              - InfinibandPortDown
-                              - InfinibandPortSlow
-                              - InfinibandPortFlapping
-                              - NvSwitchNotice
-                              - LibraryMismatch
-                              - CustomCheckError
-                              - PartialInput
-                              - KernelLogUnreadable
-                              - ProcessesUnreadable
-                              - NotRestored
-                              - AllocationsUnreadable
-                              - SysfsUnreadable
-                              - AgentSilent
-                              - ReadingPending
-                              - ReadingIncomplete
-                              - ProbeHung
-                              - ProbeFailed
-                              - DriverNotBound
-                              - DriverNotLoaded
-                              - Draining
-                              - DriverUpgrade
-                              - DriverUpgradeOverrun
-                              - DiagnosticError
-                              - NoGpu
-                              - UnrecognisedDriverError
-                              - UnrecognisedInput
-                              - Attaching
-                              - Detaching
-                              - Maintenance
-                              - NodeMaintenance
-                              - SwappedOut
-                              - NodeReboot
-                              - Retesting
-                              - RepeatOffender
+                            pattern: ^[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                           action:
                             type: string
-                            enum:
-                              - Observe
-                              - Taint
-                              - Drain
-                              - ForceEvict
+                            pattern: ^[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                             description: What the policy asks for.
                           cause:
                             type: string
-                            enum:
-                              - ObserveMode
-                              - TaintingOff
-                              - EvictingOff
-                              - History
-                              - Budget
-                              - EvictionRate
-                              - CannotTaint
-                              - Paused
-                              - Silenced
+                            pattern: ^[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                           budget:
                             type: string
-                            enum:
-                              - Hardware
-                              - Workload
+                            pattern: ^[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                           since:
                             type: string
                             format: date-time
@@ -2222,18 +872,7 @@ spec:
                       properties:
                         step:
                           type: string
-                          enum:
-                            - WaitForAgent
-                            - WaitForTaint
-                            - WaitForClaims
-                            - WaitForHolders
-                            - ResettingOff
-                            - Withheld
-                            - Reset
-                            - Recheck
-                            - Retest
-                            - Failed
-                            - RetestFailed
+                          pattern: ^[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                         bootId:
                           type: string
                         blockedTries:
@@ -2273,107 +912,11 @@ spec:
                       properties:
                         state:
                           type: string
-                          enum:
-                            - Open
-                            - Rebooted
+                          pattern: ^[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                           description: One incident asks for one reboot only.
                         reason:
                           type: string
-                          enum:
-                            - ApplicationXid
-                            - ContainedError
-                            - XidNotice
-                            - XidWarning
-                            - LeftoverProcess
-                            - WorkloadCheckFailed
-                            - PrepareBlocked
-                            - SensorUnreadable
-                            - EarlierFault
-                            - UnknownRecoveryAction
-                            - ClockSlowdown
-                            - ThermalSlowdown
-                            - HighTemperature
-                            - PcieLinkNarrow
-                            - PcieLinkSlow
-                            - PcieErrors
-                            - NvLinkDown
-                            - NvLinkFabricDegraded
-                            - MigModeMismatch
-                            - MemoryWear
-                            - RemapPending
-                            - DrainAndReset
-                            - DrainP2P
-                            - UncorrectableEcc
-                            - PrepareFailed
-                            - ActiveCheckFailed
-                            - FatalXid
-                            - ResetRequired
-                            - RebootRequired
-                            - InitFailed
-                            - BarUnassigned
-                            - WrongKernelModule
-                            - PcieFatalError
-                            - PcieRecoveryFailed
-                            - AllNvLinksDown
-                            - VgpuUnlicensed
-                            - NotVisible
-                            - NvLinkFabricDown
-                            - HardwareCheckFailed
-                            - InforomCorrupt
-                            - RemapFailure
-                            - SramThresholdExceeded
-                            - ServiceRequired
-                            - FabricCritical
-                            - FellOffBus
-                            - GpuMissing
-                            - WakeFailed
-                            - NodeRebootRequired
-                            - NvSwitchFatal
-                            - NvSwitchLost
-                            - NodeTestFailed
-                            - GpuCountLow
-                            - NvSwitchControllerFailed
-                            - NvSwitchManagerFailed
-                            - NvLinkMulticastFailed
-                            - NvLinkDiscoveryFailed
-                            - UnnamedGpuFault
-                            - NvSwitchHot
-                            - DriverMismatch
-                            - InfinibandPortDown
-                            - InfinibandPortSlow
-                            - InfinibandPortFlapping
-                            - NvSwitchNotice
-                            - LibraryMismatch
-                            - CustomCheckError
-                            - PartialInput
-                            - KernelLogUnreadable
-                            - ProcessesUnreadable
-                            - NotRestored
-                            - AllocationsUnreadable
-                            - SysfsUnreadable
-                            - AgentSilent
-                            - ReadingPending
-                            - ReadingIncomplete
-                            - ProbeHung
-                            - ProbeFailed
-                            - DriverNotBound
-                            - DriverNotLoaded
-                            - Draining
-                            - DriverUpgrade
-                            - DriverUpgradeOverrun
-                            - DiagnosticError
-                            - NoGpu
-                            - UnrecognisedDriverError
-                            - UnrecognisedInput
-                            - Attaching
-                            - Detaching
-                            - Maintenance
-                            - NodeMaintenance
-                            - SwappedOut
-                            - NodeReboot
-                            - Retesting
-                            - RepeatOffender
-                            - ResetFailed
+                          pattern: ^[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                         message:
                           type: string
                         bootId:
@@ -2393,100 +936,7 @@ spec:
                       properties:
                         reason:
                           type: string
-                          enum:
-                            - ApplicationXid
-                            - ContainedError
-                            - XidNotice
-                            - XidWarning
-                            - LeftoverProcess
-                            - WorkloadCheckFailed
-                            - PrepareBlocked
-                            - SensorUnreadable
-                            - EarlierFault
-                            - UnknownRecoveryAction
-                            - ClockSlowdown
-                            - ThermalSlowdown
-                            - HighTemperature
-                            - PcieLinkNarrow
-                            - PcieLinkSlow
-                            - PcieErrors
-                            - NvLinkDown
-                            - NvLinkFabricDegraded
-                            - MigModeMismatch
-                            - MemoryWear
-                            - RemapPending
-                            - DrainAndReset
-                            - DrainP2P
-                            - UncorrectableEcc
-                            - PrepareFailed
-                            - ActiveCheckFailed
-                            - FatalXid
-                            - ResetRequired
-                            - RebootRequired
-                            - InitFailed
-                            - BarUnassigned
-                            - WrongKernelModule
-                            - PcieFatalError
-                            - PcieRecoveryFailed
-                            - AllNvLinksDown
-                            - VgpuUnlicensed
-                            - NotVisible
-                            - NvLinkFabricDown
-                            - HardwareCheckFailed
-                            - InforomCorrupt
-                            - RemapFailure
-                            - SramThresholdExceeded
-                            - ServiceRequired
-                            - FabricCritical
-                            - FellOffBus
-                            - GpuMissing
-                            - WakeFailed
-                            - NodeRebootRequired
-                            - NvSwitchFatal
-                            - NvSwitchLost
-                            - NodeTestFailed
-                            - GpuCountLow
-                            - NvSwitchControllerFailed
-                            - NvSwitchManagerFailed
-                            - NvLinkMulticastFailed
-                            - NvLinkDiscoveryFailed
-                            - UnnamedGpuFault
-                            - NvSwitchHot
-                            - DriverMismatch
-                            - InfinibandPortDown
-                            - InfinibandPortSlow
-                            - InfinibandPortFlapping
-                            - NvSwitchNotice
-                            - LibraryMismatch
-                            - CustomCheckError
-                            - PartialInput
-                            - KernelLogUnreadable
-                            - ProcessesUnreadable
-                            - NotRestored
-                            - AllocationsUnreadable
-                            - SysfsUnreadable
-                            - AgentSilent
-                            - ReadingPending
-                            - ReadingIncomplete
-                            - ProbeHung
-                            - ProbeFailed
-                            - DriverNotBound
-                            - DriverNotLoaded
-                            - Draining
-                            - DriverUpgrade
-                            - DriverUpgradeOverrun
-                            - DiagnosticError
-                            - NoGpu
-                            - UnrecognisedDriverError
-                            - UnrecognisedInput
-                            - Attaching
-                            - Detaching
-                            - Maintenance
-                            - NodeMaintenance
-                            - SwappedOut
-                            - NodeReboot
-                            - Retesting
-                            - RepeatOffender
+                          pattern: ^[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                         since:
                           type: string
                           format: date-time
@@ -2521,10 +971,7 @@ spec:
                             type: string
                           result:
                             type: string
-                            enum:
-                              - pass
-                              - fail
-                              - error
+                            pattern: ^[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                             description: "error: the tool could not run."
                           message:
                             type: string
@@ -2577,115 +1024,10 @@ spec:
                                 properties:
                                   check:
                                     type: string
-                                    enum:
-                                      - visibility
-                                      - kernel-log
-                                      - memory
-                                      - recovery-action
-                                      - inforom
-                                      - licence
-                                      - slowdown
-                                      - pcie
-                                      - nvlink
-                                      - infiniband
-                                      - mig
-                                      - driver
-                                      - holders
-                                      - allocations
-                                      - custom
-                                      - active
-                                      - prepare
-                                      - fabric
-                                      - agent
-                                      - input
+                                    pattern: ^[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                                   reason:
                                     type: string
-                                    enum:
-                                      - ApplicationXid
-                                      - ContainedError
-                                      - XidNotice
-                                      - XidWarning
-                                      - LeftoverProcess
-                                      - WorkloadCheckFailed
-                                      - PrepareBlocked
-                                      - SensorUnreadable
-                                      - EarlierFault
-                                      - UnknownRecoveryAction
-                                      - ClockSlowdown
-                                      - ThermalSlowdown
-                                      - HighTemperature
-                                      - PcieLinkNarrow
-                                      - PcieLinkSlow
-                                      - PcieErrors
-                                      - NvLinkDown
-                                      - NvLinkFabricDegraded
-                                      - MigModeMismatch
-                                      - MemoryWear
-                                      - RemapPending
-                                      - DrainAndReset
-                                      - DrainP2P
-                                      - UncorrectableEcc
-                                      - PrepareFailed
-                                      - ActiveCheckFailed
-                                      - FatalXid
-                                      - ResetRequired
-                                      - RebootRequired
-                                      - InitFailed
-                                      - BarUnassigned
-                                      - WrongKernelModule
-                                      - PcieFatalError
-                                      - PcieRecoveryFailed
-                                      - AllNvLinksDown
-                                      - VgpuUnlicensed
-                                      - NotVisible
-                                      - NvLinkFabricDown
-                                      - HardwareCheckFailed
-                                      - InforomCorrupt
-                                      - RemapFailure
-                                      - SramThresholdExceeded
-                                      - ServiceRequired
-                                      - FabricCritical
-                                      - FellOffBus
-                                      - GpuMissing
-                                      - WakeFailed
-                                      - NodeRebootRequired
-                                      - NvSwitchFatal
-                                      - NvSwitchLost
-                                      - NodeTestFailed
-                                      - GpuCountLow
-                                      - NvSwitchControllerFailed
-                                      - NvSwitchManagerFailed
-                                      - NvLinkMulticastFailed
-                                      - NvLinkDiscoveryFailed
-                                      - UnnamedGpuFault
-                                      - NvSwitchHot
-                                      - DriverMismatch
-                                      - InfinibandPortDown
-                                      - InfinibandPortSlow
-                                      - InfinibandPortFlapping
-                                      - NvSwitchNotice
-                                      - LibraryMismatch
-                                      - CustomCheckError
-                                      - PartialInput
-                                      - KernelLogUnreadable
-                                      - ProcessesUnreadable
-                                      - NotRestored
-                                      - AllocationsUnreadable
-                                      - SysfsUnreadable
-                                      - AgentSilent
-                                      - ReadingPending
-                                      - ReadingIncomplete
-                                      - ProbeHung
-                                      - ProbeFailed
-                                      - DriverNotBound
-                                      - DriverNotLoaded
-                                      - Draining
-                                      - DriverUpgrade
-                                      - DriverUpgradeOverrun
-                                      - DiagnosticError
-                                      - NoGpu
-                                      - UnrecognisedDriverError
-                                      - UnrecognisedInput
+                                    pattern: ^[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                                   message:
                                     type: string
                                   evidence:
@@ -2741,115 +1083,10 @@ spec:
                                 properties:
                                   check:
                                     type: string
-                                    enum:
-                                      - visibility
-                                      - kernel-log
-                                      - memory
-                                      - recovery-action
-                                      - inforom
-                                      - licence
-                                      - slowdown
-                                      - pcie
-                                      - nvlink
-                                      - infiniband
-                                      - mig
-                                      - driver
-                                      - holders
-                                      - allocations
-                                      - custom
-                                      - active
-                                      - prepare
-                                      - fabric
-                                      - agent
-                                      - input
+                                    pattern: ^[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                                   reason:
                                     type: string
-                                    enum:
-                                      - ApplicationXid
-                                      - ContainedError
-                                      - XidNotice
-                                      - XidWarning
-                                      - LeftoverProcess
-                                      - WorkloadCheckFailed
-                                      - PrepareBlocked
-                                      - SensorUnreadable
-                                      - EarlierFault
-                                      - UnknownRecoveryAction
-                                      - ClockSlowdown
-                                      - ThermalSlowdown
-                                      - HighTemperature
-                                      - PcieLinkNarrow
-                                      - PcieLinkSlow
-                                      - PcieErrors
-                                      - NvLinkDown
-                                      - NvLinkFabricDegraded
-                                      - MigModeMismatch
-                                      - MemoryWear
-                                      - RemapPending
-                                      - DrainAndReset
-                                      - DrainP2P
-                                      - UncorrectableEcc
-                                      - PrepareFailed
-                                      - ActiveCheckFailed
-                                      - FatalXid
-                                      - ResetRequired
-                                      - RebootRequired
-                                      - InitFailed
-                                      - BarUnassigned
-                                      - WrongKernelModule
-                                      - PcieFatalError
-                                      - PcieRecoveryFailed
-                                      - AllNvLinksDown
-                                      - VgpuUnlicensed
-                                      - NotVisible
-                                      - NvLinkFabricDown
-                                      - HardwareCheckFailed
-                                      - InforomCorrupt
-                                      - RemapFailure
-                                      - SramThresholdExceeded
-                                      - ServiceRequired
-                                      - FabricCritical
-                                      - FellOffBus
-                                      - GpuMissing
-                                      - WakeFailed
-                                      - NodeRebootRequired
-                                      - NvSwitchFatal
-                                      - NvSwitchLost
-                                      - NodeTestFailed
-                                      - GpuCountLow
-                                      - NvSwitchControllerFailed
-                                      - NvSwitchManagerFailed
-                                      - NvLinkMulticastFailed
-                                      - NvLinkDiscoveryFailed
-                                      - UnnamedGpuFault
-                                      - NvSwitchHot
-                                      - DriverMismatch
-                                      - InfinibandPortDown
-                                      - InfinibandPortSlow
-                                      - InfinibandPortFlapping
-                                      - NvSwitchNotice
-                                      - LibraryMismatch
-                                      - CustomCheckError
-                                      - PartialInput
-                                      - KernelLogUnreadable
-                                      - ProcessesUnreadable
-                                      - NotRestored
-                                      - AllocationsUnreadable
-                                      - SysfsUnreadable
-                                      - AgentSilent
-                                      - ReadingPending
-                                      - ReadingIncomplete
-                                      - ProbeHung
-                                      - ProbeFailed
-                                      - DriverNotBound
-                                      - DriverNotLoaded
-                                      - Draining
-                                      - DriverUpgrade
-                                      - DriverUpgradeOverrun
-                                      - DiagnosticError
-                                      - NoGpu
-                                      - UnrecognisedDriverError
-                                      - UnrecognisedInput
+                                    pattern: ^[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                                   message:
                                     type: string
                                   evidence:
@@ -2907,100 +1144,7 @@ spec:
                         properties:
                           reason:
                             type: string
-                            enum:
-                              - ApplicationXid
-                              - ContainedError
-                              - XidNotice
-                              - XidWarning
-                              - LeftoverProcess
-                              - WorkloadCheckFailed
-                              - PrepareBlocked
-                              - SensorUnreadable
-                              - EarlierFault
-                              - UnknownRecoveryAction
-                              - ClockSlowdown
-                              - ThermalSlowdown
-                              - HighTemperature
-                              - PcieLinkNarrow
-                              - PcieLinkSlow
-                              - PcieErrors
-                              - NvLinkDown
-                              - NvLinkFabricDegraded
-                              - MigModeMismatch
-                              - MemoryWear
-                              - RemapPending
-                              - DrainAndReset
-                              - DrainP2P
-                              - UncorrectableEcc
-                              - PrepareFailed
-                              - ActiveCheckFailed
-                              - FatalXid
-                              - ResetRequired
-                              - RebootRequired
-                              - InitFailed
-                              - BarUnassigned
-                              - WrongKernelModule
-                              - PcieFatalError
-                              - PcieRecoveryFailed
-                              - AllNvLinksDown
-                              - VgpuUnlicensed
-                              - NotVisible
-                              - NvLinkFabricDown
-                              - HardwareCheckFailed
-                              - InforomCorrupt
-                              - RemapFailure
-                              - SramThresholdExceeded
-                              - ServiceRequired
-                              - FabricCritical
-                              - FellOffBus
-                              - GpuMissing
-                              - WakeFailed
-                              - NodeRebootRequired
-                              - NvSwitchFatal
-                              - NvSwitchLost
-                              - NodeTestFailed
-                              - GpuCountLow
-                              - NvSwitchControllerFailed
-                              - NvSwitchManagerFailed
-                              - NvLinkMulticastFailed
-                              - NvLinkDiscoveryFailed
-                              - UnnamedGpuFault
-                              - NvSwitchHot
-                              - DriverMismatch
-                              - InfinibandPortDown
-                              - InfinibandPortSlow
-                              - InfinibandPortFlapping
-                              - NvSwitchNotice
-                              - LibraryMismatch
-                              - CustomCheckError
-                              - PartialInput
-                              - KernelLogUnreadable
-                              - ProcessesUnreadable
-                              - NotRestored
-                              - AllocationsUnreadable
-                              - SysfsUnreadable
-                              - AgentSilent
-                              - ReadingPending
-                              - ReadingIncomplete
-                              - ProbeHung
-                              - ProbeFailed
-                              - DriverNotBound
-                              - DriverNotLoaded
-                              - Draining
-                              - DriverUpgrade
-                              - DriverUpgradeOverrun
-                              - DiagnosticError
-                              - NoGpu
-                              - UnrecognisedDriverError
-                              - UnrecognisedInput
-                              - Attaching
-                              - Detaching
-                              - Maintenance
-                              - NodeMaintenance
-                              - SwappedOut
-                              - NodeReboot
-                              - Retesting
-                              - RepeatOffender
+                            pattern: ^[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                           loggedAt:
                             type: string
                             format: date-time
@@ -3100,11 +1244,7 @@ spec:
                       type: string
                     action:
                       type: string
-                      enum:
-                        - Reset
-                        - Remove
-                        - Rescan
-                        - Reboot
+                      pattern: ^[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                     uuid:
                       type: string
                       description: Empty while the GPU is not known by one.
@@ -3150,10 +1290,7 @@ spec:
                   properties:
                     step:
                       type: string
-                      enum:
-                        - Drain
-                        - Command
-                        - WaitForReboot
+                      pattern: ^[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                     bootId:
                       type: string
                     message:
@@ -3260,11 +1397,7 @@ spec:
                         type: string
                       presence:
                         type: string
-                        enum:
-                          - OnBus
-                          - Missing
-                          - Removed
-                          - DriverOnly
+                        pattern: ^[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                         description: "Removed: taken off the bus on an order. DriverOnly: sysfs has
                           never shown it."
                       findings:
@@ -3274,115 +1407,10 @@ spec:
                           properties:
                             check:
                               type: string
-                              enum:
-                                - visibility
-                                - kernel-log
-                                - memory
-                                - recovery-action
-                                - inforom
-                                - licence
-                                - slowdown
-                                - pcie
-                                - nvlink
-                                - infiniband
-                                - mig
-                                - driver
-                                - holders
-                                - allocations
-                                - custom
-                                - active
-                                - prepare
-                                - fabric
-                                - agent
-                                - input
+                              pattern: ^[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                             reason:
                               type: string
-                              enum:
-                                - ApplicationXid
-                                - ContainedError
-                                - XidNotice
-                                - XidWarning
-                                - LeftoverProcess
-                                - WorkloadCheckFailed
-                                - PrepareBlocked
-                                - SensorUnreadable
-                                - EarlierFault
-                                - UnknownRecoveryAction
-                                - ClockSlowdown
-                                - ThermalSlowdown
-                                - HighTemperature
-                                - PcieLinkNarrow
-                                - PcieLinkSlow
-                                - PcieErrors
-                                - NvLinkDown
-                                - NvLinkFabricDegraded
-                                - MigModeMismatch
-                                - MemoryWear
-                                - RemapPending
-                                - DrainAndReset
-                                - DrainP2P
-                                - UncorrectableEcc
-                                - PrepareFailed
-                                - ActiveCheckFailed
-                                - FatalXid
-                                - ResetRequired
-                                - RebootRequired
-                                - InitFailed
-                                - BarUnassigned
-                                - WrongKernelModule
-                                - PcieFatalError
-                                - PcieRecoveryFailed
-                                - AllNvLinksDown
-                                - VgpuUnlicensed
-                                - NotVisible
-                                - NvLinkFabricDown
-                                - HardwareCheckFailed
-                                - InforomCorrupt
-                                - RemapFailure
-                                - SramThresholdExceeded
-                                - ServiceRequired
-                                - FabricCritical
-                                - FellOffBus
-                                - GpuMissing
-                                - WakeFailed
-                                - NodeRebootRequired
-                                - NvSwitchFatal
-                                - NvSwitchLost
-                                - NodeTestFailed
-                                - GpuCountLow
-                                - NvSwitchControllerFailed
-                                - NvSwitchManagerFailed
-                                - NvLinkMulticastFailed
-                                - NvLinkDiscoveryFailed
-                                - UnnamedGpuFault
-                                - NvSwitchHot
-                                - DriverMismatch
-                                - InfinibandPortDown
-                                - InfinibandPortSlow
-                                - InfinibandPortFlapping
-                                - NvSwitchNotice
-                                - LibraryMismatch
-                                - CustomCheckError
-                                - PartialInput
-                                - KernelLogUnreadable
-                                - ProcessesUnreadable
-                                - NotRestored
-                                - AllocationsUnreadable
-                                - SysfsUnreadable
-                                - AgentSilent
-                                - ReadingPending
-                                - ReadingIncomplete
-                                - ProbeHung
-                                - ProbeFailed
-                                - DriverNotBound
-                                - DriverNotLoaded
-                                - Draining
-                                - DriverUpgrade
-                                - DriverUpgradeOverrun
-                                - DiagnosticError
-                                - NoGpu
-                                - UnrecognisedDriverError
-                                - UnrecognisedInput
+                              pattern: ^[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                             message:
                               type: string
                             evidence:
@@ -3430,9 +1458,7 @@ spec:
                               type: string
                             kind:
                               type: string
-                              enum:
-                                - Workload
-                                - System
+                              pattern: ^[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                             podUid:
                               type: string
                             pausableUnit:
@@ -3503,115 +1529,10 @@ spec:
                     properties:
                       check:
                         type: string
-                        enum:
-                          - visibility
-                          - kernel-log
-                          - memory
-                          - recovery-action
-                          - inforom
-                          - licence
-                          - slowdown
-                          - pcie
-                          - nvlink
-                          - infiniband
-                          - mig
-                          - driver
-                          - holders
-                          - allocations
-                          - custom
-                          - active
-                          - prepare
-                          - fabric
-                          - agent
-                          - input
+                        pattern: ^[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                       reason:
                         type: string
-                        enum:
-                          - ApplicationXid
-                          - ContainedError
-                          - XidNotice
-                          - XidWarning
-                          - LeftoverProcess
-                          - WorkloadCheckFailed
-                          - PrepareBlocked
-                          - SensorUnreadable
-                          - EarlierFault
-                          - UnknownRecoveryAction
-                          - ClockSlowdown
-                          - ThermalSlowdown
-                          - HighTemperature
-                          - PcieLinkNarrow
-                          - PcieLinkSlow
-                          - PcieErrors
-                          - NvLinkDown
-                          - NvLinkFabricDegraded
-                          - MigModeMismatch
-                          - MemoryWear
-                          - RemapPending
-                          - DrainAndReset
-                          - DrainP2P
-                          - UncorrectableEcc
-                          - PrepareFailed
-                          - ActiveCheckFailed
-                          - FatalXid
-                          - ResetRequired
-                          - RebootRequired
-                          - InitFailed
-                          - BarUnassigned
-                          - WrongKernelModule
-                          - PcieFatalError
-                          - PcieRecoveryFailed
-                          - AllNvLinksDown
-                          - VgpuUnlicensed
-                          - NotVisible
-                          - NvLinkFabricDown
-                          - HardwareCheckFailed
-                          - InforomCorrupt
-                          - RemapFailure
-                          - SramThresholdExceeded
-                          - ServiceRequired
-                          - FabricCritical
-                          - FellOffBus
-                          - GpuMissing
-                          - WakeFailed
-                          - NodeRebootRequired
-                          - NvSwitchFatal
-                          - NvSwitchLost
-                          - NodeTestFailed
-                          - GpuCountLow
-                          - NvSwitchControllerFailed
-                          - NvSwitchManagerFailed
-                          - NvLinkMulticastFailed
-                          - NvLinkDiscoveryFailed
-                          - UnnamedGpuFault
-                          - NvSwitchHot
-                          - DriverMismatch
-                          - InfinibandPortDown
-                          - InfinibandPortSlow
-                          - InfinibandPortFlapping
-                          - NvSwitchNotice
-                          - LibraryMismatch
-                          - CustomCheckError
-                          - PartialInput
-                          - KernelLogUnreadable
-                          - ProcessesUnreadable
-                          - NotRestored
-                          - AllocationsUnreadable
-                          - SysfsUnreadable
-                          - AgentSilent
-                          - ReadingPending
-                          - ReadingIncomplete
-                          - ProbeHung
-                          - ProbeFailed
-                          - DriverNotBound
-                          - DriverNotLoaded
-                          - Draining
-                          - DriverUpgrade
-                          - DriverUpgradeOverrun
-                          - DiagnosticError
-                          - NoGpu
-                          - UnrecognisedDriverError
-                          - UnrecognisedInput
+                        pattern: ^[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                       message:
                         type: string
                       evidence:
@@ -3728,11 +1649,7 @@ spec:
                         type: string
                       state:
                         type: string
-                        enum:
-                          - Running
-                          - Succeeded
-                          - Refused
-                          - Failed
+                        pattern: ^[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                         description: "Refused: not tried, for instance because a process holds the GPU."
                       isBlocked:
                         description: The host stood in the way after daemons and monitors were stopped,
@@ -3757,12 +1674,7 @@ spec:
                     properties:
                       kind:
                         type: string
-                        enum:
-                          - PersistenceMode
-                          - PersistenceDaemon
-                          - Unit
-                          - Module
-                          - Drain
+                        pattern: ^[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                       name:
                         type: string
                     required:
@@ -4081,10 +1993,7 @@ spec:
                       description: A GPU is due until it has had a run that began after this.
                     trigger:
                       type: string
-                      enum:
-                        - Creation
-                        - Schedule
-                        - RunNow
+                      pattern: ^[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                   required:
                     - since
                     - trigger
@@ -4139,9 +2048,7 @@ spec:
                           type: string
                       result:
                         type: string
-                        enum:
-                          - fail
-                          - error
+                        pattern: ^[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                       message:
                         type: string
                       endedAt:
@@ -4228,6 +2135,7 @@ spec:
                   type: string
                 reason:
                   type: string
+                  pattern: ^[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                   enum:
                     - ApplicationXid
                     - ContainedError
@@ -4235,6 +2143,7 @@ spec:
                     - XidWarning
                     - LeftoverProcess
                     - WorkloadCheckFailed
+                    - StaleEviction
                     - PrepareBlocked
                     - SensorUnreadable
                     - EarlierFault
@@ -4708,22 +2617,7 @@ spec:
                   properties:
                     step:
                       type: string
-                      enum:
-                        - TakeOver
-                        - WaitForReplacement
-                        - WaitForFabric
-                        - AttachOnFabric
-                        - WaitForHost
-                        - Check
-                        - Publish
-                        - WaitForAgent
-                        - WaitForTaint
-                        - WaitForClaims
-                        - WaitForHolders
-                        - RemoveFromHost
-                        - DetachFromFabric
-                        - Unpublish
-                        - Release
+                      pattern: ^[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                     message:
                       type: string
                       description: What it is doing, or what blocks it.
@@ -4745,9 +2639,7 @@ spec:
                       properties:
                         kind:
                           type: string
-                          enum:
-                            - Attach
-                            - Detach
+                          pattern: ^[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                         startedAt:
                           type: string
                           format: date-time
@@ -4779,9 +2671,7 @@ spec:
                       properties:
                         kind:
                           type: string
-                          enum:
-                            - Attach
-                            - Detach
+                          pattern: ^[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                         startedAt:
                           type: string
                           format: date-time
@@ -4809,9 +2699,7 @@ spec:
                     refusal:
                       description: Why the fabric gives no GPU.
                       type: string
-                      enum:
-                        - PoolEmpty
-                        - NoRoom
+                      pattern: ^[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                     hostBefore:
                       description: The host's GPUs before the attach, by UUID or else by PCI address.
                       type: array
