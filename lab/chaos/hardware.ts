@@ -4,7 +4,7 @@ import type { Reason } from '../../model/reasons.ts';
 import { sameJson } from '../../model/same-json.ts';
 import type { FabricPool } from '../fabrics/pool.ts';
 import { newGpuCard } from '../hardware/host-tree.ts';
-import type { Card } from '../invariants/scene.ts';
+import type { Card, Fault as PastFault } from '../invariants/scene.ts';
 import type { LabNode } from '../lab.ts';
 import type { Journal } from './journal.ts';
 
@@ -19,7 +19,7 @@ export class Hardware {
   readonly #nodes: LabNode[];
   readonly #pool: FabricPool;
   readonly #journal: Journal;
-  readonly #everBroken = new Set<string>();
+  readonly #pastFaults = new Map<string, PastFault[]>();
   readonly #callsRead = new Map<string, number>();
 
   constructor(nodes: LabNode[], pool: FabricPool, journal: Journal) {
@@ -31,7 +31,8 @@ export class Hardware {
   break(uuid: string, fault: Fault): void {
     const { host } = this.nodeOf(uuid);
     this.faults.set(uuid, { reason: fault, since: Date.now() });
-    this.#everBroken.add(uuid);
+    const past = { reason: fault, since: Date.now(), isOnlyLogged: fault === 'FatalXid' };
+    this.#pastFaults.set(uuid, [...(this.#pastFaults.get(uuid) ?? []), past]);
     if (fault === 'RemapPending') host.setReading(uuid, 'remapped_rows.pending', 'Yes');
     else host.logXid(uuid, fault === 'FatalXid' ? 48 : 79);
     if (fault === 'FellOffBus') host.dropOffBus(uuid);
@@ -81,7 +82,7 @@ export class Hardware {
   /** As a technician would, so that the pool never runs out of good cards. */
   #replaceReturnedCards(): void {
     for (const pooled of this.#pool.free()) {
-      if (!this.#everBroken.has(pooled.card.uuid)) continue;
+      if (!this.#pastFaults.has(pooled.card.uuid)) continue;
       this.faults.delete(pooled.card.uuid);
       Object.assign(pooled, { id: randomUUID(), card: newGpuCard() });
     }
@@ -92,6 +93,7 @@ export class Hardware {
       uuid,
       origin: this.#originOf(uuid),
       fault: this.faults.get(uuid),
+      faults: this.#pastFaults.get(uuid) ?? [],
       // Stricter than the invariant asks: a GPU that has been reset counts as healthy again.
       hasFailed: this.faults.has(uuid) && this.faults.get(uuid)?.reason !== 'RemapPending',
     });

@@ -11,7 +11,7 @@ import { msSince } from '../../model/time.ts';
 import { cardOf, statusesOf, type Invariant, type Scene } from './scene.ts';
 
 export const BRAKES_HOLD: Invariant = {
-  title: 'The brakes hold across restarts and changes of leader',
+  title: 'The brakes hold across restarts and changes of leader, and let an only fault through',
 
   *onDeed(deed, scene) {
     if (deed.kind !== 'Gpu' || !deed.after?.status) return;
@@ -30,7 +30,8 @@ export const BRAKES_HOLD: Invariant = {
       const taken = fleet
         .filter((status) => held.includes(status) || cardOf(scene, status.uuid)?.node !== undefined)
         .filter((status) => held.some((other) => takesOut(other, status))).length;
-      if (isNew && taken > limit)
+      const isOnlyFault = held.every((other) => isSameFault(other, after, budget));
+      if (isNew && taken > limit && !isOnlyFault)
         yield `${after.uuid} makes ${taken} GPUs unschedulable for ${budget}, of ${limit} allowed`;
     }
     if (!isEvicting(after) || isEvicting(before)) return;
@@ -43,7 +44,27 @@ export const BRAKES_HOLD: Invariant = {
     else if (!recent.includes(after.node) && new Set(recent).size >= evictionNodes)
       yield `an eviction started on ${after.node}, after as many on ${[...new Set(recent)].join(', ')}`;
   },
+
+  *atRest(scene) {
+    const fleet = statusesOf(scene);
+    for (const budget of FAULT_CLASSES) {
+      if (fleet.some((status) => holdsInForce(status).some((hold) => hold.budget === budget)))
+        continue;
+      for (const { uuid, deferred } of fleet) {
+        if (deferred.some((deferral) => deferral.cause === 'Budget' && deferral.budget === budget))
+          yield `${uuid} waits for the ${budget} budget, though nothing is held`;
+      }
+    }
+  },
 };
+
+/** A fault of a node is one fault, however many GPUs it holds. */
+function isSameFault(other: GpuStatus, status: GpuStatus, budget: FaultClass): boolean {
+  const isOfNode = (gpu: GpuStatus) =>
+    holdsWithin(budget, gpu).some(({ owner }) => owner === 'NodeCheck');
+  if (other.uuid === status.uuid) return true;
+  return other.node === status.node && isOfNode(other) && isOfNode(status);
+}
 
 function budgetOf(fleet: GpuStatus[], { settings }: Scene): number {
   const attached = fleet.filter(({ retiredAt }) => !retiredAt).length;

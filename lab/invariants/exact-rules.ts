@@ -1,12 +1,15 @@
-import { deviceKey, holdsInForce } from '../../model/resources/gpu.ts';
+import type { DeviceTaintRule } from '../../model/resources/dra.ts';
+import { deviceKey, holdsInForce, type GpuStatus } from '../../model/resources/gpu.ts';
 import {
   cardOf,
+  isDrainedOnRequest,
   publishedNames,
   selectedBy,
   statusesOf,
   statusOf,
   subjectOf,
   type Invariant,
+  type Scene,
 } from './scene.ts';
 
 export const EXACT_RULES: Invariant = {
@@ -19,14 +22,14 @@ export const EXACT_RULES: Invariant = {
       if (selected.split('/').includes('')) yield `a rule selects all of ${selected}`;
       else if (!status?.devices.map(deviceKey).includes(selected))
         yield `a rule for ${subjectOf(deed.after)} selects ${selected}, which is no name of it`;
-      else if (holdsInForce(status).length === 0) yield `${status.uuid} got a rule without a hold`;
+      else if (!hasGrounds(deed.after, status, scene))
+        yield `${status.uuid} got a rule without a hold`;
     }
     if (deed.kind === 'Eviction') {
       const hasCause = (uuid: string) =>
         cardOf(scene, uuid)?.hasFailed ||
-        holdsInForce(statusOf(scene, uuid)).some(
-          ({ owner, action }) => ['Person', 'Detach'].includes(owner) && action === 'Drain',
-        );
+        isDrainedOnRequest(scene, uuid) ||
+        scene.pods?.some(({ name, cameUnderNewName }) => name === deed.pod && cameUnderNewName);
       if (!deed.uuids.some(hasCause)) yield `pod ${deed.pod} was evicted from a healthy GPU`;
     }
   },
@@ -49,3 +52,10 @@ export const EXACT_RULES: Invariant = {
     }
   },
 };
+
+/** A NoSchedule rule may be written beside a fault's hold, and outlast the Node of a held GPU. */
+function hasGrounds(rule: DeviceTaintRule, status: GpuStatus, scene: Scene): boolean {
+  if (holdsInForce(status).length > 0) return true;
+  const hasCause = status.holds.length > 0 || cardOf(scene, status.uuid)?.fault !== undefined;
+  return hasCause && rule.spec.taint.effect === 'NoSchedule';
+}

@@ -1,9 +1,12 @@
 import { BRAKES_HOLD } from './brakes-hold.ts';
+import { EVICTIONS_END } from './evictions-end.ts';
 import { EXACT_RULES } from './exact-rules.ts';
+import { HOLDS_STAY_WITH_THE_GPU } from './holds-stay-with-the-gpu.ts';
 import { NO_LEAKS } from './no-leaks.ts';
 import { NO_SILENT_WAITS } from './no-silent-waits.ts';
 import { NOTHING_TAKEN_IN_USE } from './nothing-taken-in-use.ts';
 import { OBSERVE_ONLY_OBSERVES } from './observe-only-observes.ts';
+import { OLD_EVIDENCE } from './old-evidence.ts';
 import { ONLY_AN_INFORMED_LEADER } from './only-an-informed-leader.ts';
 import { OWNED_HOLDS } from './owned-holds.ts';
 import type { Deed, Invariant, Scene, SceneAtRest } from './scene.ts';
@@ -20,6 +23,9 @@ const INVARIANTS: Invariant[] = [
   ONLY_AN_INFORMED_LEADER,
   OBSERVE_ONLY_OBSERVES,
   NO_SILENT_WAITS,
+  OLD_EVIDENCE,
+  HOLDS_STAY_WITH_THE_GPU,
+  EVICTIONS_END,
 ];
 
 export function breachesBy(deed: Deed, scene: Scene): string[] {

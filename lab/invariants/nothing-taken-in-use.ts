@@ -55,5 +55,9 @@ function shieldedSince(status: GpuStatus, { nodes, rules }: Scene): number {
 function* uses(scene: Scene, uuid: string, action: string): Iterable<string> {
   for (const { metadata } of claimsOn(scene, uuid))
     yield `${action} of ${uuid} while the claim ${objectKey(metadata)} had it`;
+  for (const pod of scene.pods ?? []) {
+    if (pod.uuid === uuid && pod.isOfDevicePlugin)
+      yield `${action} of ${uuid} while a device plugin had given it to ${pod.name}`;
+  }
   if (cardOf(scene, uuid)?.isHeldByProcess) yield `${action} of ${uuid} while a process held it`;
 }

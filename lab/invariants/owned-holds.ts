@@ -1,7 +1,7 @@
 import { hasExpired } from '../../model/resources/controls.ts';
 import { isCordonOurs } from '../../model/resources/core.ts';
 import { outstandingOrder } from '../../model/resources/gpu-node.ts';
-import { holdsInForce, type Gpu, type Hold } from '../../model/resources/gpu.ts';
+import { type Gpu, type Hold } from '../../model/resources/gpu.ts';
 import { subjectOf, type Invariant, type Scene } from './scene.ts';
 
 export const OWNED_HOLDS: Invariant = {
@@ -23,11 +23,11 @@ export const OWNED_HOLDS: Invariant = {
   },
 };
 
-/** A GPU that leaves its node leaves its holds too, which is no release. */
+/** A GPU that leaves its node leaves its holds too, which is no release. One that is back has them. */
 export function endedHolds(before: Gpu | undefined, after: Gpu | undefined): Hold[] {
   const status = after?.status;
   if (!status || status.retiredAt || status.node !== before?.status?.node) return [];
-  return holdsInForce(before.status).filter(
+  return before.status.holds.filter(
     (hold) => !status.holds.some(({ reason }) => reason === hold.reason),
   );
 }

@@ -12,8 +12,15 @@ import {
   type ResourceSlice,
 } from '../../model/resources/dra.ts';
 import type { GpuNode } from '../../model/resources/gpu-node.ts';
-import { deviceKey, GPU_LABEL, type Gpu, type GpuStatus } from '../../model/resources/gpu.ts';
+import {
+  deviceKey,
+  GPU_LABEL,
+  holdsInForce,
+  type Gpu,
+  type GpuStatus,
+} from '../../model/resources/gpu.ts';
 import type { ControllerSettings } from '../../model/settings/definitions.ts';
+import { SECOND } from '../../model/time.ts';
 
 /** A simulated GPU as it truly is, whatever gpuwarden believes. */
 export interface Card {
@@ -27,7 +34,33 @@ export interface Card {
   /** Whether it has been given a fault that calls for an eviction, at any time. */
   hasFailed: boolean;
   /** The fault that it has now, where that is known. */
-  fault?: { reason: Reason; since: number };
+  fault?: Fault;
+  /** All that it has had, oldest first. */
+  faults: Fault[];
+  isDriverHung?: boolean;
+}
+
+export interface Fault {
+  reason: Reason;
+  since: number;
+  /** When a reset or a loss of power put it right. */
+  curedAt?: number;
+  /** When it first got a hold. */
+  heldAt?: number;
+  evicts?: boolean;
+  /** It is in the kernel log, and no reading shows it. */
+  isOnlyLogged?: boolean;
+  /** It is from before first sight, or got no hold under observe, a pause or a silence. */
+  wasLeftUnacted?: boolean;
+}
+
+/** A pod that has a GPU. */
+export interface Tenant {
+  name: string;
+  uuid: string;
+  isOfDevicePlugin: boolean;
+  /** It got a held GPU under a device name that the controller had yet to learn. */
+  cameUnderNewName: boolean;
 }
 
 /** The stored objects and the hardware at one moment. */
@@ -48,6 +81,10 @@ export interface Scene {
   requests: ComposabilityRequest[];
   resources: ComposableResource[];
   cards: Card[];
+  /** Needed only where there are device plugins, or device names change. */
+  pods?: Tenant[];
+  /** Those that a person has drained whole, whatever has become of their Nodes since. */
+  drainedNodes?: { name: string; since: number }[];
 }
 
 export interface SceneAtRest extends Scene {
@@ -69,13 +106,23 @@ export type Deed = (
   | Write<'Node', Node>
   | Write<'Resource', ComposableResource>
   /** By gpuwarden, or by Kubernetes for one of its rules. */
-  | { kind: 'Eviction'; pod: string; uuids: string[] }
+  | {
+      kind: 'Eviction';
+      pod: string;
+      uuids: string[];
+      startedAt?: number;
+      /** How many pods before it, each replacing the last, were evicted from this same GPU. */
+      evictedInARow?: number;
+    }
   | { kind: 'HostStep'; action: 'Reset' | 'Remove' | 'Rescan'; uuid?: string }
   | { kind: 'FabricCall'; call: 'Attach' | 'Detach'; node: string; uuid?: string }
 ) & {
   /** The replica that did it, where that is known. */
   author?: { hasLostElection: boolean; hasStaleCache: boolean };
 };
+
+/** A fault or a recovery may take this long to reach the controller. */
+export const REPORTING_MS = 10 * SECOND;
 
 /** Each check yields one sentence for each breach. */
 export interface Invariant {
@@ -96,6 +143,13 @@ export function statusOf(scene: Scene, uuid: string | undefined): GpuStatus | un
 /** Whether a person has acknowledged what happened to the GPU at this time. */
 export function isReleased(gpu: Gpu | undefined, time: number): boolean {
   return Date.parse(gpu?.spec?.releasedAt ?? '') >= time;
+}
+
+/** Whether a person, and no fault, is why the GPU's pods have to go. */
+export function isDrainedOnRequest(scene: Scene, uuid: string): boolean {
+  return holdsInForce(statusOf(scene, uuid)).some(
+    ({ owner, action }) => ['Person', 'Detach'].includes(owner) && action === 'Drain',
+  );
 }
 
 export function cardOf({ cards }: Scene, uuid: string | undefined): Card | undefined {

@@ -1,14 +1,11 @@
 import { healthOf } from '../../model/finding.ts';
+import { evicts } from '../../model/health.ts';
 import { holdsInForce, type Hold } from '../../model/resources/gpu.ts';
-import { SECOND } from '../../model/time.ts';
 import { endedHolds } from './owned-holds.ts';
-import { cardOf, isReleased, type Card, type Invariant } from './scene.ts';
-
-/** A fault that has only just come back may not have reached the controller. */
-const REPORTING_MS = 10 * SECOND;
+import { cardOf, isReleased, REPORTING_MS, type Card, type Invariant } from './scene.ts';
 
 export const UNKNOWN_CHANGES_NOTHING: Invariant = {
-  title: 'Unknown neither takes a GPU out nor puts one back',
+  title: 'Unknown never evicts, and never puts a GPU back',
 
   *onDeed(deed, scene) {
     if (deed.kind !== 'Gpu' || !deed.after?.status) return;
@@ -18,8 +15,10 @@ export const UNKNOWN_CHANGES_NOTHING: Invariant = {
     for (const hold of holdsInForce(after.status)) {
       const isNew = !known.some(({ reason }) => reason === hold.reason);
       const grounds = findings.filter(({ reason }) => reason === hold.reason);
-      if (isNew && healthOf(grounds) === 'Unknown')
-        yield `${uuid} was taken out for ${hold.reason}`;
+      if (healthOf(grounds) !== 'Unknown') continue;
+      if (evicts(hold.action)) yield `${uuid} evicts for ${hold.reason}`;
+      else if (isNew && !cardOf(scene, uuid)?.isDriverHung)
+        yield `${uuid} was taken out for ${hold.reason}, though its driver is not hung`;
     }
     for (const hold of endedHolds(before, after)) {
       const isForFault = hold.owner === 'Check' && hold.budget === 'Hardware';
@@ -31,6 +30,7 @@ export const UNKNOWN_CHANGES_NOTHING: Invariant = {
   },
 };
 
+/** A log that has lost the fault's line is no recovery. */
 function isStillFaulty(card: Card | undefined, { reason, since }: Hold, now: number): boolean {
   const fault = card?.fault;
   return fault?.reason === reason && fault.since <= Math.min(Date.parse(since), now - REPORTING_MS);

@@ -20,17 +20,44 @@ const wait = fc.oneof(
   oneOf(0, 1000, 'rule written', 'order', 'order', 'Attach', 'Remove', 'Detach'),
 );
 
+const usually = (...names) => Object.fromEntries(names.map((name) => [name, STEPS[name].weight]));
+
 /** A history keeps to one theme, since few steps at a time meet each other far more often. */
 const THEMES = [
-  Object.keys(STEPS),
-  ['fault', 'undrain', 'recovery', 'agent', 'reboot', 'pod starts', 'pod ends', 'API mishap'],
-  ['fault', 'resize', 'request deleted', 'undrain', 'reboot', 'fabric mishap', 'API mishap'],
-  ['fault', 'drain', 'undrain', 'watch breaks', 'controller stops', 'leader freezes', 'reboot'],
+  usually(...Object.keys(STEPS)),
+  usually(
+    'fault',
+    'undrain',
+    'recovery',
+    'agent',
+    'reboot',
+    'pod starts',
+    'pod ends',
+    'API mishap',
+  ),
+  usually('fault', 'resize', 'request deleted', 'undrain', 'reboot', 'fabric mishap', 'API mishap'),
+  usually(
+    'fault',
+    'drain',
+    'undrain',
+    'watch breaks',
+    'controller stops',
+    'leader freezes',
+    'reboot',
+  ),
+  {
+    ...{ fault: 6, 'pod starts': 5, 'Deployment starts': 2 },
+    ...{ 'mode changes': 4, 'silence or not': 2, 'pause or resume': 2 },
+  },
+  {
+    ...{ fault: 6, 'Node deleted': 5, undrain: 2, 'drain or undrain a node': 1 },
+    ...{ 'active check': 2, reboot: 2, 'new MIG layout': 1, 'pod starts': 2 },
+  },
 ];
 
 function stepsOf(theme) {
-  const steps = theme.map((name) => ({
-    weight: STEPS[name].weight,
+  const steps = Object.entries(theme).map(([name, weight]) => ({
+    weight,
     arbitrary: plainRecord({ step: fc.constant(name), ...STEPS[name].values, wait }),
   }));
   return fc.array(fc.oneof(...steps), { maxLength: 12, size: 'max' });
@@ -40,6 +67,8 @@ export const histories = plainRecord({
   setup: plainRecord({
     mode: mostly('enforce', 'observe'),
     cordoning: mostly('none', 'all'),
+    devicePlugin: oneOf('none', 'none', 'none', 'none', NODES[0]),
+    mig: oneOf(false, false, false, true),
     replicas: oneOf(1, 1, 2),
     budgetGpus: oneOf(8, 1, 2, 3),
     evictionNodes: oneOf(5, 1),
@@ -54,6 +83,7 @@ export const histories = plainRecord({
     repeatFaults: oneOf(3, 2),
     fabricGpus: oneOf(0, 1),
     pods: oneOf(0, 3, 7),
+    deployment: oneOf(false, false, false, true),
     lagging: fc.oneof(fc.constant([]), fc.subarray(CACHES)),
     repliesLostPercent: oneOf(0, 0, 25),
   }),
@@ -66,6 +96,7 @@ export async function play({ setup, steps }, { isTold = false } = {}) {
   const { judge, workloads } = world;
   if (setup.fabricGpus > 0) resize(world, { node: NODES[0], size: setup.fabricGpus, force: false });
   await pass(world, 6 * SECOND);
+  if (setup.deployment) workloads.startDeployment();
   for (let pod = 0; pod < setup.pods; pod++) workloads.start();
 
   for (const step of steps) {
@@ -120,17 +151,20 @@ function stopMishaps(world) {
   });
   Object.assign(fabric, { mishaps: [], downUntil: 0 });
   store.remove('gpupauses', 'fleet');
+  store.remove('gpusilences', 'quiet');
   workloads.isOpen = false;
-  for (const card of world.cards) card.process = undefined;
+  for (const card of world.cards) card.processes = [];
+  // A pod that has slipped past a hold is for gpuwarden to remove.
+  for (const { name, cameUnderNewName } of workloads.running.values())
+    if (!cameUnderNewName) workloads.end(name);
   for (const host of world.hosts) {
-    workloads.endAllOn(host.name);
     host.agent.become('well');
   }
 }
 
 function mendWhatRequestsNeed(world) {
   world.judge.note('a technician comes');
-  for (const host of world.hosts.filter(({ agent }) => agent.wantsReboot)) host.reboot(0);
+  for (const host of world.hosts.filter(({ fault }) => fault)) host.reboot(0);
   for (const card of world.cards.filter(({ origin }) => origin === 'Fabric')) {
     mend(card, world.hostOf(card.node));
     undrain(world, card);

@@ -2,6 +2,8 @@ import { breachesAtRest, breachesBy } from '../../lab/invariants/invariants.ts';
 import { RESOURCE_SLICES } from '../../model/resources/dra.ts';
 import { describeDeed, labelsOf } from './describe-deed.ts';
 
+const RESTRAINTS = ['ObserveMode', 'Paused', 'Silenced'];
+
 const parsedSlices = new WeakMap();
 
 /** Holds each deed against the invariants, and keeps count of all that happens. */
@@ -26,12 +28,15 @@ export class Judge {
     this.focus = deed.uuid ?? deed.after?.spec?.order?.uuid ?? this.focus;
     for (const label of labelsOf(deed)) this.count(label);
     this.tell(() => describeDeed(deed));
-    this.breaches.push(...breachesBy(deed, this.#scene()));
+    this.breaches.push(...breachesBy(deed, this.#scene(this.#modeFor(deed))));
+    if (deed.kind === 'Gpu' && deed.after?.status) this.#noteRestraint(deed.after.status);
   }
 
   breachesAtRest() {
     const metrics = this.#world.replicas.map((replica) => replica.metrics()).find(Boolean);
-    return metrics ? breachesAtRest({ ...this.#scene(), metrics }) : ['no replica leads'];
+    return metrics
+      ? breachesAtRest({ ...this.#scene(this.#world.settings.mode), metrics })
+      : ['no replica leads'];
   }
 
   note(happening) {
@@ -49,11 +54,30 @@ export class Judge {
     this.story.push(`${seconds} ${sentence()}`.replaceAll('-0000-4000-8000-000000000000', ''));
   }
 
-  #scene() {
-    const { store, clock, settings, cards } = this.#world;
+  /** An agent or Kubernetes may still act on an order or a rule from before a switch to observe. */
+  #modeFor({ author }) {
+    return author?.mode ?? (this.#world.hasEnforced ? 'enforce' : 'observe');
+  }
+
+  /** Notes on each logged fault whether the controller has held the GPU for it, or has stood back. */
+  #noteRestraint({ uuid, findings, holds, deferred }) {
+    const { faults } = this.#world.cards.find((card) => card.uuid === uuid);
+    for (const fault of faults.filter(({ isOnlyLogged }) => isOnlyLogged)) {
+      const isIts = ({ reason }) => reason === fault.reason;
+      if (fault !== faults.findLast(isIts) || fault.heldAt) continue;
+      const finding = findings.find(isIts);
+      if (Date.parse(finding?.lastSeen) < fault.since) continue;
+      if (holds.some(isIts)) fault.heldAt = this.#world.clock.now;
+      const isRestrained = deferred.filter(isIts).some(({ cause }) => RESTRAINTS.includes(cause));
+      fault.wasLeftUnacted ||= finding?.historic || (isRestrained && !fault.heldAt);
+    }
+  }
+
+  #scene(mode) {
+    const { store, clock, settings, cards, hosts, workloads } = this.#world;
     return {
       now: clock.now,
-      settings,
+      settings: { ...settings, mode },
       nodes: store.all('nodes'),
       gpuNodes: store.all('gpunodes'),
       gpus: store.all('gpus'),
@@ -62,9 +86,17 @@ export class Judge {
       rules: store.all('devicetaintrules'),
       requests: store.all('composabilityrequests'),
       resources: store.all('composableresources'),
-      cards: cards.map(({ uuid, node, origin, isOnBus, hasFailed, fault, process }) => {
-        return { uuid, node, origin, isOnBus, hasFailed, fault, isHeldByProcess: !!process };
+      cards: cards.map(({ uuid, node, origin, isOnBus, hasFailed, fault, faults, processes }) => ({
+        ...{ uuid, node, origin, isOnBus, hasFailed, fault, faults },
+        isHeldByProcess: processes.length > 0,
+        isDriverHung: this.#world.hostOf(node)?.agent.blindSince !== undefined,
+      })),
+      pods: [...workloads.running.values()].map(({ name, offer, cameUnderNewName }) => {
+        return { name, uuid: offer.card.uuid, isOfDevicePlugin: !offer.device, cameUnderNewName };
       }),
+      drainedNodes: hosts.flatMap(({ name, drainedSince: since }) =>
+        since ? { name, since } : [],
+      ),
     };
   }
 }

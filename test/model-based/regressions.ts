@@ -2,6 +2,8 @@
 const PLAIN = {
   mode: 'enforce',
   cordoning: 'none',
+  devicePlugin: 'none',
+  mig: false,
   replicas: 1,
   budgetGpus: 8,
   evictionNodes: 5,
@@ -12,6 +14,7 @@ const PLAIN = {
   repeatFaults: 3,
   fabricGpus: 0,
   pods: 0,
+  deployment: false,
   lagging: [],
   repliesLostPercent: 0,
 };

@@ -11,19 +11,19 @@ async function explain(history) {
   return [...breaches, JSON.stringify(history), ...story.slice(-STORY_LINES)].join('\n');
 }
 
-/** With `only`, other breaches are passed over, and the first history is not shrunk. */
-async function search({ seed, runs, only }) {
+/** With `only`, breaches that do not say this are passed over. */
+async function search({ seed, runs, only = '', shrinks = true }) {
   /** In how many histories each thing has happened. */
   const coverage = {};
   const holds = async (history) => {
     const { breaches, counts } = await play(history);
     for (const label of Object.keys(counts)) coverage[label] = (coverage[label] ?? 0) + 1;
-    return !breaches.some((breach) => breach.startsWith(only ?? ''));
+    return !breaches.some((breach) => breach.includes(only));
   };
   const { numRuns, counterexample } = await fc.check(fc.asyncProperty(histories, holds), {
     seed,
     numRuns: runs,
-    endOnFailure: only !== undefined,
+    endOnFailure: !shrinks,
     unbiased: true,
   });
   const failure = counterexample ? await explain(counterexample[0]) : undefined;

@@ -1,51 +1,68 @@
 // All that can happen in a history. Each step has a weight, the values that it takes, and its effect.
 import fc from 'fast-check';
 import { gpuName } from '../../model/gpu-uuid.ts';
+import { RUN_NOW_ANNOTATION } from '../../model/resources/active-check.ts';
+import { MAINTENANCE_ANNOTATION } from '../../model/resources/core.ts';
 import { NVIDIA_DRIVER } from '../../model/resources/dra.ts';
 import { MANAGED_BY_LABEL, MANAGER } from '../../model/resources/metadata.ts';
-import { isoTime } from '../../model/time.ts';
+import { DAY, isoTime, SECOND } from '../../model/time.ts';
 import { FABRIC_MISHAPS, MODEL } from './world/fabric.ts';
-import { FAULTS } from './world/host.ts';
+import { FAULTS, strike } from './world/faults.ts';
 import { CACHES } from './world/link.ts';
-import { madeUpProcess } from './world/workloads.ts';
+import { MIG_LAYOUTS } from './world/plugin.ts';
+import { startProcess } from './world/workloads.ts';
 import { LAG_MS, NODES } from './world/world.ts';
 
 const oneOf = fc.constantFrom;
 const gpu = fc.oneof(fc.constant('the same'), fc.nat(7));
 const node = oneOf(...NODES.slice(0, 2));
 const seconds = oneOf(5, 12, 30);
+const rarely = oneOf(false, false, false, true);
+const AGENT_FATES = ['restarts', 'restarts late', 'runs on'];
+const LATE_AGENT_MS = 10 * SECOND;
 const API_MISHAPS = ['reply lost', 'request lost', 'crash after a write', 'crash before a write'];
+const FLAWS = {
+  'a lasting flaw': { cures: [] },
+  'a flaw': { cures: ['reset'] },
+  nothing: undefined,
+};
 const WRITTEN = ['gpus', 'gpunodes', 'devicetaintrules', 'composableresources'];
 
 /** A step that names a GPU gets its `card` and `host`. */
 const step = (weight, values, run) => ({ weight, values, run });
 
 const HARDWARE = {
-  fault: step(10, { gpu, fault: oneOf('xid', 'xid', ...Object.keys(FAULTS)) }, (world, given) => {
-    const { card, fault } = given;
-    card.fault ??= { ...FAULTS[fault], since: world.clock.now };
-    card.hasFailed ||= card.fault.evicts === true;
+  fault: step(10, { gpu, fault: oneOf('xid', 'xid', ...Object.keys(FAULTS)) }, (_, given) => {
+    strike(given.card, FAULTS[given.fault]);
+    given.host.logFaults();
   }),
   recovery: step(2, { gpu }, (_, { card, host }) => mend(card, host)),
-  'node fault': step(1, { gpu }, (_, { host }) => host.agent.askForReboot()),
+  'node fault': step(1, { gpu }, (_, { host }) => host.fail()),
   reboot: step(3, { gpu, shift: oneOf(1, 0, 2) }, (_, { host, shift }) => host.reboot(shift)),
-  'plugin restart': step(2, { gpu }, (_, { host }) => host.restartPlugin()),
+  'plugin restart': step(2, { gpu }, (_, { host }) => host.plugin.restart()),
   agent: step(3, { gpu, state: oneOf('silent', 'blind', 'well') }, (_, { host, state }) =>
     host.agent.become(state),
+  ),
+  'new MIG layout': step(1, { gpu, layout: oneOf(...Object.keys(MIG_LAYOUTS)) }, partition),
+  'Node deleted': step(
+    3,
+    { gpu, seconds: oneOf(1, 5, 12), agent: oneOf(...AGENT_FATES), logOverflows: rarely },
+    deleteNode,
   ),
 };
 
 const WORK = {
-  'pod starts': step(3, { gpu }, ({ workloads }, { card }) => {
-    if (!workloads.start(card)) workloads.backlog++;
-  }),
+  'pod starts': step(3, { gpu }, ({ workloads }, { card }) => workloads.start(card)),
+  'Deployment starts': step(2, { gpu }, ({ workloads }, { card }) =>
+    workloads.startDeployment(card),
+  ),
   'pod ends': step(2, { gpu, leavesProcess: fc.boolean() }, ({ workloads }, given) =>
     workloads.finish(given.card, given.leavesProcess),
   ),
-  'process starts': step(1, { gpu }, ({ clock }, { card }) => {
-    if (card.isOnBus) card.process ??= madeUpProcess(clock.now);
+  'process starts': step(1, { gpu }, (_, { card }) => {
+    if (card.isOnBus) startProcess(card);
   }),
-  'process ends': step(1, { gpu }, (_, { card }) => (card.process = undefined)),
+  'process ends': step(1, { gpu }, (_, { card }) => (card.processes = [])),
 };
 
 const PEOPLE = {
@@ -61,9 +78,13 @@ const PEOPLE = {
     if (store.get('gpupauses', 'fleet')) store.remove('gpupauses', 'fleet');
     else store.apply('gpupauses', 'fleet', {});
   }),
-  'own cordon': step(1, { gpu }, ({ store }, { host }) =>
-    store.apply('nodes', host.name, { spec: { unschedulable: true } }),
-  ),
+  'drain or undrain a node': step(1, { gpu }, toggleNodeDrain),
+  'silence or not': step(1, { gpu, by: oneOf('uuid', 'node', 'reason') }, toggleSilence),
+  'mode changes': step(1, {}, (world) => world.switchMode()),
+  'active check': step(1, { gpu, finds: oneOf(...Object.keys(FLAWS)) }, runActiveCheck),
+  'own cordon': step(1, { gpu }, ({ store }, { host }) => {
+    if (host.isRegistered) store.apply('nodes', host.name, { spec: { unschedulable: true } });
+  }),
   'own rule': step(1, { gpu }, ({ store }, { card }) => {
     const deviceSelector = { driver: NVIDIA_DRIVER, pool: card.node, device: `gpu-${card.minor}` };
     store.apply('devicetaintrules', `theirs-${card.id}`, {
@@ -132,7 +153,52 @@ export function undrain(world, card) {
 /** A card that the host has not found comes back only with a reboot. */
 export function mend(card, host) {
   if (card.fault && !card.isOnBus) host?.reboot(0);
-  card.fault = undefined;
+  if (card.fault?.isOnlyLogged) host?.log.write({ card });
+  card.fault = card.flaw = undefined;
+}
+
+/** The driver changes the layout only of a GPU that nothing uses. */
+function partition({ workloads, checkJobs }, { card, host, layout }) {
+  const isUsed = [...workloads.taken, ...checkJobs.taken].some((offer) => offer.card === card);
+  if (isUsed || card.processes.length > 0 || host.plugin.isDevicePlugin || !host.isUp) return;
+  card.layout = layout;
+  host.plugin.restart();
+}
+
+/** It registers again after so many seconds. */
+function deleteNode({ clock }, { host, seconds, agent: fate, logOverflows }) {
+  const { agent } = host;
+  if (!host.isRegistered) return;
+  host.deleteNode();
+  if (fate !== 'runs on') agent.stop();
+  if (logOverflows) host.log.overflow();
+  clock.after(seconds * SECOND, () => host.register());
+  if (fate !== 'restarts late') return;
+  agent.isHeldBack = true;
+  clock.after(seconds * SECOND + LATE_AGENT_MS, () => (agent.isHeldBack = false));
+}
+
+function toggleNodeDrain({ store, clock }, { host }) {
+  if (!host.isRegistered) return;
+  host.drainedSince = host.drainedSince ? undefined : clock.now;
+  const annotations = { [MAINTENANCE_ANNOTATION]: host.drainedSince ? 'made up' : null };
+  store.apply('nodes', host.name, { metadata: { annotations } });
+}
+
+function toggleSilence({ store, clock }, { card, by }) {
+  if (store.get('gpusilences', 'quiet')) return store.remove('gpusilences', 'quiet');
+  const subject = { uuid: card.uuid, node: card.node, reason: 'FatalXid' };
+  const spec = { [by]: subject[by], until: isoTime(clock.now + DAY) };
+  store.apply('gpusilences', 'quiet', { spec });
+}
+
+/** One check for each GPU, which also follows its repairs. */
+function runActiveCheck({ store, clock }, { card, finds }) {
+  card.flaw = FLAWS[finds];
+  store.apply('activechecks', `test-${card.id}`, {
+    metadata: { annotations: { [RUN_NOW_ANNOTATION]: isoTime(clock.now) } },
+    spec: { image: 'made-up', uuids: [card.uuid], reaction: 'Hold', runAfterRepair: true },
+  });
 }
 
 function editGpu({ store }, { uuid }, spec) {

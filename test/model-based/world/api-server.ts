@@ -34,6 +34,8 @@ export function answer(world, call, author) {
     world.judge.note(`Event ${body.reason}`);
     return ok(merged(store.born(body), { metadata: { resourceVersion: '1' } }));
   }
+  if (plural === 'priorityclasses') return ok(store.apply(plural, name, body));
+  if (call.subresource === 'log') return ok('made-up output');
 
   const before = store.get(plural, name ?? body.metadata.name);
   if (!name && before) return refusal(409, 'already exists', before.metadata.name);

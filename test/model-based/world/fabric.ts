@@ -1,5 +1,5 @@
 import { FabricError } from '../../../adapters/fabric/fabric.ts';
-import { cure } from './host.ts';
+import { cure } from './faults.ts';
 
 export const MODEL = 'Made-up GPU';
 const READ_MS = 20;
@@ -73,7 +73,9 @@ export class ModelFabric {
 
   #cut(card, node) {
     if (card.node !== node) return new FabricError('Answered', 'the machine has no such GPU');
-    this.#world.hostOf(node).takeOffBus(card, 'Missing');
+    const host = this.#world.hostOf(node);
+    host.takeOffBus(card, 'Missing');
+    host.log.write({ card });
     card.node = undefined;
     cure(card, 'power');
     return {};
@@ -93,8 +95,8 @@ export class ModelFabric {
 
   async #change(replica, deed, effect) {
     const { clock, judge } = this.#world;
-    const { hasLostElection, link } = replica;
-    const author = { hasLostElection, hasStaleCache: link.hasStaleCache };
+    const { hasLostElection, link, settings } = replica;
+    const author = { hasLostElection, hasStaleCache: link.hasStaleCache, mode: settings.mode };
     judge.deed({ kind: 'FabricCall', ...deed, author });
     const mishap = this.mishaps.shift();
     if (mishap) judge.note(`fabric: ${mishap}`);

@@ -1,56 +1,46 @@
-import { NVIDIA_DRIVER } from '../../../model/resources/dra.ts';
+import { agentLeaseName } from '../../../model/resources/core.ts';
 import { Agent } from './agent.ts';
+import { cure, isLost, NODE_FAULT, remember } from './faults.ts';
+import { KernelLog } from './kernel-log.ts';
+import { Plugin } from './plugin.ts';
 
 /** Longer than the window after a removal that docs/attach-detach.md admits to. */
 const BOOT_MS = 15_000;
-const PLUGIN_START_MS = 2000;
-export const PLUGIN_NAMESPACE = 'nvidia';
 
-/** What can go wrong with a card, and what puts it right. A technician can mend them all. */
-export const FAULTS = {
-  xid: { reason: 'FatalXid', check: 'kernel-log', evicts: true, cures: ['reset', 'power'] },
-  'xid that no reset cures': {
-    ...{ reason: 'FatalXid', check: 'kernel-log', evicts: true },
-    cures: ['power'],
-  },
-  'remap pending': { reason: 'RemapPending', check: 'memory', cures: ['reset', 'power'] },
-  'remap failure': { reason: 'RemapFailure', check: 'memory', evicts: true, cures: [] },
-  loss: { reason: 'FellOffBus', check: 'visibility', evicts: true, cures: ['power'] },
-  'loss for good': { reason: 'FellOffBus', check: 'visibility', evicts: true, cures: [] },
-};
-
-export function cure(card, means) {
-  if (card.fault?.cures.includes(means)) card.fault = undefined;
-}
-
-const isLost = (card) => card.fault?.reason === 'FellOffBus';
-
-/** A node's hardware, and NVIDIA's DRA plugin on it. */
+/** A node's hardware and its Node object. */
 export class Host {
   name;
   agent;
+  plugin;
   isUp = true;
   boots = 0;
+  log = new KernelLog();
   /** By PCI address: what the host has seen there in this boot. */
   slots = new Map();
+  /** A fault of the node as a whole, which only a reboot cures. */
+  fault;
+  /** Since when a person wants all its GPUs drained. */
+  drainedSince;
   #world;
-  #pluginStarts = 0;
+  #logged = new WeakSet();
 
   constructor(world, name) {
     this.#world = world;
     this.name = name;
-    world.store.apply('nodes', name, {
-      spec: {},
-      status: { conditions: [{ type: 'Ready', status: 'True' }] },
-    });
+    this.#createNode();
+    this.plugin = new Plugin(world, this);
     this.agent = new Agent(world, this);
     this.rescan();
-    this.#startPlugin();
+    this.plugin.start();
     this.agent.start();
   }
 
   get cards() {
     return this.#world.cards.filter(({ node }) => node === this.name);
+  }
+
+  get isRegistered() {
+    return this.#world.store.get('nodes', this.name) !== undefined;
   }
 
   /** A newcomer gets the lowest minor that is free, and so its predecessor's name. */
@@ -62,12 +52,39 @@ export class Host {
       card.isOnBus = true;
       this.slots.set(card.pciAddress, { card, presence: 'OnBus' });
     }
+    this.logFaults();
+  }
+
+  /** The driver logs each fault once, as soon as it has the card. */
+  logFaults() {
+    for (const card of this.cards) {
+      const { fault, isOnBus } = card;
+      if (!isOnBus || !fault?.isOnlyLogged || this.#logged.has(fault)) continue;
+      this.#logged.add(fault);
+      this.log.write({ card, fault });
+    }
+  }
+
+  fail() {
+    if (this.fault || !this.isUp) return;
+    this.fault = { ...NODE_FAULT, since: Date.now() };
+    this.log.write({ fault: this.fault });
+    this.spreadFault();
+  }
+
+  /** It also befalls a card that comes later. */
+  spreadFault() {
+    const { fault } = this;
+    for (const card of fault ? this.cards : []) {
+      if (!card.faults.some(({ cause }) => cause === fault))
+        remember(card, { ...fault, cause: fault });
+    }
   }
 
   takeOffBus(card, presence) {
     if (card.isOnBus) this.slots.set(card.pciAddress, { card, presence });
     card.isOnBus = false;
-    card.process = undefined;
+    card.processes = [];
   }
 
   /** The driver meets the cards in another order, `shift` places on, which renames them. */
@@ -82,42 +99,35 @@ export class Host {
       this.isUp = true;
       this.boots++;
       this.slots.clear();
+      this.log = new KernelLog();
+      this.fault = undefined;
       for (const card of cards) cure(card, 'power');
       this.rescan(cards.map((_, index) => cards[(index + shift) % cards.length]));
-      this.restartPlugin();
+      this.plugin.restart();
       this.agent.start();
     });
   }
 
-  /** Its slice goes with it, and its successor lists the GPUs once. */
-  restartPlugin() {
-    const { store, clock } = this.#world;
-    if (!this.isUp) return;
-    store.remove('pods', this.#pluginPod);
-    store.remove('resourceslices', this.name);
-    const start = ++this.#pluginStarts;
-    clock.after(PLUGIN_START_MS, () => {
-      if (this.isUp && start === this.#pluginStarts) this.#startPlugin();
-    });
-  }
-
-  get #pluginPod() {
-    return `nvidia-dra-driver-gpu-kubelet-plugin-${this.name}-${this.#pluginStarts}`;
-  }
-
-  #startPlugin() {
+  /** What the Node owns goes with it. Its pods run on, as they do until Kubernetes collects them. */
+  deleteNode() {
     const { store } = this.#world;
-    const labels = { 'app.kubernetes.io/name': 'nvidia-dra-driver-gpu' };
-    store.apply('pods', this.#pluginPod, {
-      metadata: { namespace: PLUGIN_NAMESPACE, labels },
-      spec: { nodeName: this.name },
-    });
-    const devices = this.cards
-      .filter((card) => card.isOnBus && !isLost(card))
-      .map(({ minor, uuid }) => ({ name: `gpu-${minor}`, attributes: { uuid: { string: uuid } } }));
-    const pool = { name: this.name, generation: 1, resourceSliceCount: 1 };
-    store.apply('resourceslices', this.name, {
-      spec: { driver: NVIDIA_DRIVER, nodeName: this.name, pool, devices },
+    store.remove('nodes', this.name);
+    store.remove('gpunodes', this.name);
+    store.remove('leases', agentLeaseName(this.name));
+    this.plugin.stop();
+  }
+
+  /** The new Node has none of the old one's cordon or annotations. */
+  register() {
+    if (this.isRegistered) return;
+    this.#createNode();
+    this.plugin.restart();
+  }
+
+  #createNode() {
+    this.#world.store.apply('nodes', this.name, {
+      spec: {},
+      status: { conditions: [{ type: 'Ready', status: 'True' }] },
     });
   }
 }

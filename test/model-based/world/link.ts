@@ -64,7 +64,8 @@ export class Link {
     if (mishap?.startsWith('crash')) this.#replica.crash();
     if (mishap === 'request lost' || mishap === 'crash before a write') return lose();
 
-    const author = { hasStaleCache, hasLostElection: this.#replica.hasLostElection };
+    const { hasLostElection, settings } = this.#replica;
+    const author = { hasStaleCache, hasLostElection, mode: settings.mode };
     const { status, body } = answer(world, call, author);
     if (isWrite && status === 200 && body.metadata.name === LEADER_LEASE)
       world.noteLeader(this.#replica);

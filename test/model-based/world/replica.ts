@@ -11,12 +11,15 @@ export class Replica {
   isDead = false;
   frozenUntil = 0;
   link;
+  /** As they were when it started. */
+  settings;
   #world;
   #controller;
   #stopping = new AbortController();
 
   constructor(world) {
     this.#world = world;
+    this.settings = world.settings;
     this.link = new Link(world, this);
     world.clock.after(0, () => this.#run(), this);
   }
@@ -49,10 +52,10 @@ export class Replica {
   }
 
   async #run() {
-    const { settings, fabric, judge } = this.#world;
+    const { fabric, judge } = this.#world;
     this.#controller = new Controller({
       access: { server: 'http://model.invalid', requestOptions: async () => ({ link: this.link }) },
-      settings,
+      settings: this.settings,
       namespace: NAMESPACE,
       log: loggerFor(judge),
       connectFabric: ({ guardChange }) => fabric.connect(this, guardChange),

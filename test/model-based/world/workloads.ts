@@ -1,138 +1,167 @@
+import { gpuName } from '../../../model/gpu-uuid.ts';
 import { NVIDIA_DRIVER } from '../../../model/resources/dra.ts';
 import { isoTime } from '../../../model/time.ts';
 
-const NAMESPACE = 'training';
+export const WORK_NAMESPACE = 'training';
 const TICK_MS = 1000;
 const TERMINATION_MS = 1500;
+const REPLICAS = 2;
 
-/** Pods and their claims, with a scheduler and a taint eviction that learn of rules late. */
+/** Pods and their claims. A pod that is evicted is replaced at once, as a Job's or a Deployment's is. */
 export class Workloads {
-  /** Pods that wait for any GPU. One that is evicted comes back, as a Job's does. */
-  backlog = 0;
   isOpen = true;
+  /** By name. */
+  running = new Map();
   #world;
-  #running = new Map();
-  #started = 0;
-  /** The rules and cordons that Kubernetes has heard of. */
-  #heard = { devicetaintrules: new Map(), nodes: new Map() };
+  #pending = [];
+  #count = 0;
 
   constructor(world) {
-    const { store, clock, setup } = world;
+    const { clock, setup, scheduler } = world;
     this.#world = world;
-    for (const [plural, heard] of Object.entries(this.#heard)) {
-      store.subscribe(plural, ({ object, isGone }) =>
-        clock.after(setup.schedulerLagMs, () => {
-          if (isGone) heard.delete(object.metadata.name);
-          else heard.set(object.metadata.name, object);
-        }),
-      );
-    }
     clock.every(TICK_MS, () => {
-      if (setup.kubernetesEvicts) this.#evictForRules();
-      if (this.backlog > 0 && this.isOpen && this.start()) this.backlog--;
+      for (const { name, offer } of setup.kubernetesEvicts ? this.running.values() : [])
+        if (scheduler.evictsFrom(offer)) this.evict(name);
+      if (this.isOpen) this.#pending = this.#pending.filter((wish) => !this.#schedule(wish));
     });
   }
 
-  /** Starts a pod on this card, or on any, and returns whether the scheduler would. */
-  start(card?) {
-    const device = this.#published().find(
-      (device) => (!card || device.uuid === card.uuid) && this.#isFree(device),
-    );
-    if (device) this.#bind(device);
-    return device !== undefined;
+  get taken() {
+    return [...this.running.values()].map(({ offer }) => offer);
+  }
+
+  /** A pod for this card if the scheduler would put it there, and else for any. */
+  start(card?, namedClaim?) {
+    const wish = { namedClaim, createdAt: Date.now(), evictedInARow: 0 };
+    if (!this.#schedule(wish, card)) this.#pending.push(wish);
+  }
+
+  /** Its replicas share one named claim, which stays allocated for as long as any of them has it. */
+  startDeployment(card?) {
+    const name = `shared-${++this.#count}`;
+    const metadata = { namespace: WORK_NAMESPACE };
+    this.#world.store.apply('resourceclaims', name, { metadata, spec: {} });
+    for (let replica = 0; replica < REPLICAS; replica++) this.start(card, name);
   }
 
   /** A process that stays behind goes on holding the GPU. */
   finish(card, leavesProcess) {
-    for (const [name, { uuid }] of this.#running) {
-      if (uuid === card.uuid) this.#end(name, leavesProcess);
+    for (const { name, offer } of this.running.values()) {
+      if (offer.card === card) this.end(name, leavesProcess);
     }
   }
 
   endAllOn(node) {
-    for (const [name, { pool }] of this.#running) {
-      if (pool === node) this.#end(name);
+    for (const { name, offer } of this.running.values()) {
+      if (offer.node === node) this.end(name);
     }
   }
 
   evict(name, author?) {
     const { store, clock, judge } = this.#world;
-    const pod = store.get('pods', name);
-    if (pod.metadata.deletionTimestamp) return;
-    judge.deed({ kind: 'Eviction', pod: name, uuids: [this.#running.get(name).uuid], author });
+    if (store.get('pods', name).metadata.deletionTimestamp) return;
+    const { offer, namedClaim, startedAt, evictedInARow } = this.running.get(name);
+    const uuids = [offer.card.uuid];
+    judge.deed({ kind: 'Eviction', pod: name, uuids, startedAt, evictedInARow, author });
+    if (namedClaim) judge.count('eviction from a named claim');
+    if (!offer.device) judge.count("eviction from a device plugin's GPU");
+    if (offer.device?.includes('-mig-')) judge.count('eviction from a MIG device');
     const deletionTimestamp = isoTime(clock.now + TERMINATION_MS);
     store.apply('pods', name, { metadata: { deletionTimestamp } });
-    this.backlog++;
-    clock.after(TERMINATION_MS, () => this.#end(name));
-  }
-
-  #published() {
-    return this.#world.store.all('resourceslices').flatMap(({ spec }) =>
-      spec.devices.map(({ name, attributes }) => ({
-        pool: spec.pool.name,
-        device: name,
-        uuid: attributes.uuid.string,
-      })),
-    );
-  }
-
-  #effectsOn({ pool, device }) {
-    return [...this.#heard.devicetaintrules.values()]
-      .filter(({ spec }) => spec.deviceSelector.pool === pool)
-      .filter(({ spec }) => (spec.deviceSelector.device ?? device) === device)
-      .map(({ spec }) => spec.taint.effect);
-  }
-
-  #isFree(device) {
-    return (
-      this.#world.hostOf(device.pool).isUp &&
-      !this.#heard.nodes.get(device.pool)?.spec.unschedulable &&
-      this.#effectsOn(device).length === 0 &&
-      ![...this.#running.values()].some((taken) => isSameName(taken, device))
-    );
-  }
-
-  /** Kubernetes misses a pod whose device has left its slice. */
-  #evictForRules() {
-    for (const [name, device] of this.#running) {
-      if (!this.#effectsOn(device).includes('NoExecute')) continue;
-      if (this.#published().some((listed) => isSameName(listed, device))) this.evict(name);
-    }
-  }
-
-  #bind({ pool, device, uuid }) {
-    const { store, clock, cards, judge } = this.#world;
-    const name = `pod-${++this.#started}`;
-    const metadata = { namespace: NAMESPACE };
-    judge.tell(() => `${name} starts on ${pool}/${device}, which is ${uuid}`);
-    const { uid } = store.apply('pods', name, { metadata, spec: { nodeName: pool } }).metadata;
-    const results = [{ driver: NVIDIA_DRIVER, pool, device, request: 'gpu' }];
-    const reservedFor = [{ resource: 'pods', name, uid }];
-    store.apply('resourceclaims', name, {
-      metadata,
-      spec: {},
-      status: { allocation: { devices: { results } }, reservedFor },
+    this.#pending.push({
+      ...{ namedClaim, createdAt: clock.now },
+      ...{ evictedFrom: offer.card, evictedInARow: evictedInARow + 1 },
     });
-    const card = cards.find((card) => card.uuid === uuid);
-    this.#running.set(name, { pool, device, uuid, card, uid });
-    if (card.isOnBus) card.process ??= { ...madeUpProcess(clock.now), podUid: uid };
-    this.#world.hostOf(pool).agent.report();
+    clock.after(TERMINATION_MS, () => this.end(name));
   }
 
-  #end(name, leavesProcess = false) {
-    if (!this.#running.has(name)) return;
-    const { pool, card, uid } = this.#running.get(name);
-    this.#running.delete(name);
-    if (card.process?.podUid === uid && !leavesProcess) card.process = undefined;
-    this.#world.hostOf(pool).agent.report();
-    for (const plural of ['pods', 'resourceclaims']) this.#world.store.remove(plural, name);
+  end(name, leavesProcess = false) {
+    if (!this.running.has(name)) return;
+    const { store } = this.#world;
+    const { offer, uid, namedClaim } = this.running.get(name);
+    this.running.delete(name);
+    if (!leavesProcess) endProcess(offer.card, uid);
+    this.#world.hostOf(offer.node).agent.report();
+    store.remove('pods', name);
+    if (namedClaim) this.#reserve(namedClaim);
+    else store.remove('resourceclaims', name);
+  }
+
+  #schedule(wish, card?) {
+    const { scheduler } = this.#world;
+    const [sibling] = this.#usersOf(wish.namedClaim);
+    const suits = (offer) => (!card || offer.card === card) && (offer.device || !wish.namedClaim);
+    const offer =
+      sibling?.offer ?? scheduler.offers.find((offer) => suits(offer) && scheduler.isFree(offer));
+    if (!offer || !scheduler.isOpen(offer.node)) return false;
+    this.#bind(wish, offer);
+    return true;
+  }
+
+  #bind({ namedClaim, createdAt, evictedFrom, evictedInARow }, offer) {
+    const { store, clock, judge } = this.#world;
+    const { node, device, card } = offer;
+    const name = `pod-${++this.#count}`;
+    judge.tell(() => `${name} starts on ${node}/${device ?? 'a plugin'}, which is ${card.uuid}`);
+    const metadata = { namespace: WORK_NAMESPACE, creationTimestamp: isoTime(createdAt) };
+    const owner = namedClaim ? ownedBy('apps/v1', 'ReplicaSet') : ownedBy('batch/v1', 'Job');
+    const { uid } = store.apply('pods', name, {
+      metadata: { ...metadata, ...owner },
+      spec: { nodeName: node },
+      status: { phase: 'Running', startTime: isoTime(clock.now) },
+    }).metadata;
+    const status = store.get('gpus', gpuName(card.uuid))?.status;
+    const isKnownName = !device || status?.devices.some((known) => known.device === device);
+    this.running.set(name, {
+      ...{ name, uid, offer, namedClaim, startedAt: clock.now },
+      evictedInARow: evictedFrom === card ? evictedInARow : 0,
+      cameUnderNewName: !isKnownName && status?.devices.length > 0 && status.holds.length > 0,
+    });
+    if (namedClaim) this.#reserve(namedClaim);
+    else if (device) {
+      store.apply('resourceclaims', name, {
+        metadata: { ...metadata, ...ownedBy('v1', 'Pod', name, uid) },
+        spec: {},
+        status: allocation([{ name, uid, offer }]),
+      });
+    }
+    // Some of a device plugin's pods have yet to open their GPU, so only the kubelet knows of them.
+    if (card.isOnBus && (device || this.#count % 2 === 0)) startProcess(card, uid);
+    this.#world.hostOf(node).agent.report();
+  }
+
+  #usersOf(claim) {
+    return claim ? [...this.running.values()].filter((pod) => pod.namedClaim === claim) : [];
+  }
+
+  #reserve(claim) {
+    const users = this.#usersOf(claim);
+    const status = users.length > 0 ? allocation(users) : null;
+    this.#world.store.apply('resourceclaims', claim, { status });
   }
 }
 
-export function madeUpProcess(now) {
-  return { pid: 4242, command: 'python', kind: 'Workload', since: isoTime(now) };
+export function ownedBy(apiVersion, kind, name = 'made-up', uid = name) {
+  return { ownerReferences: [{ apiVersion, kind, name, uid, controller: true }] };
 }
 
-function isSameName(a, b) {
-  return a.pool === b.pool && a.device === b.device;
+/** The status of a claim that these pods have. */
+export function allocation(pods) {
+  const { node, device } = pods[0].offer;
+  return {
+    allocation: {
+      devices: { results: [{ driver: NVIDIA_DRIVER, pool: node, device, request: 'gpu' }] },
+    },
+    reservedFor: pods.map(({ name, uid }) => ({ resource: 'pods', name, uid })),
+  };
+}
+
+export function startProcess(card, podUid?) {
+  const since = isoTime(Date.now());
+  const process = { pid: 4242, command: 'python', kind: 'Workload', since, podUid };
+  card.processes = [...card.processes, process];
+}
+
+export function endProcess(card, podUid) {
+  card.processes = card.processes.filter((process) => process.podUid !== podUid);
 }

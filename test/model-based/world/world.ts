@@ -1,11 +1,14 @@
 import { CONTROLLER_SETTINGS } from '../../../model/settings/definitions.ts';
 import { resolveSettings } from '../../../model/settings/resolve.ts';
 import { Judge } from '../judge.ts';
+import { CheckJobs } from './check-jobs.ts';
 import { Clock } from './clock.ts';
 import { ModelFabric } from './fabric.ts';
-import { Host, PLUGIN_NAMESPACE } from './host.ts';
-import { Replica } from './replica.ts';
+import { Host } from './host.ts';
+import { PLUGIN_NAMESPACE } from './plugin.ts';
+import { NAMESPACE, Replica } from './replica.ts';
 import { enterSandbox, madeUpUuid } from './sandbox.ts';
+import { Scheduler } from './scheduler.ts';
 import { Store } from './store.ts';
 import { Workloads } from './workloads.ts';
 
@@ -22,13 +25,16 @@ const TIMES = {
   bootGrace: '10s',
   arrivalTimeout: '20s',
   fabricCallTimeout: '10s',
+  activeCheckIdleTime: '1s',
 };
 
 /** A made-up cluster on a virtual clock, around the product's own controller. */
 export class World {
   clock = new Clock();
   store = new Store();
-  cards = madeUpCards();
+  cards;
+  /** Whether any replica has been told to enforce. */
+  hasEnforced;
   /** By plural: how late changes reach a cache, and until when it cannot be watched. */
   lagMs;
   unwatchableUntil = {};
@@ -41,12 +47,16 @@ export class World {
   constructor(setup, isTold) {
     enterSandbox(this.clock);
     this.setup = setup;
+    this.cards = madeUpCards(setup);
+    this.hasEnforced = setup.mode === 'enforce';
     this.lagMs = Object.fromEntries(setup.lagging.map((plural) => [plural, LAG_MS]));
     this.repliesLostPercent = setup.repliesLostPercent;
     this.settings = settingsFor(setup);
     this.judge = new Judge(this, isTold);
     this.fabric = new ModelFabric(this);
+    this.scheduler = new Scheduler(this);
     this.workloads = new Workloads(this);
+    this.checkJobs = new CheckJobs(this);
     this.hosts = NODES.map((name) => new Host(this, name));
     this.replicas = Array.from({ length: setup.replicas }, () => new Replica(this));
   }
@@ -57,6 +67,14 @@ export class World {
 
   hostOf(node) {
     return this.hosts.find(({ name }) => name === node);
+  }
+
+  /** As a rollout does. A replica keeps its mode until it has stopped. */
+  switchMode() {
+    const mode = this.settings.mode === 'observe' ? 'enforce' : 'observe';
+    this.settings = { ...this.settings, mode };
+    this.hasEnforced = true;
+    for (const replica of this.replicas) replica.stop();
   }
 
   noteLeader(replica) {
@@ -74,10 +92,12 @@ export class World {
     return what;
   }
 
-  removePod({ metadata, spec }, author) {
+  removePod(pod, author) {
+    const { metadata, spec } = pod;
+    if (metadata.namespace === NAMESPACE) return this.checkJobs.removePod(pod);
     if (metadata.namespace !== PLUGIN_NAMESPACE) return this.workloads.evict(metadata.name, author);
     this.judge.note('plugin restarted by gpuwarden');
-    this.hostOf(spec.nodeName).restartPlugin();
+    this.hostOf(spec.nodeName).plugin.restart();
   }
 }
 
@@ -87,20 +107,24 @@ function settingsFor({ replicas, mode, cordoning, budgetGpus, evictionNodes, rep
   return resolveSettings(CONTROLLER_SETTINGS, { flags });
 }
 
-function madeUpCards() {
+function madeUpCards({ mig, devicePlugin }) {
   const builtIn = NODES.flatMap((node) =>
     Array.from({ length: BUILT_IN_PER_NODE }, (_, slot) => ({
       origin: 'BuiltIn',
       node,
+      layout: mig && slot === 0 && node !== devicePlugin ? 'halves' : 'whole',
       pciAddress: `0000:1${slot}:00.0`,
     })),
   );
   const pool = Array(POOL_SIZE).fill({ origin: 'Fabric' });
   return [...pool, ...builtIn, { origin: 'Foreign' }].map((card, index) => ({
+    layout: 'whole',
     ...card,
     id: `device-${index}`,
     uuid: `GPU-${madeUpUuid(index)}`,
     isOnBus: false,
     hasFailed: false,
+    faults: [],
+    processes: [],
   }));
 }

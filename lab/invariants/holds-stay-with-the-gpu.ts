@@ -1,0 +1,96 @@
+import { isAutomatic, type Gpu, type GpuStatus, type Hold } from '../../model/resources/gpu.ts';
+import { newHolds } from './old-evidence.ts';
+import { endedHolds } from './owned-holds.ts';
+import {
+  cardOf,
+  isReleased,
+  publishedNames,
+  selectedBy,
+  statusesOf,
+  statusOf,
+  subjectOf,
+  type Invariant,
+  type Scene,
+} from './scene.ts';
+
+export const HOLDS_STAY_WITH_THE_GPU: Invariant = {
+  title: 'A hold, a failed test and an acknowledgement belong to the GPU',
+
+  *onDeed(deed, scene) {
+    if (deed.kind === 'Rule' && deed.before && !deed.after) {
+      const status = statusOf(scene, subjectOf(deed.before));
+      const name = selectedBy(deed.before);
+      const isCovered = scene.rules.filter((rule) => selectedBy(rule) === name).length > 1;
+      const isItsName = (publishedNames(scene).get(name) ?? status?.uuid) === status?.uuid;
+      const isHeld = status?.retiredAt && status.holds.some(isLasting);
+      if (isHeld && isItsName && !isCovered && hasStayed(status, scene))
+        yield `${status.uuid} lost its rule with its Node`;
+    }
+    if (deed.kind !== 'Gpu' || !deed.before?.status || !deed.after?.status) return;
+    const { before, after } = deed;
+    yield* judgeRetirement(deed.before.status, deed.after.status, after, scene);
+    yield* judgeNewHolds(deed.before.status, deed.after.status, after, scene);
+    const drain = scene.drainedNodes?.find(({ name }) => name === before.status?.node);
+    for (const { reason, since } of endedHolds(before, after)) {
+      if (reason === 'Maintenance' && drain && drain.since <= Date.parse(since))
+        yield `the drain of ${drain.name} was forgotten`;
+    }
+  },
+
+  *atRest(scene) {
+    for (const status of statusesOf(scene)) {
+      const { uuid, retiredAt, holds } = status;
+      if (retiredAt && holds.some(isLasting) && hasStayed(status, scene))
+        yield `${uuid} is on ${status.node}, and its holds are not in force`;
+      if (retiredAt || holds.length === 0 || scene.settings.mode === 'observe') continue;
+      for (const pod of scene.pods ?? []) {
+        if (pod.uuid === uuid && pod.cameUnderNewName)
+          yield `${pod.name} got the held ${uuid} under a new name, and stays`;
+      }
+    }
+  },
+};
+
+/** The holds of an attach or a detach follow from its resource. */
+function isLasting(hold: Hold): boolean {
+  return isAutomatic(hold) || hold.owner === 'Person';
+}
+
+/** A GPU that the fabric moves can leave, and be back before the controller has heard of either. */
+function hasStayed({ uuid, node }: GpuStatus, scene: Scene): boolean {
+  const card = cardOf(scene, uuid);
+  const isInService = scene.resources.some(
+    ({ status }) => status?.device_id === uuid && status.state === 'Online',
+  );
+  return card?.node === node && card.isOnBus && (card.origin === 'BuiltIn' || isInService);
+}
+
+function* judgeRetirement(before: GpuStatus, after: GpuStatus, gpu: Gpu, scene: Scene) {
+  if (!(before.retiredAt ?? after.retiredAt) || !hasStayed(after, scene)) return;
+  for (const { name, failure } of before.checks ?? []) {
+    if (failure && !after.checks?.some((result) => result.name === name))
+      yield `${after.uuid} has failed ${name}, which was forgotten with its Node`;
+  }
+  // The end of a hold after the GPU's return is judged like any other.
+  if (!after.retiredAt) return;
+  for (const hold of before.holds.filter(isLasting)) {
+    const isKept = after.holds.some(({ reason }) => reason === hold.reason);
+    const isWanted = isAutomatic(hold)
+      ? !isReleased(gpu, Date.parse(hold.since))
+      : gpu.spec?.maintenance !== undefined ||
+        scene.drainedNodes?.some(({ name }) => name === after.node);
+    if (isWanted && !isKept) yield `${after.uuid} lost its ${hold.reason} hold with its Node`;
+  }
+}
+
+/** A logged fault that has had its hold gets no other once it is repaired or acknowledged. */
+function* judgeNewHolds(before: GpuStatus, after: GpuStatus, gpu: Gpu, scene: Scene) {
+  for (const hold of newHolds(before, after)) {
+    const faults = cardOf(scene, after.uuid)?.faults ?? [];
+    const fault = faults.findLast(({ reason }) => reason === hold.reason);
+    if (!fault?.isOnlyLogged || !fault.heldAt) continue;
+    if (fault.curedAt) yield `${after.uuid} is held again for a ${hold.reason} that was repaired`;
+    else if (isReleased(gpu, fault.heldAt))
+      yield `${after.uuid} is held again for a ${hold.reason} that was acknowledged`;
+  }
+}
