@@ -1,8 +1,9 @@
 import type { DeviceTaintRule } from '../../model/resources/dra.ts';
-import { deviceKey, holdsInForce, type GpuStatus } from '../../model/resources/gpu.ts';
+import { deviceKey, holdsInForce, type Device, type GpuStatus } from '../../model/resources/gpu.ts';
 import {
   cardOf,
   isDrainedOnRequest,
+  onRecord,
   publishedNames,
   selectedBy,
   statusesOf,
@@ -20,7 +21,7 @@ export const EXACT_RULES: Invariant = {
       const selected = selectedBy(deed.after);
       const status = statusOf(scene, subjectOf(deed.after));
       if (selected.split('/').includes('')) yield `a rule selects all of ${selected}`;
-      else if (!status?.devices.map(deviceKey).includes(selected))
+      else if (!status || !mayName(deed.after, status))
         yield `a rule for ${subjectOf(deed.after)} selects ${selected}, which is no name of it`;
       else if (!hasGrounds(deed.after, status, scene))
         yield `${status.uuid} got a rule without a hold`;
@@ -56,6 +57,16 @@ export const EXACT_RULES: Invariant = {
 /** A NoSchedule rule may be written beside a fault's hold, and outlast the Node of a held GPU. */
 function hasGrounds(rule: DeviceTaintRule, status: GpuStatus, scene: Scene): boolean {
   if (holdsInForce(status).length > 0) return true;
-  const hasCause = status.holds.length > 0 || cardOf(scene, status.uuid)?.fault !== undefined;
+  const hasCause =
+    onRecord(status).holds.length > 0 || cardOf(scene, status.uuid)?.fault !== undefined;
   return hasCause && rule.spec.taint.effect === 'NoSchedule';
+}
+
+/** A name that is still to come, or that went with its Node, only keeps new pods away. */
+function mayName(rule: DeviceTaintRule, status: GpuStatus): boolean {
+  const isAmong = (devices: Device[]) => devices.map(deviceKey).includes(selectedBy(rule));
+  if (isAmong(status.devices)) return true;
+  const isOfItsMinor = `${selectedBy(rule)}-`.includes(`/${status.node}/gpu-${status.minor}-`);
+  const isExpected = isOfItsMinor || isAmong(onRecord(status).devices);
+  return isExpected && rule.spec.taint.effect === 'NoSchedule';
 }

@@ -4,6 +4,7 @@ import { endedHolds } from './owned-holds.ts';
 import {
   cardOf,
   isReleased,
+  onRecord,
   publishedNames,
   selectedBy,
   statusesOf,
@@ -22,7 +23,7 @@ export const HOLDS_STAY_WITH_THE_GPU: Invariant = {
       const name = selectedBy(deed.before);
       const isCovered = scene.rules.filter((rule) => selectedBy(rule) === name).length > 1;
       const isItsName = (publishedNames(scene).get(name) ?? status?.uuid) === status?.uuid;
-      const isHeld = status?.retiredAt && status.holds.some(isLasting);
+      const isHeld = status?.retiredAt && onRecord(status).holds.some(isLasting);
       if (isHeld && isItsName && !isCovered && hasStayed(status, scene))
         yield `${status.uuid} lost its rule with its Node`;
     }
@@ -40,7 +41,7 @@ export const HOLDS_STAY_WITH_THE_GPU: Invariant = {
   *atRest(scene) {
     for (const status of statusesOf(scene)) {
       const { uuid, retiredAt, holds } = status;
-      if (retiredAt && holds.some(isLasting) && hasStayed(status, scene))
+      if (retiredAt && onRecord(status).holds.some(isLasting) && hasStayed(status, scene))
         yield `${uuid} is on ${status.node}, and its holds are not in force`;
       if (retiredAt || holds.length === 0 || scene.settings.mode === 'observe') continue;
       for (const pod of scene.pods ?? []) {
@@ -67,14 +68,14 @@ function hasStayed({ uuid, node }: GpuStatus, scene: Scene): boolean {
 
 function* judgeRetirement(before: GpuStatus, after: GpuStatus, gpu: Gpu, scene: Scene) {
   if (!(before.retiredAt ?? after.retiredAt) || !hasStayed(after, scene)) return;
-  for (const { name, failure } of before.checks ?? []) {
-    if (failure && !after.checks?.some((result) => result.name === name))
+  for (const { name, failure } of onRecord(before).checks ?? []) {
+    if (failure && !onRecord(after).checks?.some((result) => result.name === name))
       yield `${after.uuid} has failed ${name}, which was forgotten with its Node`;
   }
   // The end of a hold after the GPU's return is judged like any other.
   if (!after.retiredAt) return;
-  for (const hold of before.holds.filter(isLasting)) {
-    const isKept = after.holds.some(({ reason }) => reason === hold.reason);
+  for (const hold of onRecord(before).holds.filter(isLasting)) {
+    const isKept = onRecord(after).holds.some(({ reason }) => reason === hold.reason);
     const isWanted = isAutomatic(hold)
       ? !isReleased(gpu, Date.parse(hold.since))
       : gpu.spec?.maintenance !== undefined ||

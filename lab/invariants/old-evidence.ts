@@ -1,5 +1,12 @@
 import { holdsInForce, type GpuStatus, type Hold } from '../../model/resources/gpu.ts';
-import { cardOf, isDrainedOnRequest, type Fault, type Invariant, type Scene } from './scene.ts';
+import {
+  cardOf,
+  isDrainedOnRequest,
+  onRecord,
+  type Fault,
+  type Invariant,
+  type Scene,
+} from './scene.ts';
 
 export const OLD_EVIDENCE: Invariant = {
   title: 'Old evidence evicts no later pod, and one logged fault counts once',
@@ -26,7 +33,7 @@ export const OLD_EVIDENCE: Invariant = {
 
 export function newHolds(before: GpuStatus, after: GpuStatus): Hold[] {
   return holdsInForce(after).filter(
-    (hold) => !before.holds.some(({ reason }) => reason === hold.reason),
+    (hold) => !onRecord(before).holds.some(({ reason }) => reason === hold.reason),
   );
 }
 

@@ -2,7 +2,7 @@ import { hasExpired } from '../../model/resources/controls.ts';
 import { isCordonOurs } from '../../model/resources/core.ts';
 import { outstandingOrder } from '../../model/resources/gpu-node.ts';
 import { type Gpu, type Hold } from '../../model/resources/gpu.ts';
-import { subjectOf, type Invariant, type Scene } from './scene.ts';
+import { onRecord, subjectOf, type Invariant, type Scene } from './scene.ts';
 
 export const OWNED_HOLDS: Invariant = {
   title: 'Only its owner or a person ends a hold',
@@ -27,7 +27,7 @@ export const OWNED_HOLDS: Invariant = {
 export function endedHolds(before: Gpu | undefined, after: Gpu | undefined): Hold[] {
   const status = after?.status;
   if (!status || status.retiredAt || status.node !== before?.status?.node) return [];
-  return before.status.holds.filter(
+  return onRecord(before.status).holds.filter(
     (hold) => !status.holds.some(({ reason }) => reason === hold.reason),
   );
 }

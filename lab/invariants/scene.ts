@@ -140,6 +140,11 @@ export function statusOf(scene: Scene, uuid: string | undefined): GpuStatus | un
   return statusesOf(scene).find((status) => status.uuid.toLowerCase() === uuid?.toLowerCase());
 }
 
+/** What a status says of the GPU's stay, which is put aside while its Node is deleted. */
+export function onRecord(status: GpuStatus): Pick<GpuStatus, 'holds' | 'devices' | 'checks'> {
+  return status.onDeletedNode ?? status;
+}
+
 /** Whether a person has acknowledged what happened to the GPU at this time. */
 export function isReleased(gpu: Gpu | undefined, time: number): boolean {
   return Date.parse(gpu?.spec?.releasedAt ?? '') >= time;

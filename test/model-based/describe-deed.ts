@@ -61,7 +61,9 @@ const SUMMARIES = {
     if (!status) return 'created';
     const { node, devices, health, holds, deferred, repair, retiredAt } = status;
     return [
-      retiredAt ? 'retired' : `${health} as ${node}/${devices.map(({ device }) => device)}`,
+      retiredAt
+        ? `retired${status.onDeletedNode ? ' with its Node' : ''}`
+        : `${health} as ${node}/${devices.map(({ device }) => device)}`,
       ...holds.map((hold) => `${hold.evictingSince ? 'evicting' : 'held'} for ${hold.reason}`),
       ...deferred.map(({ reason, cause }) => `${reason} deferred for ${cause}`),
       describeWait(repair),

@@ -32,7 +32,9 @@ export class Agent {
     world.store.subscribe('gpunodes', ({ object, before }) => {
       if (object.metadata.name !== host.name) return;
       this.#attendSoon();
-      if (object.spec?.podsToConfirm !== before?.spec?.podsToConfirm)
+      if (
+        ['podsToConfirm', 'endedFaults'].some((key) => object.spec?.[key] !== before?.spec?.[key])
+      )
         world.clock.after(NOTICE_MS, () => this.report());
     });
   }
@@ -73,6 +75,7 @@ export class Agent {
     this.#host.spreadFault();
     if (!this.#isWorking) return;
     this.reader.catchUp();
+    this.#forgetEndedFaults();
     const status = {
       bootId: this.#bootId,
       bootSeenAt: this.#bootSeenAt,
@@ -113,6 +116,16 @@ export class Agent {
     if (!fault || fault.isOnlyLogged) return logged;
     const since = isoTime(Math.max(fault.since, Date.parse(this.#bootSeenAt)));
     return [...logged, finding(fault.check, fault.reason, since)];
+  }
+
+  #forgetEndedFaults() {
+    const { name, cards } = this.#host;
+    const ended = this.#world.store.get('gpunodes', name)?.spec?.endedFaults ?? [];
+    for (const { uuid, bootId, sequence } of ended) {
+      const card = cards.find((card) => card.uuid === uuid);
+      const isIts = card && this.reader.findingsOn(card)[0]?.sequence === sequence;
+      if (isIts && bootId === this.#bootId) this.reader.clear(card);
+    }
   }
 
   #askKubelet() {

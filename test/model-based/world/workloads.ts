@@ -1,3 +1,4 @@
+import { onRecord } from '../../../lab/invariants/scene.ts';
 import { gpuName } from '../../../model/gpu-uuid.ts';
 import { NVIDIA_DRIVER } from '../../../model/resources/dra.ts';
 import { isoTime } from '../../../model/time.ts';
@@ -6,6 +7,7 @@ export const WORK_NAMESPACE = 'training';
 const TICK_MS = 1000;
 const TERMINATION_MS = 1500;
 const REPLICAS = 2;
+const FROM_TEMPLATE = { 'resource.kubernetes.io/pod-claim-name': 'gpu' };
 
 /** Pods and their claims. A pod that is evicted is replaced at once, as a Job's or a Deployment's is. */
 export class Workloads {
@@ -105,22 +107,28 @@ export class Workloads {
     judge.tell(() => `${name} starts on ${node}/${device ?? 'a plugin'}, which is ${card.uuid}`);
     const metadata = { namespace: WORK_NAMESPACE, creationTimestamp: isoTime(createdAt) };
     const owner = namedClaim ? ownedBy('apps/v1', 'ReplicaSet') : ownedBy('batch/v1', 'Job');
+    const scheduled = {
+      type: 'PodScheduled',
+      status: 'True',
+      lastTransitionTime: isoTime(clock.now),
+    };
     const { uid } = store.apply('pods', name, {
       metadata: { ...metadata, ...owner },
       spec: { nodeName: node },
-      status: { phase: 'Running', startTime: isoTime(clock.now) },
+      status: { phase: 'Running', conditions: [scheduled] },
     }).metadata;
     const status = store.get('gpus', gpuName(card.uuid))?.status;
-    const isKnownName = !device || status?.devices.some((known) => known.device === device);
+    const { devices = [], holds = [] } = status ? onRecord(status) : {};
+    const isNewName = device && devices.length > 0 && devices.every((old) => old.device !== device);
     this.running.set(name, {
       ...{ name, uid, offer, namedClaim, startedAt: clock.now },
       evictedInARow: evictedFrom === card ? evictedInARow : 0,
-      cameUnderNewName: !isKnownName && status?.devices.length > 0 && status.holds.length > 0,
+      cameUnderNewName: Boolean(isNewName) && holds.length > 0,
     });
     if (namedClaim) this.#reserve(namedClaim);
     else if (device) {
       store.apply('resourceclaims', name, {
-        metadata: { ...metadata, ...ownedBy('v1', 'Pod', name, uid) },
+        metadata: { ...metadata, ...ownedBy('v1', 'Pod', name, uid), annotations: FROM_TEMPLATE },
         spec: {},
         status: allocation([{ name, uid, offer }]),
       });
