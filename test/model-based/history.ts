@@ -20,75 +20,95 @@ const wait = fc.oneof(
   oneOf(0, 1000, 'rule written', 'order', 'order', 'Attach', 'Remove', 'Detach'),
 );
 
-const usually = (...names) => Object.fromEntries(names.map((name) => [name, STEPS[name].weight]));
+const usually = (names) => Object.fromEntries(names.map((name) => [name, STEPS[name].weight]));
 
-/** A history keeps to one theme, since few steps at a time meet each other far more often. */
-const THEMES = [
-  usually(...Object.keys(STEPS)),
-  usually(
-    'fault',
-    'undrain',
-    'recovery',
-    'agent',
-    'reboot',
-    'pod starts',
-    'pod ends',
-    'API mishap',
+const SETUP = {
+  mode: mostly('enforce', 'observe'),
+  cordoning: mostly('none', 'all'),
+  devicePlugin: oneOf('none', 'none', 'none', 'none', NODES[0]),
+  mig: oneOf(false, false, false, true),
+  replicas: oneOf(1, 1, 2),
+  budgetGpus: oneOf(8, 1, 2, 3),
+  evictionNodes: oneOf(5, 1),
+  schedulerLagMs: oneOf(0, 4000),
+  kubernetesEvicts: oneOf(true, false),
+  fabricPicks: fc.boolean(),
+  fabricMishaps: fc.oneof(
+    fc.constant([]),
+    fc.constant([]),
+    fc.shuffledSubarray(FABRIC_MISHAPS, { maxLength: 2 }),
   ),
-  usually('fault', 'resize', 'request deleted', 'undrain', 'reboot', 'fabric mishap', 'API mishap'),
-  usually(
-    'fault',
-    'drain',
-    'undrain',
-    'watch breaks',
-    'controller stops',
-    'leader freezes',
-    'reboot',
-  ),
-  {
-    ...{ fault: 6, 'pod starts': 5, 'Deployment starts': 2 },
-    ...{ 'mode changes': 4, 'silence or not': 2, 'pause or resume': 2 },
-  },
-  {
-    ...{ fault: 6, 'Node deleted': 5, undrain: 2, 'drain or undrain a node': 1 },
-    ...{ 'active check': 2, reboot: 2, 'new MIG layout': 1, 'pod starts': 2 },
-  },
-];
+  repeatFaults: oneOf(3, 2),
+  fabricGpus: oneOf(0, 1),
+  pods: oneOf(0, 3, 7),
+  deployment: oneOf(false, false, false, true),
+  lagging: fc.oneof(fc.constant([]), fc.subarray(CACHES)),
+  repliesLostPercent: oneOf(0, 0, 25),
+};
 
-function stepsOf(theme) {
-  const steps = Object.entries(theme).map(([name, weight]) => ({
+/** `weights` has the steps that may happen. */
+function theme(weights, setup = {}) {
+  const steps = Object.entries(weights).map(([name, weight]) => ({
     weight,
     arbitrary: plainRecord({ step: fc.constant(name), ...STEPS[name].values, wait }),
   }));
-  return fc.array(fc.oneof(...steps), { maxLength: 12, size: 'max' });
+  return plainRecord({
+    setup: plainRecord({ ...SETUP, ...setup }),
+    steps: fc.array(fc.oneof(...steps), { maxLength: 12, size: 'max' }),
+  });
 }
 
-export const histories = plainRecord({
-  setup: plainRecord({
-    mode: mostly('enforce', 'observe'),
-    cordoning: mostly('none', 'all'),
-    devicePlugin: oneOf('none', 'none', 'none', 'none', NODES[0]),
-    mig: oneOf(false, false, false, true),
-    replicas: oneOf(1, 1, 2),
-    budgetGpus: oneOf(8, 1, 2, 3),
-    evictionNodes: oneOf(5, 1),
-    schedulerLagMs: oneOf(0, 4000),
-    kubernetesEvicts: oneOf(true, false),
-    fabricPicks: fc.boolean(),
-    fabricMishaps: fc.oneof(
-      fc.constant([]),
-      fc.constant([]),
-      fc.shuffledSubarray(FABRIC_MISHAPS, { maxLength: 2 }),
-    ),
-    repeatFaults: oneOf(3, 2),
-    fabricGpus: oneOf(0, 1),
-    pods: oneOf(0, 3, 7),
-    deployment: oneOf(false, false, false, true),
-    lagging: fc.oneof(fc.constant([]), fc.subarray(CACHES)),
-    repliesLostPercent: oneOf(0, 0, 25),
+/** A history keeps to one theme, since few steps at a time meet each other far more often. */
+export const THEMES = {
+  anything: theme(usually(Object.keys(STEPS))),
+  repairs: theme(
+    usually([
+      'fault',
+      'undrain',
+      'recovery',
+      'agent',
+      'reboot',
+      'pod starts',
+      'pod ends',
+      'API mishap',
+    ]),
+  ),
+  fabric: theme(
+    usually([
+      'fault',
+      'resize',
+      'request deleted',
+      'undrain',
+      'reboot',
+      'fabric mishap',
+      'API mishap',
+    ]),
+  ),
+  leaders: theme(
+    usually([
+      'fault',
+      'drain',
+      'undrain',
+      'watch breaks',
+      'controller stops',
+      'leader freezes',
+      'reboot',
+    ]),
+  ),
+  switches: theme(
+    {
+      ...{ fault: 6, 'pod starts': 6, 'Deployment starts': 2 },
+      ...{ 'mode changes': 4, 'silence or not': 2, 'pause or resume': 2 },
+    },
+    { mode: oneOf('observe', 'observe', 'enforce'), pods: oneOf(0, 0, 3), fabricGpus: oneOf(0) },
+  ),
+  'deleted Nodes': theme({
+    ...{ fault: 6, 'Node deleted': 5, undrain: 2, 'drain or undrain a node': 1 },
+    ...{ 'active check': 2, reboot: 2, 'new MIG layout': 1, 'pod starts': 2 },
   }),
-  steps: fc.oneof(stepsOf(THEMES[0]), ...THEMES.map(stepsOf)),
-});
+};
+
+export const histories = fc.oneof(THEMES.anything, ...Object.values(THEMES));
 
 /** Plays a history to its end or its first breach, and returns its judge. */
 export async function play({ setup, steps }, { isTold = false } = {}) {

@@ -67,6 +67,7 @@ export class Judge {
       if (fault !== faults.findLast(isIts) || fault.heldAt) continue;
       const finding = findings.find(isIts);
       if (Date.parse(finding?.lastSeen) < fault.since) continue;
+      (fault.cause ?? fault).wasSeen ||= [...holds, ...deferred].some(isIts);
       if (holds.some(isIts)) fault.heldAt = this.#world.clock.now;
       const isRestrained = deferred.filter(isIts).some(({ cause }) => RESTRAINTS.includes(cause));
       fault.wasLeftUnacted ||= finding?.historic || (isRestrained && !fault.heldAt);

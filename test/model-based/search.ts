@@ -1,7 +1,7 @@
 // The model's own thread: plays the histories that it is given, or searches many for a breach.
 import { parentPort, workerData } from 'node:worker_threads';
 import fc from 'fast-check';
-import { histories, play } from './history.ts';
+import { histories, play, THEMES } from './history.ts';
 
 const STORY_LINES = 120;
 
@@ -12,7 +12,7 @@ async function explain(history) {
 }
 
 /** With `only`, breaches that do not say this are passed over. */
-async function search({ seed, runs, only = '', shrinks = true }) {
+async function search({ seed, runs, only = '', shrinks = true, theme }) {
   /** In how many histories each thing has happened. */
   const coverage = {};
   const holds = async (history) => {
@@ -20,12 +20,15 @@ async function search({ seed, runs, only = '', shrinks = true }) {
     for (const label of Object.keys(counts)) coverage[label] = (coverage[label] ?? 0) + 1;
     return !breaches.some((breach) => breach.includes(only));
   };
-  const { numRuns, counterexample } = await fc.check(fc.asyncProperty(histories, holds), {
-    seed,
-    numRuns: runs,
-    endOnFailure: !shrinks,
-    unbiased: true,
-  });
+  const { numRuns, counterexample } = await fc.check(
+    fc.asyncProperty(THEMES[theme] ?? histories, holds),
+    {
+      seed,
+      numRuns: runs,
+      endOnFailure: !shrinks,
+      unbiased: true,
+    },
+  );
   const failure = counterexample ? await explain(counterexample[0]) : undefined;
   if (counterexample && !failure) throw new Error('a history fails only now and then');
   return { played: numRuns, coverage, failure };

@@ -9,9 +9,9 @@ export class KernelLog {
     this.records.push({ ...record, sequence: ++this.lastSequence, at: Date.now() });
   }
 
-  /** Other messages push all that is there out of the ring buffer. */
+  /** Lines are pushed out of the ring buffer. None that the controller has yet to hear of, which nobody could make up for. */
   overflow() {
-    this.records = [];
+    this.records = this.records.filter(({ fault }) => !fault?.wasSeen);
   }
 }
 
