@@ -33,8 +33,8 @@ export const HOLDS_STAY_WITH_THE_GPU: Invariant = {
     yield* judgeNewHolds(deed.before.status, deed.after.status, after, scene);
     const drain = scene.drainedNodes?.find(({ name }) => name === before.status?.node);
     for (const { reason, since } of endedHolds(before, after)) {
-      if (reason === 'Maintenance' && drain && drain.since <= Date.parse(since))
-        yield `the drain of ${drain.name} was forgotten`;
+      const isWanted = drain && drain.since <= Date.parse(since) && !isReleased(after, drain.since);
+      if (reason === 'Maintenance' && isWanted) yield `the drain of ${drain.name} was forgotten`;
     }
   },
 
@@ -79,7 +79,9 @@ function* judgeRetirement(before: GpuStatus, after: GpuStatus, gpu: Gpu, scene: 
     const isWanted = isAutomatic(hold)
       ? !isReleased(gpu, Date.parse(hold.since))
       : gpu.spec?.maintenance !== undefined ||
-        scene.drainedNodes?.some(({ name }) => name === after.node);
+        scene.drainedNodes?.some(
+          ({ name, since }) => name === after.node && !isReleased(gpu, since),
+        );
     if (isWanted && !isKept) yield `${after.uuid} lost its ${hold.reason} hold with its Node`;
   }
 }

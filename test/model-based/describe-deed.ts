@@ -16,7 +16,10 @@ export function labelsOf(deed) {
   if (kind !== 'Gpu' || !after?.status) return [];
   const known = labelsOfStatus(before.status);
   const news = labelsOfStatus(after.status).filter((label) => !known.includes(label));
-  return isRenamedWhileHeld(before.status, after.status) ? [...news, 'held GPU renamed'] : news;
+  if (isRenamedWhileHeld(before.status, after.status)) news.push('held GPU renamed');
+  if (before.status?.onDeletedNode?.holds.length > 0 && !after.status.retiredAt)
+    news.push('held GPU back with its Node');
+  return news;
 }
 
 function labelsOfStatus({ holds = [], deferred = [], health } = {}) {

@@ -46,11 +46,16 @@ const SETUP = {
   repliesLostPercent: oneOf(0, 0, 25),
 };
 
-/** `weights` has the steps that may happen. */
-function theme(weights, setup = {}) {
+/** `weights` has the steps that may happen, and `values` what some of them take instead of the usual. */
+function theme(weights, setup = {}, values = {}) {
   const steps = Object.entries(weights).map(([name, weight]) => ({
     weight,
-    arbitrary: plainRecord({ step: fc.constant(name), ...STEPS[name].values, wait }),
+    arbitrary: plainRecord({
+      step: fc.constant(name),
+      ...STEPS[name].values,
+      ...values[name],
+      wait,
+    }),
   }));
   return plainRecord({
     setup: plainRecord({ ...SETUP, ...setup }),
@@ -101,6 +106,10 @@ export const THEMES = {
       ...{ 'mode changes': 4, 'silence or not': 2, 'pause or resume': 2 },
     },
     { mode: oneOf('observe', 'observe', 'enforce'), pods: oneOf(0, 0, 3), fabricGpus: oneOf(0) },
+    {
+      fault: { fault: oneOf('xid', 'xid', 'xid', 'remap failure') },
+      'pod starts': { gpu: mostly('the same', 1) },
+    },
   ),
   'deleted Nodes': theme({
     ...{ fault: 6, 'Node deleted': 5, undrain: 2, 'drain or undrain a node': 1 },

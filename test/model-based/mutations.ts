@@ -1,4 +1,35 @@
-/** For each invariant, a mistake in the product's source that breaks it. No file is changed. */
+export const LATER_PODS_ARE_EVICTED = {
+  mistake: 'a log line that was left unacted evicts whichever pod is there',
+  file: 'reconciler/holds/unacted-evidence.ts',
+  text: 'hasLaterPod && !hold.isConfirmed',
+  replacement: 'false',
+};
+
+export const REPLAYED_LINES_ARE_NEW = {
+  mistake: 'a log line that is read again is a new fault',
+  file: 'reconciler/holds/kernel-log-memory.ts',
+  text: 'stay?.kernelLog?.bootId === report.bootId ? stay.kernelLog : undefined',
+  replacement: 'undefined',
+};
+
+export const HOLDS_GO_WITH_THE_NODE = {
+  mistake: 'a GPU whose Node is deleted is retired like any other',
+  file: 'reconciler/holds/retirement.ts',
+  text: 'keepForReturn(placement, retiredAt, facts)',
+  replacement: 'undefined',
+};
+
+export const NAMED_CLAIMS_GET_NO_CORDON = {
+  mistake: 'a rule is thought to keep new pods out of a named claim',
+  file: 'reconciler/taints/cordon.ts',
+  text: 'await explainNamedClaim(context, status)',
+  replacement: 'undefined',
+};
+
+/**
+ * For each invariant, a mistake in the product's source that breaks it. No file is changed.
+ * With a `theme`, only its histories are searched, which saves time.
+ */
 export const MUTATIONS = [
   {
     invariant: 1,
@@ -39,8 +70,15 @@ export const MUTATIONS = [
     invariant: 6,
     mistake: 'the budget leaves out what is held on other nodes',
     file: 'reconciler/holds/brakes.ts',
-    text: ' - this.#load.held(budget)',
+    text: 'this.#load.held(budget) + ',
     replacement: '',
+  },
+  {
+    invariant: 6,
+    mistake: "a fleet's only fault has to fit the budget",
+    file: 'reconciler/holds/brakes.ts',
+    text: 'isOnlyFault ? 0 : -1',
+    replacement: '-1',
   },
   {
     invariant: 7,
@@ -70,4 +108,8 @@ export const MUTATIONS = [
     text: 'step === progress.step ?',
     replacement: 'step === progress.step && message === progress.message ?',
   },
+  { invariant: 10, theme: 'switches', ...LATER_PODS_ARE_EVICTED },
+  { invariant: 10, theme: 'deleted Nodes', ...REPLAYED_LINES_ARE_NEW },
+  { invariant: 11, theme: 'deleted Nodes', ...HOLDS_GO_WITH_THE_NODE },
+  { invariant: 12, theme: 'switches', ...NAMED_CLAIMS_GET_NO_CORDON },
 ];

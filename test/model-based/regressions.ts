@@ -1,27 +1,7 @@
 // Bugs that the model has found. `undo` puts each back, to show that its histories still meet it.
-const PLAIN = {
-  mode: 'enforce',
-  cordoning: 'none',
-  devicePlugin: 'none',
-  mig: false,
-  replicas: 1,
-  budgetGpus: 8,
-  evictionNodes: 5,
-  schedulerLagMs: 0,
-  kubernetesEvicts: true,
-  fabricPicks: false,
-  fabricMishaps: [],
-  repeatFaults: 3,
-  fabricGpus: 0,
-  pods: 0,
-  deployment: false,
-  lagging: [],
-  repliesLostPercent: 0,
-};
+import { fault, history } from './plain-history.ts';
 
-const history = (setup, ...steps) => ({ setup: { ...PLAIN, ...setup }, steps });
 const range = (length) => Array.from({ length }, (_, index) => index);
-const fault = (gpu, fault, wait) => ({ step: 'fault', gpu, fault, wait });
 const loseReply = (writeOf) => {
   return { step: 'API mishap', what: 'reply lost', writeOf, afterWrites: 0, wait: 0 };
 };
@@ -158,5 +138,25 @@ export const REGRESSIONS = [
         fault(0, 'loss', 3000),
       ),
     ],
+  },
+  {
+    behaviour: 'a GPU that a reboot has put back on its bus is not cut, however late the report',
+    invariant: 4,
+    undo: {
+      file: 'reconciler/detach/detach-from-fabric.ts',
+      text: 'await view.gpuNodes.readBack({ name: run.node });',
+      replacement: '',
+    },
+    given: range(8).map((index) =>
+      history(
+        { fabricGpus: 1, lagging: ['gpunodes'] },
+        { step: 'pod ends', gpu: 0, leavesProcess: false, wait: 22_000 },
+        { step: 'fabric mishap', what: 'request lost', wait: 0 },
+        { step: 'resize', node: 'node-a', size: 0, force: false, wait: 'Remove' },
+        { step: 'agent', gpu: 0, state: 'well', wait: 'Detach' },
+        { step: 'agent', gpu: 0, state: 'well', wait: 1000 * index },
+        { step: 'reboot', gpu: 0, shift: 0, wait: 22_000 },
+      ),
+    ),
   },
 ];

@@ -1,0 +1,105 @@
+// The same as regressions.ts, for changes of mode, named claims, new names and deleted Nodes.
+import {
+  HOLDS_GO_WITH_THE_NODE,
+  LATER_PODS_ARE_EVICTED,
+  NAMED_CLAIMS_GET_NO_CORDON,
+  REPLAYED_LINES_ARE_NEW,
+} from './mutations.ts';
+import { fault, history } from './plain-history.ts';
+
+const deleteNode = (agent, logOverflows = false) => {
+  return { step: 'Node deleted', gpu: 'the same', seconds: 5, agent, logOverflows, wait: 8000 };
+};
+
+const podAfterXid = [fault(0, 'xid', 500), { step: 'pod starts', gpu: 0, wait: 8000 }];
+const switchMode = { step: 'mode changes', wait: 8000 };
+const pause = { step: 'pause or resume', wait: 8000 };
+const silence = { step: 'silence or not', gpu: 0, by: 'uuid', wait: 8000 };
+
+// Each has a test of its own, since `undo` needs only one of a test's histories to fail.
+const RESTRAINTS = {
+  'in observe mode': history({ mode: 'observe' }, ...podAfterXid, switchMode),
+  "in observe mode, on a device plugin's node": history(
+    { mode: 'observe', devicePlugin: 'node-a' },
+    ...podAfterXid,
+    switchMode,
+  ),
+  'during a pause': history({}, pause, ...podAfterXid, pause),
+  'under a silence': history({}, silence, ...podAfterXid, silence),
+};
+
+export const CLUSTER_REGRESSIONS = [
+  ...Object.entries(RESTRAINTS).map(([when, given]) => ({
+    behaviour: `an Xid that was logged ${when} evicts no pod that started after it`,
+    invariant: 10,
+    undo: LATER_PODS_ARE_EVICTED,
+    given: [given],
+  })),
+  {
+    behaviour: "a Deployment's replacements do not keep its named claim on a failed GPU",
+    invariant: 12,
+    undo: NAMED_CLAIMS_GET_NO_CORDON,
+    given: ['remap failure', 'xid'].map((kind) =>
+      history({ deployment: true }, fault(0, kind, 22_000)),
+    ),
+  },
+  {
+    behaviour: 'a hold outlasts its Node',
+    invariant: 11,
+    undo: HOLDS_GO_WITH_THE_NODE,
+    given: ['runs on', 'restarts', 'restarts late'].map((agent) =>
+      history({}, fault(3, 'remap pending', 3000), deleteNode(agent)),
+    ),
+  },
+  {
+    behaviour: 'a repaired Xid does not count again when its line is read again',
+    invariant: 10,
+    undo: REPLAYED_LINES_ARE_NEW,
+    given: [history({}, fault(0, 'xid', 22_000), deleteNode('restarts'))],
+  },
+  {
+    behaviour: "a fabric's GPU keeps its hold when its Node is back within the grace time",
+    invariant: 11,
+    undo: {
+      file: 'reconciler/holds/retirement.ts',
+      text: "resource?.status?.state === 'Detaching'",
+      replacement: 'resource',
+    },
+    given: [
+      history({ fabricGpus: 1 }, fault(0, 'xid', 22_000), deleteNode('restarts')),
+      history(
+        { fabricGpus: 1 },
+        fault(2, 'xid', 8000),
+        fault(0, 'xid', 500),
+        deleteNode('runs on'),
+      ),
+    ],
+  },
+  {
+    behaviour: 'a deferred Xid is not forgotten when its line has left the log with a new agent',
+    invariant: 9,
+    undo: {
+      file: 'reconciler/holds/kernel-log-memory.ts',
+      text: 'deferred.includes(reason)',
+      replacement: 'false',
+    },
+    given: [history({ mode: 'observe' }, fault(4, 'xid', 3000), deleteNode('restarts', true))],
+  },
+  {
+    behaviour: 'a GPU that is lost in a reboot keeps no rule on the neighbour that has its name',
+    invariant: 1,
+    undo: {
+      file: 'reconciler/holds/names-ahead.ts',
+      text: 'known.devices.filter(mayCome)',
+      replacement: 'known.devices',
+    },
+    given: [
+      history({ lagging: ['gpunodes'] }, fault(0, 'loss for good', 8000), {
+        step: 'reboot',
+        gpu: 0,
+        shift: 0,
+        wait: 8000,
+      }),
+    ],
+  },
+];
