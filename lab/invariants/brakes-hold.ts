@@ -8,7 +8,7 @@ import {
   type Hold,
 } from '../../model/resources/gpu.ts';
 import { msSince } from '../../model/time.ts';
-import { cardOf, statusesOf, type Invariant, type Scene } from './scene.ts';
+import { cardOf, REPORTING_MS, statusesOf, type Invariant, type Scene } from './scene.ts';
 
 export const BRAKES_HOLD: Invariant = {
   title: 'The brakes hold across restarts and changes of leader, and let an only fault through',
@@ -25,7 +25,9 @@ export const BRAKES_HOLD: Invariant = {
       );
       // A hold that comes with a GPU from another node is not a new decision.
       const isNew = isAdmitted(after, budget) && !wasOut && !before?.retiredAt;
-      const held = fleet.filter((status) => holdsWithin(budget, status).length > 0);
+      const held = fleet.filter(
+        (status) => holdsWithin(budget, status).length > 0 && !isBeingRetired(status, scene),
+      );
       // One that the fabric has taken back is lost to no cordon, though it is yet to be retired.
       const taken = fleet
         .filter((status) => held.includes(status) || cardOf(scene, status.uuid)?.node !== undefined)
@@ -57,6 +59,15 @@ export const BRAKES_HOLD: Invariant = {
     }
   },
 };
+
+/** The GPUs of a deleted Node leave the budget together, though their statuses are written one by one. */
+function isBeingRetired({ node, holds }: GpuStatus, { nodes, now }: Scene): boolean {
+  const createdAt = nodes.find(({ metadata }) => metadata.name === node)?.metadata
+    .creationTimestamp;
+  if (!createdAt) return true;
+  const isOfFormerNode = holds.every(({ since }) => Date.parse(since) < Date.parse(createdAt));
+  return isOfFormerNode && msSince(createdAt, now) < REPORTING_MS;
+}
 
 /** A fault of a node is one fault, however many GPUs it holds. */
 function isSameFault(other: GpuStatus, status: GpuStatus, budget: FaultClass): boolean {

@@ -62,11 +62,17 @@ export const CLUSTER_REGRESSIONS = [
     invariant: 11,
     undo: {
       file: 'reconciler/holds/retirement.ts',
-      text: "resource?.status?.state === 'Detaching'",
+      text: "STEPS_PAST_RETURN.includes(resource?.status?.operation?.step ?? '')",
       replacement: 'resource',
     },
     given: [
       history({ fabricGpus: 1 }, fault(0, 'xid', 22_000), deleteNode('restarts')),
+      history(
+        { fabricGpus: 1 },
+        fault(0, 'xid', 22_000),
+        fault(0, 'loss', 500),
+        deleteNode('restarts late'),
+      ),
       history(
         { fabricGpus: 1 },
         fault(2, 'xid', 8000),
@@ -90,8 +96,8 @@ export const CLUSTER_REGRESSIONS = [
     invariant: 1,
     undo: {
       file: 'reconciler/holds/names-ahead.ts',
-      text: 'known.devices.filter(mayCome)',
-      replacement: 'known.devices',
+      text: ' || minor === known?.minor',
+      replacement: '',
     },
     given: [
       history({ lagging: ['gpunodes'] }, fault(0, 'loss for good', 8000), {
