@@ -69,11 +69,11 @@ function isBeingRetired({ node, holds }: GpuStatus, { nodes, now }: Scene): bool
   return isOfFormerNode && msSince(createdAt, now) < REPORTING_MS;
 }
 
-/** A fault of a node is one fault, however many GPUs it holds. */
+/** A fault of a node is one fault, however many GPUs it holds. One behind its cordon costs no more. */
 function isSameFault(other: GpuStatus, status: GpuStatus, budget: FaultClass): boolean {
   const isOfNode = (gpu: GpuStatus) =>
     holdsWithin(budget, gpu).some(({ owner }) => owner === 'NodeCheck');
-  if (other.uuid === status.uuid) return true;
+  if (takesOut(other, status)) return true;
   return other.node === status.node && isOfNode(other) && isOfNode(status);
 }
 

@@ -1,8 +1,9 @@
-import { isAutomatic, type Gpu, type GpuStatus, type Hold } from '../../model/resources/gpu.ts';
+import { isAutomatic, isBraked, type Gpu, type GpuStatus } from '../../model/resources/gpu.ts';
 import { newHolds } from './old-evidence.ts';
 import { endedHolds } from './owned-holds.ts';
 import {
   cardOf,
+  isLasting,
   isReleased,
   onRecord,
   publishedNames,
@@ -40,10 +41,11 @@ export const HOLDS_STAY_WITH_THE_GPU: Invariant = {
 
   *atRest(scene) {
     for (const status of statusesOf(scene)) {
-      const { uuid, retiredAt, holds } = status;
+      const { uuid, retiredAt, holds, deferred } = status;
       if (retiredAt && onRecord(status).holds.some(isLasting) && hasStayed(status, scene))
         yield `${uuid} is on ${status.node}, and its holds are not in force`;
-      if (retiredAt || holds.length === 0 || scene.settings.mode === 'observe') continue;
+      const isInFullForce = holds.some((hold) => isLasting(hold) && !isBraked(deferred, hold));
+      if (retiredAt || !isInFullForce || scene.settings.mode === 'observe') continue;
       for (const pod of scene.pods ?? []) {
         if (pod.uuid === uuid && pod.cameUnderNewName)
           yield `${pod.name} got the held ${uuid} under a new name, and stays`;
@@ -51,11 +53,6 @@ export const HOLDS_STAY_WITH_THE_GPU: Invariant = {
     }
   },
 };
-
-/** The holds of an attach or a detach follow from its resource. */
-function isLasting(hold: Hold): boolean {
-  return isAutomatic(hold) || hold.owner === 'Person';
-}
 
 /** A GPU that the fabric moves can leave, and be back before the controller has heard of either. */
 function hasStayed({ uuid, node }: GpuStatus, scene: Scene): boolean {

@@ -18,6 +18,7 @@ import {
   holdsInForce,
   type Gpu,
   type GpuStatus,
+  type Hold,
 } from '../../model/resources/gpu.ts';
 import type { ControllerSettings } from '../../model/settings/definitions.ts';
 import { SECOND } from '../../model/time.ts';
@@ -143,6 +144,11 @@ export function statusOf(scene: Scene, uuid: string | undefined): GpuStatus | un
 /** What a status says of the GPU's stay, which is put aside while its Node is deleted. */
 export function onRecord(status: GpuStatus): Pick<GpuStatus, 'holds' | 'devices' | 'checks'> {
   return status.onDeletedNode ?? status;
+}
+
+/** The holds of an attach or a detach follow from its resource, and say nothing against the GPU. */
+export function isLasting({ owner }: Hold): boolean {
+  return owner !== 'Attach' && owner !== 'Detach';
 }
 
 /** Whether a person has acknowledged what happened to the GPU at this time. */

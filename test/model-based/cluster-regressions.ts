@@ -92,6 +92,34 @@ export const CLUSTER_REGRESSIONS = [
     given: [history({ mode: 'observe' }, fault(4, 'xid', 3000), deleteNode('restarts', true))],
   },
   {
+    behaviour: 'a pod that got a healthy GPU just before its detach may finish',
+    invariant: 1,
+    undo: {
+      file: 'reconciler/eviction/late-pods.ts',
+      text: "['Attach', 'Detach'].includes(hold.owner)",
+      replacement: "['Attach'].includes(hold.owner)",
+    },
+    given: [
+      history(
+        {
+          schedulerLagMs: 4000,
+          fabricGpus: 1,
+          deployment: true,
+          lagging: [
+            'gpus',
+            'resourceclaims',
+            'resourceslices',
+            'devicetaintrules',
+            'composableresources',
+            'nodes',
+          ],
+        },
+        { step: 'request deleted', node: 'node-a', wait: 500 },
+        { step: 'undrain', gpu: 'the same', wait: 8000 },
+      ),
+    ],
+  },
+  {
     behaviour: 'a GPU that is lost in a reboot keeps no rule on the neighbour that has its name',
     invariant: 1,
     undo: {

@@ -193,6 +193,7 @@ function stopMishaps(world) {
 
 function mendWhatRequestsNeed(world) {
   world.judge.note('a technician comes');
+  for (const { name } of world.hosts) world.workloads.endAllOn(name);
   for (const host of world.hosts.filter(({ fault }) => fault)) host.reboot(0);
   for (const card of world.cards.filter(({ origin }) => origin === 'Fabric')) {
     mend(card, world.hostOf(card.node));

@@ -98,7 +98,7 @@ export const MUTATIONS = [
     invariant: 8,
     mistake: 'requests are served in observe mode',
     file: 'reconciler/requests/request-reconciler.ts',
-    text: "if (settings.mode === 'observe') return this.#announceDeferral(request, plan, leaving);",
+    text: 'if (isDeferred) return this.#announceDeferral(request, plan, leaving);',
     replacement: '',
   },
   {

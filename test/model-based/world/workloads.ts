@@ -1,4 +1,4 @@
-import { onRecord } from '../../../lab/invariants/scene.ts';
+import { isLasting, onRecord } from '../../../lab/invariants/scene.ts';
 import { gpuName } from '../../../model/gpu-uuid.ts';
 import { NVIDIA_DRIVER } from '../../../model/resources/dra.ts';
 import { isoTime } from '../../../model/time.ts';
@@ -123,7 +123,7 @@ export class Workloads {
     this.running.set(name, {
       ...{ name, uid, offer, namedClaim, startedAt: clock.now },
       evictedInARow: evictedFrom === card ? evictedInARow : 0,
-      cameUnderNewName: Boolean(isNewName) && holds.length > 0,
+      cameUnderNewName: Boolean(isNewName) && holds.some(isLasting),
     });
     if (namedClaim) this.#reserve(namedClaim);
     else if (device) {
