@@ -1,5 +1,6 @@
 import { expect, test } from 'vitest';
 import { parseNodeSelector } from '../../model/node-selector.ts';
+import { covers } from '../../model/resources/active-check.ts';
 
 const NODES = { a: { pool: 'a', gpus: '8' }, b: { pool: 'b', gpus: 'many' }, bare: undefined };
 const where = (key, operator, values = undefined) => ({
@@ -39,3 +40,16 @@ test.each(
 )('%j is no selector', (given) => {
   expect(parseNodeSelector(given)).toBeUndefined();
 });
+
+test.each([
+  [{ pool: 'train' }, true],
+  [{ matchExpressions: [{ key: 'pool', operator: 'In', values: ['train', 'dev'] }] }, true],
+  [{ matchExpressions: [{ key: 'pool', operator: 'NotIn', values: ['train'] }] }, false],
+  [{ matchExpressions: [{ key: 'pool', operator: 'Near' }] }, false],
+])(
+  'an ActiveCheck with the selector %j covers a GPU in the pool train: %s',
+  (nodeSelector, covered) => {
+    const node = { metadata: { labels: { pool: 'train' } } };
+    expect(covers({ spec: { nodeSelector } }, { uuid: 'GPU-1' }, node)).toBe(covered);
+  },
+);
