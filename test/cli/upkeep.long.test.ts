@@ -67,7 +67,9 @@ describe('with gpuwarden running', () => {
     expect(Object.values(checks).filter((line) => !line.startsWith('ok'))).toEqual([
       expect.stringMatching(/^warn: .* v1\.34.* rule that is gone.*--evict-by-rule=false/),
     ]);
-    expect((await doctor(cluster, ['--evict-by-rule=false'])).eviction).toMatch(/^ok/);
+    expect((await doctor(cluster, [], { GPUWARDEN_EVICT_BY_RULE: 'false' })).eviction).toMatch(
+      /^ok/,
+    );
     expect([exitCode, checks.fabric]).toEqual([0, expect.stringContaining('accepts the login')]);
 
     const KUBECONFIG = await cluster.lab.cluster.kubeconfigFor('gpuwarden', 'gpuwarden-controller');

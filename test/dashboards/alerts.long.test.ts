@@ -343,7 +343,7 @@ describe.skipIf(lacks(['promtool']))('promtool test rules', () => {
             promql_expr_test: [firing(at)],
           },
         ],
-        at.endsWith('h') ? '30m' : '1m',
+        ['7h', '25h'].includes(at) ? '30m' : '1m',
       );
     },
   );
