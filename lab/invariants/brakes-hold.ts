@@ -69,12 +69,10 @@ function isBeingRetired({ node, holds }: GpuStatus, { nodes, now }: Scene): bool
   return isOfFormerNode && msSince(createdAt, now) < REPORTING_MS;
 }
 
-/** A fault of a node is one fault, however many GPUs it holds. One behind its cordon costs no more. */
+/** Whether the other GPU would be out for this fault alone: behind its cordon, or with its whole node. */
 function isSameFault(other: GpuStatus, status: GpuStatus, budget: FaultClass): boolean {
-  const isOfNode = (gpu: GpuStatus) =>
-    holdsWithin(budget, gpu).some(({ owner }) => owner === 'NodeCheck');
-  if (takesOut(other, status)) return true;
-  return other.node === status.node && isOfNode(other) && isOfNode(status);
+  const isOfNode = holdsWithin(budget, status).some(({ owner }) => owner === 'NodeCheck');
+  return takesOut(status, other) || (isOfNode && other.node === status.node);
 }
 
 function budgetOf(fleet: GpuStatus[], { settings }: Scene): number {

@@ -198,5 +198,9 @@ function mendWhatRequestsNeed(world) {
   for (const card of world.cards.filter(({ origin }) => origin === 'Fabric')) {
     mend(card, world.hostOf(card.node));
     undrain(world, card);
+    // An attach restarts the plugin once. If its GPU is lost at the next start, it asks a person to.
+    const { plugin } = world.hostOf(card.node) ?? {};
+    const wasLost = card.faults.some(({ reason }) => reason === 'FellOffBus');
+    if (wasLost && plugin?.offers.every((offer) => offer.card !== card)) plugin.restart();
   }
 }
