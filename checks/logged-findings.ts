@@ -11,6 +11,12 @@ export const FOLLOW_UP_MS = 2 * SECOND;
 const SAME_BURST_MS = 500;
 const DROP_NOTE = ` (older harmless findings are dropped past the limit of ${LIMITS.harmlessFindings})`;
 
+interface PlaceInLog {
+  /** The line's time in milliseconds, by the log's own clock. */
+  loggedAt?: number;
+  sequence?: number;
+}
+
 interface Entry {
   first: Finding;
   variant?: string;
@@ -67,18 +73,12 @@ export class LoggedFindings {
     return [...this.#entries.values()].map(findingOf);
   }
 
-  /** `loggedAt` is the line's time in milliseconds, by the log's own clock. */
-  apply(
-    event: GpuLogEvent,
-    now: number,
-    historic: boolean,
-    loggedAt?: number,
-    sequence?: number,
-  ): void {
+  apply(event: GpuLogEvent, now: number, historic: boolean, place: PlaceInLog = {}): void {
+    const { loggedAt } = place;
     if (event.kind === 'identity') return;
     if (event.xid !== undefined) this.#count(event.xid);
     if (event.kind === 'recovered') return this.recover(event.xid);
-    this.add(this.#inContext(event, loggedAt), now, historic, loggedAt, sequence);
+    this.add(this.#inContext(event, loggedAt), now, historic, place);
     if (REMAP_XIDS.includes(event.xid ?? 0)) this.#noteRemap(loggedAt);
   }
 
@@ -87,13 +87,8 @@ export class LoggedFindings {
     this.clear(({ reason, xid }) => POLICY_TABLE[reason].remedy === 'Reset' || xid === recoveryXid);
   }
 
-  add(
-    sighting: Sighting,
-    now: number,
-    historic: boolean,
-    loggedAt?: number,
-    sequence?: number,
-  ): void {
+  add(sighting: Sighting, now: number, historic: boolean, place: PlaceInLog = {}): void {
+    const { loggedAt, sequence } = place;
     const { variant } = sighting;
     const key = keyOf(sighting, variant);
     const known = this.#entries.get(key);

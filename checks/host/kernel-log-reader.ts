@@ -192,7 +192,7 @@ export class KernelLogReader {
     }
     if (isUnrecognised(event)) this.unrecognisedLines++;
     const findings = isUnrecognised(event) ? this.unrecognised : this.#nodeFindings;
-    findings.add(event.sighting, clock.now(), this.#isFirstSight, undefined, sequence);
+    findings.add(event.sighting, clock.now(), this.#isFirstSight, { sequence });
   }
 
   #isUpgradeNoise(event: LogEvent): boolean {
@@ -222,7 +222,7 @@ export class KernelLogReader {
       if (!this.#inventory.find(event.uuid)) slot.uuid ??= event.uuid;
       return;
     }
-    slot.logged.apply(event, clock.now(), this.#isFirstSight, loggedAt, sequence);
+    slot.logged.apply(event, clock.now(), this.#isFirstSight, { loggedAt, sequence });
   }
 }
 

@@ -152,7 +152,7 @@ export class SavedLog {
     const gpu = known ?? evidence.gpu(event);
     this.#occupants.set(event.pciAddress, gpu);
     this.#mentioned.add(gpu);
-    this.#openFor(gpu.logged).apply(event, this.#now, false, loggedAt);
+    this.#openFor(gpu.logged).apply(event, this.#now, false, { loggedAt });
     // A log can go on in the next file. The logs of a bug report are in no order of time.
     if (event.kind === 'recovered' && this.#isFirstLog) gpu.logged.current.recover(event.xid);
   }

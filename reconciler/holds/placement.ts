@@ -60,7 +60,7 @@ function place(uuid: string, facts: NodeFacts): Placement | undefined {
   const gpu = facts.gpu(uuid);
   const status = gpu?.status;
   const isResident = status?.node === facts.name;
-  const stay = isResident ? (status.retiredAt ? resumed(status, facts) : status) : undefined;
+  const stay = isResident ? stayOf(status, facts) : undefined;
   const reported = findReported(uuid, stay, facts);
   // The fabric can hand a device straight back, to a resource beside the one that is ending.
   const recording = facts.resources.filter((resource) => resource.status?.device_id === uuid);
@@ -74,8 +74,9 @@ function place(uuid: string, facts: NodeFacts): Placement | undefined {
 }
 
 /** A Node that registers again gets its holds back before its agent can say that it is the same machine. */
-function resumed(status: GpuStatus, facts: NodeFacts): GpuStatus | undefined {
-  const { uuid, retiredAt = '', onDeletedNode } = status;
+function stayOf(status: GpuStatus, facts: NodeFacts): GpuStatus | undefined {
+  const { uuid, retiredAt, onDeletedNode } = status;
+  if (!retiredAt) return status;
   if (!onDeletedNode || !facts.node) return undefined;
   const isHeld =
     onDeletedNode.holds.length > 0 && msSince(retiredAt, facts.now) < RULES_WITHOUT_NODE_MS;
