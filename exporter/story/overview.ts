@@ -1,5 +1,12 @@
 import type { FleetState } from '../../model/fleet-state.ts';
-import { ACTIONS, HEALTHS, knownHealth, worstOf, type Action, type Health } from '../../model/health.ts';
+import {
+  ACTIONS,
+  HEALTHS,
+  knownHealth,
+  worstOf,
+  type Action,
+  type Health,
+} from '../../model/health.ts';
 import { CORDON_CAUSES } from '../../model/isolation.ts';
 import { POLICY_TABLE } from '../../model/reasons.ts';
 import type { ActiveCheck } from '../../model/resources/active-check.ts';
@@ -90,7 +97,12 @@ export function summarise(status: GpuStatus): GpuSummary {
     since: cause?.since ?? deferred[0]?.since,
     message: cause?.message,
     deferredBy: deferred[0]?.cause,
-    deferredAction: deferred[0] && worstOf(ACTIONS, deferred.map((deferral) => deferral.action)),
+    deferredAction:
+      deferred[0] &&
+      worstOf(
+        ACTIONS,
+        deferred.map((deferral) => deferral.action),
+      ),
   };
 }
 

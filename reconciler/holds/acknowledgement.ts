@@ -1,12 +1,12 @@
+import type { Gpu } from '../../model/resources/gpu.ts';
 import { MINUTE } from '../../model/time.ts';
-import type { Placement } from './placement.ts';
 
 const CLOCK_SLACK_MS = MINUTE;
 
 /** Whether a person has acknowledged what happened at this time. */
 export function isAcknowledged(
   time: string,
-  { gpu }: Pick<Placement, 'gpu'>,
+  { gpu }: { gpu: Gpu | undefined },
   now: number,
 ): boolean {
   const releasedAt = Date.parse(gpu?.spec?.releasedAt ?? '');

@@ -74,8 +74,9 @@ export class Brakes {
     const wanted = new Set([...uuids, ...this.#collateral]);
     const held = this.#load.held(budget) + new Set([...this.#held[budget], ...wanted]).size;
     const limit = this.#load.limit();
-    // A node with more GPUs than the budget would otherwise wait for ever.
-    const isOnlyFault = held === wanted.size && limit > 0;
+    // A node with more GPUs than the budget would otherwise wait for ever. A drain for a reboot is
+    // no fault, and takes healthy GPUs.
+    const isOnlyFault = held === wanted.size && limit > 0 && urgency.reason !== 'NodeReboot';
     const spare = Math.max(limit - held, isOnlyFault ? 0 : -1);
     if (spare < 0 || this.#hasMoreAhead(spare, budget, urgency)) return false;
     this.#record(uuids, budget);

@@ -60,11 +60,14 @@ test('status puts trouble first, also as a kubectl plugin and as JSON', async ()
     new RegExp(`${node.uuids[1].slice(0, 12)} +${node.name} +Lost +ForceEvict +FellOffBus`),
   );
   expect(stdout).toMatch(new RegExp(`held\n +${node.name} +✓ \\(✕\\)\n`));
-  expect(await asJson('status')).toMatchObject({
-    held: 1,
-    trouble: [{ uuid: node.uuids[1] }],
-    nodes: [{ name: node.name }, {}],
-  });
+  // The GpuNode of an earlier test's node goes when the garbage collector gets to it.
+  await expect
+    .poll(() => asJson('status'))
+    .toMatchObject({
+      held: 1,
+      trouble: [{ uuid: node.uuids[1] }],
+      nodes: [{ name: node.name }, {}],
+    });
 });
 
 test('no text from a host or a person reaches the terminal as a control code', async () => {

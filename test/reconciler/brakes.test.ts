@@ -107,13 +107,17 @@ test('past the budget a lost GPU is only tainted; workload and maintenance holds
 });
 
 test("a node's hold counts all its GPUs, and is taken whole or not at all", async () => {
-  const controller = await cluster.startController({ budgetGpus: 2 });
+  const controller = await cluster.startController({ budgetGpus: 3, resetting: 'none' });
   const nodes = await addNodes(1, 3);
+  // A fleet's only fault would pass any budget.
+  const [other] = await addNodes(1, 1);
+  other.host.logXid(other.uuids[0], 95);
+  await cluster.expectGpu(other.uuids[0], { action: 'ForceEvict' });
   nodes[0].host.logKernel(
     'nvidia-nvswitch0: SXid (PCI:0000:05:00.0): 20034, Fatal, Link 63 LTSSM Fault Up',
   );
   await expect.poll(() => census(nodes)).toEqual({ held: 0, deferred: 3, rules: 0 });
-  await controller.start({ budgetGpus: 3 });
+  await controller.start({ budgetGpus: 4 });
   await expect.poll(() => census(nodes)).toEqual({ held: 3, deferred: 0, rules: 3 });
 });
 

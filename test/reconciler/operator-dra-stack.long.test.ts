@@ -122,9 +122,11 @@ test('an evicting hold takes the job and leaves the monitors, which a reset then
     .toBe(true);
   await cluster.lab.apply(gpuClaim('wanted'));
   onTestFinished(() => cluster.delete('claims', 'wanted'));
+  await cluster.lab.apply(gpuPod('wanted'));
   await cluster.expectEvent(check.name, /GaveWay: .* claim default\/wanted is waiting/);
   expect((await cluster.eventsOn(check.name)).join()).not.toContain(OPERATOR_NAMESPACE);
   await cluster.delete('checks', check.name);
+  await cluster.delete('pods', 'wanted');
 
   await cluster.delete('pods', neighbour);
   await cluster.expectGpu(other, BACK);
