@@ -41,13 +41,18 @@ function describe({ uuid, node }: GpuStatus, { reason, message }: Hold): string 
   return `${uuid} on ${node} is held for ${reason}: ${message}`;
 }
 
+function fateUnder({ action, reason }: Hold, { findings }: GpuStatus): string {
+  if (evicts(action)) return 'is being evicted';
+  return findings.some((finding) => finding.reason === reason && finding.provisional)
+    ? 'may be evicted, if what the driver reports next calls for that'
+    : 'can finish, and no new pod gets this GPU';
+}
+
 /** At once, since Kubernetes can remove a pod within milliseconds. Its owner is told too, and stays. */
 function tellWorkloads({ client, view, events }: Context, gpu: GpuStatus, hold: Hold): void {
   const isHardware = hold.budget === 'Hardware';
   const blame = isHardware ? 'The hardware is at fault, not the workload. ' : '';
-  const fate = evicts(hold.action)
-    ? 'is being evicted'
-    : 'can finish, and no new pod gets this GPU';
+  const fate = fateUnder(hold, gpu);
   const ofClaims = view
     .claimsOn(gpu.devices)
     .filter((claim) => !view.isCheckClaim(claim))

@@ -13,7 +13,8 @@ async function watchedController(flags) {
   const writes = [];
   proxy.onWritten = ({ method, url }, body) => {
     const at = performance.now();
-    if (url.includes('devicetaintrules')) writes.push({ what: `${method} rule`, at });
+    if (url.includes('devicetaintrules'))
+      writes.push({ what: `${method} rule`, at, about: url + body });
     if (body.includes('"unschedulable":true')) writes.push({ what: 'cordon', at });
     if (body.includes('"unschedulable":null')) writes.push({ what: 'uncordon', at });
   };
@@ -62,7 +63,7 @@ test('through a downgrade and an upgrade holds move without a gap, and stale rul
 });
 
 test('on a version whose scheduler a rule would crash, the cordon comes and then the rules go', async () => {
-  const { proxy, controller, order } = await watchedController({ resetting: 'none' });
+  const { proxy, controller, writes } = await watchedController({ resetting: 'none' });
   const node = await cluster.addNode({ gpus: 3 });
   const [pod, neighbour] = [
     await cluster.runPod(node.uuids[1]),
@@ -81,7 +82,9 @@ test('on a version whose scheduler a rule would crash, the cordon comes and then
   node.host.logXid(node.uuids[1], 48);
   await cluster.expectGone(pod);
   await cluster.expectGpu(node.uuids[1], { isolation: { cause: 'UnsafeVersion' }, pods: [] });
-  expect(order().slice(-3)).toEqual(['POST rule', 'cordon', 'DELETE rule']);
+  // The rules that an earlier test's deleted Node has kept go too.
+  const own = writes.filter(({ about }) => about?.includes(node.uuids[0].toLowerCase()) ?? true);
+  expect(own.map(({ what }) => what)).toEqual(['POST rule', 'cordon', 'DELETE rule']);
   expect(await cluster.isRunning(neighbour)).toBe(true);
   expect(controller.process.output()).toContain('upgrade to 1.36.3');
 
