@@ -67,11 +67,17 @@ test('when Kubernetes evicts for a rule that is gone, the GPU is tainted until a
   const first = await cluster.runPod(uuid);
   const rule = await addForeignRule(node, 'gpu-0');
   await cluster.expectGone(first);
-  // The rule goes before the controller manager watches again.
+  // The first restart ends the controller manager's watch. After the second it cannot resume, and lists.
   const { cluster: controlPlane } = cluster.lab;
-  await controlPlane.stopApiServer();
-  await controlPlane.startApiServer();
-  await cluster.delete('rules', rule);
+  const restartApiServer = async () => {
+    await controlPlane.stopApiServer();
+    await controlPlane.startApiServer();
+  };
+  await controlPlane.withControllerManagerFrozen(async () => {
+    await restartApiServer();
+    await cluster.delete('rules', rule);
+    await restartApiServer();
+  });
   const bystander = await cluster.runPod(neighbour);
 
   let latest;
