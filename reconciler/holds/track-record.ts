@@ -15,7 +15,10 @@ export function outageOf(
   if (!first) return undefined;
   // A hold that came with the GPU from another node says nothing of its time here.
   const outage = stay?.outage ?? { reason: first.reason, since: stay ? first.since : isoTime(now) };
-  const devices = (stay?.outage?.devices ?? names).filter((device) =>
+  // A name from an attach is no new name for a fault that comes later.
+  const hasBeenKeptOut = stay?.holds.some(({ owner }) => owner !== 'Attach' && owner !== 'Detach');
+  const earlier = hasBeenKeptOut ? stay?.outage?.devices : undefined;
+  const devices = (earlier ?? names).filter((device) =>
     names.some((name) => deviceKey(name) === deviceKey(device)),
   );
   return { ...outage, devices };

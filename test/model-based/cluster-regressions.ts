@@ -136,4 +136,20 @@ export const CLUSTER_REGRESSIONS = [
       }),
     ],
   },
+  {
+    behaviour: 'a pod that got a GPU during its attach is not late for a fault that follows',
+    invariant: 1,
+    undo: {
+      file: 'reconciler/holds/track-record.ts',
+      text: 'hasBeenKeptOut ? stay?.outage?.devices : undefined',
+      replacement: 'stay?.outage?.devices',
+    },
+    given: [
+      history(
+        { schedulerLagMs: 4000, fabricGpus: 1, pods: 7, lagging: ['resourceslices'] },
+        fault('the same', 'remap pending', 0),
+        fault('the same', 'xid', 8000),
+      ),
+    ],
+  },
 ];
