@@ -316,6 +316,11 @@ export function isUnderstood({ owner, reason, action, remedy }: Hold): boolean {
   );
 }
 
+/** A GPU under such a hold is not known to be bad. */
+export function isForAttachOrDetach({ owner }: Hold): boolean {
+  return ['Attach', 'Detach'].includes(owner);
+}
+
 export function isForHardware(hold: Hold): boolean {
   return isAutomatic(hold) && hold.budget === 'Hardware';
 }

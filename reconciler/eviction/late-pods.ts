@@ -13,6 +13,7 @@ import {
   deviceKey,
   holdsInForce,
   isBraked,
+  isForAttachOrDetach,
   isUnderstood,
   type GpuStatus,
   type Hold,
@@ -99,11 +100,7 @@ function holdAgainstLatePods({ view, settings }: Context, status: GpuStatus): Ho
   const mayEvict =
     settings.mode === 'enforce' && settings.evicting(view.nodes.get(status.node)?.metadata.labels);
   if (!mayEvict || view.whyPaused) return undefined;
-  // A GPU that is being attached or detached is not known to be bad.
   return holdsInForce(status).find(
-    (hold) =>
-      !['Attach', 'Detach'].includes(hold.owner) &&
-      isUnderstood(hold) &&
-      !isBraked(status.deferred, hold),
+    (hold) => !isForAttachOrDetach(hold) && isUnderstood(hold) && !isBraked(status.deferred, hold),
   );
 }

@@ -1,5 +1,11 @@
 // What a GPU's status remembers for people and metrics. Only the removal of late pods rests on it.
-import { deviceKey, type Device, type GpuStatus, type Hold } from '../../model/resources/gpu.ts';
+import {
+  deviceKey,
+  isForAttachOrDetach,
+  type Device,
+  type GpuStatus,
+  type Hold,
+} from '../../model/resources/gpu.ts';
 import { isoTime } from '../../model/time.ts';
 import type { Placement } from './placement.ts';
 
@@ -16,7 +22,7 @@ export function outageOf(
   // A hold that came with the GPU from another node says nothing of its time here.
   const outage = stay?.outage ?? { reason: first.reason, since: stay ? first.since : isoTime(now) };
   // A name from an attach is no new name for a fault that comes later.
-  const hasBeenKeptOut = stay?.holds.some(({ owner }) => owner !== 'Attach' && owner !== 'Detach');
+  const hasBeenKeptOut = stay?.holds.some((hold) => !isForAttachOrDetach(hold));
   const earlier = hasBeenKeptOut ? stay?.outage?.devices : undefined;
   const devices = (earlier ?? names).filter((device) =>
     names.some((name) => deviceKey(name) === deviceKey(device)),

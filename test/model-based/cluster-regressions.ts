@@ -95,9 +95,9 @@ export const CLUSTER_REGRESSIONS = [
     behaviour: 'a pod that got a healthy GPU just before its detach may finish',
     invariant: 1,
     undo: {
-      file: 'reconciler/eviction/late-pods.ts',
-      text: "['Attach', 'Detach'].includes(hold.owner)",
-      replacement: "['Attach'].includes(hold.owner)",
+      file: 'model/resources/gpu.ts',
+      text: "['Attach', 'Detach'].includes(owner)",
+      replacement: 'false',
     },
     given: [
       history(
