@@ -4,6 +4,7 @@ import { isSilenced } from '../../model/resources/controls.ts';
 import {
   findDeferral,
   isAutomatic,
+  isForAttachOrDetach,
   isUnderstood,
   type Deferral,
   type Hold,
@@ -117,7 +118,7 @@ export function admitEvictions(docket: Docket, brakes: Brakes, facts: NodeFacts)
 export function noteUntaintable(docket: Docket, facts: NodeFacts): void {
   if (docket.canTaint) return;
   // An attach or a detach reports this as its own wait, if it matters.
-  const holds = docket.holds.filter(({ owner }) => owner !== 'Attach' && owner !== 'Detach');
+  const holds = docket.holds.filter((hold) => !isForAttachOrDetach(hold));
   for (const hold of holds) defer(docket, hold, 'CannotTaint', facts);
 }
 

@@ -54,7 +54,7 @@ export function mayEnd(
 
 /** Whether a person has released it, or its quarantine is over. */
 export function hasLapsed(
-  { reason, since }: Pick<Hold, 'reason' | 'since'>,
+  { reason, since }: Hold,
   placement: Placement,
   { now, settings }: NodeFacts,
 ): boolean {

@@ -8,6 +8,7 @@ import {
   type Hold,
 } from '../../model/resources/gpu.ts';
 import { isoTime, msSince } from '../../model/time.ts';
+import { isAcknowledged } from './acknowledgement.ts';
 import { keepEvidence } from './keep-evidence.ts';
 import type { NodeFacts } from './node-facts.ts';
 import type { Placement } from './placement.ts';
@@ -49,10 +50,9 @@ function keepForReturn(
 
   const { pciAddress, isolation, deferred, repair, rebootRequest, outage, checks } = last;
   const { kernelLog, unacted } = last;
-  const isReleased = (since: string) =>
-    hasLapsed({ reason: 'Maintenance', since }, placement, facts);
+  const isReleased = isAcknowledged(retiredAt, placement, facts.now);
   const nodeDrain =
-    last.nodeDrain && !hasExpired(last.nodeDrain.until, facts.now) && !isReleased(retiredAt)
+    last.nodeDrain && !hasExpired(last.nodeDrain.until, facts.now) && !isReleased
       ? last.nodeDrain
       : undefined;
   const drain = gpu?.spec?.maintenance;
