@@ -7,7 +7,9 @@ export default defineConfig(
   js.configs.recommended,
   tseslint.configs.recommended,
   {
-    files: ['{model,adapters,checks,reconciler,exporter,dashboards,lab,cli,tools,bench}/**/*.ts'],
+    files: [
+      '{model,adapters,checks,vendors,saved,agent,reconciler,exporter,dashboards,lab,cli,tools,bench}/**/*.ts',
+    ],
     extends: [tseslint.configs.recommendedTypeChecked],
     languageOptions: { parserOptions: { projectService: true } },
     rules: {
@@ -30,7 +32,7 @@ export default defineConfig(
     },
   },
   {
-    files: ['{adapters,checks/host,reconciler,exporter,cli}/**/*.ts'],
+    files: ['{adapters,agent,reconciler,exporter,cli}/**/*.ts'],
     rules: {
       'no-restricted-properties': [
         'error',

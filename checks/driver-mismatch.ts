@@ -1,4 +1,4 @@
-import { saysVersionMismatch } from '../adapters/host/smi-messages.ts';
+import { saysVersionMismatch } from '../vendors/nvidia/smi/messages.ts';
 import { observe, type Observation } from '../model/finding.ts';
 
 /** Takes what nvidia-smi printed when it failed. */

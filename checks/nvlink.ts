@@ -1,6 +1,6 @@
-import type { NvLinkStatus } from '../adapters/host/gpu-listing.ts';
+import type { NvLinkStatus } from '../vendors/nvidia/smi/gpu-listing.ts';
 import type { PciBus } from '../adapters/host/pci-bus.ts';
-import type { SmiRow } from '../adapters/host/smi-row.ts';
+import type { SmiRow } from '../vendors/nvidia/smi/row.ts';
 import { observe, type Observation } from '../model/finding.ts';
 import { listSome } from '../model/text.ts';
 

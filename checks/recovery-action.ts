@@ -1,4 +1,4 @@
-import type { SmiRow } from '../adapters/host/smi-row.ts';
+import type { SmiRow } from '../vendors/nvidia/smi/row.ts';
 import { observe, type Observation } from '../model/finding.ts';
 import type { Reason } from '../model/reasons.ts';
 

@@ -1,5 +1,5 @@
 import type { PciGpu } from '../adapters/host/pci-bus.ts';
-import type { SmiAnswer } from '../adapters/host/smi-query.ts';
+import type { SmiAnswer } from '../vendors/nvidia/smi/query.ts';
 import { observe, type Observation } from '../model/finding.ts';
 import type { Reason } from '../model/reasons.ts';
 import type { ReportedGpu } from '../model/resources/gpu-node.ts';

@@ -1,4 +1,4 @@
-import { KERNEL_LOG } from '../checks/saved/saved-file.ts';
+import { KERNEL_LOG } from '../saved/saved-file.ts';
 import { exitCodeFor, type Verdict } from '../checks/verdict.ts';
 import { healthOf, remedyOf, worstFirst, type Finding } from '../model/finding.ts';
 import { isBroken } from '../model/health.ts';

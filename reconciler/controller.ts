@@ -31,7 +31,7 @@ import { StaleEvictions } from './stale-evictions/stale-evictions.ts';
 import { StuckPods } from './stuck-pods/stuck-pods.ts';
 import { substanceOfCordon, substanceOfRule } from './taints/enforcement.ts';
 import { connectTriggers, triggerEverything, type Triggers } from './triggers.ts';
-import { WorkQueue, type Lane, type WorkQueueOptions } from './work-queue.ts';
+import { WorkQueue, type Lane, type WorkQueueOptions } from '../adapters/background/work-queue.ts';
 
 const RESYNC_MS = MINUTE;
 const SLOW_PASS_MS = SECOND;

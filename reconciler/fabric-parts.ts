@@ -3,14 +3,14 @@ import type { Fabric } from '../adapters/fabric/fabric.ts';
 import { newTraffic } from '../adapters/fabric/traffic.ts';
 import { FabricReachability } from '../checks/fabric-reachability.ts';
 import type { FabricTraffic } from '../model/snapshots.ts';
-import { Collector } from './collector.ts';
+import { Collector } from '../adapters/background/collector.ts';
 import type { Context } from './context.ts';
 import { MachineDirectory } from './machines/machine-directory.ts';
 import { MachineReconciler } from './machines/machine-reconciler.ts';
 import { PoolWatch } from './machines/pool-watch.ts';
 import { OrphanWatch } from './orphans/orphan-watch.ts';
 import { RequestReconciler } from './requests/request-reconciler.ts';
-import type { WorkQueue, WorkQueueOptions } from './work-queue.ts';
+import type { WorkQueue, WorkQueueOptions } from '../adapters/background/work-queue.ts';
 
 /** Some fabrics have to list the whole pool to count it. */
 const POOL_POLL_FACTOR = 4;

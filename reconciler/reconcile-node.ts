@@ -31,7 +31,7 @@ import { liftCordon, placeCordon } from './taints/cordon.ts';
 import { isEnforced } from './taints/enforcement.ts';
 import { restoreNodeDrain } from './taints/restore-node-drain.ts';
 import { syncRules } from './taints/sync-rules.ts';
-import type { Revisit } from './work-queue.ts';
+import type { Revisit } from '../adapters/background/work-queue.ts';
 
 const BRAKE_POLL_MS = 2 * SECOND;
 

@@ -4,7 +4,7 @@ import { UsageError } from '../../model/errors.ts';
 import { AGENT_PERMISSIONS } from '../../model/permissions.ts';
 import type { AgentSettings } from '../../model/settings/definitions.ts';
 import { required } from '../../model/settings/resolve.ts';
-import { Agent } from '../../reconciler/agent/agent.ts';
+import { Agent } from '../../agent/agent.ts';
 import { connect } from '../connect.ts';
 import { keepMemoryFlat } from '../flat-memory.ts';
 import { requireHostRoot } from '../host-root.ts';

@@ -1,6 +1,6 @@
 import { hostname } from 'node:os';
-import { checkHost } from '../../checks/host/check-host.ts';
-import { checkFiles } from '../../checks/saved/check-files.ts';
+import { checkHost } from '../../agent/host/check-host.ts';
+import { checkFiles } from '../../saved/check-files.ts';
 import { exitCodeFor } from '../../checks/verdict.ts';
 import type { CheckSettings } from '../../model/settings/definitions.ts';
 import { settingsOn } from '../../model/settings/node-overrides.ts';

@@ -4,7 +4,7 @@ import { expose } from '../../exporter/registry.ts';
 import { SLURM_METRICS } from '../../exporter/slurm-metrics.ts';
 import type { AgentSettings } from '../../model/settings/definitions.ts';
 import type { StandaloneSnapshot } from '../../model/snapshots.ts';
-import { StandaloneAgent } from '../../reconciler/standalone/standalone-agent.ts';
+import { StandaloneAgent } from '../../agent/standalone/standalone-agent.ts';
 import { keepMemoryFlat } from '../flat-memory.ts';
 import { requireHostRoot } from '../host-root.ts';
 import { loggerFor, serve } from '../service.ts';

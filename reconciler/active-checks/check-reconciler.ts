@@ -12,7 +12,7 @@ import { sameJson } from '../../model/same-json.ts';
 import type { ActiveCheckSnapshot } from '../../model/snapshots.ts';
 import { plainLine } from '../../model/text.ts';
 import type { Context } from '../context.ts';
-import type { Revisit } from '../work-queue.ts';
+import type { Revisit } from '../../adapters/background/work-queue.ts';
 import { Demand } from './demand.ts';
 import { findDependencyProblem, type Refusal } from './dependencies.ts';
 import { keepsImageUser } from './pod-security.ts';

@@ -1,8 +1,8 @@
 import { isConflict } from '../../adapters/kube/errors.ts';
 import { readPodLog, type PodLog } from '../../adapters/kube/pod-log.ts';
 import { objectKey } from '../../adapters/kube/store.ts';
-import { judgeRun } from '../../checks/active/judge-run.ts';
-import { error, type Outcome } from '../../checks/active/outcome.ts';
+import { judgeRun } from '../../vendors/nvidia/active-checks/judge-run.ts';
+import { error, type Outcome } from '../../checks/active-check-outcome.ts';
 import { messageOf } from '../../model/errors.ts';
 import { ACTIVE_CHECKS, type ActiveCheck } from '../../model/resources/active-check.ts';
 import {

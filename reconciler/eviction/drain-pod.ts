@@ -3,7 +3,7 @@ import { clock } from '../../model/clock.ts';
 import { NAMESPACES, type Pod } from '../../model/resources/core.ts';
 import { isoTime, parseDuration } from '../../model/time.ts';
 import type { Context } from '../context.ts';
-import type { Revisit } from '../work-queue.ts';
+import type { Revisit } from '../../adapters/background/work-queue.ts';
 
 const FINISH_WITHIN_ANNOTATION = 'gpuwarden.dev/finish-within';
 

@@ -1,7 +1,7 @@
 import type { Notice } from '../../adapters/kube/events.ts';
 import { deleteAsDisrupted } from '../../adapters/kube/pod-removal.ts';
 import { objectKey } from '../../adapters/kube/store.ts';
-import { hasWorkloadIn } from '../../checks/holders.ts';
+import { hasWorkloadIn } from '../../vendors/nvidia/holders.ts';
 import { clock } from '../../model/clock.ts';
 import { messageOf } from '../../model/errors.ts';
 import { hasFinished, PODS, type Pod } from '../../model/resources/core.ts';
@@ -16,7 +16,7 @@ import { confirmUsers, findKubeletDoubt, findPluginUsers } from '../fleet/plugin
 import { storeStatus, type GpuWithStatus } from '../holds/store-status.ts';
 import { isForcing, taintKey } from '../taints/desired-rules.ts';
 import { evictsByRule } from '../taints/evict-by-rule.ts';
-import type { Revisit } from '../work-queue.ts';
+import type { Revisit } from '../../adapters/background/work-queue.ts';
 import { drainPod, hasPassed, type Terms } from './drain-pod.ts';
 import { toleratedMs } from './tolerations.ts';
 

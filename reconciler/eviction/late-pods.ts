@@ -21,7 +21,7 @@ import {
 import { MINUTE, msSince, SECOND } from '../../model/time.ts';
 import type { Context } from '../context.ts';
 import { isEnforced, unsettledMs } from '../taints/enforcement.ts';
-import type { Revisit } from '../work-queue.ts';
+import type { Revisit } from '../../adapters/background/work-queue.ts';
 import { tolerationsOf } from './tolerations.ts';
 
 /** A pod that has run for longer has work to lose, and is left to the hold's own action. */

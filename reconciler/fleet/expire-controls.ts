@@ -1,7 +1,7 @@
 import { clock } from '../../model/clock.ts';
 import { parseTime } from '../../model/time.ts';
 import type { Context } from '../context.ts';
-import type { Revisit } from '../work-queue.ts';
+import type { Revisit } from '../../adapters/background/work-queue.ts';
 
 /** Deletes pauses and silences whose time is up. That wakes whatever waited for them. */
 export async function expireControls({ client, view }: Context, revisit: Revisit): Promise<void> {

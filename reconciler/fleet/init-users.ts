@@ -1,5 +1,5 @@
 // The kubelet does not list a device plugin's GPU that only an init container has. Its processes tell.
-import { hasWorkloadIn } from '../../checks/holders.ts';
+import { hasWorkloadIn } from '../../vendors/nvidia/holders.ts';
 import {
   hasCondition,
   hasFinished,

@@ -1,5 +1,5 @@
 import { objectKey } from '../../adapters/kube/store.ts';
-import { hasWorkloadIn } from '../../checks/holders.ts';
+import { hasWorkloadIn } from '../../vendors/nvidia/holders.ts';
 import { healthOf, remedyOf, type Finding } from '../../model/finding.ts';
 import { ACTIONS, REMEDIES, worstOf } from '../../model/health.ts';
 import { isLoss } from '../../model/reasons.ts';

@@ -1,5 +1,5 @@
 import type { OrphanWatch } from '../orphans/orphan-watch.ts';
-import type { Revisit } from '../work-queue.ts';
+import type { Revisit } from '../../adapters/background/work-queue.ts';
 import { takeStep } from './lifecycle.ts';
 import type { Mapping } from './machine-directory.ts';
 import { MachineSurvey } from './machine-survey.ts';

@@ -6,7 +6,7 @@ import { plainLine } from '../../model/text.ts';
 import { isObserving } from '../fleet/settings-of.ts';
 import { retryDelayMs } from '../orders/progress.ts';
 import type { OrphanWatch } from '../orphans/orphan-watch.ts';
-import type { Revisit } from '../work-queue.ts';
+import type { Revisit } from '../../adapters/background/work-queue.ts';
 import { judgeDevice } from './device-health.ts';
 import type { Mapping } from './machine-directory.ts';
 import { findDeparture } from './node-presence.ts';

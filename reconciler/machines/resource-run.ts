@@ -18,7 +18,7 @@ import type { Context } from '../context.ts';
 import type { Obstacle } from '../orders/clearance.ts';
 import type { OrderState } from '../orders/order-desk.ts';
 import { advance, begin, countFailure } from '../orders/progress.ts';
-import type { Revisit } from '../work-queue.ts';
+import type { Revisit } from '../../adapters/background/work-queue.ts';
 import type { MachineDirectory, Mapping } from './machine-directory.ts';
 
 const BRIEF_WAIT_MS = 2 * SECOND;

@@ -1,5 +1,5 @@
 import { objectKey } from '../../adapters/kube/store.ts';
-import { isMonitorInPod, isPausableDaemon } from '../../checks/holders.ts';
+import { isMonitorInPod, isPausableDaemon } from '../../vendors/nvidia/holders.ts';
 import { driverUpgradeStep, upgradeActivity } from '../../model/driver-upgrade.ts';
 import {
   groupsOfClaim,
@@ -23,7 +23,7 @@ import { findUnplacedInitUsers } from '../fleet/init-users.ts';
 import { gpuResourcesOn } from '../fleet/isolation.ts';
 import { findKubeletDoubt, findPluginUsers } from '../fleet/plugin-users.ts';
 import { isEnforced, unsettledMs } from '../taints/enforcement.ts';
-import type { Revisit } from '../work-queue.ts';
+import type { Revisit } from '../../adapters/background/work-queue.ts';
 
 export interface Obstacle {
   step: (typeof CLEARANCE_STEPS)[number];

@@ -1,6 +1,6 @@
 // Monitoring pods keep every GPU of their node open. They are away for as long as an order takes.
 import { objectKey } from '../../adapters/kube/store.ts';
-import { hasWorkloadIn, isMonitorInPod } from '../../checks/holders.ts';
+import { hasWorkloadIn, isMonitorInPod } from '../../vendors/nvidia/holders.ts';
 import { clock } from '../../model/clock.ts';
 import { isOfDaemonSet, NODES, PODS, type Node, type Pod } from '../../model/resources/core.ts';
 import { podsOfClaim } from '../../model/resources/dra.ts';
@@ -10,7 +10,7 @@ import { listSome } from '../../model/text.ts';
 import { msSince, SECOND } from '../../model/time.ts';
 import type { Context } from '../context.ts';
 import { isKubeletPlugin } from '../fleet/plugin-pods.ts';
-import type { Revisit } from '../work-queue.ts';
+import type { Revisit } from '../../adapters/background/work-queue.ts';
 import { takesGpuAway } from './clearance.ts';
 import { patchOf, pausesFor, resumptionsFor, type NodeChange } from './keep-away.ts';
 

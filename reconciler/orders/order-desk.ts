@@ -12,7 +12,7 @@ import type { Progress } from '../../model/resources/gpu.ts';
 import { isoTime, MINUTE } from '../../model/time.ts';
 import type { Context } from '../context.ts';
 import { findPluginUsers } from '../fleet/plugin-users.ts';
-import type { Revisit } from '../work-queue.ts';
+import type { Revisit } from '../../adapters/background/work-queue.ts';
 import {
   findAllocationAfresh,
   findDriverUpgrade,

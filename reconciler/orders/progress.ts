@@ -2,7 +2,7 @@ import { backoffMs } from '../../adapters/timing.ts';
 import { clock } from '../../model/clock.ts';
 import type { Progress } from '../../model/resources/gpu.ts';
 import { isoTime } from '../../model/time.ts';
-import type { Revisit } from '../work-queue.ts';
+import type { Revisit } from '../../adapters/background/work-queue.ts';
 
 const LONGEST_RETRY_FACTOR = 64;
 

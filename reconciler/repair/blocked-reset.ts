@@ -1,5 +1,5 @@
 // When to give up on a reset that something other than a workload keeps from happening.
-import { isMonitorInPod, isPausableDaemon } from '../../checks/holders.ts';
+import { isMonitorInPod, isPausableDaemon } from '../../vendors/nvidia/holders.ts';
 import type { Holder } from '../../model/resources/gpu-node.ts';
 import type { Repair } from '../../model/resources/gpu.ts';
 import { isoTime, msSince } from '../../model/time.ts';

@@ -18,7 +18,7 @@ import { drainPod } from '../eviction/drain-pod.ts';
 import { findDriverUpgrade, findSilence } from '../orders/clearance.ts';
 import { pursueOrder } from '../orders/order-desk.ts';
 import { advance, begin, countFailure } from '../orders/progress.ts';
-import type { Revisit } from '../work-queue.ts';
+import type { Revisit } from '../../adapters/background/work-queue.ts';
 
 const MIRROR_ANNOTATION = 'kubernetes.io/config.mirror';
 

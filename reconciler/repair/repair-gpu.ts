@@ -16,7 +16,7 @@ import { callsForReset } from '../holds/plan-node.ts';
 import { storeStatus, type GpuWithStatus } from '../holds/store-status.ts';
 import { pursueOrder } from '../orders/order-desk.ts';
 import { advance, begin, countFailure } from '../orders/progress.ts';
-import type { Revisit } from '../work-queue.ts';
+import type { Revisit } from '../../adapters/background/work-queue.ts';
 import {
   afterBlockedTry,
   awaitDaemons,

@@ -7,7 +7,7 @@ import { listPluginPods, pluginOn, stopPluginPods } from '../fleet/plugin-pods.t
 import { storeStatus } from '../holds/store-status.ts';
 import { findDriverUpgrade } from '../orders/clearance.ts';
 import { isEnforced } from '../taints/enforcement.ts';
-import type { Revisit } from '../work-queue.ts';
+import type { Revisit } from '../../adapters/background/work-queue.ts';
 
 type Restart = NonNullable<GpuStatus['pluginRestart']>;
 

@@ -18,7 +18,7 @@ import { isObserving } from '../fleet/settings-of.ts';
 import { addFinalizer, hasFinalizer, removeFinalizer } from '../machines/finalizer.ts';
 import type { FabricContext } from '../machines/resource-run.ts';
 import { planReturns } from '../swap/plan-returns.ts';
-import type { Revisit } from '../work-queue.ts';
+import type { Revisit } from '../../adapters/background/work-queue.ts';
 import { currentMembers, syncChildren } from './children.ts';
 import { findConflict, nodesOf } from './conflicts.ts';
 import { planRequest, type RequestPlan } from './plan-request.ts';

@@ -4,7 +4,7 @@ import { findDeferral, hasHold, type GpuStatus } from '../../model/resources/gpu
 import { plainLine } from '../../model/text.ts';
 import type { Context } from '../context.ts';
 import { isEnforced, unsettledMs } from '../taints/enforcement.ts';
-import type { Revisit } from '../work-queue.ts';
+import type { Revisit } from '../../adapters/background/work-queue.ts';
 
 /** A Job's podFailurePolicy matches a condition's type, and never its reason. */
 const STUCK_POD_CONDITION = 'GpuPrepareFailed';

@@ -1,5 +1,5 @@
 import type { KubeClient } from '../../adapters/kube/client.ts';
-import { blameFor, type Blame } from '../../checks/prepare-failure.ts';
+import { blameFor, type Blame } from '../../vendors/nvidia/kubernetes/prepare-failure.ts';
 import { clock } from '../../model/clock.ts';
 import { driverUpgradeStep } from '../../model/driver-upgrade.ts';
 import { healthOf } from '../../model/finding.ts';
@@ -15,7 +15,7 @@ import { deviceKey, type GpuStatus } from '../../model/resources/gpu.ts';
 import type { StuckPodSummary } from '../../model/snapshots.ts';
 import { HOUR, isoTime, MINUTE } from '../../model/time.ts';
 import type { ClusterView } from '../fleet/cluster-view.ts';
-import type { Revisit } from '../work-queue.ts';
+import type { Revisit } from '../../adapters/background/work-queue.ts';
 
 /** After a burst, the kubelet writes only one Event in five minutes for each pod. */
 const EVENT_GAP_MS = 12 * MINUTE;

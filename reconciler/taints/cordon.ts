@@ -7,7 +7,7 @@ import { holdsInForce, needsCordon, type GpuStatus } from '../../model/resources
 import { isoTime } from '../../model/time.ts';
 import type { Context } from '../context.ts';
 import { explainNamedClaim, hasNamedClaimToFree } from '../eviction/named-claims.ts';
-import type { Revisit } from '../work-queue.ts';
+import type { Revisit } from '../../adapters/background/work-queue.ts';
 import { isEnforced, unsettledMs } from './enforcement.ts';
 
 /** One that someone else has made does the same job, and stays theirs. */

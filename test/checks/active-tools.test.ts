@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { judgeRun } from '../../checks/active/judge-run.ts';
+import { judgeRun } from '../../vendors/nvidia/active-checks/judge-run.ts';
 import { check, scratchFile } from '../support/cli.ts';
 import {
   DCGM_FAIL,

@@ -2,7 +2,7 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { judgeRun } from '../../checks/active/judge-run.ts';
+import { judgeRun } from '../../vendors/nvidia/active-checks/judge-run.ts';
 import { check, reasonsOf } from '../support/cli.ts';
 import { judgeFiles } from '../support/judge.ts';
 

@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { judgeRun } from '../../checks/active/judge-run.ts';
+import { judgeRun } from '../../vendors/nvidia/active-checks/judge-run.ts';
 import { expectQuick, staysQuick, stretch } from '../properties/for-all.ts';
 import { check, reasonsOf, scratchFile } from '../support/cli.ts';
 import { LAYOUTS, TABLES } from '../support/dcgmi-output.ts';

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { BASIC_FIELDS, listedFields, OPTIONAL_FIELDS } from '../../adapters/host/smi-query.ts';
+import { BASIC_FIELDS, listedFields, OPTIONAL_FIELDS } from '../../vendors/nvidia/smi/query.ts';
 import { answer } from '../../lab/hardware/nvidia-smi-commands.ts';
 import { reasonsOf } from '../support/cli.ts';
 import { judge } from '../support/judge.ts';

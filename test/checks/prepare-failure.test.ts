@@ -1,6 +1,6 @@
 // The errors are made up, after the wording in the source of NVIDIA's DRA driver.
 import { describe, expect, test } from 'vitest';
-import { blameFor } from '../../checks/prepare-failure.ts';
+import { blameFor } from '../../vendors/nvidia/kubernetes/prepare-failure.ts';
 import { prepareError } from '../../lab/cluster/prepare-error.ts';
 
 const UID = '0b9e3c1a-6f42-4d87-b5a0-2c7d9e4f1a63';

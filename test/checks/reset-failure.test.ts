@@ -1,6 +1,6 @@
 // The outputs are made up. Their wording follows public reports, except where a row says otherwise.
 import { expect, test } from 'vitest';
-import { judgeResetFailure } from '../../checks/reset-failure.ts';
+import { judgeResetFailure } from '../../vendors/nvidia/host/reset-failure.ts';
 
 const OWN = '00000000:3B:00.0';
 const PEER = '00000000:AF:00.0';

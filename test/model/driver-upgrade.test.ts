@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { checkDriverUpgrade } from '../../checks/driver-upgrade.ts';
-import { HostState } from '../../checks/host/host-state.ts';
+import { HostState } from '../../agent/host/host-state.ts';
 import { driverUpgradeStep, isInUpgrade } from '../../model/driver-upgrade.ts';
 
 const STATE = 'nvidia.com/gpu-driver-upgrade-state';

@@ -1,8 +1,8 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { judgeRun } from '../../checks/active/judge-run.ts';
+import { judgeRun } from '../../vendors/nvidia/active-checks/judge-run.ts';
 import { resultOf } from '../../checks/custom-result.ts';
-import { blameFor } from '../../checks/prepare-failure.ts';
+import { blameFor } from '../../vendors/nvidia/kubernetes/prepare-failure.ts';
 import { TOOLS } from '../../model/active-tools.ts';
 import {
   DCGM_FAIL,

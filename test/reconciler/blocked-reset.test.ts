@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { classifyHolder } from '../../checks/holders.ts';
+import { classifyHolder } from '../../vendors/nvidia/holders.ts';
 import { isoTime, MINUTE, SECOND } from '../../model/time.ts';
 import {
   afterBlockedTry,

@@ -1,4 +1,4 @@
-import { checkFiles } from '../../checks/saved/check-files.ts';
+import { checkFiles } from '../../saved/check-files.ts';
 import { exitCodeFor } from '../../checks/verdict.ts';
 import { scratchFile } from './cli.ts';
 

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { execa, execaSync } from 'execa';
 import { expect, onTestFinished, test } from 'vitest';
 import { podUidOf, scanHolders } from '../../../adapters/host/holder-scan.ts';
-import { classifyHolder } from '../../../checks/holders.ts';
+import { classifyHolder } from '../../../vendors/nvidia/holders.ts';
 import { check, scratchFolder } from '../../support/cli.ts';
 import { simulatedHost } from '../../support/host.ts';
 

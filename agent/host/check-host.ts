@@ -1,0 +1,68 @@
+import { clock } from '../../model/clock.ts';
+import { dated } from '../../model/finding.ts';
+import type { CheckSettings } from '../../model/settings/definitions.ts';
+import type { NodeIdentity } from '../../model/settings/node-filter.ts';
+import { verdictOn, type Verdict } from '../../checks/verdict.ts';
+import { checkGpuCount, visibilityFinding } from '../../checks/visibility.ts';
+import { HostChecks } from './host-checks.ts';
+
+const ENDING_SIGNALS = ['SIGINT', 'SIGTERM'] as const;
+
+// One look cannot wait for anything to last, or see anything grow.
+const ONE_LOOK = {
+  lossGrace: 0,
+  degradedGrace: 0,
+  bootGrace: 0,
+  errorWindow: 0,
+  linkCheckInterval: 0,
+  pcieErrorLimit: Infinity,
+  driverUpgradeTimeout: Infinity,
+  pausableUnits: [],
+};
+
+/** Runs every passive check once. */
+export async function checkHost(settings: CheckSettings, node: NodeIdentity): Promise<Verdict> {
+  const host = new HostChecks({ ...settings, ...ONE_LOOK }, { isFirstSight: false });
+  host.setNode(node);
+  await host.readInventory();
+  // Only nvidia-smi can find a GPU where sysfs and procfs are hidden, and the log needs it found.
+  if (host.inventory.all().length === 0) await host.readSmi();
+  if (host.inventory.all().length === 0) {
+    const message = 'No NVIDIA GPU was found on this host, by sysfs, procfs or nvidia-smi';
+    const absence = [
+      ...checkGpuCount(0, settings.expectedGpus),
+      visibilityFinding('NoGpu', message),
+    ];
+    return verdictOn([], dated(absence, [], clock.now()));
+  }
+  await host.kernelLog.catchUp({ toTheVeryEnd: true });
+  host.kernelLog.close();
+  await host.readSmi();
+  await Promise.all([host.readNvLinks(), host.readInfiniband(), host.holders.scanAll()]);
+  await runCustomChecks(host);
+
+  const { gpus, findings } = host.report();
+  const evidence = gpus.map((gpu) => {
+    const slot = host.inventory.at(gpu.pciAddress);
+    return {
+      ...gpu,
+      xidCounts: slot?.logged.xidCounts ?? new Map<number, number>(),
+      nvlinks: slot?.trends.measurements(slot.row).nvlinks,
+    };
+  });
+  return {
+    ...verdictOn(evidence, [...findings, ...host.kernelLog.unrecognised.all()]),
+    infinibandPorts: host.snapshot().infinibandPorts,
+  };
+}
+
+/** Their commands have process groups of their own, which Ctrl-C does not reach. */
+async function runCustomChecks({ custom }: HostChecks): Promise<void> {
+  const endAll = (signal: NodeJS.Signals) => {
+    void custom.interrupt();
+    process.kill(process.pid, signal);
+  };
+  for (const signal of ENDING_SIGNALS) process.once(signal, endAll);
+  await Promise.all(custom.startDue());
+  for (const signal of ENDING_SIGNALS) process.off(signal, endAll);
+}

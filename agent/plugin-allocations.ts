@@ -1,0 +1,130 @@
+import { join } from 'node:path';
+import PQueue from 'p-queue';
+import { objectKey } from '../adapters/kube/store.ts';
+import { listAllocatable, listPodDevices } from '../adapters/kubelet/pod-resources.ts';
+import { namesGpus, sortResources } from '../adapters/kubelet/resource-kinds.ts';
+import type { HostChecks } from './host/host-checks.ts';
+import { clock } from '../model/clock.ts';
+import { messageOf } from '../model/errors.ts';
+import { dated, observe, type Finding } from '../model/finding.ts';
+import { canonicalUuid } from '../model/gpu-uuid.ts';
+import { canonicalPciAddress } from '../model/pci-address.ts';
+import { extendedResources, offersPluginGpus, type Node } from '../model/resources/core.ts';
+import type { NodeReport, Order, PodResources } from '../model/resources/gpu-node.ts';
+import { listSome, plainLine } from '../model/text.ts';
+import type { OwnNode } from './own-node.ts';
+import { Refusal } from './refusal.ts';
+
+const NOTHING = { allocations: [], allocatable: [] };
+
+/** Which pod has which GPU, where a device plugin hands them out and only the kubelet knows. */
+export class PluginAllocations {
+  current: PodResources | undefined;
+  findings: Finding[];
+  readonly #host: HostChecks;
+  readonly #node: OwnNode;
+  readonly #readings = new PQueue({ concurrency: 1 });
+  /** A MIG device that nvidia-smi does not list has no parent, and is not asked about again. */
+  #migParents = new Map<string, string | undefined>();
+
+  constructor(host: HostChecks, node: OwnNode, restored: NodeReport | undefined) {
+    this.#host = host;
+    this.#node = node;
+    this.current = restored?.podResources;
+    this.findings = restored?.findings.filter(({ check }) => check === 'allocations') ?? [];
+  }
+
+  /** Returns whether it got a whole reading, or needed none. */
+  read(confirmed?: string[]): Promise<boolean> {
+    return this.#readings.add(async () => {
+      const node = this.#node.object;
+      this.current =
+        extendedResources(node).length > 0 ? await this.#ask(node, confirmed) : undefined;
+      const problem = offersPluginGpus(node, this.current) ? this.current?.problem : undefined;
+      const observed = problem ? [observe('allocations', 'AllocationsUnreadable', problem)] : [];
+      this.findings = dated(observed, this.findings, clock.now());
+      return !problem;
+    });
+  }
+
+  /** A pod has its GPU from its admission on, long before any process opens it. */
+  async refuseIfAllocated({ uuid, askKubelet }: Order): Promise<void> {
+    if (!askKubelet) return;
+    await this.read();
+    if (this.current?.problem) throw new Refusal(this.current.problem);
+    const pods = (this.current?.allocations ?? [])
+      .filter((allocation) => allocation.uuid === uuid)
+      .map(objectKey)
+      .filter((pod) => !askKubelet.finishedPods.includes(pod));
+    if (pods.length > 0) throw new Refusal(`the kubelet has given it to pod ${listSome(pods)}`);
+  }
+
+  async #ask(node: Node, confirmed = this.current?.confirmed): Promise<PodResources> {
+    const { hostRoot, podResourcesSocket, probeTimeout } = this.#node.settings;
+    const socket = join(hostRoot, podResourcesSocket);
+    const listed = new Map<string, boolean>();
+    const areGpus = (resource: string, ids: string[]) => {
+      const verdict = namesGpus(resource, ids) || ids.some((id) => this.#slotAt(id));
+      if (ids.length > 0) listed.set(resource, verdict || listed.get(resource) === true);
+      return verdict;
+    };
+    try {
+      const pods = await listPodDevices(socket, probeTimeout, areGpus);
+      const offered = await listAllocatable(socket, probeTimeout, areGpus);
+      const allocated = pods.flatMap(({ ids }) => ids);
+      await this.#learnMigParents([...allocated, ...offered]);
+
+      const allocations = pods
+        .sort((a, b) => objectKey(a).localeCompare(objectKey(b)))
+        .flatMap(({ ids, ...pod }) => this.#uuidsOf(ids).map((uuid) => ({ uuid, ...pod })));
+      const unknown = allocated.filter((id) => !this.#uuidOf(id)).sort();
+      const problem =
+        unknown.length > 0
+          ? plainLine(`The kubelet lists the device ${listSome(unknown)}, which is no known GPU`)
+          : undefined;
+      const kinds = sortResources(node, listed, this.current);
+      return { allocations, allocatable: this.#uuidsOf(offered), ...kinds, confirmed, problem };
+    } catch (error) {
+      const problem = plainLine(`The kubelet cannot be asked at ${socket}: ${messageOf(error)}`);
+      return { ...NOTHING, ...this.current, problem };
+    }
+  }
+
+  #uuidsOf(ids: string[]): string[] {
+    return [...new Set(ids.flatMap((id) => this.#uuidOf(id) ?? []))].sort();
+  }
+
+  /** Old drivers put the parent into a MIG device's id, and GKE's plugin names device files. */
+  #uuidOf(id: string): string | undefined {
+    const device = withoutReplica(id);
+    const minor = /^nvidia(\d+)(\/|$)/.exec(device)?.[1];
+    if (minor) return this.#host.inventory.all().find((slot) => slot.minor === Number(minor))?.uuid;
+    return (
+      canonicalUuid(device.replace(/^MIG-(GPU-[^/]+)\/.*/, '$1')) ??
+      this.#migParents.get(device) ??
+      this.#slotAt(device)?.uuid
+    );
+  }
+
+  /** Plugins for virtual machines and for network adapters name PCI addresses. */
+  #slotAt(id: string) {
+    const address = canonicalPciAddress(id);
+    return this.#host.inventory.all().find(({ pciAddress }) => pciAddress === address);
+  }
+
+  async #learnMigParents(ids: string[]): Promise<void> {
+    const migIds = ids.map(withoutReplica).filter((id) => id.startsWith('MIG-'));
+    const isKnown = (id: string) => this.#migParents.has(id) || this.#uuidOf(id);
+    if (migIds.every(isKnown)) return;
+    const listed = await this.#host.query.listWithMigDevices();
+    if (!listed?.length) return;
+    const parentOf = (id: string) =>
+      listed.find(({ migUuids }) => migUuids?.includes(id))?.uuid ?? this.#migParents.get(id);
+    this.#migParents = new Map(migIds.map((id) => [id, parentOf(id)]));
+  }
+}
+
+/** Each share of a time-sliced GPU is a device of its own. */
+function withoutReplica(id: string): string {
+  return id.replace(/::\d+$/, '');
+}

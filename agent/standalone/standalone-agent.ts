@@ -1,0 +1,163 @@
+import { join } from 'node:path';
+import type { Logger } from 'pino';
+import { readState, writeState } from '../../adapters/host/state-file.ts';
+import { Scontrol } from '../../adapters/slurm/scontrol.ts';
+import { HostChecks } from '../host/host-checks.ts';
+import { messageOf } from '../../model/errors.ts';
+import type { NodeReport } from '../../model/resources/gpu-node.ts';
+import type { AgentSettings } from '../../model/settings/definitions.ts';
+import { settingsOn } from '../../model/settings/node-overrides.ts';
+import {
+  NO_READINGS,
+  type HostSnapshot,
+  type ProcessSnapshot,
+  type StandaloneSnapshot,
+} from '../../model/snapshots.ts';
+import type { StandaloneState } from '../../model/standalone-state.ts';
+import { SECOND } from '../../model/time.ts';
+import { readBoot, type Boot } from '../boot.ts';
+import { HostWatch } from '../host-watch.ts';
+import { Collector } from '../../adapters/background/collector.ts';
+import { WorkQueue, type Revisit } from '../../adapters/background/work-queue.ts';
+import { planLocally, type LocalPlan } from './local-policy.ts';
+import { SlurmDrain } from './slurm-drain.ts';
+
+const SAVE_INTERVAL_MS = SECOND;
+
+export interface StandaloneOptions {
+  settings: AgentSettings;
+  nodeName: string;
+  log: Logger;
+}
+
+/** Checks and exports with no Kubernetes. With Slurm it also applies the policy to its own node. */
+export class StandaloneAgent {
+  isReady = false;
+  readonly #options: StandaloneOptions;
+  readonly #state: StandaloneState;
+  readonly #boot: Boot;
+  readonly #host: HostChecks;
+  readonly #watch: HostWatch;
+  readonly #queue: WorkQueue;
+  readonly #slurm: { drain: SlurmDrain; collector: Collector } | undefined;
+  #readings: HostSnapshot = NO_READINGS;
+  #faults = '';
+  #saved = { json: '', at: -Infinity, problem: '' };
+
+  static async start(given: StandaloneOptions): Promise<StandaloneAgent> {
+    const settings = settingsOn({ name: given.nodeName }, given.settings);
+    const state = await readState(statePath(settings));
+    const boot = await readBoot(settings.hostRoot, state.report);
+    return new StandaloneAgent({ ...given, settings }, state, boot);
+  }
+
+  private constructor(options: StandaloneOptions, state: StandaloneState, boot: Boot) {
+    const { settings, nodeName, log } = options;
+    this.#options = options;
+    this.#state = state;
+    this.#boot = boot;
+    const host = new HostChecks(settings, boot);
+    host.setNode({ name: nodeName });
+    this.#host = host;
+    const onReading = () => this.#onReading();
+    this.#watch = new HostWatch({ host, settings, log, isBusy: () => false, onReading });
+    // Two keys, so that a Slurm that does not answer keeps nothing from being saved.
+    const reconcile = (key: string, revisit: Revisit) =>
+      key === 'slurm' ? this.#syncSlurm(revisit) : this.#save(revisit);
+    this.#queue = new WorkQueue({ name: 'standalone', concurrency: 2, log, reconcile });
+    if (!settings.slurm) return;
+
+    const drain = new SlurmDrain({
+      ...{ state, log, bootId: boot.bootId },
+      scontrol: new Scontrol(settings.scontrol, settings.slurmNode ?? nodeName),
+      isEnforcing: settings.mode === 'enforce',
+      plan: () => this.#plan(),
+    });
+    this.#slurm = { drain, collector: new Collector('slurm', log, () => drain.sync()) };
+  }
+
+  get snapshot(): StandaloneSnapshot {
+    const node = this.#options.nodeName;
+    const troubled = this.#slurm ? this.#state.gpus.map((gpu) => ({ ...gpu, node })) : [];
+    return { ...this.#readings, troubled, slurm: this.#slurm?.drain.snapshot };
+  }
+
+  processSnapshot(): ProcessSnapshot {
+    const slurm = this.#slurm ? [this.#slurm.collector.stats] : [];
+    return {
+      collectors: [...this.#watch.stats, ...slurm],
+      caches: [],
+      queues: [this.#queue.stats],
+    };
+  }
+
+  async run(signal: AbortSignal): Promise<void> {
+    await this.#watch.takeFirstReadings();
+    this.isReady = true;
+    this.#onReading();
+    this.#queue.add('slurm');
+    await this.#watch.keepReading(signal);
+    this.#saved.at = -Infinity;
+    await this.#queue.stop();
+    await this.#save(() => undefined);
+  }
+
+  #onReading(): void {
+    this.#readings = this.#host.snapshot();
+    if (!this.isReady) return;
+    const faults = this.#slurm ? this.#plan().faults.join() : '';
+    if (faults !== this.#faults) this.#queue.add('slurm');
+    this.#faults = faults;
+    this.#queue.add('save');
+  }
+
+  #report(): NodeReport {
+    const { bootId, bootSeenAt } = this.#boot;
+    const seen = this.#host.report();
+    // They come and go with every job, and are found again at once.
+    const gpus = seen.gpus.map((gpu) => ({ ...gpu, holders: undefined }));
+    return { bootId, bootSeenAt, ...seen, gpus, orderResults: [] };
+  }
+
+  #plan(): LocalPlan {
+    const { settings, log } = this.#options;
+    const plan = planLocally(this.#state, this.#report(), settings);
+    this.#state.gpus = plan.gpus;
+    for (const { type, uuid, reason, message } of plan.notices)
+      log[type === 'Warning' ? 'warn' : 'info']({ uuid, reason }, message);
+    return plan;
+  }
+
+  async #syncSlurm(revisit: Revisit): Promise<void> {
+    if (!this.#slurm) return;
+    await this.#slurm.collector.once();
+    this.#queue.add('save');
+    revisit(this.#options.settings.slurmInterval);
+  }
+
+  /** Checking goes on without the file, as it has to for a user who may not write there. */
+  async #save(revisit: Revisit): Promise<void> {
+    const { settings, log } = this.#options;
+    const remainingMs = this.#saved.at + SAVE_INTERVAL_MS - performance.now();
+    if (remainingMs > 0) return revisit(remainingMs);
+    const state = { ...this.#state, report: this.#report() };
+    const json = JSON.stringify(state);
+    if (json === this.#saved.json) return;
+    try {
+      await writeState(statePath(settings), state);
+      this.#saved = { json, at: performance.now(), problem: '' };
+    } catch (error) {
+      const problem = messageOf(error);
+      if (problem !== this.#saved.problem)
+        log.warn(
+          { error: problem },
+          'cannot write --state-file, so a restart forgets lost GPUs and holds',
+        );
+      this.#saved = { json: '', at: performance.now(), problem };
+    }
+  }
+}
+
+function statePath({ hostRoot, stateFile }: AgentSettings): string {
+  return join(hostRoot, stateFile);
+}

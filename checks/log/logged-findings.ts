@@ -1,0 +1,173 @@
+import type { Finding } from '../../model/finding.ts';
+import { LIMITS } from '../../model/limits.ts';
+import { POLICY_TABLE } from '../../model/reasons.ts';
+import { isoTime, MINUTE, msSince, SECOND } from '../../model/time.ts';
+import { DOUBLE_BIT_XID, isKnownXid, REMAP_XIDS } from '../../model/xid-catalog.ts';
+import type { GpuFault, GpuLogEvent, Sighting } from './events.ts';
+
+/** How long the lines that follow a fault get to change what it means. */
+export const FOLLOW_UP_MS = 2 * SECOND;
+/** The lines of one error are not always in the same order. */
+const SAME_BURST_MS = 500;
+const DROP_NOTE = ` (older harmless findings are dropped past the limit of ${LIMITS.harmlessFindings})`;
+
+interface PlaceInLog {
+  /** The line's time in milliseconds, by the log's own clock. */
+  loggedAt?: number;
+  sequence?: number;
+}
+
+interface Entry {
+  first: Finding;
+  variant?: string;
+  lastSeenAt: number;
+  historic: boolean;
+  sequence?: number;
+  /** By the log's own clock, where its lines have a time. */
+  firstLoggedAt?: number;
+  lastLoggedAt?: number;
+}
+
+const keyOf = ({ reason, xid }: Pick<Sighting, 'reason' | 'xid'>, variant = '') =>
+  `${reason}/${xid}/${variant}`;
+const LONE_DOUBLE_BIT = keyOf({ reason: 'FatalXid', xid: DOUBLE_BIT_XID });
+const REMAPPED_DOUBLE_BIT = keyOf({ reason: 'DrainAndReset', xid: DOUBLE_BIT_XID });
+const isHarmless = ({ reason }: Finding) => POLICY_TABLE[reason].health === 'Healthy';
+
+/** Lines without a time count as close together. */
+function follows(later: number | undefined, earlier: number | undefined, withinMs: number) {
+  return later === undefined || earlier === undefined || Math.abs(later - earlier) <= withinMs;
+}
+
+function findingOf({ first, lastSeenAt, historic, sequence }: Entry): Finding {
+  return { ...first, sequence, lastSeen: isoTime(lastSeenAt), historic: historic || undefined };
+}
+
+/** A remap may yet follow an Xid 48, and the other GPUs may yet ask for the same reboot. */
+export function isAwaitingFollowUp(finding: Finding, now: number): boolean {
+  const canChange = keyOf(finding) === LONE_DOUBLE_BIT || finding.reason === 'RebootRequired';
+  return canChange && Math.abs(msSince(finding.since, now)) < FOLLOW_UP_MS;
+}
+
+/** What the kernel has logged about one GPU or node. Repeats merge, and silence clears nothing. */
+export class LoggedFindings {
+  /** Lines seen for each code. Clearing a finding leaves its count. */
+  readonly xidCounts = new Map<number, number>();
+  readonly #entries = new Map<string, Entry>();
+  #lastRemap: { loggedAt?: number } | undefined;
+
+  constructor(restored: Finding[] = []) {
+    for (const finding of restored.filter(({ check }) => check === 'kernel-log')) {
+      const first = { ...finding, provisional: undefined };
+      const lastSeenAt = Date.parse(first.lastSeen ?? first.since);
+      // When it was logged is not stored, so only what still awaited its follow-up is close to new lines.
+      const loggedAt = finding.provisional ? undefined : -Infinity;
+      this.#entries.set(keyOf(first), {
+        ...{ first, lastSeenAt, historic: first.historic ?? false, sequence: first.sequence },
+        ...{ firstLoggedAt: loggedAt, lastLoggedAt: loggedAt },
+      });
+    }
+  }
+
+  all(): Finding[] {
+    return [...this.#entries.values()].map(findingOf);
+  }
+
+  apply(event: GpuLogEvent, now: number, historic: boolean, place: PlaceInLog = {}): void {
+    const { loggedAt } = place;
+    if (event.kind === 'identity') return;
+    if (event.xid !== undefined) this.#count(event.xid);
+    if (event.kind === 'recovered') return this.recover(event.xid);
+    this.add(this.#inContext(event, loggedAt), now, historic, place);
+    if (REMAP_XIDS.includes(event.xid ?? 0)) this.#noteRemap(loggedAt);
+  }
+
+  /** The driver has said, with this Xid, that the GPU needs no recovery any more. */
+  recover(recoveryXid: number): void {
+    this.clear(({ reason, xid }) => POLICY_TABLE[reason].remedy === 'Reset' || xid === recoveryXid);
+  }
+
+  add(sighting: Sighting, now: number, historic: boolean, place: PlaceInLog = {}): void {
+    const { loggedAt, sequence } = place;
+    const { variant } = sighting;
+    const key = keyOf(sighting, variant);
+    const known = this.#entries.get(key);
+    if (known) {
+      known.lastSeenAt = now;
+      known.historic = historic;
+      known.lastLoggedAt = loggedAt;
+      known.sequence = sequence;
+      return;
+    }
+    if (variant !== undefined && this.#hasQuotedEnough()) return;
+    const first = { ...sighting.describe(), reason: sighting.reason, since: isoTime(now) };
+    const hasDropped = isHarmless(first) && this.#makeRoomForHarmless();
+    if (hasDropped && !first.message.endsWith(DROP_NOTE)) first.message += DROP_NOTE;
+    this.#entries.set(key, {
+      ...{ first, variant, lastSeenAt: now, historic, sequence },
+      ...{ firstLoggedAt: loggedAt, lastLoggedAt: loggedAt },
+    });
+  }
+
+  /** Takes over the other's findings, without its counts. */
+  absorb(other: LoggedFindings): void {
+    for (const { first, variant, lastSeenAt, historic } of other.#entries.values())
+      this.add({ ...first, variant, describe: () => first }, lastSeenAt, historic);
+  }
+
+  clear(isOver: (finding: Finding) => boolean): void {
+    for (const [key, entry] of this.#entries) {
+      if (isOver(findingOf(entry))) this.#entries.delete(key);
+    }
+  }
+
+  /** What a line means after those before it. */
+  #inContext({ sighting, isIndirect }: GpuFault, loggedAt: number | undefined): Sighting {
+    if (isIndirect) {
+      // A harmless line from long ago says nothing of this error.
+      const cause = [...this.#entries.values()].findLast(
+        ({ first, lastLoggedAt }) =>
+          first.xid === sighting.xid &&
+          (!isHarmless(first) || follows(loggedAt, lastLoggedAt, MINUTE)),
+      );
+      return cause ? { ...sighting, reason: cause.first.reason } : sighting;
+    }
+    if (sighting.xid !== DOUBLE_BIT_XID) return sighting;
+    // The driver logs the 48 again for each channel that it ends.
+    const remapped = this.#entries.get(REMAPPED_DOUBLE_BIT);
+    const isRemapped =
+      (this.#lastRemap && follows(loggedAt, this.#lastRemap.loggedAt, SAME_BURST_MS)) ||
+      (remapped && follows(loggedAt, remapped.lastLoggedAt, FOLLOW_UP_MS));
+    return isRemapped ? { ...sighting, reason: 'DrainAndReset' } : sighting;
+  }
+
+  /** NVIDIA asks for a reset at once only after a lone Xid 48. With a remap, work may finish. */
+  #noteRemap(loggedAt: number | undefined): void {
+    this.#lastRemap = { loggedAt };
+    const lone = this.#entries.get(LONE_DOUBLE_BIT);
+    if (!lone || !follows(loggedAt, lone.firstLoggedAt, FOLLOW_UP_MS)) return;
+    this.#entries.delete(LONE_DOUBLE_BIT);
+    const first = { ...lone.first, reason: 'DrainAndReset' as const };
+    this.#entries.set(REMAPPED_DOUBLE_BIT, { ...lone, first, lastLoggedAt: loggedAt });
+  }
+
+  /** Each code is a series of the metrics. */
+  #count(xid: number): void {
+    const count = this.xidCounts.get(xid) ?? 0;
+    const hasRoom = this.xidCounts.size < LIMITS.countedXidCodes;
+    if (count > 0 || hasRoom || isKnownXid(xid)) this.xidCounts.set(xid, count + 1);
+  }
+
+  #hasQuotedEnough(): boolean {
+    const quoted = [...this.#entries.values()].filter(({ variant }) => variant !== undefined);
+    return quoted.length >= LIMITS.quotedDriverErrors;
+  }
+
+  /** Returns whether one had to go. Faults need no limit, since only so many codes are faults. */
+  #makeRoomForHarmless(): boolean {
+    const harmless = [...this.#entries.values()].filter(({ first }) => isHarmless(first));
+    if (harmless.length < LIMITS.harmlessFindings) return false;
+    const stalest = harmless.reduce((a, b) => (b.lastSeenAt < a.lastSeenAt ? b : a));
+    return this.#entries.delete(keyOf(stalest.first));
+  }
+}

@@ -1,0 +1,69 @@
+import { LineSplitter } from '../adapters/text/lines.ts';
+import { BadContent, readText } from '../adapters/text/text-file.ts';
+import { observe } from '../model/finding.ts';
+import { LIMITS, limitText } from '../model/limits.ts';
+import type { Expectations } from '../model/settings/definitions.ts';
+import { plainLine } from '../model/text.ts';
+import type { Verdict } from '../checks/verdict.ts';
+import { LSPCI } from '../vendors/nvidia/saved/lspci.ts';
+import { SavedEvidence, TooManyGpus } from './saved-evidence.ts';
+import { KERNEL_LOG, SavedFile, SWITCH_MANAGER_LOG } from './saved-file.ts';
+
+const NOTHING_KNOWN =
+  'nothing in it is a kernel log, a bug report, or output of dcgmi diag or nvidia-smi (CSV needs its header)';
+
+/** Judges saved logs and reports, told apart by content and joined by GPU. */
+export async function checkFiles(
+  paths: string[],
+  expectations: Expectations = {},
+): Promise<Verdict> {
+  const evidence = new SavedEvidence(expectations);
+  const files: { name: string; file: SavedFile }[] = [];
+  for (const path of paths) {
+    const name = path === '-' ? 'standard input' : plainLine(path, 200);
+    files.push({ name, file: await readFile(path, evidence) });
+  }
+
+  const isLog = ({ formats }: SavedFile) =>
+    formats.includes(KERNEL_LOG) || formats.includes(SWITCH_MANAGER_LOG);
+  const saysNothing = evidence.isEmpty && !files.some(({ file }) => isLog(file));
+  const problems = files.flatMap(({ name, file }) => {
+    if (file.formats.length === 0) file.problem(NOTHING_KNOWN);
+    if (saysNothing && file.formats.includes(LSPCI))
+      file.problem('lspci shows which GPUs are there, and not how they are');
+    if (saysNothing) file.problem('it names no GPU');
+    const { firstProblem } = file;
+    return firstProblem ? [observe('input', 'UnrecognisedInput', `${name}: ${firstProblem}`)] : [];
+  });
+  const inputs = files.map(({ name, file }) => ({ name, formats: file.formats }));
+  return { ...evidence.verdict(problems), inputs };
+}
+
+async function readFile(path: string, evidence: SavedEvidence): Promise<SavedFile> {
+  const file = new SavedFile(evidence);
+  const splitter = new LineSplitter(LIMITS.savedLineSize);
+  // What was read before a problem still counts.
+  const tolerating = async (step: () => Promise<void> | void) => {
+    try {
+      await step();
+    } catch (error) {
+      if (error instanceof BadContent) file.problem(error.problem);
+      else if (error instanceof TooManyGpus)
+        file.problem(`it names more than ${LIMITS.savedGpus} GPUs`);
+      else throw error;
+    }
+  };
+  await tolerating(async () => {
+    for await (const text of readText(path)) {
+      // A log has runs of zero bytes after a crash, and after a rotation that truncates it.
+      for (const line of splitter.push(text.replace(/\0+/g, ''))) file.read(line);
+    }
+  });
+  if (splitter.hasCut)
+    file.problem(`a line is longer than the limit of ${limitText('savedLineSize')}`);
+  await tolerating(() => {
+    for (const line of splitter.end()) file.read(line);
+    file.end();
+  });
+  return file;
+}

@@ -1,0 +1,172 @@
+import { LIMITS } from '../model/limits.ts';
+import { DriverMessages } from '../vendors/nvidia/log/driver-messages.ts';
+import type { GpuFault, LogEvent, NodeLogEvent } from '../checks/log/events.ts';
+import {
+  isSwitchManagerStart,
+  SwitchManagerMessages,
+  type SwitchManagerLine,
+} from '../vendors/nvidia/log/switch-manager-lines.ts';
+import { LoggedFindings } from '../checks/log/logged-findings.ts';
+import { disproves } from '../checks/smi-reading.ts';
+import type { Sink } from './format-reader.ts';
+import { driverLinesOf } from './log-line.ts';
+import type { LogTime } from './log-time.ts';
+import { OldestFirst } from './oldest-first.ts';
+import type { SavedFaults } from './saved-faults.ts';
+import type { SavedGpu } from './saved-gpu.ts';
+
+const KERNEL_START = /^Linux version \d/;
+
+type Line = { kernel: string; loggedAt?: number } | { manager: SwitchManagerLine } | 'boot';
+
+/** The kernel's and the NVSwitch manager's messages in one file. A bug report has several logs. */
+export class SavedLog {
+  readonly #sink: Sink;
+  readonly #now = Date.now();
+  #messages = new DriverMessages();
+  #managerMessages = new SwitchManagerMessages();
+  readonly #lines = new OldestFirst<Line>((line) => this.#readLine(line));
+  /** Failures of the driver load that is under way, by GPU and reason. */
+  readonly #probeFaults = new Map<string, GpuFault>();
+  #isOfEarlierBoot = false;
+  #isFirstLog = true;
+  /** What the log at hand has said since the driver last started, by whom it is about. */
+  readonly #open = new Map<SavedFaults, LoggedFindings>();
+  readonly #occupants = new Map<string, SavedGpu>();
+  readonly #mentioned = new Set<SavedGpu>();
+  /** The logs of a bug report repeat each other, so the highest count is taken, not the sum. */
+  readonly #counts = new Map<SavedFaults, Map<number, number>>();
+
+  constructor(sink: Sink) {
+    this.#sink = sink;
+  }
+
+  readKernelMessage(kernel: string, { date, sinceBoot }: LogTime): void {
+    this.#lines.add({ kernel, loggedAt: sinceBoot ?? date }, date);
+  }
+
+  readSwitchManagerLine(manager: SwitchManagerLine, { date }: LogTime): void {
+    this.#lines.add({ manager }, date);
+  }
+
+  noteBoot(): void {
+    this.#lines.add('boot', undefined);
+  }
+
+  /** Ends the log at hand. */
+  beginLog({ isOfEarlierBoot = false } = {}): void {
+    this.#lines.end();
+    this.#takeProbeFaults();
+    this.#fileAs(this.#isOfEarlierBoot ? 'earlier' : 'current');
+    for (const [subject, { xidCounts }] of this.#open) {
+      const highest = this.#counts.get(subject) ?? new Map<number, number>();
+      for (const [code, count] of xidCounts)
+        highest.set(code, Math.max(count, highest.get(code) ?? 0));
+      this.#counts.set(subject, highest);
+    }
+    this.#open.clear();
+    this.#occupants.clear();
+    this.#messages = new DriverMessages();
+    this.#managerMessages = new SwitchManagerMessages();
+    this.#isOfEarlierBoot = isOfEarlierBoot;
+    this.#isFirstLog = false;
+  }
+
+  /** A bug report runs nvidia-smi after it has copied the logs, so there a row is the later word. */
+  end({ areRowsLater }: { areRowsLater: boolean }): void {
+    this.beginLog();
+    if (this.#lines.isOverfull)
+      this.#sink.problem(
+        `it is newest first, and has more than ${LIMITS.savedReversedLines} lines of the driver; save it oldest first`,
+      );
+    for (const [subject, counts] of this.#counts) subject.count(counts);
+    for (const { row, logged } of areRowsLater ? this.#mentioned : []) {
+      if (row) logged.current.clear((finding) => disproves(row, finding));
+    }
+  }
+
+  #readLine(line: Line): void {
+    if (line !== 'boot' && 'manager' in line) return this.#readManagerLine(line.manager);
+    if (line === 'boot' || KERNEL_START.test(line.kernel)) {
+      this.#takeProbeFaults();
+      return this.#fileAs('earlier');
+    }
+    for (const text of driverLinesOf(line.kernel)) {
+      const event = this.#messages.parse(text);
+      if (event?.kind === 'fault' && event.isAtProbe) this.#holdProbeFault(event);
+      else if (event) this.#take(event, line.loggedAt);
+      else if (text.startsWith('NVRM: Xid'))
+        this.#sink.problem(`an Xid line is cut short or garbled: ${text}`);
+    }
+  }
+
+  #readManagerLine(line: SwitchManagerLine): void {
+    const { evidence } = this.#sink;
+    // Its own file shows a reboot in no other way.
+    if (line.level && isSwitchManagerStart(line)) {
+      const open = this.#openFor(evidence.managerLog);
+      evidence.managerLog.earlier.absorb(open);
+      open.clear(() => true);
+    }
+    const event = this.#managerMessages.parse(line);
+    evidence.isFabricPartitioned ||= this.#managerMessages.isPartitioned;
+    if (event) this.#takeOnNode(evidence.managerLog, event);
+  }
+
+  /** They come before the line that says that the driver has loaded, which ends all else. */
+  #holdProbeFault(fault: GpuFault): void {
+    const key = `${fault.pciAddress} ${fault.sighting.reason}`;
+    if (this.#probeFaults.size >= LIMITS.savedGpus) this.#takeProbeFaults();
+    if (!this.#probeFaults.has(key)) this.#probeFaults.set(key, fault);
+  }
+
+  #takeProbeFaults(): void {
+    const faults = [...this.#probeFaults.values()];
+    this.#probeFaults.clear();
+    for (const fault of faults) this.#take(fault);
+  }
+
+  #takeOnNode(subject: SavedFaults, event: NodeLogEvent): void {
+    const open = this.#openFor(subject);
+    if (event.kind === 'node') {
+      // Another load may follow this one, which has failed.
+      if (event.endsLoad) this.#takeProbeFaults();
+      return open.add(event.sighting, this.#now, false);
+    }
+    const ended = event.kind === 'ended' ? event.reason : 'DriverNotLoaded';
+    // The logs of a bug report are in no order of time, and one can go on in the next file.
+    const periods = this.#isFirstLog
+      ? [open, subject.earlier, subject.current]
+      : [open, subject.earlier];
+    for (const findings of periods) findings.clear(({ reason }) => reason === ended);
+    if (event.kind !== 'driver-loaded') return;
+    this.#fileAs('earlier');
+    this.#takeProbeFaults();
+  }
+
+  #take(event: LogEvent, loggedAt?: number): void {
+    const { evidence } = this.#sink;
+    if (!('pciAddress' in event)) return this.#takeOnNode(evidence.nodeLog, event);
+
+    const known = event.kind === 'identity' ? undefined : this.#occupants.get(event.pciAddress);
+    const gpu = known ?? evidence.gpu(event);
+    this.#occupants.set(event.pciAddress, gpu);
+    this.#mentioned.add(gpu);
+    this.#openFor(gpu.logged).apply(event, this.#now, false, { loggedAt });
+    // A log can go on in the next file. The logs of a bug report are in no order of time.
+    if (event.kind === 'recovered' && this.#isFirstLog) gpu.logged.current.recover(event.xid);
+  }
+
+  #openFor(subject: SavedFaults): LoggedFindings {
+    let open = this.#open.get(subject);
+    if (!open) this.#open.set(subject, (open = new LoggedFindings()));
+    return open;
+  }
+
+  #fileAs(period: 'current' | 'earlier'): void {
+    for (const [subject, open] of this.#open) {
+      subject[period].absorb(open);
+      open.clear(() => true);
+    }
+  }
+}

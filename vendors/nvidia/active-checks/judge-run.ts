@@ -1,0 +1,50 @@
+import type { Tool } from '../../../model/active-tools.ts';
+import { limitText } from '../../../model/limits.ts';
+import type { ActiveCheckSpec } from '../../../model/resources/active-check.ts';
+import { parseIbBandwidth, parseIbLatency, parseNccl, parseNvbandwidth } from './bandwidth.ts';
+import { parseCudaSamples } from './cuda-samples.ts';
+import { parseDcgmi } from './dcgmi.ts';
+import { parseGpuFryer } from './gpu-fryer.ts';
+import {
+  error,
+  fail,
+  HARDWARE_ERROR,
+  lineMatching,
+  pass,
+  type Ending,
+  type Outcome,
+  type Parser,
+} from '../../../checks/active-check-outcome.ts';
+
+const PARSERS: Record<Tool, Parser> = {
+  'dcgmi-diag': parseDcgmi,
+  'gpu-fryer': parseGpuFryer,
+  'cuda-samples': parseCudaSamples,
+  nvbandwidth: parseNvbandwidth,
+  'nccl-all-reduce': parseNccl,
+  'ib-write-bw': parseIbBandwidth,
+  'ib-write-lat': parseIbLatency,
+};
+
+/** A pass and a fail both take the tool's own word. All else is an error, and says nothing of the GPU. */
+export function judgeRun(
+  ending: Ending,
+  spec: Pick<ActiveCheckSpec, 'tool' | 'failExitCodes' | 'minimum' | 'maximum'>,
+): Outcome {
+  const { exitCode, output, isCut } = ending;
+  const lastLine = output.trimEnd().split('\n').at(-1);
+  const summary = `exit code ${exitCode}${lastLine ? `: ${lastLine}` : ''}`;
+  if (!spec.tool) {
+    if (exitCode === 0) return pass(summary);
+    return spec.failExitCodes.includes(exitCode) ? fail(summary) : error(summary);
+  }
+  const outcome = PARSERS[spec.tool](ending, spec);
+  // What is missing from the output may be a failure.
+  if (outcome && (outcome.result === 'fail' || !isCut)) return outcome;
+  const fault = lineMatching(output, HARDWARE_ERROR);
+  if (fault) return fail(fault);
+  const lack = isCut
+    ? `printed more than the limit of ${limitText('activeCheckLogSize')}`
+    : 'gave no verdict';
+  return error(`${spec.tool} ${lack}; ${summary}`);
+}

@@ -1,0 +1,59 @@
+import { canonicalUuid } from '../../../model/gpu-uuid.ts';
+import { LIMITS } from '../../../model/limits.ts';
+import { plainLine } from '../../../model/text.ts';
+
+const HEADING = /^GPU \d+: (.+) \(UUID: (GPU-[0-9a-f-]+)\)$/i;
+const MIG_DEVICE = /^MIG \S+ +Device +\d+: \(UUID: ([^\s)]*)/;
+const LINK = /^Link (\d{1,3}): *(\d[\d.]* GB\/s|<?sleep.*|<?inactive>?)$/i;
+const ALL_DOWN = /all links are inactive/i;
+const NO_LINKS = /does not have or support nvlink|nvlink queries are not supported/i;
+
+export interface NvLinkStatus {
+  active: Set<number>;
+  /** Empty when all are down, since nvidia-smi then names none. */
+  inactive: Set<number>;
+}
+
+export interface ListedGpu {
+  uuid: string;
+  model: string;
+  migUuids?: string[];
+  /** `none` where there are no links, or MIG hides them. Absent from `nvidia-smi -L`. */
+  nvlinks?: NvLinkStatus | 'none';
+}
+
+/** nvidia-smi names no link when all are down, so then it takes the number that the GPU has. */
+export function countLinks({ active, inactive }: NvLinkStatus, fitted = 0) {
+  return { active: active.size, inactive: inactive.size || (active.size > 0 ? 0 : fitted) };
+}
+
+/** Reads `nvidia-smi -L` and `nvidia-smi nvlink -s`, which name GPUs the same way. */
+export class GpuListing {
+  #current: ListedGpu | undefined;
+
+  /** Gives the GPU that the line is about. Its later lines add to the same object. */
+  read(text: string): ListedGpu | undefined {
+    const line = text.trim();
+    const [, model, name] = HEADING.exec(line) ?? [];
+    const uuid = canonicalUuid(name);
+    if (model && uuid) return (this.#current = { uuid, model: plainLine(model, 100) });
+
+    const gpu = this.#current;
+    if (!gpu) return undefined;
+    const migUuid = MIG_DEVICE.exec(line)?.[1];
+    if (migUuid !== undefined) {
+      gpu.migUuids = [...(gpu.migUuids ?? []), migUuid].slice(0, LIMITS.migDevicesPerGpu);
+      return gpu;
+    }
+    if (NO_LINKS.test(line)) return Object.assign(gpu, { nvlinks: 'none' });
+    const [, link, state = ''] = LINK.exec(line) ?? [];
+    if (!link && !ALL_DOWN.test(line)) {
+      // What follows may be about a GPU whose heading could not be printed.
+      if (!line.startsWith('Link ')) this.#current = undefined;
+      return undefined;
+    }
+    if (typeof gpu.nvlinks !== 'object') gpu.nvlinks = { active: new Set(), inactive: new Set() };
+    if (link) gpu.nvlinks[/inactive/i.test(state) ? 'inactive' : 'active'].add(Number(link));
+    return gpu;
+  }
+}
