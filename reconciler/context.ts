@@ -4,15 +4,15 @@ import type { Node } from '../model/resources/core.ts';
 import type { DeviceTaintRule } from '../model/resources/dra.ts';
 import type { ControllerSettings } from '../model/settings/definitions.ts';
 import type { FleetSnapshot } from '../model/snapshots.ts';
-import type { Ages } from './fleet/ages.ts';
-import type { ClusterView } from './fleet/cluster-view.ts';
-import type { FleetLoad } from './fleet/fleet-load.ts';
-import type { FleetTallies } from './fleet/fleet-tallies.ts';
-import type { FreshClaims } from './fleet/fresh-claims.ts';
-import type { NodeTurns } from './fleet/node-turns.ts';
-import type { PodNames } from './fleet/pod-names.ts';
-import type { StaleEvictions } from './stale-evictions/stale-evictions.ts';
-import type { StuckPods } from './stuck-pods/stuck-pods.ts';
+import type { Ages } from './cache/ages.ts';
+import type { ClusterView } from './cache/cluster-view.ts';
+import type { FleetLoad } from './node/fleet-load.ts';
+import type { FleetTallies } from './cache/fleet-tallies.ts';
+import type { FreshClaims } from './cache/fresh-claims.ts';
+import type { NodeTurns } from './node/node-locks.ts';
+import type { PodNames } from './cache/pod-names.ts';
+import type { StaleEvictions } from './node/stale-evictions/stale-evictions.ts';
+import type { StuckPods } from './node/stuck-pods/stuck-pods.ts';
 
 /** What every behaviour of the controller works with. */
 export interface Context {

@@ -1,7 +1,7 @@
 import type { Index, Store } from '../adapters/kube/store.ts';
 import type { KubeObject } from '../model/resources/metadata.ts';
 import { sameJson } from '../model/same-json.ts';
-import type { ClusterView } from './fleet/cluster-view.ts';
+import type { ClusterView } from './cache/cluster-view.ts';
 
 export interface Triggers {
   node(name: string): void;

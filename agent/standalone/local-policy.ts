@@ -9,11 +9,11 @@ import { CONTROLLER_SETTINGS, type AgentSettings } from '../../model/settings/de
 import { resolveSettings } from '../../model/settings/resolve.ts';
 import type { StandaloneState } from '../../model/standalone-state.ts';
 import { msSince } from '../../model/time.ts';
-import { PublishedDevices } from '../../reconciler/fleet/published-devices.ts';
-import type { LoadElsewhere } from '../../reconciler/holds/brakes.ts';
-import { describeChanges } from '../../reconciler/holds/changes.ts';
-import type { NodeFacts } from '../../reconciler/holds/node-facts.ts';
-import { planNode } from '../../reconciler/holds/plan-node.ts';
+import { PublishedDevices } from '../../model/resources/published-devices.ts';
+import type { LoadElsewhere } from '../../reconciler/policy/brakes.ts';
+import { describeChanges } from '../../reconciler/policy/changes.ts';
+import type { NodeFacts } from '../../reconciler/policy/node-facts.ts';
+import { planNode } from '../../reconciler/policy/plan-node.ts';
 
 /** One node cannot know how many others are out. */
 const NO_BRAKES: LoadElsewhere = {

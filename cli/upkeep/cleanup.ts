@@ -7,7 +7,7 @@ import { messageOf, UsageError } from '../../model/errors.ts';
 import { COMPOSABLE_RESOURCES, UPSTREAM_LEASE } from '../../model/resources/composability.ts';
 import { isLeaseLive, LEASES, type Lease } from '../../model/resources/core.ts';
 import { GPUS, holdsInForce } from '../../model/resources/gpu.ts';
-import { findFinalizers, findLeftovers } from '../../reconciler/cleanup/leftovers.ts';
+import { findFinalizers, findLeftovers } from '../../reconciler/node/leftovers.ts';
 import { clientFor, type ClusterChoice } from '../connect.ts';
 import { safe } from '../stories/terminal.ts';
 import { warnUnreadable } from '../warn-unreadable.ts';

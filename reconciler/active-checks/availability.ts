@@ -7,8 +7,8 @@ import { keepsPodsAway } from '../../model/resources/dra.ts';
 import { outstandingOrder } from '../../model/resources/gpu-node.ts';
 import { hasHold, type GpuStatus } from '../../model/resources/gpu.ts';
 import type { Context } from '../context.ts';
-import { isObserving } from '../fleet/settings-of.ts';
-import { findDriverUpgrade } from '../orders/clearance.ts';
+import { isObserving } from '../cache/settings-of.ts';
+import { findDriverUpgrade } from '../node/orders/clearance.ts';
 import type { Demand } from './demand.ts';
 
 export const CORDON_TAINT = 'node.kubernetes.io/unschedulable';

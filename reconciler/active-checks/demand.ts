@@ -1,7 +1,7 @@
 import type { Index } from '../../adapters/kube/store.ts';
 import { hasPoolDevice, occupiedDevices, type ResourceClaim } from '../../model/resources/dra.ts';
 import { deviceKey, type GpuStatus } from '../../model/resources/gpu.ts';
-import type { ClusterView } from '../fleet/cluster-view.ts';
+import type { ClusterView } from '../cache/cluster-view.ts';
 import { requestsOf } from './device-fit.ts';
 import { matchesTerms } from './node-fit.ts';
 

@@ -14,7 +14,7 @@ import { keepsPodsAway, NVIDIA_DRIVER } from '../../model/resources/dra.ts';
 import type { GpuStatus } from '../../model/resources/gpu.ts';
 import { MANAGED_BY_LABEL, MANAGER, type KubeObject } from '../../model/resources/metadata.ts';
 import { isoTime, MINUTE, parseDuration, SECOND } from '../../model/time.ts';
-import { taintKey } from '../taints/desired-rules.ts';
+import { taintKey } from '../node/taint/desired-rules.ts';
 import { CORDON_TAINT } from './availability.ts';
 import { securityContextFor } from './pod-security.ts';
 

@@ -6,7 +6,7 @@ import type { Run } from '../../model/resources/check-job.ts';
 import type { CheckResult } from '../../model/resources/gpu.ts';
 import { isoTime } from '../../model/time.ts';
 import type { Context } from '../context.ts';
-import { storeStatus } from '../holds/store-status.ts';
+import { storeStatus } from '../node/store-status.ts';
 
 const OUTPUT_KEPT = 4096;
 

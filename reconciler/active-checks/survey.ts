@@ -13,7 +13,7 @@ import type { GpuStatus } from '../../model/resources/gpu.ts';
 import type { ActiveCheckSnapshot } from '../../model/snapshots.ts';
 import { msSince } from '../../model/time.ts';
 import type { Context } from '../context.ts';
-import { hasVerdictSince, owedAfterRepair } from '../holds/retest.ts';
+import { hasVerdictSince, owedAfterRepair } from '../policy/retest.ts';
 import { findReasonToWait } from './availability.ts';
 import type { Demand } from './demand.ts';
 

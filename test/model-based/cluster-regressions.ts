@@ -61,7 +61,7 @@ export const CLUSTER_REGRESSIONS = [
     behaviour: "a fabric's GPU keeps its hold when its Node is back within the grace time",
     invariant: 11,
     undo: {
-      file: 'reconciler/holds/retirement.ts',
+      file: 'reconciler/policy/retirement.ts',
       text: "STEPS_PAST_RETURN.includes(resource?.status?.operation?.step ?? '')",
       replacement: 'resource',
     },
@@ -85,7 +85,7 @@ export const CLUSTER_REGRESSIONS = [
     behaviour: 'a deferred Xid is not forgotten when its line has left the log with a new agent',
     invariant: 9,
     undo: {
-      file: 'reconciler/holds/kernel-log-memory.ts',
+      file: 'reconciler/policy/kernel-log-memory.ts',
       text: 'deferred.includes(reason)',
       replacement: 'false',
     },
@@ -123,7 +123,7 @@ export const CLUSTER_REGRESSIONS = [
     behaviour: 'a GPU that is lost in a reboot keeps no rule on the neighbour that has its name',
     invariant: 1,
     undo: {
-      file: 'reconciler/holds/names-ahead.ts',
+      file: 'reconciler/policy/names-ahead.ts',
       text: ' || minor === known?.minor',
       replacement: '',
     },
@@ -140,7 +140,7 @@ export const CLUSTER_REGRESSIONS = [
     behaviour: 'a pod that got a GPU during its attach is not late for a fault that follows',
     invariant: 1,
     undo: {
-      file: 'reconciler/holds/track-record.ts',
+      file: 'reconciler/policy/track-record.ts',
       text: 'hasBeenKeptOut ? stay?.outage?.devices : undefined',
       replacement: 'stay?.outage?.devices',
     },

@@ -1,27 +1,27 @@
 export const LATER_PODS_ARE_EVICTED = {
   mistake: 'a log line that was left unacted evicts whichever pod is there',
-  file: 'reconciler/holds/unacted-evidence.ts',
+  file: 'reconciler/policy/unacted-evidence.ts',
   text: 'hasLaterPod && !hold.isConfirmed',
   replacement: 'false',
 };
 
 export const REPLAYED_LINES_ARE_NEW = {
   mistake: 'a log line that is read again is a new fault',
-  file: 'reconciler/holds/kernel-log-memory.ts',
+  file: 'reconciler/policy/kernel-log-memory.ts',
   text: 'stay?.kernelLog?.bootId === report.bootId ? stay.kernelLog : undefined',
   replacement: 'undefined',
 };
 
 export const HOLDS_GO_WITH_THE_NODE = {
   mistake: 'a GPU whose Node is deleted is retired like any other',
-  file: 'reconciler/holds/retirement.ts',
+  file: 'reconciler/policy/retirement.ts',
   text: 'keepForReturn(placement, retiredAt, facts)',
   replacement: 'undefined',
 };
 
 export const NAMED_CLAIMS_GET_NO_CORDON = {
   mistake: 'a rule is thought to keep new pods out of a named claim',
-  file: 'reconciler/taints/cordon.ts',
+  file: 'reconciler/node/taint/cordon.ts',
   text: 'await explainNamedClaim(context, status)',
   replacement: 'undefined',
 };
@@ -34,49 +34,49 @@ export const MUTATIONS = [
   {
     invariant: 1,
     mistake: 'a GPU keeps a name that has passed to another',
-    file: 'reconciler/holds/device-names.ts',
+    file: 'reconciler/policy/device-names.ts',
     text: '!facts.published.namesAnother(device, uuid)',
     replacement: 'true',
   },
   {
     invariant: 2,
     mistake: 'a hold may end while an order is outstanding',
-    file: 'reconciler/holds/release.ts',
+    file: 'reconciler/policy/release.ts',
     text: 'if (outstandingOrder(facts.gpuNode)?.uuid === placement.uuid) return false;',
     replacement: '',
   },
   {
     invariant: 3,
     mistake: 'a GPU that cannot be read counts as re-checked',
-    file: 'reconciler/holds/release.ts',
+    file: 'reconciler/policy/release.ts',
     text: "['Unknown', 'Lost'].includes",
     replacement: "['Lost'].includes",
   },
   {
     invariant: 4,
     mistake: 'an order does not wait for the scheduler',
-    file: 'reconciler/orders/clearance.ts',
+    file: 'reconciler/node/orders/clearance.ts',
     text: 'if (holders.length === 0) return unsettled(context, status, revisit);',
     replacement: 'if (holders.length === 0) return undefined;',
   },
   {
     invariant: 5,
     mistake: 'a fabric call without a reply is taken to have failed',
-    file: 'reconciler/machines/fabric-call.ts',
+    file: 'reconciler/fabric/machines/fabric-call.ts',
     text: "if (outcome === 'Unclear') return unresolved;",
     replacement: "if (outcome === 'Unclear') return undefined;",
   },
   {
     invariant: 6,
     mistake: 'the budget leaves out what is held on other nodes',
-    file: 'reconciler/holds/brakes.ts',
+    file: 'reconciler/policy/brakes.ts',
     text: 'this.#load.held(budget) + ',
     replacement: '',
   },
   {
     invariant: 6,
     mistake: "a fleet's only fault has to fit the budget",
-    file: 'reconciler/holds/brakes.ts',
+    file: 'reconciler/policy/brakes.ts',
     text: 'isOnlyFault ? 0 : -1',
     replacement: '-1',
   },
@@ -97,14 +97,14 @@ export const MUTATIONS = [
   {
     invariant: 8,
     mistake: 'requests are served in observe mode',
-    file: 'reconciler/requests/request-reconciler.ts',
+    file: 'reconciler/fabric/requests/request-reconciler.ts',
     text: 'if (isDeferred) return this.#announceDeferral(request, plan, leaving);',
     replacement: '',
   },
   {
     invariant: 9,
     mistake: "a step's start time moves whenever its message does",
-    file: 'reconciler/orders/progress.ts',
+    file: 'reconciler/node/orders/progress.ts',
     text: 'step === progress.step ?',
     replacement: 'step === progress.step && message === progress.message ?',
   },

@@ -55,7 +55,7 @@ export const REGRESSIONS = [
     behaviour: 'a hold does not end just as a detach places its order',
     invariant: 2,
     undo: {
-      file: 'reconciler/fleet/node-turns.ts',
+      file: 'reconciler/node/node-locks.ts',
       text: 'this.#lastTurns.get(node)?.then(work, work) ?? work()',
       replacement: 'work()',
     },
@@ -90,7 +90,7 @@ export const REGRESSIONS = [
     behaviour: 'a fault just after a reboot does not evict from the GPU that has taken its name',
     invariant: 1,
     undo: {
-      file: 'reconciler/holds/confirm-names.ts',
+      file: 'reconciler/node/confirm-names.ts',
       text: 'if (passedOn)',
       replacement: 'if (false)',
     },
@@ -107,7 +107,7 @@ export const REGRESSIONS = [
     behaviour: 'a lost GPU that a reboot takes out of the report has not recovered',
     invariant: 3,
     undo: {
-      file: 'reconciler/holds/release.ts',
+      file: 'reconciler/policy/release.ts',
       text: 'placement.reported !== undefined &&\n    placement.reported.presence',
       replacement: 'placement.reported?.presence',
     },
@@ -124,7 +124,7 @@ export const REGRESSIONS = [
     behaviour: 'a repeat offender that is lost past the budget only gets its taint',
     invariant: 6,
     undo: {
-      file: 'reconciler/holds/brakes.ts',
+      file: 'reconciler/policy/brakes.ts',
       text: "reason !== 'RepeatOffender'",
       replacement: 'true',
     },
@@ -143,7 +143,7 @@ export const REGRESSIONS = [
     behaviour: 'a GPU that a reboot has put back on its bus is not cut, however late the report',
     invariant: 4,
     undo: {
-      file: 'reconciler/detach/detach-from-fabric.ts',
+      file: 'reconciler/fabric/detach/detach-from-fabric.ts',
       text: 'await view.gpuNodes.readBack({ name: run.node });',
       replacement: '',
     },

@@ -5,7 +5,7 @@ import { decodePodDevices } from '../../adapters/kubelet/pod-resources.ts';
 import { DAY } from '../../model/time.ts';
 import { advanceTiming } from '../../reconciler/active-checks/schedule.ts';
 import { upgradedImage } from '../../reconciler/agent-pools/image.ts';
-import { meetsOtherSpec } from '../../reconciler/requests/eligible-nodes.ts';
+import { meetsOtherSpec } from '../../reconciler/fabric/requests/eligible-nodes.ts';
 import { anyText, damaged, uuid, word } from './arbitraries.ts';
 import { expectQuick, forAll, staysQuick } from './for-all.ts';
 

@@ -5,7 +5,7 @@ import {
   afterBlockedTry,
   awaitDaemons,
   daemonsInTheWay,
-} from '../../reconciler/repair/blocked-reset.ts';
+} from '../../reconciler/node/repair/blocked-reset.ts';
 
 const NOW = Date.parse('2026-01-01T00:00:00Z');
 const RETRY_DELAY = 5 * SECOND;

@@ -2,7 +2,7 @@ import { expect, test } from 'vitest';
 import { migUuid } from '../../lab/hardware/host-tree.ts';
 import { gpuClaim, gpuPod } from '../../lab/cluster/manifests.ts';
 import { newGpuCard } from '../../lab/hardware/host-tree.ts';
-import { desiredRules } from '../../reconciler/taints/desired-rules.ts';
+import { desiredRules } from '../../reconciler/node/taint/desired-rules.ts';
 import { PATHS, TestCluster } from '../support/cluster.ts';
 
 const cluster = new TestCluster();

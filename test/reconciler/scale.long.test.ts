@@ -4,7 +4,7 @@ import { KubeClient } from '../../adapters/kube/client.ts';
 import { ClusterAccess } from '../../adapters/kube/cluster-access.ts';
 import { Transport } from '../../adapters/kube/transport.ts';
 import { gpuClaim } from '../../lab/cluster/manifests.ts';
-import { FreshClaims } from '../../reconciler/fleet/fresh-claims.ts';
+import { FreshClaims } from '../../reconciler/cache/fresh-claims.ts';
 import { startProxy } from '../support/api-proxy.ts';
 import { TestCluster } from '../support/cluster.ts';
 

@@ -1,0 +1,58 @@
+import { messageOf } from '../../../model/errors.ts';
+import { MACHINE_OFF_ANNOTATION } from '../../../model/resources/composability.ts';
+import {
+  findAbsence,
+  findDeparture,
+  isKubeletAlive,
+  isStatedOff,
+} from '../machines/node-presence.ts';
+import type { ResourceRun } from '../machines/resource-run.ts';
+import {
+  findAllocationAfresh,
+  findUse,
+  type Obstacle,
+  type Subject,
+} from '../../node/orders/clearance.ts';
+
+/** By a person's word, or by the fabric's while the kubelet is silent too. */
+export async function isKnownOff(run: ResourceRun): Promise<boolean> {
+  return (await findSignOfLife(run)) === undefined;
+}
+
+/** Why the machine may be running. A fabric manager can show one that runs as off. */
+async function findSignOfLife(run: ResourceRun): Promise<string | undefined> {
+  if (isStatedOff(run)) return undefined;
+  try {
+    if (!(await run.context.fabric.isOff(run.machine())))
+      return 'the fabric does not show its machine as off';
+  } catch (error) {
+    return messageOf(error);
+  }
+  return isKubeletAlive(run)
+    ? 'the fabric shows its machine as off, but its kubelet still reports'
+    : undefined;
+}
+
+/** A node that is silent may still be training, so only one that is off gives up its GPU. */
+export async function findObstacleOnDeadNode(
+  run: ResourceRun,
+  subject: Subject,
+): Promise<Obstacle | undefined> {
+  const { context, revisit } = run;
+  const absence = findAbsence(run);
+  const doubt = await findSignOfLife(run);
+  if (doubt !== undefined) {
+    revisit(context.settings.fabricPollInterval);
+    const wayOut = `power it off, or if it is off, annotate this resource with ${MACHINE_OFF_ANNOTATION}=true`;
+    return {
+      step: 'WaitForAgent',
+      message: `${absence}, and ${doubt}; ${wayOut}`,
+      isBlocker: true,
+    };
+  }
+  // A Node that has gone has no devices to allocate.
+  if (findDeparture(run)) return undefined;
+  return (
+    (await findUse(context, subject, revisit)) ?? findAllocationAfresh(context, subject, revisit)
+  );
+}

@@ -1,0 +1,131 @@
+import { gpuName } from '../../../model/gpu-uuid.ts';
+import { isPresent } from '../../../model/resources/gpu-node.ts';
+import { GPU_LABEL } from '../../../model/resources/gpu.ts';
+import { usesDevicePlugin } from '../../cache/isolation.ts';
+import { readMachine } from '../machines/fabric-access.ts';
+import { identify, unnamedNewcomers } from '../machines/identity.ts';
+import { findAbsence, findDeparture } from '../machines/node-presence.ts';
+import { awaitPlugin, isOffered, restartPlugin } from '../machines/plugin.ts';
+import type { ResourceRun } from '../machines/resource-run.ts';
+import { pursueOrder } from '../../node/orders/order-desk.ts';
+import { keepBack } from '../swap/keep-back.ts';
+import { findObstacleOnDeadNode, isKnownOff } from './dead-node.ts';
+import { detachFromFabric, markDetached, resolveDetach, subjectOf } from './detach-from-fabric.ts';
+import { findFabricObjection } from './fabric-objection.ts';
+
+export function startDetach(run: ResourceRun): Promise<void> {
+  const message = 'the fabric manager has to answer before anything is drained';
+  return run.start('Detaching', 'WaitForFabric', message);
+}
+
+/** Takes a detach one step further: hold, claims, holders, host, fabric, plugin, rule. */
+export async function detach(run: ResourceRun): Promise<void> {
+  const { step, call } = run.operation;
+  if (!run.status.cdi_device_id) return run.finish('Deleting', 'no device was attached');
+  if (call) return resolveDetach(run, call);
+  switch (step) {
+    case 'WaitForReplacement':
+      return keepBack(run);
+    case 'WaitForFabric':
+      return waitForFabric(run);
+    case 'DetachFromFabric':
+      return detachFromFabric(run);
+    case 'Unpublish':
+      return unpublish(run);
+    case 'Release':
+      return release(run);
+    default:
+      return findAbsence(run) ? passDeadNode(run) : removeFromHost(run);
+  }
+}
+
+async function waitForFabric(run: ResourceRun): Promise<void> {
+  const { whyPaused } = run.context.view;
+  if (whyPaused) return run.block('WaitForFabric', whyPaused);
+  const machine = await readMachine(run, 'WaitForFabric');
+  if (!machine) return;
+  const objection = findFabricObjection(run, machine);
+  if (objection) return run.fail('WaitForFabric', objection);
+  // Or the next failure would wait as long as the last of these.
+  const operation = { failures: undefined, retryAt: undefined };
+  return run.proceed('WaitForTaint', 'the hold is being stored', { operation });
+}
+
+async function removeFromHost(run: ResourceRun): Promise<void> {
+  const identity = run.status.device_id ? undefined : identify(run);
+  if (identity?.state === 'Ambiguous') return run.block('RemoveFromHost', identity.message);
+  if (identity?.state === 'Known') {
+    return run.proceed('WaitForTaint', 'the hold is being stored', {
+      status: { device_id: identity.uuid },
+    });
+  }
+
+  const request = {
+    ...subjectOf(run),
+    standIn: run.resource.metadata.uid,
+    unnamed: unnamedAddresses(run),
+    action: 'Remove',
+    progress: run.operation,
+  } as const;
+  const order = await pursueOrder(run.context, request, run.revisit);
+  if (order.state !== 'Succeeded') return run.awaitOrder('RemoveFromHost', order);
+  return run.proceed('DetachFromFabric', order.message, { operation: { retryAt: undefined } });
+}
+
+/** Where the GPU can be if the driver has not named it. Nothing if it cannot be told from one that is built in. */
+function unnamedAddresses(run: ResourceRun): string[] | undefined {
+  const addresses = unnamedNewcomers(run).map(({ pciAddress }) => pciAddress);
+  // As for one that has not come up after a reboot.
+  const lastAddress = run.context.view.resident(run.node, run.status.device_id)?.pciAddress;
+  const isAloneThere = addresses.length === 1 && addresses[0] === lastAddress;
+  return run.operation.hostBefore || isAloneThere ? addresses : undefined;
+}
+
+/** With no agent there is no host step, and the machine has to be off instead. */
+async function passDeadNode(run: ResourceRun): Promise<void> {
+  const machine = await readMachine(run, 'WaitForAgent');
+  if (!machine) return;
+  if (!run.deviceOn(machine)) return markDetached(run);
+  const obstacle = await findObstacleOnDeadNode(run, subjectOf(run));
+  if (obstacle) return run.awaitObstacle(obstacle.step, obstacle);
+  return run.proceed('DetachFromFabric', 'the machine is off, so no process holds the GPU');
+}
+
+async function unpublish(run: ResourceRun): Promise<void> {
+  const { view, settings } = run.context;
+  const { device_id: uuid } = run.status;
+  const done = () => run.proceed('Release', 'the hold is being lifted');
+  const isGone = uuid && isOffered(run, uuid) === false;
+  // A device plugin that is only stopped offers nothing either.
+  const isDevicePlugin = usesDevicePlugin(run.context, run.node);
+  if (findDeparture(run) || (isGone && !isDevicePlugin)) return done();
+
+  const plugin = await restartPlugin(run);
+  if (isGone && plugin !== 'waiting') return done();
+  // With no plugin, or no GPU left for it, there may never be a complete pool again.
+  const hasGpus = view.gpuNodes
+    .get(run.node)
+    ?.status?.gpus.some((gpu) => gpu.uuid && isPresent(gpu));
+  const offersNothing = isDevicePlugin
+    ? isOffered(run, uuid ?? '') === undefined
+    : view.published(run.node).isEmpty;
+  if (offersNothing && (plugin === 'absent' || !hasGpus)) return done();
+  if (!uuid && plugin !== 'waiting') return done();
+  if (findAbsence(run)) {
+    // The kubelet drops a node's slices when it starts again.
+    if (await isKnownOff(run)) return done();
+    run.revisit(settings.fabricPollInterval);
+  }
+  return awaitPlugin(run, plugin);
+}
+
+async function release(run: ResourceRun): Promise<void> {
+  const { view } = run.context;
+  const { device_id: uuid, cdi_device_id: deviceId } = run.status;
+  const hasRule = view.rulesByNode
+    .get(run.node)
+    .some(({ metadata }) => uuid && metadata.labels?.[GPU_LABEL] === gpuName(uuid));
+  if (view.resident(run.node, uuid) || hasRule) return;
+  const cleared = { device_id: undefined, cdi_device_id: undefined };
+  return run.finish('Deleting', `${uuid ?? deviceId} is detached from ${run.node}`, cleared);
+}

@@ -1,0 +1,111 @@
+import type { FabricMachine } from '../../../adapters/fabric/fabric.ts';
+import { messageOf } from '../../../model/errors.ts';
+import { FABRIC_HEALTHY, isKeptBack } from '../../../model/resources/composability.ts';
+import { findCondition } from '../../../model/resources/metadata.ts';
+import { plainLine } from '../../../model/text.ts';
+import { isObserving } from '../../cache/settings-of.ts';
+import { retryDelayMs } from '../../node/orders/progress.ts';
+import type { OrphanWatch } from '../orphan-watch.ts';
+import type { Revisit } from '../../../adapters/background/work-queue.ts';
+import { judgeDevice } from './device-health.ts';
+import type { Mapping } from './machine-directory.ts';
+import { findDeparture } from './node-presence.ts';
+import { ResourceRun, type FabricContext } from './resource-run.ts';
+
+const LONGEST_POLL_FACTOR = 8;
+/** In a larger fleet each machine is read less often, so that the fabric's load grows no further. */
+const MOST_READINGS_PER_INTERVAL = 300;
+
+interface Appointment {
+  dueAt: number;
+  failures: number;
+  /** Whether it has its place among the other machines' readings. */
+  hasTurn?: boolean;
+}
+
+/** Reads each machine now and then, and compares what the fabric has with what is recorded. */
+export class MachineSurvey {
+  readonly #context: FabricContext;
+  readonly #orphans: OrphanWatch;
+  readonly #schedule = new Map<string, Appointment>();
+  #lastTurnAt = -Infinity;
+
+  constructor(context: FabricContext, orphans: OrphanWatch) {
+    this.#context = context;
+    this.#orphans = orphans;
+  }
+
+  async takeIfDue(node: string, mapping: Mapping, revisit: Revisit): Promise<void> {
+    const { view, fabric, reachability, settings } = this.#context;
+    if (!view.nodes.get(node)) {
+      this.#schedule.delete(node);
+      return this.#orphans.forget(node);
+    }
+    const machine = mapping.machine ?? this.#runs(node, mapping, revisit)[0]?.boundMachine;
+    if (!machine) return this.#orphans.forget(node);
+    if (!reachability.isUp) return;
+    const { dueAt, failures } = this.#appointmentOf(node);
+    if (performance.now() < dueAt) return revisit(dueAt - performance.now());
+
+    const interval = settings.fabricPollInterval;
+    const reading = await fabric.readMachine(machine).catch(messageOf);
+    const hasFailed = typeof reading === 'string';
+    const backoffMs = Math.min(
+      retryDelayMs(failures + 2, interval),
+      interval * LONGEST_POLL_FACTOR,
+    );
+    const waitMs = hasFailed ? backoffMs : interval;
+    this.#schedule.set(node, {
+      dueAt: performance.now() + waitMs,
+      failures: hasFailed ? failures + 1 : 0,
+    });
+    revisit(waitMs);
+
+    const runs = this.#runs(node, mapping, revisit);
+    for (const run of runs)
+      await (hasFailed ? recordProblem(run, reading) : recordHealth(run, reading));
+    if (!hasFailed) await this.#orphans.compare(node, machine, reading);
+    else if (runs.length === 0) throw new Error(reading);
+  }
+
+  /** Machines that are due together, as after a start, take turns. */
+  #appointmentOf(node: string): Appointment {
+    const known = this.#schedule.get(node) ?? { dueAt: 0, failures: 0 };
+    const now = performance.now();
+    if (known.hasTurn || now < known.dueAt) return known;
+    const gapMs = this.#context.settings.fabricPollInterval / MOST_READINGS_PER_INTERVAL;
+    this.#lastTurnAt = Math.max(now, this.#lastTurnAt + gapMs);
+    const appointment = { ...known, dueAt: this.#lastTurnAt, hasTurn: true };
+    this.#schedule.set(node, appointment);
+    return appointment;
+  }
+
+  /** Those that have a device on this machine, and are not letting go of it. */
+  #runs(node: string, mapping: Mapping, revisit: Revisit): ResourceRun[] {
+    const { view } = this.#context;
+    if (isObserving(this.#context, node)) return [];
+    return view.resourcesByNode
+      .get(node)
+      .filter(({ spec, status }) => spec.type === 'gpu' && status?.cdi_device_id && status.machine)
+      .filter((resource) => resource.status?.state !== 'Detaching' || isKeptBack(resource))
+      .map((resource) => new ResourceRun(this.#context, resource, mapping, revisit))
+      .filter((run) => !findDeparture(run));
+  }
+}
+
+/** While a resource is Online, the fabric's complaint is also its error. */
+async function recordHealth(run: ResourceRun, machine: FabricMachine): Promise<void> {
+  const { state, device_id: uuid } = run.status;
+  const before = findCondition(run.status, FABRIC_HEALTHY)?.reason;
+  const { conditions, complaint } = judgeDevice(run, run.deviceOn(machine));
+  const error = state === 'Online' && uuid ? complaint : run.status.error;
+  await run.save({ ...run.status, conditions, error });
+  const reason = findCondition(run.status, FABRIC_HEALTHY)?.reason;
+  if (complaint && reason !== before) run.announce('Warning', `Device${reason}`, complaint);
+}
+
+async function recordProblem(run: ResourceRun, problem: string): Promise<void> {
+  const { state, device_id: uuid } = run.status;
+  if (state === 'Online' && uuid)
+    await run.save({ ...run.status, error: plainLine(problem, 1000) });
+}

@@ -1,0 +1,82 @@
+import { clock } from '../../../model/clock.ts';
+import { outstandingOrder, showsGpu } from '../../../model/resources/gpu-node.ts';
+import { msSince } from '../../../model/time.ts';
+import { usesDevicePlugin } from '../../cache/isolation.ts';
+import { listPluginPods, pluginOn, stopPluginPods } from '../../cache/plugin-pods.ts';
+import { isEnforced } from '../../node/taint/enforcement.ts';
+import type { ResourceRun } from './resource-run.ts';
+
+/** Whether the node's plugin offers a GPU. Nothing while that cannot be told. */
+export function isOffered({ context, node }: ResourceRun, uuid: string): boolean | undefined {
+  const { view } = context;
+  if (usesDevicePlugin(context, node)) {
+    const kubelet = view.liveReport(node)?.podResources;
+    return kubelet && !kubelet.problem ? kubelet.allocatable.includes(uuid) : undefined;
+  }
+  const published = view.published(node);
+  return published.isComplete ? published.of(uuid).length > 0 : undefined;
+}
+
+/**
+ * The plugin lists GPUs only when it starts. This restarts it on the run's node, once in an
+ * operation: the pods' UIDs are stored first, so that a crash cannot take down their successors.
+ */
+export async function restartPlugin(run: ResourceRun): Promise<'restarted' | 'absent' | 'waiting'> {
+  const { step, message, pluginPods } = run.operation;
+  if (pluginPods?.length === 0) return 'restarted';
+  if (!areNewcomersHeld(run)) return 'waiting';
+
+  const pods = await listPluginPods(run.context, run.node);
+  if (!pluginPods && pods.length === 0) return 'absent';
+
+  const uids = pluginPods ?? pods.map(({ metadata }) => metadata.uid);
+  await run.proceed(step, message, { operation: { pluginPods: uids } });
+  if (!(await stopPluginPods(run.context, run.node, pods, uids))) {
+    run.revisit(run.context.settings.retryDelay);
+    return 'waiting';
+  }
+  await run.proceed(step, message, { operation: { pluginPods: [] } });
+  return 'restarted';
+}
+
+/** A restart publishes every GPU of the node, including one that has not passed its checks. */
+function areNewcomersHeld(run: ResourceRun): boolean {
+  const { context, node } = run;
+  const { view } = context;
+  const report = view.liveReport(node);
+  if (!report) return true;
+  if (outstandingOrder(view.gpuNodes.get(node))?.action === 'Rescan') return false;
+  return run.siblings().every(({ status }) => {
+    const isUnchecked = status?.machine && (status.state === 'Attaching' || status.fault);
+    if (!isUnchecked || !showsGpu(report, status.device_id ?? '')) return true;
+    const gpu = view.resident(node, status.device_id);
+    // The stored minor shows that the rules derive from this report.
+    const minor = report.gpus.find(({ uuid }) => uuid === status.device_id)?.minor;
+    return !gpu || (gpu.minor === minor && gpu.holds.length > 0 && isEnforced(context, gpu));
+  });
+}
+
+/** Says what a wait for the plugin is stuck on, if it is. */
+export async function awaitPlugin(
+  run: ResourceRun,
+  plugin: Awaited<ReturnType<typeof restartPlugin>>,
+): Promise<void> {
+  const { retryDelay, arrivalTimeout } = run.context.settings;
+  const { step, stepStartedAt } = run.operation;
+  const subject = pluginOn(run.context, run.node);
+  if (plugin === 'absent') {
+    run.revisit(retryDelay);
+    // Another resource has just deleted the pod, and its successor is due.
+    const isRestarting = run.siblings().some(({ status }) => status?.operation?.pluginPods);
+    if (!isRestarting) return run.block(step, `no pod of ${subject} is on ${run.node}`);
+  }
+  const problem = run.context.view.liveReport(run.node)?.podResources?.problem;
+  if (problem && usesDevicePlugin(run.context, run.node)) return run.block(step, problem);
+  const remainingMs = arrivalTimeout - msSince(stepStartedAt, clock.now());
+  if (remainingMs > 0) return run.revisit(remainingMs);
+  const list = usesDevicePlugin(run.context, run.node) ? 'devices' : 'slice';
+  return run.block(
+    step,
+    `${subject} on ${run.node} has not updated its ${list} since ${stepStartedAt}`,
+  );
+}

@@ -1,0 +1,26 @@
+import { NVIDIA_DRIVER, RESOURCE_SLICES } from '../../model/resources/dra.ts';
+import { holdsInForce, type GpuStatus } from '../../model/resources/gpu.ts';
+import type { Context } from '../context.ts';
+import type { GpuPlan } from '../policy/plan-node.ts';
+
+/**
+ * A reboot can pass a GPU's name to its neighbour, and the cache of slices may be the last to know.
+ * So an eviction under a name that the GPU's minor does not bear out starts only after a fresh look.
+ */
+export async function confirmNames(
+  { client, view }: Context,
+  { gpu, status }: GpuPlan,
+): Promise<void> {
+  const { uuid, node, minor, devices } = status;
+  const isBorneOut = devices.every(({ device }) => `${device}-`.startsWith(`gpu-${minor}-`));
+  if (isBorneOut || !isEvicting(status) || isEvicting(gpu?.status)) return;
+
+  const fieldSelector = `spec.nodeName=${node},spec.driver=${NVIDIA_DRIVER}`;
+  const published = view.published(node, await client.list(RESOURCE_SLICES, { fieldSelector }));
+  const passedOn = devices.find((device) => published.namesAnother(device, uuid));
+  if (passedOn) throw new Error(`${passedOn.device} on ${node} is no longer ${uuid}`);
+}
+
+function isEvicting(status: GpuStatus | undefined): boolean {
+  return holdsInForce(status).some(({ evictingSince }) => evictingSince);
+}

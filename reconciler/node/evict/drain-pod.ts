@@ -1,0 +1,41 @@
+import { evictPod } from '../../../adapters/kube/pod-removal.ts';
+import { clock } from '../../../model/clock.ts';
+import { NAMESPACES, type Pod } from '../../../model/resources/core.ts';
+import { isoTime, parseDuration } from '../../../model/time.ts';
+import type { Context } from '../../context.ts';
+import type { Revisit } from '../../../adapters/background/work-queue.ts';
+
+const FINISH_WITHIN_ANNOTATION = 'gpuwarden.dev/finish-within';
+
+export interface Terms {
+  context: Context;
+  /** When the evicting began. */
+  startedAt: number;
+  revisit: Revisit;
+}
+
+/** Evicts a pod once it has had the time that it asks for. Returns what stands in the way. */
+export async function drainPod(terms: Terms, pod: Pod): Promise<string | undefined> {
+  const { client, settings } = terms.context;
+  const asked =
+    pod.metadata.annotations?.[FINISH_WITHIN_ANNOTATION] ??
+    (await client.get(NAMESPACES, { name: pod.metadata.namespace ?? '' }))?.metadata.annotations?.[
+      FINISH_WITHIN_ANNOTATION
+    ];
+  // Someone who asks for time but mistypes it still wants time.
+  const askedMs = asked === undefined ? 0 : (parseDuration(asked.trim()) ?? Infinity);
+  const grantedMs = Math.min(askedMs, settings.maxFinishTime);
+  if (!hasPassed(grantedMs, terms)) {
+    const note =
+      askedMs === Infinity ? ` (${FINISH_WITHIN_ANNOTATION} is not a duration such as 2h)` : '';
+    return `may finish until ${isoTime(terms.startedAt + grantedMs)}${note}`;
+  }
+  const refusal = await evictPod(client, pod);
+  return refusal && `cannot be evicted: ${refusal}`;
+}
+
+export function hasPassed(waitMs: number, { startedAt, revisit }: Terms): boolean {
+  const remainingMs = startedAt + waitMs - clock.now();
+  if (remainingMs > 0) revisit(remainingMs);
+  return remainingMs <= 0;
+}

@@ -1,0 +1,158 @@
+import type { Notice } from '../../../adapters/kube/events.ts';
+import { deleteAsDisrupted } from '../../../adapters/kube/pod-removal.ts';
+import { objectKey } from '../../../adapters/kube/store.ts';
+import { hasWorkloadIn } from '../../../vendors/nvidia/holders.ts';
+import { clock } from '../../../model/clock.ts';
+import { messageOf } from '../../../model/errors.ts';
+import { hasFinished, PODS, type Pod } from '../../../model/resources/core.ts';
+import { podsOfClaim, type ResourceClaim } from '../../../model/resources/dra.ts';
+import {
+  holdsInForce,
+  needsCordon,
+  type GpuStatus,
+  type Hold,
+} from '../../../model/resources/gpu.ts';
+import { listSome } from '../../../model/text.ts';
+import { isoTime, msSince } from '../../../model/time.ts';
+import type { Context } from '../../context.ts';
+import { findGroupPods } from '../../cache/group-pods.ts';
+import { hasPluginGpus } from '../../cache/isolation.ts';
+import { confirmUsers, findKubeletDoubt, findPluginUsers } from '../../cache/plugin-users.ts';
+import { storeStatus, type GpuWithStatus } from '../store-status.ts';
+import { isForcing, taintKey } from '../taint/desired-rules.ts';
+import { evictsByRule } from '../taint/evict-by-rule.ts';
+import type { Revisit } from '../../../adapters/background/work-queue.ts';
+import { drainPod, hasPassed, type Terms } from './drain-pod.ts';
+import { toleratedMs } from './tolerations.ts';
+
+interface User {
+  pod: Pod;
+  /** Absent for a device plugin's GPU. */
+  claim?: ResourceClaim;
+}
+
+interface Eviction extends Terms {
+  status: GpuStatus;
+  hold: Hold;
+}
+
+/** Removes the pods from a GPU whose hold evicts, and records what keeps any of them there. */
+export async function evictPods(
+  context: Context,
+  gpu: GpuWithStatus,
+  revisit: Revisit,
+): Promise<GpuWithStatus> {
+  const { status } = gpu;
+  const evicting = holdsInForce(status).filter(({ evictingSince }) => evictingSince);
+  const hold = evicting.find(isForcing) ?? evicting[0];
+  if (!hold?.evictingSince) return gpu;
+
+  revisit(context.settings.retryDelay);
+  const eviction = { context, status, hold, startedAt: Date.parse(hold.evictingSince), revisit };
+  const message = listSome(await removePods(eviction));
+  if (message === (status.evictionBlocker?.message ?? '')) return gpu;
+
+  const since = status.evictionBlocker?.since ?? isoTime(clock.now());
+  const notices: Notice[] = message
+    ? [{ type: 'Warning', reason: 'EvictionBlocked', message }]
+    : [];
+  return storeStatus(
+    context,
+    gpu,
+    { ...status, evictionBlocker: message ? { message, since } : undefined },
+    notices,
+  );
+}
+
+async function removePods(eviction: Eviction): Promise<string[]> {
+  const { context, status, hold } = eviction;
+  // Kubernetes evicts most pods for a NoExecute rule by itself, and gets the first turn.
+  const isKubernetesFirst =
+    isForcing(hold) && !needsCordon(status) && evictsByRule(context, status);
+  if (isKubernetesFirst && !hasPassed(context.settings.evictionBackstop, eviction)) return [];
+
+  const blockers: string[] = [];
+  for (const { pod, claim } of await findUsers(context, status)) {
+    // One pod that an admission policy protects must not shield the others.
+    const blocker = await removePod(eviction, pod, claim).catch(
+      (error) => `cannot be removed: ${messageOf(error)}`,
+    );
+    if (blocker) blockers.push(`pod ${objectKey(pod.metadata)} ${blocker}`);
+  }
+  const hasPlugin = hasPluginGpus(context, status.node);
+  const doubt = hasPlugin ? findKubeletDoubt(context, status.node) : undefined;
+  return [...new Set(blockers)].sort().concat(doubt ?? []);
+}
+
+async function findUsers(context: Context, status: GpuStatus): Promise<User[]> {
+  const users: User[] = [];
+  for (const { claim, reference } of claimants(context, status)) {
+    const pod = await context.client.get(PODS, reference);
+    if (pod?.metadata.uid === reference.uid) users.push({ pod, claim });
+  }
+  for (const claim of context.view.claimsOn(status.devices)) {
+    const pods = await findGroupPods(context, status.node, claim);
+    const isNew = ({ metadata }: Pod) =>
+      !users.some(({ pod }) => pod.metadata.uid === metadata.uid);
+    users.push(...pods.filter(isNew).map((pod) => ({ pod, claim })));
+  }
+  const named = (await findPluginUsers(context, status)).flatMap(({ pod }) => pod ?? []);
+  const confirmed = await confirmUsers(context, status, named);
+  return [...users, ...confirmed.map((pod) => ({ pod }))];
+}
+
+/** A pod with adminAccess is one only while it works on this very GPU. */
+function claimants({ view }: Context, { node, uuid, devices }: GpuStatus) {
+  const podsOf = (claim: ResourceClaim) =>
+    podsOfClaim(claim).map((reference) => ({ claim, reference }));
+  // An active check gives way by itself, unless it is the GPU's re-test.
+  const claims = view.claimsOn(devices).filter((claim) => !view.isCheckClaim(claim));
+  const admins = view
+    .adminClaimsOn(devices)
+    .flatMap(podsOf)
+    .filter(({ reference }) => hasWorkloadIn(view.holdersOf(node, uuid), reference));
+  return [...claims.flatMap(podsOf), ...admins];
+}
+
+/** Returns what stands in the way, if anything does. */
+async function removePod(
+  eviction: Eviction,
+  pod: Pod,
+  claim: User['claim'],
+): Promise<string | undefined> {
+  const { context, status, hold } = eviction;
+  const { deletionTimestamp } = pod.metadata;
+  if (deletionTimestamp) {
+    const isOverdue = msSince(deletionTimestamp, clock.now()) > 0;
+    return isOverdue
+      ? `should have ended by ${deletionTimestamp}, and is still terminating`
+      : undefined;
+  }
+  if (hasFinished(pod)) return undefined;
+  if (!pod.spec.nodeName) return 'has the GPU reserved, and is not bound yet';
+
+  const message = `GPU ${status.uuid} on ${status.node} is held for ${hold.reason}: ${hold.message}`;
+  const obstacle = isForcing(hold)
+    ? await force(eviction, pod, claim, message)
+    : await drainPod(eviction, pod);
+  if (obstacle) return obstacle;
+  context.evictions[isForcing(hold) ? 'ForceEvict' : 'Drain']++;
+  context.events.record(PODS, pod, { type: 'Warning', reason: 'EvictedFromGpu', message });
+  return undefined;
+}
+
+async function force(
+  eviction: Eviction,
+  pod: Pod,
+  claim: User['claim'],
+  message: string,
+): Promise<string | undefined> {
+  const { context, status, hold, startedAt } = eviction;
+  const taint = { key: taintKey(hold), value: hold.reason };
+  const tolerated = claim ? toleratedMs(claim, status.devices, taint) : 0;
+  if (tolerated === Infinity) return 'tolerates the taint';
+  if (!hasPassed(tolerated, eviction))
+    return `tolerates the taint until ${isoTime(startedAt + tolerated)}`;
+  await deleteAsDisrupted(context.client, pod, message);
+  return undefined;
+}

@@ -1,0 +1,106 @@
+// A new MIG layout gives a held GPU names that nobody can know ahead, and a waiting pod gets there first.
+import { deleteAsDisrupted } from '../../../adapters/kube/pod-removal.ts';
+import { clock } from '../../../model/clock.ts';
+import { hasFinished, PODS, type Pod } from '../../../model/resources/core.ts';
+import {
+  allocatedDevices,
+  NVIDIA_DRIVER,
+  podsOfClaim,
+  RESOURCE_SLICES,
+  type ResourceClaim,
+} from '../../../model/resources/dra.ts';
+import {
+  deviceKey,
+  holdsInForce,
+  isBraked,
+  isForAttachOrDetach,
+  isUnderstood,
+  type GpuStatus,
+  type Hold,
+} from '../../../model/resources/gpu.ts';
+import { MINUTE, msSince, SECOND } from '../../../model/time.ts';
+import type { Context } from '../../context.ts';
+import { isEnforced, unsettledMs } from '../taint/enforcement.ts';
+import type { Revisit } from '../../../adapters/background/work-queue.ts';
+import { tolerationsOf } from './tolerations.ts';
+
+/** A pod that has run for longer has work to lose, and is left to the hold's own action. */
+const LATE_POD_MS = 10 * MINUTE;
+
+export interface ClaimedPod {
+  pod: Pod;
+  claim: ResourceClaim;
+}
+
+/** Only once the scheduler honours the new name's rule, or the pod's successor would follow it. */
+export async function removeLatePods(
+  context: Context,
+  status: GpuStatus,
+  revisit: Revisit,
+): Promise<void> {
+  const { client, view, events, evictions } = context;
+  const { uuid, node } = status;
+  const hold = holdAgainstLatePods(context, status);
+  const late = await findLatePods(context, status);
+  if (!hold || late.length === 0 || !isEnforced(context, status)) return;
+  const remainingMs = unsettledMs(context, status);
+  if (remainingMs > 0) return revisit(remainingMs);
+
+  // The name may have passed on to a neighbour, and the cache of slices may be the last to know.
+  const fieldSelector = `spec.nodeName=${node},spec.driver=${NVIDIA_DRIVER}`;
+  const published = view.published(node, await client.list(RESOURCE_SLICES, { fieldSelector }));
+  const message = `GPU ${uuid} on ${node} was already held for ${hold.reason} when the pod got it under a new name`;
+  for (const { pod, claim } of late) {
+    const isOnGpu = allocatedDevices(claim).some((device) => published.uuidOf(device) === uuid);
+    if (!isOnGpu || pod.metadata.deletionTimestamp) continue;
+    await deleteAsDisrupted(client, pod, message);
+    evictions.ForceEvict++;
+    events.record(PODS, pod, { type: 'Warning', reason: 'EvictedFromGpu', message });
+  }
+}
+
+/** Those that tolerate a taint have asked for such a GPU. */
+export function claimsOnNewNames(context: Context, status: GpuStatus): ResourceClaim[] {
+  const { view } = context;
+  const tainted = status.outage?.devices?.map(deviceKey);
+  if (!tainted || !holdAgainstLatePods(context, status)) return [];
+  const isIntolerant = (claim: ResourceClaim) =>
+    allocatedDevices(claim).every((result) => tolerationsOf(result, claim).length === 0);
+  return view
+    .claimsOn(status.devices.filter((device) => !tainted.includes(deviceKey(device))))
+    .filter((claim) => !view.isCheckClaim(claim) && isIntolerant(claim));
+}
+
+export async function findLatePods(context: Context, status: GpuStatus): Promise<ClaimedPod[]> {
+  const claimed = await readPods(context, claimsOnNewNames(context, status));
+  return claimed.filter(({ pod }) => {
+    const scheduled = pod.status?.conditions?.find(({ type }) => type === 'PodScheduled');
+    const at = scheduled?.status === 'True' ? scheduled.lastTransitionTime : undefined;
+    // The API server keeps whole seconds.
+    const isAfterHold = at && msSince(status.outage?.since ?? '', Date.parse(at)) > -SECOND;
+    return isAfterHold && msSince(at, clock.now()) < LATE_POD_MS && !hasFinished(pod);
+  });
+}
+
+export async function readPods(
+  { client }: Context,
+  claims: ResourceClaim[],
+): Promise<ClaimedPod[]> {
+  const found: ClaimedPod[] = [];
+  for (const claim of claims) {
+    for (const reference of podsOfClaim(claim)) {
+      const pod = await client.get(PODS, reference);
+      if (pod?.metadata.uid === reference.uid) found.push({ pod, claim });
+    }
+  }
+  return found;
+}
+
+function holdAgainstLatePods({ view, settings }: Context, status: GpuStatus): Hold | undefined {
+  const mayEvict =
+    settings.mode === 'enforce' && settings.evicting(view.nodes.get(status.node)?.metadata.labels);
+  if (!mayEvict || view.whyPaused) return undefined;
+  return holdsInForce(status).find(
+    (hold) => !isForAttachOrDetach(hold) && isUnderstood(hold) && !isBraked(status.deferred, hold),
+  );
+}

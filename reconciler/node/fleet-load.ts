@@ -1,0 +1,139 @@
+import type { Index } from '../../adapters/kube/store.ts';
+import { knownHealth } from '../../model/health.ts';
+import { FAULT_CLASSES, type FaultClass } from '../../model/reasons.ts';
+import { keepsPodsAway } from '../../model/resources/dra.ts';
+import { holdsInForce, needsCordon, type Gpu, type GpuStatus } from '../../model/resources/gpu.ts';
+import type { ControllerSettings } from '../../model/settings/definitions.ts';
+import { countsAgainst, type LoadElsewhere } from '../policy/brakes.ts';
+import type { ClusterView } from '../cache/cluster-view.ts';
+
+/**
+ * What the brakes need to know of the whole fleet. It derives from stored Gpu statuses, so it
+ * survives a restart, and from statuses whose write is still in flight.
+ */
+export class FleetLoad {
+  readonly byHealth: Index<Gpu>;
+  readonly byFinding: Index<Gpu>;
+  /** By the cause of a cordon, which is empty for device taints. */
+  readonly byIsolation: Index<Gpu>;
+  readonly #view: ClusterView;
+  readonly #settings: ControllerSettings;
+  readonly #byRole: Index<Gpu>;
+  readonly #inFlight = new Map<string, GpuStatus[]>();
+  // By node, and kept up to date, so that a decision costs the same however many GPUs are held.
+  readonly #takenOut = { Hardware: new RunningSum(), Workload: new RunningSum() };
+  readonly #lastEvictions = new Map<string, number>();
+  readonly #changedNodes = new Set<string>();
+
+  constructor(view: ClusterView, settings: ControllerSettings) {
+    const { gpus } = view;
+    this.#view = view;
+    this.byIsolation = gpus.index(({ status }) => [
+      status?.isolation && (status.isolation.cause ?? ''),
+    ]);
+    this.#settings = settings;
+    this.byHealth = gpus.index(({ status }) => [
+      status && !status.retiredAt ? knownHealth(status.health) : undefined,
+    ]);
+    this.byFinding = gpus.index(({ status }) => status?.findings.map(({ reason }) => reason) ?? []);
+    this.#byRole = gpus.index(({ status }) => [
+      holdsInForce(status).length > 0 || status?.deferred.length ? 'troubled' : undefined,
+      status?.deferred.some(({ cause }) => cause === 'Budget') ? 'waiting' : undefined,
+      status?.pluginRestart || status?.driverTaints?.some(keepsPodsAway) ? 'marked' : undefined,
+    ]);
+    gpus.onChange((current, previous) => {
+      for (const gpu of [current, previous])
+        if (gpu?.status) this.#changedNodes.add(gpu.status.node);
+    });
+  }
+
+  get limit(): number {
+    const attached = this.byHealth
+      .keys()
+      .reduce((sum, health) => sum + this.byHealth.count(health), 0);
+    const { budgetGpus, budgetPercent } = this.#settings;
+    return Math.max(budgetGpus, Math.floor((attached * budgetPercent) / 100));
+  }
+
+  /** GPUs with a hold or a deferred action. */
+  troubled(): GpuStatus[] {
+    return this.#stored('troubled');
+  }
+
+  /** GPUs that NVIDIA's plugin keeps pods away from. */
+  markedByDriver(): GpuStatus[] {
+    return this.#stored('marked');
+  }
+
+  /** How many GPUs the holds of one class make unschedulable. */
+  takenOut(budget: FaultClass): number {
+    this.#recount();
+    return this.#takenOut[budget].total;
+  }
+
+  /** Call with the planned statuses before writing them, and with none once they are stored. */
+  setInFlight(node: string, statuses: GpuStatus[]): void {
+    if (statuses.length > 0) this.#inFlight.set(node, statuses);
+    else this.#inFlight.delete(node);
+    this.#changedNodes.add(node);
+  }
+
+  elsewhereThan(node: string): LoadElsewhere {
+    return {
+      limit: () => this.limit,
+      held: (budget) => this.takenOut(budget) - this.#takenOut[budget].of(node),
+      waiting: () => this.#waitingElsewhereThan(node),
+      evictingNodes: (now) => {
+        this.#recount();
+        const recent = [...this.#lastEvictions].filter(
+          ([, startedAt]) => now - startedAt < this.#settings.evictionWindow,
+        );
+        return new Set(recent.map(([name]) => name));
+      },
+    };
+  }
+
+  *#waitingElsewhereThan(node: string): Iterable<GpuStatus> {
+    for (const { status } of this.#byRole.each('waiting')) {
+      if (status && status.node !== node) yield status;
+    }
+  }
+
+  #recount(): void {
+    for (const node of this.#changedNodes) {
+      const stored = this.#view.gpusByNode.get(node).flatMap(({ status }) => status ?? []);
+      const planned = this.#inFlight.get(node);
+      const statuses = [...stored, ...(planned ?? [])];
+      for (const budget of FAULT_CLASSES) {
+        const takenOut = statuses
+          .filter((status) => countsAgainst(status, budget))
+          .flatMap((status) => (needsCordon(status) ? (planned ?? stored) : [status]))
+          .filter(({ retiredAt }) => !retiredAt);
+        this.#takenOut[budget].set(node, new Set(takenOut.map(({ uuid }) => uuid)).size);
+      }
+      const evictions = statuses.flatMap(({ lastEvictionAt }) => lastEvictionAt ?? []);
+      if (evictions.length === 0) this.#lastEvictions.delete(node);
+      else this.#lastEvictions.set(node, Math.max(...evictions.map(Date.parse)));
+    }
+    this.#changedNodes.clear();
+  }
+
+  #stored(role: 'troubled' | 'marked'): GpuStatus[] {
+    return this.#byRole.get(role).flatMap(({ status }) => (status ? [status] : []));
+  }
+}
+
+class RunningSum {
+  total = 0;
+  readonly #parts = new Map<string, number>();
+
+  of(key: string): number {
+    return this.#parts.get(key) ?? 0;
+  }
+
+  set(key: string, amount: number): void {
+    this.total += amount - this.of(key);
+    if (amount === 0) this.#parts.delete(key);
+    else this.#parts.set(key, amount);
+  }
+}

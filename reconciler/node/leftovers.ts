@@ -1,0 +1,130 @@
+// What gpuwarden leaves on a cluster that would get in the way once it has gone.
+import { objectPath, type KubeClient } from '../../adapters/kube/client.ts';
+import { hasStatus, isConflict } from '../../adapters/kube/errors.ts';
+import { listIfServed } from '../../adapters/kube/list-if-served.ts';
+import { objectKey } from '../../adapters/kube/store.ts';
+import {
+  CHECK_LABEL,
+  CHECK_PRIORITY_CLASS,
+  JOBS,
+  PRIORITY_CLASSES,
+} from '../../model/resources/check-job.ts';
+import {
+  COHDI_FINALIZER,
+  COMPOSABILITY_REQUESTS,
+  COMPOSABLE_RESOURCES,
+} from '../../model/resources/composability.ts';
+import {
+  CORDON_ANNOTATION,
+  NODES,
+  REBOOT_CONDITION,
+  type Node,
+} from '../../model/resources/core.ts';
+import { DEVICE_TAINT_RULES, RESOURCE_CLAIMS } from '../../model/resources/dra.ts';
+import {
+  bareSchema,
+  MANAGED_BY_LABEL,
+  MANAGER,
+  type KubeObject,
+  type ResourceKind,
+} from '../../model/resources/metadata.ts';
+import { patchOf, resumptionsFor } from './orders/keep-away.ts';
+import { NODE_ANNOTATION } from './taint/desired-rules.ts';
+
+const MAX_ATTEMPTS = 5;
+
+export interface Leftover {
+  what: string;
+  remove: () => Promise<unknown>;
+}
+
+export async function findLeftovers(client: KubeClient, namespace: string): Promise<Leftover[]> {
+  const whole =
+    (kind: ResourceKind) =>
+    (object: KubeObject): Leftover => ({
+      what: `the ${kind.kind} ${objectKey(object.metadata)}`,
+      remove: () => client.delete(kind, object.metadata),
+    });
+  const rules = await listIfServed(client, DEVICE_TAINT_RULES, {
+    labelSelector: `${MANAGED_BY_LABEL}=${MANAGER}`,
+  });
+  const ofChecks = { namespace, labelSelector: CHECK_LABEL };
+  const checkClass = { fieldSelector: `metadata.name=${CHECK_PRIORITY_CLASS}` };
+  return [
+    ...(await client.list(JOBS, ofChecks)).map(whole(JOBS)),
+    ...(await listIfServed(client, RESOURCE_CLAIMS, ofChecks)).map(whole(RESOURCE_CLAIMS)),
+    ...(await client.list(PRIORITY_CLASSES, checkClass)).map(whole(PRIORITY_CLASSES)),
+    // The label is a common one: a rule without our annotation is someone else's.
+    ...rules
+      .filter(({ metadata }) => metadata.annotations?.[NODE_ANNOTATION])
+      .map(whole(DEVICE_TAINT_RULES)),
+    ...(await client.list(NODES)).flatMap((node) => leftOnNode(client, node)),
+  ];
+}
+
+export async function findFinalizers(client: KubeClient): Promise<Leftover[]> {
+  const leftovers: Leftover[] = [];
+  for (const resource of [COMPOSABILITY_REQUESTS, COMPOSABLE_RESOURCES]) {
+    // Only the metadata, so that an object that cannot be read loses its finalizer too.
+    const kind: ResourceKind = { ...resource, schema: bareSchema };
+    const objects = await listIfServed(client, kind);
+    for (const { metadata } of objects) {
+      if (!metadata.finalizers?.includes(COHDI_FINALIZER)) continue;
+      const remove = () =>
+        patchAfresh(client, kind, metadata.name, ({ metadata: { finalizers } }) => ({
+          metadata: { finalizers: finalizers?.filter((name) => name !== COHDI_FINALIZER) },
+        }));
+      leftovers.push({ what: `the finalizer of the ${kind.kind} ${metadata.name}`, remove });
+    }
+  }
+  return leftovers;
+}
+
+function leftOnNode(client: KubeClient, node: Node): Leftover[] {
+  const { metadata, status } = node;
+  const { name, annotations } = metadata;
+  const patch = (changes: object) => () => patchAfresh(client, NODES, name, () => changes);
+  const leftovers: Leftover[] = [];
+  if (annotations?.[CORDON_ANNOTATION] !== undefined) {
+    const changes = {
+      metadata: { annotations: { [CORDON_ANNOTATION]: null } },
+      spec: { unschedulable: null },
+    };
+    leftovers.push({ what: `the cordon of ${name}`, remove: patch(changes) });
+  }
+  for (const { key } of resumptionsFor(node)) {
+    const remove = () =>
+      patchAfresh(client, NODES, name, (latest) =>
+        patchOf(resumptionsFor(latest).filter((change) => change.key === key)),
+      );
+    leftovers.push({ what: `the pause of ${key} on ${name}`, remove });
+  }
+  if (status?.conditions?.some(({ type }) => type === REBOOT_CONDITION)) {
+    const remove = () =>
+      client.transport.json({
+        method: 'PATCH',
+        path: objectPath(NODES, 'v1', { name, subresource: 'status' }),
+        contentType: 'application/strategic-merge-patch+json',
+        body: { status: { conditions: [{ type: REBOOT_CONDITION, $patch: 'delete' }] } },
+      });
+    leftovers.push({ what: `the condition ${REBOOT_CONDITION} of ${name}`, remove });
+  }
+  return leftovers;
+}
+
+async function patchAfresh<T extends KubeObject>(
+  client: KubeClient,
+  kind: ResourceKind<T>,
+  name: string,
+  changesFor: (object: T) => object,
+): Promise<void> {
+  for (let attempt = 1; ; attempt++) {
+    const object = await client.get(kind, { name });
+    try {
+      return void (object && (await client.patch(kind, object, changesFor(object))));
+    } catch (error) {
+      if (hasStatus(error, 404)) return;
+      if (!isConflict(error) || attempt === MAX_ATTEMPTS) throw error;
+    }
+  }
+}

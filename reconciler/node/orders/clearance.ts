@@ -1,0 +1,250 @@
+import { objectKey } from '../../../adapters/kube/store.ts';
+import { isMonitorInPod, isPausableDaemon } from '../../../vendors/nvidia/holders.ts';
+import { driverUpgradeStep, upgradeActivity } from '../../../model/driver-upgrade.ts';
+import {
+  groupsOfClaim,
+  occupiedDevices,
+  podsOfClaim,
+  type ResourceClaim,
+} from '../../../model/resources/dra.ts';
+import { isPresent, type Order } from '../../../model/resources/gpu-node.ts';
+import {
+  deviceKey,
+  holdsInForce,
+  needsCordon,
+  type CLEARANCE_STEPS,
+  type GpuStatus,
+  type Hold,
+} from '../../../model/resources/gpu.ts';
+import { listSome } from '../../../model/text.ts';
+import type { Context } from '../../context.ts';
+import { findGroupPods } from '../../cache/group-pods.ts';
+import { findUnplacedInitUsers } from '../../cache/init-users.ts';
+import { gpuResourcesOn } from '../../cache/isolation.ts';
+import { findKubeletDoubt, findPluginUsers } from '../../cache/plugin-users.ts';
+import { isEnforced, unsettledMs } from '../taint/enforcement.ts';
+import type { Revisit } from '../../../adapters/background/work-queue.ts';
+
+export interface Obstacle {
+  step: (typeof CLEARANCE_STEPS)[number];
+  message: string;
+  /** False for a wait that ends by itself within seconds. */
+  isBlocker: boolean;
+}
+
+export interface Subject {
+  node: string;
+  uuid: string;
+  /** Whose hold has to be in force. */
+  owner: Hold['owner'];
+}
+
+const blocked = (step: Obstacle['step'], message: string): Obstacle => ({
+  step,
+  message,
+  isBlocker: true,
+});
+const waiting = (message: string): Obstacle => ({
+  step: 'WaitForTaint',
+  message,
+  isBlocker: false,
+});
+
+/** A rescan takes nothing from anyone, and a reboot follows a drain of the whole node. */
+export function takesGpuAway(action: Order['action']): boolean {
+  return action === 'Reset' || action === 'Remove';
+}
+
+/**
+ * What still forbids a reset or removal, going by the caches: the hold has to be stored, its rules
+ * or cordon known to the scheduler, and the GPU free of allocations and of processes.
+ */
+export async function findObstacle(
+  context: Context,
+  subject: Subject,
+  revisit: Revisit,
+): Promise<Obstacle | undefined> {
+  return findSilence(context, subject.node) ?? findUse(context, subject, revisit);
+}
+
+/** The same for a node whose agent need not be there. */
+export async function findUse(
+  context: Context,
+  subject: Subject,
+  revisit: Revisit,
+): Promise<Obstacle | undefined> {
+  const { view } = context;
+  const { node, uuid } = subject;
+  // A GPU that the driver has not named cannot be published, and the agent looks for its holders.
+  if (!uuid) return undefined;
+  const reported = view.liveReport(node)?.gpus.find((gpu) => gpu.uuid === uuid);
+  const isOnHost = reported !== undefined && isPresent(reported);
+  const status = view.gpu(uuid)?.status;
+  // It has left the node already, and has no name there under which it could be allocated.
+  if (status && (status.retiredAt || status.node !== node) && !isOnHost) return undefined;
+  if (status?.node !== node || !holdsInForce(status).some(({ owner }) => owner === subject.owner)) {
+    return waiting('the hold is being stored');
+  }
+
+  const obstacle =
+    missingEnforcement(context, status, isOnHost) ??
+    activeCheck(context, status) ??
+    (await idleGroup(context, status, revisit)) ??
+    allocation(describeClaims(view.claimsOn(status.devices)), status) ??
+    (await pluginAllocation(context, status, revisit));
+  if (obstacle) return obstacle;
+
+  const others = (reported?.holders ?? []).filter((holder) => !isPausableDaemon(holder));
+  await context.podNames.learn(node, others);
+  const holders = others.filter(
+    (holder) => !(isMonitorInPod(holder) && context.podNames.isOfDaemonSet(holder)),
+  );
+  // Last, since a restart starts this wait again, and must not reset a blocked step's time.
+  if (holders.length === 0) return unsettled(context, status, revisit);
+  return blocked(
+    'WaitForHolders',
+    `/dev/nvidia${reported?.minor} is held by ${context.podNames.describe(holders)}`,
+  );
+}
+
+export function findSilence({ view }: Context, node: string): Obstacle | undefined {
+  if (!view.nodes.get(node)) return blocked('WaitForAgent', `the Node ${node} does not exist`);
+  return view.liveReport(node)
+    ? undefined
+    : blocked('WaitForAgent', `the agent on ${node} is silent`);
+}
+
+export function findDriverUpgrade({ view }: Context, node: string): Obstacle | undefined {
+  const step = driverUpgradeStep(view.nodes.get(node)?.metadata.labels);
+  if (!step) return undefined;
+  return blocked(
+    'WaitForAgent',
+    `the GPU Operator is ${upgradeActivity(step)} on ${node} (${step})`,
+  );
+}
+
+/** The last look before acting. It asks the API server, since a cache is always a moment behind. */
+export async function findAllocationAfresh(
+  { freshClaims, view, settings }: Context,
+  { uuid, node }: Subject,
+  revisit: Revisit,
+): Promise<Obstacle | undefined> {
+  const status = view.gpu(uuid)?.status;
+  if (status?.node !== node || status.devices.length === 0) return undefined;
+  const keys = status.devices.map(deviceKey);
+  const claims = (await freshClaims.read()).filter((claim) =>
+    occupiedDevices(claim).some((device) => keys.includes(deviceKey(device))),
+  );
+  // The cache has not seen these claims come, so it may not see them go either.
+  if (claims.length > 0) revisit(settings.retryDelay);
+  return allocation(describeClaims(claims), status);
+}
+
+/** Whether the kubelet has to be asked too. It has nothing to say where no plugin ever registered. */
+export function hasPluginAllocations({ view }: Context, node: string, uuid: string): boolean {
+  const gpu = view.resident(node, uuid);
+  const isOfPlugin = gpu?.isolation?.cause === 'DevicePlugin' || gpu?.devices.length === 0;
+  return isOfPlugin && gpuResourcesOn({ view }, node).length > 0;
+}
+
+const meansOf = (status: GpuStatus) => (needsCordon(status) ? 'cordon' : 'DeviceTaintRule');
+
+function missingEnforcement(
+  context: Context,
+  status: GpuStatus,
+  isOnHost: boolean,
+): Obstacle | undefined {
+  if (status.devices.length === 0 && isOnHost && !needsCordon(status)) {
+    return blocked(
+      'WaitForTaint',
+      'no ResourceSlice has ever named the GPU, so it cannot be tainted',
+    );
+  }
+  return isEnforced(context, status)
+    ? undefined
+    : waiting(`the ${meansOf(status)} is being written`);
+}
+
+/** Its Job counts before it has a claim, since a re-test tolerates the taint. */
+function activeCheck({ view }: Context, { uuid, devices }: GpuStatus): Obstacle | undefined {
+  if (!view.checkJobs.isFresh)
+    return blocked(
+      'WaitForClaims',
+      'the controller cannot watch Jobs, so an active check may be on its way',
+    );
+  const claim = view.claimsOn(devices).find((claim) => view.isCheckClaim(claim));
+  const run = view.runsByGpu.get(uuid)[0] ?? claim;
+  if (!run) return undefined;
+  const message = `the active check ${objectKey(run.metadata)} is giving way`;
+  return { step: 'WaitForClaims', message, isBlocker: false };
+}
+
+function describeClaims(claims: ResourceClaim[]): string[] {
+  return claims.map((claim) => {
+    const pods = podsOfClaim(claim).map(({ name }) => name);
+    const users = [...(pods.length > 0 ? [`pod ${listSome(pods)}`] : []), ...groupsOfClaim(claim)];
+    return `claim ${objectKey(claim.metadata)} (${listSome(users) || 'no pod'})`;
+  });
+}
+
+/** A PodGroup keeps its claim when its pods have gone, so that no eviction can end this wait. */
+async function idleGroup(
+  context: Context,
+  { node, devices }: GpuStatus,
+  revisit: Revisit,
+): Promise<Obstacle | undefined> {
+  for (const claim of context.view.claimsOn(devices)) {
+    const groups = groupsOfClaim(claim);
+    if (groups.length === 0) continue;
+    revisit(context.settings.retryDelay);
+    if ((await findGroupPods(context, node, claim)).length > 0) continue;
+    return blocked(
+      'WaitForClaims',
+      `claim ${objectKey(claim.metadata)} has no pod here, and keeps the GPU until ${listSome(groups)} is deleted`,
+    );
+  }
+  return undefined;
+}
+
+async function pluginAllocation(
+  context: Context,
+  status: GpuStatus,
+  revisit: Revisit,
+): Promise<Obstacle | undefined> {
+  const { node, uuid } = status;
+  // Without an agent, the caller has made sure that the machine is off.
+  const isLive = context.view.agents.isAlive(node);
+  const asksKubelet = isLive && hasPluginAllocations(context, node, uuid);
+  const doubt = asksKubelet && findKubeletDoubt(context, node);
+  if (doubt) return blocked('WaitForClaims', doubt);
+  const users = (await findPluginUsers(context, status))
+    .filter(({ pod, isFinished }) => !isFinished && (isLive || pod))
+    .map(({ name }) => `pod ${name}`);
+  const unplaced = asksKubelet ? await findUnplacedInitUsers(context, node) : [];
+  // No watch tells of a pod's end.
+  if (users.length + unplaced.length > 0) revisit(context.settings.retryDelay);
+  if (users.length > 0 || unplaced.length === 0) return allocation(users, status);
+  const pods = listSome(unplaced.map(({ metadata }) => objectKey(metadata)));
+  return blocked(
+    'WaitForClaims',
+    `an init container of pod ${pods} has a GPU, and the kubelet does not say which; let it end, or delete the pod`,
+  );
+}
+
+function allocation(users: string[], { evictionBlocker, holds }: GpuStatus): Obstacle | undefined {
+  if (users.length === 0) return undefined;
+  const message = `the GPU is allocated to ${listSome(users.sort())}`;
+  if (evictionBlocker) return blocked('WaitForClaims', `${message}; ${evictionBlocker.message}`);
+  return {
+    step: 'WaitForClaims',
+    message,
+    isBlocker: !holds.some(({ evictingSince }) => evictingSince),
+  };
+}
+
+function unsettled(context: Context, status: GpuStatus, revisit: Revisit): Obstacle | undefined {
+  const remainingMs = unsettledMs(context, status);
+  if (remainingMs <= 0) return undefined;
+  revisit(remainingMs);
+  return waiting(`the scheduler is given time to honour the ${meansOf(status)}`);
+}

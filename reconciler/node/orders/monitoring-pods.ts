@@ -1,0 +1,106 @@
+// Monitoring pods keep every GPU of their node open. They are away for as long as an order takes.
+import { objectKey } from '../../../adapters/kube/store.ts';
+import { hasWorkloadIn, isMonitorInPod } from '../../../vendors/nvidia/holders.ts';
+import { clock } from '../../../model/clock.ts';
+import { isOfDaemonSet, NODES, PODS, type Node, type Pod } from '../../../model/resources/core.ts';
+import { podsOfClaim } from '../../../model/resources/dra.ts';
+import { describeOrder, outstandingOrder, type Order } from '../../../model/resources/gpu-node.ts';
+import { holdsInForce } from '../../../model/resources/gpu.ts';
+import { listSome } from '../../../model/text.ts';
+import { msSince, SECOND } from '../../../model/time.ts';
+import type { Context } from '../../context.ts';
+import { isKubeletPlugin } from '../../cache/plugin-pods.ts';
+import type { Revisit } from '../../../adapters/background/work-queue.ts';
+import { takesGpuAway } from './clearance.ts';
+import { patchOf, pausesFor, resumptionsFor, type NodeChange } from './keep-away.ts';
+
+export { PAUSED } from './keep-away.ts';
+
+/** What the kubelet gets, after a pod's grace period, to kill it and release its claim. */
+const RELEASE_MS = 5 * SECOND;
+
+/** Stops the pods that an order names, and brings the node's monitors back once there is no order. */
+export async function syncMonitoringPods(
+  context: Context,
+  name: string,
+  revisit: Revisit,
+): Promise<void> {
+  const { view, settings } = context;
+  const node = view.nodes.get(name);
+  if (!node) return;
+  const order = view.agents.isAlive(name) ? outstandingOrder(view.gpuNodes.get(name)) : undefined;
+  // An order that follows another names no pod, since they are still away, and they have to stay so.
+  if (!order || !takesGpuAway(order.action)) return resume(context, node);
+  if (order.monitorPods && settings.mode === 'enforce')
+    await stopPods(context, node, order, revisit);
+}
+
+/** For a new order. Naming them keeps a pod's successor from being stopped as well. */
+export function monitorPodsOn({ view }: Context, node: string, uuid: string): string[] {
+  const holding = view.holdersOf(node, uuid).filter(isMonitorInPod);
+  const everywhere = view.liveReport(node)?.gpus.flatMap(({ holders = [] }) => holders) ?? [];
+  // A pod that claims all GPUs may be at work on another.
+  const claiming = view
+    .adminClaimsOn(view.resident(node, uuid)?.devices ?? [])
+    .flatMap(podsOfClaim)
+    .filter((pod) => !hasWorkloadIn(everywhere, pod));
+  return [
+    ...new Set([
+      ...holding.flatMap(({ podUid }) => podUid ?? []),
+      ...claiming.map(({ uid }) => uid),
+    ]),
+  ];
+}
+
+async function stopPods(
+  context: Context,
+  node: Node,
+  order: Order,
+  revisit: Revisit,
+): Promise<void> {
+  const { client, events } = context;
+  const all = await client.list(PODS, { fieldSelector: `spec.nodeName=${node.metadata.name}` });
+  const named = all.filter(
+    (pod) => order.monitorPods?.includes(pod.metadata.uid) && isOfDaemonSet(pod),
+  );
+  // The DRA plugin goes last, since the kubelet cannot release a claim without it.
+  const isPluginNeeded = named.some(isKubeletPlugin) && named.some((pod) => hasClaim(context, pod));
+  if (isPluginNeeded) revisit(SECOND);
+  const leaving = named.filter((pod) => !(isPluginNeeded && isKubeletPlugin(pod)));
+  const staying = all.filter((pod) => !leaving.includes(pod));
+
+  await change(context, node, pausesFor(node, leaving, staying));
+  for (const { metadata } of leaving.filter(({ metadata }) => !metadata.deletionTimestamp)) {
+    await client.delete(PODS, metadata);
+    const message = `Stopped pod ${objectKey(metadata)} for the ${describeOrder(order)}`;
+    events.record(NODES, node, { type: 'Normal', reason: 'MonitoringPaused', message });
+  }
+}
+
+/** One that is stuck in its termination is not waited for. Its claim goes when the plugin is back. */
+function hasClaim({ view }: Context, { metadata: { uid, deletionTimestamp } }: Pod): boolean {
+  const isStuck =
+    deletionTimestamp !== undefined && msSince(deletionTimestamp, clock.now()) > RELEASE_MS;
+  return view.claimsByPod.count(uid) > 0 && !isStuck;
+}
+
+async function resume(context: Context, node: Node): Promise<void> {
+  const changes = resumptionsFor(node);
+  if (changes.length === 0) return;
+  await change(context, node, changes);
+  const keys = changes.map(({ key }) => key);
+  const held = context.view
+    .residents(node.metadata.name)
+    .filter((gpu) => holdsInForce(gpu).length > 0)
+    .map(({ uuid }) => uuid);
+  const caveat =
+    held.length > 0 && keys.some((key) => key.endsWith('-dra'))
+      ? `. DCGM's pods claim all GPUs of the node, so they stay Pending while ${listSome(held)} is held`
+      : '';
+  const message = `Ended the pause of ${listSome(keys)}${caveat}`;
+  context.events.record(NODES, node, { type: 'Normal', reason: 'MonitoringResumed', message });
+}
+
+async function change({ client, view }: Context, node: Node, changes: NodeChange[]): Promise<void> {
+  if (changes.length > 0) view.nodes.remember(await client.patch(NODES, node, patchOf(changes)));
+}

@@ -1,0 +1,129 @@
+import { createHash } from 'node:crypto';
+import { clock } from '../../../model/clock.ts';
+import { gpuName } from '../../../model/gpu-uuid.ts';
+import {
+  describeOrder,
+  GPU_NODES,
+  outstandingOrder,
+  resultOf,
+  type Order,
+} from '../../../model/resources/gpu-node.ts';
+import type { Progress } from '../../../model/resources/gpu.ts';
+import { isoTime, MINUTE } from '../../../model/time.ts';
+import type { Context } from '../../context.ts';
+import { findPluginUsers } from '../../cache/plugin-users.ts';
+import type { Revisit } from '../../../adapters/background/work-queue.ts';
+import {
+  findAllocationAfresh,
+  findDriverUpgrade,
+  findObstacle,
+  findSilence,
+  hasPluginAllocations,
+  takesGpuAway,
+  type Obstacle,
+  type Subject,
+} from './clearance.ts';
+import { monitorPodsOn } from './monitoring-pods.ts';
+import { isBackingOff } from './progress.ts';
+
+const ORDER_LIFE_MS = MINUTE;
+
+export interface OrderRequest extends Subject {
+  action: Order['action'];
+  unnamed?: Order['unnamed'];
+  /** Stands in for a UUID that is not known, in the order's id. */
+  standIn?: string;
+  /** Must be stored already: the order's id derives from it, so that a restart finds the same one. */
+  progress: Progress;
+  /** An order that is placed already is still followed. */
+  isWithheld?: boolean;
+}
+
+export type OrderState =
+  | { state: 'Succeeded' | 'Refused' | 'Failed' | 'Pending'; message: string; isBlocked?: boolean }
+  | { state: 'Obstructed'; obstacle: Obstacle }
+  | { state: 'BackingOff' };
+
+/** Places an order once that is safe, and says how it stands. */
+export async function pursueOrder(
+  context: Context,
+  request: OrderRequest,
+  revisit: Revisit,
+): Promise<OrderState> {
+  const { node, uuid, action, progress, standIn = '' } = request;
+  const id = [
+    action.toLowerCase(),
+    uuid ? gpuName(uuid) : createHash('sha256').update(standIn).digest('hex').slice(0, 16),
+    Date.parse(progress.startedAt),
+    progress.failures ?? 0,
+  ].join('-');
+  const gpuNode = context.view.gpuNodes.get(node);
+  const result = resultOf(gpuNode, id);
+  if (result && result.state !== 'Running') return { ...result, state: result.state };
+
+  const outstanding = outstandingOrder(gpuNode);
+  const silence = findSilence(context, node);
+  if (silence) return { state: 'Obstructed', obstacle: silence };
+  const placed = {
+    state: 'Pending',
+    message: `the agent on ${node} is ordered to ${action.toLowerCase()}`,
+  } as const;
+  if (outstanding?.id === id) return placed;
+  if (request.isWithheld) return { state: 'BackingOff' };
+  const upgrade = findDriverUpgrade(context, node);
+  if (upgrade) return { state: 'Obstructed', obstacle: upgrade };
+
+  const needsClearance = takesGpuAway(action);
+  let obstacle = needsClearance ? await findObstacle(context, request, revisit) : undefined;
+  if (obstacle) return { state: 'Obstructed', obstacle };
+  if (isBackingOff(progress, revisit)) return { state: 'BackingOff' };
+  if (outstanding)
+    return {
+      state: 'Pending',
+      message: `the agent is busy with ${describeOrder(outstanding)}`,
+    };
+  obstacle = needsClearance ? await findAllocationAfresh(context, request, revisit) : undefined;
+  if (obstacle) return { state: 'Obstructed', obstacle };
+
+  await context.turns.take(node, () => place(context, request, id));
+  return placed;
+}
+
+// The fresh read of the claims can take a while, so the GpuNode is looked at again.
+async function place(
+  context: Context,
+  { node, uuid, action, unnamed }: OrderRequest,
+  id: string,
+): Promise<void> {
+  const { client, view } = context;
+  const asksKubelet = takesGpuAway(action) && hasPluginAllocations(context, node, uuid);
+  const users = asksKubelet ? await findPluginUsers(context, { node, uuid }) : [];
+  const finishedPods = users.filter(({ isFinished }) => isFinished).map(({ name }) => name);
+  const gpuNode = view.gpuNodes.get(node);
+  if (!gpuNode?.status || outstandingOrder(gpuNode) || findDriverUpgrade(context, node)) return;
+  const monitors = takesGpuAway(action) ? monitorPodsOn(context, node, uuid) : [];
+  const order = {
+    ...{ id, action, uuid },
+    bootId: gpuNode.status.bootId,
+    expiresAt: isoTime(clock.now() + ORDER_LIFE_MS),
+    // The patch is a merge, in which only null takes the last order's lists away.
+    unnamed: unnamed ?? null,
+    askKubelet: asksKubelet ? { finishedPods } : null,
+    monitorPods: monitors.length > 0 ? monitors : null,
+  };
+  view.gpuNodes.remember(await client.patch(GPU_NODES, gpuNode, { spec: { order } }));
+}
+
+/** Takes back an order that has not started and no longer should. If it just has, this conflicts. */
+export async function withdrawLapsedOrder(
+  { client, view, settings }: Context,
+  node: string,
+  revisit: Revisit,
+): Promise<void> {
+  const gpuNode = view.gpuNodes.get(node);
+  const order = outstandingOrder(gpuNode);
+  if (!gpuNode || !order || resultOf(gpuNode, order.id)) return;
+  const remainingMs = Date.parse(order.expiresAt) - clock.now();
+  if (remainingMs > 0 && settings.mode === 'enforce') return revisit(remainingMs);
+  view.gpuNodes.remember(await client.patch(GPU_NODES, gpuNode, { spec: { order: null } }));
+}

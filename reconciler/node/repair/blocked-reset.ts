@@ -1,0 +1,70 @@
+// When to give up on a reset that something other than a workload keeps from happening.
+import { isMonitorInPod, isPausableDaemon } from '../../../vendors/nvidia/holders.ts';
+import type { Holder } from '../../../model/resources/gpu-node.ts';
+import type { Repair } from '../../../model/resources/gpu.ts';
+import { isoTime, msSince } from '../../../model/time.ts';
+import { advance } from '../orders/progress.ts';
+
+/** The waits between tries, in retry delays. They are few and long, since each try stops the monitors. */
+const WAITS = [4, 16, 40];
+const PATIENCE = WAITS.reduce((sum, wait) => sum + wait);
+
+const DAEMON_CURE =
+  'Stop it when no work needs it, and the reset goes on; or, if it is safe to stop, add its service to --pausable-units';
+
+export function isStoppedForReset(holder: Holder, isOfDaemonSet: boolean): boolean {
+  return isPausableDaemon(holder) || (isMonitorInPod(holder) && isOfDaemonSet);
+}
+
+/** None while a workload or someone's nvidia-smi is there too. Those end, and a daemon may go with them. */
+export function daemonsInTheWay(
+  holders: Holder[],
+  isOfDaemonSet: (holder: Holder) => boolean,
+): Holder[] {
+  const staying = holders.filter((holder) => !isStoppedForReset(holder, isOfDaemonSet(holder)));
+  const isDaemon = ({ kind, command }: Holder) => kind === 'System' && command !== 'nvidia-smi';
+  return staying.every(isDaemon) ? staying : [];
+}
+
+export function awaitDaemons(
+  repair: Repair,
+  daemons: string,
+  retryDelayMs: number,
+  now: number,
+): { repair: Repair; remainingMs: number } {
+  const daemonsSince = repair.daemonsSince ?? isoTime(now);
+  const patienceMs = PATIENCE * retryDelayMs;
+  const remainingMs = patienceMs - msSince(daemonsSince, now);
+  const waiting = { ...repair, daemonsSince };
+  const why = `the GPU is held by ${daemons}, which gpuwarden never stops. ${DAEMON_CURE}`;
+  if (remainingMs <= 0) return { repair: giveUp(waiting, why), remainingMs };
+  const until = isoTime(Date.parse(daemonsSince) + patienceMs);
+  const message = `${why}. At ${until} a reboot is asked for instead`;
+  return { repair: advance(waiting, 'WaitForHolders', message), remainingMs };
+}
+
+/** For an order that was refused although daemons and monitors had been stopped for it. */
+export function afterBlockedTry(
+  repair: Repair,
+  refusal: string,
+  retryDelayMs: number,
+  now: number,
+): Repair {
+  const blockedTries = (repair.blockedTries ?? 0) + 1;
+  const tried = { ...repair, blockedTries, failures: (repair.failures ?? 0) + 1 };
+  const wait = WAITS[blockedTries - 1];
+  if (wait === undefined) {
+    const cure = 'For later resets, find what keeps it open, and stop or remove that';
+    return giveUp(
+      tried,
+      `the GPU was still in use at each of ${blockedTries} tries: ${refusal}. ${cure}`,
+    );
+  }
+  const message = `try ${blockedTries} of ${WAITS.length + 1} was refused: ${refusal}`;
+  return advance({ ...tried, retryAt: isoTime(now + wait * retryDelayMs) }, 'Reset', message);
+}
+
+function giveUp(repair: Repair, why: string): Repair {
+  const message = `the reset cannot succeed, so the node needs a reboot: ${why}`;
+  return advance({ ...repair, isBlocked: true }, 'Failed', message);
+}

@@ -1,0 +1,52 @@
+import { objectPath } from '../../../adapters/kube/client.ts';
+import { clock } from '../../../model/clock.ts';
+import { isBroken } from '../../../model/health.ts';
+import { NODES, REBOOT_CONDITION } from '../../../model/resources/core.ts';
+import type { GpuStatus } from '../../../model/resources/gpu.ts';
+import { plainLine } from '../../../model/text.ts';
+import { isoTime } from '../../../model/time.ts';
+import type { Context } from '../../context.ts';
+
+/** Keeps the Node condition on which people and remediation tools can act. */
+export async function syncRebootCondition(context: Context, name: string): Promise<void> {
+  const { client, view, events } = context;
+  const node = view.nodes.get(name);
+  const stored = node?.status?.conditions?.find(({ type }) => type === REBOOT_CONDITION);
+  const { status, reason, message } = conditionFor(view.residents(name));
+  if (!node || (!stored && status === 'False')) return;
+  if (stored?.status === status && stored.reason === reason && stored.message === message) return;
+
+  const now = isoTime(clock.now());
+  const transition = stored?.status === status ? {} : { lastTransitionTime: now };
+  const condition = { type: REBOOT_CONDITION, status, reason, message, lastHeartbeatTime: now };
+  const written = await client.transport.json({
+    method: 'PATCH',
+    path: objectPath(NODES, 'v1', { name, subresource: 'status' }),
+    contentType: 'application/strategic-merge-patch+json',
+    body: { status: { conditions: [{ ...condition, ...transition }] } },
+  });
+  view.nodes.remember(NODES.schema.parse(written));
+  if (status === 'True' && stored?.status !== 'True')
+    events.record(NODES, node, { type: 'Warning', reason: 'RebootRequested', message });
+  if (reason === 'RebootDidNotHelp' && stored?.reason !== reason)
+    events.record(NODES, node, { type: 'Warning', reason, message });
+}
+
+function conditionFor(gpus: GpuStatus[]) {
+  const requests = gpus
+    .flatMap(({ uuid, health, rebootRequest }) =>
+      rebootRequest ? [{ uuid, health, ...rebootRequest }] : [],
+    )
+    .sort((a, b) => a.since.localeCompare(b.since) || a.uuid.localeCompare(b.uuid));
+  const open = requests.find(({ state }) => state === 'Open');
+  if (open) {
+    const message = plainLine(`${open.uuid} needs a reboot of the node: ${open.message}`, 1000);
+    return { status: 'True', reason: open.reason, message };
+  }
+  const spent = requests.find(({ health }) => isBroken(health));
+  if (spent) {
+    const message = `${spent.uuid} is still ${spent.health} after a reboot, and needs a technician`;
+    return { status: 'False', reason: 'RebootDidNotHelp', message };
+  }
+  return { status: 'False', reason: 'NoRebootNeeded', message: 'No GPU needs a reboot' };
+}

@@ -1,0 +1,202 @@
+import type { Notice } from '../../../adapters/kube/events.ts';
+import { clock } from '../../../model/clock.ts';
+import { healthOf, remedyOf } from '../../../model/finding.ts';
+import { isKnown } from '../../../model/open-enum.ts';
+import {
+  findDeferral,
+  hasBeenReset,
+  holdsInForce,
+  REPAIR_STEPS,
+  type GpuStatus,
+  type Repair,
+} from '../../../model/resources/gpu.ts';
+import { listSome } from '../../../model/text.ts';
+import type { Context } from '../../context.ts';
+import { callsForReset } from '../../policy/plan-node.ts';
+import { storeStatus, type GpuWithStatus } from '../store-status.ts';
+import { pursueOrder } from '../orders/order-desk.ts';
+import { advance, begin, countFailure } from '../orders/progress.ts';
+import type { Revisit } from '../../../adapters/background/work-queue.ts';
+import {
+  afterBlockedTry,
+  awaitDaemons,
+  daemonsInTheWay,
+  isStoppedForReset,
+} from './blocked-reset.ts';
+
+interface Move {
+  repair: Repair;
+  notice?: Omit<Notice, 'message'>;
+}
+
+const RESETTING = { type: 'Normal', reason: 'Resetting' } as const;
+const BLOCKED = { type: 'Warning', reason: 'ResetBlocked' } as const;
+const FAILED = { type: 'Warning', reason: 'ResetFailed' } as const;
+const RETEST_FAILED = { type: 'Warning', reason: 'RetestFailed' } as const;
+
+/** Takes a GPU that needs a reset one step further. Its holds end elsewhere, once it reads well. */
+export async function repairGpu(
+  context: Context,
+  gpu: GpuWithStatus,
+  revisit: Revisit,
+): Promise<void> {
+  const { status } = gpu;
+  const bootId = context.view.gpuNodes.get(status.node)?.status?.bootId;
+  if (!callsForReset(holdsInForce(status)) || bootId === undefined) return;
+  if (!isKnown(REPAIR_STEPS, status.repair?.step)) return;
+  if (!status.repair && isAwaitingNvLinks(context, status)) return;
+
+  const { repair, notice } = status.repair
+    ? await nextMove(context, status, status.repair, revisit)
+    : { repair: { ...begin('WaitForTaint', 'the GPU needs a reset'), bootId } };
+  const isNews = notice && repair.message !== status.repair?.message;
+  await storeStatus(
+    context,
+    gpu,
+    { ...status, repair },
+    isNews ? [{ ...notice, message: repair.message }] : [],
+  );
+}
+
+async function nextMove(
+  context: Context,
+  status: GpuStatus,
+  stored: Repair,
+  revisit: Revisit,
+): Promise<Move> {
+  const { view, settings } = context;
+  const { node, uuid } = status;
+  if (stored.step === 'Failed') return { repair: await resumeIfFreed(context, status, stored) };
+  // Any other wait, such as for a workload or an upgrade, starts the daemons' time again.
+  const repair = { ...stored, daemonsSince: undefined };
+  if (hasBeenReset(repair) && nvLinksNotUp(context, status)?.hasLasted) {
+    const message = 'NVLinks are still down after the reset, so the node needs a reboot';
+    return { repair: advance(repair, 'Failed', message), notice: FAILED };
+  }
+  if (hasBeenReset(repair)) return recheck(status, repair);
+  if (settings.mode === 'observe' || !settings.resetting(view.nodes.get(node)?.metadata.labels)) {
+    const message =
+      'resetting is switched off for this node; reset the GPU by hand, then run `gpuwarden undrain` on it';
+    return { repair: advance(repair, 'ResettingOff', message), notice: BLOCKED };
+  }
+
+  const restraint = view.whyPaused ?? findSilencedReset(status);
+  const order = await pursueOrder(
+    context,
+    {
+      node,
+      uuid,
+      owner: 'Check',
+      action: 'Reset',
+      progress: repair,
+      isWithheld: Boolean(restraint),
+    },
+    revisit,
+  );
+  switch (order.state) {
+    case 'Obstructed': {
+      const { step, message, isBlocker } = order.obstacle;
+      const daemons = step === 'WaitForHolders' ? findDaemons(context, status) : undefined;
+      if (daemons) {
+        const next = awaitDaemons(stored, daemons, settings.retryDelay, clock.now());
+        if (next.remainingMs > 0) revisit(next.remainingMs);
+        return blocked(next.repair);
+      }
+      return { repair: advance(repair, step, message), notice: isBlocker ? BLOCKED : undefined };
+    }
+    case 'BackingOff':
+      return { repair: restraint ? advance(repair, 'Withheld', restraint) : repair };
+    case 'Pending':
+      return { repair: advance(repair, 'Reset', order.message), notice: RESETTING };
+    case 'Refused':
+      if (order.isBlocked)
+        return blocked(afterBlockedTry(repair, order.message, settings.retryDelay, clock.now()));
+      return {
+        repair: countFailure(advance(repair, 'Reset', order.message), settings.retryDelay),
+        notice: BLOCKED,
+      };
+    case 'Failed':
+      return {
+        repair: advance(
+          { ...repair, isBlocked: order.isBlocked },
+          'Failed',
+          `the reset failed, so the node needs a reboot: ${order.message}`,
+        ),
+        notice: FAILED,
+      };
+    case 'Succeeded':
+      return {
+        repair: advance(repair, 'Recheck', 'the GPU was reset, and has to pass its checks'),
+      };
+  }
+}
+
+function blocked(repair: Repair): Move {
+  return { repair, notice: repair.step === 'Failed' ? FAILED : BLOCKED };
+}
+
+/** Only for a GPU that is held for an NVLink fault. */
+function nvLinksNotUp({ view }: Context, { node, uuid, holds }: GpuStatus) {
+  if (!holds.some(({ needsNvLinks }) => needsNvLinks)) return undefined;
+  return view.liveReport(node)?.gpus.find((gpu) => gpu.uuid === uuid)?.nvlinksNotUp;
+}
+
+/** After a reboot the fault has left the log, and the links may yet come up. */
+function isAwaitingNvLinks(context: Context, status: GpuStatus): boolean {
+  const hasFinding = status.findings.some((finding) => remedyOf([finding]) === 'Reset');
+  return !hasFinding && nvLinksNotUp(context, status)?.hasLasted === false;
+}
+
+function holdersOf({ view }: Context, { node, uuid }: GpuStatus) {
+  return view.liveReport(node)?.gpus.find((gpu) => gpu.uuid === uuid)?.holders;
+}
+
+/** Names the daemons that are never stopped, if nothing that ends by itself holds the GPU too. */
+function findDaemons(context: Context, status: GpuStatus): string | undefined {
+  const { podNames } = context;
+  const holders = holdersOf(context, status) ?? [];
+  const daemons = daemonsInTheWay(holders, (holder) => podNames.isOfDaemonSet(holder));
+  return daemons.length > 0 ? podNames.describe(daemons) : undefined;
+}
+
+/** A person who stops the daemon spares the node its reboot, unless that has been ordered. */
+async function resumeIfFreed(context: Context, status: GpuStatus, repair: Repair): Promise<Repair> {
+  const { view, podNames } = context;
+  const holders = holdersOf(context, status);
+  const rebootStep = view.gpuNodes.get(status.node)?.spec?.reboot?.step ?? 'Drain';
+  if (!repair.daemonsSince || !holders || rebootStep !== 'Drain') return repair;
+  await podNames.learn(status.node, holders);
+  if (!holders.every((holder) => isStoppedForReset(holder, podNames.isOfDaemonSet(holder))))
+    return repair;
+  const resumed = { ...repair, daemonsSince: undefined, isBlocked: undefined };
+  return advance(resumed, 'WaitForHolders', 'the daemons that were in the way have closed the GPU');
+}
+
+function findSilencedReset({ holds, deferred }: GpuStatus): string | undefined {
+  const isSilenced = holds
+    .filter(({ remedy }) => remedy === 'Reset')
+    .every(({ reason }) => findDeferral(deferred, reason, 'Silenced'));
+  return isSilenced ? 'a GpuSilence covers what the reset is for' : undefined;
+}
+
+// A second reset would do no better, and a loop of them would hide the fault.
+function recheck({ findings, holds }: GpuStatus, repair: Repair): Move {
+  const standing = findings.filter(({ reason }) =>
+    holds.some((hold) => hold.reason === reason && hold.remedy === 'Reset'),
+  );
+  const isFresh = findings.every((finding) => healthOf([finding]) !== 'Unknown');
+  if (standing.length === 0 || !isFresh) return { repair };
+  const passive = standing.find(({ check }) => check !== 'active');
+  if (passive) {
+    const message = `the fault outlasted the reset, so the node needs a reboot: ${passive.message}`;
+    return { repair: advance(repair, 'Failed', message), notice: FAILED };
+  }
+  if (repair.step === 'Recheck') {
+    const names = listSome(standing.flatMap(({ activeCheck }) => activeCheck ?? []));
+    return { repair: advance(repair, 'Retest', `the GPU was reset, and has to pass ${names}`) };
+  }
+  const failedAgain = standing.find(({ lastSeen = '' }) => lastSeen >= repair.stepStartedAt);
+  if (repair.step !== 'Retest' || !failedAgain) return { repair };
+  const message = `the GPU fails its test after a reset too: ${failedAgain.message}`;
+  return { repair: advance(repair, 'RetestFailed', message), notice: RETEST_FAILED };
+}

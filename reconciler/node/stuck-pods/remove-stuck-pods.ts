@@ -1,0 +1,44 @@
+import { deleteAsDisrupted } from '../../../adapters/kube/pod-removal.ts';
+import { PODS } from '../../../model/resources/core.ts';
+import { findDeferral, hasHold, type GpuStatus } from '../../../model/resources/gpu.ts';
+import { plainLine } from '../../../model/text.ts';
+import type { Context } from '../../context.ts';
+import { isEnforced, unsettledMs } from '../taint/enforcement.ts';
+import type { Revisit } from '../../../adapters/background/work-queue.ts';
+
+/** A Job's podFailurePolicy matches a condition's type, and never its reason. */
+const STUCK_POD_CONDITION = 'GpuPrepareFailed';
+
+/** Only once the scheduler honours the hold, or the pod's successor would get the same GPU. */
+export async function removeStuckPods(
+  context: Context,
+  node: string,
+  revisit: Revisit,
+): Promise<void> {
+  const { client, view, settings, events, evictions } = context;
+  const mayEvict =
+    settings.mode === 'enforce' && settings.evicting(view.nodes.get(node)?.metadata.labels);
+  if (!mayEvict || view.whyPaused) return;
+  for (const { pod, uuids, cause, error } of context.stuckPods.on(node)) {
+    const held = uuids
+      .flatMap((uuid) => view.resident(node, uuid) ?? [])
+      .filter((gpu) => isHeldForIt(gpu) && isEnforced(context, gpu));
+    if (cause !== 'Device' || held.length === 0 || held.length < uuids.length) continue;
+    const remainingMs = Math.max(...held.map((gpu) => unsettledMs(context, gpu)));
+    if (remainingMs > 0) {
+      revisit(remainingMs);
+      continue;
+    }
+    const message = plainLine(
+      `GPU ${uuids.join(', ')} on ${node} cannot be prepared: ${error}`,
+      1000,
+    );
+    await deleteAsDisrupted(client, pod, message, STUCK_POD_CONDITION);
+    evictions.StuckPod++;
+    events.record(PODS, pod, { type: 'Warning', reason: 'EvictedFromGpu', message });
+  }
+}
+
+function isHeldForIt(gpu: GpuStatus): boolean {
+  return hasHold(gpu, 'PrepareFailed') && !findDeferral(gpu.deferred, 'PrepareFailed', 'Silenced');
+}

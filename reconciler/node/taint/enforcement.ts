@@ -1,0 +1,34 @@
+// Whether a stored hold keeps pods away yet, by its rules or by a cordon.
+import type { Node } from '../../../model/resources/core.ts';
+import type { DeviceTaintRule } from '../../../model/resources/dra.ts';
+import { holdsInForce, needsCordon, type GpuStatus } from '../../../model/resources/gpu.ts';
+import type { Context } from '../../context.ts';
+import { desiredRules } from './desired-rules.ts';
+import { evictsByRule } from './evict-by-rule.ts';
+import { isInPlace } from './sync-rules.ts';
+
+/** When one of these changes, the scheduler has to be given its time again. */
+export function substanceOfRule({ metadata, spec }: DeviceTaintRule) {
+  const blocksAllocation = ['NoSchedule', 'NoExecute'].includes(spec.taint.effect);
+  return [metadata.uid, spec.deviceSelector, spec.taint.key, blocksAllocation];
+}
+
+export function substanceOfCordon({ metadata, spec }: Node) {
+  return [metadata.uid, spec.unschedulable ?? false];
+}
+
+export function isEnforced(context: Context, status: GpuStatus): boolean {
+  const { view } = context;
+  if (holdsInForce(status).length === 0) return true;
+  if (needsCordon(status)) return view.nodes.get(status.node)?.spec.unschedulable === true;
+  const rules = desiredRules(status, { evictByRule: evictsByRule(context, status) });
+  return rules.every((rule) => isInPlace(rule, view.rules.get(rule.name)));
+}
+
+/** How much longer the scheduler may take to honour what enforces a GPU's holds. */
+export function unsettledMs(context: Context, status: GpuStatus): number {
+  const { view, settings, ruleAges, cordonAges } = context;
+  if (needsCordon(status)) return settings.schedulerSettle - cordonAges.ageMs(status.node);
+  const settleMs = settings.schedulerSettle + settings.schedulerSettlePerRule * view.rules.size;
+  return settleMs - Math.min(...desiredRules(status).map(({ name }) => ruleAges.ageMs(name)));
+}

@@ -1,0 +1,106 @@
+import { isConflict } from '../../../adapters/kube/errors.ts';
+import { canonicalUuid } from '../../../model/gpu-uuid.ts';
+import { DEVICE_TAINT_RULES, type DeviceTaintRule } from '../../../model/resources/dra.ts';
+import { GPU_LABEL, type Device, type GpuStatus } from '../../../model/resources/gpu.ts';
+import { sameJson } from '../../../model/same-json.ts';
+import type { Context } from '../../context.ts';
+import { desiredRules, NODE_ANNOTATION, type DesiredRule } from './desired-rules.ts';
+import { evictsByRule } from './evict-by-rule.ts';
+
+/** Makes a node's DeviceTaintRules those that its GPUs' stored statuses call for. */
+export async function syncRules(
+  context: Context,
+  node: string,
+  statuses: GpuStatus[],
+): Promise<void> {
+  const { view, settings } = context;
+  if (!view.rules.isServed) return;
+  const desired =
+    view.whyNoTaints === 'UnsafeVersion'
+      ? []
+      : statuses.flatMap((status) =>
+          desiredRules(status, { evictByRule: evictsByRule(context, status) }),
+        );
+  const stale = view.rulesByNode
+    .get(node)
+    .filter(({ metadata }) => !desired.some(({ name }) => name === metadata.name))
+    .filter((rule) => !guardsUnreadableGpu(context, node, rule));
+  const isSuperseded = ({ metadata, spec }: DeviceTaintRule) =>
+    desired.some(
+      ({ device, labels }) =>
+        labels[GPU_LABEL] === metadata.labels?.[GPU_LABEL] && sameJson(device, spec.deviceSelector),
+    );
+
+  // A rule that may now be on another GPU goes first. One that is replaced goes last, leaving no gap.
+  for (const rule of stale.filter((rule) => !isSuperseded(rule))) await remove(context, rule);
+  if (settings.mode === 'observe') return stopEvicting(context, node);
+  for (const rule of desired) await ensure(context, rule);
+  for (const rule of stale.filter(isSuperseded)) await remove(context, rule);
+}
+
+/** Observe mode adds no taint, and must not leave one that goes on evicting. */
+async function stopEvicting({ client, view }: Context, node: string): Promise<void> {
+  for (const rule of view.rulesByNode.get(node)) {
+    if (rule.spec.taint.effect !== 'NoExecute') continue;
+    const spec = { ...rule.spec, taint: { ...rule.spec.taint, effect: 'NoSchedule' } };
+    view.rules.remember(await client.replace(DEVICE_TAINT_RULES, { ...rule, spec }));
+  }
+}
+
+/** Its holds cannot be known, so its rules stay for as long as their device is not another GPU. */
+function guardsUnreadableGpu({ view }: Context, node: string, rule: DeviceTaintRule): boolean {
+  const uuid = canonicalUuid(rule.metadata.labels?.[GPU_LABEL] ?? '');
+  if (!uuid || !view.isUnreadable(uuid) || view.whyNoTaints === 'UnsafeVersion') return false;
+  return !view.published(node).namesAnother(rule.spec.deviceSelector as Device, uuid);
+}
+
+export function isInPlace(desired: DesiredRule, rule: DeviceTaintRule | undefined): boolean {
+  if (!rule || rule.metadata.deletionTimestamp) return false;
+  const { key, value, effect } = rule.spec.taint;
+  return (
+    sameJson(rule.spec.deviceSelector, desired.device) &&
+    sameJson({ key, value, effect }, desired.taint) &&
+    rule.metadata.labels?.[GPU_LABEL] === desired.labels[GPU_LABEL] &&
+    rule.metadata.annotations?.[NODE_ANNOTATION] === desired.annotations[NODE_ANNOTATION]
+  );
+}
+
+async function remove({ client, view }: Context, rule: DeviceTaintRule): Promise<void> {
+  await client.delete(DEVICE_TAINT_RULES, rule.metadata);
+  view.rules.forget(rule);
+}
+
+async function ensure(context: Context, desired: DesiredRule): Promise<void> {
+  const cached = context.view.rules.get(desired.name);
+  if (isInPlace(desired, cached) || cached?.metadata.deletionTimestamp) return;
+  try {
+    await write(context, desired, cached);
+  } catch (error) {
+    if (!isConflict(error)) throw error;
+    // The cache cannot see a rule of ours whose label someone has removed.
+    await write(context, desired, await context.client.get(DEVICE_TAINT_RULES, desired));
+  }
+}
+
+async function write(
+  { client, view }: Context,
+  desired: DesiredRule,
+  existing: DeviceTaintRule | undefined,
+): Promise<void> {
+  // Eviction counts from this time. Left out, it is set to now by the server's clock, not ours.
+  const keepsEffect = existing?.spec.taint.effect === desired.taint.effect;
+  const timeAdded = keepsEffect ? existing.spec.taint.timeAdded : undefined;
+  const rule = {
+    metadata: {
+      ...existing?.metadata,
+      name: desired.name,
+      labels: { ...existing?.metadata.labels, ...desired.labels },
+      annotations: { ...existing?.metadata.annotations, ...desired.annotations },
+    },
+    spec: { deviceSelector: desired.device, taint: { ...desired.taint, timeAdded } },
+  };
+  const request = existing
+    ? client.replace(DEVICE_TAINT_RULES, rule)
+    : client.create(DEVICE_TAINT_RULES, rule);
+  view.rules.remember(await request);
+}

@@ -1,0 +1,52 @@
+import type { ObjectRef } from '../../adapters/kube/client.ts';
+import type { Isolation } from '../../model/isolation.ts';
+import type { ActiveCheck } from '../../model/resources/active-check.ts';
+import type { ComposableResource } from '../../model/resources/composability.ts';
+import type { GpuSilence } from '../../model/resources/controls.ts';
+import type { Node } from '../../model/resources/core.ts';
+import type { PodReference, ResourceClaim } from '../../model/resources/dra.ts';
+import type { GpuNode, Holder } from '../../model/resources/gpu-node.ts';
+import type { Device, Gpu } from '../../model/resources/gpu.ts';
+import type { ControllerSettings } from '../../model/settings/definitions.ts';
+import type { PublishedDevices } from '../../model/resources/published-devices.ts';
+import type { StaleEviction } from './stale-eviction-findings.ts';
+import type { StuckPod } from '../node/stuck-pods/stuck-pods.ts';
+
+/** All that the decisions about one node's GPUs may depend on. */
+export interface NodeFacts {
+  name: string;
+  now: number;
+  settings: ControllerSettings;
+  node: Node | undefined;
+  gpuNode: GpuNode | undefined;
+  isAgentAlive: boolean;
+  isPaused: boolean;
+  silences: GpuSilence[];
+  published: PublishedDevices;
+  resources: ComposableResource[];
+  /** The UUIDs of the Gpus whose status names this node. */
+  residents: string[];
+  gpu(uuid: string): Gpu | undefined;
+  /** Whether another node's live agent has this GPU in front of it. */
+  isPresentOn(node: string, uuid: string): boolean;
+  /** Whether that node is Ready and last reported the GPU, however long ago. */
+  isLastSeenOn(node: string, uuid: string): boolean;
+  /** Whether a device that no claim has is sure to be free. */
+  areAllocationsKnown: boolean;
+  isolation: Isolation;
+  claimsOn(devices: Device[]): ResourceClaim[];
+  /** The pods that have any of them with adminAccess. */
+  adminPodsOn(devices: Device[]): PodReference[];
+  pluginPodsOn(uuid: string): ObjectRef[];
+  isCheckClaim(claim: ResourceClaim): boolean;
+  stuckPods: StuckPod[];
+  activeChecks: ActiveCheck[];
+  /** While their cache is stale, `activeChecks` may lack some. */
+  areChecksStale?: boolean;
+  /** The UIDs of the ActiveChecks that cannot be read. */
+  unreadableChecks?: string[];
+  /** Such a GPU is left as it is. */
+  isUnreadable?(uuid: string): boolean;
+  staleEvictionOn?(uuid: string): StaleEviction | undefined;
+  describeHolders(holders: Holder[]): string;
+}
