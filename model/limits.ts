@@ -1,7 +1,7 @@
 const KIB = 1024;
 const MIB = 1024 * KIB;
 
-/** How much input is taken. Each is far above real use; docs/limits.md says what happens past it. */
+/** How much input is taken. Each is far above real use; docs/reference/limits.md says what happens past it. */
 export const LIMITS = {
   kernelRecordSize: 16 * KIB,
 

@@ -206,7 +206,7 @@ const RUNBOOKS = `${GENERATED}
 
 # Runbooks
 
-One for each [alert](observability.md#alerts). The status page serves the same text.
+One for each [alert](guides/observability.md#alerts). The status page serves the same text.
 
 ${RUNBOOK_ENTRIES}
 `;
@@ -222,9 +222,9 @@ ${table(['Limit', 'Value', 'Past it'], LIMIT_ROWS)}
 
 /** The pages of docs/ that follow from the code, by path. */
 export const REFERENCE_DOCS = {
-  'docs/settings.md': SETTINGS,
-  'docs/metrics.md': METRICS,
-  'docs/reasons.md': REASONS,
+  'docs/reference/settings.md': SETTINGS,
+  'docs/reference/metrics.md': METRICS,
+  'docs/reference/reasons.md': REASONS,
   'docs/runbooks.md': RUNBOOKS,
-  'docs/limits.md': LIMITS,
+  'docs/reference/limits.md': LIMITS,
 };

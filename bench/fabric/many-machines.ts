@@ -65,7 +65,7 @@ async function* quiet(lab: Lab, api: BareApi, { machines, quietMs }: Size): Asyn
   yield { what: `${what}: requests to the fabric`, value: requests, unit: '', target };
 }
 
-/** The bound that docs/performance.md states, with one login. */
+/** The bound that docs/reference/performance.md states, with one login. */
 function mostRequests(machines: number, ms: number): number {
   const times = (setting: 'fabricPollInterval' | 'fabricProbeInterval', factor = 1) => {
     const { type, fallback } = CONTROLLER_SETTINGS[setting];

@@ -11,7 +11,7 @@ image:
 # observe shows what would be done, and changes no taint, pod, host or fabric.
 mode: enforce
 
-# The settings file of both roles. docs/settings.md lists the keys.
+# The settings file of both roles. docs/reference/settings.md lists the keys.
 settings: {}
 
 controller:

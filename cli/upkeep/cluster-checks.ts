@@ -34,7 +34,7 @@ export async function checkDeviceTaints({ client, log }: Patient): Promise<Diagn
     if (!(error instanceof NotServedError)) throw error;
     return warn(
       'DeviceTaintRules are not served, so a bad GPU cordons its whole node',
-      'before 1.37, set the gates and the --runtime-config that docs/running.md lists for your version',
+      'before 1.37, set the gates and the --runtime-config that docs/reference/requirements.md lists for your version',
     );
   }
   const support = new TaintSupport(client, log);

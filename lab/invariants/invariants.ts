@@ -12,7 +12,7 @@ import { OWNED_HOLDS } from './owned-holds.ts';
 import type { Deed, Invariant, Scene, SceneAtRest } from './scene.ts';
 import { UNKNOWN_CHANGES_NOTHING } from './unknown-changes-nothing.ts';
 
-/** In the order in which docs/development.md numbers them. */
+/** In the order in which docs/development/invariants.md numbers them. */
 const INVARIANTS: Invariant[] = [
   EXACT_RULES,
   OWNED_HOLDS,

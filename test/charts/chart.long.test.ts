@@ -195,7 +195,7 @@ describe('installed', () => {
     const status = { state: 'Online', ...attachByHand(fabric, node) };
     await leaveResource(cluster, node, { request, status });
     await node.plugin.start();
-    const guide = readFileSync('docs/from-cohdi.md', 'utf8');
+    const guide = readFileSync('docs/guides/from-cohdi.md', 'utf8');
     expect(guide).toContain(
       'kubectl -n "$COHDI_NAMESPACE" delete secrets -l owner=helm,name="$COHDI_RELEASE"',
     );

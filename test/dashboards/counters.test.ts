@@ -14,7 +14,7 @@ function queryOf(title, place = 0) {
   return expr.replace(/\$(\w+)/g, (_, name) => VARIABLES[name]);
 }
 
-const manual = readFileSync('docs/observability.md', 'utf8');
+const manual = readFileSync('docs/guides/observability.md', 'utf8');
 const [RECENT, COUNT] = [...manual.matchAll(/```promql\n([^`]+)```/g)].map(([, query]) => query);
 
 /** A made-up series with a sample each minute. Each part is [minutes, value]; no value is a gap. */

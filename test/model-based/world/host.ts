@@ -4,7 +4,7 @@ import { cure, isLost, NODE_FAULT, remember } from './faults.ts';
 import { KernelLog } from './kernel-log.ts';
 import { Plugin } from './plugin.ts';
 
-/** Longer than the window after a removal that docs/attach-detach.md admits to. */
+/** Longer than the window after a removal that docs/guides/attach-detach.md admits to. */
 const BOOT_MS = 15_000;
 
 /** A node's hardware and its Node object. */
