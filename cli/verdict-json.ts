@@ -1,6 +1,6 @@
 import type { Verdict } from '../checks/verdict.ts';
 import type { Finding } from '../model/finding.ts';
-import { nextStepFor } from '../model/next-steps.ts';
+import { nextStepFor } from '../model/next-step.ts';
 import { asJson } from './json-text.ts';
 
 function findingAsJson({ check, reason, message, evidence, xid, customCheck }: Finding) {

@@ -2,7 +2,7 @@ import { KERNEL_LOG } from '../saved/saved-file.ts';
 import { exitCodeFor, type Verdict } from '../checks/verdict.ts';
 import { healthOf, remedyOf, worstFirst, type Finding } from '../model/finding.ts';
 import { isBroken } from '../model/health.ts';
-import { nextStepFor } from '../model/next-steps.ts';
+import { nextStepFor } from '../model/next-step.ts';
 import { POLICY_TABLE } from '../model/reasons.ts';
 import { describeHolder } from '../model/resources/gpu-node.ts';
 import { listSome } from '../model/text.ts';

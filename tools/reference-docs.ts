@@ -4,8 +4,7 @@ import { fullName, typeOf } from '../exporter/metric.ts';
 import { PROCESS_METRICS } from '../exporter/process-metrics.ts';
 import { SLURM_METRICS } from '../exporter/slurm-metrics.ts';
 import { CHECK_CATALOG, CHECKS } from '../model/check-catalog.ts';
-import { NEXT_STEPS } from '../model/next-steps.ts';
-import { HOLD_ONLY_REASONS, POLICY_TABLE, type Reason } from '../model/reasons.ts';
+import { HOLD_ONLY_REASONS, POLICY_TABLE } from '../model/reasons.ts';
 import { AGENT_ONLY_SETTINGS, HOST_SETTINGS } from '../model/settings/agent-settings.ts';
 import { EXPECTATION_SETTINGS, TREND_SETTINGS } from '../model/settings/check-settings.ts';
 import {
@@ -160,7 +159,7 @@ const findingRows = Object.entries(POLICY_TABLE).map(([reason, row]) => [
   row.remedy,
   row.action,
   row.meaning,
-  NEXT_STEPS[reason as Reason],
+  row.nextStep,
 ]);
 const checkRows = CHECKS.map((check) => {
   const { reads, reasons } = CHECK_CATALOG[check];

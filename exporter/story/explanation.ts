@@ -1,7 +1,7 @@
 import type { Finding } from '../../model/finding.ts';
 import type { FleetState } from '../../model/fleet-state.ts';
 import { whatReleases } from '../../model/hold-endings.ts';
-import { nextStepFor } from '../../model/next-steps.ts';
+import { nextStepFor } from '../../model/next-step.ts';
 import { POLICY_TABLE, type PolicyRow } from '../../model/reasons.ts';
 import { isCordonOurs } from '../../model/resources/core.ts';
 import type { Holder } from '../../model/resources/gpu-node.ts';
@@ -12,7 +12,7 @@ import type { Subject } from './subject.ts';
 
 export interface ExplainedFinding extends Finding {
   /** The default row. A hold has the action that was taken. */
-  policy: PolicyRow;
+  policy: Omit<PolicyRow, 'nextStep'>;
   nextStep: string;
 }
 
@@ -52,7 +52,9 @@ export function explain(subject: Subject, state: FleetState, now: number): Expla
 }
 
 function explainFinding(finding: Finding): ExplainedFinding {
-  return { ...finding, policy: POLICY_TABLE[finding.reason], nextStep: nextStepFor(finding) };
+  const { health, remedy, action, faultClass, meaning } = POLICY_TABLE[finding.reason];
+  const policy = { health, remedy, action, faultClass, meaning };
+  return { ...finding, policy, nextStep: nextStepFor(finding) };
 }
 
 function nodeStory(name: string, { nodes, gpuNodes }: FleetState): NodeStory {
