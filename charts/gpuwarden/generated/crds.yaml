@@ -2141,87 +2141,87 @@ spec:
                     - ContainedError
                     - XidNotice
                     - XidWarning
-                    - LeftoverProcess
-                    - WorkloadCheckFailed
-                    - StaleEviction
-                    - PrepareBlocked
-                    - SensorUnreadable
+                    - FatalXid
                     - EarlierFault
+                    - UnnamedGpuFault
+                    - UnrecognisedDriverError
+                    - DrainAndReset
+                    - DrainP2P
+                    - ResetRequired
+                    - RebootRequired
+                    - NodeRebootRequired
                     - UnknownRecoveryAction
+                    - ServiceRequired
+                    - MemoryWear
+                    - RemapPending
+                    - UncorrectableEcc
+                    - RemapFailure
+                    - SramThresholdExceeded
+                    - InforomCorrupt
                     - ClockSlowdown
                     - ThermalSlowdown
                     - HighTemperature
                     - PcieLinkNarrow
                     - PcieLinkSlow
                     - PcieErrors
-                    - NvLinkDown
-                    - NvLinkFabricDegraded
-                    - MigModeMismatch
-                    - MemoryWear
-                    - RemapPending
-                    - DrainAndReset
-                    - DrainP2P
-                    - UncorrectableEcc
-                    - PrepareFailed
-                    - ActiveCheckFailed
-                    - FatalXid
-                    - ResetRequired
-                    - RebootRequired
-                    - InitFailed
-                    - BarUnassigned
-                    - WrongKernelModule
                     - PcieFatalError
                     - PcieRecoveryFailed
+                    - BarUnassigned
+                    - NvLinkDown
                     - AllNvLinksDown
-                    - VgpuUnlicensed
-                    - NotVisible
+                    - NvLinkFabricDegraded
                     - NvLinkFabricDown
-                    - HardwareCheckFailed
-                    - InforomCorrupt
-                    - RemapFailure
-                    - SramThresholdExceeded
-                    - ServiceRequired
-                    - FabricCritical
-                    - FellOffBus
-                    - GpuMissing
-                    - WakeFailed
-                    - NodeRebootRequired
                     - NvSwitchFatal
                     - NvSwitchLost
-                    - NodeTestFailed
-                    - GpuCountLow
                     - NvSwitchControllerFailed
                     - NvSwitchManagerFailed
                     - NvLinkMulticastFailed
                     - NvLinkDiscoveryFailed
-                    - UnnamedGpuFault
                     - NvSwitchHot
-                    - DriverMismatch
+                    - NvSwitchNotice
                     - InfinibandPortDown
                     - InfinibandPortSlow
                     - InfinibandPortFlapping
-                    - NvSwitchNotice
+                    - FellOffBus
+                    - GpuMissing
+                    - WakeFailed
+                    - NotVisible
+                    - InitFailed
+                    - GpuCountLow
+                    - FabricCritical
+                    - Draining
+                    - NoGpu
+                    - WrongKernelModule
+                    - DriverMismatch
                     - LibraryMismatch
+                    - DriverNotBound
+                    - DriverNotLoaded
+                    - DriverUpgrade
+                    - DriverUpgradeOverrun
+                    - MigModeMismatch
+                    - VgpuUnlicensed
+                    - LeftoverProcess
+                    - StaleEviction
+                    - PrepareBlocked
+                    - PrepareFailed
+                    - ActiveCheckFailed
+                    - NodeTestFailed
+                    - DiagnosticError
+                    - HardwareCheckFailed
+                    - WorkloadCheckFailed
                     - CustomCheckError
-                    - PartialInput
-                    - KernelLogUnreadable
-                    - ProcessesUnreadable
-                    - NotRestored
-                    - AllocationsUnreadable
-                    - SysfsUnreadable
                     - AgentSilent
                     - ReadingPending
                     - ReadingIncomplete
                     - ProbeHung
                     - ProbeFailed
-                    - DriverNotBound
-                    - DriverNotLoaded
-                    - Draining
-                    - DriverUpgrade
-                    - DriverUpgradeOverrun
-                    - DiagnosticError
-                    - NoGpu
-                    - UnrecognisedDriverError
+                    - SensorUnreadable
+                    - KernelLogUnreadable
+                    - ProcessesUnreadable
+                    - AllocationsUnreadable
+                    - SysfsUnreadable
+                    - NotRestored
+                    - PartialInput
                     - UnrecognisedInput
                 until:
                   type: string

@@ -1,0 +1,63 @@
+// The driver's installation and modes.
+import { DEGRADED, NOTICE, UNKNOWN, type ReasonRows } from './row.ts';
+
+export const DRIVER_REASONS = {
+  WrongKernelModule: {
+    health: 'Faulty',
+    remedy: 'None',
+    action: 'Taint',
+    meaning: "The driver's kernel modules are of a kind or a release that cannot run this GPU.",
+    nextStep:
+      'Install a driver that supports this GPU: the open kernel modules for Blackwell and later, the proprietary ones before Turing. A reboot alone will not help.',
+  },
+  DriverMismatch: {
+    health: 'Degraded',
+    remedy: 'Reboot',
+    action: 'Observe',
+    meaning:
+      "The driver's libraries are of another version than its kernel module. Running work goes on.",
+    nextStep:
+      'Reboot when running work has finished, or install the libraries of the loaded module.',
+  },
+  LibraryMismatch: {
+    ...NOTICE,
+    meaning: 'The driver turned away a process whose libraries are of another version.',
+    nextStep:
+      'If nvidia-smi works on the host, look for a container that brings its own driver libraries.',
+  },
+  DriverNotBound: {
+    ...UNKNOWN,
+    meaning: 'The GPU is not bound to the NVIDIA driver: not loaded yet, or passed through.',
+    nextStep: 'Load the NVIDIA driver, unless the GPU is meant for a virtual machine.',
+  },
+  DriverNotLoaded: {
+    ...UNKNOWN,
+    meaning: "The driver's kernel module got no GPU, and did not load.",
+    nextStep:
+      'Run lspci -k -d 10de:. If nouveau or vfio-pci has the GPUs and should not, unload it, and load the NVIDIA driver again.',
+  },
+  DriverUpgrade: {
+    ...UNKNOWN,
+    meaning:
+      'The GPU Operator is upgrading the driver or changing MIG. The driver is left alone meanwhile.',
+    nextStep: 'Wait for the upgrade to finish.',
+  },
+  DriverUpgradeOverrun: {
+    ...UNKNOWN,
+    meaning: 'That upgrade has failed, or has outlasted its time limit.',
+    nextStep: "Read the logs of the GPU Operator, and of the node's driver pod.",
+  },
+  MigModeMismatch: {
+    ...DEGRADED,
+    meaning: 'The MIG mode is not the one that was asked for.',
+    nextStep: 'Set the mode with nvidia-smi -mig, then reset the idle GPU to apply it.',
+  },
+  VgpuUnlicensed: {
+    health: 'Faulty',
+    remedy: 'None',
+    action: 'Observe',
+    meaning: 'The vGPU has no licence, so the driver slows it down until work all but stops.',
+    nextStep:
+      'Read the log of nvidia-gridd, and check its token and its way to the licence server.',
+  },
+} satisfies ReasonRows;

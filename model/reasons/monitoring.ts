@@ -1,0 +1,73 @@
+// What gpuwarden itself cannot read or do.
+import { NOTICE, UNKNOWN, type ReasonRows } from './row.ts';
+
+export const MONITORING_REASONS = {
+  AgentSilent: {
+    ...UNKNOWN,
+    meaning: "The node's agent has no report, or has stopped renewing its Lease.",
+    nextStep: "Check that the node is up, then read its agent's log.",
+  },
+  ReadingPending: {
+    ...UNKNOWN,
+    meaning: 'A reading has yet to be taken or confirmed.',
+    nextStep: 'Wait for the next reading.',
+  },
+  ReadingIncomplete: {
+    ...UNKNOWN,
+    meaning: 'The values that show health are missing or unreadable.',
+    nextStep: 'Run nvidia-smi -q as root, and check its whole output.',
+  },
+  ProbeHung: {
+    ...UNKNOWN,
+    meaning: "nvidia-smi, or a read of the driver's files, has not returned.",
+    nextStep:
+      'Look for Xid 119 or 120 in the kernel log. A driver that stays stuck needs a reboot.',
+  },
+  ProbeFailed: {
+    ...UNKNOWN,
+    meaning: 'nvidia-smi is missing, or failed without blaming this GPU.',
+    nextStep:
+      'Run nvidia-smi on the host. If it works there, restart the container in which it failed.',
+  },
+  SensorUnreadable: {
+    ...NOTICE,
+    meaning: 'nvidia-smi prints ERR! for one sensor, which proves nothing.',
+    nextStep: 'Run nvidia-smi -q, which says why the sensor cannot be read.',
+  },
+  KernelLogUnreadable: {
+    ...NOTICE,
+    meaning: 'The kernel log cannot be read, so Xids go unseen.',
+    nextStep: 'Run as root, with access to /dev/kmsg.',
+  },
+  ProcessesUnreadable: {
+    ...NOTICE,
+    meaning: 'Some processes could not be searched for open GPUs.',
+    nextStep: "Run as root, with CAP_SYS_PTRACE, in the host's PID namespace.",
+  },
+  AllocationsUnreadable: {
+    ...NOTICE,
+    meaning: "The kubelet cannot say which pod has which of a device plugin's GPUs.",
+    nextStep: "Give the agent the kubelet's socket, which --pod-resources-socket names.",
+  },
+  SysfsUnreadable: {
+    ...NOTICE,
+    meaning: 'The PCI bus cannot be listed, so a missing GPU goes unseen.',
+    nextStep: "Mount the host's /sys below --host-root.",
+  },
+  NotRestored: {
+    ...NOTICE,
+    meaning:
+      'A daemon or setting that was paused for a reset or removal could not be brought back.',
+    nextStep: 'Mend what the message names. The agent keeps trying.',
+  },
+  PartialInput: {
+    ...NOTICE,
+    meaning: "A saved report covers only one of the node's GPUs.",
+    nextStep: 'To judge the other GPUs, run nvidia-smi -q without -i.',
+  },
+  UnrecognisedInput: {
+    ...UNKNOWN,
+    meaning: '`gpuwarden check` could not make sense of a file, or of a part of it.',
+    nextStep: 'Save the whole output of nvidia-smi -q and of dmesg, and check those.',
+  },
+} satisfies ReasonRows;

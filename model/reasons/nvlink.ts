@@ -1,0 +1,86 @@
+// NVLinks, NVSwitches and their manager.
+import { COOLING, NOTHING, REBOOT } from './common-steps.ts';
+import { DEGRADED, NOTICE, type ReasonRows } from './row.ts';
+
+export const NVLINK_REASONS = {
+  NvLinkDown: {
+    ...DEGRADED,
+    meaning: 'An NVLink that should be up is not.',
+    nextStep: `${REBOOT} If the link stays down, have the baseboard or bridge inspected.`,
+  },
+  AllNvLinksDown: {
+    health: 'Faulty',
+    remedy: 'Reboot',
+    action: 'Taint',
+    meaning:
+      'The GPU has no NVLink up, while others on its baseboard have. It cannot join a collective.',
+    nextStep: `${REBOOT} If the links stay down, have the baseboard inspected.`,
+  },
+  NvLinkFabricDegraded: {
+    ...DEGRADED,
+    meaning: 'The NVLink fabric gives the GPU less than its full bandwidth.',
+    nextStep: "Read the NVSwitch manager's log, and check the switch trays.",
+  },
+  NvLinkFabricDown: {
+    health: 'Faulty',
+    remedy: 'None',
+    action: 'Taint',
+    meaning: 'The GPU has not joined its NVLink fabric, so CUDA cannot start on it.',
+    nextStep:
+      'Just after a boot, wait a few minutes. Otherwise restart nvidia-fabricmanager, and read its log. With FABRIC_MODE=1 or 2, In Progress is normal for an idle GPU.',
+  },
+  NvSwitchFatal: {
+    health: 'Faulty',
+    remedy: 'Reboot',
+    action: 'Drain',
+    meaning: 'An NVSwitch logged a fatal SXid, or has shut down. Holds every GPU of the node.',
+    nextStep: `${REBOOT} If it comes back, have the baseboard inspected.`,
+  },
+  NvSwitchLost: {
+    health: 'Faulty',
+    remedy: 'Reboot',
+    action: 'Taint',
+    meaning: 'An NVSwitch no longer answers on the PCI bus. Holds every GPU of the node.',
+    nextStep: `${REBOOT} If it stays away, have the baseboard inspected.`,
+  },
+  NvSwitchControllerFailed: {
+    health: 'Faulty',
+    remedy: 'Reboot',
+    action: 'Observe',
+    meaning: "An NVSwitch's management controller (SOE) has halted or failed.",
+    nextStep: `${REBOOT} If it comes back, have the baseboard inspected.`,
+  },
+  NvSwitchManagerFailed: {
+    health: 'Faulty',
+    remedy: 'None',
+    action: 'Observe',
+    meaning:
+      "The NVSwitch manager (NVIDIA's Fabric Manager) did not start, so CUDA cannot start either.",
+    nextStep:
+      "Fix what the message names, and start nvidia-fabricmanager. Its version must be the driver's, and lspci must show every NVSwitch.",
+  },
+  NvLinkMulticastFailed: {
+    health: 'Faulty',
+    remedy: 'Reboot',
+    action: 'Observe',
+    meaning: 'The NVSwitch manager cannot set up multicast, so NCCL fails where it uses NVLS.',
+    nextStep: `${REBOOT} This follows a restart of nvidia-fabricmanager without a reset of the GPUs.`,
+  },
+  NvLinkDiscoveryFailed: {
+    health: 'Faulty',
+    remedy: 'Reboot',
+    action: 'Observe',
+    meaning: "The driver could not find the other ends of a GPU's NVLinks.",
+    nextStep: `Run nvidia-smi nvlink -s to find the GPU. ${REBOOT}`,
+  },
+  NvSwitchHot: {
+    ...DEGRADED,
+    meaning: 'An NVSwitch has slowed its links down to keep cool.',
+    nextStep: COOLING,
+  },
+  NvSwitchNotice: {
+    ...NOTICE,
+    meaning: 'An NVSwitch logged an error that is not fatal.',
+    nextStep: NOTHING,
+  },
+} satisfies ReasonRows;
