@@ -11,7 +11,7 @@ import { sameJson } from '../model/same-json.ts';
 import type { AgentSettings } from '../model/settings/definitions.ts';
 import { NO_READINGS, type HostSnapshot, type ProcessSnapshot } from '../model/snapshots.ts';
 import { Collector } from '../adapters/background/collector.ts';
-import { WorkQueue, type Revisit } from '../adapters/background/work-queue.ts';
+import { WorkQueue, type RequeueAfter } from '../adapters/background/work-queue.ts';
 import { readBoot, type Boot } from './boot.ts';
 import { HostWatch } from './host-watch.ts';
 import { OrderRunner } from './order-runner.ts';
@@ -96,8 +96,8 @@ export class Agent {
       { host, settings, pauses, allocations, bootId, log, flush },
       stored?.orderResults ?? [],
     );
-    const reconcile = (_: string, revisit: Revisit) =>
-      this.#orders.attendTo(gpuNodes.get(nodeName), revisit);
+    const reconcile = (_: string, requeueAfter: RequeueAfter) =>
+      this.#orders.attendTo(gpuNodes.get(nodeName), requeueAfter);
     this.#orderQueue = new WorkQueue({ name: 'orders', concurrency: 1, log, reconcile });
   }
 

@@ -18,7 +18,7 @@ import {
 import type { AgentSettings } from '../model/settings/definitions.ts';
 import { plainLine } from '../model/text.ts';
 import { isoTime } from '../model/time.ts';
-import type { Revisit } from '../adapters/background/work-queue.ts';
+import type { RequeueAfter } from '../adapters/background/work-queue.ts';
 import { HostSteps } from './host-steps.ts';
 import type { Pauses } from './pauses.ts';
 import type { PluginAllocations } from './plugin-allocations.ts';
@@ -54,13 +54,13 @@ export class OrderRunner {
     this.results = restored;
   }
 
-  async attendTo(gpuNode: GpuNode | undefined, revisit: Revisit): Promise<void> {
+  async attendTo(gpuNode: GpuNode | undefined, requeueAfter: RequeueAfter): Promise<void> {
     const { pauses, settings, flush } = this.#options;
     const order = outstandingOrder(gpuNode);
     const result = this.results.find(({ id }) => id === order?.id);
     if (order && !hasEnded(result)) await this.#run(order, result !== undefined);
     else if (pauses.list.length > 0) await this.#retryUndoing();
-    if (pauses.list.length > 0) revisit(settings.checkInterval);
+    if (pauses.list.length > 0) requeueAfter(settings.checkInterval);
     await flush();
   }
 

@@ -1,8 +1,8 @@
 import { join } from 'node:path';
 import PQueue from 'p-queue';
-import { objectKey } from '../adapters/kube/store.ts';
 import { listAllocatable, listPodDevices } from '../adapters/kubelet/pod-resources.ts';
 import { namesGpus, sortResources } from '../adapters/kubelet/resource-kinds.ts';
+import { objectKey } from '../model/resources/metadata.ts';
 import type { HostChecks } from './host/host-checks.ts';
 import { clock } from '../model/clock.ts';
 import { messageOf } from '../model/errors.ts';

@@ -16,7 +16,7 @@ import {
 import { GPU_NODES, type GpuNode, type NodeReport } from '../model/resources/gpu-node.ts';
 import { sameJson } from '../model/same-json.ts';
 import { MINUTE, SECOND } from '../model/time.ts';
-import { WorkQueue, type Revisit } from '../adapters/background/work-queue.ts';
+import { WorkQueue, type RequeueAfter } from '../adapters/background/work-queue.ts';
 import { fitReport } from './fit-report.ts';
 
 // A fault that only repeats itself is written ever more rarely.
@@ -45,7 +45,8 @@ export class Reporter {
   constructor(options: ReporterOptions) {
     this.#options = options;
     this.#node = options.node;
-    const reconcile = async (_: string, revisit: Revisit) => void (await this.flush(revisit));
+    const reconcile = async (_: string, requeueAfter: RequeueAfter) =>
+      void (await this.flush(requeueAfter));
     this.queue = new WorkQueue({ name: 'report', concurrency: 1, log: options.log, reconcile });
   }
 
@@ -54,14 +55,14 @@ export class Reporter {
   }
 
   /** Resolves with the GpuNode once it holds everything that matters. */
-  flush(revisit?: Revisit): Promise<GpuNode> {
+  flush(requeueAfter?: RequeueAfter): Promise<GpuNode> {
     return this.#writes.add(async () => {
       const cached = this.#options.gpuNodes.get(this.#node.metadata.name);
       try {
-        return await this.#write(cached ?? (await this.#fetchOrCreate()), revisit);
+        return await this.#write(cached ?? (await this.#fetchOrCreate()), requeueAfter);
       } catch (error) {
         if (!isConflict(error)) throw error;
-        return this.#write(await this.#fetchOrCreate(), revisit);
+        return this.#write(await this.#fetchOrCreate(), requeueAfter);
       }
     });
   }
@@ -92,7 +93,7 @@ export class Reporter {
     });
   }
 
-  async #write(gpuNode: GpuNode, revisit: Revisit | undefined): Promise<GpuNode> {
+  async #write(gpuNode: GpuNode, requeueAfter: RequeueAfter | undefined): Promise<GpuNode> {
     const { client, gpuNodes, currentReport } = this.#options;
     const report = fitReport(currentReport());
     if (sameJson(report, gpuNode.status)) return gpuNode;
@@ -100,7 +101,7 @@ export class Reporter {
     const isRepeat = gpuNode.status && sameJson(essence(report), essence(gpuNode.status));
     const quietForMs = this.#lastWriteAt + this.#repeatDelayMs - performance.now();
     if (isRepeat && quietForMs > 0) {
-      revisit?.(quietForMs);
+      requeueAfter?.(quietForMs);
       return gpuNode;
     }
     const written = await client.replaceStatus(GPU_NODES, gpuNode, report);

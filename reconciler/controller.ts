@@ -31,7 +31,11 @@ import { StaleEvictions } from './node/stale-evictions/stale-evictions.ts';
 import { StuckPods } from './node/stuck-pods/stuck-pods.ts';
 import { substanceOfCordon, substanceOfRule } from './node/taint/enforcement.ts';
 import { connectTriggers, triggerEverything, type Triggers } from './triggers.ts';
-import { WorkQueue, type Lane, type WorkQueueOptions } from '../adapters/background/work-queue.ts';
+import {
+  WorkQueue,
+  type Priority,
+  type WorkQueueOptions,
+} from '../adapters/background/work-queue.ts';
 
 const RESYNC_MS = MINUTE;
 const SLOW_PASS_MS = SECOND;
@@ -39,8 +43,8 @@ const SHUTDOWN_WAIT_MS = 5 * SECOND;
 
 type Caches = readonly { isFresh: boolean }[];
 
-interface QueueTerms {
-  placeKeptMs?: number;
+interface QueueOptions {
+  slowRunMs?: number;
   /** Its work waits while one of these is stale, and is taken up when that is fresh again. */
   caches?: Caches;
 }
@@ -87,7 +91,7 @@ export class Controller {
       client,
       view,
       settings,
-      events: new EventRecorder(unguarded, log, () => this.#nodes.isOnNews),
+      events: new EventRecorder(unguarded, log, () => this.#nodes.hasChanges),
       load: new FleetLoad(view, settings),
       tallies: new FleetTallies(view, () => this.#mayAct),
       freshClaims: new FreshClaims(client),
@@ -96,7 +100,7 @@ export class Controller {
       staleEvictions: new StaleEvictions({
         ...{ client, view, settings },
         mayAct: () => this.#mayAct,
-        onFound: (node) => this.#triggers('news').node(node),
+        onFound: (node) => this.#triggers('change').node(node),
       }),
       turns: new NodeTurns(),
       ruleAges: new Ages(view.rules, substanceOfRule),
@@ -112,16 +116,18 @@ export class Controller {
     this.#nodes = this.#queue(
       'nodes',
       16,
-      (node, revisit) => reconcileNode(context, node, revisit),
-      { placeKeptMs: SLOW_PASS_MS },
+      (node, requeueAfter) => reconcileNode(context, node, requeueAfter),
+      { slowRunMs: SLOW_PASS_MS },
     );
-    this.#controls = this.#queue('controls', 1, (_, revisit) => expireControls(context, revisit));
+    this.#controls = this.#queue('controls', 1, (_, requeueAfter) =>
+      expireControls(context, requeueAfter),
+    );
     this.#checks = new CheckReconciler({ ...context, client: clientNeeding(forChecks) });
     // All in one pass, since checks compete for GPUs and depend on each other.
     this.#checkQueue = this.#queue(
       'active-checks',
       1,
-      (_, revisit) => this.#checks.reconcile(revisit),
+      (_, requeueAfter) => this.#checks.reconcile(requeueAfter),
       { caches: forChecks },
     );
     const pools = new PoolReconciler({ ...context, client: clientNeeding(forPools) });
@@ -137,7 +143,7 @@ export class Controller {
         queue: (...description) => this.#queue(...description),
       });
 
-    connectTriggers(view, this.#triggers('news'), this.#triggers('revisit'));
+    connectTriggers(view, this.#triggers('change'), this.#triggers('requeue'));
     recordNodeFindings(context, () => this.#mayAct);
     for (const controls of [view.pauses, view.silences]) controls.onChange(() => this.#resync());
     view.activeChecks.onChange((current, previous) => {
@@ -251,12 +257,12 @@ export class Controller {
     if (!this.#isLeader) return;
     this.#controls.add('expiry');
     this.#checkQueue.add('all');
-    triggerEverything(this.#context.view, this.#triggers('routine'));
+    triggerEverything(this.#context.view, this.#triggers('resync'));
   }
 
-  #triggers(lane: Lane): Triggers {
+  #triggers(priority: Priority): Triggers {
     const add = (queue: WorkQueue | undefined, name: string) => {
-      if (this.#mayAct) queue?.add(name, lane);
+      if (this.#mayAct) queue?.add(name, priority);
     };
     return {
       node: (name) => {
@@ -264,7 +270,7 @@ export class Controller {
         add(this.#fabric?.machines, name);
       },
       pool: (name) => {
-        if (this.#isLeader) this.#pools.add(name, lane);
+        if (this.#isLeader) this.#pools.add(name, priority);
       },
       request: (name) => add(this.#fabric?.requests, name),
     };
@@ -274,15 +280,15 @@ export class Controller {
     name: string,
     concurrency: number,
     reconcile: WorkQueueOptions['reconcile'],
-    { placeKeptMs, caches = this.#context.view.essential }: QueueTerms = {},
+    { slowRunMs, caches = this.#context.view.essential }: QueueOptions = {},
   ): WorkQueue {
     return new WorkQueue({
       name,
       concurrency,
-      placeKeptMs,
+      slowRunMs,
       log: this.#log,
-      reconcile: async (key, revisit) =>
-        this.#isLeader && areFresh(caches) ? reconcile(key, revisit) : undefined,
+      reconcile: async (key, requeueAfter) =>
+        this.#isLeader && areFresh(caches) ? reconcile(key, requeueAfter) : undefined,
     });
   }
 }

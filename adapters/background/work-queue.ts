@@ -4,32 +4,32 @@ import { backoffMs } from '../timing.ts';
 import { messageOf } from '../../model/errors.ts';
 
 /** Asks to be run again after this long, unless something happens sooner. */
-export type Revisit = (afterMs: number) => void;
+export type RequeueAfter = (afterMs: number) => void;
 
 /** Why a key is queued, most urgent first: something changed, its last run left work, or just in case. */
-const LANES = ['news', 'revisit', 'routine'] as const;
-export type Lane = (typeof LANES)[number];
+const PRIORITIES = ['change', 'requeue', 'resync'] as const;
+export type Priority = (typeof PRIORITIES)[number];
 
 export interface WorkQueueOptions {
   name: string;
   concurrency: number;
-  /** A run that takes longer gives up its place, so that slow ones cannot hold up all the rest. */
-  placeKeptMs?: number;
+  /** A run that takes longer frees its worker, so that slow ones cannot hold up all the rest. */
+  slowRunMs?: number;
   log: Logger;
-  reconcile: (key: string, revisit: Revisit) => Promise<void>;
+  reconcile: (key: string, requeueAfter: RequeueAfter) => Promise<void>;
 }
 
 /** Reconciles keys: duplicates collapse, one key never runs twice at once, and errors back off. */
 export class WorkQueue {
   readonly #options: WorkQueueOptions;
-  readonly #waiting: Record<Lane, Set<string>> = {
-    news: new Set(),
-    revisit: new Set(),
-    routine: new Set(),
+  readonly #waiting: Record<Priority, Set<string>> = {
+    change: new Set(),
+    requeue: new Set(),
+    resync: new Set(),
   };
   readonly #running = new Map<string, Promise<void>>();
   /** The running keys that count against the concurrency. */
-  readonly #places = new Map<string, Lane>();
+  readonly #workers = new Map<string, Priority>();
   readonly #timers = new Map<string, NodeJS.Timeout>();
   readonly #failures = new Map<string, number>();
   #totalFailures = 0;
@@ -42,24 +42,24 @@ export class WorkQueue {
   }
 
   get stats() {
-    const depth = LANES.reduce((sum, lane) => sum + this.#waiting[lane].size, 0);
+    const depth = PRIORITIES.reduce((sum, priority) => sum + this.#waiting[priority].size, 0);
     return { name: this.#options.name, depth, failures: this.#totalFailures };
   }
 
-  /** Whether news waits for a place. */
+  /** Whether a change waits for a free worker. */
   get isBehind(): boolean {
-    return this.#nextIn('news') !== undefined;
+    return this.#nextIn('change') !== undefined;
   }
 
-  get isOnNews(): boolean {
-    return this.isBehind || [...this.#places.values()].includes('news');
+  get hasChanges(): boolean {
+    return this.isBehind || [...this.#workers.values()].includes('change');
   }
 
-  add(key: string, lane: Lane = 'news'): void {
-    const known = LANES.find((other) => this.#waiting[other].has(key));
-    if (known && LANES.indexOf(known) <= LANES.indexOf(lane)) return;
+  add(key: string, priority: Priority = 'change'): void {
+    const known = PRIORITIES.find((other) => this.#waiting[other].has(key));
+    if (known && PRIORITIES.indexOf(known) <= PRIORITIES.indexOf(priority)) return;
     if (known) this.#waiting[known].delete(key);
-    this.#waiting[lane].add(key);
+    this.#waiting[priority].add(key);
     if (this.#isStartDue) return;
     // Not at once: the change that queued this key may be one of several made in one step.
     this.#isStartDue = true;
@@ -77,14 +77,14 @@ export class WorkQueue {
   }
 
   #startRuns(): void {
-    while (!this.#isStopped && this.#places.size < this.#options.concurrency) {
-      const lane = LANES.find((lane) => this.#nextIn(lane) !== undefined);
-      const key = lane && this.#nextIn(lane);
-      if (!lane || key === undefined) return;
-      this.#waiting[lane].delete(key);
-      this.#places.set(key, lane);
+    while (!this.#isStopped && this.#workers.size < this.#options.concurrency) {
+      const priority = PRIORITIES.find((priority) => this.#nextIn(priority) !== undefined);
+      const key = priority && this.#nextIn(priority);
+      if (!priority || key === undefined) return;
+      this.#waiting[priority].delete(key);
+      this.#workers.set(key, priority);
       this.#running.set(key, this.#run(key));
-      if (lane !== 'news') return this.#continueNextTurn();
+      if (priority !== 'change') return this.#continueNextTurn();
     }
   }
 
@@ -98,37 +98,37 @@ export class WorkQueue {
     });
   }
 
-  #nextIn(lane: Lane): string | undefined {
-    for (const key of this.#waiting[lane]) if (!this.#running.has(key)) return key;
+  #nextIn(priority: Priority): string | undefined {
+    for (const key of this.#waiting[priority]) if (!this.#running.has(key)) return key;
     return undefined;
   }
 
   async #run(key: string): Promise<void> {
-    const { placeKeptMs } = this.#options;
-    const givePlace = () => {
-      this.#places.delete(key);
+    const { slowRunMs } = this.#options;
+    const freeWorker = () => {
+      this.#workers.delete(key);
       this.#continueNextTurn();
     };
-    const overdue = placeKeptMs === undefined ? undefined : setTimeout(givePlace, placeKeptMs);
+    const overdue = slowRunMs === undefined ? undefined : setTimeout(freeWorker, slowRunMs);
     clearTimeout(this.#timers.get(key));
     this.#timers.delete(key);
 
-    const revisitMs = await this.#reconcile(key);
-    if (revisitMs < Infinity) this.#schedule(key, revisitMs);
+    const requeueMs = await this.#reconcile(key);
+    if (requeueMs < Infinity) this.#schedule(key, requeueMs);
     clearTimeout(overdue);
     this.#running.delete(key);
-    givePlace();
+    freeWorker();
   }
 
   /** Returns how soon the key has to be run again. */
   async #reconcile(key: string): Promise<number> {
-    let revisitMs = Infinity;
+    let requeueMs = Infinity;
     try {
-      await this.#options.reconcile(key, (afterMs) => (revisitMs = Math.min(revisitMs, afterMs)));
+      await this.#options.reconcile(key, (afterMs) => (requeueMs = Math.min(requeueMs, afterMs)));
       this.#failures.delete(key);
-      return revisitMs;
+      return requeueMs;
     } catch (error) {
-      return Math.min(revisitMs, this.#recordFailure(key, error));
+      return Math.min(requeueMs, this.#recordFailure(key, error));
     }
   }
 
@@ -136,7 +136,7 @@ export class WorkQueue {
     const longestTimer = 2 ** 31 - 1;
     this.#timers.set(
       key,
-      setTimeout(() => this.add(key, 'revisit'), Math.min(Math.max(afterMs, 10), longestTimer)),
+      setTimeout(() => this.add(key, 'requeue'), Math.min(Math.max(afterMs, 10), longestTimer)),
     );
   }
 

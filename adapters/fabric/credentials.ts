@@ -1,5 +1,6 @@
 import { SECRETS } from '../../model/resources/core.ts';
-import type { KubeClient, ObjectRef } from '../kube/client.ts';
+import type { ObjectRef } from '../../model/resources/metadata.ts';
+import type { KubeClient } from '../kube/client.ts';
 
 /** Reads the given keys of the fabric's Secret. */
 export type CredentialReader = <Key extends string>(keys: Key[]) => Promise<Record<Key, string>>;

@@ -1,5 +1,5 @@
 import type { IncomingMessage } from 'node:http';
-import type { KubeObject, ResourceKind } from '../../model/resources/metadata.ts';
+import type { KubeObject, ObjectRef, ResourceKind } from '../../model/resources/metadata.ts';
 import { unreadableOf, type Unreadable } from '../../model/unreadable.ts';
 import { ApiError, hasStatus, NotServedError, UnreadableError } from './errors.ts';
 import type { Call, Transport } from './transport.ts';
@@ -11,11 +11,6 @@ export interface Scope {
   namespace?: string;
   labelSelector?: string;
   fieldSelector?: string;
-}
-
-export interface ObjectRef {
-  name: string;
-  namespace?: string;
 }
 
 interface Body {

@@ -3,6 +3,7 @@ import PQueue from 'p-queue';
 import type { Logger } from 'pino';
 import { clock } from '../../model/clock.ts';
 import { messageOf } from '../../model/errors.ts';
+import type { Notice } from '../../model/notice.ts';
 import { EVENTS } from '../../model/resources/core.ts';
 import type { KubeObject, ResourceKind } from '../../model/resources/metadata.ts';
 import { plainLine } from '../../model/text.ts';
@@ -13,12 +14,6 @@ import { apiVersionOf, type KubeClient } from './client.ts';
 const MAX_WAITING = 5000;
 const LONGEST_DELAY_MS = 30_000;
 const BUSY_POLL_MS = 10;
-
-export interface Notice {
-  type: 'Normal' | 'Warning';
-  reason: string;
-  message: string;
-}
 
 interface Subject {
   apiVersion: string;

@@ -1,13 +1,18 @@
 import type { Logger } from 'pino';
 import { messageOf } from '../../model/errors.ts';
-import type { KubeObject, ResourceKind } from '../../model/resources/metadata.ts';
+import {
+  objectKey,
+  type KubeObject,
+  type ObjectRef,
+  type ResourceKind,
+} from '../../model/resources/metadata.ts';
 import { unreadableOf, type Unreadable } from '../../model/unreadable.ts';
 import { LineSplitter } from '../text/lines.ts';
 import { backoffMs, pause } from '../timing.ts';
-import type { KubeClient, ObjectRef, Scope } from './client.ts';
+import type { KubeClient, Scope } from './client.ts';
 import { ApiError, hasStatus, NotServedError } from './errors.ts';
 import { shareRepeats } from './share-repeats.ts';
-import { isSameVersion, objectKey, Store } from './store.ts';
+import { isSameVersion, Store } from './store.ts';
 
 const MAX_EVENT_LENGTH = 16 * 1024 * 1024;
 const FIRST_RETRY_MS = 200;

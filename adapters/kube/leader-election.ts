@@ -4,8 +4,9 @@ import type { Logger } from 'pino';
 import { clock } from '../../model/clock.ts';
 import { messageOf } from '../../model/errors.ts';
 import { LEASES, microTime, type Lease } from '../../model/resources/core.ts';
+import type { ObjectRef } from '../../model/resources/metadata.ts';
 import { pause, TIMED_OUT, within } from '../timing.ts';
-import type { KubeClient, ObjectRef } from './client.ts';
+import type { KubeClient } from './client.ts';
 import { isConflict } from './errors.ts';
 
 export const LEADER_LEASE = 'gpuwarden-controller';

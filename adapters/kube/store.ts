@@ -1,10 +1,6 @@
-import type { KubeObject } from '../../model/resources/metadata.ts';
+import { objectKey, type KubeObject } from '../../model/resources/metadata.ts';
 
 export type ChangeListener<T> = (current: T | undefined, previous: T | undefined) => void;
-
-export function objectKey({ name, namespace }: { name: string; namespace?: string }): string {
-  return namespace ? `${namespace}/${name}` : name;
-}
 
 export function isSameVersion({ metadata: a }: KubeObject, { metadata: b }: KubeObject): boolean {
   return a.uid === b.uid && a.resourceVersion === b.resourceVersion;

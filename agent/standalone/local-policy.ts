@@ -1,7 +1,7 @@
 // The controller's own planning, for a fleet of one node that can only be taken out whole.
-import type { Notice } from '../../adapters/kube/events.ts';
 import { clock } from '../../model/clock.ts';
 import { gpuName } from '../../model/gpu-uuid.ts';
+import type { Notice } from '../../model/notice.ts';
 import { actionFor } from '../../model/policy.ts';
 import type { NodeReport } from '../../model/resources/gpu-node.ts';
 import { holdsInForce, RETIRED_LIFE_MS, type GpuStatus } from '../../model/resources/gpu.ts';

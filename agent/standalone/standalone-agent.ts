@@ -18,7 +18,7 @@ import { SECOND } from '../../model/time.ts';
 import { readBoot, type Boot } from '../boot.ts';
 import { HostWatch } from '../host-watch.ts';
 import { Collector } from '../../adapters/background/collector.ts';
-import { WorkQueue, type Revisit } from '../../adapters/background/work-queue.ts';
+import { WorkQueue, type RequeueAfter } from '../../adapters/background/work-queue.ts';
 import { planLocally, type LocalPlan } from './local-policy.ts';
 import { SlurmDrain } from './slurm-drain.ts';
 
@@ -62,8 +62,8 @@ export class StandaloneAgent {
     const onReading = () => this.#onReading();
     this.#watch = new HostWatch({ host, settings, log, isBusy: () => false, onReading });
     // Two keys, so that a Slurm that does not answer keeps nothing from being saved.
-    const reconcile = (key: string, revisit: Revisit) =>
-      key === 'slurm' ? this.#syncSlurm(revisit) : this.#save(revisit);
+    const reconcile = (key: string, requeueAfter: RequeueAfter) =>
+      key === 'slurm' ? this.#syncSlurm(requeueAfter) : this.#save(requeueAfter);
     this.#queue = new WorkQueue({ name: 'standalone', concurrency: 2, log, reconcile });
     if (!settings.slurm) return;
 
@@ -128,18 +128,18 @@ export class StandaloneAgent {
     return plan;
   }
 
-  async #syncSlurm(revisit: Revisit): Promise<void> {
+  async #syncSlurm(requeueAfter: RequeueAfter): Promise<void> {
     if (!this.#slurm) return;
     await this.#slurm.collector.once();
     this.#queue.add('save');
-    revisit(this.#options.settings.slurmInterval);
+    requeueAfter(this.#options.settings.slurmInterval);
   }
 
   /** Checking goes on without the file, as it has to for a user who may not write there. */
-  async #save(revisit: Revisit): Promise<void> {
+  async #save(requeueAfter: RequeueAfter): Promise<void> {
     const { settings, log } = this.#options;
     const remainingMs = this.#saved.at + SAVE_INTERVAL_MS - performance.now();
-    if (remainingMs > 0) return revisit(remainingMs);
+    if (remainingMs > 0) return requeueAfter(remainingMs);
     const state = { ...this.#state, report: this.#report() };
     const json = JSON.stringify(state);
     if (json === this.#saved.json) return;

@@ -1,10 +1,9 @@
-import { objectKey } from '../../adapters/kube/store.ts';
 import { COMPOSABLE_RESOURCES } from '../../model/resources/composability.ts';
 import { NODES, PODS } from '../../model/resources/core.ts';
 import { DEVICE_TAINT_RULES } from '../../model/resources/dra.ts';
 import { GPU_NODES } from '../../model/resources/gpu-node.ts';
 import { GPUS } from '../../model/resources/gpu.ts';
-import type { KubeObject, ResourceKind } from '../../model/resources/metadata.ts';
+import { objectKey, type KubeObject, type ResourceKind } from '../../model/resources/metadata.ts';
 import { sameJson } from '../../model/same-json.ts';
 import { SECOND } from '../../model/time.ts';
 import { breachesBy } from '../invariants/invariants.ts';

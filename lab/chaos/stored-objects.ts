@@ -1,4 +1,3 @@
-import { objectKey } from '../../adapters/kube/store.ts';
 import {
   COMPOSABILITY_REQUESTS,
   COMPOSABLE_RESOURCES,
@@ -7,7 +6,7 @@ import { NODES, PODS } from '../../model/resources/core.ts';
 import { DEVICE_TAINT_RULES, RESOURCE_CLAIMS, RESOURCE_SLICES } from '../../model/resources/dra.ts';
 import { GPU_NODES } from '../../model/resources/gpu-node.ts';
 import { GPUS } from '../../model/resources/gpu.ts';
-import type { KubeObject, ResourceKind } from '../../model/resources/metadata.ts';
+import { objectKey, type KubeObject, type ResourceKind } from '../../model/resources/metadata.ts';
 import type { Card, Scene } from '../invariants/scene.ts';
 
 export const RECORDED_KINDS: ResourceKind[] = [

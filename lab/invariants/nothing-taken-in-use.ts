@@ -1,7 +1,7 @@
-import { objectKey } from '../../adapters/kube/store.ts';
 import { CORDON_ANNOTATION } from '../../model/resources/core.ts';
 import { outstandingOrder, type Order } from '../../model/resources/gpu-node.ts';
 import { deviceKey, holdsInForce, needsCordon, type GpuStatus } from '../../model/resources/gpu.ts';
+import { objectKey } from '../../model/resources/metadata.ts';
 import { cardOf, claimsOn, selectedBy, statusOf, type Invariant, type Scene } from './scene.ts';
 
 export const NOTHING_TAKEN_IN_USE: Invariant = {

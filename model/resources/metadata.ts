@@ -77,3 +77,12 @@ export function withCondition(
   const others = conditions.filter(({ type }) => type !== next.type);
   return [...others, { ...next, lastTransitionTime }].sort((a, b) => a.type.localeCompare(b.type));
 }
+
+export interface ObjectRef {
+  name: string;
+  namespace?: string;
+}
+
+export function objectKey({ name, namespace }: { name: string; namespace?: string }): string {
+  return namespace ? `${namespace}/${name}` : name;
+}

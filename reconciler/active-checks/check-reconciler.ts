@@ -12,7 +12,7 @@ import { sameJson } from '../../model/same-json.ts';
 import type { ActiveCheckSnapshot } from '../../model/snapshots.ts';
 import { plainLine } from '../../model/text.ts';
 import type { Context } from '../context.ts';
-import type { Revisit } from '../../adapters/background/work-queue.ts';
+import type { RequeueAfter } from '../../adapters/background/work-queue.ts';
 import { Demand } from './demand.ts';
 import { findDependencyProblem, type Refusal } from './dependencies.ts';
 import { keepsImageUser } from './pod-security.ts';
@@ -51,7 +51,7 @@ export class CheckReconciler {
   }
 
   /** One run or check that fails must not hold up the others, so errors are thrown at the end. */
-  async reconcile(revisit: Revisit): Promise<void> {
+  async reconcile(requeueAfter: RequeueAfter): Promise<void> {
     const { activeChecks, checkJobs } = this.#context.view;
     const problems: unknown[] = [];
     const attempt = (work: Promise<void>) => work.catch((problem) => problems.push(problem));
@@ -66,7 +66,8 @@ export class CheckReconciler {
     for (const name of names) await attempt(this.#keepTime(name));
     for (const name of names) await attempt(this.#advance(name));
 
-    if (names.length > 0) revisit(Math.max(SHORTEST_POLL_MS, this.#surveyMs * POLL_PER_SURVEY_MS));
+    if (names.length > 0)
+      requeueAfter(Math.max(SHORTEST_POLL_MS, this.#surveyMs * POLL_PER_SURVEY_MS));
     else this.#troubled.clear();
     if (problems.length > 0) throw problems.find((problem) => !isConflict(problem)) ?? problems[0];
   }

@@ -1,6 +1,6 @@
-import type { Notice } from '../../adapters/kube/events.ts';
 import type { Outcome } from '../../checks/active-check-outcome.ts';
 import { clock } from '../../model/clock.ts';
+import type { Notice } from '../../model/notice.ts';
 import { ACTIVE_CHECKS, resultOf, type ActiveCheck } from '../../model/resources/active-check.ts';
 import type { Run } from '../../model/resources/check-job.ts';
 import type { CheckResult } from '../../model/resources/gpu.ts';

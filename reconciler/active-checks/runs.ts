@@ -1,7 +1,5 @@
 import { isConflict } from '../../adapters/kube/errors.ts';
 import { readPodLog, type PodLog } from '../../adapters/kube/pod-log.ts';
-import { objectKey } from '../../adapters/kube/store.ts';
-import { judgeRun } from '../../vendors/nvidia/active-checks/judge-run.ts';
 import { error, type Outcome } from '../../checks/active-check-outcome.ts';
 import { messageOf } from '../../model/errors.ts';
 import { ACTIVE_CHECKS, type ActiveCheck } from '../../model/resources/active-check.ts';
@@ -15,8 +13,10 @@ import {
 import { NAMESPACES, PODS, type Pod } from '../../model/resources/core.ts';
 import { RESOURCE_CLAIMS } from '../../model/resources/dra.ts';
 import type { GpuStatus } from '../../model/resources/gpu.ts';
+import { objectKey } from '../../model/resources/metadata.ts';
 import { enforcesAnywhere } from '../../model/settings/node-overrides.ts';
 import type { ActiveCheckSnapshot } from '../../model/snapshots.ts';
+import { judgeRun } from '../../vendors/nvidia/active-checks/judge-run.ts';
 import type { Context } from '../context.ts';
 import { findReasonToYield } from './availability.ts';
 import type { Demand } from './demand.ts';

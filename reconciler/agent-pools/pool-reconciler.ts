@@ -1,5 +1,4 @@
 import { hasStatus } from '../../adapters/kube/errors.ts';
-import { objectKey } from '../../adapters/kube/store.ts';
 import { UsageError } from '../../model/errors.ts';
 import {
   AGENT_POOLS,
@@ -7,7 +6,7 @@ import {
   type AgentPool,
   type DaemonSet,
 } from '../../model/resources/agent-pool.ts';
-import { findCondition } from '../../model/resources/metadata.ts';
+import { findCondition, objectKey } from '../../model/resources/metadata.ts';
 import { sameJson } from '../../model/same-json.ts';
 import type { Context } from '../context.ts';
 import { daemonSetName, desiredDaemonSet } from './daemon-set.ts';

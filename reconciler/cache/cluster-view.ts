@@ -1,5 +1,5 @@
 import type { Logger } from 'pino';
-import type { KubeClient, ObjectRef } from '../../adapters/kube/client.ts';
+import type { KubeClient } from '../../adapters/kube/client.ts';
 import { Informer } from '../../adapters/kube/informer.ts';
 import type { Index } from '../../adapters/kube/store.ts';
 import { TaintSupport } from '../../adapters/kube/taint-support.ts';
@@ -67,12 +67,17 @@ import {
   type Gpu,
   type GpuStatus,
 } from '../../model/resources/gpu.ts';
-import { MANAGED_BY_LABEL, MANAGER, type ResourceKind } from '../../model/resources/metadata.ts';
+import {
+  MANAGED_BY_LABEL,
+  MANAGER,
+  type ObjectRef,
+  type ResourceKind,
+} from '../../model/resources/metadata.ts';
+import { PublishedDevices } from '../../model/resources/published-devices.ts';
 import { SIDE_CACHES } from '../../model/side-caches.ts';
 import type { Unreadable } from '../../model/unreadable.ts';
 import { NODE_ANNOTATION } from '../node/taint/desired-rules.ts';
 import { LeaseHolders } from './lease-holders.ts';
-import { PublishedDevices } from '../../model/resources/published-devices.ts';
 
 /** The controller's caches of the cluster, and the look-ups across them. */
 export class ClusterView {

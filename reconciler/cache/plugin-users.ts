@@ -1,8 +1,7 @@
 // The pods that a device plugin has given a GPU to. The kubelet knows them by name alone.
-import type { ObjectRef } from '../../adapters/kube/client.ts';
-import { objectKey } from '../../adapters/kube/store.ts';
 import { hasFinished, PODS, type Pod } from '../../model/resources/core.ts';
 import { GPU_NODES } from '../../model/resources/gpu-node.ts';
+import { objectKey, type ObjectRef } from '../../model/resources/metadata.ts';
 import type { Context } from '../context.ts';
 import { initUsersOf } from './init-users.ts';
 

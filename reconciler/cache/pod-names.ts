@@ -1,7 +1,7 @@
 import type { KubeClient } from '../../adapters/kube/client.ts';
-import { objectKey } from '../../adapters/kube/store.ts';
 import { isOfDaemonSet, PODS, type Pod } from '../../model/resources/core.ts';
 import { describeHolder, type Holder } from '../../model/resources/gpu-node.ts';
+import { objectKey } from '../../model/resources/metadata.ts';
 import { listSome } from '../../model/text.ts';
 
 const MAX_REMEMBERED = 10_000;

@@ -75,8 +75,12 @@ export class FabricParts {
       pool: new Collector('fabric-pool', log, () => this.#pool.read()),
     };
     // A fabric call can take minutes, in which other machines must go on.
-    this.machines = queue('machines', 256, (node, revisit) => machines.reconcile(node, revisit));
-    this.requests = queue('requests', 16, (name, revisit) => requests.reconcile(name, revisit));
+    this.machines = queue('machines', 256, (node, requeueAfter) =>
+      machines.reconcile(node, requeueAfter),
+    );
+    this.requests = queue('requests', 16, (name, requeueAfter) =>
+      requests.reconcile(name, requeueAfter),
+    );
   }
 
   get isUp(): boolean | undefined {

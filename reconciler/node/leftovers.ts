@@ -2,7 +2,6 @@
 import { objectPath, type KubeClient } from '../../adapters/kube/client.ts';
 import { hasStatus, isConflict } from '../../adapters/kube/errors.ts';
 import { listIfServed } from '../../adapters/kube/list-if-served.ts';
-import { objectKey } from '../../adapters/kube/store.ts';
 import {
   CHECK_LABEL,
   CHECK_PRIORITY_CLASS,
@@ -25,6 +24,7 @@ import {
   bareSchema,
   MANAGED_BY_LABEL,
   MANAGER,
+  objectKey,
   type KubeObject,
   type ResourceKind,
 } from '../../model/resources/metadata.ts';

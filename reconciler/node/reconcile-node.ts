@@ -1,46 +1,49 @@
+import type { RequeueAfter } from '../../adapters/background/work-queue.ts';
 import { clock } from '../../model/clock.ts';
-import { MAINTENANCE_UNTIL_ANNOTATION } from '../../model/resources/core.ts';
-import { isReady } from '../../model/resources/core.ts';
+import { isReady, MAINTENANCE_UNTIL_ANNOTATION } from '../../model/resources/core.ts';
 import { podsOfClaim } from '../../model/resources/dra.ts';
 import { showsGpu } from '../../model/resources/gpu-node.ts';
 import { GPUS, RETIRED_LIFE_MS } from '../../model/resources/gpu.ts';
 import { parseTime, SECOND } from '../../model/time.ts';
-import type { Context } from '../context.ts';
-import { evictPods } from './evict/evict-pods.ts';
-import { removeLatePods } from './evict/late-pods.ts';
 import { learnInitUsers } from '../cache/init-users.ts';
 import { isolationOf } from '../cache/isolation.ts';
 import { pluginPodsOf } from '../cache/plugin-users.ts';
 import { settingsOf } from '../cache/settings-of.ts';
 import { shareUsers } from '../cache/share-users.ts';
-import { announceHolds } from './announce.ts';
+import type { Context } from '../context.ts';
 import { describeChanges } from '../policy/changes.ts';
-import { confirmNames } from './confirm-names.ts';
 import type { NodeFacts } from '../policy/node-facts.ts';
 import { planNode } from '../policy/plan-node.ts';
-import { shareEndedFaults } from './share-ended-faults.ts';
-import { storeStatus, type GpuWithStatus } from './store-status.ts';
+import { announceHolds } from './announce.ts';
+import { confirmNames } from './confirm-names.ts';
+import { evictPods } from './evict/evict-pods.ts';
+import { removeLatePods } from './evict/late-pods.ts';
 import { syncMonitoringPods } from './orders/monitoring-pods.ts';
 import { withdrawLapsedOrder } from './orders/order-desk.ts';
 import { syncRebootCondition } from './repair/reboot-condition.ts';
 import { rebootNode } from './repair/reboot-node.ts';
 import { repairGpu } from './repair/repair-gpu.ts';
 import { restartPluginAfterRepair } from './repair/restart-plugin.ts';
+import { shareEndedFaults } from './share-ended-faults.ts';
+import { storeStatus, type GpuWithStatus } from './store-status.ts';
 import { removeStuckPods } from './stuck-pods/remove-stuck-pods.ts';
 import { liftCordon, placeCordon } from './taint/cordon.ts';
 import { isEnforced } from './taint/enforcement.ts';
 import { restoreNodeDrain } from './taint/restore-node-drain.ts';
 import { syncRules } from './taint/sync-rules.ts';
-import type { Revisit } from '../../adapters/background/work-queue.ts';
 
 const BRAKE_POLL_MS = 2 * SECOND;
 
 /** Brings one node's GPUs to what the policy says, in the order that keeps a reset safe. */
-export async function reconcileNode(fleet: Context, node: string, revisit: Revisit): Promise<void> {
+export async function reconcileNode(
+  fleet: Context,
+  node: string,
+  requeueAfter: RequeueAfter,
+): Promise<void> {
   const context = { ...fleet, settings: settingsOf(fleet, node) };
-  await context.stuckPods.refresh(node, revisit);
+  await context.stuckPods.refresh(node, requeueAfter);
   // A hold must not wait for a list of pods that fails.
-  await learnInitUsers(context, node).catch(() => revisit(context.settings.retryDelay));
+  await learnInitUsers(context, node).catch(() => requeueAfter(context.settings.retryDelay));
   const gpus = await context.turns.take(node, () => storeHolds(context, node));
   const statuses = gpus.map(({ status }) => status);
   // The cordon comes before the rules and goes after them, so that holds move without a gap.
@@ -49,24 +52,24 @@ export async function reconcileNode(fleet: Context, node: string, revisit: Revis
   for (const status of statuses.filter((status) => isEnforced(context, status)))
     context.tallies.noteEnforced(status);
   // When many GPUs fail at once, each gets its taint before any gets its repair.
-  if (context.isBehind()) return revisit(0);
-  await withdrawLapsedOrder(context, node, revisit);
+  if (context.isBehind()) return requeueAfter(0);
+  await withdrawLapsedOrder(context, node, requeueAfter);
   for (const gpu of gpus) {
-    watchTheClock(context, gpu, revisit);
-    await removeLatePods(context, gpu.status, revisit);
-    await repairGpu(context, await evictPods(context, gpu, revisit), revisit);
-    await expire(context, gpu, revisit);
+    watchTheClock(context, gpu, requeueAfter);
+    await removeLatePods(context, gpu.status, requeueAfter);
+    await repairGpu(context, await evictPods(context, gpu, requeueAfter), requeueAfter);
+    await expire(context, gpu, requeueAfter);
   }
-  await removeStuckPods(context, node, revisit);
+  await removeStuckPods(context, node, requeueAfter);
   await syncRebootCondition(context, node);
-  await rebootNode(context, node, revisit);
-  await restartPluginAfterRepair(context, node, revisit);
-  if (!context.view.hasUnreadableGpu(node)) await liftCordon(context, node, revisit);
-  await syncMonitoringPods(context, node, revisit);
+  await rebootNode(context, node, requeueAfter);
+  await restartPluginAfterRepair(context, node, requeueAfter);
+  if (!context.view.hasUnreadableGpu(node)) await liftCordon(context, node, requeueAfter);
+  await syncMonitoringPods(context, node, requeueAfter);
   await restoreNodeDrain(context, node);
   await shareUsers(context, node);
   await shareEndedFaults(context, node);
-  await nameLeftoverPods(context, node, gpus, revisit);
+  await nameLeftoverPods(context, node, gpus, requeueAfter);
 }
 
 async function storeHolds(context: Context, node: string): Promise<GpuWithStatus[]> {
@@ -127,39 +130,40 @@ function factsOf(context: Context, name: string): NodeFacts {
 }
 
 /** Some decisions change with time alone. */
-function watchTheClock(context: Context, { spec, status }: GpuWithStatus, revisit: Revisit): void {
+function watchTheClock(
+  context: Context,
+  { spec, status }: GpuWithStatus,
+  requeueAfter: RequeueAfter,
+): void {
   const { view, settings } = context;
-  const revisitAfter = (time: string | undefined, waitMs: number) => {
+  const requeueAt = (time: string | undefined, waitMs: number) => {
     const remainingMs = (parseTime(time ?? '') ?? NaN) + waitMs - clock.now();
     // One that has only just passed may have passed after the plan was made.
-    if (remainingMs > -SECOND) revisit(Math.max(remainingMs, SECOND / 4));
+    if (remainingMs > -SECOND) requeueAfter(Math.max(remainingMs, SECOND / 4));
   };
   const sinceOf = (wanted: string) =>
     status.findings.find(({ reason }) => reason === wanted)?.since;
-  revisitAfter(sinceOf('LeftoverProcess'), settings.leftoverGrace);
-  revisitAfter(spec?.maintenance?.until, 0);
-  revisitAfter(
-    view.nodes.get(status.node)?.metadata.annotations?.[MAINTENANCE_UNTIL_ANNOTATION],
-    0,
-  );
-  revisitAfter(
+  requeueAt(sinceOf('LeftoverProcess'), settings.leftoverGrace);
+  requeueAt(spec?.maintenance?.until, 0);
+  requeueAt(view.nodes.get(status.node)?.metadata.annotations?.[MAINTENANCE_UNTIL_ANNOTATION], 0);
+  requeueAt(
     status.holds.find(({ reason }) => reason === 'SwappedOut')?.since,
     settings.swapQuarantine,
   );
   if (sinceOf('ReadingPending'))
-    revisitAfter(view.gpuNodes.get(status.node)?.status?.bootSeenAt, settings.bootGrace);
+    requeueAt(view.gpuNodes.get(status.node)?.status?.bootSeenAt, settings.bootGrace);
   if (status.deferred.some(({ cause }) => cause === 'Budget' || cause === 'EvictionRate'))
-    revisit(BRAKE_POLL_MS);
+    requeueAfter(BRAKE_POLL_MS);
 }
 
 async function expire(
   { client, view }: Context,
   gpu: GpuWithStatus,
-  revisit: Revisit,
+  requeueAfter: RequeueAfter,
 ): Promise<void> {
   if (!gpu.status.retiredAt) return;
   const remainingMs = Date.parse(gpu.status.retiredAt) + RETIRED_LIFE_MS - clock.now();
-  if (remainingMs > 0) return revisit(remainingMs);
+  if (remainingMs > 0) return requeueAfter(remainingMs);
   await client.delete(GPUS, gpu.metadata);
   view.gpus.forget(gpu);
 }
@@ -169,7 +173,7 @@ async function nameLeftoverPods(
   context: Context,
   node: string,
   gpus: GpuWithStatus[],
-  revisit: Revisit,
+  requeueAfter: RequeueAfter,
 ): Promise<void> {
   const leftovers = gpus.filter(({ status }) =>
     status.findings.some(({ reason }) => reason === 'LeftoverProcess'),
@@ -178,5 +182,5 @@ async function nameLeftoverPods(
   const holders = leftovers.flatMap(
     ({ status }) => reported.find(({ uuid }) => uuid === status.uuid)?.holders ?? [],
   );
-  if (await context.podNames.learn(node, holders)) revisit(0);
+  if (await context.podNames.learn(node, holders)) requeueAfter(0);
 }

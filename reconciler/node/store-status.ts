@@ -1,6 +1,6 @@
-import type { Notice } from '../../adapters/kube/events.ts';
 import { clock } from '../../model/clock.ts';
 import { gpuName } from '../../model/gpu-uuid.ts';
+import type { Notice } from '../../model/notice.ts';
 import { GPUS, type Gpu, type GpuStatus } from '../../model/resources/gpu.ts';
 import { sameJson } from '../../model/same-json.ts';
 import { plainLine } from '../../model/text.ts';

@@ -1,5 +1,5 @@
-import type { Notice } from '../../adapters/kube/events.ts';
 import { findingKey, healthOf, type Finding } from '../../model/finding.ts';
+import type { Notice } from '../../model/notice.ts';
 import { describeTaint, keepsPodsAway } from '../../model/resources/dra.ts';
 import {
   holdsInForce,

@@ -1,4 +1,3 @@
-import type { ObjectRef } from '../../adapters/kube/client.ts';
 import type { Isolation } from '../../model/isolation.ts';
 import type { ActiveCheck } from '../../model/resources/active-check.ts';
 import type { ComposableResource } from '../../model/resources/composability.ts';
@@ -7,10 +6,11 @@ import type { Node } from '../../model/resources/core.ts';
 import type { PodReference, ResourceClaim } from '../../model/resources/dra.ts';
 import type { GpuNode, Holder } from '../../model/resources/gpu-node.ts';
 import type { Device, Gpu } from '../../model/resources/gpu.ts';
-import type { ControllerSettings } from '../../model/settings/definitions.ts';
+import type { ObjectRef } from '../../model/resources/metadata.ts';
 import type { PublishedDevices } from '../../model/resources/published-devices.ts';
-import type { StaleEviction } from './stale-eviction-findings.ts';
+import type { ControllerSettings } from '../../model/settings/definitions.ts';
 import type { StuckPod } from '../node/stuck-pods/stuck-pods.ts';
+import type { StaleEviction } from './stale-eviction-findings.ts';
 
 /** All that the decisions about one node's GPUs may depend on. */
 export interface NodeFacts {

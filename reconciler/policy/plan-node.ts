@@ -1,5 +1,3 @@
-import { objectKey } from '../../adapters/kube/store.ts';
-import { hasWorkloadIn } from '../../vendors/nvidia/holders.ts';
 import { healthOf, remedyOf, type Finding } from '../../model/finding.ts';
 import { ACTIONS, REMEDIES, worstOf } from '../../model/health.ts';
 import { isLoss } from '../../model/reasons.ts';
@@ -13,6 +11,8 @@ import {
   type Hold,
   type Unacted,
 } from '../../model/resources/gpu.ts';
+import { objectKey } from '../../model/resources/metadata.ts';
+import { hasWorkloadIn } from '../../vendors/nvidia/holders.ts';
 import { admitEvictions, admitHolds, noteUntaintable, type Docket } from './admission.ts';
 import { Brakes, type LoadElsewhere } from './brakes.ts';
 import { deviceNames } from './device-names.ts';

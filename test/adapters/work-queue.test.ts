@@ -9,20 +9,20 @@ function queueOf(reconcile, options = {}) {
   return queue;
 }
 
-test('news goes before revisits and routine passes, even for a key that waits already', async () => {
+test('a change goes before requeues and resyncs, even for a key that waits already', async () => {
   const order = [];
   const queue = queueOf(async (key) => void order.push(key));
-  for (const key of ['a', 'b', 'c']) queue.add(key, 'routine');
-  queue.add('d', 'revisit');
+  for (const key of ['a', 'b', 'c']) queue.add(key, 'resync');
+  queue.add('d', 'requeue');
   queue.add('c');
-  queue.add('c', 'routine');
+  queue.add('c', 'resync');
   await expect.poll(() => order).toEqual(['c', 'd', 'a', 'b']);
 });
 
 test('a pass over thousands of keys lets other work run between them', async () => {
   let done = 0;
   const queue = queueOf(async () => void done++, { concurrency: 16 });
-  for (let key = 0; key < 5000; key++) queue.add(String(key), 'routine');
+  for (let key = 0; key < 5000; key++) queue.add(String(key), 'resync');
   const doneAtNextTurn = await new Promise((resolve) => setImmediate(() => resolve(done)));
   expect(doneAtNextTurn).toBeLessThan(16);
   await expect.poll(() => done).toBe(5000);
@@ -36,7 +36,7 @@ test('a slow run gives up its place, and its key still never runs twice at once'
     started.push(key);
     if (key === 'slow') await slow;
   };
-  const queue = queueOf(reconcile, { placeKeptMs: 10 });
+  const queue = queueOf(reconcile, { slowRunMs: 10 });
   queue.add('slow');
   await expect.poll(() => started).toEqual(['slow']);
   queue.add('slow');

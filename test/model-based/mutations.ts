@@ -56,7 +56,7 @@ export const MUTATIONS = [
     invariant: 4,
     mistake: 'an order does not wait for the scheduler',
     file: 'reconciler/node/orders/clearance.ts',
-    text: 'if (holders.length === 0) return unsettled(context, status, revisit);',
+    text: 'if (holders.length === 0) return unsettled(context, status, requeueAfter);',
     replacement: 'if (holders.length === 0) return undefined;',
   },
   {

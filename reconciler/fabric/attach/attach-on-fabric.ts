@@ -56,7 +56,7 @@ async function mustWait(run: ResourceRun): Promise<boolean> {
   const until = run.request?.status?.backoff?.until;
   let blocker = type === 'gpu' ? findDeparture(run) : `type ${type} is not supported; only gpu is`;
   blocker ??= run.context.view.whyPaused;
-  if (!blocker && isBackingOff({ retryAt: until }, run.revisit))
+  if (!blocker && isBackingOff({ retryAt: until }, run.requeueAfter))
     blocker = `the fabric has handed out only bad GPUs, and is not asked again until ${until}`;
   if (blocker) {
     await run.block(STEP, blocker);

@@ -1,12 +1,12 @@
-import { objectKey } from '../../../adapters/kube/store.ts';
 import { clock } from '../../../model/clock.ts';
 import { healthOf } from '../../../model/finding.ts';
 import { isReady, PODS } from '../../../model/resources/core.ts';
 import { isPresent, showsGpu, type ReportedGpu } from '../../../model/resources/gpu-node.ts';
+import { objectKey } from '../../../model/resources/metadata.ts';
 import { msSince } from '../../../model/time.ts';
+import { pursueOrder } from '../../node/orders/order-desk.ts';
 import { identify, unnamedNewcomers } from '../machines/identity.ts';
 import type { ResourceRun, Step } from '../machines/resource-run.ts';
-import { pursueOrder } from '../../node/orders/order-desk.ts';
 import { maySwap } from '../swap/faults.ts';
 import { startSwap } from '../swap/keep-back.ts';
 
@@ -56,7 +56,7 @@ export async function rescan(run: ResourceRun, step: Step, occasion?: string): P
     action: 'Rescan',
     progress: run.operation,
   } as const;
-  const order = await pursueOrder(run.context, request, run.revisit);
+  const order = await pursueOrder(run.context, request, run.requeueAfter);
   if (order.state !== 'Succeeded') await run.awaitOrder(step, order);
   return order.state === 'Succeeded';
 }

@@ -38,11 +38,11 @@ export async function findObstacleOnDeadNode(
   run: ResourceRun,
   subject: Subject,
 ): Promise<Obstacle | undefined> {
-  const { context, revisit } = run;
+  const { context, requeueAfter } = run;
   const absence = findAbsence(run);
   const doubt = await findSignOfLife(run);
   if (doubt !== undefined) {
-    revisit(context.settings.fabricPollInterval);
+    requeueAfter(context.settings.fabricPollInterval);
     const wayOut = `power it off, or if it is off, annotate this resource with ${MACHINE_OFF_ANNOTATION}=true`;
     return {
       step: 'WaitForAgent',
@@ -53,6 +53,7 @@ export async function findObstacleOnDeadNode(
   // A Node that has gone has no devices to allocate.
   if (findDeparture(run)) return undefined;
   return (
-    (await findUse(context, subject, revisit)) ?? findAllocationAfresh(context, subject, revisit)
+    (await findUse(context, subject, requeueAfter)) ??
+    findAllocationAfresh(context, subject, requeueAfter)
   );
 }

@@ -64,7 +64,7 @@ async function isStillSafe(run: ResourceRun): Promise<boolean> {
     await run.proceed(STEP, 'the agent is rescanning the PCI bus');
   } else if (isLive && !view.agents.isPunctual(run.node)) {
     // A reboot can be over before the Lease has run out.
-    run.revisit(run.context.settings.retryDelay);
+    run.requeueAfter(run.context.settings.retryDelay);
     await run.proceed(STEP, `the agent on ${run.node} is late, so the GPU may be back on the host`);
   } else {
     return true;
@@ -82,12 +82,12 @@ function findOtherHost({ context: { view }, node, status }: ResourceRun): Obstac
 }
 
 async function findLastObstacle(run: ResourceRun): Promise<Obstacle | undefined> {
-  const { context, node, revisit } = run;
+  const { context, node, requeueAfter } = run;
   const subject = subjectOf(run);
   if (findAbsence(run)) return findObstacleOnDeadNode(run, subject);
   return (
-    (await findObstacle(context, subject, revisit)) ??
-    (await findAllocationAfresh(context, subject, revisit)) ??
+    (await findObstacle(context, subject, requeueAfter)) ??
+    (await findAllocationAfresh(context, subject, requeueAfter)) ??
     // That read can take a while, and the agent's report means nothing without the agent.
     findSilence(context, node)
   );

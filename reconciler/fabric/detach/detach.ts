@@ -67,7 +67,7 @@ async function removeFromHost(run: ResourceRun): Promise<void> {
     action: 'Remove',
     progress: run.operation,
   } as const;
-  const order = await pursueOrder(run.context, request, run.revisit);
+  const order = await pursueOrder(run.context, request, run.requeueAfter);
   if (order.state !== 'Succeeded') return run.awaitOrder('RemoveFromHost', order);
   return run.proceed('DetachFromFabric', order.message, { operation: { retryAt: undefined } });
 }
@@ -114,7 +114,7 @@ async function unpublish(run: ResourceRun): Promise<void> {
   if (findAbsence(run)) {
     // The kubelet drops a node's slices when it starts again.
     if (await isKnownOff(run)) return done();
-    run.revisit(settings.fabricPollInterval);
+    run.requeueAfter(settings.fabricPollInterval);
   }
   return awaitPlugin(run, plugin);
 }

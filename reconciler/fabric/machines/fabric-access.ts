@@ -9,7 +9,7 @@ import type { ResourceRun, Step } from './resource-run.ts';
 export async function mayAskFabric(run: ResourceRun, step: Step): Promise<boolean> {
   const { isUp, problem } = run.context.reachability;
   if (isUp === false) await run.block(step, problem);
-  return isUp === true && !isBackingOff(run.operation, run.revisit);
+  return isUp === true && !isBackingOff(run.operation, run.requeueAfter);
 }
 
 /** The machine as the fabric has it now. If that cannot be had, the run says why and waits. */

@@ -156,7 +156,7 @@ function linger(run: ResourceRun, call: FabricCall, message: string, wayOut = ''
   const step = stepOf(call.kind);
   if (msSince(call.startedAt, clock.now()) > fabricCallTimeout)
     return run.fail(step, `${message}, long after the call of ${call.startedAt}${wayOut}`);
-  run.revisit(retryDelay);
+  run.requeueAfter(retryDelay);
   return run.proceed(step, message);
 }
 
@@ -177,7 +177,7 @@ function giveUpInTime(run: ResourceRun, call: FabricCall): Promise<void> {
       operation: { call: undefined, abandonedCall },
     });
   }
-  run.revisit(retryDelay);
+  run.requeueAfter(retryDelay);
   if (claimedSuccess(call)) return run.block(step, `${call.error}, and ${unseen} yet`);
   const message = `${unseen} yet; it may still take effect, and is not repeated until ${isoTime(deadline)}`;
   if (call.accepted) return run.proceed(step, message);

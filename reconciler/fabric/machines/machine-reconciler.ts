@@ -1,5 +1,5 @@
 import type { OrphanWatch } from '../orphan-watch.ts';
-import type { Revisit } from '../../../adapters/background/work-queue.ts';
+import type { RequeueAfter } from '../../../adapters/background/work-queue.ts';
 import { takeStep } from './lifecycle.ts';
 import type { Mapping } from './machine-directory.ts';
 import { MachineSurvey } from './machine-survey.ts';
@@ -16,30 +16,30 @@ export class MachineReconciler {
     this.#survey = new MachineSurvey(context, orphans);
   }
 
-  async reconcile(node: string, revisit: Revisit): Promise<void> {
+  async reconcile(node: string, requeueAfter: RequeueAfter): Promise<void> {
     const { view, directory } = this.#context;
     if (view.isUpstreamActive) return;
     const mapping = await directory.lookUp(node);
     const errors = isObserving(this.#context, node)
       ? []
-      : await this.#takeSteps(node, mapping, revisit);
+      : await this.#takeSteps(node, mapping, requeueAfter);
     // The device of a resource that cannot be read would look like an orphan.
     const isAllRead = [...view.resources.unreadable.values()].every(
       (object) => object.node !== node,
     );
-    if (isAllRead) await this.#survey.takeIfDue(node, mapping, revisit);
+    if (isAllRead) await this.#survey.takeIfDue(node, mapping, requeueAfter);
     if (errors.length > 0) throw errors[0];
   }
 
   /** One resource that cannot go on must not hold up the others, so errors are returned. */
-  async #takeSteps(node: string, mapping: Mapping, revisit: Revisit): Promise<unknown[]> {
+  async #takeSteps(node: string, mapping: Mapping, requeueAfter: RequeueAfter): Promise<unknown[]> {
     const { view } = this.#context;
     const errors: unknown[] = [];
     for (const { metadata } of view.resourcesByNode.get(node)) {
       const resource = view.resources.get(metadata.name);
       if (!resource || view.isUpstreamActive || view.resources.unreadable.has(metadata.name))
         continue;
-      const run = new ResourceRun(this.#context, resource, mapping, revisit);
+      const run = new ResourceRun(this.#context, resource, mapping, requeueAfter);
       await takeStep(run).catch((error) => errors.push(error));
     }
     return errors;

@@ -6,7 +6,7 @@ import { plainLine } from '../../../model/text.ts';
 import { isObserving } from '../../cache/settings-of.ts';
 import { retryDelayMs } from '../../node/orders/progress.ts';
 import type { OrphanWatch } from '../orphan-watch.ts';
-import type { Revisit } from '../../../adapters/background/work-queue.ts';
+import type { RequeueAfter } from '../../../adapters/background/work-queue.ts';
 import { judgeDevice } from './device-health.ts';
 import type { Mapping } from './machine-directory.ts';
 import { findDeparture } from './node-presence.ts';
@@ -35,17 +35,17 @@ export class MachineSurvey {
     this.#orphans = orphans;
   }
 
-  async takeIfDue(node: string, mapping: Mapping, revisit: Revisit): Promise<void> {
+  async takeIfDue(node: string, mapping: Mapping, requeueAfter: RequeueAfter): Promise<void> {
     const { view, fabric, reachability, settings } = this.#context;
     if (!view.nodes.get(node)) {
       this.#schedule.delete(node);
       return this.#orphans.forget(node);
     }
-    const machine = mapping.machine ?? this.#runs(node, mapping, revisit)[0]?.boundMachine;
+    const machine = mapping.machine ?? this.#runs(node, mapping, requeueAfter)[0]?.boundMachine;
     if (!machine) return this.#orphans.forget(node);
     if (!reachability.isUp) return;
     const { dueAt, failures } = this.#appointmentOf(node);
-    if (performance.now() < dueAt) return revisit(dueAt - performance.now());
+    if (performance.now() < dueAt) return requeueAfter(dueAt - performance.now());
 
     const interval = settings.fabricPollInterval;
     const reading = await fabric.readMachine(machine).catch(messageOf);
@@ -59,9 +59,9 @@ export class MachineSurvey {
       dueAt: performance.now() + waitMs,
       failures: hasFailed ? failures + 1 : 0,
     });
-    revisit(waitMs);
+    requeueAfter(waitMs);
 
-    const runs = this.#runs(node, mapping, revisit);
+    const runs = this.#runs(node, mapping, requeueAfter);
     for (const run of runs)
       await (hasFailed ? recordProblem(run, reading) : recordHealth(run, reading));
     if (!hasFailed) await this.#orphans.compare(node, machine, reading);
@@ -81,14 +81,14 @@ export class MachineSurvey {
   }
 
   /** Those that have a device on this machine, and are not letting go of it. */
-  #runs(node: string, mapping: Mapping, revisit: Revisit): ResourceRun[] {
+  #runs(node: string, mapping: Mapping, requeueAfter: RequeueAfter): ResourceRun[] {
     const { view } = this.#context;
     if (isObserving(this.#context, node)) return [];
     return view.resourcesByNode
       .get(node)
       .filter(({ spec, status }) => spec.type === 'gpu' && status?.cdi_device_id && status.machine)
       .filter((resource) => resource.status?.state !== 'Detaching' || isKeptBack(resource))
-      .map((resource) => new ResourceRun(this.#context, resource, mapping, revisit))
+      .map((resource) => new ResourceRun(this.#context, resource, mapping, requeueAfter))
       .filter((run) => !findDeparture(run));
   }
 }

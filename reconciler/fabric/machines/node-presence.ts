@@ -52,7 +52,7 @@ export async function hasNodeLeft(run: ResourceRun): Promise<boolean> {
     await run.save(withError({ ...run.status, conditions }, message));
     run.announce('Warning', 'NodeGone', message);
   }
-  if (clock.now() < deadline) run.revisit(deadline - clock.now());
+  if (clock.now() < deadline) run.requeueAfter(deadline - clock.now());
   return clock.now() >= deadline;
 }
 

@@ -32,7 +32,7 @@ export async function restartPlugin(run: ResourceRun): Promise<'restarted' | 'ab
   const uids = pluginPods ?? pods.map(({ metadata }) => metadata.uid);
   await run.proceed(step, message, { operation: { pluginPods: uids } });
   if (!(await stopPluginPods(run.context, run.node, pods, uids))) {
-    run.revisit(run.context.settings.retryDelay);
+    run.requeueAfter(run.context.settings.retryDelay);
     return 'waiting';
   }
   await run.proceed(step, message, { operation: { pluginPods: [] } });
@@ -65,7 +65,7 @@ export async function awaitPlugin(
   const { step, stepStartedAt } = run.operation;
   const subject = pluginOn(run.context, run.node);
   if (plugin === 'absent') {
-    run.revisit(retryDelay);
+    run.requeueAfter(retryDelay);
     // Another resource has just deleted the pod, and its successor is due.
     const isRestarting = run.siblings().some(({ status }) => status?.operation?.pluginPods);
     if (!isRestarting) return run.block(step, `no pod of ${subject} is on ${run.node}`);
@@ -73,7 +73,7 @@ export async function awaitPlugin(
   const problem = run.context.view.liveReport(run.node)?.podResources?.problem;
   if (problem && usesDevicePlugin(run.context, run.node)) return run.block(step, problem);
   const remainingMs = arrivalTimeout - msSince(stepStartedAt, clock.now());
-  if (remainingMs > 0) return run.revisit(remainingMs);
+  if (remainingMs > 0) return run.requeueAfter(remainingMs);
   const list = usesDevicePlugin(run.context, run.node) ? 'devices' : 'slice';
   return run.block(
     step,

@@ -18,7 +18,7 @@ import type { Context } from '../../context.ts';
 import type { Obstacle } from '../../node/orders/clearance.ts';
 import type { OrderState } from '../../node/orders/order-desk.ts';
 import { advance, begin, countFailure } from '../../node/orders/progress.ts';
-import type { Revisit } from '../../../adapters/background/work-queue.ts';
+import type { RequeueAfter } from '../../../adapters/background/work-queue.ts';
 import type { MachineDirectory, Mapping } from './machine-directory.ts';
 
 const BRIEF_WAIT_MS = 2 * SECOND;
@@ -42,7 +42,7 @@ interface Extras {
 /** One pass over one ComposableResource. Every move is stored, and storing it starts the next pass. */
 export class ResourceRun {
   readonly context: FabricContext;
-  readonly revisit: Revisit;
+  readonly requeueAfter: RequeueAfter;
   /** What its node is now, which need not be the machine that its device is on. */
   readonly mapping: Mapping;
   resource: ComposableResource;
@@ -51,12 +51,12 @@ export class ResourceRun {
     context: FabricContext,
     resource: ComposableResource,
     mapping: Mapping,
-    revisit: Revisit,
+    requeueAfter: RequeueAfter,
   ) {
     this.mapping = mapping;
     this.context = context;
     this.resource = resource;
-    this.revisit = revisit;
+    this.requeueAfter = requeueAfter;
   }
 
   get node(): string {
@@ -208,7 +208,7 @@ export class ResourceRun {
   async #wait(step: Step, message: string): Promise<void> {
     const remainingMs = BRIEF_WAIT_MS - msSince(this.operation.stepStartedAt, clock.now());
     const isBrief = step === this.operation.step && !this.status.error && remainingMs > 0;
-    return isBrief ? this.revisit(remainingMs) : this.proceed(step, message);
+    return isBrief ? this.requeueAfter(remainingMs) : this.proceed(step, message);
   }
 
   #moved(step: Step, message: string, extras: Extras, error: string | undefined): ResourceStatus {

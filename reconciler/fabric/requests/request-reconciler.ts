@@ -18,7 +18,7 @@ import { isObserving } from '../../cache/settings-of.ts';
 import { addFinalizer, hasFinalizer, removeFinalizer } from '../machines/finalizer.ts';
 import type { FabricContext } from '../machines/resource-run.ts';
 import { planReturns } from '../swap/plan-returns.ts';
-import type { Revisit } from '../../../adapters/background/work-queue.ts';
+import type { RequeueAfter } from '../../../adapters/background/work-queue.ts';
 import { currentMembers, syncChildren } from './children.ts';
 import { findConflict, nodesOf } from './conflicts.ts';
 import { planRequest, type RequestPlan } from './plan-request.ts';
@@ -38,19 +38,19 @@ export class RequestReconciler {
     this.#context = context;
   }
 
-  async reconcile(name: string, revisit: Revisit): Promise<void> {
+  async reconcile(name: string, requeueAfter: RequeueAfter): Promise<void> {
     const { view, directory } = this.#context;
     const target = view.requests.get(name)?.spec?.resource.target_node;
     if (!target)
       return this.#choices.add(async () =>
-        this.#pass(name, await directory.fabricNodes(), revisit),
+        this.#pass(name, await directory.fabricNodes(), requeueAfter),
       );
     // Later choices see its target, so it waits only for those that are under way.
     await this.#choices.add(() => undefined);
-    return this.#targets.take(target, () => this.#pass(name, [], revisit));
+    return this.#targets.take(target, () => this.#pass(name, [], requeueAfter));
   }
 
-  async #pass(name: string, fabricNodes: Node[], revisit: Revisit): Promise<void> {
+  async #pass(name: string, fabricNodes: Node[], requeueAfter: RequeueAfter): Promise<void> {
     const { client, view, settings } = this.#context;
     const request = view.requests.get(name);
     if (!request) return void this.#announced.delete(name);
@@ -80,7 +80,7 @@ export class RequestReconciler {
     // The names are stored first, so that a crash or a stale cache cannot create a child twice.
     const stored = await this.#store(guarded, requestStatus(request, plan, leaving, backoff));
     this.#announce(request, plan.shortfall?.reason, plan.shortfall?.message);
-    if (plan.shortfall) revisit(settings.retryDelay);
+    if (plan.shortfall) requeueAfter(settings.retryDelay);
     const unwanted = leaving.filter((child) => !isKeptBack(child) || returning.includes(child));
     await syncChildren(this.#context, request, plan.members, unwanted);
     if (request.metadata.deletionTimestamp && children.length === 0) await this.#letGo(stored);

@@ -3,7 +3,7 @@ import { clock } from '../../../model/clock.ts';
 import { NAMESPACES, type Pod } from '../../../model/resources/core.ts';
 import { isoTime, parseDuration } from '../../../model/time.ts';
 import type { Context } from '../../context.ts';
-import type { Revisit } from '../../../adapters/background/work-queue.ts';
+import type { RequeueAfter } from '../../../adapters/background/work-queue.ts';
 
 const FINISH_WITHIN_ANNOTATION = 'gpuwarden.dev/finish-within';
 
@@ -11,7 +11,7 @@ export interface Terms {
   context: Context;
   /** When the evicting began. */
   startedAt: number;
-  revisit: Revisit;
+  requeueAfter: RequeueAfter;
 }
 
 /** Evicts a pod once it has had the time that it asks for. Returns what stands in the way. */
@@ -34,8 +34,8 @@ export async function drainPod(terms: Terms, pod: Pod): Promise<string | undefin
   return refusal && `cannot be evicted: ${refusal}`;
 }
 
-export function hasPassed(waitMs: number, { startedAt, revisit }: Terms): boolean {
+export function hasPassed(waitMs: number, { startedAt, requeueAfter }: Terms): boolean {
   const remainingMs = startedAt + waitMs - clock.now();
-  if (remainingMs > 0) revisit(remainingMs);
+  if (remainingMs > 0) requeueAfter(remainingMs);
   return remainingMs <= 0;
 }

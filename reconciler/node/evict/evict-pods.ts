@@ -1,9 +1,8 @@
-import type { Notice } from '../../../adapters/kube/events.ts';
+import type { RequeueAfter } from '../../../adapters/background/work-queue.ts';
 import { deleteAsDisrupted } from '../../../adapters/kube/pod-removal.ts';
-import { objectKey } from '../../../adapters/kube/store.ts';
-import { hasWorkloadIn } from '../../../vendors/nvidia/holders.ts';
 import { clock } from '../../../model/clock.ts';
 import { messageOf } from '../../../model/errors.ts';
+import type { Notice } from '../../../model/notice.ts';
 import { hasFinished, PODS, type Pod } from '../../../model/resources/core.ts';
 import { podsOfClaim, type ResourceClaim } from '../../../model/resources/dra.ts';
 import {
@@ -12,16 +11,17 @@ import {
   type GpuStatus,
   type Hold,
 } from '../../../model/resources/gpu.ts';
+import { objectKey } from '../../../model/resources/metadata.ts';
 import { listSome } from '../../../model/text.ts';
 import { isoTime, msSince } from '../../../model/time.ts';
-import type { Context } from '../../context.ts';
+import { hasWorkloadIn } from '../../../vendors/nvidia/holders.ts';
 import { findGroupPods } from '../../cache/group-pods.ts';
 import { hasPluginGpus } from '../../cache/isolation.ts';
 import { confirmUsers, findKubeletDoubt, findPluginUsers } from '../../cache/plugin-users.ts';
+import type { Context } from '../../context.ts';
 import { storeStatus, type GpuWithStatus } from '../store-status.ts';
 import { isForcing, taintKey } from '../taint/desired-rules.ts';
 import { evictsByRule } from '../taint/evict-by-rule.ts';
-import type { Revisit } from '../../../adapters/background/work-queue.ts';
 import { drainPod, hasPassed, type Terms } from './drain-pod.ts';
 import { toleratedMs } from './tolerations.ts';
 
@@ -40,15 +40,21 @@ interface Eviction extends Terms {
 export async function evictPods(
   context: Context,
   gpu: GpuWithStatus,
-  revisit: Revisit,
+  requeueAfter: RequeueAfter,
 ): Promise<GpuWithStatus> {
   const { status } = gpu;
   const evicting = holdsInForce(status).filter(({ evictingSince }) => evictingSince);
   const hold = evicting.find(isForcing) ?? evicting[0];
   if (!hold?.evictingSince) return gpu;
 
-  revisit(context.settings.retryDelay);
-  const eviction = { context, status, hold, startedAt: Date.parse(hold.evictingSince), revisit };
+  requeueAfter(context.settings.retryDelay);
+  const eviction = {
+    context,
+    status,
+    hold,
+    startedAt: Date.parse(hold.evictingSince),
+    requeueAfter,
+  };
   const message = listSome(await removePods(eviction));
   if (message === (status.evictionBlocker?.message ?? '')) return gpu;
 

@@ -21,7 +21,7 @@ import {
 import { MINUTE, msSince, SECOND } from '../../../model/time.ts';
 import type { Context } from '../../context.ts';
 import { isEnforced, unsettledMs } from '../taint/enforcement.ts';
-import type { Revisit } from '../../../adapters/background/work-queue.ts';
+import type { RequeueAfter } from '../../../adapters/background/work-queue.ts';
 import { tolerationsOf } from './tolerations.ts';
 
 /** A pod that has run for longer has work to lose, and is left to the hold's own action. */
@@ -36,7 +36,7 @@ export interface ClaimedPod {
 export async function removeLatePods(
   context: Context,
   status: GpuStatus,
-  revisit: Revisit,
+  requeueAfter: RequeueAfter,
 ): Promise<void> {
   const { client, view, events, evictions } = context;
   const { uuid, node } = status;
@@ -44,7 +44,7 @@ export async function removeLatePods(
   const late = await findLatePods(context, status);
   if (!hold || late.length === 0 || !isEnforced(context, status)) return;
   const remainingMs = unsettledMs(context, status);
-  if (remainingMs > 0) return revisit(remainingMs);
+  if (remainingMs > 0) return requeueAfter(remainingMs);
 
   // The name may have passed on to a neighbour, and the cache of slices may be the last to know.
   const fieldSelector = `spec.nodeName=${node},spec.driver=${NVIDIA_DRIVER}`;

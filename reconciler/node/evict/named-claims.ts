@@ -1,9 +1,9 @@
 // The scheduler checks no taint for a claim that is allocated already. So a pod that replaces an
 // evicted one joins the claim, on the same GPU, and keeps it allocated. Only a cordon stops that.
-import { objectKey } from '../../../adapters/kube/store.ts';
 import { evicts } from '../../../model/health.ts';
 import { groupsOfClaim, type ResourceClaim } from '../../../model/resources/dra.ts';
 import { holdsInForce, type GpuStatus } from '../../../model/resources/gpu.ts';
+import { objectKey } from '../../../model/resources/metadata.ts';
 import type { Context } from '../../context.ts';
 import { isForcing, taintKey } from '../taint/desired-rules.ts';
 import { claimsOnNewNames, findLatePods, readPods } from './late-pods.ts';

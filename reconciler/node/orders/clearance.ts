@@ -1,5 +1,4 @@
-import { objectKey } from '../../../adapters/kube/store.ts';
-import { isMonitorInPod, isPausableDaemon } from '../../../vendors/nvidia/holders.ts';
+import type { RequeueAfter } from '../../../adapters/background/work-queue.ts';
 import { driverUpgradeStep, upgradeActivity } from '../../../model/driver-upgrade.ts';
 import {
   groupsOfClaim,
@@ -16,14 +15,15 @@ import {
   type GpuStatus,
   type Hold,
 } from '../../../model/resources/gpu.ts';
+import { objectKey } from '../../../model/resources/metadata.ts';
 import { listSome } from '../../../model/text.ts';
-import type { Context } from '../../context.ts';
+import { isMonitorInPod, isPausableDaemon } from '../../../vendors/nvidia/holders.ts';
 import { findGroupPods } from '../../cache/group-pods.ts';
 import { findUnplacedInitUsers } from '../../cache/init-users.ts';
 import { gpuResourcesOn } from '../../cache/isolation.ts';
 import { findKubeletDoubt, findPluginUsers } from '../../cache/plugin-users.ts';
+import type { Context } from '../../context.ts';
 import { isEnforced, unsettledMs } from '../taint/enforcement.ts';
-import type { Revisit } from '../../../adapters/background/work-queue.ts';
 
 export interface Obstacle {
   step: (typeof CLEARANCE_STEPS)[number];
@@ -62,16 +62,16 @@ export function takesGpuAway(action: Order['action']): boolean {
 export async function findObstacle(
   context: Context,
   subject: Subject,
-  revisit: Revisit,
+  requeueAfter: RequeueAfter,
 ): Promise<Obstacle | undefined> {
-  return findSilence(context, subject.node) ?? findUse(context, subject, revisit);
+  return findSilence(context, subject.node) ?? findUse(context, subject, requeueAfter);
 }
 
 /** The same for a node whose agent need not be there. */
 export async function findUse(
   context: Context,
   subject: Subject,
-  revisit: Revisit,
+  requeueAfter: RequeueAfter,
 ): Promise<Obstacle | undefined> {
   const { view } = context;
   const { node, uuid } = subject;
@@ -89,9 +89,9 @@ export async function findUse(
   const obstacle =
     missingEnforcement(context, status, isOnHost) ??
     activeCheck(context, status) ??
-    (await idleGroup(context, status, revisit)) ??
+    (await idleGroup(context, status, requeueAfter)) ??
     allocation(describeClaims(view.claimsOn(status.devices)), status) ??
-    (await pluginAllocation(context, status, revisit));
+    (await pluginAllocation(context, status, requeueAfter));
   if (obstacle) return obstacle;
 
   const others = (reported?.holders ?? []).filter((holder) => !isPausableDaemon(holder));
@@ -100,7 +100,7 @@ export async function findUse(
     (holder) => !(isMonitorInPod(holder) && context.podNames.isOfDaemonSet(holder)),
   );
   // Last, since a restart starts this wait again, and must not reset a blocked step's time.
-  if (holders.length === 0) return unsettled(context, status, revisit);
+  if (holders.length === 0) return unsettled(context, status, requeueAfter);
   return blocked(
     'WaitForHolders',
     `/dev/nvidia${reported?.minor} is held by ${context.podNames.describe(holders)}`,
@@ -127,7 +127,7 @@ export function findDriverUpgrade({ view }: Context, node: string): Obstacle | u
 export async function findAllocationAfresh(
   { freshClaims, view, settings }: Context,
   { uuid, node }: Subject,
-  revisit: Revisit,
+  requeueAfter: RequeueAfter,
 ): Promise<Obstacle | undefined> {
   const status = view.gpu(uuid)?.status;
   if (status?.node !== node || status.devices.length === 0) return undefined;
@@ -136,7 +136,7 @@ export async function findAllocationAfresh(
     occupiedDevices(claim).some((device) => keys.includes(deviceKey(device))),
   );
   // The cache has not seen these claims come, so it may not see them go either.
-  if (claims.length > 0) revisit(settings.retryDelay);
+  if (claims.length > 0) requeueAfter(settings.retryDelay);
   return allocation(describeClaims(claims), status);
 }
 
@@ -191,12 +191,12 @@ function describeClaims(claims: ResourceClaim[]): string[] {
 async function idleGroup(
   context: Context,
   { node, devices }: GpuStatus,
-  revisit: Revisit,
+  requeueAfter: RequeueAfter,
 ): Promise<Obstacle | undefined> {
   for (const claim of context.view.claimsOn(devices)) {
     const groups = groupsOfClaim(claim);
     if (groups.length === 0) continue;
-    revisit(context.settings.retryDelay);
+    requeueAfter(context.settings.retryDelay);
     if ((await findGroupPods(context, node, claim)).length > 0) continue;
     return blocked(
       'WaitForClaims',
@@ -209,7 +209,7 @@ async function idleGroup(
 async function pluginAllocation(
   context: Context,
   status: GpuStatus,
-  revisit: Revisit,
+  requeueAfter: RequeueAfter,
 ): Promise<Obstacle | undefined> {
   const { node, uuid } = status;
   // Without an agent, the caller has made sure that the machine is off.
@@ -222,7 +222,7 @@ async function pluginAllocation(
     .map(({ name }) => `pod ${name}`);
   const unplaced = asksKubelet ? await findUnplacedInitUsers(context, node) : [];
   // No watch tells of a pod's end.
-  if (users.length + unplaced.length > 0) revisit(context.settings.retryDelay);
+  if (users.length + unplaced.length > 0) requeueAfter(context.settings.retryDelay);
   if (users.length > 0 || unplaced.length === 0) return allocation(users, status);
   const pods = listSome(unplaced.map(({ metadata }) => objectKey(metadata)));
   return blocked(
@@ -242,9 +242,13 @@ function allocation(users: string[], { evictionBlocker, holds }: GpuStatus): Obs
   };
 }
 
-function unsettled(context: Context, status: GpuStatus, revisit: Revisit): Obstacle | undefined {
+function unsettled(
+  context: Context,
+  status: GpuStatus,
+  requeueAfter: RequeueAfter,
+): Obstacle | undefined {
   const remainingMs = unsettledMs(context, status);
   if (remainingMs <= 0) return undefined;
-  revisit(remainingMs);
+  requeueAfter(remainingMs);
   return waiting(`the scheduler is given time to honour the ${meansOf(status)}`);
 }

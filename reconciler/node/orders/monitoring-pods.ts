@@ -1,16 +1,16 @@
 // Monitoring pods keep every GPU of their node open. They are away for as long as an order takes.
-import { objectKey } from '../../../adapters/kube/store.ts';
-import { hasWorkloadIn, isMonitorInPod } from '../../../vendors/nvidia/holders.ts';
+import type { RequeueAfter } from '../../../adapters/background/work-queue.ts';
 import { clock } from '../../../model/clock.ts';
 import { isOfDaemonSet, NODES, PODS, type Node, type Pod } from '../../../model/resources/core.ts';
 import { podsOfClaim } from '../../../model/resources/dra.ts';
 import { describeOrder, outstandingOrder, type Order } from '../../../model/resources/gpu-node.ts';
 import { holdsInForce } from '../../../model/resources/gpu.ts';
+import { objectKey } from '../../../model/resources/metadata.ts';
 import { listSome } from '../../../model/text.ts';
 import { msSince, SECOND } from '../../../model/time.ts';
-import type { Context } from '../../context.ts';
+import { hasWorkloadIn, isMonitorInPod } from '../../../vendors/nvidia/holders.ts';
 import { isKubeletPlugin } from '../../cache/plugin-pods.ts';
-import type { Revisit } from '../../../adapters/background/work-queue.ts';
+import type { Context } from '../../context.ts';
 import { takesGpuAway } from './clearance.ts';
 import { patchOf, pausesFor, resumptionsFor, type NodeChange } from './keep-away.ts';
 
@@ -23,7 +23,7 @@ const RELEASE_MS = 5 * SECOND;
 export async function syncMonitoringPods(
   context: Context,
   name: string,
-  revisit: Revisit,
+  requeueAfter: RequeueAfter,
 ): Promise<void> {
   const { view, settings } = context;
   const node = view.nodes.get(name);
@@ -32,7 +32,7 @@ export async function syncMonitoringPods(
   // An order that follows another names no pod, since they are still away, and they have to stay so.
   if (!order || !takesGpuAway(order.action)) return resume(context, node);
   if (order.monitorPods && settings.mode === 'enforce')
-    await stopPods(context, node, order, revisit);
+    await stopPods(context, node, order, requeueAfter);
 }
 
 /** For a new order. Naming them keeps a pod's successor from being stopped as well. */
@@ -56,7 +56,7 @@ async function stopPods(
   context: Context,
   node: Node,
   order: Order,
-  revisit: Revisit,
+  requeueAfter: RequeueAfter,
 ): Promise<void> {
   const { client, events } = context;
   const all = await client.list(PODS, { fieldSelector: `spec.nodeName=${node.metadata.name}` });
@@ -65,7 +65,7 @@ async function stopPods(
   );
   // The DRA plugin goes last, since the kubelet cannot release a claim without it.
   const isPluginNeeded = named.some(isKubeletPlugin) && named.some((pod) => hasClaim(context, pod));
-  if (isPluginNeeded) revisit(SECOND);
+  if (isPluginNeeded) requeueAfter(SECOND);
   const leaving = named.filter((pod) => !(isPluginNeeded && isKubeletPlugin(pod)));
   const staying = all.filter((pod) => !leaving.includes(pod));
 

@@ -12,7 +12,7 @@ import type { Progress } from '../../../model/resources/gpu.ts';
 import { isoTime, MINUTE } from '../../../model/time.ts';
 import type { Context } from '../../context.ts';
 import { findPluginUsers } from '../../cache/plugin-users.ts';
-import type { Revisit } from '../../../adapters/background/work-queue.ts';
+import type { RequeueAfter } from '../../../adapters/background/work-queue.ts';
 import {
   findAllocationAfresh,
   findDriverUpgrade,
@@ -48,7 +48,7 @@ export type OrderState =
 export async function pursueOrder(
   context: Context,
   request: OrderRequest,
-  revisit: Revisit,
+  requeueAfter: RequeueAfter,
 ): Promise<OrderState> {
   const { node, uuid, action, progress, standIn = '' } = request;
   const id = [
@@ -74,15 +74,17 @@ export async function pursueOrder(
   if (upgrade) return { state: 'Obstructed', obstacle: upgrade };
 
   const needsClearance = takesGpuAway(action);
-  let obstacle = needsClearance ? await findObstacle(context, request, revisit) : undefined;
+  let obstacle = needsClearance ? await findObstacle(context, request, requeueAfter) : undefined;
   if (obstacle) return { state: 'Obstructed', obstacle };
-  if (isBackingOff(progress, revisit)) return { state: 'BackingOff' };
+  if (isBackingOff(progress, requeueAfter)) return { state: 'BackingOff' };
   if (outstanding)
     return {
       state: 'Pending',
       message: `the agent is busy with ${describeOrder(outstanding)}`,
     };
-  obstacle = needsClearance ? await findAllocationAfresh(context, request, revisit) : undefined;
+  obstacle = needsClearance
+    ? await findAllocationAfresh(context, request, requeueAfter)
+    : undefined;
   if (obstacle) return { state: 'Obstructed', obstacle };
 
   await context.turns.take(node, () => place(context, request, id));
@@ -118,12 +120,12 @@ async function place(
 export async function withdrawLapsedOrder(
   { client, view, settings }: Context,
   node: string,
-  revisit: Revisit,
+  requeueAfter: RequeueAfter,
 ): Promise<void> {
   const gpuNode = view.gpuNodes.get(node);
   const order = outstandingOrder(gpuNode);
   if (!gpuNode || !order || resultOf(gpuNode, order.id)) return;
   const remainingMs = Date.parse(order.expiresAt) - clock.now();
-  if (remainingMs > 0 && settings.mode === 'enforce') return revisit(remainingMs);
+  if (remainingMs > 0 && settings.mode === 'enforce') return requeueAfter(remainingMs);
   view.gpuNodes.remember(await client.patch(GPU_NODES, gpuNode, { spec: { order: null } }));
 }

@@ -2,7 +2,7 @@ import { backoffMs } from '../../../adapters/timing.ts';
 import { clock } from '../../../model/clock.ts';
 import type { Progress } from '../../../model/resources/gpu.ts';
 import { isoTime } from '../../../model/time.ts';
-import type { Revisit } from '../../../adapters/background/work-queue.ts';
+import type { RequeueAfter } from '../../../adapters/background/work-queue.ts';
 
 const LONGEST_RETRY_FACTOR = 64;
 
@@ -33,8 +33,11 @@ export function countFailure<P extends Progress>(progress: P, firstDelayMs: numb
   return { ...progress, failures, retryAt };
 }
 
-export function isBackingOff({ retryAt }: Pick<Progress, 'retryAt'>, revisit: Revisit): boolean {
+export function isBackingOff(
+  { retryAt }: Pick<Progress, 'retryAt'>,
+  requeueAfter: RequeueAfter,
+): boolean {
   const remainingMs = retryAt ? Date.parse(retryAt) - clock.now() : 0;
-  if (remainingMs > 0) revisit(remainingMs);
+  if (remainingMs > 0) requeueAfter(remainingMs);
   return remainingMs > 0;
 }

@@ -1,4 +1,4 @@
-import { objectKey } from '../../../adapters/kube/store.ts';
+import type { RequeueAfter } from '../../../adapters/background/work-queue.ts';
 import { clock } from '../../../model/clock.ts';
 import { messageOf } from '../../../model/errors.ts';
 import { isKnown } from '../../../model/open-enum.ts';
@@ -16,6 +16,7 @@ import {
   type Reboot,
 } from '../../../model/resources/gpu-node.ts';
 import { hasHold, type GpuStatus } from '../../../model/resources/gpu.ts';
+import { objectKey } from '../../../model/resources/metadata.ts';
 import { sameJson } from '../../../model/same-json.ts';
 import { listSome, plainLine } from '../../../model/text.ts';
 import { msSince } from '../../../model/time.ts';
@@ -24,7 +25,6 @@ import { drainPod } from '../evict/drain-pod.ts';
 import { findDriverUpgrade, findSilence } from '../orders/clearance.ts';
 import { pursueOrder } from '../orders/order-desk.ts';
 import { advance, begin, countFailure } from '../orders/progress.ts';
-import type { Revisit } from '../../../adapters/background/work-queue.ts';
 
 const MIRROR_ANNOTATION = 'kubernetes.io/config.mirror';
 
@@ -33,11 +33,15 @@ interface Attempt {
   node: string;
   gpus: GpuStatus[];
   reboot: Reboot;
-  revisit: Revisit;
+  requeueAfter: RequeueAfter;
 }
 
 /** Empties a node whose GPUs are held for a reboot, and then has its agent run the command. */
-export async function rebootNode(context: Context, node: string, revisit: Revisit): Promise<void> {
+export async function rebootNode(
+  context: Context,
+  node: string,
+  requeueAfter: RequeueAfter,
+): Promise<void> {
   const { view } = context;
   const gpuNode = view.gpuNodes.get(node);
   const gpus = view.residents(node);
@@ -51,17 +55,17 @@ export async function rebootNode(context: Context, node: string, revisit: Revisi
   if (reboot?.bootId !== bootId)
     return store(context, node, { ...begin('Drain', 'the node is being drained'), bootId });
   if (reboot.step === 'WaitForReboot' || !isKnown(REBOOT_STEPS, reboot.step)) return;
-  return store(context, node, await nextStep({ context, node, gpus, reboot, revisit }));
+  return store(context, node, await nextStep({ context, node, gpus, reboot, requeueAfter }));
 }
 
 async function nextStep(attempt: Attempt): Promise<Reboot> {
-  const { context, node, reboot, revisit } = attempt;
+  const { context, node, reboot, requeueAfter } = attempt;
   const obstacle = findRestraint(attempt) ?? (await drain(attempt));
   const request = { node, uuid: '', standIn: node, owner: 'NodeCheck', action: 'Reboot' } as const;
   const order = await pursueOrder(
     context,
     { ...request, progress: reboot, isWithheld: obstacle !== undefined },
-    revisit,
+    requeueAfter,
   );
   switch (order.state) {
     case 'BackingOff':
@@ -78,7 +82,7 @@ async function nextStep(attempt: Attempt): Promise<Reboot> {
 }
 
 /** What forbids a drain of the node. */
-function findRestraint({ context, node, gpus, revisit }: Attempt): string | undefined {
+function findRestraint({ context, node, gpus, requeueAfter }: Attempt): string | undefined {
   const { view, settings, cordonAges } = context;
   const absence = findSilence(context, node) ?? findDriverUpgrade(context, node);
   if (absence ?? view.whyPaused) return absence?.message ?? view.whyPaused;
@@ -92,19 +96,19 @@ function findRestraint({ context, node, gpus, revisit }: Attempt): string | unde
     return 'the fabric is attaching or detaching a GPU';
   const remainingMs = settings.schedulerSettle - cordonAges.ageMs(node);
   if (view.nodes.get(node)?.spec.unschedulable && remainingMs <= 0) return undefined;
-  revisit(remainingMs);
+  requeueAfter(remainingMs);
   return 'the scheduler is given time to honour the cordon';
 }
 
 /** Evicts the pods that have no GPU, since holds see to the others. Returns what is still there. */
-async function drain({ context, node, gpus, reboot, revisit }: Attempt) {
+async function drain({ context, node, gpus, reboot, requeueAfter }: Attempt) {
   const pods = await context.client.list(PODS, { fieldSelector: `spec.nodeName=${node}` });
   const onGpus = gpus.flatMap((gpu) => gpu.pods);
   const blockers: string[] = [];
   for (const pod of pods.filter(isToLeave)) {
     const name = objectKey(pod.metadata);
     const isOurs = !onGpus.includes(name) && !pod.metadata.deletionTimestamp;
-    const terms = { context, startedAt: Date.parse(reboot.startedAt), revisit };
+    const terms = { context, startedAt: Date.parse(reboot.startedAt), requeueAfter };
     const obstacle = isOurs ? await drainPod(terms, pod).catch(messageOf) : 'has yet to leave';
     if (!obstacle) {
       const message = `${node} is drained for a reboot, which one of its GPUs needs`;
@@ -115,7 +119,7 @@ async function drain({ context, node, gpus, reboot, revisit }: Attempt) {
   }
   blockers.push(...hostWorkloads(context, node, gpus));
   if (blockers.length === 0) return undefined;
-  revisit(context.settings.retryDelay);
+  requeueAfter(context.settings.retryDelay);
   return listSome(blockers.sort());
 }
 

@@ -1,6 +1,7 @@
-import type { Notice } from '../../../adapters/kube/events.ts';
+import type { RequeueAfter } from '../../../adapters/background/work-queue.ts';
 import { clock } from '../../../model/clock.ts';
 import { healthOf, remedyOf } from '../../../model/finding.ts';
+import type { Notice } from '../../../model/notice.ts';
 import { isKnown } from '../../../model/open-enum.ts';
 import {
   findDeferral,
@@ -13,10 +14,9 @@ import {
 import { listSome } from '../../../model/text.ts';
 import type { Context } from '../../context.ts';
 import { callsForReset } from '../../policy/plan-node.ts';
-import { storeStatus, type GpuWithStatus } from '../store-status.ts';
 import { pursueOrder } from '../orders/order-desk.ts';
 import { advance, begin, countFailure } from '../orders/progress.ts';
-import type { Revisit } from '../../../adapters/background/work-queue.ts';
+import { storeStatus, type GpuWithStatus } from '../store-status.ts';
 import {
   afterBlockedTry,
   awaitDaemons,
@@ -38,7 +38,7 @@ const RETEST_FAILED = { type: 'Warning', reason: 'RetestFailed' } as const;
 export async function repairGpu(
   context: Context,
   gpu: GpuWithStatus,
-  revisit: Revisit,
+  requeueAfter: RequeueAfter,
 ): Promise<void> {
   const { status } = gpu;
   const bootId = context.view.gpuNodes.get(status.node)?.status?.bootId;
@@ -47,7 +47,7 @@ export async function repairGpu(
   if (!status.repair && isAwaitingNvLinks(context, status)) return;
 
   const { repair, notice } = status.repair
-    ? await nextMove(context, status, status.repair, revisit)
+    ? await nextMove(context, status, status.repair, requeueAfter)
     : { repair: { ...begin('WaitForTaint', 'the GPU needs a reset'), bootId } };
   const isNews = notice && repair.message !== status.repair?.message;
   await storeStatus(
@@ -62,7 +62,7 @@ async function nextMove(
   context: Context,
   status: GpuStatus,
   stored: Repair,
-  revisit: Revisit,
+  requeueAfter: RequeueAfter,
 ): Promise<Move> {
   const { view, settings } = context;
   const { node, uuid } = status;
@@ -91,7 +91,7 @@ async function nextMove(
       progress: repair,
       isWithheld: Boolean(restraint),
     },
-    revisit,
+    requeueAfter,
   );
   switch (order.state) {
     case 'Obstructed': {
@@ -99,7 +99,7 @@ async function nextMove(
       const daemons = step === 'WaitForHolders' ? findDaemons(context, status) : undefined;
       if (daemons) {
         const next = awaitDaemons(stored, daemons, settings.retryDelay, clock.now());
-        if (next.remainingMs > 0) revisit(next.remainingMs);
+        if (next.remainingMs > 0) requeueAfter(next.remainingMs);
         return blocked(next.repair);
       }
       return { repair: advance(repair, step, message), notice: isBlocker ? BLOCKED : undefined };

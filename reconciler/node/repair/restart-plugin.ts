@@ -1,13 +1,13 @@
-import type { Notice } from '../../../adapters/kube/events.ts';
+import type { RequeueAfter } from '../../../adapters/background/work-queue.ts';
+import type { Notice } from '../../../model/notice.ts';
 import type { Pod } from '../../../model/resources/core.ts';
 import { outstandingOrder } from '../../../model/resources/gpu-node.ts';
 import type { GpuStatus } from '../../../model/resources/gpu.ts';
-import type { Context } from '../../context.ts';
 import { listPluginPods, pluginOn, stopPluginPods } from '../../cache/plugin-pods.ts';
-import { storeStatus } from '../store-status.ts';
+import type { Context } from '../../context.ts';
 import { findDriverUpgrade } from '../orders/clearance.ts';
+import { storeStatus } from '../store-status.ts';
 import { isEnforced } from '../taint/enforcement.ts';
-import type { Revisit } from '../../../adapters/background/work-queue.ts';
 
 type Restart = NonNullable<GpuStatus['pluginRestart']>;
 
@@ -18,7 +18,7 @@ type Restart = NonNullable<GpuStatus['pluginRestart']>;
 export async function restartPluginAfterRepair(
   context: Context,
   node: string,
-  revisit: Revisit,
+  requeueAfter: RequeueAfter,
 ): Promise<void> {
   const { view, settings } = context;
   const gpus = view.residents(node);
@@ -33,7 +33,7 @@ export async function restartPluginAfterRepair(
   const pods = await listPluginPods(context, node);
   const chosen = repaired.find(({ pluginRestart }) => pluginRestart?.pods)?.pluginRestart?.pods;
   if (!chosen && pods.length === 0) {
-    revisit(settings.retryDelay);
+    requeueAfter(settings.retryDelay);
     return update({ message: `no pod of ${plugin} is on ${node}; restart it by hand` });
   }
 
@@ -41,7 +41,7 @@ export async function restartPluginAfterRepair(
     chosen ?? pods.filter((pod) => mayRemember(pod, repaired)).map(({ metadata }) => metadata.uid);
   if (uids.length === 0) return update(undefined);
   await update({ message: `${plugin} is being restarted`, pods: uids });
-  if (!(await stopPluginPods(context, node, pods, uids))) return revisit(settings.retryDelay);
+  if (!(await stopPluginPods(context, node, pods, uids))) return requeueAfter(settings.retryDelay);
   const message = `Restarted ${plugin} on ${node}, so that it forgets the fault`;
   await update(undefined, { type: 'Normal', reason: 'PluginRestarted', message });
 }

@@ -1,6 +1,5 @@
 // Kubernetes 1.34 can miss the deletion of a NoExecute rule, and then evicts each new pod on its device.
 import type { KubeClient } from '../../../adapters/kube/client.ts';
-import { objectKey } from '../../../adapters/kube/store.ts';
 import { pause } from '../../../adapters/timing.ts';
 import { clock } from '../../../model/clock.ts';
 import { PODS, type Pod } from '../../../model/resources/core.ts';
@@ -12,11 +11,12 @@ import {
   type ResourceClaim,
 } from '../../../model/resources/dra.ts';
 import { deviceKey, type Device, type GpuStatus } from '../../../model/resources/gpu.ts';
+import { objectKey } from '../../../model/resources/metadata.ts';
 import type { ControllerSettings } from '../../../model/settings/definitions.ts';
 import { isoTime, MINUTE, msSince, SECOND } from '../../../model/time.ts';
 import type { ClusterView } from '../../cache/cluster-view.ts';
-import { reachesAny, reachOfRule, reachOfSlice, type Reach } from './evicting-taints.ts';
 import type { StaleEviction } from '../../policy/stale-eviction-findings.ts';
+import { reachesAny, reachOfRule, reachOfSlice, type Reach } from './evicting-taints.ts';
 
 /** Such a pod is evicted as soon as it is bound, and is gone once the kubelet has noticed. */
 const LOOKS_AFTER_MS = [25, 50, 100, 200, 400, 800, 1600];

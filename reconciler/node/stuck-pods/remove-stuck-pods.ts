@@ -4,7 +4,7 @@ import { findDeferral, hasHold, type GpuStatus } from '../../../model/resources/
 import { plainLine } from '../../../model/text.ts';
 import type { Context } from '../../context.ts';
 import { isEnforced, unsettledMs } from '../taint/enforcement.ts';
-import type { Revisit } from '../../../adapters/background/work-queue.ts';
+import type { RequeueAfter } from '../../../adapters/background/work-queue.ts';
 
 /** A Job's podFailurePolicy matches a condition's type, and never its reason. */
 const STUCK_POD_CONDITION = 'GpuPrepareFailed';
@@ -13,7 +13,7 @@ const STUCK_POD_CONDITION = 'GpuPrepareFailed';
 export async function removeStuckPods(
   context: Context,
   node: string,
-  revisit: Revisit,
+  requeueAfter: RequeueAfter,
 ): Promise<void> {
   const { client, view, settings, events, evictions } = context;
   const mayEvict =
@@ -26,7 +26,7 @@ export async function removeStuckPods(
     if (cause !== 'Device' || held.length === 0 || held.length < uuids.length) continue;
     const remainingMs = Math.max(...held.map((gpu) => unsettledMs(context, gpu)));
     if (remainingMs > 0) {
-      revisit(remainingMs);
+      requeueAfter(remainingMs);
       continue;
     }
     const message = plainLine(

@@ -15,7 +15,7 @@ import { deviceKey, type GpuStatus } from '../../../model/resources/gpu.ts';
 import type { StuckPodSummary } from '../../../model/snapshots.ts';
 import { HOUR, isoTime, MINUTE } from '../../../model/time.ts';
 import type { ClusterView } from '../../cache/cluster-view.ts';
-import type { Revisit } from '../../../adapters/background/work-queue.ts';
+import type { RequeueAfter } from '../../../adapters/background/work-queue.ts';
 
 /** After a burst, the kubelet writes only one Event in five minutes for each pod. */
 const EVENT_GAP_MS = 12 * MINUTE;
@@ -58,7 +58,7 @@ export class StuckPods {
   }
 
   /** It asks the API server only about pods whose Events have gone on past the limit. */
-  async refresh(node: string, revisit: Revisit): Promise<void> {
+  async refresh(node: string, requeueAfter: RequeueAfter): Promise<void> {
     const view = this.#view;
     const { isFresh, size } = view.prepareFailures;
     const gpus = isFresh && size > 0 ? view.residents(node) : [];
@@ -71,7 +71,7 @@ export class StuckPods {
     if (stuck.length === 0) return void this.#byNode.delete(node);
     this.#byNode.set(node, stuck);
     // No watch tells when a pod has started after all.
-    revisit(Math.min(this.#limitMs, MINUTE));
+    requeueAfter(Math.min(this.#limitMs, MINUTE));
   }
 
   async #examine(user: PodReference, node: string, gpus: GpuStatus[]) {

@@ -7,7 +7,7 @@ import { holdsInForce, needsCordon, type GpuStatus } from '../../../model/resour
 import { isoTime } from '../../../model/time.ts';
 import type { Context } from '../../context.ts';
 import { explainNamedClaim, hasNamedClaimToFree } from '../evict/named-claims.ts';
-import type { Revisit } from '../../../adapters/background/work-queue.ts';
+import type { RequeueAfter } from '../../../adapters/background/work-queue.ts';
 import { isEnforced, unsettledMs } from './enforcement.ts';
 
 /** One that someone else has made does the same job, and stays theirs. */
@@ -32,7 +32,11 @@ export async function placeCordon(
 }
 
 /** Holds that have moved to rules keep the cordon until the scheduler has had time to see those. */
-export async function liftCordon(context: Context, name: string, revisit: Revisit): Promise<void> {
+export async function liftCordon(
+  context: Context,
+  name: string,
+  requeueAfter: RequeueAfter,
+): Promise<void> {
   const { client, view, events } = context;
   const node = view.nodes.get(name);
   if (node?.metadata.annotations?.[CORDON_ANNOTATION] === undefined) return;
@@ -44,7 +48,7 @@ export async function liftCordon(context: Context, name: string, revisit: Revisi
   const held = statuses.filter((status) => holdsInForce(status).length > 0);
   if (held.some((status) => status.devices.length === 0 || !isEnforced(context, status))) return;
   const remainingMs = Math.max(...held.map((status) => unsettledMs(context, status)));
-  if (remainingMs > 0) return revisit(remainingMs);
+  if (remainingMs > 0) return requeueAfter(remainingMs);
 
   const changes = {
     metadata: { annotations: { [CORDON_ANNOTATION]: null } },
