@@ -11,10 +11,24 @@ class FabricTestsFirst extends BaseSequencer {
   }
 }
 
+/** Fetches the lab's programs, and runs only if a test of its tier does. */
+const globalSetup = 'test/support/global-setup.ts';
+
+const TIERS = [
+  { name: 'unit', include: ['test/**/*.unit.test.ts'] },
+  {
+    name: 'main',
+    include: ['test/**/*.test.ts'],
+    exclude: ['test/**/*.{unit,long,kubelet}.test.ts'],
+    globalSetup,
+  },
+  { name: 'long', include: ['test/**/*.long.test.ts'], globalSetup },
+  { name: 'kubelet', include: ['test/**/*.kubelet.test.ts'], globalSetup },
+];
+
 export default defineConfig({
   test: {
-    include: ['test/**/*.test.ts'],
-    globalSetup: 'test/support/global-setup.ts',
+    projects: TIERS.map((test) => ({ extends: true, test })),
     // Most files start a control plane of their own, and then mostly wait.
     maxWorkers: 3,
     // To load the Kubernetes client takes seconds, so a worker keeps it from file to file.

@@ -21,7 +21,7 @@ try {
   await buildImages(folder, node);
   const namespaces = ['--net', '--mount', '--pid', '--fork', '--mount-proc', '--kill-child'];
   // A shell is the first process, since that has to reap the containers' shims.
-  const command = ['sh', '-c', 'ip link set lo up && vitest run .kubelet.test.ts; exit $?'];
+  const command = ['sh', '-c', 'ip link set lo up && vitest run --project kubelet; exit $?'];
   const { exitCode } = await execa('unshare', [...namespaces, ...command], {
     env: { GPUWARDEN_IMAGES: folder },
     stdio: 'inherit',

@@ -1,9 +1,9 @@
 import { rmSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
-import { afterReadings } from '../support/cluster.ts';
-import { SLURM_NODE, startSlurm } from '../support/slurm.ts';
-import { standaloneHost } from '../support/standalone.ts';
-import { lacks } from '../support/system-programs.ts';
+import { afterReadings } from '../../support/cluster.ts';
+import { SLURM_NODE, startSlurm } from '../../support/slurm.ts';
+import { standaloneHost } from '../../support/standalone.ts';
+import { lacks } from '../../support/system-programs.ts';
 
 async function setUp(extra = {}) {
   const setUp = await standaloneHost();

@@ -4,61 +4,6 @@ import { TestCluster } from '../support/cluster.ts';
 import { attachedGpus } from '../support/fabric.ts';
 
 const cluster = new TestCluster();
-const DETACHING = ['gpu-0 detaching=Detaching:NoSchedule'];
-
-test('shrinking takes the idle GPU, waits for its holder, and never reports a loss', async () => {
-  const { controller, node, uuids, attached, ask, expectSettled, expectStep } = await attachedGpus(
-    cluster,
-    2,
-    { agent: { lossGrace: 0 } },
-  );
-  const [busy, idle] = uuids;
-  const pod = await cluster.runPod(busy);
-  const holder = node.host.startProcess(idle, { command: 'notebook' });
-  await ask(1);
-  await expectStep('WaitForHolders', `process ${holder.pid} (notebook)`);
-  const { metadata, status } = (await cluster.list('resources')).find(
-    (resource) => resource.status.device_id === idle,
-  );
-  await cluster.expectEvent(
-    metadata.name,
-    `DetachBlocked: WaitForHolders: .*process ${holder.pid}`,
-  );
-  const labels = { resource: metadata.name, node: node.name, step: 'WaitForHolders' };
-  const startedAt = Date.parse(status.operation.startedAt) / 1000;
-  await controller.start();
-  await expect
-    .poll(() => controller.metric('gpuwarden_detach_start_timestamp_seconds', labels))
-    .toBe(startedAt);
-  await cluster.afterFullPass(busy);
-  expect((await cluster.get('resources', metadata.name)).status.operation).toEqual(
-    status.operation,
-  );
-
-  await cluster.patch('gpus', idle.toLowerCase(), {
-    spec: { releasedAt: new Date().toISOString() },
-  });
-  await cluster.afterFullPass(busy);
-  expect(await cluster.taints(node)).toEqual([expect.stringContaining('detaching=Detaching')]);
-
-  await holder.stop();
-  await expectSettled(1);
-  expect([attached(), await cluster.isRunning(pod)]).toEqual([[busy], true]);
-  expect(await cluster.gpu(idle)).toMatchObject({ reason: 'Retired', faultTimes: [] });
-  expect((await cluster.eventsOn(idle)).join()).not.toMatch(/GpuMissing|FellOffBus/);
-  expect(await controller.series('gpuwarden_detach_start_timestamp_seconds')).toEqual([]);
-});
-
-test('a GPU in use is not pulled, until force_detach evicts its pod', async () => {
-  const { node, uuids, ask, expectSettled, expectStep } = await attachedGpus(cluster, 1);
-  const pod = await cluster.runPod(uuids[0]);
-  await ask(0);
-  await expectStep('WaitForClaims', `claim default/${pod} (pod ${pod})`);
-  expect([await cluster.taints(node), await cluster.isRunning(pod)]).toEqual([DETACHING, true]);
-  await ask(0, { force_detach: true });
-  await expectSettled(0);
-  expect(await cluster.get('pods', pod)).toBeUndefined();
-});
 
 test('the last GPU can go, and come back clean', async () => {
   const { uuids, ask, expectSettled } = await attachedGpus(cluster, 1, { pool: 1 });

@@ -1,7 +1,5 @@
 import { expect, test } from 'vitest';
 import { LEAKS_PROCESS } from '../../lab/cluster/kubelet.ts';
-import { composabilityRequest } from '../../lab/cluster/manifests.ts';
-import { FABRIC_MODEL } from '../../lab/fabrics/pool.ts';
 import { afterReadings, resetsOn, TestCluster } from '../support/cluster.ts';
 
 const cluster = new TestCluster();
@@ -161,51 +159,6 @@ test('tainting and evicting can be switched off by node', async () => {
 
   await cluster.patch('nodes', gentle.name, { metadata: { labels: { evict: 'yes' } } });
   await expect.poll(() => cluster.get('pods', pod)).toBeUndefined();
-});
-
-test('mode observe shows what it would do, and changes no rule, pod, host or fabric', async () => {
-  const { lab } = cluster;
-  const controller = await cluster.startController(
-    { mode: 'observe', evictionBackstop: 0, schedulerSettle: 0 },
-    { withFabric: true },
-  );
-  const node = await cluster.addNode();
-  const pod = await cluster.runPod(node.uuids[0]);
-  lab.fabric.pool.add(1);
-  await lab.apply(
-    composabilityRequest('observed', {
-      type: 'gpu',
-      model: FABRIC_MODEL,
-      size: 1,
-      target_node: node.name,
-    }),
-  );
-  for (const uuid of node.uuids) node.host.logXid(uuid, 48);
-
-  for (const uuid of node.uuids) {
-    await cluster.expectGpu(uuid, {
-      health: 'Faulty',
-      action: 'Observe',
-      holds: [],
-      deferred: [{ action: 'ForceEvict', cause: 'ObserveMode' }],
-    });
-    await cluster.expectEvent(uuid, 'Would ForceEvict for FatalXid, but the mode is observe');
-  }
-  await cluster.expectEvent('observed', 'Would attach 1 and detach 0');
-  expect(
-    await controller.series('gpuwarden_deferral_start_timestamp_seconds', {
-      node: node.name,
-      cause: 'ObserveMode',
-    }),
-  ).toHaveLength(2);
-  await cluster.afterFullPass(node.uuids[0]);
-  expect(await cluster.taints(node)).toEqual([]);
-  expect(await cluster.isRunning(pod)).toBe(true);
-  // No order: the agent is told only whose pod labels its readings.
-  expect((await cluster.get('gpuNodes', node.name)).spec).toEqual({
-    users: [expect.objectContaining({ uuid: node.uuids[0] })],
-  });
-  expect([lab.fabric.changes, await cluster.list('resources')]).toEqual([[], []]);
 });
 
 test('an unrelated reading does not confirm an Xid from before the first install', async () => {

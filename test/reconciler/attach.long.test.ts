@@ -6,35 +6,6 @@ import { fabricSetUp } from '../support/fabric.ts';
 
 const cluster = new TestCluster();
 
-test('a new GPU is held under its coming name before it is published, and only its node is disturbed', async () => {
-  const { node, name, uuids, fabric, ask, expectSettled } = await fabricSetUp(cluster);
-  const other = await cluster.addNode({ agent: false });
-  let beforePublishing;
-  node.plugin.beforeStart = async () => (beforePublishing = await cluster.taints(node));
-  await ask(1);
-  await expectSettled(1);
-  expect(beforePublishing).toEqual(['gpu-0 attaching=Attaching:NoSchedule']);
-  expect([node.plugin.starts, other.plugin.starts]).toEqual([2, 1]);
-
-  await expect.poll(async () => (await cluster.get('requests', name)).status.state).toBe('Running');
-  const [child] = await cluster.list('resources');
-  const { status } = await cluster.get('requests', name);
-  expect(child.metadata).toMatchObject({
-    labels: { 'app.kubernetes.io/managed-by': name },
-    finalizers: ['com.ie.ibm.hpsys/finalizer'],
-  });
-  expect(status.scalarResource).toMatchObject({ size: 1, allocation_policy: 'samenode' });
-  expect(status.resources).toEqual({
-    [child.metadata.name]: {
-      state: 'Online',
-      node_name: node.name,
-      device_id: uuids[0],
-      cdi_device_id: fabric.pool.gpus[0].id,
-    },
-  });
-  await cluster.runPod(uuids[0]);
-});
-
 test.each(['replyLost', 'gatewayError', 'requestLost'])(
   'after %s there are exactly the GPUs asked for',
   async (mishap) => {

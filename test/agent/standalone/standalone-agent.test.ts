@@ -1,9 +1,9 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { execa } from 'execa';
 import { expect, test } from 'vitest';
-import { gpuwarden } from '../support/cli.ts';
-import { standaloneHost } from '../support/standalone.ts';
-import { lacks } from '../support/system-programs.ts';
+import { gpuwarden } from '../../support/cli.ts';
+import { standaloneHost } from '../../support/standalone.ts';
+import { lacks } from '../../support/system-programs.ts';
 
 test('a standalone agent checks and exports, and knows a missing GPU after a restart', async () => {
   const { host, uuids, agent, healthIs } = await standaloneHost();
