@@ -6,6 +6,12 @@ export const FABRICS = ['FM', 'CM', 'NEC', 'Redfish', 'Sunfish'];
 
 export const wanting = (size, extra = {}) => ({ type: 'gpu', model: FABRIC_MODEL, size, ...extra });
 
+function describeProgress(status) {
+  if (!status?.operation) return status?.state;
+  const { step, message, failures = 0 } = status.operation;
+  return `${step}: ${message} (${failures} failures; error: ${status.error ?? 'none'})`;
+}
+
 /** A new fabric, a node, a request for that node, and unless `isStarted` is false, a running controller. */
 export async function fabricSetUp(cluster, options = {}) {
   const {
@@ -83,10 +89,7 @@ export async function fabricSetUp(cluster, options = {}) {
     /** Kubernetes, the fabric and the host all agree on exactly this many GPUs, and on which is which. */
     async expectSettled(size, patience = {}) {
       await expect
-        .poll(
-          async () => (await statuses()).map((status) => status?.operation?.step ?? status?.state),
-          patience,
-        )
+        .poll(async () => (await statuses()).map(describeProgress), patience)
         .toEqual(Array(size).fill('Online'));
       const recorded = (await statuses()).map(
         (status) => `${status.cdi_device_id.split('/').at(-1)} ${status.device_id}`,
