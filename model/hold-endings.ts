@@ -1,4 +1,5 @@
-import { isUnderstood, type GpuStatus, type Hold } from './resources/gpu.ts';
+import type { GpuStatus } from './resources/gpu.ts';
+import { isUnderstood, type Hold } from './resources/hold.ts';
 
 /** What would end a hold, in plain words. */
 export function whatReleases(hold: Hold, { uuid, node, repair, rebootRequest }: GpuStatus): string {

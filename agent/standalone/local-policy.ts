@@ -107,6 +107,10 @@ function factsOf(state: StandaloneState, report: NodeReport, settings: AgentSett
     isCheckClaim: () => false,
     stuckPods: [],
     activeChecks: [],
+    areChecksStale: false,
+    unreadableChecks: [],
+    isUnreadable: () => false,
+    staleEvictionOn: () => undefined,
     describeHolders: () => '',
   };
 }

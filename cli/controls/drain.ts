@@ -6,7 +6,8 @@ import {
   NODES,
   type Node,
 } from '../../model/resources/core.ts';
-import { GPUS, isAutomatic, isUnderstood, type Gpu, type Hold } from '../../model/resources/gpu.ts';
+import { GPUS, type Gpu } from '../../model/resources/gpu.ts';
+import { isAutomatic, isUnderstood, type Hold } from '../../model/resources/hold.ts';
 import { isoTime } from '../../model/time.ts';
 import { warnUnreadable } from '../warn-unreadable.ts';
 import { findTarget, nameOf } from './target.ts';

@@ -1,7 +1,7 @@
 import { CORDON_CAUSES } from '../../model/isolation.ts';
 import { describeTaint } from '../../model/resources/dra.ts';
 import { describeHolder } from '../../model/resources/gpu-node.ts';
-import { WHY_DEFERRED } from '../../model/resources/gpu.ts';
+import { WHY_DEFERRED } from '../../model/resources/hold.ts';
 import type { ExplainedFinding, Explanation, GpuStory, NodeStory } from './explanation.ts';
 import { age, nodeLink, shortUuid, type Cell, type Section } from './layout.ts';
 import { gpuTable, operationTable } from './overview-sections.ts';

@@ -1,12 +1,6 @@
 import { FAULT_CLASSES, type FaultClass } from '../../model/reasons.ts';
-import {
-  findDeferral,
-  holdsInForce,
-  isAutomatic,
-  needsCordon,
-  type GpuStatus,
-  type Hold,
-} from '../../model/resources/gpu.ts';
+import { holdsInForce, needsCordon, type GpuStatus } from '../../model/resources/gpu.ts';
+import { findDeferral, isAutomatic, type Hold } from '../../model/resources/hold.ts';
 import { msSince } from '../../model/time.ts';
 import { cardOf, REPORTING_MS, statusesOf, type Invariant, type Scene } from './scene.ts';
 

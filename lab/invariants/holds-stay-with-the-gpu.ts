@@ -1,4 +1,5 @@
-import { isAutomatic, isBraked, type Gpu, type GpuStatus } from '../../model/resources/gpu.ts';
+import type { Gpu, GpuStatus } from '../../model/resources/gpu.ts';
+import { isAutomatic, isBraked } from '../../model/resources/hold.ts';
 import { newHolds } from './old-evidence.ts';
 import { endedHolds } from './owned-holds.ts';
 import {

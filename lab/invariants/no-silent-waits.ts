@@ -1,4 +1,6 @@
-import { findDeferral, holdsInForce, type Progress } from '../../model/resources/gpu.ts';
+import { holdsInForce } from '../../model/resources/gpu.ts';
+import { findDeferral } from '../../model/resources/hold.ts';
+import type { Progress } from '../../model/resources/repair.ts';
 import { isReleased, statusesOf, type Invariant, type Scene } from './scene.ts';
 
 type Wait = Progress & { step: string };

@@ -1,4 +1,5 @@
-import { holdsInForce, type GpuStatus, type Hold } from '../../model/resources/gpu.ts';
+import { holdsInForce, type GpuStatus } from '../../model/resources/gpu.ts';
+import type { Hold } from '../../model/resources/hold.ts';
 import {
   cardOf,
   isDrainedOnRequest,

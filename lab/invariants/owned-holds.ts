@@ -1,7 +1,8 @@
 import { hasExpired } from '../../model/resources/controls.ts';
 import { isCordonOurs } from '../../model/resources/core.ts';
 import { outstandingOrder } from '../../model/resources/gpu-node.ts';
-import { type Gpu, type Hold } from '../../model/resources/gpu.ts';
+import type { Gpu } from '../../model/resources/gpu.ts';
+import type { Hold } from '../../model/resources/hold.ts';
 import { onRecord, subjectOf, type Invariant, type Scene } from './scene.ts';
 
 export const OWNED_HOLDS: Invariant = {

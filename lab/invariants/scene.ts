@@ -18,8 +18,8 @@ import {
   holdsInForce,
   type Gpu,
   type GpuStatus,
-  type Hold,
 } from '../../model/resources/gpu.ts';
+import type { Hold } from '../../model/resources/hold.ts';
 import type { ControllerSettings } from '../../model/settings/definitions.ts';
 import { SECOND } from '../../model/time.ts';
 

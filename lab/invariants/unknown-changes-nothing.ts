@@ -1,6 +1,7 @@
 import { healthOf } from '../../model/finding.ts';
 import { evicts } from '../../model/health.ts';
-import { holdsInForce, type Hold } from '../../model/resources/gpu.ts';
+import { holdsInForce } from '../../model/resources/gpu.ts';
+import type { Hold } from '../../model/resources/hold.ts';
 import { endedHolds } from './owned-holds.ts';
 import { cardOf, isReleased, REPORTING_MS, type Card, type Invariant } from './scene.ts';
 

@@ -1,8 +1,8 @@
 // CoHDI's two kinds. Their snake_case fields and state names are a contract with its other parts.
 import * as z from 'zod';
 import { openEnum } from '../open-enum.ts';
-import { CLEARANCE_STEPS, progressShape } from './gpu.ts';
 import { conditionSchema, metadataSchema, timestamp, type ResourceKind } from './metadata.ts';
+import { CLEARANCE_STEPS, progressShape } from './repair.ts';
 
 export const COHDI_FINALIZER = 'com.ie.ibm.hpsys/finalizer';
 export const LAST_USED_ANNOTATION = 'cohdi.io/last-used-time';

@@ -2,8 +2,8 @@ import * as z from 'zod';
 import { evidenceSchema } from '../evidence.ts';
 import { findingSchema } from '../finding.ts';
 import { isKnown, openEnum } from '../open-enum.ts';
-import { progressShape } from './gpu.ts';
 import { metadataSchema, timestamp, type ResourceKind } from './metadata.ts';
+import { progressShape } from './repair.ts';
 
 export const holderSchema = z.object({
   pid: z.int(),

@@ -3,108 +3,24 @@ import { evidenceSchema } from '../evidence.ts';
 import { findingSchema } from '../finding.ts';
 import { ACTIONS, HEALTHS, REMEDIES } from '../health.ts';
 import { isolationSchema } from '../isolation.ts';
-import { isKnown, openEnum, withFallback } from '../open-enum.ts';
-import { FAULT_CLASSES, HOLD_REASONS } from '../reasons.ts';
+import { openEnum } from '../open-enum.ts';
+import { HOLD_REASONS } from '../reasons.ts';
 import { DAY } from '../time.ts';
 import { driverTaintSchema } from './dra.ts';
+import { deferralSchema, holdSchema, isUnderstood, type Hold } from './hold.ts';
 import { metadataSchema, timestamp, type ResourceKind } from './metadata.ts';
+import { pluginRestartSchema, rebootRequestSchema, repairSchema } from './repair.ts';
 import { writtenTime } from './written-time.ts';
 
 /** On a DeviceTaintRule: the name of its Gpu. */
 export const GPU_LABEL = 'gpuwarden.dev/gpu';
+/** On a DeviceTaintRule: the node of its GPU. */
+export const NODE_ANNOTATION = 'gpuwarden.dev/node';
 export const RETIRED_LIFE_MS = 30 * DAY;
 /** How long a held GPU keeps its rules after its Node is deleted. Each rule slows the scheduler. */
 export const RULES_WITHOUT_NODE_MS = DAY;
 
 const deviceSchema = z.object({ driver: z.string(), pool: z.string(), device: z.string() });
-
-const OWNERS = ['Check', 'NodeCheck', 'Attach', 'Detach', 'Person'] as const;
-
-const holdSchema = z.object({
-  owner: openEnum(OWNERS),
-  reason: openEnum(HOLD_REASONS),
-  action: openEnum(ACTIONS),
-  remedy: openEnum(REMEDIES),
-  budget: openEnum(FAULT_CLASSES).optional().describe('Absent for holds that are exempt.'),
-  message: z.string(),
-  since: timestamp,
-  evictingSince: timestamp.optional().describe('Set while there are pods to remove.'),
-  needsNvLinks: z
-    .boolean()
-    .optional()
-    .describe('It is for an NVLink fault, and ends only with the links up.'),
-});
-
-const deferralSchema = z.object({
-  reason: openEnum(HOLD_REASONS),
-  action: openEnum(ACTIONS).describe('What the policy asks for.'),
-  cause: openEnum([
-    'ObserveMode',
-    'TaintingOff',
-    'EvictingOff',
-    'History',
-    'Budget',
-    'EvictionRate',
-    'CannotTaint',
-    'Paused',
-    'Silenced',
-  ]),
-  budget: openEnum(FAULT_CLASSES).optional(),
-  since: timestamp,
-});
-
-/** Steps that a reset and a detach both go through before the agent gets its order. */
-export const CLEARANCE_STEPS = [
-  'WaitForAgent',
-  'WaitForTaint',
-  'WaitForClaims',
-  'WaitForHolders',
-] as const;
-
-/** The bookkeeping of something that takes several steps, and can wait or fail at each. */
-export const progressShape = {
-  message: z.string().describe('What it is doing, or what blocks it.'),
-  startedAt: timestamp,
-  stepStartedAt: timestamp,
-  failures: z.int().optional(),
-  retryAt: timestamp.optional(),
-};
-
-export const REPAIR_STEPS = [
-  ...CLEARANCE_STEPS,
-  'ResettingOff',
-  'Withheld',
-  'Reset',
-  'Recheck',
-  'Retest',
-  'Failed',
-  'RetestFailed',
-] as const;
-
-const repairSchema = z.object({
-  step: openEnum(REPAIR_STEPS),
-  bootId: z.string(),
-  blockedTries: z
-    .int()
-    .optional()
-    .describe('Orders that the GPU stayed in use for, with no workload on it.'),
-  daemonsSince: timestamp
-    .optional()
-    .describe('Since when only daemons that are never stopped have been in the way.'),
-  isBlocked: z
-    .boolean()
-    .optional()
-    .describe('It has failed because of the host, so another GPU would do no better.'),
-  ...progressShape,
-});
-
-const rebootRequestSchema = z.object({
-  state: openEnum(['Open', 'Rebooted']).describe('One incident asks for one reboot only.'),
-  reason: openEnum([...HOLD_REASONS, 'ResetFailed']),
-  message: z.string(),
-  bootId: z.string(),
-  since: timestamp,
-});
 
 const checkResultSchema = z.object({
   name: z.string(),
@@ -118,16 +34,6 @@ const checkResultSchema = z.object({
     .object({ message: z.string(), since: timestamp, lastSeen: timestamp })
     .optional()
     .describe('Set from a fail until the next pass. An error changes nothing.'),
-});
-
-const pluginRestartSchema = z.object({
-  since: timestamp,
-  isForced: z.boolean().optional().describe('The plugin itself may be what was wrong.'),
-  message: z.string().describe('What it is doing, or what blocks it.'),
-  pods: z
-    .array(z.string())
-    .optional()
-    .describe("UIDs of the plugin's pods that are deleted for it."),
 });
 
 const loggedFaultSchema = z.object({
@@ -255,14 +161,9 @@ const gpuSchema = z.object({
 });
 
 export type Device = z.infer<typeof deviceSchema>;
-export type Hold = z.infer<typeof holdSchema>;
-export type Deferral = z.infer<typeof deferralSchema>;
 export type LoggedFault = z.infer<typeof loggedFaultSchema>;
 export type Unacted = z.infer<typeof unactedSchema>;
-export type Repair = z.infer<typeof repairSchema>;
-export type RebootRequest = z.infer<typeof rebootRequestSchema>;
 export type CheckResult = z.infer<typeof checkResultSchema>;
-export type Progress = z.infer<z.ZodObject<typeof progressShape>>;
 export type GpuStatus = z.infer<typeof gpuStatusSchema>;
 export type Gpu = z.infer<typeof gpuSchema>;
 
@@ -273,21 +174,6 @@ export const GPUS: ResourceKind<Gpu> = {
   plural: 'gpus',
   schema: gpuSchema,
 };
-
-const DEFERRAL_TEXTS: Record<Deferral['cause'], string> = {
-  ObserveMode: 'the mode is observe',
-  TaintingOff: 'tainting is switched off for this node',
-  EvictingOff: 'evicting is switched off for this node',
-  History:
-    'the Xid is from before gpuwarden first saw the node or before a pod now on the GPU, and no live reading confirms it',
-  Budget: 'as many GPUs are held as the budget allows',
-  EvictionRate: 'evictions have started on too many nodes lately',
-  Paused: 'the fleet is paused',
-  Silenced: 'a GpuSilence covers it',
-  CannotTaint: 'no ResourceSlice has named the GPU, and no device plugin offers it',
-};
-
-export const WHY_DEFERRED = withFallback(DEFERRAL_TEXTS, 'another release has deferred it');
 
 export function deviceKey({ driver, pool, device }: Device): string {
   return `${driver}/${pool}/${device}`;
@@ -302,50 +188,6 @@ export function needsCordon(status: GpuStatus | undefined): boolean {
   return status?.isolation?.mode === 'Cordon';
 }
 
-export function isAutomatic({ owner }: Pick<Hold, 'owner'>): boolean {
-  return owner === 'Check' || owner === 'NodeCheck';
-}
-
-/** Any other hold is another release's. It keeps pods away, does no more, and waits for a person. */
-export function isUnderstood({ owner, reason, action, remedy }: Hold): boolean {
-  return (
-    isKnown(OWNERS, owner) &&
-    isKnown(HOLD_REASONS, reason) &&
-    isKnown(ACTIONS, action) &&
-    isKnown(REMEDIES, remedy)
-  );
-}
-
-/** A GPU under such a hold is not known to be bad. */
-export function isForAttachOrDetach({ owner }: Hold): boolean {
-  return ['Attach', 'Detach'].includes(owner);
-}
-
-export function isForHardware(hold: Hold): boolean {
-  return isAutomatic(hold) && hold.budget === 'Hardware';
-}
-
-/** Whether a brake, a silence or a value of another release keeps a hold from its full effect. */
-export function isBraked(deferred: Deferral[], hold: Hold): boolean {
-  if (!isUnderstood(hold)) return true;
-  return (['Budget', 'History', 'Silenced'] as const).some((cause) =>
-    findDeferral(deferred, hold.reason, cause),
-  );
-}
-
-/** Whether the reset has worked, as far as the driver says. */
-export function hasBeenReset(repair: Repair | undefined): boolean {
-  return ['Recheck', 'Retest', 'RetestFailed'].includes(repair?.step ?? '');
-}
-
 export function hasHold(status: GpuStatus | undefined, reason: Hold['reason']): boolean {
   return holdsInForce(status).some((hold) => hold.reason === reason && isUnderstood(hold));
-}
-
-export function findDeferral(
-  deferred: Deferral[],
-  reason: Deferral['reason'],
-  cause: Deferral['cause'],
-): Deferral | undefined {
-  return deferred.find((deferral) => deferral.reason === reason && deferral.cause === cause);
 }

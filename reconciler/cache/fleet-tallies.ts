@@ -1,7 +1,8 @@
 import { clock } from '../../model/clock.ts';
 import { HOLD_ONLY_REASONS, POLICY_TABLE, REASONS } from '../../model/reasons.ts';
 import type { ComposableResource } from '../../model/resources/composability.ts';
-import { holdsInForce, isAutomatic, type GpuStatus } from '../../model/resources/gpu.ts';
+import { holdsInForce, type GpuStatus } from '../../model/resources/gpu.ts';
+import { isAutomatic } from '../../model/resources/hold.ts';
 import type { FleetTotals } from '../../model/snapshots.ts';
 import { Counts, Durations } from '../../model/tallies.ts';
 import { msSince } from '../../model/time.ts';

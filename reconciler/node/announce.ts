@@ -2,7 +2,8 @@
 import { evicts } from '../../model/health.ts';
 import { NODES, PODS } from '../../model/resources/core.ts';
 import { podsOfClaim } from '../../model/resources/dra.ts';
-import { holdsInForce, isAutomatic, type GpuStatus, type Hold } from '../../model/resources/gpu.ts';
+import { holdsInForce, type GpuStatus } from '../../model/resources/gpu.ts';
+import { isAutomatic, type Hold } from '../../model/resources/hold.ts';
 import type { Context } from '../context.ts';
 
 export function announceHolds(

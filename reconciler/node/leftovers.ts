@@ -20,6 +20,7 @@ import {
   type Node,
 } from '../../model/resources/core.ts';
 import { DEVICE_TAINT_RULES, RESOURCE_CLAIMS } from '../../model/resources/dra.ts';
+import { NODE_ANNOTATION } from '../../model/resources/gpu.ts';
 import {
   bareSchema,
   MANAGED_BY_LABEL,
@@ -29,7 +30,6 @@ import {
   type ResourceKind,
 } from '../../model/resources/metadata.ts';
 import { patchOf, resumptionsFor } from './orders/keep-away.ts';
-import { NODE_ANNOTATION } from './taint/desired-rules.ts';
 
 const MAX_ATTEMPTS = 5;
 

@@ -8,7 +8,7 @@ import {
   isUnderstood,
   type Deferral,
   type Hold,
-} from '../../model/resources/gpu.ts';
+} from '../../model/resources/hold.ts';
 import { isoTime } from '../../model/time.ts';
 import { byUrgency, type Brakes } from './brakes.ts';
 import type { NodeFacts } from './node-facts.ts';

@@ -1,11 +1,7 @@
 import { ACTIONS, type Action } from '../../model/health.ts';
 import { isLoss, type FaultClass, type HoldReason } from '../../model/reasons.ts';
-import {
-  findDeferral,
-  holdsInForce,
-  type Deferral,
-  type GpuStatus,
-} from '../../model/resources/gpu.ts';
+import { holdsInForce, type GpuStatus } from '../../model/resources/gpu.ts';
+import { findDeferral, type Deferral } from '../../model/resources/hold.ts';
 
 /** The rest of the fleet, as one node's decisions see it. */
 export interface LoadElsewhere {

@@ -1,13 +1,8 @@
 import { findingKey, healthOf, type Finding } from '../../model/finding.ts';
 import type { Notice } from '../../model/notice.ts';
 import { describeTaint, keepsPodsAway } from '../../model/resources/dra.ts';
-import {
-  holdsInForce,
-  isAutomatic,
-  WHY_DEFERRED,
-  type Deferral,
-  type GpuStatus,
-} from '../../model/resources/gpu.ts';
+import { holdsInForce, type GpuStatus } from '../../model/resources/gpu.ts';
+import { isAutomatic, WHY_DEFERRED, type Deferral } from '../../model/resources/hold.ts';
 import { listSome } from '../../model/text.ts';
 
 /** What people should be told of the step from one status to the next. */

@@ -40,7 +40,7 @@ export function findingsOn(
     ...fromAgent,
     ...dated(own, known, facts.now),
     ...activeFindings(placement, facts),
-    ...staleEvictionFindings(placement, facts.staleEvictionOn?.(placement.uuid), facts.now),
+    ...staleEvictionFindings(placement, facts.staleEvictionOn(placement.uuid), facts.now),
   ];
   // A removal that we ordered is no loss.
   const wasMissing = known.some(({ reason }) => reason === 'GpuMissing');

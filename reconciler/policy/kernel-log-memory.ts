@@ -3,12 +3,8 @@
 import { findingKey, type Finding } from '../../model/finding.ts';
 import { actionFor } from '../../model/policy.ts';
 import type { NodeReport } from '../../model/resources/gpu-node.ts';
-import {
-  hasBeenReset,
-  hasHold,
-  type GpuStatus,
-  type LoggedFault,
-} from '../../model/resources/gpu.ts';
+import { hasHold, type GpuStatus, type LoggedFault } from '../../model/resources/gpu.ts';
+import { hasBeenReset } from '../../model/resources/repair.ts';
 import type { NodeFacts } from './node-facts.ts';
 import type { Placement } from './placement.ts';
 

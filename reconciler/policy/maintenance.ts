@@ -3,7 +3,8 @@ import {
   MAINTENANCE_ANNOTATION,
   MAINTENANCE_UNTIL_ANNOTATION,
 } from '../../model/resources/core.ts';
-import type { GpuStatus, Hold } from '../../model/resources/gpu.ts';
+import type { GpuStatus } from '../../model/resources/gpu.ts';
+import type { Hold } from '../../model/resources/hold.ts';
 import { plainLine } from '../../model/text.ts';
 import { parseTime } from '../../model/time.ts';
 import { isAcknowledged } from './acknowledgement.ts';

@@ -2,15 +2,22 @@ import type { Isolation } from '../../model/isolation.ts';
 import type { ActiveCheck } from '../../model/resources/active-check.ts';
 import type { ComposableResource } from '../../model/resources/composability.ts';
 import type { GpuSilence } from '../../model/resources/controls.ts';
-import type { Node } from '../../model/resources/core.ts';
+import type { Node, Pod } from '../../model/resources/core.ts';
 import type { PodReference, ResourceClaim } from '../../model/resources/dra.ts';
 import type { GpuNode, Holder } from '../../model/resources/gpu-node.ts';
 import type { Device, Gpu } from '../../model/resources/gpu.ts';
 import type { ObjectRef } from '../../model/resources/metadata.ts';
 import type { PublishedDevices } from '../../model/resources/published-devices.ts';
 import type { ControllerSettings } from '../../model/settings/definitions.ts';
-import type { StuckPod } from '../node/stuck-pods/stuck-pods.ts';
+import type { StuckPodSummary } from '../../model/snapshots.ts';
 import type { StaleEviction } from './stale-eviction-findings.ts';
+
+export interface StuckPod extends StuckPodSummary {
+  pod: Pod;
+  /** The GPUs that are blamed, or else all of the pod's. */
+  uuids: string[];
+  error: string;
+}
 
 /** All that the decisions about one node's GPUs may depend on. */
 export interface NodeFacts {
@@ -42,11 +49,11 @@ export interface NodeFacts {
   stuckPods: StuckPod[];
   activeChecks: ActiveCheck[];
   /** While their cache is stale, `activeChecks` may lack some. */
-  areChecksStale?: boolean;
+  areChecksStale: boolean;
   /** The UIDs of the ActiveChecks that cannot be read. */
-  unreadableChecks?: string[];
+  unreadableChecks: string[];
   /** Such a GPU is left as it is. */
-  isUnreadable?(uuid: string): boolean;
-  staleEvictionOn?(uuid: string): StaleEviction | undefined;
+  isUnreadable(uuid: string): boolean;
+  staleEvictionOn(uuid: string): StaleEviction | undefined;
   describeHolders(holders: Holder[]): string;
 }

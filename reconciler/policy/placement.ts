@@ -56,7 +56,7 @@ function pairReplacements(placements: Placement[]): Placement[] {
 }
 
 function place(uuid: string, facts: NodeFacts): Placement | undefined {
-  if (facts.isUnreadable?.(uuid)) return undefined;
+  if (facts.isUnreadable(uuid)) return undefined;
   const gpu = facts.gpu(uuid);
   const status = gpu?.status;
   const isResident = status?.node === facts.name;

@@ -3,14 +3,8 @@ import { ACTIONS, REMEDIES, worstOf } from '../../model/health.ts';
 import { isLoss } from '../../model/reasons.ts';
 import { podsOfClaim } from '../../model/resources/dra.ts';
 import { outstandingOrder } from '../../model/resources/gpu-node.ts';
-import {
-  isUnderstood,
-  type Device,
-  type Gpu,
-  type GpuStatus,
-  type Hold,
-  type Unacted,
-} from '../../model/resources/gpu.ts';
+import type { Device, Gpu, GpuStatus, Unacted } from '../../model/resources/gpu.ts';
+import { isUnderstood, type Hold } from '../../model/resources/hold.ts';
 import { objectKey } from '../../model/resources/metadata.ts';
 import { hasWorkloadIn } from '../../vendors/nvidia/holders.ts';
 import { admitEvictions, admitHolds, noteUntaintable, type Docket } from './admission.ts';

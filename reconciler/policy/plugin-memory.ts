@@ -1,4 +1,5 @@
-import { isForHardware, type GpuStatus, type Hold } from '../../model/resources/gpu.ts';
+import type { GpuStatus } from '../../model/resources/gpu.ts';
+import { isForHardware, type Hold } from '../../model/resources/hold.ts';
 import { isoTime } from '../../model/time.ts';
 import type { NodeFacts } from './node-facts.ts';
 import type { Placement } from './placement.ts';

@@ -1,5 +1,5 @@
 import { observe, type Observation } from '../../model/finding.ts';
-import { hasBeenReset } from '../../model/resources/gpu.ts';
+import { hasBeenReset } from '../../model/resources/repair.ts';
 import type { NodeFacts } from './node-facts.ts';
 import type { Placement } from './placement.ts';
 

@@ -1,12 +1,8 @@
 import { isLoss } from '../../model/reasons.ts';
-import {
-  isBraked,
-  isForHardware,
-  type GpuStatus,
-  type Hold,
-  type RebootRequest,
-} from '../../model/resources/gpu.ts';
+import type { GpuStatus } from '../../model/resources/gpu.ts';
+import { isBraked, isForHardware, type Hold } from '../../model/resources/hold.ts';
 import { MANAGED_BY_LABEL } from '../../model/resources/metadata.ts';
+import type { RebootRequest } from '../../model/resources/repair.ts';
 import { isoTime } from '../../model/time.ts';
 import type { NodeFacts } from './node-facts.ts';
 import type { Placement } from './placement.ts';

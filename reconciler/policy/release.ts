@@ -1,12 +1,12 @@
 import { healthOf, type Finding } from '../../model/finding.ts';
 import { POLICY_TABLE } from '../../model/reasons.ts';
 import { outstandingOrder } from '../../model/resources/gpu-node.ts';
-import { isAutomatic, isForHardware, isUnderstood, type Hold } from '../../model/resources/gpu.ts';
+import { isAutomatic, isForHardware, isUnderstood, type Hold } from '../../model/resources/hold.ts';
 import { msSince } from '../../model/time.ts';
+import { isAcknowledged } from './acknowledgement.ts';
 import type { NodeFacts } from './node-facts.ts';
 import type { Placement } from './placement.ts';
 import { awaitsUnseenCheck, owedAfterRepair } from './retest.ts';
-import { isAcknowledged } from './acknowledgement.ts';
 
 /** These follow the UUID from node to node. */
 export function waitsForPerson(hold: Hold): boolean {

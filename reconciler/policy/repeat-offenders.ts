@@ -1,10 +1,10 @@
 import { HOLD_ONLY_REASONS } from '../../model/reasons.ts';
-import type { Hold } from '../../model/resources/gpu.ts';
+import type { Hold } from '../../model/resources/hold.ts';
 import { isoTime, msSince } from '../../model/time.ts';
+import { isAcknowledged } from './acknowledgement.ts';
 import type { Docket } from './admission.ts';
 import type { NodeFacts } from './node-facts.ts';
 import type { Placement } from './placement.ts';
-import { isAcknowledged } from './acknowledgement.ts';
 
 const FAULTS_KEPT = 20;
 

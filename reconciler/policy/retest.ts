@@ -7,28 +7,19 @@ import {
   scopeOf,
   type ActiveCheck,
 } from '../../model/resources/active-check.ts';
-import {
-  hasBeenReset,
-  isAutomatic,
-  type CheckResult,
-  type GpuStatus,
-  type Hold,
-} from '../../model/resources/gpu.ts';
+import type { CheckResult, GpuStatus } from '../../model/resources/gpu.ts';
+import { isAutomatic, type Hold } from '../../model/resources/hold.ts';
+import { hasBeenReset } from '../../model/resources/repair.ts';
 import { listSome } from '../../model/text.ts';
 import { isoTime } from '../../model/time.ts';
+import { isAcknowledged } from './acknowledgement.ts';
 import type { NodeFacts } from './node-facts.ts';
 import type { Placement } from './placement.ts';
-import { isAcknowledged } from './acknowledgement.ts';
-
-type Surroundings = Pick<
-  NodeFacts,
-  'activeChecks' | 'node' | 'areChecksStale' | 'unreadableChecks'
->;
 
 /** Without those of checks that have been deleted. */
 export function currentResults(
   status: GpuStatus | undefined,
-  { activeChecks, areChecksStale, unreadableChecks = [] }: Surroundings,
+  { activeChecks, areChecksStale, unreadableChecks }: NodeFacts,
 ): CheckResult[] | undefined {
   if (areChecksStale) return status?.checks;
   const results = status?.checks?.filter(
@@ -43,7 +34,7 @@ export function currentResults(
 export function awaitsUnseenCheck(
   { reason, remedy }: Hold,
   { stay }: Placement,
-  { areChecksStale = false, unreadableChecks = [] }: Surroundings,
+  { areChecksStale, unreadableChecks }: NodeFacts,
 ): boolean {
   if (reason === 'Retesting') return areChecksStale || unreadableChecks.length > 0;
   if (reason !== 'ActiveCheckFailed' && reason !== 'NodeTestFailed')
@@ -69,7 +60,7 @@ export function activeFindings(placement: Placement, facts: NodeFacts): Finding[
 export function owedAfterRepair(
   status: GpuStatus | undefined,
   since: string,
-  { activeChecks, node }: Surroundings,
+  { activeChecks, node }: Pick<NodeFacts, 'activeChecks' | 'node'>,
 ): ActiveCheck[] {
   if (!status || !isClaimable(status)) return [];
   return activeChecks.filter((check) => {

@@ -1,12 +1,7 @@
 // A GPU that has left its node, and one whose Node object is gone and may be registered again.
 import { hasExpired } from '../../model/resources/controls.ts';
-import {
-  isAutomatic,
-  isUnderstood,
-  RULES_WITHOUT_NODE_MS,
-  type GpuStatus,
-  type Hold,
-} from '../../model/resources/gpu.ts';
+import { RULES_WITHOUT_NODE_MS, type GpuStatus } from '../../model/resources/gpu.ts';
+import { isAutomatic, isUnderstood, type Hold } from '../../model/resources/hold.ts';
 import { isoTime, msSince } from '../../model/time.ts';
 import { isAcknowledged } from './acknowledgement.ts';
 import { keepEvidence } from './keep-evidence.ts';

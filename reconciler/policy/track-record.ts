@@ -1,11 +1,6 @@
 // What a GPU's status remembers for people and metrics. Only the removal of late pods rests on it.
-import {
-  deviceKey,
-  isForAttachOrDetach,
-  type Device,
-  type GpuStatus,
-  type Hold,
-} from '../../model/resources/gpu.ts';
+import { deviceKey, type Device, type GpuStatus } from '../../model/resources/gpu.ts';
+import { isForAttachOrDetach, type Hold } from '../../model/resources/hold.ts';
 import { isoTime } from '../../model/time.ts';
 import type { Placement } from './placement.ts';
 

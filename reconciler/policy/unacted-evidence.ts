@@ -1,5 +1,6 @@
 // A pod that started on a GPU after a logged fault, and runs, shows that the fault does not hit it.
-import type { GpuStatus, Hold, Unacted } from '../../model/resources/gpu.ts';
+import type { GpuStatus, Unacted } from '../../model/resources/gpu.ts';
+import type { Hold } from '../../model/resources/hold.ts';
 import type { WantedHold } from './wanted-holds.ts';
 
 /** For each logged fault that no hold has met at once: which of the GPU's pods were there before it. */

@@ -4,7 +4,7 @@ import { ACTIONS, evicts, isBroken, type Action } from '../../model/health.ts';
 import { actionFor, isOverridden, type Policy } from '../../model/policy.ts';
 import { isLoss, POLICY_TABLE } from '../../model/reasons.ts';
 import type { ReportedGpu } from '../../model/resources/gpu-node.ts';
-import type { Hold } from '../../model/resources/gpu.ts';
+import type { Hold } from '../../model/resources/hold.ts';
 import { MINUTE, msSince } from '../../model/time.ts';
 import { DOUBLE_BIT_XID, LINK_FAULT_XIDS, MEMORY_XIDS } from '../../model/xid-catalog.ts';
 import { isAcknowledged } from './acknowledgement.ts';

@@ -95,7 +95,7 @@ export const CLUSTER_REGRESSIONS = [
     behaviour: 'a pod that got a healthy GPU just before its detach may finish',
     invariant: 1,
     undo: {
-      file: 'model/resources/gpu.ts',
+      file: 'model/resources/hold.ts',
       text: "['Attach', 'Detach'].includes(owner)",
       replacement: 'false',
     },

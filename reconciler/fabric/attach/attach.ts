@@ -1,13 +1,13 @@
 import { FABRIC_HEALTHY } from '../../../model/resources/composability.ts';
-import { isForHardware } from '../../../model/resources/gpu.ts';
+import { isForHardware } from '../../../model/resources/hold.ts';
 import { findCondition } from '../../../model/resources/metadata.ts';
 import { pluginOn } from '../../cache/plugin-pods.ts';
+import type { Obstacle } from '../../node/orders/clearance.ts';
+import { isEnforced } from '../../node/taint/enforcement.ts';
 import { judgeDevice } from '../machines/device-health.ts';
 import { readMachine } from '../machines/fabric-access.ts';
 import { awaitPlugin, isOffered, restartPlugin } from '../machines/plugin.ts';
 import type { ResourceRun } from '../machines/resource-run.ts';
-import type { Obstacle } from '../../node/orders/clearance.ts';
-import { isEnforced } from '../../node/taint/enforcement.ts';
 import { attachOnFabric, resolveAttach } from './attach-on-fabric.ts';
 import { waitForHost } from './wait-for-host.ts';
 

@@ -1,12 +1,8 @@
 import { isLoss, POLICY_TABLE } from '../../../model/reasons.ts';
 import { FABRIC_HEALTHY, type Fault } from '../../../model/resources/composability.ts';
 import { showsGpu } from '../../../model/resources/gpu-node.ts';
-import {
-  isBraked,
-  isForHardware,
-  type GpuStatus,
-  type Hold,
-} from '../../../model/resources/gpu.ts';
+import type { GpuStatus } from '../../../model/resources/gpu.ts';
+import { isBraked, isForHardware, type Hold } from '../../../model/resources/hold.ts';
 import { findCondition } from '../../../model/resources/metadata.ts';
 import { waitsForPerson } from '../../policy/release.ts';
 import type { ResourceRun } from '../machines/resource-run.ts';

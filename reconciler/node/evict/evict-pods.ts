@@ -5,12 +5,8 @@ import { messageOf } from '../../../model/errors.ts';
 import type { Notice } from '../../../model/notice.ts';
 import { hasFinished, PODS, type Pod } from '../../../model/resources/core.ts';
 import { podsOfClaim, type ResourceClaim } from '../../../model/resources/dra.ts';
-import {
-  holdsInForce,
-  needsCordon,
-  type GpuStatus,
-  type Hold,
-} from '../../../model/resources/gpu.ts';
+import { holdsInForce, needsCordon, type GpuStatus } from '../../../model/resources/gpu.ts';
+import type { Hold } from '../../../model/resources/hold.ts';
 import { objectKey } from '../../../model/resources/metadata.ts';
 import { listSome } from '../../../model/text.ts';
 import { isoTime, msSince } from '../../../model/time.ts';

@@ -1,4 +1,5 @@
 // A new MIG layout gives a held GPU names that nobody can know ahead, and a waiting pod gets there first.
+import type { RequeueAfter } from '../../../adapters/background/work-queue.ts';
 import { deleteAsDisrupted } from '../../../adapters/kube/pod-removal.ts';
 import { clock } from '../../../model/clock.ts';
 import { hasFinished, PODS, type Pod } from '../../../model/resources/core.ts';
@@ -9,19 +10,16 @@ import {
   RESOURCE_SLICES,
   type ResourceClaim,
 } from '../../../model/resources/dra.ts';
+import { deviceKey, holdsInForce, type GpuStatus } from '../../../model/resources/gpu.ts';
 import {
-  deviceKey,
-  holdsInForce,
   isBraked,
   isForAttachOrDetach,
   isUnderstood,
-  type GpuStatus,
   type Hold,
-} from '../../../model/resources/gpu.ts';
+} from '../../../model/resources/hold.ts';
 import { MINUTE, msSince, SECOND } from '../../../model/time.ts';
 import type { Context } from '../../context.ts';
 import { isEnforced, unsettledMs } from '../taint/enforcement.ts';
-import type { RequeueAfter } from '../../../adapters/background/work-queue.ts';
 import { tolerationsOf } from './tolerations.ts';
 
 /** A pod that has run for longer has work to lose, and is left to the hold's own action. */

@@ -11,11 +11,11 @@ import {
   deviceKey,
   holdsInForce,
   needsCordon,
-  type CLEARANCE_STEPS,
   type GpuStatus,
-  type Hold,
 } from '../../../model/resources/gpu.ts';
+import type { Hold } from '../../../model/resources/hold.ts';
 import { objectKey } from '../../../model/resources/metadata.ts';
+import { CLEARANCE_STEPS } from '../../../model/resources/repair.ts';
 import { listSome } from '../../../model/text.ts';
 import { isMonitorInPod, isPausableDaemon } from '../../../vendors/nvidia/holders.ts';
 import { findGroupPods } from '../../cache/group-pods.ts';

@@ -1,4 +1,5 @@
 import { createHash } from 'node:crypto';
+import type { RequeueAfter } from '../../../adapters/background/work-queue.ts';
 import { clock } from '../../../model/clock.ts';
 import { gpuName } from '../../../model/gpu-uuid.ts';
 import {
@@ -8,11 +9,10 @@ import {
   resultOf,
   type Order,
 } from '../../../model/resources/gpu-node.ts';
-import type { Progress } from '../../../model/resources/gpu.ts';
+import type { Progress } from '../../../model/resources/repair.ts';
 import { isoTime, MINUTE } from '../../../model/time.ts';
-import type { Context } from '../../context.ts';
 import { findPluginUsers } from '../../cache/plugin-users.ts';
-import type { RequeueAfter } from '../../../adapters/background/work-queue.ts';
+import type { Context } from '../../context.ts';
 import {
   findAllocationAfresh,
   findDriverUpgrade,

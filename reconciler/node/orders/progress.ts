@@ -1,8 +1,8 @@
+import type { RequeueAfter } from '../../../adapters/background/work-queue.ts';
 import { backoffMs } from '../../../adapters/timing.ts';
 import { clock } from '../../../model/clock.ts';
-import type { Progress } from '../../../model/resources/gpu.ts';
+import type { Progress } from '../../../model/resources/repair.ts';
 import { isoTime } from '../../../model/time.ts';
-import type { RequeueAfter } from '../../../adapters/background/work-queue.ts';
 
 const LONGEST_RETRY_FACTOR = 64;
 

@@ -1,8 +1,8 @@
 // When to give up on a reset that something other than a workload keeps from happening.
-import { isMonitorInPod, isPausableDaemon } from '../../../vendors/nvidia/holders.ts';
 import type { Holder } from '../../../model/resources/gpu-node.ts';
-import type { Repair } from '../../../model/resources/gpu.ts';
+import type { Repair } from '../../../model/resources/repair.ts';
 import { isoTime, msSince } from '../../../model/time.ts';
+import { isMonitorInPod, isPausableDaemon } from '../../../vendors/nvidia/holders.ts';
 import { advance } from '../orders/progress.ts';
 
 /** The waits between tries, in retry delays. They are few and long, since each try stops the monitors. */

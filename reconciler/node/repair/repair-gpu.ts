@@ -3,14 +3,9 @@ import { clock } from '../../../model/clock.ts';
 import { healthOf, remedyOf } from '../../../model/finding.ts';
 import type { Notice } from '../../../model/notice.ts';
 import { isKnown } from '../../../model/open-enum.ts';
-import {
-  findDeferral,
-  hasBeenReset,
-  holdsInForce,
-  REPAIR_STEPS,
-  type GpuStatus,
-  type Repair,
-} from '../../../model/resources/gpu.ts';
+import { holdsInForce, type GpuStatus } from '../../../model/resources/gpu.ts';
+import { findDeferral } from '../../../model/resources/hold.ts';
+import { hasBeenReset, REPAIR_STEPS, type Repair } from '../../../model/resources/repair.ts';
 import { listSome } from '../../../model/text.ts';
 import type { Context } from '../../context.ts';
 import { callsForReset } from '../../policy/plan-node.ts';

@@ -1,10 +1,11 @@
+import type { RequeueAfter } from '../../../adapters/background/work-queue.ts';
 import { deleteAsDisrupted } from '../../../adapters/kube/pod-removal.ts';
 import { PODS } from '../../../model/resources/core.ts';
-import { findDeferral, hasHold, type GpuStatus } from '../../../model/resources/gpu.ts';
+import { hasHold, type GpuStatus } from '../../../model/resources/gpu.ts';
+import { findDeferral } from '../../../model/resources/hold.ts';
 import { plainLine } from '../../../model/text.ts';
 import type { Context } from '../../context.ts';
 import { isEnforced, unsettledMs } from '../taint/enforcement.ts';
-import type { RequeueAfter } from '../../../adapters/background/work-queue.ts';
 
 /** A Job's podFailurePolicy matches a condition's type, and never its reason. */
 const STUCK_POD_CONDITION = 'GpuPrepareFailed';

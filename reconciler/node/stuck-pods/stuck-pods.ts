@@ -1,5 +1,5 @@
+import type { RequeueAfter } from '../../../adapters/background/work-queue.ts';
 import type { KubeClient } from '../../../adapters/kube/client.ts';
-import { blameFor, type Blame } from '../../../vendors/nvidia/kubernetes/prepare-failure.ts';
 import { clock } from '../../../model/clock.ts';
 import { driverUpgradeStep } from '../../../model/driver-upgrade.ts';
 import { healthOf } from '../../../model/finding.ts';
@@ -12,21 +12,14 @@ import {
   type ResourceClaim,
 } from '../../../model/resources/dra.ts';
 import { deviceKey, type GpuStatus } from '../../../model/resources/gpu.ts';
-import type { StuckPodSummary } from '../../../model/snapshots.ts';
 import { HOUR, isoTime, MINUTE } from '../../../model/time.ts';
+import { blameFor, type Blame } from '../../../vendors/nvidia/kubernetes/prepare-failure.ts';
 import type { ClusterView } from '../../cache/cluster-view.ts';
-import type { RequeueAfter } from '../../../adapters/background/work-queue.ts';
+import type { StuckPod } from '../../policy/node-facts.ts';
 
 /** After a burst, the kubelet writes only one Event in five minutes for each pod. */
 const EVENT_GAP_MS = 12 * MINUTE;
 const OWNER_MEMORY_MS = HOUR;
-
-export interface StuckPod extends StuckPodSummary {
-  pod: Pod;
-  /** The GPUs that are blamed, or else all of the pod's. */
-  uuids: string[];
-  error: string;
-}
 
 const timeOf = ({ metadata }: KubeEvent, time: string | null | undefined) =>
   Date.parse(time ?? metadata.creationTimestamp);

@@ -5,13 +5,12 @@ import {
   deviceKey,
   GPU_LABEL,
   holdsInForce,
+  NODE_ANNOTATION,
   type Device,
   type GpuStatus,
-  type Hold,
 } from '../../../model/resources/gpu.ts';
+import type { Hold } from '../../../model/resources/hold.ts';
 import { MANAGED_BY_LABEL, MANAGER } from '../../../model/resources/metadata.ts';
-
-export const NODE_ANNOTATION = 'gpuwarden.dev/node';
 
 const KEY_BY_OWNER = withFallback<Hold['owner'], string>(
   {

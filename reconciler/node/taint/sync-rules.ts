@@ -1,10 +1,15 @@
 import { isConflict } from '../../../adapters/kube/errors.ts';
 import { canonicalUuid } from '../../../model/gpu-uuid.ts';
 import { DEVICE_TAINT_RULES, type DeviceTaintRule } from '../../../model/resources/dra.ts';
-import { GPU_LABEL, type Device, type GpuStatus } from '../../../model/resources/gpu.ts';
+import {
+  GPU_LABEL,
+  NODE_ANNOTATION,
+  type Device,
+  type GpuStatus,
+} from '../../../model/resources/gpu.ts';
 import { sameJson } from '../../../model/same-json.ts';
 import type { Context } from '../../context.ts';
-import { desiredRules, NODE_ANNOTATION, type DesiredRule } from './desired-rules.ts';
+import { desiredRules, type DesiredRule } from './desired-rules.ts';
 import { evictsByRule } from './evict-by-rule.ts';
 
 /** Makes a node's DeviceTaintRules those that its GPUs' stored statuses call for. */

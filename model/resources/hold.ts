@@ -1,0 +1,100 @@
+// What keeps a GPU out of service, and what is asked for but not in force.
+import * as z from 'zod';
+import { ACTIONS, REMEDIES } from '../health.ts';
+import { isKnown, openEnum, withFallback } from '../open-enum.ts';
+import { HOLD_REASONS } from '../reasons.ts';
+import { FAULT_CLASSES } from '../reasons/row.ts';
+import { timestamp } from './metadata.ts';
+
+const OWNERS = ['Check', 'NodeCheck', 'Attach', 'Detach', 'Person'] as const;
+
+export const holdSchema = z.object({
+  owner: openEnum(OWNERS),
+  reason: openEnum(HOLD_REASONS),
+  action: openEnum(ACTIONS),
+  remedy: openEnum(REMEDIES),
+  budget: openEnum(FAULT_CLASSES).optional().describe('Absent for holds that are exempt.'),
+  message: z.string(),
+  since: timestamp,
+  evictingSince: timestamp.optional().describe('Set while there are pods to remove.'),
+  needsNvLinks: z
+    .boolean()
+    .optional()
+    .describe('It is for an NVLink fault, and ends only with the links up.'),
+});
+
+export const deferralSchema = z.object({
+  reason: openEnum(HOLD_REASONS),
+  action: openEnum(ACTIONS).describe('What the policy asks for.'),
+  cause: openEnum([
+    'ObserveMode',
+    'TaintingOff',
+    'EvictingOff',
+    'History',
+    'Budget',
+    'EvictionRate',
+    'CannotTaint',
+    'Paused',
+    'Silenced',
+  ]),
+  budget: openEnum(FAULT_CLASSES).optional(),
+  since: timestamp,
+});
+
+export type Hold = z.infer<typeof holdSchema>;
+
+export type Deferral = z.infer<typeof deferralSchema>;
+
+const DEFERRAL_TEXTS: Record<Deferral['cause'], string> = {
+  ObserveMode: 'the mode is observe',
+  TaintingOff: 'tainting is switched off for this node',
+  EvictingOff: 'evicting is switched off for this node',
+  History:
+    'the Xid is from before gpuwarden first saw the node or before a pod now on the GPU, and no live reading confirms it',
+  Budget: 'as many GPUs are held as the budget allows',
+  EvictionRate: 'evictions have started on too many nodes lately',
+  Paused: 'the fleet is paused',
+  Silenced: 'a GpuSilence covers it',
+  CannotTaint: 'no ResourceSlice has named the GPU, and no device plugin offers it',
+};
+
+export const WHY_DEFERRED = withFallback(DEFERRAL_TEXTS, 'another release has deferred it');
+
+export function isAutomatic({ owner }: Pick<Hold, 'owner'>): boolean {
+  return owner === 'Check' || owner === 'NodeCheck';
+}
+
+/** Any other hold is another release's. It keeps pods away, does no more, and waits for a person. */
+export function isUnderstood({ owner, reason, action, remedy }: Hold): boolean {
+  return (
+    isKnown(OWNERS, owner) &&
+    isKnown(HOLD_REASONS, reason) &&
+    isKnown(ACTIONS, action) &&
+    isKnown(REMEDIES, remedy)
+  );
+}
+
+/** A GPU under such a hold is not known to be bad. */
+export function isForAttachOrDetach({ owner }: Hold): boolean {
+  return ['Attach', 'Detach'].includes(owner);
+}
+
+export function isForHardware(hold: Hold): boolean {
+  return isAutomatic(hold) && hold.budget === 'Hardware';
+}
+
+/** Whether a brake, a silence or a value of another release keeps a hold from its full effect. */
+export function isBraked(deferred: Deferral[], hold: Hold): boolean {
+  if (!isUnderstood(hold)) return true;
+  return (['Budget', 'History', 'Silenced'] as const).some((cause) =>
+    findDeferral(deferred, hold.reason, cause),
+  );
+}
+
+export function findDeferral(
+  deferred: Deferral[],
+  reason: Deferral['reason'],
+  cause: Deferral['cause'],
+): Deferral | undefined {
+  return deferred.find((deferral) => deferral.reason === reason && deferral.cause === cause);
+}

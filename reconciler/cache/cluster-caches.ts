@@ -1,0 +1,232 @@
+import type { Logger } from 'pino';
+import type { KubeClient } from '../../adapters/kube/client.ts';
+import { Informer } from '../../adapters/kube/informer.ts';
+import type { Index } from '../../adapters/kube/store.ts';
+import { TaintSupport } from '../../adapters/kube/taint-support.ts';
+import { ACTIVE_CHECKS, type ActiveCheck } from '../../model/resources/active-check.ts';
+import {
+  AGENT_POOLS,
+  DAEMON_SETS,
+  type AgentPool,
+  type DaemonSet,
+} from '../../model/resources/agent-pool.ts';
+import { CHECK_LABEL, JOBS, openRunOf, type Job } from '../../model/resources/check-job.ts';
+import {
+  COMPOSABILITY_REQUESTS,
+  COMPOSABLE_RESOURCES,
+  UPSTREAM_LEASE,
+  type ComposabilityRequest,
+  type ComposableResource,
+} from '../../model/resources/composability.ts';
+import {
+  GPU_PAUSES,
+  GPU_SILENCES,
+  type GpuPause,
+  type GpuSilence,
+} from '../../model/resources/controls.ts';
+import {
+  AGENT_LEASE_LABEL,
+  EVENTS,
+  isCordonOurs,
+  LEASES,
+  NODES,
+  PODS,
+  type KubeEvent,
+  type Lease,
+  type Node,
+  type Pod,
+} from '../../model/resources/core.ts';
+import {
+  allocatedDevices,
+  DEVICE_TAINT_RULES,
+  NVIDIA_DRIVER,
+  podsOfClaim,
+  RESOURCE_CLAIMS,
+  RESOURCE_SLICES,
+  type DeviceTaintRule,
+  type ResourceClaim,
+  type ResourceSlice,
+} from '../../model/resources/dra.ts';
+import { GPU_NODES, type GpuNode } from '../../model/resources/gpu-node.ts';
+import { deviceKey, GPUS, NODE_ANNOTATION, type Gpu } from '../../model/resources/gpu.ts';
+import {
+  MANAGED_BY_LABEL,
+  MANAGER,
+  type ObjectRef,
+  type ResourceKind,
+} from '../../model/resources/metadata.ts';
+import { SIDE_CACHES } from '../../model/side-caches.ts';
+import type { Unreadable } from '../../model/unreadable.ts';
+import { LeaseHolders } from './lease-holders.ts';
+
+/** What the controller watches, and the indexes on it. */
+export class ClusterCaches {
+  readonly nodes: Informer<Node>;
+  readonly gpuNodes: Informer<GpuNode>;
+  readonly gpus: Informer<Gpu>;
+  readonly pauses: Informer<GpuPause>;
+  readonly silences: Informer<GpuSilence>;
+  readonly leases: Informer<Lease>;
+  readonly slices: Informer<ResourceSlice>;
+  readonly claims: Informer<ResourceClaim>;
+  readonly rules: Informer<DeviceTaintRule>;
+  readonly requests: Informer<ComposabilityRequest>;
+  readonly resources: Informer<ComposableResource>;
+  readonly prepareFailures: Informer<KubeEvent>;
+  /** The DeviceTaintRules that are not ours. */
+  readonly otherRules: Informer<DeviceTaintRule>;
+  readonly activeChecks: Informer<ActiveCheck>;
+  readonly checkJobs: Informer<Job>;
+  readonly checkPods: Informer<Pod>;
+  readonly agentPools: Informer<AgentPool>;
+  readonly daemonSets: Informer<DaemonSet>;
+  readonly namespace: string;
+  readonly taintSupport: TaintSupport;
+  readonly agents: LeaseHolders;
+  /** CoHDI's operator, in whichever namespace it runs. */
+  readonly upstream: LeaseHolders;
+
+  readonly nodesByRole: Index<Node>;
+  readonly gpuNodesByRole: Index<GpuNode>;
+  readonly gpusByNode: Index<Gpu>;
+  readonly gpusByDevice: Index<Gpu>;
+  readonly gpusByFabricDevice: Index<Gpu>;
+  readonly slicesByNode: Index<ResourceSlice>;
+  readonly claimsByDevice: Index<ResourceClaim>;
+  readonly claimsByPod: Index<ResourceClaim>;
+  readonly prepareFailuresByPod: Index<KubeEvent>;
+  /** The Jobs of active checks that have no result yet. */
+  readonly runsByGpu: Index<Job>;
+  readonly rulesByNode: Index<DeviceTaintRule>;
+  readonly resourcesByNode: Index<ComposableResource>;
+  readonly resourcesByRequest: Index<ComposableResource>;
+  /** By the fabric devices that they record, or have asked for. */
+  readonly resourcesByDevice: Index<ComposableResource>;
+
+  /** Those that run. Without a fabric, CoHDI's kinds are not watched and stay empty. */
+  readonly informers;
+  /** Those without which no hold, rule or eviction is decided. */
+  readonly essential;
+
+  constructor(
+    client: KubeClient,
+    log: Logger,
+    {
+      namespace,
+      agentNamespace = namespace,
+      hasFabric,
+    }: { namespace: string; agentNamespace?: string; hasFabric: boolean },
+  ) {
+    this.nodes = new Informer(client, NODES, log);
+    this.gpuNodes = new Informer(client, GPU_NODES, log);
+    this.gpus = new Informer(client, GPUS, log);
+    this.pauses = new Informer(client, GPU_PAUSES, log);
+    this.silences = new Informer(client, GPU_SILENCES, log);
+    this.leases = new Informer(client, LEASES, log, {
+      namespace,
+      labelSelector: AGENT_LEASE_LABEL,
+    });
+    this.slices = new Informer(client, RESOURCE_SLICES, log, {
+      optional: true,
+      fieldSelector: `spec.driver=${NVIDIA_DRIVER}`,
+    });
+    this.claims = new Informer(client, RESOURCE_CLAIMS, log, { optional: true });
+    this.taintSupport = new TaintSupport(client, log);
+    this.rules = new Informer(client, DEVICE_TAINT_RULES, log, {
+      beforeWatch: (wasInterrupted) => this.taintSupport.probe(wasInterrupted),
+      optional: true,
+      labelSelector: `${MANAGED_BY_LABEL}=${MANAGER}`,
+    });
+    this.requests = new Informer(client, COMPOSABILITY_REQUESTS, log);
+    this.resources = new Informer(client, COMPOSABLE_RESOURCES, log);
+    this.prepareFailures = new Informer(client, EVENTS, log, {
+      fieldSelector: 'reason=FailedPrepareDynamicResources',
+    });
+    this.otherRules = new Informer(client, DEVICE_TAINT_RULES, log, {
+      optional: true,
+      labelSelector: `${MANAGED_BY_LABEL}!=${MANAGER}`,
+      cacheName: 'other-rules',
+    });
+    this.namespace = namespace;
+    this.activeChecks = new Informer(client, ACTIVE_CHECKS, log, { listsAfterGap: true });
+    this.checkJobs = new Informer(client, JOBS, log, {
+      namespace,
+      labelSelector: CHECK_LABEL,
+      listsAfterGap: true,
+    });
+    this.checkPods = new Informer(client, PODS, log, { namespace, labelSelector: CHECK_LABEL });
+    this.agentPools = new Informer(client, AGENT_POOLS, log);
+    this.daemonSets = new Informer(client, DAEMON_SETS, log, { namespace: agentNamespace });
+    this.agents = new LeaseHolders(this.leases);
+    const upstreamLeases = new Informer(client, LEASES, log, {
+      fieldSelector: `metadata.name=${UPSTREAM_LEASE}`,
+      cacheName: 'upstream-leases',
+    });
+    this.upstream = new LeaseHolders(upstreamLeases);
+
+    this.nodesByRole = this.nodes.index((node) => [isCordonOurs(node) ? 'cordoned' : undefined]);
+    this.gpuNodesByRole = this.gpuNodes.index(({ spec, status }) => [
+      status?.findings.length ? 'withFindings' : undefined,
+      spec?.reboot ? 'rebooting' : undefined,
+    ]);
+    this.gpusByNode = this.gpus.index(({ status }) => [status?.node]);
+    this.gpusByDevice = this.gpus.index(({ status }) => status?.devices.map(deviceKey) ?? []);
+    this.gpusByFabricDevice = this.gpus.index(({ status }) => [status?.fabricDevice]);
+    this.slicesByNode = this.slices.index(({ spec }) => [spec.nodeName]);
+    this.claimsByDevice = this.claims.index((claim) => allocatedDevices(claim).map(deviceKey));
+    this.claimsByPod = this.claims.index((claim) => podsOfClaim(claim).map(({ uid }) => uid));
+    this.prepareFailuresByPod = this.prepareFailures.index((event) => [event.involvedObject.uid]);
+    this.runsByGpu = this.checkJobs.index((job) => openRunOf(job)?.uuids ?? []);
+    // The label is a common one: a rule without our annotation is someone else's.
+    this.rulesByNode = this.rules.index(({ metadata }) => [
+      metadata.annotations?.[NODE_ANNOTATION],
+    ]);
+    this.resourcesByNode = this.resources.index(({ spec }) => [spec.target_node]);
+    this.resourcesByRequest = this.resources.index(({ metadata }) => [
+      metadata.labels?.[MANAGED_BY_LABEL],
+    ]);
+    this.resourcesByDevice = this.resources.index(({ status }) => [
+      status?.cdi_device_id,
+      status?.operation?.call?.device,
+      status?.operation?.abandonedCall?.device,
+    ]);
+
+    const health = [
+      this.nodes,
+      this.gpuNodes,
+      this.gpus,
+      this.pauses,
+      this.silences,
+      this.leases,
+      this.slices,
+      this.claims,
+      this.rules,
+      this.prepareFailures,
+      this.otherRules,
+      this.activeChecks,
+      this.checkJobs,
+      this.checkPods,
+      this.agentPools,
+      this.daemonSets,
+    ];
+    this.informers = hasFabric
+      ? [...health, this.requests, this.resources, upstreamLeases]
+      : health;
+    this.essential = this.informers.filter(({ name }) => !SIDE_CACHES.includes(name));
+  }
+
+  get isFresh(): boolean {
+    return this.essential.every(({ isFresh }) => isFresh);
+  }
+
+  get unreadable(): Unreadable[] {
+    return this.informers.flatMap(({ unreadable }) => [...unreadable.values()]);
+  }
+
+  /** The watch may be slow to tell of a write whose reply was lost, and decisions build on these. */
+  readBack(resource: ResourceKind, object: ObjectRef): Promise<void> | undefined {
+    return [this.gpus, this.gpuNodes, this.nodes, this.requests, this.resources]
+      .find((cache) => cache.resource === resource)
+      ?.readBack(object);
+  }
+}
