@@ -15,7 +15,7 @@ import { messageOf, UsageError } from '../model/errors.ts';
 import { fabricPermissions, OPENSHIFT_PERMISSIONS, type Permission } from '../model/permissions.ts';
 import type { ControllerSettings } from '../model/settings/definitions.ts';
 import { required } from '../model/settings/resolve.ts';
-import type { FabricTraffic } from '../model/snapshots.ts';
+import type { FabricTraffic } from '../model/totals.ts';
 
 export interface Surroundings {
   client: KubeClient;

@@ -1,6 +1,7 @@
 import { FABRIC_HEALTHY, type ComposableResource } from '../model/resources/composability.ts';
 import { findCondition } from '../model/resources/metadata.ts';
 import type { FleetSnapshot } from '../model/snapshots.ts';
+import { TOTALS } from '../model/totals.ts';
 import { byLabel, epochSeconds, type Metric, type Sample } from './metric.ts';
 
 /** Without a time there is no series. */
@@ -43,41 +44,17 @@ export const FABRIC_METRICS: Metric<FleetSnapshot>[] = [
     help: '1 if the fabric manager answered the last probe and accepted the credentials. Absent without a fabric.',
     samples: ({ fabric }) => flag(fabric?.isUp),
   },
-  {
-    name: 'fabric_request_duration_seconds',
-    help: 'How long the fabric manager took to answer.',
-    labels: ['kind'],
-    distributions: ({ fabric }) => fabric?.traffic.requests.all() ?? [],
-  },
-  {
-    name: 'fabric_request_errors_total',
-    help: 'Requests that got no reply, or an HTTP error.',
-    labels: ['kind', 'cause'],
-    samples: ({ fabric }) => fabric?.traffic.errors.all() ?? [],
-  },
-  {
-    name: 'fabric_token_renewals_total',
-    help: 'Logins that the fabric manager accepted.',
-    samples: ({ fabric }) => fabric?.traffic.tokenRenewals.all() ?? [],
-  },
+  { ...TOTALS.fabricRequests, total: ({ fabric }) => fabric?.traffic.requests },
+  { ...TOTALS.fabricErrors, total: ({ fabric }) => fabric?.traffic.errors },
+  { ...TOTALS.tokenRenewals, total: ({ fabric }) => fabric?.traffic.tokenRenewals },
   {
     name: 'fabric_free_gpus',
     help: 'Free GPUs of each model that is asked for, as one of its machines sees the pool.',
     labels: ['model'],
     samples: ({ fabric }) => byLabel('model', fabric?.freeGpus),
   },
-  {
-    name: 'operation_duration_seconds',
-    help: 'How long each attach or detach took, once it has finished.',
-    labels: ['operation'],
-    distributions: ({ fabric, totals }) => (fabric ? totals.operations.all() : []),
-  },
-  {
-    name: 'operation_step_duration_seconds',
-    help: 'How long each of their steps took, once it has ended.',
-    labels: ['operation', 'step'],
-    distributions: ({ totals }) => totals.steps.all(),
-  },
+  { ...TOTALS.operations, total: ({ fabric, totals }) => fabric && totals.operations },
+  { ...TOTALS.steps, total: ({ totals }) => totals.steps },
   {
     name: 'upstream_operator_active',
     help: "1 while CoHDI's operator holds its Lease, when nothing is attached or detached. Absent without a fabric.",

@@ -1,4 +1,7 @@
-import type { Distribution } from '../model/tallies.ts';
+import type { Description } from '../model/metric-description.ts';
+import type { Total } from '../model/totals.ts';
+
+export { fullName, type Description } from '../model/metric-description.ts';
 
 export interface Sample {
   labels?: Record<string, string | number>;
@@ -6,26 +9,12 @@ export interface Sample {
   value: number | undefined;
 }
 
-export interface Description {
-  /** Without the `gpuwarden_` prefix. A name that ends in `_total` is a counter. */
-  name: string;
-  help: string;
-  labels?: string[];
-}
-
 /** One metric: what it is called, what it means, and how it follows from a snapshot. */
 export type Metric<Snapshot> = Description &
-  (
-    | { samples(snapshot: Snapshot): Sample[] }
-    | { distributions(snapshot: Snapshot): Distribution[] }
-  );
-
-export function fullName({ name }: { name: string }): string {
-  return `gpuwarden_${name}`;
-}
+  ({ samples(snapshot: Snapshot): Sample[] } | { total(snapshot: Snapshot): Total | undefined });
 
 export function typeOf(metric: Description): 'counter' | 'gauge' | 'histogram' {
-  if ('distributions' in metric) return 'histogram';
+  if (metric.buckets) return 'histogram';
   return metric.name.endsWith('_total') ? 'counter' : 'gauge';
 }
 

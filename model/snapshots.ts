@@ -7,7 +7,7 @@ import type { ComposableResource } from './resources/composability.ts';
 import type { GpuPause, GpuSilence } from './resources/controls.ts';
 import type { Orphan, Reboot, ReportedGpu } from './resources/gpu-node.ts';
 import type { CheckResult, GpuStatus } from './resources/gpu.ts';
-import type { Counts, Durations } from './tallies.ts';
+import type { FabricTraffic, FleetTotals } from './totals.ts';
 import type { Finding } from './finding.ts';
 import type { Unreadable } from './unreadable.ts';
 
@@ -111,22 +111,6 @@ export interface Troubles {
   blindSpots: { node: string; reason: Reason }[];
   unenforced: { uuid: string; node: string; cause: 'NoDeviceName' | 'NotWritten' | 'Ignored' }[];
   silenced: Record<'node' | 'uuid' | 'reason' | 'resource', string>[];
-}
-
-export interface FleetTotals {
-  holdsStarted: Counts;
-  secondsLost: Counts;
-  faultToTaint: Durations;
-  draining: Durations;
-  unavailability: Durations;
-  operations: Durations;
-  steps: Durations;
-}
-
-export interface FabricTraffic {
-  requests: Durations;
-  errors: Counts;
-  tokenRenewals: Counts;
 }
 
 export interface FleetSnapshot extends Troubles {

@@ -3,11 +3,11 @@ import http, { type IncomingHttpHeaders } from 'node:http';
 import https from 'node:https';
 import { codeOf, messageOf } from '../../model/errors.ts';
 import { LIMITS, limitText } from '../../model/limits.ts';
-import type { FabricTraffic } from '../../model/snapshots.ts';
 import { plainLine } from '../../model/text.ts';
+import { SECOND } from '../../model/time.ts';
+import type { FabricTraffic, RequestKind } from '../../model/totals.ts';
 import { jsonOrNothing, readBody, ReplyTooLarge, send, type HttpRequest } from '../http.ts';
 import { FabricError } from './fabric.ts';
-import { countRequest, type RequestKind } from './traffic.ts';
 
 const READ_TIMEOUT_MS = 30_000;
 const IDLE_CONNECTIONS = 64;
@@ -68,13 +68,16 @@ export class Endpoint {
     try {
       return (reply = await this.#exchange(request));
     } finally {
-      countRequest(
-        this.#options.traffic,
-        kindOf(request),
-        reply?.status,
-        performance.now() - startedAt,
-      );
+      this.#count(kindOf(request), reply, (performance.now() - startedAt) / SECOND);
     }
+  }
+
+  #count(kind: RequestKind, reply: FabricReply | undefined, seconds: number): void {
+    const { requests, errors, tokenRenewals } = this.#options.traffic;
+    if (!reply) return errors.inc({ kind, cause: 'NoReply' });
+    requests.observe({ kind }, seconds);
+    if (reply.status >= 400) errors.inc({ kind, cause: 'Refused' });
+    else if (kind === 'login') tokenRenewals.inc();
   }
 
   async #exchange(request: FabricRequest): Promise<FabricReply> {

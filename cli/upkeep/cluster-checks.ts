@@ -2,7 +2,7 @@
 import { NotServedError } from '../../adapters/kube/errors.ts';
 import { listIfServed } from '../../adapters/kube/list-if-served.ts';
 import { ADVICE, TaintSupport } from '../../adapters/kube/taint-support.ts';
-import { newTraffic } from '../../adapters/fabric/traffic.ts';
+import { newFabricTraffic } from '../../model/totals.ts';
 import { messageOf } from '../../model/errors.ts';
 import { NODES, offersPluginGpus } from '../../model/resources/core.ts';
 import { DEVICE_TAINT_RULES, NVIDIA_DRIVER, RESOURCE_SLICES } from '../../model/resources/dra.ts';
@@ -116,7 +116,7 @@ export async function checkFabric({
     namespace,
     log,
     guardChange,
-    traffic: newTraffic(),
+    traffic: newFabricTraffic(),
   });
   if (!fabric)
     return ok("these settings name no fabric; to use the controller's, run doctor in its pod");

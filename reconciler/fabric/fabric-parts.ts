@@ -1,8 +1,7 @@
 import type { Logger } from 'pino';
 import type { Fabric } from '../../adapters/fabric/fabric.ts';
-import { newTraffic } from '../../adapters/fabric/traffic.ts';
 import { FabricReachability } from './fabric-reachability.ts';
-import type { FabricTraffic } from '../../model/snapshots.ts';
+import { newFabricTraffic, type FabricTraffic } from '../../model/totals.ts';
 import { Collector } from '../../adapters/background/collector.ts';
 import type { Context } from '../context.ts';
 import { MachineDirectory } from './machines/machine-directory.ts';
@@ -34,7 +33,7 @@ export class FabricParts {
   readonly collectors: { probe: Collector; pool: Collector };
   readonly #context: Context;
   readonly #fabric: Fabric;
-  readonly #traffic = newTraffic();
+  readonly #traffic = newFabricTraffic();
   readonly #reachability: FabricReachability;
   readonly #orphans: OrphanWatch;
   readonly #pool: PoolWatch;

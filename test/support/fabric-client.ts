@@ -1,5 +1,5 @@
 import { pino } from 'pino';
-import { newTraffic } from '../../adapters/fabric/traffic.ts';
+import { newFabricTraffic } from '../../model/totals.ts';
 import { fabricSetUp } from '../../cli/fabric.ts';
 import { FABRIC_MODEL } from '../../lab/fabrics/pool.ts';
 import { waitFor } from '../../lab/wait-for.ts';
@@ -25,7 +25,7 @@ export async function fabricClient(
   const settings = resolveSettings(CONTROLLER_SETTINGS, {
     variables: { ...server.variables, ...variables },
   });
-  const traffic = newTraffic();
+  const traffic = newFabricTraffic();
   const fabric = fabricSetUp(settings).connect({
     client: lab.client,
     namespace: 'gpuwarden',
