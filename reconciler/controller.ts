@@ -1,5 +1,10 @@
 import { setMaxListeners } from 'node:events';
 import type { Logger } from 'pino';
+import {
+  WorkQueue,
+  type Priority,
+  type WorkQueueOptions,
+} from '../adapters/background/work-queue.ts';
 import { KubeClient } from '../adapters/kube/client.ts';
 import type { ClusterAccess } from '../adapters/kube/cluster-access.ts';
 import { EventRecorder } from '../adapters/kube/events.ts';
@@ -12,30 +17,26 @@ import type { ControllerSettings } from '../model/settings/definitions.ts';
 import { enforcesAnywhere } from '../model/settings/node-overrides.ts';
 import type { FleetSnapshot, ProcessSnapshot } from '../model/snapshots.ts';
 import { MINUTE, SECOND } from '../model/time.ts';
+import type { VendorProfile } from '../vendors/vendor-profile.ts';
 import { CheckReconciler } from './active-checks/check-reconciler.ts';
 import { PoolReconciler } from './agent-pools/pool-reconciler.ts';
-import type { Context } from './context.ts';
-import { FabricParts, type ConnectFabric } from './fabric/fabric-parts.ts';
 import { Ages } from './cache/ages.ts';
 import { ClusterView } from './cache/cluster-view.ts';
-import { expireControls } from './node/expire-controls.ts';
-import { FleetLoad } from './node/fleet-load.ts';
-import { fleetSnapshot } from './node/snapshot/fleet-snapshot.ts';
 import { FleetTallies } from './cache/fleet-tallies.ts';
 import { FreshClaims } from './cache/fresh-claims.ts';
+import { PodNames } from './cache/pod-names.ts';
+import type { Context } from './context.ts';
+import { FabricParts, type ConnectFabric } from './fabric/fabric-parts.ts';
+import { expireControls } from './node/expire-controls.ts';
+import { FleetLoad } from './node/fleet-load.ts';
 import { recordNodeFindings } from './node/node-events.ts';
 import { NodeTurns } from './node/node-locks.ts';
-import { PodNames } from './cache/pod-names.ts';
 import { reconcileNode } from './node/reconcile-node.ts';
+import { fleetSnapshot } from './node/snapshot/fleet-snapshot.ts';
 import { StaleEvictions } from './node/stale-evictions/stale-evictions.ts';
 import { StuckPods } from './node/stuck-pods/stuck-pods.ts';
 import { substanceOfCordon, substanceOfRule } from './node/taint/enforcement.ts';
 import { connectTriggers, triggerEverything, type Triggers } from './triggers.ts';
-import {
-  WorkQueue,
-  type Priority,
-  type WorkQueueOptions,
-} from '../adapters/background/work-queue.ts';
 
 const RESYNC_MS = MINUTE;
 const SLOW_PASS_MS = SECOND;
@@ -53,6 +54,7 @@ const areFresh = (caches: Caches) => caches.every(({ isFresh }) => isFresh);
 
 export interface ControllerOptions {
   access: ClusterAccess;
+  vendor: VendorProfile;
   settings: ControllerSettings;
   namespace: string;
   log: Logger;
@@ -72,9 +74,10 @@ export class Controller {
   readonly #fabric: FabricParts | undefined;
   readonly #log: Logger;
 
-  constructor({ access, settings, namespace, log, connectFabric }: ControllerOptions) {
+  constructor({ access, vendor, settings, namespace, log, connectFabric }: ControllerOptions) {
     const unguarded = new KubeClient(new Transport(access));
     const view = new ClusterView(unguarded, log, {
+      vendor,
       namespace,
       agentNamespace: settings.agentNamespace,
       hasFabric: connectFabric !== undefined,

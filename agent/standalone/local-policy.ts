@@ -14,6 +14,7 @@ import type { LoadElsewhere } from '../../reconciler/policy/brakes.ts';
 import { describeChanges } from '../../reconciler/policy/changes.ts';
 import type { NodeFacts } from '../../reconciler/policy/node-facts.ts';
 import { planNode } from '../../reconciler/policy/plan-node.ts';
+import { NVIDIA_PROFILE } from '../../vendors/nvidia/profile.ts';
 
 /** One node cannot know how many others are out. */
 const NO_BRAKES: LoadElsewhere = {
@@ -86,6 +87,7 @@ function factsOf(state: StandaloneState, report: NodeReport, settings: AgentSett
   const gpus = new Map(state.gpus.map((status) => [status.uuid, gpuOf(status)]));
   return {
     name: NODE,
+    vendor: NVIDIA_PROFILE,
     now: clock.now(),
     settings: { ...DEFAULTS, mode, policy, bootGrace, repeatFaults, repeatWindow },
     node: { metadata: metadataOf(NODE), spec: {} },

@@ -1,7 +1,7 @@
 // A made-up node of 8 GPUs, every other one claimed. Its objects have the bulk of real ones.
 import { observe } from '../../model/finding.ts';
 import { AGENT_LEASE_LABEL, agentLeaseName, microTime } from '../../model/resources/core.ts';
-import { NVIDIA_DRIVER } from '../../model/resources/dra.ts';
+import { NVIDIA_DRIVER } from '../../lab/cluster/nvidia-slices.ts';
 import type { NodeReport } from '../../model/resources/gpu-node.ts';
 import { DAY, isoTime, SECOND } from '../../model/time.ts';
 import { PATHS, type BareApi } from '../bare-api.ts';

@@ -13,6 +13,7 @@ import type { ControllerSettings } from '../../model/settings/definitions.ts';
 import { enforcesAnywhere } from '../../model/settings/node-overrides.ts';
 import { Controller } from '../../reconciler/controller.ts';
 import type { ConnectFabric } from '../../reconciler/fabric/fabric-parts.ts';
+import { NVIDIA_PROFILE } from '../../vendors/nvidia/profile.ts';
 import { connect } from '../connect.ts';
 import { fabricSetUp } from '../fabric.ts';
 import { collectGarbageEarly } from '../flat-memory.ts';
@@ -44,7 +45,14 @@ export async function controller(
 
   const connectFabric: ConnectFabric | undefined =
     fabric && ((hooks) => fabric.connect({ client, namespace, log, ...hooks }));
-  const service = new Controller({ access, settings, namespace, log, connectFabric });
+  const service = new Controller({
+    access,
+    vendor: NVIDIA_PROFILE,
+    settings,
+    namespace,
+    log,
+    connectFabric,
+  });
   const metrics = expose(CONTROLLER_METRICS, () => service.fleetSnapshot());
   const page = settings.statusPage ? statusPage(() => service.fleetState()) : undefined;
   return serve(service, { metrics, page }, settings, log);

@@ -8,6 +8,7 @@ import { COMPOSABLE_RESOURCES, UPSTREAM_LEASE } from '../../model/resources/comp
 import { isLeaseLive, LEASES, type Lease } from '../../model/resources/core.ts';
 import { GPUS, holdsInForce } from '../../model/resources/gpu.ts';
 import { findFinalizers, findLeftovers } from '../../reconciler/node/leftovers.ts';
+import { NVIDIA_PROFILE } from '../../vendors/nvidia/profile.ts';
 import { clientFor, type ClusterChoice } from '../connect.ts';
 import { safe } from '../stories/terminal.ts';
 import { warnUnreadable } from '../warn-unreadable.ts';
@@ -39,7 +40,7 @@ export async function cleanup({
   if (isUpstreamActive)
     say("CoHDI's operator is running and uses the same finalizer, so that stays.");
   const leftovers = [
-    ...(await findLeftovers(client, namespace)),
+    ...(await findLeftovers(client, namespace, NVIDIA_PROFILE)),
     ...(isUpstreamActive ? [] : await findFinalizers(client)),
   ];
   if (leftovers.length === 0) say('There is nothing to remove.');

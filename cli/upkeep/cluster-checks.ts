@@ -5,9 +5,10 @@ import { ADVICE, TaintSupport } from '../../adapters/kube/taint-support.ts';
 import { newFabricTraffic } from '../../model/totals.ts';
 import { messageOf } from '../../model/errors.ts';
 import { NODES, offersPluginGpus } from '../../model/resources/core.ts';
-import { DEVICE_TAINT_RULES, NVIDIA_DRIVER, RESOURCE_SLICES } from '../../model/resources/dra.ts';
+import { DEVICE_TAINT_RULES, RESOURCE_SLICES } from '../../model/resources/dra.ts';
 import { GPU_NODES } from '../../model/resources/gpu-node.ts';
 import { listSome } from '../../model/text.ts';
+import { NVIDIA_DRIVER } from '../../vendors/nvidia/kubernetes/devices.ts';
 import { fabricSetUp } from '../fabric.ts';
 import { fail, ok, warn, type Diagnosis, type Patient } from './diagnosis.ts';
 

@@ -1,5 +1,6 @@
 import { NODES } from '../../model/resources/core.ts';
-import { DEVICE_TAINT_RULES, NVIDIA_DRIVER } from '../../model/resources/dra.ts';
+import { DEVICE_TAINT_RULES } from '../../model/resources/dra.ts';
+import { NVIDIA_DRIVER } from '../cluster/nvidia-slices.ts';
 import { hasHold } from '../../model/resources/gpu.ts';
 import type { LabNode } from '../lab.ts';
 import type { Arena } from './arena.ts';

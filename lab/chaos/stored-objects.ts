@@ -3,14 +3,15 @@ import {
   COMPOSABLE_RESOURCES,
 } from '../../model/resources/composability.ts';
 import { NODES, PODS } from '../../model/resources/core.ts';
-import { DEVICE_TAINT_RULES, RESOURCE_CLAIMS, RESOURCE_SLICES } from '../../model/resources/dra.ts';
+import { DEVICE_TAINT_RULES, RESOURCE_CLAIMS } from '../../model/resources/dra.ts';
 import { GPU_NODES } from '../../model/resources/gpu-node.ts';
 import { GPUS } from '../../model/resources/gpu.ts';
 import { objectKey, type KubeObject, type ResourceKind } from '../../model/resources/metadata.ts';
+import { NVIDIA_SLICES } from '../cluster/nvidia-slices.ts';
 import type { Card, Scene } from '../invariants/scene.ts';
 
 export const RECORDED_KINDS: ResourceKind[] = [
-  ...[NODES, PODS, GPU_NODES, GPUS, RESOURCE_SLICES, RESOURCE_CLAIMS, DEVICE_TAINT_RULES],
+  ...[NODES, PODS, GPU_NODES, GPUS, NVIDIA_SLICES, RESOURCE_CLAIMS, DEVICE_TAINT_RULES],
   ...[COMPOSABILITY_REQUESTS, COMPOSABLE_RESOURCES],
 ];
 
@@ -49,7 +50,7 @@ export class StoredObjects {
       nodes: this.all(NODES),
       gpuNodes: this.all(GPU_NODES),
       gpus: this.all(GPUS),
-      slices: this.all(RESOURCE_SLICES),
+      slices: this.all(NVIDIA_SLICES),
       claims: this.all(RESOURCE_CLAIMS),
       rules: this.all(DEVICE_TAINT_RULES),
       requests: this.all(COMPOSABILITY_REQUESTS),

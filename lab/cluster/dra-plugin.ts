@@ -1,11 +1,11 @@
 import { createHash } from 'node:crypto';
 import type { KubeClient } from '../../adapters/kube/client.ts';
 import {
-  NVIDIA_DRIVER,
   RESOURCE_SLICES,
   type AllocationResult,
   type DriverTaint,
 } from '../../model/resources/dra.ts';
+import { NVIDIA_DRIVER } from './nvidia-slices.ts';
 import { migUuid, type BoundGpu, type HostTree, type PluggedGpu } from '../hardware/host-tree.ts';
 import { daemonSet, namespace } from './manifests.ts';
 

@@ -169,12 +169,6 @@ export function covers({ spec }: ActiveCheck, gpu: GpuStatus, node: Node | undef
   );
 }
 
-/** Whether DRA offers the whole GPU, so that a claim can select it by its UUID. */
-export function isClaimable({ devices, isolation }: GpuStatus): boolean {
-  const isWhole = devices.some(({ device }) => !device.includes('-mig-'));
-  return isWhole && isolation?.cause !== 'DevicePlugin';
-}
-
 export function resultOf({ metadata }: ActiveCheck, gpu: GpuStatus): CheckResult | undefined {
   return gpu.checks?.find(({ checkUid }) => checkUid === metadata.uid);
 }

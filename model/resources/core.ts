@@ -15,23 +15,29 @@ export const MAINTENANCE_UNTIL_ANNOTATION = 'gpuwarden.dev/maintenance-until';
 /** On a Node: its cordon is gpuwarden's, since this time. */
 export const CORDON_ANNOTATION = 'gpuwarden.dev/cordoned-at';
 
-/** On a Node, while GKE's pods are paused by a label: the value that it had, or '' for none. */
-export const GKE_PLUGIN_ANNOTATION = 'gpuwarden.dev/paused-gke-device-plugin';
-export const GKE_EXPORTER_ANNOTATION = 'gpuwarden.dev/paused-gke-dcgm-exporter';
-
+/** Starts the annotations that keep a paused label's earlier value, or '' for none. */
+export const PAUSED_PREFIX = 'gpuwarden.dev/paused-';
 /** True on a Node while one of its GPUs needs a reboot. */
 export const REBOOT_CONDITION = 'GpuRebootRequired';
 
+const NODE_ANNOTATIONS = [
+  CORDON_ANNOTATION,
+  MACHINE_ANNOTATION,
+  MAINTENANCE_ANNOTATION,
+  MAINTENANCE_UNTIL_ANNOTATION,
+  OPENSHIFT_MACHINE_ANNOTATION,
+];
+
 // A fleet's other Node annotations would only fill memory.
-const nodeAnnotations = z.object({
-  [CORDON_ANNOTATION]: z.string().exactOptional(),
-  [GKE_EXPORTER_ANNOTATION]: z.string().exactOptional(),
-  [GKE_PLUGIN_ANNOTATION]: z.string().exactOptional(),
-  [MACHINE_ANNOTATION]: z.string().exactOptional(),
-  [MAINTENANCE_ANNOTATION]: z.string().exactOptional(),
-  [MAINTENANCE_UNTIL_ANNOTATION]: z.string().exactOptional(),
-  [OPENSHIFT_MACHINE_ANNOTATION]: z.string().exactOptional(),
-});
+const nodeAnnotations = z
+  .record(z.string(), z.string())
+  .transform((all) =>
+    Object.fromEntries(
+      Object.entries(all).filter(
+        ([key]) => NODE_ANNOTATIONS.includes(key) || key.startsWith(PAUSED_PREFIX),
+      ),
+    ),
+  );
 
 const conditionSchema = z.object({
   type: z.string(),
@@ -179,12 +185,16 @@ export function extendedResources(node: Node | undefined): [name: string, amount
   return Object.entries(node?.status?.capacity ?? {}).filter(([name]) => name.includes('/'));
 }
 
-/** Those under which it offers GPUs. Until the agent has said, any of NVIDIA's may be one. */
-export function pluginResources(node: Node | undefined, known?: ResourceKinds) {
+/** Those under which it offers GPUs. Until the agent has said, any of the vendor's may be one. */
+export function pluginResources(
+  node: Node | undefined,
+  known: ResourceKinds | undefined,
+  isVendors: (name: string) => boolean,
+) {
   return extendedResources(node).filter(
     ([name]) =>
       known?.gpuResources?.includes(name) ||
-      (isPluginResource(name) && !known?.otherResources?.includes(name)),
+      (isVendors(name) && !known?.otherResources?.includes(name)),
   );
 }
 
@@ -192,8 +202,12 @@ export function isPluginResource(name: string): boolean {
   return name.startsWith('nvidia.com/');
 }
 
-export function offersPluginGpus(node: Node | undefined, known?: ResourceKinds): boolean {
-  return pluginResources(node, known).some(([, amount]) => amount !== '0');
+export function offersPluginGpus(
+  node: Node | undefined,
+  known?: ResourceKinds,
+  isVendors = isPluginResource,
+): boolean {
+  return pluginResources(node, known, isVendors).some(([, amount]) => amount !== '0');
 }
 
 export function hasFinished({ status }: Pod): boolean {

@@ -3,8 +3,6 @@ import { canonicalPciAddress } from '../pci-address.ts';
 import { metadataSchema, type ResourceKind } from './metadata.ts';
 import { nodeTermsSchema, tolerationSchema } from './scheduling.ts';
 
-export const NVIDIA_DRIVER = 'gpu.nvidia.com';
-
 const PCI_ADDRESS = 'resource.kubernetes.io/pciBusID';
 
 const attributesSchema = z.record(z.string(), z.object({ string: z.string().optional() }));
@@ -20,28 +18,37 @@ const deviceDetails = z.object({
   taints: z.array(driverTaintSchema).optional(),
 });
 
-const sliceDeviceSchema = deviceDetails
-  .extend({ name: z.string(), basic: deviceDetails.optional() })
-  .transform(({ name, attributes, taints, basic }) => {
-    const all = attributes ?? basic?.attributes ?? {};
-    const text = (key: string) => (all[key] ?? all[`${NVIDIA_DRIVER}/${key}`])?.string;
-    // A passthrough device's UUID is made up, so only its address tells which GPU it is.
-    const isPassthrough = text('type') === 'vfio';
-    // A MIG device belongs to its parent. An empty UUID names nothing.
-    const gpuUuid = isPassthrough ? undefined : text('parentUUID') || text('uuid') || undefined;
-    const pciAddress = canonicalPciAddress(text(PCI_ADDRESS) ?? '');
-    return { name, gpuUuid, pciAddress, isPassthrough, taints: taints ?? basic?.taints };
-  });
+/** Says which GPU a published device is, from its attributes of type string. */
+export type IdentifyDevice = (attribute: (name: string) => string | undefined) => {
+  gpuUuid: string | undefined;
+  /** It is for a virtual machine, and only its address tells which GPU it is. */
+  isPassthrough: boolean;
+};
 
-const sliceSchema = z.object({
-  metadata: metadataSchema,
-  spec: z.object({
-    driver: z.string(),
-    nodeName: z.string().optional(),
-    pool: z.object({ name: z.string(), generation: z.number(), resourceSliceCount: z.number() }),
-    devices: z.array(sliceDeviceSchema).nullish(),
-  }),
+const poolSchema = z.object({
+  driver: z.string(),
+  nodeName: z.string().optional(),
+  pool: z.object({ name: z.string(), generation: z.number(), resourceSliceCount: z.number() }),
 });
+
+/** The attributes themselves are not kept, since a fleet's would fill memory. */
+function sliceSchemaOf(driver: string, identify: IdentifyDevice) {
+  const deviceSchema = deviceDetails
+    .extend({ name: z.string(), basic: deviceDetails.optional() })
+    .transform(({ name, attributes, taints, basic }) => {
+      const all = attributes ?? basic?.attributes ?? {};
+      const text = (key: string) => (all[key] ?? all[`${driver}/${key}`])?.string;
+      const { gpuUuid, isPassthrough } = identify(text);
+      const pciAddress = canonicalPciAddress(text(PCI_ADDRESS) ?? '');
+      return { name, gpuUuid, pciAddress, isPassthrough, taints: taints ?? basic?.taints };
+    });
+  return z.object({
+    metadata: metadataSchema,
+    spec: poolSchema.extend({ devices: z.array(deviceSchema).nullish() }),
+  });
+}
+
+const bareSliceSchema = z.object({ metadata: metadataSchema, spec: poolSchema });
 
 const allocationResultSchema = z.object({
   driver: z.string(),
@@ -109,7 +116,7 @@ const ruleSchema = z.object({
   }),
 });
 
-export type ResourceSlice = z.infer<typeof sliceSchema>;
+export type ResourceSlice = z.infer<ReturnType<typeof sliceSchemaOf>>;
 export type DriverTaint = z.infer<typeof driverTaintSchema>;
 export type Toleration = z.infer<typeof tolerationSchema>;
 export type AllocationResult = z.infer<typeof allocationResultSchema>;
@@ -117,13 +124,19 @@ export type DeviceRequest = z.infer<typeof exactRequestSchema>;
 export type ResourceClaim = z.infer<typeof claimSchema>;
 export type DeviceTaintRule = z.infer<typeof ruleSchema>;
 
-export const RESOURCE_SLICES: ResourceKind<ResourceSlice> = {
+/** Without their devices, which take a vendor's knowledge to read. */
+export const RESOURCE_SLICES: ResourceKind<z.infer<typeof bareSliceSchema>> = {
   kind: 'ResourceSlice',
   group: 'resource.k8s.io',
   versions: ['v1', 'v1beta2', 'v1beta1'],
   plural: 'resourceslices',
-  schema: sliceSchema,
+  schema: bareSliceSchema,
 };
+
+/** The slices of one DRA driver, with their devices. */
+export function slicesOf(driver: string, identify: IdentifyDevice): ResourceKind<ResourceSlice> {
+  return { ...RESOURCE_SLICES, schema: sliceSchemaOf(driver, identify) };
+}
 
 export const RESOURCE_CLAIMS: ResourceKind<ResourceClaim> = {
   kind: 'ResourceClaim',
@@ -164,9 +177,9 @@ export function adminDevices(claim: ResourceClaim): AllocationResult[] {
 }
 
 /** A fabric's pool stands in with a device of its own, which binds no pod, while a GPU is attached. */
-export function hasPoolDevice(claim: ResourceClaim): boolean {
+export function hasPoolDevice(claim: ResourceClaim, gpuDriver: string): boolean {
   return occupiedDevices(claim).some(
-    ({ driver, bindingConditions }) => driver === NVIDIA_DRIVER && bindingConditions?.length,
+    ({ driver, bindingConditions }) => driver === gpuDriver && bindingConditions?.length,
   );
 }
 

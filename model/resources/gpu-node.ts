@@ -222,3 +222,8 @@ export function describeOrder({ action, uuid }: Order): string {
   if (action === 'Reboot') return 'Reboot of the node';
   return `${action} of ${uuid || 'a GPU with no known UUID'}`;
 }
+
+/** Tells a pod that works on a GPU from one that only looks, where its claim does not. */
+export function hasWorkloadIn(holders: Holder[], pod: { uid: string }): boolean {
+  return holders.some(({ kind, podUid }) => kind === 'Workload' && podUid === pod.uid);
+}

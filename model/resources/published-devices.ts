@@ -11,7 +11,7 @@ interface Entry {
 
 type Located = { uuid?: string; pciAddress?: string };
 
-/** What the NVIDIA DRA plugin publishes for one node. */
+/** What the DRA plugin publishes for one node. */
 export class PublishedDevices {
   /** Only a complete pool proves that a device is absent. */
   readonly isComplete: boolean;
@@ -50,7 +50,7 @@ export class PublishedDevices {
     }
   }
 
-  /** The GPU itself and its MIG devices, which the plugin publishes with its UUID. */
+  /** The GPU itself and its partitions, which the plugin publishes with its UUID. */
   of(uuid: string): Device[] {
     return [...this.#entries.values()]
       .filter((entry) => entry.uuid === uuid && !entry.isPassthrough)

@@ -16,7 +16,7 @@ export class Demand {
   constructor(view: ClusterView) {
     this.#view = view;
     this.#waiting = view.claims.index((claim) => {
-      if (hasPoolDevice(claim)) return ['forAttach'];
+      if (hasPoolDevice(claim, view.vendor.draDriver)) return ['forAttach'];
       // A monitor that waits, as it does for any taint on its node, gains nothing from a free GPU.
       const wantsDevice = !view.isCheckClaim(claim) && requestsOf(claim).length > 0;
       return [wantsDevice && !claim.status?.allocation ? 'unallocated' : undefined];
@@ -26,7 +26,7 @@ export class Demand {
       for (const key of occupiedDevices(previous).map(deviceKey))
         this.#wantedAt.set(key, performance.now());
       // Its pod is scheduled again, for the GPU that has come.
-      if (!hasPoolDevice(previous)) return;
+      if (!hasPoolDevice(previous, view.vendor.draDriver)) return;
       for (const node of view.gpusByNode.keys().filter((node) => this.#isFor(previous, node)))
         for (const gpu of view.residents(node)) this.leaveToWorkloads(gpu);
     });

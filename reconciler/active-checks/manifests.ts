@@ -10,10 +10,11 @@ import {
   type Job,
   type Run,
 } from '../../model/resources/check-job.ts';
-import { keepsPodsAway, NVIDIA_DRIVER } from '../../model/resources/dra.ts';
+import { keepsPodsAway } from '../../model/resources/dra.ts';
 import type { GpuStatus } from '../../model/resources/gpu.ts';
 import { MANAGED_BY_LABEL, MANAGER, type KubeObject } from '../../model/resources/metadata.ts';
 import { isoTime, MINUTE, parseDuration, SECOND } from '../../model/time.ts';
+import type { VendorProfile } from '../../vendors/vendor-profile.ts';
 import { taintKey } from '../node/taint/desired-rules.ts';
 import { CORDON_TAINT } from './availability.ts';
 import { securityContextFor } from './pod-security.ts';
@@ -104,7 +105,7 @@ function podFor({ spec }: ActiveCheck, run: Run, securityContext: object) {
     ],
     resources: { ...spec.resources, claims: [{ name: CLAIM }] },
     securityContext,
-    // NCCL needs more shared memory than a container has.
+    // Tests across GPUs need more shared memory than a container has.
     volumeMounts: [{ name: 'shared-memory', mountPath: '/dev/shm' }],
   };
   const tolerated = [...spec.toleratedTaints, ...(run.isRetest ? [CORDON_TAINT] : [])];
@@ -122,13 +123,16 @@ function podFor({ spec }: ActiveCheck, run: Run, securityContext: object) {
 }
 
 /** `isFlat` is for v1beta1, which has no `exactly`. */
-export function claimFor({ metadata }: Job, run: Run, gpus: GpuStatus[], isFlat: boolean) {
+export function claimFor(
+  { metadata }: Job,
+  run: Run,
+  gpus: GpuStatus[],
+  { isFlat, vendor }: { isFlat: boolean; vendor: VendorProfile },
+) {
   const requests = gpus.map((gpu, index) => {
-    const attributes = `device.attributes["${NVIDIA_DRIVER}"]`;
-    const expression = `has(${attributes}.uuid) && ${attributes}.uuid == ${JSON.stringify(gpu.uuid)}`;
     const wanted = {
-      deviceClassName: NVIDIA_DRIVER,
-      selectors: [{ cel: { expression } }],
+      deviceClassName: vendor.devices.className,
+      selectors: [{ cel: { expression: vendor.devices.selectorFor(gpu.uuid) } }],
       tolerations: run.isRetest ? retestTolerations(gpu) : undefined,
     };
     return { name: `gpu-${index}`, ...(isFlat ? wanted : { exactly: wanted }) };

@@ -1,4 +1,4 @@
-import type { Outcome } from '../../checks/active-check-outcome.ts';
+import type { Outcome } from '../../model/active-check-outcome.ts';
 import { clock } from '../../model/clock.ts';
 import type { Notice } from '../../model/notice.ts';
 import { ACTIVE_CHECKS, resultOf, type ActiveCheck } from '../../model/resources/active-check.ts';

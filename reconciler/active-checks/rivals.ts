@@ -2,12 +2,8 @@ import { hasStatus } from '../../adapters/kube/errors.ts';
 import { clock } from '../../model/clock.ts';
 import type { Run } from '../../model/resources/check-job.ts';
 import { PODS, usesClaim, type Pod } from '../../model/resources/core.ts';
-import {
-  DEVICE_CLASSES,
-  SLICES_WITH_ATTRIBUTES,
-  type DescribedDevice,
-} from '../../model/resources/device-selection.ts';
-import { hasPoolDevice, NVIDIA_DRIVER, type ResourceClaim } from '../../model/resources/dra.ts';
+import { DEVICE_CLASSES, SLICES_WITH_ATTRIBUTES } from '../../model/resources/device-selection.ts';
+import { hasPoolDevice, type ResourceClaim } from '../../model/resources/dra.ts';
 import type { GpuStatus } from '../../model/resources/gpu.ts';
 import { SECOND } from '../../model/time.ts';
 import type { Context } from '../context.ts';
@@ -60,16 +56,25 @@ export class Rivals {
   }
 
   async #learn(run: Run, gpus: GpuStatus[]): Promise<Knowledge> {
-    const { client } = this.#context;
-    const fieldSelector = `spec.driver=${NVIDIA_DRIVER},spec.nodeName=${run.node}`;
+    const { client, view } = this.#context;
+    const {
+      draDriver: driver,
+      devices: { attributesFromName },
+    } = view.vendor;
+    const fieldSelector = `spec.driver=${driver},spec.nodeName=${run.node}`;
     const slices = await client.list(SLICES_WITH_ATTRIBUTES, { fieldSelector });
     const devices = slices.flatMap(({ spec }) => spec.devices ?? []);
     const names = gpus.flatMap(({ devices }) => devices.map(({ device }) => device));
+    // A GPU's passthrough device leaves the slice while a container has the GPU.
     const taken = names.map(
-      (name) => devices.find((device) => device.name === name) ?? withdrawn(name),
+      (name) =>
+        devices.find((device) => device.name === name) ?? {
+          name,
+          attributes: attributesFromName(name),
+        },
     );
     const others = devices.filter(({ name }) => !names.includes(name));
-    const offer = { classes: await this.#readClasses(), taken, others };
+    const offer = { driver, classes: await this.#readClasses(), taken, others };
     const known: Knowledge = { offer, verdicts: new Map(), gatedAt: new Map() };
     this.#known.set(run.claim, known);
     return known;
@@ -98,11 +103,6 @@ export class Rivals {
   }
 }
 
-/** A GPU's passthrough device leaves the slice while a container has the GPU. */
-function withdrawn(name: string): DescribedDevice {
-  return { name, attributes: name.includes('vfio') ? { type: { string: 'vfio' } } : {} };
-}
-
 function isServable(claim: ResourceClaim, { offer, verdicts }: Knowledge): boolean {
   return requestsOf(claim).some((request) => {
     const key = JSON.stringify(request);
@@ -113,14 +113,19 @@ function isServable(claim: ResourceClaim, { offer, verdicts }: Knowledge): boole
 }
 
 /** One that waited before the run has passed the GPU over while that was idle, and has no use for it. */
-function waitsForRun(pod: Pod, claim: ResourceClaim, run: Run, { gatedAt }: Knowledge): boolean {
+function waitsForRun(
+  pod: Pod,
+  claim: ResourceClaim,
+  run: Run,
+  { offer, gatedAt }: Knowledge,
+): boolean {
   const { uid, deletionTimestamp } = pod.metadata;
   if (pod.spec.schedulingGates?.length) {
     gatedAt.set(uid, clock.now());
     return false;
   }
   if (deletionTimestamp) return false;
-  if (hasPoolDevice(claim)) return true;
+  if (hasPoolDevice(claim, offer.driver)) return true;
   const created = [pod, claim].map(({ metadata }) => Date.parse(metadata.creationTimestamp));
   const since = Math.max(...created, gatedAt.get(uid) ?? 0);
   // Kubernetes cuts the time of a creation to whole seconds.

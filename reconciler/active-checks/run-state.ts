@@ -1,4 +1,4 @@
-import { error, type Outcome } from '../../checks/active-check-outcome.ts';
+import { error, type Outcome } from '../../model/active-check-outcome.ts';
 import { clock } from '../../model/clock.ts';
 import type { ActiveCheck } from '../../model/resources/active-check.ts';
 import type { Job, Run } from '../../model/resources/check-job.ts';

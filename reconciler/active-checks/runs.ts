@@ -1,6 +1,6 @@
 import { isConflict } from '../../adapters/kube/errors.ts';
 import { readPodLog, type PodLog } from '../../adapters/kube/pod-log.ts';
-import { error, type Outcome } from '../../checks/active-check-outcome.ts';
+import { error, type Outcome } from '../../model/active-check-outcome.ts';
 import { messageOf } from '../../model/errors.ts';
 import { ACTIVE_CHECKS, type ActiveCheck } from '../../model/resources/active-check.ts';
 import {
@@ -16,7 +16,6 @@ import type { GpuStatus } from '../../model/resources/gpu.ts';
 import { objectKey } from '../../model/resources/metadata.ts';
 import { enforcesAnywhere } from '../../model/settings/node-overrides.ts';
 import type { ActiveCheckSnapshot } from '../../model/snapshots.ts';
-import { judgeRun } from '../../vendors/nvidia/active-checks/judge-run.ts';
 import type { Context } from '../context.ts';
 import { findReasonToYield } from './availability.ts';
 import type { Demand } from './demand.ts';
@@ -123,7 +122,8 @@ export class Runs {
   }
 
   async #judge(open: OpenRun, pod: Pod, exitCode: number): Promise<void> {
-    const { client, settings } = this.#context;
+    const { client, view, settings } = this.#context;
+    const { judgeRun } = view.vendor;
     const { spec } = open.check;
     let log: PodLog;
     try {
@@ -171,7 +171,12 @@ export class Runs {
     if (this.#claimOf(job)) return;
     const isFlat = (await client.discover(RESOURCE_CLAIMS)) === 'v1beta1';
     try {
-      view.claims.remember(await client.create(RESOURCE_CLAIMS, claimFor(job, run, gpus, isFlat)));
+      view.claims.remember(
+        await client.create(
+          RESOURCE_CLAIMS,
+          claimFor(job, run, gpus, { isFlat, vendor: view.vendor }),
+        ),
+      );
     } catch (problem) {
       if (!isConflict(problem)) throw problem;
     }

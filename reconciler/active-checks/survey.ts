@@ -3,7 +3,6 @@ import { clock } from '../../model/clock.ts';
 import { withFallback } from '../../model/open-enum.ts';
 import {
   covers,
-  isClaimable,
   resultOf,
   scopeOf,
   type ActiveCheck,
@@ -13,7 +12,7 @@ import type { GpuStatus } from '../../model/resources/gpu.ts';
 import type { ActiveCheckSnapshot } from '../../model/snapshots.ts';
 import { msSince } from '../../model/time.ts';
 import type { Context } from '../context.ts';
-import { hasVerdictSince, owedAfterRepair } from '../policy/retest.ts';
+import { hasVerdictSince, isClaimable, owedAfterRepair } from '../policy/retest.ts';
 import { findReasonToWait } from './availability.ts';
 import type { Demand } from './demand.ts';
 
@@ -80,7 +79,8 @@ function place(found: Survey, subject: Subject, gpus: GpuStatus[]): void {
     found.counts.running += gpus.length;
     return;
   }
-  if (!gpus.every(isClaimable) || gpus.length < fewestGpus || gpus.length > MOST_GPUS) {
+  const areClaimable = gpus.every((gpu) => isClaimable(gpu, context.view.vendor));
+  if (!areClaimable || gpus.length < fewestGpus || gpus.length > MOST_GPUS) {
     found.counts.unsupported += gpus.length;
     return;
   }
@@ -102,8 +102,8 @@ function owesRetest({ view }: Context, check: ActiveCheck, gpu: GpuStatus): bool
   if (repair?.step === 'Retest' && hasFailed && !hasVerdictSince(check, gpu, repair.stepStartedAt))
     return true;
   const hold = holds.find(({ reason }) => reason === 'Retesting');
-  const surroundings = { activeChecks: [check], node: view.nodes.get(gpu.node) };
-  return hold !== undefined && owedAfterRepair(gpu, hold.since, surroundings).length > 0;
+  const facts = { activeChecks: [check], node: view.nodes.get(gpu.node), vendor: view.vendor };
+  return hold !== undefined && owedAfterRepair(gpu, hold.since, facts).length > 0;
 }
 
 function findWait(subject: Subject, gpus: GpuStatus[], isOwed: boolean): string | undefined {

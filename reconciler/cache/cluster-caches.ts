@@ -39,10 +39,9 @@ import {
 import {
   allocatedDevices,
   DEVICE_TAINT_RULES,
-  NVIDIA_DRIVER,
   podsOfClaim,
   RESOURCE_CLAIMS,
-  RESOURCE_SLICES,
+  slicesOf,
   type DeviceTaintRule,
   type ResourceClaim,
   type ResourceSlice,
@@ -57,7 +56,15 @@ import {
 } from '../../model/resources/metadata.ts';
 import { SIDE_CACHES } from '../../model/side-caches.ts';
 import type { Unreadable } from '../../model/unreadable.ts';
+import type { VendorProfile } from '../../vendors/vendor-profile.ts';
 import { LeaseHolders } from './lease-holders.ts';
+
+interface CacheOptions {
+  vendor: VendorProfile;
+  namespace: string;
+  agentNamespace?: string;
+  hasFabric: boolean;
+}
 
 /** What the controller watches, and the indexes on it. */
 export class ClusterCaches {
@@ -81,6 +88,7 @@ export class ClusterCaches {
   readonly agentPools: Informer<AgentPool>;
   readonly daemonSets: Informer<DaemonSet>;
   readonly namespace: string;
+  readonly vendor: VendorProfile;
   readonly taintSupport: TaintSupport;
   readonly agents: LeaseHolders;
   /** CoHDI's operator, in whichever namespace it runs. */
@@ -111,11 +119,7 @@ export class ClusterCaches {
   constructor(
     client: KubeClient,
     log: Logger,
-    {
-      namespace,
-      agentNamespace = namespace,
-      hasFabric,
-    }: { namespace: string; agentNamespace?: string; hasFabric: boolean },
+    { vendor, namespace, agentNamespace = namespace, hasFabric }: CacheOptions,
   ) {
     this.nodes = new Informer(client, NODES, log);
     this.gpuNodes = new Informer(client, GPU_NODES, log);
@@ -126,9 +130,9 @@ export class ClusterCaches {
       namespace,
       labelSelector: AGENT_LEASE_LABEL,
     });
-    this.slices = new Informer(client, RESOURCE_SLICES, log, {
+    this.slices = new Informer(client, slicesOf(vendor.draDriver, vendor.devices.identify), log, {
       optional: true,
-      fieldSelector: `spec.driver=${NVIDIA_DRIVER}`,
+      fieldSelector: `spec.driver=${vendor.draDriver}`,
     });
     this.claims = new Informer(client, RESOURCE_CLAIMS, log, { optional: true });
     this.taintSupport = new TaintSupport(client, log);
@@ -148,6 +152,7 @@ export class ClusterCaches {
       cacheName: 'other-rules',
     });
     this.namespace = namespace;
+    this.vendor = vendor;
     this.activeChecks = new Informer(client, ACTIVE_CHECKS, log, { listsAfterGap: true });
     this.checkJobs = new Informer(client, JOBS, log, {
       namespace,

@@ -97,6 +97,11 @@ export class ClusterView extends ClusterCaches {
     ]);
   }
 
+  /** Set while the vendor's operator needs the node's driver left alone. */
+  driverUpgradeStep(node: string): string | undefined {
+    return this.vendor.operator.upgradeStep(this.nodes.get(node)?.metadata.labels);
+  }
+
   isCheckClaim({ metadata }: ResourceClaim): boolean {
     return metadata.namespace === this.namespace && metadata.labels?.[CHECK_LABEL] !== undefined;
   }

@@ -1,5 +1,4 @@
 // The kubelet does not list a device plugin's GPU that only an init container has. Its processes tell.
-import { hasWorkloadIn } from '../../vendors/nvidia/holders.ts';
 import {
   hasCondition,
   hasFinished,
@@ -8,6 +7,7 @@ import {
   type Pod,
 } from '../../model/resources/core.ts';
 import type { PodReference } from '../../model/resources/dra.ts';
+import { hasWorkloadIn } from '../../model/resources/gpu-node.ts';
 import type { Context } from '../context.ts';
 import { gpuResourcesOn, hasPluginGpus } from './isolation.ts';
 

@@ -7,11 +7,14 @@ type Surroundings = Pick<Context, 'view' | 'settings'>;
 /** The resources under which a device plugin offers a node's GPUs, or has done. */
 export function gpuResourcesOn({ view }: Pick<Context, 'view'>, node: string): string[] {
   const known = view.gpuNodes.get(node)?.status?.podResources;
-  return pluginResources(view.nodes.get(node), known).map(([name]) => name);
+  return pluginResources(view.nodes.get(node), known, view.vendor.isPluginResource).map(
+    ([name]) => name,
+  );
 }
 
 export function hasPluginGpus({ view }: Pick<Context, 'view'>, node: string): boolean {
-  return offersPluginGpus(view.nodes.get(node), view.gpuNodes.get(node)?.status?.podResources);
+  const known = view.gpuNodes.get(node)?.status?.podResources;
+  return offersPluginGpus(view.nodes.get(node), known, view.vendor.isPluginResource);
 }
 
 /** A plugin that is restarting offers nothing, so only a slice shows that DRA has taken over. */

@@ -1,39 +1,23 @@
-import { isOfDaemonSet, PODS, type Pod } from '../../model/resources/core.ts';
+import { PODS, type Pod } from '../../model/resources/core.ts';
 import type { Context } from '../context.ts';
 import { usesDevicePlugin } from './isolation.ts';
 
-/** NVIDIA's chart has had two names, and the GPU Operator has a third. */
-const CHART_NAMES = ['dra-driver-nvidia-gpu', 'nvidia-dra-driver-gpu', 'nvidia-dra-driver'];
-
-/** The name label is on NVIDIA's controller too. */
-export function isKubeletPlugin({ metadata: { name, labels = {} } }: Pod): boolean {
-  return CHART_NAMES.some(
-    (chart) =>
-      name.startsWith(`${chart}-kubelet-plugin`) ||
-      labels[`${chart}-component`] === 'kubelet-plugin',
-  );
-}
-
-/** The GPU Operator's, the chart's, the plain one and GKE's share no label. Work needs MPS's daemon. */
-export function isDevicePlugin(pod: Pod): boolean {
-  const { name } = pod.metadata;
-  const isOther = /mps-control|feature-discovery|validator/.test(name);
-  return isOfDaemonSet(pod) && /nvidia-(gpu-)?device-plugin/.test(name) && !isOther;
-}
-
 /** For messages: whichever plugin offers a node's GPUs to the kubelet. */
 export function pluginOn(context: Context, node: string): string {
-  return usesDevicePlugin(context, node) ? "NVIDIA's device plugin" : "NVIDIA's DRA plugin";
+  const kind = usesDevicePlugin(context, node) ? 'device' : 'DRA';
+  return `${context.view.vendor.name}'s ${kind} plugin`;
 }
 
 export async function listPluginPods(context: Context, node: string): Promise<Pod[]> {
+  const {
+    isDevicePlugin,
+    isDraPlugin,
+    draPluginSelector: labelSelector,
+  } = context.view.vendor.pods;
   const fieldSelector = `spec.nodeName=${node}`;
   if (usesDevicePlugin(context, node))
     return (await context.client.list(PODS, { fieldSelector })).filter(isDevicePlugin);
-  const labelSelector = `app.kubernetes.io/name in (${CHART_NAMES.join(',')})`;
-  return (await context.client.list(PODS, { fieldSelector, labelSelector })).filter(
-    isKubeletPlugin,
-  );
+  return (await context.client.list(PODS, { fieldSelector, labelSelector })).filter(isDraPlugin);
 }
 
 /**

@@ -1,4 +1,3 @@
-import { NVIDIA_DRIVER, RESOURCE_SLICES } from '../../model/resources/dra.ts';
 import { holdsInForce, type GpuStatus } from '../../model/resources/gpu.ts';
 import type { Context } from '../context.ts';
 import type { GpuPlan } from '../policy/plan-node.ts';
@@ -12,11 +11,16 @@ export async function confirmNames(
   { gpu, status }: GpuPlan,
 ): Promise<void> {
   const { uuid, node, minor, devices } = status;
-  const isBorneOut = devices.every(({ device }) => `${device}-`.startsWith(`gpu-${minor}-`));
+  const isBorneOut = devices.every(
+    ({ device }) => minor !== undefined && view.vendor.devices.minorIn(device) === minor,
+  );
   if (isBorneOut || !isEvicting(status) || isEvicting(gpu?.status)) return;
 
-  const fieldSelector = `spec.nodeName=${node},spec.driver=${NVIDIA_DRIVER}`;
-  const published = view.published(node, await client.list(RESOURCE_SLICES, { fieldSelector }));
+  const fieldSelector = `spec.nodeName=${node},spec.driver=${view.vendor.draDriver}`;
+  const published = view.published(
+    node,
+    await client.list(view.slices.resource, { fieldSelector }),
+  );
   const passedOn = devices.find((device) => published.namesAnother(device, uuid));
   if (passedOn) throw new Error(`${passedOn.device} on ${node} is no longer ${uuid}`);
 }

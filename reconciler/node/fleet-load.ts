@@ -60,7 +60,7 @@ export class FleetLoad {
     return this.#stored('troubled');
   }
 
-  /** GPUs that NVIDIA's plugin keeps pods away from. */
+  /** GPUs that the vendor's plugin keeps pods away from. */
   markedByDriver(): GpuStatus[] {
     return this.#stored('marked');
   }

@@ -29,6 +29,7 @@ import {
   type KubeObject,
   type ResourceKind,
 } from '../../model/resources/metadata.ts';
+import type { VendorPods, VendorProfile } from '../../vendors/vendor-profile.ts';
 import { patchOf, resumptionsFor } from './orders/keep-away.ts';
 
 const MAX_ATTEMPTS = 5;
@@ -38,7 +39,11 @@ export interface Leftover {
   remove: () => Promise<unknown>;
 }
 
-export async function findLeftovers(client: KubeClient, namespace: string): Promise<Leftover[]> {
+export async function findLeftovers(
+  client: KubeClient,
+  namespace: string,
+  vendor: VendorProfile,
+): Promise<Leftover[]> {
   const whole =
     (kind: ResourceKind) =>
     (object: KubeObject): Leftover => ({
@@ -58,7 +63,7 @@ export async function findLeftovers(client: KubeClient, namespace: string): Prom
     ...rules
       .filter(({ metadata }) => metadata.annotations?.[NODE_ANNOTATION])
       .map(whole(DEVICE_TAINT_RULES)),
-    ...(await client.list(NODES)).flatMap((node) => leftOnNode(client, node)),
+    ...(await client.list(NODES)).flatMap((node) => leftOnNode(client, node, vendor.pods)),
   ];
 }
 
@@ -80,7 +85,7 @@ export async function findFinalizers(client: KubeClient): Promise<Leftover[]> {
   return leftovers;
 }
 
-function leftOnNode(client: KubeClient, node: Node): Leftover[] {
+function leftOnNode(client: KubeClient, node: Node, pods: VendorPods): Leftover[] {
   const { metadata, status } = node;
   const { name, annotations } = metadata;
   const patch = (changes: object) => () => patchAfresh(client, NODES, name, () => changes);
@@ -92,10 +97,10 @@ function leftOnNode(client: KubeClient, node: Node): Leftover[] {
     };
     leftovers.push({ what: `the cordon of ${name}`, remove: patch(changes) });
   }
-  for (const { key } of resumptionsFor(node)) {
+  for (const { key } of resumptionsFor(node, pods)) {
     const remove = () =>
       patchAfresh(client, NODES, name, (latest) =>
-        patchOf(resumptionsFor(latest).filter((change) => change.key === key)),
+        patchOf(resumptionsFor(latest, pods).filter((change) => change.key === key)),
       );
     leftovers.push({ what: `the pause of ${key} on ${name}`, remove });
   }

@@ -96,6 +96,7 @@ function factsOf(context: Context, name: string): NodeFacts {
   const isolation = isolationOf(context, name);
   return {
     name,
+    vendor: view.vendor,
     now: clock.now(),
     settings: context.settings,
     node,

@@ -44,7 +44,7 @@ function newDriverTaints(before: GpuStatus | undefined, after: GpuStatus): Notic
   return added(before?.driverTaints, blocking, describeTaint).map((taint) => ({
     type: 'Warning',
     reason: 'DriverTaint',
-    message: `NVIDIA's DRA driver has tainted the GPU with ${describeTaint(taint)}`,
+    message: `The DRA driver has tainted the GPU with ${describeTaint(taint)}`,
   }));
 }
 

@@ -1,4 +1,3 @@
-import { NVIDIA_DRIVER } from '../../model/resources/dra.ts';
 import { isPresent, showsGpu } from '../../model/resources/gpu-node.ts';
 import { deviceKey, type Device } from '../../model/resources/gpu.ts';
 import type { NodeFacts } from './node-facts.ts';
@@ -18,7 +17,8 @@ export function deviceNames(placement: Placement, facts: NodeFacts): Device[] {
   // A name that was only predicted goes when a reboot gives the GPU another minor.
   const { state, fault } = placement.resource?.status ?? {};
   const isNewcomer = (state === 'Attaching' || fault?.onArrival) && predicted.length > 0;
-  const isOwn = ({ device }: Device) => `${device}-`.startsWith(`${predicted[0]?.device}-`);
+  const isOwn = ({ device }: Device) =>
+    facts.vendor.devices.minorIn(device) === placement.reported?.minor;
   const known = [...published, ...(isNewcomer ? remembered.filter(isOwn) : remembered)];
   const names = [...(known.length > 0 ? known : predicted), ...facts.published.passthroughOf(uuid)];
   const unique = new Map(names.map((device) => [deviceKey(device), device]));
@@ -30,9 +30,9 @@ function predictedNames({ reported, resource }: Placement, facts: NodeFacts): De
   if (!resource || reported?.minor === undefined || !isPresent(reported)) return [];
   if (facts.isolation.cause === 'DevicePlugin') return [];
   const device = {
-    driver: NVIDIA_DRIVER,
+    driver: facts.vendor.draDriver,
     pool: facts.published.pool ?? facts.name,
-    device: `gpu-${reported.minor}`,
+    device: facts.vendor.devices.nameFor(reported.minor),
   };
   const owner = facts.published.uuidOf(device);
   const isTaken = owner && showsGpu(facts.gpuNode?.status, owner);

@@ -1,15 +1,14 @@
-import { driverUpgradeStep } from '../../model/driver-upgrade.ts';
 import { dated, observe, type Finding, type Observation } from '../../model/finding.ts';
 import { FABRIC_HEALTHY } from '../../model/resources/composability.ts';
 import type { Holder } from '../../model/resources/gpu-node.ts';
 import type { Device } from '../../model/resources/gpu.ts';
 import { findCondition } from '../../model/resources/metadata.ts';
 import { msSince } from '../../model/time.ts';
-import { staleEvictionFindings } from './stale-eviction-findings.ts';
 import type { NodeFacts } from './node-facts.ts';
 import type { Placement } from './placement.ts';
 import { prepareFindings } from './prepare-findings.ts';
 import { activeFindings } from './retest.ts';
+import { staleEvictionFindings } from './stale-eviction-findings.ts';
 
 const STEPS_OFF_THE_HOST = ['RemoveFromHost', 'DetachFromFabric', 'Unpublish'];
 
@@ -83,7 +82,8 @@ function leftoverProcess(placement: Placement, devices: Device[], facts: NodeFac
   // A detach reports its own holders, and needs no second hold for them.
   const isDetaching = resource?.status?.state === 'Detaching';
   // The installer and the validator open GPUs without a claim.
-  const mayStart = isFree && !isDetaching && !driverUpgradeStep(facts.node?.metadata.labels);
+  const isUpgrading = facts.vendor.operator.upgradeStep(facts.node?.metadata.labels);
+  const mayStart = isFree && !isDetaching && !isUpgrading;
   const admins = facts.adminPodsOn(devices);
   const isLeftover = ({ kind, since, podUid }: Holder) =>
     kind === 'Workload' &&

@@ -6,7 +6,6 @@ import type { Placement } from './placement.ts';
 
 /** A plugin that publishes other names for this long does not go by minors. */
 const PREDICTION_MS = 10 * MINUTE;
-const NUMBERED = /^gpu-(\d+)(?=-|$)/;
 
 /**
  * A reboot can give a held GPU another minor. A pod that waits for a GPU is quicker than any rule
@@ -17,19 +16,20 @@ export function namesAhead(
   devices: Device[],
   facts: NodeFacts,
 ): GpuStatus['namesAhead'] {
+  const { minorIn, withMinor } = facts.vendor.devices;
   const known = stay?.namesAhead;
   const minor = facts.isAgentAlive && reported && isPresent(reported) ? reported.minor : undefined;
   if (minor === undefined) return known;
 
-  const hasOwnNumber = ({ device }: Device) => NUMBERED.exec(device)?.[1] === String(minor);
+  const hasOwnNumber = ({ device }: Device) => minorIn(device) === minor;
   const isBorneOut = (known ? facts.published.of(uuid) : devices).some(hasOwnNumber);
   if (isBorneOut || minor === known?.minor) return { minor, devices: [] };
   // Its names have never been seen to follow its minor.
   if (!known) return undefined;
 
   const renamed = [...devices, ...known.devices, ...(stay?.devices ?? [])]
-    .filter(({ device }) => NUMBERED.test(device))
-    .map((device) => ({ ...device, device: device.device.replace(NUMBERED, `gpu-${minor}`) }));
+    .filter(({ device }) => minorIn(device) !== undefined)
+    .map((device) => ({ ...device, device: withMinor(device.device, minor) }));
   const unique = new Map(renamed.map((device) => [deviceKey(device), device]));
   const publishedSince = facts.published.isEmpty
     ? undefined

@@ -10,6 +10,7 @@ import type { ObjectRef } from '../../model/resources/metadata.ts';
 import type { PublishedDevices } from '../../model/resources/published-devices.ts';
 import type { ControllerSettings } from '../../model/settings/definitions.ts';
 import type { StuckPodSummary } from '../../model/snapshots.ts';
+import type { VendorProfile } from '../../vendors/vendor-profile.ts';
 import type { StaleEviction } from './stale-eviction-findings.ts';
 
 export interface StuckPod extends StuckPodSummary {
@@ -22,6 +23,7 @@ export interface StuckPod extends StuckPodSummary {
 /** All that the decisions about one node's GPUs may depend on. */
 export interface NodeFacts {
   name: string;
+  vendor: VendorProfile;
   now: number;
   settings: ControllerSettings;
   node: Node | undefined;

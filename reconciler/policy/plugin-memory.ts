@@ -4,7 +4,7 @@ import { isoTime } from '../../model/time.ts';
 import type { NodeFacts } from './node-facts.ts';
 import type { Placement } from './placement.ts';
 
-/** NVIDIA's plugins mark a fault until they restart, so a repair has to end with that. */
+/** The vendor's plugins mark a fault until they restart, so a repair has to end with that. */
 export function pluginRestartFor(
   { uuid, stay }: Placement,
   holds: Hold[],
@@ -16,7 +16,8 @@ export function pluginRestartFor(
     (stay.holds.some(({ reason }) => reason === 'PrepareFailed') || undefined);
   if (!isForced && !stay.pluginRestart?.pods && !remembersFault(uuid, facts)) return undefined;
   if (stay.pluginRestart || !stay.holds.some(isFault)) return stay.pluginRestart;
-  return { since: isoTime(facts.now), isForced, message: "NVIDIA's plugin still marks the fault" };
+  const message = `${facts.vendor.name}'s plugin still marks the fault`;
+  return { since: isoTime(facts.now), isForced, message };
 }
 
 /** A re-test needs the plugin to offer the GPU again. */

@@ -8,7 +8,7 @@ import type { Placement } from './placement.ts';
 
 const FAULTS_KEPT = 20;
 
-/** What needs no remedy, or comes from a change of the NVLink fabric, is not counted against the GPU. */
+/** What needs no remedy, or comes from a change of the links between GPUs, is not counted against the GPU. */
 function isHardwareFault({ owner, budget, reason, remedy }: Hold): boolean {
   const isOwn = owner === 'Check' && budget === 'Hardware' && remedy !== 'None';
   return isOwn && reason !== 'DrainP2P' && !(reason in HOLD_ONLY_REASONS);

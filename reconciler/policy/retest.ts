@@ -1,17 +1,12 @@
 // How the results of active checks start holds, and keep a repaired GPU out until it has passed.
 import { observe, type Finding } from '../../model/finding.ts';
-import {
-  covers,
-  isClaimable,
-  resultOf,
-  scopeOf,
-  type ActiveCheck,
-} from '../../model/resources/active-check.ts';
+import { covers, resultOf, scopeOf, type ActiveCheck } from '../../model/resources/active-check.ts';
 import type { CheckResult, GpuStatus } from '../../model/resources/gpu.ts';
 import { isAutomatic, type Hold } from '../../model/resources/hold.ts';
 import { hasBeenReset } from '../../model/resources/repair.ts';
 import { listSome } from '../../model/text.ts';
 import { isoTime } from '../../model/time.ts';
+import type { VendorProfile } from '../../vendors/vendor-profile.ts';
 import { isAcknowledged } from './acknowledgement.ts';
 import type { NodeFacts } from './node-facts.ts';
 import type { Placement } from './placement.ts';
@@ -56,13 +51,19 @@ export function activeFindings(placement: Placement, facts: NodeFacts): Finding[
   });
 }
 
+/** Whether DRA offers the whole GPU, so that a claim can select it by its UUID. */
+export function isClaimable({ devices, isolation }: GpuStatus, vendor: VendorProfile): boolean {
+  const isWhole = devices.some(({ device }) => !vendor.devices.isPartition(device));
+  return isWhole && isolation?.cause !== 'DevicePlugin';
+}
+
 /** The checks that follow a repair, and have given no verdict on the GPU since this one. */
 export function owedAfterRepair(
   status: GpuStatus | undefined,
   since: string,
-  { activeChecks, node }: Pick<NodeFacts, 'activeChecks' | 'node'>,
+  { activeChecks, node, vendor }: Pick<NodeFacts, 'activeChecks' | 'node' | 'vendor'>,
 ): ActiveCheck[] {
-  if (!status || !isClaimable(status)) return [];
+  if (!status || !isClaimable(status, vendor)) return [];
   return activeChecks.filter((check) => {
     const { runAfterRepair, suspend } = check.spec;
     return (
@@ -79,7 +80,7 @@ export function hasVerdictSince(check: ActiveCheck, status: GpuStatus, since: st
   return last !== undefined && ['pass', 'fail'].includes(last.result) && last.startedAt >= since;
 }
 
-/** The driver has dropped its Drain P2P, or a remap has followed an Xid 48 that looked fatal. */
+/** The driver has dropped its Drain P2P, or a remap has followed a double-bit error that looked fatal. */
 function hasEndedUnrepaired(
   { reason }: Hold,
   findings: Finding[],

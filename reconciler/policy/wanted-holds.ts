@@ -1,12 +1,11 @@
-import { isUvmFatalError } from '../../checks/node-reboot.ts';
 import { healthOf, type Finding } from '../../model/finding.ts';
 import { ACTIONS, evicts, isBroken, type Action } from '../../model/health.ts';
-import { actionFor, isOverridden, type Policy } from '../../model/policy.ts';
+import { actionFor, isOverridden } from '../../model/policy.ts';
 import { isLoss, POLICY_TABLE } from '../../model/reasons.ts';
 import type { ReportedGpu } from '../../model/resources/gpu-node.ts';
 import type { Hold } from '../../model/resources/hold.ts';
 import { MINUTE, msSince } from '../../model/time.ts';
-import { DOUBLE_BIT_XID, LINK_FAULT_XIDS, MEMORY_XIDS } from '../../model/xid-catalog.ts';
+import type { VendorProfile } from '../../vendors/vendor-profile.ts';
 import { isAcknowledged } from './acknowledgement.ts';
 import { maintenanceHolds } from './maintenance.ts';
 import type { NodeFacts } from './node-facts.ts';
@@ -55,13 +54,15 @@ function ownerOf({ reason }: Finding): Hold['owner'] {
 }
 
 /** The driver asks for a reboot after each loss, though the other GPUs go on working. */
-function withoutRebootForLoss(findings: Finding[], { gpuNode }: NodeFacts): Finding[] {
+function withoutRebootForLoss(findings: Finding[], { gpuNode, vendor }: NodeFacts): Finding[] {
   const isOnlyForLoss = (gpuNode?.status?.gpus ?? [])
     .filter(asksForReboot)
     .every((gpu) => gpu.findings.some(({ reason }) => isLoss(reason)));
   return findings.filter(
     (finding) =>
-      finding.reason !== 'NodeRebootRequired' || isUvmFatalError(finding) || !isOnlyForLoss,
+      finding.reason !== 'NodeRebootRequired' ||
+      vendor.loggedFaults.isOfWholeHost(finding) ||
+      !isOnlyForLoss,
   );
 }
 
@@ -76,13 +77,15 @@ function asksForReboot({ findings }: ReportedGpu): boolean {
 function isLeftToNode(
   finding: Finding,
   ofNode: Finding[],
-  { gpuNode, settings }: NodeFacts,
+  { gpuNode, settings, vendor }: NodeFacts,
 ): boolean {
   const request = ofNode.find(({ reason }) => reason === 'NodeRebootRequired');
   if (finding.reason !== 'RebootRequired' || !request) return false;
   const gpus = gpuNode?.status?.gpus.filter(({ presence }) => presence !== 'Removed') ?? [];
   const isHostWide =
-    gpus.length === 1 || gpus.filter(asksForReboot).length > 1 || ofNode.some(isUvmFatalError);
+    gpus.length === 1 ||
+    gpus.filter(asksForReboot).length > 1 ||
+    ofNode.some(vendor.loggedFaults.isOfWholeHost);
   return (
     (isHostWide || finding.provisional === true) &&
     actionFor(request, settings.policy) !== 'Observe'
@@ -112,8 +115,8 @@ function rebootHold(facts: NodeFacts): WantedHold[] {
 function holdFor(finding: Finding, owner: Hold['owner'], others: Finding[], facts: NodeFacts) {
   const { check, reason, message, xid, historic, since, lastSeen } = finding;
   const { remedy, faultClass } = POLICY_TABLE[reason];
-  const action = actionBeside(others, finding, facts.settings.policy);
-  const isConfirmed = others.some((other) => confirms(other, finding));
+  const action = actionBeside(others, finding, facts);
+  const isConfirmed = others.some((other) => confirms(other, finding, facts.vendor));
   const hold: WantedHold = {
     owner,
     reason,
@@ -126,25 +129,31 @@ function holdFor(finding: Finding, owner: Hold['owner'], others: Finding[], fact
     isProvisional: finding.provisional,
     loggedAt: check === 'kernel-log' && evicts(action) ? (lastSeen ?? since) : undefined,
     isConfirmed,
-    needsNvLinks: LINK_FAULT_XIDS.includes(xid ?? 0) || undefined,
+    needsNvLinks: facts.vendor.loggedFaults.isOfLinks(finding) || undefined,
   };
   return { hold, finding };
 }
 
 /** The policy's action, or a taint where the GPU's other findings let work finish. */
-function actionBeside(others: Finding[], finding: Finding, policy: Policy): Action {
+function actionBeside(
+  others: Finding[],
+  finding: Finding,
+  { settings: { policy }, vendor }: NodeFacts,
+): Action {
   const action = actionFor(finding, policy);
   const followsDoubleBit =
     finding.reason === 'RemapFailure' &&
-    others.some(({ reason, xid }) => reason === 'DrainAndReset' && xid === DOUBLE_BIT_XID);
+    others.some(
+      (other) => other.reason === 'DrainAndReset' && vendor.loggedFaults.isDoubleBitError(other),
+    );
   const mayFinish = followsDoubleBit && !isOverridden(finding, policy);
   return evicts(action) && mayFinish ? 'Taint' : action;
 }
 
 /** A memory reading bears out a memory Xid. Any other takes the driver saying the GPU is unusable. */
-function confirms(reading: Finding, { xid }: Finding): boolean {
+function confirms(reading: Finding, logged: Finding, vendor: VendorProfile): boolean {
   if (reading.check === 'memory' && isBroken(healthOf([reading])))
-    return xid !== undefined && MEMORY_XIDS.includes(xid);
+    return vendor.loggedFaults.isOfMemory(logged);
   return reading.check !== 'kernel-log' && POLICY_TABLE[reading.reason].action === 'ForceEvict';
 }
 

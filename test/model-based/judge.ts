@@ -1,5 +1,5 @@
+import { NVIDIA_SLICES } from '../../lab/cluster/nvidia-slices.ts';
 import { breachesAtRest, breachesBy } from '../../lab/invariants/invariants.ts';
-import { RESOURCE_SLICES } from '../../model/resources/dra.ts';
 import { describeDeed, labelsOf } from './describe-deed.ts';
 
 const RESTRAINTS = ['ObserveMode', 'Paused', 'Silenced'];
@@ -103,6 +103,6 @@ export class Judge {
 }
 
 function parseSlice(slice) {
-  if (!parsedSlices.has(slice)) parsedSlices.set(slice, RESOURCE_SLICES.schema.parse(slice));
+  if (!parsedSlices.has(slice)) parsedSlices.set(slice, NVIDIA_SLICES.schema.parse(slice));
   return parsedSlices.get(slice);
 }

@@ -3,7 +3,7 @@ import fc from 'fast-check';
 import { gpuName } from '../../model/gpu-uuid.ts';
 import { RUN_NOW_ANNOTATION } from '../../model/resources/active-check.ts';
 import { MAINTENANCE_ANNOTATION } from '../../model/resources/core.ts';
-import { NVIDIA_DRIVER } from '../../model/resources/dra.ts';
+import { NVIDIA_DRIVER } from '../../lab/cluster/nvidia-slices.ts';
 import { MANAGED_BY_LABEL, MANAGER } from '../../model/resources/metadata.ts';
 import { DAY, isoTime, SECOND } from '../../model/time.ts';
 import { FABRIC_MISHAPS, MODEL } from './world/fabric.ts';

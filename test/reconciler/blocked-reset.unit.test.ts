@@ -6,6 +6,7 @@ import {
   awaitDaemons,
   daemonsInTheWay,
 } from '../../reconciler/node/repair/blocked-reset.ts';
+import { NVIDIA_PROFILE } from '../../vendors/nvidia/profile.ts';
 
 const NOW = Date.parse('2026-01-01T00:00:00Z');
 const RETRY_DELAY = 5 * SECOND;
@@ -41,7 +42,7 @@ test.each([
   const holders = names.map((name, pid) =>
     classifyHolder({ pid, ...HOLDERS[name] }, ['dcgm.service']),
   );
-  const daemons = daemonsInTheWay(holders, ({ podUid }) => podUid === 'daemon-set');
+  const daemons = daemonsInTheWay(holders, ({ podUid }) => podUid === 'daemon-set', NVIDIA_PROFILE);
   expect(daemons.map(({ pid }) => names[pid])).toEqual(expected);
 });
 

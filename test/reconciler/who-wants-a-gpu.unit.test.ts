@@ -8,6 +8,7 @@ import { mayRunOn } from '../../reconciler/active-checks/node-fit.ts';
 import { securityContextFor } from '../../reconciler/active-checks/pod-security.ts';
 import { Store } from '../../adapters/kube/store.ts';
 import { pause } from '../../adapters/timing.ts';
+import { NVIDIA_PROFILE } from '../../vendors/nvidia/profile.ts';
 
 const UUID = 'GPU-0a1b2c3d-0000-4000-8000-000000000001';
 const nodeWith = (capacity) => ({ status: { capacity } });
@@ -84,6 +85,7 @@ const gpu = (uuid) => ({
   attributes: { uuid: { string: uuid }, index: { int: 1 }, 'k8s.io/root': { string: 'pci0' } },
 });
 const OFFER = {
+  driver: NVIDIA_PROFILE.draDriver,
   classes: new Map([
     ['gpu', selectors('device.driver == "gpu.nvidia.com"')],
     ['adapter', selectors('device.driver == "net" && device.attributes["net"].fast')],
@@ -148,7 +150,7 @@ test.each([
 });
 
 test("a GPU's idle time starts when it comes on offer, and not at any later change", async () => {
-  const view = { claims: new Store(), gpus: new Store() };
+  const view = { vendor: NVIDIA_PROFILE, claims: new Store(), gpus: new Store() };
   const demand = new Demand(view);
   const status = { uuid: UUID, devices: [{ device: 'gpu-0' }], holds: [] };
   const isRestartedBy = async (changes) => {

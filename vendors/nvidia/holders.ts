@@ -52,11 +52,6 @@ export function isPausableDaemon(holder: Holder): boolean {
   return holder.pausableUnit !== undefined || isPersistenceDaemon(holder);
 }
 
-/** Tells a pod that works on a GPU from one that only looks, where its claim does not. */
-export function hasWorkloadIn(holders: Holder[], pod: { uid: string }): boolean {
-  return holders.some(({ kind, podUid }) => kind === 'Workload' && podUid === pod.uid);
-}
-
 /** The controller makes these let go, if a DaemonSet is there to bring them back. */
 export function isMonitorInPod({ command, kind, podUid }: Holder): boolean {
   return kind === 'System' && podUid !== undefined && MONITOR_COMMANDS.includes(cut(command));

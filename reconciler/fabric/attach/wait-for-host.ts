@@ -12,7 +12,6 @@ import { startSwap } from '../swap/keep-back.ts';
 
 const STEP = 'WaitForHost';
 const MIN_RESCANS = 3;
-const DRIVER_POD_LABEL = 'app.kubernetes.io/component=nvidia-driver';
 
 /** Gets an attached GPU onto its host's bus, and learns its UUID there if need be. */
 export async function waitForHost(run: ResourceRun): Promise<void> {
@@ -66,7 +65,7 @@ async function explainAbsence(run: ResourceRun): Promise<void> {
   const [unnamed] = unnamedNewcomers(run);
   // Another GPU would fare no better, so this one is not swapped.
   if (unnamed && isDriverMissing(run, unnamed)) {
-    const arrival = `a GPU has arrived at ${unnamed.pciAddress}, but no NVIDIA driver has taken it`;
+    const arrival = `a GPU has arrived at ${unnamed.pciAddress}, but no ${run.context.view.vendor.name} driver has taken it`;
     return run.fail(STEP, `${arrival}: ${await describeDriverPod(run)}`);
   }
 
@@ -91,10 +90,11 @@ function isDriverMissing(run: ResourceRun, newcomer: ReportedGpu): boolean {
 }
 
 async function describeDriverPod({ context, node }: ResourceRun): Promise<string> {
-  const scope = { fieldSelector: `spec.nodeName=${node}`, labelSelector: DRIVER_POD_LABEL };
+  const { pods, operator } = context.view.vendor;
+  const scope = { fieldSelector: `spec.nodeName=${node}`, labelSelector: pods.driverSelector };
   const [pod] = await context.client.list(PODS, scope);
   if (!pod)
-    return `no driver pod (${DRIVER_POD_LABEL}) is on ${node}; check the GPU Operator, or load the host's driver`;
+    return `no driver pod (${pods.driverSelector}) is on ${node}; check ${operator.name}, or load the host's driver`;
   const state = isReady(pod)
     ? 'is ready, and may need a restart'
     : `is ${pod.status?.phase} and not ready`;

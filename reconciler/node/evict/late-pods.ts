@@ -1,15 +1,9 @@
-// A new MIG layout gives a held GPU names that nobody can know ahead, and a waiting pod gets there first.
+// A new layout of partitions gives a held GPU names that nobody can know ahead, and a waiting pod gets there first.
 import type { RequeueAfter } from '../../../adapters/background/work-queue.ts';
 import { deleteAsDisrupted } from '../../../adapters/kube/pod-removal.ts';
 import { clock } from '../../../model/clock.ts';
 import { hasFinished, PODS, type Pod } from '../../../model/resources/core.ts';
-import {
-  allocatedDevices,
-  NVIDIA_DRIVER,
-  podsOfClaim,
-  RESOURCE_SLICES,
-  type ResourceClaim,
-} from '../../../model/resources/dra.ts';
+import { allocatedDevices, podsOfClaim, type ResourceClaim } from '../../../model/resources/dra.ts';
 import { deviceKey, holdsInForce, type GpuStatus } from '../../../model/resources/gpu.ts';
 import {
   isBraked,
@@ -45,8 +39,11 @@ export async function removeLatePods(
   if (remainingMs > 0) return requeueAfter(remainingMs);
 
   // The name may have passed on to a neighbour, and the cache of slices may be the last to know.
-  const fieldSelector = `spec.nodeName=${node},spec.driver=${NVIDIA_DRIVER}`;
-  const published = view.published(node, await client.list(RESOURCE_SLICES, { fieldSelector }));
+  const fieldSelector = `spec.nodeName=${node},spec.driver=${view.vendor.draDriver}`;
+  const published = view.published(
+    node,
+    await client.list(view.slices.resource, { fieldSelector }),
+  );
   const message = `GPU ${uuid} on ${node} was already held for ${hold.reason} when the pod got it under a new name`;
   for (const { pod, claim } of late) {
     const isOnGpu = allocatedDevices(claim).some((device) => published.uuidOf(device) === uuid);

@@ -1,5 +1,4 @@
 import type { RequeueAfter } from '../../../adapters/background/work-queue.ts';
-import { driverUpgradeStep, upgradeActivity } from '../../../model/driver-upgrade.ts';
 import {
   groupsOfClaim,
   occupiedDevices,
@@ -17,7 +16,6 @@ import type { Hold } from '../../../model/resources/hold.ts';
 import { objectKey } from '../../../model/resources/metadata.ts';
 import { CLEARANCE_STEPS } from '../../../model/resources/repair.ts';
 import { listSome } from '../../../model/text.ts';
-import { isMonitorInPod, isPausableDaemon } from '../../../vendors/nvidia/holders.ts';
 import { findGroupPods } from '../../cache/group-pods.ts';
 import { findUnplacedInitUsers } from '../../cache/init-users.ts';
 import { gpuResourcesOn } from '../../cache/isolation.ts';
@@ -94,17 +92,17 @@ export async function findUse(
     (await pluginAllocation(context, status, requeueAfter));
   if (obstacle) return obstacle;
 
-  const others = (reported?.holders ?? []).filter((holder) => !isPausableDaemon(holder));
+  const others = (reported?.holders ?? []).filter(
+    (holder) => !view.vendor.isPausableDaemon(holder),
+  );
   await context.podNames.learn(node, others);
   const holders = others.filter(
-    (holder) => !(isMonitorInPod(holder) && context.podNames.isOfDaemonSet(holder)),
+    (holder) => !(view.vendor.isMonitorInPod(holder) && context.podNames.isOfDaemonSet(holder)),
   );
   // Last, since a restart starts this wait again, and must not reset a blocked step's time.
   if (holders.length === 0) return unsettled(context, status, requeueAfter);
-  return blocked(
-    'WaitForHolders',
-    `/dev/nvidia${reported?.minor} is held by ${context.podNames.describe(holders)}`,
-  );
+  const file = reported?.minor === undefined ? 'the GPU' : view.vendor.deviceFile(reported.minor);
+  return blocked('WaitForHolders', `${file} is held by ${context.podNames.describe(holders)}`);
 }
 
 export function findSilence({ view }: Context, node: string): Obstacle | undefined {
@@ -115,12 +113,10 @@ export function findSilence({ view }: Context, node: string): Obstacle | undefin
 }
 
 export function findDriverUpgrade({ view }: Context, node: string): Obstacle | undefined {
-  const step = driverUpgradeStep(view.nodes.get(node)?.metadata.labels);
+  const step = view.driverUpgradeStep(node);
   if (!step) return undefined;
-  return blocked(
-    'WaitForAgent',
-    `the GPU Operator is ${upgradeActivity(step)} on ${node} (${step})`,
-  );
+  const { name, activityAt } = view.vendor.operator;
+  return blocked('WaitForAgent', `${name} is ${activityAt(step)} on ${node} (${step})`);
 }
 
 /** The last look before acting. It asks the API server, since a cache is always a moment behind. */

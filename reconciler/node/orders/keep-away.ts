@@ -1,51 +1,12 @@
 // A DaemonSet replaces a deleted pod at once, and the new one would open the GPU in mid-reset.
 // These changes to the Node keep it away. Each is its own record, so that any crash can be undone.
-import {
-  GKE_EXPORTER_ANNOTATION,
-  GKE_PLUGIN_ANNOTATION,
-  isOfDaemonSet,
-  type Node,
-  type Pod,
-} from '../../../model/resources/core.ts';
-import { isDevicePlugin, isKubeletPlugin } from '../../cache/plugin-pods.ts';
-
-/** The GPU Operator runs each of these on a node only while its label there is "true". */
-const DEPLOY_LABELS = [
-  'dcgm',
-  'dcgm-dra',
-  'dcgm-exporter',
-  'dcgm-exporter-dra',
-  'device-plugin',
-  'dra-driver',
-  'dra-validator',
-  'gpu-feature-discovery',
-].map((operand) => `nvidia.com/gpu.deploy.${operand}`);
+import { isOfDaemonSet, type Node, type Pod } from '../../../model/resources/core.ts';
+import type { VendorPods } from '../../../vendors/vendor-profile.ts';
 
 export const PAUSED = 'paused-by-gpuwarden';
 
 /** For a plugin that no label keeps away. Pods that run are not touched by it. */
 const PAUSE_TAINT = { key: 'gpuwarden.dev/plugin-paused', effect: 'NoSchedule' };
-
-const GKE_NODE_LABEL = 'cloud.google.com/gke-accelerator';
-
-/** GKE's own pods tolerate any taint. These are the labels that Google has people set for a reset. */
-const GKE_SWITCHES = [
-  {
-    label: 'gke-no-default-nvidia-gpu-device-plugin',
-    off: 'true',
-    annotation: GKE_PLUGIN_ANNOTATION,
-    governs: ({ metadata: { namespace, name } }: Pod) =>
-      namespace === 'kube-system' && name.startsWith('nvidia-gpu-device-plugin'),
-  },
-  {
-    label: 'cloud.google.com/gke-gpu-driver-version',
-    off: 'reset',
-    annotation: GKE_EXPORTER_ANNOTATION,
-    // Google's driver installer runs where the label is absent, and must not be stopped by one.
-    governs: ({ metadata: { namespace, name } }: Pod, value?: string) =>
-      namespace === 'gke-managed-system' && name.startsWith('dcgm-exporter') && value !== undefined,
-  },
-] as const;
 
 /** One change to a Node. As in a merge patch, null takes a value away. */
 export interface NodeChange {
@@ -57,22 +18,24 @@ export interface NodeChange {
 }
 
 /** What the Node still lacks to keep these pods' successors away. `staying` are its other pods. */
-export function pausesFor(node: Node, leaving: Pod[], staying: Pod[]): NodeChange[] {
+export function pausesFor(
+  node: Node,
+  leaving: Pod[],
+  staying: Pod[],
+  pods: VendorPods,
+): NodeChange[] {
   const { labels = {} } = node.metadata;
   const { taints = [] } = node.spec;
   const deployLabelsOf = (pod: Pod) =>
-    DEPLOY_LABELS.filter((label) => selects(pod, label) && !isShared(label, leaving, staying));
-  const gkeSwitchesOf = (pod: Pod) =>
-    GKE_NODE_LABEL in labels
-      ? GKE_SWITCHES.filter(({ governs, label }) => governs(pod, labels[label]))
-      : [];
+    pods.deployLabels.filter((label) => selects(pod, label) && !isShared(label, leaving, staying));
+  const switchesOf = (pod: Pod) => pods.offSwitches.filter(({ controls }) => controls(pod, labels));
 
   const ofOperator = leaving
     .flatMap(deployLabelsOf)
     .filter((key) => labels[key] === 'true')
     .map((key) => ({ key, labels: { [key]: PAUSED } }));
-  const ofGke = leaving
-    .flatMap(gkeSwitchesOf)
+  const ofProvider = leaving
+    .flatMap(switchesOf)
     .filter(({ label, off }) => labels[label] !== off)
     .map(({ label, off, annotation }) => ({
       key: label,
@@ -80,34 +43,34 @@ export function pausesFor(node: Node, leaving: Pod[], staying: Pod[]): NodeChang
       annotations: { [annotation]: labels[label] ?? '' },
     }));
   const needsTaint = leaving
-    .filter((pod) => isKubeletPlugin(pod) || isDevicePlugin(pod))
-    .some((pod) => deployLabelsOf(pod).length + gkeSwitchesOf(pod).length === 0);
+    .filter((pod) => pods.isDraPlugin(pod) || pods.isDevicePlugin(pod))
+    .some((pod) => deployLabelsOf(pod).length + switchesOf(pod).length === 0);
   const taint =
     needsTaint && !taints.some(isPauseTaint)
       ? [{ key: PAUSE_TAINT.key, taints: [...taints, PAUSE_TAINT] }]
       : [];
-  return [...ofOperator, ...ofGke, ...taint];
+  return [...ofOperator, ...ofProvider, ...taint];
 }
 
 /** What undoes each pause that the Node has. */
-export function resumptionsFor(node: Node): NodeChange[] {
+export function resumptionsFor(node: Node, { offSwitches }: VendorPods): NodeChange[] {
   const { labels = {}, annotations = {} } = node.metadata;
   const { taints = [] } = node.spec;
   const ofOperator = Object.keys(labels)
     .filter((key) => labels[key] === PAUSED)
     .map((key) => ({ key, labels: { [key]: 'true' } }));
-  const ofGke = GKE_SWITCHES.filter(({ annotation }) => annotation in annotations).map(
-    ({ label, off, annotation }) => ({
+  const ofProvider = offSwitches
+    .filter(({ annotation }) => annotation in annotations)
+    .map(({ label, off, annotation }) => ({
       key: label,
       // A value that someone has set meanwhile stays.
       labels: labels[label] === off ? { [label]: annotations[annotation] || null } : {},
       annotations: { [annotation]: null },
-    }),
-  );
+    }));
   const taint = taints.some(isPauseTaint)
     ? [{ key: PAUSE_TAINT.key, taints: taints.filter((other) => !isPauseTaint(other)) }]
     : [];
-  return [...ofOperator, ...ofGke, ...taint];
+  return [...ofOperator, ...ofProvider, ...taint];
 }
 
 /** Its list of taints replaces the Node's, so it has to go with the version that it was made from. */
@@ -120,7 +83,7 @@ export function patchOf(changes: NodeChange[]) {
   };
 }
 
-/** The MPS daemon has the device plugin's label, and jobs on every GPU of the node end with it. */
+/** Another DaemonSet can select the same label, and jobs may end with its pod, as with a GPU-sharing daemon. */
 function isShared(label: string, leaving: Pod[], staying: Pod[]): boolean {
   const ownerOf = ({ metadata }: Pod) => metadata.ownerReferences?.[0]?.uid;
   return staying.some(

@@ -3,18 +3,19 @@ import type { RequeueAfter } from '../../../adapters/background/work-queue.ts';
 import { clock } from '../../../model/clock.ts';
 import { isOfDaemonSet, NODES, PODS, type Node, type Pod } from '../../../model/resources/core.ts';
 import { podsOfClaim } from '../../../model/resources/dra.ts';
-import { describeOrder, outstandingOrder, type Order } from '../../../model/resources/gpu-node.ts';
+import {
+  describeOrder,
+  hasWorkloadIn,
+  outstandingOrder,
+  type Order,
+} from '../../../model/resources/gpu-node.ts';
 import { holdsInForce } from '../../../model/resources/gpu.ts';
 import { objectKey } from '../../../model/resources/metadata.ts';
 import { listSome } from '../../../model/text.ts';
 import { msSince, SECOND } from '../../../model/time.ts';
-import { hasWorkloadIn, isMonitorInPod } from '../../../vendors/nvidia/holders.ts';
-import { isKubeletPlugin } from '../../cache/plugin-pods.ts';
 import type { Context } from '../../context.ts';
 import { takesGpuAway } from './clearance.ts';
 import { patchOf, pausesFor, resumptionsFor, type NodeChange } from './keep-away.ts';
-
-export { PAUSED } from './keep-away.ts';
 
 /** What the kubelet gets, after a pod's grace period, to kill it and release its claim. */
 const RELEASE_MS = 5 * SECOND;
@@ -37,7 +38,7 @@ export async function syncMonitoringPods(
 
 /** For a new order. Naming them keeps a pod's successor from being stopped as well. */
 export function monitorPodsOn({ view }: Context, node: string, uuid: string): string[] {
-  const holding = view.holdersOf(node, uuid).filter(isMonitorInPod);
+  const holding = view.holdersOf(node, uuid).filter(view.vendor.isMonitorInPod);
   const everywhere = view.liveReport(node)?.gpus.flatMap(({ holders = [] }) => holders) ?? [];
   // A pod that claims all GPUs may be at work on another.
   const claiming = view
@@ -58,18 +59,19 @@ async function stopPods(
   order: Order,
   requeueAfter: RequeueAfter,
 ): Promise<void> {
-  const { client, events } = context;
+  const { client, view, events } = context;
+  const { isDraPlugin } = view.vendor.pods;
   const all = await client.list(PODS, { fieldSelector: `spec.nodeName=${node.metadata.name}` });
   const named = all.filter(
     (pod) => order.monitorPods?.includes(pod.metadata.uid) && isOfDaemonSet(pod),
   );
   // The DRA plugin goes last, since the kubelet cannot release a claim without it.
-  const isPluginNeeded = named.some(isKubeletPlugin) && named.some((pod) => hasClaim(context, pod));
+  const isPluginNeeded = named.some(isDraPlugin) && named.some((pod) => hasClaim(context, pod));
   if (isPluginNeeded) requeueAfter(SECOND);
-  const leaving = named.filter((pod) => !(isPluginNeeded && isKubeletPlugin(pod)));
+  const leaving = named.filter((pod) => !(isPluginNeeded && isDraPlugin(pod)));
   const staying = all.filter((pod) => !leaving.includes(pod));
 
-  await change(context, node, pausesFor(node, leaving, staying));
+  await change(context, node, pausesFor(node, leaving, staying, view.vendor.pods));
   for (const { metadata } of leaving.filter(({ metadata }) => !metadata.deletionTimestamp)) {
     await client.delete(PODS, metadata);
     const message = `Stopped pod ${objectKey(metadata)} for the ${describeOrder(order)}`;
@@ -85,7 +87,8 @@ function hasClaim({ view }: Context, { metadata: { uid, deletionTimestamp } }: P
 }
 
 async function resume(context: Context, node: Node): Promise<void> {
-  const changes = resumptionsFor(node);
+  const { pods } = context.view.vendor;
+  const changes = resumptionsFor(node, pods);
   if (changes.length === 0) return;
   await change(context, node, changes);
   const keys = changes.map(({ key }) => key);
@@ -93,9 +96,10 @@ async function resume(context: Context, node: Node): Promise<void> {
     .residents(node.metadata.name)
     .filter((gpu) => holdsInForce(gpu).length > 0)
     .map(({ uuid }) => uuid);
+  const monitors = pods.monitorsOfWholeNode(keys);
   const caveat =
-    held.length > 0 && keys.some((key) => key.endsWith('-dra'))
-      ? `. DCGM's pods claim all GPUs of the node, so they stay Pending while ${listSome(held)} is held`
+    held.length > 0 && monitors
+      ? `. ${monitors} claim all GPUs of the node, so they stay Pending while ${listSome(held)} is held`
       : '';
   const message = `Ended the pause of ${listSome(keys)}${caveat}`;
   context.events.record(NODES, node, { type: 'Normal', reason: 'MonitoringResumed', message });

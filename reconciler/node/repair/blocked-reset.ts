@@ -2,7 +2,7 @@
 import type { Holder } from '../../../model/resources/gpu-node.ts';
 import type { Repair } from '../../../model/resources/repair.ts';
 import { isoTime, msSince } from '../../../model/time.ts';
-import { isMonitorInPod, isPausableDaemon } from '../../../vendors/nvidia/holders.ts';
+import type { VendorProfile } from '../../../vendors/vendor-profile.ts';
 import { advance } from '../orders/progress.ts';
 
 /** The waits between tries, in retry delays. They are few and long, since each try stops the monitors. */
@@ -12,17 +12,25 @@ const PATIENCE = WAITS.reduce((sum, wait) => sum + wait);
 const DAEMON_CURE =
   'Stop it when no work needs it, and the reset goes on; or, if it is safe to stop, add its service to --pausable-units';
 
-export function isStoppedForReset(holder: Holder, isOfDaemonSet: boolean): boolean {
-  return isPausableDaemon(holder) || (isMonitorInPod(holder) && isOfDaemonSet);
+export function isStoppedForReset(
+  holder: Holder,
+  isOfDaemonSet: boolean,
+  vendor: VendorProfile,
+): boolean {
+  return vendor.isPausableDaemon(holder) || (vendor.isMonitorInPod(holder) && isOfDaemonSet);
 }
 
-/** None while a workload or someone's nvidia-smi is there too. Those end, and a daemon may go with them. */
+/** None while a workload or the vendor's command-line tool is there too. Those end, and a daemon may go with them. */
 export function daemonsInTheWay(
   holders: Holder[],
   isOfDaemonSet: (holder: Holder) => boolean,
+  vendor: VendorProfile,
 ): Holder[] {
-  const staying = holders.filter((holder) => !isStoppedForReset(holder, isOfDaemonSet(holder)));
-  const isDaemon = ({ kind, command }: Holder) => kind === 'System' && command !== 'nvidia-smi';
+  const staying = holders.filter(
+    (holder) => !isStoppedForReset(holder, isOfDaemonSet(holder), vendor),
+  );
+  const isDaemon = (holder: Holder) =>
+    holder.kind === 'System' && !vendor.isCommandLineTool(holder);
   return staying.every(isDaemon) ? staying : [];
 }
 

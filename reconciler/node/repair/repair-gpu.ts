@@ -3,6 +3,7 @@ import { clock } from '../../../model/clock.ts';
 import { healthOf, remedyOf } from '../../../model/finding.ts';
 import type { Notice } from '../../../model/notice.ts';
 import { isKnown } from '../../../model/open-enum.ts';
+import type { Holder } from '../../../model/resources/gpu-node.ts';
 import { holdsInForce, type GpuStatus } from '../../../model/resources/gpu.ts';
 import { findDeferral } from '../../../model/resources/hold.ts';
 import { hasBeenReset, REPAIR_STEPS, type Repair } from '../../../model/resources/repair.ts';
@@ -39,7 +40,7 @@ export async function repairGpu(
   const bootId = context.view.gpuNodes.get(status.node)?.status?.bootId;
   if (!callsForReset(holdsInForce(status)) || bootId === undefined) return;
   if (!isKnown(REPAIR_STEPS, status.repair?.step)) return;
-  if (!status.repair && isAwaitingNvLinks(context, status)) return;
+  if (!status.repair && isAwaitingLinks(context, status)) return;
 
   const { repair, notice } = status.repair
     ? await nextMove(context, status, status.repair, requeueAfter)
@@ -64,8 +65,8 @@ async function nextMove(
   if (stored.step === 'Failed') return { repair: await resumeIfFreed(context, status, stored) };
   // Any other wait, such as for a workload or an upgrade, starts the daemons' time again.
   const repair = { ...stored, daemonsSince: undefined };
-  if (hasBeenReset(repair) && nvLinksNotUp(context, status)?.hasLasted) {
-    const message = 'NVLinks are still down after the reset, so the node needs a reboot';
+  if (hasBeenReset(repair) && linksNotUp(context, status)?.hasLasted) {
+    const message = `${view.vendor.linksName} are still down after the reset, so the node needs a reboot`;
     return { repair: advance(repair, 'Failed', message), notice: FAILED };
   }
   if (hasBeenReset(repair)) return recheck(status, repair);
@@ -130,16 +131,16 @@ function blocked(repair: Repair): Move {
   return { repair, notice: repair.step === 'Failed' ? FAILED : BLOCKED };
 }
 
-/** Only for a GPU that is held for an NVLink fault. */
-function nvLinksNotUp({ view }: Context, { node, uuid, holds }: GpuStatus) {
+/** Only for a GPU that is held for a fault of its links to other GPUs. */
+function linksNotUp({ view }: Context, { node, uuid, holds }: GpuStatus) {
   if (!holds.some(({ needsNvLinks }) => needsNvLinks)) return undefined;
   return view.liveReport(node)?.gpus.find((gpu) => gpu.uuid === uuid)?.nvlinksNotUp;
 }
 
 /** After a reboot the fault has left the log, and the links may yet come up. */
-function isAwaitingNvLinks(context: Context, status: GpuStatus): boolean {
+function isAwaitingLinks(context: Context, status: GpuStatus): boolean {
   const hasFinding = status.findings.some((finding) => remedyOf([finding]) === 'Reset');
-  return !hasFinding && nvLinksNotUp(context, status)?.hasLasted === false;
+  return !hasFinding && linksNotUp(context, status)?.hasLasted === false;
 }
 
 function holdersOf({ view }: Context, { node, uuid }: GpuStatus) {
@@ -150,7 +151,11 @@ function holdersOf({ view }: Context, { node, uuid }: GpuStatus) {
 function findDaemons(context: Context, status: GpuStatus): string | undefined {
   const { podNames } = context;
   const holders = holdersOf(context, status) ?? [];
-  const daemons = daemonsInTheWay(holders, (holder) => podNames.isOfDaemonSet(holder));
+  const daemons = daemonsInTheWay(
+    holders,
+    (holder) => podNames.isOfDaemonSet(holder),
+    context.view.vendor,
+  );
   return daemons.length > 0 ? podNames.describe(daemons) : undefined;
 }
 
@@ -161,8 +166,9 @@ async function resumeIfFreed(context: Context, status: GpuStatus, repair: Repair
   const rebootStep = view.gpuNodes.get(status.node)?.spec?.reboot?.step ?? 'Drain';
   if (!repair.daemonsSince || !holders || rebootStep !== 'Drain') return repair;
   await podNames.learn(status.node, holders);
-  if (!holders.every((holder) => isStoppedForReset(holder, podNames.isOfDaemonSet(holder))))
-    return repair;
+  const isStopped = (holder: Holder) =>
+    isStoppedForReset(holder, podNames.isOfDaemonSet(holder), view.vendor);
+  if (!holders.every(isStopped)) return repair;
   const resumed = { ...repair, daemonsSince: undefined, isBlocked: undefined };
   return advance(resumed, 'WaitForHolders', 'the daemons that were in the way have closed the GPU');
 }

@@ -5,7 +5,6 @@ import { clock } from '../../../model/clock.ts';
 import { PODS, type Pod } from '../../../model/resources/core.ts';
 import {
   allocatedDevices,
-  NVIDIA_DRIVER,
   podsOfClaim,
   type PodReference,
   type ResourceClaim,
@@ -119,7 +118,7 @@ export class StaleEvictions {
       ({ freshForMs, unreadable }) => freshForMs > clock.now() - since && unreadable.size === 0,
     );
     // Another driver's slices are not watched, and one tainted device evicts the whole pod.
-    if (!hasWatched || devices.some(({ driver }) => driver !== NVIDIA_DRIVER)) return;
+    if (!hasWatched || devices.some(({ driver }) => driver !== view.vendor.draDriver)) return;
 
     const gpus = this.#gpusOf(devices);
     const ended = [...this.#endedTaints.values()].filter(({ at }) => at >= since);

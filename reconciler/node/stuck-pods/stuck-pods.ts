@@ -1,7 +1,6 @@
 import type { RequeueAfter } from '../../../adapters/background/work-queue.ts';
 import type { KubeClient } from '../../../adapters/kube/client.ts';
 import { clock } from '../../../model/clock.ts';
-import { driverUpgradeStep } from '../../../model/driver-upgrade.ts';
 import { healthOf } from '../../../model/finding.ts';
 import { isBroken } from '../../../model/health.ts';
 import { hasCondition, PODS, type KubeEvent, type Pod } from '../../../model/resources/core.ts';
@@ -13,7 +12,7 @@ import {
 } from '../../../model/resources/dra.ts';
 import { deviceKey, type GpuStatus } from '../../../model/resources/gpu.ts';
 import { HOUR, isoTime, MINUTE } from '../../../model/time.ts';
-import { blameFor, type Blame } from '../../../vendors/nvidia/kubernetes/prepare-failure.ts';
+import type { Blame } from '../../../vendors/vendor-profile.ts';
 import type { ClusterView } from '../../cache/cluster-view.ts';
 import type { StuckPod } from '../../policy/node-facts.ts';
 
@@ -86,7 +85,10 @@ export class StuckPods {
     const events = this.#view.prepareFailuresByPod
       .get(uid)
       .sort((a, b) => lastOf(a) - lastOf(b) || firstOf(a) - firstOf(b))
-      .map((event) => ({ event, blame: blameFor(event.message ?? '', claims) }));
+      .map((event) => ({
+        event,
+        blame: this.#view.vendor.blamePrepareFailure(event.message ?? '', claims),
+      }));
     const latest = events.at(-1);
     if (!latest?.blame || clock.now() - lastOf(latest.event) > EVENT_GAP_MS) return undefined;
 
@@ -103,7 +105,7 @@ export class StuckPods {
     const isBorneOut = blame.claim && suspects.length > 0 && suspects.every(isKnownBad);
     if (blame.cause !== 'Device' && !isBorneOut) return blame.cause;
     const node = pod.spec.nodeName ?? '';
-    const isUpgrading = driverUpgradeStep(this.#view.nodes.get(node)?.metadata.labels);
+    const isUpgrading = this.#view.driverUpgradeStep(node);
     if (isUpgrading || !this.#view.published(node).isComplete) return 'Driver';
     if (blame.isCertain || isBorneOut) return 'Device';
     const uuids = suspects.map(({ uuid }) => uuid);

@@ -1,13 +1,12 @@
-// A cordon, and not a taint on the Node: NVIDIA's own DaemonSet pods can come back past it.
+// A cordon, and not a taint on the Node: the vendor's own DaemonSet pods can come back past it.
+import type { RequeueAfter } from '../../../adapters/background/work-queue.ts';
 import { clock } from '../../../model/clock.ts';
-import { isInUpgrade } from '../../../model/driver-upgrade.ts';
 import { CORDON_CAUSES } from '../../../model/isolation.ts';
 import { CORDON_ANNOTATION, NODES } from '../../../model/resources/core.ts';
 import { holdsInForce, needsCordon, type GpuStatus } from '../../../model/resources/gpu.ts';
 import { isoTime } from '../../../model/time.ts';
 import type { Context } from '../../context.ts';
 import { explainNamedClaim, hasNamedClaimToFree } from '../evict/named-claims.ts';
-import type { RequeueAfter } from '../../../adapters/background/work-queue.ts';
 import { isEnforced, unsettledMs } from './enforcement.ts';
 
 /** One that someone else has made does the same job, and stays theirs. */
@@ -42,8 +41,9 @@ export async function liftCordon(
   if (node?.metadata.annotations?.[CORDON_ANNOTATION] === undefined) return;
   const statuses = view.residents(name);
   if (statuses.some(({ pluginRestart }) => pluginRestart?.pods)) return;
-  // The GPU Operator has found the node cordoned, and counts on that.
-  if (statuses.some(explainCordon) || isInUpgrade(node.metadata.labels)) return;
+  // The vendor's operator has found the node cordoned, and counts on that.
+  if (statuses.some(explainCordon) || view.vendor.operator.isInUpgrade(node.metadata.labels))
+    return;
   if (statuses.some((status) => hasNamedClaimToFree(context, status))) return;
   const held = statuses.filter((status) => holdsInForce(status).length > 0);
   if (held.some((status) => status.devices.length === 0 || !isEnforced(context, status))) return;

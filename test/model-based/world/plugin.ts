@@ -1,4 +1,4 @@
-import { NVIDIA_DRIVER } from '../../../model/resources/dra.ts';
+import { NVIDIA_DRIVER } from '../../../lab/cluster/nvidia-slices.ts';
 import { isLost } from './faults.ts';
 
 const START_MS = 2000;

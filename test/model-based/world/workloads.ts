@@ -1,6 +1,6 @@
 import { isLasting, onRecord } from '../../../lab/invariants/scene.ts';
 import { gpuName } from '../../../model/gpu-uuid.ts';
-import { NVIDIA_DRIVER } from '../../../model/resources/dra.ts';
+import { NVIDIA_DRIVER } from '../../../lab/cluster/nvidia-slices.ts';
 import { isoTime } from '../../../model/time.ts';
 
 export const WORK_NAMESPACE = 'training';

@@ -1,11 +1,6 @@
 // The tools that measure a link. They have no notion of too slow, so the check brings the limit.
-import {
-  fail,
-  judgeValues,
-  lineMatching,
-  numbersIn,
-  type Parser,
-} from '../../../checks/active-check-outcome.ts';
+import { fail } from '../../../model/active-check-outcome.ts';
+import { judgeValues, lineMatching, numbersIn, type Parser } from './parser.ts';
 
 /** The GPU prints the first, which can get lost. The host then asserts the second. */
 const WRONG_COPY = /Invalid value when checking the pattern|ASSERT in expression h_errorFlag == 0/i;

@@ -1,10 +1,5 @@
-import {
-  fail,
-  lineMatching,
-  numbersIn,
-  pass,
-  type Parser,
-} from '../../../checks/active-check-outcome.ts';
+import { fail, pass } from '../../../model/active-check-outcome.ts';
+import { lineMatching, numbersIn, type Parser } from './parser.ts';
 
 const LARGEST_DIFFERENCE = 1e-5;
 

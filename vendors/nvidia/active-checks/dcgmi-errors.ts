@@ -4,7 +4,7 @@ import { isBroken } from '../../../model/health.ts';
 import { POLICY_TABLE } from '../../../model/reasons.ts';
 import { reasonForXid } from '../../../model/xid-catalog.ts';
 import type { Test, Warning } from './dcgmi-results.ts';
-import { HARDWARE_ERROR } from '../../../checks/active-check-outcome.ts';
+import { HARDWARE_ERROR } from './parser.ts';
 
 export type Cause = 'hardware' | 'configuration' | 'notRun' | 'harmlessXid';
 

@@ -3,13 +3,8 @@ import { causeOf, type Cause } from './dcgmi-errors.ts';
 import { diagnosticsInJson } from './dcgmi-json.ts';
 import { hasFailed, type Diagnostic, type Test, type Warning } from './dcgmi-results.ts';
 import { diagnosticsInTables } from './dcgmi-table.ts';
-import {
-  error,
-  fail,
-  pass,
-  type Outcome,
-  type Parser,
-} from '../../../checks/active-check-outcome.ts';
+import { error, fail, pass, type Outcome } from '../../../model/active-check-outcome.ts';
+import type { Parser } from './parser.ts';
 
 export { DIAGNOSTIC_KEY } from './dcgmi-json.ts';
 

@@ -1,4 +1,5 @@
-import { fail, judgeValues, numbersIn, type Parser } from '../../../checks/active-check-outcome.ts';
+import { fail } from '../../../model/active-check-outcome.ts';
+import { judgeValues, numbersIn, type Parser } from './parser.ts';
 
 const SUMMARY = /^[ \t]*GPU #(\d+): +(\S+) Gflops\/s/gm;
 const COMPLAINT = /^[ \t]*- (GPU (\d+) - .*)/gm;

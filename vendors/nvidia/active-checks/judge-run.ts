@@ -8,13 +8,11 @@ import { parseGpuFryer } from './gpu-fryer.ts';
 import {
   error,
   fail,
-  HARDWARE_ERROR,
-  lineMatching,
   pass,
   type Ending,
   type Outcome,
-  type Parser,
-} from '../../../checks/active-check-outcome.ts';
+} from '../../../model/active-check-outcome.ts';
+import { HARDWARE_ERROR, lineMatching, type Parser } from './parser.ts';
 
 const PARSERS: Record<Tool, Parser> = {
   'dcgmi-diag': parseDcgmi,

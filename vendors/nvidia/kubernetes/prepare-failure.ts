@@ -1,9 +1,7 @@
 // Whose fault it is when the kubelet cannot have a claim's devices prepared. It says so only in prose.
-import {
-  allocatedDevices,
-  NVIDIA_DRIVER,
-  type ResourceClaim,
-} from '../../../model/resources/dra.ts';
+import { allocatedDevices, type ResourceClaim } from '../../../model/resources/dra.ts';
+import type { Blame } from '../../vendor-profile.ts';
+import { NVIDIA_DRIVER } from './devices.ts';
 
 /** Anything else is the kubelet failing to reach a driver, or to read a claim. */
 const DRIVER_ANSWER =
@@ -29,17 +27,6 @@ const DEVICE_FAULT = /GPU is lost|GPU_IS_LOST|fallen off|requires reset|RESET_RE
 const NO_ANSWER = /\b(device|GPU)\b[^:]{0,200}: (unknown error|ERROR_UNKNOWN|no such device\b)/i;
 /** The plugin has no device of that name. It drops a lost GPU, and renames healthy ones. */
 const STALE_NAME = /not allocatable|allocatable not found/i;
-
-export interface Blame {
-  cause: 'Device' | 'Driver' | 'Claim';
-  error: string;
-  /** Set if the error leaves room for a fault in one of this claim's GPUs. */
-  claim?: ResourceClaim;
-  /** The error says that the device is broken, and not merely that it gave no answer. */
-  isCertain?: boolean;
-  /** The device names and UUIDs that the driver itself gave, in lower case. */
-  devices: string[];
-}
 
 /** Nothing if it is about another driver's devices. */
 export function blameFor(message: string, claims: ResourceClaim[]): Blame | undefined {

@@ -3,7 +3,7 @@ import { LIMITS, limitText } from '../../../model/limits.ts';
 import { DIAGNOSTIC_KEY, diagnosticsInJson } from '../active-checks/dcgmi-json.ts';
 import { DcgmiTable } from '../active-checks/dcgmi-table.ts';
 import { judgeDiagnostics } from '../active-checks/dcgmi.ts';
-import type { Outcome } from '../../../checks/active-check-outcome.ts';
+import type { Outcome } from '../../../model/active-check-outcome.ts';
 import type { FormatReader, Sink } from '../../../saved/format-reader.ts';
 
 /** Other JSON is given up once this much of it has not shown the key. */

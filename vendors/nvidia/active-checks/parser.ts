@@ -1,15 +1,7 @@
-import type { ActiveCheckSpec } from '../model/resources/active-check.ts';
-import type { CheckResult } from '../model/resources/gpu.ts';
-import { plainLine } from '../model/text.ts';
+// What the parsers of the tools' output share.
+import { fail, pass, type Ending, type Outcome } from '../../../model/active-check-outcome.ts';
+import type { ActiveCheckSpec } from '../../../model/resources/active-check.ts';
 
-export interface Ending {
-  exitCode: number;
-  output: string;
-  /** Part of the output is missing, for its length. */
-  isCut?: boolean;
-}
-
-export type Outcome = Pick<CheckResult, 'result' | 'message'>;
 export type Limits = Pick<ActiveCheckSpec, 'minimum' | 'maximum'>;
 
 /** Nothing if the output holds no verdict. */
@@ -17,13 +9,6 @@ export type Parser = (ending: Ending, limits: Limits) => Outcome | undefined;
 
 /** The CUDA errors that a correct program gets only from bad hardware. */
 export const HARDWARE_ERROR = /uncorrectable (ECC|NVLink) error|(ECC|NVLINK)_?UNCORRECTABLE/i;
-
-export const pass = (message: string): Outcome => ({ result: 'pass', message: plainLine(message) });
-export const fail = (message: string): Outcome => ({ result: 'fail', message: plainLine(message) });
-export const error = (message: string): Outcome => ({
-  result: 'error',
-  message: plainLine(message),
-});
 
 export function lineMatching(output: string, pattern: RegExp): string | undefined {
   return output.split('\n').find((line) => pattern.test(line));
