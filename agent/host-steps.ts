@@ -66,7 +66,8 @@ export class HostSteps {
     return `Ran ${command.join(' ')}`;
   }
 
-  async reset(uuid: string): Promise<string> {
+  async reset(order: Order): Promise<string> {
+    const { uuid } = order;
     await this.#lookAfresh();
     const slot = this.#host.inventory.find(uuid);
     if (!slot || !isPresent(slot)) throw new Refusal(`${uuid} is not on this host`);
@@ -74,7 +75,7 @@ export class HostSteps {
     const startedAt = isoTime(clock.now());
     // A reset forgets the readings that this is made of.
     const setting = await this.#settingOf(slot);
-    await this.#lettingGo.bringAbout(slot);
+    await this.#lettingGo.bringAbout(slot, order);
     let run = await this.#tryReset(slot, uuid);
     for (let tries = 1; tries < RESET_TRIES && !succeeded(run) && saysInUse(run.output); tries++) {
       await pause(RESET_RETRY_MS);
@@ -89,7 +90,8 @@ export class HostSteps {
     return `Reset ${slot.pciAddress}`;
   }
 
-  async remove({ uuid, unnamed }: Order): Promise<string> {
+  async remove(order: Order): Promise<string> {
+    const { uuid, unnamed } = order;
     await this.#lookAfresh();
     const { inventory } = this.#host;
     const known = inventory.find(uuid);
@@ -102,7 +104,7 @@ export class HostSteps {
       : nameless.filter(({ pciAddress }) => unnamed?.includes(pciAddress));
     const slots = suspects.filter(({ presence }) => presence !== 'Removed');
     if (slots.length === 0) return `${uuid || 'The GPU'} is not on this host`;
-    for (const slot of slots) await this.#removeSlot(slot);
+    for (const slot of slots) await this.#removeSlot(slot, order);
     return `Removed ${slots.map(({ pciAddress }) => pciAddress).join(', ')} from the host`;
   }
 
@@ -134,7 +136,7 @@ export class HostSteps {
     throw new RESET_ERRORS[kind](why ? `${why} (${describeRun(run)})` : describeRun(run));
   }
 
-  async #removeSlot(slot: Slot): Promise<void> {
+  async #removeSlot(slot: Slot, order: Order): Promise<void> {
     if (slot.presence === 'DriverOnly')
       throw new Refusal('sysfs does not show the GPU, so its removal could not be confirmed');
     const driver = slot.bus?.driver;
@@ -142,7 +144,7 @@ export class HostSteps {
       throw new Refusal(`the GPU is bound to ${driver}, whose users cannot be seen`);
 
     const { uuid } = slot;
-    await this.#lettingGo.bringAbout(slot);
+    await this.#lettingGo.bringAbout(slot, order);
     await this.#ifReleased(slot, uuid, async () => {
       if (slot.presence === 'OnBus') await this.#takeOffBus(slot);
       slot.presence = 'Removed';

@@ -13,7 +13,7 @@ import {
 import type { HostChecks } from './host/host-checks.ts';
 import type { Slot } from './host/slot.ts';
 import { messageOf } from '../model/errors.ts';
-import { describeHolder, isPresent, type Holder } from '../model/resources/gpu-node.ts';
+import { describeHolder, isPresent, type Holder, type Order } from '../model/resources/gpu-node.ts';
 import type { AgentSettings } from '../model/settings/definitions.ts';
 import { listSome } from '../model/text.ts';
 import type { Pauses } from './pauses.ts';
@@ -35,13 +35,18 @@ export class LettingGo {
     this.#pauses = pauses;
   }
 
-  /** Disturbs nothing if someone else has the GPU open too. */
-  async bringAbout(slot: Slot): Promise<void> {
-    await this.refuseIfHeld(slot, shouldLetGo);
+  /**
+   * Disturbs nothing if someone else has the GPU open too. That includes a monitor which the order
+   * does not name: nobody stops it, so a wait is of no use. The next order will name it.
+   */
+  async bringAbout(slot: Slot, { monitorPods = [] }: Order): Promise<void> {
+    const isNamed = (holder: Holder) =>
+      isMonitorInPod(holder) && monitorPods.some((uid) => uid === holder.podUid);
+    await this.refuseIfHeld(slot, (holder) => isPausableDaemon(holder) || isNamed(holder));
     await this.#endPersistenceMode(slot);
     await this.#host.holders.recheckKnown();
 
-    const leaving = (slot.holders ?? []).filter(isMonitorInPod);
+    const leaving = (slot.holders ?? []).filter(isNamed);
     for (const holder of (slot.holders ?? []).filter(isPausableDaemon)) {
       if (await this.#stop(holder)) leaving.push(holder);
     }

@@ -134,7 +134,7 @@ export class OrderRunner {
 
   async #carryOut(order: Order): Promise<Outcome> {
     const steps = {
-      Reset: () => this.#steps.reset(order.uuid),
+      Reset: () => this.#steps.reset(order),
       Remove: () => this.#steps.remove(order),
       Rescan: () => this.#steps.rescan(),
       Reboot: () => this.#steps.reboot(),

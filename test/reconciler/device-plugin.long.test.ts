@@ -231,6 +231,26 @@ test('with DEVICE_RESOURCE_TYPE=DEVICE_PLUGIN, GPUs are attached, swapped and de
   expect(fabric.pool.surpriseRemovals).toEqual([]);
 }, 240_000);
 
+test('a detach does not wait for a plugin that started after the last search for holders', async () => {
+  const { controller, node, ask, expectSettled } = await fabricSetUp(cluster, {
+    agent: false,
+    isStarted: false,
+  });
+  await useDevicePlugin(cluster, node);
+  await node.agent.start({ holderScanInterval: '1h', letGoTimeout: '1h' });
+  await controller.start({}, { DEVICE_RESOURCE_TYPE: 'DEVICE_PLUGIN' });
+  await ask(2);
+  await expectSettled(2);
+  await ask(1);
+  await expectSettled(1);
+  expect((await cluster.report(node)).orderResults).toContainEqual(
+    expect.objectContaining({
+      state: 'Refused',
+      message: expect.stringContaining('nvidia-device'),
+    }),
+  );
+});
+
 test('a plugin that still marks a released GPU is restarted before the cordon goes', async () => {
   const { node, plugin, host, uuid } = await setUp({ resetting: 'none' });
   await plugin.markUnhealthy(uuid);
