@@ -130,13 +130,6 @@ export class ControlPlane {
     await this.#apiServer?.stop();
   }
 
-  /** The controller manager sees nothing of what happens meanwhile. */
-  async withControllerManagerFrozen(meanwhile: () => Promise<void>): Promise<void> {
-    const [manager] = this.#controllers;
-    manager?.signal('SIGSTOP');
-    await meanwhile().finally(() => manager?.signal('SIGCONT'));
-  }
-
   /** The controller manager and the scheduler. */
   async stopControllers(): Promise<void> {
     await Promise.all(this.#controllers.map((controller) => controller.stop()));

@@ -36,6 +36,31 @@ async function submitPod(uuid) {
   return name;
 }
 
+async function removePod(name) {
+  await cluster.delete('pods', name, { gracePeriodSeconds: 0 });
+  await cluster.delete('claims', name);
+}
+
+/** Returns the rule, once Kubernetes has evicted a pod from the node's first GPU for it. */
+async function evictWithRule(node) {
+  const pod = await cluster.runPod(node.uuids[0]);
+  const rule = await addForeignRule(node, 'gpu-0');
+  await cluster.expectGone(pod);
+  return rule;
+}
+
+/**
+ * Kubernetes 1.34 knows a tainted slice by its address in memory. Any event that leaves the taints
+ * as they are makes a new copy, and the rule's deletion then clears only that copy. A restart of
+ * the API server brings such an event by chance, and a new annotation every time.
+ */
+async function deleteUnnoticed(rule) {
+  await cluster.patch('rules', rule, { metadata: { annotations: { 'example.com/seen': 'yes' } } });
+  // Rules are handled in order, so this eviction shows that the annotation has been.
+  await evictWithRule(await cluster.addNode({ gpus: 1, agent: false }));
+  await cluster.delete('rules', rule);
+}
+
 test("an eviction for a real taint holds nothing: ours, another's, or one that has just ended", async () => {
   const node = await setUp();
   const evict = [
@@ -64,32 +89,32 @@ test("an eviction for a real taint holds nothing: ours, another's, or one that h
 test('when Kubernetes evicts for a rule that is gone, the GPU is tainted until a person releases it', async () => {
   const node = await setUp();
   const [uuid, neighbour] = node.uuids;
-  const first = await cluster.runPod(uuid);
-  const rule = await addForeignRule(node, 'gpu-0');
-  await cluster.expectGone(first);
-  // The first restart ends the controller manager's watch. After the second it cannot resume, and lists.
   const { cluster: controlPlane } = cluster.lab;
-  const restartApiServer = async () => {
-    await controlPlane.stopApiServer();
-    await controlPlane.startApiServer();
-  };
-  await controlPlane.withControllerManagerFrozen(async () => {
-    await restartApiServer();
-    await cluster.delete('rules', rule);
-    await restartApiServer();
-  });
+  const rule = await evictWithRule(node);
+  // The controller has to find it after a break in its own watches too.
+  await controlPlane.restart();
+  // Only a controller manager that has listed the rule sees the annotation as a change.
+  await evictWithRule(await cluster.addNode({ gpus: 1, agent: false }));
+  await deleteUnnoticed(rule);
   const bystander = await cluster.runPod(neighbour);
 
-  let latest;
+  // Kubernetes now has two copies of the slice, and picks one at random for each claim.
+  // So some pods are spared, and those have to make room for the next.
+  const pods = [await submitPod(uuid)];
+  const isEvicted = (pod) => cluster.disruptions.get(pod) === BY_KUBERNETES;
   await expect
     .poll(
       async () => {
-        if (!latest || !(await cluster.get('pods', latest))) latest = await submitPod(uuid);
-        return cluster.taints(node);
+        const latest = pods.at(-1);
+        if (isEvicted(latest) || (await cluster.isRunning(latest))) {
+          await removePod(latest);
+          pods.push(await submitPod(uuid));
+        }
+        return { hasEvicted: pods.some(isEvicted), taints: await cluster.taints(node) };
       },
       { timeout: 80_000, interval: 1000 },
     )
-    .toEqual(['gpu-0 unhealthy=StaleEviction:NoSchedule']);
+    .toEqual({ hasEvicted: true, taints: ['gpu-0 unhealthy=StaleEviction:NoSchedule'] });
   await cluster.expectGpu(uuid, {
     health: 'Healthy',
     faultTimes: [],
@@ -98,8 +123,7 @@ test('when Kubernetes evicts for a rule that is gone, the GPU is tainted until a
     ],
   });
   expect(await cluster.isRunning(bystander)).toBe(true);
-  await cluster.delete('pods', latest, { gracePeriodSeconds: 0 });
-  await cluster.delete('claims', latest);
+  await removePod(pods.at(-1));
 
   await controlPlane.restart();
   await cluster.afterFullPass(uuid);
