@@ -3,11 +3,11 @@ import http, { type IncomingMessage } from 'node:http';
 import https from 'node:https';
 import { isIPv6 } from 'node:net';
 import { checkServerIdentity, type PeerCertificate } from 'node:tls';
-import { attempt } from '../model/errors.ts';
+import { attempt, ExpectedError } from '../model/errors.ts';
 
 const MAX_BODY_BYTES = 256 * 1024 * 1024;
 
-export class ReplyTooLarge extends Error {}
+export class ReplyTooLarge extends ExpectedError {}
 
 export interface HttpRequest extends https.RequestOptions {
   body?: string;
@@ -31,7 +31,7 @@ export function send(url: URL, options: HttpRequest): Promise<IncomingMessage> {
       resolve(arrived);
     });
     const deadline = setTimeout(() => {
-      const error = new Error(`no complete answer within ${deadlineMs / 1000}s`);
+      const error = new ExpectedError(`no complete answer within ${deadlineMs / 1000}s`);
       (response ?? request).destroy(error);
       // A request that still waits for a proxy has no socket, and reports nothing.
       reject(error);
@@ -71,7 +71,7 @@ function nodeMatchesIPv6(): boolean {
 
 function checkAddress(address: string, { raw, subjectaltname }: PeerCertificate) {
   if (new X509Certificate(raw).checkIP(address)) return undefined;
-  return new Error(
+  return new ExpectedError(
     `its certificate is not for ${address}, but for ${subjectaltname ?? 'no address'}`,
   );
 }

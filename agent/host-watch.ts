@@ -1,7 +1,7 @@
 import type { Logger } from 'pino';
+import { errorFields } from '../adapters/error-report.ts';
 import { pause, within } from '../adapters/timing.ts';
 import type { HostChecks } from './host/host-checks.ts';
-import { messageOf } from '../model/errors.ts';
 import type { AgentSettings } from '../model/settings/definitions.ts';
 import type { CollectorStats } from '../model/snapshots.ts';
 import { Collector } from '../adapters/background/collector.ts';
@@ -90,7 +90,7 @@ export class HostWatch {
   async #runCustomChecks(signal: AbortSignal): Promise<void> {
     const { host, settings, log, isBusy, onReading } = this.#options;
     const warn = (error: unknown) =>
-      log.warn({ error: messageOf(error) }, 'a custom check could not be run');
+      log.warn(errorFields(error), 'a custom check could not be run');
     while (!signal.aborted) {
       const runs = isBusy() ? [] : host.custom.startDue();
       for (const run of runs) run.then(onReading, warn);
@@ -109,7 +109,7 @@ export class HostWatch {
       if (this.#isLogOpen) {
         await host.kernelLog
           .follow(signal, onNews)
-          .catch((error) => log.warn({ error: messageOf(error) }, 'reopening the kernel log'));
+          .catch((error) => log.warn(errorFields(error), 'reopening the kernel log'));
       }
       await pause(REOPEN_LOG_MS, signal);
       this.#isLogOpen = !signal.aborted && (await this.#collectors.kernelLog.once());

@@ -4,6 +4,7 @@ import type { KubeClient } from '../adapters/kube/client.ts';
 import { isConflict } from '../adapters/kube/errors.ts';
 import type { Informer } from '../adapters/kube/informer.ts';
 import { clock } from '../model/clock.ts';
+import { ExpectedError } from '../model/errors.ts';
 import type { Finding } from '../model/finding.ts';
 import {
   AGENT_LEASE_LABEL,
@@ -120,7 +121,7 @@ export class Reporter {
 
     // The Node may have been deleted and registered again, under a new UID.
     const node = await client.get(NODES, { name });
-    if (!node) throw new Error(`the Node ${name} does not exist`);
+    if (!node) throw new ExpectedError(`the Node ${name} does not exist`);
     this.#node = node;
     const metadata = { name, ownerReferences: this.#owners() };
     return gpuNodes.remember(await client.create(GPU_NODES, { metadata }));

@@ -1,6 +1,6 @@
 #!/usr/bin/env node
 import { Command, CommanderError } from 'commander';
-import { codeOf, messageOf, UsageError } from '../model/errors.ts';
+import { codeOf, isExpected, messageOf, UsageError } from '../model/errors.ts';
 import {
   AGENT_SETTINGS,
   CHECK_SETTINGS,
@@ -9,6 +9,7 @@ import {
 } from '../model/settings/definitions.ts';
 import { VERSION } from '../model/version.ts';
 import { addControlCommands } from './controls/commands.ts';
+import { printUnexpected, reportCrashes } from './crash.ts';
 import { addSettings, outputOption, readSettings } from './settings.ts';
 import { addStoryCommands } from './stories/commands.ts';
 import { addUpkeepCommands } from './upkeep/commands.ts';
@@ -16,6 +17,8 @@ import { acceptUpstreamFlags, upstreamFlagsIn } from './upstream-flags.ts';
 
 const BAD_USAGE = 2;
 const isKubectlPlugin = process.argv[1]?.endsWith('kubectl-gpuwarden');
+
+reportCrashes();
 
 // Commands are imported when they run, so that each process holds only its own code.
 const program = new Command(isKubectlPlugin ? 'kubectl gpuwarden' : 'gpuwarden')
@@ -121,9 +124,12 @@ try {
 } catch (error) {
   if (error instanceof CommanderError) {
     process.exitCode = error.exitCode === 0 ? 0 : BAD_USAGE;
-  } else {
+  } else if (isExpected(error)) {
     for (const line of messageOf(error).split('\n')) process.stderr.write(`gpuwarden: ${line}\n`);
     process.exitCode = error instanceof UsageError ? BAD_USAGE : 1;
+  } else {
+    printUnexpected(error);
+    process.exitCode = 1;
   }
 }
 // A child or a read that is stuck in the driver must not keep the process alive.

@@ -1,13 +1,14 @@
 import { setMaxListeners } from 'node:events';
 import type { Router } from 'express';
 import { pino, type Logger } from 'pino';
+import { errorFields } from '../adapters/error-report.ts';
 import { pause } from '../adapters/timing.ts';
 import { listen, metricsApp, probeApp } from '../exporter/http-server.ts';
 import { PROCESS_METRICS } from '../exporter/process-metrics.ts';
 import { expose, type Exposition } from '../exporter/registry.ts';
-import { messageOf } from '../model/errors.ts';
 import type { ServiceSettings } from '../model/settings/definitions.ts';
 import type { ProcessSnapshot } from '../model/snapshots.ts';
+import { sendCrashesTo } from './crash.ts';
 import { shutdownSignal } from './shutdown-signal.ts';
 
 const SHUTDOWN_LIMIT_MS = 8000;
@@ -19,12 +20,14 @@ export interface Service {
 }
 
 export function loggerFor(role: string, { logLevel }: ServiceSettings): Logger {
-  return pino({
+  const log = pino({
     level: logLevel,
     base: { role },
     timestamp: pino.stdTimeFunctions.isoTime,
     formatters: { level: (level) => ({ level }) },
   });
+  sendCrashesTo(log);
+  return log;
 }
 
 /** Serves a role's two ports and runs it until it is told to end. Returns the exit code. */
@@ -60,7 +63,7 @@ export async function serve(
     log.info('stopped');
     return 0;
   } catch (error) {
-    log.error({ error: messageOf(error) }, 'stopping');
+    log.error(errorFields(error), 'stopping');
     return 1;
   }
 }

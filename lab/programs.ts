@@ -3,7 +3,7 @@ import { mkdir, rename, rm } from 'node:fs/promises';
 import { homedir } from 'node:os';
 import { delimiter, join } from 'node:path';
 import { execa } from 'execa';
-import { messageOf } from '../model/errors.ts';
+import { ExpectedError, messageOf } from '../model/errors.ts';
 import { LAB_PACKAGES, type Package } from './packages.ts';
 import { downloadRelease } from './release-download.ts';
 
@@ -96,7 +96,9 @@ async function install(wanted: Package, prefix: string, errand: Errand): Promise
       if (!existsSync(join(prefix, 'bin'))) throw error;
     });
   } catch (error) {
-    throw new Error(`could not install ${name} ${version}: ${messageOf(error)}`, { cause: error });
+    throw new ExpectedError(`could not install ${name} ${version}: ${messageOf(error)}`, {
+      cause: error,
+    });
   } finally {
     clearInterval(ticker);
     await rm(staging, { recursive: true, force: true });

@@ -1,5 +1,13 @@
-/** A problem the user can fix. Its message names the cause, and it is shown without a stack. */
-export class UsageError extends Error {}
+/** A failure that is no bug, such as a server that does not answer. Its message says all, so it is shown without a stack. */
+export class ExpectedError extends Error {}
+
+/** A problem that the user can fix. */
+export class UsageError extends ExpectedError {}
+
+/** System errors such as `ECONNRESET` are expected too, and so is work that was aborted. */
+export function isExpected(error: unknown): boolean {
+  return error instanceof ExpectedError || /^(E[A-Z]+|ABORT_ERR)$/.test(codeOf(error) ?? '');
+}
 
 export function messageOf(error: unknown): string {
   if (error instanceof AggregateError && !error.message) return messageOf(error.errors[0]);

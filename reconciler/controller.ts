@@ -11,6 +11,7 @@ import { EventRecorder } from '../adapters/kube/events.ts';
 import { LeaderElection } from '../adapters/kube/leader-election.ts';
 import { Transport } from '../adapters/kube/transport.ts';
 import { TIMED_OUT, untilAborted, within } from '../adapters/timing.ts';
+import { ExpectedError } from '../model/errors.ts';
 import type { FleetState } from '../model/fleet-state.ts';
 import { sameJson } from '../model/same-json.ts';
 import type { ControllerSettings } from '../model/settings/definitions.ts';
@@ -221,7 +222,7 @@ export class Controller {
     this.#resync();
     await (this.#election ? this.#election.keep(signal) : untilAborted(signal));
     for (const timer of [resync, counting]) clearInterval(timer);
-    if (!signal.aborted) throw new Error('lost the leader Lease');
+    if (!signal.aborted) throw new ExpectedError('lost the leader Lease');
 
     const stopped = await within(
       SHUTDOWN_WAIT_MS,
@@ -251,8 +252,8 @@ export class Controller {
   }
 
   #requireAuthority(caches: Caches): void {
-    if (!this.#isLeader) throw new Error('this replica is not the leader');
-    if (!areFresh(caches)) throw new Error('a cache of the cluster is stale');
+    if (!this.#isLeader) throw new ExpectedError('this replica is not the leader');
+    if (!areFresh(caches)) throw new ExpectedError('a cache of the cluster is stale');
     this.#lastWriteAt = performance.now();
   }
 

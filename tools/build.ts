@@ -46,6 +46,9 @@ await build({
   platform: 'node',
   target: 'node20.19',
   legalComments: 'linked',
+  // Read only when an unexpected error is reported.
+  sourcemap: 'external',
+  sourcesContent: false,
   // Names are kept, so that a stack trace can be read.
   minifyWhitespace: true,
   minifySyntax: true,

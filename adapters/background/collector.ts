@@ -1,7 +1,7 @@
 import type { Logger } from 'pino';
+import { errorFields } from '../error-report.ts';
 import { pause } from '../timing.ts';
 import { clock } from '../../model/clock.ts';
-import { messageOf } from '../../model/errors.ts';
 import type { CollectorStats } from '../../model/snapshots.ts';
 
 /** One source that is read in the background, with a record of how that goes. */
@@ -22,7 +22,7 @@ export class Collector {
     this.#hasStarted = true;
     const startedAt = performance.now();
     const succeeded = await this.#collect().catch((error) => {
-      this.#log.warn({ collector: this.stats.name, error: messageOf(error) }, 'collection failed');
+      this.#log.warn({ collector: this.stats.name, ...errorFields(error) }, 'collection failed');
       return false;
     });
     this.stats.attempts++;

@@ -1,7 +1,7 @@
 import type { Logger } from 'pino';
+import { errorFields } from '../error-report.ts';
 import { isConflict } from '../kube/errors.ts';
 import { backoffMs } from '../timing.ts';
-import { messageOf } from '../../model/errors.ts';
 
 /** Asks to be run again after this long, unless something happens sooner. */
 export type RequeueAfter = (afterMs: number) => void;
@@ -147,7 +147,7 @@ export class WorkQueue {
     // A conflict only means that the cache was a moment behind.
     if (!isConflict(error)) {
       this.#totalFailures++;
-      log.warn({ queue: name, key, error: messageOf(error) }, 'reconcile failed; retrying');
+      log.warn({ queue: name, key, ...errorFields(error) }, 'reconcile failed; retrying');
     }
     return backoffMs(failures, 50, 15_000);
   }

@@ -1,3 +1,4 @@
+import { ExpectedError } from '../../model/errors.ts';
 import { SECRETS } from '../../model/resources/core.ts';
 import type { ObjectRef } from '../../model/resources/metadata.ts';
 import type { KubeClient } from '../kube/client.ts';
@@ -13,11 +14,11 @@ export async function readCredentials<Key extends string>(
   const name = `the Secret ${place.namespace}/${place.name}`;
   const secret = await client.get(SECRETS, place);
   if (!secret)
-    throw new Error(`${name} does not exist; create it with the keys ${keys.join(', ')}`);
+    throw new ExpectedError(`${name} does not exist; create it with the keys ${keys.join(', ')}`);
 
   const data = secret.data ?? {};
   const missing = keys.filter((key) => data[key] === undefined);
-  if (missing.length > 0) throw new Error(`${name} lacks the keys ${missing.join(', ')}`);
+  if (missing.length > 0) throw new ExpectedError(`${name} lacks the keys ${missing.join(', ')}`);
 
   // A value made with `echo` or from a file ends in a line break that nobody meant.
   const decode = (value = '') =>

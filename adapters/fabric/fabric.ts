@@ -1,3 +1,4 @@
+import { ExpectedError } from '../../model/errors.ts';
 import type { FabricCall } from '../../model/resources/composability.ts';
 import type { Node } from '../../model/resources/core.ts';
 
@@ -78,7 +79,7 @@ export interface Fabric {
   close?(): Promise<void>;
 }
 
-export class FabricError extends Error {
+export class FabricError extends ExpectedError {
   /** NotSent changed nothing. Answered has ended. Unclear may still be running. */
   readonly outcome: 'NotSent' | 'Answered' | 'Unclear';
   /** Set where the fabric lets us tell. */

@@ -2,7 +2,7 @@ import { closeSync, constants, fstatSync, openSync, readSync, watch } from 'node
 import { join } from 'node:path';
 import { setImmediate as yieldToOthers } from 'node:timers/promises';
 import { execa } from 'execa';
-import { codeOf } from '../../model/errors.ts';
+import { codeOf, ExpectedError } from '../../model/errors.ts';
 import { LIMITS } from '../../model/limits.ts';
 import { LineSplitter } from '../text/lines.ts';
 
@@ -107,7 +107,7 @@ export class KernelLog {
       while (!signal.aborted) {
         hasGrown = false;
         const { size, nlink } = fstatSync(this.#descriptor);
-        if (nlink === 0) throw new Error(`${this.#path} was deleted`);
+        if (nlink === 0) throw new ExpectedError(`${this.#path} was deleted`);
         if (size < this.#offset) this.#offset = 0;
         yield* this.backlog();
         if (!hasGrown) await new Promise<void>((resolve) => (wake = resolve));
@@ -133,7 +133,7 @@ export class KernelLog {
       yield records.filter(({ sequence }) => sequence > this.#lastSequence);
     }
     const { stderr, shortMessage } = await cat;
-    if (!signal.aborted) throw new Error(stderr || shortMessage || `${this.#path} ended`);
+    if (!signal.aborted) throw new ExpectedError(stderr || shortMessage || `${this.#path} ended`);
   }
 }
 

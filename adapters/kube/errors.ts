@@ -1,7 +1,8 @@
+import { ExpectedError } from '../../model/errors.ts';
 import type { ResourceKind } from '../../model/resources/metadata.ts';
 import { describeUnreadable, type Unreadable } from '../../model/unreadable.ts';
 
-export class ApiError extends Error {
+export class ApiError extends ExpectedError {
   readonly status: number;
   /** A 404 names an object only if the route itself exists. */
   readonly objectName: string | undefined;
@@ -21,13 +22,13 @@ export function isConflict(error: unknown): boolean {
   return hasStatus(error, 409);
 }
 
-export class UnreadableError extends Error {
+export class UnreadableError extends ExpectedError {
   constructor(object: Unreadable) {
     super(describeUnreadable(object));
   }
 }
 
-export class NotServedError extends Error {
+export class NotServedError extends ExpectedError {
   constructor(resource: ResourceKind) {
     super(notServedMessage(resource));
   }

@@ -2,12 +2,12 @@ import { randomBytes } from 'node:crypto';
 import PQueue from 'p-queue';
 import type { Logger } from 'pino';
 import { clock } from '../../model/clock.ts';
-import { messageOf } from '../../model/errors.ts';
 import type { Notice } from '../../model/notice.ts';
 import { EVENTS } from '../../model/resources/core.ts';
 import type { KubeObject, ResourceKind } from '../../model/resources/metadata.ts';
 import { plainLine } from '../../model/text.ts';
 import { isoTime } from '../../model/time.ts';
+import { errorFields } from '../error-report.ts';
 import { pause } from '../timing.ts';
 import { apiVersionOf, type KubeClient } from './client.ts';
 
@@ -71,8 +71,6 @@ export class EventRecorder {
         while (this.#isBusy() && performance.now() < dueAt) await pause(BUSY_POLL_MS);
         await this.#client.create(EVENTS, event);
       })
-      .catch((error) =>
-        this.#log.warn({ error: messageOf(error), reason }, 'cannot write an Event'),
-      );
+      .catch((error) => this.#log.warn({ ...errorFields(error), reason }, 'cannot write an Event'));
   }
 }

@@ -5,7 +5,7 @@ import { isatty } from 'node:tty';
 import { execa } from 'execa';
 import * as z from 'zod';
 import { clock } from '../../model/clock.ts';
-import { UsageError } from '../../model/errors.ts';
+import { ExpectedError, UsageError } from '../../model/errors.ts';
 import { plainLine } from '../../model/text.ts';
 import { MINUTE } from '../../model/time.ts';
 import { jsonOrNothing } from '../http.ts';
@@ -91,17 +91,20 @@ async function run(plugin: Plugin, cluster: PluginCluster): Promise<Credential> 
   });
   // Neither its arguments nor its output are quoted, since both can hold secrets.
   if (result.code === 'ENOENT')
-    throw new Error(
+    throw new ExpectedError(
       `${name} was not found${installHint ? `. ${plainLine(installHint, 1000)}` : ''}`,
     );
-  if (result.timedOut) throw new Error(`${name} gave no answer in ${TIMEOUT_MS / MINUTE} minutes`);
+  if (result.timedOut)
+    throw new ExpectedError(`${name} gave no answer in ${TIMEOUT_MS / MINUTE} minutes`);
   if (result.failed)
-    throw new Error(
+    throw new ExpectedError(
       `${name} failed with ${result.code ?? result.signal ?? `exit code ${result.exitCode}`}`,
     );
   const reply = replySchema.safeParse(jsonOrNothing(result.stdout)).data;
   if (!reply)
-    throw new Error(`${name} printed no ExecCredential with a token, or a certificate and key`);
+    throw new ExpectedError(
+      `${name} printed no ExecCredential with a token, or a certificate and key`,
+    );
   return reply.status;
 }
 

@@ -1,5 +1,5 @@
 import type { Logger } from 'pino';
-import { messageOf } from '../../model/errors.ts';
+import { ExpectedError } from '../../model/errors.ts';
 import {
   objectKey,
   type KubeObject,
@@ -7,6 +7,7 @@ import {
   type ResourceKind,
 } from '../../model/resources/metadata.ts';
 import { unreadableOf, type Unreadable } from '../../model/unreadable.ts';
+import { errorFields } from '../error-report.ts';
 import { LineSplitter } from '../text/lines.ts';
 import { backoffMs, pause } from '../timing.ts';
 import type { KubeClient, Scope } from './client.ts';
@@ -195,7 +196,7 @@ export class Informer<T extends KubeObject> extends Store<T> {
       // However it ended, a watch that lasted starts the backoff afresh.
       if (hasLasted()) onHealthy();
     }
-    if (!hasLasted()) throw new Error('the watch ended at once');
+    if (!hasLasted()) throw new ExpectedError('the watch ended at once');
   }
 
   #handle({ type, object }: WatchEvent): void {
@@ -268,7 +269,7 @@ export class Informer<T extends KubeObject> extends Store<T> {
     }
     this.#state = 'stale';
     const level = hasStatus(error, 410) ? 'debug' : 'warn';
-    this.#log[level]({ error: messageOf(error) }, 'watch interrupted; retrying');
+    this.#log[level](errorFields(error), 'watch interrupted; retrying');
   }
 }
 

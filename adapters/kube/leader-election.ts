@@ -2,9 +2,9 @@ import { randomUUID } from 'node:crypto';
 import { hostname } from 'node:os';
 import type { Logger } from 'pino';
 import { clock } from '../../model/clock.ts';
-import { messageOf } from '../../model/errors.ts';
 import { LEASES, microTime, type Lease } from '../../model/resources/core.ts';
 import type { ObjectRef } from '../../model/resources/metadata.ts';
+import { errorFields } from '../error-report.ts';
 import { pause, TIMED_OUT, within } from '../timing.ts';
 import type { KubeClient } from './client.ts';
 import { isConflict } from './errors.ts';
@@ -75,8 +75,7 @@ export class LeaderElection {
       this.#mayActUntil = startedAt + (this.#durationMs * 2) / 3;
       return this.isLeader;
     } catch (error) {
-      if (!isConflict(error))
-        this.#log.warn({ error: messageOf(error) }, 'cannot write the leader Lease');
+      if (!isConflict(error)) this.#log.warn(errorFields(error), 'cannot write the leader Lease');
       return false;
     }
   }

@@ -1,7 +1,7 @@
 import type { Logger } from 'pino';
-import { messageOf } from '../../model/errors.ts';
 import type { CordonCause } from '../../model/isolation.ts';
 import { MINUTE } from '../../model/time.ts';
+import { errorFields } from '../error-report.ts';
 import { LineSplitter } from '../text/lines.ts';
 import type { KubeClient } from './client.ts';
 
@@ -60,10 +60,7 @@ export class TaintSupport {
       return true;
     } catch (error) {
       // Some providers keep these metrics to themselves, which must not stop the controller.
-      this.#log.warn(
-        { error: messageOf(error) },
-        'cannot tell whether device taints are switched on',
-      );
+      this.#log.warn(errorFields(error), 'cannot tell whether device taints are switched on');
       return this.#isGateOn;
     }
   }

@@ -1,5 +1,5 @@
 import type { IncomingMessage } from 'node:http';
-import { codeOf, messageOf } from '../../model/errors.ts';
+import { codeOf, ExpectedError, messageOf } from '../../model/errors.ts';
 import { plainLine } from '../../model/text.ts';
 import { jsonOrNothing, readBody, send } from '../http.ts';
 import { pause } from '../timing.ts';
@@ -89,9 +89,12 @@ export class Transport {
       // The server may close a pooled connection just as it is reused.
       if (mayResend && codeOf(error) === 'ECONNRESET') return this.#send(call, false);
       const way = this.#access.proxy ? ` through the proxy ${this.#access.proxy}` : '';
-      throw new Error(`cannot reach the API server at ${url.origin}${way}: ${messageOf(error)}`, {
-        cause: error,
-      });
+      throw new ExpectedError(
+        `cannot reach the API server at ${url.origin}${way}: ${messageOf(error)}`,
+        {
+          cause: error,
+        },
+      );
     }
   }
 }

@@ -1,5 +1,6 @@
 // scontrol is the one way to change a node that works across Slurm's versions.
 import { execa } from 'execa';
+import { ExpectedError } from '../../model/errors.ts';
 import { LIMITS } from '../../model/limits.ts';
 import { plainLine } from '../../model/text.ts';
 import { TOO_MUCH_OUTPUT } from '../host/programs.ts';
@@ -33,7 +34,8 @@ export class Scontrol {
   async read(): Promise<SlurmNode> {
     const output = await this.#run(['show', 'node', this.#node]);
     const node = parseSlurmNode(output);
-    if (!node) throw new Error(`scontrol shows no state for ${this.#node}: ${plainLine(output)}`);
+    if (!node)
+      throw new ExpectedError(`scontrol shows no state for ${this.#node}: ${plainLine(output)}`);
     return node;
   }
 
@@ -57,10 +59,10 @@ export class Scontrol {
       maxBuffer: LIMITS.toolOutputSize,
     });
     if (result.code === 'ENOENT')
-      throw new Error(`${this.#program} was not found; give its path with --scontrol`);
-    if (result.isMaxBuffer) throw new Error(`scontrol ${args[0]} ${TOO_MUCH_OUTPUT}`);
+      throw new ExpectedError(`${this.#program} was not found; give its path with --scontrol`);
+    if (result.isMaxBuffer) throw new ExpectedError(`scontrol ${args[0]} ${TOO_MUCH_OUTPUT}`);
     if (!result.failed) return result.stdout;
-    throw new Error(
+    throw new ExpectedError(
       `scontrol ${args[0]} failed: ${plainLine(result.all || (result.shortMessage ?? ''))}`,
     );
   }

@@ -3,7 +3,7 @@ import { ownNamespace } from '../../adapters/kube/cluster-access.ts';
 import { LEADER_LEASE } from '../../adapters/kube/leader-election.ts';
 import { listIfServed } from '../../adapters/kube/list-if-served.ts';
 import { pause } from '../../adapters/timing.ts';
-import { messageOf, UsageError } from '../../model/errors.ts';
+import { ExpectedError, messageOf, UsageError } from '../../model/errors.ts';
 import { COMPOSABLE_RESOURCES, UPSTREAM_LEASE } from '../../model/resources/composability.ts';
 import { isLeaseLive, LEASES, type Lease } from '../../model/resources/core.ts';
 import { GPUS, holdsInForce } from '../../model/resources/gpu.ts';
@@ -53,7 +53,7 @@ export async function cleanup({
       failures.push(safe(`could not remove ${what}: ${messageOf(error)}`));
     }
   }
-  if (failures.length > 0) throw new Error(failures.join('\n'));
+  if (failures.length > 0) throw new ExpectedError(failures.join('\n'));
 }
 
 /** An uninstall takes a leader's rights before it can give its Lease up, so only a renewal shows life. */

@@ -1,4 +1,5 @@
 import type { Logger } from 'pino';
+import { errorFields } from '../../adapters/error-report.ts';
 import type { Fabric } from '../../adapters/fabric/fabric.ts';
 import { messageOf } from '../../model/errors.ts';
 
@@ -25,7 +26,7 @@ export class FabricReachability {
     } catch (error) {
       const problem = messageOf(error);
       if (wasUp || problem !== this.problem)
-        this.#log.error({ error: problem }, 'the fabric manager is unreachable');
+        this.#log.error(errorFields(error), 'the fabric manager is unreachable');
       this.isUp = false;
       this.problem = problem;
     }

@@ -1,3 +1,4 @@
+import { ExpectedError } from '../../model/errors.ts';
 import { holdsInForce, type GpuStatus } from '../../model/resources/gpu.ts';
 import type { Context } from '../context.ts';
 import type { GpuPlan } from '../policy/plan-node.ts';
@@ -22,7 +23,7 @@ export async function confirmNames(
     await client.list(view.slices.resource, { fieldSelector }),
   );
   const passedOn = devices.find((device) => published.namesAnother(device, uuid));
-  if (passedOn) throw new Error(`${passedOn.device} on ${node} is no longer ${uuid}`);
+  if (passedOn) throw new ExpectedError(`${passedOn.device} on ${node} is no longer ${uuid}`);
 }
 
 function isEvicting(status: GpuStatus | undefined): boolean {

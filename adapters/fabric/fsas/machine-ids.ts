@@ -1,4 +1,4 @@
-import { messageOf } from '../../../model/errors.ts';
+import { ExpectedError, messageOf } from '../../../model/errors.ts';
 import { MACHINE_ANNOTATION, type Node } from '../../../model/resources/core.ts';
 import type { KubeObject, ResourceKind } from '../../../model/resources/metadata.ts';
 import {
@@ -19,7 +19,9 @@ export function machineOnRke2({ spec: { providerID = '' } }: Node): Promise<stri
   if (providerID.startsWith(PROVIDER_PREFIX) && MACHINE_ID.test(machine))
     return Promise.resolve(machine);
   return Promise.reject(
-    new Error(`its spec.providerID is "${providerID}", not ${PROVIDER_PREFIX}<machine uuid>`),
+    new ExpectedError(
+      `its spec.providerID is "${providerID}", not ${PROVIDER_PREFIX}<machine uuid>`,
+    ),
   );
 }
 
@@ -28,7 +30,7 @@ export function machineInCluster(client: KubeClient, node: Node): Promise<string
   const hasMachine = node.metadata.annotations?.[OPENSHIFT_MACHINE_ANNOTATION] !== undefined;
   if (hasMachine) return machineOnOpenShift(client, node);
   return machineOnRke2(node).catch((error) => {
-    throw new Error(
+    throw new ExpectedError(
       `it lacks the annotation ${OPENSHIFT_MACHINE_ANNOTATION}, and ${messageOf(error)}; ` +
         `annotate it with ${MACHINE_ANNOTATION}=<machine uuid>`,
     );
@@ -41,7 +43,9 @@ async function machineOnOpenShift(client: KubeClient, node: Node): Promise<strin
   const host = await follow(client, machine, HOST_ANNOTATION, BARE_METAL_HOSTS);
   const id = annotation(host, MACHINE_UUID_ANNOTATION);
   if (MACHINE_ID.test(id)) return id;
-  throw new Error(`${MACHINE_UUID_ANNOTATION} on ${host.metadata.name} is "${id}", not a UUID`);
+  throw new ExpectedError(
+    `${MACHINE_UUID_ANNOTATION} on ${host.metadata.name} is "${id}", not a UUID`,
+  );
 }
 
 async function follow(
@@ -53,14 +57,16 @@ async function follow(
   const reference = annotation(from, key);
   const [, namespace, name] = /^([a-z0-9-]+)\/([a-z0-9][a-z0-9.-]*)$/.exec(reference) ?? [];
   if (!name)
-    throw new Error(`${key} on ${from.metadata.name} is "${reference}", not NAMESPACE/NAME`);
+    throw new ExpectedError(
+      `${key} on ${from.metadata.name} is "${reference}", not NAMESPACE/NAME`,
+    );
   const object = await client.get(kind, { namespace, name });
-  if (!object) throw new Error(`the ${kind.kind} ${reference} does not exist`);
+  if (!object) throw new ExpectedError(`the ${kind.kind} ${reference} does not exist`);
   return object;
 }
 
 function annotation({ metadata }: KubeObject, key: string): string {
   const value = metadata.annotations?.[key];
-  if (value === undefined) throw new Error(`${metadata.name} lacks the annotation ${key}`);
+  if (value === undefined) throw new ExpectedError(`${metadata.name} lacks the annotation ${key}`);
   return value;
 }

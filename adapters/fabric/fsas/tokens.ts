@@ -1,6 +1,7 @@
 import type { Logger } from 'pino';
 import * as z from 'zod';
 import { clock } from '../../../model/clock.ts';
+import { ExpectedError } from '../../../model/errors.ts';
 import { plainLine } from '../../../model/text.ts';
 import { isoTime, SECOND } from '../../../model/time.ts';
 import { jsonOrNothing } from '../../http.ts';
@@ -48,7 +49,9 @@ export async function requestToken(
     const why = refusal
       ? `${refusal.error} ${refusal.error_description ?? ''}`
       : 'no token in the reply';
-    throw new Error(`the fabric's token service answered HTTP ${status}: ${plainLine(why)}`);
+    throw new ExpectedError(
+      `the fabric's token service answered HTTP ${status}: ${plainLine(why)}`,
+    );
   }
 
   const after = (seconds = DEFAULT_LIFE_SECONDS) => clock.now() + seconds * SECOND;

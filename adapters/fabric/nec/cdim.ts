@@ -1,4 +1,5 @@
 import * as z from 'zod';
+import { ExpectedError } from '../../../model/errors.ts';
 import type { FabricCall } from '../../../model/resources/composability.ts';
 import type { Node } from '../../../model/resources/core.ts';
 import type { Endpoint, FabricReply } from '../endpoint.ts';
@@ -33,7 +34,8 @@ export class NecCdim implements Fabric {
 
   async machineOf({ spec: { providerID = '' } }: Node): Promise<string> {
     const node = await this.#findNode(providerID);
-    if (!node) throw new Error(`its spec.providerID "${providerID}" is the id of no CDIM node`);
+    if (!node)
+      throw new ExpectedError(`its spec.providerID "${providerID}" is the id of no CDIM node`);
     return node.id;
   }
 

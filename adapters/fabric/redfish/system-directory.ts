@@ -1,4 +1,5 @@
 import type { z } from 'zod';
+import { ExpectedError } from '../../../model/errors.ts';
 import { MACHINE_ANNOTATION, type Node } from '../../../model/resources/core.ts';
 import { SECOND } from '../../../model/time.ts';
 import { FabricError } from '../fabric.ts';
@@ -38,7 +39,7 @@ export class SystemDirectory {
     );
     const [only, ...more] = byUuid.length > 0 ? byUuid : byName;
     if (only && more.length === 0) return only.uri;
-    throw new Error(
+    throw new ExpectedError(
       `${only ? 'more than one' : 'no'} Redfish system has its systemUUID "${uuid}" or its name; ` +
         `annotate it with ${MACHINE_ANNOTATION}=<the system's URI>`,
     );

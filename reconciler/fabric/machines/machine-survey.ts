@@ -1,5 +1,5 @@
 import type { FabricMachine } from '../../../adapters/fabric/fabric.ts';
-import { messageOf } from '../../../model/errors.ts';
+import { ExpectedError, messageOf } from '../../../model/errors.ts';
 import { FABRIC_HEALTHY, isKeptBack } from '../../../model/resources/composability.ts';
 import { findCondition } from '../../../model/resources/metadata.ts';
 import { plainLine } from '../../../model/text.ts';
@@ -65,7 +65,7 @@ export class MachineSurvey {
     for (const run of runs)
       await (hasFailed ? recordProblem(run, reading) : recordHealth(run, reading));
     if (!hasFailed) await this.#orphans.compare(node, machine, reading);
-    else if (runs.length === 0) throw new Error(reading);
+    else if (runs.length === 0) throw new ExpectedError(reading);
   }
 
   /** Machines that are due together, as after a start, take turns. */

@@ -1,5 +1,6 @@
 import type { Fabric, FabricDevice, FabricMachine } from '../../../adapters/fabric/fabric.ts';
 import { isConflict } from '../../../adapters/kube/errors.ts';
+import { ExpectedError } from '../../../model/errors.ts';
 import type { FabricReachability } from '../fabric-reachability.ts';
 import { clock } from '../../../model/clock.ts';
 import {
@@ -100,7 +101,7 @@ export class ResourceRun {
   machine(): string {
     const machine =
       this.boundMachine ?? this.mapping.machine ?? this.annotation(MACHINE_ANNOTATION);
-    if (!machine) throw new Error(this.mapping.problem);
+    if (!machine) throw new ExpectedError(this.mapping.problem);
     return machine;
   }
 

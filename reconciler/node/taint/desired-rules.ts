@@ -1,4 +1,5 @@
 import { createHash } from 'node:crypto';
+import { ExpectedError } from '../../../model/errors.ts';
 import { gpuName } from '../../../model/gpu-uuid.ts';
 import { withFallback } from '../../../model/open-enum.ts';
 import {
@@ -69,7 +70,7 @@ function ruleFor(
 ): DesiredRule {
   // A selector that lacks one of the three matches a whole node, or the whole cluster.
   if (!device.driver || !device.pool || !device.device) {
-    throw new Error(
+    throw new ExpectedError(
       `refusing to taint ${deviceKey(device)}: a rule needs a driver, a pool and a device`,
     );
   }
