@@ -11,8 +11,8 @@ import { VERSION } from '../model/version.ts';
 import { addControlCommands } from './controls/commands.ts';
 import { printUnexpected, reportCrashes } from './crash.ts';
 import { addSettings, outputOption, readSettings } from './settings.ts';
-import { addStoryCommands } from './stories/commands.ts';
-import { addUpkeepCommands } from './upkeep/commands.ts';
+import { addStatusCommands } from './status/commands.ts';
+import { addInstallCommands } from './install/commands.ts';
 import { acceptUpstreamFlags, upstreamFlagsIn } from './upstream-flags.ts';
 
 const BAD_USAGE = 2;
@@ -69,9 +69,9 @@ acceptUpstreamFlags(addSettings(program.command('controller'), CONTROLLER_SETTIN
     process.exitCode = await controller(settings, upstreamFlagsIn(flags));
   });
 
-addStoryCommands(program);
+addStatusCommands(program);
 addControlCommands(program);
-addUpkeepCommands(program);
+addInstallCommands(program);
 
 program
   .command('crds')

@@ -60,12 +60,12 @@ function describeFindings(
 /** A stronger remedy makes a weaker one pointless, and what is harmless can wait for the rest. */
 function nextSteps(findings: Finding[]): string[] {
   const strongest = remedyOf(findings);
-  const troubles = worstFirst(findings).filter((finding) => healthOf([finding]) !== 'Healthy');
-  const forRemedy = troubles.filter(({ reason }) => POLICY_TABLE[reason].remedy === strongest);
+  const problems = worstFirst(findings).filter((finding) => healthOf([finding]) !== 'Healthy');
+  const forRemedy = problems.filter(({ reason }) => POLICY_TABLE[reason].remedy === strongest);
   const mostUrgent = forRemedy.find(({ reason }) => POLICY_TABLE[reason].action === 'ForceEvict');
   const relevant = [
     ...(strongest === 'None' ? [] : [mostUrgent ?? forRemedy[0]]),
-    ...(troubles.length > 0 ? troubles : findings).filter(
+    ...(problems.length > 0 ? problems : findings).filter(
       ({ reason }) => POLICY_TABLE[reason].remedy === 'None',
     ),
   ];

@@ -1,6 +1,6 @@
 import { stringify } from 'yaml';
 import type { Alert } from './alerts/conditions.ts';
-import { fabricAlerts, type Patience } from './alerts/fabric-alerts.ts';
+import { fabricAlerts, type AlertDelay } from './alerts/fabric-alerts.ts';
 import { GPU_ALERTS } from './alerts/gpu-alerts.ts';
 import { SERVICE_ALERTS } from './alerts/service-alerts.ts';
 
@@ -10,13 +10,13 @@ const FORWARDED = 'http://localhost:8080';
 export interface RuleOptions {
   statusUrl?: string;
   /** Nobody would sit through the usual in the demo. */
-  detachPatience?: Patience;
+  detachDelay?: AlertDelay;
 }
 
-export function alertGroups({ detachPatience }: RuleOptions = {}): Record<string, Alert[]> {
+export function alertGroups({ detachDelay }: RuleOptions = {}): Record<string, Alert[]> {
   return {
     'gpuwarden-gpus': GPU_ALERTS,
-    'gpuwarden-fabric': fabricAlerts(detachPatience),
+    'gpuwarden-fabric': fabricAlerts(detachDelay),
     'gpuwarden-service': SERVICE_ALERTS,
   };
 }

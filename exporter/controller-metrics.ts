@@ -6,7 +6,7 @@ import { FABRIC_METRICS } from './fabric-metrics.ts';
 import { HOLD_METRICS } from './hold-metrics.ts';
 import { byLabel, epochSeconds, type Metric } from './metric.ts';
 import { TOTAL_METRICS } from './total-metrics.ts';
-import { TROUBLE_METRICS } from './trouble-metrics.ts';
+import { PROBLEM_METRICS } from './problem-metrics.ts';
 
 export const CONTROLLER_METRICS: Metric<FleetSnapshot>[] = [
   {
@@ -15,7 +15,7 @@ export const CONTROLLER_METRICS: Metric<FleetSnapshot>[] = [
     labels: ['health'],
     samples: ({ gpusByHealth }) => byLabel('health', gpusByHealth),
   },
-  ...TROUBLE_METRICS,
+  ...PROBLEM_METRICS,
   ...HOLD_METRICS,
   {
     name: 'eviction_blocked_start_timestamp_seconds',

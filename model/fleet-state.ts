@@ -7,7 +7,7 @@ import type { GpuNode } from './resources/gpu-node.ts';
 import type { Gpu } from './resources/gpu.ts';
 import type { Unreadable } from './unreadable.ts';
 
-/** The objects from which the status page, `status` and `explain` all tell their story. */
+/** The objects that the status page, `status` and `explain` all show. */
 export interface FleetState {
   gpus: Gpu[];
   gpuNodes: GpuNode[];

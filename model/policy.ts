@@ -4,7 +4,7 @@ import { ACTIONS, type Action } from './health.ts';
 import { POLICY_TABLE, REASONS, type Reason } from './reasons.ts';
 import { CUSTOM_CHECK_NAME } from './settings/custom-checks.ts';
 
-const BLIND_SPOTS: Reason[] = [
+const NOT_A_GPU_FAULT: Reason[] = [
   'KernelLogUnreadable',
   'ProcessesUnreadable',
   'SysfsUnreadable',
@@ -17,7 +17,7 @@ const BLIND_SPOTS: Reason[] = [
 export const OVERRIDABLE_REASONS = REASONS.filter(
   (reason) =>
     POLICY_TABLE[reason].health !== 'Unknown' &&
-    !BLIND_SPOTS.includes(reason) &&
+    !NOT_A_GPU_FAULT.includes(reason) &&
     reason !== 'StaleEviction',
 );
 

@@ -12,7 +12,7 @@ import { LineSplitter } from '../text/lines.ts';
 import { backoffMs, pause } from '../timing.ts';
 import type { KubeClient, Scope } from './client.ts';
 import { ApiError, hasStatus, NotServedError } from './errors.ts';
-import { shareRepeats } from './share-repeats.ts';
+import { intern } from './intern.ts';
 import { isSameVersion, Store } from './store.ts';
 
 const MAX_EVENT_LENGTH = 16 * 1024 * 1024;
@@ -230,7 +230,7 @@ export class Informer<T extends KubeObject> extends Store<T> {
     const { data, error } = this.resource.schema.safeParse(raw);
     if (!error) {
       this.#forgetUnreadable(name);
-      return shareRepeats(data);
+      return intern(data);
     }
     const object = unreadableOf(this.resource, raw, error);
     const isNews = !this.unreadable.has(name);

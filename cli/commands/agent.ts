@@ -6,7 +6,7 @@ import type { AgentSettings } from '../../model/settings/definitions.ts';
 import { required } from '../../model/settings/resolve.ts';
 import { Agent } from '../../agent/agent.ts';
 import { connect } from '../connect.ts';
-import { keepMemoryFlat } from '../flat-memory.ts';
+import { keepMemoryFlat } from '../heap-flags.ts';
 import { requireHostRoot } from '../host-root.ts';
 import { loggerFor, serve } from '../service.ts';
 

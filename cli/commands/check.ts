@@ -4,7 +4,7 @@ import { checkFiles } from '../../saved/check-files.ts';
 import { exitCodeFor } from '../../checks/verdict.ts';
 import type { CheckSettings } from '../../model/settings/definitions.ts';
 import { settingsOn } from '../../model/settings/node-overrides.ts';
-import { keepMemoryFlat } from '../flat-memory.ts';
+import { keepMemoryFlat } from '../heap-flags.ts';
 import { requireHostRoot } from '../host-root.ts';
 import { verdictAsJson } from '../verdict-json.ts';
 import { verdictAsText } from '../verdict-text.ts';

@@ -16,7 +16,7 @@ import type { ConnectFabric } from '../../reconciler/fabric/fabric-parts.ts';
 import { NVIDIA_PROFILE } from '../../vendors/nvidia/profile.ts';
 import { connect } from '../connect.ts';
 import { fabricSetUp } from '../fabric.ts';
-import { collectGarbageEarly } from '../flat-memory.ts';
+import { collectGarbageEarly } from '../heap-flags.ts';
 import { loggerFor, serve } from '../service.ts';
 
 export async function controller(

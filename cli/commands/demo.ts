@@ -12,7 +12,7 @@ import { UsageError } from '../../model/errors.ts';
 import { shutdownSignal } from '../shutdown-signal.ts';
 
 const INTERRUPTED = 130;
-const DETACH_PATIENCE = { after: '2s', for: '2s' };
+const DETACH_DELAY = { after: '2s', for: '2s' };
 const LOG_LINES_ON_FAILURE = 15;
 
 const print = (line = '') => process.stdout.write(`${line}\n`);
@@ -33,7 +33,7 @@ export async function demo(once: boolean): Promise<number> {
     say('Starting a real Kubernetes control plane on loopback');
     lab = await Lab.start(programs, { signal });
     const stage = await Stage.set(lab, (statusUrl) =>
-      alertRulesFile({ statusUrl, detachPatience: DETACH_PATIENCE }),
+      alertRulesFile({ statusUrl, detachDelay: DETACH_DELAY }),
     );
     say(
       "gpuwarden's agent and controller and Prometheus are up. GPUs, kubelet, DRA plugin and fabric manager are simulated",

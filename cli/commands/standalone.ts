@@ -5,7 +5,7 @@ import { SLURM_METRICS } from '../../exporter/slurm-metrics.ts';
 import type { AgentSettings } from '../../model/settings/definitions.ts';
 import type { StandaloneSnapshot } from '../../model/snapshots.ts';
 import { StandaloneAgent } from '../../agent/standalone/standalone-agent.ts';
-import { keepMemoryFlat } from '../flat-memory.ts';
+import { keepMemoryFlat } from '../heap-flags.ts';
 import { requireHostRoot } from '../host-root.ts';
 import { loggerFor, serve } from '../service.ts';
 

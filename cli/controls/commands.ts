@@ -13,7 +13,7 @@ type Controls = typeof import('./run-control.ts');
 type Flags = { for?: string; comment?: string };
 
 /** Its value is the time at which the duration ends. */
-function termOption(description: string): Option {
+function durationOption(description: string): Option {
   return new Option('--for <duration>', description).argParser((text) => {
     const { data, error } = duration('1s', '365d').schema.safeParse(text);
     if (data === undefined) throw new InvalidArgumentError(error?.issues[0]?.message ?? '');
@@ -38,7 +38,7 @@ export function addControlCommands(program: Command): void {
   command('drain', 'take a GPU, or all GPUs of a node, out of service and evict their pods')
     .argument('<target>', TARGET)
     .requiredOption('--reason <text>', 'why, for whoever finds it')
-    .addOption(termOption('end the drain after this long, such as 2h'))
+    .addOption(durationOption('end the drain after this long, such as 2h'))
     .action((target: string, flags: Flags & { reason: string }) =>
       run(flags, ({ drain }, client) =>
         drain(client, target, { reason: flags.reason, until: flags.for }),
@@ -54,7 +54,7 @@ export function addControlCommands(program: Command): void {
   command('silence', 'take no action on the findings of a GPU, a node or a reason, for a time')
     .argument('[target]', TARGET)
     .addOption(new Option('--reason <reason>', 'only findings with this reason').choices(REASONS))
-    .addOption(termOption('how long, such as 2h').makeOptionMandatory())
+    .addOption(durationOption('how long, such as 2h').makeOptionMandatory())
     .option(...COMMENT)
     .action((text: string | undefined, flags: Flags & { reason?: Reason }) =>
       run(flags, ({ silence }, client) =>
@@ -67,7 +67,7 @@ export function addControlCommands(program: Command): void {
     );
 
   command('pause', 'start no hold, eviction, reset, attach or detach in the whole fleet')
-    .addOption(termOption('resume after this long, such as 2h'))
+    .addOption(durationOption('resume after this long, such as 2h'))
     .option(...COMMENT)
     .action((flags: Flags) =>
       run(flags, ({ pause }, client) =>

@@ -20,17 +20,17 @@ export async function drain(
   { reason, until }: { reason: string; until: string | undefined },
 ): Promise<string[]> {
   const target = await findTarget(client, text);
-  const term = until ? `until ${until}` : `until \`gpuwarden undrain ${text}\``;
+  const end = until ? `until ${until}` : `until \`gpuwarden undrain ${text}\``;
   if ('node' in target) {
     await annotate(client, target.node, reason, until);
-    return [`Draining every GPU of ${text}, ${term}.`];
+    return [`Draining every GPU of ${text}, ${end}.`];
   }
   const { gpu } = target;
   // In a merge patch, only null takes an earlier expiry away.
   await client.patch(GPUS, gpu, { spec: { maintenance: { reason, until: until ?? null } } });
   const pods = gpu.status?.pods ?? [];
   return [
-    `Draining ${nameOf(gpu)}, ${term}.`,
+    `Draining ${nameOf(gpu)}, ${end}.`,
     ...pods.map((pod) => `Pod ${pod} will be asked to leave.`),
   ];
 }

@@ -5,7 +5,7 @@ import { clientFor, type ClusterChoice } from '../connect.ts';
 
 export * from './drain.ts';
 export * from './run-check.ts';
-export * from './stand-back.ts';
+export * from './silence-and-pause.ts';
 
 const MAX_ATTEMPTS = 5;
 

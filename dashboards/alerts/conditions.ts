@@ -11,7 +11,7 @@ export interface Alert {
   for: string;
   summary: string;
   description: string;
-  /** The path below the status page's root that tells the story. */
+  /** The path below the status page's root with the details. */
   page?: string;
 }
 

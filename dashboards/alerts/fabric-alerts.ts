@@ -13,17 +13,17 @@ import {
   type Alert,
 } from './conditions.ts';
 
-export interface Patience {
+export interface AlertDelay {
   after: string;
   for: string;
 }
 
-const USUAL_PATIENCE: Patience = { after: '15m', for: '1m' };
+const DEFAULT_DELAY: AlertDelay = { after: '15m', for: '1m' };
 const FABRIC_DOWN = `${alertSeries('fabric_up')} == 0`;
 const POOL_WAIT = alertSeries('pool_wait_start_timestamp_seconds');
 const FABRIC_STEPS = 'TakeOver|AttachOnFabric|WaitForFabric|DetachFromFabric';
 
-function stuck(kind: 'Attach' | 'Detach', patience: Patience): Alert {
+function stuck(kind: 'Attach' | 'Detach', delay: AlertDelay): Alert {
   const operation = kind.toLowerCase();
   const starts = `${operation}_start_timestamp_seconds`;
   const waitsForFleet = `(${alertSeries(starts, `step=~"${FABRIC_STEPS}"`)} and on (cluster) (${FABRIC_DOWN} or ${PAUSED}))`;
@@ -34,23 +34,23 @@ function stuck(kind: 'Attach' | 'Detach', patience: Patience): Alert {
       'max',
       ['node', 'resource', 'step'],
       // A bad GPU that waits for its replacement is that attach's news.
-      olderThan(patience.after, alertSeries(starts, 'step!="WaitForReplacement"')),
+      olderThan(delay.after, alertSeries(starts, 'step!="WaitForReplacement"')),
       notSilenced('resource'),
       unless(['resource'], waitsForFleet),
       unless(['resource'], POOL_WAIT),
       unless(['node'], AGENT_SILENT),
     ),
-    for: patience.for,
+    for: delay.for,
     summary: `${kind === 'Attach' ? 'An' : 'A'} ${operation} is stuck.`,
     description: `The ${operation} on ${label('node')} has taken {{ $value | humanizeDuration }}, and is at ${label('step')}. Run \`gpuwarden explain ${label('resource')}\`.`,
     page: `explain/resource/${label('resource')}`,
   };
 }
 
-export function fabricAlerts(detachPatience = USUAL_PATIENCE): Alert[] {
+export function fabricAlerts(detachDelay = DEFAULT_DELAY): Alert[] {
   return [
-    stuck('Detach', detachPatience),
-    stuck('Attach', USUAL_PATIENCE),
+    stuck('Detach', detachDelay),
+    stuck('Attach', DEFAULT_DELAY),
     {
       name: 'GpuwardenFabricManagerDown',
       severity: 'critical',

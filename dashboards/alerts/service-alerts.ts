@@ -1,4 +1,4 @@
-import { SIDE_CACHES } from '../../model/side-caches.ts';
+import { SECONDARY_CACHES } from '../../model/secondary-caches.ts';
 import { alertSeries } from '../promql.ts';
 import {
   AGENT_SILENT,
@@ -26,7 +26,7 @@ const BAD_RESULTS = by(
 const REFUSED = by('count', ['check'], `${alertSeries('active_check_ready')} == 0`);
 const staleOnLeader = (matcher: string) =>
   `${alertSeries('cache_fresh', matcher)} == 0 and on (cluster, instance) ${alertSeries('leader')} == 1`;
-const STALE_LEADER = staleOnLeader(`resource!~"${SIDE_CACHES.join('|')}"`);
+const STALE_LEADER = staleOnLeader(`resource!~"${SECONDARY_CACHES.join('|')}"`);
 
 /** About gpuwarden's own work. */
 export const SERVICE_ALERTS: Alert[] = [
@@ -115,7 +115,7 @@ export const SERVICE_ALERTS: Alert[] = [
     expr: by(
       'count',
       ['resource'],
-      `(${staleOnLeader(`resource=~"${SIDE_CACHES.join('|')}"`)})`,
+      `(${staleOnLeader(`resource=~"${SECONDARY_CACHES.join('|')}"`)})`,
       unless([], `(${STALE_LEADER})`),
     ),
     for: '15m',

@@ -2,10 +2,10 @@ import { Router, type NextFunction, type Request, type Response } from 'express'
 import { clock } from '../../model/clock.ts';
 import type { FleetState } from '../../model/fleet-state.ts';
 import { RUNBOOKS } from '../../model/runbooks.ts';
-import { titleOf } from '../story/explanation-sections.ts';
-import { explain } from '../story/explanation.ts';
-import { overviewOf } from '../story/overview.ts';
-import { findSubjects } from '../story/subject.ts';
+import { titleOf } from '../status/explanation-sections.ts';
+import { explain } from '../status/explanation.ts';
+import { overviewOf } from '../status/overview.ts';
+import { findSubjects } from '../status/subject.ts';
 import { CONTENT_SECURITY_POLICY, frame } from './frame.ts';
 import { markup, type Html } from './html.ts';
 import {

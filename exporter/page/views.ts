@@ -1,11 +1,11 @@
 import { HEALTHS } from '../../model/health.ts';
 import { RUNBOOKS, type Runbook } from '../../model/runbooks.ts';
-import { explanationSections, titleOf } from '../story/explanation-sections.ts';
-import type { Explanation } from '../story/explanation.ts';
-import { limited, pathOf, SYMBOLS, type Cell, type Section } from '../story/layout.ts';
-import { overviewSections } from '../story/overview-sections.ts';
-import type { GpuSummary, NodeSummary, Overview } from '../story/overview.ts';
-import type { Subject } from '../story/subject.ts';
+import { explanationSections, titleOf } from '../status/explanation-sections.ts';
+import type { Explanation } from '../status/explanation.ts';
+import { limited, pathOf, SYMBOLS, type Cell, type Section } from '../status/layout.ts';
+import { overviewSections } from '../status/overview-sections.ts';
+import type { GpuSummary, NodeSummary, Overview } from '../status/overview.ts';
+import type { Subject } from '../status/subject.ts';
 import { markup, type Html } from './html.ts';
 
 const MOST_NODES = 120;

@@ -54,7 +54,7 @@ import {
   type ObjectRef,
   type ResourceKind,
 } from '../../model/resources/metadata.ts';
-import { SIDE_CACHES } from '../../model/side-caches.ts';
+import { SECONDARY_CACHES } from '../../model/secondary-caches.ts';
 import type { Unreadable } from '../../model/unreadable.ts';
 import type { VendorProfile } from '../../vendors/vendor-profile.ts';
 import { LeaseHolders } from './lease-holders.ts';
@@ -217,7 +217,7 @@ export class ClusterCaches {
     this.informers = hasFabric
       ? [...health, this.requests, this.resources, upstreamLeases]
       : health;
-    this.essential = this.informers.filter(({ name }) => !SIDE_CACHES.includes(name));
+    this.essential = this.informers.filter(({ name }) => !SECONDARY_CACHES.includes(name));
   }
 
   get isFresh(): boolean {

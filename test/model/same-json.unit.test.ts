@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { shareRepeats } from '../../adapters/kube/share-repeats.ts';
+import { intern } from '../../adapters/kube/intern.ts';
 import { sameJson } from '../../model/same-json.ts';
 
 const SEEDED = { seed: 1, numRuns: 2000 };
@@ -27,7 +27,7 @@ test('two values are the same exactly if they would be stored alike', () => {
 
 test('an object that shares its repeats says the same as before', () => {
   const property = fc.property(fc.oneof(value, fc.jsonValue()), (original) => {
-    expect(shareRepeats(stored(original))).toEqual(stored(original));
+    expect(intern(stored(original))).toEqual(stored(original));
   });
   fc.assert(property, SEEDED);
 });

@@ -1,9 +1,9 @@
-import { explanationSections, titleOf } from '../../exporter/story/explanation-sections.ts';
-import { explain as explanationOf } from '../../exporter/story/explanation.ts';
-import { limited, SYMBOLS, type Section } from '../../exporter/story/layout.ts';
-import { overviewSections } from '../../exporter/story/overview-sections.ts';
-import { overviewOf, type GpuSummary, type Overview } from '../../exporter/story/overview.ts';
-import { findSubjects } from '../../exporter/story/subject.ts';
+import { explanationSections, titleOf } from '../../exporter/status/explanation-sections.ts';
+import { explain as explanationOf } from '../../exporter/status/explanation.ts';
+import { limited, SYMBOLS, type Section } from '../../exporter/status/layout.ts';
+import { overviewSections } from '../../exporter/status/overview-sections.ts';
+import { overviewOf, type GpuSummary, type Overview } from '../../exporter/status/overview.ts';
+import { findSubjects } from '../../exporter/status/subject.ts';
 import { clock } from '../../model/clock.ts';
 import { UsageError } from '../../model/errors.ts';
 import { HEALTHS } from '../../model/health.ts';
@@ -12,7 +12,7 @@ import { asJson } from '../json-text.ts';
 import type { ClusterChoice } from '../connect.ts';
 import { warnUnreadable } from '../warn-unreadable.ts';
 import { readFleet } from './read-fleet.ts';
-import { safe, sectionLines } from './terminal.ts';
+import { safe, sectionLines } from '../terminal.ts';
 
 const MOST_NODES = 20;
 

@@ -10,24 +10,24 @@ import { GPU_NODES } from '../../model/resources/gpu-node.ts';
 import { listSome } from '../../model/text.ts';
 import { NVIDIA_DRIVER } from '../../vendors/nvidia/kubernetes/devices.ts';
 import { fabricSetUp } from '../fabric.ts';
-import { fail, ok, warn, type Diagnosis, type Patient } from './diagnosis.ts';
+import { fail, ok, warn, type Diagnosis, type DoctorContext } from './diagnosis.ts';
 
 const EVICTS_FOR_GONE_RULES = /^v1\.3[34]\./;
 
-async function versionOf({ client }: Patient): Promise<string> {
+async function versionOf({ client }: DoctorContext): Promise<string> {
   const reply = await client.transport.json({ method: 'GET', path: '/version' });
   return (reply as { gitVersion: string }).gitVersion;
 }
 
-export async function checkApiServer(patient: Patient): Promise<Diagnosis> {
+export async function checkApiServer(context: DoctorContext): Promise<Diagnosis> {
   try {
-    return ok(`Kubernetes ${await versionOf(patient)} answers`);
+    return ok(`Kubernetes ${await versionOf(context)} answers`);
   } catch (error) {
     return fail(messageOf(error), 'see that `kubectl version` works with the same kubeconfig');
   }
 }
 
-export async function checkDeviceTaints({ client, log }: Patient): Promise<Diagnosis> {
+export async function checkDeviceTaints({ client, log }: DoctorContext): Promise<Diagnosis> {
   let version: string;
   try {
     version = await client.discover(DEVICE_TAINT_RULES);
@@ -53,13 +53,13 @@ export async function checkDeviceTaints({ client, log }: Patient): Promise<Diagn
   return ok(`DeviceTaintRules are served as ${version}, and the API server's gates are on`);
 }
 
-export async function checkEvictionByRule(patient: Patient): Promise<Diagnosis> {
-  if (!patient.settings.evictByRule) return ok('with these settings no rule is NoExecute');
-  const version = await versionOf(patient);
+export async function checkEvictionByRule(context: DoctorContext): Promise<Diagnosis> {
+  if (!context.settings.evictByRule) return ok('with these settings no rule is NoExecute');
+  const version = await versionOf(context);
   if (!EVICTS_FOR_GONE_RULES.test(version))
     return ok(`Kubernetes ${version} is not known to evict for a rule that is gone`);
   try {
-    await patient.client.discover(DEVICE_TAINT_RULES);
+    await context.client.discover(DEVICE_TAINT_RULES);
   } catch (error) {
     if (!(error instanceof NotServedError)) throw error;
     return ok('DeviceTaintRules are not served, so none evicts');
@@ -70,7 +70,7 @@ export async function checkEvictionByRule(patient: Patient): Promise<Diagnosis> 
   );
 }
 
-export async function findGpuNodes({ client }: Patient) {
+export async function findGpuNodes({ client }: DoctorContext) {
   const slices = await listIfServed(client, RESOURCE_SLICES, {
     fieldSelector: `spec.driver=${NVIDIA_DRIVER}`,
   });
@@ -87,8 +87,8 @@ export async function findGpuNodes({ client }: Patient) {
   };
 }
 
-export async function checkGpuDriver(patient: Patient): Promise<Diagnosis> {
-  const { withSlices, withPlugin } = await findGpuNodes(patient);
+export async function checkGpuDriver(context: DoctorContext): Promise<Diagnosis> {
+  const { withSlices, withPlugin } = await findGpuNodes(context);
   if (withPlugin.length > 0) {
     return warn(
       `a device plugin hands out the GPUs of ${listSome(withPlugin)}, so a bad GPU there cordons its node`,
@@ -108,7 +108,7 @@ export async function checkFabric({
   settings,
   namespace,
   log,
-}: Patient): Promise<Diagnosis> {
+}: DoctorContext): Promise<Diagnosis> {
   const guardChange = () => {
     throw new Error('doctor changes nothing');
   };

@@ -22,7 +22,7 @@ import { plainLine } from '../../model/text.ts';
 import type { Unreadable } from '../../model/unreadable.ts';
 import { clientFor, type ClusterChoice } from '../connect.ts';
 
-/** Only the Gpus are needed. Someone who may read no more still gets their story, and is told what it lacks. */
+/** Only the Gpus are needed. Someone who may read nothing else still gets an answer, with a warning. */
 export async function readFleet(choice: ClusterChoice): Promise<FleetState> {
   const client = clientFor(choice);
   const unreadable: Unreadable[] = [];

@@ -1,6 +1,6 @@
 // Hosts, pods and fabrics write much of this text, so none of it may reach a terminal as control codes.
-import { textOf, type Section } from '../../exporter/story/layout.ts';
-import { plainLine } from '../../model/text.ts';
+import { textOf, type Section } from '../exporter/status/layout.ts';
+import { plainLine } from '../model/text.ts';
 
 const LONGEST_CELL = 1000;
 

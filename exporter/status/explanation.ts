@@ -1,6 +1,6 @@
 import type { Finding } from '../../model/finding.ts';
 import type { FleetState } from '../../model/fleet-state.ts';
-import { whatReleases } from '../../model/hold-endings.ts';
+import { whatReleases } from '../../model/hold-release.ts';
 import { nextStepFor } from '../../model/next-step.ts';
 import { POLICY_TABLE, type PolicyRow } from '../../model/reasons.ts';
 import { isCordonOurs } from '../../model/resources/core.ts';
@@ -17,14 +17,14 @@ export interface ExplainedFinding extends Finding {
   nextStep: string;
 }
 
-export interface GpuStory extends Omit<GpuStatus, 'findings' | 'holds'> {
+export interface ExplainedGpu extends Omit<GpuStatus, 'findings' | 'holds'> {
   findings: ExplainedFinding[];
   holds: (Hold & { releasedBy: string })[];
   rules: { name: string; device: string; taint: string }[];
   holders: Holder[];
 }
 
-export interface NodeStory {
+export interface ExplainedNode {
   name: string;
   cordonedBy?: 'gpuwarden' | 'someone else';
   findings: ExplainedFinding[];
@@ -35,8 +35,8 @@ export interface Explanation {
   at: string;
   subject: Pick<Subject, 'kind' | 'name' | 'remarks'>;
   operations: Operation[];
-  nodes: NodeStory[];
-  gpus: GpuStory[];
+  nodes: ExplainedNode[];
+  gpus: ExplainedGpu[];
 }
 
 export function explain(subject: Subject, state: FleetState, now: number): Explanation {
@@ -47,8 +47,8 @@ export function explain(subject: Subject, state: FleetState, now: number): Expla
     at: isoTime(now),
     subject: { kind, name, remarks },
     operations: operationsIn({ resources, gpus, gpuNodes }),
-    nodes: [...names].map((node) => nodeStory(node, state)),
-    gpus: gpus.flatMap((gpu) => gpuStory(gpu, state) ?? []),
+    nodes: [...names].map((node) => explainNode(node, state)),
+    gpus: gpus.flatMap((gpu) => explainGpu(gpu, state) ?? []),
   };
 }
 
@@ -58,7 +58,7 @@ function explainFinding(finding: Finding): ExplainedFinding {
   return { ...finding, policy, nextStep: nextStepFor(finding) };
 }
 
-function nodeStory(name: string, { nodes, gpuNodes }: FleetState): NodeStory {
+function explainNode(name: string, { nodes, gpuNodes }: FleetState): ExplainedNode {
   const node = nodes.find(({ metadata }) => metadata.name === name);
   const gpuNode = gpuNodes.find(({ metadata }) => metadata.name === name);
   const owner = node && isCordonOurs(node) ? 'gpuwarden' : 'someone else';
@@ -72,10 +72,10 @@ function nodeStory(name: string, { nodes, gpuNodes }: FleetState): NodeStory {
   };
 }
 
-function gpuStory(
+function explainGpu(
   { metadata, status }: Gpu,
   { rules, gpuNodes }: FleetState,
-): GpuStory | undefined {
+): ExplainedGpu | undefined {
   if (!status) return undefined;
   const report = gpuNodes.find((gpuNode) => gpuNode.metadata.name === status.node)?.status;
   return {

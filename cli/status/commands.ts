@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
 import { addClusterOptions, outputOption, readClusterChoice } from '../settings.ts';
-import type { Options } from './tell.ts';
+import type { Options } from './print-status.ts';
 
 type Flags = Options & Record<string, unknown>;
 
@@ -10,11 +10,13 @@ const optionsOf = async (flags: Flags): Promise<Options> => ({
 });
 
 /** The commands that only look. */
-export function addStoryCommands(program: Command): void {
+export function addStatusCommands(program: Command): void {
   addClusterOptions(program.command('status'))
     .description('show the fleet: what is held and why, and what is under way')
     .addOption(outputOption())
-    .action(async (flags: Flags) => (await import('./tell.ts')).status(await optionsOf(flags)));
+    .action(async (flags: Flags) =>
+      (await import('./print-status.ts')).status(await optionsOf(flags)),
+    );
 
   addClusterOptions(program.command('explain'))
     .description(
@@ -27,6 +29,6 @@ export function addStoryCommands(program: Command): void {
     .option('-n, --namespace <name>', "a pod's namespace")
     .addOption(outputOption())
     .action(async (what: string, flags: Flags) =>
-      (await import('./tell.ts')).explain(what, await optionsOf(flags)),
+      (await import('./print-status.ts')).explain(what, await optionsOf(flags)),
     );
 }

@@ -9,15 +9,15 @@ let recent = new Map<string, string>();
 let older = new Map<string, string>();
 
 /** Makes parsed JSON use one copy of what other objects hold too. It must not be changed afterwards. */
-export function shareRepeats<T>(value: T): T {
-  if (typeof value === 'string') return sharedText(value) as T;
+export function intern<T>(value: T): T {
+  if (typeof value === 'string') return internText(value) as T;
   if (typeof value !== 'object' || value === null) return value;
-  if (Array.isArray(value)) return (value.length === 0 ? NOTHING : value.map(shareRepeats)) as T;
-  for (const key in value) value[key] = shareRepeats(value[key]);
+  if (Array.isArray(value)) return (value.length === 0 ? NOTHING : value.map(intern)) as T;
+  for (const key in value) value[key] = intern(value[key]);
   return value;
 }
 
-function sharedText(text: string): string {
+function internText(text: string): string {
   if (text.length < SHORTEST || text.length > LONGEST) return text;
   const known = recent.get(text);
   if (known !== undefined) return known;

@@ -8,7 +8,7 @@ import { findTarget } from './target.ts';
 
 // Each of these returns the lines to print.
 
-interface Term {
+interface Expiry {
   until: string | undefined;
   comment?: string;
 }
@@ -16,7 +16,7 @@ interface Term {
 export async function silence(
   client: KubeClient,
   { text, reason }: { text: string | undefined; reason?: Reason },
-  { until, comment }: Term,
+  { until, comment }: Expiry,
 ): Promise<string[]> {
   if (text === undefined && !reason)
     throw new UsageError(
@@ -38,7 +38,7 @@ export async function silence(
   ];
 }
 
-export async function pause(client: KubeClient, { until, comment }: Term): Promise<string[]> {
+export async function pause(client: KubeClient, { until, comment }: Expiry): Promise<string[]> {
   await client.apply(GPU_PAUSES, { metadata: { name: 'fleet' }, spec: { until, comment } });
   return [
     `Paused the fleet until ${until ?? '`gpuwarden resume`'}.`,

@@ -15,11 +15,11 @@ import { findCondition } from '../../model/resources/metadata.ts';
 import { listSome } from '../../model/text.ts';
 import { warnUnreadable } from '../warn-unreadable.ts';
 import { findGpuNodes } from './cluster-checks.ts';
-import { fail, ok, warn, type Diagnosis, type Patient } from './diagnosis.ts';
+import { fail, ok, warn, type Diagnosis, type DoctorContext } from './diagnosis.ts';
 
 const INSTALL = 'install or upgrade the chart';
 
-export async function checkCrds({ client, settings }: Patient): Promise<Diagnosis> {
+export async function checkCrds({ client, settings }: DoctorContext): Promise<Diagnosis> {
   const problems = await missingCrds(client, controllerPermissions(settings.fabricSecret));
   if (problems.length === 0) return ok('all are installed, with every field of this release');
   const causes = problems.map((problem) => problem.split('; ')[0] ?? '');
@@ -30,7 +30,7 @@ export async function checkPermissions({
   client,
   settings,
   namespace,
-}: Patient): Promise<Diagnosis> {
+}: DoctorContext): Promise<Diagnosis> {
   const agentNamespace = settings.agentNamespace ?? namespace;
   const controller = userOf(namespace, CONTROLLER_ACCOUNT);
   const needs = [
@@ -58,7 +58,7 @@ export async function checkPermissions({
   );
 }
 
-export async function checkPolicies({ client }: Patient): Promise<Diagnosis> {
+export async function checkPolicies({ client }: DoctorContext): Promise<Diagnosis> {
   const bound = (await listIfServed(client, POLICY_BINDINGS)).map(({ metadata }) => metadata.name);
   const missing = POLICY_NAMES.filter((name) => !bound.includes(name));
   if (missing.length === 0)
@@ -69,7 +69,7 @@ export async function checkPolicies({ client }: Patient): Promise<Diagnosis> {
   );
 }
 
-export async function checkController({ client, namespace }: Patient): Promise<Diagnosis> {
+export async function checkController({ client, namespace }: DoctorContext): Promise<Diagnosis> {
   const lease = await client.get(LEASES, { namespace, name: LEADER_LEASE });
   if (lease && isLeaseLive(lease)) return ok(`${lease.spec.holderIdentity} leads`);
   const fix = `${INSTALL}, and read \`kubectl -n ${namespace} logs deploy/gpuwarden-controller\``;
@@ -77,11 +77,11 @@ export async function checkController({ client, namespace }: Patient): Promise<D
   return warn(`no controller has run in ${namespace}, unless without --leader-elect`, fix);
 }
 
-export async function checkAgents(patient: Patient): Promise<Diagnosis> {
-  const { client, namespace } = patient;
+export async function checkAgents(context: DoctorContext): Promise<Diagnosis> {
+  const { client, namespace } = context;
   const leases = await client.list(LEASES, { namespace, labelSelector: AGENT_LEASE_LABEL });
   const reporting = new Set(leases.filter(isLeaseLive).map(({ spec }) => spec.holderIdentity));
-  const { withSlices, withPlugin } = await findGpuNodes(patient);
+  const { withSlices, withPlugin } = await findGpuNodes(context);
   const unwatched = [...new Set([...withSlices, ...withPlugin])].filter(
     (node) => !reporting.has(node),
   );

@@ -9,7 +9,7 @@ export interface Diagnosis {
   fix?: string;
 }
 
-export interface Patient {
+export interface DoctorContext {
   client: KubeClient;
   settings: ControllerSettings;
   namespace: string;

@@ -12,7 +12,7 @@ export function overviewSections({
   activeChecks,
   nodes,
 }: Overview): Section[] {
-  const troubledNodes = limited(
+  const nodesWithFindings = limited(
     nodes.filter(({ findings, isCordoned }) => isCordoned || findings.length > 0),
     MOST_ROWS,
     'nodes',
@@ -23,12 +23,12 @@ export function overviewSections({
     {
       title: 'Nodes with findings',
       header: ['Node', 'Findings', 'Cordoned'],
-      rows: troubledNodes.items.map(({ name, findings, isCordoned }) => [
+      rows: nodesWithFindings.items.map(({ name, findings, isCordoned }) => [
         nodeLink(name),
         findings.join(', '),
         isCordoned ? 'by gpuwarden' : '',
       ]),
-      note: troubledNodes.note,
+      note: nodesWithFindings.note,
     },
     {
       title: 'Active checks',

@@ -8,7 +8,7 @@ const startedAt = <T extends { since: string }>({ since, ...labels }: T) => ({
 });
 
 /** What is wrong now. */
-export const TROUBLE_METRICS: Metric<FleetSnapshot>[] = [
+export const PROBLEM_METRICS: Metric<FleetSnapshot>[] = [
   {
     name: 'findings',
     help: 'GPUs that have a finding, by its reason.',

@@ -50,7 +50,7 @@ export interface Overview {
     NonNullable<ActiveCheck['status']>,
     'passed' | 'failed' | 'errors' | 'running' | 'waiting'
   > & { state: string })[];
-  /** Those with trouble first. */
+  /** Those with problems first. */
   nodes: NodeSummary[];
 }
 

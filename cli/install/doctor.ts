@@ -5,7 +5,7 @@ import { messageOf } from '../../model/errors.ts';
 import type { ControllerSettings } from '../../model/settings/definitions.ts';
 import { clientFor } from '../connect.ts';
 import { asJson } from '../json-text.ts';
-import { safe } from '../stories/terminal.ts';
+import { safe } from '../terminal.ts';
 import {
   checkApiServer,
   checkDeviceTaints,
@@ -13,7 +13,7 @@ import {
   checkFabric,
   checkGpuDriver,
 } from './cluster-checks.ts';
-import { fail, warn, type Diagnosis, type Patient } from './diagnosis.ts';
+import { fail, warn, type Diagnosis, type DoctorContext } from './diagnosis.ts';
 import {
   checkAgents,
   checkController,
@@ -40,7 +40,7 @@ export async function doctor(
   settings: ControllerSettings,
   { context, output }: { context?: string; output?: string },
 ): Promise<number> {
-  const patient: Patient = {
+  const shared: DoctorContext = {
     client: clientFor({ kubeconfig: settings.kubeconfig, context }),
     settings,
     namespace: settings.namespace ?? ownNamespace(),
@@ -48,7 +48,7 @@ export async function doctor(
   };
   const checks: (Diagnosis & { check: string })[] = [];
   for (const [check, run] of Object.entries(CHECKS)) {
-    const diagnosis = await run(patient).catch(explainFailure);
+    const diagnosis = await run(shared).catch(explainFailure);
     checks.push({ check, ...diagnosis });
     if (output !== 'json') print(check, diagnosis);
     if (run === checkApiServer && diagnosis.result === 'fail') break;

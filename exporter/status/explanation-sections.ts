@@ -2,7 +2,7 @@ import { CORDON_CAUSES } from '../../model/isolation.ts';
 import { describeTaint } from '../../model/resources/dra.ts';
 import { describeHolder } from '../../model/resources/gpu-node.ts';
 import { WHY_DEFERRED } from '../../model/resources/hold.ts';
-import type { ExplainedFinding, Explanation, GpuStory, NodeStory } from './explanation.ts';
+import type { ExplainedFinding, Explanation, ExplainedGpu, ExplainedNode } from './explanation.ts';
 import { age, nodeLink, shortUuid, type Cell, type Section } from './layout.ts';
 import { gpuTable, operationTable } from './overview-sections.ts';
 import { summarise } from './overview.ts';
@@ -21,7 +21,7 @@ export function titleOf({ subject: { kind, name } }: Explanation): string {
   return kind === 'gpu' ? name : `${TITLES[kind]} ${name}`;
 }
 
-/** Of a node's or a request's GPUs, only those with something to tell get their whole story. */
+/** Of a node's or a request's GPUs, only those with a finding or a hold are shown in full. */
 export function explanationSections({
   at,
   subject,
@@ -30,12 +30,12 @@ export function explanationSections({
   gpus,
 }: Explanation): Section[] {
   const isGroup = subject.kind === 'node' || subject.kind === 'request';
-  const told = gpus.filter(({ reason }) => !isGroup || reason);
+  const shown = gpus.filter(({ reason }) => !isGroup || reason);
   const sections = [
     operationTable(operations, at),
     ...(isGroup ? [gpuTable(gpus.map(summarise), at)] : []),
     ...nodes.map((node) => nodeSection(node, at)),
-    ...told.flatMap((gpu) => gpuSections(gpu, at)),
+    ...shown.flatMap((gpu) => gpuSections(gpu, at)),
   ];
   return sections.filter(({ rows }) => rows.length > 0);
 }
@@ -57,7 +57,7 @@ function findingRows(finding: ExplainedFinding, at: string): Row[] {
   ];
 }
 
-function nodeSection({ name, cordonedBy, findings, orphans }: NodeStory, at: string): Section {
+function nodeSection({ name, cordonedBy, findings, orphans }: ExplainedNode, at: string): Section {
   return terms(`The node ${name} as a whole`, [
     ['Cordoned', cordonedBy && `by ${cordonedBy}`],
     ['Orphans', orphans.join(', ')],
@@ -65,7 +65,7 @@ function nodeSection({ name, cordonedBy, findings, orphans }: NodeStory, at: str
   ]);
 }
 
-function gpuSections(gpu: GpuStory, at: string): Section[] {
+function gpuSections(gpu: ExplainedGpu, at: string): Section[] {
   const name = shortUuid(gpu.uuid);
   const evidence = gpu.evidence?.at(-1);
   const timeline = gpu.history.map((entry) => [entry.at, entry.event, entry.message]).reverse();
@@ -85,12 +85,12 @@ function gpuSections(gpu: GpuStory, at: string): Section[] {
   ];
 }
 
-function headline({ health, holds, retiredAt }: GpuStory): string {
+function headline({ health, holds, retiredAt }: ExplainedGpu): string {
   if (retiredAt) return `retired since ${retiredAt}`;
   return `${health}, and ${holds.length > 0 ? 'out of service' : 'in service'}`;
 }
 
-function stateRows(gpu: GpuStory): Row[] {
+function stateRows(gpu: ExplainedGpu): Row[] {
   const {
     uuid,
     node,
@@ -124,7 +124,7 @@ function stateRows(gpu: GpuStory): Row[] {
   ];
 }
 
-function holdRows({ holds, deferred, rules }: GpuStory, at: string): Row[] {
+function holdRows({ holds, deferred, rules }: ExplainedGpu, at: string): Row[] {
   return [
     ...holds.flatMap(({ action, reason, since, message, releasedBy }): Row[] => [
       ['Hold', `${action} for ${reason} (${age(since, at)} ago): ${message}`],

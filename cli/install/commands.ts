@@ -14,7 +14,7 @@ const DOCTOR_SETTINGS = {
 };
 
 /** The commands for before an install, and for after an uninstall. */
-export function addUpkeepCommands(program: Command): void {
+export function addInstallCommands(program: Command): void {
   addContextOption(addSettings(program.command('doctor'), DOCTOR_SETTINGS))
     .description('say whether gpuwarden will work on this cluster, and how to fix what will not')
     .addOption(outputOption())

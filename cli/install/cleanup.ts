@@ -10,7 +10,7 @@ import { GPUS, holdsInForce } from '../../model/resources/gpu.ts';
 import { findFinalizers, findLeftovers } from '../../reconciler/node/leftovers.ts';
 import { NVIDIA_PROFILE } from '../../vendors/nvidia/profile.ts';
 import { clientFor, type ClusterChoice } from '../connect.ts';
-import { safe } from '../stories/terminal.ts';
+import { safe } from '../terminal.ts';
 import { warnUnreadable } from '../warn-unreadable.ts';
 
 interface Options extends ClusterChoice {
