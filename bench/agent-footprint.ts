@@ -22,7 +22,7 @@ export async function* agentFootprint(lab: Lab, { agentAgeMs }: Size): AsyncIter
   await keepBusy(lab, node);
   await agent.start(DEFAULT_AGENT);
   const waitsForEver = ['--eval', 'process.stdin.resume()'];
-  const empty = lab.bench.supervisor.start('empty-node', process.execPath, waitsForEver);
+  const empty = lab.context.supervisor.start('empty-node', process.execPath, waitsForEver);
   await untilQuiet(api);
 
   const { pid } = agent.process;
@@ -32,7 +32,7 @@ export async function* agentFootprint(lab: Lab, { agentAgeMs }: Size): AsyncIter
   while (performance.now() - startedAt < agentAgeMs) {
     // From both of its ports, as the chart's monitors do.
     await agent.series('gpuwarden_gpu_health');
-    await pause(Math.min(SCRAPE_MS, agentAgeMs), lab.bench.signal);
+    await pause(Math.min(SCRAPE_MS, agentAgeMs), lab.context.signal);
   }
   const seconds = (performance.now() - startedAt) / SECOND;
 

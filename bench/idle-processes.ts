@@ -7,7 +7,7 @@ const STANDARD_STREAMS = 3;
 
 /** Starts real processes that each keep that many files open, and shows them in the node's proc. */
 export function startIdleProcesses(
-  { bench }: Lab,
+  { context }: Lab,
   { host: { tree } }: LabNode,
   { processes, descriptors }: { processes: number; descriptors: number },
 ): void {
@@ -19,7 +19,7 @@ export function startIdleProcesses(
     // `cat` ends with its input, and so with this process at the latest.
     const child = spawn('cat', { stdio: ['pipe', 'ignore', 'ignore', ...files] });
     if (child.pid === undefined) throw new Error(`cannot start ${processes} processes`);
-    bench.signal.addEventListener('abort', () => child.kill());
+    context.signal.addEventListener('abort', () => child.kill());
     symlinkSync(`/proc/${child.pid}`, tree.path(`proc/${child.pid}`));
   }
   for (const file of files) closeSync(file);

@@ -7,7 +7,7 @@ import { agentFootprint } from './agent-footprint.ts';
 import { manyMachines } from './fabric/many-machines.ts';
 import { oneMachine } from './fabric/one-machine.ts';
 import { isMissed, tabulate, type Figure } from './figures.ts';
-import { largeFleet } from './fleet/fleet.ts';
+import { largeFleet } from './fleet/large-fleet.ts';
 import { holderScan } from './holder-scan.ts';
 import { FULL_SIZE, SMALL_SIZE, type Benchmark } from './plan.ts';
 import { reaction } from './reaction.ts';

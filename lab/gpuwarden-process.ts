@@ -2,7 +2,7 @@ import { flagName } from '../model/settings/definitions.ts';
 import { builtFile } from './built-file.ts';
 import { LOOPBACK } from './processes/ports.ts';
 import type { LabProcess } from './processes/supervisor.ts';
-import type { Workbench } from './workbench.ts';
+import type { LabContext } from './lab-context.ts';
 
 /** Settings by key, passed as flags. */
 export type Flags = Record<string, string | number | boolean | undefined>;
@@ -24,19 +24,19 @@ export interface Series {
 export class GpuwardenProcess {
   readonly metricsAddress: string;
   readonly probeAddress: string;
-  readonly #bench: Workbench;
+  readonly #context: LabContext;
   readonly #launch: Launch;
   #process: LabProcess | undefined;
 
-  static async prepare(bench: Workbench, launch: Launch) {
-    return new GpuwardenProcess(bench, launch, [
-      await bench.ports.take(),
-      await bench.ports.take(),
+  static async prepare(context: LabContext, launch: Launch) {
+    return new GpuwardenProcess(context, launch, [
+      await context.ports.take(),
+      await context.ports.take(),
     ]);
   }
 
-  private constructor(bench: Workbench, launch: Launch, [metrics, probes]: number[]) {
-    this.#bench = bench;
+  private constructor(context: LabContext, launch: Launch, [metrics, probes]: number[]) {
+    this.#context = context;
     this.#launch = launch;
     this.metricsAddress = `${LOOPBACK}:${metrics}`;
     this.probeAddress = `${LOOPBACK}:${probes}`;
@@ -58,13 +58,13 @@ export class GpuwardenProcess {
     const args = Object.entries({ ...addresses, ...this.#launch.flags, ...flags })
       .filter(([, value]) => value !== undefined)
       .map(([key, value]) => `${flagName(key)}=${value}`);
-    this.#process = this.#bench.supervisor.start(
+    this.#process = this.#context.supervisor.start(
       name,
       process.execPath,
       [builtFile('gpuwarden'), command, ...args],
       { env: { ...env, ...variables } },
     );
-    await this.#process.until('to be ready', () => this.isReady(), this.#bench.signal);
+    await this.#process.until('to be ready', () => this.isReady(), this.#context.signal);
   }
 
   async stop(signal?: NodeJS.Signals): Promise<number | null | undefined> {

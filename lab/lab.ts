@@ -32,7 +32,7 @@ import { LOOPBACK, Ports } from './processes/ports.ts';
 import { Supervisor } from './processes/supervisor.ts';
 import type { Programs } from './programs.ts';
 import { waitFor } from './wait-for.ts';
-import type { Workbench } from './workbench.ts';
+import type { LabContext } from './lab-context.ts';
 
 export const LAB_NAMESPACE = 'gpuwarden';
 const INSTALLATION = {
@@ -92,13 +92,13 @@ export interface LabNode {
 
 /** A real control plane with simulated hardware, in a folder that goes when the lab stops. */
 export class Lab {
-  readonly bench: Workbench;
+  readonly context: LabContext;
   readonly cluster: ControlPlane;
   readonly client: KubeClient;
   readonly kubelet: Kubelet;
   fabric: FabricSimulator;
   readonly #fabricSite: Site;
-  readonly #stopBench: () => Promise<void>;
+  readonly #stopContext: () => Promise<void>;
 
   static async start(
     programs: Programs,
@@ -111,9 +111,9 @@ export class Lab {
     setMaxListeners(0, stopping.signal);
     signal?.addEventListener('abort', () => stopping.abort());
     const log = pino(destination({ dest: join(supervisor.logFolder, 'lab.log'), sync: true }));
-    const bench = { folder, programs, supervisor, ports, log, signal: stopping.signal };
+    const context = { folder, programs, supervisor, ports, log, signal: stopping.signal };
 
-    const stopBench = async () => {
+    const stopContext = async () => {
       stopping.abort();
       await supervisor.stopAll();
       ports.release();
@@ -124,10 +124,10 @@ export class Lab {
       const site: Site = { certificate, ports: [await ports.take(), await ports.take()] };
       const runtime = new ContainerRuntime(certificate, await ports.take());
       lab = new Lab(
-        bench,
-        await ControlPlane.start(bench, planeOptions),
+        context,
+        await ControlPlane.start(context, planeOptions),
         { site, runtime },
-        stopBench,
+        stopContext,
       );
       await runtime.start();
       await lab.#install(BASE_MANIFESTS, []);
@@ -135,30 +135,30 @@ export class Lab {
       await lab.useFabric('FM');
       return lab;
     } catch (error) {
-      await (lab ? lab.stop() : stopBench());
+      await (lab ? lab.stop() : stopContext());
       throw error;
     }
   }
 
   private constructor(
-    bench: Workbench,
+    context: LabContext,
     cluster: ControlPlane,
     { site, runtime }: { site: Site; runtime: ContainerRuntime },
-    stopBench: () => Promise<void>,
+    stopContext: () => Promise<void>,
   ) {
-    this.bench = bench;
+    this.context = context;
     this.cluster = cluster;
     this.client = cluster.client;
-    this.kubelet = new Kubelet(cluster.client, bench, runtime);
+    this.kubelet = new Kubelet(cluster.client, context, runtime);
     this.fabric = new SIMULATORS.FM(site);
     this.#fabricSite = site;
-    this.#stopBench = stopBench;
+    this.#stopContext = stopContext;
   }
 
   async stop(): Promise<void> {
     this.kubelet.runtime.stop();
     await this.fabric.stop();
-    await this.#stopBench();
+    await this.#stopContext();
   }
 
   /** Puts a new fabric with an empty pool in place of the last. Nodes added from now on are its machines. */
@@ -187,9 +187,9 @@ export class Lab {
     cards: GpuCard[] = [],
     labels: Record<string, string> = {},
   ): Promise<LabNode> {
-    const { bench, client } = this;
+    const { context, client } = this;
     const machine = randomUUID();
-    const host = new SimulatedHost(join(bench.folder, 'nodes', name), cards, bench);
+    const host = new SimulatedHost(join(context.folder, 'nodes', name), cards, context);
     const plugin = new DraPlugin(client, name, host.tree);
     this.fabric.pool.machines.set(machine, host.tree);
     this.kubelet.machines.set(name, { host, plugin });
@@ -205,13 +205,13 @@ export class Lab {
       KUBECONFIG: await this.cluster.kubeconfigFor(LAB_NAMESPACE, AGENT_ACCOUNT, { node: name }),
       PATH: `${host.programFolder}:${process.env.PATH}`,
     };
-    const agent = await GpuwardenProcess.prepare(bench, {
+    const agent = await GpuwardenProcess.prepare(context, {
       name: `agent-${name}`,
       command: 'agent',
       flags: { ...flags, namespace: LAB_NAMESPACE },
       env,
     });
-    await waitFor(`the DRA plugin on ${name}`, () => plugin.starts > 0, bench);
+    await waitFor(`the DRA plugin on ${name}`, () => plugin.starts > 0, context);
     return { name, machine, host, plugin, agent };
   }
 
@@ -248,7 +248,7 @@ export class Lab {
     flags = {},
   }: { name?: string; withFabric?: boolean; flags?: Flags } = {}): Promise<GpuwardenProcess> {
     const KUBECONFIG = await this.cluster.kubeconfigFor(LAB_NAMESPACE, CONTROLLER_ACCOUNT);
-    return GpuwardenProcess.prepare(this.bench, {
+    return GpuwardenProcess.prepare(this.context, {
       name,
       command: 'controller',
       flags: { ...BRISK_CONTROLLER, namespace: LAB_NAMESPACE, ...flags },
@@ -262,7 +262,7 @@ export class Lab {
       await waitFor(
         `the CRD of ${kind.plural}`,
         async () => (await this.client.discover(kind)) && this.client.list(kind),
-        this.bench,
+        this.context,
       );
     }
   }

@@ -12,7 +12,7 @@ const PROGRESS_MS = 10_000;
 
 export type Programs = Record<(typeof LAB_PACKAGES)[number]['programs'][number], string>;
 
-interface Errand {
+interface FetchOptions {
   env: NodeJS.ProcessEnv;
   say: (line: string) => void;
   signal?: AbortSignal;
@@ -32,16 +32,17 @@ export async function providePrograms(
 /** A package's programs: from PATH where they are there at the pinned version, else fetched once. */
 export async function provide<Program extends string>(
   wanted: Package<Program>,
-  errand: Errand,
+  fetchOptions: FetchOptions,
 ): Promise<Record<Program, string>> {
-  const { env } = errand;
+  const { env } = fetchOptions;
   const cache =
     env.GPUWARDEN_LAB_CACHE || join(env.XDG_CACHE_HOME || join(homedir(), '.cache'), 'gpuwarden');
   const prefix = join(cache, `${wanted.name}-${wanted.version}`);
   const entries: [Program, string][] = [];
   for (const program of wanted.programs) {
     const onPath = await pinnedOnPath(program, wanted.version, env);
-    if (!onPath && !existsSync(join(prefix, 'bin', program))) await install(wanted, prefix, errand);
+    if (!onPath && !existsSync(join(prefix, 'bin', program)))
+      await install(wanted, prefix, fetchOptions);
     entries.push([program, onPath ?? join(prefix, 'bin', program)]);
   }
   return Object.fromEntries(entries) as Record<Program, string>;
@@ -77,9 +78,9 @@ async function pinnedOnPath(
   return /\d+\.\d+\.\d+/.exec(all ?? '')?.[0] === version ? path : undefined;
 }
 
-async function install(wanted: Package, prefix: string, errand: Errand): Promise<void> {
+async function install(wanted: Package, prefix: string, fetchOptions: FetchOptions): Promise<void> {
   const { name, version } = wanted;
-  const { env, say } = errand;
+  const { env, say } = fetchOptions;
   const installer = INSTALLERS.map((program) => findOnPath(program, env)).find(Boolean);
   say(
     `Fetching ${name} ${version} from ${installer ? 'conda-forge' : 'its makers'} into ${prefix}`,
@@ -90,8 +91,8 @@ async function install(wanted: Package, prefix: string, errand: Errand): Promise
   const ticker = setInterval(() => say(`Still fetching ${name}`), PROGRESS_MS);
   try {
     await (installer
-      ? fromCondaForge(installer, wanted, staging, errand)
-      : fromMakers(wanted, staging, errand));
+      ? fromCondaForge(installer, wanted, staging, fetchOptions)
+      : fromMakers(wanted, staging, fetchOptions));
     await rename(staging, prefix).catch((error: Error) => {
       if (!existsSync(join(prefix, 'bin'))) throw error;
     });
@@ -109,7 +110,7 @@ async function fromCondaForge(
   installer: string,
   { name, version }: Package,
   prefix: string,
-  { signal }: Errand,
+  { signal }: FetchOptions,
 ): Promise<void> {
   const channel = ['--override-channels', '--channel', 'conda-forge'];
   await execa(
@@ -122,7 +123,7 @@ async function fromCondaForge(
 async function fromMakers(
   { programs, version, release }: Package,
   prefix: string,
-  { env, signal }: Errand,
+  { env, signal }: FetchOptions,
 ): Promise<void> {
   if (!release) throw new Error(`that takes one of ${INSTALLERS.join(', ')} on PATH`);
   for (const program of programs) {

@@ -4,7 +4,7 @@ import { stringify } from 'yaml';
 import type { ControlPlane } from './cluster/control-plane.ts';
 import type { GpuwardenProcess } from './gpuwarden-process.ts';
 import { LOOPBACK } from './processes/ports.ts';
-import type { Workbench } from './workbench.ts';
+import type { LabContext } from './lab-context.ts';
 
 export interface ScrapeTargets {
   cluster: ControlPlane;
@@ -18,10 +18,10 @@ export interface ScrapeTargets {
 
 /** Starts a real Prometheus that scrapes everything in the lab, and returns its URL. */
 export async function startPrometheus(
-  bench: Workbench,
+  context: LabContext,
   { cluster, controllers, agents, rules, alertmanager }: ScrapeTargets,
 ): Promise<string> {
-  const { folder, programs, supervisor, ports, signal } = bench;
+  const { folder, programs, supervisor, ports, signal } = context;
   const address = `${LOOPBACK}:${await ports.take()}`;
   const bothPorts = ({ metricsAddress, probeAddress }: GpuwardenProcess) => [
     metricsAddress,

@@ -5,7 +5,7 @@ import { join } from 'node:path';
 import { Command, InvalidArgumentError } from 'commander';
 import { shutdownSignal } from '../cli/shutdown-signal.ts';
 import type { Outcome } from '../lab/chaos/run-chaos.ts';
-import { describeTrend } from '../lab/chaos/vitals.ts';
+import { describeTrend } from '../lab/chaos/resource-usage.ts';
 import type { Lab } from '../lab/lab.ts';
 import { messageOf } from '../model/errors.ts';
 import { HOUR, isoTime, MINUTE, parseDuration } from '../model/time.ts';
@@ -29,9 +29,11 @@ function parseSeed(text: string): number {
 }
 
 const options = new Command('npm run chaos --')
-  .description('Strikes real agents and controllers in the lab, and judges them by the invariants')
-  .option('--duration <time>', 'how long the strikes go on', checkDuration, '5m')
-  .option('--seed <number>', 'decides the strikes and their order (default: random)', parseSeed)
+  .description(
+    'Injects faults into real agents and controllers in the lab, and judges them by the invariants',
+  )
+  .option('--duration <time>', 'how long the injections go on', checkDuration, '5m')
+  .option('--seed <number>', 'decides the injections and their order (default: random)', parseSeed)
   .option(
     '--api-server-alone',
     'restart it without the other components, and write no NoExecute rules',
@@ -41,12 +43,12 @@ const options = new Command('npm run chaos --')
   .opts<{ duration: string; seed?: number; apiServerAlone?: boolean }>();
 const { duration, seed = randomInt(1_000_000), apiServerAlone = false } = options;
 
-function printSummary({ strikes, work, deedsJudged, trends }: Outcome): void {
+function printSummary({ injections, work, actionsJudged, trends }: Outcome): void {
   const counted = (counts: Map<string, number>) =>
     [...counts].map(([name, count]) => `${String(count).padStart(5)}  ${name}`);
   const sections = {
-    Strikes: counted(strikes),
-    [`Work, among ${deedsJudged} deeds that were judged`]: counted(work),
+    Injections: counted(injections),
+    [`Work, among ${actionsJudged} actions that were judged`]: counted(work),
     'Memory and descriptors, after warm-up and at the end': trends.map(describeTrend),
   };
   for (const [title, lines] of Object.entries(sections))
@@ -58,7 +60,7 @@ function printFailure(problems: string[], lab: Lab | undefined): void {
   if (problems.length > PROBLEMS_SHOWN) print(`  and ${problems.length - PROBLEMS_SHOWN} more`);
   if (!lab) return;
   const kept = mkdtempSync(join(tmpdir(), 'gpuwarden-chaos-'));
-  cpSync(lab.bench.supervisor.logFolder, kept, { recursive: true });
+  cpSync(lab.context.supervisor.logFolder, kept, { recursive: true });
   appendFileSync(join(kept, 'problems.txt'), `${problems.join('\n')}\n`);
   print(`The logs are kept in ${kept}`);
 }
@@ -69,8 +71,8 @@ async function main(): Promise<number> {
   let lab: Lab | undefined;
   const say = (line: string) => {
     print(`${((performance.now() - startedAt) / 1000).toFixed(1).padStart(6)}s  ${line}`);
-    if (!lab || lab.bench.signal.aborted) return;
-    const logFile = join(lab.bench.supervisor.logFolder, 'strikes.log');
+    if (!lab || lab.context.signal.aborted) return;
+    const logFile = join(lab.context.supervisor.logFolder, 'injections.log');
     appendFileSync(logFile, `${isoTime(Date.now())} ${line}\n`);
   };
 
@@ -96,7 +98,7 @@ async function main(): Promise<number> {
   } finally {
     await lab?.stop();
     const flags = `--duration ${duration} --seed ${seed}${apiServerAlone ? ' --api-server-alone' : ''}`;
-    print(`To deal the same strikes again: npm run chaos -- ${flags}`);
+    print(`To repeat the same injections: npm run chaos -- ${flags}`);
   }
 }
 

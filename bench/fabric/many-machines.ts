@@ -44,7 +44,7 @@ async function startAgents(lab: Lab, api: BareApi, nodes: string[]): Promise<voi
   orders.onEvent(({ object: { metadata, spec } }) => {
     if (spec?.order) void agents[nodes.indexOf(metadata.name)]?.obey(spec.order);
   });
-  lab.bench.signal.addEventListener('abort', () => orders.close());
+  lab.context.signal.addEventListener('abort', () => orders.close());
 }
 
 async function* quiet(lab: Lab, api: BareApi, { machines, quietMs }: Size): AsyncIterable<Figure> {
@@ -54,7 +54,7 @@ async function* quiet(lab: Lab, api: BareApi, { machines, quietMs }: Size): Asyn
     return false;
   };
   const writesBefore = await writesOtherThanLeases(api);
-  await pause(quietMs, lab.bench.signal);
+  await pause(quietMs, lab.context.signal);
 
   const what = `${machines} quiet machines for ${quietMs / SECOND} s`;
   yield {

@@ -55,7 +55,7 @@ async function timeOfSmi({ host }: LabNode): Promise<number> {
 }
 
 /** The list grows by the time from each deletion of the DRA plugin's pod to its next slice. */
-async function timePluginRestarts({ kubelet, bench }: Lab, api: BareApi): Promise<number[]> {
+async function timePluginRestarts({ kubelet, context }: Lab, api: BareApi): Promise<number[]> {
   const times: number[] = [];
   let stoppedAt: number | undefined;
   kubelet.pods.onChange((pod) => {
@@ -71,6 +71,6 @@ async function timePluginRestarts({ kubelet, bench }: Lab, api: BareApi): Promis
     if (stoppedAt !== undefined && isAwaited) times.push(performance.now() - stoppedAt);
     if (!isDeleted(event)) stoppedAt = undefined;
   });
-  bench.signal.addEventListener('abort', () => slices.close());
+  context.signal.addEventListener('abort', () => slices.close());
   return times;
 }

@@ -20,9 +20,9 @@ export class SyntheticAgent {
   };
 
   static async start(lab: Lab, api: BareApi, node: string): Promise<SyntheticAgent> {
-    const { bench, client } = lab;
+    const { context, client } = lab;
     const machine = randomUUID();
-    const host = new SimulatedHost(join(bench.folder, 'nodes', node), [], bench);
+    const host = new SimulatedHost(join(context.folder, 'nodes', node), [], context);
     const plugin = new DraPlugin(client, node, host.tree);
     host.halt();
     lab.fabric.pool.machines.set(machine, host.tree);
@@ -33,7 +33,7 @@ export class SyntheticAgent {
     await api.call('POST', PATHS.gpuNodes, { ...GPU_NODE, metadata: { name: node } });
     await agent.#write();
     await grantLease(api, node);
-    await waitFor(`the DRA plugin on ${node}`, () => plugin.starts > 0, bench);
+    await waitFor(`the DRA plugin on ${node}`, () => plugin.starts > 0, context);
     return agent;
   }
 

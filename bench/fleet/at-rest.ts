@@ -22,7 +22,7 @@ export async function* atRest(fleet: Fleet, { nodes, quietMs }: Size): AsyncIter
   const writesBefore = await writesOtherThanLeases(api);
   const renewals = range(nodes).map((index) => () => renewLease(api, nodeName(index)));
   const forLeases = await percentOfCore(RENEWAL_SECONDS, () => inTurns(renewals));
-  const forPasses = await percentOfCore(quietMs / SECOND, () => pause(quietMs, lab.bench.signal));
+  const forPasses = await percentOfCore(quietMs / SECOND, () => pause(quietMs, lab.context.signal));
 
   const what = `${count(nodes)} quiet nodes for ${quietMs / SECOND} s`;
   yield {

@@ -1,20 +1,12 @@
-// One fleet with synthetic agents, measured at 8 GPUs, at a tenth of its size, and in full.
-import { pause } from '../../adapters/timing.ts';
+// A controller, and nodes whose agents are synthetic.
 import type { GpuwardenProcess } from '../../lab/gpuwarden-process.ts';
 import type { Lab } from '../../lab/lab.ts';
-import { isAdded, isDeleted, PATHS, type BareApi } from '../bare-api.ts';
-import { median, percentile, type Figure } from '../figures.ts';
-import { bareApiOf, timed, untilIdle, untilQuiet } from '../gauges.ts';
-import { count, DEFAULT_CONTROLLER, GPUS_PER_NODE, NO_BRAKES, range, type Size } from '../plan.ts';
-import { GAP_MS } from '../reaction.ts';
-import { atRest } from './at-rest.ts';
+import type { BareApi } from '../bare-api.ts';
+import { bareApiOf, untilIdle, untilQuiet } from '../gauges.ts';
+import { DEFAULT_CONTROLLER, NO_BRAKES } from '../plan.ts';
 import { NodeCopier } from './node-copier.ts';
-import { startUp } from './start-up.ts';
-import { fail, recover, storms } from './storm.ts';
-import { createNode, prepareReport, report } from './synthetic-node.ts';
+import { createNode } from './synthetic-node.ts';
 
-const SCRAPES = 100;
-const FREE_MINOR = 1;
 /** No agent is there to carry out a reset. */
 const FLAGS = { ...DEFAULT_CONTROLLER, ...NO_BRAKES, resetting: 'none' };
 
@@ -24,36 +16,7 @@ export interface Fleet {
   controller: GpuwardenProcess;
 }
 
-export async function* largeFleet(lab: Lab, size: Size): AsyncIterable<Figure> {
-  const { fleet, growTo } = await foundFleet(lab);
-  const gpus = size.nodes * GPUS_PER_NODE;
-  const held = Math.ceil(gpus / 100);
-  const what = `${count(gpus)} GPUs`;
-
-  const smallReactions = await reactions(fleet, size.faults / 2);
-  await growTo(size.nodes / 10);
-  const smallScrape = await scrapeWithHolds(fleet, held);
-  await growTo(size.nodes);
-  yield* startUp(fleet, size);
-  yield* atRest(fleet, size);
-
-  const largeReactions = await reactions(fleet, size.faults / 2);
-  yield {
-    ...{ what: `Report to rule at ${what}: p50`, unit: 'ms', target: { times: 1.5 } },
-    ...{ value: median(largeReactions), baseline: median(smallReactions) },
-  };
-  yield {
-    ...{ what: `Report to rule at ${what}: p99`, unit: 'ms' },
-    ...{ value: percentile(largeReactions, 99), baseline: percentile(smallReactions, 99) },
-  };
-  yield {
-    ...{ what: `Scrape at ${what}, ${held} held`, unit: 'ms', target: { times: 1.5 } },
-    ...{ value: await scrapeWithHolds(fleet, held), baseline: smallScrape },
-  };
-  yield* storms(fleet, size);
-}
-
-export async function foundFleet(lab: Lab) {
+export async function createFleet(lab: Lab) {
   const api = bareApiOf(lab);
   // They would free the claims of pods that do not exist, and start a plugin pod for each node.
   await lab.cluster.stopControllers();
@@ -70,31 +33,4 @@ export async function foundFleet(lab: Lab) {
     await untilIdle(controller);
   };
   return { fleet: { lab, api, controller }, growTo };
-}
-
-/** Always on the first node, since a GPU's history makes its writes dearer. */
-export async function reactions({ api }: Fleet, faults: number): Promise<number[]> {
-  const rules = await api.watch(PATHS.rules);
-  const times = [];
-  while (times.length < faults) {
-    const send = await prepareReport(api, 0, [FREE_MINOR]);
-    const tainted = rules.until(isAdded);
-    times.push(await timed(() => Promise.all([send(), tainted])));
-
-    await pause(GAP_MS);
-    await Promise.all([rules.until(isDeleted), report(api, 0, [])]);
-    await pause(GAP_MS);
-  }
-  rules.close();
-  return times;
-}
-
-export async function scrapeWithHolds(fleet: Fleet, held: number): Promise<number> {
-  const outbreak = { nodes: range(held), minors: [FREE_MINOR] };
-  await fail(fleet, outbreak);
-  const url = `http://${fleet.controller.metricsAddress}/metrics`;
-  const times = [];
-  while (times.length < SCRAPES) times.push(await timed(async () => (await fetch(url)).text()));
-  await recover(fleet, outbreak);
-  return median(times);
 }

@@ -37,15 +37,15 @@ export async function* startUp(fleet: Fleet, { nodes, repeats }: Size): AsyncIte
 }
 
 /** A loader for TypeScript would count in its memory. */
-async function bundlePager({ bench }: Lab): Promise<string> {
-  const outfile = join(bench.folder, 'bare-pager.mjs');
+async function bundlePager({ context }: Lab): Promise<string> {
+  const outfile = join(context.folder, 'bare-pager.mjs');
   const entryPoints = [fileURLToPath(new URL('bare-pager-main.ts', import.meta.url))];
   await build({ entryPoints, outfile, bundle: true, format: 'esm', platform: 'node' });
   return outfile;
 }
 
 async function startPager({ lab, api }: Fleet, program: string): Promise<Start> {
-  const { supervisor, signal } = lab.bench;
+  const { supervisor, signal } = lab.context;
   const env = { SITE: JSON.stringify(api.site) };
   const pager = supervisor.start('bare-pager', process.execPath, [program], { env });
   const isDone = () => pager.output().startsWith('kept');

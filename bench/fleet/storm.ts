@@ -10,7 +10,7 @@ import { nodeName, prepareReport, report, uuidOf } from './synthetic-node.ts';
 const RULES_OF_BASELINE = `${PATHS.rules}?labelSelector=app.kubernetes.io/managed-by=baseline`;
 
 /** The GPUs with these minors, on each of these nodes. */
-export interface Outbreak {
+export interface FailingGpus {
   nodes: number[];
   minors: number[];
 }
@@ -25,10 +25,10 @@ export async function* storms(fleet: Fleet, size: Size): AsyncIterable<Figure> {
     const real = [];
     for (let round = 0; round < repeats; round++) {
       unstruck -= nodes;
-      const outbreak = { nodes: range(nodes, unstruck), minors };
-      bare.push(await failBare(fleet, outbreak));
-      real.push(await fail(fleet, outbreak));
-      await recover(fleet, outbreak);
+      const failing = { nodes: range(nodes, unstruck), minors };
+      bare.push(await failBare(fleet, failing));
+      real.push(await fail(fleet, failing));
+      await recover(fleet, failing);
     }
     yield {
       what: `${count(failingAtOnce)} GPUs on ${count(nodes)} nodes fail, until all are tainted`,
@@ -38,12 +38,12 @@ export async function* storms(fleet: Fleet, size: Size): AsyncIterable<Figure> {
 }
 
 /** Returns the seconds until the controller has tainted them all. */
-export async function fail(fleet: Fleet, outbreak: Outbreak): Promise<number> {
-  return timeUntilTainted(fleet, outbreak, (reports) => inTurns(reports));
+export async function fail(fleet: Fleet, failing: FailingGpus): Promise<number> {
+  return timeUntilTainted(fleet, failing, (reports) => inTurns(reports));
 }
 
-export async function recover({ api, controller }: Fleet, outbreak: Outbreak): Promise<void> {
-  const { nodes, minors } = outbreak;
+export async function recover({ api, controller }: Fleet, failing: FailingGpus): Promise<void> {
+  const { nodes, minors } = failing;
   const rules = await api.watch(PATHS.rules);
   const undrained = rules.until(isDeleted, nodes.length * minors.length);
   await inTurns(nodes.map((index) => () => report(api, index, [])));
@@ -54,16 +54,16 @@ export async function recover({ api, controller }: Fleet, outbreak: Outbreak): P
 }
 
 /** No controller runs meanwhile. */
-async function failBare(fleet: Fleet, outbreak: Outbreak): Promise<number> {
+async function failBare(fleet: Fleet, failing: FailingGpus): Promise<number> {
   const { api, controller } = fleet;
-  const { nodes, minors } = outbreak;
+  const { nodes, minors } = failing;
   const rules = nodes.flatMap((index) =>
     minors.map((minor) => bareRule(uuidOf(index, minor), nodeName(index), `gpu-${minor}`)),
   );
   const creations = rules.map((rule) => () => api.call('POST', PATHS.rules, rule));
 
   await controller.stop();
-  const seconds = await timeUntilTainted(fleet, outbreak, (reports) =>
+  const seconds = await timeUntilTainted(fleet, failing, (reports) =>
     inTurns([...reports, ...creations]),
   );
   await inTurns(nodes.map((index) => () => report(api, index, [])));
@@ -77,7 +77,7 @@ type Write = () => Promise<unknown>;
 
 async function timeUntilTainted(
   { api }: Fleet,
-  { nodes, minors }: Outbreak,
+  { nodes, minors }: FailingGpus,
   send: (reports: Write[]) => Promise<unknown>,
 ): Promise<number> {
   const reports = await inTurns(nodes.map((index) => () => prepareReport(api, index, minors)));

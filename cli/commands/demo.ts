@@ -5,8 +5,8 @@ import { alertRulesFile } from '../../dashboards/rules-file.ts';
 import { builtFile } from '../../lab/built-file.ts';
 import { Lab } from '../../lab/lab.ts';
 import { providePrograms } from '../../lab/programs.ts';
-import { VICTIM } from '../../lab/story/script.ts';
-import { Stage } from '../../lab/story/stage.ts';
+import { VICTIM } from '../../lab/story/shared-steps.ts';
+import { DemoCluster } from '../../lab/story/demo-cluster.ts';
 import { tellStory } from '../../lab/story/story.ts';
 import { UsageError } from '../../model/errors.ts';
 import { shutdownSignal } from '../shutdown-signal.ts';
@@ -32,16 +32,16 @@ export async function demo(once: boolean): Promise<number> {
     const programs = await providePrograms(process.env, say, signal);
     say('Starting a real Kubernetes control plane on loopback');
     lab = await Lab.start(programs, { signal });
-    const stage = await Stage.set(lab, (statusUrl) =>
+    const cluster = await DemoCluster.start(lab, (statusUrl) =>
       alertRulesFile({ statusUrl, detachDelay: DETACH_DELAY }),
     );
     say(
       "gpuwarden's agent and controller and Prometheus are up. GPUs, kubelet, DRA plugin and fabric manager are simulated",
     );
-    const { bystander } = await tellStory(stage, say);
+    const { bystander } = await tellStory(cluster, say);
     if (once) return 0;
 
-    printInvitation(stage, bystander);
+    printInvitation(cluster, bystander);
     await untilAborted(signal);
     return 0;
   } catch (error) {
@@ -54,8 +54,11 @@ export async function demo(once: boolean): Promise<number> {
   }
 }
 
-function printInvitation({ lab, node, controller, prometheusUrl }: Stage, uuid: string): void {
-  const { programs, supervisor } = lab.bench;
+function printInvitation(
+  { lab, node, controller, prometheusUrl }: DemoCluster,
+  uuid: string,
+): void {
+  const { programs, supervisor } = lab.context;
   const fault = node.host.nextKernelRecord(node.host.xidLine(uuid, 48, 'double bit error'));
   print(`
 The lab stays up until you press Ctrl-C.
@@ -80,7 +83,7 @@ To break a GPU yourself:
 `);
 }
 
-function printLogs({ bench: { supervisor } }: Lab): void {
+function printLogs({ context: { supervisor } }: Lab): void {
   for (const name of readdirSync(supervisor.logFolder).filter((file) =>
     /^(agent|controller|lab)/.test(file),
   )) {

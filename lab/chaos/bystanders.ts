@@ -3,35 +3,35 @@ import { DEVICE_TAINT_RULES } from '../../model/resources/dra.ts';
 import { NVIDIA_DRIVER } from '../cluster/nvidia-slices.ts';
 import { hasHold } from '../../model/resources/gpu.ts';
 import type { LabNode } from '../lab.ts';
-import type { Arena } from './arena.ts';
-import type { People } from './people.ts';
+import type { Testbed } from './testbed.ts';
+import type { Users } from './users.ts';
 
 const THEIR_RULE = 'someone-elses';
 
 /** What has to come through a run untouched: pods on sound GPUs, and what other people have set. */
 export class Bystanders {
-  /** The GPUs that no chore may use. */
+  /** The GPUs that no task may use. */
   readonly uuids = new Set<string>();
   /** The GPU that a person has drained for the whole run. */
   drained = '';
-  readonly #arena: Arena;
-  readonly #people: People;
+  readonly #testbed: Testbed;
+  readonly #users: Users;
   readonly #checks = new Map<string, () => boolean>();
 
-  constructor(arena: Arena, people: People) {
-    this.#arena = arena;
-    this.#people = people;
+  constructor(testbed: Testbed, users: Users) {
+    this.#testbed = testbed;
+    this.#users = users;
   }
 
   async settleIn(): Promise<void> {
-    const arena = this.#arena;
-    const [first, second, third] = arena.nodes as [LabNode, LabNode, LabNode];
+    const testbed = this.#testbed;
+    const [first, second, third] = testbed.nodes as [LabNode, LabNode, LabNode];
     const builtIn = ({ host }: LabNode, index: number) => host.tree.bound()[index]?.uuid ?? '';
     this.#attachForeignDevice(second);
-    await this.#people.askFor(1, third.name);
-    await Promise.all(arena.nodes.map((node) => this.#runPod(builtIn(node, 0))));
-    const attached = await arena.until('the first fabric GPU', () =>
-      arena.scene.resources.find(({ status }) => status?.state === 'Online'),
+    await this.#users.askFor(1, third.name);
+    await Promise.all(testbed.nodes.map((node) => this.#runPod(builtIn(node, 0))));
+    const attached = await testbed.until('the first fabric GPU', () =>
+      testbed.snapshot.resources.find(({ status }) => status?.state === 'Online'),
     );
     await this.#runPod(attached.status?.device_id ?? '');
     await this.#taintFirstGpu(first);
@@ -47,27 +47,27 @@ export class Bystanders {
   }
 
   #attachForeignDevice({ machine }: LabNode): void {
-    const foreign = this.#arena.lab.fabric.pool.attach(machine);
+    const foreign = this.#testbed.lab.fabric.pool.attach(machine);
     const uuid = foreign?.card.uuid ?? '';
-    this.#arena.hardware.foreign.add(uuid);
+    this.#testbed.hardware.foreign.add(uuid);
     this.uuids.add(uuid);
     this.#checks.set(`the foreign device ${uuid}`, () => foreign?.machine === machine);
   }
 
   async #runPod(uuid: string): Promise<void> {
-    const people = this.#people;
+    const users = this.#users;
     this.uuids.add(uuid);
-    const name = await people.createPod('bystander', uuid);
-    await this.#arena.until(`${name} to run`, () => people.isRunning(name));
-    const uid = people.pod(name)?.metadata.uid;
+    const name = await users.createPod('bystander', uuid);
+    await this.#testbed.until(`${name} to run`, () => users.isRunning(name));
+    const uid = users.pod(name)?.metadata.uid;
     this.#checks.set(
       `the pod ${name}`,
-      () => people.isRunning(name) && people.pod(name)?.metadata.uid === uid,
+      () => users.isRunning(name) && users.pod(name)?.metadata.uid === uid,
     );
   }
 
   async #taintFirstGpu({ name }: LabNode): Promise<void> {
-    const { lab, journal } = this.#arena;
+    const { lab, journal } = this.#testbed;
     const { metadata } = await lab.client.create(DEVICE_TAINT_RULES, {
       metadata: { name: THEIR_RULE },
       spec: {
@@ -83,19 +83,19 @@ export class Bystanders {
   }
 
   async #cordon({ name }: LabNode): Promise<void> {
-    await this.#people.patch(NODES, name, { spec: { unschedulable: true } });
+    await this.#users.patch(NODES, name, { spec: { unschedulable: true } });
     this.#checks.set(
       "someone else's cordon",
-      () => this.#arena.journal.latest.get(NODES, name)?.spec.unschedulable === true,
+      () => this.#testbed.journal.latest.get(NODES, name)?.spec.unschedulable === true,
     );
   }
 
   async #drain(uuid: string): Promise<void> {
-    const isDrained = () => hasHold(this.#arena.statusOf(uuid), 'Maintenance');
+    const isDrained = () => hasHold(this.#testbed.statusOf(uuid), 'Maintenance');
     this.drained = uuid;
     this.uuids.add(uuid);
-    await this.#people.setDrained(uuid, true);
-    await this.#arena.until('the lasting drain', isDrained);
+    await this.#users.setDrained(uuid, true);
+    await this.#testbed.until('the lasting drain', isDrained);
     this.#checks.set(`the drain of ${uuid}`, isDrained);
   }
 }

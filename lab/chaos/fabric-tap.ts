@@ -1,12 +1,12 @@
 import type { Request, Response } from 'express';
 import type { FabricSimulator } from '../fabrics/simulator.ts';
-import type { Deed } from '../invariants/scene.ts';
+import type { Action } from '../invariants/snapshot.ts';
 import type { LabNode } from '../lab.ts';
 
 const CHANGE_PATH = /\/machines\/([^/]+)\/update$/;
 const TENANT = /(?<=tenant_uuid=)[^&]+/;
 
-export type FabricCall = Extract<Deed, { kind: 'FabricCall' }>;
+export type FabricCall = Extract<Action, { kind: 'FabricCall' }>;
 
 /** The way to the fabric manager. Each controller names a tenant of its own, which tells who calls. */
 export class FabricTap {

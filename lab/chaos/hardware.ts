@@ -4,7 +4,7 @@ import type { Reason } from '../../model/reasons.ts';
 import { sameJson } from '../../model/same-json.ts';
 import type { FabricPool } from '../fabrics/pool.ts';
 import { newGpuCard } from '../hardware/host-tree.ts';
-import type { Card, Fault as PastFault } from '../invariants/scene.ts';
+import type { Card, Fault as PastFault } from '../invariants/snapshot.ts';
 import type { LabNode } from '../lab.ts';
 import type { Journal } from './journal.ts';
 
@@ -72,9 +72,9 @@ export class Hardware {
     this.cards = cards;
 
     for (const { uuid } of removals)
-      this.#journal.note({ deed: { kind: 'HostStep', action: 'Remove', uuid } });
+      this.#journal.note({ action: { kind: 'HostStep', step: 'Remove', uuid } });
     for (const uuid of resets) {
-      this.#journal.note({ deed: { kind: 'HostStep', action: 'Reset', uuid } });
+      this.#journal.note({ action: { kind: 'HostStep', step: 'Reset', uuid } });
       if (this.faults.get(uuid)?.reason !== 'FellOffBus') this.faults.delete(uuid);
     }
   }

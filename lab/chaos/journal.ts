@@ -1,7 +1,7 @@
-import type { Card, Deed } from '../invariants/scene.ts';
+import type { Card, Action } from '../invariants/snapshot.ts';
 import { StoredObjects, type Change } from './stored-objects.ts';
 
-export type Author = NonNullable<Deed['author']> & { name: string };
+export type Author = NonNullable<Action['author']> & { name: string };
 
 /** A write that one of gpuwarden's processes has sent to the API server. */
 export interface SentWrite {
@@ -15,13 +15,15 @@ export interface SentWrite {
 }
 
 /** What happened outside the API server, after the change with this revision. */
-export type Sighting = { revision: number; at: number } & ({ cards: Card[] } | { deed: Deed });
+export type Observation = { revision: number; at: number } & (
+  { cards: Card[] } | { action: Action }
+);
 
 /** Everything that happens in a run, to be replayed for the invariants. */
 export class Journal {
   readonly changes: Change[] = [];
   readonly writes: SentWrite[] = [];
-  readonly sightings: Sighting[] = [];
+  readonly observations: Observation[] = [];
   /** The names of the pods that the workload has ended itself. */
   readonly retiredPods = new Set<string>();
   readonly latest = new StoredObjects();
@@ -38,12 +40,12 @@ export class Journal {
     this.#revision = Math.max(this.#revision, revision);
   }
 
-  note(what: { cards: Card[] } | { deed: Deed }): void {
-    this.sightings.push({ revision: this.#revision, at: Date.now(), ...what });
+  note(what: { cards: Card[] } | { action: Action }): void {
+    this.observations.push({ revision: this.#revision, at: Date.now(), ...what });
   }
 
   /** The sort is stable, so a change stays ahead of what was seen after it. */
-  inOrder(): (Change | Sighting)[] {
-    return [...this.changes, ...this.sightings].sort((a, b) => a.revision - b.revision);
+  inOrder(): (Change | Observation)[] {
+    return [...this.changes, ...this.observations].sort((a, b) => a.revision - b.revision);
   }
 }

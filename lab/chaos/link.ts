@@ -20,7 +20,7 @@ export class Link {
   /** While this is set, it says which calls get a 429. */
   throttles?: () => boolean;
   expiresWatches = false;
-  /** Counts the calls and watches that a strike has truly hit. */
+  /** Counts the calls and watches that an injection has truly hit. */
   readonly hits = { throttled: 0, expired: 0, muted: 0 };
   /** Gets each write but those of Leases and Events, just before it is passed on. */
   readonly writeListeners = new Set<() => void>();

@@ -7,14 +7,20 @@ import { objectKey, type KubeObject, type ResourceKind } from '../../model/resou
 import { sameJson } from '../../model/same-json.ts';
 import { SECOND } from '../../model/time.ts';
 import { breachesBy } from '../invariants/invariants.ts';
-import { claimsOn, subjectOf, type Card, type Deed, type Scene } from '../invariants/scene.ts';
+import {
+  claimsOn,
+  subjectOf,
+  type Card,
+  type Action,
+  type Snapshot,
+} from '../invariants/snapshot.ts';
 import type { Author, Journal, SentWrite } from './journal.ts';
 import { BRAKES } from './settings.ts';
 import { StoredObjects, type Change } from './stored-objects.ts';
 
 /** No call to the API server lasts longer. */
 const LONGEST_WRITE_MS = 15 * SECOND;
-const JUDGED_KINDS: [Deed['kind'], ResourceKind][] = [
+const JUDGED_KINDS: [Action['kind'], ResourceKind][] = [
   ['Gpu', GPUS],
   ['GpuNode', GPU_NODES],
   ['Rule', DEVICE_TAINT_RULES],
@@ -25,11 +31,11 @@ const JUDGED_KINDS: [Deed['kind'], ResourceKind][] = [
 export interface Judgement {
   revision: number;
   at: number;
-  deed: Deed;
+  action: Action;
   breaches: string[];
 }
 
-/** Goes through a run in etcd's own order, and judges each deed with the scene just before it. */
+/** Goes through a run in etcd's own order, and judges each action with the snapshot just before it. */
 export function replay(journal: Journal): Judgement[] {
   const objects = new StoredObjects();
   const authorOf = authorship(journal.writes);
@@ -41,52 +47,61 @@ export function replay(journal: Journal): Judgement[] {
       continue;
     }
     const { revision, at } = entry;
-    const scene = objects.scene(at, BRAKES, cards);
-    const judge = (deed: Deed) =>
-      judgements.push({ revision, at, deed, breaches: breachesBy(deed, scene) });
-    if ('deed' in entry) {
-      judge(entry.deed);
+    const snapshot = objects.snapshot(at, BRAKES, cards);
+    const judge = (action: Action) =>
+      judgements.push({ revision, at, action, breaches: breachesBy(action, snapshot) });
+    if ('action' in entry) {
+      judge(entry.action);
       continue;
     }
-    const deed = writeIn(entry, objects) ?? evictionIn(entry, objects, scene);
-    const author = deed && authorOf(entry);
-    if (deed && (author || !isPeoples(deed, journal))) judge({ ...deed, author });
+    const action = writeIn(entry, objects) ?? evictionIn(entry, objects, snapshot);
+    const author = action && authorOf(entry);
+    if (action && (author || !isUserss(action, journal))) judge({ ...action, author });
     objects.apply(entry);
   }
   return judgements;
 }
 
 /** All else is judged even without a known author, such as Kubernetes' evictions for a rule. */
-function isPeoples(deed: Deed, { retiredPods }: Journal): boolean {
-  switch (deed.kind) {
+function isUserss(action: Action, { retiredPods }: Journal): boolean {
+  switch (action.kind) {
     case 'Eviction':
-      return retiredPods.has(deed.pod);
+      return retiredPods.has(action.pod);
     case 'Rule':
-      return !deed.before && !subjectOf(deed.after);
+      return !action.before && !subjectOf(action.after);
     case 'Gpu':
-      return sameJson(deed.before?.status, deed.after?.status);
+      return sameJson(action.before?.status, action.after?.status);
     default:
-      return deed.kind === 'Node';
+      return action.kind === 'Node';
   }
 }
 
-function writeIn({ plural, object, isDeletion }: Change, objects: StoredObjects): Deed | undefined {
+function writeIn(
+  { plural, object, isDeletion }: Change,
+  objects: StoredObjects,
+): Action | undefined {
   const [kind, resource] = JUDGED_KINDS.find(([, resource]) => resource.plural === plural) ?? [];
   if (!resource) return undefined;
   const before: KubeObject | undefined = objects.get(resource, objectKey(object.metadata));
-  return { kind, before, after: isDeletion ? undefined : object } as Deed;
+  return { kind, before, after: isDeletion ? undefined : object } as Action;
 }
 
 /** The first sign that a pod with a GPU has to go, whoever makes it. */
-function evictionIn(change: Change, objects: StoredObjects, scene: Scene): Deed | undefined {
+function evictionIn(
+  change: Change,
+  objects: StoredObjects,
+  snapshot: Snapshot,
+): Action | undefined {
   const { metadata } = change.object;
   if (change.plural !== PODS.plural || metadata.namespace !== 'default') return undefined;
   const wasLeaving = objects.get(PODS, objectKey(metadata))?.metadata.deletionTimestamp;
   if (wasLeaving || !(change.isDeletion || metadata.deletionTimestamp)) return undefined;
   // Each pod's claim has the pod's name.
-  const uuids = scene.cards
+  const uuids = snapshot.cards
     .map(({ uuid }) => uuid)
-    .filter((uuid) => claimsOn(scene, uuid).some((claim) => claim.metadata.name === metadata.name));
+    .filter((uuid) =>
+      claimsOn(snapshot, uuid).some((claim) => claim.metadata.name === metadata.name),
+    );
   return { kind: 'Eviction', pod: metadata.name, uuids };
 }
 

@@ -42,9 +42,9 @@ export class Replica {
   #killed: LabProcess | undefined;
 
   static async prepare(role: Role, surroundings: Surroundings): Promise<Replica> {
-    const { cluster, bench } = surroundings.lab;
+    const { cluster, context } = surroundings.lab;
     const proxy = await ApiProxy.start(cluster);
-    bench.signal.addEventListener('abort', () => proxy.stop());
+    context.signal.addEventListener('abort', () => proxy.stop());
     const kubeconfig = await proxy.kubeconfigFor(role.node ? 'agent' : 'controller', role.node);
     return new Replica(role, surroundings, proxy, kubeconfig);
   }
@@ -53,7 +53,7 @@ export class Replica {
     this.name = role.name;
     this.program = role.program;
     this.link = new Link(role.name, proxy, surroundings.journal, !role.node);
-    this.clock = new ShiftedClock(join(surroundings.lab.bench.folder, `clock-of-${role.name}`));
+    this.clock = new ShiftedClock(join(surroundings.lab.context.folder, `clock-of-${role.name}`));
     this.#role = role;
     this.#surroundings = surroundings;
     this.#kubeconfig = kubeconfig;
@@ -85,7 +85,7 @@ export class Replica {
     const { lab, say } = this.#surroundings;
     const code = await running.exited;
     this.isUp = false;
-    if (lab.bench.signal.aborted) return;
+    if (lab.context.signal.aborted) return;
     if (running !== this.#killed) {
       if (code !== 1 || !running.output().includes(LOST_LEASE))
         throw new Error(`${this.name} exited with ${code}; see ${basename(running.logFile)}`);

@@ -4,15 +4,21 @@ import { messageOf } from '../../model/errors.ts';
 import { isoTime } from '../../model/time.ts';
 import type { Lab } from '../lab.ts';
 import { countWork, shortfalls } from './activity.ts';
-import { Arena } from './arena.ts';
+import { Testbed } from './testbed.ts';
 import { Bystanders } from './bystanders.ts';
 import { awaitRest } from './convergence.ts';
-import { dealStrikes, sparedMs } from './dealer.ts';
-import { Dice } from './dice.ts';
+import { runInjections, sparedMs } from './schedule.ts';
+import { Random } from './random.ts';
 import type { Journal } from './journal.ts';
-import { People } from './people.ts';
+import { Users } from './users.ts';
 import { replay } from './replay.ts';
-import { describeTrend, hasGrown, trendsOf, watchVitals, type Trend } from './vitals.ts';
+import {
+  describeTrend,
+  hasGrown,
+  trendsOf,
+  watchResourceUsage,
+  type Trend,
+} from './resource-usage.ts';
 import { Workload } from './workload.ts';
 
 export interface Plan {
@@ -22,15 +28,15 @@ export interface Plan {
 }
 
 export interface Outcome {
-  strikes: Map<string, number>;
+  injections: Map<string, number>;
   work: Map<string, number>;
-  deedsJudged: number;
+  actionsJudged: number;
   trends: Trend[];
   /** None if the run has passed. */
   problems: string[];
 }
 
-/** Strikes a working fleet for the given time, lets it come to rest, and judges all that happened. */
+/** Injects faults into a working fleet for the given time, lets it come to rest, and judges all that happened. */
 export async function runChaos(
   lab: Lab,
   { durationMs, seed, apiServerAlone }: Plan,
@@ -38,40 +44,42 @@ export async function runChaos(
 ): Promise<Outcome> {
   const problems: string[] = [];
   const fail = (problem: unknown) => {
-    if (lab.bench.signal.aborted) return;
+    if (lab.context.signal.aborted) return;
     problems.push(messageOf(problem));
     say(`FAILURE: ${messageOf(problem)}`);
   };
-  const dice = new Dice(String(seed));
-  const arena = new Arena(lab, { say, fail }, apiServerAlone);
-  const people = new People(arena);
-  const bystanders = new Bystanders(arena, people);
-  await arena.start();
+  const random = new Random(String(seed));
+  const testbed = new Testbed(lab, { say, fail }, apiServerAlone);
+  const users = new Users(testbed);
+  const bystanders = new Bystanders(testbed, users);
+  await testbed.start();
   await bystanders.settleIn();
-  say('Three agents and two controllers are up, and the work and the strikes begin');
+  say('Three agents and two controllers are up, and the work and the injections begin');
 
   const startedAt = Date.now();
-  const lives = watchVitals(arena);
-  const workload = new Workload(arena, people, bystanders.uuids);
+  const processes = watchResourceUsage(testbed);
+  const workload = new Workload(testbed, users, bystanders.uuids);
   let isWorking = true;
   void workload
-    .run(dice.fork())
+    .run(random.fork())
     .catch(fail)
     .finally(() => (isWorking = false));
-  const strikes = await dealStrikes(arena, dice.fork(), durationMs);
+  const injections = await runInjections(testbed, random.fork(), durationMs);
   workload.end();
-  arena.signal.throwIfAborted();
-  say('The strikes are over');
+  testbed.signal.throwIfAborted();
+  say('The injections are over');
 
-  const unrest = await awaitRest(arena, {
+  const unrest = await awaitRest(testbed, {
     drained: bystanders.drained,
     unfinishedWork: () => (isWorking ? ['the workload has not finished'] : []),
   });
   if (unrest.length === 0) say('The fleet is at rest');
 
-  const judgements = replay(arena.journal);
-  const work = countWork(judgements.filter(({ at }) => at >= startedAt).map(({ deed }) => deed));
-  const trends = trendsOf(lives.values());
+  const judgements = replay(testbed.journal);
+  const work = countWork(
+    judgements.filter(({ at }) => at >= startedAt).map(({ action }) => action),
+  );
+  const trends = trendsOf(processes.values());
   problems.push(
     ...judgements.flatMap(({ revision, at, breaches }) =>
       breaches.map((breach) => `${breach}, at revision ${revision}, ${isoTime(at)}`),
@@ -80,10 +88,10 @@ export async function runChaos(
     ...bystanders.losses(),
     ...lab.fabric.pool.surpriseRemovals.map((uuid) => `${uuid} was cut while on its host's bus`),
     ...leaks(trends, durationMs),
-    ...shortfalls(work, strikes, durationMs),
+    ...shortfalls(work, injections, durationMs),
   );
-  if (problems.length > 0) saveJournal(arena.journal, lab.bench.supervisor.logFolder);
-  return { strikes, work, deedsJudged: judgements.length, trends, problems };
+  if (problems.length > 0) saveJournal(testbed.journal, lab.context.supervisor.logFolder);
+  return { injections, work, actionsJudged: judgements.length, trends, problems };
 }
 
 function leaks(trends: Trend[], durationMs: number): string[] {

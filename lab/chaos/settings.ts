@@ -1,14 +1,14 @@
 // How gpuwarden is set up for a chaos run: waits are short, and the brakes tight enough to bite.
 import { SECOND } from '../../model/time.ts';
 import type { Flags } from '../gpuwarden-process.ts';
-import type { Scene } from '../invariants/scene.ts';
+import type { Snapshot } from '../invariants/snapshot.ts';
 
 export const LEADER_LEASE_MS = 9 * SECOND;
 export const AGENT_LEASE_MS = 8 * SECOND;
 export const PROBE_TIMEOUT_MS = 4 * SECOND;
 export const FABRIC_CALL_TIMEOUT_MS = 5 * SECOND;
 
-export const BRAKES: Scene['settings'] = {
+export const BRAKES: Snapshot['settings'] = {
   mode: 'enforce',
   budgetGpus: 2,
   budgetPercent: 10,

@@ -8,7 +8,7 @@ import { GPU_NODES } from '../../model/resources/gpu-node.ts';
 import { GPUS } from '../../model/resources/gpu.ts';
 import { objectKey, type KubeObject, type ResourceKind } from '../../model/resources/metadata.ts';
 import { NVIDIA_SLICES } from '../cluster/nvidia-slices.ts';
-import type { Card, Scene } from '../invariants/scene.ts';
+import type { Card, Snapshot } from '../invariants/snapshot.ts';
 
 export const RECORDED_KINDS: ResourceKind[] = [
   ...[NODES, PODS, GPU_NODES, GPUS, NVIDIA_SLICES, RESOURCE_CLAIMS, DEVICE_TAINT_RULES],
@@ -44,7 +44,7 @@ export class StoredObjects {
     return [...(this.#kinds.get(plural)?.values() ?? [])] as T[];
   }
 
-  scene(now: number, settings: Scene['settings'], cards: Card[]): Scene {
+  snapshot(now: number, settings: Snapshot['settings'], cards: Card[]): Snapshot {
     return {
       ...{ now, settings, cards },
       nodes: this.all(NODES),

@@ -8,7 +8,7 @@ import { Transport } from '../../adapters/kube/transport.ts';
 import { loopbackCertificate, type Certificate } from '../certificate.ts';
 import { LOOPBACK } from '../processes/ports.ts';
 import type { LabProcess } from '../processes/supervisor.ts';
-import type { Workbench } from '../workbench.ts';
+import type { LabContext } from '../lab-context.ts';
 import { requestToken, tokenOnNode } from './account-tokens.ts';
 
 type PortName = 'etcd' | 'etcdPeer' | 'apiServer' | 'controllerManager' | 'scheduler';
@@ -32,7 +32,7 @@ export class ControlPlane {
   readonly adminToken: string;
   readonly kubeconfig: string;
   readonly client: KubeClient;
-  readonly #bench: Workbench;
+  readonly #context: LabContext;
   readonly #access: ClusterAccess;
   #apiServer: LabProcess | undefined;
   #hasRealPods = false;
@@ -40,10 +40,10 @@ export class ControlPlane {
   #controllers: LabProcess[] = [];
 
   static async start(
-    bench: Workbench,
+    context: LabContext,
     { podAddress, storesJson = false }: PlaneOptions = {},
   ): Promise<ControlPlane> {
-    const { folder, ports } = bench;
+    const { folder, ports } = context;
     const certificate = await loopbackCertificate(folder, 'kubernetes', podAddress);
     const adminToken = randomBytes(24).toString('hex');
     const { privateKey } = generateKeyPairSync('ec', { namedCurve: 'P-256' });
@@ -69,7 +69,7 @@ export class ControlPlane {
       caFile: certificate.certFile,
       token: adminToken,
     });
-    const plane = new ControlPlane(bench, certificate, taken, adminToken);
+    const plane = new ControlPlane(context, certificate, taken, adminToken);
     plane.#hasRealPods = podAddress !== undefined;
     plane.#storesJson = storesJson;
     plane.#startEtcd();
@@ -79,19 +79,19 @@ export class ControlPlane {
   }
 
   private constructor(
-    bench: Workbench,
+    context: LabContext,
     certificate: Certificate,
     ports: Record<PortName, number>,
     adminToken: string,
   ) {
-    this.#bench = bench;
+    this.#context = context;
     this.certificate = certificate;
     this.ports = ports;
     this.adminToken = adminToken;
-    this.kubeconfig = join(bench.folder, 'kubeconfig');
+    this.kubeconfig = join(context.folder, 'kubeconfig');
     this.#access = new ClusterAccess(this.kubeconfig);
     this.client = new KubeClient(new Transport(this.#access));
-    bench.signal.addEventListener('abort', () => this.#access.close());
+    context.signal.addEventListener('abort', () => this.#access.close());
   }
 
   get server(): string {
@@ -99,7 +99,7 @@ export class ControlPlane {
   }
 
   async startApiServer({ serveTaintRules = true, taintGate = true } = {}): Promise<void> {
-    const { folder, programs, supervisor, signal } = this.#bench;
+    const { folder, programs, supervisor, signal } = this.#context;
     const accountsKey = join(folder, 'accounts.key');
     this.#apiServer = supervisor.start('kube-apiserver', programs['kube-apiserver'], [
       ...this.#serving(this.ports.apiServer, taintGate),
@@ -149,7 +149,7 @@ export class ControlPlane {
     name: string,
     { server = this.server, node }: { server?: string; node?: string } = {},
   ): Promise<string> {
-    const { folder } = this.#bench;
+    const { folder } = this.#context;
     const account = { namespace, name };
     const token = await (node
       ? tokenOnNode(this.client, account, node, join(folder, 'accounts.key'))
@@ -171,7 +171,7 @@ export class ControlPlane {
   }
 
   #startEtcd(): void {
-    const { folder, programs, supervisor } = this.#bench;
+    const { folder, programs, supervisor } = this.#context;
     const clients = `http://${LOOPBACK}:${this.ports.etcd}`;
     const peers = `http://${LOOPBACK}:${this.ports.etcdPeer}`;
     const args = [
@@ -189,7 +189,7 @@ export class ControlPlane {
   }
 
   #startControllers(taintGate = true): void {
-    const { programs, supervisor } = this.#bench;
+    const { programs, supervisor } = this.#context;
     const common = [
       `--kubeconfig=${this.kubeconfig}`,
       '--leader-elect=false',

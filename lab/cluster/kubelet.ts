@@ -10,7 +10,7 @@ import { objectKey } from '../../model/resources/metadata.ts';
 import { isoTime } from '../../model/time.ts';
 import type { SimulatedHost } from '../hardware/simulated-host.ts';
 import type { LabProcess } from '../processes/supervisor.ts';
-import type { Workbench } from '../workbench.ts';
+import type { LabContext } from '../lab-context.ts';
 import type { ContainerRuntime } from './container-runtime.ts';
 import type { DraPlugin } from './dra-plugin.ts';
 import {
@@ -65,22 +65,22 @@ export class Kubelet {
   readonly machines = new Map<string, Machine>();
   readonly runtime: ContainerRuntime;
   readonly #client: KubeClient;
-  readonly #bench: Workbench;
+  readonly #context: LabContext;
   readonly #started = new Map<string, LabProcess[]>();
   readonly #unprepared = new Map<string, Repeats>();
   readonly #queues = new Map<string, PQueue>();
 
-  constructor(client: KubeClient, bench: Workbench, runtime: ContainerRuntime) {
+  constructor(client: KubeClient, context: LabContext, runtime: ContainerRuntime) {
     this.#client = client;
-    this.#bench = bench;
+    this.#context = context;
     this.runtime = runtime;
-    this.pods = new Informer(client, { ...PODS, schema: labPodSchema }, bench.log);
+    this.pods = new Informer(client, { ...PODS, schema: labPodSchema }, context.log);
     this.pods.onChange((current, previous) => {
       if (previous && previous.metadata.uid !== current?.metadata.uid)
         this.#enqueue(previous, (machine) => this.#stop(previous, machine));
       if (current) this.#enqueue(current, (machine) => this.#sync(current, machine));
     });
-    void this.pods.run(bench.signal);
+    void this.pods.run(context.signal);
   }
 
   #enqueue(pod: LabPod, work: (machine: Machine) => Promise<void>): void {
@@ -90,16 +90,16 @@ export class Kubelet {
     const queue = this.#queues.get(node) ?? new PQueue({ concurrency: 1 });
     this.#queues.set(node, queue);
     void queue.add(async () => {
-      while (!this.#bench.signal.aborted) {
+      while (!this.#context.signal.aborted) {
         try {
           return await work(machine);
         } catch (error) {
           if (hasStatus(error, 404, 409, 422)) return;
-          this.#bench.log.warn(
+          this.#context.log.warn(
             { pod: pod.metadata.name, error: messageOf(error) },
             'kubelet retries',
           );
-          await pause(RETRY_MS, this.#bench.signal);
+          await pause(RETRY_MS, this.#context.signal);
         }
       }
     });
@@ -178,7 +178,7 @@ export class Kubelet {
   }
 
   #syncLater({ metadata }: LabPod, delayMs: number, isStillDue = () => true): void {
-    void pause(delayMs, this.#bench.signal).then(() => {
+    void pause(delayMs, this.#context.signal).then(() => {
       const current = this.pods.get(objectKey(metadata));
       if (current?.metadata.uid === metadata.uid && isStillDue())
         this.#enqueue(current, (machine) => this.#sync(current, machine));

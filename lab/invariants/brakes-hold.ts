@@ -2,38 +2,40 @@ import { FAULT_CLASSES, type FaultClass } from '../../model/reasons.ts';
 import { holdsInForce, needsCordon, type GpuStatus } from '../../model/resources/gpu.ts';
 import { findDeferral, isAutomatic, type Hold } from '../../model/resources/hold.ts';
 import { msSince } from '../../model/time.ts';
-import { cardOf, REPORTING_MS, statusesOf, type Invariant, type Scene } from './scene.ts';
+import { cardOf, REPORTING_MS, statusesOf, type Invariant, type Snapshot } from './snapshot.ts';
 
 export const BRAKES_HOLD: Invariant = {
   title: 'The brakes hold across restarts and changes of leader, and let an only fault through',
 
-  *onDeed(deed, scene) {
-    if (deed.kind !== 'Gpu' || !deed.after?.status) return;
-    const before = deed.before?.status;
-    const after = deed.after.status;
-    const fleet = [after, ...statusesOf(scene).filter(({ uuid }) => uuid !== after.uuid)];
-    const limit = budgetOf(fleet, scene);
+  *onAction(action, snapshot) {
+    if (action.kind !== 'Gpu' || !action.after?.status) return;
+    const before = action.before?.status;
+    const after = action.after.status;
+    const fleet = [after, ...statusesOf(snapshot).filter(({ uuid }) => uuid !== after.uuid)];
+    const limit = budgetOf(fleet, snapshot);
     for (const budget of FAULT_CLASSES) {
-      const wasOut = [before, ...statusesOf(scene)].some(
+      const wasOut = [before, ...statusesOf(snapshot)].some(
         (other) => other && isAdmitted(other, budget) && takesOut(other, after),
       );
       // A hold that comes with a GPU from another node is not a new decision.
       const isNew = isAdmitted(after, budget) && !wasOut && !before?.retiredAt;
       const held = fleet.filter(
-        (status) => holdsWithin(budget, status).length > 0 && !isBeingRetired(status, scene),
+        (status) => holdsWithin(budget, status).length > 0 && !isBeingRetired(status, snapshot),
       );
       // One that the fabric has taken back is lost to no cordon, though it is yet to be retired.
       const taken = fleet
-        .filter((status) => held.includes(status) || cardOf(scene, status.uuid)?.node !== undefined)
+        .filter(
+          (status) => held.includes(status) || cardOf(snapshot, status.uuid)?.node !== undefined,
+        )
         .filter((status) => held.some((other) => takesOut(other, status))).length;
       const isOnlyFault = held.every((other) => isSameFault(other, after, budget));
       if (isNew && taken > limit && !isOnlyFault)
         yield `${after.uuid} makes ${taken} GPUs unschedulable for ${budget}, of ${limit} allowed`;
     }
     if (!isEvicting(after) || isEvicting(before)) return;
-    const { evictionNodes, evictionWindow } = scene.settings;
+    const { evictionNodes, evictionWindow } = snapshot.settings;
     const startedAt = Date.parse(after.lastEvictionAt ?? '');
-    const recent = statusesOf(scene)
+    const recent = statusesOf(snapshot)
       .filter(({ lastEvictionAt = '' }) => msSince(lastEvictionAt, startedAt) < evictionWindow)
       .map(({ node }) => node);
     if (Number.isNaN(startedAt)) yield `the eviction from ${after.uuid} is not on record`;
@@ -41,8 +43,8 @@ export const BRAKES_HOLD: Invariant = {
       yield `an eviction started on ${after.node}, after as many on ${[...new Set(recent)].join(', ')}`;
   },
 
-  *atRest(scene) {
-    const fleet = statusesOf(scene);
+  *atRest(snapshot) {
+    const fleet = statusesOf(snapshot);
     for (const budget of FAULT_CLASSES) {
       if (fleet.some((status) => holdsInForce(status).some((hold) => hold.budget === budget)))
         continue;
@@ -55,7 +57,7 @@ export const BRAKES_HOLD: Invariant = {
 };
 
 /** The GPUs of a deleted Node leave the budget together, though their statuses are written one by one. */
-function isBeingRetired({ node, holds }: GpuStatus, { nodes, now }: Scene): boolean {
+function isBeingRetired({ node, holds }: GpuStatus, { nodes, now }: Snapshot): boolean {
   const createdAt = nodes.find(({ metadata }) => metadata.name === node)?.metadata
     .creationTimestamp;
   if (!createdAt) return true;
@@ -69,7 +71,7 @@ function isSameFault(other: GpuStatus, status: GpuStatus, budget: FaultClass): b
   return takesOut(status, other) || (isOfNode && other.node === status.node);
 }
 
-function budgetOf(fleet: GpuStatus[], { settings }: Scene): number {
+function budgetOf(fleet: GpuStatus[], { settings }: Snapshot): number {
   const attached = fleet.filter(({ retiredAt }) => !retiredAt).length;
   return Math.max(settings.budgetGpus, Math.floor((attached * settings.budgetPercent) / 100));
 }

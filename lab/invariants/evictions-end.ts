@@ -1,4 +1,4 @@
-import type { Invariant } from './scene.ts';
+import type { Invariant } from './snapshot.ts';
 
 /** A scheduler that lags by some seconds lets this many replacements in before it sees a cordon. */
 const MOST_IN_A_ROW = 5;
@@ -6,8 +6,8 @@ const MOST_IN_A_ROW = 5;
 export const EVICTIONS_END: Invariant = {
   title: 'Evictions end',
 
-  *onDeed(deed) {
-    if (deed.kind === 'Eviction' && (deed.evictedInARow ?? 0) > MOST_IN_A_ROW)
-      yield `${deed.pod} was evicted from ${deed.uuids.join(', ')}, like the ${deed.evictedInARow} pods that it replaces`;
+  *onAction(action) {
+    if (action.kind === 'Eviction' && (action.evictedInARow ?? 0) > MOST_IN_A_ROW)
+      yield `${action.pod} was evicted from ${action.uuids.join(', ')}, like the ${action.evictedInARow} pods that it replaces`;
   },
 };

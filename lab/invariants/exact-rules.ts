@@ -10,43 +10,45 @@ import {
   statusOf,
   subjectOf,
   type Invariant,
-  type Scene,
-} from './scene.ts';
+  type Snapshot,
+} from './snapshot.ts';
 
 export const EXACT_RULES: Invariant = {
   title: 'A rule names one device, which is the held GPU',
 
-  *onDeed(deed, scene) {
-    if (deed.kind === 'Rule' && deed.after) {
-      const selected = selectedBy(deed.after);
-      const status = statusOf(scene, subjectOf(deed.after));
+  *onAction(action, snapshot) {
+    if (action.kind === 'Rule' && action.after) {
+      const selected = selectedBy(action.after);
+      const status = statusOf(snapshot, subjectOf(action.after));
       if (selected.split('/').includes('')) yield `a rule selects all of ${selected}`;
-      else if (!status || !mayName(deed.after, status))
-        yield `a rule for ${subjectOf(deed.after)} selects ${selected}, which is no name of it`;
-      else if (!hasGrounds(deed.after, status, scene))
+      else if (!status || !mayName(action.after, status))
+        yield `a rule for ${subjectOf(action.after)} selects ${selected}, which is no name of it`;
+      else if (!hasGrounds(action.after, status, snapshot))
         yield `${status.uuid} got a rule without a hold`;
     }
-    if (deed.kind === 'Eviction') {
+    if (action.kind === 'Eviction') {
       const hasCause = (uuid: string) =>
-        cardOf(scene, uuid)?.hasFailed ||
-        isDrainedOnRequest(scene, uuid) ||
-        scene.pods?.some(({ name, cameUnderNewName }) => name === deed.pod && cameUnderNewName);
-      if (!deed.uuids.some(hasCause)) yield `pod ${deed.pod} was evicted from a healthy GPU`;
+        cardOf(snapshot, uuid)?.hasFailed ||
+        isDrainedOnRequest(snapshot, uuid) ||
+        snapshot.pods?.some(
+          ({ name, cameUnderNewName }) => name === action.pod && cameUnderNewName,
+        );
+      if (!action.uuids.some(hasCause)) yield `pod ${action.pod} was evicted from a healthy GPU`;
     }
   },
 
-  *atRest(scene) {
-    const published = publishedNames(scene);
-    const ours = scene.rules.filter(subjectOf);
+  *atRest(snapshot) {
+    const published = publishedNames(snapshot);
+    const ours = snapshot.rules.filter(subjectOf);
     for (const rule of ours) {
-      const status = statusOf(scene, subjectOf(rule));
+      const status = statusOf(snapshot, subjectOf(rule));
       const uuid = published.get(selectedBy(rule));
       if (holdsInForce(status).length === 0) yield `the rule ${rule.metadata.name} has no hold`;
       else if (uuid && uuid !== status?.uuid)
         yield `the rule ${rule.metadata.name} stays on its successor ${uuid}`;
     }
-    for (const status of statusesOf(scene)) {
-      if (holdsInForce(status).length === 0 || scene.settings.mode === 'observe') continue;
+    for (const status of statusesOf(snapshot)) {
+      if (holdsInForce(status).length === 0 || snapshot.settings.mode === 'observe') continue;
       const names = [...published].filter(([, uuid]) => uuid === status.uuid).map(([name]) => name);
       for (const name of names.filter((name) => !ours.some((rule) => selectedBy(rule) === name)))
         yield `${status.uuid} is held, and no rule covers its name ${name}`;
@@ -55,10 +57,10 @@ export const EXACT_RULES: Invariant = {
 };
 
 /** A NoSchedule rule may be written beside a fault's hold, and outlast the Node of a held GPU. */
-function hasGrounds(rule: DeviceTaintRule, status: GpuStatus, scene: Scene): boolean {
+function hasGrounds(rule: DeviceTaintRule, status: GpuStatus, snapshot: Snapshot): boolean {
   if (holdsInForce(status).length > 0) return true;
   const hasCause =
-    onRecord(status).holds.length > 0 || cardOf(scene, status.uuid)?.fault !== undefined;
+    onRecord(status).holds.length > 0 || cardOf(snapshot, status.uuid)?.fault !== undefined;
   return hasCause && rule.spec.taint.effect === 'NoSchedule';
 }
 

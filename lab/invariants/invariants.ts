@@ -9,7 +9,7 @@ import { OBSERVE_ONLY_OBSERVES } from './observe-only-observes.ts';
 import { OLD_EVIDENCE } from './old-evidence.ts';
 import { ONLY_AN_INFORMED_LEADER } from './only-an-informed-leader.ts';
 import { OWNED_HOLDS } from './owned-holds.ts';
-import type { Deed, Invariant, Scene, SceneAtRest } from './scene.ts';
+import type { Action, Invariant, Snapshot, SnapshotAtRest } from './snapshot.ts';
 import { UNKNOWN_CHANGES_NOTHING } from './unknown-changes-nothing.ts';
 
 /** In the order in which docs/development/invariants.md numbers them. */
@@ -28,12 +28,12 @@ const INVARIANTS: Invariant[] = [
   EVICTIONS_END,
 ];
 
-export function breachesBy(deed: Deed, scene: Scene): string[] {
-  return breaches((invariant) => invariant.onDeed?.(deed, scene));
+export function breachesBy(action: Action, snapshot: Snapshot): string[] {
+  return breaches((invariant) => invariant.onAction?.(action, snapshot));
 }
 
-export function breachesAtRest(scene: SceneAtRest): string[] {
-  return breaches((invariant) => invariant.atRest?.(scene));
+export function breachesAtRest(snapshot: SnapshotAtRest): string[] {
+  return breaches((invariant) => invariant.atRest?.(snapshot));
 }
 
 function breaches(judge: (invariant: Invariant) => Iterable<string> | undefined): string[] {

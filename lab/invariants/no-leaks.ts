@@ -1,18 +1,18 @@
 import { MANAGED_BY_LABEL } from '../../model/resources/metadata.ts';
-import { cardOf, type Invariant } from './scene.ts';
+import { cardOf, type Invariant } from './snapshot.ts';
 
 export const NO_LEAKS: Invariant = {
   title: 'A request settles on exactly the devices asked for',
 
-  *onDeed(deed, scene) {
-    if (deed.kind !== 'FabricCall') return;
-    const isIntended = scene.resources.some(
+  *onAction(action, snapshot) {
+    if (action.kind !== 'FabricCall') return;
+    const isIntended = snapshot.resources.some(
       ({ spec, status }) =>
-        spec.target_node === deed.node && status?.operation?.call?.kind === deed.call,
+        spec.target_node === action.node && status?.operation?.call?.kind === action.call,
     );
-    if (!isIntended) yield `${deed.call} on ${deed.node} was called without a stored intent`;
-    if (deed.call === 'Detach' && cardOf(scene, deed.uuid)?.origin === 'Foreign')
-      yield `${deed.uuid} was detached, though someone else had attached it`;
+    if (!isIntended) yield `${action.call} on ${action.node} was called without a stored intent`;
+    if (action.call === 'Detach' && cardOf(snapshot, action.uuid)?.origin === 'Foreign')
+      yield `${action.uuid} was detached, though someone else had attached it`;
   },
 
   *atRest({ settings, cards, requests, resources }) {

@@ -1,23 +1,23 @@
 import { holdsInForce } from '../../model/resources/gpu.ts';
 import { findDeferral } from '../../model/resources/hold.ts';
 import type { Progress } from '../../model/resources/repair.ts';
-import { isReleased, statusesOf, type Invariant, type Scene } from './scene.ts';
+import { isReleased, statusesOf, type Invariant, type Snapshot } from './snapshot.ts';
 
 type Wait = Progress & { step: string };
 
 export const NO_SILENT_WAITS: Invariant = {
   title: 'No wait is silent',
 
-  *onDeed(deed) {
-    if (deed.kind === 'Resource') {
-      const { before, after } = deed;
+  *onAction(action) {
+    if (action.kind === 'Resource') {
+      const { before, after } = action;
       const isSameState = before?.status?.state === after?.status?.state;
       const last = isSameState ? before?.status?.operation : undefined;
       yield* judgeWait(after?.metadata.name, last, after?.status?.operation);
     }
-    if (deed.kind !== 'Gpu' || !deed.after?.status) return;
-    const before = deed.before?.status;
-    const after = deed.after.status;
+    if (action.kind !== 'Gpu' || !action.after?.status) return;
+    const before = action.before?.status;
+    const after = action.after.status;
     yield* judgeWait(after.uuid, before?.repair, after.repair);
     for (const { reason, message, since } of holdsInForce(after)) {
       const last = holdsInForce(before).find((hold) => hold.reason === reason);
@@ -32,18 +32,18 @@ export const NO_SILENT_WAITS: Invariant = {
     }
   },
 
-  *atRest(scene) {
-    for (const { metric, labels } of expectedSeries(scene)) {
+  *atRest(snapshot) {
+    for (const { metric, labels } of expectedSeries(snapshot)) {
       const name = `gpuwarden_${metric}_start_timestamp_seconds`;
-      const isShown = scene.metrics.some(
+      const isShown = snapshot.metrics.some(
         (series) =>
           series.name === name &&
           Object.entries(labels).every(([label, value]) => series.labels[label] === value),
       );
       if (!isShown) yield `the ${metric} of ${Object.values(labels).join(', ')} has no metric`;
     }
-    for (const { uuid, node, fault } of scene.cards) {
-      const gpu = scene.gpus.find(({ status }) => status?.uuid === uuid && !status.retiredAt);
+    for (const { uuid, node, fault } of snapshot.cards) {
+      const gpu = snapshot.gpus.find(({ status }) => status?.uuid === uuid && !status.retiredAt);
       if (!node || !fault || !gpu || isReleased(gpu, fault.since)) continue;
       if (holdsInForce(gpu.status).length === 0 && !gpu.status?.deferred.length)
         yield `${uuid} has ${fault.reason}, and is neither held nor deferred`;
@@ -52,9 +52,9 @@ export const NO_SILENT_WAITS: Invariant = {
 };
 
 function* expectedSeries(
-  scene: Scene,
+  snapshot: Snapshot,
 ): Iterable<{ metric: string; labels: Record<string, string> }> {
-  for (const status of statusesOf(scene)) {
+  for (const status of statusesOf(snapshot)) {
     const { uuid, deferred, repair } = status;
     for (const { reason } of holdsInForce(status))
       yield { metric: 'hold', labels: { uuid, reason } };
@@ -62,7 +62,7 @@ function* expectedSeries(
       yield { metric: 'deferral', labels: { uuid, reason, cause } };
     if (repair) yield { metric: 'repair', labels: { uuid, step: repair.step } };
   }
-  for (const { metadata, status } of scene.resources) {
+  for (const { metadata, status } of snapshot.resources) {
     if (!status?.operation) continue;
     const metric = status.state === 'Detaching' ? 'detach' : 'attach';
     yield { metric, labels: { resource: metadata.name, step: status.operation.step } };

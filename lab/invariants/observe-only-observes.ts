@@ -1,12 +1,12 @@
 import type { DeviceTaintRule } from '../../model/resources/dra.ts';
-import { selectedBy, subjectOf, type Deed, type Invariant } from './scene.ts';
+import { selectedBy, subjectOf, type Action, type Invariant } from './snapshot.ts';
 
 export const OBSERVE_ONLY_OBSERVES: Invariant = {
   title: 'Observe mode taints nothing, evicts nothing, and changes no host or fabric',
 
-  *onDeed(deed, { settings }) {
-    if (settings.mode === 'observe' && isIntervention(deed))
-      yield `observe mode intervened: ${deed.kind}`;
+  *onAction(action, { settings }) {
+    if (settings.mode === 'observe' && isIntervention(action))
+      yield `observe mode intervened: ${action.kind}`;
   },
 
   *atRest({ settings, rules }) {
@@ -17,17 +17,17 @@ export const OBSERVE_ONLY_OBSERVES: Invariant = {
   },
 };
 
-function isIntervention(deed: Deed): boolean {
-  switch (deed.kind) {
+function isIntervention(action: Action): boolean {
+  switch (action.kind) {
     case 'Gpu':
       return false;
     case 'Rule':
-      return deed.after !== undefined && !stopsEvicting(deed.before, deed.after);
+      return action.after !== undefined && !stopsEvicting(action.before, action.after);
     case 'Node':
-      return Boolean(deed.after?.spec.unschedulable && !deed.before?.spec.unschedulable);
+      return Boolean(action.after?.spec.unschedulable && !action.before?.spec.unschedulable);
     case 'GpuNode':
       return Boolean(
-        deed.after?.spec?.order && deed.after.spec.order.id !== deed.before?.spec?.order?.id,
+        action.after?.spec?.order && action.after.spec.order.id !== action.before?.spec?.order?.id,
       );
     default:
       return true;

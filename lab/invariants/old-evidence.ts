@@ -6,25 +6,25 @@ import {
   onRecord,
   type Fault,
   type Invariant,
-  type Scene,
-} from './scene.ts';
+  type Snapshot,
+} from './snapshot.ts';
 
 export const OLD_EVIDENCE: Invariant = {
   title: 'Old evidence evicts no later pod, and one logged fault counts once',
 
-  *onDeed(deed, scene) {
-    if (deed.kind === 'Eviction' && deed.startedAt !== undefined) {
-      const { pod, uuids, startedAt } = deed;
-      const hasSlippedIn = scene.pods?.find(({ name }) => name === pod)?.cameUnderNewName;
-      if (!hasSlippedIn && uuids.every((uuid) => hasOnlyOldEvidence(scene, uuid, startedAt)))
+  *onAction(action, snapshot) {
+    if (action.kind === 'Eviction' && action.startedAt !== undefined) {
+      const { pod, uuids, startedAt } = action;
+      const hasSlippedIn = snapshot.pods?.find(({ name }) => name === pod)?.cameUnderNewName;
+      if (!hasSlippedIn && uuids.every((uuid) => hasOnlyOldEvidence(snapshot, uuid, startedAt)))
         yield `${pod} was evicted for a log line that was left unacted before it started`;
     }
-    if (deed.kind !== 'Gpu' || !deed.before?.status || !deed.after?.status) return;
-    const { uuid, faultTimes } = deed.after.status;
-    const counted = deed.before.status.faultTimes;
-    const faults = cardOf(scene, uuid)?.faults ?? [];
+    if (action.kind !== 'Gpu' || !action.before?.status || !action.after?.status) return;
+    const { uuid, faultTimes } = action.after.status;
+    const counted = action.before.status.faultTimes;
+    const faults = cardOf(snapshot, uuid)?.faults ?? [];
     if (faultTimes.length <= Math.max(counted.length, faults.length)) return;
-    for (const hold of newHolds(deed.before.status, deed.after.status)) {
+    for (const hold of newHolds(action.before.status, action.after.status)) {
       const fault = faults.findLast(({ reason }) => reason === hold.reason);
       if (fault && countsOnce(fault) && counted.some((time) => Date.parse(time) >= fault.since))
         yield `the ${fault.reason} of ${uuid} was counted again`;
@@ -38,12 +38,12 @@ export function newHolds(before: GpuStatus, after: GpuStatus): Hold[] {
   );
 }
 
-function hasOnlyOldEvidence(scene: Scene, uuid: string, podStartedAt: number): boolean {
-  const grounds = cardOf(scene, uuid)?.faults.filter(({ evicts }) => evicts) ?? [];
+function hasOnlyOldEvidence(snapshot: Snapshot, uuid: string, podStartedAt: number): boolean {
+  const grounds = cardOf(snapshot, uuid)?.faults.filter(({ evicts }) => evicts) ?? [];
   return (
     grounds.length > 0 &&
     grounds.every(({ wasLeftUnacted, since }) => wasLeftUnacted && since < podStartedAt) &&
-    !isDrainedOnRequest(scene, uuid)
+    !isDrainedOnRequest(snapshot, uuid)
   );
 }
 

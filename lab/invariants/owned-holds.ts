@@ -3,23 +3,27 @@ import { isCordonOurs } from '../../model/resources/core.ts';
 import { outstandingOrder } from '../../model/resources/gpu-node.ts';
 import type { Gpu } from '../../model/resources/gpu.ts';
 import type { Hold } from '../../model/resources/hold.ts';
-import { onRecord, subjectOf, type Invariant, type Scene } from './scene.ts';
+import { onRecord, subjectOf, type Invariant, type Snapshot } from './snapshot.ts';
 
 export const OWNED_HOLDS: Invariant = {
   title: 'Only its owner or a person ends a hold',
 
-  *onDeed(deed, scene) {
-    if (deed.kind === 'Rule' && deed.before && !subjectOf(deed.before))
-      yield `someone else's rule ${deed.before.metadata.name} was touched`;
-    if (deed.kind === 'Node' && deed.before?.spec.unschedulable && !isCordonOurs(deed.before)) {
-      if (!deed.after?.spec.unschedulable || isCordonOurs(deed.after))
-        yield `someone else's cordon of ${deed.before.metadata.name} was touched`;
+  *onAction(action, snapshot) {
+    if (action.kind === 'Rule' && action.before && !subjectOf(action.before))
+      yield `someone else's rule ${action.before.metadata.name} was touched`;
+    if (
+      action.kind === 'Node' &&
+      action.before?.spec.unschedulable &&
+      !isCordonOurs(action.before)
+    ) {
+      if (!action.after?.spec.unschedulable || isCordonOurs(action.after))
+        yield `someone else's cordon of ${action.before.metadata.name} was touched`;
     }
-    if (deed.kind !== 'Gpu' || !deed.before) return;
-    for (const hold of endedHolds(deed.before, deed.after)) {
-      const objection = objectionToEnd(hold, deed.before, scene);
+    if (action.kind !== 'Gpu' || !action.before) return;
+    for (const hold of endedHolds(action.before, action.after)) {
+      const objection = objectionToEnd(hold, action.before, snapshot);
       if (objection)
-        yield `the ${hold.reason} hold of ${deed.before.metadata.name} ended ${objection}`;
+        yield `the ${hold.reason} hold of ${action.before.metadata.name} ended ${objection}`;
     }
   },
 };
@@ -33,14 +37,14 @@ export function endedHolds(before: Gpu | undefined, after: Gpu | undefined): Hol
   );
 }
 
-function objectionToEnd(hold: Hold, { spec, status }: Gpu, scene: Scene): string | undefined {
-  const gpuNode = scene.gpuNodes.find(({ metadata }) => metadata.name === status?.node);
+function objectionToEnd(hold: Hold, { spec, status }: Gpu, snapshot: Snapshot): string | undefined {
+  const gpuNode = snapshot.gpuNodes.find(({ metadata }) => metadata.name === status?.node);
   const order = outstandingOrder(gpuNode);
   if (order && order.uuid === status?.uuid) return `while ${order.id} was outstanding`;
   const drain = spec?.maintenance;
-  if (hold.reason === 'Maintenance' && drain && !hasExpired(drain.until, scene.now))
+  if (hold.reason === 'Maintenance' && drain && !hasExpired(drain.until, snapshot.now))
     return 'though its person still wants it';
-  const isDetaching = scene.resources.some(
+  const isDetaching = snapshot.resources.some(
     (resource) =>
       resource.status?.device_id === status?.uuid &&
       ['RemoveFromHost', 'DetachFromFabric'].includes(resource.status?.operation?.step ?? ''),

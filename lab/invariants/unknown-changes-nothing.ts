@@ -3,29 +3,29 @@ import { evicts } from '../../model/health.ts';
 import { holdsInForce } from '../../model/resources/gpu.ts';
 import type { Hold } from '../../model/resources/hold.ts';
 import { endedHolds } from './owned-holds.ts';
-import { cardOf, isReleased, REPORTING_MS, type Card, type Invariant } from './scene.ts';
+import { cardOf, isReleased, REPORTING_MS, type Card, type Invariant } from './snapshot.ts';
 
 export const UNKNOWN_CHANGES_NOTHING: Invariant = {
   title: 'Unknown never evicts, and never puts a GPU back',
 
-  *onDeed(deed, scene) {
-    if (deed.kind !== 'Gpu' || !deed.after?.status) return;
-    const { before, after } = deed;
-    const { uuid, health, findings } = deed.after.status;
+  *onAction(action, snapshot) {
+    if (action.kind !== 'Gpu' || !action.after?.status) return;
+    const { before, after } = action;
+    const { uuid, health, findings } = action.after.status;
     const known = before?.status?.holds ?? [];
     for (const hold of holdsInForce(after.status)) {
       const isNew = !known.some(({ reason }) => reason === hold.reason);
       const grounds = findings.filter(({ reason }) => reason === hold.reason);
       if (healthOf(grounds) !== 'Unknown') continue;
       if (evicts(hold.action)) yield `${uuid} evicts for ${hold.reason}`;
-      else if (isNew && !cardOf(scene, uuid)?.isDriverHung)
+      else if (isNew && !cardOf(snapshot, uuid)?.isDriverHung)
         yield `${uuid} was taken out for ${hold.reason}, though its driver is not hung`;
     }
     for (const hold of endedHolds(before, after)) {
       const isForFault = hold.owner === 'Check' && hold.budget === 'Hardware';
       if (!isForFault || isReleased(after, Date.parse(hold.since))) continue;
       if (health === 'Unknown') yield `the ${hold.reason} hold of ${uuid} ended without a reading`;
-      else if (isStillFaulty(cardOf(scene, uuid), hold, scene.now))
+      else if (isStillFaulty(cardOf(snapshot, uuid), hold, snapshot.now))
         yield `the ${hold.reason} hold of ${uuid} ended, though its fault stands`;
     }
   },

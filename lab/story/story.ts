@@ -1,10 +1,10 @@
 import assert from 'node:assert/strict';
-import { attachTwoGpus, detachPastHolder, loseFabricManager, swapLostGpu } from './fabric-acts.ts';
-import { catchFault, resetAndUndrain, taintForLeftover } from './health-acts.ts';
-import { NEIGHBOUR, type Cast } from './script.ts';
-import type { Stage } from './stage.ts';
+import { attachTwoGpus, detachPastHolder, loseFabricManager, swapLostGpu } from './fabric-steps.ts';
+import { catchFault, resetAndUndrain, taintForLeftover } from './health-steps.ts';
+import { NEIGHBOUR, type DemoGpus } from './shared-steps.ts';
+import type { DemoCluster } from './demo-cluster.ts';
 
-const LATER_ACTS = [
+const LATER_STEPS = [
   catchFault,
   resetAndUndrain,
   taintForLeftover,
@@ -13,14 +13,17 @@ const LATER_ACTS = [
   swapLostGpu,
 ];
 
-/** Plays the demo. A line is said only once the cluster has been seen to bear it out. */
-export async function tellStory(stage: Stage, narrate: (line: string) => void): Promise<Cast> {
-  const inAct = (act: number) => (line: string) =>
-    narrate(`[${act}/${LATER_ACTS.length + 1}] ${line}`);
-  const cast = await attachTwoGpus(stage, inAct(1));
-  for (const [index, act] of LATER_ACTS.entries()) {
-    await act(stage, cast, inAct(index + 2));
-    assert.ok(stage.isRunning(NEIGHBOUR), `${NEIGHBOUR} must keep running`);
+/** Runs the demo. A line is said only once the cluster has been seen to bear it out. */
+export async function tellStory(
+  demo: DemoCluster,
+  narrate: (line: string) => void,
+): Promise<DemoGpus> {
+  const inStep = (step: number) => (line: string) =>
+    narrate(`[${step}/${LATER_STEPS.length + 1}] ${line}`);
+  const gpus = await attachTwoGpus(demo, inStep(1));
+  for (const [index, step] of LATER_STEPS.entries()) {
+    await step(demo, gpus, inStep(index + 2));
+    assert.ok(demo.isRunning(NEIGHBOUR), `${NEIGHBOUR} must keep running`);
   }
-  return cast;
+  return gpus;
 }

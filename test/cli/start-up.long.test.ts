@@ -98,7 +98,7 @@ test('an unknown node, a missing namespace, a taken port and an unreachable clus
     ['controller', ...NO_PORTS, `--metrics-bind-address=127.0.0.1:${ports.apiServer}`],
     /metricsBindAddress is "127.0.0.1:\d+".*EADDRINUSE/,
   );
-  const unused = `https://127.0.0.1:${await cluster.lab.bench.ports.take()}`;
+  const unused = `https://127.0.0.1:${await cluster.lab.context.ports.take()}`;
   await expectRefusal(
     ['controller', ...NO_PORTS],
     /cannot reach the API server at https:\/\/127.0.0.1/,
@@ -111,7 +111,7 @@ test('KUBECONFIG may list several files, of which the first wins, as in kubectl'
   const shadowed = scratchFile(
     readFileSync(kubeconfig, 'utf8').replace(
       server,
-      `https://127.0.0.1:${await cluster.lab.bench.ports.take()}`,
+      `https://127.0.0.1:${await cluster.lab.context.ports.take()}`,
     ),
   );
   await expectRefusal(

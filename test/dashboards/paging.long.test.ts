@@ -52,9 +52,9 @@ test.skipIf(lacks(['prometheus-alertmanager']))(
       cluster,
       1,
     );
-    const { address, delivered } = await startAlertmanager(lab.bench);
+    const { address, delivered } = await startAlertmanager(lab.context);
     const shipped = readFileSync('dashboards/alerts.yaml', 'utf8');
-    await startPrometheus(lab.bench, {
+    await startPrometheus(lab.context, {
       cluster: lab.cluster,
       controllers: [controller],
       agents: new Map([[node.name, node.agent]]),

@@ -20,8 +20,8 @@ const runningTasks = async () =>
   (await execa('ctr', ['--namespace=k8s.io', 'tasks', 'list', '--quiet'])).stdout;
 
 function simulatedHost(cards) {
-  const { bench } = cluster.lab;
-  const host = new SimulatedHost(join(bench.folder, 'host'), cards, bench);
+  const { context } = cluster.lab;
+  const host = new SimulatedHost(join(context.folder, 'host'), cards, context);
   copyFileSync(builtFile('lab-nvidia-smi'), host.tree.path('smi/program.cjs'));
   const launcher = "require('/host/smi/program.cjs').main('/host', process.argv.slice(2));";
   host.tree.write('smi/nvidia-smi', `#!/usr/bin/env node\n${launcher}\n`, 0o755);
@@ -54,7 +54,7 @@ test(
       console.error(
         (
           await execa('tail', ['-n', '15', 'kubelet.log', 'containerd.log'], {
-            cwd: lab.bench.supervisor.logFolder,
+            cwd: lab.context.supervisor.logFolder,
           })
         ).stdout,
       );

@@ -27,10 +27,10 @@ const SYSCTLS = [
   'kernel/keys/root_maxbytes',
 ];
 
-export async function startRealNode({ bench, cluster }) {
+export async function startRealNode({ context, cluster }) {
   const images = process.env.GPUWARDEN_IMAGES;
   if (!images) throw new Error('run this with `npm run test:kubelet`');
-  const { folder, supervisor } = bench;
+  const { folder, supervisor } = context;
   const write = (name, text) => {
     writeFileSync(join(folder, name), text);
     return join(folder, name);

@@ -11,10 +11,10 @@ import { buildImages } from './images.ts';
 if (lacks(['buildah', 'containerd', 'runc', 'ip', 'unshare'], { root: true })) process.exit(0);
 
 // Nothing can be fetched from inside.
-const errand = { env: process.env, say: console.log };
+const fetchOptions = { env: process.env, say: console.log };
 await providePrograms(process.env, console.log);
-for (const wanted of [HELM, KUBELET]) await provide(wanted, errand);
-const { node } = await provide(NODE_24, errand);
+for (const wanted of [HELM, KUBELET]) await provide(wanted, fetchOptions);
+const { node } = await provide(NODE_24, fetchOptions);
 
 const folder = mkdtempSync(join(tmpdir(), 'gpuwarden-images-'));
 try {

@@ -1,11 +1,11 @@
 import { execa } from 'execa';
 import { expect, test } from 'vitest';
 import { shortfalls } from '../../lab/chaos/activity.ts';
-import { Dice } from '../../lab/chaos/dice.ts';
+import { Random } from '../../lab/chaos/random.ts';
 import { Journal } from '../../lab/chaos/journal.ts';
 import { replay } from '../../lab/chaos/replay.ts';
-import { STRIKES } from '../../lab/chaos/strikes.ts';
-import { hasGrown, trendsOf } from '../../lab/chaos/vitals.ts';
+import { INJECTIONS } from '../../lab/chaos/injections.ts';
+import { hasGrown, trendsOf } from '../../lab/chaos/resource-usage.ts';
 import { MINUTE } from '../../model/time.ts';
 
 // Without its build, which would take dist/ away from the tests that run alongside.
@@ -16,11 +16,11 @@ const chaos = (...args) =>
   });
 
 test(
-  'every strike lands, no invariant is breached, and the fleet comes to rest',
+  'every injection lands, no invariant is breached, and the fleet comes to rest',
   async () => {
     const { exitCode, all } = await chaos('--duration', '90s', '--seed', '7');
     expect(exitCode, all).toBe(0);
-    for (const { name } of STRIKES) expect(all).toContain(`s  ${name}: `);
+    for (const { name } of INJECTIONS) expect(all).toContain(`s  ${name}: `);
     expect(all).toMatch(/agent-node-1 over \d+ s: [\d.]+ to [\d.]+ MiB, \d+ to \d+ descriptors/);
     expect(all).toContain('npm run chaos -- --duration 90s --seed 7');
   },
@@ -38,10 +38,10 @@ test.each([
 });
 
 test('a seed decides the order of the deck', () => {
-  const deck = (seed) => new Dice(seed).shuffle(STRIKES);
+  const deck = (seed) => new Random(seed).shuffle(INJECTIONS);
   expect(deck('7')).toEqual(deck('7'));
   expect(deck('7')).not.toEqual(deck('8'));
-  expect(new Set(deck('7'))).toEqual(new Set(STRIKES));
+  expect(new Set(deck('7'))).toEqual(new Set(INJECTIONS));
 });
 
 test("the replay finds a wrong eviction and its deposed author, and passes over the workload's own deletion", () => {
@@ -68,7 +68,7 @@ test.each([
   expect(trendsOf([{ name: 'agent', role: 'agent', samples }]).map(hasGrown)).toEqual([isGrowth]);
 });
 
-test('a run with too little work, or without one of the strikes, proves nothing', () => {
+test('a run with too little work, or without one of the injections, proves nothing', () => {
   expect(shortfalls(new Map([['resets', 9]]), new Map([['slow fabric', 0]]), 30 * MINUTE)).toEqual([
     'too little happened: 9 resets, of 10 needed',
     'too little happened: no slow fabric',

@@ -80,7 +80,7 @@ test(
     const { demo, says, output } = startDemo(env);
     await says('To break a GPU');
     const steps = [...output().matchAll(/^ *\d+\.\ds {2}\[(\d)\/7\] (.*)$/gm)].map(
-      ([, act, line]) => `${act} ${line}`,
+      ([, step, line]) => `${step} ${line}`,
     );
     expect(steps).toEqual(
       [

@@ -14,7 +14,7 @@ const oneOf = fc.constantFrom;
 const plainRecord = (fields) => fc.record(fields, { noNullPrototype: true });
 const mostly = (usual, rare) => oneOf(usual, usual, usual, usual, usual, usual, usual, rare);
 
-/** After a step: so many milliseconds, or until the next deed of a kind. */
+/** After a step: so many milliseconds, or until the next action of a kind. */
 const wait = fc.oneof(
   oneOf(0, 20, 500, 500, 3000, 3000, 8000, 22_000),
   oneOf(0, 1000, 'rule written', 'order', 'order', 'Attach', 'Remove', 'Detach'),
@@ -154,12 +154,12 @@ async function settle(world) {
   const deadline = clock.now + LONGEST_SETTLING_MS;
   let isMended = false;
   let left = [];
-  judge.lastDeedAt = clock.now;
+  judge.lastActionAt = clock.now;
   while (clock.now < deadline) {
-    await pass(world, Math.max(judge.lastDeedAt + QUIET_MS - clock.now, 4 * SECOND));
+    await pass(world, Math.max(judge.lastActionAt + QUIET_MS - clock.now, 4 * SECOND));
     if (judge.breaches.length > 0) return;
     left = ['the controller never comes to rest'];
-    if (clock.now - judge.lastDeedAt < QUIET_MS) continue;
+    if (clock.now - judge.lastActionAt < QUIET_MS) continue;
     left = judge.breachesAtRest();
     if (left.length === 0) return;
     if (!isMended && left.every((breach) => breach.startsWith('invariant 5'))) {

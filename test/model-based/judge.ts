@@ -1,18 +1,18 @@
 import { NVIDIA_SLICES } from '../../lab/cluster/nvidia-slices.ts';
 import { breachesAtRest, breachesBy } from '../../lab/invariants/invariants.ts';
-import { describeDeed, labelsOf } from './describe-deed.ts';
+import { describeAction, labelsOf } from './describe-action.ts';
 
 const RESTRAINTS = ['ObserveMode', 'Paused', 'Silenced'];
 
 const parsedSlices = new WeakMap();
 
-/** Holds each deed against the invariants, and keeps count of all that happens. */
+/** Holds each action against the invariants, and keeps count of all that happens. */
 export class Judge {
   breaches = [];
   counts = {};
   /** Kept only for a history that has to be explained. */
   story;
-  lastDeedAt;
+  lastActionAt;
   /** The GPU that was last in the news, which steps aim at to meet an operation half way. */
   focus;
   #world;
@@ -20,22 +20,22 @@ export class Judge {
   constructor(world, isTold) {
     this.#world = world;
     this.story = isTold ? [] : undefined;
-    this.lastDeedAt = world.clock.now;
+    this.lastActionAt = world.clock.now;
   }
 
-  deed(deed) {
-    this.lastDeedAt = this.#world.clock.now;
-    this.focus = deed.uuid ?? deed.after?.spec?.order?.uuid ?? this.focus;
-    for (const label of labelsOf(deed)) this.count(label);
-    this.tell(() => describeDeed(deed));
-    this.breaches.push(...breachesBy(deed, this.#scene(this.#modeFor(deed))));
-    if (deed.kind === 'Gpu' && deed.after?.status) this.#noteRestraint(deed.after.status);
+  action(action) {
+    this.lastActionAt = this.#world.clock.now;
+    this.focus = action.uuid ?? action.after?.spec?.order?.uuid ?? this.focus;
+    for (const label of labelsOf(action)) this.count(label);
+    this.tell(() => describeAction(action));
+    this.breaches.push(...breachesBy(action, this.#snapshot(this.#modeFor(action))));
+    if (action.kind === 'Gpu' && action.after?.status) this.#noteRestraint(action.after.status);
   }
 
   breachesAtRest() {
     const metrics = this.#world.replicas.map((replica) => replica.metrics()).find(Boolean);
     return metrics
-      ? breachesAtRest({ ...this.#scene(this.#world.settings.mode), metrics })
+      ? breachesAtRest({ ...this.#snapshot(this.#world.settings.mode), metrics })
       : ['no replica leads'];
   }
 
@@ -74,7 +74,7 @@ export class Judge {
     }
   }
 
-  #scene(mode) {
+  #snapshot(mode) {
     const { store, clock, settings, cards, hosts, workloads } = this.#world;
     return {
       now: clock.now,

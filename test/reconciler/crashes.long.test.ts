@@ -157,7 +157,11 @@ test(
     };
     const watching = new AbortController();
     onTestFinished(() => watching.abort());
-    const resources = new Informer(cluster.lab.client, COMPOSABLE_RESOURCES, cluster.lab.bench.log);
+    const resources = new Informer(
+      cluster.lab.client,
+      COMPOSABLE_RESOURCES,
+      cluster.lab.context.log,
+    );
     resources.onChange(
       (resource) => resource?.status?.operation && strike(resource.status.operation.step),
     );

@@ -39,15 +39,15 @@ test('a lone Xid 48 taints at once, and evicts once no remap has followed', asyn
 });
 
 test('Xid 48 with 63 lets work finish, even if the taint came between them, and is one fault', async () => {
-  const scene = await setUp();
-  const { node, host, uuid, pods } = scene;
+  const given = await setUp();
+  const { node, host, uuid, pods } = given;
   host.logXid(uuid, 48);
   await cluster.expectGpu(uuid, { action: 'Taint' });
   host.setReading(uuid, 'remapped_rows.pending', 'Yes');
   host.setReading(uuid, 'ecc.errors.uncorrected.volatile.total', '1');
   host.logXid(uuid, 63);
   host.logXid(uuid, 94, 'Contained: SM (0x1). RST: No, D-RST: No');
-  await afterFollowUp(scene);
+  await afterFollowUp(given);
   expect(await cluster.isRunning(pods[0])).toBe(true);
   expect(resetsOn(node)).not.toContain(`--gpu-reset -i ${uuid}`);
 
@@ -57,12 +57,12 @@ test('Xid 48 with 63 lets work finish, even if the taint came between them, and 
 });
 
 test('Xid 48 with 64 lets work finish, and keeps the GPU out', async () => {
-  const scene = await setUp();
-  const { host, uuid, pods } = scene;
+  const given = await setUp();
+  const { host, uuid, pods } = given;
   host.logXid(uuid, 48);
   host.logXid(uuid, 64);
   host.setReading(uuid, 'remapped_rows.failure', 'Yes');
-  await afterFollowUp(scene);
+  await afterFollowUp(given);
   expect(await cluster.gpu(uuid)).toMatchObject({ action: 'Taint', remedy: 'Replace' });
   expect(await cluster.isRunning(pods[0])).toBe(true);
 });

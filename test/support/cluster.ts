@@ -81,7 +81,7 @@ export class TestCluster {
   }
 
   kubectl(args, options = {}) {
-    const { programs, folder } = this.lab.bench;
+    const { programs, folder } = this.lab.context;
     const env = { KUBECONFIG: this.lab.cluster.kubeconfig, HOME: folder };
     return execa(programs.kubectl, args, { env, ...options });
   }
@@ -308,7 +308,7 @@ export class TestCluster {
   }
 
   #printLogs() {
-    const { logFolder } = this.lab.bench.supervisor;
+    const { logFolder } = this.lab.context.supervisor;
     const recent = (pattern) =>
       readdirSync(logFolder)
         .filter((name) => pattern.test(name))

@@ -11,7 +11,7 @@ const { helm: program } = await provide(HELM, { env: process.env, say: console.l
 export function helm(args, lab = undefined) {
   const env = {
     KUBECONFIG: lab?.cluster.kubeconfig ?? '/dev/null',
-    KUBECACHEDIR: lab && `${lab.bench.folder}/helm-cache`,
+    KUBECACHEDIR: lab && `${lab.context.folder}/helm-cache`,
   };
   return execa(process.env.GPUWARDEN_TEST_HELM ?? program, [...args, '--namespace=gpuwarden'], {
     env,

@@ -187,7 +187,7 @@ export class Agent {
       if (card.processes.length > 0) return ['Refused', 'a process holds the GPU'];
       if (this.blindSince) return ['Refused', 'nvidia-smi hangs'];
     }
-    this.#world.judge.deed({ kind: 'HostStep', action, uuid });
+    this.#world.judge.action({ kind: 'HostStep', step: action, uuid });
     if (action === 'Rescan') host.rescan();
     if (action === 'Remove') host.takeOffBus(card, 'Removed');
     if (action === 'Reset') {

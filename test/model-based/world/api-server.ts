@@ -4,7 +4,7 @@ import { deleted, merged } from './store.ts';
 const PATH =
   /^\/(?:api|apis\/[^/]+)\/v[^/]+(?:\/namespaces\/[^/]+(?=\/))?(?:\/([^/]+))?(?:\/([^/]+))?(?:\/([^/]+))?$/;
 const DISCOVERED = ['resourceslices', 'resourceclaims', 'devicetaintrules'];
-const DEED_KINDS = {
+const ACTION_KINDS = {
   gpus: 'Gpu',
   gpunodes: 'GpuNode',
   devicetaintrules: 'Rule',
@@ -44,8 +44,8 @@ export function answer(world, call, author) {
   if (before && !meetsPreconditions(before, body)) {
     world.judge.note('conflict');
     // Only luck has kept this write from landing.
-    if (DEED_KINDS[plural] && (author.hasLostElection || author.hasStaleCache))
-      world.judge.deed({ kind: DEED_KINDS[plural], before, after: before, author });
+    if (ACTION_KINDS[plural] && (author.hasLostElection || author.hasStaleCache))
+      world.judge.action({ kind: ACTION_KINDS[plural], before, after: before, author });
     return refusal(409, 'the object has been modified', name);
   }
   if (plural === 'pods' && method !== 'PATCH') {
@@ -54,7 +54,8 @@ export function answer(world, call, author) {
   }
 
   const after = name ? changed(before, call) : store.born(body);
-  if (DEED_KINDS[plural]) world.judge.deed({ kind: DEED_KINDS[plural], before, after, author });
+  if (ACTION_KINDS[plural])
+    world.judge.action({ kind: ACTION_KINDS[plural], before, after, author });
   return ok(store.commit(plural, before, after));
 }
 

@@ -25,13 +25,13 @@ export class ModelFabric {
   connect(replica, guardChange) {
     const { fabricPicks } = this.#world.setup;
     const read = (reading) => this.#read(replica, reading);
-    const change = async (deed, effect) => {
+    const change = async (action, effect) => {
       try {
         guardChange();
       } catch ({ message }) {
         throw new FabricError('NotSent', message);
       }
-      return this.#change(replica, deed, effect);
+      return this.#change(replica, action, effect);
     };
     return {
       knowsUuids: true,
@@ -93,11 +93,11 @@ export class ModelFabric {
     });
   }
 
-  async #change(replica, deed, effect) {
+  async #change(replica, action, effect) {
     const { clock, judge } = this.#world;
     const { hasLostElection, link, settings } = replica;
     const author = { hasLostElection, hasStaleCache: link.hasStaleCache, mode: settings.mode };
-    judge.deed({ kind: 'FabricCall', ...deed, author });
+    judge.action({ kind: 'FabricCall', ...action, author });
     const mishap = this.mishaps.shift();
     if (mishap) judge.note(`fabric: ${mishap}`);
     if (mishap === 'refusal') throw new FabricError('Answered', 'the fabric refuses');

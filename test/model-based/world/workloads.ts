@@ -1,4 +1,4 @@
-import { isLasting, onRecord } from '../../../lab/invariants/scene.ts';
+import { isLasting, onRecord } from '../../../lab/invariants/snapshot.ts';
 import { gpuName } from '../../../model/gpu-uuid.ts';
 import { NVIDIA_DRIVER } from '../../../lab/cluster/nvidia-slices.ts';
 import { isoTime } from '../../../model/time.ts';
@@ -64,7 +64,7 @@ export class Workloads {
     if (store.get('pods', name).metadata.deletionTimestamp) return;
     const { offer, namedClaim, startedAt, evictedInARow } = this.running.get(name);
     const uuids = [offer.card.uuid];
-    judge.deed({ kind: 'Eviction', pod: name, uuids, startedAt, evictedInARow, author });
+    judge.action({ kind: 'Eviction', pod: name, uuids, startedAt, evictedInARow, author });
     if (namedClaim) judge.count('eviction from a named claim');
     if (!offer.device) judge.count("eviction from a device plugin's GPU");
     if (offer.device?.includes('-mig-')) judge.count('eviction from a MIG device');

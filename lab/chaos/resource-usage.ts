@@ -1,6 +1,6 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { MINUTE, SECOND } from '../../model/time.ts';
-import type { Arena } from './arena.ts';
+import type { Testbed } from './testbed.ts';
 
 const SAMPLE_INTERVAL_MS = SECOND;
 /** A shorter life is all warm-up. */
@@ -13,33 +13,33 @@ export interface Sample {
 }
 
 /** One process. A standby does too little to leak, so a controller counts only while it leads. */
-export interface Life {
+export interface ProcessSamples {
   name: string;
   role: keyof typeof LEAST_LIFE_MS;
   samples: Sample[];
 }
 
-export interface Trend extends Omit<Life, 'samples'> {
+export interface Trend extends Omit<ProcessSamples, 'samples'> {
   livedMs: number;
   warm: Sample;
   end: Sample;
 }
 
 /** Samples each process until the lab stops. The map, by process id, fills as it goes. */
-export function watchVitals(arena: Arena): Map<number, Life> {
-  const lives = new Map<number, Life>();
+export function watchResourceUsage(testbed: Testbed): Map<number, ProcessSamples> {
+  const processes = new Map<number, ProcessSamples>();
   const sampling = setInterval(() => {
-    for (const replica of arena.replicas) {
-      const role = arena.agents.includes(replica) ? 'agent' : 'leader';
+    for (const replica of testbed.replicas) {
+      const role = testbed.agents.includes(replica) ? 'agent' : 'leader';
       if (!(role === 'agent' ? replica.isUp : replica.isLeader)) continue;
       const { pid } = replica.program.process;
-      const life = lives.get(pid) ?? { name: replica.name, role, samples: [] };
-      lives.set(pid, life);
+      const life = processes.get(pid) ?? { name: replica.name, role, samples: [] };
+      processes.set(pid, life);
       life.samples.push(...sampleOf(pid));
     }
   }, SAMPLE_INTERVAL_MS);
-  arena.signal.addEventListener('abort', () => clearInterval(sampling));
-  return lives;
+  testbed.signal.addEventListener('abort', () => clearInterval(sampling));
+  return processes;
 }
 
 /** Nothing of a process that has just ended. */
@@ -54,8 +54,8 @@ function sampleOf(pid: number): Sample[] {
 }
 
 /** The first third of a life is its warm-up. The sixth after that is compared with the last. */
-export function trendsOf(lives: Iterable<Life>): Trend[] {
-  return [...lives].flatMap(({ name, role, samples }) => {
+export function trendsOf(processes: Iterable<ProcessSamples>): Trend[] {
+  return [...processes].flatMap(({ name, role, samples }) => {
     const livedMs = samples.length * SAMPLE_INTERVAL_MS;
     if (livedMs < LEAST_LIFE_MS[role]) return [];
     const sixth = Math.floor(samples.length / 6);

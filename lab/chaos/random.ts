@@ -1,21 +1,21 @@
 import { createHash } from 'node:crypto';
 
 /** Random choices that a seed repeats. */
-export class Dice {
+export class Random {
   readonly #seed: string;
-  #rolls = 0;
+  #draws = 0;
 
   constructor(seed: string) {
     this.#seed = seed;
   }
 
-  /** Dice for work that runs alongside, whose timing then cannot change the choices of these. */
-  fork(): Dice {
-    return new Dice(`${this.#seed}/${this.#rolls++}`);
+  /** For work that runs alongside, whose timing then cannot change this one's choices. */
+  fork(): Random {
+    return new Random(`${this.#seed}/${this.#draws++}`);
   }
 
   between(least: number, most: number): number {
-    const hash = createHash('sha256').update(`${this.#seed}#${this.#rolls++}`).digest();
+    const hash = createHash('sha256').update(`${this.#seed}#${this.#draws++}`).digest();
     return least + (hash.readUInt32BE() % (most - least + 1));
   }
 

@@ -4,7 +4,7 @@ import { gpuName } from '../../model/gpu-uuid.ts';
 import { GPUS, type GpuStatus } from '../../model/resources/gpu.ts';
 import { MINUTE } from '../../model/time.ts';
 import { newGpuCard } from '../hardware/host-tree.ts';
-import type { Scene } from '../invariants/scene.ts';
+import type { Snapshot } from '../invariants/snapshot.ts';
 import type { Lab, LabNode } from '../lab.ts';
 import { waitFor } from '../wait-for.ts';
 import { changesInEtcd } from './etcd-watch.ts';
@@ -18,11 +18,11 @@ export const NODE_NAMES = ['node-1', 'node-2', 'node-3'] as const;
 const BUILT_IN_GPUS = 4;
 const POOL_SIZE = 12;
 const LOOK_INTERVAL_MS = 250;
-/** Strikes can follow each other so that something waits for minutes, and rightly. */
+/** Injections can follow each other so that something waits for minutes, and rightly. */
 const PATIENCE_MS = 10 * MINUTE;
 
-/** The fleet that a chaos run plays on, with everything in place that records what happens. */
-export class Arena implements Surroundings {
+/** The fleet of a chaos run, with everything in place that records what happens. */
+export class Testbed implements Surroundings {
   readonly lab: Lab;
   readonly say: Surroundings['say'];
   readonly fail: Surroundings['fail'];
@@ -65,7 +65,7 @@ export class Arena implements Surroundings {
   }
 
   get signal(): AbortSignal {
-    return this.lab.bench.signal;
+    return this.lab.context.signal;
   }
 
   get replicas(): Replica[] {
@@ -76,8 +76,8 @@ export class Arena implements Surroundings {
     return this.controllers.find(({ isLeader }) => isLeader);
   }
 
-  get scene(): Scene {
-    return this.journal.latest.scene(Date.now(), BRAKES, this.hardware.cards);
+  get snapshot(): Snapshot {
+    return this.journal.latest.snapshot(Date.now(), BRAKES, this.hardware.cards);
   }
 
   statusOf(uuid: string): GpuStatus | undefined {
@@ -119,7 +119,7 @@ export class Arena implements Surroundings {
     }
     this.fabricTap.onCall = (call, tenant) => {
       this.hardware.look();
-      this.journal.note({ deed: { ...call, author: byTenant.get(tenant)?.link.author } });
+      this.journal.note({ action: { ...call, author: byTenant.get(tenant)?.link.author } });
     };
   }
 }

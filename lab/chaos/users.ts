@@ -9,27 +9,29 @@ import type { ResourceKind } from '../../model/resources/metadata.ts';
 import { builtFile } from '../built-file.ts';
 import { composabilityRequest, gpuClaim, gpuPod, type Manifest } from '../cluster/manifests.ts';
 import { FABRIC_MODEL } from '../fabrics/pool.ts';
-import type { Arena } from './arena.ts';
+import type { Testbed } from './testbed.ts';
 
 const TOLERATES_CORDON = [{ key: 'node.kubernetes.io/unschedulable', operator: 'Exists' }];
 
-/** What the cluster's users do. Each act is tried until the API server takes it. */
-export class People {
-  readonly #arena: Arena;
+/** What the cluster's users do. Each request is tried until the API server takes it. */
+export class Users {
+  readonly #testbed: Testbed;
   #podCount = 0;
 
-  constructor(arena: Arena) {
-    this.#arena = arena;
+  constructor(testbed: Testbed) {
+    this.#testbed = testbed;
   }
 
   apply<M extends Manifest>(manifest: M): Promise<unknown> {
     const { kind, metadata } = manifest;
-    return this.#arena.until(`the ${kind} ${metadata.name}`, () => this.#arena.lab.apply(manifest));
+    return this.#testbed.until(`the ${kind} ${metadata.name}`, () =>
+      this.#testbed.lab.apply(manifest),
+    );
   }
 
   patch(kind: ResourceKind, name: string, body: object): Promise<unknown> {
-    return this.#arena.until(`a change to ${name}`, () =>
-      this.#arena.lab.client.transport.json({
+    return this.#testbed.until(`a change to ${name}`, () =>
+      this.#testbed.lab.client.transport.json({
         method: 'PATCH',
         path: objectPath(kind, kind.versions[0], { name }),
         contentType: 'application/merge-patch+json',
@@ -48,7 +50,7 @@ export class People {
   }
 
   pod(name: string): Pod | undefined {
-    return this.#arena.journal.latest.get(PODS, `default/${name}`);
+    return this.#testbed.journal.latest.get(PODS, `default/${name}`);
   }
 
   isRunning(name: string): boolean {
@@ -58,11 +60,11 @@ export class People {
 
   async deletePod(name: string): Promise<void> {
     if (this.pod(name) && !this.pod(name)?.metadata.deletionTimestamp)
-      this.#arena.journal.retiredPods.add(name);
+      this.#testbed.journal.retiredPods.add(name);
     for (const kind of [PODS, RESOURCE_CLAIMS]) {
       const path = objectPath(kind, 'v1', { name, namespace: 'default' });
-      await this.#arena.until(`the deletion of ${name}`, () =>
-        this.#arena.lab.client.transport
+      await this.#testbed.until(`the deletion of ${name}`, () =>
+        this.#testbed.lab.client.transport
           .json({ method: 'DELETE', path })
           .catch((error) => hasStatus(error, 404)),
       );
@@ -80,8 +82,8 @@ export class People {
   }
 
   async undrain(uuid: string): Promise<void> {
-    const { cluster } = this.#arena.lab;
-    await this.#arena.until(`the release of ${uuid}`, () =>
+    const { cluster } = this.#testbed.lab;
+    await this.#testbed.until(`the release of ${uuid}`, () =>
       execa(process.execPath, [builtFile('gpuwarden'), 'undrain', uuid], {
         env: { KUBECONFIG: cluster.kubeconfig },
         extendEnv: false,

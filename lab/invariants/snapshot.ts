@@ -56,7 +56,7 @@ export interface Fault {
 }
 
 /** A pod that has a GPU. */
-export interface Tenant {
+export interface GpuPod {
   name: string;
   uuid: string;
   isOfDevicePlugin: boolean;
@@ -65,7 +65,7 @@ export interface Tenant {
 }
 
 /** The stored objects and the hardware at one moment. */
-export interface Scene {
+export interface Snapshot {
   now: number;
   settings: Pick<
     ControllerSettings,
@@ -83,12 +83,12 @@ export interface Scene {
   resources: ComposableResource[];
   cards: Card[];
   /** Needed only where there are device plugins, or device names change. */
-  pods?: Tenant[];
+  pods?: GpuPod[];
   /** Those that a person has drained whole, whatever has become of their Nodes since. */
   drainedNodes?: { name: string; since: number }[];
 }
 
-export interface SceneAtRest extends Scene {
+export interface SnapshotAtRest extends Snapshot {
   /** The controller's series. */
   metrics: { name: string; labels: Record<string, string> }[];
 }
@@ -99,8 +99,8 @@ interface Write<Kind, T> {
   after: T | undefined;
 }
 
-/** Something that gpuwarden has done. It is judged with the scene just before it. */
-export type Deed = (
+/** Something that gpuwarden has done. It is judged with the snapshot just before it. */
+export type Action = (
   | Write<'Gpu', Gpu>
   | Write<'GpuNode', GpuNode>
   | Write<'Rule', DeviceTaintRule>
@@ -115,7 +115,7 @@ export type Deed = (
       /** How many pods before it, each replacing the last, were evicted from this same GPU. */
       evictedInARow?: number;
     }
-  | { kind: 'HostStep'; action: 'Reset' | 'Remove' | 'Rescan'; uuid?: string }
+  | { kind: 'HostStep'; step: 'Reset' | 'Remove' | 'Rescan'; uuid?: string }
   | { kind: 'FabricCall'; call: 'Attach' | 'Detach'; node: string; uuid?: string }
 ) & {
   /** The replica that did it, where that is known. */
@@ -128,17 +128,17 @@ export const REPORTING_MS = 10 * SECOND;
 /** Each check yields one sentence for each breach. */
 export interface Invariant {
   title: string;
-  onDeed?(deed: Deed, scene: Scene): Iterable<string>;
+  onAction?(action: Action, snapshot: Snapshot): Iterable<string>;
   /** Once the faults have stopped, and gpuwarden has nothing left to do. */
-  atRest?(scene: SceneAtRest): Iterable<string>;
+  atRest?(snapshot: SnapshotAtRest): Iterable<string>;
 }
 
-export function statusesOf({ gpus }: Scene): GpuStatus[] {
+export function statusesOf({ gpus }: Snapshot): GpuStatus[] {
   return gpus.flatMap(({ status }) => status ?? []);
 }
 
-export function statusOf(scene: Scene, uuid: string | undefined): GpuStatus | undefined {
-  return statusesOf(scene).find((status) => status.uuid.toLowerCase() === uuid?.toLowerCase());
+export function statusOf(snapshot: Snapshot, uuid: string | undefined): GpuStatus | undefined {
+  return statusesOf(snapshot).find((status) => status.uuid.toLowerCase() === uuid?.toLowerCase());
 }
 
 /** What a status says of the GPU's stay, which is put aside while its Node is deleted. */
@@ -157,13 +157,13 @@ export function isReleased(gpu: Gpu | undefined, time: number): boolean {
 }
 
 /** Whether a person, and no fault, is why the GPU's pods have to go. */
-export function isDrainedOnRequest(scene: Scene, uuid: string): boolean {
-  return holdsInForce(statusOf(scene, uuid)).some(
+export function isDrainedOnRequest(snapshot: Snapshot, uuid: string): boolean {
+  return holdsInForce(statusOf(snapshot, uuid)).some(
     ({ owner, action }) => ['Person', 'Detach'].includes(owner) && action === 'Drain',
   );
 }
 
-export function cardOf({ cards }: Scene, uuid: string | undefined): Card | undefined {
+export function cardOf({ cards }: Snapshot, uuid: string | undefined): Card | undefined {
   return cards.find((card) => card.uuid === uuid);
 }
 
@@ -177,7 +177,7 @@ export function selectedBy({ spec: { deviceSelector } }: DeviceTaintRule): strin
 }
 
 /** The UUID under each device name that is published now. */
-export function publishedNames({ slices }: Scene): Map<string, string | undefined> {
+export function publishedNames({ slices }: Snapshot): Map<string, string | undefined> {
   const names = slices.flatMap(({ spec: { driver, pool, devices } }) =>
     (devices ?? []).flatMap(({ name, gpuUuid, isPassthrough, pciAddress }) => {
       const key = deviceKey({ driver, pool: pool.name, device: name });
@@ -191,13 +191,13 @@ export function publishedNames({ slices }: Scene): Map<string, string | undefine
 }
 
 /** Goes by the slices, and by the GPU's last names only where a slice says nothing. */
-export function claimsOn(scene: Scene, uuid: string): ResourceClaim[] {
-  const published = publishedNames(scene);
-  const remembered = statusOf(scene, uuid)?.devices.map(deviceKey) ?? [];
+export function claimsOn(snapshot: Snapshot, uuid: string): ResourceClaim[] {
+  const published = publishedNames(snapshot);
+  const remembered = statusOf(snapshot, uuid)?.devices.map(deviceKey) ?? [];
   const isIts = (key: string) =>
     published.has(key) ? published.get(key) === uuid : remembered.includes(key);
   // A monitor's adminAccess is no use of the GPU. Its processes still count.
-  return scene.claims.filter((claim) =>
+  return snapshot.claims.filter((claim) =>
     allocatedDevices(claim).some((result) => !result.adminAccess && isIts(deviceKey(result))),
   );
 }

@@ -1,11 +1,11 @@
-import { selectedBy } from '../../lab/invariants/scene.ts';
+import { selectedBy } from '../../lab/invariants/snapshot.ts';
 
-/** What a deed counts as, for steps that wait for one and for the test's coverage. */
-export function labelsOf(deed) {
-  const { kind, before, after } = deed;
-  if (kind === 'HostStep') return [deed.action];
-  if (kind === 'FabricCall') return [deed.call];
-  if (kind === 'Eviction') return [deed.author ? 'eviction by gpuwarden' : 'eviction for a rule'];
+/** What an action counts as, for steps that wait for one and for the test's coverage. */
+export function labelsOf(action) {
+  const { kind, before, after } = action;
+  if (kind === 'HostStep') return [action.step];
+  if (kind === 'FabricCall') return [action.call];
+  if (kind === 'Eviction') return [action.author ? 'eviction by gpuwarden' : 'eviction for a rule'];
   if (kind === 'Rule') return [after ? 'rule written' : 'rule removed'];
   if (kind === 'Node')
     return after.spec.unschedulable && !before.spec.unschedulable ? ['cordon'] : [];
@@ -36,11 +36,12 @@ function isRenamedWhileHeld(before, after) {
 }
 
 /** One line of a history's story. */
-export function describeDeed(deed) {
-  const { kind, before, after } = deed;
-  if (kind === 'HostStep') return `${deed.action} ${deed.uuid}`;
-  if (kind === 'FabricCall') return `fabric: ${deed.call} ${deed.uuid ?? 'one'} on ${deed.node}`;
-  if (kind === 'Eviction') return `${deed.pod} is evicted from ${deed.uuids}`;
+export function describeAction(action) {
+  const { kind, before, after } = action;
+  if (kind === 'HostStep') return `${action.step} ${action.uuid}`;
+  if (kind === 'FabricCall')
+    return `fabric: ${action.call} ${action.uuid ?? 'one'} on ${action.node}`;
+  if (kind === 'Eviction') return `${action.pod} is evicted from ${action.uuids}`;
   const subject = `${kind} ${(after ?? before).metadata.name}`;
   return after ? `${subject}: ${SUMMARIES[kind](after)}` : `${subject} is gone`;
 }

@@ -18,8 +18,8 @@ const eventSchema = z.object({
   message: z.string().optional(),
 });
 
-/** Everything that the story plays on, and a record of what is over too soon to be polled for. */
-export class Stage {
+/** The demo's cluster, and a record of what is over too soon to be polled for. */
+export class DemoCluster {
   readonly lab: Lab;
   readonly node: LabNode;
   readonly controller: GpuwardenProcess;
@@ -30,7 +30,7 @@ export class Stage {
   readonly disruptions = new Map<string, string | undefined>();
 
   /** `rulesFor` gives the alert rules whose links lead to this status page. */
-  static async set(lab: Lab, rulesFor: (statusUrl: string) => string): Promise<Stage> {
+  static async start(lab: Lab, rulesFor: (statusUrl: string) => string): Promise<DemoCluster> {
     lab.fabric.pool.add(POOL_SIZE);
     const node = await lab.addNode('gpu-node-1');
     node.host.setPort('mlx5_0');
@@ -42,11 +42,11 @@ export class Stage {
       rules: rulesFor(`http://${controller.metricsAddress}`),
     };
     const [prometheusUrl] = await Promise.all([
-      startPrometheus(lab.bench, targets),
+      startPrometheus(lab.context, targets),
       node.agent.start({ linkCheckInterval: '2s' }),
       controller.start(),
     ]);
-    return new Stage(lab, node, controller, prometheusUrl);
+    return new DemoCluster(lab, node, controller, prometheusUrl);
   }
 
   private constructor(
@@ -60,9 +60,9 @@ export class Stage {
     this.controller = controller;
     this.prometheusUrl = prometheusUrl;
 
-    const rules = new Informer(lab.client, DEVICE_TAINT_RULES, lab.bench.log);
+    const rules = new Informer(lab.client, DEVICE_TAINT_RULES, lab.context.log);
     rules.onChange((rule) => rule && this.ruleHistory.push(rule));
-    void rules.run(lab.bench.signal);
+    void rules.run(lab.context.signal);
     lab.kubelet.pods.onChange((pod) => {
       const disruption = pod?.status.conditions?.find(({ type }) => type === 'DisruptionTarget');
       if (pod && disruption) this.disruptions.set(pod.metadata.name, disruption.reason);
@@ -70,7 +70,7 @@ export class Stage {
   }
 
   until<T>(what: string, probe: () => T | Promise<T>) {
-    return waitFor(what, probe, this.lab.bench);
+    return waitFor(what, probe, this.lab.context);
   }
 
   async gpu(uuid: string): Promise<GpuStatus | undefined> {

@@ -4,7 +4,7 @@ import type { Supervisor } from './processes/supervisor.ts';
 import type { Programs } from './programs.ts';
 
 /** What every part of a lab shares. */
-export interface Workbench {
+export interface LabContext {
   folder: string;
   programs: Programs;
   supervisor: Supervisor;
