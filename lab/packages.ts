@@ -83,3 +83,8 @@ export const HELM: Package<'helm'> = {
     return { url, sumsUrl: `${url}.sha256sum`, member: `linux-${ARCH}/${program}` };
   },
 };
+export const ACTIONLINT: Package<'actionlint'> = {
+  name: 'actionlint',
+  version: '1.7.12',
+  programs: ['actionlint'],
+};
