@@ -26,12 +26,12 @@ import { ClusterView } from './cache/cluster-view.ts';
 import { FleetTallies } from './cache/fleet-tallies.ts';
 import { FreshClaims } from './cache/fresh-claims.ts';
 import { PodNames } from './cache/pod-names.ts';
-import type { Context } from './context.ts';
+import type { Context } from './node/context.ts';
 import { FabricParts, type ConnectFabric } from './fabric/fabric-parts.ts';
 import { expireControls } from './node/expire-controls.ts';
 import { FleetLoad } from './node/fleet-load.ts';
 import { recordNodeFindings } from './node/node-events.ts';
-import { NodeTurns } from './node/node-locks.ts';
+import { NodeLocks } from './node/node-locks.ts';
 import { reconcileNode } from './node/reconcile-node.ts';
 import { fleetSnapshot } from './node/snapshot/fleet-snapshot.ts';
 import { StaleEvictions } from './node/stale-evictions/stale-evictions.ts';
@@ -93,6 +93,7 @@ export class Controller {
     const client = clientNeeding(view.essential);
     const context: Context = {
       client,
+      reader: client,
       view,
       settings,
       events: new EventRecorder(unguarded, log, () => this.#nodes.hasChanges),
@@ -102,13 +103,15 @@ export class Controller {
       podNames: new PodNames(client),
       stuckPods: new StuckPods(client, view, settings.stuckPodLimit),
       staleEvictions: new StaleEvictions({
-        ...{ client, view, settings },
+        ...{ reader: client, view, settings },
         mayAct: () => this.#mayAct,
         onFound: (node) => this.#triggers('change').node(node),
       }),
-      turns: new NodeTurns(),
-      ruleAges: new Ages(view.rules, substanceOfRule),
-      cordonAges: new Ages(view.nodes, substanceOfCordon),
+      locks: new NodeLocks(),
+      ages: {
+        rules: new Ages(view.rules, substanceOfRule),
+        cordons: new Ages(view.nodes, substanceOfCordon),
+      },
       evictions: { Drain: 0, ForceEvict: 0, StuckPod: 0 },
       isBehind: () => this.#nodes.isBehind,
     };

@@ -264,3 +264,6 @@ async function orMissing<T>(request: Promise<T>): Promise<T | undefined> {
     throw error;
   }
 }
+
+/** For code that must not write. */
+export type KubeReader = Pick<KubeClient, 'get' | 'list'>;

@@ -6,8 +6,8 @@ import { isCordonOurs, isReady, type Node } from '../../model/resources/core.ts'
 import { keepsPodsAway } from '../../model/resources/dra.ts';
 import { outstandingOrder } from '../../model/resources/gpu-node.ts';
 import { hasHold, type GpuStatus } from '../../model/resources/gpu.ts';
-import type { Context } from '../context.ts';
 import { isObserving } from '../cache/settings-of.ts';
+import type { Sources } from '../cache/sources.ts';
 import { findDriverUpgrade } from '../node/orders/clearance.ts';
 import type { Demand } from './demand.ts';
 
@@ -17,12 +17,16 @@ const TEST_HOLDS: HoldReason[] = ['ActiveCheckFailed', 'NodeTestFailed', 'Retest
 const STEPS_WITHOUT_RESET = ['Retest', 'RetestFailed', 'ResettingOff'];
 
 /** What ends a run that has begun, and keeps one from beginning. */
-export function findReasonToYield(context: Context, check: ActiveCheck, gpu: GpuStatus) {
+export function findReasonToYield(
+  context: Pick<Sources, 'view' | 'settings'>,
+  check: ActiveCheck,
+  gpu: GpuStatus,
+) {
   const { view } = context;
   const { node, uuid, holds, repair } = gpu;
   if (isObserving(context, node)) return 'ObserveMode';
   if (view.whyPaused) return 'Paused';
-  if (findDriverUpgrade(context, node)) return 'DriverUpgrade';
+  if (findDriverUpgrade(view, node)) return 'DriverUpgrade';
   const resources = view.resourcesByNode.get(node);
   if (resources.some(({ status }) => status?.device_id === uuid && status.state !== 'Online'))
     return 'AttachOrDetach';
@@ -41,7 +45,7 @@ export function findReasonToYield(context: Context, check: ActiveCheck, gpu: Gpu
 }
 
 export function findReasonToWait(
-  context: Context,
+  context: Pick<Sources, 'view' | 'settings'>,
   demand: Demand,
   check: ActiveCheck,
   gpu: GpuStatus,

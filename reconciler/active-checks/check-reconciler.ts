@@ -11,7 +11,7 @@ import { withCondition } from '../../model/resources/metadata.ts';
 import { sameJson } from '../../model/same-json.ts';
 import type { ActiveCheckSnapshot } from '../../model/snapshots.ts';
 import { plainLine } from '../../model/text.ts';
-import type { Context } from '../context.ts';
+import type { Context } from '../node/context.ts';
 import type { RequeueAfter } from '../../adapters/background/work-queue.ts';
 import { Demand } from './demand.ts';
 import { findDependencyProblem, type Refusal } from './dependencies.ts';
@@ -26,9 +26,11 @@ const POLL_PER_SURVEY_MS = 10;
 const REJECTION_RETRY_FACTOR = 12;
 const NO_COUNTS = { passed: 0, failed: 0, errors: 0, running: 0, waiting: 0, unsupported: 0 };
 
+type CheckReconcilerContext = Pick<Context, 'view' | 'settings' | 'reader' | 'client' | 'events'>;
+
 /** Runs all ActiveChecks. It polls the caches, since nearly any change in the fleet can free a GPU. */
 export class CheckReconciler {
-  readonly #context: Context;
+  readonly #context: CheckReconcilerContext;
   readonly #demand: Demand;
   readonly #runs: Runs;
   readonly #troubled = new Map<string, Survey['troubled']>();
@@ -36,7 +38,7 @@ export class CheckReconciler {
   readonly #rejections = new Map<string, Refusal & { retryAt: number }>();
   #surveyMs = 0;
 
-  constructor(context: Context) {
+  constructor(context: CheckReconcilerContext) {
     this.#context = context;
     this.#demand = new Demand(context.view);
     this.#runs = new Runs(context, this.#demand);
@@ -102,8 +104,7 @@ export class CheckReconciler {
     if (!check?.status || check.metadata.deletionTimestamp) return;
     const refusal = findRefusal(check, (other) => view.activeChecks.get(other));
     const startedAt = performance.now();
-    const found = survey({
-      context: this.#context,
+    const found = survey(this.#context, {
       demand: this.#demand,
       check,
       isRefused: Boolean(refusal),

@@ -1,4 +1,4 @@
-import type { KubeClient } from '../../adapters/kube/client.ts';
+import type { KubeReader } from '../../adapters/kube/client.ts';
 import type { Job } from '../../model/resources/check-job.ts';
 import { EVENTS } from '../../model/resources/core.ts';
 import { SECOND } from '../../model/time.ts';
@@ -7,11 +7,11 @@ const LOOK_EVERY_MS = 2 * SECOND;
 
 /** Why Jobs have no pod. The API server takes a Job whose pods it will refuse, and only an Event tells. */
 export class PodRefusals {
-  readonly #client: KubeClient;
+  readonly #reader: KubeReader;
   readonly #byJob = new Map<string, { lookedAt: number; message?: string }>();
 
-  constructor(client: KubeClient) {
-    this.#client = client;
+  constructor(reader: KubeReader) {
+    this.#reader = reader;
   }
 
   of({ metadata }: Job): string | undefined {
@@ -25,7 +25,7 @@ export class PodRefusals {
     if (performance.now() - known.lookedAt < LOOK_EVERY_MS) return;
     known.lookedAt = performance.now();
     const fieldSelector = `involvedObject.uid=${uid},reason=FailedCreate`;
-    const events = await this.#client.list(EVENTS, { namespace, fieldSelector });
+    const events = await this.#reader.list(EVENTS, { namespace, fieldSelector });
     // Each attempt has another pod's name.
     const cause = events
       .at(-1)

@@ -5,7 +5,7 @@ import { ACTIVE_CHECKS, resultOf, type ActiveCheck } from '../../model/resources
 import type { Run } from '../../model/resources/check-job.ts';
 import type { CheckResult } from '../../model/resources/gpu.ts';
 import { isoTime } from '../../model/time.ts';
-import type { Context } from '../context.ts';
+import type { Context } from '../node/context.ts';
 import { storeStatus } from '../node/store-status.ts';
 
 const OUTPUT_KEPT = 4096;
@@ -17,7 +17,7 @@ export interface EndedRun extends Run, Outcome {
 
 /** Stores a result on the run's GPUs, and what went wrong on the check. It can be repeated. */
 export async function recordResult(
-  context: Context,
+  context: Pick<Context, 'view' | 'client' | 'events'>,
   check: ActiveCheck,
   run: EndedRun,
 ): Promise<void> {
@@ -67,7 +67,7 @@ function noticesOf(
 
 /** A pod's log goes with its node, which is often the next thing to be rebooted. */
 async function keepOutput(
-  { client, view, events }: Context,
+  { client, view, events }: Pick<Context, 'view' | 'client' | 'events'>,
   name: string,
   run: EndedRun,
   endedAt: string,

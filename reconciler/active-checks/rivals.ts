@@ -6,7 +6,7 @@ import { DEVICE_CLASSES, SLICES_WITH_ATTRIBUTES } from '../../model/resources/de
 import { hasPoolDevice, type ResourceClaim } from '../../model/resources/dra.ts';
 import type { GpuStatus } from '../../model/resources/gpu.ts';
 import { SECOND } from '../../model/time.ts';
-import type { Context } from '../context.ts';
+import type { Sources } from '../cache/sources.ts';
 import type { Demand } from './demand.ts';
 import { couldServe, requestsOf, type Offer } from './device-fit.ts';
 import { mayRunOn } from './node-fit.ts';
@@ -24,15 +24,17 @@ interface Knowledge {
   gatedAt: Map<string, number>;
 }
 
+type RivalsContext = Pick<Sources, 'view' | 'reader'>;
+
 /** Finds the workload that a run keeps waiting. Pods are not watched, so they are asked for last. */
 export class Rivals {
-  readonly #context: Context;
+  readonly #context: RivalsContext;
   readonly #demand: Demand;
   readonly #known = new Map<string, Knowledge>();
   readonly #unbound = new Map<string, Promise<Pod[]>>();
   #listedAt = 0;
 
-  constructor(context: Context, demand: Demand) {
+  constructor(context: RivalsContext, demand: Demand) {
     this.#context = context;
     this.#demand = demand;
   }
@@ -56,13 +58,13 @@ export class Rivals {
   }
 
   async #learn(run: Run, gpus: GpuStatus[]): Promise<Knowledge> {
-    const { client, view } = this.#context;
+    const { reader, view } = this.#context;
     const {
       draDriver: driver,
       devices: { attributesFromName },
     } = view.vendor;
     const fieldSelector = `spec.driver=${driver},spec.nodeName=${run.node}`;
-    const slices = await client.list(SLICES_WITH_ATTRIBUTES, { fieldSelector });
+    const slices = await reader.list(SLICES_WITH_ATTRIBUTES, { fieldSelector });
     const devices = slices.flatMap(({ spec }) => spec.devices ?? []);
     const names = gpus.flatMap(({ devices }) => devices.map(({ device }) => device));
     // A GPU's passthrough device leaves the slice while a container has the GPU.
@@ -83,7 +85,7 @@ export class Rivals {
   /** The role of an earlier release may not read them. */
   async #readClasses(): Promise<Offer['classes']> {
     try {
-      const classes = await this.#context.client.list(DEVICE_CLASSES);
+      const classes = await this.#context.reader.list(DEVICE_CLASSES);
       return new Map(classes.map(({ metadata, spec }) => [metadata.name, spec.selectors ?? []]));
     } catch (error) {
       if (hasStatus(error, 403)) return undefined;
@@ -97,7 +99,7 @@ export class Rivals {
       this.#listedAt = performance.now();
     }
     const scope = { namespace, fieldSelector: 'spec.nodeName=,status.phase=Pending' };
-    const pods = this.#unbound.get(namespace) ?? this.#context.client.list(PODS, scope);
+    const pods = this.#unbound.get(namespace) ?? this.#context.reader.list(PODS, scope);
     this.#unbound.set(namespace, pods);
     return pods;
   }

@@ -16,7 +16,7 @@ import type { GpuStatus } from '../../model/resources/gpu.ts';
 import { objectKey } from '../../model/resources/metadata.ts';
 import { enforcesAnywhere } from '../../model/settings/node-overrides.ts';
 import type { ActiveCheckSnapshot } from '../../model/snapshots.ts';
-import type { Context } from '../context.ts';
+import type { Context } from '../node/context.ts';
 import { findReasonToYield } from './availability.ts';
 import type { Demand } from './demand.ts';
 import { claimFor, jobFor, PRIORITY_CLASS } from './manifests.ts';
@@ -33,20 +33,22 @@ export interface OpenRun {
   run: Run;
 }
 
+type RunsContext = Pick<Context, 'view' | 'settings' | 'reader' | 'client' | 'events'>;
+
 /** Starts the Jobs of active checks, and follows each to its result or makes it give way. */
 export class Runs {
   readonly refusals: PodRefusals;
-  readonly #context: Context;
+  readonly #context: RunsContext;
   readonly #demand: Demand;
   readonly #rivals: Rivals;
   readonly #tallies = new Map<string, ActiveCheckSnapshot['runs']>();
   readonly #logMissedAt = new WeakMap<Run, number>();
 
-  constructor(context: Context, demand: Demand) {
+  constructor(context: RunsContext, demand: Demand) {
     this.#context = context;
     this.#demand = demand;
     this.#rivals = new Rivals(context, demand);
-    this.refusals = new PodRefusals(context.client);
+    this.refusals = new PodRefusals(context.reader);
   }
 
   tallyOf({ metadata: { name } }: ActiveCheck): ActiveCheckSnapshot['runs'] {

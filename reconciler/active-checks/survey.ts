@@ -9,9 +9,11 @@ import {
   type ActiveCheckStatus,
 } from '../../model/resources/active-check.ts';
 import type { GpuStatus } from '../../model/resources/gpu.ts';
+import type { ControllerSettings } from '../../model/settings/definitions.ts';
 import type { ActiveCheckSnapshot } from '../../model/snapshots.ts';
 import { msSince } from '../../model/time.ts';
-import type { Context } from '../context.ts';
+import type { ClusterView } from '../cache/cluster-view.ts';
+import type { Sources } from '../cache/sources.ts';
 import { hasVerdictSince, isClaimable, owedAfterRepair } from '../policy/retest.ts';
 import { findReasonToWait } from './availability.ts';
 import type { Demand } from './demand.ts';
@@ -36,15 +38,14 @@ export interface Survey {
 }
 
 interface Subject {
-  context: Context;
   demand: Demand;
   check: ActiveCheck;
   isRefused: boolean;
 }
 
 /** Where one check stands on each GPU of the fleet, going by the caches. */
-export function survey(subject: Subject): Survey {
-  const { context, check } = subject;
+export function survey(context: Pick<Sources, 'view' | 'settings'>, subject: Subject): Survey {
+  const { check } = subject;
   const { view } = context;
   const counts = { passed: 0, failed: 0, errors: 0, running: 0, unsupported: 0 };
   const found: Survey = { counts, lastRunAt: undefined, waitingFor: {}, ready: [], troubled: [] };
@@ -54,7 +55,7 @@ export function survey(subject: Subject): Survey {
     for (const gpu of covered) countResult(found, check, gpu);
     const isWhole = scopeOf(check.spec) === 'Node' && covered.length > 0;
     for (const gpus of isWhole ? [residents] : covered.map((gpu) => [gpu]))
-      place(found, subject, gpus);
+      place(context, found, subject, gpus);
   }
   const turn = ([gpu]: GpuStatus[]) =>
     gpu && gpu.holds.length === 0 ? `1${resultOf(check, gpu)?.startedAt ?? ''}` : '0';
@@ -70,8 +71,13 @@ function countResult(found: Survey, check: ActiveCheck, gpu: GpuStatus): void {
   if (last.result !== 'pass') found.troubled.push({ uuid: gpu.uuid, node: gpu.node, last });
 }
 
-function place(found: Survey, subject: Subject, gpus: GpuStatus[]): void {
-  const { context, check } = subject;
+function place(
+  context: Pick<Sources, 'view' | 'settings'>,
+  found: Survey,
+  subject: Subject,
+  gpus: GpuStatus[],
+): void {
+  const { check } = subject;
   const { fewestGpus = 1 } = definitionOf(check.spec.tool);
   const isRunning = ({ uuid }: GpuStatus) =>
     context.view.runsByGpu.get(uuid).some(({ run }) => run?.checkUid === check.metadata.uid);
@@ -84,9 +90,9 @@ function place(found: Survey, subject: Subject, gpus: GpuStatus[]): void {
     found.counts.unsupported += gpus.length;
     return;
   }
-  const isOwed = gpus.some((gpu) => owesRetest(context, check, gpu));
+  const isOwed = gpus.some((gpu) => owesRetest(context.view, check, gpu));
   if (!isOwed && !gpus.some((gpu) => isDue(check, gpu))) return;
-  const cause = findWait(subject, gpus, isOwed);
+  const cause = findWait(context, subject, gpus, isOwed);
   if (cause) found.waitingFor[cause] = (found.waitingFor[cause] ?? 0) + gpus.length;
   else found.ready.push(gpus);
 }
@@ -96,7 +102,7 @@ function isDue(check: ActiveCheck, gpu: GpuStatus): boolean {
   return round !== undefined && (resultOf(check, gpu)?.startedAt ?? '') < round.since;
 }
 
-function owesRetest({ view }: Context, check: ActiveCheck, gpu: GpuStatus): boolean {
+function owesRetest(view: ClusterView, check: ActiveCheck, gpu: GpuStatus): boolean {
   const { repair, holds, findings } = gpu;
   const hasFailed = findings.some(({ activeCheck }) => activeCheck === check.metadata.name);
   if (repair?.step === 'Retest' && hasFailed && !hasVerdictSince(check, gpu, repair.stepStartedAt))
@@ -106,8 +112,13 @@ function owesRetest({ view }: Context, check: ActiveCheck, gpu: GpuStatus): bool
   return hold !== undefined && owedAfterRepair(gpu, hold.since, facts).length > 0;
 }
 
-function findWait(subject: Subject, gpus: GpuStatus[], isOwed: boolean): string | undefined {
-  const { context, demand, check, isRefused } = subject;
+function findWait(
+  context: Pick<Sources, 'view' | 'settings'>,
+  subject: Subject,
+  gpus: GpuStatus[],
+  isOwed: boolean,
+): string | undefined {
+  const { demand, check, isRefused } = subject;
   const isAskedFor =
     check.status?.round?.trigger === 'RunNow' && gpus.some((gpu) => isDue(check, gpu));
   if (check.spec.suspend && !isAskedFor) return 'Suspended';
@@ -115,14 +126,16 @@ function findWait(subject: Subject, gpus: GpuStatus[], isOwed: boolean): string 
   for (const gpu of gpus) {
     const cause =
       findReasonToWait(context, demand, check, gpu) ??
-      (gpu.holds.length > 0 ? retryWait(context, check, gpu) : dependencyWait(context, check, gpu));
+      (gpu.holds.length > 0
+        ? retryWait(context.settings, check, gpu)
+        : dependencyWait(context.view, check, gpu));
     if (cause) return cause;
   }
   return undefined;
 }
 
 /** A held GPU is tried again and again until its test gives a verdict. */
-function retryWait({ settings }: Context, check: ActiveCheck, gpu: GpuStatus) {
+function retryWait(settings: ControllerSettings, check: ActiveCheck, gpu: GpuStatus) {
   const last = resultOf(check, gpu);
   const isTooSoon =
     last?.result === 'error' &&
@@ -131,7 +144,7 @@ function retryWait({ settings }: Context, check: ActiveCheck, gpu: GpuStatus) {
 }
 
 /** A check that does not select the GPU has no say about it. */
-function dependencyWait({ view }: Context, check: ActiveCheck, gpu: GpuStatus) {
+function dependencyWait(view: ClusterView, check: ActiveCheck, gpu: GpuStatus) {
   const hasPassed = (name: string) => {
     const other = view.activeChecks.get(name);
     if (!other?.status) return false;

@@ -8,20 +8,22 @@ import {
 } from '../../model/resources/agent-pool.ts';
 import { findCondition, objectKey } from '../../model/resources/metadata.ts';
 import { sameJson } from '../../model/same-json.ts';
-import type { Context } from '../context.ts';
+import type { Context } from '../node/context.ts';
 import { daemonSetName, desiredDaemonSet } from './daemon-set.ts';
 import { findOverlap, poolStatus, type Problem } from './pool-status.ts';
 
 /** `kubectl rollout restart` sets this, and that is no drift. */
 const RESTARTED_AT = 'kubectl.kubernetes.io/restartedAt';
 
+type PoolReconcilerContext = Pick<Context, 'view' | 'settings' | 'client' | 'events'>;
+
 /** Keeps one DaemonSet for each AgentPool. Kubernetes deletes it with its pool. */
 export class PoolReconciler {
-  readonly #context: Context;
+  readonly #context: PoolReconcilerContext;
   /** By pool: what was last written, and the generation that it gave. */
   readonly #written = new Map<string, unknown>();
 
-  constructor(context: Context) {
+  constructor(context: PoolReconcilerContext) {
     this.#context = context;
   }
 

@@ -1,4 +1,4 @@
-import type { KubeClient } from '../../adapters/kube/client.ts';
+import type { KubeReader } from '../../adapters/kube/client.ts';
 import { RESOURCE_CLAIMS, type ResourceClaim } from '../../model/resources/dra.ts';
 
 /**
@@ -6,12 +6,12 @@ import { RESOURCE_CLAIMS, type ResourceClaim } from '../../model/resources/dra.t
  * takes seconds to list them, so one list runs at a time, and all who ask meanwhile share the next.
  */
 export class FreshClaims {
-  readonly #client: KubeClient;
+  readonly #reader: KubeReader;
   #lastEnded: Promise<void> = Promise.resolve();
   #next: Promise<ResourceClaim[]> | undefined;
 
-  constructor(client: KubeClient) {
-    this.#client = client;
+  constructor(reader: KubeReader) {
+    this.#reader = reader;
   }
 
   /** Always from a list that begins after this call. */
@@ -19,7 +19,7 @@ export class FreshClaims {
     if (this.#next) return this.#next;
     const next = this.#lastEnded.then(() => {
       this.#next = undefined;
-      return this.#client.list(RESOURCE_CLAIMS);
+      return this.#reader.list(RESOURCE_CLAIMS);
     });
     const forget = () => undefined;
     this.#lastEnded = next.then(forget, forget);

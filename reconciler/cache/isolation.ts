@@ -1,25 +1,28 @@
 import type { CordonCause, Isolation } from '../../model/isolation.ts';
 import { offersPluginGpus, pluginResources } from '../../model/resources/core.ts';
-import type { Context } from '../context.ts';
-
-type Surroundings = Pick<Context, 'view' | 'settings'>;
+import type { ClusterView } from './cluster-view.ts';
+import type { Sources } from './sources.ts';
 
 /** The resources under which a device plugin offers a node's GPUs, or has done. */
-export function gpuResourcesOn({ view }: Pick<Context, 'view'>, node: string): string[] {
+export function gpuResourcesOn(view: ClusterView, node: string): string[] {
   const known = view.gpuNodes.get(node)?.status?.podResources;
   return pluginResources(view.nodes.get(node), known, view.vendor.isPluginResource).map(
     ([name]) => name,
   );
 }
 
-export function hasPluginGpus({ view }: Pick<Context, 'view'>, node: string): boolean {
+export function hasPluginGpus(view: ClusterView, node: string): boolean {
   const known = view.gpuNodes.get(node)?.status?.podResources;
   return offersPluginGpus(view.nodes.get(node), known, view.vendor.isPluginResource);
 }
 
 /** A plugin that is restarting offers nothing, so only a slice shows that DRA has taken over. */
-export function usesDevicePlugin({ view, settings }: Surroundings, node: string): boolean {
-  if (hasPluginGpus({ view }, node) || !view.slices.isServed) return true;
+export function usesDevicePlugin(
+  context: Pick<Sources, 'view' | 'settings'>,
+  node: string,
+): boolean {
+  const { view, settings } = context;
+  if (hasPluginGpus(view, node) || !view.slices.isServed) return true;
   if (view.slicesByNode.count(node) > 0) return false;
   const gpus = view.residents(node);
   if (gpus.some(({ isolation }) => isolation?.cause === 'DevicePlugin')) return true;
@@ -28,12 +31,15 @@ export function usesDevicePlugin({ view, settings }: Surroundings, node: string)
 }
 
 /** How holds keep pods off a node's GPUs. */
-export function isolationOf(context: Surroundings, node: string): Isolation {
+export function isolationOf(context: Pick<Sources, 'view' | 'settings'>, node: string): Isolation {
   const cause = findCordonCause(context, node);
   return cause ? { mode: 'Cordon', cause } : { mode: 'DeviceTaint' };
 }
 
-function findCordonCause(context: Surroundings, node: string): CordonCause | undefined {
+function findCordonCause(
+  context: Pick<Sources, 'view' | 'settings'>,
+  node: string,
+): CordonCause | undefined {
   const { view, settings } = context;
   if (usesDevicePlugin(context, node)) return 'DevicePlugin';
   const isChosen = settings.cordoning(view.nodes.get(node)?.metadata.labels);

@@ -1,4 +1,4 @@
-import type { KubeClient } from '../../adapters/kube/client.ts';
+import type { KubeReader } from '../../adapters/kube/client.ts';
 import { isOfDaemonSet, PODS, type Pod } from '../../model/resources/core.ts';
 import { describeHolder, type Holder } from '../../model/resources/gpu-node.ts';
 import { objectKey } from '../../model/resources/metadata.ts';
@@ -8,11 +8,11 @@ const MAX_REMEMBERED = 10_000;
 
 /** Names the pods of holders, which agents know by UID alone. Asked for only when one is in the way. */
 export class PodNames {
-  readonly #client: KubeClient;
+  readonly #reader: KubeReader;
   readonly #pods = new Map<string, Pod | undefined>();
 
-  constructor(client: KubeClient) {
-    this.#client = client;
+  constructor(reader: KubeReader) {
+    this.#reader = reader;
   }
 
   /** Returns whether there was anything to look up. */
@@ -21,7 +21,7 @@ export class PodNames {
       podUid && !this.#pods.has(podUid) ? [podUid] : [],
     );
     if (uids.length === 0) return false;
-    const pods = await this.#client.list(PODS, { fieldSelector: `spec.nodeName=${node}` });
+    const pods = await this.#reader.list(PODS, { fieldSelector: `spec.nodeName=${node}` });
     if (this.#pods.size > MAX_REMEMBERED) this.#pods.clear();
     for (const uid of uids) {
       const pod = pods.find(({ metadata }) => metadata.uid === uid);

@@ -1,15 +1,15 @@
 import type { Logger } from 'pino';
-import type { Fabric } from '../../adapters/fabric/fabric.ts';
-import { FabricReachability } from './fabric-reachability.ts';
-import { newFabricTraffic, type FabricTraffic } from '../../model/totals.ts';
 import { Collector } from '../../adapters/background/collector.ts';
-import type { Context } from '../context.ts';
+import type { WorkQueue, WorkQueueOptions } from '../../adapters/background/work-queue.ts';
+import type { Fabric } from '../../adapters/fabric/fabric.ts';
+import { newFabricTraffic, type FabricTraffic } from '../../model/totals.ts';
+import type { BorrowedContext } from './context.ts';
+import { FabricReachability } from './fabric-reachability.ts';
 import { MachineDirectory } from './machines/machine-directory.ts';
 import { MachineReconciler } from './machines/machine-reconciler.ts';
 import { PoolWatch } from './machines/pool-watch.ts';
 import { OrphanWatch } from './orphan-watch.ts';
 import { RequestReconciler } from './requests/request-reconciler.ts';
-import type { WorkQueue, WorkQueueOptions } from '../../adapters/background/work-queue.ts';
 
 /** Some fabrics have to list the whole pool to count it. */
 const POOL_POLL_FACTOR = 4;
@@ -19,7 +19,7 @@ export type ConnectFabric = (hooks: { guardChange: () => void; traffic: FabricTr
 
 /** What the controller lends to its fabric side. */
 interface Owner {
-  context: Context;
+  context: BorrowedContext;
   log: Logger;
   requireAuthority: () => void;
   resync: () => void;
@@ -31,7 +31,7 @@ export class FabricParts {
   readonly machines: WorkQueue;
   readonly requests: WorkQueue;
   readonly collectors: { probe: Collector; pool: Collector };
-  readonly #context: Context;
+  readonly #context: BorrowedContext;
   readonly #fabric: Fabric;
   readonly #traffic = newFabricTraffic();
   readonly #reachability: FabricReachability;

@@ -13,18 +13,20 @@ import { NODES } from '../../model/resources/core.ts';
 import { GPU_NODES, type Orphan } from '../../model/resources/gpu-node.ts';
 import { sameJson } from '../../model/same-json.ts';
 import { isoTime, msSince } from '../../model/time.ts';
-import type { Context } from '../context.ts';
+import type { Context } from '../node/context.ts';
 import { isObserving } from '../cache/settings-of.ts';
 import { markedDevice, records } from './takeover/recorded-devices.ts';
 import { isInherited } from './takeover/take-over.ts';
 
+type OrphanWatchContext = Pick<Context, 'view' | 'settings' | 'client' | 'events'>;
+
 /** Finds the GPUs on a machine that no resource records. It detaches them only if told to. */
 export class OrphanWatch {
-  readonly #context: Context;
+  readonly #context: OrphanWatchContext;
   /** Also in the GpuNode, so that a restart keeps the times, but a node need not have one. */
   readonly #byNode = new Map<string, Orphan[]>();
 
-  constructor(context: Context) {
+  constructor(context: OrphanWatchContext) {
     this.#context = context;
   }
 

@@ -4,10 +4,10 @@ import { NODES, PODS } from '../../model/resources/core.ts';
 import { podsOfClaim } from '../../model/resources/dra.ts';
 import { holdsInForce, type GpuStatus } from '../../model/resources/gpu.ts';
 import { isAutomatic, type Hold } from '../../model/resources/hold.ts';
-import type { Context } from '../context.ts';
+import type { Context } from './context.ts';
 
 export function announceHolds(
-  context: Context,
+  context: Pick<Context, 'view' | 'reader' | 'events'>,
   before: GpuStatus | undefined,
   after: GpuStatus,
 ): void {
@@ -50,7 +50,11 @@ function fateUnder({ action, reason }: Hold, { findings }: GpuStatus): string {
 }
 
 /** At once, since Kubernetes can remove a pod within milliseconds. Its owner is told too, and stays. */
-function tellWorkloads({ client, view, events }: Context, gpu: GpuStatus, hold: Hold): void {
+function tellWorkloads(
+  { reader, view, events }: Pick<Context, 'view' | 'reader' | 'events'>,
+  gpu: GpuStatus,
+  hold: Hold,
+): void {
   const isHardware = hold.budget === 'Hardware';
   const blame = isHardware ? 'The hardware is at fault, not the workload. ' : '';
   const fate = fateUnder(hold, gpu);
@@ -71,7 +75,7 @@ function tellWorkloads({ client, view, events }: Context, gpu: GpuStatus, hold: 
     const tell = (uid: string) =>
       events.recordOn({ apiVersion: 'v1', kind: 'Pod', ...user, uid }, notice);
     if (user.uid) tell(user.uid);
-    void client.get(PODS, user).then(
+    void reader.get(PODS, user).then(
       (pod) => {
         if (pod?.spec.nodeName !== gpu.node) return;
         if (!user.uid) tell(pod.metadata.uid);

@@ -1,11 +1,11 @@
 import { clock } from '../../model/clock.ts';
 import { parseTime } from '../../model/time.ts';
-import type { Context } from '../context.ts';
+import type { Context } from './context.ts';
 import type { RequeueAfter } from '../../adapters/background/work-queue.ts';
 
 /** Deletes pauses and silences whose time is up. That wakes whatever waited for them. */
 export async function expireControls(
-  { client, view }: Context,
+  { client, view }: Pick<Context, 'view' | 'client'>,
   requeueAfter: RequeueAfter,
 ): Promise<void> {
   for (const informer of [view.pauses, view.silences]) {

@@ -1,14 +1,14 @@
 /** Runs one piece of work at a time for each node, in the order in which they come. */
-export class NodeTurns {
-  readonly #lastTurns = new Map<string, Promise<unknown>>();
+export class NodeLocks {
+  readonly #lastInLine = new Map<string, Promise<unknown>>();
 
-  async take<T>(node: string, work: () => Promise<T>): Promise<T> {
-    const turn = this.#lastTurns.get(node)?.then(work, work) ?? work();
-    this.#lastTurns.set(node, turn);
+  async withLock<T>(node: string, work: () => Promise<T>): Promise<T> {
+    const done = this.#lastInLine.get(node)?.then(work, work) ?? work();
+    this.#lastInLine.set(node, done);
     try {
-      return await turn;
+      return await done;
     } finally {
-      if (this.#lastTurns.get(node) === turn) this.#lastTurns.delete(node);
+      if (this.#lastInLine.get(node) === done) this.#lastInLine.delete(node);
     }
   }
 }

@@ -1,23 +1,19 @@
 import type { RequeueAfter } from '../../adapters/background/work-queue.ts';
 import { clock } from '../../model/clock.ts';
-import { isReady, MAINTENANCE_UNTIL_ANNOTATION } from '../../model/resources/core.ts';
-import { podsOfClaim } from '../../model/resources/dra.ts';
-import { showsGpu } from '../../model/resources/gpu-node.ts';
+import { MAINTENANCE_UNTIL_ANNOTATION } from '../../model/resources/core.ts';
 import { GPUS, RETIRED_LIFE_MS } from '../../model/resources/gpu.ts';
 import { parseTime, SECOND } from '../../model/time.ts';
 import { learnInitUsers } from '../cache/init-users.ts';
-import { isolationOf } from '../cache/isolation.ts';
-import { pluginPodsOf } from '../cache/plugin-users.ts';
 import { settingsOf } from '../cache/settings-of.ts';
-import { shareUsers } from '../cache/share-users.ts';
-import type { Context } from '../context.ts';
+import type { Sources } from '../cache/sources.ts';
 import { describeChanges } from '../policy/changes.ts';
-import type { NodeFacts } from '../policy/node-facts.ts';
 import { planNode } from '../policy/plan-node.ts';
 import { announceHolds } from './announce.ts';
 import { confirmNames } from './confirm-names.ts';
+import type { Context } from './context.ts';
 import { evictPods } from './evict/evict-pods.ts';
 import { removeLatePods } from './evict/late-pods.ts';
+import { gatherFacts } from './gather-facts.ts';
 import { syncMonitoringPods } from './orders/monitoring-pods.ts';
 import { withdrawLapsedOrder } from './orders/order-desk.ts';
 import { syncRebootCondition } from './repair/reboot-condition.ts';
@@ -25,6 +21,7 @@ import { rebootNode } from './repair/reboot-node.ts';
 import { repairGpu } from './repair/repair-gpu.ts';
 import { restartPluginAfterRepair } from './repair/restart-plugin.ts';
 import { shareEndedFaults } from './share-ended-faults.ts';
+import { shareUsers } from './share-users.ts';
 import { storeStatus, type GpuWithStatus } from './store-status.ts';
 import { removeStuckPods } from './stuck-pods/remove-stuck-pods.ts';
 import { liftCordon, placeCordon } from './taint/cordon.ts';
@@ -44,7 +41,7 @@ export async function reconcileNode(
   await context.stuckPods.refresh(node, requeueAfter);
   // A hold must not wait for a list of pods that fails.
   await learnInitUsers(context, node).catch(() => requeueAfter(context.settings.retryDelay));
-  const gpus = await context.turns.take(node, () => storeHolds(context, node));
+  const gpus = await context.locks.withLock(node, () => storeHolds(context, node));
   const statuses = gpus.map(({ status }) => status);
   // The cordon comes before the rules and goes after them, so that holds move without a gap.
   await placeCordon(context, node, statuses);
@@ -72,10 +69,13 @@ export async function reconcileNode(
   await nameLeftoverPods(context, node, gpus, requeueAfter);
 }
 
-async function storeHolds(context: Context, node: string): Promise<GpuWithStatus[]> {
+async function storeHolds(
+  context: Sources & Pick<Context, 'client' | 'events' | 'load' | 'stuckPods' | 'staleEvictions'>,
+  node: string,
+): Promise<GpuWithStatus[]> {
   const { load } = context;
   // No await may come between the plan and its entry in the load, or two nodes could share a place.
-  const plans = planNode(factsOf(context, node), load.elsewhereThan(node));
+  const plans = planNode(gatherFacts(context, node), load.elsewhereThan(node));
   load.setInFlight(
     node,
     plans.map(({ status }) => status),
@@ -90,49 +90,9 @@ async function storeHolds(context: Context, node: string): Promise<GpuWithStatus
   return gpus;
 }
 
-function factsOf(context: Context, name: string): NodeFacts {
-  const { view, podNames } = context;
-  const node = view.nodes.get(name);
-  const isolation = isolationOf(context, name);
-  return {
-    name,
-    vendor: view.vendor,
-    now: clock.now(),
-    settings: context.settings,
-    node,
-    gpuNode: view.gpuNodes.get(name),
-    isAgentAlive: view.isReporting(name),
-    isPaused: view.whyPaused !== undefined,
-    silences: view.silencesInForce(),
-    published: view.published(name),
-    // What an inherited resource says of its GPU counts only once it has been taken over.
-    resources: view.resourcesByNode.get(name).filter(({ status }) => status?.machine),
-    residents: view.gpusByNode.get(name).flatMap(({ status }) => (status ? [status.uuid] : [])),
-    gpu: (uuid) => view.gpu(uuid),
-    isPresentOn: (other, uuid) => showsGpu(view.liveReport(other), uuid),
-    isLastSeenOn: (other, uuid) => {
-      const otherNode = view.nodes.get(other);
-      return !!otherNode && isReady(otherNode) && showsGpu(view.gpuNodes.get(other)?.status, uuid);
-    },
-    areAllocationsKnown: view.claims.isServed && isolation.cause !== 'DevicePlugin',
-    isolation,
-    pluginPodsOn: (uuid) => pluginPodsOf(context, name, uuid),
-    claimsOn: (devices) => view.claimsOn(devices),
-    adminPodsOn: (devices) => view.adminClaimsOn(devices).flatMap(podsOfClaim),
-    isCheckClaim: (claim) => view.isCheckClaim(claim),
-    stuckPods: context.stuckPods.on(name),
-    activeChecks: view.activeChecks.all(),
-    areChecksStale: !view.activeChecks.isFresh,
-    unreadableChecks: [...view.activeChecks.unreadable.values()].map(({ uid }) => uid),
-    isUnreadable: (uuid) => view.isUnreadable(uuid),
-    staleEvictionOn: (uuid) => context.staleEvictions.on(uuid),
-    describeHolders: (holders) => podNames.describe(holders),
-  };
-}
-
 /** Some decisions change with time alone. */
 function watchTheClock(
-  context: Context,
+  context: Pick<Sources, 'view' | 'settings'>,
   { spec, status }: GpuWithStatus,
   requeueAfter: RequeueAfter,
 ): void {
@@ -158,7 +118,7 @@ function watchTheClock(
 }
 
 async function expire(
-  { client, view }: Context,
+  { client, view }: Pick<Context, 'view' | 'client'>,
   gpu: GpuWithStatus,
   requeueAfter: RequeueAfter,
 ): Promise<void> {
@@ -171,7 +131,7 @@ async function expire(
 
 // Last, and for the next pass, so that no taint waits for a list of pods.
 async function nameLeftoverPods(
-  context: Context,
+  context: Pick<Sources, 'view' | 'podNames'>,
   node: string,
   gpus: GpuWithStatus[],
   requeueAfter: RequeueAfter,

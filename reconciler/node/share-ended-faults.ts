@@ -1,11 +1,14 @@
 import { findingKey } from '../../model/finding.ts';
 import { GPU_NODES } from '../../model/resources/gpu-node.ts';
 import { sameJson } from '../../model/same-json.ts';
-import type { Context } from '../context.ts';
+import type { Context } from './context.ts';
 import { isReplayed } from '../policy/kernel-log-memory.ts';
 
 /** Tells an agent which of its findings are from lines that were repaired, so that its metrics agree. */
-export async function shareEndedFaults({ client, view }: Context, node: string): Promise<void> {
+export async function shareEndedFaults(
+  { client, view }: Pick<Context, 'view' | 'client'>,
+  node: string,
+): Promise<void> {
   const gpuNode = view.gpuNodes.get(node);
   const report = gpuNode?.status;
   if (!report) return;

@@ -5,7 +5,7 @@ import { GPUS, type Gpu, type GpuStatus } from '../../model/resources/gpu.ts';
 import { sameJson } from '../../model/same-json.ts';
 import { plainLine } from '../../model/text.ts';
 import { isoTime } from '../../model/time.ts';
-import type { Context } from '../context.ts';
+import type { Context } from './context.ts';
 
 const HISTORY_KEPT = 20;
 
@@ -13,7 +13,7 @@ export type GpuWithStatus = Gpu & { status: GpuStatus };
 
 /** Writes a Gpu's status if it has changed. Notices become its history, and Events. */
 export async function storeStatus(
-  { client, view, events }: Context,
+  { client, view, events }: Pick<Context, 'view' | 'client' | 'events'>,
   existing: Gpu | undefined,
   next: GpuStatus,
   notices: Notice[],

@@ -56,7 +56,7 @@ export const REGRESSIONS = [
     invariant: 2,
     undo: {
       file: 'reconciler/node/node-locks.ts',
-      text: 'this.#lastTurns.get(node)?.then(work, work) ?? work()',
+      text: 'this.#lastInLine.get(node)?.then(work, work) ?? work()',
       replacement: 'work()',
     },
     given: range(10).map((index) =>

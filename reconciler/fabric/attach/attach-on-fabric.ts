@@ -1,6 +1,15 @@
-import type { FabricDevice, FabricMachine, Offer } from '../../../adapters/fabric/fabric.ts';
+import type {
+  Fabric,
+  FabricDevice,
+  FabricMachine,
+  Offer,
+} from '../../../adapters/fabric/fabric.ts';
 import { isSameWord } from '../../../adapters/fabric/replies.ts';
 import type { ComposableResource, FabricCall } from '../../../model/resources/composability.ts';
+import type { OrderContext } from '../../node/context.ts';
+import { findSilence } from '../../node/orders/clearance.ts';
+import { isBackingOff } from '../../node/orders/progress.ts';
+import type { FabricContext } from '../context.ts';
 import { judgeDevice } from '../machines/device-health.ts';
 import { isMachineBusy, isMachineLocked, readMachine } from '../machines/fabric-access.ts';
 import {
@@ -15,8 +24,6 @@ import {
 import { hostGpus } from '../machines/identity.ts';
 import { findDeparture } from '../machines/node-presence.ts';
 import type { ResourceRun } from '../machines/resource-run.ts';
-import { findSilence } from '../../node/orders/clearance.ts';
-import { isBackingOff } from '../../node/orders/progress.ts';
 import { records } from '../takeover/recorded-devices.ts';
 import { pickOffer } from './pick-offer.ts';
 import { rescan } from './wait-for-host.ts';
@@ -24,10 +31,13 @@ import { rescan } from './wait-for-host.ts';
 const STEP = 'AttachOnFabric';
 
 /** Asks the fabric for one GPU, once nothing else could be mistaken for it. */
-export async function attachOnFabric(run: ResourceRun): Promise<void> {
-  const { fabric, picked } = run.context;
+export async function attachOnFabric(
+  context: OrderContext & Pick<FabricContext, 'fabric' | 'reachability' | 'picked'>,
+  run: ResourceRun,
+): Promise<void> {
+  const { fabric, picked } = context;
   if (await mustWait(run)) return;
-  const before = await readMachine(run, STEP);
+  const before = await readMachine(context, run, STEP);
   if (!before) return;
   const late = lateArrival(run, before);
   if (late) return record(run, late);
@@ -36,16 +46,16 @@ export async function attachOnFabric(run: ResourceRun): Promise<void> {
     return run.fail(STEP, describeEmptySuccess(abandonedCall));
   if (await isMachineBusy(run, STEP, before)) return;
   const mayLackUuid = !fabric.knowsUuids || before.gpus.some(({ uuid }) => !uuid);
-  if (mayLackUuid && !(await isHostKnown(run, before))) return;
+  if (mayLackUuid && !(await isHostKnown(context, run, before))) return;
 
   let offer: Offer;
   try {
-    offer = await pickOffer(run, before);
+    offer = await pickOffer(context, run, before);
   } catch (error) {
     return recordFailure(run, 'Attach', error);
   }
   try {
-    await ask(run, offer, before);
+    await ask(fabric, run, offer, before);
   } finally {
     picked.delete(offer.device ?? '');
   }
@@ -55,7 +65,7 @@ async function mustWait(run: ResourceRun): Promise<boolean> {
   const { type } = run.resource.spec;
   const until = run.request?.status?.backoff?.until;
   let blocker = type === 'gpu' ? findDeparture(run) : `type ${type} is not supported; only gpu is`;
-  blocker ??= run.context.view.whyPaused;
+  blocker ??= run.view.whyPaused;
   if (!blocker && isBackingOff({ retryAt: until }, run.requeueAfter))
     blocker = `the fabric has handed out only bad GPUs, and is not asked again until ${until}`;
   if (blocker) {
@@ -80,8 +90,12 @@ function couldBeConfusedWith({ status }: ComposableResource): boolean {
 }
 
 /** The new GPU will be told by being new, so every other has to be on the host's bus first. */
-async function isHostKnown(run: ResourceRun, { gpus }: FabricMachine): Promise<boolean> {
-  const silence = findSilence(run.context, run.node);
+async function isHostKnown(
+  context: OrderContext,
+  run: ResourceRun,
+  { gpus }: FabricMachine,
+): Promise<boolean> {
+  const silence = findSilence(run.view, run.node);
   if (silence) {
     await run.block(STEP, `${silence.message}, and only it can tell the new GPU's UUID`);
     return false;
@@ -90,11 +104,16 @@ async function isHostKnown(run: ResourceRun, { gpus }: FabricMachine): Promise<b
     .siblings()
     .flatMap(({ status }) => (status?.device_id ? [status.cdi_device_id] : []));
   const strangers = gpus.map(({ id }) => id).filter((id) => !known.includes(id));
-  return strangers.length === 0 || rescan(run, STEP, strangers.join());
+  return strangers.length === 0 || rescan(context, run, STEP, strangers.join());
 }
 
-async function ask(run: ResourceRun, offer: Offer, before: FabricMachine): Promise<void> {
-  const { fabric, view } = run.context;
+async function ask(
+  fabric: Fabric,
+  run: ResourceRun,
+  offer: Offer,
+  before: FabricMachine,
+): Promise<void> {
+  const { view } = run;
   const report = view.liveReport(run.node);
   // The GPU of a call that was given up may have reached the host by now.
   const earlier = run.operation.abandonedCall && run.operation.hostBefore;
@@ -103,7 +122,7 @@ async function ask(run: ResourceRun, offer: Offer, before: FabricMachine): Promi
     before,
     hostBefore: earlier ?? (report && hostGpus(report)),
   };
-  const receipt = await callFabric(run, { kind: 'Attach', ...intent }, (machine) =>
+  const receipt = await callFabric(fabric, run, { kind: 'Attach', ...intent }, (machine) =>
     fabric.attach(machine, run.resource.spec.model, offer),
   );
   const { call } = run.operation;
@@ -114,7 +133,7 @@ async function ask(run: ResourceRun, offer: Offer, before: FabricMachine): Promi
   const device =
     newDevice(run, call, receipt.gpus) ??
     unrecorded(run, call, receipt.gpus)[0] ??
-    (await listedAlready(run, call, receipt.gpus));
+    (await listedAlready(fabric, run, call, receipt.gpus));
   if (device) return record(run, device);
   // It claims success, so the device may yet appear on the machine.
   const error = "the fabric manager's reply names no new GPU";
@@ -123,6 +142,7 @@ async function ask(run: ResourceRun, offer: Offer, before: FabricMachine): Promi
 
 /** A fabric manager can list a free GPU on a machine, and then hand out that very one. */
 async function listedAlready(
+  fabric: Fabric,
   run: ResourceRun,
   call: FabricCall,
   [only, ...more]: FabricDevice[],
@@ -130,18 +150,25 @@ async function listedAlready(
   if (!only || more.length > 0 || run.siblings().some((sibling) => records(sibling, only)))
     return undefined;
   // The reply could also be the machine as it was, with a GPU that is someone else's.
-  return (await isMachineUnchanged(run, call)) ? only : undefined;
+  return (await isMachineUnchanged(fabric, run, call)) ? only : undefined;
 }
 
-export async function resolveAttach(run: ResourceRun, call: FabricCall): Promise<void> {
-  const device = await awaitEffect(run, call, ({ gpus }) => newDevice(run, call, gpus));
+export async function resolveAttach(
+  context: Pick<FabricContext, 'fabric' | 'reachability'>,
+  run: ResourceRun,
+  call: FabricCall,
+): Promise<void> {
+  const device = await awaitEffect(context, run, call, ({ gpus }) => newDevice(run, call, gpus));
   if (device) await record(run, device);
 }
 
 /** One last look for the device of a call that was given up. */
-export async function callOffAttach(run: ResourceRun): Promise<void> {
+export async function callOffAttach(
+  context: Pick<FabricContext, 'fabric' | 'reachability'>,
+  run: ResourceRun,
+): Promise<void> {
   if (await isMachineLocked(run, STEP)) return;
-  const machine = await readMachine(run, STEP);
+  const machine = await readMachine(context, run, STEP);
   if (!machine || (await isMachineBusy(run, STEP, machine))) return;
   const late = lateArrival(run, machine);
   return late ? record(run, late) : run.finish('Deleting', 'no device was attached');

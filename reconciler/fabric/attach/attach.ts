@@ -2,8 +2,10 @@ import { FABRIC_HEALTHY } from '../../../model/resources/composability.ts';
 import { isForHardware } from '../../../model/resources/hold.ts';
 import { findCondition } from '../../../model/resources/metadata.ts';
 import { pluginOn } from '../../cache/plugin-pods.ts';
+import type { OrderContext } from '../../node/context.ts';
 import type { Obstacle } from '../../node/orders/clearance.ts';
 import { isEnforced } from '../../node/taint/enforcement.ts';
+import type { FabricContext } from '../context.ts';
 import { judgeDevice } from '../machines/device-health.ts';
 import { readMachine } from '../machines/fabric-access.ts';
 import { awaitPlugin, isOffered, restartPlugin } from '../machines/plugin.ts';
@@ -12,19 +14,22 @@ import { attachOnFabric, resolveAttach } from './attach-on-fabric.ts';
 import { waitForHost } from './wait-for-host.ts';
 
 /** Takes an attach one step further: fabric, host, checks, plugin. */
-export async function attach(run: ResourceRun): Promise<void> {
+export async function attach(
+  context: OrderContext & Pick<FabricContext, 'fabric' | 'reachability' | 'picked'>,
+  run: ResourceRun,
+): Promise<void> {
   const { device_id: uuid, cdi_device_id: deviceId } = run.status;
   const { call, step } = run.operation;
-  if (call) return resolveAttach(run, call);
-  if (!deviceId) return attachOnFabric(run);
-  if (uuid && step === 'Check') return check(run, uuid);
-  if (uuid && step === 'Publish') return publish(run, uuid);
-  return waitForHost(run);
+  if (call) return resolveAttach(context, run, call);
+  if (!deviceId) return attachOnFabric(context, run);
+  if (uuid && step === 'Check') return check(context, run, uuid);
+  if (uuid && step === 'Publish') return publish(context, run, uuid);
+  return waitForHost(context, run);
 }
 
 /** What keeps the GPU from going into service, and whether that may need a person. */
 function objection(run: ResourceRun, uuid: string): Omit<Obstacle, 'step'> | undefined {
-  const { view } = run.context;
+  const { view } = run;
   const verdict = findCondition(run.status, FABRIC_HEALTHY);
   if (verdict?.reason === 'AddFailed') return { message: verdict.message, isBlocker: true };
   const status = view.gpu(uuid)?.status;
@@ -32,7 +37,7 @@ function objection(run: ResourceRun, uuid: string): Omit<Obstacle, 'step'> | und
     return { message: `${status.node} still reports the same GPU`, isBlocker: true };
   }
   const isHeld = status?.holds.some(({ owner }) => owner === 'Attach');
-  if (!status || !isHeld || !isEnforced(run.context, status)) {
+  if (!status || !isHeld || !isEnforced(run, status)) {
     return { message: 'the GPU is being tainted until it has been checked', isBlocker: false };
   }
   const fault = status.holds.find(isForHardware);
@@ -45,20 +50,26 @@ function objection(run: ResourceRun, uuid: string): Omit<Obstacle, 'step'> | und
   return { message, isBlocker: findings.length > 0 };
 }
 
-async function check(run: ResourceRun, uuid: string): Promise<void> {
-  if (!(await hasFabricVerdict(run))) return;
+async function check(
+  context: Pick<FabricContext, 'fabric' | 'reachability'>,
+  run: ResourceRun,
+  uuid: string,
+): Promise<void> {
+  if (!(await hasFabricVerdict(context, run))) return;
   const problem = objection(run, uuid);
-  if (!problem)
-    return run.proceed('Publish', `${pluginOn(run.context, run.node)} has to publish the GPU`);
+  if (!problem) return run.proceed('Publish', `${pluginOn(run, run.node)} has to publish the GPU`);
   return run.awaitObstacle('Check', problem);
 }
 
 /** A health that cannot be read is no pass. */
-async function hasFabricVerdict(run: ResourceRun): Promise<boolean> {
+async function hasFabricVerdict(
+  context: Pick<FabricContext, 'fabric' | 'reachability'>,
+  run: ResourceRun,
+): Promise<boolean> {
   const isOpen = () =>
     ['Unknown', 'Changing'].includes(findCondition(run.status, FABRIC_HEALTHY)?.reason ?? '');
   if (!isOpen()) return true;
-  const machine = await readMachine(run, 'Check');
+  const machine = await readMachine(context, run, 'Check');
   if (!machine) return false;
   const { conditions, complaint = '' } = judgeDevice(run, run.deviceOn(machine));
   await run.save({ ...run.status, conditions });
@@ -66,9 +77,16 @@ async function hasFabricVerdict(run: ResourceRun): Promise<boolean> {
   return false;
 }
 
-async function publish(run: ResourceRun, uuid: string): Promise<void> {
-  if (!isOffered(run, uuid)) return awaitPlugin(run, await restartPlugin(run));
+async function publish(
+  context: Pick<
+    FabricContext,
+    'view' | 'settings' | 'reader' | 'client' | 'fabric' | 'reachability'
+  >,
+  run: ResourceRun,
+  uuid: string,
+): Promise<void> {
+  if (!isOffered(run, uuid)) return awaitPlugin(run, await restartPlugin(context, run));
   // The restart takes a while, in which the GPU may have failed.
-  if (objection(run, uuid)) return check(run, uuid);
+  if (objection(run, uuid)) return check(context, run, uuid);
   return run.finish('Online', `${uuid} is attached to ${run.node}, checked and published`);
 }

@@ -1,10 +1,16 @@
 import { FabricError, type FabricMachine, type Offer } from '../../../adapters/fabric/fabric.ts';
+import type { FabricContext } from '../context.ts';
 import type { ResourceRun } from '../machines/resource-run.ts';
 import { knownFault } from '../swap/faults.ts';
 
 /** Chooses among what the fabric offers. The caller takes the device out of `picked` again. */
-export async function pickOffer(run: ResourceRun, before: FabricMachine): Promise<Offer> {
-  const { fabric, view, picked } = run.context;
+export async function pickOffer(
+  context: Pick<FabricContext, 'fabric' | 'picked'>,
+  run: ResourceRun,
+  before: FabricMachine,
+): Promise<Offer> {
+  const { fabric, picked } = context;
+  const { view } = run;
   const offers = await fabric.offers(run.machine(), run.resource.spec.model, before);
 
   // No await from here on, or two machines could pick the same device.

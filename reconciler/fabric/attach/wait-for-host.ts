@@ -1,9 +1,11 @@
+import type { KubeReader } from '../../../adapters/kube/client.ts';
 import { clock } from '../../../model/clock.ts';
 import { healthOf } from '../../../model/finding.ts';
 import { isReady, PODS } from '../../../model/resources/core.ts';
 import { isPresent, showsGpu, type ReportedGpu } from '../../../model/resources/gpu-node.ts';
 import { objectKey } from '../../../model/resources/metadata.ts';
 import { msSince } from '../../../model/time.ts';
+import type { OrderContext } from '../../node/context.ts';
 import { pursueOrder } from '../../node/orders/order-desk.ts';
 import { identify, unnamedNewcomers } from '../machines/identity.ts';
 import type { ResourceRun, Step } from '../machines/resource-run.ts';
@@ -14,9 +16,9 @@ const STEP = 'WaitForHost';
 const MIN_RESCANS = 3;
 
 /** Gets an attached GPU onto its host's bus, and learns its UUID there if need be. */
-export async function waitForHost(run: ResourceRun): Promise<void> {
+export async function waitForHost(context: OrderContext, run: ResourceRun): Promise<void> {
   const { device_id: uuid, cdi_device_id: deviceId } = run.status;
-  const report = run.context.view.liveReport(run.node);
+  const report = run.view.liveReport(run.node);
   if (uuid && showsGpu(report, uuid))
     return run.proceed('Check', 'the GPU is being checked', { operation: { retryAt: undefined } });
 
@@ -31,11 +33,16 @@ export async function waitForHost(run: ResourceRun): Promise<void> {
     if (!run.operation.hostBefore && unnamedNewcomers(run).length === 0)
       return run.proceed(STEP, run.operation.message, { operation: { hostBefore: [] } });
   }
-  if (await rescan(run, STEP)) await explainAbsence(run);
+  if (await rescan(context, run, STEP)) await explainAbsence(context.reader, run);
 }
 
 /** Returns whether the agent has done it. `occasion` tells it from the operation's other rescans. */
-export async function rescan(run: ResourceRun, step: Step, occasion?: string): Promise<boolean> {
+export async function rescan(
+  context: OrderContext,
+  run: ResourceRun,
+  step: Step,
+  occasion?: string,
+): Promise<boolean> {
   const leaving = run
     .siblings()
     .find(({ status }) => status?.operation?.step === 'DetachFromFabric');
@@ -55,18 +62,18 @@ export async function rescan(run: ResourceRun, step: Step, occasion?: string): P
     action: 'Rescan',
     progress: run.operation,
   } as const;
-  const order = await pursueOrder(run.context, request, run.requeueAfter);
+  const order = await pursueOrder(context, request, run.requeueAfter);
   if (order.state !== 'Succeeded') await run.awaitOrder(step, order);
   return order.state === 'Succeeded';
 }
 
-async function explainAbsence(run: ResourceRun): Promise<void> {
+async function explainAbsence(reader: KubeReader, run: ResourceRun): Promise<void> {
   const { device_id: uuid, cdi_device_id: deviceId } = run.status;
   const [unnamed] = unnamedNewcomers(run);
   // Another GPU would fare no better, so this one is not swapped.
   if (unnamed && isDriverMissing(run, unnamed)) {
-    const arrival = `a GPU has arrived at ${unnamed.pciAddress}, but no ${run.context.view.vendor.name} driver has taken it`;
-    return run.fail(STEP, `${arrival}: ${await describeDriverPod(run)}`);
+    const arrival = `a GPU has arrived at ${unnamed.pciAddress}, but no ${run.view.vendor.name} driver has taken it`;
+    return run.fail(STEP, `${arrival}: ${await describeDriverPod(reader, run)}`);
   }
 
   const message = unnamed
@@ -75,8 +82,7 @@ async function explainAbsence(run: ResourceRun): Promise<void> {
   const { stepStartedAt, failures = 0 } = run.operation;
   // The time may have gone on waiting for the agent, so the rescans are counted too.
   const isOverdue =
-    failures >= MIN_RESCANS &&
-    msSince(stepStartedAt, clock.now()) > run.context.settings.arrivalTimeout;
+    failures >= MIN_RESCANS && msSince(stepStartedAt, clock.now()) > run.settings.arrivalTimeout;
   return isOverdue && maySwap(run)
     ? startSwap(run, { reason: 'NotArrived', message })
     : run.fail(STEP, message);
@@ -85,14 +91,15 @@ async function explainAbsence(run: ResourceRun): Promise<void> {
 /** Nothing is known against the GPU, and no other shows that the driver works. */
 function isDriverMissing(run: ResourceRun, newcomer: ReportedGpu): boolean {
   const isUnread = ({ findings }: ReportedGpu) => healthOf(findings) === 'Unknown';
-  const gpus = run.context.view.liveReport(run.node)?.gpus ?? [];
+  const gpus = run.view.liveReport(run.node)?.gpus ?? [];
   return isUnread(newcomer) && gpus.filter(isPresent).every(isUnread);
 }
 
-async function describeDriverPod({ context, node }: ResourceRun): Promise<string> {
-  const { pods, operator } = context.view.vendor;
+async function describeDriverPod(reader: KubeReader, run: ResourceRun): Promise<string> {
+  const { node } = run;
+  const { pods, operator } = run.view.vendor;
   const scope = { fieldSelector: `spec.nodeName=${node}`, labelSelector: pods.driverSelector };
-  const [pod] = await context.client.list(PODS, scope);
+  const [pod] = await reader.list(PODS, scope);
   if (!pod)
     return `no driver pod (${pods.driverSelector}) is on ${node}; check ${operator.name}, or load the host's driver`;
   const state = isReady(pod)

@@ -1,5 +1,14 @@
+import type { Fabric } from '../../../adapters/fabric/fabric.ts';
 import { messageOf } from '../../../model/errors.ts';
 import { MACHINE_OFF_ANNOTATION } from '../../../model/resources/composability.ts';
+import type { Sources } from '../../cache/sources.ts';
+import {
+  findAllocationAfresh,
+  findUse,
+  type Obstacle,
+  type Subject,
+} from '../../node/orders/clearance.ts';
+import type { FabricContext } from '../context.ts';
 import {
   findAbsence,
   findDeparture,
@@ -7,24 +16,17 @@ import {
   isStatedOff,
 } from '../machines/node-presence.ts';
 import type { ResourceRun } from '../machines/resource-run.ts';
-import {
-  findAllocationAfresh,
-  findUse,
-  type Obstacle,
-  type Subject,
-} from '../../node/orders/clearance.ts';
 
 /** By a person's word, or by the fabric's while the kubelet is silent too. */
-export async function isKnownOff(run: ResourceRun): Promise<boolean> {
-  return (await findSignOfLife(run)) === undefined;
+export async function isKnownOff(fabric: Fabric, run: ResourceRun): Promise<boolean> {
+  return (await findSignOfLife(fabric, run)) === undefined;
 }
 
 /** Why the machine may be running. A fabric manager can show one that runs as off. */
-async function findSignOfLife(run: ResourceRun): Promise<string | undefined> {
+async function findSignOfLife(fabric: Fabric, run: ResourceRun): Promise<string | undefined> {
   if (isStatedOff(run)) return undefined;
   try {
-    if (!(await run.context.fabric.isOff(run.machine())))
-      return 'the fabric does not show its machine as off';
+    if (!(await fabric.isOff(run.machine()))) return 'the fabric does not show its machine as off';
   } catch (error) {
     return messageOf(error);
   }
@@ -35,14 +37,15 @@ async function findSignOfLife(run: ResourceRun): Promise<string | undefined> {
 
 /** A node that is silent may still be training, so only one that is off gives up its GPU. */
 export async function findObstacleOnDeadNode(
+  context: Sources & Pick<FabricContext, 'fabric'>,
   run: ResourceRun,
   subject: Subject,
 ): Promise<Obstacle | undefined> {
-  const { context, requeueAfter } = run;
+  const { requeueAfter } = run;
   const absence = findAbsence(run);
-  const doubt = await findSignOfLife(run);
+  const doubt = await findSignOfLife(context.fabric, run);
   if (doubt !== undefined) {
-    requeueAfter(context.settings.fabricPollInterval);
+    requeueAfter(run.settings.fabricPollInterval);
     const wayOut = `power it off, or if it is off, annotate this resource with ${MACHINE_OFF_ANNOTATION}=true`;
     return {
       step: 'WaitForAgent',

@@ -1,11 +1,8 @@
+import type { KubeClient } from '../../../adapters/kube/client.ts';
 import type { FabricCall } from '../../../model/resources/composability.ts';
 import { isPresent, outstandingOrder, showsGpu } from '../../../model/resources/gpu-node.ts';
 import { pluginOn } from '../../cache/plugin-pods.ts';
-import { isMachineBusy, isMachineLocked, readMachine } from '../machines/fabric-access.ts';
-import { awaitEffect, callFabric, recordAcceptance } from '../machines/fabric-call.ts';
-import { identify, unnamedNewcomers } from '../machines/identity.ts';
-import { findAbsence } from '../machines/node-presence.ts';
-import type { ResourceRun } from '../machines/resource-run.ts';
+import type { Sources } from '../../cache/sources.ts';
 import {
   findAllocationAfresh,
   findObstacle,
@@ -13,6 +10,12 @@ import {
   type Obstacle,
   type Subject,
 } from '../../node/orders/clearance.ts';
+import type { FabricContext } from '../context.ts';
+import { isMachineBusy, isMachineLocked, readMachine } from '../machines/fabric-access.ts';
+import { awaitEffect, callFabric, recordAcceptance } from '../machines/fabric-call.ts';
+import { identify, unnamedNewcomers } from '../machines/identity.ts';
+import { findAbsence } from '../machines/node-presence.ts';
+import type { ResourceRun } from '../machines/resource-run.ts';
 import { dropUpstreamRule } from '../takeover/upstream-rule.ts';
 import { findObstacleOnDeadNode } from './dead-node.ts';
 
@@ -23,12 +26,15 @@ export function subjectOf({ node, status }: ResourceRun): Subject {
 }
 
 /** Cuts the link, after one more look at everything that forbids it. */
-export async function detachFromFabric(run: ResourceRun): Promise<void> {
+export async function detachFromFabric(
+  context: Sources & Pick<FabricContext, 'client' | 'fabric' | 'reachability'>,
+  run: ResourceRun,
+): Promise<void> {
   if (await isMachineLocked(run, STEP)) return;
-  const before = await readMachine(run, STEP);
+  const before = await readMachine(context, run, STEP);
   if (!before || (await isMachineBusy(run, STEP, before))) return;
   const device = run.deviceOn(before);
-  if (!device) return markDetached(run);
+  if (!device) return markDetached(context.client, run);
   if (device.uuid && device.uuid !== run.status.device_id) {
     // All that was made sure of was about another card.
     const message = `device ${device.id} is now ${device.uuid}, so the detach starts again`;
@@ -37,19 +43,25 @@ export async function detachFromFabric(run: ResourceRun): Promise<void> {
       fault: undefined,
     });
   }
-  if (!(await isStillSafe(run))) return;
+  if (!(await isStillSafe(context, run))) return;
 
-  const receipt = await callFabric(run, { kind: 'Detach', device: device.id, before }, (machine) =>
-    run.context.fabric.detach(machine, device.id),
+  const receipt = await callFabric(
+    context.fabric,
+    run,
+    { kind: 'Detach', device: device.id, before },
+    (machine) => context.fabric.detach(machine, device.id),
   );
   // Its word is not taken for it: the machine has to show it.
   if (receipt) await recordAcceptance(run, receipt);
 }
 
 /** A reboot or a rescan can bring a removed GPU back, and a stale slice can get it allocated. */
-async function isStillSafe(run: ResourceRun): Promise<boolean> {
-  const { view } = run.context;
-  const obstacle = findOtherHost(run) ?? (await findLastObstacle(run));
+async function isStillSafe(
+  context: Sources & Pick<FabricContext, 'fabric'>,
+  run: ResourceRun,
+): Promise<boolean> {
+  const { view } = run;
+  const obstacle = findOtherHost(run) ?? (await findLastObstacle(context, run));
   // After a reboot, the agent's Lease can reach its cache before the new report does.
   await view.gpuNodes.readBack({ name: run.node });
   const isLive = !findAbsence(run);
@@ -64,7 +76,7 @@ async function isStillSafe(run: ResourceRun): Promise<boolean> {
     await run.proceed(STEP, 'the agent is rescanning the PCI bus');
   } else if (isLive && !view.agents.isPunctual(run.node)) {
     // A reboot can be over before the Lease has run out.
-    run.requeueAfter(run.context.settings.retryDelay);
+    run.requeueAfter(run.settings.retryDelay);
     await run.proceed(STEP, `the agent on ${run.node} is late, so the GPU may be back on the host`);
   } else {
     return true;
@@ -73,7 +85,7 @@ async function isStillSafe(run: ResourceRun): Promise<boolean> {
 }
 
 /** Then the node is mapped to the wrong machine, and its agent's word is worth nothing. */
-function findOtherHost({ context: { view }, node, status }: ResourceRun): Obstacle | undefined {
+function findOtherHost({ view, node, status }: ResourceRun): Obstacle | undefined {
   const gpu = view.gpu(status.device_id ?? '')?.status;
   if (!gpu || gpu.node === node || gpu.retiredAt || gpu.health === 'Lost') return undefined;
   if (!showsGpu(view.liveReport(gpu.node), gpu.uuid)) return undefined;
@@ -81,40 +93,43 @@ function findOtherHost({ context: { view }, node, status }: ResourceRun): Obstac
   return { step: 'WaitForAgent', message, isBlocker: true };
 }
 
-async function findLastObstacle(run: ResourceRun): Promise<Obstacle | undefined> {
-  const { context, node, requeueAfter } = run;
+async function findLastObstacle(
+  context: Sources & Pick<FabricContext, 'fabric'>,
+  run: ResourceRun,
+): Promise<Obstacle | undefined> {
+  const { node, requeueAfter } = run;
   const subject = subjectOf(run);
-  if (findAbsence(run)) return findObstacleOnDeadNode(run, subject);
+  if (findAbsence(run)) return findObstacleOnDeadNode(context, run, subject);
   return (
     (await findObstacle(context, subject, requeueAfter)) ??
     (await findAllocationAfresh(context, subject, requeueAfter)) ??
     // That read can take a while, and the agent's report means nothing without the agent.
-    findSilence(context, node)
+    findSilence(run.view, node)
   );
 }
 
 function mayBeOnHost(run: ResourceRun): boolean {
   const { device_id: uuid } = run.status;
-  const gpus = run.context.view.liveReport(run.node)?.gpus ?? [];
+  const gpus = run.view.liveReport(run.node)?.gpus ?? [];
   const own = uuid && gpus.find((gpu) => gpu.uuid === uuid);
   if (own) return isPresent(own);
   // Unless the agent shows its slot empty, a GPU that the driver has not named could be this one.
   return unnamedNewcomers(run).length > 0 || (!uuid && identify(run).state !== 'Unseen');
 }
 
-export async function resolveDetach(run: ResourceRun, call: FabricCall): Promise<void> {
-  const isGone = await awaitEffect(run, call, (machine) => !run.deviceOn(machine));
-  if (isGone) await markDetached(run);
+export async function resolveDetach(
+  context: Pick<FabricContext, 'client' | 'fabric' | 'reachability'>,
+  run: ResourceRun,
+  call: FabricCall,
+): Promise<void> {
+  const isGone = await awaitEffect(context, run, call, (machine) => !run.deviceOn(machine));
+  if (isGone) await markDetached(context.client, run);
 }
 
-export async function markDetached(run: ResourceRun): Promise<void> {
+export async function markDetached(client: KubeClient, run: ResourceRun): Promise<void> {
   // Before the name can pass to a successor. Our own rule covers it from here.
-  await dropUpstreamRule(run);
-  await run.proceed(
-    'Unpublish',
-    `${pluginOn(run.context, run.node)} has to stop publishing the GPU`,
-    {
-      operation: { call: undefined },
-    },
-  );
+  await dropUpstreamRule(client, run);
+  await run.proceed('Unpublish', `${pluginOn(run, run.node)} has to stop publishing the GPU`, {
+    operation: { call: undefined },
+  });
 }

@@ -2,12 +2,15 @@ import { gpuName } from '../../../model/gpu-uuid.ts';
 import { isPresent } from '../../../model/resources/gpu-node.ts';
 import { GPU_LABEL } from '../../../model/resources/gpu.ts';
 import { usesDevicePlugin } from '../../cache/isolation.ts';
+import type { Sources } from '../../cache/sources.ts';
+import type { OrderContext } from '../../node/context.ts';
+import { pursueOrder } from '../../node/orders/order-desk.ts';
+import type { FabricContext } from '../context.ts';
 import { readMachine } from '../machines/fabric-access.ts';
 import { identify, unnamedNewcomers } from '../machines/identity.ts';
 import { findAbsence, findDeparture } from '../machines/node-presence.ts';
 import { awaitPlugin, isOffered, restartPlugin } from '../machines/plugin.ts';
 import type { ResourceRun } from '../machines/resource-run.ts';
-import { pursueOrder } from '../../node/orders/order-desk.ts';
 import { keepBack } from '../swap/keep-back.ts';
 import { findObstacleOnDeadNode, isKnownOff } from './dead-node.ts';
 import { detachFromFabric, markDetached, resolveDetach, subjectOf } from './detach-from-fabric.ts';
@@ -19,30 +22,36 @@ export function startDetach(run: ResourceRun): Promise<void> {
 }
 
 /** Takes a detach one step further: hold, claims, holders, host, fabric, plugin, rule. */
-export async function detach(run: ResourceRun): Promise<void> {
+export async function detach(
+  context: OrderContext & Pick<FabricContext, 'fabric' | 'reachability'>,
+  run: ResourceRun,
+): Promise<void> {
   const { step, call } = run.operation;
   if (!run.status.cdi_device_id) return run.finish('Deleting', 'no device was attached');
-  if (call) return resolveDetach(run, call);
+  if (call) return resolveDetach(context, run, call);
   switch (step) {
     case 'WaitForReplacement':
       return keepBack(run);
     case 'WaitForFabric':
-      return waitForFabric(run);
+      return waitForFabric(context, run);
     case 'DetachFromFabric':
-      return detachFromFabric(run);
+      return detachFromFabric(context, run);
     case 'Unpublish':
-      return unpublish(run);
+      return unpublish(context, run);
     case 'Release':
       return release(run);
     default:
-      return findAbsence(run) ? passDeadNode(run) : removeFromHost(run);
+      return findAbsence(run) ? passDeadNode(context, run) : removeFromHost(context, run);
   }
 }
 
-async function waitForFabric(run: ResourceRun): Promise<void> {
-  const { whyPaused } = run.context.view;
+async function waitForFabric(
+  context: Pick<FabricContext, 'fabric' | 'reachability'>,
+  run: ResourceRun,
+): Promise<void> {
+  const { whyPaused } = run.view;
   if (whyPaused) return run.block('WaitForFabric', whyPaused);
-  const machine = await readMachine(run, 'WaitForFabric');
+  const machine = await readMachine(context, run, 'WaitForFabric');
   if (!machine) return;
   const objection = findFabricObjection(run, machine);
   if (objection) return run.fail('WaitForFabric', objection);
@@ -51,7 +60,7 @@ async function waitForFabric(run: ResourceRun): Promise<void> {
   return run.proceed('WaitForTaint', 'the hold is being stored', { operation });
 }
 
-async function removeFromHost(run: ResourceRun): Promise<void> {
+async function removeFromHost(context: OrderContext, run: ResourceRun): Promise<void> {
   const identity = run.status.device_id ? undefined : identify(run);
   if (identity?.state === 'Ambiguous') return run.block('RemoveFromHost', identity.message);
   if (identity?.state === 'Known') {
@@ -67,7 +76,7 @@ async function removeFromHost(run: ResourceRun): Promise<void> {
     action: 'Remove',
     progress: run.operation,
   } as const;
-  const order = await pursueOrder(run.context, request, run.requeueAfter);
+  const order = await pursueOrder(context, request, run.requeueAfter);
   if (order.state !== 'Succeeded') return run.awaitOrder('RemoveFromHost', order);
   return run.proceed('DetachFromFabric', order.message, { operation: { retryAt: undefined } });
 }
@@ -76,31 +85,37 @@ async function removeFromHost(run: ResourceRun): Promise<void> {
 function unnamedAddresses(run: ResourceRun): string[] | undefined {
   const addresses = unnamedNewcomers(run).map(({ pciAddress }) => pciAddress);
   // As for one that has not come up after a reboot.
-  const lastAddress = run.context.view.resident(run.node, run.status.device_id)?.pciAddress;
+  const lastAddress = run.view.resident(run.node, run.status.device_id)?.pciAddress;
   const isAloneThere = addresses.length === 1 && addresses[0] === lastAddress;
   return run.operation.hostBefore || isAloneThere ? addresses : undefined;
 }
 
 /** With no agent there is no host step, and the machine has to be off instead. */
-async function passDeadNode(run: ResourceRun): Promise<void> {
-  const machine = await readMachine(run, 'WaitForAgent');
+async function passDeadNode(
+  context: Sources & Pick<FabricContext, 'client' | 'fabric' | 'reachability'>,
+  run: ResourceRun,
+): Promise<void> {
+  const machine = await readMachine(context, run, 'WaitForAgent');
   if (!machine) return;
-  if (!run.deviceOn(machine)) return markDetached(run);
-  const obstacle = await findObstacleOnDeadNode(run, subjectOf(run));
+  if (!run.deviceOn(machine)) return markDetached(context.client, run);
+  const obstacle = await findObstacleOnDeadNode(context, run, subjectOf(run));
   if (obstacle) return run.awaitObstacle(obstacle.step, obstacle);
   return run.proceed('DetachFromFabric', 'the machine is off, so no process holds the GPU');
 }
 
-async function unpublish(run: ResourceRun): Promise<void> {
-  const { view, settings } = run.context;
+async function unpublish(
+  context: Pick<FabricContext, 'view' | 'settings' | 'reader' | 'client' | 'fabric'>,
+  run: ResourceRun,
+): Promise<void> {
+  const { view, settings } = run;
   const { device_id: uuid } = run.status;
   const done = () => run.proceed('Release', 'the hold is being lifted');
   const isGone = uuid && isOffered(run, uuid) === false;
   // A device plugin that is only stopped offers nothing either.
-  const isDevicePlugin = usesDevicePlugin(run.context, run.node);
+  const isDevicePlugin = usesDevicePlugin(run, run.node);
   if (findDeparture(run) || (isGone && !isDevicePlugin)) return done();
 
-  const plugin = await restartPlugin(run);
+  const plugin = await restartPlugin(context, run);
   if (isGone && plugin !== 'waiting') return done();
   // With no plugin, or no GPU left for it, there may never be a complete pool again.
   const hasGpus = view.gpuNodes
@@ -113,14 +128,14 @@ async function unpublish(run: ResourceRun): Promise<void> {
   if (!uuid && plugin !== 'waiting') return done();
   if (findAbsence(run)) {
     // The kubelet drops a node's slices when it starts again.
-    if (await isKnownOff(run)) return done();
+    if (await isKnownOff(context.fabric, run)) return done();
     run.requeueAfter(settings.fabricPollInterval);
   }
   return awaitPlugin(run, plugin);
 }
 
 async function release(run: ResourceRun): Promise<void> {
-  const { view } = run.context;
+  const { view } = run;
   const { device_id: uuid, cdi_device_id: deviceId } = run.status;
   const hasRule = view.rulesByNode
     .get(run.node)

@@ -2,24 +2,31 @@ import { hasProblem, type FabricMachine } from '../../../adapters/fabric/fabric.
 import { messageOf } from '../../../model/errors.ts';
 import { STALE_COUNT_ANNOTATION } from '../../../model/resources/composability.ts';
 import { isBackingOff } from '../../node/orders/progress.ts';
+import type { FabricContext } from '../context.ts';
+import type { FabricReachability } from '../fabric-reachability.ts';
 import { findAbsence, isKubeletAlive, isStatedOff } from './node-presence.ts';
 import type { ResourceRun, Step } from './resource-run.ts';
 
 /** Whether the fabric may be asked now. If it is down, the run says so. */
-export async function mayAskFabric(run: ResourceRun, step: Step): Promise<boolean> {
-  const { isUp, problem } = run.context.reachability;
+export async function mayAskFabric(
+  reachability: FabricReachability,
+  run: ResourceRun,
+  step: Step,
+): Promise<boolean> {
+  const { isUp, problem } = reachability;
   if (isUp === false) await run.block(step, problem);
   return isUp === true && !isBackingOff(run.operation, run.requeueAfter);
 }
 
 /** The machine as the fabric has it now. If that cannot be had, the run says why and waits. */
 export async function readMachine(
+  context: Pick<FabricContext, 'fabric' | 'reachability'>,
   run: ResourceRun,
   step: Step,
 ): Promise<FabricMachine | undefined> {
-  if (!(await mayAskFabric(run, step))) return undefined;
+  if (!(await mayAskFabric(context.reachability, run, step))) return undefined;
   try {
-    const machine = await run.context.fabric.readMachine(run.machine());
+    const machine = await context.fabric.readMachine(run.machine());
     // A person's word holds only for the numbers that they saw, so a real resize still blocks.
     const stale = run.annotation(STALE_COUNT_ANNOTATION);
     return stale && stale === machine.countMismatch ? { ...machine, busyWith: undefined } : machine;

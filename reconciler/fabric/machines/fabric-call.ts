@@ -4,6 +4,7 @@ import {
   FabricError,
   hasProblem,
   type CallProgress,
+  type Fabric,
   type FabricMachine,
   type Receipt,
 } from '../../../adapters/fabric/fabric.ts';
@@ -14,6 +15,7 @@ import { sameJson } from '../../../model/same-json.ts';
 import { plainLine } from '../../../model/text.ts';
 import { isoTime, msSince } from '../../../model/time.ts';
 import { retryDelayMs } from '../../node/orders/progress.ts';
+import type { FabricContext } from '../context.ts';
 import { mayAskFabric, readMachine, wayOutOfBusy } from './fabric-access.ts';
 import type { ResourceRun, Step } from './resource-run.ts';
 
@@ -30,6 +32,7 @@ const stepOf = (kind: FabricCall['kind']): Step =>
 
 /** Stores the intent, then makes the call. Returns its receipt, or nothing if the run has to wait. */
 export async function callFabric(
+  fabric: Fabric,
   run: ResourceRun,
   { kind, device, before, hostBefore = run.operation.hostBefore }: Intent,
   change: (machine: string) => Promise<Receipt>,
@@ -45,7 +48,7 @@ export async function callFabric(
   try {
     return await change(machine);
   } catch (failure) {
-    await recordFailure(run, kind, failure, await whatIsUnresolved(run, call, failure));
+    await recordFailure(run, kind, failure, await whatIsUnresolved(fabric, run, call, failure));
     return undefined;
   }
 }
@@ -60,6 +63,7 @@ export function recordAcceptance(run: ResourceRun, { job }: Receipt): Promise<vo
 
 /** A call can fail and still have moved a device, so a refusal is believed only after a look. */
 async function whatIsUnresolved(
+  fabric: Fabric,
   run: ResourceRun,
   call: FabricCall,
   failure: unknown,
@@ -68,11 +72,17 @@ async function whatIsUnresolved(
   const unresolved = { ...call, error: plainLine(messageOf(failure)) };
   if (outcome === 'Unclear') return unresolved;
   if (outcome === 'NotSent' || hasProblem(failure, 'Busy')) return undefined;
-  return (await isMachineUnchanged(run, call)) ? undefined : { ...unresolved, answered: true };
+  return (await isMachineUnchanged(fabric, run, call))
+    ? undefined
+    : { ...unresolved, answered: true };
 }
 
-export async function isMachineUnchanged(run: ResourceRun, call: FabricCall): Promise<boolean> {
-  const after = await run.context.fabric.readMachine(run.machine()).catch(() => undefined);
+export async function isMachineUnchanged(
+  fabric: Fabric,
+  run: ResourceRun,
+  call: FabricCall,
+): Promise<boolean> {
+  const after = await fabric.readMachine(run.machine()).catch(() => undefined);
   return after !== undefined && !after.busyWith && sameJson(deviceIds(after), call.devicesBefore);
 }
 
@@ -94,7 +104,7 @@ export function recordFailure(
   failure: unknown,
   call?: FabricCall,
 ): Promise<void> {
-  const { retryDelay, fabricCallTimeout } = run.context.settings;
+  const { retryDelay, fabricCallTimeout } = run.settings;
   const message = messageOf(failure);
   // To queue behind another machine's job is no failure, at first.
   const isQueueing = msSince(run.operation.stepStartedAt, clock.now()) < fabricCallTimeout;
@@ -118,15 +128,16 @@ function refusalOf(failure: unknown, { failures = 0, refusal }: Operation): Oper
 
 /** Returns the call's effect once the machine shows it. Until then the run waits, or gives the call up. */
 export async function awaitEffect<T>(
+  context: Pick<FabricContext, 'fabric' | 'reachability'>,
   run: ResourceRun,
   call: FabricCall,
   effectOn: (machine: FabricMachine) => T | undefined,
 ): Promise<T | undefined> {
   const step = stepOf(call.kind);
-  if (!(await mayAskFabric(run, step))) return undefined;
+  if (!(await mayAskFabric(context.reachability, run, step))) return undefined;
   // In this order, a job that has ended is never seen with the machine as it was before.
-  const progress = await progressOf(run, call);
-  const machine = await readMachine(run, step);
+  const progress = await progressOf(context.fabric, run, call);
+  const machine = await readMachine(context, run, step);
   if (!machine) return undefined;
 
   const effect = progress?.state === 'Running' ? undefined : effectOn(machine);
@@ -141,9 +152,13 @@ export async function awaitEffect<T>(
   return undefined;
 }
 
-async function progressOf(run: ResourceRun, call: FabricCall): Promise<CallProgress | undefined> {
+async function progressOf(
+  fabric: Fabric,
+  run: ResourceRun,
+  call: FabricCall,
+): Promise<CallProgress | undefined> {
   try {
-    return await run.context.fabric.progressOf?.(run.machine(), call);
+    return await fabric.progressOf?.(run.machine(), call);
   } catch (error) {
     if (hasProblem(error, 'NoSuchMachine')) return undefined;
     return { state: 'Stuck', message: messageOf(error) };
@@ -152,7 +167,7 @@ async function progressOf(run: ResourceRun, call: FabricCall): Promise<CallProgr
 
 /** Work in progress becomes an error once it has taken longer than a call may. */
 function linger(run: ResourceRun, call: FabricCall, message: string, wayOut = ''): Promise<void> {
-  const { retryDelay, fabricCallTimeout } = run.context.settings;
+  const { retryDelay, fabricCallTimeout } = run.settings;
   const step = stepOf(call.kind);
   if (msSince(call.startedAt, clock.now()) > fabricCallTimeout)
     return run.fail(step, `${message}, long after the call of ${call.startedAt}${wayOut}`);
@@ -162,7 +177,7 @@ function linger(run: ResourceRun, call: FabricCall, message: string, wayOut = ''
 
 /** For a call that has left no trace: gives it up once it cannot still be running. */
 function giveUpInTime(run: ResourceRun, call: FabricCall): Promise<void> {
-  const { retryDelay, fabricCallTimeout } = run.context.settings;
+  const { retryDelay, fabricCallTimeout } = run.settings;
   const step = stepOf(call.kind);
   const deadline = Date.parse(call.startedAt) + fabricCallTimeout * OVERRUN_FACTOR;
   const unseen = `the machine does not show the call of ${call.startedAt}`;

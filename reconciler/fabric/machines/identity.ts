@@ -29,7 +29,7 @@ function newcomers(run: ResourceRun): ReportedGpu[] {
 
 function unrecorded(run: ResourceRun): ReportedGpu[] {
   const recorded = run.siblings().map(({ status }) => status?.device_id);
-  const gpus = run.context.view.liveReport(run.node)?.gpus ?? [];
+  const gpus = run.view.liveReport(run.node)?.gpus ?? [];
   return gpus.filter(({ uuid }) => !uuid || !recorded.includes(uuid));
 }
 
@@ -46,8 +46,7 @@ export function identify(run: ResourceRun): Identity {
   if (stated) return asStated(run, stated);
 
   const remembered = unrecorded(run).find(
-    (gpu) =>
-      isPresent(gpu) && run.context.view.gpu(gpu.uuid ?? '')?.status?.fabricDevice === device,
+    (gpu) => isPresent(gpu) && run.view.gpu(gpu.uuid ?? '')?.status?.fabricDevice === device,
   );
   if (remembered?.uuid) return { state: 'Known', uuid: remembered.uuid };
 

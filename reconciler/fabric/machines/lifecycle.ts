@@ -1,7 +1,9 @@
+import type { KubeClient } from '../../../adapters/kube/client.ts';
 import { isKnown } from '../../../model/open-enum.ts';
 import { COMPOSABLE_RESOURCES, OPERATION_STEPS } from '../../../model/resources/composability.ts';
 import { callOffAttach } from '../attach/attach-on-fabric.ts';
 import { attach } from '../attach/attach.ts';
+import type { FabricContext } from '../context.ts';
 import { detach, startDetach } from '../detach/detach.ts';
 import { faultOf } from '../swap/faults.ts';
 import { startSwap } from '../swap/keep-back.ts';
@@ -12,28 +14,29 @@ import { hasNodeLeft } from './node-presence.ts';
 import type { ResourceRun } from './resource-run.ts';
 
 /** Takes a ComposableResource one step along its life. */
-export async function takeStep(run: ResourceRun): Promise<void> {
-  const { client, view } = run.context;
+export async function takeStep(context: FabricContext, run: ResourceRun): Promise<void> {
+  const { client } = context;
+  const { view } = run;
   if (!hasFinalizer(run.resource)) {
     if (!run.isDeleted) await addFinalizer(client, view.resources, run.resource);
     return;
   }
-  if (isInherited(run.resource)) return takeOver(run);
+  if (isInherited(run.resource)) return takeOver(context, run);
 
   const { state, operation } = run.status;
   // Another release is in the middle of it, and only that one knows what is safe next.
   const isCallKnown = isKnown(['Attach', 'Detach'], operation?.call?.kind);
   if (!isKnown(OPERATION_STEPS, operation?.step) || !isCallKnown) return;
-  if (state === 'Deleting') return letGo(run);
-  if (state === 'Detaching') return operation ? detach(run) : startDetach(run);
+  if (state === 'Deleting') return letGo(client, run);
+  if (state === 'Detaching') return operation ? detach(context, run) : startDetach(run);
 
   // An attach whose outcome is unknown has to be resolved first, or its device would leak.
-  if (operation?.call) return attach(run);
-  if (await shouldLeave(run)) return leave(run);
+  if (operation?.call) return attach(context, run);
+  if (await shouldLeave(run)) return leave(context, run);
   const fault = faultOf(run);
   if (fault) return startSwap(run, fault);
   if (state === 'Online') return operation ? learnUuid(run) : undefined;
-  if (operation) return attach(run);
+  if (operation) return attach(context, run);
   return run.start('Attaching', 'AttachOnFabric', 'the attach is starting');
 }
 
@@ -44,16 +47,19 @@ async function shouldLeave(run: ResourceRun): Promise<boolean> {
   return hasStake && hasNodeLeft(run);
 }
 
-function leave(run: ResourceRun): Promise<void> {
+function leave(
+  context: Pick<FabricContext, 'fabric' | 'reachability'>,
+  run: ResourceRun,
+): Promise<void> {
   if (run.status.cdi_device_id) return startDetach(run);
   const hasMachine = (run.boundMachine ?? run.mapping.machine) !== undefined;
-  if (run.status.operation?.abandonedCall && hasMachine) return callOffAttach(run);
+  if (run.status.operation?.abandonedCall && hasMachine) return callOffAttach(context, run);
   return run.finish('Deleting', 'no device was attached');
 }
 
-async function letGo(run: ResourceRun): Promise<void> {
-  const { client, view } = run.context;
+async function letGo(client: KubeClient, run: ResourceRun): Promise<void> {
+  const { view } = run;
   if (!run.isDeleted) return client.delete(COMPOSABLE_RESOURCES, run.resource.metadata);
-  await dropUpstreamRule(run);
+  await dropUpstreamRule(client, run);
   return removeFinalizer(client, view.resources, run.resource);
 }

@@ -1,10 +1,11 @@
-import type { OrphanWatch } from '../orphan-watch.ts';
 import type { RequeueAfter } from '../../../adapters/background/work-queue.ts';
+import { isObserving } from '../../cache/settings-of.ts';
+import type { FabricContext } from '../context.ts';
+import type { OrphanWatch } from '../orphan-watch.ts';
 import { takeStep } from './lifecycle.ts';
 import type { Mapping } from './machine-directory.ts';
 import { MachineSurvey } from './machine-survey.ts';
-import { ResourceRun, type FabricContext } from './resource-run.ts';
-import { isObserving } from '../../cache/settings-of.ts';
+import { ResourceRun } from './resource-run.ts';
 
 /** Drives the ComposableResources of one node in turn, so that its machine sees one change at a time. */
 export class MachineReconciler {
@@ -40,7 +41,7 @@ export class MachineReconciler {
       if (!resource || view.isUpstreamActive || view.resources.unreadable.has(metadata.name))
         continue;
       const run = new ResourceRun(this.#context, resource, mapping, requeueAfter);
-      await takeStep(run).catch((error) => errors.push(error));
+      await takeStep(this.#context, run).catch((error) => errors.push(error));
     }
     return errors;
   }

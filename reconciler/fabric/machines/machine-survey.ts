@@ -1,3 +1,4 @@
+import type { RequeueAfter } from '../../../adapters/background/work-queue.ts';
 import type { FabricMachine } from '../../../adapters/fabric/fabric.ts';
 import { ExpectedError, messageOf } from '../../../model/errors.ts';
 import { FABRIC_HEALTHY, isKeptBack } from '../../../model/resources/composability.ts';
@@ -5,12 +6,12 @@ import { findCondition } from '../../../model/resources/metadata.ts';
 import { plainLine } from '../../../model/text.ts';
 import { isObserving } from '../../cache/settings-of.ts';
 import { retryDelayMs } from '../../node/orders/progress.ts';
+import type { FabricContext } from '../context.ts';
 import type { OrphanWatch } from '../orphan-watch.ts';
-import type { RequeueAfter } from '../../../adapters/background/work-queue.ts';
 import { judgeDevice } from './device-health.ts';
 import type { Mapping } from './machine-directory.ts';
 import { findDeparture } from './node-presence.ts';
-import { ResourceRun, type FabricContext } from './resource-run.ts';
+import { ResourceRun } from './resource-run.ts';
 
 const LONGEST_POLL_FACTOR = 8;
 /** In a larger fleet each machine is read less often, so that the fabric's load grows no further. */
@@ -23,14 +24,19 @@ interface Appointment {
   hasTurn?: boolean;
 }
 
+type MachineSurveyContext = Pick<
+  FabricContext,
+  'view' | 'settings' | 'client' | 'events' | 'fabric' | 'reachability'
+>;
+
 /** Reads each machine now and then, and compares what the fabric has with what is recorded. */
 export class MachineSurvey {
-  readonly #context: FabricContext;
+  readonly #context: MachineSurveyContext;
   readonly #orphans: OrphanWatch;
   readonly #schedule = new Map<string, Appointment>();
   #lastTurnAt = -Infinity;
 
-  constructor(context: FabricContext, orphans: OrphanWatch) {
+  constructor(context: MachineSurveyContext, orphans: OrphanWatch) {
     this.#context = context;
     this.#orphans = orphans;
   }

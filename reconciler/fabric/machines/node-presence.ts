@@ -11,7 +11,7 @@ import type { ResourceRun } from './resource-run.ts';
 
 /** Set if the resource's Node has gone, or if its name has passed to another machine. */
 export function findDeparture(run: ResourceRun): string | undefined {
-  if (!run.context.view.nodes.get(run.node)) return `the Node ${run.node} does not exist`;
+  if (!run.view.nodes.get(run.node)) return `the Node ${run.node} does not exist`;
   const { machine } = run.mapping;
   const hasMoved = machine && run.boundMachine && machine !== run.boundMachine;
   return hasMoved ? `the Node ${run.node} is no longer machine ${run.boundMachine}` : undefined;
@@ -19,12 +19,12 @@ export function findDeparture(run: ResourceRun): string | undefined {
 
 /** Set if no agent can speak for the resource's machine. */
 export function findAbsence(run: ResourceRun): string | undefined {
-  return findDeparture(run) ?? findSilence(run.context, run.node)?.message;
+  return findDeparture(run) ?? findSilence(run.view, run.node)?.message;
 }
 
 /** A kubelet that says NotReady still runs. Kubernetes turns Ready to Unknown once it is silent. */
 export function isKubeletAlive(run: ResourceRun): boolean {
-  const conditions = run.context.view.nodes.get(run.node)?.status?.conditions ?? [];
+  const conditions = run.view.nodes.get(run.node)?.status?.conditions ?? [];
   const isHeard = conditions.some(({ type, status }) => type === 'Ready' && status !== 'Unknown');
   return isHeard && !findDeparture(run);
 }
@@ -44,7 +44,7 @@ export async function hasNodeLeft(run: ResourceRun): Promise<boolean> {
   }
 
   const since = known ? Date.parse(known.lastTransitionTime) : clock.now();
-  const deadline = since + run.context.settings.nodeGoneGrace;
+  const deadline = since + run.settings.nodeGoneGrace;
   if (!known) {
     const message = `${departure}; unless it is back by ${isoTime(deadline)}, the GPU is detached`;
     const gone = { type: NODE_PRESENT, status: 'False', reason: 'NodeGone', message } as const;

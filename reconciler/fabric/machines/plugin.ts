@@ -2,14 +2,16 @@ import { clock } from '../../../model/clock.ts';
 import { outstandingOrder, showsGpu } from '../../../model/resources/gpu-node.ts';
 import { msSince } from '../../../model/time.ts';
 import { usesDevicePlugin } from '../../cache/isolation.ts';
-import { listPluginPods, pluginOn, stopPluginPods } from '../../cache/plugin-pods.ts';
+import { listPluginPods, pluginOn } from '../../cache/plugin-pods.ts';
+import type { Context } from '../../node/context.ts';
+import { stopPluginPods } from '../../node/repair/stop-plugin.ts';
 import { isEnforced } from '../../node/taint/enforcement.ts';
 import type { ResourceRun } from './resource-run.ts';
 
 /** Whether the node's plugin offers a GPU. Nothing while that cannot be told. */
-export function isOffered({ context, node }: ResourceRun, uuid: string): boolean | undefined {
-  const { view } = context;
-  if (usesDevicePlugin(context, node)) {
+export function isOffered(run: ResourceRun, uuid: string): boolean | undefined {
+  const { view, node } = run;
+  if (usesDevicePlugin(run, node)) {
     const kubelet = view.liveReport(node)?.podResources;
     return kubelet && !kubelet.problem ? kubelet.allocatable.includes(uuid) : undefined;
   }
@@ -21,18 +23,21 @@ export function isOffered({ context, node }: ResourceRun, uuid: string): boolean
  * The plugin lists GPUs only when it starts. This restarts it on the run's node, once in an
  * operation: the pods' UIDs are stored first, so that a crash cannot take down their successors.
  */
-export async function restartPlugin(run: ResourceRun): Promise<'restarted' | 'absent' | 'waiting'> {
+export async function restartPlugin(
+  context: Pick<Context, 'view' | 'settings' | 'reader' | 'client'>,
+  run: ResourceRun,
+): Promise<'restarted' | 'absent' | 'waiting'> {
   const { step, message, pluginPods } = run.operation;
   if (pluginPods?.length === 0) return 'restarted';
   if (!areNewcomersHeld(run)) return 'waiting';
 
-  const pods = await listPluginPods(run.context, run.node);
+  const pods = await listPluginPods(context, run.node);
   if (!pluginPods && pods.length === 0) return 'absent';
 
   const uids = pluginPods ?? pods.map(({ metadata }) => metadata.uid);
   await run.proceed(step, message, { operation: { pluginPods: uids } });
-  if (!(await stopPluginPods(run.context, run.node, pods, uids))) {
-    run.requeueAfter(run.context.settings.retryDelay);
+  if (!(await stopPluginPods(context, run.node, pods, uids))) {
+    run.requeueAfter(run.settings.retryDelay);
     return 'waiting';
   }
   await run.proceed(step, message, { operation: { pluginPods: [] } });
@@ -41,8 +46,7 @@ export async function restartPlugin(run: ResourceRun): Promise<'restarted' | 'ab
 
 /** A restart publishes every GPU of the node, including one that has not passed its checks. */
 function areNewcomersHeld(run: ResourceRun): boolean {
-  const { context, node } = run;
-  const { view } = context;
+  const { view, node } = run;
   const report = view.liveReport(node);
   if (!report) return true;
   if (outstandingOrder(view.gpuNodes.get(node))?.action === 'Rescan') return false;
@@ -52,7 +56,7 @@ function areNewcomersHeld(run: ResourceRun): boolean {
     const gpu = view.resident(node, status.device_id);
     // The stored minor shows that the rules derive from this report.
     const minor = report.gpus.find(({ uuid }) => uuid === status.device_id)?.minor;
-    return !gpu || (gpu.minor === minor && gpu.holds.length > 0 && isEnforced(context, gpu));
+    return !gpu || (gpu.minor === minor && gpu.holds.length > 0 && isEnforced(run, gpu));
   });
 }
 
@@ -61,20 +65,20 @@ export async function awaitPlugin(
   run: ResourceRun,
   plugin: Awaited<ReturnType<typeof restartPlugin>>,
 ): Promise<void> {
-  const { retryDelay, arrivalTimeout } = run.context.settings;
+  const { retryDelay, arrivalTimeout } = run.settings;
   const { step, stepStartedAt } = run.operation;
-  const subject = pluginOn(run.context, run.node);
+  const subject = pluginOn(run, run.node);
   if (plugin === 'absent') {
     run.requeueAfter(retryDelay);
     // Another resource has just deleted the pod, and its successor is due.
     const isRestarting = run.siblings().some(({ status }) => status?.operation?.pluginPods);
     if (!isRestarting) return run.block(step, `no pod of ${subject} is on ${run.node}`);
   }
-  const problem = run.context.view.liveReport(run.node)?.podResources?.problem;
-  if (problem && usesDevicePlugin(run.context, run.node)) return run.block(step, problem);
+  const problem = run.view.liveReport(run.node)?.podResources?.problem;
+  if (problem && usesDevicePlugin(run, run.node)) return run.block(step, problem);
   const remainingMs = arrivalTimeout - msSince(stepStartedAt, clock.now());
   if (remainingMs > 0) return run.requeueAfter(remainingMs);
-  const list = usesDevicePlugin(run.context, run.node) ? 'devices' : 'slice';
+  const list = usesDevicePlugin(run, run.node) ? 'devices' : 'slice';
   return run.block(
     step,
     `${subject} on ${run.node} has not updated its ${list} since ${stepStartedAt}`,

@@ -1,13 +1,15 @@
-import type { FabricContext } from './resource-run.ts';
+import type { FabricContext } from '../context.ts';
+
+type PoolWatchContext = Pick<FabricContext, 'view' | 'fabric' | 'reachability' | 'directory'>;
 
 /** Reads how many GPUs are free, for each model that has been asked for on a known machine. */
 export class PoolWatch {
   free: Record<string, number> = {};
-  readonly #context: FabricContext;
+  readonly #context: PoolWatchContext;
   /** Kept once its last GPU is detached, so that a request of size 0 still shows its pool. */
   readonly #machineByModel = new Map<string, string>();
 
-  constructor(context: FabricContext) {
+  constructor(context: PoolWatchContext) {
     this.#context = context;
   }
 

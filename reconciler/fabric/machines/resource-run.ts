@@ -1,7 +1,9 @@
-import type { Fabric, FabricDevice, FabricMachine } from '../../../adapters/fabric/fabric.ts';
+import type { RequeueAfter } from '../../../adapters/background/work-queue.ts';
+import type { FabricDevice, FabricMachine } from '../../../adapters/fabric/fabric.ts';
+import type { KubeClient } from '../../../adapters/kube/client.ts';
 import { isConflict } from '../../../adapters/kube/errors.ts';
 import { ExpectedError } from '../../../model/errors.ts';
-import type { FabricReachability } from '../fabric-reachability.ts';
+import type { EventRecorder } from '../../../adapters/kube/events.ts';
 import { clock } from '../../../model/clock.ts';
 import {
   COMPOSABLE_RESOURCES,
@@ -13,24 +15,17 @@ import {
 import { MACHINE_ANNOTATION } from '../../../model/resources/core.ts';
 import { MANAGED_BY_LABEL, withCondition } from '../../../model/resources/metadata.ts';
 import { sameJson } from '../../../model/same-json.ts';
+import type { ControllerSettings } from '../../../model/settings/definitions.ts';
 import { plainLine } from '../../../model/text.ts';
 import { msSince, SECOND } from '../../../model/time.ts';
-import type { Context } from '../../context.ts';
+import type { ClusterView } from '../../cache/cluster-view.ts';
 import type { Obstacle } from '../../node/orders/clearance.ts';
 import type { OrderState } from '../../node/orders/order-desk.ts';
 import { advance, begin, countFailure } from '../../node/orders/progress.ts';
-import type { RequeueAfter } from '../../../adapters/background/work-queue.ts';
-import type { MachineDirectory, Mapping } from './machine-directory.ts';
+import type { FabricContext } from '../context.ts';
+import type { Mapping } from './machine-directory.ts';
 
 const BRIEF_WAIT_MS = 2 * SECOND;
-
-export interface FabricContext extends Context {
-  fabric: Fabric;
-  reachability: FabricReachability;
-  directory: MachineDirectory;
-  /** Devices that an attach has picked, until its resource says so. */
-  picked: Set<string>;
-}
 
 export type Step = Operation['step'];
 
@@ -40,22 +35,36 @@ interface Extras {
   status?: Partial<ResourceStatus>;
 }
 
-/** One pass over one ComposableResource. Every move is stored, and storing it starts the next pass. */
+/**
+ * One pass over one ComposableResource. Every move is stored, and storing it starts the next pass.
+ * It writes only that resource's status and Events. A step that does more takes what it needs.
+ */
 export class ResourceRun {
-  readonly context: FabricContext;
+  readonly view: ClusterView;
+  readonly settings: ControllerSettings;
   readonly requeueAfter: RequeueAfter;
   /** What its node is now, which need not be the machine that its device is on. */
   readonly mapping: Mapping;
   resource: ComposableResource;
+  readonly #client: KubeClient;
+  readonly #events: EventRecorder;
 
   constructor(
-    context: FabricContext,
+    {
+      view,
+      settings,
+      client,
+      events,
+    }: Pick<FabricContext, 'view' | 'settings' | 'client' | 'events'>,
     resource: ComposableResource,
     mapping: Mapping,
     requeueAfter: RequeueAfter,
   ) {
     this.mapping = mapping;
-    this.context = context;
+    this.view = view;
+    this.settings = settings;
+    this.#client = client;
+    this.#events = events;
     this.resource = resource;
     this.requeueAfter = requeueAfter;
   }
@@ -78,7 +87,7 @@ export class ResourceRun {
   }
 
   get request(): ComposabilityRequest | undefined {
-    return this.context.view.requests.get(this.resource.metadata.labels?.[MANAGED_BY_LABEL] ?? '');
+    return this.view.requests.get(this.resource.metadata.labels?.[MANAGED_BY_LABEL] ?? '');
   }
 
   annotation(key: string): string | undefined {
@@ -87,7 +96,7 @@ export class ResourceRun {
 
   /** The other resources on the same machine. */
   siblings(): ComposableResource[] {
-    const all = this.context.view.resourcesByNode.get(this.node);
+    const all = this.view.resourcesByNode.get(this.node);
     return all.filter(({ metadata }) => metadata.uid !== this.resource.metadata.uid);
   }
 
@@ -140,7 +149,7 @@ export class ResourceRun {
   }
 
   announce(type: 'Normal' | 'Warning', reason: string, message: string): void {
-    this.context.events.record(COMPOSABLE_RESOURCES, this.resource, { type, reason, message });
+    this.#events.record(COMPOSABLE_RESOURCES, this.resource, { type, reason, message });
   }
 
   /** Moves on, or waits for something that is expected soon. */
@@ -159,7 +168,7 @@ export class ResourceRun {
 
   /** Blocks, and tries the step again after a growing delay. */
   async fail(step: Step, message: string, extras: Extras = {}): Promise<void> {
-    const { failures, retryAt } = countFailure(this.operation, this.context.settings.retryDelay);
+    const { failures, retryAt } = countFailure(this.operation, this.settings.retryDelay);
     await this.block(step, message, {
       ...extras,
       operation: { ...extras.operation, failures, retryAt },
@@ -183,24 +192,23 @@ export class ResourceRun {
   }
 
   async save(next: ResourceStatus, summary?: string): Promise<void> {
-    const { client, view } = this.context;
     const status = withReadiness(next, summary);
     if (sameJson(status, this.resource.status)) return;
     try {
-      this.resource = view.resources.remember(
-        await client.replaceStatus(COMPOSABLE_RESOURCES, this.resource, status),
+      this.resource = this.view.resources.remember(
+        await this.#client.replaceStatus(COMPOSABLE_RESOURCES, this.resource, status),
       );
     } catch (error) {
       // Others write its metadata. That is no reason to lose a fabric's reply.
       const latest = isConflict(error)
-        ? await client.get(COMPOSABLE_RESOURCES, this.resource.metadata)
+        ? await this.#client.get(COMPOSABLE_RESOURCES, this.resource.metadata)
         : undefined;
       const isSameStatus =
         latest?.metadata.uid === this.resource.metadata.uid &&
         sameJson(latest.status, this.resource.status);
       if (!latest || !isSameStatus) throw error;
-      this.resource = view.resources.remember(
-        await client.replaceStatus(COMPOSABLE_RESOURCES, latest, status),
+      this.resource = this.view.resources.remember(
+        await this.#client.replaceStatus(COMPOSABLE_RESOURCES, latest, status),
       );
     }
   }

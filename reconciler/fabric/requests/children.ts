@@ -6,7 +6,7 @@ import {
   type ComposableResource,
 } from '../../../model/resources/composability.ts';
 import { MANAGED_BY_LABEL } from '../../../model/resources/metadata.ts';
-import type { Context } from '../../context.ts';
+import type { Context } from '../../node/context.ts';
 import type { Member } from './plan-request.ts';
 
 /** Children that are staying, and names that were stored but have no object yet. */
@@ -28,7 +28,7 @@ export function currentMembers(
 
 /** Makes a request's ComposableResources what was planned. */
 export async function syncChildren(
-  context: Context,
+  context: Pick<Context, 'view' | 'client'>,
   request: ComposabilityRequest,
   members: Member[],
   unwanted: ComposableResource[],
@@ -55,7 +55,7 @@ export async function syncChildren(
 }
 
 async function createChild(
-  { client, view }: Context,
+  { client, view }: Pick<Context, 'view' | 'client'>,
   request: ComposabilityRequest,
   { name, node }: Member,
 ): Promise<void> {

@@ -1,5 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import PQueue from 'p-queue';
+import type { RequeueAfter } from '../../../adapters/background/work-queue.ts';
 import { clock } from '../../../model/clock.ts';
 import {
   COMPOSABILITY_REQUESTS,
@@ -13,12 +14,11 @@ import {
 import type { Node } from '../../../model/resources/core.ts';
 import { MANAGED_BY_LABEL } from '../../../model/resources/metadata.ts';
 import { sameJson } from '../../../model/same-json.ts';
-import { NodeTurns } from '../../node/node-locks.ts';
 import { isObserving } from '../../cache/settings-of.ts';
+import { NodeLocks } from '../../node/node-locks.ts';
+import type { FabricContext } from '../context.ts';
 import { addFinalizer, hasFinalizer, removeFinalizer } from '../machines/finalizer.ts';
-import type { FabricContext } from '../machines/resource-run.ts';
 import { planReturns } from '../swap/plan-returns.ts';
-import type { RequeueAfter } from '../../../adapters/background/work-queue.ts';
 import { currentMembers, syncChildren } from './children.ts';
 import { findConflict, nodesOf } from './conflicts.ts';
 import { planRequest, type RequestPlan } from './plan-request.ts';
@@ -26,15 +26,20 @@ import { requestStatus } from './request-status.ts';
 
 const MAX_LABEL_LENGTH = 63;
 
+type RequestReconcilerContext = Pick<
+  FabricContext,
+  'view' | 'settings' | 'client' | 'events' | 'directory'
+>;
+
 /** Keeps one ComposableResource for each device that a ComposabilityRequest asks for. */
 export class RequestReconciler {
-  readonly #context: FabricContext;
+  readonly #context: RequestReconcilerContext;
   readonly #announced = new Map<string, string | undefined>();
   /** One at a time, since each request's choice of nodes depends on the others'. */
   readonly #choices = new PQueue({ concurrency: 1 });
-  readonly #targets = new NodeTurns();
+  readonly #targets = new NodeLocks();
 
-  constructor(context: FabricContext) {
+  constructor(context: RequestReconcilerContext) {
     this.#context = context;
   }
 
@@ -47,7 +52,7 @@ export class RequestReconciler {
       );
     // Later choices see its target, so it waits only for those that are under way.
     await this.#choices.add(() => undefined);
-    return this.#targets.take(target, () => this.#pass(name, [], requeueAfter));
+    return this.#targets.withLock(target, () => this.#pass(name, [], requeueAfter));
   }
 
   async #pass(name: string, fabricNodes: Node[], requeueAfter: RequeueAfter): Promise<void> {

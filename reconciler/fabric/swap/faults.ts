@@ -10,9 +10,9 @@ import type { ResourceRun } from '../machines/resource-run.ts';
 export type Cause = Pick<Fault, 'reason' | 'message'>;
 
 /** Only a request asks for a replacement. */
-export function maySwap({ request, context, node }: ResourceRun): boolean {
-  const labels = context.view.nodes.get(node)?.metadata.labels;
-  return request !== undefined && !context.view.whyPaused && context.settings.swapping(labels);
+export function maySwap({ request, view, settings, node }: ResourceRun): boolean {
+  const labels = view.nodes.get(node)?.metadata.labels;
+  return request !== undefined && !view.whyPaused && settings.swapping(labels);
 }
 
 /** What is held against a GPU wherever it goes. */
@@ -22,7 +22,7 @@ export function knownFault(status: GpuStatus | undefined): Hold | undefined {
 
 /** Why the resource's GPU has to be swapped, if it has. */
 export function faultOf(run: ResourceRun): Cause | undefined {
-  const { view } = run.context;
+  const { view } = run;
   const { state, device_id: uuid, cdi_device_id: deviceId } = run.status;
   if (!deviceId || !maySwap(run)) return undefined;
   // What is unknown takes no GPU out.
@@ -51,12 +51,12 @@ function faultOnArrival(run: ResourceRun, gpu: GpuStatus | undefined): Cause | u
     ({ reason }) =>
       ['Reboot', 'Replace'].includes(POLICY_TABLE[reason].remedy) && reason !== 'RebootRequired',
   );
-  return knownFault(run.context.view.gpu(run.status.device_id ?? '')?.status) ?? finding;
+  return knownFault(run.view.gpu(run.status.device_id ?? '')?.status) ?? finding;
 }
 
 /** As after a reboot that brought it back, or a person's release. */
 export function hasRecovered(run: ResourceRun): boolean {
-  const { view } = run.context;
+  const { view } = run;
   const gpu = view.resident(run.node, run.status.device_id);
   if (!gpu || !showsGpu(view.liveReport(run.node), gpu.uuid)) return false;
   const isHeld = gpu.holds.some(isForHardware);

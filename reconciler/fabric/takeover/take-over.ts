@@ -1,5 +1,5 @@
 // Resources whose device gpuwarden did not attach: those that CoHDI's operator left, and orphans.
-import type { FabricDevice, FabricMachine } from '../../../adapters/fabric/fabric.ts';
+import type { Fabric, FabricDevice, FabricMachine } from '../../../adapters/fabric/fabric.ts';
 import { clock } from '../../../model/clock.ts';
 import { uuidOfSerial } from '../../../model/gpu-uuid.ts';
 import {
@@ -10,7 +10,9 @@ import {
 import { showsGpu } from '../../../model/resources/gpu-node.ts';
 import { sameJson } from '../../../model/same-json.ts';
 import { isoTime } from '../../../model/time.ts';
+import type { FabricContext } from '../context.ts';
 import { findFabricObjection } from '../detach/fabric-objection.ts';
+import type { FabricReachability } from '../fabric-reachability.ts';
 import { judgeDevice } from '../machines/device-health.ts';
 import { mayAskFabric, readMachine } from '../machines/fabric-access.ts';
 import { identify } from '../machines/identity.ts';
@@ -32,7 +34,10 @@ export function isInherited(resource: ComposableResource): boolean {
 }
 
 /** Checks what the resource says against the fabric, and carries on from there. No GPU moves for it. */
-export async function takeOver(run: ResourceRun): Promise<void> {
+export async function takeOver(
+  context: Pick<FabricContext, 'fabric' | 'reachability'>,
+  run: ResourceRun,
+): Promise<void> {
   const { type } = run.resource.spec;
   // The labels come first, since a person may still be correcting them.
   const ids = markedDevice(run.resource) ?? storedIds(run);
@@ -41,17 +46,18 @@ export async function takeOver(run: ResourceRun): Promise<void> {
   if (run.status.operation?.step !== STEP || !isCurrent)
     return run.start(state, STEP, 'its device is being looked up on the fabric', ids);
   if (type !== 'gpu') return run.block(STEP, `type ${type} is not supported; only gpu is`);
-  if (!ids) return resumeAttach(run);
+  if (!ids) return resumeAttach(context.reachability, run);
 
-  const machine = await readMachine(run, STEP);
+  const machine = await readMachine(context, run, STEP);
   if (!machine) return;
   const uuid = uuidOfSerial(ids.device_id);
   const byUuid = machine.gpus.find((gpu) => uuid && gpu.uuid === uuid);
   const device = ids.cdi_device_id
     ? machine.gpus.find(({ id }) => id === ids.cdi_device_id)
     : byUuid;
-  if (markedDevice(run.resource) && !(await isFitToDetach(run, device, byUuid))) return;
-  return adopt(run, machine, device);
+  if (markedDevice(run.resource) && !(await isFitToDetach(context.fabric, run, device, byUuid)))
+    return;
+  return adopt(context.fabric, run, machine, device);
 }
 
 function storedIds({ status: { device_id, cdi_device_id } }: ResourceRun): Ids | undefined {
@@ -65,8 +71,8 @@ function stateFor({ resource, status }: ResourceRun, ids: Ids | undefined) {
 }
 
 /** The operator stores nothing before a call, so a GPU that no resource records may be its result. */
-async function resumeAttach(run: ResourceRun): Promise<void> {
-  if (!(await mayAskFabric(run, STEP))) return;
+async function resumeAttach(reachability: FabricReachability, run: ResourceRun): Promise<void> {
+  if (!(await mayAskFabric(reachability, run, STEP))) return;
   const abandonedCall = {
     kind: 'Attach' as const,
     startedAt: isoTime(clock.now()),
@@ -79,6 +85,7 @@ async function resumeAttach(run: ResourceRun): Promise<void> {
 }
 
 async function isFitToDetach(
+  fabric: Fabric,
   run: ResourceRun,
   device: FabricDevice | undefined,
   byUuid: FabricDevice | undefined,
@@ -97,7 +104,7 @@ async function isFitToDetach(
       `the device is left alone, since ${owner.metadata.name} records it`,
       cleared,
     );
-  } else if (!device && !deviceId && run.context.fabric.knowsUuids) {
+  } else if (!device && !deviceId && fabric.knowsUuids) {
     await run.finish('Deleting', `the machine of ${run.node} has no device ${uuid}`, cleared);
   } else if (!deviceId && !device) {
     await run.block(
@@ -113,12 +120,13 @@ async function isFitToDetach(
 }
 
 async function adopt(
+  fabric: Fabric,
   run: ResourceRun,
   machine: FabricMachine,
   device: FabricDevice | undefined,
 ): Promise<void> {
   const { state, device_id: stated, cdi_device_id: deviceId } = run.status;
-  const { knowsUuids } = run.context.fabric;
+  const { knowsUuids } = fabric;
   const absence = findAbsence(run);
   if (!knowsUuids && absence && state !== 'Detaching' && !findDeparture(run))
     return run.block(STEP, `${absence}, and only it can confirm the GPU's UUID`);
@@ -143,7 +151,7 @@ async function adopt(
 /** On NEC the operator gives every GPU the same UUID, which can be right only for a machine's only one. */
 function credibleUuid(run: ResourceRun, { gpus }: FabricMachine): string | undefined {
   const uuid = uuidOfSerial(run.status.device_id);
-  const isShown = uuid && showsGpu(run.context.view.liveReport(run.node), uuid);
+  const isShown = uuid && showsGpu(run.view.liveReport(run.node), uuid);
   const hasOthers = gpus.some(({ id }) => id !== run.status.cdi_device_id);
   return isShown && !hasOthers ? uuid : undefined;
 }

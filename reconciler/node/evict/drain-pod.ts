@@ -2,21 +2,23 @@ import { evictPod } from '../../../adapters/kube/pod-removal.ts';
 import { clock } from '../../../model/clock.ts';
 import { NAMESPACES, type Pod } from '../../../model/resources/core.ts';
 import { isoTime, parseDuration } from '../../../model/time.ts';
-import type { Context } from '../../context.ts';
+import type { Context } from '../context.ts';
 import type { RequeueAfter } from '../../../adapters/background/work-queue.ts';
 
 const FINISH_WITHIN_ANNOTATION = 'gpuwarden.dev/finish-within';
 
 export interface Terms {
-  context: Context;
   /** When the evicting began. */
   startedAt: number;
   requeueAfter: RequeueAfter;
 }
 
 /** Evicts a pod once it has had the time that it asks for. Returns what stands in the way. */
-export async function drainPod(terms: Terms, pod: Pod): Promise<string | undefined> {
-  const { client, settings } = terms.context;
+export async function drainPod(
+  { client, settings }: Pick<Context, 'settings' | 'client'>,
+  terms: Terms,
+  pod: Pod,
+): Promise<string | undefined> {
   const asked =
     pod.metadata.annotations?.[FINISH_WITHIN_ANNOTATION] ??
     (await client.get(NAMESPACES, { name: pod.metadata.namespace ?? '' }))?.metadata.annotations?.[

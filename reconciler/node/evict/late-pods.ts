@@ -2,8 +2,8 @@
 import type { RequeueAfter } from '../../../adapters/background/work-queue.ts';
 import { deleteAsDisrupted } from '../../../adapters/kube/pod-removal.ts';
 import { clock } from '../../../model/clock.ts';
-import { hasFinished, PODS, type Pod } from '../../../model/resources/core.ts';
-import { allocatedDevices, podsOfClaim, type ResourceClaim } from '../../../model/resources/dra.ts';
+import { hasFinished, PODS } from '../../../model/resources/core.ts';
+import { allocatedDevices, type ResourceClaim } from '../../../model/resources/dra.ts';
 import { deviceKey, holdsInForce, type GpuStatus } from '../../../model/resources/gpu.ts';
 import {
   isBraked,
@@ -12,25 +12,27 @@ import {
   type Hold,
 } from '../../../model/resources/hold.ts';
 import { MINUTE, msSince, SECOND } from '../../../model/time.ts';
-import type { Context } from '../../context.ts';
+import { readClaimedPods, type ClaimedPod } from '../../cache/claim-pods.ts';
+import { readPublishedAfresh } from '../../cache/fresh-slices.ts';
+import { mayEvictOn } from '../../cache/settings-of.ts';
+import type { Sources } from '../../cache/sources.ts';
+import type { Context } from '../context.ts';
 import { isEnforced, unsettledMs } from '../taint/enforcement.ts';
 import { tolerationsOf } from './tolerations.ts';
 
 /** A pod that has run for longer has work to lose, and is left to the hold's own action. */
 const LATE_POD_MS = 10 * MINUTE;
 
-export interface ClaimedPod {
-  pod: Pod;
-  claim: ResourceClaim;
-}
-
 /** Only once the scheduler honours the new name's rule, or the pod's successor would follow it. */
 export async function removeLatePods(
-  context: Context,
+  context: Pick<
+    Context,
+    'view' | 'settings' | 'reader' | 'ages' | 'client' | 'events' | 'evictions'
+  >,
   status: GpuStatus,
   requeueAfter: RequeueAfter,
 ): Promise<void> {
-  const { client, view, events, evictions } = context;
+  const { client, events, evictions } = context;
   const { uuid, node } = status;
   const hold = holdAgainstLatePods(context, status);
   const late = await findLatePods(context, status);
@@ -38,12 +40,7 @@ export async function removeLatePods(
   const remainingMs = unsettledMs(context, status);
   if (remainingMs > 0) return requeueAfter(remainingMs);
 
-  // The name may have passed on to a neighbour, and the cache of slices may be the last to know.
-  const fieldSelector = `spec.nodeName=${node},spec.driver=${view.vendor.draDriver}`;
-  const published = view.published(
-    node,
-    await client.list(view.slices.resource, { fieldSelector }),
-  );
+  const published = await readPublishedAfresh(context, node);
   const message = `GPU ${uuid} on ${node} was already held for ${hold.reason} when the pod got it under a new name`;
   for (const { pod, claim } of late) {
     const isOnGpu = allocatedDevices(claim).some((device) => published.uuidOf(device) === uuid);
@@ -55,7 +52,10 @@ export async function removeLatePods(
 }
 
 /** Those that tolerate a taint have asked for such a GPU. */
-export function claimsOnNewNames(context: Context, status: GpuStatus): ResourceClaim[] {
+export function claimsOnNewNames(
+  context: Pick<Sources, 'view' | 'settings'>,
+  status: GpuStatus,
+): ResourceClaim[] {
   const { view } = context;
   const tainted = status.outage?.devices?.map(deviceKey);
   if (!tainted || !holdAgainstLatePods(context, status)) return [];
@@ -66,8 +66,11 @@ export function claimsOnNewNames(context: Context, status: GpuStatus): ResourceC
     .filter((claim) => !view.isCheckClaim(claim) && isIntolerant(claim));
 }
 
-export async function findLatePods(context: Context, status: GpuStatus): Promise<ClaimedPod[]> {
-  const claimed = await readPods(context, claimsOnNewNames(context, status));
+export async function findLatePods(
+  context: Pick<Sources, 'view' | 'settings' | 'reader'>,
+  status: GpuStatus,
+): Promise<ClaimedPod[]> {
+  const claimed = await readClaimedPods(context.reader, claimsOnNewNames(context, status));
   return claimed.filter(({ pod }) => {
     const scheduled = pod.status?.conditions?.find(({ type }) => type === 'PodScheduled');
     const at = scheduled?.status === 'True' ? scheduled.lastTransitionTime : undefined;
@@ -77,24 +80,11 @@ export async function findLatePods(context: Context, status: GpuStatus): Promise
   });
 }
 
-export async function readPods(
-  { client }: Context,
-  claims: ResourceClaim[],
-): Promise<ClaimedPod[]> {
-  const found: ClaimedPod[] = [];
-  for (const claim of claims) {
-    for (const reference of podsOfClaim(claim)) {
-      const pod = await client.get(PODS, reference);
-      if (pod?.metadata.uid === reference.uid) found.push({ pod, claim });
-    }
-  }
-  return found;
-}
-
-function holdAgainstLatePods({ view, settings }: Context, status: GpuStatus): Hold | undefined {
-  const mayEvict =
-    settings.mode === 'enforce' && settings.evicting(view.nodes.get(status.node)?.metadata.labels);
-  if (!mayEvict || view.whyPaused) return undefined;
+function holdAgainstLatePods(
+  context: Pick<Sources, 'view' | 'settings'>,
+  status: GpuStatus,
+): Hold | undefined {
+  if (!mayEvictOn(context, status.node)) return undefined;
   return holdsInForce(status).find(
     (hold) => !isForAttachOrDetach(hold) && isUnderstood(hold) && !isBraked(status.deferred, hold),
   );

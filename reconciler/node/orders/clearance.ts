@@ -14,13 +14,14 @@ import {
 } from '../../../model/resources/gpu.ts';
 import type { Hold } from '../../../model/resources/hold.ts';
 import { objectKey } from '../../../model/resources/metadata.ts';
-import { CLEARANCE_STEPS } from '../../../model/resources/repair.ts';
+import type { CLEARANCE_STEPS } from '../../../model/resources/repair.ts';
 import { listSome } from '../../../model/text.ts';
-import { findGroupPods } from '../../cache/group-pods.ts';
+import { findGroupPods } from '../../cache/claim-pods.ts';
+import type { ClusterView } from '../../cache/cluster-view.ts';
 import { findUnplacedInitUsers } from '../../cache/init-users.ts';
 import { gpuResourcesOn } from '../../cache/isolation.ts';
 import { findKubeletDoubt, findPluginUsers } from '../../cache/plugin-users.ts';
-import type { Context } from '../../context.ts';
+import type { Sources } from '../../cache/sources.ts';
 import { isEnforced, unsettledMs } from '../taint/enforcement.ts';
 
 export interface Obstacle {
@@ -58,16 +59,16 @@ export function takesGpuAway(action: Order['action']): boolean {
  * or cordon known to the scheduler, and the GPU free of allocations and of processes.
  */
 export async function findObstacle(
-  context: Context,
+  context: Pick<Sources, 'view' | 'settings' | 'reader' | 'podNames' | 'ages'>,
   subject: Subject,
   requeueAfter: RequeueAfter,
 ): Promise<Obstacle | undefined> {
-  return findSilence(context, subject.node) ?? findUse(context, subject, requeueAfter);
+  return findSilence(context.view, subject.node) ?? findUse(context, subject, requeueAfter);
 }
 
 /** The same for a node whose agent need not be there. */
 export async function findUse(
-  context: Context,
+  context: Pick<Sources, 'view' | 'settings' | 'reader' | 'podNames' | 'ages'>,
   subject: Subject,
   requeueAfter: RequeueAfter,
 ): Promise<Obstacle | undefined> {
@@ -86,7 +87,7 @@ export async function findUse(
 
   const obstacle =
     missingEnforcement(context, status, isOnHost) ??
-    activeCheck(context, status) ??
+    activeCheck(view, status) ??
     (await idleGroup(context, status, requeueAfter)) ??
     allocation(describeClaims(view.claimsOn(status.devices)), status) ??
     (await pluginAllocation(context, status, requeueAfter));
@@ -105,14 +106,14 @@ export async function findUse(
   return blocked('WaitForHolders', `${file} is held by ${context.podNames.describe(holders)}`);
 }
 
-export function findSilence({ view }: Context, node: string): Obstacle | undefined {
+export function findSilence(view: ClusterView, node: string): Obstacle | undefined {
   if (!view.nodes.get(node)) return blocked('WaitForAgent', `the Node ${node} does not exist`);
   return view.liveReport(node)
     ? undefined
     : blocked('WaitForAgent', `the agent on ${node} is silent`);
 }
 
-export function findDriverUpgrade({ view }: Context, node: string): Obstacle | undefined {
+export function findDriverUpgrade(view: ClusterView, node: string): Obstacle | undefined {
   const step = view.driverUpgradeStep(node);
   if (!step) return undefined;
   const { name, activityAt } = view.vendor.operator;
@@ -121,7 +122,7 @@ export function findDriverUpgrade({ view }: Context, node: string): Obstacle | u
 
 /** The last look before acting. It asks the API server, since a cache is always a moment behind. */
 export async function findAllocationAfresh(
-  { freshClaims, view, settings }: Context,
+  { freshClaims, view, settings }: Pick<Sources, 'view' | 'settings' | 'freshClaims'>,
   { uuid, node }: Subject,
   requeueAfter: RequeueAfter,
 ): Promise<Obstacle | undefined> {
@@ -137,16 +138,16 @@ export async function findAllocationAfresh(
 }
 
 /** Whether the kubelet has to be asked too. It has nothing to say where no plugin ever registered. */
-export function hasPluginAllocations({ view }: Context, node: string, uuid: string): boolean {
+export function hasPluginAllocations(view: ClusterView, node: string, uuid: string): boolean {
   const gpu = view.resident(node, uuid);
   const isOfPlugin = gpu?.isolation?.cause === 'DevicePlugin' || gpu?.devices.length === 0;
-  return isOfPlugin && gpuResourcesOn({ view }, node).length > 0;
+  return isOfPlugin && gpuResourcesOn(view, node).length > 0;
 }
 
 const meansOf = (status: GpuStatus) => (needsCordon(status) ? 'cordon' : 'DeviceTaintRule');
 
 function missingEnforcement(
-  context: Context,
+  context: Pick<Sources, 'view' | 'settings'>,
   status: GpuStatus,
   isOnHost: boolean,
 ): Obstacle | undefined {
@@ -162,7 +163,7 @@ function missingEnforcement(
 }
 
 /** Its Job counts before it has a claim, since a re-test tolerates the taint. */
-function activeCheck({ view }: Context, { uuid, devices }: GpuStatus): Obstacle | undefined {
+function activeCheck(view: ClusterView, { uuid, devices }: GpuStatus): Obstacle | undefined {
   if (!view.checkJobs.isFresh)
     return blocked(
       'WaitForClaims',
@@ -185,7 +186,7 @@ function describeClaims(claims: ResourceClaim[]): string[] {
 
 /** A PodGroup keeps its claim when its pods have gone, so that no eviction can end this wait. */
 async function idleGroup(
-  context: Context,
+  context: Pick<Sources, 'view' | 'settings' | 'reader'>,
   { node, devices }: GpuStatus,
   requeueAfter: RequeueAfter,
 ): Promise<Obstacle | undefined> {
@@ -193,7 +194,7 @@ async function idleGroup(
     const groups = groupsOfClaim(claim);
     if (groups.length === 0) continue;
     requeueAfter(context.settings.retryDelay);
-    if ((await findGroupPods(context, node, claim)).length > 0) continue;
+    if ((await findGroupPods(context.reader, node, claim)).length > 0) continue;
     return blocked(
       'WaitForClaims',
       `claim ${objectKey(claim.metadata)} has no pod here, and keeps the GPU until ${listSome(groups)} is deleted`,
@@ -203,15 +204,15 @@ async function idleGroup(
 }
 
 async function pluginAllocation(
-  context: Context,
+  context: Pick<Sources, 'view' | 'settings' | 'reader' | 'podNames'>,
   status: GpuStatus,
   requeueAfter: RequeueAfter,
 ): Promise<Obstacle | undefined> {
   const { node, uuid } = status;
   // Without an agent, the caller has made sure that the machine is off.
   const isLive = context.view.agents.isAlive(node);
-  const asksKubelet = isLive && hasPluginAllocations(context, node, uuid);
-  const doubt = asksKubelet && findKubeletDoubt(context, node);
+  const asksKubelet = isLive && hasPluginAllocations(context.view, node, uuid);
+  const doubt = asksKubelet && findKubeletDoubt(context.view, node);
   if (doubt) return blocked('WaitForClaims', doubt);
   const users = (await findPluginUsers(context, status))
     .filter(({ pod, isFinished }) => !isFinished && (isLive || pod))
@@ -239,7 +240,7 @@ function allocation(users: string[], { evictionBlocker, holds }: GpuStatus): Obs
 }
 
 function unsettled(
-  context: Context,
+  context: Pick<Sources, 'view' | 'settings' | 'ages'>,
   status: GpuStatus,
   requeueAfter: RequeueAfter,
 ): Obstacle | undefined {

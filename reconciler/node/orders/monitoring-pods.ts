@@ -13,7 +13,8 @@ import { holdsInForce } from '../../../model/resources/gpu.ts';
 import { objectKey } from '../../../model/resources/metadata.ts';
 import { listSome } from '../../../model/text.ts';
 import { msSince, SECOND } from '../../../model/time.ts';
-import type { Context } from '../../context.ts';
+import type { ClusterView } from '../../cache/cluster-view.ts';
+import type { Context } from '../context.ts';
 import { takesGpuAway } from './clearance.ts';
 import { patchOf, pausesFor, resumptionsFor, type NodeChange } from './keep-away.ts';
 
@@ -22,7 +23,7 @@ const RELEASE_MS = 5 * SECOND;
 
 /** Stops the pods that an order names, and brings the node's monitors back once there is no order. */
 export async function syncMonitoringPods(
-  context: Context,
+  context: Pick<Context, 'view' | 'settings' | 'client' | 'events'>,
   name: string,
   requeueAfter: RequeueAfter,
 ): Promise<void> {
@@ -37,7 +38,7 @@ export async function syncMonitoringPods(
 }
 
 /** For a new order. Naming them keeps a pod's successor from being stopped as well. */
-export function monitorPodsOn({ view }: Context, node: string, uuid: string): string[] {
+export function monitorPodsOn(view: ClusterView, node: string, uuid: string): string[] {
   const holding = view.holdersOf(node, uuid).filter(view.vendor.isMonitorInPod);
   const everywhere = view.liveReport(node)?.gpus.flatMap(({ holders = [] }) => holders) ?? [];
   // A pod that claims all GPUs may be at work on another.
@@ -54,7 +55,7 @@ export function monitorPodsOn({ view }: Context, node: string, uuid: string): st
 }
 
 async function stopPods(
-  context: Context,
+  context: Pick<Context, 'view' | 'client' | 'events'>,
   node: Node,
   order: Order,
   requeueAfter: RequeueAfter,
@@ -66,7 +67,7 @@ async function stopPods(
     (pod) => order.monitorPods?.includes(pod.metadata.uid) && isOfDaemonSet(pod),
   );
   // The DRA plugin goes last, since the kubelet cannot release a claim without it.
-  const isPluginNeeded = named.some(isDraPlugin) && named.some((pod) => hasClaim(context, pod));
+  const isPluginNeeded = named.some(isDraPlugin) && named.some((pod) => hasClaim(view, pod));
   if (isPluginNeeded) requeueAfter(SECOND);
   const leaving = named.filter((pod) => !(isPluginNeeded && isDraPlugin(pod)));
   const staying = all.filter((pod) => !leaving.includes(pod));
@@ -80,13 +81,16 @@ async function stopPods(
 }
 
 /** One that is stuck in its termination is not waited for. Its claim goes when the plugin is back. */
-function hasClaim({ view }: Context, { metadata: { uid, deletionTimestamp } }: Pod): boolean {
+function hasClaim(view: ClusterView, { metadata: { uid, deletionTimestamp } }: Pod): boolean {
   const isStuck =
     deletionTimestamp !== undefined && msSince(deletionTimestamp, clock.now()) > RELEASE_MS;
   return view.claimsByPod.count(uid) > 0 && !isStuck;
 }
 
-async function resume(context: Context, node: Node): Promise<void> {
+async function resume(
+  context: Pick<Context, 'view' | 'client' | 'events'>,
+  node: Node,
+): Promise<void> {
   const { pods } = context.view.vendor;
   const changes = resumptionsFor(node, pods);
   if (changes.length === 0) return;
@@ -105,6 +109,10 @@ async function resume(context: Context, node: Node): Promise<void> {
   context.events.record(NODES, node, { type: 'Normal', reason: 'MonitoringResumed', message });
 }
 
-async function change({ client, view }: Context, node: Node, changes: NodeChange[]): Promise<void> {
+async function change(
+  { client, view }: Pick<Context, 'view' | 'client'>,
+  node: Node,
+  changes: NodeChange[],
+): Promise<void> {
   if (changes.length > 0) view.nodes.remember(await client.patch(NODES, node, patchOf(changes)));
 }

@@ -12,7 +12,7 @@ import {
 import type { Progress } from '../../../model/resources/repair.ts';
 import { isoTime, MINUTE } from '../../../model/time.ts';
 import { findPluginUsers } from '../../cache/plugin-users.ts';
-import type { Context } from '../../context.ts';
+import type { Context, OrderContext } from '../context.ts';
 import {
   findAllocationAfresh,
   findDriverUpgrade,
@@ -46,7 +46,7 @@ export type OrderState =
 
 /** Places an order once that is safe, and says how it stands. */
 export async function pursueOrder(
-  context: Context,
+  context: OrderContext,
   request: OrderRequest,
   requeueAfter: RequeueAfter,
 ): Promise<OrderState> {
@@ -62,7 +62,7 @@ export async function pursueOrder(
   if (result && result.state !== 'Running') return { ...result, state: result.state };
 
   const outstanding = outstandingOrder(gpuNode);
-  const silence = findSilence(context, node);
+  const silence = findSilence(context.view, node);
   if (silence) return { state: 'Obstructed', obstacle: silence };
   const placed = {
     state: 'Pending',
@@ -70,7 +70,7 @@ export async function pursueOrder(
   } as const;
   if (outstanding?.id === id) return placed;
   if (request.isWithheld) return { state: 'BackingOff' };
-  const upgrade = findDriverUpgrade(context, node);
+  const upgrade = findDriverUpgrade(context.view, node);
   if (upgrade) return { state: 'Obstructed', obstacle: upgrade };
 
   const needsClearance = takesGpuAway(action);
@@ -87,23 +87,23 @@ export async function pursueOrder(
     : undefined;
   if (obstacle) return { state: 'Obstructed', obstacle };
 
-  await context.turns.take(node, () => place(context, request, id));
+  await context.locks.withLock(node, () => place(context, request, id));
   return placed;
 }
 
 // The fresh read of the claims can take a while, so the GpuNode is looked at again.
 async function place(
-  context: Context,
+  context: Pick<Context, 'view' | 'reader' | 'podNames' | 'client'>,
   { node, uuid, action, unnamed }: OrderRequest,
   id: string,
 ): Promise<void> {
   const { client, view } = context;
-  const asksKubelet = takesGpuAway(action) && hasPluginAllocations(context, node, uuid);
+  const asksKubelet = takesGpuAway(action) && hasPluginAllocations(view, node, uuid);
   const users = asksKubelet ? await findPluginUsers(context, { node, uuid }) : [];
   const finishedPods = users.filter(({ isFinished }) => isFinished).map(({ name }) => name);
   const gpuNode = view.gpuNodes.get(node);
-  if (!gpuNode?.status || outstandingOrder(gpuNode) || findDriverUpgrade(context, node)) return;
-  const monitors = takesGpuAway(action) ? monitorPodsOn(context, node, uuid) : [];
+  if (!gpuNode?.status || outstandingOrder(gpuNode) || findDriverUpgrade(view, node)) return;
+  const monitors = takesGpuAway(action) ? monitorPodsOn(view, node, uuid) : [];
   const order = {
     ...{ id, action, uuid },
     bootId: gpuNode.status.bootId,
@@ -118,7 +118,7 @@ async function place(
 
 /** Takes back an order that has not started and no longer should. If it just has, this conflicts. */
 export async function withdrawLapsedOrder(
-  { client, view, settings }: Context,
+  { client, view, settings }: Pick<Context, 'view' | 'settings' | 'client'>,
   node: string,
   requeueAfter: RequeueAfter,
 ): Promise<void> {

@@ -5,10 +5,13 @@ import { NODES, REBOOT_CONDITION } from '../../../model/resources/core.ts';
 import type { GpuStatus } from '../../../model/resources/gpu.ts';
 import { plainLine } from '../../../model/text.ts';
 import { isoTime } from '../../../model/time.ts';
-import type { Context } from '../../context.ts';
+import type { Context } from '../context.ts';
 
 /** Keeps the Node condition on which people and remediation tools can act. */
-export async function syncRebootCondition(context: Context, name: string): Promise<void> {
+export async function syncRebootCondition(
+  context: Pick<Context, 'view' | 'client' | 'events'>,
+  name: string,
+): Promise<void> {
   const { client, view, events } = context;
   const node = view.nodes.get(name);
   const stored = node?.status?.conditions?.find(({ type }) => type === REBOOT_CONDITION);

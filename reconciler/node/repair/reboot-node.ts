@@ -20,7 +20,9 @@ import { objectKey } from '../../../model/resources/metadata.ts';
 import { sameJson } from '../../../model/same-json.ts';
 import { listSome, plainLine } from '../../../model/text.ts';
 import { msSince } from '../../../model/time.ts';
-import type { Context } from '../../context.ts';
+import type { ClusterView } from '../../cache/cluster-view.ts';
+import type { Sources } from '../../cache/sources.ts';
+import type { Context, OrderContext } from '../context.ts';
 import { drainPod } from '../evict/drain-pod.ts';
 import { findDriverUpgrade, findSilence } from '../orders/clearance.ts';
 import { pursueOrder } from '../orders/order-desk.ts';
@@ -29,7 +31,6 @@ import { advance, begin, countFailure } from '../orders/progress.ts';
 const MIRROR_ANNOTATION = 'kubernetes.io/config.mirror';
 
 interface Attempt {
-  context: Context;
   node: string;
   gpus: GpuStatus[];
   reboot: Reboot;
@@ -38,7 +39,7 @@ interface Attempt {
 
 /** Empties a node whose GPUs are held for a reboot, and then has its agent run the command. */
 export async function rebootNode(
-  context: Context,
+  context: OrderContext & Pick<Context, 'events' | 'evictions'>,
   node: string,
   requeueAfter: RequeueAfter,
 ): Promise<void> {
@@ -55,12 +56,15 @@ export async function rebootNode(
   if (reboot?.bootId !== bootId)
     return store(context, node, { ...begin('Drain', 'the node is being drained'), bootId });
   if (reboot.step === 'WaitForReboot' || !isKnown(REBOOT_STEPS, reboot.step)) return;
-  return store(context, node, await nextStep({ context, node, gpus, reboot, requeueAfter }));
+  return store(context, node, await nextStep(context, { node, gpus, reboot, requeueAfter }));
 }
 
-async function nextStep(attempt: Attempt): Promise<Reboot> {
-  const { context, node, reboot, requeueAfter } = attempt;
-  const obstacle = findRestraint(attempt) ?? (await drain(attempt));
+async function nextStep(
+  context: OrderContext & Pick<Context, 'events' | 'evictions'>,
+  attempt: Attempt,
+): Promise<Reboot> {
+  const { node, reboot, requeueAfter } = attempt;
+  const obstacle = findRestraint(context, attempt) ?? (await drain(context, attempt));
   const request = { node, uuid: '', standIn: node, owner: 'NodeCheck', action: 'Reboot' } as const;
   const order = await pursueOrder(
     context,
@@ -82,9 +86,12 @@ async function nextStep(attempt: Attempt): Promise<Reboot> {
 }
 
 /** What forbids a drain of the node. */
-function findRestraint({ context, node, gpus, requeueAfter }: Attempt): string | undefined {
-  const { view, settings, cordonAges } = context;
-  const absence = findSilence(context, node) ?? findDriverUpgrade(context, node);
+function findRestraint(
+  context: Pick<Sources, 'view' | 'settings' | 'ages'>,
+  { node, gpus, requeueAfter }: Attempt,
+): string | undefined {
+  const { view, settings, ages } = context;
+  const absence = findSilence(view, node) ?? findDriverUpgrade(view, node);
   if (absence ?? view.whyPaused) return absence?.message ?? view.whyPaused;
   for (const { uuid, deferred } of gpus) {
     const deferral = deferred.find(
@@ -94,22 +101,27 @@ function findRestraint({ context, node, gpus, requeueAfter }: Attempt): string |
   }
   if (view.resourcesByNode.get(node).some(({ status }) => status?.operation?.call))
     return 'the fabric is attaching or detaching a GPU';
-  const remainingMs = settings.schedulerSettle - cordonAges.ageMs(node);
+  const remainingMs = settings.schedulerSettle - ages.cordons.ageMs(node);
   if (view.nodes.get(node)?.spec.unschedulable && remainingMs <= 0) return undefined;
   requeueAfter(remainingMs);
   return 'the scheduler is given time to honour the cordon';
 }
 
 /** Evicts the pods that have no GPU, since holds see to the others. Returns what is still there. */
-async function drain({ context, node, gpus, reboot, requeueAfter }: Attempt) {
+async function drain(
+  context: Pick<Context, 'view' | 'settings' | 'client' | 'events' | 'evictions'>,
+  { node, gpus, reboot, requeueAfter }: Attempt,
+) {
   const pods = await context.client.list(PODS, { fieldSelector: `spec.nodeName=${node}` });
   const onGpus = gpus.flatMap((gpu) => gpu.pods);
   const blockers: string[] = [];
   for (const pod of pods.filter(isToLeave)) {
     const name = objectKey(pod.metadata);
     const isOurs = !onGpus.includes(name) && !pod.metadata.deletionTimestamp;
-    const terms = { context, startedAt: Date.parse(reboot.startedAt), requeueAfter };
-    const obstacle = isOurs ? await drainPod(terms, pod).catch(messageOf) : 'has yet to leave';
+    const terms = { startedAt: Date.parse(reboot.startedAt), requeueAfter };
+    const obstacle = isOurs
+      ? await drainPod(context, terms, pod).catch(messageOf)
+      : 'has yet to leave';
     if (!obstacle) {
       const message = `${node} is drained for a reboot, which one of its GPUs needs`;
       context.evictions.Drain++;
@@ -117,7 +129,7 @@ async function drain({ context, node, gpus, reboot, requeueAfter }: Attempt) {
     }
     blockers.push(`pod ${name} ${obstacle ?? 'has yet to leave'}`);
   }
-  blockers.push(...hostWorkloads(context, node, gpus));
+  blockers.push(...hostWorkloads(context.view, node, gpus));
   if (blockers.length === 0) return undefined;
   requeueAfter(context.settings.retryDelay);
   return listSome(blockers.sort());
@@ -132,7 +144,7 @@ function isToLeave(pod: Pod): boolean {
 }
 
 /** Work that runs outside Kubernetes on a GPU that is well. */
-function hostWorkloads({ view }: Context, node: string, gpus: GpuStatus[]): string[] {
+function hostWorkloads(view: ClusterView, node: string, gpus: GpuStatus[]): string[] {
   const well = gpus.filter(({ rebootRequest }) => !rebootRequest).map(({ uuid }) => uuid);
   return (view.liveReport(node)?.gpus ?? [])
     .filter(({ uuid = '' }) => well.includes(uuid))
@@ -142,7 +154,7 @@ function hostWorkloads({ view }: Context, node: string, gpus: GpuStatus[]): stri
 }
 
 async function store(
-  { client, view, events }: Context,
+  { client, view, events }: Pick<Context, 'view' | 'client' | 'events'>,
   name: string,
   reboot: Reboot | undefined,
 ): Promise<void> {

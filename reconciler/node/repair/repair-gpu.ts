@@ -8,8 +8,10 @@ import { holdsInForce, type GpuStatus } from '../../../model/resources/gpu.ts';
 import { findDeferral } from '../../../model/resources/hold.ts';
 import { hasBeenReset, REPAIR_STEPS, type Repair } from '../../../model/resources/repair.ts';
 import { listSome } from '../../../model/text.ts';
-import type { Context } from '../../context.ts';
+import type { ClusterView } from '../../cache/cluster-view.ts';
+import type { Sources } from '../../cache/sources.ts';
 import { callsForReset } from '../../policy/plan-node.ts';
+import type { Context, OrderContext } from '../context.ts';
 import { pursueOrder } from '../orders/order-desk.ts';
 import { advance, begin, countFailure } from '../orders/progress.ts';
 import { storeStatus, type GpuWithStatus } from '../store-status.ts';
@@ -32,7 +34,7 @@ const RETEST_FAILED = { type: 'Warning', reason: 'RetestFailed' } as const;
 
 /** Takes a GPU that needs a reset one step further. Its holds end elsewhere, once it reads well. */
 export async function repairGpu(
-  context: Context,
+  context: OrderContext & Pick<Context, 'events'>,
   gpu: GpuWithStatus,
   requeueAfter: RequeueAfter,
 ): Promise<void> {
@@ -40,7 +42,7 @@ export async function repairGpu(
   const bootId = context.view.gpuNodes.get(status.node)?.status?.bootId;
   if (!callsForReset(holdsInForce(status)) || bootId === undefined) return;
   if (!isKnown(REPAIR_STEPS, status.repair?.step)) return;
-  if (!status.repair && isAwaitingLinks(context, status)) return;
+  if (!status.repair && isAwaitingLinks(context.view, status)) return;
 
   const { repair, notice } = status.repair
     ? await nextMove(context, status, status.repair, requeueAfter)
@@ -55,7 +57,7 @@ export async function repairGpu(
 }
 
 async function nextMove(
-  context: Context,
+  context: OrderContext,
   status: GpuStatus,
   stored: Repair,
   requeueAfter: RequeueAfter,
@@ -65,7 +67,7 @@ async function nextMove(
   if (stored.step === 'Failed') return { repair: await resumeIfFreed(context, status, stored) };
   // Any other wait, such as for a workload or an upgrade, starts the daemons' time again.
   const repair = { ...stored, daemonsSince: undefined };
-  if (hasBeenReset(repair) && linksNotUp(context, status)?.hasLasted) {
+  if (hasBeenReset(repair) && linksNotUp(view, status)?.hasLasted) {
     const message = `${view.vendor.linksName} are still down after the reset, so the node needs a reboot`;
     return { repair: advance(repair, 'Failed', message), notice: FAILED };
   }
@@ -132,25 +134,28 @@ function blocked(repair: Repair): Move {
 }
 
 /** Only for a GPU that is held for a fault of its links to other GPUs. */
-function linksNotUp({ view }: Context, { node, uuid, holds }: GpuStatus) {
+function linksNotUp(view: ClusterView, { node, uuid, holds }: GpuStatus) {
   if (!holds.some(({ needsNvLinks }) => needsNvLinks)) return undefined;
   return view.liveReport(node)?.gpus.find((gpu) => gpu.uuid === uuid)?.nvlinksNotUp;
 }
 
 /** After a reboot the fault has left the log, and the links may yet come up. */
-function isAwaitingLinks(context: Context, status: GpuStatus): boolean {
+function isAwaitingLinks(view: ClusterView, status: GpuStatus): boolean {
   const hasFinding = status.findings.some((finding) => remedyOf([finding]) === 'Reset');
-  return !hasFinding && linksNotUp(context, status)?.hasLasted === false;
+  return !hasFinding && linksNotUp(view, status)?.hasLasted === false;
 }
 
-function holdersOf({ view }: Context, { node, uuid }: GpuStatus) {
+function holdersOf(view: ClusterView, { node, uuid }: GpuStatus) {
   return view.liveReport(node)?.gpus.find((gpu) => gpu.uuid === uuid)?.holders;
 }
 
 /** Names the daemons that are never stopped, if nothing that ends by itself holds the GPU too. */
-function findDaemons(context: Context, status: GpuStatus): string | undefined {
+function findDaemons(
+  context: Pick<Sources, 'view' | 'podNames'>,
+  status: GpuStatus,
+): string | undefined {
   const { podNames } = context;
-  const holders = holdersOf(context, status) ?? [];
+  const holders = holdersOf(context.view, status) ?? [];
   const daemons = daemonsInTheWay(
     holders,
     (holder) => podNames.isOfDaemonSet(holder),
@@ -160,9 +165,13 @@ function findDaemons(context: Context, status: GpuStatus): string | undefined {
 }
 
 /** A person who stops the daemon spares the node its reboot, unless that has been ordered. */
-async function resumeIfFreed(context: Context, status: GpuStatus, repair: Repair): Promise<Repair> {
+async function resumeIfFreed(
+  context: Pick<Sources, 'view' | 'podNames'>,
+  status: GpuStatus,
+  repair: Repair,
+): Promise<Repair> {
   const { view, podNames } = context;
-  const holders = holdersOf(context, status);
+  const holders = holdersOf(view, status);
   const rebootStep = view.gpuNodes.get(status.node)?.spec?.reboot?.step ?? 'Drain';
   if (!repair.daemonsSince || !holders || rebootStep !== 'Drain') return repair;
   await podNames.learn(status.node, holders);

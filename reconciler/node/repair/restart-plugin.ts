@@ -3,11 +3,13 @@ import type { Notice } from '../../../model/notice.ts';
 import type { Pod } from '../../../model/resources/core.ts';
 import { outstandingOrder } from '../../../model/resources/gpu-node.ts';
 import type { GpuStatus } from '../../../model/resources/gpu.ts';
-import { listPluginPods, pluginOn, stopPluginPods } from '../../cache/plugin-pods.ts';
-import type { Context } from '../../context.ts';
+import { listPluginPods, pluginOn } from '../../cache/plugin-pods.ts';
+import type { Sources } from '../../cache/sources.ts';
+import type { Context } from '../context.ts';
 import { findDriverUpgrade } from '../orders/clearance.ts';
 import { storeStatus } from '../store-status.ts';
 import { isEnforced } from '../taint/enforcement.ts';
+import { stopPluginPods } from './stop-plugin.ts';
 
 type Restart = NonNullable<GpuStatus['pluginRestart']>;
 
@@ -16,7 +18,7 @@ type Restart = NonNullable<GpuStatus['pluginRestart']>;
  * UIDs are stored first, so that a crash cannot take down their successors.
  */
 export async function restartPluginAfterRepair(
-  context: Context,
+  context: Pick<Context, 'view' | 'settings' | 'reader' | 'client' | 'events'>,
   node: string,
   requeueAfter: RequeueAfter,
 ): Promise<void> {
@@ -55,11 +57,15 @@ function mayRemember({ metadata }: Pod, repaired: GpuStatus[]): boolean {
 }
 
 /** A restart clears the driver's taints on every GPU, and it may not start again past a lost one. */
-function findObstacle(context: Context, node: string, gpus: GpuStatus[]): string | undefined {
+function findObstacle(
+  context: Pick<Sources, 'view' | 'settings'>,
+  node: string,
+  gpus: GpuStatus[],
+): string | undefined {
   const { view, settings } = context;
   if (settings.mode === 'observe') return 'the mode is observe';
   if (view.whyPaused) return view.whyPaused;
-  const upgrade = findDriverUpgrade(context, node);
+  const upgrade = findDriverUpgrade(view, node);
   if (upgrade) return upgrade.message;
   const isChanging = view.resourcesByNode.get(node).some(({ status }) => status?.operation);
   if (isChanging || outstandingOrder(view.gpuNodes.get(node)))
@@ -77,7 +83,7 @@ function findObstacle(context: Context, node: string, gpus: GpuStatus[]): string
 }
 
 async function storeRestart(
-  context: Context,
+  context: Pick<Context, 'view' | 'client' | 'events'>,
   repaired: GpuStatus[],
   change: Partial<Restart> | undefined,
   notice: Notice | undefined,

@@ -4,12 +4,12 @@ import { FABRIC_HEALTHY } from '../../../model/resources/composability.ts';
 import { CORDON_ANNOTATION } from '../../../model/resources/core.ts';
 import { findCondition } from '../../../model/resources/metadata.ts';
 import type { FabricSnapshot, FleetSnapshot } from '../../../model/snapshots.ts';
-import type { Context } from '../../context.ts';
+import type { Context } from '../context.ts';
 import { findTroubles } from './troubles.ts';
 
 /** Reads the caches and their indexes, and nothing outside the process. */
 export function fleetSnapshot(
-  context: Context,
+  context: Pick<Context, 'view' | 'settings' | 'evictions' | 'load' | 'tallies' | 'stuckPods'>,
   activeChecks: FleetSnapshot['activeChecks'],
   fabric: Pick<FabricSnapshot, 'isUp' | 'orphans' | 'traffic' | 'freeGpus'> | undefined,
 ): FleetSnapshot {

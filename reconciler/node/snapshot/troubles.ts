@@ -7,10 +7,12 @@ import { allocatedDevices, type ResourceClaim } from '../../../model/resources/d
 import { holdsInForce, needsCordon, type GpuStatus } from '../../../model/resources/gpu.ts';
 import type { Troubles } from '../../../model/snapshots.ts';
 import { MINUTE } from '../../../model/time.ts';
-import type { Context } from '../../context.ts';
-import { isAcknowledged } from '../../policy/acknowledgement.ts';
-import { isEnforced } from '../taint/enforcement.ts';
+import type { ClusterView } from '../../cache/cluster-view.ts';
 import { isObserving } from '../../cache/settings-of.ts';
+import type { Sources } from '../../cache/sources.ts';
+import { isAcknowledged } from '../../policy/acknowledgement.ts';
+import type { Context } from '../context.ts';
+import { isEnforced } from '../taint/enforcement.ts';
 
 /** These are expected, or have a metric of their own. */
 const NO_BLIND_SPOT: Reason[] = ['AgentSilent', 'DriverUpgrade', 'DriverNotBound', 'Draining'];
@@ -23,11 +25,14 @@ const NODE_BLIND_SPOTS: Reason[] = [
 ];
 
 /** `tested` are the GPUs whose last active check was no pass. */
-export function findTroubles(context: Context, tested: { uuid: string; node: string }[]): Troubles {
+export function findTroubles(
+  context: Pick<Context, 'view' | 'settings' | 'load' | 'stuckPods'>,
+  tested: { uuid: string; node: string }[],
+): Troubles {
   const { view, load } = context;
   const having = (...healths: string[]) =>
     healths.flatMap((health) => load.byHealth.get(health).flatMap(({ status }) => status ?? []));
-  const faults = having('Faulty', 'Lost').flatMap((gpu) => faultOf(context, gpu) ?? []);
+  const faults = having('Faulty', 'Lost').flatMap((gpu) => faultOf(view, gpu) ?? []);
   const nodeFindings = view.gpuNodesByRole
     .get('withFindings')
     .flatMap(({ metadata: { name: node } }) => {
@@ -72,12 +77,12 @@ export function findTroubles(context: Context, tested: { uuid: string; node: str
     nodeFindings,
     blindSpots,
     unenforced,
-    silenced: findSilenced(context, subjects),
+    silenced: findSilenced(view, subjects),
   };
 }
 
 /** What a person has acknowledged is no news to them. */
-function faultOf({ view }: Context, { uuid, node, health, findings }: GpuStatus) {
+function faultOf(view: ClusterView, { uuid, node, health, findings }: GpuStatus) {
   const open = findings.filter(
     ({ since, lastSeen = since }) =>
       !isAcknowledged(lastSeen, { gpu: view.gpu(uuid) }, clock.now()),
@@ -88,7 +93,7 @@ function faultOf({ view }: Context, { uuid, node, health, findings }: GpuStatus)
 }
 
 function whyUnenforced(
-  context: Context,
+  context: Pick<Sources, 'view' | 'settings'>,
   gpu: GpuStatus,
 ): Troubles['unenforced'][number]['cause'] | undefined {
   const { view } = context;
@@ -123,7 +128,7 @@ function subjectsOf({ uuid, node, holds, deferred }: GpuStatus): Subject[] {
   return reasons.map((reason) => ({ uuid, node, reason }));
 }
 
-function findSilenced({ view }: Context, known: Subject[]): Troubles['silenced'] {
+function findSilenced(view: ClusterView, known: Subject[]): Troubles['silenced'] {
   const silences = view.silencesInForce();
   if (silences.length === 0) return [];
   const operations = view.resources

@@ -1,5 +1,5 @@
 // Kubernetes 1.34 can miss the deletion of a NoExecute rule, and then evicts each new pod on its device.
-import type { KubeClient } from '../../../adapters/kube/client.ts';
+import type { KubeReader } from '../../../adapters/kube/client.ts';
 import { pause } from '../../../adapters/timing.ts';
 import { clock } from '../../../model/clock.ts';
 import { PODS, type Pod } from '../../../model/resources/core.ts';
@@ -25,7 +25,7 @@ const SHORTEST_LAG_MS = 3 * SECOND;
 const FOUND_KEPT_MS = 5 * MINUTE;
 
 export interface StaleEvictionsOptions {
-  client: KubeClient;
+  reader: KubeReader;
   view: ClusterView;
   settings: ControllerSettings;
   mayAct: () => boolean;
@@ -91,7 +91,7 @@ export class StaleEvictions {
   }
 
   async #follow(user: PodReference): Promise<void> {
-    const { client, view, settings } = this.#options;
+    const { reader, view, settings } = this.#options;
     const arrivedAt = clock.now();
     const scope = { namespace: user.namespace, fieldSelector: `metadata.name=${user.name}` };
     // Its claims are freed soon after it.
@@ -102,7 +102,7 @@ export class StaleEvictions {
     for (const delayMs of LOOKS_AFTER_MS) {
       await pause(delayMs);
       noteDevices();
-      const [pod] = await client.list(PODS, scope);
+      const [pod] = await reader.list(PODS, scope);
       if (pod?.metadata.uid !== user.uid) return;
       if (!isEvictedForTaint(pod)) continue;
       // The taint behind it comes by another watch, which may be the slower one.

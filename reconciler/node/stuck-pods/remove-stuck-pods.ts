@@ -4,7 +4,8 @@ import { PODS } from '../../../model/resources/core.ts';
 import { hasHold, type GpuStatus } from '../../../model/resources/gpu.ts';
 import { findDeferral } from '../../../model/resources/hold.ts';
 import { plainLine } from '../../../model/text.ts';
-import type { Context } from '../../context.ts';
+import { mayEvictOn } from '../../cache/settings-of.ts';
+import type { Context } from '../context.ts';
 import { isEnforced, unsettledMs } from '../taint/enforcement.ts';
 
 /** A Job's podFailurePolicy matches a condition's type, and never its reason. */
@@ -12,14 +13,15 @@ const STUCK_POD_CONDITION = 'GpuPrepareFailed';
 
 /** Only once the scheduler honours the hold, or the pod's successor would get the same GPU. */
 export async function removeStuckPods(
-  context: Context,
+  context: Pick<
+    Context,
+    'view' | 'settings' | 'ages' | 'client' | 'events' | 'evictions' | 'stuckPods'
+  >,
   node: string,
   requeueAfter: RequeueAfter,
 ): Promise<void> {
-  const { client, view, settings, events, evictions } = context;
-  const mayEvict =
-    settings.mode === 'enforce' && settings.evicting(view.nodes.get(node)?.metadata.labels);
-  if (!mayEvict || view.whyPaused) return;
+  const { client, view, events, evictions } = context;
+  if (!mayEvictOn(context, node)) return;
   for (const { pod, uuids, cause, error } of context.stuckPods.on(node)) {
     const held = uuids
       .flatMap((uuid) => view.resident(node, uuid) ?? [])

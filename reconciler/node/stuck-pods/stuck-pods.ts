@@ -1,5 +1,5 @@
 import type { RequeueAfter } from '../../../adapters/background/work-queue.ts';
-import type { KubeClient } from '../../../adapters/kube/client.ts';
+import type { KubeReader } from '../../../adapters/kube/client.ts';
 import { clock } from '../../../model/clock.ts';
 import { healthOf } from '../../../model/finding.ts';
 import { isBroken } from '../../../model/health.ts';
@@ -27,15 +27,15 @@ const lastOf = (event: KubeEvent) => timeOf(event, event.lastTimestamp);
 
 /** The pods whose devices the kubelet has failed to prepare for too long. */
 export class StuckPods {
-  readonly #client: KubeClient;
+  readonly #reader: KubeReader;
   readonly #view: ClusterView;
   readonly #limitMs: number;
   readonly #byNode = new Map<string, StuckPod[]>();
   /** For each Job or ReplicaSet, the sets of GPUs that its pods were lately stuck on. */
   readonly #placesByOwner = new Map<string, { places: Set<string>; at: number }>();
 
-  constructor(client: KubeClient, view: ClusterView, limitMs: number) {
-    this.#client = client;
+  constructor(reader: KubeReader, view: ClusterView, limitMs: number) {
+    this.#reader = reader;
     this.#view = view;
     this.#limitMs = limitMs;
   }
@@ -69,7 +69,7 @@ export class StuckPods {
   async #examine(user: PodReference, node: string, gpus: GpuStatus[]) {
     const claims = this.#view.claimsByPod.get(user.uid);
     const failure = this.#lastingFailure(user, claims);
-    const pod = failure && (await this.#client.get(PODS, user));
+    const pod = failure && (await this.#reader.get(PODS, user));
     if (!failure || pod?.metadata.uid !== user.uid || !isUnprepared(pod)) return undefined;
 
     const { blame, since } = failure;

@@ -5,13 +5,13 @@ import { CORDON_CAUSES } from '../../../model/isolation.ts';
 import { CORDON_ANNOTATION, NODES } from '../../../model/resources/core.ts';
 import { holdsInForce, needsCordon, type GpuStatus } from '../../../model/resources/gpu.ts';
 import { isoTime } from '../../../model/time.ts';
-import type { Context } from '../../context.ts';
+import type { Context } from '../context.ts';
 import { explainNamedClaim, hasNamedClaimToFree } from '../evict/named-claims.ts';
 import { isEnforced, unsettledMs } from './enforcement.ts';
 
 /** One that someone else has made does the same job, and stays theirs. */
 export async function placeCordon(
-  context: Context,
+  context: Pick<Context, 'view' | 'settings' | 'reader' | 'client' | 'events'>,
   name: string,
   statuses: GpuStatus[],
 ): Promise<void> {
@@ -32,7 +32,7 @@ export async function placeCordon(
 
 /** Holds that have moved to rules keep the cordon until the scheduler has had time to see those. */
 export async function liftCordon(
-  context: Context,
+  context: Pick<Context, 'view' | 'settings' | 'ages' | 'client' | 'events'>,
   name: string,
   requeueAfter: RequeueAfter,
 ): Promise<void> {

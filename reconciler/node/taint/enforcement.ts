@@ -2,7 +2,7 @@
 import type { Node } from '../../../model/resources/core.ts';
 import type { DeviceTaintRule } from '../../../model/resources/dra.ts';
 import { holdsInForce, needsCordon, type GpuStatus } from '../../../model/resources/gpu.ts';
-import type { Context } from '../../context.ts';
+import type { Sources } from '../../cache/sources.ts';
 import { desiredRules } from './desired-rules.ts';
 import { evictsByRule } from './evict-by-rule.ts';
 import { isInPlace } from './sync-rules.ts';
@@ -17,7 +17,10 @@ export function substanceOfCordon({ metadata, spec }: Node) {
   return [metadata.uid, spec.unschedulable ?? false];
 }
 
-export function isEnforced(context: Context, status: GpuStatus): boolean {
+export function isEnforced(
+  context: Pick<Sources, 'view' | 'settings'>,
+  status: GpuStatus,
+): boolean {
   const { view } = context;
   if (holdsInForce(status).length === 0) return true;
   if (needsCordon(status)) return view.nodes.get(status.node)?.spec.unschedulable === true;
@@ -26,9 +29,12 @@ export function isEnforced(context: Context, status: GpuStatus): boolean {
 }
 
 /** How much longer the scheduler may take to honour what enforces a GPU's holds. */
-export function unsettledMs(context: Context, status: GpuStatus): number {
-  const { view, settings, ruleAges, cordonAges } = context;
-  if (needsCordon(status)) return settings.schedulerSettle - cordonAges.ageMs(status.node);
+export function unsettledMs(
+  context: Pick<Sources, 'view' | 'settings' | 'ages'>,
+  status: GpuStatus,
+): number {
+  const { view, settings, ages } = context;
+  if (needsCordon(status)) return settings.schedulerSettle - ages.cordons.ageMs(status.node);
   const settleMs = settings.schedulerSettle + settings.schedulerSettlePerRule * view.rules.size;
-  return settleMs - Math.min(...desiredRules(status).map(({ name }) => ruleAges.ageMs(name)));
+  return settleMs - Math.min(...desiredRules(status).map(({ name }) => ages.rules.ageMs(name)));
 }

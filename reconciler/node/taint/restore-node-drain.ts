@@ -4,10 +4,13 @@ import {
   NODES,
 } from '../../../model/resources/core.ts';
 import { showsGpu } from '../../../model/resources/gpu-node.ts';
-import type { Context } from '../../context.ts';
+import type { Context } from '../context.ts';
 
 /** A person's drain is an annotation, which a Node loses when it is registered again. */
-export async function restoreNodeDrain(context: Context, name: string): Promise<void> {
+export async function restoreNodeDrain(
+  context: Pick<Context, 'view' | 'settings' | 'client' | 'events'>,
+  name: string,
+): Promise<void> {
   const { client, view, settings, events } = context;
   const node = view.nodes.get(name);
   if (!node || settings.mode === 'observe') return;

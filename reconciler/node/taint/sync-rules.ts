@@ -8,13 +8,14 @@ import {
   type GpuStatus,
 } from '../../../model/resources/gpu.ts';
 import { sameJson } from '../../../model/same-json.ts';
-import type { Context } from '../../context.ts';
+import type { ClusterView } from '../../cache/cluster-view.ts';
+import type { Context } from '../context.ts';
 import { desiredRules, type DesiredRule } from './desired-rules.ts';
 import { evictsByRule } from './evict-by-rule.ts';
 
 /** Makes a node's DeviceTaintRules those that its GPUs' stored statuses call for. */
 export async function syncRules(
-  context: Context,
+  context: Pick<Context, 'view' | 'settings' | 'client'>,
   node: string,
   statuses: GpuStatus[],
 ): Promise<void> {
@@ -29,7 +30,7 @@ export async function syncRules(
   const stale = view.rulesByNode
     .get(node)
     .filter(({ metadata }) => !desired.some(({ name }) => name === metadata.name))
-    .filter((rule) => !guardsUnreadableGpu(context, node, rule));
+    .filter((rule) => !guardsUnreadableGpu(view, node, rule));
   const isSuperseded = ({ metadata, spec }: DeviceTaintRule) =>
     desired.some(
       ({ device, labels }) =>
@@ -44,7 +45,10 @@ export async function syncRules(
 }
 
 /** Observe mode adds no taint, and must not leave one that goes on evicting. */
-async function stopEvicting({ client, view }: Context, node: string): Promise<void> {
+async function stopEvicting(
+  { client, view }: Pick<Context, 'view' | 'client'>,
+  node: string,
+): Promise<void> {
   for (const rule of view.rulesByNode.get(node)) {
     if (rule.spec.taint.effect !== 'NoExecute') continue;
     const spec = { ...rule.spec, taint: { ...rule.spec.taint, effect: 'NoSchedule' } };
@@ -53,7 +57,7 @@ async function stopEvicting({ client, view }: Context, node: string): Promise<vo
 }
 
 /** Its holds cannot be known, so its rules stay for as long as their device is not another GPU. */
-function guardsUnreadableGpu({ view }: Context, node: string, rule: DeviceTaintRule): boolean {
+function guardsUnreadableGpu(view: ClusterView, node: string, rule: DeviceTaintRule): boolean {
   const uuid = canonicalUuid(rule.metadata.labels?.[GPU_LABEL] ?? '');
   if (!uuid || !view.isUnreadable(uuid) || view.whyNoTaints === 'UnsafeVersion') return false;
   return !view.published(node).namesAnother(rule.spec.deviceSelector as Device, uuid);
@@ -70,12 +74,18 @@ export function isInPlace(desired: DesiredRule, rule: DeviceTaintRule | undefine
   );
 }
 
-async function remove({ client, view }: Context, rule: DeviceTaintRule): Promise<void> {
+async function remove(
+  { client, view }: Pick<Context, 'view' | 'client'>,
+  rule: DeviceTaintRule,
+): Promise<void> {
   await client.delete(DEVICE_TAINT_RULES, rule.metadata);
   view.rules.forget(rule);
 }
 
-async function ensure(context: Context, desired: DesiredRule): Promise<void> {
+async function ensure(
+  context: Pick<Context, 'view' | 'client'>,
+  desired: DesiredRule,
+): Promise<void> {
   const cached = context.view.rules.get(desired.name);
   if (isInPlace(desired, cached) || cached?.metadata.deletionTimestamp) return;
   try {
@@ -88,7 +98,7 @@ async function ensure(context: Context, desired: DesiredRule): Promise<void> {
 }
 
 async function write(
-  { client, view }: Context,
+  { client, view }: Pick<Context, 'view' | 'client'>,
   desired: DesiredRule,
   existing: DeviceTaintRule | undefined,
 ): Promise<void> {

@@ -1,9 +1,12 @@
 import { GPU_NODES } from '../../model/resources/gpu-node.ts';
 import { sameJson } from '../../model/same-json.ts';
-import type { Context } from '../context.ts';
+import type { Context } from './context.ts';
 
 /** Tells an agent whose its GPUs are, which spares it any right to read pods or claims. */
-export async function shareUsers({ client, view }: Context, node: string): Promise<void> {
+export async function shareUsers(
+  { client, view }: Pick<Context, 'view' | 'client'>,
+  node: string,
+): Promise<void> {
   const gpuNode = view.gpuNodes.get(node);
   const users = view
     .residents(node)
