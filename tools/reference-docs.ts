@@ -19,17 +19,9 @@ import { FABRIC_SETTINGS } from '../model/settings/fabric-settings.ts';
 import { STANDALONE_SETTINGS } from '../model/settings/standalone-settings.ts';
 import { XIDS_BY_REASON } from '../model/xid-catalog.ts';
 import { LIMIT_ROWS } from './limit-docs.ts';
+import { code, GENERATED, table } from './markdown.ts';
+import { RESOURCE_SECTIONS } from './resource-docs.ts';
 import { RUNBOOK_ENTRIES } from './runbook-docs.ts';
-
-const GENERATED = '<!-- Generated from the code by `npm run docs`. -->';
-
-const code = (text: string | undefined) => (text ? `\`${text}\`` : '');
-
-function table(header: string[], rows: string[][]): string {
-  const line = (cells: string[]) =>
-    `| ${cells.map((cell) => cell.replaceAll('|', '\\|')).join(' | ')} |`;
-  return [header, header.map(() => '---'), ...rows].map(line).join('\n');
-}
 
 function settingsTable(definitions: Definitions): string {
   const rows = Object.entries(definitions).map(([key, { type, fallback, help, alias }]) => [
@@ -201,6 +193,17 @@ Any other code is an \`XidWarning\`. Some lines [say more than their code](kerne
 ${table(['Reason', 'Codes'], xidRows)}
 `;
 
+const RESOURCES = `${GENERATED}
+
+# Resources
+
+All are cluster-scoped. \`kubectl explain gpus.status\` and the like print the same descriptions.
+
+gpuwarden writes every \`status\`, and the \`spec\` of a \`GpuNode\`. [Concepts](../concepts.md#words) explains the words, and [Reasons](reasons.md) lists the values of \`reason\`. A \`Time\` is in RFC 3339 format. A required field is required only where its parent is present.
+
+${RESOURCE_SECTIONS}
+`;
+
 const RUNBOOKS = `${GENERATED}
 
 # Runbooks
@@ -222,6 +225,7 @@ ${table(['Limit', 'Value', 'Past it'], LIMIT_ROWS)}
 /** The pages of docs/ that follow from the code, by path. */
 export const REFERENCE_DOCS = {
   'docs/reference/settings.md': SETTINGS,
+  'docs/reference/resources.md': RESOURCES,
   'docs/reference/metrics.md': METRICS,
   'docs/reference/reasons.md': REASONS,
   'docs/runbooks.md': RUNBOOKS,
