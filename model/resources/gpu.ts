@@ -8,7 +8,7 @@ import { HOLD_REASONS } from '../reasons.ts';
 import { DAY } from '../time.ts';
 import { driverTaintSchema } from './dra.ts';
 import { deferralSchema, holdSchema, isUnderstood, type Hold } from './hold.ts';
-import { metadataSchema, timestamp, type ResourceKind } from './metadata.ts';
+import { conditionSchema, metadataSchema, timestamp, type ResourceKind } from './metadata.ts';
 import { pluginRestartSchema, rebootRequestSchema, repairSchema } from './repair.ts';
 import { writtenTime } from './written-time.ts';
 
@@ -143,7 +143,21 @@ const statusOnNodeSchema = z.object({
   retiredAt: timestamp.optional().describe('Set once it has left its node.'),
 });
 
+const CONDITIONS = [
+  'For `kubectl wait` and GitOps tools.',
+  'Healthy: True if the health is Healthy, Unknown if it is Unknown, else False with the reason of the worst finding.',
+  'Held: True while a hold is in force, with the reason of the strongest hold.',
+  'Ready: True while the GPU is in service, even if it is Degraded.',
+  'Ready is False if it is held, Faulty, Lost or retired, has a taint from the DRA driver, or waits for a restart of its plugin. Otherwise it is Unknown while the health is.',
+  'Ready does not show a cordon of the node.',
+].join(' ');
+
 export const gpuStatusSchema = statusOnNodeSchema.extend({
+  conditions: z
+    .array(conditionSchema)
+    .meta({ 'x-kubernetes-list-type': 'map', 'x-kubernetes-list-map-keys': ['type'] })
+    .optional()
+    .describe(CONDITIONS),
   onDeletedNode: statusOnNodeSchema
     .pick({
       ...{ pciAddress: true, devices: true, isolation: true, holds: true, deferred: true },

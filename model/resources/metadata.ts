@@ -48,12 +48,15 @@ export const CRDS: ResourceKind = {
 export const crdName = ({ plural, group }: ResourceKind) => `${plural}.${group}`;
 
 export const conditionSchema = z.object({
-  type: z.string(),
-  status: z.enum(['True', 'False', 'Unknown']),
-  reason: z.string(),
-  message: z.string(),
-  lastTransitionTime: timestamp,
-  observedGeneration: z.int().optional(),
+  type: z.string().describe('What the condition is about.'),
+  status: z.enum(['True', 'False', 'Unknown']).describe('Whether it is so.'),
+  reason: z.string().describe('Why, as one word for scripts.'),
+  message: z.string().describe('Why, for people.'),
+  lastTransitionTime: timestamp.describe('When the status last changed.'),
+  observedGeneration: z
+    .int()
+    .optional()
+    .describe('Below metadata.generation, the condition is about an older spec.'),
 });
 
 export type Condition = z.infer<typeof conditionSchema>;

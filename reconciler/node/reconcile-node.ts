@@ -7,6 +7,7 @@ import { learnInitUsers } from '../cache/init-users.ts';
 import { settingsOf } from '../cache/settings-of.ts';
 import type { Sources } from '../cache/sources.ts';
 import { describeChanges } from '../policy/changes.ts';
+import { conditionsOf } from '../policy/conditions.ts';
 import { planNode } from '../policy/plan-node.ts';
 import { announceHolds } from './announce.ts';
 import { confirmNames } from './confirm-names.ts';
@@ -83,7 +84,11 @@ async function storeHolds(
   const gpus: GpuWithStatus[] = [];
   for (const { gpu, status } of plans) {
     await confirmNames(context, { gpu, status });
-    gpus.push(await storeStatus(context, gpu, status, describeChanges(gpu?.status, status)));
+    // A Gpu that is about to be created gets generation 1.
+    const generation = gpu?.metadata.generation ?? 1;
+    const conditions = conditionsOf(status, gpu?.status?.conditions, generation, clock.now());
+    const notices = describeChanges(gpu?.status, status);
+    gpus.push(await storeStatus(context, gpu, { ...status, conditions }, notices));
     announceHolds(context, gpu?.status, status);
   }
   load.setInFlight(node, []);

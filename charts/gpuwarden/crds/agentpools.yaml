@@ -152,20 +152,26 @@ spec:
                     properties:
                       type:
                         type: string
+                        description: What the condition is about.
                       status:
                         type: string
                         enum:
                           - "True"
                           - "False"
                           - Unknown
+                        description: Whether it is so.
                       reason:
                         type: string
+                        description: Why, as one word for scripts.
                       message:
                         type: string
+                        description: Why, for people.
                       lastTransitionTime:
                         type: string
                         format: date-time
+                        description: When the status last changed.
                       observedGeneration:
+                        description: Below metadata.generation, the condition is about an older spec.
                         type: integer
                     required:
                       - type

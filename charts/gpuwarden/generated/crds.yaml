@@ -765,6 +765,52 @@ spec:
                   description: Set once it has left its node.
                   type: string
                   format: date-time
+                conditions:
+                  description: "For `kubectl wait` and GitOps tools. Healthy: True if the health
+                    is Healthy, Unknown if it is Unknown, else False with the
+                    reason of the worst finding. Held: True while a hold is in
+                    force, with the reason of the strongest hold. Ready: True
+                    while the GPU is in service, even if it is Degraded. Ready
+                    is False if it is held, Faulty, Lost or retired, has a taint
+                    from the DRA driver, or waits for a restart of its plugin.
+                    Otherwise it is Unknown while the health is. Ready does not
+                    show a cordon of the node."
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      type:
+                        type: string
+                        description: What the condition is about.
+                      status:
+                        type: string
+                        enum:
+                          - "True"
+                          - "False"
+                          - Unknown
+                        description: Whether it is so.
+                      reason:
+                        type: string
+                        description: Why, as one word for scripts.
+                      message:
+                        type: string
+                        description: Why, for people.
+                      lastTransitionTime:
+                        type: string
+                        format: date-time
+                        description: When the status last changed.
+                      observedGeneration:
+                        description: Below metadata.generation, the condition is about an older spec.
+                        type: integer
+                    required:
+                      - type
+                      - status
+                      - reason
+                      - message
+                      - lastTransitionTime
+                  x-kubernetes-list-type: map
+                  x-kubernetes-list-map-keys:
+                    - type
                 onDeletedNode:
                   description: What is in force again if its Node, which was deleted, comes back.
                   type: object
@@ -1963,20 +2009,26 @@ spec:
                     properties:
                       type:
                         type: string
+                        description: What the condition is about.
                       status:
                         type: string
                         enum:
                           - "True"
                           - "False"
                           - Unknown
+                        description: Whether it is so.
                       reason:
                         type: string
+                        description: Why, as one word for scripts.
                       message:
                         type: string
+                        description: Why, for people.
                       lastTransitionTime:
                         type: string
                         format: date-time
+                        description: When the status last changed.
                       observedGeneration:
+                        description: Below metadata.generation, the condition is about an older spec.
                         type: integer
                     required:
                       - type
@@ -2496,20 +2548,26 @@ spec:
                     properties:
                       type:
                         type: string
+                        description: What the condition is about.
                       status:
                         type: string
                         enum:
                           - "True"
                           - "False"
                           - Unknown
+                        description: Whether it is so.
                       reason:
                         type: string
+                        description: Why, as one word for scripts.
                       message:
                         type: string
+                        description: Why, for people.
                       lastTransitionTime:
                         type: string
                         format: date-time
+                        description: When the status last changed.
                       observedGeneration:
+                        description: Below metadata.generation, the condition is about an older spec.
                         type: integer
                     required:
                       - type
@@ -2741,20 +2799,26 @@ spec:
                     properties:
                       type:
                         type: string
+                        description: What the condition is about.
                       status:
                         type: string
                         enum:
                           - "True"
                           - "False"
                           - Unknown
+                        description: Whether it is so.
                       reason:
                         type: string
+                        description: Why, as one word for scripts.
                       message:
                         type: string
+                        description: Why, for people.
                       lastTransitionTime:
                         type: string
                         format: date-time
+                        description: When the status last changed.
                       observedGeneration:
+                        description: Below metadata.generation, the condition is about an older spec.
                         type: integer
                     required:
                       - type

@@ -1,10 +1,13 @@
 import type { RequeueAfter } from '../../../adapters/background/work-queue.ts';
+import { clock } from '../../../model/clock.ts';
 import type { Notice } from '../../../model/notice.ts';
 import type { Pod } from '../../../model/resources/core.ts';
 import { outstandingOrder } from '../../../model/resources/gpu-node.ts';
 import type { GpuStatus } from '../../../model/resources/gpu.ts';
+import { findCondition } from '../../../model/resources/metadata.ts';
 import { listPluginPods, pluginOn } from '../../cache/plugin-pods.ts';
 import type { Sources } from '../../cache/sources.ts';
+import { conditionsOf } from '../../policy/conditions.ts';
 import type { Context } from '../context.ts';
 import { findDriverUpgrade } from '../orders/clearance.ts';
 import { storeStatus } from '../store-status.ts';
@@ -92,6 +95,10 @@ async function storeRestart(
     const gpu = context.view.gpu(uuid);
     if (!gpu?.status?.pluginRestart) continue;
     const pluginRestart = change && { ...gpu.status.pluginRestart, ...change };
-    await storeStatus(context, gpu, { ...gpu.status, pluginRestart }, notice ? [notice] : []);
+    const status = { ...gpu.status, pluginRestart };
+    // The spec may be newer by now, and no hold has been planned from that yet.
+    const generation = findCondition(status, 'Ready')?.observedGeneration;
+    const conditions = conditionsOf(status, status.conditions, generation, clock.now());
+    await storeStatus(context, gpu, { ...status, conditions }, notice ? [notice] : []);
   }
 }
