@@ -20,16 +20,20 @@ export const RETIRED_LIFE_MS = 30 * DAY;
 /** How long a held GPU keeps its rules after its Node is deleted. Each rule slows the scheduler. */
 export const RULES_WITHOUT_NODE_MS = DAY;
 
-const deviceSchema = z.object({ driver: z.string(), pool: z.string(), device: z.string() });
+const deviceSchema = z.object({
+  driver: z.string().describe('The DRA driver.'),
+  pool: z.string().describe('The pool of its ResourceSlice.'),
+  device: z.string().describe('Its name in that pool.'),
+});
 
 const checkResultSchema = z.object({
-  name: z.string(),
-  checkUid: z.string(),
+  name: z.string().describe('The name of the ActiveCheck.'),
+  checkUid: z.string().describe('The UID of the ActiveCheck.'),
   result: openEnum(['pass', 'fail', 'error']).describe('error: the tool could not run.'),
-  message: z.string(),
-  job: z.string(),
-  startedAt: timestamp,
-  endedAt: timestamp,
+  message: z.string().describe('What the tool reported.'),
+  job: z.string().describe('The Job that ran it.'),
+  startedAt: timestamp.describe('When the run started.'),
+  endedAt: timestamp.describe('When the run ended.'),
   failure: z
     .object({ message: z.string(), since: timestamp, lastSeen: timestamp })
     .optional()
@@ -45,12 +49,15 @@ const loggedFaultSchema = z.object({
 const unactedSchema = z.object({
   reason: openEnum(HOLD_REASONS),
   loggedAt: timestamp,
-  pods: z.array(z.string()).describe('Those that had the GPU then, by UID or else by name.'),
+  pods: z.array(z.string()).describe('The pods that had the GPU then, by UID or else by name.'),
 });
 
 export const gpuSpecSchema = z.object({
   maintenance: z
-    .object({ reason: z.string(), until: writtenTime.optional() })
+    .object({
+      reason: z.string().describe('Why, for whoever finds it.'),
+      until: writtenTime.optional().describe('When it ends by itself.'),
+    })
     .optional()
     .describe('Drains the GPU and keeps it out of service.'),
   releasedAt: writtenTime
@@ -59,44 +66,48 @@ export const gpuSpecSchema = z.object({
 });
 
 const statusOnNodeSchema = z.object({
-  uuid: z.string(),
-  node: z.string(),
-  pciAddress: z.string().optional(),
-  minor: z.int().optional(),
-  model: z.string().optional(),
+  uuid: z.string().describe('Its UUID, as the driver gives it.'),
+  node: z.string().describe('The node that it is on, or was last on.'),
+  pciAddress: z.string().optional().describe('Its PCI address on that node.'),
+  minor: z.int().optional().describe('The minor number of its device file.'),
+  model: z.string().optional().describe('Its product name.'),
   fabricDevice: z.string().optional().describe("The fabric's id for it."),
   devices: z.array(deviceSchema).describe('Its last known DRA names, MIG devices included.'),
   namesAhead: z
     .object({
-      minor: z.int().describe('The last that its names bore out.'),
+      minor: z.int().describe('The last minor that its names matched.'),
       devices: z.array(deviceSchema),
       publishedSince: timestamp.optional(),
     })
     .optional()
     .describe(
-      'For a held GPU that is named by its minor: the names that a new minor will give it.',
+      'The names that a held GPU will get after its minor has changed. They are tainted in advance.',
     ),
   isolation: isolationSchema.optional().describe('How a hold keeps pods off it.'),
   driverTaints: z
     .array(driverTaintSchema)
     .optional()
-    .describe(
-      "What NVIDIA's DRA driver has put on its devices. These start no hold, and prolong none.",
-    ),
+    .describe("The DRA driver's own taints on its devices. They neither start nor extend a hold."),
   replaces: z
     .string()
     .optional()
-    .describe('The UUID whose place it is taking, at another address.'),
-  health: openEnum(HEALTHS),
-  remedy: openEnum(REMEDIES),
-  action: openEnum(ACTIONS).optional().describe('Of the strongest hold.'),
+    .describe('The UUID of the GPU that it replaces, which was at another PCI address.'),
+  health: openEnum(HEALTHS).describe(
+    'Healthy, Degraded, Unknown, Faulty or Lost: the worst of its findings.',
+  ),
+  remedy: openEnum(REMEDIES).describe('What it needs: None, Reset, Reboot or Replace.'),
+  action: openEnum(ACTIONS)
+    .optional()
+    .describe('The action of the strongest hold, or Observe if all are deferred.'),
   reason: openEnum([...HOLD_REASONS, 'Retired'])
     .optional()
-    .describe('Of the strongest hold, else the worst finding.'),
-  findings: z.array(findingSchema),
-  holds: z.array(holdSchema),
+    .describe(
+      'The reason of the strongest hold, else of a deferred one, else of the worst finding.',
+    ),
+  findings: z.array(findingSchema).describe('What the checks say about it now.'),
+  holds: z.array(holdSchema).describe('What keeps it out of service, strongest first.'),
   deferred: z.array(deferralSchema).describe('Actions the policy asks for that are not in force.'),
-  pods: z.array(z.string()).describe('Those that it is allocated to, as namespace/name.'),
+  pods: z.array(z.string()).describe('The pods that it is allocated to, as namespace/name.'),
   evicted: z
     .array(z.object({ pod: z.string(), reason: openEnum(HOLD_REASONS), at: timestamp }))
     .optional()
@@ -109,18 +120,23 @@ const statusOnNodeSchema = z.object({
     })
     .optional()
     .describe('The hold with which it went out of service, until it is back.'),
-  repair: repairSchema.optional(),
+  repair: repairSchema.optional().describe('How far its reset has come.'),
   pluginRestart: pluginRestartSchema
     .optional()
-    .describe("Set from a repair until NVIDIA's plugin has been made to forget the fault."),
-  rebootRequest: rebootRequestSchema.optional(),
+    .describe(
+      "Set after a repair, until the vendor's plugin has restarted and no longer marks the fault.",
+    ),
+  rebootRequest: rebootRequestSchema.optional().describe('Set if it needs a reboot of its node.'),
   checks: z.array(checkResultSchema).optional().describe('The last result of each ActiveCheck.'),
   evidence: z
     .array(evidenceSchema.extend({ node: z.string(), pciAddress: z.string() }))
     .optional()
-    .describe('On its latest incidents, for a return to the vendor.'),
-  evictionBlocker: z.object({ message: z.string(), since: timestamp }).optional(),
-  lastEvictionAt: timestamp.optional().describe('When a check last started evicting from it.'),
+    .describe('Readings and log lines of its latest incidents, for a return to the vendor.'),
+  evictionBlocker: z
+    .object({ message: z.string(), since: timestamp })
+    .optional()
+    .describe('What keeps a pod from being evicted.'),
+  lastEvictionAt: timestamp.optional().describe('When a finding last started an eviction from it.'),
   kernelLog: z
     .object({
       bootId: z.string(),
@@ -129,17 +145,24 @@ const statusOnNodeSchema = z.object({
     })
     .optional()
     .describe("This boot's logged faults, so that a line that is read again counts once."),
-  unacted: z.array(unactedSchema).optional().describe('Logged faults that no hold met at once.'),
+  unacted: z
+    .array(unactedSchema)
+    .optional()
+    .describe('Logged faults that got no hold at once. They evict no pod that started later.'),
   lastingFaults: z
     .array(z.object({ reason: openEnum(HOLD_REASONS), since: timestamp }))
     .optional()
-    .describe('When it first reported what it reports in every boot.'),
+    .describe('Permanent faults, which it reports in every boot, and when each was first seen.'),
   nodeDrain: z
     .object({ nodeUid: z.string(), reason: z.string(), until: z.string().optional() })
     .optional()
     .describe("A person's drain of its node, to be put back on a Node that registers again."),
-  faultTimes: z.array(timestamp),
-  history: z.array(z.object({ at: timestamp, event: z.string(), message: z.string() })),
+  faultTimes: z
+    .array(timestamp)
+    .describe('When its last hardware faults began. Too many keep it out as a RepeatOffender.'),
+  history: z
+    .array(z.object({ at: timestamp, event: z.string(), message: z.string() }))
+    .describe('Its last Events, oldest first.'),
   retiredAt: timestamp.optional().describe('Set once it has left its node.'),
 });
 

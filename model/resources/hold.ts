@@ -9,13 +9,15 @@ import { timestamp } from './metadata.ts';
 const OWNERS = ['Check', 'NodeCheck', 'Attach', 'Detach', 'Person'] as const;
 
 export const holdSchema = z.object({
-  owner: openEnum(OWNERS),
-  reason: openEnum(HOLD_REASONS),
-  action: openEnum(ACTIONS),
-  remedy: openEnum(REMEDIES),
-  budget: openEnum(FAULT_CLASSES).optional().describe('Absent for holds that are exempt.'),
-  message: z.string(),
-  since: timestamp,
+  owner: openEnum(OWNERS).describe('Who started it: Check, NodeCheck, Attach, Detach or Person.'),
+  reason: openEnum(HOLD_REASONS).describe('Why, as one word. It is the value of the taint.'),
+  action: openEnum(ACTIONS).describe('Taint, Drain or ForceEvict.'),
+  remedy: openEnum(REMEDIES).describe('What the GPU needs before the hold can end.'),
+  budget: openEnum(FAULT_CLASSES)
+    .optional()
+    .describe('The budget that it counts against. Absent if it is exempt.'),
+  message: z.string().describe('Why, for people.'),
+  since: timestamp.describe('When it started.'),
   evictingSince: timestamp.optional().describe('Set while there are pods to remove.'),
   needsNvLinks: z
     .boolean()
@@ -24,7 +26,7 @@ export const holdSchema = z.object({
 });
 
 export const deferralSchema = z.object({
-  reason: openEnum(HOLD_REASONS),
+  reason: openEnum(HOLD_REASONS).describe('The reason of the hold that is asked for.'),
   action: openEnum(ACTIONS).describe('What the policy asks for.'),
   cause: openEnum([
     'ObserveMode',
@@ -36,9 +38,11 @@ export const deferralSchema = z.object({
     'CannotTaint',
     'Paused',
     'Silenced',
-  ]),
-  budget: openEnum(FAULT_CLASSES).optional(),
-  since: timestamp,
+  ]).describe('Why the action is not in force.'),
+  budget: openEnum(FAULT_CLASSES)
+    .optional()
+    .describe('The budget that the hold would count against.'),
+  since: timestamp.describe('Since when it has been deferred for this cause.'),
 });
 
 export type Hold = z.infer<typeof holdSchema>;

@@ -15,10 +15,10 @@ export const CLEARANCE_STEPS = [
 /** The bookkeeping of something that takes several steps, and can wait or fail at each. */
 export const progressShape = {
   message: z.string().describe('What it is doing, or what blocks it.'),
-  startedAt: timestamp,
-  stepStartedAt: timestamp,
-  failures: z.int().optional(),
-  retryAt: timestamp.optional(),
+  startedAt: timestamp.describe('When it started.'),
+  stepStartedAt: timestamp.describe('When the current step started.'),
+  failures: z.int().optional().describe('How many tries have failed.'),
+  retryAt: timestamp.optional().describe('When the next try is due.'),
 };
 
 export const REPAIR_STEPS = [
@@ -33,12 +33,12 @@ export const REPAIR_STEPS = [
 ] as const;
 
 export const repairSchema = z.object({
-  step: openEnum(REPAIR_STEPS),
-  bootId: z.string(),
+  step: openEnum(REPAIR_STEPS).describe('The current step.'),
+  bootId: z.string().describe('The boot in which it started. A reboot ends it.'),
   blockedTries: z
     .int()
     .optional()
-    .describe('Orders that the GPU stayed in use for, with no workload on it.'),
+    .describe('Tries that were refused because something other than a workload held the GPU.'),
   daemonsSince: timestamp
     .optional()
     .describe('Since when only daemons that are never stopped have been in the way.'),
@@ -51,10 +51,12 @@ export const repairSchema = z.object({
 
 export const rebootRequestSchema = z.object({
   state: openEnum(['Open', 'Rebooted']).describe('One incident asks for one reboot only.'),
-  reason: openEnum([...HOLD_REASONS, 'ResetFailed']),
-  message: z.string(),
-  bootId: z.string(),
-  since: timestamp,
+  reason: openEnum([...HOLD_REASONS, 'ResetFailed']).describe(
+    'The hold that needs the reboot, or ResetFailed.',
+  ),
+  message: z.string().describe('Why, for people.'),
+  bootId: z.string().describe('The boot in which it was asked for.'),
+  since: timestamp.describe('When it was asked for.'),
 });
 
 export const pluginRestartSchema = z.object({

@@ -94,7 +94,9 @@ spec:
                   properties:
                     reason:
                       type: string
+                      description: Why, for whoever finds it.
                     until:
+                      description: When it ends by itself.
                       type: string
                       format: date-time
                       pattern: ^\d{4}-\d\d-\d\d[Tt]\d\d:\d\d:\d\d([.,]\d+)?([Zz]|[+-]([01]\d|2[0-3]):[0-5]\d)$
@@ -111,13 +113,18 @@ spec:
               properties:
                 uuid:
                   type: string
+                  description: Its UUID, as the driver gives it.
                 node:
                   type: string
+                  description: The node that it is on, or was last on.
                 pciAddress:
+                  description: Its PCI address on that node.
                   type: string
                 minor:
+                  description: The minor number of its device file.
                   type: integer
                 model:
+                  description: Its product name.
                   type: string
                 fabricDevice:
                   description: The fabric's id for it.
@@ -129,23 +136,26 @@ spec:
                     properties:
                       driver:
                         type: string
+                        description: The DRA driver.
                       pool:
                         type: string
+                        description: The pool of its ResourceSlice.
                       device:
                         type: string
+                        description: Its name in that pool.
                     required:
                       - driver
                       - pool
                       - device
                   description: Its last known DRA names, MIG devices included.
                 namesAhead:
-                  description: "For a held GPU that is named by its minor: the names that a new
-                    minor will give it."
+                  description: The names that a held GPU will get after its minor has changed.
+                    They are tainted in advance.
                   type: object
                   properties:
                     minor:
                       type: integer
-                      description: The last that its names bore out.
+                      description: The last minor that its names matched.
                     devices:
                       type: array
                       items:
@@ -153,10 +163,13 @@ spec:
                         properties:
                           driver:
                             type: string
+                            description: The DRA driver.
                           pool:
                             type: string
+                            description: The pool of its ResourceSlice.
                           device:
                             type: string
+                            description: Its name in that pool.
                         required:
                           - driver
                           - pool
@@ -181,8 +194,8 @@ spec:
                   required:
                     - mode
                 driverTaints:
-                  description: What NVIDIA's DRA driver has put on its devices. These start no
-                    hold, and prolong none.
+                  description: The DRA driver's own taints on its devices. They neither start nor
+                    extend a hold.
                   type: array
                   items:
                     type: object
@@ -197,20 +210,25 @@ spec:
                       - key
                       - effect
                 replaces:
-                  description: The UUID whose place it is taking, at another address.
+                  description: The UUID of the GPU that it replaces, which was at another PCI
+                    address.
                   type: string
                 health:
                   type: string
                   pattern: ^[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                  description: "Healthy, Degraded, Unknown, Faulty or Lost: the worst of its
+                    findings."
                 remedy:
                   type: string
                   pattern: ^[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                  description: "What it needs: None, Reset, Reboot or Replace."
                 action:
-                  description: Of the strongest hold.
+                  description: The action of the strongest hold, or Observe if all are deferred.
                   type: string
                   pattern: ^[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                 reason:
-                  description: Of the strongest hold, else the worst finding.
+                  description: The reason of the strongest hold, else of a deferred one, else of
+                    the worst finding.
                   type: string
                   pattern: ^[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                 findings:
@@ -259,6 +277,7 @@ spec:
                       - reason
                       - message
                       - since
+                  description: What the checks say about it now.
                 holds:
                   type: array
                   items:
@@ -267,24 +286,30 @@ spec:
                       owner:
                         type: string
                         pattern: ^[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                        description: "Who started it: Check, NodeCheck, Attach, Detach or Person."
                       reason:
                         type: string
                         pattern: ^[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                        description: Why, as one word. It is the value of the taint.
                       action:
                         type: string
                         pattern: ^[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                        description: Taint, Drain or ForceEvict.
                       remedy:
                         type: string
                         pattern: ^[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                        description: What the GPU needs before the hold can end.
                       budget:
-                        description: Absent for holds that are exempt.
+                        description: The budget that it counts against. Absent if it is exempt.
                         type: string
                         pattern: ^[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                       message:
                         type: string
+                        description: Why, for people.
                       since:
                         type: string
                         format: date-time
+                        description: When it started.
                       evictingSince:
                         description: Set while there are pods to remove.
                         type: string
@@ -299,6 +324,7 @@ spec:
                       - remedy
                       - message
                       - since
+                  description: What keeps it out of service, strongest first.
                 deferred:
                   type: array
                   items:
@@ -307,6 +333,7 @@ spec:
                       reason:
                         type: string
                         pattern: ^[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                        description: The reason of the hold that is asked for.
                       action:
                         type: string
                         pattern: ^[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
@@ -314,12 +341,15 @@ spec:
                       cause:
                         type: string
                         pattern: ^[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                        description: Why the action is not in force.
                       budget:
+                        description: The budget that the hold would count against.
                         type: string
                         pattern: ^[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                       since:
                         type: string
                         format: date-time
+                        description: Since when it has been deferred for this cause.
                     required:
                       - reason
                       - action
@@ -330,7 +360,7 @@ spec:
                   type: array
                   items:
                     type: string
-                  description: Those that it is allocated to, as namespace/name.
+                  description: The pods that it is allocated to, as namespace/name.
                 evicted:
                   description: The last pods that left while a hold was removing them.
                   type: array
@@ -367,10 +397,13 @@ spec:
                         properties:
                           driver:
                             type: string
+                            description: The DRA driver.
                           pool:
                             type: string
+                            description: The pool of its ResourceSlice.
                           device:
                             type: string
+                            description: Its name in that pool.
                         required:
                           - driver
                           - pool
@@ -379,15 +412,19 @@ spec:
                     - reason
                     - since
                 repair:
+                  description: How far its reset has come.
                   type: object
                   properties:
                     step:
                       type: string
                       pattern: ^[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                      description: The current step.
                     bootId:
                       type: string
+                      description: The boot in which it started. A reboot ends it.
                     blockedTries:
-                      description: Orders that the GPU stayed in use for, with no workload on it.
+                      description: Tries that were refused because something other than a workload
+                        held the GPU.
                       type: integer
                     daemonsSince:
                       description: Since when only daemons that are never stopped have been in the
@@ -404,12 +441,16 @@ spec:
                     startedAt:
                       type: string
                       format: date-time
+                      description: When it started.
                     stepStartedAt:
                       type: string
                       format: date-time
+                      description: When the current step started.
                     failures:
+                      description: How many tries have failed.
                       type: integer
                     retryAt:
+                      description: When the next try is due.
                       type: string
                       format: date-time
                   required:
@@ -419,8 +460,8 @@ spec:
                     - startedAt
                     - stepStartedAt
                 pluginRestart:
-                  description: Set from a repair until NVIDIA's plugin has been made to forget the
-                    fault.
+                  description: Set after a repair, until the vendor's plugin has restarted and no
+                    longer marks the fault.
                   type: object
                   properties:
                     since:
@@ -441,6 +482,7 @@ spec:
                     - since
                     - message
                 rebootRequest:
+                  description: Set if it needs a reboot of its node.
                   type: object
                   properties:
                     state:
@@ -450,13 +492,17 @@ spec:
                     reason:
                       type: string
                       pattern: ^[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                      description: The hold that needs the reboot, or ResetFailed.
                     message:
                       type: string
+                      description: Why, for people.
                     bootId:
                       type: string
+                      description: The boot in which it was asked for.
                     since:
                       type: string
                       format: date-time
+                      description: When it was asked for.
                   required:
                     - state
                     - reason
@@ -471,22 +517,28 @@ spec:
                     properties:
                       name:
                         type: string
+                        description: The name of the ActiveCheck.
                       checkUid:
                         type: string
+                        description: The UID of the ActiveCheck.
                       result:
                         type: string
                         pattern: ^[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                         description: "error: the tool could not run."
                       message:
                         type: string
+                        description: What the tool reported.
                       job:
                         type: string
+                        description: The Job that ran it.
                       startedAt:
                         type: string
                         format: date-time
+                        description: When the run started.
                       endedAt:
                         type: string
                         format: date-time
+                        description: When the run ended.
                       failure:
                         description: Set from a fail until the next pass. An error changes nothing.
                         type: object
@@ -512,7 +564,8 @@ spec:
                       - startedAt
                       - endedAt
                 evidence:
-                  description: On its latest incidents, for a return to the vendor.
+                  description: Readings and log lines of its latest incidents, for a return to the
+                    vendor.
                   type: array
                   items:
                     type: object
@@ -547,6 +600,7 @@ spec:
                       - node
                       - pciAddress
                 evictionBlocker:
+                  description: What keeps a pod from being evicted.
                   type: object
                   properties:
                     message:
@@ -558,7 +612,7 @@ spec:
                     - message
                     - since
                 lastEvictionAt:
-                  description: When a check last started evicting from it.
+                  description: When a finding last started an eviction from it.
                   type: string
                   format: date-time
                 kernelLog:
@@ -691,7 +745,8 @@ spec:
                     - gpu
                     - node
                 unacted:
-                  description: Logged faults that no hold met at once.
+                  description: Logged faults that got no hold at once. They evict no pod that
+                    started later.
                   type: array
                   items:
                     type: object
@@ -706,13 +761,14 @@ spec:
                         type: array
                         items:
                           type: string
-                        description: Those that had the GPU then, by UID or else by name.
+                        description: The pods that had the GPU then, by UID or else by name.
                     required:
                       - reason
                       - loggedAt
                       - pods
                 lastingFaults:
-                  description: When it first reported what it reports in every boot.
+                  description: Permanent faults, which it reports in every boot, and when each was
+                    first seen.
                   type: array
                   items:
                     type: object
@@ -745,6 +801,8 @@ spec:
                   items:
                     type: string
                     format: date-time
+                  description: When its last hardware faults began. Too many keep it out as a
+                    RepeatOffender.
                 history:
                   type: array
                   items:
@@ -761,6 +819,7 @@ spec:
                       - at
                       - event
                       - message
+                  description: Its last Events, oldest first.
                 retiredAt:
                   description: Set once it has left its node.
                   type: string
@@ -816,6 +875,7 @@ spec:
                   type: object
                   properties:
                     pciAddress:
+                      description: Its PCI address on that node.
                       type: string
                     devices:
                       type: array
@@ -824,10 +884,13 @@ spec:
                         properties:
                           driver:
                             type: string
+                            description: The DRA driver.
                           pool:
                             type: string
+                            description: The pool of its ResourceSlice.
                           device:
                             type: string
+                            description: Its name in that pool.
                         required:
                           - driver
                           - pool
@@ -854,24 +917,30 @@ spec:
                           owner:
                             type: string
                             pattern: ^[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                            description: "Who started it: Check, NodeCheck, Attach, Detach or Person."
                           reason:
                             type: string
                             pattern: ^[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                            description: Why, as one word. It is the value of the taint.
                           action:
                             type: string
                             pattern: ^[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                            description: Taint, Drain or ForceEvict.
                           remedy:
                             type: string
                             pattern: ^[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                            description: What the GPU needs before the hold can end.
                           budget:
-                            description: Absent for holds that are exempt.
+                            description: The budget that it counts against. Absent if it is exempt.
                             type: string
                             pattern: ^[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                           message:
                             type: string
+                            description: Why, for people.
                           since:
                             type: string
                             format: date-time
+                            description: When it started.
                           evictingSince:
                             description: Set while there are pods to remove.
                             type: string
@@ -886,6 +955,7 @@ spec:
                           - remedy
                           - message
                           - since
+                      description: What keeps it out of service, strongest first.
                     deferred:
                       type: array
                       items:
@@ -894,6 +964,7 @@ spec:
                           reason:
                             type: string
                             pattern: ^[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                            description: The reason of the hold that is asked for.
                           action:
                             type: string
                             pattern: ^[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
@@ -901,12 +972,15 @@ spec:
                           cause:
                             type: string
                             pattern: ^[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                            description: Why the action is not in force.
                           budget:
+                            description: The budget that the hold would count against.
                             type: string
                             pattern: ^[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                           since:
                             type: string
                             format: date-time
+                            description: Since when it has been deferred for this cause.
                         required:
                           - reason
                           - action
@@ -914,15 +988,19 @@ spec:
                           - since
                       description: Actions the policy asks for that are not in force.
                     repair:
+                      description: How far its reset has come.
                       type: object
                       properties:
                         step:
                           type: string
                           pattern: ^[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                          description: The current step.
                         bootId:
                           type: string
+                          description: The boot in which it started. A reboot ends it.
                         blockedTries:
-                          description: Orders that the GPU stayed in use for, with no workload on it.
+                          description: Tries that were refused because something other than a workload
+                            held the GPU.
                           type: integer
                         daemonsSince:
                           description: Since when only daemons that are never stopped have been in the
@@ -939,12 +1017,16 @@ spec:
                         startedAt:
                           type: string
                           format: date-time
+                          description: When it started.
                         stepStartedAt:
                           type: string
                           format: date-time
+                          description: When the current step started.
                         failures:
+                          description: How many tries have failed.
                           type: integer
                         retryAt:
+                          description: When the next try is due.
                           type: string
                           format: date-time
                       required:
@@ -954,6 +1036,7 @@ spec:
                         - startedAt
                         - stepStartedAt
                     rebootRequest:
+                      description: Set if it needs a reboot of its node.
                       type: object
                       properties:
                         state:
@@ -963,13 +1046,17 @@ spec:
                         reason:
                           type: string
                           pattern: ^[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                          description: The hold that needs the reboot, or ResetFailed.
                         message:
                           type: string
+                          description: Why, for people.
                         bootId:
                           type: string
+                          description: The boot in which it was asked for.
                         since:
                           type: string
                           format: date-time
+                          description: When it was asked for.
                       required:
                         - state
                         - reason
@@ -994,10 +1081,13 @@ spec:
                             properties:
                               driver:
                                 type: string
+                                description: The DRA driver.
                               pool:
                                 type: string
+                                description: The pool of its ResourceSlice.
                               device:
                                 type: string
+                                description: Its name in that pool.
                             required:
                               - driver
                               - pool
@@ -1013,22 +1103,28 @@ spec:
                         properties:
                           name:
                             type: string
+                            description: The name of the ActiveCheck.
                           checkUid:
                             type: string
+                            description: The UID of the ActiveCheck.
                           result:
                             type: string
                             pattern: ^[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                             description: "error: the tool could not run."
                           message:
                             type: string
+                            description: What the tool reported.
                           job:
                             type: string
+                            description: The Job that ran it.
                           startedAt:
                             type: string
                             format: date-time
+                            description: When the run started.
                           endedAt:
                             type: string
                             format: date-time
+                            description: When the run ended.
                           failure:
                             description: Set from a fail until the next pass. An error changes nothing.
                             type: object
@@ -1183,7 +1279,8 @@ spec:
                         - gpu
                         - node
                     unacted:
-                      description: Logged faults that no hold met at once.
+                      description: Logged faults that got no hold at once. They evict no pod that
+                        started later.
                       type: array
                       items:
                         type: object
@@ -1198,7 +1295,7 @@ spec:
                             type: array
                             items:
                               type: string
-                            description: Those that had the GPU then, by UID or else by name.
+                            description: The pods that had the GPU then, by UID or else by name.
                         required:
                           - reason
                           - loggedAt
@@ -1345,12 +1442,16 @@ spec:
                     startedAt:
                       type: string
                       format: date-time
+                      description: When it started.
                     stepStartedAt:
                       type: string
                       format: date-time
+                      description: When the current step started.
                     failures:
+                      description: How many tries have failed.
                       type: integer
                     retryAt:
+                      description: When the next try is due.
                       type: string
                       format: date-time
                   required:
@@ -2682,12 +2783,16 @@ spec:
                     startedAt:
                       type: string
                       format: date-time
+                      description: When it started.
                     stepStartedAt:
                       type: string
                       format: date-time
+                      description: When the current step started.
                     failures:
+                      description: How many tries have failed.
                       type: integer
                     retryAt:
+                      description: When the next try is due.
                       type: string
                       format: date-time
                     call:
