@@ -12,11 +12,12 @@ import type { AgentSettings } from '../model/settings/definitions.ts';
 import { NO_READINGS, type HostSnapshot, type ProcessSnapshot } from '../model/snapshots.ts';
 import { Collector } from '../adapters/background/collector.ts';
 import { WorkQueue, type RequeueAfter } from '../adapters/background/work-queue.ts';
+import type { GpuVendor } from '../vendors/gpu-vendor.ts';
 import { readBoot, type Boot } from './boot.ts';
-import { HostWatch } from './host-watch.ts';
-import { OrderRunner } from './order-runner.ts';
+import { Collectors } from './host/collectors.ts';
+import { OrderRunner } from './orders/order-runner.ts';
 import { OwnNode, WATCH_SECONDS } from './own-node.ts';
-import { Pauses } from './pauses.ts';
+import { Pauses } from './orders/pauses.ts';
 import { PluginAllocations } from './plugin-allocations.ts';
 import { Reporter } from './reporter.ts';
 
@@ -24,6 +25,7 @@ const LAST_REPORT_MS = 1000;
 
 export interface AgentOptions {
   client: KubeClient;
+  vendor: GpuVendor;
   settings: AgentSettings;
   nodeName: string;
   namespace: string;
@@ -35,7 +37,7 @@ export class Agent {
   readonly #boot: Boot;
   readonly #node: OwnNode;
   readonly #host: HostChecks;
-  readonly #watch: HostWatch;
+  readonly #collectors: Collectors;
   readonly #gpuNodes: Informer<GpuNode>;
   readonly #reporter: Reporter;
   readonly #orders: OrderRunner;
@@ -64,10 +66,10 @@ export class Agent {
     this.#boot = boot;
     this.#node = new OwnNode(client, node, options.settings, log);
     const { settings } = this.#node;
-    const host = new HostChecks(settings, boot);
+    const host = new HostChecks(options.vendor, settings, boot);
     host.setNode(this.#node.identity);
     this.#host = host;
-    this.#watch = new HostWatch({
+    this.#collectors = new Collectors({
       ...{ host, settings, log },
       isBusy: () => this.#orders.isBusy,
       onReading: () => this.#publish(),
@@ -97,7 +99,7 @@ export class Agent {
       stored?.orderResults ?? [],
     );
     const reconcile = (_: string, requeueAfter: RequeueAfter) =>
-      this.#orders.attendTo(gpuNodes.get(nodeName), requeueAfter);
+      this.#orders.reconcile(gpuNodes.get(nodeName), requeueAfter);
     this.#orderQueue = new WorkQueue({ name: 'orders', concurrency: 1, log, reconcile });
   }
 
@@ -113,7 +115,7 @@ export class Agent {
 
   processSnapshot(): ProcessSnapshot {
     return {
-      collectors: [...this.#watch.stats, this.#kubelet.stats, this.#lease.stats],
+      collectors: [...this.#collectors.stats, this.#kubelet.stats, this.#lease.stats],
       caches: [this.#gpuNodes, this.#node.informer].map(({ name, isFresh, ageSeconds }) => ({
         resource: name,
         fresh: isFresh,
@@ -130,7 +132,7 @@ export class Agent {
       this.#publish();
     };
     const watchingNode = informer.run(signal);
-    await this.#watch.takeFirstReadings();
+    await this.#collectors.takeFirstReadings();
 
     this.#isReporting = true;
     this.#gpuNodes.onChange((current, previous) => {
@@ -143,7 +145,7 @@ export class Agent {
     await Promise.all([
       watchingNode,
       this.#gpuNodes.run(signal),
-      this.#watch.keepReading(signal),
+      this.#collectors.keepReading(signal),
       this.#kubelet.repeat(() => settings.checkInterval, signal),
       this.#lease.repeat(() => settings.agentLeaseDuration / 4, signal),
     ]);

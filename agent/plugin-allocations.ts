@@ -1,19 +1,18 @@
 import { join } from 'node:path';
 import PQueue from 'p-queue';
 import { listAllocatable, listPodDevices } from '../adapters/kubelet/pod-resources.ts';
-import { namesGpus, sortResources } from '../adapters/kubelet/resource-kinds.ts';
+import { sortResources } from '../adapters/kubelet/resource-kinds.ts';
 import { objectKey } from '../model/resources/metadata.ts';
 import type { HostChecks } from './host/host-checks.ts';
 import { clock } from '../model/clock.ts';
 import { messageOf } from '../model/errors.ts';
 import { dated, observe, type Finding } from '../model/finding.ts';
-import { canonicalUuid } from '../model/gpu-uuid.ts';
 import { canonicalPciAddress } from '../model/pci-address.ts';
 import { extendedResources, offersPluginGpus, type Node } from '../model/resources/core.ts';
 import type { NodeReport, Order, PodResources } from '../model/resources/gpu-node.ts';
 import { listSome, plainLine } from '../model/text.ts';
 import type { OwnNode } from './own-node.ts';
-import { Refusal } from './refusal.ts';
+import { Refusal } from '../model/order-errors.ts';
 
 const NOTHING = { allocations: [], allocatable: [] };
 
@@ -24,8 +23,6 @@ export class PluginAllocations {
   readonly #host: HostChecks;
   readonly #node: OwnNode;
   readonly #readings = new PQueue({ concurrency: 1 });
-  /** A MIG device that nvidia-smi does not list has no parent, and is not asked about again. */
-  #migParents = new Map<string, string | undefined>();
 
   constructor(host: HostChecks, node: OwnNode, restored: NodeReport | undefined) {
     this.#host = host;
@@ -61,10 +58,11 @@ export class PluginAllocations {
 
   async #ask(node: Node, confirmed = this.current?.confirmed): Promise<PodResources> {
     const { hostRoot, podResourcesSocket, probeTimeout } = this.#node.settings;
+    const { vendor, driver } = this.#host.state;
     const socket = join(hostRoot, podResourcesSocket);
     const listed = new Map<string, boolean>();
     const areGpus = (resource: string, ids: string[]) => {
-      const verdict = namesGpus(resource, ids) || ids.some((id) => this.#slotAt(id));
+      const verdict = vendor.namesGpus(resource, ids) || ids.some((id) => this.#slotAt(id));
       if (ids.length > 0) listed.set(resource, verdict || listed.get(resource) === true);
       return verdict;
     };
@@ -72,7 +70,7 @@ export class PluginAllocations {
       const pods = await listPodDevices(socket, probeTimeout, areGpus);
       const offered = await listAllocatable(socket, probeTimeout, areGpus);
       const allocated = pods.flatMap(({ ids }) => ids);
-      await this.#learnMigParents([...allocated, ...offered]);
+      await driver.learnDeviceIds([...allocated, ...offered]);
 
       const allocations = pods
         .sort((a, b) => objectKey(a).localeCompare(objectKey(b)))
@@ -82,7 +80,7 @@ export class PluginAllocations {
         unknown.length > 0
           ? plainLine(`The kubelet lists the device ${listSome(unknown)}, which is no known GPU`)
           : undefined;
-      const kinds = sortResources(node, listed, this.current);
+      const kinds = sortResources(node, listed, this.current, (name) => vendor.namesGpus(name, []));
       return { allocations, allocatable: this.#uuidsOf(offered), ...kinds, confirmed, problem };
     } catch (error) {
       const problem = plainLine(`The kubelet cannot be asked at ${socket}: ${messageOf(error)}`);
@@ -94,16 +92,11 @@ export class PluginAllocations {
     return [...new Set(ids.flatMap((id) => this.#uuidOf(id) ?? []))].sort();
   }
 
-  /** Old drivers put the parent into a MIG device's id, and GKE's plugin names device files. */
   #uuidOf(id: string): string | undefined {
-    const device = withoutReplica(id);
-    const minor = /^nvidia(\d+)(\/|$)/.exec(device)?.[1];
-    if (minor) return this.#host.inventory.all().find((slot) => slot.minor === Number(minor))?.uuid;
-    return (
-      canonicalUuid(device.replace(/^MIG-(GPU-[^/]+)\/.*/, '$1')) ??
-      this.#migParents.get(device) ??
-      this.#slotAt(device)?.uuid
-    );
+    const { uuid, minor, pciAddress = '' } = this.#host.state.driver.locate(id);
+    const { inventory } = this.#host;
+    if (minor !== undefined) return inventory.all().find((slot) => slot.minor === minor)?.uuid;
+    return uuid ?? inventory.at(pciAddress)?.uuid;
   }
 
   /** Plugins for virtual machines and for network adapters name PCI addresses. */
@@ -111,20 +104,4 @@ export class PluginAllocations {
     const address = canonicalPciAddress(id);
     return this.#host.inventory.all().find(({ pciAddress }) => pciAddress === address);
   }
-
-  async #learnMigParents(ids: string[]): Promise<void> {
-    const migIds = ids.map(withoutReplica).filter((id) => id.startsWith('MIG-'));
-    const isKnown = (id: string) => this.#migParents.has(id) || this.#uuidOf(id);
-    if (migIds.every(isKnown)) return;
-    const listed = await this.#host.query.listWithMigDevices();
-    if (!listed?.length) return;
-    const parentOf = (id: string) =>
-      listed.find(({ migUuids }) => migUuids?.includes(id))?.uuid ?? this.#migParents.get(id);
-    this.#migParents = new Map(migIds.map((id) => [id, parentOf(id)]));
-  }
-}
-
-/** Each share of a time-sliced GPU is a device of its own. */
-function withoutReplica(id: string): string {
-  return id.replace(/::\d+$/, '');
 }

@@ -1,7 +1,7 @@
 import { healthOf, remedyOf, type Finding } from '../model/finding.ts';
 import { isBroken, type Health, type Remedy } from '../model/health.ts';
+import type { InfinibandPort } from '../model/readings.ts';
 import type { Holder } from '../model/resources/gpu-node.ts';
-import type { InfinibandPort, Measurements } from '../model/snapshots.ts';
 
 /** What is known of one GPU, from a host or from files. */
 export interface Evidence {
@@ -10,7 +10,7 @@ export interface Evidence {
   model?: string;
   findings: Finding[];
   holders?: Omit<Holder, 'since'>[];
-  nvlinks?: Measurements['nvlinks'];
+  nvlinks?: { active: number; inactive: number };
   xidCounts: ReadonlyMap<number, number>;
 }
 

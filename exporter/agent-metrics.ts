@@ -1,16 +1,8 @@
 import { healthOf, type Finding } from '../model/finding.ts';
 import { HEALTHS } from '../model/health.ts';
-import type {
-  GpuSnapshot,
-  HostSnapshot,
-  InfinibandPort,
-  Measurements,
-} from '../model/snapshots.ts';
+import { countLinks, type GpuReadings, type InfinibandPort } from '../model/readings.ts';
+import type { GpuSnapshot, HostSnapshot } from '../model/snapshots.ts';
 import { asNumber, byLabel, epochSeconds, type Metric, type Sample } from './metric.ts';
-
-type NumericMeasurement = {
-  [Key in keyof Measurements]-?: Measurements[Key] extends number | undefined ? Key : never;
-}[keyof Measurements];
 
 const POD_LABELS = ['namespace', 'pod'];
 
@@ -50,13 +42,13 @@ function perGpu(
 
 function measured(
   name: string,
-  measurement: NumericMeasurement,
   help: string,
+  valueOf: (readings: Partial<GpuReadings>) => number | undefined,
 ): Metric<HostSnapshot> {
   // A counter has to stay one series while pods come and go.
   const isCounter = name.endsWith('_total');
   return perGpu(name, `${help} Read in the background.`, isCounter ? [] : POD_LABELS, (gpu) => [
-    { labels: isCounter ? {} : soleUser(gpu), value: gpu.measurements[measurement] },
+    { labels: isCounter ? {} : soleUser(gpu), value: valueOf(gpu.readings) },
   ]);
 }
 
@@ -139,56 +131,73 @@ export const AGENT_METRICS: Metric<HostSnapshot>[] = [
         value: holders?.filter((holder) => holder.kind === kind).length,
       })),
   ),
-  measured('gpu_temperature_celsius', 'temperatureCelsius', 'Core temperature.'),
-  measured('gpu_power_watts', 'powerWatts', 'Power draw.'),
-  measured('gpu_utilization_ratio', 'utilizationRatio', 'Share of the time in which a kernel ran.'),
-  measured('gpu_memory_used_bytes', 'memoryUsedBytes', 'Memory in use.'),
-  measured('gpu_memory_size_bytes', 'memoryTotalBytes', 'Memory installed.'),
+  measured(
+    'gpu_temperature_celsius',
+    'Core temperature.',
+    ({ temperature }) => temperature?.coreCelsius,
+  ),
+  measured('gpu_power_watts', 'Power draw.', ({ usage }) => usage?.powerWatts),
+  measured(
+    'gpu_utilization_ratio',
+    'Share of the time in which a kernel ran.',
+    ({ usage }) => usage?.utilizationRatio,
+  ),
+  measured('gpu_memory_used_bytes', 'Memory in use.', ({ usage }) => usage?.memoryUsedBytes),
+  measured('gpu_memory_size_bytes', 'Memory installed.', ({ usage }) => usage?.memoryTotalBytes),
   measured(
     'gpu_ecc_corrected_errors_total',
-    'correctedEccErrors',
     'Corrected ECC errors since the last reset.',
+    ({ memory }) => memory?.corrected,
   ),
   measured(
     'gpu_ecc_uncorrected_errors_total',
-    'uncorrectedEccErrors',
     'Uncorrected ECC errors since the last reset.',
+    ({ memory }) => memory?.uncorrected?.value,
   ),
   perGpu(
     'gpu_remapped_rows',
     'Memory rows remapped in its lifetime. Read in the background.',
     ['cause'],
-    ({ measurements }) => [
-      { labels: { cause: 'correctable' }, value: measurements.correctableRemappedRows },
-      { labels: { cause: 'uncorrectable' }, value: measurements.uncorrectableRemappedRows },
-    ],
+    ({ readings }) => byLabel('cause', readings.memory?.remappedRows),
   ),
-  measured('gpu_memory_temperature_celsius', 'memoryTemperatureCelsius', 'Memory temperature.'),
+  measured(
+    'gpu_memory_temperature_celsius',
+    'Memory temperature.',
+    ({ temperature }) => temperature?.memoryCelsius,
+  ),
   measured(
     'gpu_temperature_headroom_celsius',
-    'temperatureHeadroomCelsius',
     'Degrees left below the highest operating temperature.',
+    ({ temperature }) => temperature?.headroomCelsius,
   ),
   perGpu(
     'gpu_slowdown',
     '1 while this cause keeps the clocks down, however briefly.',
     ['cause'],
-    ({ measurements }) => byLabel('cause', measurements.slowdowns),
+    ({ readings }) =>
+      Object.entries(readings.slowdowns ?? {}).map(([cause, isActive]) => ({
+        labels: { cause },
+        value: asNumber(isActive?.value),
+      })),
   ),
-  perGpu('gpu_mig_enabled', '1 while the GPU is in MIG mode.', [], ({ measurements }) => [
-    { value: asNumber(measurements.isMigEnabled) },
+  perGpu('gpu_mig_enabled', '1 while the GPU is in MIG mode.', [], ({ readings }) => [
+    { value: asNumber(readings.mig?.isEnabled) },
   ]),
-  measured('gpu_pcie_link_width_lanes', 'pcieWidth', 'Lanes of the PCIe link.'),
+  measured(
+    'gpu_pcie_link_width_lanes',
+    'Lanes of the PCIe link.',
+    ({ pcieWidth }) => pcieWidth?.lanes,
+  ),
   measured(
     'gpu_pcie_link_generation',
-    'pcieGeneration',
     'Generation of the PCIe link. It drops when the GPU idles.',
+    ({ pcieSpeed }) => pcieSpeed?.generation,
   ),
-  perGpu('gpu_pcie_errors_total', 'AER errors since the boot.', ['severity'], ({ measurements }) =>
-    byLabel('severity', measurements.pcieErrors),
+  perGpu('gpu_pcie_errors_total', 'AER errors since the boot.', ['severity'], ({ readings }) =>
+    byLabel('severity', readings.pcieErrors),
   ),
-  perGpu('gpu_nvlinks', 'NVLinks that nvidia-smi lists.', ['state'], ({ measurements }) =>
-    byLabel('state', measurements.nvlinks),
+  perGpu('gpu_nvlinks', 'NVLinks that nvidia-smi lists.', ['state'], ({ readings }) =>
+    byLabel('state', readings.nvlinks && countLinks(readings.nvlinks)),
   ),
   perPort('infiniband_port_active', '1 while the port is active.', ({ isActive }) =>
     Number(isActive),

@@ -1,5 +1,4 @@
 import * as z from 'zod';
-import { CHECKS, type Check } from './check-catalog.ts';
 import { HEALTHS, REMEDIES, worstOf, type Health, type Remedy } from './health.ts';
 import { openEnum } from './open-enum.ts';
 import { POLICY_TABLE, REASONS, type Reason } from './reasons.ts';
@@ -8,7 +7,7 @@ import { plainLine } from './text.ts';
 import { isoTime } from './time.ts';
 
 export const findingSchema = z.object({
-  check: openEnum(CHECKS),
+  check: openEnum<string>(['visibility']),
   reason: openEnum(REASONS),
   message: z.string(),
   evidence: z.string().optional().describe('The log line or reading behind it.'),
@@ -47,7 +46,7 @@ export function worstFirst<T extends { reason: Reason }>(findings: T[]): T[] {
 
 /** Both texts may come from outside. */
 export function observe(
-  check: Check,
+  check: string,
   reason: Reason,
   message: string,
   evidence?: string,

@@ -1,6 +1,7 @@
 // What the exporter shows. Everything here is already in memory when a scrape arrives.
 import type { Health } from './health.ts';
 import type { Isolation } from './isolation.ts';
+import type { GpuReadings, InfinibandPort } from './readings.ts';
 import type { FaultClass, Reason } from './reasons.ts';
 import type { ActiveCheck } from './resources/active-check.ts';
 import type { ComposableResource } from './resources/composability.ts';
@@ -11,43 +12,19 @@ import type { FabricTraffic, FleetTotals } from './totals.ts';
 import type { Finding } from './finding.ts';
 import type { Unreadable } from './unreadable.ts';
 
-/** Readings in base units. One that could not be taken is absent. */
-export interface Measurements {
-  temperatureCelsius?: number;
-  powerWatts?: number;
-  utilizationRatio?: number;
-  memoryUsedBytes?: number;
-  memoryTotalBytes?: number;
-  correctedEccErrors?: number;
-  uncorrectedEccErrors?: number;
-  correctableRemappedRows?: number;
-  uncorrectableRemappedRows?: number;
-  memoryTemperatureCelsius?: number;
-  temperatureHeadroomCelsius?: number;
-  slowdowns?: Record<string, boolean | undefined>;
-  isMigEnabled?: boolean;
-  pcieWidth?: number;
-  pcieGeneration?: number;
-  pcieErrors?: Record<string, number | undefined>;
-  nvlinks?: { active: number; inactive: number };
-}
-
 export interface GpuSnapshot extends ReportedGpu {
   uuid: string;
-  measurements: Measurements;
+  readings: Partial<GpuReadings>;
   xidCounts: ReadonlyMap<number, number>;
   /** As namespace/name. Only an agent in a cluster is told. */
   pods?: string[];
 }
 
-export interface InfinibandPort {
-  /** As device/port. */
+export interface CheckStats {
   name: string;
-  state: string;
-  isActive: boolean;
-  gigabits?: number;
-  /** The hardware's counter, which stops at 255. */
-  linkLosses?: number;
+  /** False if it has thrown, or its source hangs or fails. */
+  isSuccess: boolean;
+  durationSeconds?: number;
 }
 
 export interface CustomCheckRun {

@@ -5,30 +5,31 @@ import { LIMITS, limitText } from '../model/limits.ts';
 import type { Expectations } from '../model/settings/definitions.ts';
 import { plainLine } from '../model/text.ts';
 import type { Verdict } from '../checks/verdict.ts';
-import { LSPCI } from '../vendors/nvidia/saved/lspci.ts';
+import { LSPCI } from './format-reader.ts';
 import { SavedEvidence, TooManyGpus } from './saved-evidence.ts';
 import { KERNEL_LOG, SavedFile, SWITCH_MANAGER_LOG } from './saved-file.ts';
-
-const NOTHING_KNOWN =
-  'nothing in it is a kernel log, a bug report, or output of dcgmi diag or nvidia-smi (CSV needs its header)';
+import type { SavedFormats } from './saved-formats.ts';
 
 /** Judges saved logs and reports, told apart by content and joined by GPU. */
 export async function checkFiles(
   paths: string[],
+  vendor: SavedFormats,
   expectations: Expectations = {},
 ): Promise<Verdict> {
-  const evidence = new SavedEvidence(expectations);
+  const evidence = new SavedEvidence(expectations, vendor);
   const files: { name: string; file: SavedFile }[] = [];
   for (const path of paths) {
     const name = path === '-' ? 'standard input' : plainLine(path, 200);
-    files.push({ name, file: await readFile(path, evidence) });
+    const file = new SavedFile(evidence, vendor);
+    await readInto(file, path);
+    files.push({ name, file });
   }
 
   const isLog = ({ formats }: SavedFile) =>
     formats.includes(KERNEL_LOG) || formats.includes(SWITCH_MANAGER_LOG);
   const saysNothing = evidence.isEmpty && !files.some(({ file }) => isLog(file));
   const problems = files.flatMap(({ name, file }) => {
-    if (file.formats.length === 0) file.problem(NOTHING_KNOWN);
+    if (file.formats.length === 0) file.problem(vendor.nothingKnown);
     if (saysNothing && file.formats.includes(LSPCI))
       file.problem('lspci shows which GPUs are there, and not how they are');
     if (saysNothing) file.problem('it names no GPU');
@@ -39,8 +40,7 @@ export async function checkFiles(
   return { ...evidence.verdict(problems), inputs };
 }
 
-async function readFile(path: string, evidence: SavedEvidence): Promise<SavedFile> {
-  const file = new SavedFile(evidence);
+async function readInto(file: SavedFile, path: string): Promise<void> {
   const splitter = new LineSplitter(LIMITS.savedLineSize);
   // What was read before a problem still counts.
   const tolerating = async (step: () => Promise<void> | void) => {
@@ -65,5 +65,4 @@ async function readFile(path: string, evidence: SavedEvidence): Promise<SavedFil
     for (const line of splitter.end()) file.read(line);
     file.end();
   });
-  return file;
 }

@@ -1,5 +1,7 @@
 import type { SavedEvidence } from './saved-evidence.ts';
 
+export const LSPCI = 'lspci';
+
 /** Where the readers of one file put what they find. */
 export interface Sink {
   evidence: SavedEvidence;

@@ -1,6 +1,5 @@
 import { parseKernelRecord } from '../adapters/host/kernel-log.ts';
 import { jsonOrNothing } from '../adapters/http.ts';
-import { PCIE_SEVERITY } from '../vendors/nvidia/log/driver-messages.ts';
 import { timeIn, type LogTime } from './log-time.ts';
 
 // What dmesg, syslog and journalctl put before a message. Several can stand in a row.
@@ -25,13 +24,8 @@ const SYSLOG_HEADER = new RegExp(
 /** What collectors put in place of the program's name on a line of the kernel's. */
 const NO_PROGRAM = /kern|kmsg|klog|dmesg|vmunix|unknown|^(warn(ing)?|err(or)?|crit|info)$/i;
 
-const MESSAGE_START =
-  /NVRM(?::| (?!version)\w{1,80}:) |(?<!NVRM: )\bXid \(PCI:|\bnvidia(?:-(?:nvswitch\d*|uvm|nvlink|modeset): |: probe of | [0-9a-f]{4,8}:[0-9a-f:.]{7}: )/g;
-const ANY_START = new RegExp(`${MESSAGE_START.source}|${PCIE_SEVERITY.source}`);
 /** The kernel quotes names that a workload has chosen. */
 const QUOTES_A_NAME = /\b(comm|name|exe|path|proctitle)="?[^"\s]*$|\baudit[:(]/;
-const PROCESS_NAME = /^NVRM: Xid [^,]*, pid=[^,]*, name=.{0,15}/s;
-const LINE_BREAK = /\\x0a|#012|\\n|[\r\n]/g;
 const PRETTY_JSON_STRING = /^(?:"[^"]*" ?: )?(".*"),?$/;
 
 /** A line of a log. */
@@ -43,14 +37,14 @@ export interface LogLine {
   time: LogTime;
 }
 
-/** Nothing if the line is in no log layout that we know. */
-export function parseLogLine(line: string): LogLine | undefined {
+/** Nothing if the line is in no log layout that we know. `messageStart` finds the driver's messages. */
+export function parseLogLine(line: string, messageStart: RegExp): LogLine | undefined {
   const record = parseKernelRecord(line);
   if (record) return { message: record.text, time: { sinceBoot: record.sinceBoot } };
   if (line.startsWith('{') && line.includes('"MESSAGE"')) return parseJournalEntry(line);
 
   const [header = '', host, program = ''] = SYSLOG_HEADER.exec(line) ?? [];
-  const start = line.search(ANY_START);
+  const start = line.search(messageStart);
   // Some collectors leave out the host, the word `kernel`, or both.
   const isOfProgram =
     header !== '' &&
@@ -66,27 +60,12 @@ export function parseLogLine(line: string): LogLine | undefined {
 }
 
 /** For a layout that we do not know, where missing a fault would be the worse mistake. */
-export function driverMessageIn(line: string): LogLine | undefined {
-  if (!ANY_START.test(line)) return undefined;
+export function driverMessageIn(line: string, messageStart: RegExp): LogLine | undefined {
+  if (!messageStart.test(line)) return undefined;
   const quoted = jsonOrNothing(PRETTY_JSON_STRING.exec(line)?.[1] ?? '');
   const text = typeof quoted === 'string' ? quoted : line;
-  const start = Math.max(text.search(ANY_START), 0);
+  const start = Math.max(text.search(messageStart), 0);
   return { message: text.slice(start), time: timeIn(text.slice(0, start)) };
-}
-
-/** One record can hold several of the driver's lines, and a log can lose a line break. */
-export function driverLinesOf(message: string): string[] {
-  if (message.search(ANY_START) !== 0) return [message];
-  const nameEnd = PROCESS_NAME.exec(message)?.[0].length ?? 1;
-  const later = [...message.matchAll(MESSAGE_START)].filter(({ index }) => index >= nameEnd);
-  const starts = [0, ...later.map(({ index }) => index)];
-  return starts.map((start, place) => {
-    const line = message
-      .slice(start, starts[place + 1])
-      .replace(LINE_BREAK, ' ')
-      .trim();
-    return line.startsWith('Xid') ? `NVRM: ${line}` : line;
-  });
 }
 
 /** `journalctl -o json`. */

@@ -1,17 +1,18 @@
-import { countLinks } from '../vendors/nvidia/smi/gpu-listing.ts';
-import type { SmiRow } from '../vendors/nvidia/smi/row.ts';
+import { NODE_CHECKS } from '../checks/all-checks.ts';
+import { isExplainedBy, withoutSymptoms } from '../checks/causes.ts';
+import { evaluateOnce } from '../checks/evaluate.ts';
+import { checkNodeReboot } from '../checks/node-reboot.ts';
+import { verdictOn, type Verdict } from '../checks/verdict.ts';
+import { checkDriver, visibilityFinding, type VendorNames } from '../checks/visibility.ts';
 import { dated, findingKey, type Observation } from '../model/finding.ts';
 import { LIMITS } from '../model/limits.ts';
+import {
+  countLinks,
+  type InfinibandPort,
+  type NodeReadings,
+  type ReadGpu,
+} from '../model/readings.ts';
 import type { Expectations } from '../model/settings/definitions.ts';
-import type { InfinibandPort } from '../model/snapshots.ts';
-import { isExplainedBy, withoutSymptoms } from '../checks/causes.ts';
-import { checkPortStates } from '../checks/infiniband.ts';
-import { checkNodeReboot } from '../checks/node-reboot.ts';
-import { isNormalWhenPartitioned, linksOfModel } from '../checks/nvlink.ts';
-import { checkPcieSpeed, checkPcieWidth } from '../checks/pcie.ts';
-import { checkPassingStates, checkRow, showsHealth } from '../checks/smi-reading.ts';
-import { verdictOn, type Verdict } from '../checks/verdict.ts';
-import { checkDriver, checkGpuCount, visibilityFinding } from '../checks/visibility.ts';
 import { agrees, describeDeparted, joinGpus, type Identity } from './join-gpus.ts';
 import { unlistedGpus, type BusGpu } from './unlisted-gpus.ts';
 import { SavedFaults } from './saved-faults.ts';
@@ -30,18 +31,22 @@ export class SavedEvidence {
   readonly onBus = new Map<string, BusGpu>();
   readonly ports = new Map<string, InfinibandPort>();
   hasDiagnostic = false;
-  smiFoundNone = false;
+  toolFoundNone = false;
   isFabricPartitioned = false;
   readonly #expectations: Expectations;
+  readonly #names: VendorNames;
+  readonly #noHealthValue: Observation;
   readonly #gpus: SavedGpu[] = [];
-  readonly #nodeReadings = new Map<string, Observation>();
+  readonly #ofNode = new Map<string, Observation>();
 
-  constructor(expectations: Expectations) {
+  constructor(expectations: Expectations, vendor: { names: VendorNames; noHealthValue: string }) {
+    this.#names = vendor.names;
+    this.#noHealthValue = visibilityFinding('ReadingIncomplete', vendor.noHealthValue);
     this.#expectations = expectations;
   }
 
   get isEmpty(): boolean {
-    const known = this.#gpus.length + this.ports.size + this.#nodeReadings.size;
+    const known = this.#gpus.length + this.ports.size + this.#ofNode.size;
     return known === 0 && !this.hasDiagnostic;
   }
 
@@ -50,7 +55,7 @@ export class SavedEvidence {
     let gpu = this.#gpus.findLast((known) => agrees(known, identity));
     if (!gpu) {
       if (this.#gpus.length >= LIMITS.savedGpus) throw new TooManyGpus();
-      gpu = new SavedGpu();
+      gpu = new SavedGpu(this.#expectations);
       this.#gpus.push(gpu);
     }
     gpu.uuid ??= identity.uuid;
@@ -58,28 +63,25 @@ export class SavedEvidence {
     return gpu;
   }
 
-  addRow(row: SmiRow, { isCut = false } = {}): void {
-    const gpu = this.gpu({ uuid: row.uuid, pciAddress: row.pciAddress });
-    gpu.model ??= row.model;
+  addGpu(read: ReadGpu, { isCut = false } = {}): void {
+    const gpu = this.gpu(read);
+    gpu.model ??= read.model;
     gpu.isListed = true;
-    const loss = checkDriver({ presence: 'OnBus', answer: { kind: 'row', row } });
+    const answer = { kind: 'read', gpu: read } as const;
+    const loss = checkDriver({ presence: 'OnBus', answer }, this.#names);
     if (loss) return gpu.add([loss]);
 
-    const { expectedPcieWidth, expectedPcieGeneration } = this.#expectations;
-    const width = row.number('pcie.link.width.current');
-    gpu.add([
-      ...checkRow(row),
-      ...checkPassingStates(row, this.#expectations),
-      ...(width ? checkPcieWidth(width, expectedPcieWidth) : []),
-      ...(checkPcieSpeed(row, expectedPcieGeneration) ?? []),
-      ...(isCut ? [CUT_SHORT] : []),
-    ]);
-    if (showsHealth(row)) gpu.row = row;
+    gpu.addReadings(read.readings);
+    if (isCut) gpu.add([CUT_SHORT]);
+    if (read.showsHealth) gpu.latest = read.readings;
+  }
+
+  addNodeReadings(readings: Partial<NodeReadings>): void {
+    this.addToNode(evaluateOnce(NODE_CHECKS, readings, this.#expectations));
   }
 
   addToNode(observations: Observation[]): void {
-    for (const observation of observations)
-      this.#nodeReadings.set(findingKey(observation), observation);
+    for (const observation of observations) this.#ofNode.set(findingKey(observation), observation);
   }
 
   /** `problems` are about the files themselves. */
@@ -88,15 +90,12 @@ export class SavedEvidence {
     const { present, departed } = joinGpus(this.#gpus);
     const isWhole =
       problems.length === 0 &&
-      ![...this.#nodeReadings.values()].some(({ reason }) => reason === 'PartialInput');
-    const joined = [
-      ...present,
-      ...(isWhole ? unlistedGpus(this.onBus, present, this.smiFoundNone) : []),
-    ];
-    if (this.isFabricPartitioned) for (const gpu of joined) gpu.forget(isNormalWhenPartitioned);
+      ![...this.#ofNode.values()].some(({ reason }) => reason === 'PartialInput');
+    const joined = isWhole ? [...present, ...this.#addUnlisted(present)] : present;
+    if (this.isFabricPartitioned) for (const gpu of joined) gpu.noteFabricPartitioned();
     const anyReadsWell = joined.some(({ readsWell }) => readsWell);
-    const links = joined.flatMap(({ nvlinks }) => (typeof nvlinks === 'object' ? [nvlinks] : []));
-    const hasLinkedPeer = !this.isFabricPartitioned && links.some(({ active }) => active.size > 0);
+    const isAnyLinkUp =
+      !this.isFabricPartitioned && joined.some(({ nvlinks }) => nvlinks?.status?.active.size);
 
     const gpus = joined.map((gpu) => {
       const { uuid, pciAddress, model, nvlinks, holders, logged } = gpu;
@@ -109,10 +108,11 @@ export class SavedEvidence {
         ...{ uuid, pciAddress, model },
         xidCounts: logged.xidCounts,
         holders: holders.size > 0 ? [...holders.values()] : undefined,
-        nvlinks: typeof nvlinks === 'object' ? countLinks(nvlinks, linksOfModel(model)) : undefined,
+        nvlinks: nvlinks && countLinks(nvlinks),
         findings: withoutSymptoms([
           ...logged.findings(readsWell),
-          ...dated(gpu.readings(this.#expectations, hasLinkedPeer), [], now),
+          ...dated(gpu.observations({ isAnyLinkUp }), [], now),
+          ...dated(gpu.isOnlyNamed ? [this.#noHealthValue] : [], [], now),
         ]),
       };
     });
@@ -124,7 +124,7 @@ export class SavedEvidence {
         ({ message }, place, all) => all.findIndex((other) => other.message === message) === place,
       );
     const node = [
-      ...this.#nodeReadings.values(),
+      ...this.#ofNode.values(),
       ...this.#checkCounts(joined),
       ...departed.flatMap(describeDeparted),
       ...problems,
@@ -137,17 +137,28 @@ export class SavedEvidence {
     return { ...verdict, infinibandPorts: [...this.ports.values()] };
   }
 
+  /** Marks the GPUs that only lspci shows, and returns those that were not known before. */
+  #addUnlisted(known: SavedGpu[]): SavedGpu[] {
+    return unlistedGpus(this, known, this.#names).flatMap(({ pciAddress, gpu, finding }) => {
+      const entry = gpu ?? Object.assign(new SavedGpu(this.#expectations), { pciAddress });
+      entry.add([finding]);
+      return gpu ? [] : [entry];
+    });
+  }
+
   /** A log names only the GPUs that had something to say, so it cannot show one to be absent. */
   #checkCounts(gpus: SavedGpu[]): Observation[] {
-    const { expectedGpus, expectedInfinibandPorts } = this.#expectations;
-    const ports = [...this.ports.values()];
+    const { kernelDriver } = this.#names;
     // Output without addresses can only be counted against lspci's.
     const hasNoAddresses = gpus.every(({ pciAddress }) => !pciAddress);
-    const bound = [...this.onBus.values()].filter(({ driver = 'nvidia' }) => driver === 'nvidia');
-    const expected = expectedGpus ?? (hasNoAddresses ? bound.length : undefined);
-    return [
-      ...(gpus.some(({ isListed }) => isListed) ? checkGpuCount(gpus.length, expected) : []),
-      ...(ports.length > 0 ? checkPortStates(ports, [], expectedInfinibandPorts) : []),
-    ];
+    const bound = [...this.onBus.values()].filter(
+      ({ driver = kernelDriver }) => driver === kernelDriver,
+    );
+    const { expectedGpus = hasNoAddresses ? bound.length : undefined } = this.#expectations;
+    const readings = {
+      gpuCount: { known: gpus.length, isFinal: gpus.some(({ isListed }) => isListed) },
+      infinibandPorts: this.ports.size > 0 ? [...this.ports.values()] : undefined,
+    };
+    return evaluateOnce(NODE_CHECKS, readings, { ...this.#expectations, expectedGpus });
   }
 }

@@ -26,7 +26,7 @@ export class SavedFaults {
       this.xidCounts.set(code, (this.xidCounts.get(code) ?? 0) + count);
   }
 
-  /** A quiet log is no recovery: an earlier fault stands unless nvidia-smi shows that it is over. */
+  /** A quiet log is no recovery: an earlier fault stands unless a reading shows that it is over. */
   findings(readsWell: boolean): Finding[] {
     const current = this.current.all();
     const earlier = this.earlier

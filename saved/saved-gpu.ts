@@ -1,76 +1,85 @@
-import type { ListedGpu } from '../vendors/nvidia/smi/gpu-listing.ts';
-import { SmiRow } from '../vendors/nvidia/smi/row.ts';
+import { GPU_CHECKS } from '../checks/all-checks.ts';
+import { evaluateOnce } from '../checks/evaluate.ts';
 import { findingKey, healthOf, type Observation } from '../model/finding.ts';
+import type { GpuReadings, LinksReading, ToolReadings } from '../model/readings.ts';
 import type { Holder } from '../model/resources/gpu-node.ts';
 import type { Expectations } from '../model/settings/definitions.ts';
-import { checkMemory } from '../checks/memory.ts';
-import { checkNvLinks, isFullyLinked } from '../checks/nvlink.ts';
-import { NO_HEALTH_FIELD } from '../checks/smi-reading.ts';
 import { SavedFaults } from './saved-faults.ts';
+
+const FABRIC_DOWN = findingKey({ check: 'nvlink', reason: 'NvLinkFabricDown', message: '' });
 
 /** What the files say of one GPU. */
 export class SavedGpu {
   uuid: string | undefined;
   pciAddress: string | undefined;
   model: string | undefined;
-  nvlinks: ListedGpu['nvlinks'];
+  nvlinks: LinksReading | undefined;
   retiredPages = 0;
-  /** nvidia-smi names it, where a log only mentions it. */
+  /** The vendor's tool names it, where a log only mentions it. */
   isListed = false;
-  /** The last row that shows its health. */
-  row: SmiRow | undefined;
+  /** The last readings that show its health. */
+  latest: Partial<ToolReadings> | undefined;
   readonly holders = new Map<number, Omit<Holder, 'since'>>();
   readonly logged = new SavedFaults();
-  readonly #readings = new Map<string, Observation>();
+  readonly #expectations: Expectations;
+  readonly #found = new Map<string, Observation>();
+  /** Its fault in the fabric is one only if the fabric has no partitions, which a later file may show. */
+  #isOnlyJoiningFabric = false;
+
+  constructor(expectations: Expectations) {
+    this.#expectations = expectations;
+  }
 
   get readsWell(): boolean {
-    const health = healthOf([...this.#readings.values()]);
-    return this.row !== undefined && (health === 'Healthy' || health === 'Degraded');
+    const health = healthOf([...this.#found.values()]);
+    return this.latest !== undefined && (health === 'Healthy' || health === 'Degraded');
   }
 
   /** Whether a reading already says why the GPU shows no health. */
   get isExplained(): boolean {
-    return ['Unknown', 'Faulty', 'Lost'].includes(healthOf([...this.#readings.values()]));
+    return ['Unknown', 'Faulty', 'Lost'].includes(healthOf([...this.#found.values()]));
   }
 
   add(observations: Observation[]): void {
-    for (const observation of observations)
-      this.#readings.set(findingKey(observation), observation);
+    for (const observation of observations) this.#found.set(findingKey(observation), observation);
   }
 
-  forget(isMistaken: (observation: Observation) => boolean): void {
-    for (const [key, observation] of this.#readings) {
-      if (isMistaken(observation)) this.#readings.delete(key);
-    }
+  addReadings(readings: Partial<GpuReadings>): void {
+    const found = evaluateOnce(GPU_CHECKS, readings, this.#expectations);
+    if (found.some((observation) => findingKey(observation) === FABRIC_DOWN))
+      this.#isOnlyJoiningFabric = readings.switchFabric?.state?.value === 'InProgress';
+    this.add(found);
+  }
+
+  noteFabricPartitioned(): void {
+    if (this.#isOnlyJoiningFabric) this.#found.delete(FABRIC_DOWN);
   }
 
   /** For an entry that turns out to be the same GPU. */
   absorb(other: SavedGpu): void {
     this.model ??= other.model;
     this.nvlinks ??= other.nvlinks;
-    this.row ??= other.row;
+    this.latest ??= other.latest;
+    if (other.#found.has(FABRIC_DOWN)) this.#isOnlyJoiningFabric = other.#isOnlyJoiningFabric;
     this.isListed ||= other.isListed;
     this.retiredPages += other.retiredPages;
     for (const [pid, holder] of other.holders) this.holders.set(pid, holder);
     this.logged.absorb(other.logged);
-    this.add([...other.#readings.values()]);
+    this.add([...other.#found.values()]);
   }
 
-  /** `hasLinkedPeer` says that another GPU of the machine has an NVLink up. */
-  readings({ expectedNvlinks: links }: Expectations, hasLinkedPeer: boolean): Observation[] {
-    const { nvlinks } = this;
-    const wanted = {
-      links,
-      all: links === undefined && isFullyLinked(this.model),
-      hasLinkedPeer: hasLinkedPeer && isFullyLinked(this.model),
+  /** Whether the tool has named it, and has said nothing else of it. */
+  get isOnlyNamed(): boolean {
+    return this.isListed && !this.latest && !this.nvlinks && !this.isExplained;
+  }
+
+  /** Links and listed pages are judged only now, when all are known. */
+  observations({ isAnyLinkUp }: { isAnyLinkUp: boolean }): Observation[] {
+    const { nvlinks, retiredPages } = this;
+    const gathered = {
+      nvlinks: nvlinks && { ...nvlinks, hasLinkedPeer: isAnyLinkUp && nvlinks.shouldAllBeUp },
+      memory: this.latest ? undefined : { retiredPages },
     };
-    const pages = new SmiRow(['retired_pages.dbe'], [String(this.retiredPages)]);
-    const isOnlyNamed = this.isListed && !this.row && !nvlinks && !this.isExplained;
-    return [
-      ...this.#readings.values(),
-      ...(typeof nvlinks === 'object' ? checkNvLinks(nvlinks, wanted) : []),
-      ...(this.row ? [] : checkMemory(pages)),
-      ...(isOnlyNamed ? [NO_HEALTH_FIELD] : []),
-    ];
+    return [...this.#found.values(), ...evaluateOnce(GPU_CHECKS, gathered, this.#expectations)];
   }
 }

@@ -1,18 +1,18 @@
 import { LIMITS } from '../model/limits.ts';
-import { DriverMessages } from '../vendors/nvidia/log/driver-messages.ts';
-import type { GpuFault, LogEvent, NodeLogEvent } from '../checks/log/events.ts';
-import {
-  isSwitchManagerStart,
-  SwitchManagerMessages,
-  type SwitchManagerLine,
-} from '../vendors/nvidia/log/switch-manager-lines.ts';
+import type {
+  GpuFault,
+  KernelLogParser,
+  LogEvent,
+  NodeLogEvent,
+  SwitchManagerLine,
+} from '../checks/log/events.ts';
 import { LoggedFindings } from '../checks/log/logged-findings.ts';
-import { disproves } from '../checks/smi-reading.ts';
+import { disproves } from '../checks/log/disproof.ts';
 import type { Sink } from './format-reader.ts';
-import { driverLinesOf } from './log-line.ts';
 import type { LogTime } from './log-time.ts';
 import { OldestFirst } from './oldest-first.ts';
 import type { SavedFaults } from './saved-faults.ts';
+import type { SavedFormats, SwitchManagerParser } from './saved-formats.ts';
 import type { SavedGpu } from './saved-gpu.ts';
 
 const KERNEL_START = /^Linux version \d/;
@@ -23,8 +23,9 @@ type Line = { kernel: string; loggedAt?: number } | { manager: SwitchManagerLine
 export class SavedLog {
   readonly #sink: Sink;
   readonly #now = Date.now();
-  #messages = new DriverMessages();
-  #managerMessages = new SwitchManagerMessages();
+  readonly #vendor: SavedFormats;
+  #messages: KernelLogParser;
+  #managerMessages: SwitchManagerParser;
   readonly #lines = new OldestFirst<Line>((line) => this.#readLine(line));
   /** Failures of the driver load that is under way, by GPU and reason. */
   readonly #probeFaults = new Map<string, GpuFault>();
@@ -37,8 +38,11 @@ export class SavedLog {
   /** The logs of a bug report repeat each other, so the highest count is taken, not the sum. */
   readonly #counts = new Map<SavedFaults, Map<number, number>>();
 
-  constructor(sink: Sink) {
+  constructor(sink: Sink, vendor: SavedFormats) {
     this.#sink = sink;
+    this.#vendor = vendor;
+    this.#messages = vendor.log.newParser();
+    this.#managerMessages = vendor.switchManager.newParser();
   }
 
   readKernelMessage(kernel: string, { date, sinceBoot }: LogTime): void {
@@ -66,22 +70,22 @@ export class SavedLog {
     }
     this.#open.clear();
     this.#occupants.clear();
-    this.#messages = new DriverMessages();
-    this.#managerMessages = new SwitchManagerMessages();
+    this.#messages = this.#vendor.log.newParser();
+    this.#managerMessages = this.#vendor.switchManager.newParser();
     this.#isOfEarlierBoot = isOfEarlierBoot;
     this.#isFirstLog = false;
   }
 
-  /** A bug report runs nvidia-smi after it has copied the logs, so there a row is the later word. */
-  end({ areRowsLater }: { areRowsLater: boolean }): void {
+  /** A bug report reads the GPUs after it has copied the logs, so there a reading is the later word. */
+  end({ areReadingsLater }: { areReadingsLater: boolean }): void {
     this.beginLog();
     if (this.#lines.isOverfull)
       this.#sink.problem(
         `it is newest first, and has more than ${LIMITS.savedReversedLines} lines of the driver; save it oldest first`,
       );
     for (const [subject, counts] of this.#counts) subject.count(counts);
-    for (const { row, logged } of areRowsLater ? this.#mentioned : []) {
-      if (row) logged.current.clear((finding) => disproves(row, finding));
+    for (const { latest, logged } of areReadingsLater ? this.#mentioned : []) {
+      if (latest) logged.current.clear((finding) => disproves(latest, finding));
     }
   }
 
@@ -91,19 +95,23 @@ export class SavedLog {
       this.#takeProbeFaults();
       return this.#fileAs('earlier');
     }
-    for (const text of driverLinesOf(line.kernel)) {
+    for (const text of this.#vendor.log.split(line.kernel)) {
       const event = this.#messages.parse(text);
       if (event?.kind === 'fault' && event.isAtProbe) this.#holdProbeFault(event);
       else if (event) this.#take(event, line.loggedAt);
-      else if (text.startsWith('NVRM: Xid'))
-        this.#sink.problem(`an Xid line is cut short or garbled: ${text}`);
+      else this.#noteIfGarbled(text);
     }
+  }
+
+  #noteIfGarbled(text: string): void {
+    const problem = this.#vendor.log.describeGarbled(text);
+    if (problem) this.#sink.problem(problem);
   }
 
   #readManagerLine(line: SwitchManagerLine): void {
     const { evidence } = this.#sink;
     // Its own file shows a reboot in no other way.
-    if (line.level && isSwitchManagerStart(line)) {
+    if (line.level && line.isStart) {
       const open = this.#openFor(evidence.managerLog);
       evidence.managerLog.earlier.absorb(open);
       open.clear(() => true);
@@ -115,7 +123,7 @@ export class SavedLog {
 
   /** They come before the line that says that the driver has loaded, which ends all else. */
   #holdProbeFault(fault: GpuFault): void {
-    const key = `${fault.pciAddress} ${fault.sighting.reason}`;
+    const key = `${fault.pciAddress} ${fault.finding.reason}`;
     if (this.#probeFaults.size >= LIMITS.savedGpus) this.#takeProbeFaults();
     if (!this.#probeFaults.has(key)) this.#probeFaults.set(key, fault);
   }
@@ -131,7 +139,7 @@ export class SavedLog {
     if (event.kind === 'node') {
       // Another load may follow this one, which has failed.
       if (event.endsLoad) this.#takeProbeFaults();
-      return open.add(event.sighting, this.#now, false);
+      return open.add(event.finding, this.#now, false);
     }
     const ended = event.kind === 'ended' ? event.reason : 'DriverNotLoaded';
     // The logs of a bug report are in no order of time, and one can go on in the next file.

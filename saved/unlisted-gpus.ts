@@ -1,5 +1,5 @@
-import { checkDriver, visibilityFinding } from '../checks/visibility.ts';
-import { SavedGpu } from './saved-gpu.ts';
+import { checkDriver, visibilityFinding, type VendorNames } from '../checks/visibility.ts';
+import type { SavedGpu } from './saved-gpu.ts';
 
 export interface BusGpu {
   /** Only `lspci -k` and `-v` name it. */
@@ -8,26 +8,25 @@ export interface BusGpu {
   isUnbound?: boolean;
 }
 
-/** Marks the GPUs that lspci shows and nvidia-smi leaves out, and returns those not known before. */
+/** What to say of each GPU that lspci shows and the vendor's tool leaves out. */
 export function unlistedGpus(
-  onBus: Map<string, BusGpu>,
+  { onBus, toolFoundNone }: { onBus: Map<string, BusGpu>; toolFoundNone: boolean },
   known: SavedGpu[],
-  smiFoundNone: boolean,
-): SavedGpu[] {
+  names: VendorNames,
+) {
   const listed = known.flatMap(({ isListed, pciAddress }) => (isListed && pciAddress) || []);
-  if (listed.length === 0 && !smiFoundNone) return [];
+  if (listed.length === 0 && !toolFoundNone) return [];
   const unlisted = [...onBus].filter(([address]) => !listed.includes(address));
   return unlisted.flatMap(([pciAddress, { driver, isUnbound }]) => {
     const gpu = known.findLast((other) => other.pciAddress === pciAddress);
     if (gpu?.isExplained || isVirtualFunction(pciAddress, onBus)) return [];
     const isBound = !isUnbound;
+    const bus = { pciAddress, driver, answers: true };
     const finding =
-      isBound && (driver ?? 'nvidia') === 'nvidia'
-        ? visibilityFinding('NotVisible', 'lspci shows the GPU, but nvidia-smi does not list it')
-        : checkDriver({ presence: 'OnBus', bus: { pciAddress, driver, answers: true }, isBound });
-    const entry = gpu ?? Object.assign(new SavedGpu(), { pciAddress });
-    entry.add(finding ? [finding] : []);
-    return gpu ? [] : [entry];
+      isBound && (driver ?? names.kernelDriver) === names.kernelDriver
+        ? visibilityFinding('NotVisible', `lspci shows the GPU, but ${names.tool} does not list it`)
+        : checkDriver({ presence: 'OnBus', bus, isBound }, names);
+    return finding ? [{ pciAddress, gpu, finding }] : [];
   });
 }
 

@@ -3,7 +3,7 @@ import { CONTROLLER_METRICS } from '../exporter/controller-metrics.ts';
 import { fullName, typeOf } from '../exporter/metric.ts';
 import { PROCESS_METRICS } from '../exporter/process-metrics.ts';
 import { SLURM_METRICS } from '../exporter/slurm-metrics.ts';
-import { CHECK_CATALOG, CHECKS } from '../model/check-catalog.ts';
+import { CHECK_CATALOG } from '../checks/catalog.ts';
 import { HOLD_ONLY_REASONS, POLICY_TABLE } from '../model/reasons.ts';
 import { AGENT_ONLY_SETTINGS, HOST_SETTINGS } from '../model/settings/agent-settings.ts';
 import { EXPECTATION_SETTINGS, TREND_SETTINGS } from '../model/settings/check-settings.ts';
@@ -153,10 +153,12 @@ const findingRows = Object.entries(POLICY_TABLE).map(([reason, row]) => [
   row.meaning,
   row.nextStep,
 ]);
-const checkRows = CHECKS.map((check) => {
-  const { reads, reasons } = CHECK_CATALOG[check];
-  return [code(check), reads, reasons.map(code).join(', ')];
-});
+const checkRows = Object.entries(CHECK_CATALOG).map(([name, { group = name, reads, reasons }]) => [
+  code(name),
+  code(group),
+  reads,
+  reasons.map(code).join(', '),
+]);
 const holdRows = Object.entries(HOLD_ONLY_REASONS).map(([reason, meaning]) => [
   code(reason),
   meaning,
@@ -174,7 +176,7 @@ const REASONS = `${GENERATED}
 
 [Checks](checks.md) says how each one judges.
 
-${table(['Check', 'Reads', 'Reasons'], checkRows)}
+${table(['Check', 'In a finding', 'Reads', 'Reasons'], checkRows)}
 
 ## Findings
 

@@ -4,13 +4,26 @@ import { attempt, codeOf } from '../../model/errors.ts';
 import { plainLine } from '../../model/text.ts';
 import { TimeSlices } from './time-slices.ts';
 
-const NVIDIA_MAJOR = 195;
-const HIGHEST_GPU_MINOR = 247;
 const DESCRIPTORS_PER_LOOK = 16;
-const MAY_BE_DEVICE = /\/dev\/|\/nvidia\d+( \(deleted\))?$/;
-const GPU_NODE_NAME = /^(.*)\/dev\/nvidia(\d+)(?: \(deleted\))?$/;
 const POD_UID = /pod([0-9a-f]{8}(?:[-_][0-9a-f]{4}){3}[-_][0-9a-f]{12}|[0-9a-f]{32})/;
 const SYSTEM_SERVICE = /:(?:\/\.\.)*\/system\.slice\/(?:[^/\n]+\.slice\/)*([^/\n]+\.service)$/m;
+
+/** A vendor's device files, one for each GPU. */
+export interface DeviceFiles {
+  /** Their name in /dev, before the minor. */
+  prefix: string;
+  major: number;
+  highestMinor: number;
+  /** The command with which the agent itself opens them. */
+  probe: string;
+}
+
+interface Search extends DeviceFiles {
+  root: string;
+  mayBeDevice: RegExp;
+  /** Captures the root of a device file's path, and its minor. */
+  devicePath: RegExp;
+}
 
 export interface HoldingProcess {
   pid: number;
@@ -35,15 +48,22 @@ export interface HolderScan {
  */
 export async function scanHolders(
   hostRoot: string,
+  files: DeviceFiles,
   pids?: number[],
   slice = new TimeSlices(),
 ): Promise<HolderScan> {
   const root = realpathSync(hostRoot);
+  const name = String.raw`${files.prefix}(\d+)(?: \(deleted\))?$`;
+  const search = {
+    ...{ ...files, root },
+    mayBeDevice: new RegExp(`/dev/|/${name}`),
+    devicePath: new RegExp(`^(.*)/dev/${name}`),
+  };
   const scan: HolderScan = { holders: [], unreadable: [] };
   for (const pid of pids ?? listPids(root)) {
     try {
-      const minors = await minorsOpenIn(root, pid, slice);
-      const holder = minors.length > 0 ? describe(root, pid, minors) : undefined;
+      const minors = await minorsOpenIn(search, pid, slice);
+      const holder = minors.length > 0 ? describe(search, pid, minors) : undefined;
       if (holder) scan.holders.push(holder);
     } catch (error) {
       if (!hasVanished(error)) scan.unreadable.push(pid);
@@ -62,11 +82,11 @@ function hasVanished(error: unknown): boolean {
   return ['ENOENT', 'ESRCH'].includes(codeOf(error) ?? '');
 }
 
-async function minorsOpenIn(root: string, pid: number, slice: TimeSlices): Promise<number[]> {
-  const folder = join(root, 'proc', String(pid), 'fd');
+async function minorsOpenIn(search: Search, pid: number, slice: TimeSlices): Promise<number[]> {
+  const folder = join(search.root, 'proc', String(pid), 'fd');
   const minors = new Set<number>();
   for (const [index, descriptor] of readdirSync(folder).entries()) {
-    const minor = minorOf(root, `${folder}/${descriptor}`);
+    const minor = minorOf(search, `${folder}/${descriptor}`);
     if (minor !== undefined) minors.add(minor);
     // One server can have a million descriptors.
     if (index % DESCRIPTORS_PER_LOOK === 0 && slice.isOver) await slice.giveWay();
@@ -74,12 +94,16 @@ async function minorsOpenIn(root: string, pid: number, slice: TimeSlices): Promi
   return [...minors];
 }
 
-function describe(root: string, pid: number, minors: number[]): HoldingProcess | undefined {
+function describe(
+  { root, probe }: Search,
+  pid: number,
+  minors: number[],
+): HoldingProcess | undefined {
   const folder = join(root, 'proc', String(pid));
   const read = (name: string) => attempt(() => readFileSync(join(folder, name), 'utf8')) ?? '';
   const command = plainLine(read('comm')) || 'unknown';
   const status = read('status');
-  const isOurProbe = command === 'nvidia-smi' && status.includes(`\nPPid:\t${process.pid}\n`);
+  const isOurProbe = command === probe && status.includes(`\nPPid:\t${process.pid}\n`);
   if (isOurProbe) return undefined;
   const cgroup = read('cgroup');
   return {
@@ -93,7 +117,7 @@ function describe(root: string, pid: number, minors: number[]): HoldingProcess |
   };
 }
 
-function minorOf(root: string, descriptor: string): number | undefined {
+function minorOf(search: Search, descriptor: string): number | undefined {
   let target: string;
   try {
     target = readlinkSync(descriptor);
@@ -102,16 +126,16 @@ function minorOf(root: string, descriptor: string): number | undefined {
     throw error;
   }
   // A stat of any other file could hang on a dead network mount.
-  if (!MAY_BE_DEVICE.test(target)) return undefined;
+  if (!search.mayBeDevice.test(target)) return undefined;
 
   const stats = attempt(() => statSync(descriptor));
   if (stats?.isCharacterDevice()) {
-    const minor = stats.rdev - NVIDIA_MAJOR * 256;
-    return minor >= 0 && minor <= HIGHEST_GPU_MINOR ? minor : undefined;
+    const minor = stats.rdev - search.major * 256;
+    return minor >= 0 && minor <= search.highestMinor ? minor : undefined;
   }
   // With no device number to go by, only the host's own dev folder counts.
-  const [, prefix, minor] = GPU_NODE_NAME.exec(target) ?? [];
-  return prefix === '' || prefix === root ? Number(minor) : undefined;
+  const [, root, minor] = search.devicePath.exec(target) ?? [];
+  return root === '' || root === search.root ? Number(minor) : undefined;
 }
 
 export function podUidOf(cgroup: string): string | undefined {

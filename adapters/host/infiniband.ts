@@ -2,7 +2,7 @@ import { existsSync } from 'node:fs';
 import { readdir } from 'node:fs/promises';
 import { join } from 'node:path';
 import { LIMITS } from '../../model/limits.ts';
-import type { InfinibandPort } from '../../model/snapshots.ts';
+import type { InfinibandPort } from '../../model/readings.ts';
 import { plainLine } from '../../model/text.ts';
 import { readKernelFiles } from './kernel-files.ts';
 

@@ -4,54 +4,43 @@ import { basename, join } from 'node:path';
 import { execa } from 'execa';
 import { attempt, codeOf } from '../../model/errors.ts';
 import { canonicalPciAddress } from '../../model/pci-address.ts';
+import type { PciDevice, PciGpu } from '../../model/readings.ts';
 import { plainLine } from '../../model/text.ts';
 import { TIMED_OUT, within } from '../timing.ts';
 
-const NVIDIA_VENDOR = '0x10de';
 const GPU_CLASS = /^0x030[02]/;
 const SWITCH_CLASS = /^0x0680/;
 const AER_TOTAL = /^TOTAL_ERR_\w+ (\d+)/m;
 const WIDEST_LINK = 32;
 
-export interface PciGpu {
-  pciAddress: string;
-  driver?: string;
-  /** False when its configuration space reads as all ones. */
-  answers: boolean;
-  /** 0 for a dead link, and where a hypervisor hides the link. */
-  linkWidth?: number;
-  /** AER counts since the boot. Often absent in virtual machines. */
-  errors?: { correctable?: number; uncorrectable?: number };
-}
-
 export interface PciBus {
   gpus: PciGpu[];
-  nvSwitches: Pick<PciGpu, 'pciAddress' | 'answers'>[];
+  switches: PciDevice[];
 }
 
 /**
- * NVIDIA's devices in sysfs. This needs no driver. Throws if the bus cannot be listed. What the
+ * One vendor's devices in sysfs. This needs no driver. Throws if the bus cannot be listed. What the
  * kernel has in memory is read synchronously, which is far cheaper. What asks the device can block.
  */
-export async function readPciBus(hostRoot: string): Promise<PciBus> {
+export async function readPciBus(hostRoot: string, vendorId: string): Promise<PciBus> {
   const devices = join(hostRoot, 'sys/bus/pci/devices');
-  const bus: PciBus = { gpus: [], nvSwitches: [] };
+  const bus: PciBus = { gpus: [], switches: [] };
   for (const name of await readdir(devices)) {
     const pciAddress = canonicalPciAddress(name);
     if (!pciAddress) continue;
     const folder = join(devices, name);
-    const deviceClass = nvidiaClassOf(folder);
+    const deviceClass = classOf(folder, vendorId);
     if (GPU_CLASS.test(deviceClass)) bus.gpus.push(await readGpu(pciAddress, folder));
     else if (SWITCH_CLASS.test(deviceClass))
-      bus.nvSwitches.push({ pciAddress, answers: await answers(folder) });
+      bus.switches.push({ pciAddress, answers: await answers(folder) });
   }
   return bus;
 }
 
 // Any error but a vanished device is thrown, since leaving a GPU out would report it lost.
-function nvidiaClassOf(folder: string): string {
+function classOf(folder: string, vendorId: string): string {
   try {
-    if (readFileSync(join(folder, 'vendor'), 'utf8').trim() !== NVIDIA_VENDOR) return '';
+    if (readFileSync(join(folder, 'vendor'), 'utf8').trim() !== vendorId) return '';
     return readFileSync(join(folder, 'class'), 'utf8');
   } catch (error) {
     if (['ENOENT', 'ENODEV'].includes(codeOf(error) ?? '')) return '';

@@ -1,9 +1,13 @@
+import { evaluateOnce } from '../../checks/evaluate.ts';
+import { gpuCount } from '../../checks/node/gpu-count.ts';
+import { countLinks } from '../../model/readings.ts';
+import type { GpuVendor } from '../../vendors/gpu-vendor.ts';
 import { clock } from '../../model/clock.ts';
 import { dated } from '../../model/finding.ts';
 import type { CheckSettings } from '../../model/settings/definitions.ts';
 import type { NodeIdentity } from '../../model/settings/node-filter.ts';
 import { verdictOn, type Verdict } from '../../checks/verdict.ts';
-import { checkGpuCount, visibilityFinding } from '../../checks/visibility.ts';
+import { visibilityFinding } from '../../checks/visibility.ts';
 import { HostChecks } from './host-checks.ts';
 
 const ENDING_SIGNALS = ['SIGINT', 'SIGTERM'] as const;
@@ -21,33 +25,38 @@ const ONE_LOOK = {
 };
 
 /** Runs every passive check once. */
-export async function checkHost(settings: CheckSettings, node: NodeIdentity): Promise<Verdict> {
-  const host = new HostChecks({ ...settings, ...ONE_LOOK }, { isFirstSight: false });
+export async function checkHost(
+  vendor: GpuVendor,
+  settings: CheckSettings,
+  node: NodeIdentity,
+): Promise<Verdict> {
+  const host = new HostChecks(vendor, { ...settings, ...ONE_LOOK }, { isFirstSight: false });
   host.setNode(node);
   await host.readInventory();
-  // Only nvidia-smi can find a GPU where sysfs and procfs are hidden, and the log needs it found.
-  if (host.inventory.all().length === 0) await host.readSmi();
+  // Only the tool can find a GPU where sysfs and procfs are hidden, and the log needs it found.
+  if (host.inventory.all().length === 0) await host.readTool();
   if (host.inventory.all().length === 0) {
-    const message = 'No NVIDIA GPU was found on this host, by sysfs, procfs or nvidia-smi';
+    const message = `No ${vendor.names.vendor} GPU was found on this host, by sysfs, procfs or ${vendor.names.tool}`;
     const absence = [
-      ...checkGpuCount(0, settings.expectedGpus),
+      ...evaluateOnce([gpuCount], { gpuCount: { known: 0, isFinal: true } }, settings),
       visibilityFinding('NoGpu', message),
     ];
     return verdictOn([], dated(absence, [], clock.now()));
   }
   await host.kernelLog.catchUp({ toTheVeryEnd: true });
   host.kernelLog.close();
-  await host.readSmi();
-  await Promise.all([host.readNvLinks(), host.readInfiniband(), host.holders.scanAll()]);
+  await host.readTool();
+  await Promise.all([host.readLinks(), host.readInfiniband(), host.holders.scanAll()]);
   await runCustomChecks(host);
 
   const { gpus, findings } = host.report();
   const evidence = gpus.map((gpu) => {
     const slot = host.inventory.at(gpu.pciAddress);
+    const links = slot?.checks.joinedWith(slot.readings).nvlinks;
     return {
       ...gpu,
       xidCounts: slot?.logged.xidCounts ?? new Map<number, number>(),
-      nvlinks: slot?.trends.measurements(slot.row).nvlinks,
+      nvlinks: links && countLinks(links),
     };
   });
   return {

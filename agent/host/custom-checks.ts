@@ -76,7 +76,7 @@ export class CustomChecks {
   /** The GPUs to run it for, or one entry without a GPU for the node. */
   #subjectsOf(check: CustomCheck): (Slot | undefined)[] {
     const gpus = this.#inventory.all().filter((slot) => isPresent(slot) && isOfModel(slot, check));
-    if (check.scope === 'gpu') return gpus.filter(({ uuid, row }) => uuid && row);
+    if (check.scope === 'gpu') return gpus.filter(({ uuid, readings }) => uuid && readings);
     return !check.models || gpus.length > 0 ? [undefined] : [];
   }
 

@@ -8,17 +8,16 @@ import { LIMITS } from '../../model/limits.ts';
 import type { Holder } from '../../model/resources/gpu-node.ts';
 import { plainLine } from '../../model/text.ts';
 import { isoTime } from '../../model/time.ts';
-import { classifyHolder } from '../../vendors/nvidia/holders.ts';
-import type { HostCheckSettings } from './host-state.ts';
+import type { HostState } from './host-state.ts';
 import type { Inventory } from './inventory.ts';
 
 const PIDS_NAMED = 5;
 
-/** Keeps each slot's holders up to date. Searching every process is dear; known ones are cheap. */
+/** Keeps each slot's holders up to date. Searching every process takes long, and known ones are quick. */
 export class HolderTracker {
   unreadable: number[] | undefined;
   readonly pace = new TimeSlices();
-  readonly #settings: HostCheckSettings;
+  readonly #host: HostState;
   readonly #inventory: Inventory;
   readonly #isOurs: (holder: HoldingProcess) => boolean;
   readonly #queue = new PQueue({ concurrency: 1 });
@@ -26,12 +25,8 @@ export class HolderTracker {
   #failure: string | undefined;
 
   /** `isOurs` picks out the agent's own probes, which are no holders. */
-  constructor(
-    settings: HostCheckSettings,
-    inventory: Inventory,
-    isOurs: (holder: HoldingProcess) => boolean,
-  ) {
-    this.#settings = settings;
+  constructor(host: HostState, inventory: Inventory, isOurs: (holder: HoldingProcess) => boolean) {
+    this.#host = host;
     this.#inventory = inventory;
     this.#isOurs = isOurs;
   }
@@ -58,9 +53,11 @@ export class HolderTracker {
   }
 
   async #scan(pids: number[] | undefined): Promise<boolean> {
+    const { settings, vendor } = this.#host;
     try {
       const { holders: all, unreadable } = await scanHolders(
-        this.#settings.hostRoot,
+        settings.hostRoot,
+        vendor.deviceFiles,
         pids,
         this.pace,
       );
@@ -70,7 +67,7 @@ export class HolderTracker {
       for (const slot of this.#inventory.all()) {
         const found = holders
           .filter(({ minors }) => minors.includes(slot.minor ?? -1))
-          .map((holder) => classifyHolder(holder, this.#settings.pausableUnits));
+          .map((holder) => vendor.classifyHolder(holder, settings.pausableUnits));
         // A holder that has become unreadable has not been seen to let go.
         const hidden = (slot.holders ?? []).filter(({ pid }) => unreadable.includes(pid));
         slot.holders =

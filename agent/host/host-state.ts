@@ -1,9 +1,14 @@
+import { GPU_TOPICS_CHECKED } from '../../checks/all-checks.ts';
+import type { CheckRunnerOptions } from '../../checks/check-runner.ts';
 import { clock } from '../../model/clock.ts';
+import type { GpuTopic } from '../../model/readings.ts';
 import type { BestLinks, NodeReport } from '../../model/resources/gpu-node.ts';
 import type { AgentSettings, CheckSettings } from '../../model/settings/definitions.ts';
 import { isoTime } from '../../model/time.ts';
-import type { DriverUpgrade } from '../../checks/driver-upgrade.ts';
-import { SwitchManagerWatch } from '../../vendors/nvidia/host/switch-manager-watch.ts';
+import type { GpuDriver, GpuVendor } from '../../vendors/gpu-vendor.ts';
+
+/** What the metrics, the evidence and the orders use, whether or not a check does. */
+const TOPICS_USED: GpuTopic[] = ['usage', 'serviceRecord', 'driver'];
 
 export type HostCheckSettings = CheckSettings &
   Pick<
@@ -31,14 +36,19 @@ export interface HostStart {
 export class HostState {
   /** Values can change while the agent runs, so none is copied out. */
   readonly settings: HostCheckSettings;
-  readonly switchManager: SwitchManagerWatch;
-  upgrade: DriverUpgrade | undefined;
+  readonly vendor: GpuVendor;
+  readonly driver: GpuDriver;
+  onCheckError: CheckRunnerOptions['onError'] = () => undefined;
+  upgrade: { step: string; since: string } | undefined;
   readonly #stored: NodeReport | undefined;
   #driverStartedAt: number;
 
-  constructor(settings: HostCheckSettings, { stored, uptimeMs = Infinity }: HostStart) {
+  constructor(vendor: GpuVendor, settings: HostCheckSettings, start: HostStart) {
+    const { stored, restored, uptimeMs = Infinity } = start;
+    const needs = [...GPU_TOPICS_CHECKED, ...TOPICS_USED];
     this.settings = settings;
-    this.switchManager = new SwitchManagerWatch(settings);
+    this.vendor = vendor;
+    this.driver = vendor.openDriver(settings, needs, restored?.gpus ?? []);
     this.#stored = stored;
     this.#driverStartedAt = performance.now() - uptimeMs;
     // An upgrade can include a reboot. The Node's label gives the step, or ends it.
@@ -55,6 +65,14 @@ export class HostState {
   /** How long a link has to look bad. */
   get linkGraceMs(): number {
     return this.isSettling ? Infinity : this.settings.degradedGrace;
+  }
+
+  get runnerOptions(): Pick<CheckRunnerOptions, 'settings' | 'graceMs' | 'onError'> {
+    return {
+      settings: this.settings,
+      graceMs: (of) => (of === 'link' ? this.linkGraceMs : this.settings.degradedGrace),
+      onError: (check, error) => this.onCheckError(check, error),
+    };
   }
 
   /** Returns whether an upgrade has just begun or ended. */

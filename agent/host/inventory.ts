@@ -1,7 +1,6 @@
-import type { PciGpu } from '../../adapters/host/pci-bus.ts';
-import type { DriverGpu } from '../../adapters/host/procfs.ts';
-import type { SmiAnswer } from '../../vendors/nvidia/smi/query.ts';
+import type { PciGpu, ToolAnswer } from '../../model/readings.ts';
 import type { ReportedGpu } from '../../model/resources/gpu-node.ts';
+import type { DriverGpu } from '../../vendors/gpu-vendor.ts';
 import type { HostState } from './host-state.ts';
 import { Slot } from './slot.ts';
 
@@ -58,9 +57,9 @@ export class Inventory {
     }
   }
 
-  recordAnswers(answers: Map<string, SmiAnswer>, readAt: number, startedAtTime: string): void {
+  recordAnswers(answers: Map<string, ToolAnswer>, readAt: number, startedAtTime: string): void {
     for (const [pciAddress, answer] of answers) {
-      const uuid = answer.kind === 'row' ? answer.row.uuid : undefined;
+      const uuid = answer.kind === 'read' ? answer.gpu.uuid : undefined;
       this.#identify(pciAddress, uuid, readAt)?.recordAnswer(answer, readAt, startedAtTime);
     }
   }

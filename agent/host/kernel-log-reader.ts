@@ -7,8 +7,12 @@ import type { Reason } from '../../model/reasons.ts';
 import { isPresent, type NodeReport, type ReportedGpu } from '../../model/resources/gpu-node.ts';
 import { plainLine } from '../../model/text.ts';
 import { isExplainedBy } from '../../checks/causes.ts';
-import { DriverMessages } from '../../vendors/nvidia/log/driver-messages.ts';
-import type { GpuLogEvent, LogEvent, NodeLogEvent } from '../../checks/log/events.ts';
+import type {
+  GpuLogEvent,
+  KernelLogParser,
+  LogEvent,
+  NodeLogEvent,
+} from '../../checks/log/events.ts';
 import {
   FOLLOW_UP_MS,
   isAwaitingFollowUp,
@@ -50,7 +54,7 @@ export class KernelLogReader {
   readonly #inventory: Inventory;
   readonly #refreshInventory: () => Promise<unknown>;
   readonly #nodeFindings: LoggedFindings;
-  readonly #messages = new DriverMessages();
+  readonly #messages: KernelLogParser;
   #isFirstSight: boolean;
   /** The last record taken in, by this process or the one before it. */
   #lastSequence: number | undefined;
@@ -62,6 +66,7 @@ export class KernelLogReader {
   constructor(host: HostState, inventory: Inventory, start: KernelLogStart) {
     this.#host = host;
     this.#inventory = inventory;
+    this.#messages = host.vendor.newLogParser();
     this.#refreshInventory = start.refreshInventory;
     this.#isFirstSight = start.isFirstSight;
     this.position = start.restored?.kernelLog?.sequence;
@@ -74,7 +79,8 @@ export class KernelLogReader {
   /** What the log says of the node, and these GPUs do not explain or disprove. */
   nodeFindingsBeside(gpus: ReportedGpu[]): Finding[] {
     // A node of a fabric can be without GPUs, and a driver that answers has been loaded.
-    const isLoadInDoubt = gpus.some(isPresent) && !this.#inventory.all().some(({ row }) => row);
+    const isLoadInDoubt =
+      gpus.some(isPresent) && !this.#inventory.all().some(({ readings }) => readings);
     this.#nodeFindings.clear((finding) => isExplainedBy(gpus, finding));
     return this.#nodeFindings
       .all()
@@ -120,7 +126,7 @@ export class KernelLogReader {
       // A reading of the inventory that began after the records came serves them all.
       let refresh: Promise<unknown> | undefined;
       await this.#takeIn(records, async (event) => {
-        if (this.#mayBeAboutNewcomer(event)) await (refresh ??= this.#refreshInventory());
+        if (this.#mayBeAboutNewGpu(event)) await (refresh ??= this.#refreshInventory());
         return true;
       });
       if (this.#progress === before) continue;
@@ -196,12 +202,12 @@ export class KernelLogReader {
     }
     if (isUnrecognised(event)) this.unrecognisedLines++;
     const findings = isUnrecognised(event) ? this.unrecognised : this.#nodeFindings;
-    findings.add(event.sighting, clock.now(), this.#isFirstSight, { sequence });
+    findings.add(event.finding, clock.now(), this.#isFirstSight, { sequence });
   }
 
   #isUpgradeNoise(event: LogEvent): boolean {
-    if (!this.#host.upgrade || !('sighting' in event)) return false;
-    return UPGRADE_NOISE.includes(event.sighting.reason);
+    if (!this.#host.upgrade || !('finding' in event)) return false;
+    return UPGRADE_NOISE.includes(event.finding.reason);
   }
 
   /** An old line may be about an earlier GPU at the same address; the log names it once. */
@@ -213,7 +219,7 @@ export class KernelLogReader {
   }
 
   /** A new line is about whichever GPU is there now, which may have only just come. */
-  #mayBeAboutNewcomer(event: GpuLogEvent): boolean {
+  #mayBeAboutNewGpu(event: GpuLogEvent): boolean {
     const slot = this.#inventory.at(event.pciAddress);
     const isRenamed = event.kind === 'identity' && slot?.uuid !== event.uuid;
     return !slot || slot.presence === 'Removed' || isRenamed;
@@ -231,5 +237,5 @@ export class KernelLogReader {
 }
 
 function isUnrecognised(event: LogEvent): boolean {
-  return event.kind === 'node' && event.sighting.reason === 'UnrecognisedDriverError';
+  return event.kind === 'node' && event.finding.reason === 'UnrecognisedDriverError';
 }

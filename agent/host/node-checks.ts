@@ -1,67 +1,66 @@
-import type { PciBus } from '../../adapters/host/pci-bus.ts';
-import type { SmiAnswer } from '../../vendors/nvidia/smi/query.ts';
+import { NODE_CHECKS } from '../../checks/all-checks.ts';
+import { CheckRunner } from '../../checks/check-runner.ts';
 import { dated, type Finding, type Observation } from '../../model/finding.ts';
-import type { Reason } from '../../model/reasons.ts';
-import type { NodeReport } from '../../model/resources/gpu-node.ts';
-import { checkDriverMismatch } from '../../checks/driver-mismatch.ts';
-import { checkDriverUpgrade } from '../../checks/driver-upgrade.ts';
-import { checkNvSwitches } from '../../checks/nvlink.ts';
-import { checkGpuCount } from '../../checks/visibility.ts';
+import type { InfinibandPort, NodeReadings, ToolAnswer } from '../../model/readings.ts';
+import type { KnownPort, NodeReport } from '../../model/resources/gpu-node.ts';
 import type { HostState } from './host-state.ts';
-import { InfinibandWatch } from './infiniband-watch.ts';
-import type { Inventory } from './inventory.ts';
-import { Lasting } from '../../checks/history/grace-period.ts';
 
-/** The readings that are about the node, and about no one GPU. */
+/** Feeds the checks that are about the node, and about no one GPU. */
 export class NodeChecks {
-  readonly infiniband: InfinibandWatch;
+  readonly runner: CheckRunner<NodeReadings>;
+  ports: InfinibandPort[] = [];
+  /** The ports that have been active in this boot, each with its best rate. */
+  knownPorts: KnownPort[];
+  ofSwitchManager: Observation[] = [];
   readonly #host: HostState;
-  readonly #inventory: Inventory;
-  readonly #switches: Lasting;
-  #mismatch: Observation[];
   #findings: Finding[];
 
-  constructor(host: HostState, inventory: Inventory, restored: NodeReport | undefined) {
+  constructor(host: HostState, restored: NodeReport | undefined) {
     this.#host = host;
-    this.#inventory = inventory;
     this.#findings = restored?.findings ?? [];
-    const restoredFor = (wanted: Reason) =>
-      this.#findings.filter(({ reason }) => reason === wanted);
-    this.infiniband = new InfinibandWatch(host, restored);
-    this.#switches = new Lasting(restoredFor('NvSwitchLost'));
-    this.#mismatch = restoredFor('DriverMismatch');
+    this.knownPorts = restored?.infinibandPorts ?? [];
+    this.runner = new CheckRunner(NODE_CHECKS, {
+      ...host.runnerOptions,
+      restored: this.#findings,
+      pastPeaks: () =>
+        Object.fromEntries(this.knownPorts.map(({ name, gigabits }) => [name, gigabits])),
+      isStarting: () => host.isSettling,
+    });
   }
 
-  recordSwitches(nvSwitches: PciBus['nvSwitches'], readAt: number): void {
-    this.#switches.record(checkNvSwitches(nvSwitches), readAt, this.#host.linkGraceMs);
+  recordPorts(ports: InfinibandPort[], readAt: number): void {
+    this.ports = ports;
+    this.runner.record({ infinibandPorts: ports }, readAt);
+    const { peaks } = this.runner;
+    this.knownPorts = ports.flatMap(({ name }) => {
+      const gigabits = peaks[name];
+      return gigabits === undefined ? [] : [{ name, gigabits }];
+    });
   }
 
-  /** Only a GPU that is read shows that a mismatch is over. */
-  recordAnswers(answers: SmiAnswer[]): void {
+  recordAnswers(answers: ToolAnswer[], readAt: number): void {
     const [mismatch] = answers.flatMap((answer) =>
-      answer.kind === 'failed' ? checkDriverMismatch(answer.message) : [],
+      answer.kind === 'failed' && answer.isVersionMismatch ? [answer.message] : [],
     );
-    if (mismatch) this.#mismatch = [mismatch];
-    else if (answers.some(({ kind }) => kind === 'row')) this.#mismatch = [];
+    const isAnyGpuRead = answers.some(({ kind }) => kind === 'read');
+    this.runner.record({ driverVersions: { mismatch, isAnyGpuRead } }, readAt);
   }
 
   /** Its own findings and the given ones, each dated from when it began. */
-  findings(others: Observation[], now: number): Finding[] {
-    const { settings, upgrade, isSettling } = this.#host;
-    const known = this.#inventory.all().length;
-    const wasLow = this.#findings.some(({ reason }) => reason === 'GpuCountLow');
-    const isBlind = known === 0 && others.some(({ reason }) => reason === 'SysfsUnreadable');
-    const observations = [
-      ...((isSettling || isBlind) && !wasLow ? [] : checkGpuCount(known, settings.expectedGpus)),
-      ...(upgrade
-        ? checkDriverUpgrade(upgrade, settings.driverUpgradeTimeout, now)
-        : this.#mismatch),
-      ...this.#switches.confirmed,
-      ...(upgrade ? [] : this.#host.switchManager.observations),
-      ...this.infiniband.observations,
-      ...others,
-    ];
-    this.#findings = dated(observations, this.#findings, now);
+  findings(knownGpus: number, others: Observation[], now: number): Finding[] {
+    const { upgrade, isSettling, vendor } = this.#host;
+    const isBlind = knownGpus === 0 && others.some(({ reason }) => reason === 'SysfsUnreadable');
+    // These two change with time alone.
+    const gpuCount = { known: knownGpus, isFinal: !isSettling && !isBlind };
+    const underWay = upgrade && { ...upgrade, step: vendor.describeUpgradeStep(upgrade.step) };
+    this.runner.record({ gpuCount, driverUpgrade: { underWay, now } }, performance.now());
+
+    const own = this.runner.observations;
+    // An upgrade replaces the libraries and restarts the switch manager.
+    const standing = upgrade
+      ? own.filter(({ reason }) => reason !== 'DriverMismatch')
+      : [...own, ...this.ofSwitchManager];
+    this.#findings = dated([...standing, ...others], this.#findings, now);
     return this.#findings;
   }
 }

@@ -1,26 +1,16 @@
-import type { PciGpu } from '../../adapters/host/pci-bus.ts';
-import type { SmiAnswer } from '../../vendors/nvidia/smi/query.ts';
-import type { SmiRow } from '../../vendors/nvidia/smi/row.ts';
+import { withoutSymptoms } from '../../checks/causes.ts';
+import { disproves, FAILED_STARTS } from '../../checks/log/disproof.ts';
+import { isAwaitingFollowUp, LoggedFindings } from '../../checks/log/logged-findings.ts';
+import { checkBus, checkDriver } from '../../checks/visibility.ts';
 import { clock } from '../../model/clock.ts';
-import { dated, healthOf, type Finding, type Observation } from '../../model/finding.ts';
-import { isBroken } from '../../model/health.ts';
+import { dated, type Finding, type Observation } from '../../model/finding.ts';
+import type { GpuTopic, PciGpu, ToolAnswer, ToolReadings } from '../../model/readings.ts';
 import { isLoss } from '../../model/reasons.ts';
 import type { Holder, ReportedGpu } from '../../model/resources/gpu-node.ts';
-import { CHANNEL_REPAIR_XID } from '../../model/xid-catalog.ts';
-import { withoutSymptoms } from '../../checks/causes.ts';
-import { UPGRADE_UNDER_WAY } from '../../checks/driver-upgrade.ts';
-import { isAwaitingFollowUp, LoggedFindings } from '../../checks/log/logged-findings.ts';
-import { checkRow, disproves, FAILED_STARTS } from '../../checks/smi-reading.ts';
-import { checkBus, checkDriver, visibilityFinding } from '../../checks/visibility.ts';
-import { CaseFile } from './evidence-recorder.ts';
-import { GpuTrends } from './gpu-trends.ts';
+import { EvidenceRecorder } from './evidence-recorder.ts';
+import { GpuChecks } from './gpu-checks.ts';
 import type { HostState } from './host-state.ts';
-import { detailsBehind } from '../../vendors/nvidia/smi/details.ts';
-
-const isAlarm = (observation: Observation) => isBroken(healthOf([observation]));
-const asksForReboot = ({ reason }: Observation) => reason === 'RebootRequired';
-const toBeConfirmed = ({ message }: Observation) =>
-  visibilityFinding('ReadingPending', `To be confirmed: ${message}`);
+import { toBeConfirmed, VisibilityTracker } from './visibility-tracker.ts';
 
 /**
  * One GPU at one PCI address, and all that has been read of it in this boot. Readings carry the
@@ -29,7 +19,7 @@ const toBeConfirmed = ({ message }: Observation) =>
 export class Slot {
   readonly pciAddress: string;
   readonly logged: LoggedFindings;
-  readonly trends: GpuTrends;
+  readonly checks: GpuChecks;
   uuid: string | undefined;
   minor: number | undefined;
   model: string | undefined;
@@ -37,21 +27,13 @@ export class Slot {
   holders: Holder[] | undefined;
   bus: PciGpu | undefined;
   isBound: boolean | undefined;
-  answer: SmiAnswer | undefined;
-  /** What only `nvidia-smi -q` shows, kept until that is read again. */
-  details: SmiRow | undefined;
-  detailsReadAt: number | undefined;
+  answer: ToolAnswer | undefined;
 
   readonly #host: HostState;
-  readonly #caseFile: CaseFile;
+  readonly #evidence: EvidenceRecorder;
+  readonly #visibility: VisibilityTracker;
   #findings: Finding[];
-  /** From the last row, and kept while no new one can be had. */
-  #verdicts: Observation[];
   #validFrom: number;
-  #busReadAt = 0;
-  #answeredAt = 0;
-  #suspectedAt: number | undefined;
-  #wasAway: boolean;
 
   constructor(
     host: HostState,
@@ -66,36 +48,24 @@ export class Slot {
     this.presence = known.presence;
     this.holders = known.holders;
     this.#findings = known.findings ?? [];
-    this.#caseFile = new CaseFile(known.evidence, this.#findings);
+    this.#evidence = new EvidenceRecorder(known.evidence, this.#findings);
+    this.#visibility = new VisibilityTracker(host, this.#findings);
     this.logged = new LoggedFindings(this.#findings);
-    this.trends = new GpuTrends(host, this.#findings, () =>
+    this.checks = new GpuChecks(host, this.#findings, () =>
       host.pastLinksOf(this.uuid, this.pciAddress),
     );
-    this.#verdicts = this.#findings.filter(({ check }) =>
-      ['memory', 'recovery-action', 'inforom'].includes(check),
-    );
-    this.#wasAway = this.#findings.some(
-      (finding) => finding.check === 'visibility' && isLoss(finding.reason),
-    );
-    this.details = detailsBehind(this.#findings);
     this.#validFrom = validFrom;
   }
 
-  get row(): SmiRow | undefined {
-    return this.answer?.kind === 'row' ? this.answer.row : undefined;
+  /** From the tool's last answer, if it could read the GPU. */
+  get readings(): Partial<ToolReadings> | undefined {
+    return this.answer?.kind === 'read' ? this.answer.gpu.readings : undefined;
   }
 
   /** Something looks wrong, and a second reading has to confirm it. */
   get isSuspect(): boolean {
-    const isProvisional = this.#verdicts.some(({ provisional }) => provisional);
-    return isProvisional || (this.#suspectedAt !== undefined && !this.#isAlarmed());
-  }
-
-  /** An old reading must not end a repair that the driver has only just announced. */
-  needsDetails(readAt: number): boolean {
-    const ageMs = readAt - (this.detailsReadAt ?? -Infinity);
-    const isAnnounced = this.logged.all().some(({ xid }) => xid === CHANNEL_REPAIR_XID);
-    return isAnnounced || ageMs >= this.#host.settings.linkCheckInterval;
+    const isProvisional = this.checks.runner.observations.some(({ provisional }) => provisional);
+    return isProvisional || this.#visibility.needsSecondReading(this.#findings);
   }
 
   /** A reading that began before the GPU last changed is about something else. */
@@ -104,114 +74,86 @@ export class Slot {
   }
 
   keepEvidence(): void {
-    this.#caseFile.take(this.report(clock.now()).findings, clock.now());
+    this.#evidence.take(this.report(clock.now()).findings, clock.now());
   }
 
   /** A reset or a removal looks like a loss, so readings do not count until `endChange`. */
   beginChange(): void {
     this.#validFrom = Infinity;
-    this.#caseFile.noteChange();
+    this.#evidence.noteChange();
   }
 
   endChange(): void {
     this.#validFrom = performance.now();
-    this.#suspectedAt = undefined;
+    this.#visibility.restart();
     this.answer = undefined;
-    this.detailsReadAt = undefined;
-    this.trends.restart();
+    this.#host.driver.forget(this.pciAddress);
+    this.checks.restart();
   }
 
   /** What one driver said is no evidence about the next. */
   forgetDriver(): void {
     this.answer = undefined;
     this.isBound = undefined;
-    this.detailsReadAt = undefined;
-    this.trends.restart();
+    this.checks.restart();
   }
 
   recordBus(bus: PciGpu | undefined, readAt: number): void {
     this.bus = bus;
-    this.#busReadAt = readAt;
-    this.trends.recordBus(bus, readAt);
+    this.#visibility.busReadAt = readAt;
+    this.checks.recordBus(bus, readAt);
     if (bus && this.presence === 'Missing') this.answer = undefined;
     if (bus) this.presence = 'OnBus';
     else if (this.presence === 'OnBus') this.presence = 'Missing';
   }
 
-  recordAnswer(answer: SmiAnswer, readAt: number, startedAtTime: string): void {
+  recordAnswer(answer: ToolAnswer, readAt: number, startedAtTime: string): void {
     this.answer = answer;
-    this.#answeredAt = readAt;
-    if (answer.kind !== 'row' || checkBus(this) || checkDriver(this))
-      return this.trends.interrupt();
+    this.#visibility.answeredAt = readAt;
+    if (answer.kind !== 'read' || checkBus(this) || checkDriver(this, this.#host.vendor.names)) {
+      const isOfTool = (topic: GpuTopic) => !this.checks.isFromSysfs(topic);
+      if (answer.kind === 'hung' || answer.kind === 'failed')
+        this.checks.runner.noteUnread(isOfTool);
+      return this.checks.runner.interrupt(isOfTool);
+    }
 
-    if (this.details) answer.row.absorb(this.details);
-    // nvidia-smi may have read the other GPUs just before the driver asked for their reboot too.
-    const wasAsking = this.#verdicts.some(asksForReboot);
-    this.#verdicts = checkRow(answer.row).map((verdict) =>
-      asksForReboot(verdict) && !wasAsking ? { ...verdict, provisional: true } : verdict,
-    );
-    this.#caseFile.noteRow(answer.row, startedAtTime);
-    this.trends.recordRow(answer.row, readAt);
-    this.model = answer.row.model ?? this.model;
+    const { model, readings } = answer.gpu;
+    this.model = model ?? this.model;
+    this.#evidence.noteReadings(readings.serviceRecord ?? {}, startedAtTime);
+    this.checks.recordTool(readings, readAt);
     this.logged.clear((finding) => {
       if ((finding.lastSeen ?? finding.since) > startedAtTime) return false;
-      return disproves(answer.row, finding) || (isLoss(finding.reason) && this.#wasAway);
+      return disproves(readings, finding) || (isLoss(finding.reason) && this.#visibility.wasLost);
     });
-    this.#wasAway = false;
+    this.#visibility.wasLost = false;
   }
 
   report(now: number): ReportedGpu {
     const { pciAddress, uuid, minor, model, presence, holders } = this;
     const place = { pciAddress, uuid, minor, model, presence };
     if (presence === 'Removed')
-      return { ...place, findings: [], holders: [], evidence: this.#caseFile.evidence };
+      return { ...place, findings: [], holders: [], evidence: this.#evidence.evidence };
 
-    const { doubt, observations: trends, bestLinks, nvlinksNotUp } = this.trends;
-    const visibility = this.#confirmedVisibility() ?? (doubt && toBeConfirmed(doubt));
-    const live = [...(visibility ? [visibility] : []), ...this.#verdicts, ...trends];
+    const { runner, bestLinks, nvlinksNotUp } = this.checks;
+    const { unconfirmedFault: fault, observations } = runner;
+    const visibility =
+      this.#visibility.observe(this, this.#findings) ?? (fault && toBeConfirmed(fault));
+    const live = [...(visibility ? [visibility] : []), ...observations];
     const logged = this.logged
       .all()
-      .filter((finding) => !this.#mayYetComeUp(finding) && !this.#isOfFormerDriver(finding))
+      .filter((finding) => !this.#visibility.mayYetComeUp(finding, this.#findings))
+      .filter((finding) => !this.#isOfFormerDriver(finding))
       .map((finding) =>
         isAwaitingFollowUp(finding, now) ? { ...finding, provisional: true } : finding,
       );
     this.#findings = withoutSymptoms([...logged, ...dated(live, this.#findings, now)]);
-    this.#caseFile.noteFindings(this.#findings, now);
-    const { evidence } = this.#caseFile;
+    this.#evidence.noteFindings(this.#findings, now);
+    const { evidence } = this.#evidence;
     return { ...place, findings: this.#findings, holders, bestLinks, nvlinksNotUp, evidence };
-  }
-
-  /** A driver that is starting can fail to bring a healthy GPU up at the first try. */
-  #mayYetComeUp({ reason }: Observation): boolean {
-    const isReported = this.#findings.some((finding) => finding.reason === reason);
-    return ['InitFailed', 'NotVisible'].includes(reason) && this.#host.isSettling && !isReported;
   }
 
   /** A GPU that has since been handed to a virtual machine need not suit the host's driver. */
   #isOfFormerDriver({ reason }: Observation): boolean {
     return FAILED_STARTS.includes(reason) && this.bus?.driver === 'vfio-pci';
-  }
-
-  #isAlarmed(): boolean {
-    return this.#findings.some((finding) => finding.check === 'visibility' && isAlarm(finding));
-  }
-
-  #confirmedVisibility(): Observation | undefined {
-    const onBus = checkBus(this);
-    const observation = onBus ?? (this.#host.upgrade ? UPGRADE_UNDER_WAY : checkDriver(this));
-    if (!observation || !isAlarm(observation)) {
-      this.#suspectedAt = undefined;
-      return observation;
-    }
-    if (this.#mayYetComeUp(observation)) {
-      this.#suspectedAt = undefined;
-      return toBeConfirmed(observation);
-    }
-    const readAt = onBus ? this.#busReadAt : this.#answeredAt;
-    this.#suspectedAt ??= readAt;
-    if (!this.#isAlarmed() && readAt - this.#suspectedAt < this.#host.settings.lossGrace)
-      return toBeConfirmed(observation);
-    this.#wasAway ||= isLoss(observation.reason);
-    return observation;
   }
 }

@@ -15,8 +15,9 @@ import {
 } from '../../model/snapshots.ts';
 import type { StandaloneState } from '../../model/standalone-state.ts';
 import { SECOND } from '../../model/time.ts';
+import type { GpuVendor } from '../../vendors/gpu-vendor.ts';
 import { readBoot, type Boot } from '../boot.ts';
-import { HostWatch } from '../host-watch.ts';
+import { Collectors } from '../host/collectors.ts';
 import { Collector } from '../../adapters/background/collector.ts';
 import { WorkQueue, type RequeueAfter } from '../../adapters/background/work-queue.ts';
 import { planLocally, type LocalPlan } from './local-policy.ts';
@@ -25,6 +26,7 @@ import { SlurmDrain } from './slurm-drain.ts';
 const SAVE_INTERVAL_MS = SECOND;
 
 export interface StandaloneOptions {
+  vendor: GpuVendor;
   settings: AgentSettings;
   nodeName: string;
   log: Logger;
@@ -37,7 +39,7 @@ export class StandaloneAgent {
   readonly #state: StandaloneState;
   readonly #boot: Boot;
   readonly #host: HostChecks;
-  readonly #watch: HostWatch;
+  readonly #collectors: Collectors;
   readonly #queue: WorkQueue;
   readonly #slurm: { drain: SlurmDrain; collector: Collector } | undefined;
   #readings: HostSnapshot = NO_READINGS;
@@ -56,11 +58,11 @@ export class StandaloneAgent {
     this.#options = options;
     this.#state = state;
     this.#boot = boot;
-    const host = new HostChecks(settings, boot);
+    const host = new HostChecks(options.vendor, settings, boot);
     host.setNode({ name: nodeName });
     this.#host = host;
     const onReading = () => this.#onReading();
-    this.#watch = new HostWatch({ host, settings, log, isBusy: () => false, onReading });
+    this.#collectors = new Collectors({ host, settings, log, isBusy: () => false, onReading });
     // Two keys, so that a Slurm that does not answer keeps nothing from being saved.
     const reconcile = (key: string, requeueAfter: RequeueAfter) =>
       key === 'slurm' ? this.#syncSlurm(requeueAfter) : this.#save(requeueAfter);
@@ -85,18 +87,18 @@ export class StandaloneAgent {
   processSnapshot(): ProcessSnapshot {
     const slurm = this.#slurm ? [this.#slurm.collector.stats] : [];
     return {
-      collectors: [...this.#watch.stats, ...slurm],
+      collectors: [...this.#collectors.stats, ...slurm],
       caches: [],
       queues: [this.#queue.stats],
     };
   }
 
   async run(signal: AbortSignal): Promise<void> {
-    await this.#watch.takeFirstReadings();
+    await this.#collectors.takeFirstReadings();
     this.isReady = true;
     this.#onReading();
     this.#queue.add('slurm');
-    await this.#watch.keepReading(signal);
+    await this.#collectors.keepReading(signal);
     this.#saved.at = -Infinity;
     await this.#queue.stop();
     await this.#save(() => undefined);

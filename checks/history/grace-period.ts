@@ -1,7 +1,7 @@
 import { findingKey, type Observation } from '../../model/finding.ts';
 
 /** Lets an observation through once every reading for a while has shown it. */
-export class Lasting {
+export class GracePeriod {
   confirmed: Observation[];
   /** Seen, but not for long enough yet. */
   pending: Observation[] = [];
@@ -18,6 +18,7 @@ export class Lasting {
       observations.map(findingKey).map((key) => [key, this.#firstSeenAt.get(key) ?? readAt]),
     );
     const hasLasted = (observation: Observation) => {
+      if (graceMs === 0) return true;
       const key = findingKey(observation);
       return wasConfirmed.includes(key) || readAt - (this.#firstSeenAt.get(key) ?? 0) >= graceMs;
     };

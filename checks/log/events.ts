@@ -1,12 +1,11 @@
 // What one line of a log can mean.
-import type { Check } from '../../model/check-catalog.ts';
 import { observe, type Observation } from '../../model/finding.ts';
 import { canonicalPciAddress } from '../../model/pci-address.ts';
 import type { Reason } from '../../model/reasons.ts';
 import { plainLine } from '../../model/text.ts';
 
 /** What one line says. Its texts are made only on demand, since a storm repeats it a million times. */
-export interface Sighting {
+export interface LogFinding {
   reason: Reason;
   xid?: number;
   /** Tells apart lines of one reason that are each worth quoting. */
@@ -19,8 +18,8 @@ export interface GpuFault {
   pciAddress: string;
   /** The line's own code, if it is an Xid line. */
   xid?: number;
-  sighting: Sighting;
-  /** The line only refers to the sighting's Xid, whose own line says more if it is there. */
+  finding: LogFinding;
+  /** The line only refers to the finding's Xid, whose own line says more if it is there. */
   isIndirect?: boolean;
   /** Logged before the driver says that it has loaded, and yet part of that load. */
   isAtProbe?: boolean;
@@ -32,18 +31,34 @@ export type GpuLogEvent =
   | GpuFault;
 
 export type NodeLogEvent =
-  | { kind: 'node'; sighting: Sighting; endsLoad?: boolean }
+  | { kind: 'node'; finding: LogFinding; endsLoad?: boolean }
   | { kind: 'ended'; reason: Reason }
   | { kind: 'driver-loaded' };
 
 export type LogEvent = GpuLogEvent | NodeLogEvent;
 
-export function sighting(
+/** Reads the kernel's messages about one vendor's devices. It remembers what spans lines. */
+export interface KernelLogParser {
+  /** Takes one line, without its time stamp. */
+  parse(text: string): LogEvent | undefined;
+  /** Takes a record of `/dev/kmsg`, in which a line break is escaped. */
+  parseRecord(text: string): LogEvent[];
+}
+
+/** A line of the daemon that sets up a node's switches. */
+export interface SwitchManagerLine {
+  text: string;
+  /** Only its own file has one. */
+  level?: string;
+  isStart: boolean;
+}
+
+export function logFinding(
   reason: Reason,
   message: string | (() => string),
   line: string,
-  { xid, check = 'kernel-log' }: { xid?: number; check?: Check } = {},
-): Sighting {
+  { xid, check = 'kernel-log' }: { xid?: number; check?: string } = {},
+): LogFinding {
   const describe = () => {
     const text = typeof message === 'string' ? message : message();
     return { ...observe(check, reason, plainLine(text, 200), line), xid };
@@ -51,11 +66,11 @@ export function sighting(
   return { reason, xid, describe };
 }
 
-export function onGpu(address: string | undefined, seen: Sighting): GpuFault | undefined {
+export function onGpu(address: string | undefined, seen: LogFinding): GpuFault | undefined {
   const pciAddress = canonicalPciAddress(address ?? '');
-  return pciAddress ? { kind: 'fault', pciAddress, sighting: seen } : undefined;
+  return pciAddress ? { kind: 'fault', pciAddress, finding: seen } : undefined;
 }
 
-export function onNode(seen: Sighting): NodeLogEvent {
-  return { kind: 'node', sighting: seen };
+export function onNode(seen: LogFinding): NodeLogEvent {
+  return { kind: 'node', finding: seen };
 }

@@ -3,7 +3,7 @@ import { LIMITS } from '../../model/limits.ts';
 import { POLICY_TABLE } from '../../model/reasons.ts';
 import { isoTime, MINUTE, msSince, SECOND } from '../../model/time.ts';
 import { DOUBLE_BIT_XID, isKnownXid, REMAP_XIDS } from '../../model/xid-catalog.ts';
-import type { GpuFault, GpuLogEvent, Sighting } from './events.ts';
+import type { GpuFault, GpuLogEvent, LogFinding } from './events.ts';
 
 /** How long the lines that follow a fault get to change what it means. */
 export const FOLLOW_UP_MS = 2 * SECOND;
@@ -28,7 +28,7 @@ interface Entry {
   lastLoggedAt?: number;
 }
 
-const keyOf = ({ reason, xid }: Pick<Sighting, 'reason' | 'xid'>, variant = '') =>
+const keyOf = ({ reason, xid }: Pick<LogFinding, 'reason' | 'xid'>, variant = '') =>
   `${reason}/${xid}/${variant}`;
 const LONE_DOUBLE_BIT = keyOf({ reason: 'FatalXid', xid: DOUBLE_BIT_XID });
 const REMAPPED_DOUBLE_BIT = keyOf({ reason: 'DrainAndReset', xid: DOUBLE_BIT_XID });
@@ -87,10 +87,10 @@ export class LoggedFindings {
     this.clear(({ reason, xid }) => POLICY_TABLE[reason].remedy === 'Reset' || xid === recoveryXid);
   }
 
-  add(sighting: Sighting, now: number, historic: boolean, place: PlaceInLog = {}): void {
+  add(finding: LogFinding, now: number, historic: boolean, place: PlaceInLog = {}): void {
     const { loggedAt, sequence } = place;
-    const { variant } = sighting;
-    const key = keyOf(sighting, variant);
+    const { variant } = finding;
+    const key = keyOf(finding, variant);
     const known = this.#entries.get(key);
     if (known) {
       known.lastSeenAt = now;
@@ -100,7 +100,7 @@ export class LoggedFindings {
       return;
     }
     if (variant !== undefined && this.#hasQuotedEnough()) return;
-    const first = { ...sighting.describe(), reason: sighting.reason, since: isoTime(now) };
+    const first = { ...finding.describe(), reason: finding.reason, since: isoTime(now) };
     const hasDropped = isHarmless(first) && this.#makeRoomForHarmless();
     if (hasDropped && !first.message.endsWith(DROP_NOTE)) first.message += DROP_NOTE;
     this.#entries.set(key, {
@@ -122,23 +122,23 @@ export class LoggedFindings {
   }
 
   /** What a line means after those before it. */
-  #inContext({ sighting, isIndirect }: GpuFault, loggedAt: number | undefined): Sighting {
+  #inContext({ finding, isIndirect }: GpuFault, loggedAt: number | undefined): LogFinding {
     if (isIndirect) {
       // A harmless line from long ago says nothing of this error.
       const cause = [...this.#entries.values()].findLast(
         ({ first, lastLoggedAt }) =>
-          first.xid === sighting.xid &&
+          first.xid === finding.xid &&
           (!isHarmless(first) || follows(loggedAt, lastLoggedAt, MINUTE)),
       );
-      return cause ? { ...sighting, reason: cause.first.reason } : sighting;
+      return cause ? { ...finding, reason: cause.first.reason } : finding;
     }
-    if (sighting.xid !== DOUBLE_BIT_XID) return sighting;
+    if (finding.xid !== DOUBLE_BIT_XID) return finding;
     // The driver logs the 48 again for each channel that it ends.
     const remapped = this.#entries.get(REMAPPED_DOUBLE_BIT);
     const isRemapped =
       (this.#lastRemap && follows(loggedAt, this.#lastRemap.loggedAt, SAME_BURST_MS)) ||
       (remapped && follows(loggedAt, remapped.lastLoggedAt, FOLLOW_UP_MS));
-    return isRemapped ? { ...sighting, reason: 'DrainAndReset' } : sighting;
+    return isRemapped ? { ...finding, reason: 'DrainAndReset' } : finding;
   }
 
   /** NVIDIA asks for a reset at once only after a lone Xid 48. With a remap, work may finish. */

@@ -5,6 +5,7 @@ import { AGENT_PERMISSIONS } from '../../model/permissions.ts';
 import type { AgentSettings } from '../../model/settings/definitions.ts';
 import { required } from '../../model/settings/resolve.ts';
 import { Agent } from '../../agent/agent.ts';
+import { NVIDIA } from '../../vendors/nvidia/nvidia.ts';
 import { connect } from '../connect.ts';
 import { keepMemoryFlat } from '../heap-flags.ts';
 import { requireHostRoot } from '../host-root.ts';
@@ -19,6 +20,7 @@ export async function agent(settings: AgentSettings): Promise<number> {
   const log = loggerFor('agent', settings);
   const service = await Agent.start({
     client,
+    vendor: NVIDIA,
     settings,
     nodeName,
     namespace,

@@ -4,6 +4,7 @@ import { checkFiles } from '../../saved/check-files.ts';
 import { exitCodeFor } from '../../checks/verdict.ts';
 import type { CheckSettings } from '../../model/settings/definitions.ts';
 import { settingsOn } from '../../model/settings/node-overrides.ts';
+import { NVIDIA } from '../../vendors/nvidia/nvidia.ts';
 import { keepMemoryFlat } from '../heap-flags.ts';
 import { requireHostRoot } from '../host-root.ts';
 import { verdictAsJson } from '../verdict-json.ts';
@@ -20,7 +21,9 @@ export async function check(
   if (files.length === 0) requireHostRoot(settings);
   keepMemoryFlat();
   const verdict =
-    files.length > 0 ? await checkFiles(files, settings) : await checkHost(settings, node);
+    files.length > 0
+      ? await checkFiles(files, await NVIDIA.loadSavedFormats(), settings)
+      : await checkHost(NVIDIA, settings, node);
   process.stdout.write(output === 'json' ? verdictAsJson(verdict) : verdictAsText(verdict));
   return exitCodeFor(verdict);
 }

@@ -5,6 +5,7 @@ import { SLURM_METRICS } from '../../exporter/slurm-metrics.ts';
 import type { AgentSettings } from '../../model/settings/definitions.ts';
 import type { StandaloneSnapshot } from '../../model/snapshots.ts';
 import { StandaloneAgent } from '../../agent/standalone/standalone-agent.ts';
+import { NVIDIA } from '../../vendors/nvidia/nvidia.ts';
 import { keepMemoryFlat } from '../heap-flags.ts';
 import { requireHostRoot } from '../host-root.ts';
 import { loggerFor, serve } from '../service.ts';
@@ -17,6 +18,7 @@ export async function standalone(given: AgentSettings): Promise<number> {
   const settings = { ...given, slurmNode };
   const log = loggerFor('agent', settings);
   const service = await StandaloneAgent.start({
+    vendor: NVIDIA,
     settings,
     nodeName,
     log: log.child({ node: nodeName }),

@@ -1,17 +1,15 @@
 // The simulated nvidia-smi's commands that change a GPU.
-import { scanHolders } from '../../adapters/host/holder-scan.ts';
 import type { BoundGpu, HostTree } from './host-tree.ts';
 import { busId, cell, ok, type Reply } from './nvidia-smi-values.ts';
+import { isOpen } from './open-gpus.ts';
 
 const IN_USE = 'In use by another client';
 /** The real one names these whoever the client is. */
 const ADVICE =
   '\n\n1 device is currently being used by one or more other processes (e.g., Fabric Manager, an X server or another nvidia-smi).';
 
-async function isInUse(tree: HostTree, gpu: BoundGpu): Promise<boolean> {
-  const { holders } = await scanHolders(tree.root);
-  const isHeld = holders.some(({ minors }) => minors.includes(gpu.minor));
-  return isHeld || cell(tree, gpu, 'persistence_mode') === 'Enabled';
+function isInUse(tree: HostTree, gpu: BoundGpu): boolean {
+  return isOpen(tree, gpu.uuid) || cell(tree, gpu, 'persistence_mode') === 'Enabled';
 }
 
 /** From 595 a reset overlooks nvidia_drm. */
@@ -27,7 +25,7 @@ function notReset(lines: string[], advice = ''): Reply {
   return { exitCode: 255, output: output + advice };
 }
 
-export async function reset(tree: HostTree, gpus: BoundGpu[]): Promise<Reply> {
+export function reset(tree: HostTree, gpus: BoundGpu[]): Reply {
   const { isVgpuGuest, resetsTogether } = tree.behaviour;
   const unlisted = tree.bound().filter(({ uuid }) => gpus.every((gpu) => gpu.uuid !== uuid));
   // That it fails is in the manual. The words follow reports of other resets that take in a group.
@@ -39,7 +37,7 @@ export async function reset(tree: HostTree, gpus: BoundGpu[]): Promise<Reply> {
   for (const gpu of gpus) {
     if (isVgpuGuest && cell(tree, gpu, 'mig.mode.current') === 'Enabled')
       return { exitCode: 3, output: `Resetting GPU ${busId(gpu)} is not supported.` };
-    if (isHeldUnseen(tree, gpu) || (await isInUse(tree, gpu)))
+    if (isHeldUnseen(tree, gpu) || isInUse(tree, gpu))
       return notReset([`GPU ${busId(gpu)}: ${IN_USE}`], ADVICE);
     if (tree.behaviour.reset === 'fails') return notReset([`GPU ${busId(gpu)}: Unknown Error`]);
   }
@@ -50,14 +48,14 @@ export async function reset(tree: HostTree, gpus: BoundGpu[]): Promise<Reply> {
   );
 }
 
-export async function drain(tree: HostTree, gpu: BoundGpu, args: string[]): Promise<Reply> {
+export function drain(tree: HostTree, gpu: BoundGpu, args: string[]): Reply {
   const isDraining = tree.state(gpu.pciAddress, 'draining') !== undefined;
   if (args.includes('-q'))
     return ok(
       `The current drain state of GPU ${busId(gpu)} is: ${isDraining ? '' : 'not '}draining.`,
     );
   const isUndoing = args.includes('-m') && args.at(-1) === '0';
-  if (!isUndoing && (await isInUse(tree, gpu))) return { exitCode: 255, output: IN_USE };
+  if (!isUndoing && isInUse(tree, gpu)) return { exitCode: 255, output: IN_USE };
   if (args.includes('-m')) {
     tree.setState(gpu.pciAddress, 'draining', isUndoing ? undefined : 'yes');
     return ok(

@@ -5,7 +5,7 @@ import { cell, COMMON_FIELDS, NEWER_FIELDS, ok, type Reply } from './nvidia-smi-
 
 const IDENTITY_FIELDS = ['uuid', 'pci.bus_id', 'name'];
 
-export async function answer(tree: HostTree, args: string[]): Promise<Reply> {
+export function answer(tree: HostTree, args: string[]): Reply {
   if (tree.driver === 'absent')
     return {
       exitCode: 9,

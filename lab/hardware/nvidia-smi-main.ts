@@ -24,7 +24,7 @@ export async function main(root: string, args: string[]): Promise<void> {
   // A real rescan is over when the write returns. Here the lab has yet to notice it.
   while (tree.read('sys/bus/pci/rescan')) await delay(10);
 
-  const { exitCode, output } = tree.behaviour.failure ?? (await answer(tree, args));
+  const { exitCode, output } = tree.behaviour.failure ?? answer(tree, args);
   await stallIfTold(tree, args);
   process.stdout.write(`${output}\n`);
   process.exitCode = exitCode;

@@ -15,6 +15,7 @@ import { builtFile, type Bundle } from '../built-file.ts';
 import type { LabProcess, Supervisor } from '../processes/supervisor.ts';
 import { Daemons, type Owner } from './daemons.ts';
 import { HostTree, type BoundGpu, type GpuCard, type PluggedGpu } from './host-tree.ts';
+import { noteOpened } from './open-gpus.ts';
 
 const KERNEL_POLL_MS = 50;
 const XID_TEXTS: Record<number, string> = {
@@ -151,6 +152,7 @@ export class SimulatedHost {
     const holding = gpus.map(({ minor }) => openSync(this.tree.path(`dev/nvidia${minor}`), 'r'));
     const started = this.#supervisor.start('gpu-process', program, [], { holding, argv0: 'cat' });
     for (const descriptor of holding) closeSync(descriptor);
+    for (const { uuid } of gpus) noteOpened(this.tree, uuid, started.pid);
 
     const folder = `proc/${started.pid}`;
     this.tree.write(`${folder}/cgroup`, `0::${cgroupOf(owner)}\n`);

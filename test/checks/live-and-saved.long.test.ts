@@ -1,8 +1,9 @@
 import { expect, test } from 'vitest';
-import { BASIC_FIELDS, listedFields, OPTIONAL_FIELDS } from '../../vendors/nvidia/smi/query.ts';
+import { BASIC_FIELDS, listedFields } from '../../vendors/nvidia/smi/query.ts';
 import { answer } from '../../lab/hardware/nvidia-smi-commands.ts';
 import { reasonsOf } from '../support/cli.ts';
 import { judge } from '../support/judge.ts';
+import { OPTIONAL_FIELDS } from '../support/smi-fields.ts';
 import { standaloneHost } from '../support/standalone.ts';
 import { VERDICTS } from '../support/verdict-table.ts';
 
@@ -12,9 +13,9 @@ const managerLine = (line) =>
 const distinct = (reasons) => [...new Set(reasons)].sort();
 
 /** What a person would save of the host. */
-async function savedFiles({ tree }, managerLog) {
-  const smi = async (...args) => (await answer(tree, args)).output;
-  const listed = listedFields(await smi('--help-query-gpu'));
+function savedFiles({ tree }, managerLog) {
+  const smi = (...args) => answer(tree, args).output;
+  const listed = listedFields(smi('--help-query-gpu'));
   const fields = [...BASIC_FIELDS, ...OPTIONAL_FIELDS].filter((field) => listed.has(field));
   const lspci = tree
     .bound()
@@ -23,9 +24,9 @@ async function savedFiles({ tree }, managerLog) {
     );
   return [
     tree.read('dev/kmsg'),
-    `${fields.join(', ')}\n${await smi(`--query-gpu=${fields.join(',')}`)}`,
-    await smi('-q'),
-    await smi('nvlink', '-s'),
+    `${fields.join(', ')}\n${smi(`--query-gpu=${fields.join(',')}`)}`,
+    smi('-q'),
+    smi('nvlink', '-s'),
     lspci.join(''),
     ...(managerLog ? [managerLog] : []),
   ];
@@ -52,7 +53,7 @@ test.each(VERDICTS)('%s', async (_, shown, ofGpu, ofNode = []) => {
   for (const message of log) host.logKernel(message.replaceAll('\n', '\\x0a'));
   const expected = { gpus: [ofGpu, []], node: ofNode };
 
-  const saved = await judge(...(await savedFiles(host, managerLog)));
+  const saved = await judge(...savedFiles(host, managerLog));
   const byAddress = saved.gpus.toSorted((a, b) => a.pciAddress.localeCompare(b.pciAddress));
   expect({
     gpus: byAddress.map(reasonsOf).map(distinct),

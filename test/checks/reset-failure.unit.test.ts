@@ -9,8 +9,8 @@ const HOST = {
   model: 'NVIDIA H100 80GB HBM3',
   driverVersion: '580.95.05',
 };
-const V100 = { model: 'Tesla V100-SXM2-32GB', hasNvLinks: true };
-const A100 = { model: 'NVIDIA A100-SXM4-80GB', hasNvLinks: true };
+const V100 = { model: 'Tesla V100-SXM2-32GB', hasLinks: true };
+const A100 = { model: 'NVIDIA A100-SXM4-80GB', hasLinks: true };
 const MODESET = { hasModesetting: true };
 
 const notReset = (...lines) => ['The following GPUs could not be reset:', ...lines].join('\n  ');
@@ -61,11 +61,11 @@ test.each([
   [
     'no support on a V100 without links',
     UNSUPPORTED,
-    { ...V100, hasNvLinks: false },
+    { ...V100, hasLinks: false },
     'Failed',
     undefined,
   ],
-  ['no support on a linked H100', UNSUPPORTED, { hasNvLinks: true }, 'Failed', undefined],
+  ['no support on a linked H100', UNSUPPORTED, { hasLinks: true }, 'Failed', undefined],
   ['no support for any GPU', NONE_SUPPORTED, {}, 'Failed', undefined],
   ['a broken A100', BROKEN, A100, 'Failed', undefined],
   [

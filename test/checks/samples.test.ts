@@ -4,12 +4,13 @@ import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import * as z from 'zod';
 import { judgeRun } from '../../vendors/nvidia/active-checks/judge-run.ts';
-import { parseInformation } from '../../adapters/host/procfs.ts';
-import { BASIC_FIELDS, listedFields, OPTIONAL_FIELDS } from '../../vendors/nvidia/smi/query.ts';
+import { parseInformation } from '../../vendors/nvidia/host/procfs.ts';
+import { BASIC_FIELDS, listedFields } from '../../vendors/nvidia/smi/query.ts';
 import { SmiRow } from '../../vendors/nvidia/smi/row.ts';
 import { check, reasonsOf } from '../support/cli.ts';
 import { simulatedHost } from '../support/host.ts';
 import { judgeFiles } from '../support/judge.ts';
+import { OPTIONAL_FIELDS } from '../support/smi-fields.ts';
 import { DCGM_FAIL, DCGM_PASS } from '../support/tool-output.ts';
 
 const folder =
@@ -276,6 +277,8 @@ describe.skipIf(!isPresent)('real tool output', () => {
     expect(OPTIONAL_FIELDS.filter((field) => !current.has(field))).toEqual([
       'reset_status.reset_required',
       'reset_status.drain_and_reset_recommended',
+      // Later drivers have this for `driver_version`.
+      'kmd_version',
     ]);
   });
 

@@ -1,7 +1,8 @@
 import { expect, test } from 'vitest';
-import { checkDriverUpgrade } from '../../checks/driver-upgrade.ts';
+import { driverUpgrade } from '../../checks/node/driver-upgrade.ts';
 import { HostState } from '../../agent/host/host-state.ts';
-import { driverUpgradeStep, isInUpgrade } from '../../model/driver-upgrade.ts';
+import { driverUpgradeStep, isInUpgrade } from '../../vendors/nvidia/kubernetes/gpu-operator.ts';
+import { NVIDIA } from '../../vendors/nvidia/nvidia.ts';
 
 const STATE = 'nvidia.com/gpu-driver-upgrade-state';
 const MIG = 'nvidia.com/mig.config.state';
@@ -40,7 +41,11 @@ test.each([
 test('a MIG change that overruns is called that, and names its label', () => {
   const since = '2026-01-01T00:00:00Z';
   const step = `${MIG}=pending`;
-  expect(checkDriverUpgrade({ step, since }, 1000, Date.parse(since) + 1000)).toMatchObject([
+  const underWay = { step: NVIDIA.describeUpgradeStep(step), since };
+  const readings = { driverUpgrade: { underWay, now: Date.parse(since) + 1000 } };
+  expect(
+    driverUpgrade.evaluate(readings, { settings: { driverUpgradeTimeout: 1000 } }),
+  ).toMatchObject([
     { message: `The MIG change that began at ${since} is still at ${step}`, evidence: step },
     { message: 'The GPU Operator is changing the MIG configuration' },
   ]);
@@ -51,7 +56,7 @@ test.each([
   ['uncordon-required', true],
   [`${PLUGIN}=${PAUSED}`, true],
 ])('whether the boot grace starts again after %s: %s', (step, isSettling) => {
-  const state = new HostState({ bootGrace: 60_000 }, {});
+  const state = new HostState(NVIDIA, { bootGrace: 60_000 }, {});
   state.setUpgradeStep(step);
   state.setUpgradeStep(undefined);
   expect(state.isSettling).toBe(isSettling);

@@ -6,16 +6,20 @@ import { GpuListing } from '../../vendors/nvidia/smi/gpu-listing.ts';
 import { podUidOf } from '../../adapters/host/holder-scan.ts';
 import { PortListing } from '../../adapters/host/infiniband.ts';
 import { readPciBus } from '../../adapters/host/pci-bus.ts';
-import { loadedModules, parseInformation, readUptimeMs } from '../../adapters/host/procfs.ts';
+import { loadedModules, readUptimeMs } from '../../adapters/host/procfs.ts';
+import { parseInformation } from '../../vendors/nvidia/host/procfs.ts';
+import { readGpu } from '../../vendors/nvidia/readings/topics.ts';
 import { lostAddressIn } from '../../vendors/nvidia/smi/messages.ts';
 import { BASIC_FIELDS, listedFields, SmiQuery } from '../../vendors/nvidia/smi/query.ts';
 import { fieldKey, SmiRow } from '../../vendors/nvidia/smi/row.ts';
 import { parseSlurmNode } from '../../adapters/slurm/scontrol.ts';
-import { checkRow } from '../../checks/smi-reading.ts';
+import { GPU_CHECKS } from '../../checks/all-checks.ts';
+import { evaluateOnce } from '../../checks/evaluate.ts';
 import { canonicalUuid, uuidOfSerial } from '../../model/gpu-uuid.ts';
 import { canonicalPciAddress } from '../../model/pci-address.ts';
 import { scratchFolder } from '../support/cli.ts';
 import { addressOf, nvlinkStatus, uuidOf } from '../support/made-up-reports.ts';
+import { TOPICS } from '../support/smi-fields.ts';
 import { anyText, damaged, pciAddress, smudged, uuid, word } from './arbitraries.ts';
 import { forAll, staysQuick } from './for-all.ts';
 
@@ -36,9 +40,10 @@ function queryAnswering(output) {
     exitCode: 0,
     output: /^(--query-gpu|nvlink|-L)/.test(what) ? output : '',
   });
-  return new SmiQuery({ run }, {});
+  return new SmiQuery({ run }, {}, BASIC_FIELDS);
 }
 
+const readingsOf = (row) => row && readGpu(row, TOPICS).readings;
 const rowOf = (cells) => BASIC_FIELDS.map((field) => cells[field] ?? '0').join(', ');
 const information = (name, minor) =>
   `Model: \t\t NVIDIA L4\nGPU UUID: \t ${name}\nDevice Minor: \t ${minor}\n`;
@@ -70,7 +75,7 @@ test("nvidia-smi's rows are bound to their addresses, and a lost GPU to its own"
     const answers = await queryAnswering(lines.join(end)).read(given.map(({ address }) => address));
     for (const { address, uuid, heat, isLost } of given) {
       const { kind, row } = answers.get(address);
-      expect([kind, row?.uuid, row?.measurements().temperatureCelsius]).toEqual(
+      expect([kind, row?.uuid, readingsOf(row)?.temperature.coreCelsius]).toEqual(
         isLost ? ['lost', undefined, undefined] : ['row', uuid, heat],
       );
     }
@@ -87,7 +92,8 @@ test('a smudged row shows no fault', () =>
   forAll(smudged([rowOf({ uuid: uuidOf(0), 'pci.bus_id': addressOf(0) })]), async (output) => {
     const { kind, row } = (await queryAnswering(output).read([addressOf(0)])).get(addressOf(0));
     expect(['row', 'failed']).toContain(kind);
-    for (const { reason } of row ? checkRow(row) : []) expect(reason).toBe('ReadingIncomplete');
+    for (const { reason } of evaluateOnce(GPU_CHECKS, readingsOf(row) ?? {}, {}))
+      expect(reason).toBe('ReadingIncomplete');
   }));
 
 test('a field is the same with a unit or without, and so is its number', () => {
@@ -152,7 +158,7 @@ test("sysfs gives a GPU's counts, and only all ones mean that it is silent", () 
     put('current_link_width', `${width}\n`);
     put('aer_dev_correctable', `RxErr 5\nTOTAL_ERR_COR ${count}\n`);
     put('aer_dev_fatal', noise);
-    expect((await readPciBus(root)).gpus).toEqual([
+    expect((await readPciBus(root, '0x10de')).gpus).toEqual([
       {
         pciAddress: addressOf(0),
         answers: bytes.some((byte) => byte !== 0xff),
@@ -214,7 +220,7 @@ function readAsEverything(text) {
     ports.read(line);
     lostAddressIn(line);
   }
-  new SmiRow(BASIC_FIELDS, text.split(',')).measurements();
+  readingsOf(new SmiRow(BASIC_FIELDS, text.split(',')));
   const { minor } = parseInformation(text);
   return { minor, ports: ports.ports(), node: parseSlurmNode(text), pod: podUidOf(text) };
 }

@@ -5,6 +5,7 @@ import { expect, test } from 'vitest';
 import { KernelLog, parseKernelRecord } from '../../adapters/host/kernel-log.ts';
 import { DriverMessages } from '../../vendors/nvidia/log/driver-messages.ts';
 import { LoggedFindings } from '../../checks/log/logged-findings.ts';
+import { ANY_START } from '../../vendors/nvidia/saved/driver-lines.ts';
 import { parseLogLine } from '../../saved/log-line.ts';
 import { LIMITS } from '../../model/limits.ts';
 import { POLICY_TABLE } from '../../model/reasons.ts';
@@ -79,9 +80,9 @@ test('a sequence number that is taken can be stored', () =>
 test('an Xid line gives its address and code in every layout of a log', () =>
   forAll(pciAddress, code, fc.constantFrom(...LAYOUTS), (address, xid, layout) => {
     const line = layout(`NVRM: Xid (PCI:${address.slice(0, -2)}): ${xid}, Ch 00000008`);
-    expect(parse(parseLogLine(line).message)).toMatchObject({
+    expect(parse(parseLogLine(line, ANY_START).message)).toMatchObject({
       pciAddress: address,
-      sighting: { xid, reason: reasonForXid(xid) },
+      finding: { xid, reason: reasonForXid(xid) },
     });
   }));
 
@@ -96,7 +97,7 @@ test("no process's name turns an application's Xid into a fault", () => {
   return forAll(name, fc.constantFrom(13, 31, 43, 94), (given, xid) => {
     const event = parse(xidOn(0, xid, `pid=7, name=${given}, RST: No, D-RST: No`));
     if (event)
-      expect(event.sighting).toMatchObject({
+      expect(event.finding).toMatchObject({
         xid,
         reason: xid === 94 ? 'ContainedError' : 'ApplicationXid',
       });
@@ -105,14 +106,16 @@ test("no process's name turns an application's Xid into a fault", () => {
 
 test('a damaged line gives nothing, or a short finding from a line of the driver', () =>
   forAll(fc.oneof(damaged(LINES), anyText), (line) => {
-    const finding = parse(parseLogLine(line)?.message ?? line)?.sighting?.describe();
+    const finding = parse(parseLogLine(line, ANY_START)?.message ?? line)?.finding?.describe();
     if (!finding) return;
     expect(line).toMatch(/NVRM|nvswitch/);
     expect(finding.message.length + finding.evidence.length).toBeLessThanOrEqual(600);
   }));
 
 test('long lines take no long time', () =>
-  staysQuick(LINES, (line) => parse(parseLogLine(line)?.message ?? line)?.sighting?.describe()));
+  staysQuick(LINES, (line) =>
+    parse(parseLogLine(line, ANY_START)?.message ?? line)?.finding?.describe(),
+  ));
 
 function loggedFrom(codes, text = 'Ch 00000008') {
   const logged = new LoggedFindings();

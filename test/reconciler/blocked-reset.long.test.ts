@@ -1,6 +1,9 @@
 // Resets that cannot succeed, what only looks like them, and the GPU Operator's work meanwhile.
 import { describe, expect, test } from 'vitest';
-import { DRIVER_UPGRADE_LABEL, MIG_STATE_LABEL } from '../../model/driver-upgrade.ts';
+import {
+  DRIVER_UPGRADE_LABEL,
+  MIG_STATE_LABEL,
+} from '../../vendors/nvidia/kubernetes/gpu-operator.ts';
 import { afterReadings, resetsOn, TestCluster } from '../support/cluster.ts';
 import { attachedGpus } from '../support/fabric.ts';
 

@@ -2,7 +2,7 @@
 import { readdirSync, readlinkSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { DRIVER_ROOT } from '../../lab/hardware/host-tree.ts';
-import { DRIVER_UPGRADE_LABEL } from '../../model/driver-upgrade.ts';
+import { DRIVER_UPGRADE_LABEL } from '../../vendors/nvidia/kubernetes/gpu-operator.ts';
 import { afterReadings, resetsOn, TestCluster } from '../support/cluster.ts';
 
 const cluster = new TestCluster({

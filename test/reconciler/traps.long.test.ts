@@ -1,5 +1,6 @@
 // The known ways in which a health checker blames a healthy GPU, or lets a bad one go.
 import { expect, onTestFinished, test } from 'vitest';
+import { noteOpened } from '../../lab/hardware/open-gpus.ts';
 import { newGpuCard } from '../../lab/hardware/host-tree.ts';
 import { afterReadings, resetsOn, TestCluster } from '../support/cluster.ts';
 import { writeSysfs } from '../support/host.ts';
@@ -192,6 +193,7 @@ test("the agent's own probes and custom checks let go of a GPU for an order, and
   onTestFinished(() => agent.stop('SIGTERM'));
   await expect.poll(() => host.tree.read('holder')).toMatch(/\d+\n/);
   const first = host.tree.read('holder');
+  noteOpened(host.tree, uuids[0], Number(first));
   await afterReadings(agent, 'holders');
   expect((await cluster.report(node)).gpus[0].holders).toEqual([]);
 

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { namesGpus, sortResources } from '../../adapters/kubelet/resource-kinds.ts';
+import { sortResources } from '../../adapters/kubelet/resource-kinds.ts';
 import { hasInitOnlyDevices, offersPluginGpus, usesClaim } from '../../model/resources/core.ts';
 import { keepsPodsAway } from '../../model/resources/dra.ts';
 import { Demand } from '../../reconciler/active-checks/demand.ts';
@@ -8,6 +8,7 @@ import { mayRunOn } from '../../reconciler/active-checks/node-fit.ts';
 import { securityContextFor } from '../../reconciler/active-checks/pod-security.ts';
 import { Store } from '../../adapters/kube/store.ts';
 import { pause } from '../../adapters/timing.ts';
+import { namesGpus } from '../../vendors/nvidia/host/device-ids.ts';
 import { NVIDIA_PROFILE } from '../../vendors/nvidia/profile.ts';
 
 const UUID = 'GPU-0a1b2c3d-0000-4000-8000-000000000001';
@@ -38,7 +39,7 @@ test('a resource whose devices are not listed keeps its kind, and one that is no
     'nvidia.com/gpu': '8',
   });
   const last = { gpuResources: ['a.io/was-gpu'], otherResources: ['nvidia.com/was-adapter'] };
-  expect(sortResources(node, new Map(), last)).toEqual({
+  expect(sortResources(node, new Map(), last, (name) => namesGpus(name, []))).toEqual({
     gpuResources: ['a.io/was-gpu', 'nvidia.com/gpu'],
     otherResources: ['nvidia.com/was-adapter', 'nvidia.com/no-device'],
   });

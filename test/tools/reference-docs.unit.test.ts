@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { DASHBOARD_FILES } from '../../dashboards/generated-files.ts';
-import { CHECK_CATALOG } from '../../model/check-catalog.ts';
+import { CHECK_CATALOG } from '../../checks/catalog.ts';
 import { REASONS } from '../../model/reasons.ts';
 import { CHART_FILES } from '../../tools/chart-files.ts';
 import { REFERENCE_DOCS } from '../../tools/reference-docs.ts';

@@ -1,5 +1,5 @@
 import { isUvmFatalError } from '../../checks/node-reboot.ts';
-import { driverUpgradeStep, isInUpgrade, upgradeActivity } from '../../model/driver-upgrade.ts';
+import { driverUpgradeStep, isInUpgrade, upgradeActivity } from './kubernetes/gpu-operator.ts';
 import { isPluginResource } from '../../model/resources/core.ts';
 import { DOUBLE_BIT_XID, LINK_FAULT_XIDS, MEMORY_XIDS } from '../../model/xid-catalog.ts';
 import type { VendorProfile } from '../vendor-profile.ts';

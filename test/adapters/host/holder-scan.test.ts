@@ -4,6 +4,7 @@ import { execa, execaSync } from 'execa';
 import { expect, onTestFinished, test } from 'vitest';
 import { podUidOf, scanHolders } from '../../../adapters/host/holder-scan.ts';
 import { classifyHolder } from '../../../vendors/nvidia/holders.ts';
+import { NVIDIA } from '../../../vendors/nvidia/nvidia.ts';
 import { check, scratchFolder } from '../../support/cli.ts';
 import { simulatedHost } from '../../support/host.ts';
 
@@ -15,7 +16,7 @@ test('nvidia1 is not mistaken for nvidia10, and a deleted device file still coun
   const first = host.startProcess(uuids[1], { command: 'a', podUid: POD });
   const second = host.startProcess(uuids[10], { command: 'b' });
   rmSync(host.tree.path('dev/nvidia10'));
-  const { holders } = await scanHolders(host.tree.root);
+  const { holders } = await scanHolders(host.tree.root, NVIDIA.deviceFiles);
   expect(holders.toSorted((a, b) => a.command.localeCompare(b.command))).toMatchObject([
     { pid: first.pid, minors: [1], podUid: POD },
     { pid: second.pid, minors: [10], podUid: undefined },
@@ -39,7 +40,7 @@ test('a character device is known by its number, whatever its name', async ({ sk
   const O_PATH = 0o10000000;
   const descriptors = ['renamed', 'nvidiactl'].map((name) => openSync(join(folder, name), O_PATH));
   onTestFinished(() => descriptors.forEach((descriptor) => closeSync(descriptor)));
-  expect((await scanHolders('/', [process.pid])).holders).toMatchObject([
+  expect((await scanHolders('/', NVIDIA.deviceFiles, [process.pid])).holders).toMatchObject([
     { pid: process.pid, minors: [3] },
   ]);
 });
@@ -50,11 +51,11 @@ test('processes that vanish in mid-scan are neither holders nor unreadable', asy
   for (let round = 0; round < 20; round++) {
     const brief = Array.from({ length: 5 }, () => execa('true'));
     for (const { pid } of brief) symlinkSync(`/proc/${pid}`, host.tree.path(`proc/${pid}`));
-    const { holders } = await scanHolders(host.tree.root);
+    const { holders } = await scanHolders(host.tree.root, NVIDIA.deviceFiles);
     expect(holders.map(({ pid }) => pid)).toEqual([steady.pid]);
     await Promise.all(brief);
   }
-  expect((await scanHolders(host.tree.root)).unreadable).toEqual([]);
+  expect((await scanHolders(host.tree.root, NVIDIA.deviceFiles)).unreadable).toEqual([]);
 });
 
 test('a process that cannot be read is reported, and faults no GPU', async () => {

@@ -2,6 +2,7 @@
 // same for a process that is gone a moment later and for a kernel module that never lets go.
 import { canonicalPciAddress } from '../../../model/pci-address.ts';
 import { listSome } from '../../../model/text.ts';
+import type { GpuToReset } from '../../driver-steps.ts';
 
 const IN_USE = /in use by|being used by/i;
 const NO_DRIVER = /NVIDIA-SMI has failed|NVIDIA-SMI couldn't find|Failed to initialize NVML/i;
@@ -16,16 +17,9 @@ const AMPERE_BOARD = /\bA[18]00-SXM/i;
 const FIRST_TO_OVERLOOK_DRM = 595;
 
 /** What is known of the GPU and its host. */
-export interface ResetSetting {
-  pciAddress: string;
-  model?: string;
-  driverVersion?: string;
-  hasNvLinks: boolean;
-  hasMig: boolean;
+export interface ResetSetting extends Omit<GpuToReset, 'uuid'> {
   hasModesetting: boolean;
   isVirtual: boolean;
-  /** It is not loaded yet, or has only just been, as after a boot or an upgrade. */
-  isDriverStarting: boolean;
 }
 
 export interface ResetFailure {
@@ -54,7 +48,7 @@ export function judgeResetFailure(output: string, setting: ResetSetting): ResetF
 }
 
 function findPeers(output: string, setting: ResetSetting): string | undefined {
-  const { pciAddress, model = '', hasNvLinks, isVirtual } = setting;
+  const { pciAddress, model = '', hasLinks, isVirtual } = setting;
   const others = [...output.matchAll(GPU_LINE)]
     .flatMap(([, address = '']) => canonicalPciAddress(address) ?? [])
     .filter((address) => address !== pciAddress);
@@ -63,7 +57,7 @@ function findPeers(output: string, setting: ResetSetting): string | undefined {
   const isSaid =
     NAMES_PEERS.test(output) || (others.length > 0 && !OWN_RESET_UNSUPPORTED.test(output));
   const isOnAmpereBoard = AMPERE_BOARD.test(model);
-  const isOfSuchAModel = hasNvLinks && !isVirtual && (BEFORE_AMPERE.test(model) || isOnAmpereBoard);
+  const isOfSuchAModel = hasLinks && !isVirtual && (BEFORE_AMPERE.test(model) || isOnAmpereBoard);
   if (!isSaid && !(isOfSuchAModel && isUnsupported)) return undefined;
 
   const peers = others.length > 0 ? ` (${listSome(others, 2)})` : '';

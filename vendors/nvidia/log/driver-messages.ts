@@ -1,6 +1,12 @@
 import { canonicalUuid } from '../../../model/gpu-uuid.ts';
 import { canonicalPciAddress } from '../../../model/pci-address.ts';
-import { onGpu, sighting, type GpuFault, type LogEvent } from '../../../checks/log/events.ts';
+import {
+  onGpu,
+  logFinding,
+  type GpuFault,
+  type KernelLogParser,
+  type LogEvent,
+} from '../../../checks/log/events.ts';
 import { GPU_RULES, NODE_RULES, type LineRule } from './line-rules.ts';
 import { SXID, sxidEvent } from './sxid-lines.ts';
 import { isDriverError, unrecognised } from './unrecognised-lines.ts';
@@ -17,7 +23,7 @@ const PROBE_DECLINED = /^NVRM: (?:Aborting probe for VF|ignoring the legacy GPU)
 export const PCIE_SEVERITY = /\bUncorrect(?:ed|able) \((Fatal|Non-Fatal)\)/;
 
 /** Reads the kernel's messages about NVIDIA's devices, given without their time stamps. */
-export class DriverMessages {
+export class DriverMessages implements KernelLogParser {
   /** Some messages span lines, of which only the first has the address. */
   #subject: string | undefined;
   #declined: string | undefined;
@@ -25,7 +31,6 @@ export class DriverMessages {
   #isPcieErrorFatal = true;
   #lastAddress: { spelling: string; pciAddress?: string } = { spelling: '' };
 
-  /** Takes a record of `/dev/kmsg`, in which a line break is escaped. */
   parseRecord(text: string): LogEvent[] {
     // An Xid has one line, and a break in it is from the name of a process.
     const lines = text.startsWith('NVRM: Xid') ? [text] : text.split('\\x0a');
@@ -68,7 +73,7 @@ export class DriverMessages {
     const ofNode = NODE_RULES.find(({ pattern }) => pattern.test(text));
     if (ofNode) {
       const { reason, message, endsLoad } = ofNode;
-      return { kind: 'node', sighting: sighting(reason, message, text), endsLoad };
+      return { kind: 'node', finding: logFinding(reason, message, text), endsLoad };
     }
     if (this.#hasProbeFailed && PROBE_SUMMARY.test(text)) return undefined;
     // A fault whose GPU is not known is not understood either.
@@ -78,7 +83,7 @@ export class DriverMessages {
   #faultOf(rule: LineRule, text: string): GpuFault | undefined {
     const { pattern, message, xid, isIndirect, isAtProbe } = rule;
     const isMild = rule.reason === 'PcieFatalError' && !this.#isPcieErrorFatal;
-    const seen = sighting(isMild ? 'PcieRecoveryFailed' : rule.reason, message, text, { xid });
+    const seen = logFinding(isMild ? 'PcieRecoveryFailed' : rule.reason, message, text, { xid });
     const fault = onGpu(pattern.exec(text)?.[1] ?? this.#subject, seen);
     return fault && { ...fault, isIndirect, isAtProbe };
   }

@@ -1,6 +1,11 @@
 // The log of NVIDIA's Fabric Manager, from its own file or from syslog.
 import type { Reason } from '../../../model/reasons.ts';
-import { onNode, sighting, type NodeLogEvent } from '../../../checks/log/events.ts';
+import {
+  onNode,
+  logFinding,
+  type NodeLogEvent,
+  type SwitchManagerLine,
+} from '../../../checks/log/events.ts';
 import { switchError } from './sxid-lines.ts';
 import { soundsBad, unrecognised } from './unrecognised-lines.ts';
 
@@ -20,20 +25,10 @@ const GAVE_UP =
   /aborting|(don't|doesn't|does not) match with|config file item.{0,80}invalid|^request to query NVSwitch device information|^failed to (open|allocate|acquire) .{0,60}(driver|privileges)|^(failed|unable) to (parse|open|load) .{0,20}topology/i;
 const MULTICAST_FAILED = /^failed to (find|allocate|setup|set up) .{0,100}multicast/i;
 
-export interface SwitchManagerLine {
-  text: string;
-  /** Only its own file has one. */
-  level?: string;
-}
-
 export function parseSwitchManagerLine(line: string): SwitchManagerLine | undefined {
   const [, level, own] = OWN_LAYOUT.exec(line) ?? [];
   const text = own ?? (IN_SYSLOG.exec(line) ?? FROM_SYSTEMD.exec(line))?.[1];
-  return text === undefined ? undefined : { text, level };
-}
-
-export function isSwitchManagerStart({ text }: SwitchManagerLine): boolean {
-  return STARTING.test(text);
+  return text === undefined ? undefined : { text, level, isStart: STARTING.test(text) };
 }
 
 export class SwitchManagerMessages {
@@ -43,7 +38,7 @@ export class SwitchManagerMessages {
 
   parse({ text, level }: SwitchManagerLine): NodeLogEvent | undefined {
     const found = (reason: Reason, message: string) =>
-      onNode(sighting(reason, message, text, { check: 'nvlink' }));
+      onNode(logFinding(reason, message, text, { check: 'nvlink' }));
     const mode = FABRIC_MODE.exec(text)?.[1];
     if (mode) this.isPartitioned = mode !== '0';
     if (STARTED.test(text)) {
@@ -59,7 +54,7 @@ export class SwitchManagerMessages {
       this.#foundNoSwitch = true;
       const message =
         'The NVSwitch manager found no NVSwitch, which is normal on a machine without';
-      return onNode(sighting('NvSwitchNotice', message, text));
+      return onNode(logFinding('NvSwitchNotice', message, text));
     }
     if (MULTICAST_FAILED.test(text))
       return found('NvLinkMulticastFailed', `The NVSwitch manager says: ${text}`);

@@ -1,7 +1,7 @@
 // The NVSwitch driver's errors. The address in one is a switch's, so all are about the node.
 import { canonicalPciAddress } from '../../../model/pci-address.ts';
 import type { Reason } from '../../../model/reasons.ts';
-import { onNode, sighting, type NodeLogEvent } from '../../../checks/log/events.ts';
+import { onNode, logFinding, type NodeLogEvent } from '../../../checks/log/events.ts';
 
 export const SXID = /^nvidia-nvswitch\d+: SXid \((?:PCI:)?([0-9a-f:.]+)\): (\d{1,6}), (.*)$/i;
 const SEVERITY = /^(Fatal|Non-?fatal)\b/i;
@@ -25,7 +25,7 @@ export function sxidEvent(line: string): NodeLogEvent | undefined {
   if (severity) return switchError({ address, code, severity }, line);
   if (code === COOLED_DOWN) return { kind: 'ended', reason: 'NvSwitchHot' };
   const [reason, meaning] = UNRATED[code] ?? ['NvSwitchNotice', detail];
-  return onNode(sighting(reason, () => `${describe(code, address)}: ${meaning}`, line));
+  return onNode(logFinding(reason, () => `${describe(code, address)}: ${meaning}`, line));
 }
 
 /** The same code can be either, so the line's own word decides. */
@@ -35,7 +35,7 @@ export function switchError(
 ): NodeLogEvent {
   const isFatal = /^fatal$/i.test(severity);
   const message = () => `${isFatal ? 'Fatal' : 'Non-fatal'} ${describe(code, address)}`;
-  return onNode(sighting(isFatal ? 'NvSwitchFatal' : 'NvSwitchNotice', message, line));
+  return onNode(logFinding(isFatal ? 'NvSwitchFatal' : 'NvSwitchNotice', message, line));
 }
 
 function describe(code: string, address: string): string {

@@ -1,5 +1,5 @@
 // An error line that no rule understands must not pass for health.
-import { onNode, sighting, type NodeLogEvent } from '../../../checks/log/events.ts';
+import { onNode, logFinding, type NodeLogEvent } from '../../../checks/log/events.ts';
 
 /** Most notes that start with `nvidia` and an address are the kernel's own, and routine. */
 const OF_DRIVER =
@@ -30,7 +30,7 @@ export function isDriverError(line: string): boolean {
 }
 
 export function unrecognised(line: string): NodeLogEvent {
-  const seen = sighting('UnrecognisedDriverError', () => `Not understood: ${line}`, line);
+  const seen = logFinding('UnrecognisedDriverError', () => `Not understood: ${line}`, line);
   // Repeats differ in their handles and counters.
   const variant = line.slice(0, 200).replace(/(0x)?[0-9a-f]*\d[0-9a-f]*/gi, '');
   return onNode({ ...seen, variant });

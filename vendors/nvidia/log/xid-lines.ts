@@ -1,8 +1,9 @@
 // An Xid line can say more than its code does.
 import type { Reason } from '../../../model/reasons.ts';
 import { DOUBLE_BIT_XID, NVLINK_XIDS, reasonForXid } from '../../../model/xid-catalog.ts';
-import { reasonForRecoveryAction } from '../../../checks/recovery-action.ts';
-import { sighting, type GpuLogEvent } from '../../../checks/log/events.ts';
+import { REASON_FOR_RECOVERY } from '../../../checks/gpu/recovery-action.ts';
+import { logFinding, type GpuLogEvent } from '../../../checks/log/events.ts';
+import { recoveryActionOf } from '../recovery-actions.ts';
 
 const CLEAN_UP_XID = 45;
 const NVLINK_XID = 74;
@@ -34,14 +35,14 @@ export function xidEvent(
   const cause = xid === CLEAN_UP_XID ? Number(CAUSE.exec(detail)?.[1] ?? xid) : xid;
   if (cause !== xid && reasonForXid(cause) !== 'ApplicationXid') {
     const message = `Xid ${cause}, known from the Xid ${xid} that it caused`;
-    const seen = sighting(reasonForUnseenXid(cause), message, line, { xid: cause });
-    return { kind: 'fault', pciAddress, xid, sighting: seen, isIndirect: true };
+    const seen = logFinding(reasonForUnseenXid(cause), message, line, { xid: cause });
+    return { kind: 'fault', pciAddress, xid, finding: seen, isIndirect: true };
   }
   const reason = reasonOf(xid, detail);
   if (!reason) return { kind: 'recovered', pciAddress, xid };
   // The process that a line names is whoever called the driver, and often not the culprit.
   const message = () => `Xid ${xid}: ${detail.replace(/^pid=[^,]*, (name=[^,]*, )?/, '')}`;
-  return { kind: 'fault', pciAddress, xid, sighting: sighting(reason, message, line, { xid }) };
+  return { kind: 'fault', pciAddress, xid, finding: logFinding(reason, message, line, { xid }) };
 }
 
 /** Where only the lost line could tell how bad it was, the GPU is reset, and no work is forced off. */
@@ -53,7 +54,7 @@ function reasonForUnseenXid(xid: number): Reason {
 function reasonOf(xid: number, detail: string): Reason | undefined {
   if (xid === RECOVERY_ACTION_XID) {
     const action = RECOVERY_ACTION.exec(detail)?.[1];
-    return action ? reasonForRecoveryAction(action) : 'XidWarning';
+    return action ? REASON_FOR_RECOVERY[recoveryActionOf(action)] : 'XidWarning';
   }
   if (NVLINK_XIDS.includes(xid) && SEVERITY.exec(detail)?.[1] === 'Fatal')
     return xid === LINK_EVENT_XID && isHarmlessLinkDown(detail) ? 'XidWarning' : 'FatalXid';

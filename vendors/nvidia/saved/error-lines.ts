@@ -1,6 +1,10 @@
-import { corruptInforomIn, isFailureLine, lostAddressIn, saysNoDevices } from '../smi/messages.ts';
-import { checkDriverMismatch } from '../../../checks/driver-mismatch.ts';
-import { CORRUPT_INFOROM } from '../../../checks/inforom.ts';
+import {
+  corruptInforomIn,
+  isFailureLine,
+  lostAddressIn,
+  saysNoDevices,
+  saysVersionMismatch,
+} from '../smi/messages.ts';
 import { visibilityFinding } from '../../../checks/visibility.ts';
 import type { FormatReader, Sink } from '../../../saved/format-reader.ts';
 
@@ -21,11 +25,13 @@ export class ErrorLines implements FormatReader {
       const message = 'nvidia-smi cannot reach the GPU';
       evidence.gpu({ pciAddress: lost }).add([visibilityFinding('FellOffBus', message, line)]);
     } else if (corrupt) {
-      evidence.gpu({ pciAddress: corrupt }).add([CORRUPT_INFOROM]);
+      evidence.gpu({ pciAddress: corrupt }).addReadings({ inforom: { isCorrupt: true } });
     } else if (isFailureLine(line)) {
-      evidence.smiFoundNone ||= saysNoDevices(line);
+      evidence.toolFoundNone ||= saysNoDevices(line);
+      const mismatch = saysVersionMismatch(line) ? line : undefined;
+      evidence.addNodeReadings({ driverVersions: { mismatch, isAnyGpuRead: false } });
       const failure = visibilityFinding('ProbeFailed', `nvidia-smi failed: ${line}`);
-      evidence.addToNode([...checkDriverMismatch(line), failure]);
+      evidence.addToNode([failure]);
     } else {
       return false;
     }

@@ -1,12 +1,9 @@
 import { LIMITS } from '../../../model/limits.ts';
 import { canonicalPciAddress } from '../../../model/pci-address.ts';
 import { plainLine } from '../../../model/text.ts';
-import { checkNvSwitches } from '../../../checks/nvlink.ts';
 import { visibilityFinding } from '../../../checks/visibility.ts';
-import type { FormatReader, Sink } from '../../../saved/format-reader.ts';
+import { LSPCI, type FormatReader, type Sink } from '../../../saved/format-reader.ts';
 import { TooManyGpus } from '../../../saved/saved-evidence.ts';
-
-export const LSPCI = 'lspci';
 
 const DEVICE = /^((?:[0-9a-f]{4,8}:)?[0-9a-f]{2}:[0-9a-f]{2}\.[0-7]) (.*)$/i;
 // With names, with -n, and with -m.
@@ -34,7 +31,7 @@ export class Lspci implements FormatReader {
       this.#gpu = GPU.test(description) ? pciAddress : undefined;
       const isSwitch = SWITCH.test(description);
       if (isSwitch)
-        evidence.addToNode(checkNvSwitches([{ pciAddress, answers: !SILENT.test(line) }]));
+        evidence.addNodeReadings({ switches: [{ pciAddress, answers: !SILENT.test(line) }] });
       if (!this.#gpu) return isSwitch;
     }
     if (!this.#gpu) return false;

@@ -1,9 +1,9 @@
 import { parse } from 'csv-parse/sync';
 import { BASIC_FIELDS } from '../smi/query.ts';
-import { fieldKey, SmiRow } from '../smi/row.ts';
+import { fieldKey, SmiRow, type RowSink } from '../smi/row.ts';
 import { LIMITS } from '../../../model/limits.ts';
-import { HEALTH_FIELDS } from '../../../checks/smi-reading.ts';
-import type { FormatReader, Sink } from '../../../saved/format-reader.ts';
+import { HEALTH_FIELDS } from '../readings/read-errors.ts';
+import type { FormatReader } from '../../../saved/format-reader.ts';
 
 const DELIMITERS = [',', ';', '\t', '|'];
 const FIELD_NAME = /^[a-z][\w .-]*([[(].*[\])])?$/i;
@@ -24,10 +24,10 @@ const OTHER_QUERY_KEYS = ['pid', 'process_name', 'retired_pages.address'].map(fi
 /** Reads a saved `nvidia-smi --query-gpu=… --format=csv`. */
 export class QueryCsv implements FormatReader {
   readonly format = 'nvidia-smi --query-gpu';
-  readonly #sink: Sink;
+  readonly #sink: RowSink;
   #header: { fields: string[]; delimiter: string } | undefined;
 
-  constructor(sink: Sink) {
+  constructor(sink: RowSink) {
     this.#sink = sink;
   }
 
@@ -46,7 +46,7 @@ export class QueryCsv implements FormatReader {
     // A prompt or a note below the table fills one cell at most.
     if (!isNamed && filled === 1 && (fields.length > 1 || /[$#%>:]/.test(line))) return false;
     if (!isNamed && cells.some((cell) => TOTAL_LABEL.test(cell))) return true;
-    if (fits) this.#sink.evidence.addRow(row);
+    if (fits) this.#sink.addRow(row);
     else
       this.#sink.problem(`a row has ${cells.length} cells where the header has ${fields.length}`);
     return true;
@@ -78,7 +78,7 @@ export class QueryCsv implements FormatReader {
 }
 
 /** Each row takes as long as its header is wide, however short the row is. */
-export function isNarrowEnough(fields: string[], sink: Sink): boolean {
+export function isNarrowEnough(fields: string[], sink: Pick<RowSink, 'problem'>): boolean {
   const fits = fields.length <= LIMITS.savedColumns;
   if (!fits) sink.problem(`a table has more than ${LIMITS.savedColumns} columns`);
   return fits;

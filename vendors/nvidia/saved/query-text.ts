@@ -1,6 +1,7 @@
 import { lostAddressIn } from '../smi/messages.ts';
 import { observe } from '../../../model/finding.ts';
-import type { FormatReader, Sink } from '../../../saved/format-reader.ts';
+import type { FormatReader } from '../../../saved/format-reader.ts';
+import type { RowSink } from '../smi/row.ts';
 import { ReportedValues } from './report-fields.ts';
 
 const TITLE = /^=+NVSMI LOG=+$/;
@@ -9,9 +10,6 @@ const GPU_HEADING = /^GPU ([0-9a-f]{4,8}:[0-9a-f]{2}:[0-9a-f]{2}\.\d)$/i;
 const VALUE = /^([A-Za-z][\w ./()-]{0,80}?)\s+:(?: (.*))?$/;
 const HEADING = /^[A-Za-z][\w ./()-]{0,80}$/;
 const ECC_PERIOD = /^(Volatile|Aggregate)$/;
-
-/** A live host takes its rows too. */
-type RowSink = Pick<Sink, 'problem'> & { evidence: Pick<Sink['evidence'], 'addRow' | 'addToNode'> };
 
 interface Block {
   busId: string;
@@ -58,7 +56,7 @@ export class QueryText implements FormatReader {
     const share = `shows ${this.#shown} of the ${this.#attached} attached GPUs`;
     // With -i, nvidia-smi prints one GPU below the count of all.
     if (this.#shown === 1 && this.#attached > 1)
-      this.#sink.evidence.addToNode([
+      this.#sink.addToNode([
         observe(
           'input',
           'PartialInput',
@@ -109,7 +107,7 @@ export class QueryText implements FormatReader {
     if (!block) return;
     this.#block = undefined;
     const isCut = (block.isFull || block.isEmpty) && !block.hasReachedProcesses;
-    this.#sink.evidence.addRow(block.values.toRow(), { isCut });
+    this.#sink.addRow(block.values.toRow(), { isCut });
     if (isCut) this.#sink.problem(`it is cut short in the part on GPU ${block.busId}`);
   }
 }

@@ -1,6 +1,7 @@
 import sax from 'sax';
 import { LIMITS } from '../../../model/limits.ts';
-import type { FormatReader, Sink } from '../../../saved/format-reader.ts';
+import type { FormatReader } from '../../../saved/format-reader.ts';
+import type { RowSink } from '../smi/row.ts';
 import { ReportedValues } from './report-fields.ts';
 
 const START = /<nvidia_smi_log[\s>]|<gpu id=/;
@@ -13,13 +14,13 @@ const MAX_VALUE_LENGTH = 200;
 /** Reads `nvidia-smi -q -x`. */
 export class QueryXml implements FormatReader {
   readonly format = 'nvidia-smi -q -x';
-  readonly #sink: Sink;
+  readonly #sink: RowSink;
   #parser: sax.SAXParser | undefined;
   #path: string[] = [];
   #text = '';
   #gpu: ReportedValues | undefined;
 
-  constructor(sink: Sink) {
+  constructor(sink: RowSink) {
     this.#sink = sink;
   }
 
@@ -39,7 +40,7 @@ export class QueryXml implements FormatReader {
   }
 
   end(): void {
-    if (this.#gpu) this.#sink.evidence.addRow(this.#gpu.toRow(), { isCut: true });
+    if (this.#gpu) this.#sink.addRow(this.#gpu.toRow(), { isCut: true });
     if (this.#path.length > 0) this.#sink.problem('its XML is cut short or garbled');
     this.#parser = undefined;
     this.#gpu = undefined;
@@ -73,7 +74,7 @@ export class QueryXml implements FormatReader {
     if (this.#text && !isSkipped) this.#gpu?.add(this.#path, name, this.#text);
     this.#text = '';
     if (name === 'gpu' && this.#gpu && !this.#path.includes('gpu')) {
-      this.#sink.evidence.addRow(this.#gpu.toRow());
+      this.#sink.addRow(this.#gpu.toRow());
       this.#gpu = undefined;
     }
     if (name === ROOT) this.#parser = undefined;

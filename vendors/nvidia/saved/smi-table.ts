@@ -1,5 +1,5 @@
-import { SmiRow } from '../smi/row.ts';
-import type { FormatReader, Sink } from '../../../saved/format-reader.ts';
+import { SmiRow, type RowSink } from '../smi/row.ts';
+import type { FormatReader } from '../../../saved/format-reader.ts';
 
 const BUS_ID = /^[0-9a-f]{4,8}:[0-9a-f]{2}:[0-9a-f]{2}\.\d/i;
 /** The last word is the persistence mode. */
@@ -9,11 +9,11 @@ const ECC_FIELD = 'ecc.errors.uncorrected.volatile.total';
 /** Reads the table that nvidia-smi prints without arguments. A GPU takes two lines of it. */
 export class SmiTable implements FormatReader {
   readonly format = "nvidia-smi's table";
-  readonly #sink: Sink;
+  readonly #sink: RowSink;
   #isInTable = false;
   #firstLine: Record<string, string> | undefined;
 
-  constructor(sink: Sink) {
+  constructor(sink: RowSink) {
     this.#sink = sink;
   }
 
@@ -67,6 +67,6 @@ export class SmiTable implements FormatReader {
   #addRow(secondLine: Record<string, string>, isCut: boolean): void {
     const cells = { ...this.#firstLine, ...secondLine };
     this.#firstLine = undefined;
-    this.#sink.evidence.addRow(new SmiRow(Object.keys(cells), Object.values(cells)), { isCut });
+    this.#sink.addRow(new SmiRow(Object.keys(cells), Object.values(cells)), { isCut });
   }
 }

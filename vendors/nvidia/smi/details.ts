@@ -1,46 +1,97 @@
 // Some values have no `--query-gpu` field, and show only in `nvidia-smi -q`, which is slower.
-import type { NvidiaSmi } from './run.ts';
-import { SmiRow } from './row.ts';
-import type { Observation } from '../../../model/finding.ts';
-import { LICENCE_FIELD } from '../../../checks/licence.ts';
+import type { ReportedGpu } from '../../../model/resources/gpu-node.ts';
+import type { DriverSettings } from '../../gpu-vendor.ts';
+import type { Topic } from '../readings/topic.ts';
+import { LICENCE_FIELD } from '../readings/topics.ts';
 import { QueryText } from '../saved/query-text.ts';
+import { SmiRow } from './row.ts';
+import type { NvidiaSmi } from './run.ts';
 
-export const DETAIL_FIELDS = [
-  'ecc.channel_repair_pending',
-  'ecc.tpc_repair_pending',
-  'ecc.unrepairable_memory',
-  'temperature.gpu.max_operating',
-  'temperature.memory.max_operating',
-  LICENCE_FIELD,
-];
-
-/** By PCI address. `-d` cannot select the licence, so that takes the whole report. */
-export async function readDetails(
-  smi: NvidiaSmi,
-  { withLicence, timeoutMs }: { withLicence: boolean; timeoutMs: number },
-): Promise<Map<string, SmiRow>> {
-  const run = await smi.run(withLicence ? ['-q'] : ['-q', '-d', 'ECC,TEMPERATURE'], timeoutMs);
-  const rows = new Map<string, SmiRow>();
-  const addRow = (row: SmiRow) => {
-    const fields = DETAIL_FIELDS.filter((field) => row.has(field));
-    const cells = fields.map((field) => row.text(field) ?? '');
-    if (row.pciAddress) rows.set(row.pciAddress, new SmiRow(fields, cells));
-  };
-  const reader = new QueryText({ evidence: { addRow, addToNode() {} }, problem() {} });
-  for (const line of run.outcome === 'exited' ? run.output.split('\n') : [])
-    reader.read(line.trim());
-  reader.end();
-  return rows;
+interface Kept {
+  uuid?: string;
+  values?: SmiRow;
+  /** Absent when they have to be read again. */
+  readAt?: number;
+  /** A report that began before this is about the GPU as it was. */
+  validFrom?: number;
 }
 
-/** What an earlier agent found in them stands until they have been read again. */
-export function detailsBehind(findings: Observation[]): SmiRow | undefined {
-  const known = findings
-    .map(({ evidence = '' }) => evidence.split(': '))
-    .filter(([field = '']) => DETAIL_FIELDS.includes(field));
-  if (known.length === 0) return undefined;
-  return new SmiRow(
-    known.map(([field = '']) => field),
-    known.map(([, cell = '']) => cell),
-  );
+/** Keeps those values from one report to the next, and adds them to each GPU's row. */
+export class SmiDetails {
+  readonly #smi: NvidiaSmi;
+  readonly #settings: DriverSettings;
+  readonly #fields: string[];
+  readonly #sections: string[];
+  /** By PCI address. */
+  readonly #kept = new Map<string, Kept>();
+
+  constructor(smi: NvidiaSmi, settings: DriverSettings, topics: Topic<unknown>[]) {
+    this.#smi = smi;
+    this.#settings = settings;
+    this.#fields = topics.flatMap(({ report = [] }) => report);
+    this.#sections = topics.flatMap(({ section }) => section ?? []);
+  }
+
+  /** What an earlier agent found in them stands until they have been read again. */
+  restore({ pciAddress, uuid, findings }: ReportedGpu): void {
+    const known = findings
+      .map(({ evidence = '' }) => evidence.split(': '))
+      .filter(([field = '']) => this.#fields.includes(field));
+    const values = new SmiRow(
+      known.map(([field = '']) => field),
+      known.map(([, cell = '']) => cell),
+    );
+    this.#kept.set(pciAddress, { uuid, values });
+  }
+
+  expire(pciAddress?: string): void {
+    const validFrom = performance.now();
+    for (const address of pciAddress ? [pciAddress] : this.#kept.keys())
+      this.#kept.set(address, { ...this.#kept.get(address), readAt: undefined, validFrom });
+  }
+
+  isDue(rows: SmiRow[], now: number): boolean {
+    const { linkCheckInterval } = this.#settings;
+    return rows.some((row) => now - (this.#keptFor(row).readAt ?? -Infinity) >= linkCheckInterval);
+  }
+
+  async read(rows: SmiRow[], readAt: number): Promise<void> {
+    // `-d` cannot select the licence, so the whole report is read at first, and always on a vGPU.
+    const needsWhole = rows
+      .map((row) => this.#keptFor(row))
+      .some((kept) => !kept.values || kept.readAt === undefined || kept.values.text(LICENCE_FIELD));
+    const reported = await this.#report(needsWhole ? [] : ['-d', this.#sections.join()]);
+    for (const row of rows) {
+      const { pciAddress = '', uuid } = row;
+      const { values, validFrom = 0 } = this.#keptFor(row);
+      if (readAt < validFrom) continue;
+      this.#kept.set(pciAddress, { uuid, values: reported.get(pciAddress) ?? values, readAt });
+    }
+  }
+
+  addTo(row: SmiRow): void {
+    const { values } = this.#keptFor(row);
+    if (values) row.absorb(values);
+  }
+
+  /** Nothing of a predecessor at the same address. */
+  #keptFor({ pciAddress = '', uuid }: SmiRow): Kept {
+    const kept = this.#kept.get(pciAddress) ?? {};
+    return uuid && kept.uuid && uuid !== kept.uuid ? {} : kept;
+  }
+
+  async #report(selection: string[]): Promise<Map<string, SmiRow>> {
+    const run = await this.#smi.run(['-q', ...selection], this.#settings.probeTimeout);
+    const rows = new Map<string, SmiRow>();
+    const addRow = (row: SmiRow) => {
+      const fields = this.#fields.filter((field) => row.has(field));
+      const cells = fields.map((field) => row.text(field) ?? '');
+      if (row.pciAddress) rows.set(row.pciAddress, new SmiRow(fields, cells));
+    };
+    const reader = new QueryText({ addRow, addToNode() {}, problem() {} });
+    for (const line of run.outcome === 'exited' ? run.output.split('\n') : [])
+      reader.read(line.trim());
+    reader.end();
+    return rows;
+  }
 }

@@ -1,5 +1,6 @@
 import { canonicalUuid } from '../../../model/gpu-uuid.ts';
 import { LIMITS } from '../../../model/limits.ts';
+import type { LinkStatus } from '../../../model/readings.ts';
 import { plainLine } from '../../../model/text.ts';
 
 const HEADING = /^GPU \d+: (.+) \(UUID: (GPU-[0-9a-f-]+)\)$/i;
@@ -8,23 +9,12 @@ const LINK = /^Link (\d{1,3}): *(\d[\d.]* GB\/s|<?sleep.*|<?inactive>?)$/i;
 const ALL_DOWN = /all links are inactive/i;
 const NO_LINKS = /does not have or support nvlink|nvlink queries are not supported/i;
 
-export interface NvLinkStatus {
-  active: Set<number>;
-  /** Empty when all are down, since nvidia-smi then names none. */
-  inactive: Set<number>;
-}
-
 export interface ListedGpu {
   uuid: string;
   model: string;
   migUuids?: string[];
   /** `none` where there are no links, or MIG hides them. Absent from `nvidia-smi -L`. */
-  nvlinks?: NvLinkStatus | 'none';
-}
-
-/** nvidia-smi names no link when all are down, so then it takes the number that the GPU has. */
-export function countLinks({ active, inactive }: NvLinkStatus, fitted = 0) {
-  return { active: active.size, inactive: inactive.size || (active.size > 0 ? 0 : fitted) };
+  nvlinks?: LinkStatus | 'none';
 }
 
 /** Reads `nvidia-smi -L` and `nvidia-smi nvlink -s`, which name GPUs the same way. */

@@ -1,5 +1,7 @@
 import { canonicalPciAddress } from '../../../model/pci-address.ts';
 import type { HostSettings } from '../../../model/settings/definitions.ts';
+import { REMAP_FIELDS } from '../readings/memory.ts';
+import { INFOROM_FIELD } from '../readings/topics.ts';
 import { GpuListing, type ListedGpu } from './gpu-listing.ts';
 import { describeRun, succeeded, type NvidiaSmi, type SmiRun } from './run.ts';
 import { corruptInforomIn, lostAddressIn, saysNoDevices } from './messages.ts';
@@ -8,14 +10,11 @@ import { SmiRow } from './row.ts';
 const BAD_ARGUMENT = 2;
 const CSV = '--format=csv,noheader,nounits';
 
-/** Newer drivers deprecate the first for the second. */
-const VERSION_FIELDS = ['driver_version', 'kmd_version'];
+const IDENTITY_FIELDS = ['uuid', 'pci.bus_id', 'name'];
 
-/** Every driver so far knows these. */
+/** Every driver so far knows these, so they are asked for where its help cannot be read. */
 export const BASIC_FIELDS = [
-  'uuid',
-  'pci.bus_id',
-  'name',
+  ...IDENTITY_FIELDS,
   'driver_version',
   'persistence_mode',
   'pstate',
@@ -26,43 +25,6 @@ export const BASIC_FIELDS = [
   'memory.total',
   'ecc.errors.corrected.volatile.total',
   'ecc.errors.uncorrected.volatile.total',
-];
-
-const REMAP_FIELDS = [
-  'remapped_rows.correctable',
-  'remapped_rows.uncorrectable',
-  'remapped_rows.pending',
-  'remapped_rows.failure',
-];
-
-/** Asked for only where the driver lists them: one unknown field fails the whole query. */
-export const OPTIONAL_FIELDS = [
-  'serial',
-  'vbios_version',
-  'ecc.errors.corrected.aggregate.total',
-  'ecc.errors.uncorrected.aggregate.total',
-  'inforom.checksum_validation',
-  'fan.speed',
-  'gpu_recovery_action',
-  'reset_status.reset_required',
-  'reset_status.drain_and_reset_recommended',
-  'ecc.errors.uncorrected.aggregate.sram.thresholdExceeded',
-  'retired_pages.pending',
-  'retired_pages.single_bit_ecc.count',
-  'retired_pages.double_bit.count',
-  ...REMAP_FIELDS,
-  // Newer drivers keep this name as an alias.
-  'clocks_throttle_reasons.active',
-  'temperature.memory',
-  'temperature.gpu.tlimit',
-  'pcie.link.gen.current',
-  'pcie.link.width.current',
-  'mig.mode.current',
-  'mig.mode.pending',
-  'fabric.state',
-  'fabric.status',
-  'fabric.health.summary',
-  'fabric.health.bandwidth',
 ];
 
 /** What nvidia-smi says of one PCI address. */
@@ -84,10 +46,12 @@ export function saysDraining({ output }: SmiRun): boolean {
 export class SmiQuery {
   readonly #smi: NvidiaSmi;
   readonly #settings: HostSettings;
+  readonly #wanted: string[];
   #fields: string[] | undefined;
   #driverVersion: string | undefined;
 
-  constructor(smi: NvidiaSmi, settings: HostSettings) {
+  constructor(smi: NvidiaSmi, settings: HostSettings, wanted: string[]) {
+    this.#wanted = [...new Set(wanted)];
     this.#smi = smi;
     this.#settings = settings;
   }
@@ -137,11 +101,10 @@ export class SmiQuery {
       const help = await this.#run(['--help-query-gpu']);
       if (help.outcome !== 'exited') return help;
       const listed = listedFields(help.output);
-      if (listed.size > 0)
-        this.#fields = [
-          ...BASIC_FIELDS.filter((field) => !VERSION_FIELDS.includes(field)),
-          ...[...VERSION_FIELDS, ...OPTIONAL_FIELDS].filter((field) => listed.has(field)),
-        ];
+      // One unknown field fails the whole query. Newer drivers have `kmd_version` for `driver_version`.
+      const isKnown = (field: string) =>
+        listed.has(field) || (BASIC_FIELDS.includes(field) && field !== 'driver_version');
+      if (listed.size > 0) this.#fields = [...IDENTITY_FIELDS, ...this.#wanted.filter(isKnown)];
     }
     const fields = this.#fields ?? BASIC_FIELDS;
     const run = await this.#run([`--query-gpu=${fields.join(',')}`, CSV, ...selection]);
@@ -155,7 +118,7 @@ export class SmiQuery {
     const corrupt = run.output.split('\n').flatMap((line) => corruptInforomIn(line) ?? []);
     for (const row of rowsOf(run, fields)) {
       if (corrupt.includes(row.pciAddress ?? ''))
-        row.absorb(new SmiRow(['inforom.checksum_validation'], ['invalid']));
+        row.absorb(new SmiRow([INFOROM_FIELD], ['invalid']));
       if (row.pciAddress) answers.set(row.pciAddress, { kind: 'row', row });
       this.#noteDriverVersion(row.text('kmd_version') ?? row.text('driver_version'));
     }

@@ -1,9 +1,9 @@
+import type { Observation } from '../../../model/finding.ts';
 import { canonicalUuid } from '../../../model/gpu-uuid.ts';
 import { canonicalPciAddress } from '../../../model/pci-address.ts';
-import type { Measurements } from '../../../model/snapshots.ts';
+import type { Quoted } from '../../../model/readings.ts';
 import { plainLine } from '../../../model/text.ts';
 
-const MEBIBYTE = 1024 * 1024;
 const NOT_AVAILABLE = /^\[?(N\/A|Not Supported|Requested functionality has been deprecated)?\]?$/i;
 
 const ALIASES = new Map([
@@ -14,16 +14,6 @@ const ALIASES = new Map([
   ['retiredpagessbe', 'retiredpagessinglebitecccount'],
   ['retiredpagesdbe', 'retiredpagesdoublebitcount'],
 ]);
-
-/** The clock event reasons that are not normal, with their bits in `clocks_event_reasons.active`. */
-const SLOWDOWN_BITS = {
-  hw_slowdown: 0x8n,
-  sw_thermal_slowdown: 0x20n,
-  hw_thermal_slowdown: 0x40n,
-  hw_power_brake_slowdown: 0x80n,
-};
-export type Slowdown = keyof typeof SLOWDOWN_BITS;
-const SLOWDOWNS = Object.keys(SLOWDOWN_BITS) as Slowdown[];
 
 /** No field's name is half as long, and the search for a unit is quadratic. */
 const NAME_LENGTH = 200;
@@ -89,10 +79,9 @@ export class SmiRow {
     return /^(no|0|false|not active|disabled)$/i.test(cell) ? false : undefined;
   }
 
-  isSlowedBy(reason: Slowdown): boolean | undefined {
-    const mask = this.text('clocks_event_reasons.active') ?? '';
-    if (/^0x[0-9a-f]+$/i.test(mask)) return (BigInt(mask) & SLOWDOWN_BITS[reason]) !== 0n;
-    return this.flag(`clocks_event_reasons.${reason}`);
+  /** A value that was read from this field, with the cell as its evidence. */
+  quoted<T>(field: string, value: T | undefined): Quoted<T> | undefined {
+    return value === undefined ? undefined : { value, field, text: this.text(field) ?? '' };
   }
 
   /** The first field whose cell holds this text. Faults can show in any cell. */
@@ -105,28 +94,11 @@ export class SmiRow {
   absorb(other: SmiRow): void {
     for (const [field, cell] of other.#cells) this.#cells.set(field, cell);
   }
+}
 
-  measurements(): Measurements {
-    const scaled = (field: string, scale: (value: number) => number) => {
-      const value = this.number(field);
-      return value === undefined ? undefined : scale(value);
-    };
-    return {
-      temperatureCelsius: this.number('temperature.gpu'),
-      powerWatts: this.number('power.draw'),
-      utilizationRatio: scaled('utilization.gpu', (percent) => percent / 100),
-      memoryUsedBytes: scaled('memory.used', (mebibytes) => mebibytes * MEBIBYTE),
-      memoryTotalBytes: scaled('memory.total', (mebibytes) => mebibytes * MEBIBYTE),
-      correctedEccErrors: this.number('ecc.errors.corrected.volatile.total'),
-      uncorrectedEccErrors: this.number('ecc.errors.uncorrected.volatile.total'),
-      correctableRemappedRows: this.number('remapped_rows.correctable'),
-      uncorrectableRemappedRows: this.number('remapped_rows.uncorrectable'),
-      memoryTemperatureCelsius: this.number('temperature.memory'),
-      temperatureHeadroomCelsius: this.number('temperature.gpu.tlimit'),
-      slowdowns: Object.fromEntries(SLOWDOWNS.map((reason) => [reason, this.isSlowedBy(reason)])),
-      isMigEnabled: this.flag('mig.mode.current'),
-      pcieWidth: this.number('pcie.link.width.current'),
-      pcieGeneration: this.number('pcie.link.gen.current'),
-    };
-  }
+/** Where the readers of nvidia-smi's formats put their rows. */
+export interface RowSink {
+  addRow(row: SmiRow, options?: { isCut?: boolean }): void;
+  addToNode(observations: Observation[]): void;
+  problem(text: string): void;
 }

@@ -24,7 +24,7 @@ export function describeRun(run: SmiRun): string {
 /** Runs nvidia-smi, one process at a time. While one hangs, no other is started. */
 export class NvidiaSmi {
   /** While set, nothing is started, and this says why. */
-  embargo: string | undefined;
+  whySuspended: string | undefined;
   /** Of the process that runs or hangs, and of what a wrapper script has started for it. */
   processGroup: number | undefined;
   readonly #settings: HostSettings;
@@ -44,7 +44,7 @@ export class NvidiaSmi {
   }
 
   async #start(args: string[], timeoutMs: number): Promise<SmiRun> {
-    if (this.embargo) return { outcome: 'unavailable', output: this.embargo };
+    if (this.whySuspended) return { outcome: 'unavailable', output: this.whySuspended };
     const [program, ...prefix] = nvidiaSmiCommand(this.#settings);
     // Its messages go to either stream, whatever the exit code.
     const child = execa(program, [...prefix, ...args], {

@@ -1,0 +1,48 @@
+// The one list of checks. Findings of equal weight are shown in this order.
+import type { GpuCheck, NodeCheck } from './check.ts';
+import { inforom } from './gpu/inforom.ts';
+import { licence } from './gpu/licence.ts';
+import { memory } from './gpu/memory.ts';
+import { mig } from './gpu/mig.ts';
+import { nvlinkFabric } from './gpu/nvlink-fabric.ts';
+import { nvlinks } from './gpu/nvlinks.ts';
+import { pcieErrors } from './gpu/pcie-errors.ts';
+import { pcieSpeed } from './gpu/pcie-speed.ts';
+import { pcieWidth } from './gpu/pcie-width.ts';
+import { readability } from './gpu/readability.ts';
+import { recoveryAction } from './gpu/recovery-action.ts';
+import { slowdown } from './gpu/slowdown.ts';
+import { temperature } from './gpu/temperature.ts';
+import { driverMismatch } from './node/driver-mismatch.ts';
+import { driverUpgrade } from './node/driver-upgrade.ts';
+import { gpuCount } from './node/gpu-count.ts';
+import { infinibandFlaps } from './node/infiniband-flaps.ts';
+import { infinibandPorts } from './node/infiniband-ports.ts';
+import { nvswitches } from './node/nvswitches.ts';
+
+export const GPU_CHECKS: GpuCheck[] = [
+  recoveryAction,
+  memory,
+  inforom,
+  readability,
+  slowdown,
+  temperature,
+  nvlinkFabric,
+  mig,
+  licence,
+  pcieWidth,
+  pcieSpeed,
+  nvlinks,
+  pcieErrors,
+];
+
+export const NODE_CHECKS: NodeCheck[] = [
+  gpuCount,
+  driverUpgrade,
+  driverMismatch,
+  nvswitches,
+  infinibandPorts,
+  infinibandFlaps,
+];
+
+export const GPU_TOPICS_CHECKED = [...new Set(GPU_CHECKS.flatMap(({ needs }) => needs))];

@@ -1,0 +1,133 @@
+import { healthOf, type Observation } from '../model/finding.ts';
+import { isBroken } from '../model/health.ts';
+import type { CheckStats } from '../model/snapshots.ts';
+import { groupOf, type Check, type CheckLimits, type Numbers } from './check.ts';
+import { evaluate, failureOf, hasNeeds } from './evaluate.ts';
+import { CounterGrowth } from './history/counter-growth.ts';
+import { GracePeriod } from './history/grace-period.ts';
+import { Peaks } from './history/peaks.ts';
+
+export interface CheckRunnerOptions {
+  /** Values can change while the agent runs, so none is copied out. */
+  settings: CheckLimits;
+  /** An earlier agent's findings, which stand until a reading shows otherwise. */
+  restored: Observation[];
+  graceMs: (of: 'state' | 'link') => number;
+  /** The peaks that are known from elsewhere. */
+  pastPeaks: () => Numbers;
+  /** Hardware that is starting counts errors that mean nothing. */
+  isStarting: () => boolean;
+  /** Called once when a check begins to fail. */
+  onError: (check: string, error: unknown) => void;
+}
+
+interface CheckState<Readings> {
+  check: Check<Readings>;
+  grace: GracePeriod;
+  growth: CounterGrowth;
+  peaks: Peaks;
+  failure?: Observation;
+  stats?: CheckStats;
+}
+
+/** Runs a list of checks on one GPU or node as its readings come, and keeps what each needs of the past. */
+export class CheckRunner<Readings> {
+  readonly #options: CheckRunnerOptions;
+  readonly #states: CheckState<Readings>[];
+
+  constructor(checks: Check<Readings>[], options: CheckRunnerOptions) {
+    this.#options = options;
+    this.#states = checks.map((check) => {
+      const restored = options.restored.filter(
+        (finding) => finding.check === groupOf(check) && check.reasons.includes(finding.reason),
+      );
+      const grace = new GracePeriod(restored);
+      return { check, grace, growth: new CounterGrowth(), peaks: new Peaks() };
+    });
+  }
+
+  get observations(): Observation[] {
+    return this.#states.flatMap(({ grace, failure }) =>
+      failure ? [...grace.confirmed, failure] : grace.confirmed,
+    );
+  }
+
+  /** A fault that has yet to last, of a check that wants its subject Unknown meanwhile. */
+  get unconfirmedFault(): Observation | undefined {
+    return this.#states
+      .flatMap(({ check, grace }) => (check.isUnknownMeanwhile ? grace.pending : []))
+      .find((observation) => isBroken(healthOf([observation])));
+  }
+
+  get peaks(): Numbers {
+    return Object.fromEntries(this.#states.flatMap(({ peaks }) => Object.entries(peaks.best)));
+  }
+
+  /** Only of the checks that have run, or should have. */
+  get stats(): CheckStats[] {
+    return this.#states.flatMap(({ stats }) => stats ?? []);
+  }
+
+  /** Runs each check whose needs are among these. Returns all that they found, lasting or not. */
+  record(readings: Partial<Readings>, readAt: number): Observation[] {
+    return this.#states.flatMap((state) =>
+      hasNeeds(state.check, readings) ? this.#runAlone(state, readings, readAt) : [],
+    );
+  }
+
+  /** For a gap in these readings, across which nothing has been seen to last. */
+  interrupt(isAffected: (topic: keyof Readings) => boolean): void {
+    for (const { grace } of this.#needing(isAffected)) grace.interrupt();
+  }
+
+  /** For a source that hangs or fails. */
+  noteUnread(isAffected: (topic: keyof Readings) => boolean): void {
+    for (const state of this.#needing(isAffected))
+      state.stats = { ...state.stats, name: state.check.name, isSuccess: false };
+  }
+
+  /** For a reset or a new driver. What is confirmed stands until it is read again. */
+  restart(): void {
+    for (const { grace, growth } of this.#states) {
+      grace.interrupt();
+      growth.rebase();
+    }
+  }
+
+  #needing(isAffected: (topic: keyof Readings) => boolean): CheckState<Readings>[] {
+    return this.#states.filter(({ check }) => check.needs.some(isAffected));
+  }
+
+  #runAlone(state: CheckState<Readings>, readings: Readings, readAt: number): Observation[] {
+    const { name } = state.check;
+    const startedAt = performance.now();
+    let found: Observation[] = [];
+    try {
+      found = this.#run(state, readings, readAt);
+      state.failure = undefined;
+    } catch (error) {
+      if (!state.failure) this.#options.onError(name, error);
+      state.failure = failureOf(state.check, error);
+      state.grace.interrupt();
+    }
+    const durationSeconds = (performance.now() - startedAt) / 1000;
+    state.stats = { name, isSuccess: !state.failure, durationSeconds };
+    return found;
+  }
+
+  #run(state: CheckState<Readings>, readings: Readings, readAt: number): Observation[] {
+    const { check, grace, growth, peaks } = state;
+    const { settings, graceMs, pastPeaks, isStarting } = this.#options;
+    if (isStarting()) growth.rebase();
+    if (check.peaks) peaks.record(check.peaks(readings), pastPeaks());
+    const found = evaluate(check, readings, {
+      settings,
+      growth: growth.record(check.counters?.(readings) ?? {}, readAt, settings.errorWindow ?? 0),
+      best: peaks.best,
+      previous: grace.confirmed,
+    });
+    if (found) grace.record(found, readAt, check.mustLast ? graceMs(check.mustLast) : 0);
+    else grace.interrupt();
+    return found ?? [];
+  }
+}

@@ -1,0 +1,7 @@
+import type { VendorNames } from '../../checks/visibility.ts';
+
+export const NVIDIA_NAMES: VendorNames = {
+  vendor: 'NVIDIA',
+  tool: 'nvidia-smi',
+  kernelDriver: 'nvidia',
+};

@@ -1,0 +1,99 @@
+// nvidia-smi's fields, turned into readings. Every format of its output first becomes an `SmiRow`.
+import type { GpuTopic, ReadGpu, ToolReadings } from '../../../model/readings.ts';
+import type { SmiRow } from '../smi/row.ts';
+import { memory } from './memory.ts';
+import { HEALTH_FIELDS, readErrors } from './read-errors.ts';
+import { recovery } from './recovery.ts';
+import { serviceRecord } from './service-record.ts';
+import { slowdowns } from './slowdowns.ts';
+import { switchFabric } from './switch-fabric.ts';
+import type { Topic } from './topic.ts';
+
+const MEBIBYTE = 1024 * 1024;
+export const INFOROM_FIELD = 'inforom.checksum_validation';
+export const LICENCE_FIELD = 'vgpu.license_status';
+
+const TOPICS: { [Name in keyof ToolReadings]: Topic<ToolReadings[Name]> } = {
+  memory,
+  recovery,
+  readErrors,
+  slowdowns,
+  switchFabric,
+  serviceRecord,
+  inforom: {
+    query: [INFOROM_FIELD],
+    read: (row) => ({ isCorrupt: /^invalid$/i.test(row.text(INFOROM_FIELD) ?? '') }),
+  },
+  licence: {
+    report: [LICENCE_FIELD],
+    read(row) {
+      const status = row.text(LICENCE_FIELD);
+      const isLicensed = status === undefined ? undefined : !/^unlicensed/i.test(status);
+      return { isLicensed: row.quoted(LICENCE_FIELD, isLicensed) };
+    },
+  },
+  temperature: {
+    query: ['temperature.gpu', 'temperature.memory', 'temperature.gpu.tlimit'],
+    report: ['temperature.gpu.max_operating', 'temperature.memory.max_operating'],
+    section: 'TEMPERATURE',
+    read: (row) => ({
+      coreCelsius: row.number('temperature.gpu'),
+      coreLimitCelsius: row.number('temperature.gpu.max_operating'),
+      memoryCelsius: row.number('temperature.memory'),
+      memoryLimitCelsius: row.number('temperature.memory.max_operating'),
+      headroomCelsius: row.number('temperature.gpu.tlimit'),
+    }),
+  },
+  usage: {
+    query: ['pstate', 'power.draw', 'utilization.gpu', 'memory.used', 'memory.total'],
+    read: (row) => ({
+      isAwake: /^P[0-2]$/.test(row.text('pstate') ?? ''),
+      powerWatts: row.number('power.draw'),
+      utilizationRatio: scaled(row.number('utilization.gpu'), (percent) => percent / 100),
+      memoryUsedBytes: scaled(row.number('memory.used'), (size) => size * MEBIBYTE),
+      memoryTotalBytes: scaled(row.number('memory.total'), (size) => size * MEBIBYTE),
+    }),
+  },
+  mig: {
+    query: ['mig.mode.current', 'mig.mode.pending'],
+    read: (row) => ({
+      isEnabled: row.flag('mig.mode.current'),
+      isEnabledAfterReset: row.flag('mig.mode.pending'),
+    }),
+  },
+  pcieWidth: {
+    query: ['pcie.link.width.current'],
+    // A GPU that answers has a link, so 0 is a hypervisor that hides it.
+    read: (row) => ({ lanes: row.number('pcie.link.width.current') || undefined }),
+  },
+  pcieSpeed: {
+    query: ['pcie.link.gen.current'],
+    read: (row) => ({ generation: row.number('pcie.link.gen.current') }),
+  },
+  driver: {
+    query: ['driver_version', 'kmd_version', 'persistence_mode'],
+    read: (row) => ({
+      version: row.text('driver_version') ?? row.text('kmd_version'),
+      isPersistent: row.text('persistence_mode') === 'Enabled',
+    }),
+  },
+};
+
+function scaled(value: number | undefined, scale: (value: number) => number): number | undefined {
+  return value === undefined ? undefined : scale(value);
+}
+
+/** Those of the needs that nvidia-smi's rows can meet. */
+export function topicsFor(needs: GpuTopic[]): [string, Topic<unknown>][] {
+  return Object.entries(TOPICS).filter(([name]) => needs.some((need) => need === name));
+}
+
+export function readGpu(row: SmiRow, topics: [string, Topic<unknown>][]): ReadGpu {
+  const { uuid, pciAddress, model } = row;
+  return {
+    ...{ uuid, pciAddress, model },
+    lostIn: row.fieldSaying(/GPU is lost/i),
+    showsHealth: HEALTH_FIELDS.some((field) => row.has(field)),
+    readings: Object.fromEntries(topics.map(([name, { read }]) => [name, read(row)])),
+  };
+}
