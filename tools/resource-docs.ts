@@ -16,6 +16,18 @@ interface Schema {
   'x-kubernetes-validations'?: { message: string }[];
 }
 
+/** The page that shows each kind in use. */
+const GUIDES: Record<string, string> = {
+  Gpu: '../guides/investigate.md#with-kubectl',
+  GpuNode: 'host-steps.md',
+  ActiveCheck: '../guides/active-checks.md',
+  AgentPool: '../guides/install.md#agentpools',
+  GpuSilence: '../guides/controls.md',
+  GpuPause: '../guides/controls.md',
+  ComposabilityRequest: '../guides/attach-detach.md#requests',
+  ComposableResource: '../guides/attach-detach.md#steps',
+};
+
 /** A longer list, such as that of all reasons, has its own page. */
 const MAX_LISTED_VALUES = 10;
 
@@ -75,7 +87,7 @@ function section(kind: string, apiVersion: string, root: Schema): string {
   const refusals = validations(root).map((message) => `- ${message}`);
   return [
     `## ${kind}`,
-    `${root.description} Its API version is ${code(apiVersion)}.`,
+    `${root.description} Its API version is ${code(apiVersion)}. See [how it is used](${GUIDES[kind]}).`,
     ...fieldTables(root),
     ...(refusals.length > 0 ? ['The API server also checks:', refusals.join('\n')] : []),
   ].join('\n\n');
