@@ -27,7 +27,8 @@ interface CheckState<Readings> {
   growth: CounterGrowth;
   peaks: Peaks;
   failure?: Observation;
-  stats?: CheckStats;
+  hasSourceFailed?: boolean;
+  durationSeconds?: number;
 }
 
 /** Runs a list of checks on one GPU or node as its readings come, and keeps what each needs of the past. */
@@ -65,7 +66,15 @@ export class CheckRunner<Readings> {
 
   /** Only of the checks that have run, or should have. */
   get stats(): CheckStats[] {
-    return this.#states.flatMap(({ stats }) => stats ?? []);
+    return this.#states
+      .filter(
+        ({ durationSeconds, hasSourceFailed }) => durationSeconds !== undefined || hasSourceFailed,
+      )
+      .map(({ check, failure, hasSourceFailed, durationSeconds }) => ({
+        name: check.name,
+        isSuccess: !failure && !hasSourceFailed,
+        durationSeconds,
+      }));
   }
 
   /** Runs each check whose needs are among these. Returns all that they found, lasting or not. */
@@ -80,10 +89,12 @@ export class CheckRunner<Readings> {
     for (const { grace } of this.#needing(isAffected)) grace.interrupt();
   }
 
-  /** For a source that hangs or fails. */
-  noteUnread(isAffected: (topic: keyof Readings) => boolean): void {
-    for (const state of this.#needing(isAffected))
-      state.stats = { ...state.stats, name: state.check.name, isSuccess: false };
+  /** A source that hangs has failed. One that answers, but has no such reading, has not. */
+  noteSource(
+    isAffected: (topic: keyof Readings) => boolean,
+    { hasFailed }: { hasFailed: boolean },
+  ): void {
+    for (const state of this.#needing(isAffected)) state.hasSourceFailed = hasFailed;
   }
 
   /** For a reset or a new driver. What is confirmed stands until it is read again. */
@@ -99,19 +110,18 @@ export class CheckRunner<Readings> {
   }
 
   #runAlone(state: CheckState<Readings>, readings: Readings, readAt: number): Observation[] {
-    const { name } = state.check;
     const startedAt = performance.now();
     let found: Observation[] = [];
     try {
       found = this.#run(state, readings, readAt);
       state.failure = undefined;
     } catch (error) {
-      if (!state.failure) this.#options.onError(name, error);
+      if (!state.failure) this.#options.onError(state.check.name, error);
       state.failure = failureOf(state.check, error);
       state.grace.interrupt();
     }
-    const durationSeconds = (performance.now() - startedAt) / 1000;
-    state.stats = { name, isSuccess: !state.failure, durationSeconds };
+    state.durationSeconds = (performance.now() - startedAt) / 1000;
+    state.hasSourceFailed = false;
     return found;
   }
 
@@ -130,4 +140,16 @@ export class CheckRunner<Readings> {
     else grace.interrupt();
     return found ?? [];
   }
+}
+
+/** One entry for each check, however many GPUs it has run on. */
+export function sumStats(all: CheckStats[]): CheckStats[] {
+  return [...new Set(all.map(({ name }) => name))].map((name) => {
+    const runs = all.filter((stats) => stats.name === name);
+    return {
+      name,
+      isSuccess: runs.every(({ isSuccess }) => isSuccess),
+      durationSeconds: runs.reduce((sum, { durationSeconds = 0 }) => sum + durationSeconds, 0),
+    };
+  });
 }

@@ -214,6 +214,23 @@ export const AGENT_METRICS: Metric<HostSnapshot>[] = [
     ({ linkLosses }) => linkLosses,
   ),
   {
+    name: 'check_success',
+    help: '1 if the check last ran well on every GPU. 0 if it threw, or its source hangs or fails. Finding a fault is a success.',
+    labels: ['check'],
+    samples: ({ checks }) =>
+      checks.map(({ name, isSuccess }) => ({ labels: { check: name }, value: Number(isSuccess) })),
+  },
+  {
+    name: 'check_duration_seconds',
+    help: "How long the check's last run took, over all GPUs. The time to read its source is the collector's.",
+    labels: ['check'],
+    samples: ({ checks }) =>
+      checks.map(({ name, durationSeconds }) => ({
+        labels: { check: name },
+        value: durationSeconds,
+      })),
+  },
+  {
     name: 'custom_check_status',
     help: "1 for the result of each custom check's last run, 0 for the other results.",
     labels: ['check', 'status'],

@@ -44,6 +44,7 @@ export interface HostSnapshot {
   unrecognisedDriverLines: number;
   infinibandPorts: InfinibandPort[];
   customChecks: CustomCheckRun[];
+  checks: CheckStats[];
 }
 
 export interface SlurmSnapshot {
@@ -63,6 +64,7 @@ export const NO_READINGS: HostSnapshot = {
   unrecognisedDriverLines: 0,
   infinibandPorts: [],
   customChecks: [],
+  checks: [],
 };
 
 export interface StuckPodSummary {

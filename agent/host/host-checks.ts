@@ -3,6 +3,7 @@ import { isDeviceDenied } from '../../adapters/host/device-access.ts';
 import { listInfinibandPorts } from '../../adapters/host/infiniband.ts';
 import { readPciBus, type PciBus } from '../../adapters/host/pci-bus.ts';
 import { TIMED_OUT } from '../../adapters/timing.ts';
+import { sumStats } from '../../checks/check-runner.ts';
 import { isChannelRepair } from '../../checks/log/disproof.ts';
 import { checkNodeReboot } from '../../checks/node-reboot.ts';
 import { UPGRADE_UNDER_WAY } from '../../checks/node/driver-upgrade.ts';
@@ -91,9 +92,9 @@ export class HostChecks {
     } catch (error) {
       const message = `The PCI bus cannot be listed: ${messageOf(error)}`;
       this.#problems.bus = visibilityFinding('SysfsUnreadable', message);
-      this.#node.runner.noteUnread((topic) => topic === 'switches');
+      this.#node.runner.noteSource((topic) => topic === 'switches', { hasFailed: true });
       for (const { checks } of this.inventory.all())
-        checks.runner.noteUnread((topic) => checks.isFromSysfs(topic));
+        checks.runner.noteSource((topic) => checks.isFromSysfs(topic), { hasFailed: true });
     }
     return !this.#problems.bus;
   }
@@ -152,7 +153,7 @@ export class HostChecks {
     for (const slot of present.filter((slot) => slot.accepts(readAt))) {
       const links = listed?.get(slot.uuid ?? '');
       if (links) slot.checks.recordLinks(links, readAt);
-      if (!listed) slot.checks.runner.noteUnread((topic) => topic === 'nvlinks');
+      else slot.checks.runner.noteSource((topic) => topic === 'nvlinks', { hasFailed: !listed });
     }
     return listed !== undefined;
   }
@@ -161,7 +162,7 @@ export class HostChecks {
     const reading = await this.#ports.read();
     if (reading === TIMED_OUT) {
       this.#node.ports = [];
-      this.#node.runner.noteUnread((topic) => topic === 'infinibandPorts');
+      this.#node.runner.noteSource((topic) => topic === 'infinibandPorts', { hasFailed: true });
       return false;
     }
     this.#node.recordPorts(reading.value, reading.readAt);
@@ -215,6 +216,13 @@ export class HostChecks {
       unrecognisedDriverLines: this.kernelLog.unrecognisedLines,
       infinibandPorts: this.#node.ports,
       customChecks: this.custom.lastRuns,
+      checks: sumStats([
+        ...this.inventory
+          .all()
+          .filter(isPresent)
+          .flatMap(({ checks }) => checks.runner.stats),
+        ...this.#node.runner.stats,
+      ]),
     };
   }
 }

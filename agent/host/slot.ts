@@ -112,8 +112,8 @@ export class Slot {
     this.#visibility.answeredAt = readAt;
     if (answer.kind !== 'read' || checkBus(this) || checkDriver(this, this.#host.vendor.names)) {
       const isOfTool = (topic: GpuTopic) => !this.checks.isFromSysfs(topic);
-      if (answer.kind === 'hung' || answer.kind === 'failed')
-        this.checks.runner.noteUnread(isOfTool);
+      const hasFailed = answer.kind === 'hung' || answer.kind === 'failed';
+      this.checks.runner.noteSource(isOfTool, { hasFailed });
       return this.checks.runner.interrupt(isOfTool);
     }
 

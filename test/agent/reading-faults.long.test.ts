@@ -122,3 +122,27 @@ test('check on a host quotes an error line that no rule understands', async () =
     findings: [{ reason: 'UnrecognisedDriverError', message: expect.stringContaining('kfooBar') }],
   });
 });
+
+test('a hung nvidia-smi fails the checks that need it, and no others', async () => {
+  const { host, uuid, agent } = await standaloneHost({ probeTimeout: '3s' });
+  await agent.start();
+  const successes = () =>
+    Promise.all(
+      ['memory', 'pcie-errors', 'nvswitches'].map((check) =>
+        agent.metric('gpuwarden_check_success', { check }),
+      ),
+    );
+  host.setReading(uuid, 'remapped_rows.pending', 'Yes');
+  await expect
+    .poll(() => agent.metric('gpuwarden_gpu_finding', { reason: 'RemapPending' }))
+    .toBe(1);
+  await expect.poll(successes).toEqual([1, 1, 1]);
+  expect(
+    await agent.metric('gpuwarden_check_duration_seconds', { check: 'memory' }),
+  ).toBeGreaterThan(0);
+
+  host.tree.behaviour = { hang: 'killable' };
+  await expect.poll(successes).toEqual([0, 1, 1]);
+  host.tree.behaviour = {};
+  await expect.poll(successes).toEqual([1, 1, 1]);
+});

@@ -1,0 +1,99 @@
+// Each check on made-up readings: a fault, and the healthy thing that looks like it.
+import { expect, test } from 'vitest';
+import { GPU_CHECKS, GPU_TOPICS_CHECKED, NODE_CHECKS } from '../../checks/all-checks.ts';
+import { topicsFor } from '../../vendors/nvidia/readings/topics.ts';
+
+const CHECKS = [...GPU_CHECKS, ...NODE_CHECKS];
+const said = (value) => ({ value, field: 'field', text: String(value) });
+const links = (active, inactive, rest = {}) => ({
+  nvlinks: { status: { active: new Set(active), inactive: new Set(inactive) }, ...rest },
+});
+const speed = (generation, utilizationRatio) => ({
+  pcieSpeed: { generation },
+  usage: { isAwake: true, utilizationRatio },
+});
+const port = (rest) => ({ infinibandPorts: [{ name: 'ib/1', state: 'DOWN', ...rest }] });
+const sensors = (...causes) => ({
+  readErrors: { ofSensors: causes.map((hasCause) => ({ field: 'fan', hasCause })) },
+});
+const upgrade = (now) => ({
+  driverUpgrade: { underWay: { step: { activity: '' }, since: '1970-01-01T00:00:00Z' }, now },
+});
+const UNCLEAR = undefined;
+
+// prettier-ignore
+const CASES = [
+  ['recovery-action', { recovery: { action: said('Reset') } }, {}, ['ResetRequired']],
+  ['recovery-action', { recovery: { action: said('Other') } }, {}, ['UnknownRecoveryAction']],
+  ['recovery-action', { recovery: { action: said('None'), resetRequired: said(false) } }, {}, []],
+  ['memory', { memory: { remapPending: said(true) } }, {}, ['RemapPending']],
+  ['memory', { memory: { uncorrected: said(1) } }, {}, ['UncorrectableEcc']],
+  ['memory', { memory: { retiredPages: 60 } }, {}, ['MemoryWear']],
+  ['memory', { memory: { retiredPages: 59, corrected: 9000, remappedRows: { uncorrectable: 3 } } }, {}, []],
+  ['inforom', { inforom: { isCorrupt: true } }, {}, ['InforomCorrupt']],
+  ['inforom', { inforom: { isCorrupt: false } }, {}, []],
+  ['readability', sensors(true, true, true), {}, ['ReadingIncomplete']],
+  ['readability', sensors(false), {}, ['SensorUnreadable']],
+  ['readability', sensors(true), {}, []],
+  ['slowdown', { slowdowns: { hw_slowdown: said(true), hw_thermal_slowdown: said(true) } }, {}, ['ThermalSlowdown']],
+  ['slowdown', { slowdowns: { hw_power_brake_slowdown: said(true) } }, {}, ['ClockSlowdown']],
+  ['slowdown', { slowdowns: { hw_slowdown: said(false) } }, {}, []],
+  ['temperature', { temperature: { memoryCelsius: 95, memoryLimitCelsius: 95 } }, {}, ['HighTemperature']],
+  ['temperature', { temperature: { coreCelsius: 86, headroomCelsius: 1 } }, {}, []],
+  ['nvlink-fabric', { switchFabric: { state: said('InProgress') } }, {}, ['NvLinkFabricDown']],
+  ['nvlink-fabric', { switchFabric: { state: said('InProgress'), isPartitioned: true } }, {}, []],
+  ['nvlink-fabric', { switchFabric: { isUnreadable: true } }, {}, UNCLEAR],
+  ['mig', { mig: { isEnabled: false, isEnabledAfterReset: true } }, {}, ['MigModeMismatch']],
+  ['mig', { mig: {} }, { settings: { expectedMigMode: 'enabled' } }, []],
+  ['licence', { licence: { isLicensed: said(false) } }, {}, ['VgpuUnlicensed']],
+  ['licence', { licence: {} }, {}, []],
+  ['pcie-width', { pcieWidth: { lanes: 8 } }, { best: { pcieWidth: 16 } }, ['PcieLinkNarrow']],
+  ['pcie-width', { pcieWidth: { lanes: 8 } }, { best: { pcieWidth: 8 } }, []],
+  ['pcie-speed', speed(1, 0.9), { best: { pcieGeneration: 5 } }, ['PcieLinkSlow']],
+  ['pcie-speed', speed(5, 0.9), { best: { pcieGeneration: 5 } }, []],
+  ['pcie-speed', speed(1, 0), { best: { pcieGeneration: 5 } }, UNCLEAR],
+  ['nvlinks', links([0], [1]), { best: { nvlinks: 2 } }, ['NvLinkDown']],
+  ['nvlinks', links([], [0], { shouldAllBeUp: true, hasLinkedPeer: true }), {}, ['AllNvLinksDown', 'NvLinkDown']],
+  ['nvlinks', links([], [0, 1]), {}, []],
+  ['pcie-errors', {}, { growth: { uncorrectable: 1 } }, ['PcieErrors']],
+  ['pcie-errors', {}, { growth: { correctable: 99 }, settings: { pcieErrorLimit: 100 } }, []],
+  ['gpu-count', { gpuCount: { known: 7, isFinal: true } }, { settings: { expectedGpus: 8 } }, ['GpuCountLow']],
+  ['gpu-count', { gpuCount: { known: 7, isFinal: false } }, { settings: { expectedGpus: 8 } }, []],
+  ['driver-upgrade', upgrade(10), { settings: { driverUpgradeTimeout: 10 } }, ['DriverUpgradeOverrun', 'DriverUpgrade']],
+  ['driver-upgrade', upgrade(9), { settings: { driverUpgradeTimeout: 10 } }, ['DriverUpgrade']],
+  ['driver-upgrade', { driverUpgrade: {} }, {}, []],
+  ['driver-mismatch', { driverVersions: { mismatch: 'version mismatch' } }, {}, ['DriverMismatch']],
+  ['driver-mismatch', { driverVersions: { isAnyGpuRead: true } }, {}, []],
+  ['driver-mismatch', { driverVersions: { isAnyGpuRead: false } }, {}, UNCLEAR],
+  ['nvswitches', { switches: [{ pciAddress: '0000:05:00.0', answers: false }] }, {}, ['NvSwitchLost']],
+  ['nvswitches', { switches: [] }, {}, []],
+  ['infiniband-ports', port({}), { best: { 'ib/1': 400 } }, ['InfinibandPortDown']],
+  ['infiniband-ports', port({ isActive: true, gigabits: 200 }), { best: { 'ib/1': 400 } }, ['InfinibandPortSlow']],
+  ['infiniband-ports', port({}), {}, []],
+  ['infiniband-flaps', {}, { growth: { 'ib/1': 3 } }, ['InfinibandPortFlapping']],
+  ['infiniband-flaps', {}, { growth: { 'ib/1': 2 } }, []],
+];
+
+test.each(CASES)('%s on %j with %j finds %j', (name, readings, context, expected) => {
+  const check = CHECKS.find((check) => check.name === name);
+  const found = check.evaluate(readings, { settings: {}, growth: {}, best: {}, ...context });
+  expect(found?.map(({ reason }) => reason)).toEqual(expected);
+  expect(check.reasons).toEqual(expect.arrayContaining(expected ?? []));
+});
+
+test.each(CHECKS.map(({ name }) => name))('%s has a faulty case and a healthy one', (name) => {
+  const outcomes = CASES.flatMap(([of, , , found]) =>
+    of === name && found ? [found.length > 0] : [],
+  );
+  expect(new Set(outcomes)).toEqual(new Set([true, false]));
+});
+
+test('no two checks have one name', () => {
+  expect(new Set(CHECKS.map(({ name }) => name)).size).toBe(CHECKS.length);
+});
+
+test('every reading that a check needs has a source', () => {
+  const ofOtherSources = ['nvlinks', 'pcieErrors'];
+  const ofTool = topicsFor(GPU_TOPICS_CHECKED).map(([name]) => name);
+  expect([...ofTool, ...ofOtherSources].sort()).toEqual(GPU_TOPICS_CHECKED.toSorted());
+});
