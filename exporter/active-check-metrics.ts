@@ -49,8 +49,8 @@ export const ACTIVE_CHECK_METRICS = [
     'result_timestamp_seconds',
     'When the last run ended, for each GPU on which it was no pass.',
     ['uuid', 'node', 'result'],
-    (_, { troubled }) =>
-      troubled.map(({ uuid, node, last }) => ({
+    (_, { notPassed }) =>
+      notPassed.map(({ uuid, node, last }) => ({
         labels: { uuid, node, result: last.result },
         value: epochSeconds(last.endedAt),
       })),

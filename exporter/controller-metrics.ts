@@ -21,8 +21,8 @@ export const CONTROLLER_METRICS: Metric<FleetSnapshot>[] = [
     name: 'eviction_blocked_start_timestamp_seconds',
     help: 'Since when a pod that should leave a GPU could not be removed.',
     labels: ['uuid', 'node'],
-    samples: ({ troubled }) =>
-      troubled.map(({ uuid, node, evictionBlocker }) => ({
+    samples: ({ heldOrDeferred }) =>
+      heldOrDeferred.map(({ uuid, node, evictionBlocker }) => ({
         labels: { uuid, node },
         value: evictionBlocker && epochSeconds(evictionBlocker.since),
       })),
@@ -31,8 +31,8 @@ export const CONTROLLER_METRICS: Metric<FleetSnapshot>[] = [
     name: 'repair_start_timestamp_seconds',
     help: 'When each unfinished reset began, with the step that it is at.',
     labels: ['uuid', 'node', 'step'],
-    samples: ({ troubled }) =>
-      troubled.flatMap(({ uuid, node, repair }) =>
+    samples: ({ heldOrDeferred }) =>
+      heldOrDeferred.flatMap(({ uuid, node, repair }) =>
         repair
           ? [{ labels: { uuid, node, step: repair.step }, value: epochSeconds(repair.startedAt) }]
           : [],
@@ -42,8 +42,8 @@ export const CONTROLLER_METRICS: Metric<FleetSnapshot>[] = [
     name: 'reboot_request_start_timestamp_seconds',
     help: 'Since when a GPU has needed a reboot of its node. In the state `Rebooted` it has had one, and is still held.',
     labels: ['uuid', 'node', 'reason', 'state'],
-    samples: ({ troubled }) =>
-      troubled.flatMap(({ uuid, node, rebootRequest }) => {
+    samples: ({ heldOrDeferred }) =>
+      heldOrDeferred.flatMap(({ uuid, node, rebootRequest }) => {
         if (!rebootRequest) return [];
         const { reason, state, since } = rebootRequest;
         return [{ labels: { uuid, node, reason, state }, value: epochSeconds(since) }];

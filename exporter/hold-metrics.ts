@@ -2,13 +2,13 @@ import { holdsInForce } from '../model/resources/gpu.ts';
 import type { FleetSnapshot } from '../model/snapshots.ts';
 import { epochSeconds, type Metric } from './metric.ts';
 
-export const HOLD_METRICS: Metric<Pick<FleetSnapshot, 'troubled'>>[] = [
+export const HOLD_METRICS: Metric<Pick<FleetSnapshot, 'heldOrDeferred'>>[] = [
   {
     name: 'hold_start_timestamp_seconds',
     help: 'When each hold that is in force began.',
     labels: ['uuid', 'node', 'reason', 'action'],
-    samples: ({ troubled }) =>
-      troubled.flatMap((status) =>
+    samples: ({ heldOrDeferred }) =>
+      heldOrDeferred.flatMap((status) =>
         holdsInForce(status).map(({ reason, action, since }) => ({
           labels: { uuid: status.uuid, node: status.node, reason, action },
           value: epochSeconds(since),
@@ -19,8 +19,8 @@ export const HOLD_METRICS: Metric<Pick<FleetSnapshot, 'troubled'>>[] = [
     name: 'deferral_start_timestamp_seconds',
     help: 'Since when the mode, a switch or a brake has kept back an action that the policy asks for.',
     labels: ['uuid', 'node', 'reason', 'action', 'cause'],
-    samples: ({ troubled }) =>
-      troubled.flatMap(({ uuid, node, deferred }) =>
+    samples: ({ heldOrDeferred }) =>
+      heldOrDeferred.flatMap(({ uuid, node, deferred }) =>
         deferred.map(({ reason, action, cause, since }) => ({
           labels: { uuid, node, reason, action, cause },
           value: epochSeconds(since),

@@ -18,8 +18,8 @@ export const PROBLEM_METRICS: Metric<FleetSnapshot>[] = [
   {
     name: 'held_gpus',
     help: 'GPUs that are out of service.',
-    samples: ({ troubled }) => [
-      { value: troubled.filter((gpu) => holdsInForce(gpu).length > 0).length },
+    samples: ({ heldOrDeferred }) => [
+      { value: heldOrDeferred.filter((gpu) => holdsInForce(gpu).length > 0).length },
     ],
   },
   {

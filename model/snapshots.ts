@@ -52,7 +52,7 @@ export interface SlurmSnapshot {
   drainedBy?: 'gpuwarden' | 'other' | 'nobody';
 }
 
-export interface StandaloneSnapshot extends HostSnapshot, Pick<FleetSnapshot, 'troubled'> {
+export interface StandaloneSnapshot extends HostSnapshot, Pick<FleetSnapshot, 'heldOrDeferred'> {
   slurm: SlurmSnapshot | undefined;
 }
 
@@ -80,10 +80,10 @@ export interface ActiveCheckSnapshot {
   /** Runs that this process has seen end. */
   runs: Record<CheckResult['result'] | 'gave_way', number>;
   /** The GPUs whose last result is no pass. */
-  troubled: { uuid: string; node: string; last: CheckResult }[];
+  notPassed: { uuid: string; node: string; last: CheckResult }[];
 }
 
-export interface Troubles {
+export interface FleetProblems {
   /** Each Faulty or Lost GPU, with its worst finding. */
   faults: { uuid: string; node: string; health: Health; reason: Reason; since: string }[];
   nodeFindings: { node: string; reason: Reason; since: string }[];
@@ -92,12 +92,12 @@ export interface Troubles {
   silenced: Record<'node' | 'uuid' | 'reason' | 'resource', string>[];
 }
 
-export interface FleetSnapshot extends Troubles {
+export interface FleetSnapshot extends FleetProblems {
   gpusByHealth: Record<Health, number>;
   gpusByFinding: Record<string, number>;
   totals: FleetTotals;
   /** Only GPUs with a hold or a deferred action. */
-  troubled: GpuStatus[];
+  heldOrDeferred: GpuStatus[];
   /** Only GPUs that NVIDIA's DRA plugin keeps pods away from. */
   markedByDriver: GpuStatus[];
   budgetLimit: number;

@@ -23,11 +23,11 @@ import { CheckReconciler } from './active-checks/check-reconciler.ts';
 import { PoolReconciler } from './agent-pools/pool-reconciler.ts';
 import { Ages } from './cache/ages.ts';
 import { ClusterView } from './cache/cluster-view.ts';
-import { FleetTallies } from './cache/fleet-tallies.ts';
+import { FleetCounters } from './cache/fleet-counters.ts';
 import { FreshClaims } from './cache/fresh-claims.ts';
 import { PodNames } from './cache/pod-names.ts';
 import type { Context } from './node/context.ts';
-import { FabricParts, type ConnectFabric } from './fabric/fabric-parts.ts';
+import { FabricController, type ConnectFabric } from './fabric/fabric-controller.ts';
 import { expireControls } from './node/expire-controls.ts';
 import { FleetLoad } from './node/fleet-load.ts';
 import { recordNodeFindings } from './node/node-events.ts';
@@ -36,7 +36,7 @@ import { reconcileNode } from './node/reconcile-node.ts';
 import { fleetSnapshot } from './node/snapshot/fleet-snapshot.ts';
 import { StaleEvictions } from './node/stale-evictions/stale-evictions.ts';
 import { StuckPods } from './node/stuck-pods/stuck-pods.ts';
-import { substanceOfCordon, substanceOfRule } from './node/taint/enforcement.ts';
+import { schedulingFieldsOfNode, schedulingFieldsOfRule } from './node/taint/enforcement.ts';
 import { connectTriggers, triggerEverything, type Triggers } from './triggers.ts';
 
 const RESYNC_MS = MINUTE;
@@ -72,7 +72,7 @@ export class Controller {
   readonly #checks: CheckReconciler;
   readonly #checkQueue: WorkQueue;
   readonly #pools: WorkQueue;
-  readonly #fabric: FabricParts | undefined;
+  readonly #fabric: FabricController | undefined;
   readonly #log: Logger;
 
   constructor({ access, vendor, settings, namespace, log, connectFabric }: ControllerOptions) {
@@ -86,7 +86,7 @@ export class Controller {
     const forChecks = [...view.essential, view.activeChecks, view.checkJobs, view.checkPods];
     const forPools = [view.nodes, view.agentPools, view.daemonSets];
     const clientNeeding = (caches: Caches) => {
-      const client = new KubeClient(new Transport(access, () => this.#requireAuthority(caches)));
+      const client = new KubeClient(new Transport(access, () => this.#assertMayWrite(caches)));
       client.onUnanswered = (resource, object) => view.readBack(resource, object);
       return client;
     };
@@ -98,7 +98,7 @@ export class Controller {
       settings,
       events: new EventRecorder(unguarded, log, () => this.#nodes.hasChanges),
       load: new FleetLoad(view, settings),
-      tallies: new FleetTallies(view, () => this.#mayAct),
+      counters: new FleetCounters(view, () => this.#mayAct),
       freshClaims: new FreshClaims(client),
       podNames: new PodNames(client),
       stuckPods: new StuckPods(client, view, settings.stuckPodLimit),
@@ -109,8 +109,8 @@ export class Controller {
       }),
       locks: new NodeLocks(),
       ages: {
-        rules: new Ages(view.rules, substanceOfRule),
-        cordons: new Ages(view.nodes, substanceOfCordon),
+        rules: new Ages(view.rules, schedulingFieldsOfRule),
+        cordons: new Ages(view.nodes, schedulingFieldsOfNode),
       },
       evictions: { Drain: 0, ForceEvict: 0, StuckPod: 0 },
       isBehind: () => this.#nodes.isBehind,
@@ -143,9 +143,9 @@ export class Controller {
     });
     this.#fabric =
       connectFabric &&
-      new FabricParts(connectFabric, {
+      new FabricController(connectFabric, {
         ...{ context, log },
-        requireAuthority: () => this.#requireAuthority(view.essential),
+        assertMayWrite: () => this.#assertMayWrite(view.essential),
         resync: () => this.#resync(),
         queue: (...description) => this.#queue(...description),
       });
@@ -154,8 +154,8 @@ export class Controller {
     recordNodeFindings(context, () => this.#mayAct);
     for (const controls of [view.pauses, view.silences]) controls.onChange(() => this.#resync());
     view.activeChecks.onChange((current, previous) => {
-      const substance = (check: typeof current) => [check?.metadata.uid, check?.spec];
-      if (!sameJson(substance(current), substance(previous))) this.#resync();
+      const uidAndSpec = (check: typeof current) => [check?.metadata.uid, check?.spec];
+      if (!sameJson(uidAndSpec(current), uidAndSpec(previous))) this.#resync();
     });
     view.taintSupport.onChange = () => this.#resync();
     for (const informer of view.informers) {
@@ -169,7 +169,7 @@ export class Controller {
     return this.#context.view.isFresh;
   }
 
-  /** Only the leader speaks for the fleet, so that sums over replicas stay right. */
+  /** Only the leader exports the fleet's metrics, so that sums over replicas stay right. */
   fleetSnapshot(): FleetSnapshot | undefined {
     if (!this.#isLeader || !this.#hasSynced) return undefined;
     return fleetSnapshot(this.#context, this.#checks.snapshot(), this.#fabric?.snapshot());
@@ -211,16 +211,19 @@ export class Controller {
     };
   }
 
-  /** Runs until the signal aborts. Throws if leadership is lost: a fresh process is the safe way back. */
+  /**
+   * Runs until the signal aborts. Throws if leadership is lost: a fresh process is the safe way
+   * back.
+   */
   async run(signal: AbortSignal): Promise<void> {
-    const { view, load, tallies } = this.#context;
+    const { view, load, counters } = this.#context;
     const watching = new AbortController();
     setMaxListeners(0, watching.signal);
     for (const informer of view.informers) void informer.run(watching.signal);
     await this.#election?.acquire(signal);
 
     void this.#fabric?.keepReading(signal);
-    const counting = setInterval(() => tallies.countTimeLost(load.troubled()), SECOND);
+    const counting = setInterval(() => counters.countTimeLost(load.heldOrDeferred()), SECOND);
     const resync = setInterval(() => this.#resync(), RESYNC_MS);
     this.#resync();
     await (this.#election ? this.#election.keep(signal) : untilAborted(signal));
@@ -254,7 +257,7 @@ export class Controller {
     return this.#fabric ? [...own, this.#fabric.machines, this.#fabric.requests] : own;
   }
 
-  #requireAuthority(caches: Caches): void {
+  #assertMayWrite(caches: Caches): void {
     if (!this.#isLeader) throw new ExpectedError('this replica is not the leader');
     if (!areFresh(caches)) throw new ExpectedError('a cache of the cluster is stale');
     this.#lastWriteAt = performance.now();

@@ -10,10 +10,10 @@ export interface Triggers {
 }
 
 /**
- * Says which node, request or pool has to be looked at when something changes. `echoes` is for
- * what only the controller should write, so that its own writes do not crowd out other news.
+ * Says which node, request or pool has to be looked at when something changes. `ownWrites` is for
+ * what only the controller should write, so that its own writes do not delay other changes.
  */
-export function connectTriggers(view: ClusterView, triggers: Triggers, echoes: Triggers): void {
+export function connectTriggers(view: ClusterView, triggers: Triggers, ownWrites: Triggers): void {
   const onIndexedChange = <T extends KubeObject>(
     store: Store<T>,
     index: Index<T>,
@@ -27,13 +27,13 @@ export function connectTriggers(view: ClusterView, triggers: Triggers, echoes: T
   };
 
   view.gpus.onChange((current, previous) => {
-    const isEcho = sameJson(current?.spec, previous?.spec);
+    const isOwnWrite = sameJson(current?.spec, previous?.spec);
     for (const gpu of [current, previous]) {
-      if (gpu?.status) (isEcho ? echoes : triggers).node(gpu.status.node);
+      if (gpu?.status) (isOwnWrite ? ownWrites : triggers).node(gpu.status.node);
     }
   });
   onIndexedChange(view.slices, view.slicesByNode, node);
-  onIndexedChange(view.rules, view.rulesByNode, (name) => echoes.node(name));
+  onIndexedChange(view.rules, view.rulesByNode, (name) => ownWrites.node(name));
   onIndexedChange(view.resources, view.resourcesByNode, node);
   onIndexedChange(view.resources, view.resourcesByRequest, (name) => triggers.request(name));
   const device = (key: string) => {

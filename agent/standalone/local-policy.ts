@@ -97,7 +97,7 @@ function factsOf(state: StandaloneState, report: NodeReport, settings: AgentSett
     silences: [],
     published: new PublishedDevices([]),
     resources: [],
-    residents: [...gpus.keys()],
+    storedUuids: [...gpus.keys()],
     gpu: (uuid) => gpus.get(uuid),
     isLastSeenOn: () => false,
     isPresentOn: () => false,

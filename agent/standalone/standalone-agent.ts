@@ -80,8 +80,8 @@ export class StandaloneAgent {
 
   get snapshot(): StandaloneSnapshot {
     const node = this.#options.nodeName;
-    const troubled = this.#slurm ? this.#state.gpus.map((gpu) => ({ ...gpu, node })) : [];
-    return { ...this.#readings, troubled, slurm: this.#slurm?.drain.snapshot };
+    const heldOrDeferred = this.#slurm ? this.#state.gpus.map((gpu) => ({ ...gpu, node })) : [];
+    return { ...this.#readings, heldOrDeferred, slurm: this.#slurm?.drain.snapshot };
   }
 
   processSnapshot(): ProcessSnapshot {

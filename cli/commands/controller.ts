@@ -12,7 +12,7 @@ import { AGENT_POOLS } from '../../model/resources/agent-pool.ts';
 import type { ControllerSettings } from '../../model/settings/definitions.ts';
 import { enforcesAnywhere } from '../../model/settings/node-overrides.ts';
 import { Controller } from '../../reconciler/controller.ts';
-import type { ConnectFabric } from '../../reconciler/fabric/fabric-parts.ts';
+import type { ConnectFabric } from '../../reconciler/fabric/fabric-controller.ts';
 import { NVIDIA_PROFILE } from '../../vendors/nvidia/profile.ts';
 import { connect } from '../connect.ts';
 import { fabricSetUp } from '../fabric.ts';

@@ -116,7 +116,7 @@ function findResource(name: string, state: FleetState): Subject[] {
   const remarks = [
     `One ${spec.model} on ${spec.target_node}, in the state ${status?.state || 'New'}.`,
     ...(status?.fault
-      ? [`It is being swapped for ${status.fault.reason}: ${status.fault.message}`]
+      ? [`It is being swapped because of ${status.fault.reason}: ${status.fault.message}`]
       : []),
     ...(status?.error && !status.operation ? [status.error] : []),
   ];

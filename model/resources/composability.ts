@@ -2,7 +2,7 @@
 import * as z from 'zod';
 import { openEnum } from '../open-enum.ts';
 import { conditionSchema, metadataSchema, timestamp, type ResourceKind } from './metadata.ts';
-import { CLEARANCE_STEPS, progressShape } from './repair.ts';
+import { WAIT_STEPS, progressShape } from './repair.ts';
 
 export const COHDI_FINALIZER = 'com.ie.ibm.hpsys/finalizer';
 export const LAST_USED_ANNOTATION = 'cohdi.io/last-used-time';
@@ -105,7 +105,7 @@ export const OPERATION_STEPS = [
   'WaitForHost',
   'Check',
   'Publish',
-  ...CLEARANCE_STEPS,
+  ...WAIT_STEPS,
   'RemoveFromHost',
   'DetachFromFabric',
   'Unpublish',
@@ -201,6 +201,6 @@ export function isLeaving({ metadata, status }: ComposableResource): boolean {
 }
 
 /** A bad GPU that stays attached, so that the fabric cannot hand it out as its own replacement. */
-export function isKeptBack({ metadata, status }: ComposableResource): boolean {
+export function awaitsReplacement({ metadata, status }: ComposableResource): boolean {
   return !metadata.deletionTimestamp && status?.operation?.step === 'WaitForReplacement';
 }

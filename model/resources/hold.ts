@@ -54,7 +54,7 @@ const DEFERRAL_TEXTS: Record<Deferral['cause'], string> = {
   TaintingOff: 'tainting is switched off for this node',
   EvictingOff: 'evicting is switched off for this node',
   History:
-    'the Xid is from before gpuwarden first saw the node or before a pod now on the GPU, and no live reading confirms it',
+    'the Xid is from before gpuwarden first saw the node or before a pod on the GPU started, and no live reading confirms it',
   Budget: 'as many GPUs are held as the budget allows',
   EvictionRate: 'evictions have started on too many nodes lately',
   Paused: 'the fleet is paused',

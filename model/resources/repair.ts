@@ -5,7 +5,7 @@ import { HOLD_REASONS } from '../reasons.ts';
 import { timestamp } from './metadata.ts';
 
 /** Steps that a reset and a detach both go through before the agent gets its order. */
-export const CLEARANCE_STEPS = [
+export const WAIT_STEPS = [
   'WaitForAgent',
   'WaitForTaint',
   'WaitForClaims',
@@ -22,7 +22,7 @@ export const progressShape = {
 };
 
 export const REPAIR_STEPS = [
-  ...CLEARANCE_STEPS,
+  ...WAIT_STEPS,
   'ResettingOff',
   'Withheld',
   'Reset',

@@ -8,7 +8,7 @@ import { outstandingOrder } from '../../model/resources/gpu-node.ts';
 import { hasHold, type GpuStatus } from '../../model/resources/gpu.ts';
 import { isObserving } from '../cache/settings-of.ts';
 import type { Sources } from '../cache/sources.ts';
-import { findDriverUpgrade } from '../node/orders/clearance.ts';
+import { findDriverUpgrade } from '../node/orders/obstacles.ts';
 import type { Demand } from './demand.ts';
 
 export const CORDON_TAINT = 'node.kubernetes.io/unschedulable';

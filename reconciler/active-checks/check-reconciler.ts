@@ -18,11 +18,11 @@ import { findDependencyProblem, type Refusal } from './dependencies.ts';
 import { keepsImageUser } from './pod-security.ts';
 import { Runs } from './runs.ts';
 import { advanceTiming } from './schedule.ts';
-import { survey, type Survey } from './survey.ts';
+import { checkProgress, type CheckProgress } from './check-progress.ts';
 
 const SHORTEST_POLL_MS = 500;
-/** In a large fleet, surveys get no more than a tenth of the time. */
-const POLL_PER_SURVEY_MS = 10;
+/** In a large fleet, these passes get no more than a tenth of the time. */
+const POLL_INTERVAL_FACTOR = 10;
 const REJECTION_RETRY_FACTOR = 12;
 const NO_COUNTS = { passed: 0, failed: 0, errors: 0, running: 0, waiting: 0, unsupported: 0 };
 
@@ -33,10 +33,10 @@ export class CheckReconciler {
   readonly #context: CheckReconcilerContext;
   readonly #demand: Demand;
   readonly #runs: Runs;
-  readonly #troubled = new Map<string, Survey['troubled']>();
+  readonly #notPassed = new Map<string, CheckProgress['notPassed']>();
   /** By the check's UID and generation, so that a corrected spec is tried at once. */
   readonly #rejections = new Map<string, Refusal & { retryAt: number }>();
-  #surveyMs = 0;
+  #progressMs = 0;
 
   constructor(context: CheckReconcilerContext) {
     this.#context = context;
@@ -47,8 +47,8 @@ export class CheckReconciler {
   snapshot(): ActiveCheckSnapshot[] {
     return this.#context.view.activeChecks.all().map((check) => ({
       check,
-      runs: this.#runs.tallyOf(check),
-      troubled: this.#troubled.get(check.metadata.uid) ?? [],
+      runs: this.#runs.runCountsOf(check),
+      notPassed: this.#notPassed.get(check.metadata.uid) ?? [],
     }));
   }
 
@@ -61,20 +61,20 @@ export class CheckReconciler {
       .all()
       .map(({ metadata }) => metadata.name)
       .sort();
-    this.#surveyMs = 0;
+    this.#progressMs = 0;
 
-    await Promise.all(checkJobs.all().map((job) => attempt(this.#attendTo(job))));
+    await Promise.all(checkJobs.all().map((job) => attempt(this.#reconcileJob(job))));
     // Every round starts before any run does, so that a check sees its dependencies as due.
-    for (const name of names) await attempt(this.#keepTime(name));
+    for (const name of names) await attempt(this.#updateSchedule(name));
     for (const name of names) await attempt(this.#advance(name));
 
     if (names.length > 0)
-      requeueAfter(Math.max(SHORTEST_POLL_MS, this.#surveyMs * POLL_PER_SURVEY_MS));
-    else this.#troubled.clear();
+      requeueAfter(Math.max(SHORTEST_POLL_MS, this.#progressMs * POLL_INTERVAL_FACTOR));
+    else this.#notPassed.clear();
     if (problems.length > 0) throw problems.find((problem) => !isConflict(problem)) ?? problems[0];
   }
 
-  async #attendTo(job: Job): Promise<void> {
+  async #reconcileJob(job: Job): Promise<void> {
     const checks = this.#context.view.activeChecks.all();
     const check = checks.find(({ metadata }) => metadata.uid === job.run?.checkUid);
     if (!job.run || job.metadata.deletionTimestamp) return;
@@ -83,7 +83,7 @@ export class CheckReconciler {
     if (run) return this.#runs.follow({ check, job, run });
   }
 
-  async #keepTime(name: string): Promise<void> {
+  async #updateSchedule(name: string): Promise<void> {
     const check = this.#context.view.activeChecks.get(name);
     if (!check) return;
     const { round, nextRunAt, schedule, runNow } = advanceTiming(check, clock.now());
@@ -104,21 +104,24 @@ export class CheckReconciler {
     if (!check?.status || check.metadata.deletionTimestamp) return;
     const refusal = findRefusal(check, (other) => view.activeChecks.get(other));
     const startedAt = performance.now();
-    const found = survey(this.#context, {
+    const progress = checkProgress(this.#context, {
       demand: this.#demand,
       check,
       isRefused: Boolean(refusal),
     });
-    this.#surveyMs += performance.now() - startedAt;
-    this.#troubled.set(check.metadata.uid, found.troubled);
+    this.#progressMs += performance.now() - startedAt;
+    this.#notPassed.set(check.metadata.uid, progress.notPassed);
 
-    const rejection = (await this.#startRuns(check, found)) ?? this.#findPodRefusal(check);
-    await this.#store(check, summarise(check, check.status, found, refusal ?? rejection));
+    const rejection = (await this.#startRuns(check, progress)) ?? this.#findPodRefusal(check);
+    await this.#store(check, summarise(check, check.status, progress, refusal ?? rejection));
     await this.#pruneHistory(check);
   }
 
-  /** Takes what it starts out of `found.ready`. */
-  async #startRuns(check: ActiveCheck, { ready, counts }: Survey): Promise<Refusal | undefined> {
+  /** Removes the runs that it starts from `ready`. */
+  async #startRuns(
+    check: ActiveCheck,
+    { ready, counts }: CheckProgress,
+  ): Promise<Refusal | undefined> {
     const key = `${check.metadata.uid}/${check.metadata.generation}`;
     const known = this.#rejections.get(key);
     if (known && performance.now() < known.retryAt) return known;
@@ -191,7 +194,7 @@ function findRefusal(check: ActiveCheck, find: (name: string) => ActiveCheck | u
 function summarise(
   { metadata, spec }: ActiveCheck,
   status: ActiveCheckStatus,
-  { counts, lastRunAt, waitingFor, ready }: Survey,
+  { counts, lastRunAt, waitingFor, ready }: CheckProgress,
   refusal: Refusal | undefined,
 ): ActiveCheckStatus {
   const queued =

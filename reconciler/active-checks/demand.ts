@@ -5,7 +5,10 @@ import type { ClusterView } from '../cache/cluster-view.ts';
 import { requestsOf } from './device-fit.ts';
 import { matchesTerms } from './node-fit.ts';
 
-/** How much workloads want GPUs. The scheduler preempts no pod for a device, so checks have to yield. */
+/**
+ * How much workloads want GPUs. The scheduler preempts no pod for a device, so checks have to
+ * yield.
+ */
 export class Demand {
   readonly #view: ClusterView;
   readonly #waiting: Index<ResourceClaim>;
@@ -28,7 +31,7 @@ export class Demand {
       // Its pod is scheduled again, for the GPU that has come.
       if (!hasPoolDevice(previous, view.vendor.draDriver)) return;
       for (const node of view.gpusByNode.keys().filter((node) => this.#isFor(previous, node)))
-        for (const gpu of view.residents(node)) this.leaveToWorkloads(gpu);
+        for (const gpu of view.gpusOn(node)) this.leaveToWorkloads(gpu);
     });
     // A GPU that was just attached or repaired has not been on offer yet.
     view.gpus.onChange((current, previous) => {

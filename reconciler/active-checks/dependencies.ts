@@ -11,7 +11,7 @@ export function findDependencyProblem(check: ActiveCheck, find: Lookup): Refusal
   const { name } = check.metadata;
   const cycle = pathTo(name, [name], find, new Set());
   if (cycle)
-    return { reason: 'DependencyCycle', message: `dependsOn goes round: ${cycle.join(' → ')}` };
+    return { reason: 'DependencyCycle', message: `dependsOn has a cycle: ${cycle.join(' → ')}` };
   const missing = check.spec.dependsOn?.find((other) => !find(other));
   if (missing === undefined) return undefined;
   return { reason: 'DependencyMissing', message: `it depends on ${missing}, which does not exist` };

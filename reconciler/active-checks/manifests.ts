@@ -45,9 +45,9 @@ export function jobFor(
   namespaceObject?: KubeObject,
 ) {
   const { name: checkName, uid, generation } = check.metadata;
-  const occasion = gpus.map((gpu) => [gpu.uuid, resultOf(check, gpu)?.startedAt]);
+  const identity = gpus.map((gpu) => [gpu.uuid, resultOf(check, gpu)?.startedAt]);
   const hash = createHash('sha256')
-    .update(JSON.stringify([uid, occasion]))
+    .update(JSON.stringify([uid, identity]))
     .digest('hex');
   const name = `${shortName(checkName, 40)}-${hash.slice(0, 10)}`;
   const now = clock.now();

@@ -5,7 +5,10 @@ import { SECOND } from '../../model/time.ts';
 
 const LOOK_EVERY_MS = 2 * SECOND;
 
-/** Why Jobs have no pod. The API server takes a Job whose pods it will refuse, and only an Event tells. */
+/**
+ * Why Jobs have no pod. The API server takes a Job whose pods it will refuse, and only an Event
+ * tells.
+ */
 export class PodRefusals {
   readonly #reader: KubeReader;
   readonly #byJob = new Map<string, { lookedAt: number; message?: string }>();

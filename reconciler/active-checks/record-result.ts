@@ -25,7 +25,7 @@ export async function recordResult(
   const endedAt = isoTime(clock.now());
   for (const uuid of run.uuids) {
     const gpu = view.gpu(uuid);
-    const status = view.resident(run.node, uuid);
+    const status = view.gpuOn(run.node, uuid);
     const last = status && resultOf(check, status);
     if (!status || last?.startedAt === run.startedAt) continue;
     const others = (status.checks ?? []).filter((other) => other !== last);
@@ -52,7 +52,7 @@ function nextResult(
   return { ...identity, result, message, job, startedAt, endedAt, failure: failures[result] };
 }
 
-/** Passes in a row are no news, and would push faults out of the GPU's history. */
+/** Repeated passes get no Event, since they would push faults out of the GPU's history. */
 function noticesOf(
   { metadata }: ActiveCheck,
   run: EndedRun,

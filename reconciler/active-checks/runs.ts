@@ -22,10 +22,10 @@ import type { Demand } from './demand.ts';
 import { claimFor, jobFor, PRIORITY_CLASS } from './manifests.ts';
 import { PodRefusals } from './pod-refusals.ts';
 import { recordResult } from './record-result.ts';
-import { Rivals } from './rivals.ts';
+import { WaitingWorkloads } from './waiting-workloads.ts';
 import { stateOfRun } from './run-state.ts';
 
-const LOG_PATIENCE_FACTOR = 6;
+const LOG_TIMEOUT_FACTOR = 6;
 
 export interface OpenRun {
   check: ActiveCheck;
@@ -35,26 +35,26 @@ export interface OpenRun {
 
 type RunsContext = Pick<Context, 'view' | 'settings' | 'reader' | 'client' | 'events'>;
 
-/** Starts the Jobs of active checks, and follows each to its result or makes it give way. */
+/** Starts the Jobs of active checks, and follows each to its result or stops it for a workload. */
 export class Runs {
   readonly refusals: PodRefusals;
   readonly #context: RunsContext;
   readonly #demand: Demand;
-  readonly #rivals: Rivals;
-  readonly #tallies = new Map<string, ActiveCheckSnapshot['runs']>();
+  readonly #waitingWorkloads: WaitingWorkloads;
+  readonly #runCounts = new Map<string, ActiveCheckSnapshot['runs']>();
   readonly #logMissedAt = new WeakMap<Run, number>();
 
   constructor(context: RunsContext, demand: Demand) {
     this.#context = context;
     this.#demand = demand;
-    this.#rivals = new Rivals(context, demand);
+    this.#waitingWorkloads = new WaitingWorkloads(context, demand);
     this.refusals = new PodRefusals(context.reader);
   }
 
-  tallyOf({ metadata: { name } }: ActiveCheck): ActiveCheckSnapshot['runs'] {
-    const tally = this.#tallies.get(name) ?? { pass: 0, fail: 0, error: 0, gave_way: 0 };
-    this.#tallies.set(name, tally);
-    return tally;
+  runCountsOf({ metadata: { name } }: ActiveCheck): ActiveCheckSnapshot['runs'] {
+    const counts = this.#runCounts.get(name) ?? { pass: 0, fail: 0, error: 0, gave_way: 0 };
+    this.#runCounts.set(name, counts);
+    return counts;
   }
 
   /** The pod waits for its claim, which `follow` makes if the GPUs are still free by then. */
@@ -63,8 +63,8 @@ export class Runs {
     const namespace = await client.get(NAMESPACES, { name: view.namespace });
     const manifest = jobFor(check, gpus, view.namespace, namespace);
     // An earlier Job has the name only if its result has since been lost.
-    const namesake = view.checkJobs.get(objectKey(manifest.metadata));
-    if (namesake) await this.remove(namesake);
+    const sameName = view.checkJobs.get(objectKey(manifest.metadata));
+    if (sameName) await this.remove(sameName);
     await client.apply(PRIORITY_CLASSES, PRIORITY_CLASS);
     view.checkJobs.remember(await client.create(JOBS, manifest));
   }
@@ -83,9 +83,9 @@ export class Runs {
     if (now.state === 'Exited') return this.#judge(open, now.pod, now.exitCode);
     if (now.state === 'Interrupted') return this.#giveWay(open, 'its pod was removed');
 
-    const gpus = run.uuids.flatMap((uuid) => view.resident(run.node, uuid) ?? []);
-    const rival = await this.#findRival(open, gpus);
-    if (rival) return this.#giveWay(open, rival);
+    const gpus = run.uuids.flatMap((uuid) => view.gpuOn(run.node, uuid) ?? []);
+    const reasonToStop = await this.#findReasonToStop(open, gpus);
+    if (reasonToStop) return this.#giveWay(open, reasonToStop);
     if (now.state !== 'Broken') {
       if (!pod?.spec.nodeName) await this.#ensureClaim(open, gpus);
       return pod ? undefined : this.refusals.look(job);
@@ -112,14 +112,14 @@ export class Runs {
 
   #forget(job: Job): void {
     this.refusals.forget(job);
-    if (job.run) this.#rivals.forget(job.run);
+    if (job.run) this.#waitingWorkloads.forget(job.run);
   }
 
-  async #findRival({ check, run }: OpenRun, gpus: GpuStatus[]): Promise<string | undefined> {
+  async #findReasonToStop({ check, run }: OpenRun, gpus: GpuStatus[]): Promise<string | undefined> {
     if (gpus.length < run.uuids.length) return 'the GPU has left the node';
     const reason = gpus.map((gpu) => findReasonToYield(this.#context, check, gpu)).find(Boolean);
     if (reason || run.isRetest) return reason;
-    const waiting = await this.#rivals.find(run, gpus);
+    const waiting = await this.#waitingWorkloads.find(run, gpus);
     return waiting && `claim ${objectKey(waiting.metadata)} is waiting`;
   }
 
@@ -133,7 +133,7 @@ export class Runs {
     } catch (problem) {
       const missedAt = this.#logMissedAt.get(open.run) ?? performance.now();
       this.#logMissedAt.set(open.run, missedAt);
-      if (performance.now() - missedAt < settings.retryDelay * LOG_PATIENCE_FACTOR) return;
+      if (performance.now() - missedAt < settings.retryDelay * LOG_TIMEOUT_FACTOR) return;
       const message = `its output cannot be read: ${messageOf(problem)}`;
       const outcome = spec.tool ? error(message) : judgeRun({ exitCode, output: message }, spec);
       return this.#finish(open, outcome, '');
@@ -154,16 +154,16 @@ export class Runs {
     const labels = { [RESULT_LABEL]: outcome.result };
     view.checkJobs.remember(await client.patch(JOBS, latest, { metadata: { labels } }));
     this.#forget(job);
-    this.tallyOf(check)[outcome.result]++;
+    this.runCountsOf(check)[outcome.result]++;
   }
 
   /** That is no result, so the GPUs stay due. */
   async #giveWay({ check, job, run }: OpenRun, cause: string): Promise<void> {
     const { view, events } = this.#context;
     await this.remove(job);
-    for (const gpu of run.uuids.flatMap((uuid) => view.resident(run.node, uuid) ?? []))
+    for (const gpu of run.uuids.flatMap((uuid) => view.gpuOn(run.node, uuid) ?? []))
       this.#demand.leaveToWorkloads(gpu);
-    this.tallyOf(check).gave_way++;
+    this.runCountsOf(check).gave_way++;
     const message = `The run on ${run.uuids.join(', ')} of ${run.node} was stopped: ${cause}`;
     events.record(ACTIVE_CHECKS, check, { type: 'Normal', reason: 'GaveWay', message });
   }

@@ -6,10 +6,10 @@ import { sameJson } from '../../model/same-json.ts';
 export class Ages<T extends KubeObject> {
   readonly #seenAt = new Map<string, number>();
 
-  constructor(store: Store<T>, substanceOf: (object: T) => unknown) {
+  constructor(store: Store<T>, trackedFieldsOf: (object: T) => unknown) {
     store.onChange((current, previous) => {
       if (previous && !current) this.#seenAt.delete(previous.metadata.name);
-      if (current && !sameJson(substanceOf(current), previous && substanceOf(previous))) {
+      if (current && !sameJson(trackedFieldsOf(current), previous && trackedFieldsOf(previous))) {
         this.#seenAt.set(current.metadata.name, performance.now());
       }
     });

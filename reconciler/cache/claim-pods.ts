@@ -7,7 +7,7 @@ import {
   type ResourceClaim,
 } from '../../model/resources/dra.ts';
 
-/** The pods on a node that have a claim by way of a PodGroup. Only they themselves say so. */
+/** The pods on a node that have a claim by way of a PodGroup. The claim does not list them. */
 export async function findGroupPods(
   reader: KubeReader,
   node: string,

@@ -35,7 +35,7 @@ export class ClusterView extends ClusterCaches {
     return [...this.gpus.unreadable.values(), ...this.resources.unreadable.values()];
   }
 
-  /** A Lease does not vouch for the last copy of a report that can no longer be read. */
+  /** If the report can no longer be read, its last copy is stale, even with a live Lease. */
   isReporting(node: string): boolean {
     return this.agents.isAlive(node) && !this.gpuNodes.unreadable.has(node);
   }
@@ -67,18 +67,18 @@ export class ClusterView extends ClusterCaches {
     return this.gpus.get(gpuName(uuid));
   }
 
-  /** A node's report, if its agent is there to vouch for it. */
+  /** A node's report, if its agent is alive. */
   liveReport(node: string): NodeReport | undefined {
     return this.isReporting(node) ? this.gpuNodes.get(node)?.status : undefined;
   }
 
   /** The status of a GPU that is on this node now. */
-  resident(node: string, uuid: string | undefined): GpuStatus | undefined {
+  gpuOn(node: string, uuid: string | undefined): GpuStatus | undefined {
     const status = this.gpu(uuid ?? '')?.status;
     return status?.node === node && !status.retiredAt ? status : undefined;
   }
 
-  residents(node: string): GpuStatus[] {
+  gpusOn(node: string): GpuStatus[] {
     return this.gpusByNode
       .get(node)
       .flatMap(({ status }) => (status && !status.retiredAt ? [status] : []));
@@ -93,7 +93,7 @@ export class ClusterView extends ClusterCaches {
   published(node: string, slices = this.slicesByNode.get(node)): PublishedDevices {
     return new PublishedDevices(slices, () => [
       ...(this.gpuNodes.get(node)?.status?.gpus ?? []),
-      ...this.residents(node),
+      ...this.gpusOn(node),
     ]);
   }
 

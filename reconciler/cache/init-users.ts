@@ -1,4 +1,5 @@
-// The kubelet does not list a device plugin's GPU that only an init container has. Its processes tell.
+// The kubelet does not list a device plugin's GPU that only an init container has. The GPU's
+// processes show it.
 import {
   hasCondition,
   hasFinished,

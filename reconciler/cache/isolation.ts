@@ -24,7 +24,7 @@ export function usesDevicePlugin(
   const { view, settings } = context;
   if (hasPluginGpus(view, node) || !view.slices.isServed) return true;
   if (view.slicesByNode.count(node) > 0) return false;
-  const gpus = view.residents(node);
+  const gpus = view.gpusOn(node);
   if (gpus.some(({ isolation }) => isolation?.cause === 'DevicePlugin')) return true;
   const hadSlices = gpus.some(({ devices }) => devices.length > 0);
   return settings.deviceResourceType === 'DEVICE_PLUGIN' && !hadSlices;

@@ -36,7 +36,7 @@ export async function findPluginUsers(
 }
 
 /** Why the allocations of a node's device plugin cannot be relied on, if they cannot. */
-export function findKubeletDoubt(view: ClusterView, node: string): string | undefined {
+export function whyAllocationsUnknown(view: ClusterView, node: string): string | undefined {
   const report = view.liveReport(node);
   if (!report) return `the agent on ${node} is silent`;
   if (report.podResources) return report.podResources.problem;

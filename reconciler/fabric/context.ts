@@ -4,10 +4,10 @@ import type { FabricReachability } from './fabric-reachability.ts';
 import type { MachineDirectory } from './machines/machine-directory.ts';
 
 /** The part of the controller's context that its fabric side gets. */
-export type BorrowedContext = OrderContext & Pick<Context, 'events'>;
+export type SharedContext = OrderContext & Pick<Context, 'events'>;
 
 /** Only the top of a pass takes all of this. Each step picks what it uses. */
-export interface FabricContext extends BorrowedContext {
+export interface FabricContext extends SharedContext {
   fabric: Fabric;
   reachability: FabricReachability;
   directory: MachineDirectory;

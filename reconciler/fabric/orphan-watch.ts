@@ -43,15 +43,15 @@ export class OrphanWatch {
   async compare(node: string, machine: string, reading: FabricMachine): Promise<void> {
     const { view, settings } = this.#context;
     const resources = view.resourcesByNode.get(node);
-    if (reading.busyWith || resources.some(mayYetClaimOne)) return;
+    if (reading.busyWith || resources.some(hasUnresolvedAttach)) return;
 
     const known = this.#byNode.get(node) ?? view.gpuNodes.get(node)?.spec?.orphans ?? [];
     // Two Nodes can be one machine, by a mistake or after a change of name.
     const isRecorded = (gpu: FabricDevice) =>
       resources.some((resource) => records(resource, gpu)) ||
       view.resourcesByDevice.get(gpu.id).some(({ status }) => status?.machine === machine);
-    const strays = reading.gpus.filter((gpu) => !isRecorded(gpu));
-    const orphans = strays.map(({ id, uuid }) => {
+    const unrecorded = reading.gpus.filter((gpu) => !isRecorded(gpu));
+    const orphans = unrecorded.map(({ id, uuid }) => {
       const since = known.find(({ device }) => device === id)?.since;
       if (!since) this.#announce(node, id, uuid);
       return { device: id, uuid, since: since ?? isoTime(clock.now()) };
@@ -61,7 +61,7 @@ export class OrphanWatch {
 
     if (settings.orphans !== 'detach' || isObserving(this.#context, node)) return;
     const due = orphans.filter(({ since }) => msSince(since, clock.now()) >= settings.orphanGrace);
-    for (const gpu of strays.filter(({ id }) => due.some(({ device }) => device === id)))
+    for (const gpu of unrecorded.filter(({ id }) => due.some(({ device }) => device === id)))
       await this.#createResource(node, gpu);
   }
 
@@ -104,7 +104,7 @@ export class OrphanWatch {
 }
 
 /** While an attach has no outcome, a device without a resource may be that outcome. */
-function mayYetClaimOne(resource: ComposableResource): boolean {
+function hasUnresolvedAttach(resource: ComposableResource): boolean {
   const { operation, device_id: uuid, cdi_device_id: deviceId } = resource.status ?? {};
   if (uuid || deviceId || markedDevice(resource)) return false;
   return Boolean(operation?.call ?? operation?.abandonedCall) || isInherited(resource);

@@ -1,4 +1,4 @@
-// A hold is the Gpu's own news. These Events bring it to those who look only at a Node or at their pod.
+// A hold has its Event on the Gpu. These Events are for those who look only at a Node or at their pod.
 import { evicts } from '../../model/health.ts';
 import { NODES, PODS } from '../../model/resources/core.ts';
 import { podsOfClaim } from '../../model/resources/dra.ts';
@@ -34,30 +34,34 @@ export function announceHolds(
     });
 
   const isEvicting = ({ evictingSince }: Hold) => evictingSince !== undefined;
-  const news = (known.some(isEvicting) ? undefined : holds.find(isEvicting)) ?? started[0];
-  if (news) tellWorkloads(context, after, news);
+  const holdToAnnounce =
+    (known.some(isEvicting) ? undefined : holds.find(isEvicting)) ?? started[0];
+  if (holdToAnnounce) tellWorkloads(context, after, holdToAnnounce);
 }
 
 function describe({ uuid, node }: GpuStatus, { reason, message }: Hold): string {
   return `${uuid} on ${node} is held for ${reason}: ${message}`;
 }
 
-function fateUnder({ action, reason }: Hold, { findings }: GpuStatus): string {
+function outcomeForPod({ action, reason }: Hold, { findings }: GpuStatus): string {
   if (evicts(action)) return 'is being evicted';
   return findings.some((finding) => finding.reason === reason && finding.provisional)
-    ? 'may be evicted, if what the driver reports next calls for that'
+    ? "may be evicted, depending on the driver's next report"
     : 'can finish, and no new pod gets this GPU';
 }
 
-/** At once, since Kubernetes can remove a pod within milliseconds. Its owner is told too, and stays. */
+/**
+ * At once, since Kubernetes can remove a pod within milliseconds. Its owner gets the Event too,
+ * since the owner stays.
+ */
 function tellWorkloads(
   { reader, view, events }: Pick<Context, 'view' | 'reader' | 'events'>,
   gpu: GpuStatus,
   hold: Hold,
 ): void {
   const isHardware = hold.budget === 'Hardware';
-  const blame = isHardware ? 'The hardware is at fault, not the workload. ' : '';
-  const fate = fateUnder(hold, gpu);
+  const preface = isHardware ? 'The hardware is at fault, not the workload. ' : '';
+  const outcome = outcomeForPod(hold, gpu);
   const ofClaims = view
     .claimsOn(gpu.devices)
     .filter((claim) => !view.isCheckClaim(claim))
@@ -70,7 +74,7 @@ function tellWorkloads(
     const notice = {
       type: 'Warning',
       reason: isHardware ? 'GpuFault' : 'GpuHeld',
-      message: `${blame}Pod ${user.name} ${fate}: ${describe(gpu, hold)}`,
+      message: `${preface}Pod ${user.name} ${outcome}: ${describe(gpu, hold)}`,
     } as const;
     const tell = (uid: string) =>
       events.recordOn({ apiVersion: 'v1', kind: 'Pod', ...user, uid }, notice);

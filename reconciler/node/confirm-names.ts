@@ -13,10 +13,10 @@ export async function confirmNames(
   { gpu, status }: GpuPlan,
 ): Promise<void> {
   const { uuid, node, minor, devices } = status;
-  const isBorneOut = devices.every(
+  const isConfirmed = devices.every(
     ({ device }) => minor !== undefined && context.view.vendor.devices.minorIn(device) === minor,
   );
-  if (isBorneOut || !isEvicting(status) || isEvicting(gpu?.status)) return;
+  if (isConfirmed || !isEvicting(status) || isEvicting(gpu?.status)) return;
 
   const published = await readPublishedAfresh(context, node);
   const passedOn = devices.find((device) => published.namesAnother(device, uuid));

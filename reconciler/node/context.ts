@@ -1,7 +1,7 @@
 import type { KubeClient } from '../../adapters/kube/client.ts';
 import type { EventRecorder } from '../../adapters/kube/events.ts';
 import type { FleetSnapshot } from '../../model/snapshots.ts';
-import type { FleetTallies } from '../cache/fleet-tallies.ts';
+import type { FleetCounters } from '../cache/fleet-counters.ts';
 import type { Sources } from '../cache/sources.ts';
 import type { FleetLoad } from './fleet-load.ts';
 import type { NodeLocks } from './node-locks.ts';
@@ -14,10 +14,13 @@ export interface Context extends Sources {
   client: KubeClient;
   events: EventRecorder;
   load: FleetLoad;
-  tallies: FleetTallies;
+  counters: FleetCounters;
   stuckPods: StuckPods;
   staleEvictions: StaleEvictions;
-  /** Holds and orders are written under it, or a hold that was planned to end could end under a new order. */
+  /**
+   * Holds and orders are written under it, or a hold that was planned to end could end under a new
+   * order.
+   */
   locks: NodeLocks;
   evictions: FleetSnapshot['evictions'];
   /** Whether changes on other nodes wait for a worker. */

@@ -37,7 +37,7 @@ export class FleetLoad {
     ]);
     this.byFinding = gpus.index(({ status }) => status?.findings.map(({ reason }) => reason) ?? []);
     this.#byRole = gpus.index(({ status }) => [
-      holdsInForce(status).length > 0 || status?.deferred.length ? 'troubled' : undefined,
+      holdsInForce(status).length > 0 || status?.deferred.length ? 'heldOrDeferred' : undefined,
       status?.deferred.some(({ cause }) => cause === 'Budget') ? 'waiting' : undefined,
       status?.pluginRestart || status?.driverTaints?.some(keepsPodsAway) ? 'marked' : undefined,
     ]);
@@ -56,8 +56,8 @@ export class FleetLoad {
   }
 
   /** GPUs with a hold or a deferred action. */
-  troubled(): GpuStatus[] {
-    return this.#stored('troubled');
+  heldOrDeferred(): GpuStatus[] {
+    return this.#stored('heldOrDeferred');
   }
 
   /** GPUs that the vendor's plugin keeps pods away from. */
@@ -118,7 +118,7 @@ export class FleetLoad {
     this.#changedNodes.clear();
   }
 
-  #stored(role: 'troubled' | 'marked'): GpuStatus[] {
+  #stored(role: 'heldOrDeferred' | 'marked'): GpuStatus[] {
     return this.#byRole.get(role).flatMap(({ status }) => (status ? [status] : []));
   }
 }

@@ -30,7 +30,7 @@ import {
   type ResourceKind,
 } from '../../model/resources/metadata.ts';
 import type { VendorPods, VendorProfile } from '../../vendors/vendor-profile.ts';
-import { patchOf, resumptionsFor } from './orders/keep-away.ts';
+import { patchOf, resumptionsFor } from './orders/pause-daemon-sets.ts';
 
 const MAX_ATTEMPTS = 5;
 

@@ -16,7 +16,7 @@ import { evictPods } from './evict/evict-pods.ts';
 import { removeLatePods } from './evict/late-pods.ts';
 import { gatherFacts } from './gather-facts.ts';
 import { syncMonitoringPods } from './orders/monitoring-pods.ts';
-import { withdrawLapsedOrder } from './orders/order-desk.ts';
+import { withdrawExpiredOrder } from './orders/ensure-order.ts';
 import { syncRebootCondition } from './repair/reboot-condition.ts';
 import { rebootNode } from './repair/reboot-node.ts';
 import { repairGpu } from './repair/repair-gpu.ts';
@@ -48,15 +48,15 @@ export async function reconcileNode(
   await placeCordon(context, node, statuses);
   await syncRules(context, node, statuses);
   for (const status of statuses.filter((status) => isEnforced(context, status)))
-    context.tallies.noteEnforced(status);
+    context.counters.noteEnforced(status);
   // When many GPUs fail at once, each gets its taint before any gets its repair.
   if (context.isBehind()) return requeueAfter(0);
-  await withdrawLapsedOrder(context, node, requeueAfter);
+  await withdrawExpiredOrder(context, node, requeueAfter);
   for (const gpu of gpus) {
-    watchTheClock(context, gpu, requeueAfter);
+    requeueForDeadlines(context, gpu, requeueAfter);
     await removeLatePods(context, gpu.status, requeueAfter);
     await repairGpu(context, await evictPods(context, gpu, requeueAfter), requeueAfter);
-    await expire(context, gpu, requeueAfter);
+    await deleteIfExpired(context, gpu, requeueAfter);
   }
   await removeStuckPods(context, node, requeueAfter);
   await syncRebootCondition(context, node);
@@ -71,11 +71,13 @@ export async function reconcileNode(
 }
 
 async function storeHolds(
-  context: Sources & Pick<Context, 'client' | 'events' | 'load' | 'stuckPods' | 'staleEvictions'>,
+  context: Pick<Sources, 'view' | 'settings' | 'reader' | 'podNames'> &
+    Pick<Context, 'client' | 'events' | 'load' | 'stuckPods' | 'staleEvictions'>,
   node: string,
 ): Promise<GpuWithStatus[]> {
   const { load } = context;
-  // No await may come between the plan and its entry in the load, or two nodes could share a place.
+  // No await may come between the plan and its entry in the load, or two nodes could take the same
+  // place in the budget.
   const plans = planNode(gatherFacts(context, node), load.elsewhereThan(node));
   load.setInFlight(
     node,
@@ -96,7 +98,7 @@ async function storeHolds(
 }
 
 /** Some decisions change with time alone. */
-function watchTheClock(
+function requeueForDeadlines(
   context: Pick<Sources, 'view' | 'settings'>,
   { spec, status }: GpuWithStatus,
   requeueAfter: RequeueAfter,
@@ -122,7 +124,7 @@ function watchTheClock(
     requeueAfter(BRAKE_POLL_MS);
 }
 
-async function expire(
+async function deleteIfExpired(
   { client, view }: Pick<Context, 'view' | 'client'>,
   gpu: GpuWithStatus,
   requeueAfter: RequeueAfter,

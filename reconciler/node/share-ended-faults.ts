@@ -2,9 +2,12 @@ import { findingKey } from '../../model/finding.ts';
 import { GPU_NODES } from '../../model/resources/gpu-node.ts';
 import { sameJson } from '../../model/same-json.ts';
 import type { Context } from './context.ts';
-import { isReplayed } from '../policy/kernel-log-memory.ts';
+import { isReplayed } from '../policy/logged-faults.ts';
 
-/** Tells an agent which of its findings are from lines that were repaired, so that its metrics agree. */
+/**
+ * Tells an agent which of its findings are from lines that were repaired, so that its metrics
+ * agree.
+ */
 export async function shareEndedFaults(
   { client, view }: Pick<Context, 'view' | 'client'>,
   node: string,
@@ -14,7 +17,7 @@ export async function shareEndedFaults(
   if (!report) return;
   const { bootId } = report;
   const ended = report.gpus.flatMap(({ uuid = '', findings }) => {
-    const memory = view.resident(node, uuid)?.kernelLog;
+    const memory = view.gpuOn(node, uuid)?.kernelLog;
     const faults = memory?.bootId === bootId ? memory.gpu : [];
     return findings
       .filter((finding) => faults.some((fault) => isReplayed(finding, fault, report)))

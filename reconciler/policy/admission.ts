@@ -15,7 +15,7 @@ import type { NodeFacts } from './node-facts.ts';
 import { actionForNow, type WantedHold } from './wanted-holds.ts';
 
 /** One GPU's holds while they are being decided. */
-export interface Docket {
+export interface HoldDraft {
   uuid: string;
   wanted: WantedHold[];
   previous: Hold[];
@@ -27,53 +27,51 @@ export interface Docket {
   lastEvictionAt: string | undefined;
 }
 
-interface Application {
-  docket: Docket;
+interface HoldRequest {
+  draft: HoldDraft;
   wanted: WantedHold;
 }
 
 /** Turns wanted holds into holds and deferrals, as far as the mode, switches and budget allow. */
-export function admitHolds(dockets: Docket[], brakes: Brakes, facts: NodeFacts): void {
-  const applications = dockets.flatMap((docket) =>
-    docket.wanted.map((wanted) => ({ docket, wanted })),
-  );
-  applications.sort((a, b) => byUrgency(urgencyOf(a, facts), urgencyOf(b, facts)));
+export function admitHolds(drafts: HoldDraft[], brakes: Brakes, facts: NodeFacts): void {
+  const requests = drafts.flatMap((draft) => draft.wanted.map((wanted) => ({ draft, wanted })));
+  requests.sort((a, b) => byUrgency(urgencyOf(a, facts), urgencyOf(b, facts)));
 
-  for (const application of applications) {
-    const { docket, wanted } = application;
-    const previous = docket.previous.find(({ reason }) => reason === wanted.reason);
-    const switchedOff = previous ? undefined : startObstacle(docket, wanted, facts);
+  for (const request of requests) {
+    const { draft, wanted } = request;
+    const previous = draft.previous.find(({ reason }) => reason === wanted.reason);
+    const switchedOff = previous ? undefined : startObstacle(draft, wanted, facts);
     if (switchedOff) {
       // People read this before they switch to enforce, so it says what would really follow.
       const mayEvict = !wanted.isHistory && facts.settings.evicting(facts.node?.metadata.labels);
-      defer(docket, mayEvict ? wanted : { ...wanted, action: 'Taint' }, switchedOff, facts);
+      defer(draft, mayEvict ? wanted : { ...wanted, action: 'Taint' }, switchedOff, facts);
       continue;
     }
 
     // A node's hold is one decision for all its GPUs.
-    const group = applications.filter(
+    const group = requests.filter(
       (other) =>
-        other === application ||
+        other === request ||
         (wanted.owner === 'NodeCheck' && other.wanted.reason === wanted.reason),
     );
-    const uuids = group.map((other) => other.docket.uuid);
+    const uuids = group.map((other) => other.draft.uuid);
     const wasAdmitted =
-      previous && !findDeferral(docket.previouslyDeferred, wanted.reason, 'Budget');
+      previous && !findDeferral(draft.previouslyDeferred, wanted.reason, 'Budget');
     const fits =
       !wanted.budget ||
       wasAdmitted ||
-      brakes.admit(uuids, wanted.budget, urgencyOf(application, facts));
-    if (!fits) defer(docket, wanted, 'Budget', facts);
-    else if (wanted.isHistory) defer(docket, wanted, 'History', facts);
+      brakes.admit(uuids, wanted.budget, urgencyOf(request, facts));
+    if (!fits) defer(draft, wanted, 'Budget', facts);
+    else if (wanted.isHistory) defer(draft, wanted, 'History', facts);
     // To taint a lost GPU costs nothing more. A cordon would cost its neighbours.
     const isFree = isLoss(wanted.reason) && (previous || facts.isolation.mode === 'DeviceTaint');
     if (!fits && !isFree) continue;
-    if (!fits && wanted.budget) brakes.countPastBudget(docket.uuid, wanted.budget);
+    if (!fits && wanted.budget) brakes.countPastBudget(draft.uuid, wanted.budget);
 
     const { owner, reason, remedy, budget, message } = wanted;
     const action = fits ? actionForNow(wanted) : 'Taint';
     const since = previous?.since ?? isoTime(facts.now);
-    docket.holds.push({
+    draft.holds.push({
       owner,
       reason,
       action,
@@ -88,50 +86,50 @@ export function admitHolds(dockets: Docket[], brakes: Brakes, facts: NodeFacts):
 }
 
 /** Decides which holds remove pods now. That lasts until the GPU is empty. */
-export function admitEvictions(docket: Docket, brakes: Brakes, facts: NodeFacts): void {
+export function admitEvictions(draft: HoldDraft, brakes: Brakes, facts: NodeFacts): void {
   const { name, now, settings } = facts;
-  docket.holds = docket.holds.map((hold) => {
+  draft.holds = draft.holds.map((hold) => {
     const idle = { ...hold, evictingSince: undefined };
     if (!isUnderstood(hold)) return idle;
-    const silence = silenceOn(docket, hold, facts);
+    const silence = silenceOn(draft, hold, facts);
     const switchedOff =
       silence ?? (evicts(hold.action) ? evictionObstacle(hold, facts) : undefined);
     if (switchedOff) {
-      defer(docket, hold, switchedOff, facts);
+      defer(draft, hold, switchedOff, facts);
       return { ...idle, action: 'Taint' };
     }
-    if (!evicts(hold.action) || !docket.hasPods || !docket.canTaint) return idle;
+    if (!evicts(hold.action) || !draft.hasPods || !draft.canTaint) return idle;
     if (hold.evictingSince) return hold;
 
     if (isAutomatic(hold)) {
       if (!brakes.mayStartEvicting(name, settings.evictionNodes, now)) {
-        defer(docket, hold, 'EvictionRate', facts);
+        defer(draft, hold, 'EvictionRate', facts);
         return idle;
       }
-      docket.lastEvictionAt = isoTime(now);
+      draft.lastEvictionAt = isoTime(now);
     }
     return { ...hold, evictingSince: isoTime(now) };
   });
 }
 
 /** A hold that no rule can carry out must not look as if it kept pods away. */
-export function noteUntaintable(docket: Docket, facts: NodeFacts): void {
-  if (docket.canTaint) return;
+export function deferIfCannotTaint(draft: HoldDraft, facts: NodeFacts): void {
+  if (draft.canTaint) return;
   // An attach or a detach reports this as its own wait, if it matters.
-  const holds = docket.holds.filter((hold) => !isForAttachOrDetach(hold));
-  for (const hold of holds) defer(docket, hold, 'CannotTaint', facts);
+  const holds = draft.holds.filter((hold) => !isForAttachOrDetach(hold));
+  for (const hold of holds) defer(draft, hold, 'CannotTaint', facts);
 }
 
 type Cause = Deferral['cause'] | undefined;
 
-function silenceOn({ uuid }: Docket, hold: WantedHold, { name, silences }: NodeFacts): Cause {
+function silenceOn({ uuid }: HoldDraft, hold: WantedHold, { name, silences }: NodeFacts): Cause {
   const subject = { uuid, node: name, reason: hold.reason };
   return isAutomatic(hold) && isSilenced(silences, subject) ? 'Silenced' : undefined;
 }
 
-function startObstacle(docket: Docket, wanted: WantedHold, facts: NodeFacts): Cause {
+function startObstacle(draft: HoldDraft, wanted: WantedHold, facts: NodeFacts): Cause {
   const { settings, node, isPaused } = facts;
-  const silence = silenceOn(docket, wanted, facts);
+  const silence = silenceOn(draft, wanted, facts);
   if (silence) return silence;
   if (settings.mode === 'observe') return 'ObserveMode';
   // An attach's or a detach's hold guards an operation that has begun, and a person's drain wins.
@@ -148,18 +146,18 @@ function evictionObstacle({ reason }: Hold, { settings, node, isPaused }: NodeFa
 }
 
 // Waiting is timed on the controller's clock alone, so that nodes queue fairly.
-function urgencyOf({ docket, wanted: { reason, action } }: Application, { now }: NodeFacts) {
-  const known = findDeferral(docket.previouslyDeferred, reason, 'Budget');
+function urgencyOf({ draft, wanted: { reason, action } }: HoldRequest, { now }: NodeFacts) {
+  const known = findDeferral(draft.previouslyDeferred, reason, 'Budget');
   return { reason, action, since: known?.since ?? isoTime(now) };
 }
 
 function defer(
-  docket: Docket,
+  draft: HoldDraft,
   hold: WantedHold | Hold,
   cause: Deferral['cause'],
   { now }: NodeFacts,
 ): void {
   const { reason, action, budget } = hold;
-  const known = findDeferral(docket.previouslyDeferred, reason, cause);
-  docket.deferred.push({ reason, action, cause, budget, since: known?.since ?? isoTime(now) });
+  const known = findDeferral(draft.previouslyDeferred, reason, cause);
+  draft.deferred.push({ reason, action, cause, budget, since: known?.since ?? isoTime(now) });
 }

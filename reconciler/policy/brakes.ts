@@ -34,7 +34,7 @@ export function countsAgainst(status: GpuStatus | undefined, budget: FaultClass)
 export function isAdmitted(status: GpuStatus | undefined, budget: FaultClass): boolean {
   const isPastBudget = (reason: HoldReason) =>
     findDeferral(status?.deferred ?? [], reason, 'Budget');
-  // This one joins another hold, whether that has been admitted or not.
+  // RepeatOffender is added to another hold, whether that was admitted or not.
   const holds = holdsInForce(status).filter(({ reason }) => reason !== 'RepeatOffender');
   return holds.some((hold) => hold.budget === budget && !isPastBudget(hold.reason));
 }
@@ -53,13 +53,13 @@ export class Brakes {
    * Holds that this pass ends still count, until that is stored. `collateral` are the GPUs that
    * any hold on this node takes along, as a cordon does.
    */
-  constructor(load: LoadElsewhere, stays: GpuStatus[], collateral: string[]) {
+  constructor(load: LoadElsewhere, lastStatuses: GpuStatus[], collateral: string[]) {
     this.#load = load;
     this.#collateral = collateral;
     for (const budget of ['Hardware', 'Workload'] as const) {
-      for (const stay of stays) {
-        if (countsAgainst(stay, budget)) this.#held[budget].add(stay.uuid);
-        if (isAdmitted(stay, budget)) this.#record([stay.uuid], budget);
+      for (const lastStatus of lastStatuses) {
+        if (countsAgainst(lastStatus, budget)) this.#held[budget].add(lastStatus.uuid);
+        if (isAdmitted(lastStatus, budget)) this.#record([lastStatus.uuid], budget);
       }
     }
   }

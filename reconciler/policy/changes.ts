@@ -73,10 +73,10 @@ function newHolds(before: GpuStatus | undefined, after: GpuStatus): Notice[] {
 
 function newDeferrals(before: GpuStatus | undefined, after: GpuStatus): Notice[] {
   // A silence is noted on a taint that is in force too, where it holds no action back.
-  const isMoot = ({ cause, action, reason }: Deferral) =>
+  const changesNothing = ({ cause, action, reason }: Deferral) =>
     cause === 'Silenced' &&
     after.holds.some((hold) => hold.reason === reason && hold.action === action);
-  const deferred = after.deferred.filter((deferral) => !isMoot(deferral));
+  const deferred = after.deferred.filter((deferral) => !changesNothing(deferral));
   return added(
     before?.deferred,
     deferred,

@@ -8,18 +8,18 @@ import type { Placement } from './placement.ts';
  * so a name is forgotten only once it is seen with another UUID.
  */
 export function deviceNames(placement: Placement, facts: NodeFacts): Device[] {
-  const { uuid, stay } = placement;
+  const { uuid, lastStatus } = placement;
   const published = facts.published.of(uuid);
-  const remembered = (stay?.devices ?? []).filter(
+  const remembered = (lastStatus?.devices ?? []).filter(
     (device) => !facts.published.namesAnother(device, uuid),
   );
   const predicted = published.length === 0 ? predictedNames(placement, facts) : [];
   // A name that was only predicted goes when a reboot gives the GPU another minor.
   const { state, fault } = placement.resource?.status ?? {};
-  const isNewcomer = (state === 'Attaching' || fault?.onArrival) && predicted.length > 0;
+  const isNewGpu = (state === 'Attaching' || fault?.onArrival) && predicted.length > 0;
   const isOwn = ({ device }: Device) =>
     facts.vendor.devices.minorIn(device) === placement.reported?.minor;
-  const known = [...published, ...(isNewcomer ? remembered.filter(isOwn) : remembered)];
+  const known = [...published, ...(isNewGpu ? remembered.filter(isOwn) : remembered)];
   const names = [...(known.length > 0 ? known : predicted), ...facts.published.passthroughOf(uuid)];
   const unique = new Map(names.map((device) => [deviceKey(device), device]));
   return [...unique.values()].sort((a, b) => deviceKey(a).localeCompare(deviceKey(b)));

@@ -12,14 +12,14 @@ import { staleEvictionFindings } from './stale-eviction-findings.ts';
 
 const STEPS_OFF_THE_HOST = ['RemoveFromHost', 'DetachFromFabric', 'Unpublish'];
 
-/** The agent's findings on a GPU, and those that take the cluster's knowledge to make. */
+/** The agent's findings on a GPU, and those that need data from the cluster. */
 export function findingsOn(
   placement: Placement,
   fromAgent: Finding[],
   devices: Device[],
   facts: NodeFacts,
 ): Finding[] {
-  const known = placement.stay?.findings ?? [];
+  const known = placement.lastStatus?.findings ?? [];
   const report = facts.gpuNode?.status;
   if (!report || !facts.isAgentAlive) {
     const message = report
@@ -30,8 +30,8 @@ export function findingsOn(
 
   const isLeaving = STEPS_OFF_THE_HOST.includes(placement.resource?.status?.operation?.step ?? '');
   const own = [
-    ...absence(placement, facts),
-    ...fabricVerdict(placement),
+    ...missingGpuFindings(placement, facts),
+    ...fabricFindings(placement),
     ...leftoverProcess(placement, devices, facts),
     ...prepareFindings(placement, facts),
   ];
@@ -46,14 +46,17 @@ export function findingsOn(
   return findings.filter(({ reason }) => reason !== 'GpuMissing' || wasMissing || !isLeaving);
 }
 
-/** An agent knows only what it has seen in this boot. The rest of what should be there, we know. */
-function absence({ stay, reported, resource }: Placement, facts: NodeFacts): Observation[] {
+/** An agent knows only the GPUs of this boot, so the controller finds those that never came up. */
+function missingGpuFindings(
+  { lastStatus, reported, resource }: Placement,
+  facts: NodeFacts,
+): Observation[] {
   const report = facts.gpuNode?.status;
   const state = resource?.status?.state;
   if (!report || (reported && (reported.presence !== 'Removed' || state === 'Detaching')))
     return [];
 
-  const isExpected = state === 'Online' || (stay?.pciAddress !== undefined && !reported);
+  const isExpected = state === 'Online' || (lastStatus?.pciAddress !== undefined && !reported);
   const isCertain =
     msSince(report.bootSeenAt, facts.now) >= facts.settings.bootGrace &&
     // While the driver has named none, any GPU on the bus could be this one.
@@ -65,7 +68,7 @@ function absence({ stay, reported, resource }: Placement, facts: NodeFacts): Obs
   return [observe('visibility', 'GpuMissing', message)];
 }
 
-function fabricVerdict({ resource }: Placement): Observation[] {
+function fabricFindings({ resource }: Placement): Observation[] {
   const condition = findCondition(resource?.status, FABRIC_HEALTHY);
   return condition?.reason === 'Critical'
     ? [observe('fabric', 'FabricCritical', condition.message)]
@@ -73,8 +76,8 @@ function fabricVerdict({ resource }: Placement): Observation[] {
 }
 
 function leftoverProcess(placement: Placement, devices: Device[], facts: NodeFacts): Observation[] {
-  const { uuid, stay, reported, resource } = placement;
-  const hold = stay?.holds.find(({ reason }) => reason === 'LeftoverProcess');
+  const { uuid, lastStatus, reported, resource } = placement;
+  const hold = lastStatus?.holds.find(({ reason }) => reason === 'LeftoverProcess');
   const isFree =
     facts.areAllocationsKnown &&
     facts.claimsOn(devices).length === 0 &&

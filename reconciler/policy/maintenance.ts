@@ -23,7 +23,7 @@ function drain(reason: Hold['reason'], message: string) {
 
 /** From the Node's annotation, or from that of the Node that it has replaced. */
 export function nodeDrainOf(
-  { gpu, stay }: Placement,
+  { gpu, lastStatus }: Placement,
   { node, now }: NodeFacts,
 ): GpuStatus['nodeDrain'] {
   if (!node) return undefined;
@@ -35,7 +35,7 @@ export function nodeDrainOf(
       reason: plainLine(reason),
       until: annotations?.[MAINTENANCE_UNTIL_ANNOTATION],
     };
-  const known = stay?.nodeDrain;
+  const known = lastStatus?.nodeDrain;
   if (!known || known.nodeUid === uid || hasExpired(known.until, now)) return undefined;
   return isAcknowledged(creationTimestamp, { gpu }, now) ? undefined : known;
 }

@@ -4,30 +4,30 @@ import { isoTime, MINUTE, msSince } from '../../model/time.ts';
 import type { NodeFacts } from './node-facts.ts';
 import type { Placement } from './placement.ts';
 
-/** A plugin that publishes other names for this long does not go by minors. */
+/** A plugin that publishes other names for this long does not name devices by their minor. */
 const PREDICTION_MS = 10 * MINUTE;
 
 /**
  * A reboot can give a held GPU another minor. A pod that waits for a GPU is quicker than any rule
- * that follows the new slice, so the names that it will have are tainted ahead.
+ * that follows the new slice, so the names that it will have are tainted in advance.
  */
 export function namesAhead(
-  { uuid, stay, reported }: Placement,
+  { uuid, lastStatus, reported }: Placement,
   devices: Device[],
   facts: NodeFacts,
 ): GpuStatus['namesAhead'] {
   const { minorIn, withMinor } = facts.vendor.devices;
-  const known = stay?.namesAhead;
+  const known = lastStatus?.namesAhead;
   const minor = facts.isAgentAlive && reported && isPresent(reported) ? reported.minor : undefined;
   if (minor === undefined) return known;
 
   const hasOwnNumber = ({ device }: Device) => minorIn(device) === minor;
-  const isBorneOut = (known ? facts.published.of(uuid) : devices).some(hasOwnNumber);
-  if (isBorneOut || minor === known?.minor) return { minor, devices: [] };
+  const isConfirmed = (known ? facts.published.of(uuid) : devices).some(hasOwnNumber);
+  if (isConfirmed || minor === known?.minor) return { minor, devices: [] };
   // Its names have never been seen to follow its minor.
   if (!known) return undefined;
 
-  const renamed = [...devices, ...known.devices, ...(stay?.devices ?? [])]
+  const renamed = [...devices, ...known.devices, ...(lastStatus?.devices ?? [])]
     .filter(({ device }) => minorIn(device) !== undefined)
     .map((device) => ({ ...device, device: withMinor(device.device, minor) }));
   const unique = new Map(renamed.map((device) => [deviceKey(device), device]));

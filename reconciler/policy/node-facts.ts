@@ -34,9 +34,9 @@ export interface NodeFacts {
   published: PublishedDevices;
   resources: ComposableResource[];
   /** The UUIDs of the Gpus whose status names this node. */
-  residents: string[];
+  storedUuids: string[];
   gpu(uuid: string): Gpu | undefined;
-  /** Whether another node's live agent has this GPU in front of it. */
+  /** Whether another node's live agent reports this GPU as present. */
   isPresentOn(node: string, uuid: string): boolean;
   /** Whether that node is Ready and last reported the GPU, however long ago. */
   isLastSeenOn(node: string, uuid: string): boolean;

@@ -5,12 +5,12 @@ import { RULES_WITHOUT_NODE_MS, type Gpu, type GpuStatus } from '../../model/res
 import { MINUTE, msSince } from '../../model/time.ts';
 import type { NodeFacts } from './node-facts.ts';
 
-/** One GPU that this node answers for. */
+/** One GPU that belongs to this node, or did. */
 export interface Placement {
   uuid: string;
   gpu: Gpu | undefined;
-  /** Its status, if that describes a stay on this node that is still going on. */
-  stay: GpuStatus | undefined;
+  /** Its stored status, unless that is from another node or from before it was retired. */
+  lastStatus: GpuStatus | undefined;
   reported: ReportedGpu | undefined;
   resource: ComposableResource | undefined;
   isRetired: boolean;
@@ -22,32 +22,36 @@ export interface Placement {
 export function placeGpus(facts: NodeFacts): Placement[] {
   const reported = facts.gpuNode?.status?.gpus.map(({ uuid }) => uuid) ?? [];
   const recorded = facts.resources.map(({ status }) => status?.device_id);
-  const uuids = new Set([...facts.residents, ...reported, ...recorded]);
+  const uuids = new Set([...facts.storedUuids, ...reported, ...recorded]);
   // One id that can name no Gpu must not keep the node's other GPUs from being looked after.
   const placements = [...uuids].flatMap((uuid) =>
     uuid && uuid === canonicalUuid(uuid) ? (place(uuid, facts) ?? []) : [],
   );
-  // On a fabric, a newcomer is an attach and says nothing about the others.
+  // On a fabric, a new GPU comes from an attach, and replaces no other.
   return facts.resources.length > 0 ? placements : pairReplacements(placements);
 }
 
 /**
  * A node that comes back with a new GPU at a new address, and without an old one, has had its
- * hardware changed. Each newcomer accounts for one absence, and any further one is a loss.
+ * hardware changed. Each new GPU replaces one missing GPU. Any other missing GPU is lost.
  */
 function pairReplacements(placements: Placement[]): Placement[] {
-  const stays = placements.flatMap(({ stay }) => stay ?? []);
+  const lastStatuses = placements.flatMap(({ lastStatus }) => lastStatus ?? []);
   const absent = placements
-    .filter(({ stay, reported, isRetired }) => stay && !reported && !isRetired)
+    .filter(({ lastStatus, reported, isRetired }) => lastStatus && !reported && !isRetired)
     .map(({ uuid }) => uuid);
-  const unclaimed = absent.filter((uuid) => !stays.some(({ replaces }) => replaces === uuid));
+  const unclaimed = absent.filter(
+    (uuid) => !lastStatuses.some(({ replaces }) => replaces === uuid),
+  );
 
   const paired = placements.map((placement) => {
-    const { stay, reported, isRetired } = placement;
-    const isAtNewAddress = stays.every(({ pciAddress }) => pciAddress !== reported?.pciAddress);
-    if (!stay && !isRetired && reported && isAtNewAddress)
+    const { lastStatus, reported, isRetired } = placement;
+    const isAtNewAddress = lastStatuses.every(
+      ({ pciAddress }) => pciAddress !== reported?.pciAddress,
+    );
+    if (!lastStatus && !isRetired && reported && isAtNewAddress)
       return { ...placement, replaces: unclaimed.shift() };
-    return { ...placement, replaces: absent.find((uuid) => uuid === stay?.replaces) };
+    return { ...placement, replaces: absent.find((uuid) => uuid === lastStatus?.replaces) };
   });
   const replaced = paired.map(({ replaces }) => replaces);
   return paired.map((placement) =>
@@ -59,22 +63,25 @@ function place(uuid: string, facts: NodeFacts): Placement | undefined {
   if (facts.isUnreadable(uuid)) return undefined;
   const gpu = facts.gpu(uuid);
   const status = gpu?.status;
-  const isResident = status?.node === facts.name;
-  const stay = isResident ? stayOf(status, facts) : undefined;
-  const reported = findReported(uuid, stay, facts);
+  const isOnNode = status?.node === facts.name;
+  const lastStatus = isOnNode ? lastStatusOf(status, facts) : undefined;
+  const reported = findReported(uuid, lastStatus, facts);
   // The fabric can hand a device straight back, to a resource beside the one that is ending.
   const recording = facts.resources.filter((resource) => resource.status?.device_id === uuid);
   const resource = recording.find((other) => other.status?.state === 'Detaching') ?? recording[0];
-  const placement = { uuid, gpu, stay, reported, resource, isRetired: false };
+  const placement = { uuid, gpu, lastStatus, reported, resource, isRetired: false };
 
   const hasLeft = !facts.node || resource?.status?.operation?.step === 'Release';
-  if (stay) return { ...placement, isRetired: hasLeft || hasVacated(placement, facts) };
+  if (lastStatus) return { ...placement, isRetired: hasLeft || hasLeftSlot(placement, facts) };
   if (!hasLeft && arrives(placement, facts)) return placement;
-  return isResident ? { ...placement, isRetired: true } : undefined;
+  return isOnNode ? { ...placement, isRetired: true } : undefined;
 }
 
-/** A Node that registers again gets its holds back before its agent can say that it is the same machine. */
-function stayOf(status: GpuStatus, facts: NodeFacts): GpuStatus | undefined {
+/**
+ * A Node that registers again gets its holds back before its agent can say that it is the same
+ * machine.
+ */
+function lastStatusOf(status: GpuStatus, facts: NodeFacts): GpuStatus | undefined {
   const { uuid, retiredAt, onDeletedNode } = status;
   if (!retiredAt) return status;
   if (!onDeletedNode || !facts.node) return undefined;
@@ -90,43 +97,45 @@ function stayOf(status: GpuStatus, facts: NodeFacts): GpuStatus | undefined {
 /** A GPU that has lost its driver has no UUID in the report, and is known by its last address. */
 function findReported(
   uuid: string,
-  stay: GpuStatus | undefined,
+  lastStatus: GpuStatus | undefined,
   facts: NodeFacts,
 ): ReportedGpu | undefined {
   const gpus = facts.gpuNode?.status?.gpus ?? [];
   return (
     gpus.find((gpu) => gpu.uuid === uuid) ??
-    gpus.find((gpu) => gpu.uuid === undefined && gpu.pciAddress === stay?.pciAddress)
+    gpus.find((gpu) => gpu.uuid === undefined && gpu.pciAddress === lastStatus?.pciAddress)
   );
 }
 
-function hasVacated({ stay, reported, resource }: Placement, facts: NodeFacts): boolean {
+function hasLeftSlot({ lastStatus, reported, resource }: Placement, facts: NodeFacts): boolean {
   if (reported) return reported.presence === 'Removed' && !resource;
-  if (!stay?.pciAddress) return !resource;
+  if (!lastStatus?.pciAddress) return !resource;
   const gpus = facts.gpuNode?.status?.gpus ?? [];
-  return gpus.some(({ pciAddress, uuid }) => pciAddress === stay.pciAddress && uuid !== undefined);
+  return gpus.some(
+    ({ pciAddress, uuid }) => pciAddress === lastStatus.pciAddress && uuid !== undefined,
+  );
 }
 
 function arrives({ uuid, gpu, reported, resource }: Placement, facts: NodeFacts): boolean {
   const status = gpu?.status;
   if (!status) {
-    // A new agent's first report comes just before its first Lease, which is no silence.
+    // A new agent's first report comes just before its first Lease, so the agent is not silent.
     const bootSeenAt = facts.gpuNode?.status?.bootSeenAt ?? '';
     const isReportDue = facts.isAgentAlive || msSince(bootSeenAt, facts.now) > MINUTE;
     return resource !== undefined || (isReportDue && reported?.presence !== 'Removed');
   }
   if (!status.retiredAt && facts.isPresentOn(status.node, uuid)) return false;
-  if (status.node !== facts.name && !resource && !isBorneOut(status, facts)) return false;
+  if (status.node !== facts.name && !resource && !isConfirmed(status, facts)) return false;
   // A Node that registers again brings its lost GPUs back with it.
   const isLostHere = status.node === facts.name && reported?.presence === 'Missing';
   const isSeenHere =
     facts.isAgentAlive && reported !== undefined && (isPresent(reported) || isLostHere);
-  // A GPU that lives on another node is not claimed on the fabric's word alone, or two could fight.
+  // The fabric's listing alone takes no GPU from another node, or both nodes could claim it.
   return isSeenHere || (status.retiredAt !== undefined && resource?.status?.state === 'Attaching');
 }
 
-/** An agent's word alone must not take a GPU, with its holds and its record, from another node. */
-function isBorneOut({ uuid, node, retiredAt }: GpuStatus, facts: NodeFacts): boolean {
+/** An agent's report alone must not take a GPU, with its holds and its history, from another node. */
+function isConfirmed({ uuid, node, retiredAt }: GpuStatus, facts: NodeFacts): boolean {
   if (facts.isolation.cause !== 'DevicePlugin') return facts.published.of(uuid).length > 0;
   return retiredAt !== undefined || !facts.isLastSeenOn(node, uuid);
 }

@@ -6,24 +6,24 @@ import { hasWorkloadIn, outstandingOrder } from '../../model/resources/gpu-node.
 import type { Device, Gpu, GpuStatus, Unacted } from '../../model/resources/gpu.ts';
 import { isUnderstood, type Hold } from '../../model/resources/hold.ts';
 import { objectKey } from '../../model/resources/metadata.ts';
-import { admitEvictions, admitHolds, noteUntaintable, type Docket } from './admission.ts';
+import { admitEvictions, admitHolds, deferIfCannotTaint, type HoldDraft } from './admission.ts';
 import { Brakes, type LoadElsewhere } from './brakes.ts';
 import { deviceNames } from './device-names.ts';
 import { findingsOn } from './gpu-findings.ts';
 import { keepEvidence } from './keep-evidence.ts';
-import { recallKernelLog } from './kernel-log-memory.ts';
-import { dateLastingFaults } from './lasting-faults.ts';
+import { mergeLoggedFaults } from './logged-faults.ts';
+import { datePermanentFaults } from './permanent-faults.ts';
 import { nodeDrainOf } from './maintenance.ts';
 import { namesAhead } from './names-ahead.ts';
 import type { NodeFacts } from './node-facts.ts';
 import { placeGpus, type Placement } from './placement.ts';
-import { pluginRestartFor } from './plugin-memory.ts';
+import { pluginRestartFor } from './plugin-restart.ts';
 import { rebootRequestFor } from './reboot-request.ts';
 import { mayEnd, waitsForPerson } from './release.ts';
 import { recordFaults } from './repeat-offenders.ts';
 import { currentResults, withRetestHold } from './retest.ts';
 import { retire } from './retirement.ts';
-import { evictedFrom, outageOf } from './track-record.ts';
+import { evictedFrom, outageOf } from './outage.ts';
 import { sparingLaterPods, stillUnacted, trackUnacted } from './unacted-evidence.ts';
 import { wantedHolds } from './wanted-holds.ts';
 
@@ -32,12 +32,12 @@ export interface GpuPlan {
   status: GpuStatus;
 }
 
-interface Case {
+interface Assessment {
   placement: Placement;
   devices: Device[];
   pods: string[];
   findings: Finding[];
-  docket: Docket;
+  draft: HoldDraft;
   unacted: Unacted[];
   kernelLog: GpuStatus['kernelLog'];
   lastingFaults: GpuStatus['lastingFaults'];
@@ -46,25 +46,25 @@ interface Case {
 /** The next status of each of a node's GPUs: a pure function of the facts and the fleet's load. */
 export function planNode(facts: NodeFacts, load: LoadElsewhere): GpuPlan[] {
   const placements = placeGpus(facts);
-  const cases = placements
+  const assessments = placements
     .filter(({ isRetired }) => !isRetired)
-    .map((placement) => openCase(placement, facts));
+    .map((placement) => assessGpu(placement, facts));
   const brakes = new Brakes(
     load,
-    placements.flatMap(({ stay }) => (stay ? [stay] : [])),
-    facts.isolation.mode === 'Cordon' ? cases.map(({ docket }) => docket.uuid) : [],
+    placements.flatMap(({ lastStatus }) => (lastStatus ? [lastStatus] : [])),
+    facts.isolation.mode === 'Cordon' ? assessments.map(({ draft }) => draft.uuid) : [],
   );
   admitHolds(
-    cases.map(({ docket }) => docket),
+    assessments.map(({ draft }) => draft),
     brakes,
     facts,
   );
 
-  const active = cases.map((gpuCase) => {
-    const faultTimes = recordFaults(gpuCase.docket, gpuCase.placement, facts);
-    admitEvictions(gpuCase.docket, brakes, facts);
-    noteUntaintable(gpuCase.docket, facts);
-    return { gpu: gpuCase.placement.gpu, status: summarise(gpuCase, faultTimes, facts) };
+  const active = assessments.map((assessment) => {
+    const faultTimes = recordFaults(assessment.draft, assessment.placement, facts);
+    admitEvictions(assessment.draft, brakes, facts);
+    deferIfCannotTaint(assessment.draft, facts);
+    return { gpu: assessment.placement.gpu, status: summarise(assessment, faultTimes, facts) };
   });
   const retired = placements.flatMap((placement) => {
     const { gpu, isRetired } = placement;
@@ -74,14 +74,14 @@ export function planNode(facts: NodeFacts, load: LoadElsewhere): GpuPlan[] {
   return [...active, ...retired];
 }
 
-function openCase(placement: Placement, facts: NodeFacts): Case {
-  const { uuid, gpu, stay, reported } = placement;
+function assessGpu(placement: Placement, facts: NodeFacts): Assessment {
+  const { uuid, gpu, lastStatus, reported } = placement;
   const devices = deviceNames(placement, facts);
   const claims = facts.claimsOn(devices);
   const pluginPods = facts.pluginPodsOn(uuid);
   const pods = [...new Set([...claims.flatMap(podsOfClaim), ...pluginPods].map(objectKey))].sort();
-  const { ofGpu, ofNode, memory: kernelLog } = recallKernelLog(placement, facts);
-  const { findings, lastingFaults } = dateLastingFaults(
+  const { ofGpu, ofNode, kernelLog } = mergeLoggedFaults(placement, facts);
+  const { findings, lastingFaults } = datePermanentFaults(
     placement,
     findingsOn(placement, ofGpu, devices, facts),
   );
@@ -93,27 +93,27 @@ function openCase(placement: Placement, facts: NodeFacts): Case {
     ...pluginPods.map(objectKey),
   ];
   const asked = wantedHolds(placement, findings, ofNode, facts);
-  const unacted = trackUnacted(asked, stay, workloads, facts.isAgentAlive);
+  const unacted = trackUnacted(asked, lastStatus, workloads, facts.isAgentAlive);
 
-  const previous = stay?.holds ?? gpu?.status?.holds.filter(waitsForPerson) ?? [];
+  const previous = lastStatus?.holds ?? gpu?.status?.holds.filter(waitsForPerson) ?? [];
   // Another release's hold stays as it is, even where this one has a hold for the same reason.
   const wanted = sparingLaterPods(asked, unacted, workloads).filter(({ reason }) =>
     previous.every((hold) => hold.reason !== reason || isUnderstood(hold)),
   );
-  const previouslyDeferred = stay?.deferred ?? [];
+  const previouslyDeferred = lastStatus?.deferred ?? [];
   const unwanted = previous.filter((hold) => !wanted.some(({ reason }) => reason === hold.reason));
   const ended = unwanted.filter((hold) => mayEnd(hold, placement, findings, facts));
-  const lingering = withRetestHold(
-    { lingering: unwanted.filter((hold) => !ended.includes(hold)), ended, findings },
+  const kept = withRetestHold(
+    { kept: unwanted.filter((hold) => !ended.includes(hold)), ended, findings },
     placement,
     facts,
   );
-  // A hold that lingers keeps the limits it was under.
+  // A hold that may not end yet keeps its deferrals.
   const limits = previouslyDeferred.filter(
     ({ reason, cause }) =>
-      ['Budget', 'History'].includes(cause) && lingering.some((hold) => hold.reason === reason),
+      ['Budget', 'History'].includes(cause) && kept.some((hold) => hold.reason === reason),
   );
-  const docket = {
+  const draft = {
     uuid,
     wanted,
     previous,
@@ -123,22 +123,22 @@ function openCase(placement: Placement, facts: NodeFacts): Case {
       facts.adminPodsOn(devices).some((pod) => hasWorkloadIn(reported?.holders ?? [], pod)) ||
       claims.some((claim) => claim.status?.reservedFor?.length && !facts.isCheckClaim(claim)),
     canTaint: facts.isolation.mode === 'Cordon' || devices.length > 0,
-    holds: lingering,
+    holds: kept,
     deferred: limits,
-    lastEvictionAt: stay?.lastEvictionAt,
+    lastEvictionAt: lastStatus?.lastEvictionAt,
   };
-  return { placement, devices, pods, findings, docket, unacted, kernelLog, lastingFaults };
+  return { placement, devices, pods, findings, draft, unacted, kernelLog, lastingFaults };
 }
 
 function summarise(
-  { placement, devices, pods, findings, docket, unacted, kernelLog, lastingFaults }: Case,
+  { placement, devices, pods, findings, draft, unacted, kernelLog, lastingFaults }: Assessment,
   faultTimes: string[],
   facts: NodeFacts,
 ): GpuStatus {
-  const { uuid, gpu, stay, reported, resource, replaces } = placement;
+  const { uuid, gpu, lastStatus, reported, resource, replaces } = placement;
   const driverTaints = facts.published.taintsOf(uuid);
-  const holds = docket.holds.toSorted(byStrength);
-  const deferred = docket.deferred.toSorted(
+  const holds = draft.holds.toSorted(byStrength);
+  const deferred = draft.deferred.toSorted(
     (a, b) => a.reason.localeCompare(b.reason) || a.cause.localeCompare(b.cause),
   );
   const health = healthOf(findings);
@@ -153,7 +153,7 @@ function summarise(
   return {
     uuid,
     node: facts.name,
-    pciAddress: reported?.pciAddress ?? stay?.pciAddress,
+    pciAddress: reported?.pciAddress ?? lastStatus?.pciAddress,
     minor: reported?.minor,
     model: reported?.model ?? gpu?.status?.model,
     fabricDevice: resource?.status?.cdi_device_id ?? gpu?.status?.fabricDevice,
@@ -175,14 +175,14 @@ function summarise(
     repair,
     pluginRestart: pluginRestartFor(placement, holds, facts),
     rebootRequest: rebootRequestFor(placement, { holds, deferred, repair }, facts),
-    checks: currentResults(stay ?? gpu?.status, facts),
-    evidence: keepEvidence(placement, docket, facts.name),
+    checks: currentResults(lastStatus ?? gpu?.status, facts),
+    evidence: keepEvidence(placement, draft, facts.name),
     evictionBlocker: holds.some(({ evictingSince }) => evictingSince)
-      ? stay?.evictionBlocker
+      ? lastStatus?.evictionBlocker
       : undefined,
-    lastEvictionAt: docket.lastEvictionAt,
+    lastEvictionAt: draft.lastEvictionAt,
     kernelLog,
-    unacted: stillUnacted(unacted, stay, holds),
+    unacted: stillUnacted(unacted, lastStatus, holds),
     lastingFaults,
     nodeDrain: nodeDrainOf(placement, facts),
     faultTimes,
@@ -191,20 +191,20 @@ function summarise(
 }
 
 export function callsForReset(holds: Hold[]): boolean {
-  const isPointless = holds.some(
+  const cannotHelp = holds.some(
     ({ owner, remedy }) => owner === 'Detach' || remedy === 'Reboot' || remedy === 'Replace',
   );
-  return !isPointless && holds.some((hold) => hold.remedy === 'Reset' && isUnderstood(hold));
+  return !cannotHelp && holds.some((hold) => hold.remedy === 'Reset' && isUnderstood(hold));
 }
 
 function continuingRepair(
-  { uuid, stay }: Placement,
+  { uuid, lastStatus }: Placement,
   holds: Hold[],
   { gpuNode }: NodeFacts,
 ): GpuStatus['repair'] {
-  const hasRebooted = gpuNode?.status && gpuNode.status.bootId !== stay?.repair?.bootId;
+  const hasRebooted = gpuNode?.status && gpuNode.status.bootId !== lastStatus?.repair?.bootId;
   const isUnderWay = callsForReset(holds) || outstandingOrder(gpuNode)?.uuid === uuid;
-  return isUnderWay && !hasRebooted ? stay?.repair : undefined;
+  return isUnderWay && !hasRebooted ? lastStatus?.repair : undefined;
 }
 
 /** The strongest action first, and among equals a loss, then the oldest. */

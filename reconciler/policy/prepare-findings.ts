@@ -3,10 +3,10 @@ import { hasBeenReset } from '../../model/resources/repair.ts';
 import type { NodeFacts } from './node-facts.ts';
 import type { Placement } from './placement.ts';
 
-const CULPRITS = { Driver: 'the DRA driver', Claim: 'its claim' };
+const CAUSE_NAMES = { Driver: 'the DRA driver', Claim: 'its claim' };
 
-/** Once the pod is gone nothing shows the fault, so it stands until a reset or a reboot. */
-export function prepareFindings({ uuid, stay }: Placement, facts: NodeFacts): Observation[] {
+/** Once the pod is gone nothing shows the fault, so the finding stays until a reset or a reboot. */
+export function prepareFindings({ uuid, lastStatus }: Placement, facts: NodeFacts): Observation[] {
   const observations = facts.stuckPods
     .filter(({ uuids }) => uuids.includes(uuid))
     .map(({ namespace, name, cause, error }) => {
@@ -16,12 +16,12 @@ export function prepareFindings({ uuid, stay }: Placement, facts: NodeFacts): Ob
         : observe(
             'prepare',
             'PrepareBlocked',
-            `${subject} because of ${CULPRITS[cause]}: ${error}`,
+            `${subject} because of ${CAUSE_NAMES[cause]}: ${error}`,
           );
     });
-  const hold = stay?.holds.find(({ reason }) => reason === 'PrepareFailed');
+  const hold = lastStatus?.holds.find(({ reason }) => reason === 'PrepareFailed');
   const hasRebooted = hold && (facts.gpuNode?.status?.bootSeenAt ?? '') > hold.since;
-  if (hold && !hasRebooted && !hasBeenReset(stay?.repair))
+  if (hold && !hasRebooted && !hasBeenReset(lastStatus?.repair))
     observations.unshift(observe('prepare', 'PrepareFailed', hold.message));
   return observations.filter(
     (observation) =>

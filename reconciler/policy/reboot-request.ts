@@ -9,13 +9,16 @@ import type { Placement } from './placement.ts';
 
 type Decided = Pick<GpuStatus, 'holds' | 'deferred' | 'repair'>;
 
-/** A request stays on record while the GPU is held, so that a fault that outlasts it starts no loop. */
+/**
+ * A request stays on record while the GPU is held, so that a fault that survives the reboot starts
+ * no loop.
+ */
 export function rebootRequestFor(
   placement: Placement,
   decided: Decided,
   facts: NodeFacts,
 ): RebootRequest | undefined {
-  const known = placement.stay?.rebootRequest;
+  const known = placement.lastStatus?.rebootRequest;
   const bootId = facts.gpuNode?.status?.bootId;
   const isOwnFault = (hold: Hold) => isForHardware(hold) && hold.reason !== 'NodeReboot';
   if (!decided.holds.some(isOwnFault)) return undefined;
@@ -55,7 +58,7 @@ function findCause(
 export function findRebootToDrainFor(facts: NodeFacts) {
   const report = facts.gpuNode?.status;
   if (!report?.canReboot) return undefined;
-  const requests = facts.residents.flatMap((uuid) => {
+  const requests = facts.storedUuids.flatMap((uuid) => {
     const request = facts.gpu(uuid)?.status?.rebootRequest;
     return request?.bootId === report.bootId ? [{ uuid, ...request }] : [];
   });

@@ -6,7 +6,7 @@ import { msSince } from '../../model/time.ts';
 import { isAcknowledged } from './acknowledgement.ts';
 import type { NodeFacts } from './node-facts.ts';
 import type { Placement } from './placement.ts';
-import { awaitsUnseenCheck, owedAfterRepair } from './retest.ts';
+import { awaitsUnreadCheck, requiredRetests } from './retest.ts';
 
 /** These follow the UUID from node to node. */
 export function waitsForPerson(hold: Hold): boolean {
@@ -23,25 +23,25 @@ export function mayEnd(
   if (outstandingOrder(facts.gpuNode)?.uuid === placement.uuid) return false;
   if (!isUnderstood(hold)) return isAcknowledged(hold.since, placement, facts.now);
   if (hold.owner === 'Attach') return !isAwaitingDetachHold(placement);
-  if (!isAutomatic(hold) || hasLapsed(hold, placement, facts)) return true;
-  if (!facts.isAgentAlive || awaitsUnseenCheck(hold, placement, facts)) return false;
+  if (!isAutomatic(hold) || isReleasedOrExpired(hold, placement, facts)) return true;
+  if (!facts.isAgentAlive || awaitsUnreadCheck(hold, placement, facts)) return false;
 
   if (hold.reason === 'Retesting')
-    return owedAfterRepair(placement.stay, hold.since, facts).length === 0;
+    return requiredRetests(placement.lastStatus, hold.since, facts).length === 0;
   if (hold.reason === 'NodeReboot') {
-    const hasOwnHold = placement.stay?.holds.some(
+    const hasOwnHold = placement.lastStatus?.holds.some(
       (other) => other !== hold && isForHardware(other),
     );
     return hasOwnHold === true || healthOf(findings) !== 'Unknown';
   }
 
-  // Its finding still stands, so it is the policy that has changed.
+  // If its finding is still there, the policy has changed, and the hold may end.
   const all = [...findings, ...(facts.gpuNode?.status?.findings ?? [])];
-  const standing = all.filter(({ reason }) => reason === hold.reason);
+  const active = all.filter(({ reason }) => reason === hold.reason);
   // All custom checks share this reason, and a pass does not end its hold.
   if (hold.reason === 'HardwareCheckFailed')
-    return standing.some(({ message }) => message === hold.message);
-  if (standing.length > 0) return true;
+    return active.some(({ message }) => message === hold.message);
+  if (active.length > 0) return true;
 
   if (hold.needsNvLinks && placement.reported?.nvlinksNotUp) return false;
   if (hold.reason === 'LeftoverProcess') return placement.reported?.holders !== undefined;
@@ -53,7 +53,7 @@ export function mayEnd(
 }
 
 /** Whether a person has released it, or its quarantine is over. */
-export function hasLapsed(
+export function isReleasedOrExpired(
   { reason, since }: Hold,
   placement: Placement,
   { now, settings }: NodeFacts,
@@ -62,19 +62,19 @@ export function hasLapsed(
   return isOver || isAcknowledged(since, placement, now);
 }
 
-/** What a GPU that has left its node takes along to the next. */
+/** The holds that a GPU keeps when it leaves its node. */
 export function holdsInRetirement(placement: Placement, facts: NodeFacts): Hold[] {
-  const lasting = (placement.gpu?.status?.holds ?? []).filter(waitsForPerson);
-  return (lasting.length > 0 ? lasting : quarantine(placement))
-    .filter((hold) => !hasLapsed(hold, placement, facts))
+  const permanent = (placement.gpu?.status?.holds ?? []).filter(waitsForPerson);
+  return (permanent.length > 0 ? permanent : quarantine(placement))
+    .filter((hold) => !isReleasedOrExpired(hold, placement, facts))
     .map((hold) => ({ ...hold, evictingSince: undefined }));
 }
 
-/** A GPU that never worked on a node may be that node's victim, so only one that failed in service is marked. */
+/** If a GPU never worked, its node may be at fault. So only one that failed in service is marked. */
 function quarantine({ resource }: Placement): Hold[] {
   const fault = resource?.status?.fault;
   if (!fault || fault.onArrival) return [];
-  const message = `It was swapped for ${fault.reason} on ${resource.spec.target_node}: ${fault.message}`;
+  const message = `It was swapped because of ${fault.reason} on ${resource.spec.target_node}: ${fault.message}`;
   return [
     {
       owner: 'Check',
@@ -88,7 +88,10 @@ function quarantine({ resource }: Placement): Hold[] {
   ];
 }
 
-/** A GPU that is turned back in mid-attach has not been checked, and must not be let go meanwhile. */
+/**
+ * A GPU whose attach was cancelled has not been checked, so it stays held until the detach holds
+ * it.
+ */
 function isAwaitingDetachHold({ resource }: Placement): boolean {
   return resource?.status?.operation?.step === 'WaitForFabric';
 }

@@ -25,23 +25,23 @@ export function currentResults(
   return results?.length ? results : undefined;
 }
 
-/** A check that cannot be seen is not deleted: it may have failed, or be owed after a repair. */
-export function awaitsUnseenCheck(
+/** A check that cannot be seen is not deleted: it may have failed, or be required after a repair. */
+export function awaitsUnreadCheck(
   { reason, remedy }: Hold,
-  { stay }: Placement,
+  { lastStatus }: Placement,
   { areChecksStale, unreadableChecks }: NodeFacts,
 ): boolean {
   if (reason === 'Retesting') return areChecksStale || unreadableChecks.length > 0;
   if (reason !== 'ActiveCheckFailed' && reason !== 'NodeTestFailed')
     return areChecksStale && ['Reset', 'Reboot'].includes(remedy);
-  const failed = stay?.checks?.filter(({ failure }) => failure) ?? [];
+  const failed = lastStatus?.checks?.filter(({ failure }) => failure) ?? [];
   return areChecksStale || failed.some(({ checkUid }) => unreadableChecks.includes(checkUid));
 }
 
 export function activeFindings(placement: Placement, facts: NodeFacts): Finding[] {
   return facts.activeChecks.flatMap((check) => {
     const { name } = check.metadata;
-    const failure = placement.stay && resultOf(check, placement.stay)?.failure;
+    const failure = placement.lastStatus && resultOf(check, placement.lastStatus)?.failure;
     if (!failure || check.spec.reaction !== 'Hold') return [];
     const { since, lastSeen, message } = failure;
     if (isAcknowledged(lastSeen, placement, facts.now)) return [];
@@ -58,7 +58,7 @@ export function isClaimable({ devices, isolation }: GpuStatus, vendor: VendorPro
 }
 
 /** The checks that follow a repair, and have given no verdict on the GPU since this one. */
-export function owedAfterRepair(
+export function requiredRetests(
   status: GpuStatus | undefined,
   since: string,
   { activeChecks, node, vendor }: Pick<NodeFacts, 'activeChecks' | 'node' | 'vendor'>,
@@ -80,44 +80,48 @@ export function hasVerdictSince(check: ActiveCheck, status: GpuStatus, since: st
   return last !== undefined && ['pass', 'fail'].includes(last.result) && last.startedAt >= since;
 }
 
-/** The driver has dropped its Drain P2P, or a remap has followed a double-bit error that looked fatal. */
+/**
+ * The driver has dropped its Drain P2P, or a remap has followed a double-bit error that looked
+ * fatal.
+ */
 function hasEndedUnrepaired(
   { reason }: Hold,
   findings: Finding[],
-  stay: GpuStatus | undefined,
+  lastStatus: GpuStatus | undefined,
 ): boolean {
-  if (reason === 'DrainP2P') return !hasBeenReset(stay?.repair);
+  if (reason === 'DrainP2P') return !hasBeenReset(lastStatus?.repair);
   return reason === 'FatalXid' && findings.some((finding) => finding.reason === 'DrainAndReset');
 }
 
 /** A hold that a reset or a reboot has ended is followed by one for the re-test, with no gap. */
 export function withRetestHold(
-  { lingering, ended, findings }: { lingering: Hold[]; ended: Hold[]; findings: Finding[] },
+  { kept, ended, findings }: { kept: Hold[]; ended: Hold[]; findings: Finding[] },
   placement: Placement,
   facts: NodeFacts,
 ): Hold[] {
-  const { stay, resource } = placement;
+  const { lastStatus, resource } = placement;
   const repaired = ended.find(
     (hold) =>
       isAutomatic(hold) &&
       ['Reset', 'Reboot'].includes(hold.remedy) &&
       !isAcknowledged(hold.since, placement, facts.now) &&
       !findings.some(({ reason }) => reason === hold.reason) &&
-      !hasEndedUnrepaired(hold, findings, stay),
+      !hasEndedUnrepaired(hold, findings, lastStatus),
   );
   const isInService = (resource?.status?.state ?? 'Online') === 'Online';
-  if (!repaired || !isInService || facts.settings.mode === 'observe') return lingering;
-  const since = stay?.repair?.step === 'Retest' ? stay.repair.stepStartedAt : isoTime(facts.now);
-  const owed = owedAfterRepair(stay, since, facts).map(({ metadata }) => metadata.name);
-  if (owed.length === 0) return lingering;
+  if (!repaired || !isInService || facts.settings.mode === 'observe') return kept;
+  const since =
+    lastStatus?.repair?.step === 'Retest' ? lastStatus.repair.stepStartedAt : isoTime(facts.now);
+  const required = requiredRetests(lastStatus, since, facts).map(({ metadata }) => metadata.name);
+  if (required.length === 0) return kept;
   const hold: Hold = {
     owner: 'Check',
     reason: 'Retesting',
     action: 'Taint',
     remedy: 'None',
     budget: repaired.budget,
-    message: `After its repair for ${repaired.reason}, it has to pass ${listSome(owed.sort())}`,
+    message: `After its repair for ${repaired.reason}, it has to pass ${listSome(required.sort())}`,
     since,
   };
-  return [...lingering.filter(({ reason }) => reason !== hold.reason), hold];
+  return [...kept.filter(({ reason }) => reason !== hold.reason), hold];
 }

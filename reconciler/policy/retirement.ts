@@ -7,9 +7,9 @@ import { isAcknowledged } from './acknowledgement.ts';
 import { keepEvidence } from './keep-evidence.ts';
 import type { NodeFacts } from './node-facts.ts';
 import type { Placement } from './placement.ts';
-import { hasLapsed, holdsInRetirement } from './release.ts';
+import { isReleasedOrExpired, holdsInRetirement } from './release.ts';
 
-const STEPS_PAST_RETURN = ['DetachFromFabric', 'Unpublish', 'Release'];
+const STEPS_TOO_LATE_TO_RETURN = ['DetachFromFabric', 'Unpublish', 'Release'];
 
 export function retire(placement: Placement, status: GpuStatus, facts: NodeFacts): GpuStatus {
   const { uuid, node, model, fabricDevice, faultTimes, history, lastEvictionAt } = status;
@@ -37,11 +37,11 @@ function keepForReturn(
   retiredAt: string,
   facts: NodeFacts,
 ): GpuStatus['onDeletedNode'] {
-  const { uuid, gpu, stay, resource } = placement;
+  const { uuid, gpu, lastStatus, resource } = placement;
   // A fabric takes its GPUs back from a deleted Node, though only after a grace time.
-  if (STEPS_PAST_RETURN.includes(resource?.status?.operation?.step ?? '')) return undefined;
-  const last = stay && !facts.node ? stay : gpu?.status?.onDeletedNode;
-  if (!last || (stay && facts.node)) return undefined;
+  if (STEPS_TOO_LATE_TO_RETURN.includes(resource?.status?.operation?.step ?? '')) return undefined;
+  const last = lastStatus && !facts.node ? lastStatus : gpu?.status?.onDeletedNode;
+  if (!last || (lastStatus && facts.node)) return undefined;
 
   const { pciAddress, isolation, deferred, repair, rebootRequest, outage, checks } = last;
   const { kernelLog, unacted } = last;
@@ -52,11 +52,13 @@ function keepForReturn(
       : undefined;
   const drain = gpu?.spec?.maintenance;
   const isDrained = nodeDrain !== undefined || (drain && !hasExpired(drain.until, facts.now));
-  const stands = (hold: Hold) =>
+  const stillApplies = (hold: Hold) =>
     isAutomatic(hold) || !isUnderstood(hold)
-      ? !hasLapsed(hold, placement, facts)
+      ? !isReleasedOrExpired(hold, placement, facts)
       : hold.reason === 'Maintenance' && isDrained;
-  const holds = last.holds.filter(stands).map((hold) => ({ ...hold, evictingSince: undefined }));
+  const holds = last.holds
+    .filter(stillApplies)
+    .map((hold) => ({ ...hold, evictingSince: undefined }));
   const devices =
     msSince(retiredAt, facts.now) < RULES_WITHOUT_NODE_MS
       ? last.devices.filter((device) => !facts.published.namesAnother(device, uuid))

@@ -9,10 +9,10 @@ export interface StaleEviction {
 
 /**
  * With pods kept away, nothing shows whether Kubernetes has stopped, and to try it would cost a pod.
- * So the finding stands until a person releases the GPU.
+ * So the finding stays until a person releases the GPU.
  */
 export function staleEvictionFindings(
-  { gpu, stay }: { gpu: Gpu | undefined; stay: GpuStatus | undefined },
+  { gpu, lastStatus }: { gpu: Gpu | undefined; lastStatus: GpuStatus | undefined },
   latest: StaleEviction | undefined,
   now: number,
 ): Finding[] {
@@ -20,8 +20,8 @@ export function staleEvictionFindings(
     since: latest.at,
     message: `Kubernetes evicted pod ${latest.pod} for a NoExecute taint that is gone; restart kube-controller-manager`,
   };
-  // The hold bridges an agent's silence, during which a GPU has no other finding.
-  const stored = [...(stay?.findings ?? []), ...(stay?.holds ?? [])].filter(
+  // While the agent is silent a GPU has no other finding, so the hold is read too.
+  const stored = [...(lastStatus?.findings ?? []), ...(lastStatus?.holds ?? [])].filter(
     ({ reason }) => reason === 'StaleEviction',
   );
   const open = [...stored, fresh].find(

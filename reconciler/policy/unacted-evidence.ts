@@ -3,14 +3,14 @@ import type { GpuStatus, Unacted } from '../../model/resources/gpu.ts';
 import type { Hold } from '../../model/resources/hold.ts';
 import type { WantedHold } from './wanted-holds.ts';
 
-/** For each logged fault that no hold has met at once: which of the GPU's pods were there before it. */
+/** For each logged fault that got no hold at once: which of the GPU's pods were there before it. */
 export function trackUnacted(
   wanted: WantedHold[],
-  stay: GpuStatus | undefined,
+  lastStatus: GpuStatus | undefined,
   pods: string[],
   isAgentAlive: boolean,
 ): Unacted[] {
-  const known = (stay?.unacted ?? []).map((entry) => ({
+  const known = (lastStatus?.unacted ?? []).map((entry) => ({
     ...entry,
     pods: entry.pods.filter((pod) => pods.includes(pod)),
   }));
@@ -19,9 +19,10 @@ export function trackUnacted(
     if (loggedAt === undefined) return [];
     const entry = known.find((other) => other.reason === reason);
     if (entry && entry.loggedAt >= loggedAt) return [entry];
-    if (stay?.holds.some((hold) => hold.reason === reason)) return [];
+    if (lastStatus?.holds.some((hold) => hold.reason === reason)) return [];
     // An older release has deferred it, and did not note who was there.
-    const isUnrecorded = !entry && stay?.deferred.some((deferral) => deferral.reason === reason);
+    const isUnrecorded =
+      !entry && lastStatus?.deferred.some((deferral) => deferral.reason === reason);
     return [{ reason, loggedAt, pods: isUnrecorded ? [] : pods }];
   });
 }
@@ -41,10 +42,10 @@ export function sparingLaterPods(
 /** A fault that got its hold in the pass that first saw it needs no record. */
 export function stillUnacted(
   unacted: Unacted[],
-  stay: GpuStatus | undefined,
+  lastStatus: GpuStatus | undefined,
   holds: Hold[],
 ): GpuStatus['unacted'] {
-  const earlier = [...(stay?.unacted ?? []), ...(stay?.deferred ?? [])];
+  const earlier = [...(lastStatus?.unacted ?? []), ...(lastStatus?.deferred ?? [])];
   const kept = unacted.filter(
     ({ reason }) =>
       !holds.some((hold) => hold.reason === reason) ||

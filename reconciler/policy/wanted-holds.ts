@@ -21,7 +21,7 @@ export interface WantedHold extends Omit<Hold, 'since' | 'evictingSince'> {
   isHistory?: boolean;
   /** Set if it evicts for a line of the kernel log. */
   loggedAt?: string;
-  /** A live reading bears that line out. */
+  /** A live reading confirms that line. */
   isConfirmed?: boolean;
   /** It only taints for now, but queues for the budget by its full action. */
   isProvisional?: boolean;
@@ -92,14 +92,14 @@ function isLeftToNode(
   );
 }
 
-/** A person who releases any of the node's GPUs has called the reboot off. */
+/** A person who releases any of the node's GPUs has cancelled the reboot. */
 function rebootHold(facts: NodeFacts): WantedHold[] {
   const request = findRebootToDrainFor(facts);
   if (!request || !facts.settings.evicting(facts.node?.metadata.labels)) return [];
-  const isCalledOff = facts.residents.some((uuid) =>
+  const isCancelled = facts.storedUuids.some((uuid) =>
     isAcknowledged(request.since, { gpu: facts.gpu(uuid) }, facts.now),
   );
-  if (isCalledOff) return [];
+  if (isCancelled) return [];
   return [
     {
       owner: 'NodeCheck',
@@ -115,7 +115,7 @@ function rebootHold(facts: NodeFacts): WantedHold[] {
 function holdFor(finding: Finding, owner: Hold['owner'], others: Finding[], facts: NodeFacts) {
   const { check, reason, message, xid, historic, since, lastSeen } = finding;
   const { remedy, faultClass } = POLICY_TABLE[reason];
-  const action = actionBeside(others, finding, facts);
+  const action = actionGiven(others, finding, facts);
   const isConfirmed = others.some((other) => confirms(other, finding, facts.vendor));
   const hold: WantedHold = {
     owner,
@@ -135,7 +135,7 @@ function holdFor(finding: Finding, owner: Hold['owner'], others: Finding[], fact
 }
 
 /** The policy's action, or a taint where the GPU's other findings let work finish. */
-function actionBeside(
+function actionGiven(
   others: Finding[],
   finding: Finding,
   { settings: { policy }, vendor }: NodeFacts,
@@ -150,7 +150,7 @@ function actionBeside(
   return evicts(action) && mayFinish ? 'Taint' : action;
 }
 
-/** A memory reading bears out a memory Xid. Any other takes the driver saying the GPU is unusable. */
+/** A memory reading confirms a memory Xid. Any other Xid needs a reading that the GPU is unusable. */
 function confirms(reading: Finding, logged: Finding, vendor: VendorProfile): boolean {
   if (reading.check === 'memory' && isBroken(healthOf([reading])))
     return vendor.loggedFaults.isOfMemory(logged);
@@ -164,7 +164,7 @@ function isActionable(
 ): boolean {
   const { reason, since, lastSeen = since } = finding;
   if (isAcknowledged(lastSeen, placement, now)) return false;
-  const { holds = [], deferred = [] } = placement.stay ?? {};
+  const { holds = [], deferred = [] } = placement.lastStatus ?? {};
   if ([...holds, ...deferred].some((known) => known.reason === reason)) return true;
   if (reason === 'LeftoverProcess') return msSince(since, now) >= settings.leftoverGrace;
   const isHarmlessXid = finding.xid !== undefined && POLICY_TABLE[reason].action === 'Observe';
@@ -218,7 +218,9 @@ function fabricHold({ resource }: Placement): WantedHold[] {
       owner: 'Detach',
       reason: 'Detaching',
       action,
-      message: fault ? `${name} is swapping it for ${fault.reason}` : `${name} is detaching it`,
+      message: fault
+        ? `${name} is swapping it because of ${fault.reason}`
+        : `${name} is detaching it`,
     },
   ];
 }

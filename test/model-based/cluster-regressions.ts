@@ -62,7 +62,7 @@ export const CLUSTER_REGRESSIONS = [
     invariant: 11,
     undo: {
       file: 'reconciler/policy/retirement.ts',
-      text: "STEPS_PAST_RETURN.includes(resource?.status?.operation?.step ?? '')",
+      text: "STEPS_TOO_LATE_TO_RETURN.includes(resource?.status?.operation?.step ?? '')",
       replacement: 'resource',
     },
     given: [
@@ -85,7 +85,7 @@ export const CLUSTER_REGRESSIONS = [
     behaviour: 'a deferred Xid is not forgotten when its line has left the log with a new agent',
     invariant: 9,
     undo: {
-      file: 'reconciler/policy/kernel-log-memory.ts',
+      file: 'reconciler/policy/logged-faults.ts',
       text: 'deferred.includes(reason)',
       replacement: 'false',
     },
@@ -140,9 +140,9 @@ export const CLUSTER_REGRESSIONS = [
     behaviour: 'a pod that got a GPU during its attach is not late for a fault that follows',
     invariant: 1,
     undo: {
-      file: 'reconciler/policy/track-record.ts',
-      text: 'hasBeenKeptOut ? stay?.outage?.devices : undefined',
-      replacement: 'stay?.outage?.devices',
+      file: 'reconciler/policy/outage.ts',
+      text: 'hasBeenKeptOut ? lastStatus?.outage?.devices : undefined',
+      replacement: 'lastStatus?.outage?.devices',
     },
     given: [
       history(

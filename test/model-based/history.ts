@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { MINUTE, SECOND } from '../../model/time.ts';
-import { mend, resize, STEPS, takeStep, undrain } from './steps.ts';
+import { repairCard, resize, STEPS, takeStep, undrain } from './steps.ts';
 import { FABRIC_MISHAPS } from './world/fabric.ts';
 import { CACHES } from './world/link.ts';
 import { NODES, World } from './world/world.ts';
@@ -164,7 +164,7 @@ async function settle(world) {
     if (left.length === 0) return;
     if (!isMended && left.every((breach) => breach.startsWith('invariant 5'))) {
       isMended = true;
-      mendWhatRequestsNeed(world);
+      repairWhatRequestsNeed(world);
     }
   }
   judge.breaches.push(...left);
@@ -191,12 +191,12 @@ function stopMishaps(world) {
   }
 }
 
-function mendWhatRequestsNeed(world) {
+function repairWhatRequestsNeed(world) {
   world.judge.note('a technician comes');
   for (const { name } of world.hosts) world.workloads.endAllOn(name);
   for (const host of world.hosts.filter(({ fault }) => fault)) host.reboot(0);
   for (const card of world.cards.filter(({ origin }) => origin === 'Fabric')) {
-    mend(card, world.hostOf(card.node));
+    repairCard(card, world.hostOf(card.node));
     undrain(world, card);
     // An attach restarts the plugin once. If its GPU is lost at the next start, it asks a person to.
     const { plugin } = world.hostOf(card.node) ?? {};

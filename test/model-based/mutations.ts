@@ -7,8 +7,8 @@ export const LATER_PODS_ARE_EVICTED = {
 
 export const REPLAYED_LINES_ARE_NEW = {
   mistake: 'a log line that is read again is a new fault',
-  file: 'reconciler/policy/kernel-log-memory.ts',
-  text: 'stay?.kernelLog?.bootId === report.bootId ? stay.kernelLog : undefined',
+  file: 'reconciler/policy/logged-faults.ts',
+  text: 'lastStatus?.kernelLog?.bootId === report.bootId ? lastStatus.kernelLog : undefined',
   replacement: 'undefined',
 };
 
@@ -55,8 +55,8 @@ export const MUTATIONS = [
   {
     invariant: 4,
     mistake: 'an order does not wait for the scheduler',
-    file: 'reconciler/node/orders/clearance.ts',
-    text: 'if (holders.length === 0) return unsettled(context, status, requeueAfter);',
+    file: 'reconciler/node/orders/obstacles.ts',
+    text: 'if (holders.length === 0) return schedulerWait(context, status, requeueAfter);',
     replacement: 'if (holders.length === 0) return undefined;',
   },
   {

@@ -36,7 +36,7 @@ const HARDWARE = {
     strike(given.card, FAULTS[given.fault]);
     given.host.logFaults();
   }),
-  recovery: step(2, { gpu }, (_, { card, host }) => mend(card, host)),
+  recovery: step(2, { gpu }, (_, { card, host }) => repairCard(card, host)),
   'node fault': step(1, { gpu }, (_, { host }) => host.fail()),
   reboot: step(3, { gpu, shift: oneOf(1, 0, 2) }, (_, { host, shift }) => host.reboot(shift)),
   'plugin restart': step(2, { gpu }, (_, { host }) => host.plugin.restart()),
@@ -151,7 +151,7 @@ export function undrain(world, card) {
 }
 
 /** A card that the host has not found comes back only with a reboot. */
-export function mend(card, host) {
+export function repairCard(card, host) {
   if (card.fault && !card.isOnBus) host?.reboot(0);
   if (card.fault?.isOnlyLogged) host?.log.write({ card });
   card.fault = card.flaw = undefined;

@@ -28,10 +28,10 @@ test('with orphans: detach, an orphan goes after its grace time, which a restart
 
   const { status } = await expectStep('WaitForClaims', pod);
   expect(Date.parse(status.operation.startedAt)).toBeGreaterThanOrEqual(Date.parse(since) + 4000);
-  const sightings = (await cluster.eventsOn(node.name)).filter((event) =>
+  const warnings = (await cluster.eventsOn(node.name)).filter((event) =>
     event.startsWith('OrphanDevice'),
   );
-  expect([sightings.length, attached().length]).toEqual([1, 2]);
+  expect([warnings.length, attached().length]).toEqual([1, 2]);
   await cluster.delete('pods', pod);
   await expectSettled(1);
   await expect.poll(() => controller.series(ORPHAN)).toEqual([]);

@@ -124,7 +124,7 @@ test('of two requests for one node and model, made in one second, the second get
 
 test('of many requests for one node that come at once, just one is given a GPU', async () => {
   const { node, changes, expectSettled } = await fabricSetUp(cluster);
-  const names = Array.from({ length: 12 }, (_, index) => `rival-${index}`);
+  const names = Array.from({ length: 12 }, (_, index) => `duplicate-${index}`);
   await Promise.all(names.map((name) => create(name, wanting(1, { target_node: node.name }))));
   const refused = async () => {
     const statuses = await Promise.all(names.map((name) => statusOf(name)));

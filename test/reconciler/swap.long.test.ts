@@ -46,7 +46,7 @@ test('a GPU that fails its reset, or needs replacing, is swapped', async () => {
   await expectSettled(1);
   expect(attached()).toEqual([uuids[1]]);
 
-  // The fabric hands out the first one again, which is kept back until a third has come.
+  // The fabric hands out the first one again, which stays attached until a third has come.
   node.host.setReading(uuids[1], 'remapped_rows.failure', 'Yes');
   await expectResource(swappedFor('RemapFailure'));
   const { metadata } = await expectResource({ ...swappedFor('SwappedOut'), device_id: uuids[0] });
@@ -54,7 +54,7 @@ test('a GPU that fails its reset, or needs replacing, is swapped', async () => {
   expect(attached()).toEqual([uuids[2]]);
   await cluster.expectEvent(
     metadata.name,
-    'Swapping: .* SwappedOut: It was swapped for ResetFailed',
+    'Swapping: .* SwappedOut: It was swapped because of ResetFailed',
   );
   expect((await cluster.eventsOn(metadata.name)).join()).not.toContain('Attached');
 });

@@ -7,10 +7,10 @@ import type {
 import { isSameWord } from '../../../adapters/fabric/replies.ts';
 import type { ComposableResource, FabricCall } from '../../../model/resources/composability.ts';
 import type { OrderContext } from '../../node/context.ts';
-import { findSilence } from '../../node/orders/clearance.ts';
+import { findSilentAgent } from '../../node/orders/obstacles.ts';
 import { isBackingOff } from '../../node/orders/progress.ts';
 import type { FabricContext } from '../context.ts';
-import { judgeDevice } from '../machines/device-health.ts';
+import { fabricHealthOf } from '../machines/device-health.ts';
 import { isMachineBusy, isMachineLocked, readMachine } from '../machines/fabric-access.ts';
 import {
   awaitEffect,
@@ -22,7 +22,7 @@ import {
   recordFailure,
 } from '../machines/fabric-call.ts';
 import { hostGpus } from '../machines/identity.ts';
-import { findDeparture } from '../machines/node-presence.ts';
+import { whyNodeIsGone } from '../machines/node-presence.ts';
 import type { ResourceRun } from '../machines/resource-run.ts';
 import { records } from '../takeover/recorded-devices.ts';
 import { pickOffer } from './pick-offer.ts';
@@ -64,7 +64,7 @@ export async function attachOnFabric(
 async function mustWait(run: ResourceRun): Promise<boolean> {
   const { type } = run.resource.spec;
   const until = run.request?.status?.backoff?.until;
-  let blocker = type === 'gpu' ? findDeparture(run) : `type ${type} is not supported; only gpu is`;
+  let blocker = type === 'gpu' ? whyNodeIsGone(run) : `type ${type} is not supported; only gpu is`;
   blocker ??= run.view.whyPaused;
   if (!blocker && isBackingOff({ retryAt: until }, run.requeueAfter))
     blocker = `the fabric has handed out only bad GPUs, and is not asked again until ${until}`;
@@ -89,22 +89,25 @@ function couldBeConfusedWith({ status }: ComposableResource): boolean {
   return Boolean(isUnidentified) || ['Unpublish', 'Release'].includes(operation.step);
 }
 
-/** The new GPU will be told by being new, so every other has to be on the host's bus first. */
+/**
+ * The new GPU is recognised by not having been there before, so every other has to be on the host's
+ * bus first.
+ */
 async function isHostKnown(
   context: OrderContext,
   run: ResourceRun,
   { gpus }: FabricMachine,
 ): Promise<boolean> {
-  const silence = findSilence(run.view, run.node);
-  if (silence) {
-    await run.block(STEP, `${silence.message}, and only it can tell the new GPU's UUID`);
+  const silentAgent = findSilentAgent(run.view, run.node);
+  if (silentAgent) {
+    await run.block(STEP, `${silentAgent.message}, and only it can tell the new GPU's UUID`);
     return false;
   }
   const known = run
     .siblings()
     .flatMap(({ status }) => (status?.device_id ? [status.cdi_device_id] : []));
-  const strangers = gpus.map(({ id }) => id).filter((id) => !known.includes(id));
-  return strangers.length === 0 || rescan(context, run, STEP, strangers.join());
+  const unrecordedIds = gpus.map(({ id }) => id).filter((id) => !known.includes(id));
+  return unrecordedIds.length === 0 || rescan(context, run, STEP, unrecordedIds.join());
 }
 
 async function ask(
@@ -163,7 +166,7 @@ export async function resolveAttach(
 }
 
 /** One last look for the device of a call that was given up. */
-export async function callOffAttach(
+export async function cancelAttach(
   context: Pick<FabricContext, 'fabric' | 'reachability'>,
   run: ResourceRun,
 ): Promise<void> {
@@ -199,7 +202,7 @@ function unrecorded(run: ResourceRun, call: FabricCall, devices: FabricDevice[])
 
 // Even a faulty device is recorded, or it could never be given back.
 function record(run: ResourceRun, device: FabricDevice): Promise<void> {
-  const { conditions } = judgeDevice(run, device);
+  const { conditions } = fabricHealthOf(run, device);
   return run.proceed('WaitForHost', `the fabric has attached ${device.uuid ?? device.id}`, {
     operation: {
       call: undefined,

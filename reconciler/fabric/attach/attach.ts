@@ -3,10 +3,10 @@ import { isForHardware } from '../../../model/resources/hold.ts';
 import { findCondition } from '../../../model/resources/metadata.ts';
 import { pluginOn } from '../../cache/plugin-pods.ts';
 import type { OrderContext } from '../../node/context.ts';
-import type { Obstacle } from '../../node/orders/clearance.ts';
+import type { Obstacle } from '../../node/orders/obstacles.ts';
 import { isEnforced } from '../../node/taint/enforcement.ts';
 import type { FabricContext } from '../context.ts';
-import { judgeDevice } from '../machines/device-health.ts';
+import { fabricHealthOf } from '../machines/device-health.ts';
 import { readMachine } from '../machines/fabric-access.ts';
 import { awaitPlugin, isOffered, restartPlugin } from '../machines/plugin.ts';
 import type { ResourceRun } from '../machines/resource-run.ts';
@@ -28,7 +28,7 @@ export async function attach(
 }
 
 /** What keeps the GPU from going into service, and whether that may need a person. */
-function objection(run: ResourceRun, uuid: string): Omit<Obstacle, 'step'> | undefined {
+function findProblem(run: ResourceRun, uuid: string): Omit<Obstacle, 'step'> | undefined {
   const { view } = run;
   const verdict = findCondition(run.status, FABRIC_HEALTHY);
   if (verdict?.reason === 'AddFailed') return { message: verdict.message, isBlocker: true };
@@ -56,8 +56,9 @@ async function check(
   uuid: string,
 ): Promise<void> {
   if (!(await hasFabricVerdict(context, run))) return;
-  const problem = objection(run, uuid);
-  if (!problem) return run.proceed('Publish', `${pluginOn(run, run.node)} has to publish the GPU`);
+  const problem = findProblem(run, uuid);
+  if (!problem)
+    return run.proceed('Publish', `waiting for ${pluginOn(run, run.node)} to publish the GPU`);
   return run.awaitObstacle('Check', problem);
 }
 
@@ -71,9 +72,9 @@ async function hasFabricVerdict(
   if (!isOpen()) return true;
   const machine = await readMachine(context, run, 'Check');
   if (!machine) return false;
-  const { conditions, complaint = '' } = judgeDevice(run, run.deviceOn(machine));
+  const { conditions, fabricError = '' } = fabricHealthOf(run, run.deviceOn(machine));
   await run.save({ ...run.status, conditions });
-  if (isOpen()) await run.fail('Check', complaint);
+  if (isOpen()) await run.fail('Check', fabricError);
   return false;
 }
 
@@ -87,6 +88,6 @@ async function publish(
 ): Promise<void> {
   if (!isOffered(run, uuid)) return awaitPlugin(run, await restartPlugin(context, run));
   // The restart takes a while, in which the GPU may have failed.
-  if (objection(run, uuid)) return check(context, run, uuid);
+  if (findProblem(run, uuid)) return check(context, run, uuid);
   return run.finish('Online', `${uuid} is attached to ${run.node}, checked and published`);
 }

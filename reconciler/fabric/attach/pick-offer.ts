@@ -34,10 +34,10 @@ export async function pickOffer(
   // One that this request has had to return comes last, or it would be picked every time.
   const returned = run.request?.status?.backoff?.returned ?? [];
   const lastReturn = ({ device = '' }: Offer) => returned.lastIndexOf(device);
-  const [freshest = {}] = good.toSorted((a, b) => lastReturn(a) - lastReturn(b));
+  const [leastRecentlyReturned = {}] = good.toSorted((a, b) => lastReturn(a) - lastReturn(b));
   // The same device again, so that a late call and its repeat add one GPU between them.
   const earlier = run.operation.abandonedCall?.device;
-  const offer = good.find(({ device }) => earlier && device === earlier) ?? freshest;
+  const offer = good.find(({ device }) => earlier && device === earlier) ?? leastRecentlyReturned;
   if (offer.device) picked.add(offer.device);
   return offer;
 }

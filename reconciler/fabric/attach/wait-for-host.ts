@@ -6,11 +6,11 @@ import { isPresent, showsGpu, type ReportedGpu } from '../../../model/resources/
 import { objectKey } from '../../../model/resources/metadata.ts';
 import { msSince } from '../../../model/time.ts';
 import type { OrderContext } from '../../node/context.ts';
-import { pursueOrder } from '../../node/orders/order-desk.ts';
-import { identify, unnamedNewcomers } from '../machines/identity.ts';
+import { ensureOrder } from '../../node/orders/ensure-order.ts';
+import { identify, unnamedNewGpus } from '../machines/identity.ts';
 import type { ResourceRun, Step } from '../machines/resource-run.ts';
 import { maySwap } from '../swap/faults.ts';
-import { startSwap } from '../swap/keep-back.ts';
+import { startSwap } from '../swap/start-swap.ts';
 
 const STEP = 'WaitForHost';
 const MIN_RESCANS = 3;
@@ -30,18 +30,18 @@ export async function waitForHost(context: OrderContext, run: ResourceRun): Prom
       return run.proceed(STEP, `device ${deviceId} is ${identity.uuid}`, { status });
     }
     // Nothing on the host can be it, so whatever comes now is.
-    if (!run.operation.hostBefore && unnamedNewcomers(run).length === 0)
+    if (!run.operation.hostBefore && unnamedNewGpus(run).length === 0)
       return run.proceed(STEP, run.operation.message, { operation: { hostBefore: [] } });
   }
-  if (await rescan(context, run, STEP)) await explainAbsence(context.reader, run);
+  if (await rescan(context, run, STEP)) await explainMissingGpu(context.reader, run);
 }
 
-/** Returns whether the agent has done it. `occasion` tells it from the operation's other rescans. */
+/** Returns whether the agent has done it. `rescanId` tells it from the operation's other rescans. */
 export async function rescan(
   context: OrderContext,
   run: ResourceRun,
   step: Step,
-  occasion?: string,
+  rescanId?: string,
 ): Promise<boolean> {
   const leaving = run
     .siblings()
@@ -57,19 +57,19 @@ export async function rescan(
   const request = {
     node: run.node,
     uuid,
-    standIn: `${run.resource.metadata.uid} ${occasion ?? deviceId}`,
+    fallbackId: `${run.resource.metadata.uid} ${rescanId ?? deviceId}`,
     owner: 'Attach',
     action: 'Rescan',
     progress: run.operation,
   } as const;
-  const order = await pursueOrder(context, request, run.requeueAfter);
+  const order = await ensureOrder(context, request, run.requeueAfter);
   if (order.state !== 'Succeeded') await run.awaitOrder(step, order);
   return order.state === 'Succeeded';
 }
 
-async function explainAbsence(reader: KubeReader, run: ResourceRun): Promise<void> {
+async function explainMissingGpu(reader: KubeReader, run: ResourceRun): Promise<void> {
   const { device_id: uuid, cdi_device_id: deviceId } = run.status;
-  const [unnamed] = unnamedNewcomers(run);
+  const [unnamed] = unnamedNewGpus(run);
   // Another GPU would fare no better, so this one is not swapped.
   if (unnamed && isDriverMissing(run, unnamed)) {
     const arrival = `a GPU has arrived at ${unnamed.pciAddress}, but no ${run.view.vendor.name} driver has taken it`;
@@ -89,10 +89,10 @@ async function explainAbsence(reader: KubeReader, run: ResourceRun): Promise<voi
 }
 
 /** Nothing is known against the GPU, and no other shows that the driver works. */
-function isDriverMissing(run: ResourceRun, newcomer: ReportedGpu): boolean {
+function isDriverMissing(run: ResourceRun, newGpu: ReportedGpu): boolean {
   const isUnread = ({ findings }: ReportedGpu) => healthOf(findings) === 'Unknown';
   const gpus = run.view.liveReport(run.node)?.gpus ?? [];
-  return isUnread(newcomer) && gpus.filter(isPresent).every(isUnread);
+  return isUnread(newGpu) && gpus.filter(isPresent).every(isUnread);
 }
 
 async function describeDriverPod(reader: KubeReader, run: ResourceRun): Promise<string> {

@@ -4,26 +4,26 @@ import { MACHINE_OFF_ANNOTATION } from '../../../model/resources/composability.t
 import type { Sources } from '../../cache/sources.ts';
 import {
   findAllocationAfresh,
-  findUse,
+  findGpuUse,
   type Obstacle,
   type Subject,
-} from '../../node/orders/clearance.ts';
+} from '../../node/orders/obstacles.ts';
 import type { FabricContext } from '../context.ts';
 import {
-  findAbsence,
-  findDeparture,
+  whyNoAgent,
+  whyNodeIsGone,
   isKubeletAlive,
   isStatedOff,
 } from '../machines/node-presence.ts';
 import type { ResourceRun } from '../machines/resource-run.ts';
 
-/** By a person's word, or by the fabric's while the kubelet is silent too. */
+/** A person says so, or the fabric does while the kubelet is silent too. */
 export async function isKnownOff(fabric: Fabric, run: ResourceRun): Promise<boolean> {
-  return (await findSignOfLife(fabric, run)) === undefined;
+  return (await whyMayBeRunning(fabric, run)) === undefined;
 }
 
 /** Why the machine may be running. A fabric manager can show one that runs as off. */
-async function findSignOfLife(fabric: Fabric, run: ResourceRun): Promise<string | undefined> {
+async function whyMayBeRunning(fabric: Fabric, run: ResourceRun): Promise<string | undefined> {
   if (isStatedOff(run)) return undefined;
   try {
     if (!(await fabric.isOff(run.machine()))) return 'the fabric does not show its machine as off';
@@ -42,21 +42,21 @@ export async function findObstacleOnDeadNode(
   subject: Subject,
 ): Promise<Obstacle | undefined> {
   const { requeueAfter } = run;
-  const absence = findAbsence(run);
-  const doubt = await findSignOfLife(context.fabric, run);
-  if (doubt !== undefined) {
+  const noAgent = whyNoAgent(run);
+  const problem = await whyMayBeRunning(context.fabric, run);
+  if (problem !== undefined) {
     requeueAfter(run.settings.fabricPollInterval);
-    const wayOut = `power it off, or if it is off, annotate this resource with ${MACHINE_OFF_ANNOTATION}=true`;
+    const advice = `power it off, or if it is off, annotate this resource with ${MACHINE_OFF_ANNOTATION}=true`;
     return {
       step: 'WaitForAgent',
-      message: `${absence}, and ${doubt}; ${wayOut}`,
+      message: `${noAgent}, and ${problem}; ${advice}`,
       isBlocker: true,
     };
   }
   // A Node that has gone has no devices to allocate.
-  if (findDeparture(run)) return undefined;
+  if (whyNodeIsGone(run)) return undefined;
   return (
-    (await findUse(context, subject, requeueAfter)) ??
+    (await findGpuUse(context, subject, requeueAfter)) ??
     findAllocationAfresh(context, subject, requeueAfter)
   );
 }

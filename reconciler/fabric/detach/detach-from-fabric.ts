@@ -6,15 +6,15 @@ import type { Sources } from '../../cache/sources.ts';
 import {
   findAllocationAfresh,
   findObstacle,
-  findSilence,
+  findSilentAgent,
   type Obstacle,
   type Subject,
-} from '../../node/orders/clearance.ts';
+} from '../../node/orders/obstacles.ts';
 import type { FabricContext } from '../context.ts';
 import { isMachineBusy, isMachineLocked, readMachine } from '../machines/fabric-access.ts';
 import { awaitEffect, callFabric, recordAcceptance } from '../machines/fabric-call.ts';
-import { identify, unnamedNewcomers } from '../machines/identity.ts';
-import { findAbsence } from '../machines/node-presence.ts';
+import { identify, unnamedNewGpus } from '../machines/identity.ts';
+import { whyNoAgent } from '../machines/node-presence.ts';
 import type { ResourceRun } from '../machines/resource-run.ts';
 import { dropUpstreamRule } from '../takeover/upstream-rule.ts';
 import { findObstacleOnDeadNode } from './dead-node.ts';
@@ -36,7 +36,7 @@ export async function detachFromFabric(
   const device = run.deviceOn(before);
   if (!device) return markDetached(context.client, run);
   if (device.uuid && device.uuid !== run.status.device_id) {
-    // All that was made sure of was about another card.
+    // All checks so far were about another card.
     const message = `device ${device.id} is now ${device.uuid}, so the detach starts again`;
     return run.start('Detaching', 'WaitForTaint', message, {
       device_id: device.uuid,
@@ -51,7 +51,7 @@ export async function detachFromFabric(
     { kind: 'Detach', device: device.id, before },
     (machine) => context.fabric.detach(machine, device.id),
   );
-  // Its word is not taken for it: the machine has to show it.
+  // The reply is not trusted: the machine has to show the change.
   if (receipt) await recordAcceptance(run, receipt);
 }
 
@@ -64,7 +64,7 @@ async function isStillSafe(
   const obstacle = findOtherHost(run) ?? (await findLastObstacle(context, run));
   // After a reboot, the agent's Lease can reach its cache before the new report does.
   await view.gpuNodes.readBack({ name: run.node });
-  const isLive = !findAbsence(run);
+  const isLive = !whyNoAgent(run);
   if (isLive && mayBeOnHost(run)) {
     await run.fail(
       'RemoveFromHost',
@@ -74,17 +74,20 @@ async function isStillSafe(
     await run.awaitObstacle(STEP, obstacle);
   } else if (isLive && outstandingOrder(view.gpuNodes.get(run.node))?.action === 'Rescan') {
     await run.proceed(STEP, 'the agent is rescanning the PCI bus');
-  } else if (isLive && !view.agents.isPunctual(run.node)) {
+  } else if (isLive && !view.agents.isOnTime(run.node)) {
     // A reboot can be over before the Lease has run out.
     run.requeueAfter(run.settings.retryDelay);
-    await run.proceed(STEP, `the agent on ${run.node} is late, so the GPU may be back on the host`);
+    await run.proceed(
+      STEP,
+      `the agent on ${run.node} is late to renew its Lease, so a reboot may have put the GPU back on the host`,
+    );
   } else {
     return true;
   }
   return false;
 }
 
-/** Then the node is mapped to the wrong machine, and its agent's word is worth nothing. */
+/** Then the node is mapped to the wrong machine, and its agent's report is about another host. */
 function findOtherHost({ view, node, status }: ResourceRun): Obstacle | undefined {
   const gpu = view.gpu(status.device_id ?? '')?.status;
   if (!gpu || gpu.node === node || gpu.retiredAt || gpu.health === 'Lost') return undefined;
@@ -99,12 +102,12 @@ async function findLastObstacle(
 ): Promise<Obstacle | undefined> {
   const { node, requeueAfter } = run;
   const subject = subjectOf(run);
-  if (findAbsence(run)) return findObstacleOnDeadNode(context, run, subject);
+  if (whyNoAgent(run)) return findObstacleOnDeadNode(context, run, subject);
   return (
     (await findObstacle(context, subject, requeueAfter)) ??
     (await findAllocationAfresh(context, subject, requeueAfter)) ??
     // That read can take a while, and the agent's report means nothing without the agent.
-    findSilence(run.view, node)
+    findSilentAgent(run.view, node)
   );
 }
 
@@ -114,7 +117,7 @@ function mayBeOnHost(run: ResourceRun): boolean {
   const own = uuid && gpus.find((gpu) => gpu.uuid === uuid);
   if (own) return isPresent(own);
   // Unless the agent shows its slot empty, a GPU that the driver has not named could be this one.
-  return unnamedNewcomers(run).length > 0 || (!uuid && identify(run).state !== 'Unseen');
+  return unnamedNewGpus(run).length > 0 || (!uuid && identify(run).state !== 'Unseen');
 }
 
 export async function resolveDetach(
@@ -129,7 +132,11 @@ export async function resolveDetach(
 export async function markDetached(client: KubeClient, run: ResourceRun): Promise<void> {
   // Before the name can pass to a successor. Our own rule covers it from here.
   await dropUpstreamRule(client, run);
-  await run.proceed('Unpublish', `${pluginOn(run, run.node)} has to stop publishing the GPU`, {
-    operation: { call: undefined },
-  });
+  await run.proceed(
+    'Unpublish',
+    `waiting for ${pluginOn(run, run.node)} to stop publishing the GPU`,
+    {
+      operation: { call: undefined },
+    },
+  );
 }

@@ -4,20 +4,20 @@ import { GPU_LABEL } from '../../../model/resources/gpu.ts';
 import { usesDevicePlugin } from '../../cache/isolation.ts';
 import type { Sources } from '../../cache/sources.ts';
 import type { OrderContext } from '../../node/context.ts';
-import { pursueOrder } from '../../node/orders/order-desk.ts';
+import { ensureOrder } from '../../node/orders/ensure-order.ts';
 import type { FabricContext } from '../context.ts';
 import { readMachine } from '../machines/fabric-access.ts';
-import { identify, unnamedNewcomers } from '../machines/identity.ts';
-import { findAbsence, findDeparture } from '../machines/node-presence.ts';
+import { identify, unnamedNewGpus } from '../machines/identity.ts';
+import { whyNoAgent, whyNodeIsGone } from '../machines/node-presence.ts';
 import { awaitPlugin, isOffered, restartPlugin } from '../machines/plugin.ts';
 import type { ResourceRun } from '../machines/resource-run.ts';
-import { keepBack } from '../swap/keep-back.ts';
+import { waitForReplacement } from '../swap/start-swap.ts';
 import { findObstacleOnDeadNode, isKnownOff } from './dead-node.ts';
 import { detachFromFabric, markDetached, resolveDetach, subjectOf } from './detach-from-fabric.ts';
-import { findFabricObjection } from './fabric-objection.ts';
+import { whyFabricWouldRefuse } from './fabric-refusal.ts';
 
 export function startDetach(run: ResourceRun): Promise<void> {
-  const message = 'the fabric manager has to answer before anything is drained';
+  const message = 'waiting for the fabric manager to answer before anything is drained';
   return run.start('Detaching', 'WaitForFabric', message);
 }
 
@@ -31,7 +31,7 @@ export async function detach(
   if (call) return resolveDetach(context, run, call);
   switch (step) {
     case 'WaitForReplacement':
-      return keepBack(run);
+      return waitForReplacement(run);
     case 'WaitForFabric':
       return waitForFabric(context, run);
     case 'DetachFromFabric':
@@ -41,7 +41,7 @@ export async function detach(
     case 'Release':
       return release(run);
     default:
-      return findAbsence(run) ? passDeadNode(context, run) : removeFromHost(context, run);
+      return whyNoAgent(run) ? skipHostSteps(context, run) : removeFromHost(context, run);
   }
 }
 
@@ -53,8 +53,8 @@ async function waitForFabric(
   if (whyPaused) return run.block('WaitForFabric', whyPaused);
   const machine = await readMachine(context, run, 'WaitForFabric');
   if (!machine) return;
-  const objection = findFabricObjection(run, machine);
-  if (objection) return run.fail('WaitForFabric', objection);
+  const refusal = whyFabricWouldRefuse(run, machine);
+  if (refusal) return run.fail('WaitForFabric', refusal);
   // Or the next failure would wait as long as the last of these.
   const operation = { failures: undefined, retryAt: undefined };
   return run.proceed('WaitForTaint', 'the hold is being stored', { operation });
@@ -71,27 +71,30 @@ async function removeFromHost(context: OrderContext, run: ResourceRun): Promise<
 
   const request = {
     ...subjectOf(run),
-    standIn: run.resource.metadata.uid,
+    fallbackId: run.resource.metadata.uid,
     unnamed: unnamedAddresses(run),
     action: 'Remove',
     progress: run.operation,
   } as const;
-  const order = await pursueOrder(context, request, run.requeueAfter);
+  const order = await ensureOrder(context, request, run.requeueAfter);
   if (order.state !== 'Succeeded') return run.awaitOrder('RemoveFromHost', order);
   return run.proceed('DetachFromFabric', order.message, { operation: { retryAt: undefined } });
 }
 
-/** Where the GPU can be if the driver has not named it. Nothing if it cannot be told from one that is built in. */
+/**
+ * Where the GPU can be if the driver has not named it. Nothing if it cannot be told from one that
+ * is built in.
+ */
 function unnamedAddresses(run: ResourceRun): string[] | undefined {
-  const addresses = unnamedNewcomers(run).map(({ pciAddress }) => pciAddress);
+  const addresses = unnamedNewGpus(run).map(({ pciAddress }) => pciAddress);
   // As for one that has not come up after a reboot.
-  const lastAddress = run.view.resident(run.node, run.status.device_id)?.pciAddress;
+  const lastAddress = run.view.gpuOn(run.node, run.status.device_id)?.pciAddress;
   const isAloneThere = addresses.length === 1 && addresses[0] === lastAddress;
   return run.operation.hostBefore || isAloneThere ? addresses : undefined;
 }
 
 /** With no agent there is no host step, and the machine has to be off instead. */
-async function passDeadNode(
+async function skipHostSteps(
   context: Sources & Pick<FabricContext, 'client' | 'fabric' | 'reachability'>,
   run: ResourceRun,
 ): Promise<void> {
@@ -113,7 +116,7 @@ async function unpublish(
   const isGone = uuid && isOffered(run, uuid) === false;
   // A device plugin that is only stopped offers nothing either.
   const isDevicePlugin = usesDevicePlugin(run, run.node);
-  if (findDeparture(run) || (isGone && !isDevicePlugin)) return done();
+  if (whyNodeIsGone(run) || (isGone && !isDevicePlugin)) return done();
 
   const plugin = await restartPlugin(context, run);
   if (isGone && plugin !== 'waiting') return done();
@@ -126,7 +129,7 @@ async function unpublish(
     : view.published(run.node).isEmpty;
   if (offersNothing && (plugin === 'absent' || !hasGpus)) return done();
   if (!uuid && plugin !== 'waiting') return done();
-  if (findAbsence(run)) {
+  if (whyNoAgent(run)) {
     // The kubelet drops a node's slices when it starts again.
     if (await isKnownOff(context.fabric, run)) return done();
     run.requeueAfter(settings.fabricPollInterval);
@@ -140,7 +143,7 @@ async function release(run: ResourceRun): Promise<void> {
   const hasRule = view.rulesByNode
     .get(run.node)
     .some(({ metadata }) => uuid && metadata.labels?.[GPU_LABEL] === gpuName(uuid));
-  if (view.resident(run.node, uuid) || hasRule) return;
+  if (view.gpuOn(run.node, uuid) || hasRule) return;
   const cleared = { device_id: undefined, cdi_device_id: undefined };
   return run.finish('Deleting', `${uuid ?? deviceId} is detached from ${run.node}`, cleared);
 }

@@ -20,15 +20,15 @@ const VERDICTS: Record<Verdict, [Condition['status'], string]> = {
   NotListed: ['Unknown', 'does not list the device on this machine'],
 };
 
-/** The conditions with the fabric's word on the device, and that word if it is a complaint. */
-export function judgeDevice(
+/** The conditions with the fabric's health of the device, and an error if that is not good. */
+export function fabricHealthOf(
   run: ResourceRun,
   device: FabricDevice | undefined,
-): { conditions: Condition[]; complaint: string | undefined } {
+): { conditions: Condition[]; fabricError: string | undefined } {
   const reason = verdictOn(run, device);
   const [status, words] = VERDICTS[reason];
   const message = `The fabric manager ${words}${device?.remark ? `: ${device.remark}` : ''}`;
-  const wayOut = device?.isHealthMissing
+  const advice = device?.isHealthMissing
     ? `; to go by the node's checks alone, annotate this resource or its request with ${MISSING_HEALTH_ANNOTATION}=true`
     : '';
   return {
@@ -37,7 +37,7 @@ export function judgeDevice(
       { type: FABRIC_HEALTHY, status, reason, message },
       clock.now(),
     ),
-    complaint: reason === 'OK' || reason === 'NotReported' ? undefined : message + wayOut,
+    fabricError: reason === 'OK' || reason === 'NotReported' ? undefined : message + advice,
   };
 }
 

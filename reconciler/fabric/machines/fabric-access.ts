@@ -4,7 +4,7 @@ import { STALE_COUNT_ANNOTATION } from '../../../model/resources/composability.t
 import { isBackingOff } from '../../node/orders/progress.ts';
 import type { FabricContext } from '../context.ts';
 import type { FabricReachability } from '../fabric-reachability.ts';
-import { findAbsence, isKubeletAlive, isStatedOff } from './node-presence.ts';
+import { whyNoAgent, isKubeletAlive, isStatedOff } from './node-presence.ts';
 import type { ResourceRun, Step } from './resource-run.ts';
 
 /** Whether the fabric may be asked now. If it is down, the run says so. */
@@ -27,12 +27,12 @@ export async function readMachine(
   if (!(await mayAskFabric(context.reachability, run, step))) return undefined;
   try {
     const machine = await context.fabric.readMachine(run.machine());
-    // A person's word holds only for the numbers that they saw, so a real resize still blocks.
+    // The annotation counts only for the numbers that it names, so a real resize still blocks.
     const stale = run.annotation(STALE_COUNT_ANNOTATION);
     return stale && stale === machine.countMismatch ? { ...machine, busyWith: undefined } : machine;
   } catch (error) {
     // A machine that was dismantled with its node has given everything back.
-    const isDead = findAbsence(run) && (isStatedOff(run) || !isKubeletAlive(run));
+    const isDead = whyNoAgent(run) && (isStatedOff(run) || !isKubeletAlive(run));
     if (hasProblem(error, 'NoSuchMachine') && isDead) return { gpus: [] };
     await run.fail(step, messageOf(error));
     return undefined;
@@ -58,11 +58,11 @@ export async function isMachineBusy(
 }
 
 export function describeBusy(machine: FabricMachine): string {
-  return `the machine is busy with ${machine.busyWith}${wayOutOfBusy(machine)}`;
+  return `the machine is busy with ${machine.busyWith}${adviceForBusy(machine)}`;
 }
 
 /** The end of a message on a busy machine. */
-export function wayOutOfBusy({ countMismatch }: FabricMachine): string {
+export function adviceForBusy({ countMismatch }: FabricMachine): string {
   return countMismatch
     ? `; if no resize is under way and the list is complete, annotate this resource with ${STALE_COUNT_ANNOTATION}=${countMismatch}`
     : '';

@@ -16,7 +16,7 @@ import { plainLine } from '../../../model/text.ts';
 import { isoTime, msSince } from '../../../model/time.ts';
 import { retryDelayMs } from '../../node/orders/progress.ts';
 import type { FabricContext } from '../context.ts';
-import { mayAskFabric, readMachine, wayOutOfBusy } from './fabric-access.ts';
+import { mayAskFabric, readMachine, adviceForBusy } from './fabric-access.ts';
 import type { ResourceRun, Step } from './resource-run.ts';
 
 /** The fabric may go on working for a while after we have stopped listening. */
@@ -93,7 +93,7 @@ export function claimedSuccess({ accepted, error }: FabricCall): boolean {
 
 export function describeEmptySuccess({ startedAt }: FabricCall): string {
   return (
-    `the fabric manager reported success for the call of ${startedAt}, but shows no new GPU; ` +
+    `the fabric manager reported success for the call at ${startedAt}, but shows no new GPU; ` +
     'the call is not repeated, so check the fabric, and delete this resource to ask again'
   );
 }
@@ -126,7 +126,10 @@ function refusalOf(failure: unknown, { failures = 0, refusal }: Operation): Oper
   return failure.outcome === 'Answered' && hasLasted ? 'NoRoom' : undefined;
 }
 
-/** Returns the call's effect once the machine shows it. Until then the run waits, or gives the call up. */
+/**
+ * Returns the call's effect once the machine shows it. Until then the run waits, or gives the call
+ * up.
+ */
 export async function awaitEffect<T>(
   context: Pick<FabricContext, 'fabric' | 'reachability'>,
   run: ResourceRun,
@@ -142,10 +145,15 @@ export async function awaitEffect<T>(
 
   const effect = progress?.state === 'Running' ? undefined : effectOn(machine);
   if (effect) return effect;
-  if (progress?.state === 'Running') await linger(run, call, progress.message);
+  if (progress?.state === 'Running') await awaitCall(run, call, progress.message);
   else if (progress?.state === 'Stuck') await run.fail(step, progress.message);
   else if (machine.busyWith)
-    await linger(run, call, `the machine is busy with ${machine.busyWith}`, wayOutOfBusy(machine));
+    await awaitCall(
+      run,
+      call,
+      `the machine is busy with ${machine.busyWith}`,
+      adviceForBusy(machine),
+    );
   else if (progress)
     await recordFailure(run, call.kind, new FabricError('Answered', progress.message));
   else await giveUpInTime(run, call);
@@ -166,11 +174,16 @@ async function progressOf(
 }
 
 /** Work in progress becomes an error once it has taken longer than a call may. */
-function linger(run: ResourceRun, call: FabricCall, message: string, wayOut = ''): Promise<void> {
+function awaitCall(
+  run: ResourceRun,
+  call: FabricCall,
+  message: string,
+  advice = '',
+): Promise<void> {
   const { retryDelay, fabricCallTimeout } = run.settings;
   const step = stepOf(call.kind);
   if (msSince(call.startedAt, clock.now()) > fabricCallTimeout)
-    return run.fail(step, `${message}, long after the call of ${call.startedAt}${wayOut}`);
+    return run.fail(step, `${message}, long after the call at ${call.startedAt}${advice}`);
   run.requeueAfter(retryDelay);
   return run.proceed(step, message);
 }
@@ -180,7 +193,7 @@ function giveUpInTime(run: ResourceRun, call: FabricCall): Promise<void> {
   const { retryDelay, fabricCallTimeout } = run.settings;
   const step = stepOf(call.kind);
   const deadline = Date.parse(call.startedAt) + fabricCallTimeout * OVERRUN_FACTOR;
-  const unseen = `the machine does not show the call of ${call.startedAt}`;
+  const unseen = `the machine does not show the result of the call at ${call.startedAt}`;
   if (call.answered)
     return run.save({ ...run.status, operation: { ...run.operation, call: undefined } });
   if (clock.now() >= deadline) {

@@ -20,7 +20,7 @@ export function hostGpus({ gpus }: NodeReport): string[] {
 }
 
 /** The host's GPUs that were not there before the attach, and that no other resource records. */
-function newcomers(run: ResourceRun): ReportedGpu[] {
+function newGpus(run: ResourceRun): ReportedGpu[] {
   const before = run.status.operation?.hostBefore ?? [];
   return unrecorded(run).filter(
     (gpu) => isPresent(gpu) && !before.includes(gpu.uuid ?? '') && !before.includes(gpu.pciAddress),
@@ -34,8 +34,8 @@ function unrecorded(run: ResourceRun): ReportedGpu[] {
 }
 
 /** GPUs that could be the resource's, though the driver has given no UUID for them. */
-export function unnamedNewcomers(run: ResourceRun): ReportedGpu[] {
-  return newcomers(run).filter(({ uuid }) => !uuid);
+export function unnamedNewGpus(run: ResourceRun): ReportedGpu[] {
+  return newGpus(run).filter(({ uuid }) => !uuid);
 }
 
 /** A wrong answer would cut a GPU that is in use, so it never guesses. */
@@ -50,7 +50,7 @@ export function identify(run: ResourceRun): Identity {
   );
   if (remembered?.uuid) return { state: 'Known', uuid: remembered.uuid };
 
-  const all = newcomers(run);
+  const all = newGpus(run);
   const named = all.flatMap(({ uuid }) => (uuid ? [uuid] : []));
   const [only] = named;
   if (!only) return { state: 'Unseen' };

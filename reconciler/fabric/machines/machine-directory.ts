@@ -20,7 +20,10 @@ interface Entry {
   failures: number;
 }
 
-/** Which machine each node is. To find out can take calls to the cluster or the fabric, so it is kept. */
+/**
+ * Which machine each node is. To find out can take calls to the cluster or the fabric, so it is
+ * kept.
+ */
 export class MachineDirectory {
   readonly #fabric: Fabric;
   readonly #nodes: Store<Node>;

@@ -4,17 +4,20 @@ import type { FabricContext } from '../context.ts';
 import type { OrphanWatch } from '../orphan-watch.ts';
 import { takeStep } from './lifecycle.ts';
 import type { Mapping } from './machine-directory.ts';
-import { MachineSurvey } from './machine-survey.ts';
+import { MachinePoller } from './machine-poller.ts';
 import { ResourceRun } from './resource-run.ts';
 
-/** Drives the ComposableResources of one node in turn, so that its machine sees one change at a time. */
+/**
+ * Drives the ComposableResources of one node in turn, so that its machine sees one change at a
+ * time.
+ */
 export class MachineReconciler {
   readonly #context: FabricContext;
-  readonly #survey: MachineSurvey;
+  readonly #poller: MachinePoller;
 
   constructor(context: FabricContext, orphans: OrphanWatch) {
     this.#context = context;
-    this.#survey = new MachineSurvey(context, orphans);
+    this.#poller = new MachinePoller(context, orphans);
   }
 
   async reconcile(node: string, requeueAfter: RequeueAfter): Promise<void> {
@@ -28,7 +31,7 @@ export class MachineReconciler {
     const isAllRead = [...view.resources.unreadable.values()].every(
       (object) => object.node !== node,
     );
-    if (isAllRead) await this.#survey.takeIfDue(node, mapping, requeueAfter);
+    if (isAllRead) await this.#poller.pollIfDue(node, mapping, requeueAfter);
     if (errors.length > 0) throw errors[0];
   }
 

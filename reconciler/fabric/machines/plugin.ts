@@ -53,7 +53,7 @@ function areNewcomersHeld(run: ResourceRun): boolean {
   return run.siblings().every(({ status }) => {
     const isUnchecked = status?.machine && (status.state === 'Attaching' || status.fault);
     if (!isUnchecked || !showsGpu(report, status.device_id ?? '')) return true;
-    const gpu = view.resident(node, status.device_id);
+    const gpu = view.gpuOn(node, status.device_id);
     // The stored minor shows that the rules derive from this report.
     const minor = report.gpus.find(({ uuid }) => uuid === status.device_id)?.minor;
     return !gpu || (gpu.minor === minor && gpu.holds.length > 0 && isEnforced(run, gpu));

@@ -19,8 +19,8 @@ import type { ControllerSettings } from '../../../model/settings/definitions.ts'
 import { plainLine } from '../../../model/text.ts';
 import { msSince, SECOND } from '../../../model/time.ts';
 import type { ClusterView } from '../../cache/cluster-view.ts';
-import type { Obstacle } from '../../node/orders/clearance.ts';
-import type { OrderState } from '../../node/orders/order-desk.ts';
+import type { Obstacle } from '../../node/orders/obstacles.ts';
+import type { OrderState } from '../../node/orders/ensure-order.ts';
 import { advance, begin, countFailure } from '../../node/orders/progress.ts';
 import type { FabricContext } from '../context.ts';
 import type { Mapping } from './machine-directory.ts';
@@ -29,14 +29,14 @@ const BRIEF_WAIT_MS = 2 * SECOND;
 
 export type Step = Operation['step'];
 
-/** Changes to store along with a move. */
+/** Other changes to store in the same write. */
 interface Extras {
   operation?: Partial<Operation>;
   status?: Partial<ResourceStatus>;
 }
 
 /**
- * One pass over one ComposableResource. Every move is stored, and storing it starts the next pass.
+ * One pass over one ComposableResource. Every change is stored, and storing it starts the next pass.
  * It writes only that resource's status and Events. A step that does more takes what it needs.
  */
 export class ResourceRun {
@@ -160,10 +160,10 @@ export class ResourceRun {
   /** Waits for something that may need a person. */
   async block(step: Step, message: string, extras: Extras = {}): Promise<void> {
     const error = plainLine(`${step}: ${message}`, 1000);
-    const isNews = error !== this.status.error;
+    const hasChanged = error !== this.status.error;
     await this.save(this.#moved(step, message, extras, error));
     const reason = this.status.state === 'Detaching' ? 'DetachBlocked' : 'AttachBlocked';
-    if (isNews) this.announce('Warning', reason, error);
+    if (hasChanged) this.announce('Warning', reason, error);
   }
 
   /** Blocks, and tries the step again after a growing delay. */
@@ -175,7 +175,7 @@ export class ResourceRun {
     });
   }
 
-  /** Records how an order stands that has not succeeded. */
+  /** Records the state of an order that has not succeeded. */
   async awaitOrder(step: Step, order: OrderState): Promise<void> {
     if (order.state === 'BackingOff') return;
     if (order.state === 'Pending') return this.#wait(step, order.message);

@@ -132,7 +132,7 @@ function chooseNodes(members: Member[], missing: number, facts: RequestFacts): s
   const taken = facts.takenNodes();
   const name =
     wanted.target_node || members[0]?.node || eligible.find((candidate) => !taken.has(candidate));
-  if (!name) return `no node without a request is ${needs}`;
+  if (!name) return `no node is both free of other requests and ${needs}`;
   const node = facts.node(name);
   if (!node) return `the Node ${name} does not exist`;
   if (!meetsOtherSpec(node, wanted)) return `the capacity of ${name} is below other_spec`;

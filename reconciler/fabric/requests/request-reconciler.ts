@@ -5,7 +5,7 @@ import { clock } from '../../../model/clock.ts';
 import {
   COMPOSABILITY_REQUESTS,
   COMPOSABLE_RESOURCES,
-  isKeptBack,
+  awaitsReplacement,
   UPSTREAM_LEASE,
   type ComposabilityRequest,
   type ComposableResource,
@@ -59,7 +59,7 @@ export class RequestReconciler {
     const { client, view, settings } = this.#context;
     const request = view.requests.get(name);
     if (!request) return void this.#announced.delete(name);
-    if (view.isUpstreamActive) return this.#standBack(request);
+    if (view.isUpstreamActive) return this.#yieldToUpstream(request);
 
     const children = view.resourcesByRequest.get(name);
     const isDeferred = this.#isObserving(request);
@@ -71,13 +71,14 @@ export class RequestReconciler {
       (child) => !plan.members.some((member) => member.child === child),
     );
     if (isDeferred) return this.#announceDeferral(request, plan, leaving);
-    // In the same pass as its admission, since this write makes it look younger than its rivals.
+    // In the same pass as its admission, since this write makes it look newer than requests that
+    // conflict with it.
     const isNew = !request.metadata.deletionTimestamp && !hasFinalizer(request);
     const guarded = isNew ? await addFinalizer(client, view.requests, request) : request;
 
     const { returning, backoff } = planReturns({
       members: plan.members,
-      kept: leaving.filter(isKeptBack),
+      kept: leaving.filter(awaitsReplacement),
       backoff: request.status?.backoff,
       now: clock.now(),
       retryDelay: settings.retryDelay,
@@ -86,9 +87,11 @@ export class RequestReconciler {
     const stored = await this.#store(guarded, requestStatus(request, plan, leaving, backoff));
     this.#announce(request, plan.shortfall?.reason, plan.shortfall?.message);
     if (plan.shortfall) requeueAfter(settings.retryDelay);
-    const unwanted = leaving.filter((child) => !isKeptBack(child) || returning.includes(child));
+    const unwanted = leaving.filter(
+      (child) => !awaitsReplacement(child) || returning.includes(child),
+    );
     await syncChildren(this.#context, request, plan.members, unwanted);
-    if (request.metadata.deletionTimestamp && children.length === 0) await this.#letGo(stored);
+    if (request.metadata.deletionTimestamp && children.length === 0) await this.#finalize(stored);
   }
 
   #isObserving({ spec }: ComposabilityRequest): boolean {
@@ -109,7 +112,7 @@ export class RequestReconciler {
     if (!wanted) return invalid('spec.resource is missing');
     if (request.metadata.name.length > MAX_LABEL_LENGTH) {
       return invalid(
-        `the name labels its devices, so it can have at most ${MAX_LABEL_LENGTH} characters`,
+        `the name is used as a label value, so it can have at most ${MAX_LABEL_LENGTH} characters`,
       );
     }
     return planRequest({
@@ -141,7 +144,7 @@ export class RequestReconciler {
   }
 
   // A child whose creation went unanswered may not have reached the cache yet.
-  async #letGo(request: ComposabilityRequest): Promise<void> {
+  async #finalize(request: ComposabilityRequest): Promise<void> {
     const { client, view } = this.#context;
     const { name } = request.metadata;
     const labelSelector = `${MANAGED_BY_LABEL}=${name}`;
@@ -153,8 +156,8 @@ export class RequestReconciler {
       await removeFinalizer(client, view.requests, request);
   }
 
-  /** A status that the operator has written is its own, and to write there too would start a fight. */
-  async #standBack(request: ComposabilityRequest): Promise<void> {
+  /** A status that the operator has written is its own, and it would overwrite ours. */
+  async #yieldToUpstream(request: ComposabilityRequest): Promise<void> {
     const { view } = this.#context;
     const error =
       `CoHDI's operator (${view.upstream.all().join(', ')}) holds the Lease ${UPSTREAM_LEASE}, ` +

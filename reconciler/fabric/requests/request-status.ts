@@ -19,9 +19,9 @@ export function requestStatus(
   const { members, shortfall } = plan;
   const online = members.filter(({ child }) => child?.status?.state === 'Online').length;
   const children = [...members.map(({ child }) => child), ...leaving];
-  const troubled = children.find((child) => child?.status?.error);
+  const failing = children.find((child) => child?.status?.error);
   const error =
-    shortfall?.message ?? (troubled && `${troubled.metadata.name}: ${troubled.status?.error}`);
+    shortfall?.message ?? (failing && `${failing.metadata.name}: ${failing.status?.error}`);
 
   let state = online === members.length ? 'Running' : 'Updating';
   if (shortfall) state = 'NodeAllocating';

@@ -15,7 +15,7 @@ export function maySwap({ request, view, settings, node }: ResourceRun): boolean
   return request !== undefined && !view.whyPaused && settings.swapping(labels);
 }
 
-/** What is held against a GPU wherever it goes. */
+/** A hold that stays with a GPU on any node. */
 export function knownFault(status: GpuStatus | undefined): Hold | undefined {
   return status?.holds.find(waitsForPerson);
 }
@@ -26,7 +26,7 @@ export function faultOf(run: ResourceRun): Cause | undefined {
   const { state, device_id: uuid, cdi_device_id: deviceId } = run.status;
   if (!deviceId || !maySwap(run)) return undefined;
   // What is unknown takes no GPU out.
-  const gpu = view.liveReport(run.node) && view.resident(run.node, uuid);
+  const gpu = view.liveReport(run.node) && view.gpuOn(run.node, uuid);
   const isSilenced = gpu?.deferred.some(({ cause }) => cause === 'Silenced');
   if (isSilenced && state !== 'Online') return undefined;
   // A reset that the host blocks says nothing against the GPU, and asks for a reboot instead.
@@ -57,9 +57,9 @@ function faultOnArrival(run: ResourceRun, gpu: GpuStatus | undefined): Cause | u
 /** As after a reboot that brought it back, or a person's release. */
 export function hasRecovered(run: ResourceRun): boolean {
   const { view } = run;
-  const gpu = view.resident(run.node, run.status.device_id);
+  const gpu = view.gpuOn(run.node, run.status.device_id);
   if (!gpu || !showsGpu(view.liveReport(run.node), gpu.uuid)) return false;
   const isHeld = gpu.holds.some(isForHardware);
-  const isWell = gpu.health === 'Healthy' || gpu.health === 'Degraded';
-  return isWell && !isHeld && !gpu.repair && !faultOnArrival(run, gpu);
+  const isUsable = gpu.health === 'Healthy' || gpu.health === 'Degraded';
+  return isUsable && !isHeld && !gpu.repair && !faultOnArrival(run, gpu);
 }

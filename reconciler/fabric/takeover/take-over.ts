@@ -11,12 +11,12 @@ import { showsGpu } from '../../../model/resources/gpu-node.ts';
 import { sameJson } from '../../../model/same-json.ts';
 import { isoTime } from '../../../model/time.ts';
 import type { FabricContext } from '../context.ts';
-import { findFabricObjection } from '../detach/fabric-objection.ts';
+import { whyFabricWouldRefuse } from '../detach/fabric-refusal.ts';
 import type { FabricReachability } from '../fabric-reachability.ts';
-import { judgeDevice } from '../machines/device-health.ts';
+import { fabricHealthOf } from '../machines/device-health.ts';
 import { mayAskFabric, readMachine } from '../machines/fabric-access.ts';
 import { identify } from '../machines/identity.ts';
-import { findAbsence, findDeparture } from '../machines/node-presence.ts';
+import { whyNoAgent, whyNodeIsGone } from '../machines/node-presence.ts';
 import type { ResourceRun, Step } from '../machines/resource-run.ts';
 import { markedDevice, type Ids } from './recorded-devices.ts';
 
@@ -55,8 +55,7 @@ export async function takeOver(
   const device = ids.cdi_device_id
     ? machine.gpus.find(({ id }) => id === ids.cdi_device_id)
     : byUuid;
-  if (markedDevice(run.resource) && !(await isFitToDetach(context.fabric, run, device, byUuid)))
-    return;
+  if (markedDevice(run.resource) && !(await mayDetach(context.fabric, run, device, byUuid))) return;
   return adopt(context.fabric, run, machine, device);
 }
 
@@ -84,7 +83,7 @@ async function resumeAttach(reachability: FabricReachability, run: ResourceRun):
   });
 }
 
-async function isFitToDetach(
+async function mayDetach(
   fabric: Fabric,
   run: ResourceRun,
   device: FabricDevice | undefined,
@@ -127,29 +126,32 @@ async function adopt(
 ): Promise<void> {
   const { state, device_id: stated, cdi_device_id: deviceId } = run.status;
   const { knowsUuids } = fabric;
-  const absence = findAbsence(run);
-  if (!knowsUuids && absence && state !== 'Detaching' && !findDeparture(run))
-    return run.block(STEP, `${absence}, and only it can confirm the GPU's UUID`);
+  const noAgent = whyNoAgent(run);
+  if (!knowsUuids && noAgent && state !== 'Detaching' && !whyNodeIsGone(run))
+    return run.block(STEP, `${noAgent}, and only it can confirm the GPU's UUID`);
 
   const status = {
     machine: run.machine(),
-    device_id: knowsUuids ? (device?.uuid ?? uuidOfSerial(stated)) : credibleUuid(run, machine),
+    device_id: knowsUuids ? (device?.uuid ?? uuidOfSerial(stated)) : confirmedUuid(run, machine),
     cdi_device_id: device?.id ?? (deviceId || stated),
-    conditions: judgeDevice(run, device).conditions,
+    conditions: fabricHealthOf(run, device).conditions,
   };
   const message = `device ${status.cdi_device_id} on ${run.node} is taken over`;
   if (state === 'Online' && status.device_id) {
     await run.save({ ...run.status, ...status, operation: undefined, error: undefined }, message);
   } else {
-    const mustStay = state === 'Detaching' && findFabricObjection(run, machine);
+    const mustStay = state === 'Detaching' && whyFabricWouldRefuse(run, machine);
     const step = mustStay ? 'WaitForFabric' : (NEXT_STEPS[state] ?? STEP);
     await run.proceed(step, message, { status, operation: { retryAt: undefined } });
   }
   run.announce('Normal', 'TakenOver', message);
 }
 
-/** On NEC the operator gives every GPU the same UUID, which can be right only for a machine's only one. */
-function credibleUuid(run: ResourceRun, { gpus }: FabricMachine): string | undefined {
+/**
+ * On NEC the operator gives every GPU the same UUID, which can be right only for a machine's only
+ * one.
+ */
+function confirmedUuid(run: ResourceRun, { gpus }: FabricMachine): string | undefined {
   const uuid = uuidOfSerial(run.status.device_id);
   const isShown = uuid && showsGpu(run.view.liveReport(run.node), uuid);
   const hasOthers = gpus.some(({ id }) => id !== run.status.cdi_device_id);
@@ -158,8 +160,8 @@ function credibleUuid(run: ResourceRun, { gpus }: FabricMachine): string | undef
 
 /** For a GPU that is Online, and was taken over with a UUID that could not be believed. */
 export async function learnUuid(run: ResourceRun): Promise<void> {
-  const absence = findAbsence(run);
-  if (absence) return run.block(STEP, absence);
+  const noAgent = whyNoAgent(run);
+  if (noAgent) return run.block(STEP, noAgent);
   const identity = identify(run);
   if (identity.state === 'Ambiguous') return run.block(STEP, identity.message);
   const device = `device ${run.status.cdi_device_id}`;

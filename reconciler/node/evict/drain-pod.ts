@@ -7,7 +7,7 @@ import type { RequeueAfter } from '../../../adapters/background/work-queue.ts';
 
 const FINISH_WITHIN_ANNOTATION = 'gpuwarden.dev/finish-within';
 
-export interface Terms {
+export interface EvictionTiming {
   /** When the evicting began. */
   startedAt: number;
   requeueAfter: RequeueAfter;
@@ -16,7 +16,7 @@ export interface Terms {
 /** Evicts a pod once it has had the time that it asks for. Returns what stands in the way. */
 export async function drainPod(
   { client, settings }: Pick<Context, 'settings' | 'client'>,
-  terms: Terms,
+  timing: EvictionTiming,
   pod: Pod,
 ): Promise<string | undefined> {
   const asked =
@@ -27,16 +27,16 @@ export async function drainPod(
   // Someone who asks for time but mistypes it still wants time.
   const askedMs = asked === undefined ? 0 : (parseDuration(asked.trim()) ?? Infinity);
   const grantedMs = Math.min(askedMs, settings.maxFinishTime);
-  if (!hasPassed(grantedMs, terms)) {
+  if (!hasPassed(grantedMs, timing)) {
     const note =
       askedMs === Infinity ? ` (${FINISH_WITHIN_ANNOTATION} is not a duration such as 2h)` : '';
-    return `may finish until ${isoTime(terms.startedAt + grantedMs)}${note}`;
+    return `may finish until ${isoTime(timing.startedAt + grantedMs)}${note}`;
   }
   const refusal = await evictPod(client, pod);
   return refusal && `cannot be evicted: ${refusal}`;
 }
 
-export function hasPassed(waitMs: number, { startedAt, requeueAfter }: Terms): boolean {
+export function hasPassed(waitMs: number, { startedAt, requeueAfter }: EvictionTiming): boolean {
   const remainingMs = startedAt + waitMs - clock.now();
   if (remainingMs > 0) requeueAfter(remainingMs);
   return remainingMs <= 0;

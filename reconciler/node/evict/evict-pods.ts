@@ -14,14 +14,14 @@ import { listSome } from '../../../model/text.ts';
 import { isoTime, msSince } from '../../../model/time.ts';
 import { findGroupPods, readClaimedPods, type ClaimedPod } from '../../cache/claim-pods.ts';
 import { hasPluginGpus } from '../../cache/isolation.ts';
-import { findKubeletDoubt, findPluginUsers } from '../../cache/plugin-users.ts';
+import { whyAllocationsUnknown, findPluginUsers } from '../../cache/plugin-users.ts';
 import type { Sources } from '../../cache/sources.ts';
 import type { Context } from '../context.ts';
 import { storeStatus, type GpuWithStatus } from '../store-status.ts';
 import { isForcing, taintKey } from '../taint/desired-rules.ts';
 import { evictsByRule } from '../taint/evict-by-rule.ts';
 import { confirmUsers } from './confirm-users.ts';
-import { drainPod, hasPassed, type Terms } from './drain-pod.ts';
+import { drainPod, hasPassed, type EvictionTiming } from './drain-pod.ts';
 import { toleratedMs } from './tolerations.ts';
 
 interface User {
@@ -30,7 +30,7 @@ interface User {
   claim?: ResourceClaim;
 }
 
-interface Eviction extends Terms {
+interface Eviction extends EvictionTiming {
   status: GpuStatus;
   hold: Hold;
 }
@@ -88,8 +88,8 @@ async function removePods(
     if (blocker) blockers.push(`pod ${objectKey(pod.metadata)} ${blocker}`);
   }
   const hasPlugin = hasPluginGpus(context.view, status.node);
-  const doubt = hasPlugin ? findKubeletDoubt(context.view, status.node) : undefined;
-  return [...new Set(blockers)].sort().concat(doubt ?? []);
+  const problem = hasPlugin ? whyAllocationsUnknown(context.view, status.node) : undefined;
+  return [...new Set(blockers)].sort().concat(problem ?? []);
 }
 
 async function findUsers(
@@ -108,12 +108,12 @@ async function findUsers(
   return [...users, ...confirmed.map((pod) => ({ pod }))];
 }
 
-/** A pod with adminAccess is one only while it works on this very GPU. */
+/** A pod with adminAccess is a user only while it works on this very GPU. */
 async function findClaimUsers(
   { reader, view }: Pick<Sources, 'view' | 'reader'>,
   { node, uuid, devices }: GpuStatus,
 ): Promise<ClaimedPod[]> {
-  // An active check gives way by itself, unless it is the GPU's re-test.
+  // An active check stops by itself, unless it is the GPU's re-test.
   const claims = view.claimsOn(devices).filter((claim) => !view.isCheckClaim(claim));
   const adminClaims = view.adminClaimsOn(devices);
   const holders = view.holdersOf(node, uuid);

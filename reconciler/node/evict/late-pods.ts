@@ -1,4 +1,5 @@
-// A new layout of partitions gives a held GPU names that nobody can know ahead, and a waiting pod gets there first.
+// A new layout of partitions gives a held GPU names that cannot be predicted, and a waiting pod
+// gets there first.
 import type { RequeueAfter } from '../../../adapters/background/work-queue.ts';
 import { deleteAsDisrupted } from '../../../adapters/kube/pod-removal.ts';
 import { clock } from '../../../model/clock.ts';
@@ -17,7 +18,7 @@ import { readPublishedAfresh } from '../../cache/fresh-slices.ts';
 import { mayEvictOn } from '../../cache/settings-of.ts';
 import type { Sources } from '../../cache/sources.ts';
 import type { Context } from '../context.ts';
-import { isEnforced, unsettledMs } from '../taint/enforcement.ts';
+import { isEnforced, schedulerWaitMs } from '../taint/enforcement.ts';
 import { tolerationsOf } from './tolerations.ts';
 
 /** A pod that has run for longer has work to lose, and is left to the hold's own action. */
@@ -37,11 +38,11 @@ export async function removeLatePods(
   const hold = holdAgainstLatePods(context, status);
   const late = await findLatePods(context, status);
   if (!hold || late.length === 0 || !isEnforced(context, status)) return;
-  const remainingMs = unsettledMs(context, status);
+  const remainingMs = schedulerWaitMs(context, status);
   if (remainingMs > 0) return requeueAfter(remainingMs);
 
   const published = await readPublishedAfresh(context, node);
-  const message = `GPU ${uuid} on ${node} was already held for ${hold.reason} when the pod got it under a new name`;
+  const message = `GPU ${uuid} on ${node} was already held for ${hold.reason} when the pod got it under a new device name`;
   for (const { pod, claim } of late) {
     const isOnGpu = allocatedDevices(claim).some((device) => published.uuidOf(device) === uuid);
     if (!isOnGpu || pod.metadata.deletionTimestamp) continue;

@@ -1,4 +1,4 @@
-// Monitoring pods keep every GPU of their node open. They are away for as long as an order takes.
+// Monitoring pods keep every GPU of their node open. They are stopped for as long as an order takes.
 import type { RequeueAfter } from '../../../adapters/background/work-queue.ts';
 import { clock } from '../../../model/clock.ts';
 import { isOfDaemonSet, NODES, PODS, type Node, type Pod } from '../../../model/resources/core.ts';
@@ -15,8 +15,8 @@ import { listSome } from '../../../model/text.ts';
 import { msSince, SECOND } from '../../../model/time.ts';
 import type { ClusterView } from '../../cache/cluster-view.ts';
 import type { Context } from '../context.ts';
-import { takesGpuAway } from './clearance.ts';
-import { patchOf, pausesFor, resumptionsFor, type NodeChange } from './keep-away.ts';
+import { takesGpuAway } from './obstacles.ts';
+import { patchOf, pausesFor, resumptionsFor, type NodeChange } from './pause-daemon-sets.ts';
 
 /** What the kubelet gets, after a pod's grace period, to kill it and release its claim. */
 const RELEASE_MS = 5 * SECOND;
@@ -31,7 +31,7 @@ export async function syncMonitoringPods(
   const node = view.nodes.get(name);
   if (!node) return;
   const order = view.agents.isAlive(name) ? outstandingOrder(view.gpuNodes.get(name)) : undefined;
-  // An order that follows another names no pod, since they are still away, and they have to stay so.
+  // An order that follows another names no pod, since they are still stopped, and must stay so.
   if (!order || !takesGpuAway(order.action)) return resume(context, node);
   if (order.monitorPods && settings.mode === 'enforce')
     await stopPods(context, node, order, requeueAfter);
@@ -43,7 +43,7 @@ export function monitorPodsOn(view: ClusterView, node: string, uuid: string): st
   const everywhere = view.liveReport(node)?.gpus.flatMap(({ holders = [] }) => holders) ?? [];
   // A pod that claims all GPUs may be at work on another.
   const claiming = view
-    .adminClaimsOn(view.resident(node, uuid)?.devices ?? [])
+    .adminClaimsOn(view.gpuOn(node, uuid)?.devices ?? [])
     .flatMap(podsOfClaim)
     .filter((pod) => !hasWorkloadIn(everywhere, pod));
   return [
@@ -97,7 +97,7 @@ async function resume(
   await change(context, node, changes);
   const keys = changes.map(({ key }) => key);
   const held = context.view
-    .residents(node.metadata.name)
+    .gpusOn(node.metadata.name)
     .filter((gpu) => holdsInForce(gpu).length > 0)
     .map(({ uuid }) => uuid);
   const monitors = pods.monitorsOfWholeNode(keys);

@@ -5,11 +5,14 @@ import { isoTime, msSince } from '../../../model/time.ts';
 import type { VendorProfile } from '../../../vendors/vendor-profile.ts';
 import { advance } from '../orders/progress.ts';
 
-/** The waits between tries, in retry delays. They are few and long, since each try stops the monitors. */
+/**
+ * The waits between tries, in retry delays. They are few and long, since each try stops the
+ * monitors.
+ */
 const WAITS = [4, 16, 40];
-const PATIENCE = WAITS.reduce((sum, wait) => sum + wait);
+const TOTAL_WAIT = WAITS.reduce((sum, wait) => sum + wait);
 
-const DAEMON_CURE =
+const DAEMON_ADVICE =
   'Stop it when no work needs it, and the reset goes on; or, if it is safe to stop, add its service to --pausable-units';
 
 export function isStoppedForReset(
@@ -20,7 +23,10 @@ export function isStoppedForReset(
   return vendor.isPausableDaemon(holder) || (vendor.isMonitorInPod(holder) && isOfDaemonSet);
 }
 
-/** None while a workload or the vendor's command-line tool is there too. Those end, and a daemon may go with them. */
+/**
+ * None while a workload or the vendor's command-line tool is there too. Those end, and a daemon may
+ * go with them.
+ */
 export function daemonsInTheWay(
   holders: Holder[],
   isOfDaemonSet: (holder: Holder) => boolean,
@@ -41,12 +47,12 @@ export function awaitDaemons(
   now: number,
 ): { repair: Repair; remainingMs: number } {
   const daemonsSince = repair.daemonsSince ?? isoTime(now);
-  const patienceMs = PATIENCE * retryDelayMs;
-  const remainingMs = patienceMs - msSince(daemonsSince, now);
+  const timeoutMs = TOTAL_WAIT * retryDelayMs;
+  const remainingMs = timeoutMs - msSince(daemonsSince, now);
   const waiting = { ...repair, daemonsSince };
-  const why = `the GPU is held by ${daemons}, which gpuwarden never stops. ${DAEMON_CURE}`;
+  const why = `the GPU is held by ${daemons}, which gpuwarden never stops. ${DAEMON_ADVICE}`;
   if (remainingMs <= 0) return { repair: giveUp(waiting, why), remainingMs };
-  const until = isoTime(Date.parse(daemonsSince) + patienceMs);
+  const until = isoTime(Date.parse(daemonsSince) + timeoutMs);
   const message = `${why}. At ${until} a reboot is asked for instead`;
   return { repair: advance(waiting, 'WaitForHolders', message), remainingMs };
 }
@@ -62,10 +68,10 @@ export function afterBlockedTry(
   const tried = { ...repair, blockedTries, failures: (repair.failures ?? 0) + 1 };
   const wait = WAITS[blockedTries - 1];
   if (wait === undefined) {
-    const cure = 'For later resets, find what keeps it open, and stop or remove that';
+    const advice = 'For later resets, find what keeps it open, and stop or remove that';
     return giveUp(
       tried,
-      `the GPU was still in use at each of ${blockedTries} tries: ${refusal}. ${cure}`,
+      `the GPU was still in use at each of ${blockedTries} tries: ${refusal}. ${advice}`,
     );
   }
   const message = `try ${blockedTries} of ${WAITS.length + 1} was refused: ${refusal}`;

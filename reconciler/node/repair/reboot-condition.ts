@@ -15,7 +15,7 @@ export async function syncRebootCondition(
   const { client, view, events } = context;
   const node = view.nodes.get(name);
   const stored = node?.status?.conditions?.find(({ type }) => type === REBOOT_CONDITION);
-  const { status, reason, message } = conditionFor(view.residents(name));
+  const { status, reason, message } = conditionFor(view.gpusOn(name));
   if (!node || (!stored && status === 'False')) return;
   if (stored?.status === status && stored.reason === reason && stored.message === message) return;
 
@@ -46,9 +46,9 @@ function conditionFor(gpus: GpuStatus[]) {
     const message = plainLine(`${open.uuid} needs a reboot of the node: ${open.message}`, 1000);
     return { status: 'True', reason: open.reason, message };
   }
-  const spent = requests.find(({ health }) => isBroken(health));
-  if (spent) {
-    const message = `${spent.uuid} is still ${spent.health} after a reboot, and needs a technician`;
+  const stillBroken = requests.find(({ health }) => isBroken(health));
+  if (stillBroken) {
+    const message = `${stillBroken.uuid} is still ${stillBroken.health} after a reboot, and needs a technician`;
     return { status: 'False', reason: 'RebootDidNotHelp', message };
   }
   return { status: 'False', reason: 'NoRebootNeeded', message: 'No GPU needs a reboot' };

@@ -24,8 +24,8 @@ import type { ClusterView } from '../../cache/cluster-view.ts';
 import type { Sources } from '../../cache/sources.ts';
 import type { Context, OrderContext } from '../context.ts';
 import { drainPod } from '../evict/drain-pod.ts';
-import { findDriverUpgrade, findSilence } from '../orders/clearance.ts';
-import { pursueOrder } from '../orders/order-desk.ts';
+import { findDriverUpgrade, findSilentAgent } from '../orders/obstacles.ts';
+import { ensureOrder } from '../orders/ensure-order.ts';
 import { advance, begin, countFailure } from '../orders/progress.ts';
 
 const MIRROR_ANNOTATION = 'kubernetes.io/config.mirror';
@@ -45,7 +45,7 @@ export async function rebootNode(
 ): Promise<void> {
   const { view } = context;
   const gpuNode = view.gpuNodes.get(node);
-  const gpus = view.residents(node);
+  const gpus = view.gpusOn(node);
   const bootId = gpuNode?.status?.bootId;
   const isWanted =
     gpus.some((gpu) => hasHold(gpu, 'NodeReboot')) &&
@@ -64,9 +64,15 @@ async function nextStep(
   attempt: Attempt,
 ): Promise<Reboot> {
   const { node, reboot, requeueAfter } = attempt;
-  const obstacle = findRestraint(context, attempt) ?? (await drain(context, attempt));
-  const request = { node, uuid: '', standIn: node, owner: 'NodeCheck', action: 'Reboot' } as const;
-  const order = await pursueOrder(
+  const obstacle = findDrainObstacle(context, attempt) ?? (await drain(context, attempt));
+  const request = {
+    node,
+    uuid: '',
+    fallbackId: node,
+    owner: 'NodeCheck',
+    action: 'Reboot',
+  } as const;
+  const order = await ensureOrder(
     context,
     { ...request, progress: reboot, isWithheld: obstacle !== undefined },
     requeueAfter,
@@ -79,20 +85,20 @@ async function nextStep(
     case 'Pending':
       return advance(reboot, 'Command', order.message);
     case 'Succeeded':
-      return advance(reboot, 'WaitForReboot', `${order.message}; the node has yet to reboot`);
+      return advance(reboot, 'WaitForReboot', `${order.message}; waiting for the node to reboot`);
     default:
       return countFailure(advance(reboot, 'Command', order.message), context.settings.retryDelay);
   }
 }
 
 /** What forbids a drain of the node. */
-function findRestraint(
+function findDrainObstacle(
   context: Pick<Sources, 'view' | 'settings' | 'ages'>,
   { node, gpus, requeueAfter }: Attempt,
 ): string | undefined {
   const { view, settings, ages } = context;
-  const absence = findSilence(view, node) ?? findDriverUpgrade(view, node);
-  if (absence ?? view.whyPaused) return absence?.message ?? view.whyPaused;
+  const obstacle = findSilentAgent(view, node) ?? findDriverUpgrade(view, node);
+  if (obstacle ?? view.whyPaused) return obstacle?.message ?? view.whyPaused;
   for (const { uuid, deferred } of gpus) {
     const deferral = deferred.find(
       ({ reason, cause }) => reason === 'NodeReboot' && cause !== 'CannotTaint',
@@ -104,10 +110,10 @@ function findRestraint(
   const remainingMs = settings.schedulerSettle - ages.cordons.ageMs(node);
   if (view.nodes.get(node)?.spec.unschedulable && remainingMs <= 0) return undefined;
   requeueAfter(remainingMs);
-  return 'the scheduler is given time to honour the cordon';
+  return 'waiting for the scheduler to see the cordon';
 }
 
-/** Evicts the pods that have no GPU, since holds see to the others. Returns what is still there. */
+/** Evicts the pods that have no GPU, since holds evict the others. Returns what is still there. */
 async function drain(
   context: Pick<Context, 'view' | 'settings' | 'client' | 'events' | 'evictions'>,
   { node, gpus, reboot, requeueAfter }: Attempt,
@@ -115,19 +121,19 @@ async function drain(
   const pods = await context.client.list(PODS, { fieldSelector: `spec.nodeName=${node}` });
   const onGpus = gpus.flatMap((gpu) => gpu.pods);
   const blockers: string[] = [];
-  for (const pod of pods.filter(isToLeave)) {
+  for (const pod of pods.filter(mustLeave)) {
     const name = objectKey(pod.metadata);
     const isOurs = !onGpus.includes(name) && !pod.metadata.deletionTimestamp;
-    const terms = { startedAt: Date.parse(reboot.startedAt), requeueAfter };
+    const timing = { startedAt: Date.parse(reboot.startedAt), requeueAfter };
     const obstacle = isOurs
-      ? await drainPod(context, terms, pod).catch(messageOf)
-      : 'has yet to leave';
+      ? await drainPod(context, timing, pod).catch(messageOf)
+      : 'has not ended yet';
     if (!obstacle) {
       const message = `${node} is drained for a reboot, which one of its GPUs needs`;
       context.evictions.Drain++;
       context.events.record(PODS, pod, { type: 'Warning', reason: 'EvictedForReboot', message });
     }
-    blockers.push(`pod ${name} ${obstacle ?? 'has yet to leave'}`);
+    blockers.push(`pod ${name} ${obstacle ?? 'has not ended yet'}`);
   }
   blockers.push(...hostWorkloads(context.view, node, gpus));
   if (blockers.length === 0) return undefined;
@@ -136,18 +142,18 @@ async function drain(
 }
 
 /** A process that is stuck in a lost GPU's driver never ends, and only the reboot removes it. */
-function isToLeave(pod: Pod): boolean {
+function mustLeave(pod: Pod): boolean {
   const { deletionTimestamp, annotations } = pod.metadata;
   const isOverdue = deletionTimestamp !== undefined && msSince(deletionTimestamp, clock.now()) > 0;
   const belongsToNode = isOfDaemonSet(pod) || annotations?.[MIRROR_ANNOTATION] !== undefined;
   return !isOverdue && !belongsToNode && !hasFinished(pod);
 }
 
-/** Work that runs outside Kubernetes on a GPU that is well. */
+/** Work that runs outside Kubernetes on a healthy GPU. */
 function hostWorkloads(view: ClusterView, node: string, gpus: GpuStatus[]): string[] {
-  const well = gpus.filter(({ rebootRequest }) => !rebootRequest).map(({ uuid }) => uuid);
+  const healthy = gpus.filter(({ rebootRequest }) => !rebootRequest).map(({ uuid }) => uuid);
   return (view.liveReport(node)?.gpus ?? [])
-    .filter(({ uuid = '' }) => well.includes(uuid))
+    .filter(({ uuid = '' }) => healthy.includes(uuid))
     .flatMap(({ holders = [] }) => holders)
     .filter(({ kind, podUid }) => kind === 'Workload' && !podUid)
     .map((holder) => `${describeHolder(holder)} is using a GPU`);

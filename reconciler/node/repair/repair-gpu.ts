@@ -12,7 +12,7 @@ import type { ClusterView } from '../../cache/cluster-view.ts';
 import type { Sources } from '../../cache/sources.ts';
 import { callsForReset } from '../../policy/plan-node.ts';
 import type { Context, OrderContext } from '../context.ts';
-import { pursueOrder } from '../orders/order-desk.ts';
+import { ensureOrder } from '../orders/ensure-order.ts';
 import { advance, begin, countFailure } from '../orders/progress.ts';
 import { storeStatus, type GpuWithStatus } from '../store-status.ts';
 import {
@@ -22,7 +22,7 @@ import {
   isStoppedForReset,
 } from './blocked-reset.ts';
 
-interface Move {
+interface Transition {
   repair: Repair;
   notice?: Omit<Notice, 'message'>;
 }
@@ -32,7 +32,10 @@ const BLOCKED = { type: 'Warning', reason: 'ResetBlocked' } as const;
 const FAILED = { type: 'Warning', reason: 'ResetFailed' } as const;
 const RETEST_FAILED = { type: 'Warning', reason: 'RetestFailed' } as const;
 
-/** Takes a GPU that needs a reset one step further. Its holds end elsewhere, once it reads well. */
+/**
+ * Takes a GPU that needs a reset one step further. Its holds end elsewhere, once its readings are
+ * good.
+ */
 export async function repairGpu(
   context: OrderContext & Pick<Context, 'events'>,
   gpu: GpuWithStatus,
@@ -45,23 +48,23 @@ export async function repairGpu(
   if (!status.repair && isAwaitingLinks(context.view, status)) return;
 
   const { repair, notice } = status.repair
-    ? await nextMove(context, status, status.repair, requeueAfter)
+    ? await nextTransition(context, status, status.repair, requeueAfter)
     : { repair: { ...begin('WaitForTaint', 'the GPU needs a reset'), bootId } };
-  const isNews = notice && repair.message !== status.repair?.message;
+  const hasChanged = notice && repair.message !== status.repair?.message;
   await storeStatus(
     context,
     gpu,
     { ...status, repair },
-    isNews ? [{ ...notice, message: repair.message }] : [],
+    hasChanged ? [{ ...notice, message: repair.message }] : [],
   );
 }
 
-async function nextMove(
+async function nextTransition(
   context: OrderContext,
   status: GpuStatus,
   stored: Repair,
   requeueAfter: RequeueAfter,
-): Promise<Move> {
+): Promise<Transition> {
   const { view, settings } = context;
   const { node, uuid } = status;
   if (stored.step === 'Failed') return { repair: await resumeIfFreed(context, status, stored) };
@@ -78,8 +81,8 @@ async function nextMove(
     return { repair: advance(repair, 'ResettingOff', message), notice: BLOCKED };
   }
 
-  const restraint = view.whyPaused ?? findSilencedReset(status);
-  const order = await pursueOrder(
+  const whyWithheld = view.whyPaused ?? findSilencedReset(status);
+  const order = await ensureOrder(
     context,
     {
       node,
@@ -87,7 +90,7 @@ async function nextMove(
       owner: 'Check',
       action: 'Reset',
       progress: repair,
-      isWithheld: Boolean(restraint),
+      isWithheld: Boolean(whyWithheld),
     },
     requeueAfter,
   );
@@ -103,7 +106,7 @@ async function nextMove(
       return { repair: advance(repair, step, message), notice: isBlocker ? BLOCKED : undefined };
     }
     case 'BackingOff':
-      return { repair: restraint ? advance(repair, 'Withheld', restraint) : repair };
+      return { repair: whyWithheld ? advance(repair, 'Withheld', whyWithheld) : repair };
     case 'Pending':
       return { repair: advance(repair, 'Reset', order.message), notice: RESETTING };
     case 'Refused':
@@ -129,7 +132,7 @@ async function nextMove(
   }
 }
 
-function blocked(repair: Repair): Move {
+function blocked(repair: Repair): Transition {
   return { repair, notice: repair.step === 'Failed' ? FAILED : BLOCKED };
 }
 
@@ -164,7 +167,7 @@ function findDaemons(
   return daemons.length > 0 ? podNames.describe(daemons) : undefined;
 }
 
-/** A person who stops the daemon spares the node its reboot, unless that has been ordered. */
+/** A person who stops the daemon avoids the reboot, unless that has been ordered. */
 async function resumeIfFreed(
   context: Pick<Sources, 'view' | 'podNames'>,
   status: GpuStatus,
@@ -186,26 +189,26 @@ function findSilencedReset({ holds, deferred }: GpuStatus): string | undefined {
   const isSilenced = holds
     .filter(({ remedy }) => remedy === 'Reset')
     .every(({ reason }) => findDeferral(deferred, reason, 'Silenced'));
-  return isSilenced ? 'a GpuSilence covers what the reset is for' : undefined;
+  return isSilenced ? 'a GpuSilence covers the fault, so the GPU is not reset' : undefined;
 }
 
 // A second reset would do no better, and a loop of them would hide the fault.
-function recheck({ findings, holds }: GpuStatus, repair: Repair): Move {
-  const standing = findings.filter(({ reason }) =>
+function recheck({ findings, holds }: GpuStatus, repair: Repair): Transition {
+  const remaining = findings.filter(({ reason }) =>
     holds.some((hold) => hold.reason === reason && hold.remedy === 'Reset'),
   );
   const isFresh = findings.every((finding) => healthOf([finding]) !== 'Unknown');
-  if (standing.length === 0 || !isFresh) return { repair };
-  const passive = standing.find(({ check }) => check !== 'active');
+  if (remaining.length === 0 || !isFresh) return { repair };
+  const passive = remaining.find(({ check }) => check !== 'active');
   if (passive) {
-    const message = `the fault outlasted the reset, so the node needs a reboot: ${passive.message}`;
+    const message = `the fault is still there after the reset, so the node needs a reboot: ${passive.message}`;
     return { repair: advance(repair, 'Failed', message), notice: FAILED };
   }
   if (repair.step === 'Recheck') {
-    const names = listSome(standing.flatMap(({ activeCheck }) => activeCheck ?? []));
+    const names = listSome(remaining.flatMap(({ activeCheck }) => activeCheck ?? []));
     return { repair: advance(repair, 'Retest', `the GPU was reset, and has to pass ${names}`) };
   }
-  const failedAgain = standing.find(({ lastSeen = '' }) => lastSeen >= repair.stepStartedAt);
+  const failedAgain = remaining.find(({ lastSeen = '' }) => lastSeen >= repair.stepStartedAt);
   if (repair.step !== 'Retest' || !failedAgain) return { repair };
   const message = `the GPU fails its test after a reset too: ${failedAgain.message}`;
   return { repair: advance(repair, 'RetestFailed', message), notice: RETEST_FAILED };

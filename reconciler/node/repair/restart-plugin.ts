@@ -9,7 +9,7 @@ import { listPluginPods, pluginOn } from '../../cache/plugin-pods.ts';
 import type { Sources } from '../../cache/sources.ts';
 import { conditionsOf } from '../../policy/conditions.ts';
 import type { Context } from '../context.ts';
-import { findDriverUpgrade } from '../orders/clearance.ts';
+import { findDriverUpgrade } from '../orders/obstacles.ts';
 import { storeStatus } from '../store-status.ts';
 import { isEnforced } from '../taint/enforcement.ts';
 import { stopPluginPods } from './stop-plugin.ts';
@@ -26,7 +26,7 @@ export async function restartPluginAfterRepair(
   requeueAfter: RequeueAfter,
 ): Promise<void> {
   const { view, settings } = context;
-  const gpus = view.residents(node);
+  const gpus = view.gpusOn(node);
   const repaired = gpus.filter(({ pluginRestart }) => pluginRestart);
   if (repaired.length === 0) return;
   const update = (change: Partial<Restart> | undefined, notice?: Notice) =>
@@ -43,16 +43,16 @@ export async function restartPluginAfterRepair(
   }
 
   const uids =
-    chosen ?? pods.filter((pod) => mayRemember(pod, repaired)).map(({ metadata }) => metadata.uid);
+    chosen ?? pods.filter((pod) => mayMarkFault(pod, repaired)).map(({ metadata }) => metadata.uid);
   if (uids.length === 0) return update(undefined);
   await update({ message: `${plugin} is being restarted`, pods: uids });
   if (!(await stopPluginPods(context, node, pods, uids))) return requeueAfter(settings.retryDelay);
-  const message = `Restarted ${plugin} on ${node}, so that it forgets the fault`;
+  const message = `Restarted ${plugin} on ${node}, so that it no longer marks the fault`;
   await update(undefined, { type: 'Normal', reason: 'PluginRestarted', message });
 }
 
 /** A device plugin is stopped for a reset, and its successor offers nothing until it has started. */
-function mayRemember({ metadata }: Pod, repaired: GpuStatus[]): boolean {
+function mayMarkFault({ metadata }: Pod, repaired: GpuStatus[]): boolean {
   return repaired.some(({ isolation, faultTimes }) => {
     const isYounger = Date.parse(metadata.creationTimestamp) > Date.parse(faultTimes.at(-1) ?? '');
     return isolation?.cause !== 'DevicePlugin' || !isYounger;
@@ -82,7 +82,7 @@ function findObstacle(
       gpu.deferred.some(({ cause }) => cause === 'CannotTaint') ||
       !isEnforced(context, gpu),
   );
-  return unguarded && `only its taint may keep pods off ${unguarded.uuid}`;
+  return unguarded && `its taint may be all that keeps pods off ${unguarded.uuid}`;
 }
 
 async function storeRestart(

@@ -5,16 +5,16 @@ import { CORDON_ANNOTATION } from '../../../model/resources/core.ts';
 import { findCondition } from '../../../model/resources/metadata.ts';
 import type { FabricSnapshot, FleetSnapshot } from '../../../model/snapshots.ts';
 import type { Context } from '../context.ts';
-import { findTroubles } from './troubles.ts';
+import { findProblems } from './problems.ts';
 
 /** Reads the caches and their indexes, and nothing outside the process. */
 export function fleetSnapshot(
-  context: Pick<Context, 'view' | 'settings' | 'evictions' | 'load' | 'tallies' | 'stuckPods'>,
+  context: Pick<Context, 'view' | 'settings' | 'evictions' | 'load' | 'counters' | 'stuckPods'>,
   activeChecks: FleetSnapshot['activeChecks'],
   fabric: Pick<FabricSnapshot, 'isUp' | 'orphans' | 'traffic' | 'freeGpus'> | undefined,
 ): FleetSnapshot {
-  const { view, load, evictions, stuckPods, tallies } = context;
-  const troubled = load.troubled();
+  const { view, load, evictions, stuckPods, counters } = context;
+  const heldOrDeferred = load.heldOrDeferred();
   const counts = HEALTHS.map((health) => [health, load.byHealth.count(health)]);
   const reporting = view.gpuNodes.all().map(({ metadata }) => metadata.name);
   return {
@@ -22,12 +22,12 @@ export function fleetSnapshot(
     gpusByFinding: Object.fromEntries(
       load.byFinding.keys().map((reason) => [reason, load.byFinding.count(reason)]),
     ),
-    totals: tallies.totals,
-    ...findTroubles(
+    totals: counters.totals,
+    ...findProblems(
       context,
-      activeChecks.flatMap((check) => check.troubled),
+      activeChecks.flatMap((check) => check.notPassed),
     ),
-    troubled,
+    heldOrDeferred,
     markedByDriver: load.markedByDriver(),
     budgetLimit: load.limit,
     budgetUsed: { Hardware: load.takenOut('Hardware'), Workload: load.takenOut('Workload') },

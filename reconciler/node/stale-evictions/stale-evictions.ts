@@ -1,4 +1,5 @@
-// Kubernetes 1.34 can miss the deletion of a NoExecute rule, and then evicts each new pod on its device.
+// Kubernetes 1.34 can miss the deletion of a NoExecute rule, and then evicts each new pod on its
+// device.
 import type { KubeReader } from '../../../adapters/kube/client.ts';
 import { pause } from '../../../adapters/timing.ts';
 import { clock } from '../../../model/clock.ts';
@@ -15,11 +16,14 @@ import type { ControllerSettings } from '../../../model/settings/definitions.ts'
 import { isoTime, MINUTE, msSince, SECOND } from '../../../model/time.ts';
 import type { ClusterView } from '../../cache/cluster-view.ts';
 import type { StaleEviction } from '../../policy/stale-eviction-findings.ts';
-import { reachesAny, reachOfRule, reachOfSlice, type Reach } from './evicting-taints.ts';
+import { coversAny, scopesOfRule, scopesOfSlice, type TaintScope } from './evicting-taints.ts';
 
 /** Such a pod is evicted as soon as it is bound, and is gone once the kubelet has noticed. */
 const LOOKS_AFTER_MS = [25, 50, 100, 200, 400, 800, 1600];
-/** The controller manager gets this many times as long as the scheduler to learn that a taint is gone. */
+/**
+ * The controller manager gets this many times as long as the scheduler to learn that a taint is
+ * gone.
+ */
 const LAG_PER_SETTLE = 5;
 const SHORTEST_LAG_MS = 3 * SECOND;
 const FOUND_KEPT_MS = 5 * MINUTE;
@@ -38,7 +42,7 @@ export interface StaleEvictionsOptions {
  */
 export class StaleEvictions {
   readonly #options: StaleEvictionsOptions;
-  readonly #endedTaints = new Map<string, { reach: Reach; at: number }>();
+  readonly #endedTaints = new Map<string, { taintScope: TaintScope; at: number }>();
   readonly #found = new Map<string, StaleEviction>();
   readonly #followed = new Set<string>();
 
@@ -46,8 +50,8 @@ export class StaleEvictions {
     const { view } = options;
     this.#options = options;
     for (const rules of [view.rules, view.otherRules])
-      rules.onChange((_, previous) => this.#noteTaints(reachOfRule(previous)));
-    view.slices.onChange((_, previous) => this.#noteTaints(reachOfSlice(previous)));
+      rules.onChange((_, previous) => this.#noteTaints(scopesOfRule(previous)));
+    view.slices.onChange((_, previous) => this.#noteTaints(scopesOfSlice(previous)));
     view.claims.onChange((current, previous) => this.#noteArrivals(current, previous));
   }
 
@@ -57,9 +61,9 @@ export class StaleEvictions {
     return found && msSince(found.at, clock.now()) < FOUND_KEPT_MS ? found : undefined;
   }
 
-  #noteTaints(last: Reach[]): void {
-    for (const reach of last)
-      this.#endedTaints.set(JSON.stringify(reach), { reach, at: clock.now() });
+  #noteTaints(last: TaintScope[]): void {
+    for (const taintScope of last)
+      this.#endedTaints.set(JSON.stringify(taintScope), { taintScope, at: clock.now() });
   }
 
   #noteArrivals(claim: ResourceClaim | undefined, previous: ResourceClaim | undefined): void {
@@ -86,8 +90,8 @@ export class StaleEvictions {
   }
 
   #hasHadTaint({ lastEvictionAt, devices }: GpuStatus): boolean {
-    const ended = [...this.#endedTaints.values()].map(({ reach }) => reach);
-    return lastEvictionAt !== undefined || reachesAny(ended, devices);
+    const ended = [...this.#endedTaints.values()].map(({ taintScope }) => taintScope);
+    return lastEvictionAt !== undefined || coversAny(ended, devices);
   }
 
   async #follow(user: PodReference): Promise<void> {
@@ -123,11 +127,11 @@ export class StaleEvictions {
     const gpus = this.#gpusOf(devices);
     const ended = [...this.#endedTaints.values()].filter(({ at }) => at >= since);
     const taints = [
-      ...[...view.rules.all(), ...view.otherRules.all()].flatMap(reachOfRule),
-      ...gpus.flatMap(({ node }) => view.slicesByNode.get(node)).flatMap(reachOfSlice),
-      ...ended.map(({ reach }) => reach),
+      ...[...view.rules.all(), ...view.otherRules.all()].flatMap(scopesOfRule),
+      ...gpus.flatMap(({ node }) => view.slicesByNode.get(node)).flatMap(scopesOfSlice),
+      ...ended.map(({ taintScope }) => taintScope),
     ];
-    if (reachesAny(taints, devices)) return;
+    if (coversAny(taints, devices)) return;
     // The eviction names no device.
     const suspects = gpus.length > 1 ? gpus.filter((gpu) => this.#hasHadTaint(gpu)) : gpus;
     for (const { uuid, node } of suspects) {

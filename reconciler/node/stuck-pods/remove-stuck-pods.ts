@@ -6,7 +6,7 @@ import { findDeferral } from '../../../model/resources/hold.ts';
 import { plainLine } from '../../../model/text.ts';
 import { mayEvictOn } from '../../cache/settings-of.ts';
 import type { Context } from '../context.ts';
-import { isEnforced, unsettledMs } from '../taint/enforcement.ts';
+import { isEnforced, schedulerWaitMs } from '../taint/enforcement.ts';
 
 /** A Job's podFailurePolicy matches a condition's type, and never its reason. */
 const STUCK_POD_CONDITION = 'GpuPrepareFailed';
@@ -24,10 +24,10 @@ export async function removeStuckPods(
   if (!mayEvictOn(context, node)) return;
   for (const { pod, uuids, cause, error } of context.stuckPods.on(node)) {
     const held = uuids
-      .flatMap((uuid) => view.resident(node, uuid) ?? [])
+      .flatMap((uuid) => view.gpuOn(node, uuid) ?? [])
       .filter((gpu) => isHeldForIt(gpu) && isEnforced(context, gpu));
     if (cause !== 'Device' || held.length === 0 || held.length < uuids.length) continue;
-    const remainingMs = Math.max(...held.map((gpu) => unsettledMs(context, gpu)));
+    const remainingMs = Math.max(...held.map((gpu) => schedulerWaitMs(context, gpu)));
     if (remainingMs > 0) {
       requeueAfter(remainingMs);
       continue;

@@ -53,7 +53,7 @@ export class StuckPods {
   async refresh(node: string, requeueAfter: RequeueAfter): Promise<void> {
     const view = this.#view;
     const { isFresh, size } = view.prepareFailures;
-    const gpus = isFresh && size > 0 ? view.residents(node) : [];
+    const gpus = isFresh && size > 0 ? view.gpusOn(node) : [];
     const users = view.claimsOn(gpus.flatMap(({ devices }) => devices)).flatMap(podsOfClaim);
     const stuck: StuckPod[] = [];
     for (const user of new Map(users.map((user) => [user.uid, user])).values()) {
@@ -68,7 +68,7 @@ export class StuckPods {
 
   async #examine(user: PodReference, node: string, gpus: GpuStatus[]) {
     const claims = this.#view.claimsByPod.get(user.uid);
-    const failure = this.#lastingFailure(user, claims);
+    const failure = this.#persistentFailure(user, claims);
     const pod = failure && (await this.#reader.get(PODS, user));
     if (!failure || pod?.metadata.uid !== user.uid || !isUnprepared(pod)) return undefined;
 
@@ -80,8 +80,11 @@ export class StuckPods {
     return { namespace, name, node, cause, since, pod, uuids, error: blame.error };
   }
 
-  /** Timed by the kubelet's own Events: a pod that pulls its image is Pending too, but has no new ones. */
-  #lastingFailure({ uid }: PodReference, claims: ResourceClaim[]) {
+  /**
+   * Timed by the kubelet's own Events: a pod that pulls its image is Pending too, but has no new
+   * ones.
+   */
+  #persistentFailure({ uid }: PodReference, claims: ResourceClaim[]) {
     const events = this.#view.prepareFailuresByPod
       .get(uid)
       .sort((a, b) => lastOf(a) - lastOf(b) || firstOf(a) - firstOf(b))
@@ -102,12 +105,12 @@ export class StuckPods {
   }
 
   #causeOf(blame: Blame, pod: Pod, suspects: GpuStatus[]): StuckPod['cause'] {
-    const isBorneOut = blame.claim && suspects.length > 0 && suspects.every(isKnownBad);
-    if (blame.cause !== 'Device' && !isBorneOut) return blame.cause;
+    const isConfirmed = blame.claim && suspects.length > 0 && suspects.every(isKnownBad);
+    if (blame.cause !== 'Device' && !isConfirmed) return blame.cause;
     const node = pod.spec.nodeName ?? '';
     const isUpgrading = this.#view.driverUpgradeStep(node);
     if (isUpgrading || !this.#view.published(node).isComplete) return 'Driver';
-    if (blame.isCertain || isBorneOut) return 'Device';
+    if (blame.isCertain || isConfirmed) return 'Device';
     const uuids = suspects.map(({ uuid }) => uuid);
     return this.#failsElsewhereToo(pod, uuids) ? 'Claim' : 'Device';
   }
@@ -135,7 +138,7 @@ function gpusOf(claims: ResourceClaim[], gpus: GpuStatus[]): GpuStatus[] {
   return gpus.filter(({ devices }) => devices.some((device) => keys.includes(deviceKey(device))));
 }
 
-/** By another check than this one, which must not bear itself out. */
+/** By another check than this one, which must not confirm itself. */
 function isKnownBad({ findings }: GpuStatus): boolean {
   return isBroken(healthOf(findings.filter(({ check }) => check !== 'prepare')));
 }

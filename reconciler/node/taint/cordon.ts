@@ -7,7 +7,7 @@ import { holdsInForce, needsCordon, type GpuStatus } from '../../../model/resour
 import { isoTime } from '../../../model/time.ts';
 import type { Context } from '../context.ts';
 import { explainNamedClaim, hasNamedClaimToFree } from '../evict/named-claims.ts';
-import { isEnforced, unsettledMs } from './enforcement.ts';
+import { isEnforced, schedulerWaitMs } from './enforcement.ts';
 
 /** One that someone else has made does the same job, and stays theirs. */
 export async function placeCordon(
@@ -39,7 +39,7 @@ export async function liftCordon(
   const { client, view, events } = context;
   const node = view.nodes.get(name);
   if (node?.metadata.annotations?.[CORDON_ANNOTATION] === undefined) return;
-  const statuses = view.residents(name);
+  const statuses = view.gpusOn(name);
   if (statuses.some(({ pluginRestart }) => pluginRestart?.pods)) return;
   // The vendor's operator has found the node cordoned, and counts on that.
   if (statuses.some(explainCordon) || view.vendor.operator.isInUpgrade(node.metadata.labels))
@@ -47,7 +47,7 @@ export async function liftCordon(
   if (statuses.some((status) => hasNamedClaimToFree(context, status))) return;
   const held = statuses.filter((status) => holdsInForce(status).length > 0);
   if (held.some((status) => status.devices.length === 0 || !isEnforced(context, status))) return;
-  const remainingMs = Math.max(...held.map((status) => unsettledMs(context, status)));
+  const remainingMs = Math.max(...held.map((status) => schedulerWaitMs(context, status)));
   if (remainingMs > 0) return requeueAfter(remainingMs);
 
   const changes = {
@@ -71,5 +71,5 @@ function explainCordon(status: GpuStatus): string | undefined {
   const [hold] = holdsInForce(status);
   const cause = status.isolation?.cause;
   if (!hold || !needsCordon(status) || !cause) return undefined;
-  return `${status.uuid} is held for ${hold.reason}. That takes the whole node, since ${CORDON_CAUSES[cause]}`;
+  return `${status.uuid} is held for ${hold.reason}. The whole node is cordoned, because ${CORDON_CAUSES[cause]}`;
 }

@@ -42,18 +42,18 @@ export function taintKey({ owner }: Pick<Hold, 'owner'>): string {
 
 /** One rule for each device name and taint key, from the holds and the names alone. */
 export function desiredRules(status: GpuStatus, { evictByRule = true } = {}): DesiredRule[] {
-  // Holds are stored strongest first, and the strongest speaks for its key.
+  // Holds are stored strongest first, and the strongest sets the taint for its key.
   const holds = (status.onDeletedNode?.holds ?? holdsInForce(status)).toSorted(
     (a, b) => Number(isForcing(b)) - Number(isForcing(a)),
   );
-  const speakers = holds.filter(
+  const strongestPerKey = holds.filter(
     (hold) => holds.find((other) => taintKey(other) === taintKey(hold)) === hold,
   );
-  // No slice vouches for these names, so nothing is evicted from them.
+  // No slice confirms these names, so nothing is evicted from them.
   const expected = (status.onDeletedNode?.devices ?? status.namesAhead?.devices ?? []).filter(
     (name) => !status.devices.some((device) => deviceKey(device) === deviceKey(name)),
   );
-  return speakers.flatMap((hold) => {
+  return strongestPerKey.flatMap((hold) => {
     const effect = evictByRule && isForcing(hold) ? 'NoExecute' : 'NoSchedule';
     return [
       ...status.devices.map((device) => ruleFor(status, hold, device, effect)),

@@ -8,12 +8,12 @@ import { evictsByRule } from './evict-by-rule.ts';
 import { isInPlace } from './sync-rules.ts';
 
 /** When one of these changes, the scheduler has to be given its time again. */
-export function substanceOfRule({ metadata, spec }: DeviceTaintRule) {
+export function schedulingFieldsOfRule({ metadata, spec }: DeviceTaintRule) {
   const blocksAllocation = ['NoSchedule', 'NoExecute'].includes(spec.taint.effect);
   return [metadata.uid, spec.deviceSelector, spec.taint.key, blocksAllocation];
 }
 
-export function substanceOfCordon({ metadata, spec }: Node) {
+export function schedulingFieldsOfNode({ metadata, spec }: Node) {
   return [metadata.uid, spec.unschedulable ?? false];
 }
 
@@ -29,7 +29,7 @@ export function isEnforced(
 }
 
 /** How much longer the scheduler may take to honour what enforces a GPU's holds. */
-export function unsettledMs(
+export function schedulerWaitMs(
   context: Pick<Sources, 'view' | 'settings' | 'ages'>,
   status: GpuStatus,
 ): number {

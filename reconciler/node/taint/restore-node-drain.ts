@@ -16,7 +16,7 @@ export async function restoreNodeDrain(
   if (!node || settings.mode === 'observe') return;
   // Another machine can take the name, so the agent has to show one of the drained GPUs.
   const drain = view
-    .residents(name)
+    .gpusOn(name)
     .filter(({ uuid }) => showsGpu(view.liveReport(name), uuid))
     .flatMap(({ nodeDrain }) => nodeDrain ?? [])
     .find(({ nodeUid }) => nodeUid !== node.metadata.uid);

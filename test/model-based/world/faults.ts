@@ -1,7 +1,7 @@
 const LOGGED = { check: 'kernel-log', evicts: true, isOnlyLogged: true };
 const XID = { ...LOGGED, reason: 'FatalXid', xid: 95 };
 
-/** What can go wrong with a card, and what puts it right. A technician can mend them all. */
+/** What can go wrong with a card, and what puts it right. A technician can repair them all. */
 export const FAULTS = {
   xid: { ...XID, cures: ['reset', 'power'] },
   'xid that no reset cures': { ...XID, cures: ['power'] },

@@ -43,7 +43,7 @@ export class Host {
     return this.#world.store.get('nodes', this.name) !== undefined;
   }
 
-  /** A newcomer gets the lowest minor that is free, and so its predecessor's name. */
+  /** A new GPU gets the lowest minor that is free, and so its predecessor's name. */
   rescan(cards = this.cards) {
     for (const card of cards.filter((card) => !card.isOnBus && !isLost(card))) {
       const taken = this.cards.filter(({ isOnBus }) => isOnBus).map(({ minor }) => minor);

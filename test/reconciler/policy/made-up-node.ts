@@ -79,7 +79,7 @@ export class MadeUpNode {
         status: { ...report, gpus: structuredClone(this.#gpus), findings: this.nodeFindings },
       },
       published: new PublishedDevices([this.#slice()]),
-      residents: [...this.#stored.keys()],
+      storedUuids: [...this.#stored.keys()],
       gpu: (uuid) => {
         const { spec } = this.#gpus.find((gpu) => gpu.uuid === uuid) ?? {};
         return this.#stored.has(uuid) ? { spec, status: this.#stored.get(uuid) } : undefined;

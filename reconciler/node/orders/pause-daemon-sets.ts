@@ -83,7 +83,10 @@ export function patchOf(changes: NodeChange[]) {
   };
 }
 
-/** Another DaemonSet can select the same label, and jobs may end with its pod, as with a GPU-sharing daemon. */
+/**
+ * Another DaemonSet can select the same label, and jobs may end with its pod, as with a GPU-sharing
+ * daemon.
+ */
 function isShared(label: string, leaving: Pod[], staying: Pod[]): boolean {
   const ownerOf = ({ metadata }: Pod) => metadata.ownerReferences?.[0]?.uid;
   return staying.some(

@@ -10,7 +10,7 @@ import type { ClusterView } from './cluster-view.ts';
 const secondsSince = (time: string) => Math.max(msSince(time, clock.now()), 0) / SECOND;
 
 /** Counts what happens in the fleet while this replica leads, from the changes in its caches. */
-export class FleetTallies {
+export class FleetCounters {
   readonly totals = newFleetTotals();
   readonly #view: ClusterView;
   /** When the fault was found, for GPUs whose first hold has yet to be enforced. */
@@ -36,19 +36,19 @@ export class FleetTallies {
   }
 
   /** Call this often: all the time since the last call goes to the holds that are in force now. */
-  countTimeLost(troubled: GpuStatus[]): void {
+  countTimeLost(heldOrDeferred: GpuStatus[]): void {
     const now = performance.now();
     const seconds = (now - (this.#countedUntil ?? now)) / 1000;
     this.#countedUntil = now;
-    for (const [strongest] of troubled.map(holdsInForce)) {
+    for (const [strongest] of heldOrDeferred.map(holdsInForce)) {
       if (strongest) this.totals.secondsLost.inc({ reason: strongest.reason }, seconds);
     }
     // Behind a cordon, a good GPU is lost once its work has ended.
-    const shutOut = this.#view.nodesByRole
+    const idleBehindCordon = this.#view.nodesByRole
       .get('cordoned')
-      .flatMap(({ metadata }) => this.#view.residents(metadata.name))
+      .flatMap(({ metadata }) => this.#view.gpusOn(metadata.name))
       .filter(({ holds, pods }) => holds.length + pods.length === 0);
-    this.totals.secondsLost.inc({ reason: 'Cordon' }, seconds * shutOut.length);
+    this.totals.secondsLost.inc({ reason: 'Cordon' }, seconds * idleBehindCordon.length);
   }
 
   #noteGpu(before: GpuStatus | undefined, after: GpuStatus): void {

@@ -13,17 +13,21 @@ export async function startSwap(run: ResourceRun, { reason, message }: Cause): P
     since: isoTime(clock.now()),
     onArrival: state !== 'Online',
   };
-  const waiting = `the GPU is swapped for ${reason}, and stays attached and held until another has come`;
+  const waiting = `the GPU is swapped because of ${reason}; it stays attached and held until the new one arrives`;
   await run.start('Detaching', 'WaitForReplacement', waiting, { fault });
-  run.announce('Warning', 'Swapping', `${uuid ?? deviceId} is swapped for ${reason}: ${message}`);
+  run.announce(
+    'Warning',
+    'Swapping',
+    `${uuid ?? deviceId} is swapped because of ${reason}: ${message}`,
+  );
 }
 
 /** The request ends this wait by deleting the resource, and so can a person. */
-export async function keepBack(run: ResourceRun): Promise<void> {
+export async function waitForReplacement(run: ResourceRun): Promise<void> {
   if (run.isDeleted || !run.request)
     return run.proceed(
       'WaitForFabric',
-      'the fabric manager has to answer before the GPU is returned',
+      'waiting for the fabric manager to answer before the GPU is returned',
     );
   if (!hasRecovered(run)) return;
   const message = `${run.status.device_id} has recovered, and is checked again`;

@@ -7,7 +7,7 @@ import type { Placement } from './placement.ts';
 const EVICTIONS_KEPT = 16;
 
 export function outageOf(
-  { stay }: Placement,
+  { lastStatus }: Placement,
   holds: Hold[],
   names: Device[],
   now: number,
@@ -15,10 +15,13 @@ export function outageOf(
   const [first] = holds;
   if (!first) return undefined;
   // A hold that came with the GPU from another node says nothing of its time here.
-  const outage = stay?.outage ?? { reason: first.reason, since: stay ? first.since : isoTime(now) };
+  const outage = lastStatus?.outage ?? {
+    reason: first.reason,
+    since: lastStatus ? first.since : isoTime(now),
+  };
   // A name from an attach is no new name for a fault that comes later.
-  const hasBeenKeptOut = stay?.holds.some((hold) => !isForAttachOrDetach(hold));
-  const earlier = hasBeenKeptOut ? stay?.outage?.devices : undefined;
+  const hasBeenKeptOut = lastStatus?.holds.some((hold) => !isForAttachOrDetach(hold));
+  const earlier = hasBeenKeptOut ? lastStatus?.outage?.devices : undefined;
   const devices = (earlier ?? names).filter((device) =>
     names.some((name) => deviceKey(name) === deviceKey(device)),
   );
@@ -26,15 +29,15 @@ export function outageOf(
 }
 
 export function evictedFrom(
-  { gpu, stay }: Placement,
+  { gpu, lastStatus }: Placement,
   pods: string[],
   now: number,
 ): GpuStatus['evicted'] {
   const known = gpu?.status?.evicted;
-  const cause = stay?.holds.find(
+  const cause = lastStatus?.holds.find(
     ({ evictingSince, reason }) => evictingSince ?? reason === 'PrepareFailed',
   );
-  const gone = (stay?.pods ?? []).filter((pod) => !pods.includes(pod));
+  const gone = (lastStatus?.pods ?? []).filter((pod) => !pods.includes(pod));
   if (!cause || gone.length === 0) return known;
   const entries = gone.map((pod) => ({ pod, reason: cause.reason, at: isoTime(now) }));
   return [...(known ?? []), ...entries].slice(-EVICTIONS_KEPT);

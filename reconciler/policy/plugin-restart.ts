@@ -6,16 +6,17 @@ import type { Placement } from './placement.ts';
 
 /** The vendor's plugins mark a fault until they restart, so a repair has to end with that. */
 export function pluginRestartFor(
-  { uuid, stay }: Placement,
+  { uuid, lastStatus }: Placement,
   holds: Hold[],
   facts: NodeFacts,
 ): GpuStatus['pluginRestart'] {
-  if (!stay || holds.some(isFault)) return undefined;
+  if (!lastStatus || holds.some(isFault)) return undefined;
   const isForced =
-    stay.pluginRestart?.isForced ??
-    (stay.holds.some(({ reason }) => reason === 'PrepareFailed') || undefined);
-  if (!isForced && !stay.pluginRestart?.pods && !remembersFault(uuid, facts)) return undefined;
-  if (stay.pluginRestart || !stay.holds.some(isFault)) return stay.pluginRestart;
+    lastStatus.pluginRestart?.isForced ??
+    (lastStatus.holds.some(({ reason }) => reason === 'PrepareFailed') || undefined);
+  if (!isForced && !lastStatus.pluginRestart?.pods && !stillMarksFault(uuid, facts))
+    return undefined;
+  if (lastStatus.pluginRestart || !lastStatus.holds.some(isFault)) return lastStatus.pluginRestart;
   const message = `${facts.vendor.name}'s plugin still marks the fault`;
   return { since: isoTime(facts.now), isForced, message };
 }
@@ -25,7 +26,7 @@ function isFault(hold: Hold): boolean {
   return isForHardware(hold) && hold.reason !== 'Retesting';
 }
 
-function remembersFault(uuid: string, { isolation, published, gpuNode }: NodeFacts): boolean {
+function stillMarksFault(uuid: string, { isolation, published, gpuNode }: NodeFacts): boolean {
   if (isolation.cause !== 'DevicePlugin') return published.remembersFaultOf(uuid);
   const kubelet = gpuNode?.status?.podResources;
   return !kubelet || kubelet.problem !== undefined || !kubelet.allocatable.includes(uuid);

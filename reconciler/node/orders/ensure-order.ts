@@ -17,12 +17,12 @@ import {
   findAllocationAfresh,
   findDriverUpgrade,
   findObstacle,
-  findSilence,
+  findSilentAgent,
   hasPluginAllocations,
   takesGpuAway,
   type Obstacle,
   type Subject,
-} from './clearance.ts';
+} from './obstacles.ts';
 import { monitorPodsOn } from './monitoring-pods.ts';
 import { isBackingOff } from './progress.ts';
 
@@ -31,8 +31,8 @@ const ORDER_LIFE_MS = MINUTE;
 export interface OrderRequest extends Subject {
   action: Order['action'];
   unnamed?: Order['unnamed'];
-  /** Stands in for a UUID that is not known, in the order's id. */
-  standIn?: string;
+  /** Used in the order's id where the UUID is not known. */
+  fallbackId?: string;
   /** Must be stored already: the order's id derives from it, so that a restart finds the same one. */
   progress: Progress;
   /** An order that is placed already is still followed. */
@@ -44,16 +44,16 @@ export type OrderState =
   | { state: 'Obstructed'; obstacle: Obstacle }
   | { state: 'BackingOff' };
 
-/** Places an order once that is safe, and says how it stands. */
-export async function pursueOrder(
+/** Places an order once that is safe, and returns its state. */
+export async function ensureOrder(
   context: OrderContext,
   request: OrderRequest,
   requeueAfter: RequeueAfter,
 ): Promise<OrderState> {
-  const { node, uuid, action, progress, standIn = '' } = request;
+  const { node, uuid, action, progress, fallbackId = '' } = request;
   const id = [
     action.toLowerCase(),
-    uuid ? gpuName(uuid) : createHash('sha256').update(standIn).digest('hex').slice(0, 16),
+    uuid ? gpuName(uuid) : createHash('sha256').update(fallbackId).digest('hex').slice(0, 16),
     Date.parse(progress.startedAt),
     progress.failures ?? 0,
   ].join('-');
@@ -62,8 +62,8 @@ export async function pursueOrder(
   if (result && result.state !== 'Running') return { ...result, state: result.state };
 
   const outstanding = outstandingOrder(gpuNode);
-  const silence = findSilence(context.view, node);
-  if (silence) return { state: 'Obstructed', obstacle: silence };
+  const silentAgent = findSilentAgent(context.view, node);
+  if (silentAgent) return { state: 'Obstructed', obstacle: silentAgent };
   const placed = {
     state: 'Pending',
     message: `the agent on ${node} is ordered to ${action.toLowerCase()}`,
@@ -73,8 +73,8 @@ export async function pursueOrder(
   const upgrade = findDriverUpgrade(context.view, node);
   if (upgrade) return { state: 'Obstructed', obstacle: upgrade };
 
-  const needsClearance = takesGpuAway(action);
-  let obstacle = needsClearance ? await findObstacle(context, request, requeueAfter) : undefined;
+  const needsUnusedGpu = takesGpuAway(action);
+  let obstacle = needsUnusedGpu ? await findObstacle(context, request, requeueAfter) : undefined;
   if (obstacle) return { state: 'Obstructed', obstacle };
   if (isBackingOff(progress, requeueAfter)) return { state: 'BackingOff' };
   if (outstanding)
@@ -82,7 +82,7 @@ export async function pursueOrder(
       state: 'Pending',
       message: `the agent is busy with ${describeOrder(outstanding)}`,
     };
-  obstacle = needsClearance
+  obstacle = needsUnusedGpu
     ? await findAllocationAfresh(context, request, requeueAfter)
     : undefined;
   if (obstacle) return { state: 'Obstructed', obstacle };
@@ -117,7 +117,7 @@ async function place(
 }
 
 /** Takes back an order that has not started and no longer should. If it just has, this conflicts. */
-export async function withdrawLapsedOrder(
+export async function withdrawExpiredOrder(
   { client, view, settings }: Pick<Context, 'view' | 'settings' | 'client'>,
   node: string,
   requeueAfter: RequeueAfter,

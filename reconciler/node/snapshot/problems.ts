@@ -5,7 +5,7 @@ import { POLICY_TABLE, type HoldReason, type Reason } from '../../../model/reaso
 import { isSilenced } from '../../../model/resources/controls.ts';
 import { allocatedDevices, type ResourceClaim } from '../../../model/resources/dra.ts';
 import { holdsInForce, needsCordon, type GpuStatus } from '../../../model/resources/gpu.ts';
-import type { Troubles } from '../../../model/snapshots.ts';
+import type { FleetProblems } from '../../../model/snapshots.ts';
 import { MINUTE } from '../../../model/time.ts';
 import type { ClusterView } from '../../cache/cluster-view.ts';
 import { isObserving } from '../../cache/settings-of.ts';
@@ -25,10 +25,10 @@ const NODE_BLIND_SPOTS: Reason[] = [
 ];
 
 /** `tested` are the GPUs whose last active check was no pass. */
-export function findTroubles(
+export function findProblems(
   context: Pick<Context, 'view' | 'settings' | 'load' | 'stuckPods'>,
   tested: { uuid: string; node: string }[],
-): Troubles {
+): FleetProblems {
   const { view, load } = context;
   const having = (...healths: string[]) =>
     healths.flatMap((health) => load.byHealth.get(health).flatMap(({ status }) => status ?? []));
@@ -55,14 +55,14 @@ export function findTroubles(
     [...unreadable, ...nodeFindings.filter(({ reason }) => NODE_BLIND_SPOTS.includes(reason))],
     ({ node, reason }) => `${node} ${reason}`,
   );
-  const unenforced = load.troubled().flatMap((gpu) => {
+  const unenforced = load.heldOrDeferred().flatMap((gpu) => {
     const cause = whyUnenforced(context, gpu);
     return cause ? [{ uuid: gpu.uuid, node: gpu.node, cause }] : [];
   });
 
   const subjects = [
     ...[...faults, ...unreadable, ...nodeFindings],
-    ...load.troubled().flatMap(subjectsOf),
+    ...load.heldOrDeferred().flatMap(subjectsOf),
     ...context.stuckPods.all().flatMap(({ uuids, node, cause }) =>
       uuids.map((uuid): Subject => ({
         uuid,
@@ -81,7 +81,7 @@ export function findTroubles(
   };
 }
 
-/** What a person has acknowledged is no news to them. */
+/** A finding that a person has acknowledged raises no alert. */
 function faultOf(view: ClusterView, { uuid, node, health, findings }: GpuStatus) {
   const open = findings.filter(
     ({ since, lastSeen = since }) =>
@@ -95,16 +95,18 @@ function faultOf(view: ClusterView, { uuid, node, health, findings }: GpuStatus)
 function whyUnenforced(
   context: Pick<Sources, 'view' | 'settings'>,
   gpu: GpuStatus,
-): Troubles['unenforced'][number]['cause'] | undefined {
+): FleetProblems['unenforced'][number]['cause'] | undefined {
   const { view } = context;
   if (holdsInForce(gpu).length === 0 || isObserving(context, gpu.node)) return undefined;
   if (gpu.deferred.some(({ cause }) => cause === 'CannotTaint')) return 'NoDeviceName';
   if (!isEnforced(context, gpu)) return 'NotWritten';
   // Under load the scheduler has been seen to take seconds, and a minute is beyond any doubt.
   const heldSince = Date.parse(gpu.outage?.since ?? '');
-  const isIntruder = (claim: ResourceClaim) =>
+  const isAllocatedPastTaint = (claim: ResourceClaim) =>
     Date.parse(claim.metadata.creationTimestamp) > heldSince + MINUTE && !hasTolerations(claim);
-  return !needsCordon(gpu) && view.claimsOn(gpu.devices).some(isIntruder) ? 'Ignored' : undefined;
+  return !needsCordon(gpu) && view.claimsOn(gpu.devices).some(isAllocatedPastTaint)
+    ? 'Ignored'
+    : undefined;
 }
 
 function hasTolerations(claim: ResourceClaim): boolean {
@@ -128,7 +130,7 @@ function subjectsOf({ uuid, node, holds, deferred }: GpuStatus): Subject[] {
   return reasons.map((reason) => ({ uuid, node, reason }));
 }
 
-function findSilenced(view: ClusterView, known: Subject[]): Troubles['silenced'] {
+function findSilenced(view: ClusterView, known: Subject[]): FleetProblems['silenced'] {
   const silences = view.silencesInForce();
   if (silences.length === 0) return [];
   const operations = view.resources
@@ -146,7 +148,7 @@ function findSilenced(view: ClusterView, known: Subject[]): Troubles['silenced']
     .map(({ metadata }) => ({ node: metadata.name, reason: 'AgentSilent' as const }));
   const subjects: Subject[] = [...known, ...operations, ...nodes, ...silent];
   const covered = subjects.filter((subject) => isSilenced(silences, subject));
-  // A GPU is silenced as a whole once each of its troubles is.
+  // A GPU is silenced as a whole once each of its problems is.
   const isOpen = (subject: Subject) => !isSilenced(silences, subject);
   const open = new Set(known.filter(isOpen).map(({ uuid }) => uuid));
   const whole = covered.flatMap(({ node, uuid }): Subject[] =>

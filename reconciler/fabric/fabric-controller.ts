@@ -3,7 +3,7 @@ import { Collector } from '../../adapters/background/collector.ts';
 import type { WorkQueue, WorkQueueOptions } from '../../adapters/background/work-queue.ts';
 import type { Fabric } from '../../adapters/fabric/fabric.ts';
 import { newFabricTraffic, type FabricTraffic } from '../../model/totals.ts';
-import type { BorrowedContext } from './context.ts';
+import type { SharedContext } from './context.ts';
 import { FabricReachability } from './fabric-reachability.ts';
 import { MachineDirectory } from './machines/machine-directory.ts';
 import { MachineReconciler } from './machines/machine-reconciler.ts';
@@ -17,31 +17,34 @@ const POOL_POLL_FACTOR = 4;
 /** It is given the guard that must run before each change, and where to count its requests. */
 export type ConnectFabric = (hooks: { guardChange: () => void; traffic: FabricTraffic }) => Fabric;
 
-/** What the controller lends to its fabric side. */
-interface Owner {
-  context: BorrowedContext;
+/** What the fabric side needs of the controller. */
+interface FabricControllerOptions {
+  context: SharedContext;
   log: Logger;
-  requireAuthority: () => void;
+  assertMayWrite: () => void;
   resync: () => void;
   queue: (name: string, concurrency: number, reconcile: WorkQueueOptions['reconcile']) => WorkQueue;
 }
 
 /** All of a controller that exists only with a fabric. */
-export class FabricParts {
+export class FabricController {
   readonly machines: WorkQueue;
   readonly requests: WorkQueue;
   readonly collectors: { probe: Collector; pool: Collector };
-  readonly #context: BorrowedContext;
+  readonly #context: SharedContext;
   readonly #fabric: Fabric;
   readonly #traffic = newFabricTraffic();
   readonly #reachability: FabricReachability;
   readonly #orphans: OrphanWatch;
   readonly #pool: PoolWatch;
 
-  constructor(connect: ConnectFabric, { context, log, requireAuthority, resync, queue }: Owner) {
+  constructor(
+    connect: ConnectFabric,
+    { context, log, assertMayWrite, resync, queue }: FabricControllerOptions,
+  ) {
     const { view, settings } = context;
     const guardChange = () => {
-      requireAuthority();
+      assertMayWrite();
       if (view.isUpstreamActive) throw new Error("CoHDI's operator holds its Lease");
     };
     const fabric = connect({ guardChange, traffic: this.#traffic });

@@ -14,7 +14,7 @@ import type { ActiveCheckSnapshot } from '../../model/snapshots.ts';
 import { msSince } from '../../model/time.ts';
 import type { ClusterView } from '../cache/cluster-view.ts';
 import type { Sources } from '../cache/sources.ts';
-import { hasVerdictSince, isClaimable, owedAfterRepair } from '../policy/retest.ts';
+import { hasVerdictSince, isClaimable, requiredRetests } from '../policy/retest.ts';
 import { findReasonToWait } from './availability.ts';
 import type { Demand } from './demand.ts';
 
@@ -28,13 +28,13 @@ const COUNTED_AS = withFallback(
 
 type Counts = Pick<ActiveCheckStatus, 'passed' | 'failed' | 'errors' | 'running' | 'unsupported'>;
 
-export interface Survey {
+export interface CheckProgress {
   counts: Counts;
   lastRunAt: string | undefined;
   waitingFor: Record<string, number>;
   /** The GPUs of each run that could start now: re-tests first, then those untested for longest. */
   ready: GpuStatus[][];
-  troubled: ActiveCheckSnapshot['troubled'];
+  notPassed: ActiveCheckSnapshot['notPassed'];
 }
 
 interface Subject {
@@ -43,37 +43,46 @@ interface Subject {
   isRefused: boolean;
 }
 
-/** Where one check stands on each GPU of the fleet, going by the caches. */
-export function survey(context: Pick<Sources, 'view' | 'settings'>, subject: Subject): Survey {
+/** The state of one check on each GPU of the fleet, going by the caches. */
+export function checkProgress(
+  context: Pick<Sources, 'view' | 'settings'>,
+  subject: Subject,
+): CheckProgress {
   const { check } = subject;
   const { view } = context;
   const counts = { passed: 0, failed: 0, errors: 0, running: 0, unsupported: 0 };
-  const found: Survey = { counts, lastRunAt: undefined, waitingFor: {}, ready: [], troubled: [] };
+  const progress: CheckProgress = {
+    counts,
+    lastRunAt: undefined,
+    waitingFor: {},
+    ready: [],
+    notPassed: [],
+  };
   for (const node of view.gpusByNode.keys()) {
-    const residents = view.residents(node);
-    const covered = residents.filter((gpu) => covers(check, gpu, view.nodes.get(node)));
-    for (const gpu of covered) countResult(found, check, gpu);
+    const onNode = view.gpusOn(node);
+    const covered = onNode.filter((gpu) => covers(check, gpu, view.nodes.get(node)));
+    for (const gpu of covered) countResult(progress, check, gpu);
     const isWhole = scopeOf(check.spec) === 'Node' && covered.length > 0;
-    for (const gpus of isWhole ? [residents] : covered.map((gpu) => [gpu]))
-      place(context, found, subject, gpus);
+    for (const gpus of isWhole ? [onNode] : covered.map((gpu) => [gpu]))
+      classify(context, progress, subject, gpus);
   }
   const turn = ([gpu]: GpuStatus[]) =>
     gpu && gpu.holds.length === 0 ? `1${resultOf(check, gpu)?.startedAt ?? ''}` : '0';
-  found.ready.sort((a, b) => turn(a).localeCompare(turn(b)));
-  return found;
+  progress.ready.sort((a, b) => turn(a).localeCompare(turn(b)));
+  return progress;
 }
 
-function countResult(found: Survey, check: ActiveCheck, gpu: GpuStatus): void {
+function countResult(progress: CheckProgress, check: ActiveCheck, gpu: GpuStatus): void {
   const last = resultOf(check, gpu);
   if (!last) return;
-  found.counts[COUNTED_AS[last.result]]++;
-  if (last.endedAt > (found.lastRunAt ?? '')) found.lastRunAt = last.endedAt;
-  if (last.result !== 'pass') found.troubled.push({ uuid: gpu.uuid, node: gpu.node, last });
+  progress.counts[COUNTED_AS[last.result]]++;
+  if (last.endedAt > (progress.lastRunAt ?? '')) progress.lastRunAt = last.endedAt;
+  if (last.result !== 'pass') progress.notPassed.push({ uuid: gpu.uuid, node: gpu.node, last });
 }
 
-function place(
+function classify(
   context: Pick<Sources, 'view' | 'settings'>,
-  found: Survey,
+  progress: CheckProgress,
   subject: Subject,
   gpus: GpuStatus[],
 ): void {
@@ -82,19 +91,19 @@ function place(
   const isRunning = ({ uuid }: GpuStatus) =>
     context.view.runsByGpu.get(uuid).some(({ run }) => run?.checkUid === check.metadata.uid);
   if (gpus.some(isRunning)) {
-    found.counts.running += gpus.length;
+    progress.counts.running += gpus.length;
     return;
   }
   const areClaimable = gpus.every((gpu) => isClaimable(gpu, context.view.vendor));
   if (!areClaimable || gpus.length < fewestGpus || gpus.length > MOST_GPUS) {
-    found.counts.unsupported += gpus.length;
+    progress.counts.unsupported += gpus.length;
     return;
   }
-  const isOwed = gpus.some((gpu) => owesRetest(context.view, check, gpu));
-  if (!isOwed && !gpus.some((gpu) => isDue(check, gpu))) return;
-  const cause = findWait(context, subject, gpus, isOwed);
-  if (cause) found.waitingFor[cause] = (found.waitingFor[cause] ?? 0) + gpus.length;
-  else found.ready.push(gpus);
+  const needsRetest = gpus.some((gpu) => isRetestRequired(context.view, check, gpu));
+  if (!needsRetest && !gpus.some((gpu) => isDue(check, gpu))) return;
+  const cause = findWait(context, subject, gpus, needsRetest);
+  if (cause) progress.waitingFor[cause] = (progress.waitingFor[cause] ?? 0) + gpus.length;
+  else progress.ready.push(gpus);
 }
 
 function isDue(check: ActiveCheck, gpu: GpuStatus): boolean {
@@ -102,27 +111,27 @@ function isDue(check: ActiveCheck, gpu: GpuStatus): boolean {
   return round !== undefined && (resultOf(check, gpu)?.startedAt ?? '') < round.since;
 }
 
-function owesRetest(view: ClusterView, check: ActiveCheck, gpu: GpuStatus): boolean {
+function isRetestRequired(view: ClusterView, check: ActiveCheck, gpu: GpuStatus): boolean {
   const { repair, holds, findings } = gpu;
   const hasFailed = findings.some(({ activeCheck }) => activeCheck === check.metadata.name);
   if (repair?.step === 'Retest' && hasFailed && !hasVerdictSince(check, gpu, repair.stepStartedAt))
     return true;
   const hold = holds.find(({ reason }) => reason === 'Retesting');
   const facts = { activeChecks: [check], node: view.nodes.get(gpu.node), vendor: view.vendor };
-  return hold !== undefined && owedAfterRepair(gpu, hold.since, facts).length > 0;
+  return hold !== undefined && requiredRetests(gpu, hold.since, facts).length > 0;
 }
 
 function findWait(
   context: Pick<Sources, 'view' | 'settings'>,
   subject: Subject,
   gpus: GpuStatus[],
-  isOwed: boolean,
+  needsRetest: boolean,
 ): string | undefined {
   const { demand, check, isRefused } = subject;
   const isAskedFor =
     check.status?.round?.trigger === 'RunNow' && gpus.some((gpu) => isDue(check, gpu));
   if (check.spec.suspend && !isAskedFor) return 'Suspended';
-  if (isRefused && !isOwed) return 'Refused';
+  if (isRefused && !needsRetest) return 'Refused';
   for (const gpu of gpus) {
     const cause =
       findReasonToWait(context, demand, check, gpu) ??
@@ -143,7 +152,7 @@ function retryWait(settings: ControllerSettings, check: ActiveCheck, gpu: GpuSta
   return isTooSoon && !isDue(check, gpu) ? 'RetryAfterError' : undefined;
 }
 
-/** A check that does not select the GPU has no say about it. */
+/** A check that does not select the GPU does not count. */
 function dependencyWait(view: ClusterView, check: ActiveCheck, gpu: GpuStatus) {
   const hasPassed = (name: string) => {
     const other = view.activeChecks.get(name);

@@ -14,18 +14,18 @@ import {
 } from '../../../model/resources/gpu.ts';
 import type { Hold } from '../../../model/resources/hold.ts';
 import { objectKey } from '../../../model/resources/metadata.ts';
-import type { CLEARANCE_STEPS } from '../../../model/resources/repair.ts';
+import type { WAIT_STEPS } from '../../../model/resources/repair.ts';
 import { listSome } from '../../../model/text.ts';
 import { findGroupPods } from '../../cache/claim-pods.ts';
 import type { ClusterView } from '../../cache/cluster-view.ts';
 import { findUnplacedInitUsers } from '../../cache/init-users.ts';
 import { gpuResourcesOn } from '../../cache/isolation.ts';
-import { findKubeletDoubt, findPluginUsers } from '../../cache/plugin-users.ts';
+import { whyAllocationsUnknown, findPluginUsers } from '../../cache/plugin-users.ts';
 import type { Sources } from '../../cache/sources.ts';
-import { isEnforced, unsettledMs } from '../taint/enforcement.ts';
+import { isEnforced, schedulerWaitMs } from '../taint/enforcement.ts';
 
 export interface Obstacle {
-  step: (typeof CLEARANCE_STEPS)[number];
+  step: (typeof WAIT_STEPS)[number];
   message: string;
   /** False for a wait that ends by itself within seconds. */
   isBlocker: boolean;
@@ -63,11 +63,11 @@ export async function findObstacle(
   subject: Subject,
   requeueAfter: RequeueAfter,
 ): Promise<Obstacle | undefined> {
-  return findSilence(context.view, subject.node) ?? findUse(context, subject, requeueAfter);
+  return findSilentAgent(context.view, subject.node) ?? findGpuUse(context, subject, requeueAfter);
 }
 
 /** The same for a node whose agent need not be there. */
-export async function findUse(
+export async function findGpuUse(
   context: Pick<Sources, 'view' | 'settings' | 'reader' | 'podNames' | 'ages'>,
   subject: Subject,
   requeueAfter: RequeueAfter,
@@ -101,12 +101,12 @@ export async function findUse(
     (holder) => !(view.vendor.isMonitorInPod(holder) && context.podNames.isOfDaemonSet(holder)),
   );
   // Last, since a restart starts this wait again, and must not reset a blocked step's time.
-  if (holders.length === 0) return unsettled(context, status, requeueAfter);
+  if (holders.length === 0) return schedulerWait(context, status, requeueAfter);
   const file = reported?.minor === undefined ? 'the GPU' : view.vendor.deviceFile(reported.minor);
   return blocked('WaitForHolders', `${file} is held by ${context.podNames.describe(holders)}`);
 }
 
-export function findSilence(view: ClusterView, node: string): Obstacle | undefined {
+export function findSilentAgent(view: ClusterView, node: string): Obstacle | undefined {
   if (!view.nodes.get(node)) return blocked('WaitForAgent', `the Node ${node} does not exist`);
   return view.liveReport(node)
     ? undefined
@@ -137,14 +137,14 @@ export async function findAllocationAfresh(
   return allocation(describeClaims(claims), status);
 }
 
-/** Whether the kubelet has to be asked too. It has nothing to say where no plugin ever registered. */
+/** Whether the kubelet has to be asked too. Not where no plugin ever registered. */
 export function hasPluginAllocations(view: ClusterView, node: string, uuid: string): boolean {
-  const gpu = view.resident(node, uuid);
+  const gpu = view.gpuOn(node, uuid);
   const isOfPlugin = gpu?.isolation?.cause === 'DevicePlugin' || gpu?.devices.length === 0;
   return isOfPlugin && gpuResourcesOn(view, node).length > 0;
 }
 
-const meansOf = (status: GpuStatus) => (needsCordon(status) ? 'cordon' : 'DeviceTaintRule');
+const enforcementOf = (status: GpuStatus) => (needsCordon(status) ? 'cordon' : 'DeviceTaintRule');
 
 function missingEnforcement(
   context: Pick<Sources, 'view' | 'settings'>,
@@ -159,7 +159,7 @@ function missingEnforcement(
   }
   return isEnforced(context, status)
     ? undefined
-    : waiting(`the ${meansOf(status)} is being written`);
+    : waiting(`the ${enforcementOf(status)} is being written`);
 }
 
 /** Its Job counts before it has a claim, since a re-test tolerates the taint. */
@@ -167,12 +167,12 @@ function activeCheck(view: ClusterView, { uuid, devices }: GpuStatus): Obstacle 
   if (!view.checkJobs.isFresh)
     return blocked(
       'WaitForClaims',
-      'the controller cannot watch Jobs, so an active check may be on its way',
+      'the controller cannot watch Jobs, so an active check may be about to start',
     );
   const claim = view.claimsOn(devices).find((claim) => view.isCheckClaim(claim));
   const run = view.runsByGpu.get(uuid)[0] ?? claim;
   if (!run) return undefined;
-  const message = `the active check ${objectKey(run.metadata)} is giving way`;
+  const message = `waiting for the active check ${objectKey(run.metadata)} to stop`;
   return { step: 'WaitForClaims', message, isBlocker: false };
 }
 
@@ -212,8 +212,8 @@ async function pluginAllocation(
   // Without an agent, the caller has made sure that the machine is off.
   const isLive = context.view.agents.isAlive(node);
   const asksKubelet = isLive && hasPluginAllocations(context.view, node, uuid);
-  const doubt = asksKubelet && findKubeletDoubt(context.view, node);
-  if (doubt) return blocked('WaitForClaims', doubt);
+  const problem = asksKubelet && whyAllocationsUnknown(context.view, node);
+  if (problem) return blocked('WaitForClaims', problem);
   const users = (await findPluginUsers(context, status))
     .filter(({ pod, isFinished }) => !isFinished && (isLive || pod))
     .map(({ name }) => `pod ${name}`);
@@ -239,13 +239,13 @@ function allocation(users: string[], { evictionBlocker, holds }: GpuStatus): Obs
   };
 }
 
-function unsettled(
+function schedulerWait(
   context: Pick<Sources, 'view' | 'settings' | 'ages'>,
   status: GpuStatus,
   requeueAfter: RequeueAfter,
 ): Obstacle | undefined {
-  const remainingMs = unsettledMs(context, status);
+  const remainingMs = schedulerWaitMs(context, status);
   if (remainingMs <= 0) return undefined;
   requeueAfter(remainingMs);
-  return waiting(`the scheduler is given time to honour the ${meansOf(status)}`);
+  return waiting(`waiting for the scheduler to see the ${enforcementOf(status)}`);
 }

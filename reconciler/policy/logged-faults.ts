@@ -8,33 +8,37 @@ import { hasBeenReset } from '../../model/resources/repair.ts';
 import type { NodeFacts } from './node-facts.ts';
 import type { Placement } from './placement.ts';
 
-interface Recalled {
-  /** The agent's findings, as they would be had it lost nothing. */
+interface MergedFindings {
+  /** The agent's findings, corrected for any state that it has lost. */
   ofGpu: Finding[];
   ofNode: Finding[];
-  memory: GpuStatus['kernelLog'];
+  kernelLog: GpuStatus['kernelLog'];
 }
 
-export function recallKernelLog({ stay, reported }: Placement, facts: NodeFacts): Recalled {
+export function mergeLoggedFaults(
+  { lastStatus, reported }: Placement,
+  facts: NodeFacts,
+): MergedFindings {
   const report = facts.gpuNode?.status;
-  if (!report || !facts.isAgentAlive) return { ofGpu: [], ofNode: [], memory: stay?.kernelLog };
+  if (!report || !facts.isAgentAlive)
+    return { ofGpu: [], ofNode: [], kernelLog: lastStatus?.kernelLog };
 
-  const known = stay?.kernelLog?.bootId === report.bootId ? stay.kernelLog : undefined;
-  const deferred = stay?.deferred.map(({ reason }) => reason) ?? [];
-  const recall = (findings: Finding[], faults: LoggedFault[] = []) =>
+  const known = lastStatus?.kernelLog?.bootId === report.bootId ? lastStatus.kernelLog : undefined;
+  const deferred = lastStatus?.deferred.map(({ reason }) => reason) ?? [];
+  const merge = (findings: Finding[], faults: LoggedFault[] = []) =>
     compare(findings, faults, report, {
       matters: (finding) => actionFor(finding, facts.settings.policy) !== 'Observe',
       isUnrepaired: ({ reason }) =>
-        (hasHold(stay, reason) && !hasBeenReset(stay?.repair)) ||
-        (!hasHold(stay, reason) && deferred.includes(reason)),
+        (hasHold(lastStatus, reason) && !hasBeenReset(lastStatus?.repair)) ||
+        (!hasHold(lastStatus, reason) && deferred.includes(reason)),
     });
-  const gpu = recall(reported?.findings ?? [], known?.gpu);
-  const node = recall(report.findings, known?.node);
+  const gpu = merge(reported?.findings ?? [], known?.gpu);
+  const node = merge(report.findings, known?.node);
   const isEmpty = gpu.faults.length + node.faults.length === 0;
   return {
     ofGpu: gpu.findings,
     ofNode: node.findings,
-    memory: isEmpty ? undefined : { bootId: report.bootId, gpu: gpu.faults, node: node.faults },
+    kernelLog: isEmpty ? undefined : { bootId: report.bootId, gpu: gpu.faults, node: node.faults },
   };
 }
 
@@ -57,20 +61,20 @@ function compare(
   const current = reported
     .filter((finding) => !known.some((fault) => isReplayed(finding, fault, report)))
     .map((finding) => withFirstTimes(finding, known));
-  const standing = current
+  const active = current
     .filter((finding) => finding.sequence !== undefined && matters(finding))
     .map((finding) => ({ finding, agentSince }));
 
   const unreported = known.filter(
-    (fault) => !standing.some(({ finding }) => findingKey(finding) === findingKey(fault.finding)),
+    (fault) => !active.some(({ finding }) => findingKey(finding) === findingKey(fault.finding)),
   );
   // Its line has wrapped out of the log, and a quiet log is no recovery.
-  const forgotten = unreported.filter(
+  const droppedFromLog = unreported.filter(
     (fault) =>
       fault.endedAt === undefined && fault.agentSince !== agentSince && isUnrepaired(fault.finding),
   );
   const ended = unreported
-    .filter((fault) => !forgotten.includes(fault))
+    .filter((fault) => !droppedFromLog.includes(fault))
     .filter(
       (fault) => !current.some((finding) => findingKey(finding) === findingKey(fault.finding)),
     )
@@ -82,9 +86,9 @@ function compare(
   return {
     findings: [
       ...current,
-      ...forgotten.map(({ finding }) => ({ ...finding, provisional: undefined })),
+      ...droppedFromLog.map(({ finding }) => ({ ...finding, provisional: undefined })),
     ],
-    faults: [...standing, ...forgotten, ...ended],
+    faults: [...active, ...droppedFromLog, ...ended],
   };
 }
 

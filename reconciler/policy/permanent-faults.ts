@@ -3,25 +3,27 @@ import type { GpuStatus } from '../../model/resources/gpu.ts';
 import type { Placement } from './placement.ts';
 
 /**
- * A GPU reports worn-out memory afresh in every boot. It is one fault all the same, so it keeps
+ * A GPU reports worn-out memory afresh in every boot. It is still one fault, so it keeps
  * the time of its first reading, and an acknowledgement of it holds.
  */
-export function dateLastingFaults(
+export function datePermanentFaults(
   { gpu }: Placement,
   findings: Finding[],
 ): { findings: Finding[]; lastingFaults: GpuStatus['lastingFaults'] } {
   const known = gpu?.status?.lastingFaults ?? [];
   const firstOf = (finding: Finding) => known.find(({ reason }) => reason === finding.reason);
   const dated = findings.map((finding) =>
-    isLasting(finding) ? { ...finding, since: firstOf(finding)?.since ?? finding.since } : finding,
+    isPermanent(finding)
+      ? { ...finding, since: firstOf(finding)?.since ?? finding.since }
+      : finding,
   );
-  const read = dated.filter(isLasting).map(({ reason, since }) => ({ reason, since }));
+  const read = dated.filter(isPermanent).map(({ reason, since }) => ({ reason, since }));
   const isRead = findings.every((finding) => !['Unknown', 'Lost'].includes(healthOf([finding])));
   const unread = isRead ? [] : known.filter(({ reason }) => !read.some((f) => f.reason === reason));
   const lastingFaults = [...read, ...unread];
   return { findings: dated, lastingFaults: lastingFaults.length > 0 ? lastingFaults : undefined };
 }
 
-function isLasting(finding: Finding): boolean {
+function isPermanent(finding: Finding): boolean {
   return finding.check === 'memory' && remedyOf([finding]) === 'Replace';
 }

@@ -16,7 +16,7 @@ const UNSERVED_MS = 5 * SECOND;
 const POD_LIST_LIFE_MS = 3 * SECOND;
 
 /** What is known for the length of one run. */
-interface Knowledge {
+interface RunFacts {
   offer: Offer;
   /** By request, since the claims of one template are alike. */
   verdicts: Map<string, boolean>;
@@ -24,17 +24,17 @@ interface Knowledge {
   gatedAt: Map<string, number>;
 }
 
-type RivalsContext = Pick<Sources, 'view' | 'reader'>;
+type WaitingWorkloadsContext = Pick<Sources, 'view' | 'reader'>;
 
 /** Finds the workload that a run keeps waiting. Pods are not watched, so they are asked for last. */
-export class Rivals {
-  readonly #context: RivalsContext;
+export class WaitingWorkloads {
+  readonly #context: WaitingWorkloadsContext;
   readonly #demand: Demand;
-  readonly #known = new Map<string, Knowledge>();
+  readonly #known = new Map<string, RunFacts>();
   readonly #unbound = new Map<string, Promise<Pod[]>>();
   #listedAt = 0;
 
-  constructor(context: RivalsContext, demand: Demand) {
+  constructor(context: WaitingWorkloadsContext, demand: Demand) {
     this.#context = context;
     this.#demand = demand;
   }
@@ -57,7 +57,7 @@ export class Rivals {
     this.#known.delete(run.claim);
   }
 
-  async #learn(run: Run, gpus: GpuStatus[]): Promise<Knowledge> {
+  async #learn(run: Run, gpus: GpuStatus[]): Promise<RunFacts> {
     const { reader, view } = this.#context;
     const {
       draDriver: driver,
@@ -77,7 +77,7 @@ export class Rivals {
     );
     const others = devices.filter(({ name }) => !names.includes(name));
     const offer = { driver, classes: await this.#readClasses(), taken, others };
-    const known: Knowledge = { offer, verdicts: new Map(), gatedAt: new Map() };
+    const known: RunFacts = { offer, verdicts: new Map(), gatedAt: new Map() };
     this.#known.set(run.claim, known);
     return known;
   }
@@ -105,7 +105,7 @@ export class Rivals {
   }
 }
 
-function isServable(claim: ResourceClaim, { offer, verdicts }: Knowledge): boolean {
+function isServable(claim: ResourceClaim, { offer, verdicts }: RunFacts): boolean {
   return requestsOf(claim).some((request) => {
     const key = JSON.stringify(request);
     const verdict = verdicts.get(key) ?? couldServe(offer, request);
@@ -114,12 +114,12 @@ function isServable(claim: ResourceClaim, { offer, verdicts }: Knowledge): boole
   });
 }
 
-/** One that waited before the run has passed the GPU over while that was idle, and has no use for it. */
+/** One that waited before the run did not take the GPU while that was idle, so it cannot use it. */
 function waitsForRun(
   pod: Pod,
   claim: ResourceClaim,
   run: Run,
-  { offer, gatedAt }: Knowledge,
+  { offer, gatedAt }: RunFacts,
 ): boolean {
   const { uid, deletionTimestamp } = pod.metadata;
   if (pod.spec.schedulingGates?.length) {
