@@ -1,5 +1,4 @@
 import { Option, type Command } from 'commander';
-import { readWholeText } from '../adapters/text/text-file.ts';
 import { messageOf, UsageError } from '../model/errors.ts';
 import {
   flagName,
@@ -58,7 +57,10 @@ export async function readSettings<D extends Definitions>(
 }
 
 async function readSettingsFile(path: string): Promise<SettingSources['file']> {
+  // A process with no such file need not load its reader.
+  const { readWholeText } = await import('../adapters/text/whole-text.ts');
   const saved = await readWholeText(path, 'settingsFileSize');
+  if (saved.includes('\0')) throw new UsageError(`${path} has zero bytes in it; save it as UTF-8`);
   // Old line ends, and the no-break spaces of text copied from a web page.
   const text = saved.replace(/\r\n?/g, '\n').replaceAll('\u00a0', ' ');
   let values: unknown;

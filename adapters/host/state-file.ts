@@ -4,7 +4,7 @@ import { dirname } from 'node:path';
 import { UsageError } from '../../model/errors.ts';
 import { standaloneStateSchema, type StandaloneState } from '../../model/standalone-state.ts';
 import { jsonOrNothing } from '../http.ts';
-import { readWholeText } from '../text/text-file.ts';
+import { readWholeText } from '../text/whole-text.ts';
 
 /** A file that cannot be understood is never overwritten: it may hold the only record of a bad GPU. */
 export async function readState(path: string): Promise<StandaloneState> {

@@ -249,6 +249,11 @@ describe('a bug report', () => {
   });
 });
 
+test('a log with invalid bytes and the zero bytes of a crash is still text', async () => {
+  const log = Buffer.from(`${dmesg('caf\xe9')}\0\0\0\0${dmesg(xidOn(0, 79))}`, 'latin1');
+  expect(await judge(log)).toMatchObject({ exitCode: 1, findings: [] });
+});
+
 test('a reboot in a log ends no fault by itself, and does with a good reading', async () => {
   const journal = `Feb 23 16:24:18 gpu-7 kernel: ${xidOn(0, 79)}\n-- Boot 0123abcd --\n`;
   expect(healths(await judge(journal))).toEqual(['Lost']);
@@ -256,10 +261,15 @@ test('a reboot in a log ends no fault by itself, and does with a good reading', 
   expect(healths(await judge(journal + dmesg(xidOn(0, 79)), queryText({})))).toEqual(['Lost']);
 });
 
+const withReadableLine = (start) =>
+  Buffer.concat([start, Buffer.from(`\n${dmesg('usb 1-1: new')}`)]);
+
 test.each([
-  ['zip', Buffer.from('504b030414000000', 'hex')],
-  ['xz', Buffer.from('fd377a585a000004', 'hex')],
-  ['journalctl -k --file', 'LPKSHHRH'],
+  ['unpack an archive', withReadableLine(Buffer.from('504b0304140008000000a17b', 'hex'))],
+  ['unpack an archive', withReadableLine(Buffer.from('fd377a585a000004e6d6b446020021', 'hex'))],
+  ['journalctl -k --file', withReadableLine(Buffer.from('LPKSHHRH\0\0\0\0\xf8\0\x01', 'latin1'))],
+  ['nothing in it is a kernel log', Buffer.from('504b030414000000', 'hex')],
+  ['save it as UTF-8', Buffer.from(dmesg(xidOn(0, 79).replaceAll(' ', '\u00a0')), 'utf16le')],
   ['names no GPU', 'gpu_uuid, pid, process_name\n'],
   [
     'more than 1024 GPUs',

@@ -156,6 +156,7 @@ test.each([
     /mdoe \(in .*\) is "observe", but there is no such setting; allowed keys: .*mode/,
   ],
   ['mode: observe\nmode: enforce\n', /not valid YAML: .*unique at line 2/],
+  [Buffer.from('mode: observe\n', 'utf16le'), /has zero bytes in it; save it as UTF-8/],
   ['- mode\n', /must be a map of settings/],
   ['mode:\n', /mode \(in .*\) is null; allowed: enforce, observe/],
 ])('the settings file %j is refused', async (content, message) => {
