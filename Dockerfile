@@ -6,7 +6,7 @@ WORKDIR /source
 COPY package.json package-lock.json ./
 RUN npm ci --include=dev --ignore-scripts --no-audit --no-fund
 COPY . .
-RUN npm run --silent build
+RUN npm run --silent build -- --production
 
 FROM ${BASE}
 # The bundle needs no node_modules.

@@ -15,6 +15,9 @@ import { addStatusCommands } from './status/commands.ts';
 import { addInstallCommands } from './install/commands.ts';
 import { acceptUpstreamFlags, upstreamFlagsIn } from './upstream-flags.ts';
 
+/** Set by the build, which leaves out the code behind it when it is false. */
+declare const HAS_LAB: boolean;
+
 const BAD_USAGE = 2;
 const isKubectlPlugin = process.argv[1]?.endsWith('kubectl-gpuwarden');
 
@@ -34,8 +37,14 @@ program
   .description('tell the whole story on a local cluster with simulated GPUs')
   .option('--once', 'exit at the end of the story')
   .action(async ({ once }: { once?: boolean }) => {
-    const { demo } = await import('./commands/demo.ts');
-    process.exitCode = await demo(once ?? false);
+    if (HAS_LAB) {
+      const { demo } = await import('./commands/demo.ts');
+      process.exitCode = await demo(once ?? false);
+    } else {
+      throw new UsageError(
+        "the demo is not included in the image; to run it, clone gpuwarden's repository and run `npm start` in it",
+      );
+    }
   });
 
 addSettings(program.command('check'), CHECK_SETTINGS)

@@ -1,6 +1,15 @@
 import { chmod, rm } from 'node:fs/promises';
 import { resolve } from 'node:path';
+import { parseArgs } from 'node:util';
 import { build, type Plugin } from 'esbuild';
+
+const { values: flags } = parseArgs({
+  options: {
+    // For the image: no lab, and so no demo.
+    production: { type: 'boolean', default: false },
+  },
+});
+const hasLab = !flags.production;
 
 // The Kubernetes client does not declare that its generated APIs can be dropped when unused.
 const dropUnusedApis: Plugin = {
@@ -36,8 +45,9 @@ await rm('dist', { recursive: true, force: true });
 await build({
   entryPoints: {
     gpuwarden: 'cli/main.ts',
-    'lab-reaper': 'lab/processes/reaper-main.ts',
+    ...(hasLab && { 'lab-reaper': 'lab/processes/reaper-main.ts' }),
   },
+  define: { HAS_LAB: String(hasLab) },
   outdir: 'dist',
   bundle: true,
   // Each command loads only its own chunks, which keeps the agent small.
@@ -61,17 +71,19 @@ await build({
   },
 });
 // The lab starts these thousands of times, and one CommonJS file is the quickest to load.
-await build({
-  entryPoints: {
-    'lab-nvidia-smi': 'lab/hardware/nvidia-smi-main.ts',
-    'lab-clock': 'lab/clock/preload.ts',
-    'lab-chroot': 'lab/hardware/chroot-main.ts',
-  },
-  outdir: 'dist',
-  outExtension: { '.js': '.cjs' },
-  bundle: true,
-  platform: 'node',
-  target: 'node20.19',
-  logLevel: 'warning',
-});
+if (hasLab) {
+  await build({
+    entryPoints: {
+      'lab-nvidia-smi': 'lab/hardware/nvidia-smi-main.ts',
+      'lab-clock': 'lab/clock/preload.ts',
+      'lab-chroot': 'lab/hardware/chroot-main.ts',
+    },
+    outdir: 'dist',
+    outExtension: { '.js': '.cjs' },
+    bundle: true,
+    platform: 'node',
+    target: 'node20.19',
+    logLevel: 'warning',
+  });
+}
 await chmod('dist/gpuwarden.js', 0o755);
