@@ -6,7 +6,7 @@ export interface Topic<Reading> {
   query?: string[];
   /** The fields that only `-q` shows, under the names of `saved/report-fields.ts`. */
   report?: string[];
-  /** The section of `-q -d` that has those. Without one, they take the whole report. */
+  /** The section of `-q -d` that has those. Without one, they are read a fifth as often. */
   section?: string;
   read: (row: SmiRow) => Reading;
 }

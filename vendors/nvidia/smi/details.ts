@@ -7,6 +7,9 @@ import { QueryText } from '../saved/query-text.ts';
 import { SmiRow } from './row.ts';
 import type { NvidiaSmi } from './run.ts';
 
+/** The whole report is the slowest call there is, so the others show only some sections. */
+const REPORTS_PER_WHOLE = 5;
+
 interface Kept {
   uuid?: string;
   values?: SmiRow;
@@ -22,14 +25,17 @@ export class SmiDetails {
   readonly #settings: DriverSettings;
   readonly #fields: string[];
   readonly #sections: string[];
+  readonly #fieldsOfNoSection: string[];
   /** By PCI address. */
   readonly #kept = new Map<string, Kept>();
+  #reports = 0;
 
   constructor(smi: NvidiaSmi, settings: DriverSettings, topics: Topic<unknown>[]) {
     this.#smi = smi;
     this.#settings = settings;
     this.#fields = topics.flatMap(({ report = [] }) => report);
     this.#sections = topics.flatMap(({ section }) => section ?? []);
+    this.#fieldsOfNoSection = topics.flatMap(({ section, report = [] }) => (section ? [] : report));
   }
 
   /** What an earlier agent found in them stands until they have been read again. */
@@ -56,16 +62,17 @@ export class SmiDetails {
   }
 
   async read(rows: SmiRow[], readAt: number): Promise<void> {
-    // `-d` cannot select the licence, so the whole report is read at first, and always on a vGPU.
-    const needsWhole = rows
-      .map((row) => this.#keptFor(row))
-      .some((kept) => !kept.values || kept.readAt === undefined || kept.values.text(LICENCE_FIELD));
-    const reported = await this.#report(needsWhole ? [] : ['-d', this.#sections.join()]);
+    const isWhole =
+      this.#reports++ % REPORTS_PER_WHOLE === 0 ||
+      rows.some((row) => needsWholeReport(this.#keptFor(row)));
+    const reported = await this.#report(isWhole ? [] : ['-d', this.#sections.join()]);
     for (const row of rows) {
       const { pciAddress = '', uuid } = row;
       const { values, validFrom = 0 } = this.#keptFor(row);
       if (readAt < validFrom) continue;
-      this.#kept.set(pciAddress, { uuid, values: reported.get(pciAddress) ?? values, readAt });
+      const fresh = reported.get(pciAddress);
+      if (values && !isWhole) fresh?.absorb(only(this.#fieldsOfNoSection, values));
+      this.#kept.set(pciAddress, { uuid, values: fresh ?? values, readAt });
     }
   }
 
@@ -84,9 +91,7 @@ export class SmiDetails {
     const run = await this.#smi.run(['-q', ...selection], this.#settings.probeTimeout);
     const rows = new Map<string, SmiRow>();
     const addRow = (row: SmiRow) => {
-      const fields = this.#fields.filter((field) => row.has(field));
-      const cells = fields.map((field) => row.text(field) ?? '');
-      if (row.pciAddress) rows.set(row.pciAddress, new SmiRow(fields, cells));
+      if (row.pciAddress) rows.set(row.pciAddress, only(this.#fields, row));
     };
     const reader = new QueryText({ addRow, addToNode() {}, problem() {} });
     for (const line of run.outcome === 'exited' ? run.output.split('\n') : [])
@@ -94,4 +99,17 @@ export class SmiDetails {
     reader.end();
     return rows;
   }
+}
+
+/** At first, after a change, and always on a vGPU, whose licence `-d` cannot select. */
+function needsWholeReport({ values, readAt }: Kept): boolean {
+  return !values || readAt === undefined || Boolean(values.text(LICENCE_FIELD));
+}
+
+function only(wanted: string[], row: SmiRow): SmiRow {
+  const fields = wanted.filter((field) => row.has(field));
+  return new SmiRow(
+    fields,
+    fields.map((field) => row.text(field) ?? ''),
+  );
 }
