@@ -7,6 +7,7 @@ import { mig } from './gpu/mig.ts';
 import { nvlinkFabric } from './gpu/nvlink-fabric.ts';
 import { nvlinks } from './gpu/nvlinks.ts';
 import { pcieErrors } from './gpu/pcie-errors.ts';
+import { pcieReplays } from './gpu/pcie-replays.ts';
 import { pcieSpeed } from './gpu/pcie-speed.ts';
 import { pcieWidth } from './gpu/pcie-width.ts';
 import { readability } from './gpu/readability.ts';
@@ -34,6 +35,7 @@ export const GPU_CHECKS: GpuCheck[] = [
   pcieSpeed,
   nvlinks,
   pcieErrors,
+  pcieReplays,
 ];
 
 export const NODE_CHECKS: NodeCheck[] = [

@@ -112,6 +112,8 @@ export interface ToolReadings {
   /** 0 lanes is a dead link. sysfs gives this too, and is believed first. */
   pcieWidth: { lanes?: number };
   pcieSpeed: { generation?: number };
+  /** Since the last reset. */
+  pcieReplays: { count?: number };
   switchFabric: SwitchFabricReading;
   readErrors: ReadErrors;
   driver: { version?: string; isPersistent: boolean };

@@ -32,6 +32,7 @@ function linesOn(tree: HostTree, gpu: BoundGpu, sections: string[] | undefined):
     field(1, 'GPU Recovery Action', 'gpu_recovery_action'),
     ...(licence ? ['    vGPU Software Licensed Product', own('License Status', licence)] : []),
   ];
+  const pci = ['    PCI', own('Replays Since Reset', '0'), own('Replay Number Rollovers', '0')];
   const repairs = ['Channel Repair Pending', 'TPC Repair Pending', 'Unrepairable Memory'];
   const bySection = {
     ECC: [
@@ -50,5 +51,5 @@ function linesOn(tree: HostTree, gpu: BoundGpu, sections: string[] | undefined):
   const chosen = Object.entries(bySection).flatMap(([name, lines]) =>
     (sections?.includes(name) ?? true) ? lines : [],
   );
-  return sections ? chosen : [...identity, ...chosen, line(1, 'Processes', 'None')];
+  return sections ? chosen : [...identity, ...pci, ...chosen, line(1, 'Processes', 'None')];
 }

@@ -20,6 +20,11 @@ export const PCIE_REASONS = {
     meaning: "The PCIe link's error counters are growing.",
     nextStep: PCIE_PATH,
   },
+  PcieReplays: {
+    ...DEGRADED,
+    meaning: 'The PCIe link has to send many packets again, because its signal is poor.',
+    nextStep: PCIE_PATH,
+  },
   PcieFatalError: {
     health: 'Faulty',
     remedy: 'Reboot',

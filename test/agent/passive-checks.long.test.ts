@@ -3,6 +3,7 @@ import { expect, test } from 'vitest';
 import { stringify } from 'yaml';
 import { scratchFile } from '../support/cli.ts';
 import { afterReadings, resetsOn, TestCluster } from '../support/cluster.ts';
+import { standaloneHost } from '../support/standalone.ts';
 
 const nodeOverrides = JSON.stringify([
   {
@@ -189,4 +190,20 @@ test("the hardware's fault holds only its GPU, until a person releases it; a che
     spec: { releasedAt: new Date().toISOString() },
   });
   await cluster.expectTaints(node, []);
+});
+
+test('PCIe replays that grow degrade a GPU, and a high total that stands still does not', async () => {
+  const flags = { linkCheckInterval: '200ms', checkInterval: '200ms' };
+  const { host, uuids, agent } = await standaloneHost(flags);
+  for (const uuid of uuids) host.setReading(uuid, 'Replays Since Reset', '9000');
+  await agent.start();
+  await expect
+    .poll(() => agent.metric('gpuwarden_check_success', { check: 'pcie-replays' }))
+    .toBe(1);
+
+  host.setReading(uuids[1], 'Replays Since Reset', '9174');
+  host.setReading(uuids[0], 'Replays Since Reset', '9600');
+  await expect
+    .poll(() => agent.series('gpuwarden_gpu_finding'))
+    .toMatchObject([{ labels: { uuid: uuids[0], reason: 'PcieReplays' } }]);
 });

@@ -6,11 +6,14 @@ import * as z from 'zod';
 import { judgeRun } from '../../vendors/nvidia/active-checks/judge-run.ts';
 import { parseInformation } from '../../vendors/nvidia/host/procfs.ts';
 import { BASIC_FIELDS, listedFields } from '../../vendors/nvidia/smi/query.ts';
+import { readGpu } from '../../vendors/nvidia/readings/topics.ts';
+import { QueryText } from '../../vendors/nvidia/saved/query-text.ts';
+import { QueryXml } from '../../vendors/nvidia/saved/query-xml.ts';
 import { SmiRow } from '../../vendors/nvidia/smi/row.ts';
 import { check, reasonsOf } from '../support/cli.ts';
 import { simulatedHost } from '../support/host.ts';
 import { judgeFiles } from '../support/judge.ts';
-import { OPTIONAL_FIELDS } from '../support/smi-fields.ts';
+import { OPTIONAL_FIELDS, TOPICS } from '../support/smi-fields.ts';
 import { DCGM_FAIL, DCGM_PASS } from '../support/tool-output.ts';
 
 const folder =
@@ -174,6 +177,21 @@ describe.skipIf(!isPresent)('real tool output', () => {
         { pciAddress: '0000:07:00.0', remedy: 'Reset', findings: [{ reason: 'RemapPending' }] },
       ],
     });
+  });
+
+  test('the PCIe replays of healthy H100s are read from the text and the XML', () => {
+    const replaysIn = (Reader, name) => {
+      const counts = [];
+      const addRow = (row) => counts.push(readGpu(row, TOPICS).readings.pcieReplays.count);
+      const reader = new Reader({ addRow });
+      for (const line of read(name).split('\n')) reader.read(line.trim());
+      reader.end();
+      return counts.sort();
+    };
+    expect(replaysIn(QueryText, 'smi-csv/h100-590/load.q.txt')).toEqual([9]);
+    expect(replaysIn(QueryXml, 'smi-xml/h100x8-580.xml')).toEqual([
+      106, 144, 145, 150, 158, 162, 172, 174,
+    ]);
   });
 
   test('one lost GPU in XML does not hide the fault of the other', async () => {

@@ -2317,6 +2317,7 @@ spec:
                     - PcieLinkNarrow
                     - PcieLinkSlow
                     - PcieErrors
+                    - PcieReplays
                     - PcieFatalError
                     - PcieRecoveryFailed
                     - BarUnassigned

@@ -70,6 +70,10 @@ const TOPICS: { [Name in keyof ToolReadings]: Topic<ToolReadings[Name]> } = {
     query: ['pcie.link.gen.current'],
     read: (row) => ({ generation: row.number('pcie.link.gen.current') }),
   },
+  pcieReplays: {
+    report: ['pcie.replays'],
+    read: (row) => ({ count: row.number('pcie.replays') }),
+  },
   driver: {
     query: ['driver_version', 'kmd_version', 'persistence_mode'],
     read: (row) => ({

@@ -17,6 +17,7 @@ const SPELLINGS: [field: string, ...names: string[]][] = [
   ['mig.mode.pending', 'MIG Mode/Pending', 'pending_mig'],
   ['pcie.link.gen.current', 'PCIe Generation/Current', 'current_link_gen'],
   ['pcie.link.width.current', 'Link Width/Current', 'current_link_width'],
+  ['pcie.replays', 'Replays Since Reset', 'replay_counter'],
 
   ['clocks_event_reasons.hw_slowdown', 'HW Slowdown'],
   ['clocks_event_reasons.hw_thermal_slowdown', 'HW Thermal Slowdown'],
