@@ -81,7 +81,7 @@ export function checkDriver(
  * A container that has lost access to its devices can make the tool blame the GPUs. Where that
  * is the likelier cause, its answers become failures of its own.
  */
-export function discountBlindness(
+export function withoutFalseLosses(
   answers: Map<string, ToolAnswer>,
   host: { isOffBus(pciAddress: string): boolean; isDenied(pciAddress: string): boolean },
   { tool }: VendorNames,

@@ -7,7 +7,7 @@ import { sumStats } from '../../checks/check-runner.ts';
 import { isChannelRepair } from '../../checks/log/disproof.ts';
 import { checkNodeReboot } from '../../checks/node-reboot.ts';
 import { UPGRADE_UNDER_WAY } from '../../checks/node/driver-upgrade.ts';
-import { discountBlindness, visibilityFinding } from '../../checks/visibility.ts';
+import { withoutFalseLosses, visibilityFinding } from '../../checks/visibility.ts';
 import { clock } from '../../model/clock.ts';
 import { messageOf } from '../../model/errors.ts';
 import { worstFirst, type Observation } from '../../model/finding.ts';
@@ -136,7 +136,7 @@ export class HostChecks {
         minor !== undefined && isDeviceDenied(settings.hostRoot, vendor.profile.deviceFile(minor))
       );
     };
-    const answers = discountBlindness(said, { isOffBus, isDenied }, vendor.names);
+    const answers = withoutFalseLosses(said, { isOffBus, isDenied }, vendor.names);
     this.inventory.recordAnswers(answers, readAt, startedAtTime);
     this.#node.recordAnswers([...answers.values()], readAt);
     return [...answers.values()].every(({ kind }) => kind !== 'hung' && kind !== 'failed');

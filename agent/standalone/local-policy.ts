@@ -14,7 +14,7 @@ import type { LoadElsewhere } from '../../reconciler/policy/brakes.ts';
 import { describeChanges } from '../../reconciler/policy/changes.ts';
 import type { NodeFacts } from '../../reconciler/policy/node-facts.ts';
 import { planNode } from '../../reconciler/policy/plan-node.ts';
-import { NVIDIA_PROFILE } from '../../vendors/nvidia/profile.ts';
+import type { VendorProfile } from '../../vendors/vendor-profile.ts';
 
 /** One node cannot know how many others are out. */
 const NO_BRAKES: LoadElsewhere = {
@@ -46,8 +46,9 @@ export function planLocally(
   state: StandaloneState,
   report: NodeReport,
   settings: AgentSettings,
+  vendor: VendorProfile,
 ): LocalPlan {
-  const plans = planNode(factsOf(state, report, settings), NO_BRAKES);
+  const plans = planNode(factsOf(state, report, settings, vendor), NO_BRAKES);
   const gpus = plans
     .map(({ status }) => status)
     .filter(({ retiredAt }) => !retiredAt || msSince(retiredAt, clock.now()) < RETIRED_LIFE_MS);
@@ -77,7 +78,12 @@ function faultsOfUnnamed(
     );
 }
 
-function factsOf(state: StandaloneState, report: NodeReport, settings: AgentSettings): NodeFacts {
+function factsOf(
+  state: StandaloneState,
+  report: NodeReport,
+  settings: AgentSettings,
+  vendor: VendorProfile,
+): NodeFacts {
   const { mode, policy, bootGrace, repeatFaults, repeatWindow } = settings;
   const gpuOf = (status: GpuStatus) => ({
     metadata: metadataOf(gpuName(status.uuid)),
@@ -87,7 +93,7 @@ function factsOf(state: StandaloneState, report: NodeReport, settings: AgentSett
   const gpus = new Map(state.gpus.map((status) => [status.uuid, gpuOf(status)]));
   return {
     name: NODE,
-    vendor: NVIDIA_PROFILE,
+    vendor,
     now: clock.now(),
     settings: { ...DEFAULTS, mode, policy, bootGrace, repeatFaults, repeatWindow },
     node: { metadata: metadataOf(NODE), spec: {} },

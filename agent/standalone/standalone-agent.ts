@@ -123,7 +123,7 @@ export class StandaloneAgent {
 
   #plan(): LocalPlan {
     const { settings, log } = this.#options;
-    const plan = planLocally(this.#state, this.#report(), settings);
+    const plan = planLocally(this.#state, this.#report(), settings, this.#options.vendor.profile);
     this.#state.gpus = plan.gpus;
     for (const { type, uuid, reason, message } of plan.notices)
       log[type === 'Warning' ? 'warn' : 'info']({ uuid, reason }, message);

@@ -20,7 +20,7 @@ const NAMED = /\b(claim|ResourceClaim|request|namespace|pod) ([a-z0-9.-]+)/g;
 const BAD_REQUEST =
   /opaque|decod|unmarshal|normaliz|validating|cannot apply|unknown field|(invalid|unsupported|bad|malformed)[^:]{0,500}(config|param)|feature ?gate|not (yet )?supported|does not match any FM partition/i;
 /** The last two are a stale record in the plugin, and a MIG instance that it has left behind. */
-const DRIVER_TROUBLE =
+const DRIVER_ERROR =
   /checkpoint|\block\b|deadline exceeded|context canceled|shutting down|connection refused|rpc error|driver not loaded|version mismatch|initializ\w+ NVML|file system|no space left|permission denied|insufficient permissions|already allocated to different claim|insufficient resources/i;
 const DEVICE_FAULT = /GPU is lost|GPU_IS_LOST|fallen off|requires reset|RESET_REQUIRED/i;
 /** How NVML answers for a lost GPU, but also to a container that has lost its access. */
@@ -44,7 +44,7 @@ export function blameFor(message: string, claims: ResourceClaim[]): Blame | unde
 
   // These errors can repeat a claim's configuration without quotes, so they are ruled out first.
   if (BAD_REQUEST.test(prose)) return { ...about, cause: 'Claim' };
-  if (DRIVER_TROUBLE.test(prose)) return { ...about, cause: 'Driver' };
+  if (DRIVER_ERROR.test(prose)) return { ...about, cause: 'Driver' };
   if (DEVICE_FAULT.test(prose)) return { ...about, cause: 'Device', claim, isCertain: true };
   if (STALE_NAME.test(prose)) return { ...about, cause: 'Driver', claim };
   if (drivers.some((driver) => driver !== NVIDIA_DRIVER)) return { ...about, cause: 'Claim' };
