@@ -34,8 +34,8 @@ const program = new Command(isKubectlPlugin ? 'kubectl gpuwarden' : 'gpuwarden')
 
 program
   .command('demo')
-  .description('tell the whole story on a local cluster with simulated GPUs')
-  .option('--once', 'exit at the end of the story')
+  .description('show faults, repairs, attaches and detaches on a local cluster with simulated GPUs')
+  .option('--once', 'exit when the demo ends')
   .action(async ({ once }: { once?: boolean }) => {
     if (HAS_LAB) {
       const { demo } = await import('./commands/demo.ts');
@@ -48,8 +48,8 @@ program
   });
 
 addSettings(program.command('check'), CHECK_SETTINGS)
-  .description('judge this host, or saved kernel logs, nvidia-smi output and bug reports')
-  .argument('[file...]', 'files to judge in place of this host; - is standard input')
+  .description('check this host, or saved kernel logs, nvidia-smi output and bug reports')
+  .argument('[file...]', 'files to check instead of this host; - is standard input')
   .addOption(outputOption())
   .addHelpText(
     'after',

@@ -12,7 +12,7 @@ import { resolveSettings, type SettingSources } from '../model/settings/resolve.
 export function addSettings(command: Command, definitions: Definitions): Command {
   command.option(
     '--config <path>',
-    'YAML file of settings; flags and GPUWARDEN_* variables win over it',
+    'YAML file of settings; flags and GPUWARDEN_* variables override it',
   );
   for (const [key, { type, help, fallback }] of Object.entries(definitions)) {
     const value = type.placeholder ? `<${type.placeholder}>` : '[true|false]';

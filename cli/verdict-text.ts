@@ -80,7 +80,7 @@ function describePorts({ infinibandPorts: ports = [] }: Verdict): string[] {
   const down = ports.filter(({ isActive }) => !isActive).map(({ name }) => name);
   return [
     `InfiniBand: ${active.length} of ${ports.length} ports are active${atRates}`,
-    ...indent(down.length > 0 ? [`Down, as a port with no cable is: ${listSome(down, 16)}`] : []),
+    ...indent(down.length > 0 ? [`Down, perhaps with no cable: ${listSome(down, 16)}`] : []),
   ];
 }
 

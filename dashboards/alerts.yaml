@@ -113,7 +113,7 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: A GPU keeps failing, and waits for a person.
+          summary: A GPU keeps failing, and only a person can release it.
           description: "{{ $labels.uuid }} on {{ $labels.node }} has had too many faults. Run `gpuwarden explain {{ $labels.uuid }}`."
           status_url: http://localhost:8080/explain/gpu/{{ $labels.uuid }}
           runbook_url: http://localhost:8080/runbooks/GpuwardenRepeatOffender
@@ -130,7 +130,7 @@ groups:
           severity: critical
         annotations:
           summary: More GPUs are failing than gpuwarden may act on.
-          description: The budget or the eviction rate holds back the action on {{ $value }} GPUs. Run `gpuwarden status`.
+          description: The budget or the eviction rate defers the action on {{ $value }} GPUs. Run `gpuwarden status`.
           status_url: http://localhost:8080/
           runbook_url: http://localhost:8080/runbooks/GpuwardenBrakeBiting
       - alert: GpuwardenTaintsNotEnforced
@@ -145,7 +145,7 @@ groups:
           severity: critical
         annotations:
           summary: Pods can still get GPUs that are held.
-          description: The holds on {{ $value }} GPUs keep no pod away ({{ $labels.cause }}). Run `gpuwarden status`.
+          description: The holds on {{ $value }} GPUs do not stop new pods ({{ $labels.cause }}). Run `gpuwarden status`.
           status_url: http://localhost:8080/
           runbook_url: http://localhost:8080/runbooks/GpuwardenTaintsNotEnforced
       - alert: GpuwardenPodStuck
@@ -190,7 +190,7 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: NVIDIA's plugin still marks a GPU that has been repaired.
+          summary: NVIDIA's plugin still reports a repaired GPU as unhealthy.
           description: The plugin on {{ $labels.node }} has needed a restart for more than 30 minutes. Run `gpuwarden explain {{ $labels.node }}`.
           status_url: http://localhost:8080/explain/node/{{ $labels.node }}
           runbook_url: http://localhost:8080/runbooks/GpuwardenPluginRestartWaiting
@@ -254,7 +254,7 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: The pool has no GPU to give.
+          summary: The pool has no good GPU that is free.
           description: "{{ $value }} attaches wait for a free {{ $labels.model }}. Run `gpuwarden status`."
           status_url: http://localhost:8080/
           runbook_url: http://localhost:8080/runbooks/GpuwardenPoolEmpty
@@ -318,7 +318,7 @@ groups:
           severity: warning
         annotations:
           summary: A node's agent is silent.
-          description: Faults on {{ $labels.node }} go unseen. Check the node, then its agent's log.
+          description: Faults on {{ $labels.node }} are not detected. Check the node, then its agent's log.
           status_url: http://localhost:8080/explain/node/{{ $labels.node }}
           runbook_url: http://localhost:8080/runbooks/GpuwardenAgentSilent
       - alert: GpuwardenAgentBlind
@@ -333,7 +333,7 @@ groups:
           severity: warning
         annotations:
           summary: A node's agent cannot see its GPUs.
-          description: Faults on {{ $labels.node }} can go unseen. Run `gpuwarden explain {{ $labels.node }}`.
+          description: Faults on {{ $labels.node }} may not be detected. Run `gpuwarden explain {{ $labels.node }}`.
           status_url: http://localhost:8080/explain/node/{{ $labels.node }}
           runbook_url: http://localhost:8080/runbooks/GpuwardenAgentBlind
       - alert: GpuwardenPausedTooLong

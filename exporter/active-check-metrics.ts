@@ -47,7 +47,7 @@ export const ACTIVE_CHECK_METRICS = [
   ),
   perCheck(
     'result_timestamp_seconds',
-    'When the last run ended, for each GPU on which it was no pass.',
+    'When the last run ended, for each GPU on which it did not pass.',
     ['uuid', 'node', 'result'],
     (_, { notPassed }) =>
       notPassed.map(({ uuid, node, last }) => ({

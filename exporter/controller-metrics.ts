@@ -140,7 +140,7 @@ export const CONTROLLER_METRICS: Metric<FleetSnapshot>[] = [
   },
   {
     name: 'isolation_gpus',
-    help: 'GPUs by how a hold would keep pods off them, and why that takes a cordon.',
+    help: 'GPUs by how a hold would keep pods off them, and why a cordon is needed.',
     labels: ['mode', 'cause'],
     samples: ({ gpusByIsolation }) =>
       gpusByIsolation.map(({ mode, cause = '', count }) => ({
@@ -150,7 +150,7 @@ export const CONTROLLER_METRICS: Metric<FleetSnapshot>[] = [
   },
   {
     name: 'cordon_start_timestamp_seconds',
-    help: 'When gpuwarden cordoned each node that it still keeps so.',
+    help: 'When gpuwarden cordoned each node that is still cordoned.',
     labels: ['node'],
     samples: ({ cordons }) =>
       cordons.map(({ node, since }) => ({ labels: { node }, value: epochSeconds(since) })),

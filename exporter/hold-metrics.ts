@@ -17,7 +17,7 @@ export const HOLD_METRICS: Metric<Pick<FleetSnapshot, 'heldOrDeferred'>>[] = [
   },
   {
     name: 'deferral_start_timestamp_seconds',
-    help: 'Since when the mode, a switch or a brake has kept back an action that the policy asks for.',
+    help: 'Since when observe mode, a setting or a brake has deferred an action that the policy asks for.',
     labels: ['uuid', 'node', 'reason', 'action', 'cause'],
     samples: ({ heldOrDeferred }) =>
       heldOrDeferred.flatMap(({ uuid, node, deferred }) =>

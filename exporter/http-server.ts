@@ -19,7 +19,7 @@ export function probeApp(exposition: Exposition, isReady: () => boolean): Expres
   app.get('/healthz', (_, response) => response.type('text').send('ok\n'));
   app.get('/readyz', (_, response) => {
     if (isReady()) response.type('text').send('ok\n');
-    else response.status(503).type('text').send('not in step with the API server\n');
+    else response.status(503).type('text').send('not in sync with the API server\n');
   });
   return app;
 }

@@ -56,7 +56,7 @@ export const PROBLEM_METRICS: Metric<FleetSnapshot>[] = [
   },
   {
     name: 'silenced',
-    help: '1 for each trouble that a GpuSilence covers, for alerts to leave out. Empty labels stand for a whole GPU or node.',
+    help: '1 for each problem that a GpuSilence covers, for alerts to leave out. Empty labels stand for a whole GPU or node.',
     labels: ['node', 'uuid', 'reason', 'resource'],
     samples: ({ silenced }) => silenced.map((labels) => ({ labels, value: 1 })),
   },

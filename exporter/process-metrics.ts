@@ -32,7 +32,7 @@ export const PROCESS_METRICS: Metric<ProcessSnapshot>[] = [
   ),
   {
     name: 'cache_fresh',
-    help: '1 while the watch keeps this cache in step. Work that needs the cache waits while it is 0.',
+    help: '1 while the watch keeps this cache in sync. Work that needs the cache waits while it is 0.',
     labels: ['resource'],
     samples: ({ caches }) =>
       caches.map(({ resource, fresh }) => ({ labels: { resource }, value: Number(fresh) })),
@@ -60,7 +60,7 @@ export const PROCESS_METRICS: Metric<ProcessSnapshot>[] = [
   },
   {
     name: 'clock_offset_seconds',
-    help: "How far the host's clock is ahead of the API server's, to about a second. Past 2, gpuwarden goes by the API server's.",
+    help: "How far the host's clock is ahead of the API server's, to about a second. Past 2, gpuwarden uses the API server's clock.",
     samples: () => [{ value: clock.hostOffsetMs && clock.hostOffsetMs / SECOND }],
   },
   {

@@ -12,9 +12,9 @@ export function whatReleases(hold: Hold, { uuid, node, repair, rebootRequest }: 
     case 'Detaching':
       return 'The end of the detach. A person cannot release it.';
     case 'Maintenance':
-      return `Its expiry, ${byPerson}, or \`gpuwarden undrain ${node}\` if the node was drained.`;
+      return `The end of its time limit, ${byPerson}, or \`gpuwarden undrain ${node}\` if the node was drained.`;
     case 'NodeMaintenance':
-      return "The Node's condition turning false.";
+      return "The Node's condition becoming False.";
     case 'LeftoverProcess':
       return 'The end of that process.';
     case 'StaleEviction':
@@ -27,7 +27,7 @@ export function whatReleases(hold: Hold, { uuid, node, repair, rebootRequest }: 
     case 'SwappedOut':
       return `The end of --swap-quarantine, or ${byPerson}.`;
     case 'HardwareCheckFailed':
-      return `A repair of what the check names, and then ${byPerson}.`;
+      return `A repair of the fault that the check reports, and then ${byPerson}.`;
     default:
   }
   if (hold.remedy === 'Replace') return `A replacement, or ${byPerson}.`;
@@ -39,15 +39,15 @@ export function whatReleases(hold: Hold, { uuid, node, repair, rebootRequest }: 
     return `A pass in a later round of the active check, or ${byPerson}.`;
   if (hold.remedy === 'Reset' && repair?.step === 'Failed' && repair.isBlocked) {
     const orReset = repair.daemonsSince
-      ? 'a reset, once the daemons in its way are stopped; or '
+      ? 'a reset, after the daemons that block it are stopped; or '
       : '';
-    return `A reboot of ${node}, and a good reading after it; or ${orReset}${byPerson}.`;
+    return `A reboot of ${node}, followed by good readings; or ${orReset}${byPerson}.`;
   }
   if (hold.remedy === 'Reboot' || repair?.step === 'Failed')
-    return `A reboot of ${node} or a swap, and a good reading after it; or ${byPerson}.`;
+    return `A reboot of ${node} or a swap, followed by good readings; or ${byPerson}.`;
   if (hold.remedy !== 'Reset') return `The check passing again, or ${byPerson}.`;
   const isAutomatic = repair !== undefined && repair.step !== 'ResettingOff';
   return isAutomatic
-    ? `A reset, which follows by itself once the GPU is free, and a good reading after it; or ${byPerson}.`
+    ? `A reset, which starts automatically when the GPU is free, followed by good readings; or ${byPerson}.`
     : `A reset by hand, and then ${byPerson}.`;
 }

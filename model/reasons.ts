@@ -56,7 +56,7 @@ export const POLICY_TABLE = withFallback(
   withFaultClass({
     ...UNKNOWN,
     meaning: 'Another release of gpuwarden made this finding, and this one does not know it.',
-    nextStep: 'Read its message, or look the reason up in the manual of the release that made it.',
+    nextStep: 'Read its message, or look up the reason in the manual of the release that made it.',
   }),
 );
 
@@ -67,10 +67,12 @@ export const HOLD_ONLY_REASONS = {
   Maintenance: 'A person has drained the GPU, or its node.',
   NodeMaintenance: 'The Node has one of the conditions of `--maintenance-conditions`.',
   SwappedOut:
-    'The GPU was swapped for a loss or a failed reset, and counts as bad until `--swap-quarantine` has passed.',
-  NodeReboot: 'Another GPU of the node needs a reboot, for which `--reboot-command` drains all.',
-  Retesting: 'The GPU has been repaired, and has yet to pass the active checks that follow that.',
-  RepeatOffender: 'The GPU has had too many hardware faults, and waits for a person.',
+    'The GPU was replaced after it was lost or failed a reset. It counts as bad until `--swap-quarantine` has passed.',
+  NodeReboot:
+    'Another GPU of the node needs a reboot, so all its GPUs are drained before `--reboot-command` runs.',
+  Retesting:
+    'The GPU has been repaired, and must pass its active checks before it returns to service.',
+  RepeatOffender: 'The GPU has had too many hardware faults. Only a person can release it.',
 };
 
 export type HoldReason = Reason | keyof typeof HOLD_ONLY_REASONS;

@@ -16,7 +16,7 @@ export async function readState(path: string): Promise<StandaloneState> {
   const problem =
     json === undefined ? 'it is not JSON' : `${issue?.path.join('.')}: ${issue?.message}`;
   throw new UsageError(
-    `${path} is no state file of this release (${problem}); move it away to start afresh`,
+    `${path} is not a state file of this release (${problem}); move it away to start with an empty state`,
   );
 }
 

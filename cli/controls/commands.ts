@@ -7,7 +7,7 @@ import { isoTime } from '../../model/time.ts';
 import { addClusterOptions, readClusterChoice } from '../settings.ts';
 
 const TARGET = "a GPU's UUID or its first eight digits, or a node";
-const COMMENT = ['--comment <text>', 'why, for whoever finds it'] as const;
+const COMMENT = ['--comment <text>', 'the reason, shown to other operators'] as const;
 
 type Controls = typeof import('./run-control.ts');
 type Flags = { for?: string; comment?: string };
@@ -37,7 +37,7 @@ export function addControlCommands(program: Command): void {
 
   command('drain', 'take a GPU, or all GPUs of a node, out of service and evict their pods')
     .argument('<target>', TARGET)
-    .requiredOption('--reason <text>', 'why, for whoever finds it')
+    .requiredOption('--reason <text>', 'the reason, shown to other operators')
     .addOption(durationOption('end the drain after this long, such as 2h'))
     .action((target: string, flags: Flags & { reason: string }) =>
       run(flags, ({ drain }, client) =>

@@ -33,7 +33,7 @@ export async function silence(
   await client.apply(GPU_SILENCES, { metadata: { name }, spec: { ...scope, until, comment } });
   return [
     `Silenced ${reason ?? 'all findings'} on ${scope.uuid ?? scope.node ?? 'all GPUs'} until ${until}.`,
-    'Holds that are in force stay, without evictions or resets; `gpuwarden undrain` ends one.',
+    'Existing holds remain, but cause no evictions or resets. To end a hold, run `gpuwarden undrain`.',
     `To end it early: kubectl delete gpusilence ${name}`,
   ];
 }
@@ -42,7 +42,7 @@ export async function pause(client: KubeClient, { until, comment }: Expiry): Pro
   await client.apply(GPU_PAUSES, { metadata: { name: 'fleet' }, spec: { until, comment } });
   return [
     `Paused the fleet until ${until ?? '`gpuwarden resume`'}.`,
-    'No finding takes a GPU out, and no reset, attach, detach or swap starts. Taints stay.',
+    'No GPU is taken out of service, and no reset, attach, detach or swap starts. Existing taints remain.',
   ];
 }
 

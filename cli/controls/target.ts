@@ -25,7 +25,7 @@ export async function findTarget(client: KubeClient, text: string): Promise<Targ
   const [gpu, ...others] = await findGpus(client, text);
   if (!gpu) {
     throw new UsageError(
-      `"${text}" is no node and no GPU; allowed: a name from \`kubectl get nodes\`, ` +
+      `"${text}" is not a node or a GPU; allowed: a name from \`kubectl get nodes\`, ` +
         'or the first eight or more digits of a UUID from `kubectl get gpus`',
     );
   }

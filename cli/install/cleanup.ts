@@ -31,14 +31,16 @@ export async function cleanup({
   const leader = dryRun ? undefined : await runningLeader(client);
   if (leader) {
     throw new UsageError(
-      `a controller runs in the namespace ${leader.metadata.namespace}, and would put everything back; uninstall it first, or add --dry-run`,
+      `a controller runs in the namespace ${leader.metadata.namespace}, and would create everything again; uninstall it first, or add --dry-run`,
     );
   }
   for (const line of await consequences(client)) say(line);
 
   const isUpstreamActive = (await liveLease(client, UPSTREAM_LEASE)) !== undefined;
   if (isUpstreamActive)
-    say("CoHDI's operator is running and uses the same finalizer, so that stays.");
+    say(
+      "CoHDI's operator is running and uses the same finalizer, so the finalizer is not removed.",
+    );
   const leftovers = [
     ...(await findLeftovers(client, namespace, NVIDIA_PROFILE)),
     ...(isUpstreamActive ? [] : await findFinalizers(client)),

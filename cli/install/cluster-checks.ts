@@ -23,7 +23,7 @@ export async function checkApiServer(context: DoctorContext): Promise<Diagnosis>
   try {
     return ok(`Kubernetes ${await versionOf(context)} answers`);
   } catch (error) {
-    return fail(messageOf(error), 'see that `kubectl version` works with the same kubeconfig');
+    return fail(messageOf(error), 'check that `kubectl version` works with the same kubeconfig');
   }
 }
 
@@ -47,7 +47,7 @@ export async function checkDeviceTaints({ client, log }: DoctorContext): Promise
   if (!support.areGatesKnown) {
     return warn(
       `DeviceTaintRules are served as ${version}, but the feature gates cannot be read`,
-      "run this with the right to get the API server's /metrics, or check the gates by hand",
+      "run this with permission to get the API server's /metrics, or check the gates by hand",
     );
   }
   return ok(`DeviceTaintRules are served as ${version}, and the API server's gates are on`);
@@ -65,7 +65,7 @@ export async function checkEvictionByRule(context: DoctorContext): Promise<Diagn
     return ok('DeviceTaintRules are not served, so none evicts');
   }
   return warn(
-    `after a restart of its API server, Kubernetes ${version} can go on evicting for a NoExecute rule that is gone`,
+    `after a restart of its API server, Kubernetes ${version} can keep evicting pods for a NoExecute rule that is gone`,
     'run the controller with --evict-by-rule=false, or restart kube-controller-manager when GpuwardenStaleEviction fires',
   );
 }

@@ -74,7 +74,7 @@ export async function checkController({ client, namespace }: DoctorContext): Pro
   if (lease && isLeaseLive(lease)) return ok(`${lease.spec.holderIdentity} leads`);
   const fix = `${INSTALL}, and read \`kubectl -n ${namespace} logs deploy/gpuwarden-controller\``;
   if (lease) return fail('no controller holds the leader Lease', fix);
-  return warn(`no controller has run in ${namespace}, unless without --leader-elect`, fix);
+  return warn(`no controller has run in ${namespace}, unless it runs without --leader-elect`, fix);
 }
 
 export async function checkAgents(context: DoctorContext): Promise<Diagnosis> {
@@ -94,7 +94,7 @@ export async function checkAgents(context: DoctorContext): Promise<Diagnosis> {
     },
   );
   const fix =
-    "see that an AgentPool selects each GPU node, and read its DaemonSet's Events; the namespace has to admit privileged pods";
+    "check that an AgentPool selects each GPU node, and read its DaemonSet's Events; the namespace has to admit privileged pods";
   if (unwatched.length > 0)
     return fail([`no agent reports on ${listSome(unwatched)}`, ...poolProblems].join('; '), fix);
   if (poolProblems.length > 0) return warn(poolProblems.join('; '), fix);

@@ -12,7 +12,7 @@ const optionsOf = async (flags: Flags): Promise<Options> => ({
 /** The commands that only look. */
 export function addStatusCommands(program: Command): void {
   addClusterOptions(program.command('status'))
-    .description('show the fleet: what is held and why, and what is under way')
+    .description('show the fleet: what is held and why, and what is in progress')
     .addOption(outputOption())
     .action(async (flags: Flags) =>
       (await import('./print-status.ts')).status(await optionsOf(flags)),
@@ -20,7 +20,7 @@ export function addStatusCommands(program: Command): void {
 
   addClusterOptions(program.command('explain'))
     .description(
-      "tell a GPU's story: evidence, policy, rules, evicted pods, and what would release it",
+      "explain a GPU's state: evidence, policy, rules, evicted pods, and what would release it",
     )
     .argument(
       '<what>',

@@ -40,7 +40,7 @@ export async function status(options: Options): Promise<void> {
 }
 
 function fleetSection({ nodes }: Overview): Section {
-  const { items, note } = limited(nodes, MOST_NODES, 'nodes, none of them worse off,');
+  const { items, note } = limited(nodes, MOST_NODES, 'nodes, none in worse health,');
   const symbol = ({ health, isHeld }: GpuSummary) =>
     isHeld ? `(${SYMBOLS[health]})` : SYMBOLS[health];
   const legend = HEALTHS.map((health) => `${SYMBOLS[health]} ${health}`).join(', ');

@@ -72,7 +72,7 @@ export function fabricAlerts(detachDelay = DEFAULT_DELAY): Alert[] {
         unless([], `(${FABRIC_DOWN})`),
       ),
       for: '1m',
-      summary: 'The pool has no GPU to give.',
+      summary: 'The pool has no good GPU that is free.',
       description: `{{ $value }} attaches wait for a free ${label('model')}. Run \`gpuwarden status\`.`,
       page: '',
     },

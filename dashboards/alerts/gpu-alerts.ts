@@ -140,7 +140,7 @@ export const GPU_ALERTS: Alert[] = [
       unless(['uuid'], LOST),
     ),
     for: '5m',
-    summary: 'A GPU keeps failing, and waits for a person.',
+    summary: 'A GPU keeps failing, and only a person can release it.',
     description: `${label('uuid')} on ${label('node')} has had too many faults. Run \`gpuwarden explain ${label('uuid')}\`.`,
     page: `explain/gpu/${label('uuid')}`,
   },
@@ -151,7 +151,7 @@ export const GPU_ALERTS: Alert[] = [
     for: '2m',
     summary: 'More GPUs are failing than gpuwarden may act on.',
     description:
-      'The budget or the eviction rate holds back the action on {{ $value }} GPUs. Run `gpuwarden status`.',
+      'The budget or the eviction rate defers the action on {{ $value }} GPUs. Run `gpuwarden status`.',
     page: '',
   },
   {
@@ -166,7 +166,7 @@ export const GPU_ALERTS: Alert[] = [
     ),
     for: '5m',
     summary: 'Pods can still get GPUs that are held.',
-    description: `The holds on {{ $value }} GPUs keep no pod away (${label('cause')}). Run \`gpuwarden status\`.`,
+    description: `The holds on {{ $value }} GPUs do not stop new pods (${label('cause')}). Run \`gpuwarden status\`.`,
     page: '',
   },
   {
@@ -214,7 +214,7 @@ export const GPU_ALERTS: Alert[] = [
       unless([], PAUSED),
     ),
     for: '1m',
-    summary: "NVIDIA's plugin still marks a GPU that has been repaired.",
+    summary: "NVIDIA's plugin still reports a repaired GPU as unhealthy.",
     description: `The plugin on ${label('node')} has needed a restart for more than 30 minutes. ${EXPLAIN_NODE}`,
     page: NODE_PAGE,
   },

@@ -72,7 +72,7 @@ export const SERVICE_ALERTS: Alert[] = [
     ),
     for: '15m',
     summary: "A node's agent is silent.",
-    description: `Faults on ${label('node')} go unseen. Check the node, then its agent's log.`,
+    description: `Faults on ${label('node')} are not detected. Check the node, then its agent's log.`,
     page: NODE_PAGE,
   },
   {
@@ -87,7 +87,7 @@ export const SERVICE_ALERTS: Alert[] = [
     ),
     for: '15m',
     summary: "A node's agent cannot see its GPUs.",
-    description: `Faults on ${label('node')} can go unseen. ${EXPLAIN_NODE}`,
+    description: `Faults on ${label('node')} may not be detected. ${EXPLAIN_NODE}`,
     page: NODE_PAGE,
   },
   {

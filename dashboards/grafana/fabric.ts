@@ -38,8 +38,8 @@ export const FABRIC = newDashboard(
       'below',
     ),
   )
-  .withPanel(number(count('Attaching', 'Under way now.'), howMany(ATTACHES)))
-  .withPanel(number(count('Detaching', 'Under way now.'), howMany(DETACHES)))
+  .withPanel(number(count('Attaching', 'In progress now.'), howMany(ATTACHES)))
+  .withPanel(number(count('Detaching', 'In progress now.'), howMany(DETACHES)))
   .withPanel(
     number(
       count('Orphans', 'GPUs on a machine that no resource records.'),

@@ -27,7 +27,11 @@ export const FLEET = newDashboard(
     number(count('Faulty or lost', 'These need a remedy.'), having('Faulty|Lost'), 'above'),
   )
   .withPanel(
-    number(count('Unknown', 'Their agent is silent or blind.'), having('Unknown'), 'above'),
+    number(
+      count('Unknown', 'Their agent is silent, or cannot read them.'),
+      having('Unknown'),
+      'above',
+    ),
   )
   .withPanel(
     number(count('Held', 'Out of service, for any reason.'), `sum(${series('held_gpus')})`),

@@ -27,7 +27,7 @@ export const SERVICE = newDashboard(
   )
   .withPanel(
     number(
-      count('Stale caches', 'A controller with one does nothing.'),
+      count('Stale caches', 'A controller with a stale cache takes no action.'),
       `sum(1 - ${series('cache_fresh')})`,
       'above',
     ),

@@ -28,7 +28,7 @@ interface Page {
 const NOT_READY: Page = {
   status: 503,
   title: 'Starting',
-  content: markup`<h1>The controller has yet to read the cluster</h1>`,
+  content: markup`<h1>The controller has not read the cluster yet</h1>`,
 };
 
 /** The status page. It reads what is in memory, and no route changes anything. */

@@ -23,7 +23,7 @@ export function overviewView(overview: Overview): Html {
       health,
     ),
   );
-  const shown = limited(nodes, MOST_NODES, 'nodes, none of them worse off,');
+  const shown = limited(nodes, MOST_NODES, 'nodes, none in worse health,');
   return markup`
 <h1>${total} GPUs on ${nodes.length} nodes</h1>
 ${notices.map((notice) => markup`<p class="notice">${notice}</p>`)}
@@ -56,7 +56,7 @@ ${explanationSections(explanation).map(sectionView)}
 
 export function choiceView(what: string, subjects: Subject[]): Html {
   if (subjects.length === 0) {
-    return markup`<h1>Nothing is known as ${what}</h1>
+    return markup`<h1>Nothing was found for ${what}</h1>
 <p>An attach or detach that has finished leaves no resource. Otherwise try a node, a pod with a GPU, or four or more digits of a UUID.</p>`;
   }
   const { items, note } = limited(subjects, MOST_CHOICES, 'matches');

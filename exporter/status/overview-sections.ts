@@ -18,7 +18,7 @@ export function overviewSections({
     'nodes',
   );
   const sections = [
-    { ...gpuTable(trouble, at), title: 'Held or unwell' },
+    { ...gpuTable(trouble, at), title: 'Held or not healthy' },
     operationTable(operations, at),
     {
       title: 'Nodes with findings',
@@ -59,7 +59,7 @@ export function gpuTable(gpus: GpuSummary[], at: string): Section {
 export function operationTable(operations: Operation[], at: string): Section {
   const { items, note } = limited(operations, MOST_ROWS, 'operations');
   return {
-    title: 'Operations in flight',
+    title: 'Operations in progress',
     header: ['Operation', 'Node', 'Of', 'Step', 'For', 'Doing, or blocked by'],
     rows: items.map(({ kind, node, uuid, resource, step = '', since, message }) => {
       const subject = uuid ? gpuLink(uuid) : resource && resourceLink(resource);

@@ -154,7 +154,7 @@ function noticesOf(
   return [
     ...(controller?.isFresh === false
       ? [
-          'The controller is out of step with the API server. It does nothing, and this may be stale.',
+          'The controller is not in sync with the API server. It takes no action, and this page may be out of date.',
         ]
       : []),
     ...(controller?.isFabricUp === false

@@ -5,12 +5,13 @@ import { DEGRADED, type ReasonRows } from './row.ts';
 export const CLOCK_REASONS = {
   ClockSlowdown: {
     ...DEGRADED,
-    meaning: 'A hardware slowdown or the power brake keeps the clocks down.',
-    nextStep: 'Check the power supplies and cables. On many GPUs at once, suspect the chassis.',
+    meaning: 'A hardware slowdown or the power brake lowers the clock speed.',
+    nextStep:
+      'Check the power supplies and cables. If many GPUs have this at once, check the chassis.',
   },
   ThermalSlowdown: {
     ...DEGRADED,
-    meaning: 'Heat keeps the clocks down.',
+    meaning: 'Heat lowers the clock speed.',
     nextStep: COOLING,
   },
   HighTemperature: {

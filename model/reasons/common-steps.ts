@@ -7,5 +7,5 @@ export const REBOOT = 'Drain the node and reboot it.';
 export const RETURN =
   'Take the GPU out of service, run nvidia-bug-report.sh, and send the report to the vendor.';
 export const COOLING =
-  'Check fans, airflow and inlet temperature. On many GPUs at once, suspect the chassis.';
-export const NOTHING = 'Nothing needs doing.';
+  'Check fans, airflow and inlet temperature. If many GPUs have this at once, check the chassis.';
+export const NOTHING = 'No action is needed.';

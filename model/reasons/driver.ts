@@ -6,7 +6,7 @@ export const DRIVER_REASONS = {
     health: 'Faulty',
     remedy: 'None',
     action: 'Taint',
-    meaning: "The driver's kernel modules are of a kind or a release that cannot run this GPU.",
+    meaning: "The driver's kernel modules are of the wrong type or version for this GPU.",
     nextStep:
       'Install a driver that supports this GPU: the open kernel modules for Blackwell and later, the proprietary ones before Turing. A reboot alone will not help.',
   },
@@ -15,13 +15,13 @@ export const DRIVER_REASONS = {
     remedy: 'Reboot',
     action: 'Observe',
     meaning:
-      "The driver's libraries are of another version than its kernel module. Running work goes on.",
+      "The driver's libraries and its kernel module have different versions. Running work continues.",
     nextStep:
-      'Reboot when running work has finished, or install the libraries of the loaded module.',
+      'Reboot when running work has finished, or install the libraries that match the loaded module.',
   },
   LibraryMismatch: {
     ...NOTICE,
-    meaning: 'The driver turned away a process whose libraries are of another version.',
+    meaning: 'The driver refused a process whose libraries have a different version.',
     nextStep:
       'If nvidia-smi works on the host, look for a container that brings its own driver libraries.',
   },
@@ -32,19 +32,19 @@ export const DRIVER_REASONS = {
   },
   DriverNotLoaded: {
     ...UNKNOWN,
-    meaning: "The driver's kernel module got no GPU, and did not load.",
+    meaning: "The driver's kernel module found no GPU that it could use, and did not load.",
     nextStep:
       'Run lspci -k -d 10de:. If nouveau or vfio-pci has the GPUs and should not, unload it, and load the NVIDIA driver again.',
   },
   DriverUpgrade: {
     ...UNKNOWN,
     meaning:
-      'The GPU Operator is upgrading the driver or changing MIG. The driver is left alone meanwhile.',
+      'The GPU Operator is upgrading the driver or changing MIG. gpuwarden does not use the driver until that ends.',
     nextStep: 'Wait for the upgrade to finish.',
   },
   DriverUpgradeOverrun: {
     ...UNKNOWN,
-    meaning: 'That upgrade has failed, or has outlasted its time limit.',
+    meaning: "The GPU Operator's driver upgrade or MIG change has failed, or is taking too long.",
     nextStep: "Read the logs of the GPU Operator, and of the node's driver pod.",
   },
   MigModeMismatch: {
@@ -56,8 +56,8 @@ export const DRIVER_REASONS = {
     health: 'Faulty',
     remedy: 'None',
     action: 'Observe',
-    meaning: 'The vGPU has no licence, so the driver slows it down until work all but stops.',
+    meaning: 'The vGPU has no licence, so the driver slows it down until work almost stops.',
     nextStep:
-      'Read the log of nvidia-gridd, and check its token and its way to the licence server.',
+      'Read the log of nvidia-gridd, and check its token and its connection to the licence server.',
   },
 } satisfies ReasonRows;

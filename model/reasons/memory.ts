@@ -12,7 +12,7 @@ export const MEMORY_REASONS = {
     health: 'Faulty',
     remedy: 'Reset',
     action: 'Taint',
-    meaning: 'A bad memory row or page is waiting for a reset to be taken out of use.',
+    meaning: 'A memory row or page is bad. It is taken out of use at the next reset.',
     nextStep: RESET_WHEN_IDLE,
   },
   UncorrectableEcc: {

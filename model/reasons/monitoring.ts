@@ -9,7 +9,7 @@ export const MONITORING_REASONS = {
   },
   ReadingPending: {
     ...UNKNOWN,
-    meaning: 'A reading has yet to be taken or confirmed.',
+    meaning: 'A reading has not been taken or confirmed yet.',
     nextStep: 'Wait for the next reading.',
   },
   ReadingIncomplete: {
@@ -25,18 +25,18 @@ export const MONITORING_REASONS = {
   },
   ProbeFailed: {
     ...UNKNOWN,
-    meaning: 'nvidia-smi is missing, or failed without blaming this GPU.',
+    meaning: 'nvidia-smi is missing, or failed with an error that does not name this GPU.',
     nextStep:
       'Run nvidia-smi on the host. If it works there, restart the container in which it failed.',
   },
   SensorUnreadable: {
     ...NOTICE,
-    meaning: 'nvidia-smi prints ERR! for one sensor, which proves nothing.',
+    meaning: 'nvidia-smi prints ERR! for one sensor. That alone is not a fault.',
     nextStep: 'Run nvidia-smi -q, which says why the sensor cannot be read.',
   },
   KernelLogUnreadable: {
     ...NOTICE,
-    meaning: 'The kernel log cannot be read, so Xids go unseen.',
+    meaning: 'The kernel log cannot be read, so Xids are not detected.',
     nextStep: 'Run as root, with access to /dev/kmsg.',
   },
   ProcessesUnreadable: {
@@ -46,19 +46,18 @@ export const MONITORING_REASONS = {
   },
   AllocationsUnreadable: {
     ...NOTICE,
-    meaning: "The kubelet cannot say which pod has which of a device plugin's GPUs.",
-    nextStep: "Give the agent the kubelet's socket, which --pod-resources-socket names.",
+    meaning: "The kubelet cannot be asked which pods use a device plugin's GPUs.",
+    nextStep: "Check that the agent can open the kubelet's socket at --pod-resources-socket.",
   },
   SysfsUnreadable: {
     ...NOTICE,
-    meaning: 'The PCI bus cannot be listed, so a missing GPU goes unseen.',
+    meaning: 'The PCI bus cannot be listed, so a missing GPU is not detected.',
     nextStep: "Mount the host's /sys below --host-root.",
   },
   NotRestored: {
     ...NOTICE,
-    meaning:
-      'A daemon or setting that was paused for a reset or removal could not be brought back.',
-    nextStep: 'Mend what the message names. The agent keeps trying.',
+    meaning: 'A daemon or setting that was paused for a reset or removal could not be restored.',
+    nextStep: 'Fix the problem that the message describes. The agent keeps trying.',
   },
   PartialInput: {
     ...NOTICE,
@@ -67,7 +66,7 @@ export const MONITORING_REASONS = {
   },
   UnrecognisedInput: {
     ...UNKNOWN,
-    meaning: '`gpuwarden check` could not make sense of a file, or of a part of it.',
+    meaning: '`gpuwarden check` could not understand a file, or a part of it.',
     nextStep: 'Save the whole output of nvidia-smi -q and of dmesg, and check those.',
   },
 } satisfies ReasonRows;

@@ -33,22 +33,22 @@ export const NVLINK_REASONS = {
     health: 'Faulty',
     remedy: 'Reboot',
     action: 'Drain',
-    meaning: 'An NVSwitch logged a fatal SXid, or has shut down. Holds every GPU of the node.',
-    nextStep: `${REBOOT} If it comes back, have the baseboard inspected.`,
+    meaning: 'An NVSwitch logged a fatal SXid, or has shut down. All GPUs of the node are held.',
+    nextStep: `${REBOOT} If it happens again, have the baseboard inspected.`,
   },
   NvSwitchLost: {
     health: 'Faulty',
     remedy: 'Reboot',
     action: 'Taint',
-    meaning: 'An NVSwitch no longer answers on the PCI bus. Holds every GPU of the node.',
-    nextStep: `${REBOOT} If it stays away, have the baseboard inspected.`,
+    meaning: 'An NVSwitch no longer answers on the PCI bus. All GPUs of the node are held.',
+    nextStep: `${REBOOT} If the NVSwitch is still missing, have the baseboard inspected.`,
   },
   NvSwitchControllerFailed: {
     health: 'Faulty',
     remedy: 'Reboot',
     action: 'Observe',
     meaning: "An NVSwitch's management controller (SOE) has halted or failed.",
-    nextStep: `${REBOOT} If it comes back, have the baseboard inspected.`,
+    nextStep: `${REBOOT} If it happens again, have the baseboard inspected.`,
   },
   NvSwitchManagerFailed: {
     health: 'Faulty',
@@ -57,7 +57,7 @@ export const NVLINK_REASONS = {
     meaning:
       "The NVSwitch manager (NVIDIA's Fabric Manager) did not start, so CUDA cannot start either.",
     nextStep:
-      "Fix what the message names, and start nvidia-fabricmanager. Its version must be the driver's, and lspci must show every NVSwitch.",
+      "Fix the problem that the message describes, and start nvidia-fabricmanager. Its version must match the driver's, and lspci must show every NVSwitch.",
   },
   NvLinkMulticastFailed: {
     health: 'Faulty',

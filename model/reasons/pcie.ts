@@ -30,7 +30,7 @@ export const PCIE_REASONS = {
     remedy: 'Reboot',
     action: 'Taint',
     meaning: 'The PCIe link had a fatal error, from which the driver cannot recover.',
-    nextStep: `${REBOOT} If it comes back, check the seating, riser and cable of the GPU.`,
+    nextStep: `${REBOOT} If it happens again, check the seating, riser and cable of the GPU.`,
   },
   PcieRecoveryFailed: {
     health: 'Faulty',

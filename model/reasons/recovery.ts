@@ -7,7 +7,7 @@ export const RECOVERY_REASONS = {
     health: 'Faulty',
     remedy: 'Reset',
     action: 'Taint',
-    meaning: 'The driver wants a reset once running work has finished.',
+    meaning: 'The driver asks for a reset after running work has finished.',
     nextStep: RESET_WHEN_IDLE,
   },
   DrainP2P: {
@@ -15,7 +15,7 @@ export const RECOVERY_REASONS = {
     remedy: 'Reset',
     action: 'Taint',
     meaning:
-      'The driver wants no new work until traffic between GPUs has stopped, and a reset only if it still asks then.',
+      'The driver asks for no new work until traffic between GPUs has stopped. A reset may be needed after that.',
     nextStep:
       'Let running work finish, then read the recovery action again. Reset the GPU only if it is still Drain P2P.',
   },
@@ -37,13 +37,13 @@ export const RECOVERY_REASONS = {
     health: 'Faulty',
     remedy: 'Reboot',
     action: 'Drain',
-    meaning: 'The driver asks for a reboot. Holds every GPU of the node.',
+    meaning: 'The driver asks for a reboot. All GPUs of the node are held.',
     nextStep: REBOOT,
   },
   UnknownRecoveryAction: {
     ...DEGRADED,
     meaning: 'The driver recommends a recovery that is neither a reset nor a reboot.',
-    nextStep: "Look the action up in NVIDIA's documentation of nvidia-smi.",
+    nextStep: "Look up the action in NVIDIA's documentation of nvidia-smi.",
   },
   ServiceRequired: {
     health: 'Faulty',

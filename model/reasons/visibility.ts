@@ -2,7 +2,7 @@
 import { REBOOT } from './common-steps.ts';
 import { UNKNOWN, type ReasonRows } from './row.ts';
 
-const RESEAT = `${REBOOT} If the GPU stays away, check its seating, riser and power cables.`;
+const RESEAT = `${REBOOT} If the problem remains, check the GPU's seating, riser and power cables.`;
 
 export const VISIBILITY_REASONS = {
   FellOffBus: {

@@ -7,7 +7,7 @@ export const WORKLOAD_REASONS = {
     remedy: 'None',
     action: 'Taint',
     faultClass: 'Workload',
-    meaning: 'A workload process holds a GPU that no claim has.',
+    meaning: 'A workload process has the GPU open, but the GPU is not allocated to any claim.',
     nextStep: 'Stop the process, unless it should be there.',
   },
   StaleEviction: {
@@ -21,13 +21,13 @@ export const WORKLOAD_REASONS = {
   PrepareBlocked: {
     ...NOTICE,
     meaning: "A pod cannot start on the GPU, because of its claim or the DRA driver's state.",
-    nextStep: "Read the pod's Events, then mend its claim or NVIDIA's DRA plugin.",
+    nextStep: "Read the pod's Events, then fix its claim or NVIDIA's DRA plugin.",
   },
   PrepareFailed: {
     health: 'Faulty',
     remedy: 'Reset',
     action: 'Taint',
-    meaning: 'The DRA driver keeps failing to prepare the GPU for a pod, which is removed.',
+    meaning: 'The DRA driver keeps failing to prepare the GPU for a pod. The pod is removed.',
     nextStep: "Reset the GPU and restart NVIDIA's DRA plugin. Its log has the error.",
   },
 } satisfies ReasonRows;

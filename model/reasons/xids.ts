@@ -6,7 +6,7 @@ export const XID_REASONS = {
   ApplicationXid: {
     ...NOTICE,
     faultClass: 'Workload',
-    meaning: 'An application crashed on the GPU. That alone is no fault of the hardware.',
+    meaning: 'An application crashed on the GPU. That alone is not a hardware fault.',
     nextStep: 'Look at the job that crashed. The GPU needs nothing.',
   },
   ContainedError: {
@@ -24,7 +24,7 @@ export const XID_REASONS = {
   XidWarning: {
     ...NOTICE,
     meaning: 'The driver logged an Xid that is worth watching, or one that is not known.',
-    nextStep: "If it keeps coming, look the code up in NVIDIA's Xid catalog.",
+    nextStep: "If it keeps happening, look up the code in NVIDIA's Xid catalog.",
   },
   FatalXid: {
     health: 'Faulty',
@@ -36,8 +36,8 @@ export const XID_REASONS = {
   EarlierFault: {
     ...NOTICE,
     meaning:
-      'A saved log has a fault from before the driver was last loaded, and the GPU reads well now.',
-    nextStep: 'Nothing needs doing now. If it comes back, have the hardware inspected.',
+      "A saved log has a fault from before the driver was last loaded, and the GPU's readings are good now.",
+    nextStep: 'No action is needed now. If the fault happens again, have the hardware inspected.',
   },
   UnnamedGpuFault: {
     health: 'Faulty',
@@ -48,7 +48,7 @@ export const XID_REASONS = {
   },
   UnrecognisedDriverError: {
     ...UNKNOWN,
-    meaning: '`gpuwarden check` found an error line of the driver that no rule understands.',
+    meaning: '`gpuwarden check` found an error line of the driver that it does not know.',
     nextStep:
       "Read the lines around it, check the output of nvidia-smi -q, and search for it in NVIDIA's bug reports.",
   },

@@ -120,7 +120,9 @@ const operationSchema = z.object({
     .describe('Stored before a fabric call. It locks the machine until its outcome is known.'),
   abandonedCall: fabricCallSchema
     .optional()
-    .describe('The last attach that left no trace. Its device is still taken if it comes late.'),
+    .describe(
+      'The last attach that had no visible effect. Its device is still accepted if it arrives late.',
+    ),
   refusal: openEnum(['PoolEmpty', 'NoRoom']).optional().describe('Why the fabric gives no GPU.'),
   hostBefore: z
     .array(z.string())

@@ -7,7 +7,7 @@ import { parseTime } from '../time.ts';
 import { metadataSchema, type ResourceKind } from './metadata.ts';
 import { writtenTime } from './written-time.ts';
 
-const comment = z.string().optional().describe('Why, for whoever finds it.');
+const comment = z.string().optional().describe('The reason, shown to other operators.');
 
 export const silenceSpecSchema = z
   .object({

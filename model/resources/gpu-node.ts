@@ -79,8 +79,8 @@ const orderSchema = z.object({
   askKubelet: z
     .object({ finishedPods: z.array(z.string()).describe('Old kubelets still list these.') })
     .optional()
-    .describe('Where a device plugin hands out GPUs, the agent reads its allocations afresh.'),
-  bootId: z.string().describe('The order is void after a reboot.'),
+    .describe('Where a device plugin hands out GPUs, the agent reads its allocations again.'),
+  bootId: z.string().describe('The order is not carried out after a reboot.'),
   expiresAt: timestamp.describe('An order that has not started by then never does.'),
 });
 
@@ -154,7 +154,7 @@ export const gpuNodeStatusSchema = z.object({
   paused: z
     .array(pauseSchema)
     .optional()
-    .describe('What the agent has switched off for an order, and has yet to switch on again.'),
+    .describe('What the agent has switched off for an order, and has not switched on again yet.'),
 });
 
 const gpuNodeSchema = z.object({

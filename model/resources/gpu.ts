@@ -55,7 +55,7 @@ const unactedSchema = z.object({
 export const gpuSpecSchema = z.object({
   maintenance: z
     .object({
-      reason: z.string().describe('Why, for whoever finds it.'),
+      reason: z.string().describe('The reason, shown to other operators.'),
       until: writtenTime.optional().describe('When it ends by itself.'),
     })
     .optional()

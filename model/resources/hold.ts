@@ -56,7 +56,7 @@ const DEFERRAL_TEXTS: Record<Deferral['cause'], string> = {
   History:
     'the Xid is from before gpuwarden first saw the node or before a pod on the GPU started, and no live reading confirms it',
   Budget: 'as many GPUs are held as the budget allows',
-  EvictionRate: 'evictions have started on too many nodes lately',
+  EvictionRate: 'evictions have started on too many nodes recently',
   Paused: 'the fleet is paused',
   Silenced: 'a GpuSilence covers it',
   CannotTaint: 'no ResourceSlice has named the GPU, and no device plugin offers it',

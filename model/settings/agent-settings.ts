@@ -16,7 +16,7 @@ export const HOST_SETTINGS = {
   acceptInjectedXids: {
     type: onOff,
     fallback: 'false',
-    help: 'Believe Xid lines that user space wrote to the kernel log, for drills',
+    help: 'Accept Xid lines that user space wrote to the kernel log, for drills',
   },
 };
 
@@ -38,7 +38,7 @@ export const AGENT_ONLY_SETTINGS = {
   lossGrace: {
     type: duration(),
     fallback: '5s',
-    help: 'How long a GPU must stay unseen before it counts as lost or not visible',
+    help: 'How long a GPU must be missing before it counts as lost or not visible',
   },
   orderTimeout: {
     type: duration('100ms'),

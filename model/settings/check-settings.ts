@@ -6,15 +6,15 @@ export const EXPECTATION_SETTINGS = {
   expectedGpus: { type: wholeNumber(0, 1024), help: 'GPUs that the node should have' },
   expectedPcieWidth: {
     type: wholeNumber(0, 32),
-    help: "PCIe lanes that each GPU should have, in place of the GPU's own past",
+    help: 'PCIe lanes that each GPU should have, instead of comparing it with its own history',
   },
   expectedPcieGeneration: {
     type: wholeNumber(0, 8),
-    help: "The PCIe generation that each GPU should reach under load, in place of the GPU's own past",
+    help: 'The PCIe generation that each GPU should reach under load, instead of comparing it with its own history',
   },
   expectedNvlinks: {
     type: wholeNumber(0, 256),
-    help: "Active NVLinks that each GPU should have, in place of the GPU's own past and kind",
+    help: 'Active NVLinks that each GPU should have, instead of comparing it with its own history and similar GPUs',
   },
   expectedInfinibandPorts: {
     type: wholeNumber(0, 256),
@@ -26,12 +26,12 @@ export const EXPECTATION_SETTINGS = {
   },
   maxTemperature: {
     type: wholeNumber(1, 150),
-    help: "The core temperature in °C from which a GPU is too hot, beside the GPU's own limit",
+    help: "The core temperature in °C from which a GPU is too hot, in addition to the GPU's own limit",
   },
   customChecks: {
     type: customChecks,
     fallback: '[]',
-    help: 'Commands of your own that judge a node or a GPU',
+    help: 'Your own commands that check a node or a GPU',
   },
 } as const;
 

@@ -117,23 +117,23 @@ export const CONTROLLER_ONLY_SETTINGS = {
   budgetGpus: {
     type: wholeNumber(0),
     fallback: '8',
-    help: 'GPUs that findings of one class may hold, however small the fleet',
+    help: 'How many GPUs the findings of one class may hold, even in a small fleet',
   },
   budgetPercent: {
     type: wholeNumber(0, 100),
     fallback: '10',
-    help: 'Share of the fleet that they may hold, where that is more',
+    help: 'The percentage of the fleet that they may hold, if that is more than --budget-gpus',
   },
   evictionNodes: {
     type: wholeNumber(0),
     fallback: '5',
-    help: 'Nodes on which findings may start evictions within one window',
+    help: 'On how many nodes findings may start evictions within one window',
   },
   evictionWindow: { type: duration('1s'), fallback: '10m', help: 'The length of that window' },
   evictByRule: {
     type: onOff,
     fallback: 'true',
-    help: 'A ForceEvict writes a NoExecute rule. Off, rules stay NoSchedule and gpuwarden deletes the pods',
+    help: 'A ForceEvict writes a NoExecute rule. If false, rules stay NoSchedule and gpuwarden deletes the pods',
   },
   evictionBackstop: {
     type: duration(),
@@ -143,12 +143,12 @@ export const CONTROLLER_ONLY_SETTINGS = {
   maxFinishTime: {
     type: duration(),
     fallback: '24h',
-    help: 'The longest that a pod may put off a drain by annotation',
+    help: 'The longest that a pod may delay a drain by annotation',
   },
   repeatFaults: {
     type: wholeNumber(1, 20),
     fallback: '3',
-    help: 'Hardware faults within one window that keep a GPU out for a person',
+    help: 'Hardware faults within one window after which only a person can release a GPU',
   },
   repeatWindow: { type: duration('1s', '30d'), fallback: '7d', help: 'The length of that window' },
   leftoverGrace: {
@@ -174,7 +174,7 @@ export const CONTROLLER_ONLY_SETTINGS = {
   schedulerSettlePerRule: {
     type: duration(),
     fallback: '3ms',
-    help: 'Added to that for each existing rule',
+    help: 'Time added to that wait for each existing rule',
   },
   retryDelay: {
     type: duration('50ms'),

@@ -86,7 +86,7 @@ export const FABRIC_SETTINGS = {
   swapQuarantine: {
     type: duration('0', '30d'),
     fallback: '24h',
-    help: 'How long a GPU that was swapped for a loss or a failed reset counts as bad',
+    help: 'How long a GPU that was replaced after a loss or a failed reset counts as bad',
   },
   arrivalTimeout: {
     type: duration('100ms'),

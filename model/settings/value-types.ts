@@ -46,7 +46,7 @@ const NAME_LIKE = ['number', 'boolean'];
 export const text = (placeholder: string) =>
   scalar(
     placeholder,
-    'any text but an empty one',
+    'any text that is not empty',
     { type: ['string', ...NAME_LIKE], pattern: String.raw`\S` },
     (text) => text || undefined,
   );

@@ -202,7 +202,7 @@ describe.skipIf(lacks(['chromium']))('the status page in Chromium', () => {
     }
     const page = await open(`http://${controller.metricsAddress}/`);
     await shows(page).toContain('150 GPUs on 150 nodes');
-    await shows(page).toContain('30 more nodes, none of them worse off, are not shown');
+    await shows(page).toContain('30 more nodes, none in worse health, are not shown');
     expect(await page.locator('.node > a').first().innerText()).toBe('fleet-149');
   });
 });

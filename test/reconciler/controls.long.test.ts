@@ -179,7 +179,7 @@ test('a target or a term that is unclear changes nothing, and says why', async (
       ['drain', '12345678', '--reason=a'],
       /could be GPU-12345678-0000.* on node-\d+, GPU-12345678-0001.*; give more digits/,
     ],
-    [['drain', 'gpu-1234', '--reason=a'], /"gpu-1234" is no node and no GPU/],
+    [['drain', 'gpu-1234', '--reason=a'], /"gpu-1234" is not a node or a GPU/],
     [['drain', node.name], /--reason/],
     [['drain', node.name, '--reason=a', '--for=2'], /allowed: a duration with its unit/],
     [['silence', '--for=1h'], /give a GPU, a node or --reason/],

@@ -94,7 +94,7 @@ spec:
                   properties:
                     reason:
                       type: string
-                      description: Why, for whoever finds it.
+                      description: The reason, shown to other operators.
                     until:
                       description: When it ends by itself.
                       type: string
@@ -1404,7 +1404,7 @@ spec:
                         type: string
                     askKubelet:
                       description: Where a device plugin hands out GPUs, the agent reads its
-                        allocations afresh.
+                        allocations again.
                       type: object
                       properties:
                         finishedPods:
@@ -1416,7 +1416,7 @@ spec:
                         - finishedPods
                     bootId:
                       type: string
-                      description: The order is void after a reboot.
+                      description: The order is not carried out after a reboot.
                     expiresAt:
                       type: string
                       format: date-time
@@ -1813,8 +1813,8 @@ spec:
                       - message
                       - at
                 paused:
-                  description: What the agent has switched off for an order, and has yet to switch
-                    on again.
+                  description: What the agent has switched off for an order, and has not switched
+                    on again yet.
                   type: array
                   items:
                     type: object
@@ -2382,7 +2382,7 @@ spec:
                   format: date-time
                   pattern: ^\d{4}-\d\d-\d\d[Tt]\d\d:\d\d:\d\d([.,]\d+)?([Zz]|[+-]([01]\d|2[0-3]):[0-5]\d)$
                 comment:
-                  description: Why, for whoever finds it.
+                  description: The reason, shown to other operators.
                   type: string
               required:
                 - until
@@ -2440,7 +2440,7 @@ spec:
                   format: date-time
                   pattern: ^\d{4}-\d\d-\d\d[Tt]\d\d:\d\d:\d\d([.,]\d+)?([Zz]|[+-]([01]\d|2[0-3]):[0-5]\d)$
                 comment:
-                  description: Why, for whoever finds it.
+                  description: The reason, shown to other operators.
                   type: string
 ---
 apiVersion: apiextensions.k8s.io/v1
@@ -2829,8 +2829,8 @@ spec:
                         - startedAt
                         - devicesBefore
                     abandonedCall:
-                      description: The last attach that left no trace. Its device is still taken if it
-                        comes late.
+                      description: The last attach that had no visible effect. Its device is still
+                        accepted if it arrives late.
                       type: object
                       properties:
                         kind:

@@ -49,7 +49,7 @@ test.each([
     host.tree.root,
   ]);
   expect([exitCode, readFileSync(stateFile, 'utf8')]).toEqual([2, content]);
-  expect(stderr).toContain(`${stateFile} is no state file of this release (${cause}`);
+  expect(stderr).toContain(`${stateFile} is not a state file of this release (${cause}`);
 });
 
 test.each([
