@@ -22,21 +22,14 @@ const dropUnusedApis: Plugin = {
     }),
 };
 
-// Each of these brings hundreds of kilobytes of character tables into every start.
-const STAND_INS: Record<string, string> = {
-  // East Asian encodings for express's body parser, which gets only UTF-8 from us.
-  './dbcs-data': 'module.exports = {};',
-  // For the Kubernetes client, whose requests we do not use.
-  'node-fetch': 'export default undefined; export const Headers = undefined;',
-};
-
-const useStandIns: Plugin = {
-  name: 'stand-ins',
+// The Kubernetes client imports it for requests that we never make, at 3 MiB for each agent.
+const dropNodeFetch: Plugin = {
+  name: 'drop-node-fetch',
   setup(bundler) {
-    const filter = new RegExp(`^(${Object.keys(STAND_INS).join('|')})$`);
-    bundler.onResolve({ filter }, ({ path }) => ({ path, namespace: 'stand-in' }));
-    bundler.onLoad({ filter, namespace: 'stand-in' }, ({ path }) => ({
-      contents: STAND_INS[path],
+    const filter = /^node-fetch$/;
+    bundler.onResolve({ filter }, ({ path }) => ({ path, namespace: 'empty' }));
+    bundler.onLoad({ filter, namespace: 'empty' }, () => ({
+      contents: 'export default undefined; export const Headers = undefined;',
     }));
   },
 };
@@ -63,7 +56,7 @@ await build({
   minifyWhitespace: true,
   minifySyntax: true,
   lineLimit: 200,
-  plugins: [dropUnusedApis, useStandIns],
+  plugins: [dropUnusedApis, dropNodeFetch],
   logLevel: 'warning',
   // Bundled CommonJS dependencies still call require() for Node's own modules.
   banner: {
