@@ -3,6 +3,7 @@ import http, { type IncomingMessage } from 'node:http';
 import https from 'node:https';
 import { isIPv6 } from 'node:net';
 import { checkServerIdentity, type PeerCertificate } from 'node:tls';
+import { urlToHttpOptions } from 'node:url';
 import { attempt, ExpectedError } from '../model/errors.ts';
 
 const MAX_BODY_BYTES = 256 * 1024 * 1024;
@@ -56,8 +57,8 @@ export function send(url: URL, options: HttpRequest): Promise<IncomingMessage> {
 }
 
 /** Without the brackets of an IPv6 address. */
-export function bareHost({ hostname }: URL): string {
-  return hostname.replace(/^\[|\]$/g, '');
+export function bareHost(url: URL): string {
+  return urlToHttpOptions(url).hostname ?? '';
 }
 
 /**

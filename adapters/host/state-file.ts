@@ -1,5 +1,5 @@
 import { existsSync } from 'node:fs';
-import { mkdir, open, rename } from 'node:fs/promises';
+import { mkdir, rename, writeFile } from 'node:fs/promises';
 import { dirname } from 'node:path';
 import { UsageError } from '../../model/errors.ts';
 import { standaloneStateSchema, type StandaloneState } from '../../model/standalone-state.ts';
@@ -24,12 +24,6 @@ export async function readState(path: string): Promise<StandaloneState> {
 export async function writeState(path: string, state: StandaloneState): Promise<void> {
   await mkdir(dirname(path), { recursive: true });
   const staging = `${path}.new`;
-  const file = await open(staging, 'w');
-  try {
-    await file.writeFile(`${JSON.stringify(state, null, 2)}\n`);
-    await file.sync();
-  } finally {
-    await file.close();
-  }
+  await writeFile(staging, `${JSON.stringify(state, null, 2)}\n`, { flush: true });
   await rename(staging, path);
 }

@@ -24,7 +24,7 @@ export function proxyFromEnvironment(server: URL, env: NodeJS.ProcessEnv): URL |
 }
 
 export function parseProxy(text: string, origin: string): URL {
-  const url = attempt(() => new URL(text.includes('://') ? text : `http://${text}`));
+  const url = URL.parse(text.includes('://') ? text : `http://${text}`);
   if (url && SCHEMES.includes(url.protocol)) return url;
   // The text may hold a password.
   throw new UsageError(`${origin} is not the URL of an http, https or socks5 proxy`);
