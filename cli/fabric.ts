@@ -17,7 +17,7 @@ import type { ControllerSettings } from '../model/settings/definitions.ts';
 import { required } from '../model/settings/resolve.ts';
 import type { FabricTraffic } from '../model/totals.ts';
 
-export interface Surroundings {
+export interface FabricDependencies {
   client: KubeClient;
   namespace: string;
   log: Logger;
@@ -37,7 +37,7 @@ type Builder = (parts: Parts) => Fabric;
 
 export interface FabricSetUp {
   permissions: Permission[];
-  connect: (surroundings: Surroundings) => Fabric;
+  connect: (dependencies: FabricDependencies) => Fabric;
 }
 
 /** Checks the fabric's settings, before anything is connected to. Nothing without a fabric. */

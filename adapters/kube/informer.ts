@@ -40,7 +40,7 @@ interface WatchEvent {
   object: KubeObject & { code?: number; message?: string };
 }
 
-/** Keeps a store in step with the cluster, retries for ever, and knows when it is out of step. */
+/** Keeps a store in sync with the cluster, retries for ever, and knows when it is stale. */
 export class Informer<T extends KubeObject> extends Store<T> {
   readonly resource: ResourceKind<T>;
   readonly name: string;
@@ -193,7 +193,7 @@ export class Informer<T extends KubeObject> extends Store<T> {
       if (performance.now() - openedAt > timeoutSeconds * 1000) this.#position = undefined;
       throw error;
     } finally {
-      // However it ended, a watch that lasted starts the backoff afresh.
+      // However it ended, a watch that lasted resets the backoff.
       if (hasLasted()) onHealthy();
     }
     if (!hasLasted()) throw new ExpectedError('the watch ended at once');

@@ -43,13 +43,13 @@ export async function undrain(client: KubeClient, text: string): Promise<string[
   await client.patch(GPUS, gpu, { spec: { maintenance: null, releasedAt: acknowledgement(gpu) } });
   const node = gpu.status && (await client.get(NODES, { name: gpu.status.node }));
   const isNodeDrained = node?.metadata.annotations?.[MAINTENANCE_ANNOTATION] !== undefined;
-  const staying = (gpu.status?.holds ?? []).filter(
+  const remaining = (gpu.status?.holds ?? []).filter(
     (hold) =>
       isUnderstood(hold) && !isAutomatic(hold) && (hold.reason !== 'Maintenance' || isNodeDrained),
   );
   return [
     `Released ${nameOf(gpu)}, and acknowledged all evidence so far.`,
-    ...staying.map((hold) => stillHeld(gpu, hold)),
+    ...remaining.map((hold) => stillHeld(gpu, hold)),
   ];
 }
 
@@ -66,10 +66,10 @@ async function undrainNode(client: KubeClient, node: Node): Promise<string[]> {
     );
     if (!hasOwnFault && holds.some(({ owner }) => owner === 'NodeCheck'))
       await client.patch(GPUS, gpu, { spec: { releasedAt: acknowledgement(gpu) } });
-    const staying = holds.filter(({ owner, reason }) =>
+    const remaining = holds.filter(({ owner, reason }) =>
       reason === 'Maintenance' ? gpu.spec?.maintenance : hasOwnFault || owner !== 'NodeCheck',
     );
-    lines.push(...staying.map((hold) => stillHeld(gpu, hold)));
+    lines.push(...remaining.map((hold) => stillHeld(gpu, hold)));
   }
   return lines;
 }

@@ -43,7 +43,7 @@ export interface Overview {
   held: number;
   /** What holds for the whole fleet. */
   notices: string[];
-  /** Worst first. */
+  /** GPUs that are held or not healthy, worst first. Scripts read this name in `status -o json`. */
   trouble: GpuSummary[];
   operations: Operation[];
   activeChecks: ({ name: string } & Pick<

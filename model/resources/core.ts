@@ -222,7 +222,7 @@ export function usesClaim({ spec, status }: Pod, claim: string): boolean {
 }
 
 /**
- * Whether an init container asks for more of one of these than the lasting containers, which
+ * Whether an init container asks for more of one of these than the long-running containers, which
  * take its devices over. The kubelet lists only theirs.
  */
 export function hasInitOnlyDevices({ spec }: Pod, resources: string[]): boolean {
@@ -231,8 +231,8 @@ export function hasInitOnlyDevices({ spec }: Pod, resources: string[]): boolean 
   return resources.some((name) => {
     const amountOf = (container: z.infer<typeof containerSchema>) =>
       Number(container.resources?.limits?.[name] ?? 0);
-    const lasting = [...containers, ...sidecars].reduce((sum, one) => sum + amountOf(one), 0);
-    return initContainers.some((container) => amountOf(container) > lasting);
+    const longRunning = [...containers, ...sidecars].reduce((sum, one) => sum + amountOf(one), 0);
+    return initContainers.some((container) => amountOf(container) > longRunning);
   });
 }
 

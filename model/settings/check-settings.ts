@@ -35,7 +35,7 @@ export const EXPECTATION_SETTINGS = {
   },
 } as const;
 
-/** How an agent tells a passing state from a lasting one. */
+/** How an agent tells a brief state from a persistent one. */
 export const TREND_SETTINGS = {
   degradedGrace: {
     type: duration(),
