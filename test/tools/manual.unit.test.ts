@@ -40,6 +40,11 @@ describe.each(PAGES)('%s', (page) => {
     expect(broken).toEqual([]);
   });
 
+  test('every source file that it names by its whole path exists', () => {
+    const named = matches(prose(page), /`([\w-]+\/[\w./-]+\.ts)`/g);
+    expect(named.filter((path) => !existsSync(path))).toEqual([]);
+  });
+
   test('every metric that it names is exported', () => {
     const exported = matches(REFERENCE_DOCS['docs/reference/metrics.md'], /^\| `(\w+)`/gm);
     const named = matches(read(page), /`(gpuwarden_\w+)`/g);
