@@ -47,7 +47,7 @@ const SETTINGS = `${GENERATED}
 
 # Settings
 
-A setting comes from its flag, else its variable, else the YAML file of \`--config\` (or \`GPUWARDEN_CONFIG\`), else its default. The flag \`--leftover-grace\` is the variable \`GPUWARDEN_LEFTOVER_GRACE\` and the key \`leftoverGrace\`. One file can serve every command. A bad value or an unknown key stops the program with exit code 2.
+A setting comes from its flag, else its variable, else the YAML file of \`--config\` (or \`GPUWARDEN_CONFIG\`), else its default. The flag \`--leftover-grace\` is the variable \`GPUWARDEN_LEFTOVER_GRACE\` and the key \`leftoverGrace\`. One file can serve every command. It is read as UTF-8, or as UTF-16 if it has a byte-order mark. A bad value or an unknown key stops the program with exit code 2.
 
 \`\`\`yaml
 mode: observe
@@ -219,7 +219,7 @@ const LIMITS = `${GENERATED}
 
 # Limits
 
-Each is far above what real use brings. Past one, agents and the controller keep running. With \`UnrecognisedInput\`, \`gpuwarden check\` exits with 3, or with 1 if what it did read shows a fault. The size of a line, a value or a file is counted in characters.
+Each is far above what real use brings. Past one, agents and the controller keep running. With \`UnrecognisedInput\`, \`gpuwarden check\` exits with 3, or with 1 if what it did read shows a fault. The settings file and the state file are measured in bytes. Other files, lines and values are measured in characters.
 
 ${table(['Limit', 'Value', 'Past it'], LIMIT_ROWS)}
 `;
