@@ -18,6 +18,8 @@ export interface Verdict {
   gpus: (Evidence & { health: Health; remedy: Remedy })[];
   findings: Finding[];
   infinibandPorts?: InfinibandPort[];
+  /** For a live host: what it has no source for, or could not read. That is no fault. */
+  notObserved?: string[];
   /** For saved files: what each was found to hold. */
   inputs?: { name: string; formats: string[] }[];
 }

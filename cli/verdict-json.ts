@@ -15,7 +15,8 @@ function findingAsJson({ check, reason, message, evidence, xid, customCheck }: F
   };
 }
 
-export function verdictAsJson({ gpus, findings, infinibandPorts, inputs }: Verdict): string {
+export function verdictAsJson(verdict: Verdict): string {
+  const { gpus, findings, infinibandPorts, notObserved, inputs } = verdict;
   const document = {
     gpus: gpus.map((gpu) => ({
       uuid: gpu.uuid ?? null,
@@ -35,6 +36,7 @@ export function verdictAsJson({ gpus, findings, infinibandPorts, inputs }: Verdi
     })),
     findings: findings.map(findingAsJson),
     infinibandPorts: infinibandPorts?.length ? infinibandPorts : undefined,
+    notObserved: notObserved?.length ? notObserved : undefined,
     inputs,
   };
   return `${asJson(document)}\n`;

@@ -16,6 +16,7 @@ export function verdictAsText(verdict: Verdict): string {
     describePorts(verdict),
     describeFindings(verdict.findings, 'Remedy for the node'),
     describeInputs(verdict),
+    verdict.notObserved?.length ? [`Not observed: ${verdict.notObserved.join('; ')}`] : [],
     [conclusion(verdict)],
   ];
   const paragraphs = sections.filter((lines) => lines.length > 0).map((lines) => lines.join('\n'));

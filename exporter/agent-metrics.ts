@@ -15,7 +15,7 @@ function perPort(
     name,
     help,
     labels: ['port'],
-    samples: ({ infinibandPorts }) =>
+    samples: ({ node: { infinibandPorts = [] } }) =>
       infinibandPorts.map((port) => ({ labels: { port: port.name }, value: valueOf(port) })),
   };
 }
@@ -213,6 +213,16 @@ export const AGENT_METRICS: Metric<HostSnapshot>[] = [
     "The adapter's count of link losses, which stops at 255.",
     ({ linkLosses }) => linkLosses,
   ),
+  {
+    name: 'source_observed',
+    help: '1 for each source about the server that this host has, 0 for one that it lacks, as in a virtual machine.',
+    labels: ['collector'],
+    samples: ({ sources }) =>
+      sources.map(({ name, isObserved }) => ({
+        labels: { collector: name },
+        value: asNumber(isObserved),
+      })),
+  },
   {
     name: 'check_success',
     help: '1 if the check last ran well on every GPU. 0 if it threw, or its source hangs or fails. Finding a fault is a success.',

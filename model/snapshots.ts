@@ -1,7 +1,7 @@
 // What the exporter shows. Everything here is already in memory when a scrape arrives.
 import type { Health } from './health.ts';
 import type { Isolation } from './isolation.ts';
-import type { GpuReadings, InfinibandPort } from './readings.ts';
+import type { GpuReadings, NodeReadings } from './readings.ts';
 import type { FaultClass, Reason } from './reasons.ts';
 import type { ActiveCheck } from './resources/active-check.ts';
 import type { ComposableResource } from './resources/composability.ts';
@@ -42,7 +42,9 @@ export interface HostSnapshot {
   kernelRecordsLost: number;
   /** The NVIDIA driver's error lines that no rule understands, since the agent started. */
   unrecognisedDriverLines: number;
-  infinibandPorts: InfinibandPort[];
+  node: Partial<NodeReadings>;
+  /** A source that the host lacks, as a virtual machine has no fans, is not observed. */
+  sources: { name: string; isObserved: boolean | undefined }[];
   customChecks: CustomCheckRun[];
   checks: CheckStats[];
 }
@@ -62,7 +64,8 @@ export const NO_READINGS: HostSnapshot = {
   findings: [],
   kernelRecordsLost: 0,
   unrecognisedDriverLines: 0,
-  infinibandPorts: [],
+  node: {},
+  sources: [],
   customChecks: [],
   checks: [],
 };

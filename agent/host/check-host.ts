@@ -3,12 +3,15 @@ import { gpuCount } from '../../checks/node/gpu-count.ts';
 import { countLinks } from '../../model/readings.ts';
 import type { GpuVendor } from '../../vendors/gpu-vendor.ts';
 import { clock } from '../../model/clock.ts';
+import { messageOf } from '../../model/errors.ts';
+import { plainLine } from '../../model/text.ts';
 import { dated } from '../../model/finding.ts';
 import type { CheckSettings } from '../../model/settings/definitions.ts';
 import type { NodeIdentity } from '../../model/settings/node-filter.ts';
 import { verdictOn, type Verdict } from '../../checks/verdict.ts';
 import { visibilityFinding } from '../../checks/visibility.ts';
 import { HostChecks } from './host-checks.ts';
+import type { SourceReader } from './source-reader.ts';
 
 const ENDING_SIGNALS = ['SIGINT', 'SIGTERM'] as const;
 
@@ -46,7 +49,8 @@ export async function checkHost(
   await host.kernelLog.catchUp({ toTheVeryEnd: true });
   host.kernelLog.close();
   await host.readTool();
-  await Promise.all([host.readLinks(), host.readInfiniband(), host.holders.scanAll()]);
+  const ofServer = Promise.all(host.sources.map(whyUnobserved));
+  await Promise.all([host.readLinks(), host.holders.scanAll(), ofServer]);
   await runCustomChecks(host);
 
   const { gpus, findings } = host.report();
@@ -61,8 +65,20 @@ export async function checkHost(
   });
   return {
     ...verdictOn(evidence, [...findings, ...host.kernelLog.unrecognised.all()]),
-    infinibandPorts: host.snapshot().infinibandPorts,
+    infinibandPorts: host.snapshot().node.infinibandPorts ?? [],
+    notObserved: (await ofServer).flat(),
   };
+}
+
+/** Reads it. Nothing if it has given a reading. */
+async function whyUnobserved(reader: SourceReader): Promise<string[]> {
+  const { shows } = reader.source;
+  try {
+    if (!(await reader.read())) return [`${shows} (no answer in time)`];
+    return reader.isObserved ? [] : [shows];
+  } catch (error) {
+    return [`${shows} (${plainLine(messageOf(error))})`];
+  }
 }
 
 /** Their commands have process groups of their own, which Ctrl-C does not reach. */

@@ -23,6 +23,7 @@ export interface CollectorsOptions {
 export class Collectors {
   readonly #options: CollectorsOptions;
   readonly #collectors;
+  readonly #ofServer: { collector: Collector; everyIntervals: number }[];
   #isLogOpen = false;
 
   constructor(options: CollectorsOptions) {
@@ -38,10 +39,13 @@ export class Collectors {
       procfs: reading('procfs', () => host.readDriver()),
       tool: reading(host.state.vendor.names.tool, async () => isBusy() || host.readTool()),
       links: reading('nvlink', async () => isBusy() || host.readLinks()),
-      infiniband: reading('infiniband', () => host.readInfiniband()),
       holders: reading('holders', () => host.holders.scanAll()),
       kernelLog: reading('kernel-log', () => host.kernelLog.catchUp()),
     };
+    this.#ofServer = host.sources.map((reader) => ({
+      collector: reading(reader.source.name, () => reader.read()),
+      everyIntervals: reader.source.everyIntervals ?? 1,
+    }));
     host.state.onCheckError = (check, error) =>
       log.error({ check, ...errorFields(error) }, 'a check has failed');
     host.kernelLog.onInjected = (text) =>
@@ -52,27 +56,34 @@ export class Collectors {
   }
 
   get stats(): CollectorStats[] {
-    return Object.values(this.#collectors).map(({ stats }) => stats);
+    const ofServer = this.#ofServer.map(({ collector }) => collector);
+    return [...Object.values(this.#collectors), ...ofServer].map(({ stats }) => stats);
   }
 
   async takeFirstReadings(): Promise<void> {
-    const { sysfs, procfs, tool, links, infiniband, holders, kernelLog } = this.#collectors;
+    const { sysfs, procfs, tool, links, holders, kernelLog } = this.#collectors;
     await sysfs.once();
     // Log lines can only be bound to GPUs that are known, but a wedged driver must not hold them up.
     await within(FIRST_READING_WAIT_MS, procfs.once());
     if (this.#options.host.inventory.all().length === 0)
       await within(FIRST_READING_WAIT_MS, tool.once());
     this.#isLogOpen = await kernelLog.once();
+    // A costly source is not waited for.
+    const quick = this.#ofServer.filter(({ everyIntervals }) => everyIntervals === 1);
     // With these in the first report, a restart shows no blip and an outdated Xid starts no hold.
     await within(
       FIRST_READING_WAIT_MS,
-      Promise.all([tool.once().then(() => links.once()), infiniband.once(), holders.once()]),
+      Promise.all([
+        tool.once().then(() => links.once()),
+        holders.once(),
+        ...quick.map(({ collector }) => collector.once()),
+      ]),
     );
   }
 
   async keepReading(signal: AbortSignal): Promise<void> {
     const { host, settings } = this.#options;
-    const { sysfs, procfs, tool, links, infiniband, holders } = this.#collectors;
+    const { sysfs, procfs, tool, links, holders } = this.#collectors;
     const interval = () => {
       const { checkInterval, lossGrace } = settings;
       const needsSecondLook = host.inventory.all().some(({ isSuspect }) => isSuspect);
@@ -82,8 +93,9 @@ export class Collectors {
       this.#runCustomChecks(signal),
       this.#followKernelLog(signal),
       ...[sysfs, procfs, tool].map((collector) => collector.repeat(interval, signal)),
-      ...[links, infiniband].map((collector) =>
-        collector.repeat(() => settings.linkCheckInterval, signal),
+      links.repeat(() => settings.linkCheckInterval, signal),
+      ...this.#ofServer.map(({ collector, everyIntervals }) =>
+        collector.repeat(() => settings.linkCheckInterval * everyIntervals, signal),
       ),
       holders.repeat(() => settings.holderScanInterval, signal),
     ]);

@@ -1,6 +1,5 @@
 import { SingleFlight } from '../../adapters/background/single-flight.ts';
 import { isDeviceDenied } from '../../adapters/host/device-access.ts';
-import { listInfinibandPorts } from '../../adapters/host/infiniband.ts';
 import { readPciBus, type PciBus } from '../../adapters/host/pci-bus.ts';
 import { TIMED_OUT } from '../../adapters/timing.ts';
 import { sumStats } from '../../checks/check-runner.ts';
@@ -11,7 +10,6 @@ import { withoutFalseLosses, visibilityFinding } from '../../checks/visibility.t
 import { clock } from '../../model/clock.ts';
 import { messageOf } from '../../model/errors.ts';
 import { worstFirst, type Observation } from '../../model/finding.ts';
-import type { InfinibandPort } from '../../model/readings.ts';
 import { isPresent, type NodeReport } from '../../model/resources/gpu-node.ts';
 import type { NodeIdentity } from '../../model/settings/node-filter.ts';
 import type { HostSnapshot } from '../../model/snapshots.ts';
@@ -23,6 +21,8 @@ import { HostState, type HostCheckSettings, type HostStart } from './host-state.
 import { Inventory } from './inventory.ts';
 import { KernelLogReader } from './kernel-log-reader.ts';
 import { NodeChecks } from './node-checks.ts';
+import { NODE_SOURCES } from './node-sources.ts';
+import { SourceReader } from './source-reader.ts';
 
 /** All passive checks of one host. Each source is read by itself, so none can stall another. */
 export class HostChecks {
@@ -31,10 +31,10 @@ export class HostChecks {
   readonly holders: HolderTracker;
   readonly kernelLog: KernelLogReader;
   readonly custom: CustomChecks;
+  readonly sources: SourceReader[];
   readonly #node: NodeChecks;
   readonly #bus: SingleFlight<PciBus>;
   readonly #driver: SingleFlight<DriverGpu[]>;
-  readonly #ports: SingleFlight<InfinibandPort[]>;
   readonly #problems: Partial<Record<'bus' | 'driver', Observation | undefined>> = {};
 
   constructor(vendor: GpuVendor, settings: HostCheckSettings, start: HostStart) {
@@ -59,7 +59,7 @@ export class HostChecks {
     const timeoutMs = () => settings.probeTimeout;
     this.#bus = new SingleFlight(() => readPciBus(hostRoot, vendor.pciVendorId), timeoutMs);
     this.#driver = new SingleFlight(() => this.state.driver.listGpus(), timeoutMs);
-    this.#ports = new SingleFlight(() => listInfinibandPorts(hostRoot), timeoutMs);
+    this.sources = NODE_SOURCES.map((source) => new SourceReader(source, settings, this.#node));
   }
 
   /** Call this before the first reading, and whenever the Node's labels change. */
@@ -92,7 +92,7 @@ export class HostChecks {
     } catch (error) {
       const message = `The PCI bus cannot be listed: ${messageOf(error)}`;
       this.#problems.bus = visibilityFinding('SysfsUnreadable', message);
-      this.#node.runner.noteSource((topic) => topic === 'switches', { hasFailed: true });
+      this.#node.recordFailure('switches');
       for (const { checks } of this.inventory.all())
         checks.runner.noteSource((topic) => checks.isFromSysfs(topic), { hasFailed: true });
     }
@@ -158,17 +158,6 @@ export class HostChecks {
     return listed !== undefined;
   }
 
-  async readInfiniband(): Promise<boolean> {
-    const reading = await this.#ports.read();
-    if (reading === TIMED_OUT) {
-      this.#node.ports = [];
-      this.#node.runner.noteSource((topic) => topic === 'infinibandPorts', { hasFailed: true });
-      return false;
-    }
-    this.#node.recordPorts(reading.value, reading.readAt);
-    return true;
-  }
-
   /** What is known now. It reads nothing. */
   report(
     now = clock.now(),
@@ -214,7 +203,8 @@ export class HostChecks {
       unreadableProcesses: this.holders.unreadable?.length,
       kernelRecordsLost: this.kernelLog.recordsLost,
       unrecognisedDriverLines: this.kernelLog.unrecognisedLines,
-      infinibandPorts: this.#node.ports,
+      node: this.#node.readings,
+      sources: this.sources.map(({ source, isObserved }) => ({ name: source.name, isObserved })),
       customChecks: this.custom.lastRuns,
       checks: sumStats([
         ...this.inventory

@@ -8,7 +8,8 @@ import type { HostState } from './host-state.ts';
 /** Feeds the checks that are about the node, and about no one GPU. */
 export class NodeChecks {
   readonly runner: CheckRunner<NodeReadings>;
-  ports: InfinibandPort[] = [];
+  /** The latest of each source, for the metrics. */
+  readings: Partial<NodeReadings> = {};
   /** The ports that have been active in this boot, each with its best rate. */
   knownPorts: KnownPort[];
   ofSwitchManager: Observation[] = [];
@@ -28,14 +29,15 @@ export class NodeChecks {
     });
   }
 
-  recordPorts(ports: InfinibandPort[], readAt: number): void {
-    this.ports = ports;
-    this.runner.record({ infinibandPorts: ports }, readAt);
-    const { peaks } = this.runner;
-    this.knownPorts = ports.flatMap(({ name }) => {
-      const gigabits = peaks[name];
-      return gigabits === undefined ? [] : [{ name, gigabits }];
-    });
+  record(readings: Partial<NodeReadings>, readAt: number): void {
+    this.readings = { ...this.readings, ...readings };
+    this.runner.record(readings, readAt);
+    if (readings.infinibandPorts) this.#notePorts(readings.infinibandPorts);
+  }
+
+  recordFailure(topic: keyof NodeReadings): void {
+    this.readings = { ...this.readings, [topic]: undefined };
+    this.runner.noteSource((needed) => needed === topic, { hasFailed: true });
   }
 
   recordAnswers(answers: ToolAnswer[], readAt: number): void {
@@ -62,5 +64,13 @@ export class NodeChecks {
       : [...own, ...this.ofSwitchManager];
     this.#findings = dated([...standing, ...others], this.#findings, now);
     return this.#findings;
+  }
+
+  #notePorts(ports: InfinibandPort[]): void {
+    const { peaks } = this.runner;
+    this.knownPorts = ports.flatMap(({ name }) => {
+      const gigabits = peaks[name];
+      return gigabits === undefined ? [] : [{ name, gigabits }];
+    });
   }
 }

@@ -1,0 +1,33 @@
+// The one list of what is read about the server, apart from its GPUs.
+import { listInfinibandPorts } from '../../adapters/host/infiniband.ts';
+import type { NodeReadings } from '../../model/readings.ts';
+import type { HostSettings } from '../../model/settings/definitions.ts';
+
+export interface NodeSource<Topic extends keyof NodeReadings = keyof NodeReadings> {
+  /** The `collector` label of its metrics. */
+  name: string;
+  /** What a person goes without where it is absent. */
+  shows: string;
+  topic: Topic;
+  /** Gives an empty reading on a host that lacks the source, and throws if it fails. It may hang. */
+  read(settings: HostSettings): Promise<NodeReadings[Topic]>;
+  isAbsent(reading: NodeReadings[Topic]): boolean;
+  /** For a costly source: it is read once in this many `linkCheckInterval`s. */
+  everyIntervals?: number;
+  /** For a slow source: it gets this many `probeTimeout`s. */
+  timeouts?: number;
+}
+
+function source<Topic extends keyof NodeReadings>(source: NodeSource<Topic>): NodeSource {
+  return source;
+}
+
+export const NODE_SOURCES = [
+  source({
+    name: 'infiniband',
+    shows: 'InfiniBand ports',
+    topic: 'infinibandPorts',
+    read: ({ hostRoot }) => listInfinibandPorts(hostRoot),
+    isAbsent: (ports) => ports.length === 0,
+  }),
+];
