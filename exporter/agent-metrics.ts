@@ -2,6 +2,7 @@ import { healthOf, type Finding } from '../model/finding.ts';
 import { HEALTHS } from '../model/health.ts';
 import { countLinks, type GpuReadings, type InfinibandPort } from '../model/readings.ts';
 import type { GpuSnapshot, HostSnapshot } from '../model/snapshots.ts';
+import { FAN_AND_POWER_METRICS } from './fan-and-power-metrics.ts';
 import { asNumber, byLabel, epochSeconds, type Metric, type Sample } from './metric.ts';
 
 const POD_LABELS = ['namespace', 'pod'];
@@ -213,6 +214,7 @@ export const AGENT_METRICS: Metric<HostSnapshot>[] = [
     "The adapter's count of link losses, which stops at 255.",
     ({ linkLosses }) => linkLosses,
   ),
+  ...FAN_AND_POWER_METRICS,
   {
     name: 'source_observed',
     help: '1 for each source about the server that this host has, 0 for one that it lacks, as in a virtual machine.',

@@ -1,5 +1,6 @@
 // What a source said of a GPU or its node, in base units and in no vendor's spelling. A live host
 // and a saved file both become these. A value that could not be read is absent.
+import type { PartSensor } from './fans-and-power.ts';
 
 /** A value, with the source's own words for it. A finding quotes those as its evidence. */
 export interface Quoted<T> {
@@ -188,5 +189,8 @@ export interface NodeReadings {
   /** `mismatch` is the tool's message that its libraries do not match the kernel module. */
   driverVersions: { mismatch?: string; isAnyGpuRead: boolean };
   switches: PciDevice[];
+  /** These two leave out empty bays, and sensors that have no reading. */
+  bmcSensors: PartSensor[];
+  hwmonSensors: PartSensor[];
   infinibandPorts: InfinibandPort[];
 }

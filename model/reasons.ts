@@ -2,6 +2,7 @@
 import { withFallback } from './open-enum.ts';
 import { CLOCK_REASONS } from './reasons/clocks.ts';
 import { DRIVER_REASONS } from './reasons/driver.ts';
+import { FAN_AND_POWER_REASONS } from './reasons/fans-and-power.ts';
 import { INFINIBAND_REASONS } from './reasons/infiniband.ts';
 import { MEMORY_REASONS } from './reasons/memory.ts';
 import { MONITORING_REASONS } from './reasons/monitoring.ts';
@@ -24,6 +25,7 @@ const ROWS = {
   ...PCIE_REASONS,
   ...NVLINK_REASONS,
   ...INFINIBAND_REASONS,
+  ...FAN_AND_POWER_REASONS,
   ...VISIBILITY_REASONS,
   ...DRIVER_REASONS,
   ...WORKLOAD_REASONS,

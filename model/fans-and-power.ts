@@ -1,0 +1,25 @@
+// What the server's own sensors say of its fans and power supplies.
+
+export interface PartSensor {
+  name: string;
+  /** A fan inside a supply belongs to the supply. An `other` sensor is kept only as a `warning`. */
+  part: 'fan' | 'supply' | 'other';
+  /** A `warning` is past a limit that shows no failure. A `hidden` state is one that the format leaves out. */
+  state: 'ok' | 'warning' | 'failed' | 'hidden';
+  /** What is wrong, in words that stay the same from one reading to the next. */
+  problem?: string;
+  /** It is about all fans or all supplies, and has `failed` once none is spare. */
+  isRedundancy?: boolean;
+  rpm?: number;
+  watts?: number;
+}
+
+/** One kind of entry in a BMC's event log. It says nothing about the present. */
+export interface BmcEvent {
+  sensor: string;
+  event: string;
+  count: number;
+  /** As the log gives it. A BMC's clock is often wrong. */
+  lastTime: string;
+  isDeasserted: boolean;
+}
