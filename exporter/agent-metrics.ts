@@ -1,11 +1,11 @@
 import { healthOf, type Finding } from '../model/finding.ts';
 import { HEALTHS } from '../model/health.ts';
-import { countLinks, type GpuReadings, type InfinibandPort } from '../model/readings.ts';
+import type { InfinibandPort } from '../model/readings.ts';
 import type { GpuSnapshot, HostSnapshot } from '../model/snapshots.ts';
 import { FAN_AND_POWER_METRICS } from './fan-and-power-metrics.ts';
-import { asNumber, byLabel, epochSeconds, type Metric, type Sample } from './metric.ts';
-
-const POD_LABELS = ['namespace', 'pod'];
+import { asNumber, epochSeconds, type Metric, type Sample } from './metric.ts';
+import { perGpu, POD_LABELS, podLabels } from './per-gpu.ts';
+import { READING_METRICS } from './reading-metrics.ts';
 
 function perPort(
   name: string,
@@ -19,48 +19,6 @@ function perPort(
     samples: ({ node: { infinibandPorts = [] } }) =>
       infinibandPorts.map((port) => ({ labels: { port: port.name }, value: valueOf(port) })),
   };
-}
-
-function perGpu(
-  name: string,
-  help: string,
-  labels: string[],
-  samplesOf: (gpu: GpuSnapshot) => Sample[],
-): Metric<HostSnapshot> {
-  return {
-    name,
-    help,
-    labels: ['uuid', ...labels],
-    samples: ({ gpus }) =>
-      gpus.flatMap((gpu) =>
-        samplesOf(gpu).map(({ labels, value }) => ({
-          labels: { uuid: gpu.uuid, ...labels },
-          value,
-        })),
-      ),
-  };
-}
-
-function measured(
-  name: string,
-  help: string,
-  valueOf: (readings: Partial<GpuReadings>) => number | undefined,
-): Metric<HostSnapshot> {
-  // A counter has to stay one series while pods come and go.
-  const isCounter = name.endsWith('_total');
-  return perGpu(name, `${help} Read in the background.`, isCounter ? [] : POD_LABELS, (gpu) => [
-    { labels: isCounter ? {} : soleUser(gpu), value: valueOf(gpu.readings) },
-  ]);
-}
-
-function podLabels(key: string) {
-  const [namespace = '', pod = ''] = key.split('/');
-  return { namespace, pod };
-}
-
-/** A reading of a shared GPU is no one pod's, and a series for each would double sums. */
-function soleUser({ pods: [first, ...others] = [] }: GpuSnapshot) {
-  return first && others.length === 0 ? podLabels(first) : undefined;
 }
 
 const byReason = (findings: Finding[]): Sample[] =>
@@ -132,74 +90,7 @@ export const AGENT_METRICS: Metric<HostSnapshot>[] = [
         value: holders?.filter((holder) => holder.kind === kind).length,
       })),
   ),
-  measured(
-    'gpu_temperature_celsius',
-    'Core temperature.',
-    ({ temperature }) => temperature?.coreCelsius,
-  ),
-  measured('gpu_power_watts', 'Power draw.', ({ usage }) => usage?.powerWatts),
-  measured(
-    'gpu_utilization_ratio',
-    'Share of the time in which a kernel ran.',
-    ({ usage }) => usage?.utilizationRatio,
-  ),
-  measured('gpu_memory_used_bytes', 'Memory in use.', ({ usage }) => usage?.memoryUsedBytes),
-  measured('gpu_memory_size_bytes', 'Memory installed.', ({ usage }) => usage?.memoryTotalBytes),
-  measured(
-    'gpu_ecc_corrected_errors_total',
-    'Corrected ECC errors since the last reset.',
-    ({ memory }) => memory?.corrected,
-  ),
-  measured(
-    'gpu_ecc_uncorrected_errors_total',
-    'Uncorrected ECC errors since the last reset.',
-    ({ memory }) => memory?.uncorrected?.value,
-  ),
-  perGpu(
-    'gpu_remapped_rows',
-    'Memory rows remapped in its lifetime. Read in the background.',
-    ['cause'],
-    ({ readings }) => byLabel('cause', readings.memory?.remappedRows),
-  ),
-  measured(
-    'gpu_memory_temperature_celsius',
-    'Memory temperature.',
-    ({ temperature }) => temperature?.memoryCelsius,
-  ),
-  measured(
-    'gpu_temperature_headroom_celsius',
-    'Degrees left below the highest operating temperature.',
-    ({ temperature }) => temperature?.headroomCelsius,
-  ),
-  perGpu(
-    'gpu_slowdown',
-    '1 while this cause keeps the clocks down, however briefly.',
-    ['cause'],
-    ({ readings }) =>
-      Object.entries(readings.slowdowns ?? {}).map(([cause, isActive]) => ({
-        labels: { cause },
-        value: asNumber(isActive?.value),
-      })),
-  ),
-  perGpu('gpu_mig_enabled', '1 while the GPU is in MIG mode.', [], ({ readings }) => [
-    { value: asNumber(readings.mig?.isEnabled) },
-  ]),
-  measured(
-    'gpu_pcie_link_width_lanes',
-    'Lanes of the PCIe link.',
-    ({ pcieWidth }) => pcieWidth?.lanes,
-  ),
-  measured(
-    'gpu_pcie_link_generation',
-    'Generation of the PCIe link. It drops when the GPU idles.',
-    ({ pcieSpeed }) => pcieSpeed?.generation,
-  ),
-  perGpu('gpu_pcie_errors_total', 'AER errors since the boot.', ['severity'], ({ readings }) =>
-    byLabel('severity', readings.pcieErrors),
-  ),
-  perGpu('gpu_nvlinks', 'NVLinks that nvidia-smi lists.', ['state'], ({ readings }) =>
-    byLabel('state', readings.nvlinks && countLinks(readings.nvlinks)),
-  ),
+  ...READING_METRICS,
   perPort('infiniband_port_active', '1 while the port is active.', ({ isActive }) =>
     Number(isActive),
   ),

@@ -15,7 +15,7 @@ export type Metric<Snapshot> = Description &
 
 export function typeOf(metric: Description): 'counter' | 'gauge' | 'histogram' {
   if (metric.buckets) return 'histogram';
-  return metric.name.endsWith('_total') ? 'counter' : 'gauge';
+  return metric.type ?? (metric.name.endsWith('_total') ? 'counter' : 'gauge');
 }
 
 export function epochSeconds(time: string): number {

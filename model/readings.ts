@@ -51,11 +51,26 @@ export interface TemperatureReading {
 
 export interface UsageReading {
   powerWatts?: number;
+  powerLimitWatts?: number;
   utilizationRatio?: number;
+  /** Share of the time in which memory was read or written. */
+  memoryUtilizationRatio?: number;
+  encoderUtilizationRatio?: number;
+  decoderUtilizationRatio?: number;
   memoryUsedBytes?: number;
+  memoryFreeBytes?: number;
+  memoryReservedBytes?: number;
   memoryTotalBytes?: number;
   /** In a power state in which its PCIe link runs at full speed. */
   isAwake: boolean;
+}
+
+export interface ClocksReading {
+  smHertz?: number;
+  memoryHertz?: number;
+  /** These two lower the clocks too, and are no fault. */
+  isPowerCapped?: boolean;
+  isLimitedBySetting?: boolean;
 }
 
 /** How the GPU stands in the fabric of NVSwitches. Without such a fabric, all of it is absent. */
@@ -92,6 +107,20 @@ export function countLinks({ status, fitted = 0 }: LinksReading) {
   return { active: active.size, inactive: inactive.size || (active.size > 0 ? 0 : fitted) };
 }
 
+/** `crc` and `replay` cost only time. The rest have cost a packet, or the link for a while. */
+export type LinkErrorKind = 'crc' | 'replay' | 'recovery' | 'recovery_failed' | 'packet' | 'symbol';
+
+/** Since the last reset, by link. */
+export type LinkErrors = Record<number, Partial<Record<LinkErrorKind, number>>>;
+
+/** Of all of a GPU's links, since the last reset. */
+export interface LinkTraffic {
+  sentBytes: number;
+  receivedBytes: number;
+  /** Both directions, between the last two readings. */
+  bytesPerSecond?: number;
+}
+
 /** The values that the source tried to read and could not. */
 export interface ReadErrors {
   /** The first of those that show the GPU's health. */
@@ -109,6 +138,9 @@ export interface ToolReadings {
   slowdowns: Record<SlowdownCause, Quoted<boolean> | undefined>;
   temperature: TemperatureReading;
   usage: UsageReading;
+  clocks: ClocksReading;
+  /** Since the driver was loaded, by cause. */
+  slowdownSeconds: Record<string, number | undefined>;
   mig: { isEnabled?: boolean; isEnabledAfterReset?: boolean };
   /** 0 lanes is a dead link. sysfs gives this too, and is believed first. */
   pcieWidth: { lanes?: number };
@@ -117,7 +149,8 @@ export interface ToolReadings {
   pcieReplays: { count?: number };
   switchFabric: SwitchFabricReading;
   readErrors: ReadErrors;
-  driver: { version?: string; isPersistent: boolean };
+  /** `index` is the GPU's place in the tool's list, and need not be its minor. */
+  driver: { version?: string; isPersistent: boolean; index?: number };
   /** What a vendor asks for when a GPU is sent back, under the tool's own names. */
   serviceRecord: Record<string, string>;
 }
@@ -126,7 +159,13 @@ export interface GpuReadings extends ToolReadings {
   /** From sysfs: AER counts since the boot. Often absent in virtual machines. */
   pcieErrors: { correctable?: number; uncorrectable?: number };
   nvlinks: LinksReading;
+  nvlinkErrors: LinkErrors;
+  nvlinkTraffic: LinkTraffic;
 }
+
+/** All that a GPU's listings of its links give. */
+export type LinkReadings = Pick<GpuReadings, 'nvlinks'> &
+  Partial<Pick<GpuReadings, 'nvlinkErrors' | 'nvlinkTraffic'>>;
 
 export type GpuTopic = keyof GpuReadings;
 

@@ -1,4 +1,5 @@
 import { AGENT_METRICS } from '../exporter/agent-metrics.ts';
+import { dcgmMetrics } from '../exporter/dcgm-metrics.ts';
 import { CONTROLLER_METRICS } from '../exporter/controller-metrics.ts';
 import { fullName, typeOf } from '../exporter/metric.ts';
 import { PROCESS_METRICS } from '../exporter/process-metrics.ts';
@@ -127,6 +128,15 @@ A scrape reads only what is already in memory. A value that could not be read ha
 Add a \`node\` label when scraping, and keep the workload's \`pod\` and \`namespace\` with \`honor_labels\`. A reading has those two while exactly one pod has the GPU.
 
 ${metricsTable(AGENT_METRICS)}
+
+## Agent with \`--dcgm-metrics\`, on the metrics port
+
+[Replace dcgm-exporter](../guides/from-dcgm-exporter.md) has their labels, and what is missing.
+
+${table(
+  ['Metric', 'Type', 'Meaning'],
+  dcgmMetrics('').map((metric) => [code(fullName(metric)), typeOf(metric), metric.help]),
+)}
 
 ## Standalone agent with Slurm, on the metrics port
 

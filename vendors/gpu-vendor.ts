@@ -2,7 +2,7 @@ import type { DeviceFiles, HoldingProcess } from '../adapters/host/holder-scan.t
 import type { KernelLogParser } from '../checks/log/events.ts';
 import type { VendorNames } from '../checks/visibility.ts';
 import type { Observation } from '../model/finding.ts';
-import type { GpuTopic, LinksReading, ToolAnswer, UpgradeStep } from '../model/readings.ts';
+import type { GpuTopic, LinkReadings, ToolAnswer, UpgradeStep } from '../model/readings.ts';
 import type { Holder, ReportedGpu } from '../model/resources/gpu-node.ts';
 import type { AgentSettings, HostSettings } from '../model/settings/definitions.ts';
 import type { SavedFormats } from '../saved/saved-formats.ts';
@@ -48,7 +48,7 @@ export interface GpuDriver {
   /** Answers for each expected address, and for any other that the tool lists. */
   read(expected: string[], options: ReadOptions): Promise<Map<string, ToolAnswer>>;
   /** By UUID. Nothing if the tool did not run to its end. */
-  readLinks(gpuCount: number): Promise<Map<string, LinksReading> | undefined>;
+  readLinks(gpuCount: number): Promise<Map<string, LinkReadings> | undefined>;
   /** What the daemon that sets up the switches has logged since it last started. */
   readSwitchManager(): Promise<Observation[]>;
   /** Learns which GPU each of a device plugin's ids belongs to, for `locate`. */

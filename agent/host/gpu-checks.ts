@@ -6,7 +6,8 @@ import type { Observation } from '../../model/finding.ts';
 import type {
   GpuReadings,
   GpuTopic,
-  LinksReading,
+  LinkReadings,
+  LinkTraffic,
   PciGpu,
   ToolReadings,
 } from '../../model/readings.ts';
@@ -20,7 +21,8 @@ export class GpuChecks {
   readonly #pastLinks: () => BestLinks;
   #bus: PciGpu | undefined;
   #sysfsShowsWidth = false;
-  #links: LinksReading | undefined;
+  #links: LinkReadings | undefined;
+  #linksReadAt = 0;
   /** Links retrain after a reset, so nothing from before one counts here. */
   #linksSinceChange: GracePeriod | undefined;
 
@@ -57,12 +59,14 @@ export class GpuChecks {
   /** The tool's readings with the latest of the other sources, for the metrics. */
   joinedWith(ofTool: Partial<ToolReadings> | undefined): Partial<GpuReadings> {
     const links = ofTool && this.#links;
-    const fitted = links?.fitted ?? this.#host.settings.expectedNvlinks ?? this.bestLinks?.nvlinks;
+    const fitted =
+      links?.nvlinks.fitted ?? this.#host.settings.expectedNvlinks ?? this.bestLinks?.nvlinks;
     return {
       ...ofTool,
+      ...links,
       pcieWidth: { lanes: this.#bus?.linkWidth || ofTool?.pcieWidth?.lanes },
       pcieErrors: this.#bus?.errors,
-      nvlinks: links && { ...links, fitted },
+      nvlinks: links && { ...links.nvlinks, fitted },
     };
   }
 
@@ -80,9 +84,13 @@ export class GpuChecks {
     this.runner.record({ ...readings, pcieWidth }, readAt);
   }
 
-  recordLinks(links: LinksReading, readAt: number): void {
-    this.#links = links;
-    const found = this.runner.record({ nvlinks: links }, readAt);
+  recordLinks(links: LinkReadings, readAt: number): void {
+    const seconds = (readAt - this.#linksReadAt) / 1000;
+    const nvlinkTraffic = withRate(links.nvlinkTraffic, this.#links?.nvlinkTraffic, seconds);
+    this.#links = { ...links, nvlinkTraffic };
+    this.#linksReadAt = readAt;
+    // Without counters nothing grows, so what was found in them ends.
+    const found = this.runner.record({ ...links, nvlinkErrors: links.nvlinkErrors ?? {} }, readAt);
     const down = found.filter(({ reason }) => nvlinks.reasons.includes(reason));
     this.#linksSinceChange ??= new GracePeriod();
     this.#linksSinceChange.record(down, readAt, this.#host.linkGraceMs);
@@ -98,4 +106,11 @@ export class GpuChecks {
     this.#links = undefined;
     this.#linksSinceChange = undefined;
   }
+}
+
+function withRate(now: LinkTraffic | undefined, before: LinkTraffic | undefined, seconds: number) {
+  if (!now || !before) return now;
+  const bytes = now.sentBytes - before.sentBytes + now.receivedBytes - before.receivedBytes;
+  // A counter that falls was reset.
+  return bytes < 0 ? now : { ...now, bytesPerSecond: bytes / seconds };
 }

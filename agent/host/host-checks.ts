@@ -153,7 +153,10 @@ export class HostChecks {
     for (const slot of present.filter((slot) => slot.accepts(readAt))) {
       const links = listed?.get(slot.uuid ?? '');
       if (links) slot.checks.recordLinks(links, readAt);
-      else slot.checks.runner.noteSource((topic) => topic === 'nvlinks', { hasFailed: !listed });
+      else
+        slot.checks.runner.noteSource((topic) => topic.startsWith('nvlink'), {
+          hasFailed: !listed,
+        });
     }
     return listed !== undefined;
   }

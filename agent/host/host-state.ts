@@ -8,7 +8,15 @@ import { isoTime } from '../../model/time.ts';
 import type { GpuDriver, GpuVendor } from '../../vendors/gpu-vendor.ts';
 
 /** What the metrics, the evidence and the orders use, whether or not a check does. */
-const TOPICS_USED: GpuTopic[] = ['usage', 'serviceRecord', 'driver'];
+export const TOPICS_USED: GpuTopic[] = [
+  'usage',
+  'clocks',
+  'slowdownSeconds',
+  'nvlinkErrors',
+  'nvlinkTraffic',
+  'serviceRecord',
+  'driver',
+];
 
 export type HostCheckSettings = CheckSettings &
   Pick<

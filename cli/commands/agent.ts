@@ -1,4 +1,5 @@
 import { AGENT_METRICS } from '../../exporter/agent-metrics.ts';
+import { dcgmMetrics } from '../../exporter/dcgm-metrics.ts';
 import { expose } from '../../exporter/registry.ts';
 import { UsageError } from '../../model/errors.ts';
 import { AGENT_PERMISSIONS } from '../../model/permissions.ts';
@@ -26,5 +27,7 @@ export async function agent(settings: AgentSettings): Promise<number> {
     namespace,
     log: log.child({ node: nodeName }),
   });
-  return serve(service, { metrics: expose(AGENT_METRICS, () => service.snapshot) }, settings, log);
+  const ofDcgm = settings.dcgmMetrics ? dcgmMetrics(nodeName) : [];
+  const metrics = expose([...AGENT_METRICS, ...ofDcgm], () => service.snapshot);
+  return serve(service, { metrics }, settings, log);
 }

@@ -1,5 +1,6 @@
 import { hostname } from 'node:os';
 import { AGENT_METRICS } from '../../exporter/agent-metrics.ts';
+import { dcgmMetrics } from '../../exporter/dcgm-metrics.ts';
 import { expose } from '../../exporter/registry.ts';
 import { SLURM_METRICS } from '../../exporter/slurm-metrics.ts';
 import type { AgentSettings } from '../../model/settings/definitions.ts';
@@ -24,7 +25,7 @@ export async function standalone(given: AgentSettings): Promise<number> {
     log: log.child({ node: nodeName }),
   });
   const metrics = expose<StandaloneSnapshot>(
-    [...AGENT_METRICS, ...SLURM_METRICS],
+    [...AGENT_METRICS, ...SLURM_METRICS, ...(settings.dcgmMetrics ? dcgmMetrics(nodeName) : [])],
     () => service.snapshot,
   );
   return serve(service, { metrics }, settings, log);

@@ -1,9 +1,10 @@
 import { migUuid, type BoundGpu, type HostTree } from './host-tree.ts';
 import { drain, reset } from './nvidia-smi-changes.ts';
+import { linkCounters } from './nvidia-smi-link-counters.ts';
 import { report } from './nvidia-smi-report.ts';
 import { cell, COMMON_FIELDS, NEWER_FIELDS, ok, type Reply } from './nvidia-smi-values.ts';
 
-const IDENTITY_FIELDS = ['uuid', 'pci.bus_id', 'name'];
+const IDENTITY_FIELDS = ['index', 'uuid', 'pci.bus_id', 'name'];
 
 export function answer(tree: HostTree, args: string[]): Reply {
   if (tree.driver === 'absent')
@@ -44,7 +45,7 @@ export function answer(tree: HostTree, args: string[]): Reply {
   if (args[0] === '-L') return ok(visible.flatMap(listing).join('\n'));
   if (args[0] === '-q') return ok(report(tree, visible, after('-d')?.split(',')));
   if (args[0] === 'nvlink')
-    return ok(visible.flatMap((gpu, index) => nvlinks(tree, gpu, index)).join('\n'));
+    return ok(visible.flatMap((gpu, index) => nvlinks(tree, gpu, index, args[1])).join('\n'));
 
   const queried = listAfter('--query-gpu=');
   const unknown = queried?.find((field) => !known.includes(field));
@@ -71,7 +72,7 @@ function listing({ uuid, model, migDevices = 0 }: BoundGpu, index: number): stri
 }
 
 /** The state `nvlinks` has a 1 for each link that is up, and a 0 for each that is down. */
-function nvlinks(tree: HostTree, gpu: BoundGpu, index: number): string[] {
+function nvlinks(tree: HostTree, gpu: BoundGpu, index: number, option = '-s'): string[] {
   if (tree.state(gpu.pciAddress, 'lost')) return [lossLine(gpu)];
   const heading = `GPU ${index}: ${gpu.model} (UUID: ${gpu.uuid})`;
   const links = tree.state(gpu.pciAddress, 'nvlinks');
@@ -80,6 +81,7 @@ function nvlinks(tree: HostTree, gpu: BoundGpu, index: number): string[] {
   if (!links) return [heading, 'Device does not have or support Nvlink'];
   if (!links.includes('1'))
     return [heading, 'NVML: Unable to retrieve NVLink information as all links are inActive'];
+  if (option !== '-s') return [heading, ...linkCounters(tree, gpu, links, option)];
   const describe = (state: string, link: number) =>
     `\t Link ${link}: ${state === '1' ? '26.562 GB/s' : '<inactive>'}`;
   return [heading, ...[...links].map(describe)];

@@ -16,7 +16,12 @@ export const COMMON_FIELDS: Record<string, string> = {
   pstate: 'P0',
   'temperature.gpu': '41',
   'power.draw': '69.85',
+  'enforced.power.limit': '700.00',
+  'clocks.current.sm': '345',
+  'clocks.current.memory': '2619',
   'utilization.gpu': '0',
+  'utilization.memory': '0',
+  'memory.free': '81080',
   'memory.used': '0',
   'memory.total': '81559',
   'ecc.errors.corrected.volatile.total': '0',
@@ -38,6 +43,14 @@ export const NEWER_FIELDS: Record<string, string> = {
   'remapped_rows.pending': 'No',
   'remapped_rows.failure': 'No',
   'temperature.gpu.tlimit': '46',
+  'utilization.encoder': '0',
+  'utilization.decoder': '0',
+  'memory.reserved': '479',
+  'clocks_event_reasons_counters.sw_power_cap': '0',
+  'clocks_event_reasons_counters.sync_boost': '0',
+  'clocks_event_reasons_counters.sw_thermal_slowdown': '0',
+  'clocks_event_reasons_counters.hw_thermal_slowdown': '0',
+  'clocks_event_reasons_counters.hw_power_brake_slowdown': '0',
   'fabric.state': 'N/A',
   'fabric.status': 'N/A',
   'fabric.health.summary': 'N/A',
@@ -47,6 +60,7 @@ export const ok = (output: string): Reply => ({ exitCode: 0, output });
 export const busId = ({ pciAddress }: BoundGpu) => `0000${pciAddress.toUpperCase()}`;
 
 export function cell(tree: HostTree, gpu: BoundGpu, field: string): string {
+  if (field === 'index') return `${tree.bound().findIndex(({ uuid }) => uuid === gpu.uuid)}`;
   const identity: Record<string, string> = {
     uuid: gpu.uuid,
     gpu_uuid: gpu.uuid,

@@ -65,6 +65,11 @@ export const AGENT_ONLY_SETTINGS = {
     fallback: '/var/lib/kubelet/pod-resources/kubelet.sock',
     help: "Where on the host the kubelet says which pod has which of a device plugin's GPUs",
   },
+  dcgmMetrics: {
+    type: onOff,
+    fallback: 'false',
+    help: "Also export dcgm-exporter's default metrics, under its names",
+  },
   agentLeaseDuration: {
     type: duration('1s'),
     fallback: '40s',

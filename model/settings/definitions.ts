@@ -192,7 +192,7 @@ export const PER_NODE_SETTINGS: Definitions = {
   ...EXPECTATION_SETTINGS,
   ...TREND_SETTINGS,
   ...except(HOST_SETTINGS, 'hostRoot'),
-  ...except(AGENT_ONLY_SETTINGS, 'node', 'agentLeaseDuration'),
+  ...except(AGENT_ONLY_SETTINGS, 'node', 'dcgmMetrics', 'agentLeaseDuration'),
   mode: SERVICE_SETTINGS.mode,
   bootGrace,
   policy: CONTROLLER_ONLY_SETTINGS.policy,

@@ -3,6 +3,8 @@ import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import * as z from 'zod';
+import { dcgmMetrics } from '../../exporter/dcgm-metrics.ts';
+import { NO_READINGS } from '../../model/snapshots.ts';
 import { judgeRun } from '../../vendors/nvidia/active-checks/judge-run.ts';
 import { parseInformation } from '../../vendors/nvidia/host/procfs.ts';
 import { BASIC_FIELDS, listedFields } from '../../vendors/nvidia/smi/query.ts';
@@ -192,6 +194,23 @@ describe.skipIf(!isPresent)('real tool output', () => {
     expect(replaysIn(QueryXml, 'smi-xml/h100x8-580.xml')).toEqual([
       106, 144, 145, 150, 158, 162, 172, 174,
     ]);
+  });
+
+  test("a busy H100's row gives dcgm-exporter's metrics in their own units", () => {
+    const [fields, cells] = read('smi-csv/h100-590/load.query-gpu.csv')
+      .split('\n')
+      .map((line) => line.split(', '));
+    const { readings, ...gpu } = readGpu(new SmiRow(fields, cells), TOPICS);
+    const snapshot = { ...NO_READINGS, gpus: [{ ...gpu, readings, findings: [] }] };
+    const values = dcgmMetrics('n1').map(({ name, samples }) => [name, samples(snapshot)[0].value]);
+    expect(Object.fromEntries(values)).toMatchObject({
+      ...{ SM_CLOCK: 1980, MEM_CLOCK: 2619, POWER_USAGE: 631.95, GPU_UTIL: 100, MEM_COPY_UTIL: 11 },
+      ...{ FB_USED: 19818, FB_FREE: 61263, FB_RESERVED: 479, ENC_UTIL: 0, ROW_REMAP_FAILURE: 0 },
+    });
+    expect(readings).toMatchObject({
+      usage: { powerLimitWatts: 700 },
+      slowdownSeconds: { sw_power_cap: 0 },
+    });
   });
 
   test('one lost GPU in XML does not hide the fault of the other', async () => {

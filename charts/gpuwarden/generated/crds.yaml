@@ -2336,6 +2336,10 @@ spec:
                     - InfinibandPortDown
                     - InfinibandPortSlow
                     - InfinibandPortFlapping
+                    - FanFailed
+                    - FanRedundancyLost
+                    - PowerSupplyFailed
+                    - PowerRedundancyLost
                     - FellOffBus
                     - GpuMissing
                     - WakeFailed

@@ -1,5 +1,5 @@
 import type { Observation } from '../../../model/finding.ts';
-import type { GpuTopic, LinksReading, ToolAnswer } from '../../../model/readings.ts';
+import type { GpuTopic, LinkReadings, ToolAnswer } from '../../../model/readings.ts';
 import type { ReportedGpu } from '../../../model/resources/gpu-node.ts';
 import type { AgentSettings } from '../../../model/settings/definitions.ts';
 import type { DriverSteps } from '../../driver-steps.ts';
@@ -57,22 +57,29 @@ export class NvidiaDriver implements GpuDriver {
     return new Map(answers.map(([pciAddress, answer]) => [pciAddress, this.#translate(answer)]));
   }
 
-  async readLinks(gpuCount: number): Promise<Map<string, LinksReading> | undefined> {
+  async readLinks(gpuCount: number): Promise<Map<string, LinkReadings> | undefined> {
     const listed = await this.#query.readNvLinks();
     if (!listed) return undefined;
     const all = listed.flatMap(({ nvlinks }) => (typeof nvlinks === 'object' ? [nvlinks] : []));
     // With partitions, a GPU's links are up only while one with it is active.
     const isAnyUp = !this.#switchManager.isPartitioned && all.some(({ active }) => active.size > 0);
     const most = Math.max(0, ...all.map(({ active, inactive }) => active.size + inactive.size));
-    const readings = new Map<string, LinksReading>();
+    const hasCounters = all.some(({ active }) => active.size > 0);
+    const errors = hasCounters ? await this.#query.readLinkErrors() : [];
+    const traffic = hasCounters ? await this.#query.readLinkTraffic() : [];
+    const readings = new Map<string, LinkReadings>();
     for (const { uuid, model, nvlinks } of listed) {
       // A virtual machine that was given one GPU of a baseboard has no peer for its links.
       const shouldAllBeUp = isFullyLinked(model) && gpuCount > 1;
       readings.set(uuid, {
-        status: nvlinks === 'none' ? undefined : nvlinks,
-        shouldAllBeUp,
-        hasLinkedPeer: shouldAllBeUp && isAnyUp,
-        fitted: (shouldAllBeUp && most) || linksOfModel(model),
+        nvlinks: {
+          status: nvlinks === 'none' ? undefined : nvlinks,
+          shouldAllBeUp,
+          hasLinkedPeer: shouldAllBeUp && isAnyUp,
+          fitted: (shouldAllBeUp && most) || linksOfModel(model),
+        },
+        nvlinkErrors: errors?.find((gpu) => gpu.uuid === uuid)?.nvlinkErrors,
+        nvlinkTraffic: traffic?.find((gpu) => gpu.uuid === uuid)?.nvlinkTraffic,
       });
     }
     return readings;

@@ -1,15 +1,15 @@
 // nvidia-smi's fields, turned into readings. Every format of its output first becomes an `SmiRow`.
 import type { GpuTopic, ReadGpu, ToolReadings } from '../../../model/readings.ts';
 import type { SmiRow } from '../smi/row.ts';
+import { clocks, slowdowns, slowdownSeconds } from './clocks.ts';
 import { memory } from './memory.ts';
 import { HEALTH_FIELDS, readErrors } from './read-errors.ts';
 import { recovery } from './recovery.ts';
 import { serviceRecord } from './service-record.ts';
-import { slowdowns } from './slowdowns.ts';
 import { switchFabric } from './switch-fabric.ts';
 import type { Topic } from './topic.ts';
+import { usage } from './usage.ts';
 
-const MEBIBYTE = 1024 * 1024;
 export const INFOROM_FIELD = 'inforom.checksum_validation';
 export const LICENCE_FIELD = 'vgpu.license_status';
 
@@ -17,7 +17,10 @@ const TOPICS: { [Name in keyof ToolReadings]: Topic<ToolReadings[Name]> } = {
   memory,
   recovery,
   readErrors,
+  usage,
+  clocks,
   slowdowns,
+  slowdownSeconds,
   switchFabric,
   serviceRecord,
   inforom: {
@@ -44,16 +47,6 @@ const TOPICS: { [Name in keyof ToolReadings]: Topic<ToolReadings[Name]> } = {
       headroomCelsius: row.number('temperature.gpu.tlimit'),
     }),
   },
-  usage: {
-    query: ['pstate', 'power.draw', 'utilization.gpu', 'memory.used', 'memory.total'],
-    read: (row) => ({
-      isAwake: /^P[0-2]$/.test(row.text('pstate') ?? ''),
-      powerWatts: row.number('power.draw'),
-      utilizationRatio: scaled(row.number('utilization.gpu'), (percent) => percent / 100),
-      memoryUsedBytes: scaled(row.number('memory.used'), (size) => size * MEBIBYTE),
-      memoryTotalBytes: scaled(row.number('memory.total'), (size) => size * MEBIBYTE),
-    }),
-  },
   mig: {
     query: ['mig.mode.current', 'mig.mode.pending'],
     read: (row) => ({
@@ -75,17 +68,14 @@ const TOPICS: { [Name in keyof ToolReadings]: Topic<ToolReadings[Name]> } = {
     read: (row) => ({ count: row.number('pcie.replays') }),
   },
   driver: {
-    query: ['driver_version', 'kmd_version', 'persistence_mode'],
+    query: ['driver_version', 'kmd_version', 'persistence_mode', 'index'],
     read: (row) => ({
       version: row.text('driver_version') ?? row.text('kmd_version'),
       isPersistent: row.text('persistence_mode') === 'Enabled',
+      index: row.number('index'),
     }),
   },
 };
-
-function scaled(value: number | undefined, scale: (value: number) => number): number | undefined {
-  return value === undefined ? undefined : scale(value);
-}
 
 /** Those of the needs that nvidia-smi's rows can meet. */
 export function topicsFor(needs: GpuTopic[]): [string, Topic<unknown>][] {

@@ -76,6 +76,16 @@ export class SmiQuery {
   }
 
   /** Nothing if it did not run to its end. */
+  readLinkErrors(): Promise<ListedGpu[] | undefined> {
+    return this.#list(['nvlink', '-e']);
+  }
+
+  /** Nothing if it did not run to its end. */
+  readLinkTraffic(): Promise<ListedGpu[] | undefined> {
+    return this.#list(['nvlink', '-gt', 'd']);
+  }
+
+  /** Nothing if it did not run to its end. */
   listWithMigDevices(): Promise<ListedGpu[] | undefined> {
     return this.#list(['-L']);
   }

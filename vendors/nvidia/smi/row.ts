@@ -73,6 +73,11 @@ export class SmiRow {
     return digits === undefined ? undefined : Number(digits);
   }
 
+  converted(field: string, convert: (value: number) => number): number | undefined {
+    const value = this.number(field);
+    return value === undefined ? undefined : convert(value);
+  }
+
   flag(field: string): boolean | undefined {
     const cell = this.text(field) ?? '';
     if (/^(yes|1|true|active|enabled)$/i.test(cell)) return true;
