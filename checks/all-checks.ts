@@ -17,8 +17,7 @@ import { temperature } from './gpu/temperature.ts';
 import { driverMismatch } from './node/driver-mismatch.ts';
 import { driverUpgrade } from './node/driver-upgrade.ts';
 import { gpuCount } from './node/gpu-count.ts';
-import { infinibandFlaps } from './node/infiniband-flaps.ts';
-import { infinibandPorts } from './node/infiniband-ports.ts';
+import { NETWORK_CHECKS } from './node/network-checks.ts';
 import { nvswitches } from './node/nvswitches.ts';
 
 export const GPU_CHECKS: GpuCheck[] = [
@@ -43,8 +42,7 @@ export const NODE_CHECKS: NodeCheck[] = [
   driverUpgrade,
   driverMismatch,
   nvswitches,
-  infinibandPorts,
-  infinibandFlaps,
+  ...NETWORK_CHECKS,
 ];
 
 export const GPU_TOPICS_CHECKED = [...new Set(GPU_CHECKS.flatMap(({ needs }) => needs))];

@@ -1,6 +1,6 @@
 import { healthOf, remedyOf, type Finding } from '../model/finding.ts';
 import { isBroken, type Health, type Remedy } from '../model/health.ts';
-import type { InfinibandPort } from '../model/readings.ts';
+import type { RdmaReading } from '../model/rdma.ts';
 import type { Holder } from '../model/resources/gpu-node.ts';
 
 /** What is known of one GPU, from a host or from files. */
@@ -17,7 +17,7 @@ export interface Evidence {
 export interface Verdict {
   gpus: (Evidence & { health: Health; remedy: Remedy })[];
   findings: Finding[];
-  infinibandPorts?: InfinibandPort[];
+  rdma?: RdmaReading;
   /** For a live host: what it has no source for, or could not read. That is no fault. */
   notObserved?: string[];
   /** For saved files: what each was found to hold. */

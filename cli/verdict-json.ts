@@ -2,6 +2,7 @@ import type { Verdict } from '../checks/verdict.ts';
 import type { Finding } from '../model/finding.ts';
 import { nextStepFor } from '../model/next-step.ts';
 import { asJson } from './json-text.ts';
+import { portsAsJson } from './verdict-ports.ts';
 
 function findingAsJson({ check, reason, message, evidence, xid, customCheck }: Finding) {
   return {
@@ -16,7 +17,7 @@ function findingAsJson({ check, reason, message, evidence, xid, customCheck }: F
 }
 
 export function verdictAsJson(verdict: Verdict): string {
-  const { gpus, findings, infinibandPorts, notObserved, inputs } = verdict;
+  const { gpus, findings, rdma, notObserved, inputs } = verdict;
   const document = {
     gpus: gpus.map((gpu) => ({
       uuid: gpu.uuid ?? null,
@@ -35,7 +36,8 @@ export function verdictAsJson(verdict: Verdict): string {
       })),
     })),
     findings: findings.map(findingAsJson),
-    infinibandPorts: infinibandPorts?.length ? infinibandPorts : undefined,
+    infinibandPorts: portsAsJson(rdma?.infinibandPorts),
+    rocePorts: portsAsJson(rdma?.rocePorts),
     notObserved: notObserved?.length ? notObserved : undefined,
     inputs,
   };

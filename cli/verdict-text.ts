@@ -5,8 +5,8 @@ import { isBroken } from '../model/health.ts';
 import { nextStepFor } from '../model/next-step.ts';
 import { POLICY_TABLE } from '../model/reasons.ts';
 import { describeHolder } from '../model/resources/gpu-node.ts';
-import { listSome } from '../model/text.ts';
 import { XID_MEANINGS } from '../model/xid-catalog.ts';
+import { describePorts } from './verdict-ports.ts';
 
 const indent = (lines: string[]) => lines.map((line) => `  ${line}`);
 
@@ -71,18 +71,6 @@ function nextSteps(findings: Finding[]): string[] {
     ),
   ];
   return [...new Set(relevant.flatMap((finding) => (finding ? nextStepFor(finding) : [])))];
-}
-
-function describePorts({ infinibandPorts: ports = [] }: Verdict): string[] {
-  if (ports.length === 0) return [];
-  const active = ports.filter(({ isActive }) => isActive);
-  const rates = [...new Set(active.flatMap(({ gigabits }) => gigabits ?? []))];
-  const atRates = rates.length > 0 ? `, at ${rates.join(' and ')} Gb/s` : '';
-  const down = ports.filter(({ isActive }) => !isActive).map(({ name }) => name);
-  return [
-    `InfiniBand: ${active.length} of ${ports.length} ports are active${atRates}`,
-    ...indent(down.length > 0 ? [`Down, perhaps with no cable: ${listSome(down, 16)}`] : []),
-  ];
 }
 
 /** "No fault found" is only worth as much as what was looked at. */

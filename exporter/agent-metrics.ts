@@ -1,25 +1,11 @@
 import { healthOf, type Finding } from '../model/finding.ts';
 import { HEALTHS } from '../model/health.ts';
-import type { InfinibandPort } from '../model/readings.ts';
 import type { GpuSnapshot, HostSnapshot } from '../model/snapshots.ts';
 import { FAN_AND_POWER_METRICS } from './fan-and-power-metrics.ts';
 import { asNumber, epochSeconds, type Metric, type Sample } from './metric.ts';
+import { NETWORK_METRICS } from './network-metrics.ts';
 import { perGpu, POD_LABELS, podLabels } from './per-gpu.ts';
 import { READING_METRICS } from './reading-metrics.ts';
-
-function perPort(
-  name: string,
-  help: string,
-  valueOf: (port: InfinibandPort) => number | undefined,
-): Metric<HostSnapshot> {
-  return {
-    name,
-    help,
-    labels: ['port'],
-    samples: ({ node: { infinibandPorts = [] } }) =>
-      infinibandPorts.map((port) => ({ labels: { port: port.name }, value: valueOf(port) })),
-  };
-}
 
 const byReason = (findings: Finding[]): Sample[] =>
   [...new Set(findings.map(({ reason }) => reason))].map((reason) => ({
@@ -91,20 +77,7 @@ export const AGENT_METRICS: Metric<HostSnapshot>[] = [
       })),
   ),
   ...READING_METRICS,
-  perPort('infiniband_port_active', '1 while the port is active.', ({ isActive }) =>
-    Number(isActive),
-  ),
-  perPort(
-    'infiniband_port_rate_bytes_per_second',
-    "The port's link rate, while it is active.",
-    ({ isActive, gigabits }) =>
-      isActive && gigabits !== undefined ? (gigabits * 1e9) / 8 : undefined,
-  ),
-  perPort(
-    'infiniband_port_link_losses_total',
-    "The adapter's count of link losses, which stops at 255.",
-    ({ linkLosses }) => linkLosses,
-  ),
+  ...NETWORK_METRICS,
   ...FAN_AND_POWER_METRICS,
   {
     name: 'source_observed',

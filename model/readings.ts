@@ -1,5 +1,6 @@
 // What a source said of a GPU or its node, in base units and in no vendor's spelling. A live host
 // and a saved file both become these. A value that could not be read is absent.
+import type { RdmaReading } from './rdma.ts';
 import type { PartSensor } from './fans-and-power.ts';
 
 /** A value, with the source's own words for it. A finding quotes those as its evidence. */
@@ -200,16 +201,6 @@ export interface PciGpu extends PciDevice {
   errors?: GpuReadings['pcieErrors'];
 }
 
-export interface InfinibandPort {
-  /** As device/port. */
-  name: string;
-  state: string;
-  isActive: boolean;
-  gigabits?: number;
-  /** The hardware's counter, which stops at 255. */
-  linkLosses?: number;
-}
-
 /** Where a vendor's operator is in a change of the driver, as a label on the Node shows. */
 export interface UpgradeStep {
   name: string;
@@ -231,5 +222,5 @@ export interface NodeReadings {
   /** These two leave out empty bays, and sensors that have no reading. */
   bmcSensors: PartSensor[];
   hwmonSensors: PartSensor[];
-  infinibandPorts: InfinibandPort[];
+  rdma: RdmaReading;
 }

@@ -1,3 +1,4 @@
+import { RdmaListing } from '../adapters/host/rdma-listing.ts';
 import { NODE_CHECKS } from '../checks/all-checks.ts';
 import { isExplainedBy, withoutSymptoms } from '../checks/causes.ts';
 import { evaluateOnce } from '../checks/evaluate.ts';
@@ -6,14 +7,10 @@ import { verdictOn, type Verdict } from '../checks/verdict.ts';
 import { checkDriver, visibilityFinding, type VendorNames } from '../checks/visibility.ts';
 import { dated, findingKey, type Observation } from '../model/finding.ts';
 import { LIMITS } from '../model/limits.ts';
-import {
-  countLinks,
-  type InfinibandPort,
-  type NodeReadings,
-  type ReadGpu,
-} from '../model/readings.ts';
+import { countLinks, type NodeReadings, type ReadGpu } from '../model/readings.ts';
 import type { Expectations } from '../model/settings/definitions.ts';
 import { agrees, describeDeparted, joinGpus, type Identity } from './join-gpus.ts';
+import { savedRdmaReading } from './port-listing.ts';
 import { unlistedGpus, type BusGpu } from './unlisted-gpus.ts';
 import { SavedFaults } from './saved-faults.ts';
 import { SavedGpu } from './saved-gpu.ts';
@@ -29,7 +26,7 @@ export class SavedEvidence {
   readonly managerLog = new SavedFaults();
   /** The GPUs that lspci lists, by address. */
   readonly onBus = new Map<string, BusGpu>();
-  readonly ports = new Map<string, InfinibandPort>();
+  readonly rdma = new RdmaListing();
   hasDiagnostic = false;
   toolFoundNone = false;
   isFabricPartitioned = false;
@@ -46,8 +43,8 @@ export class SavedEvidence {
   }
 
   get isEmpty(): boolean {
-    const known = this.#gpus.length + this.ports.size + this.#ofNode.size;
-    return known === 0 && !this.hasDiagnostic;
+    const known = this.#gpus.length + this.#ofNode.size;
+    return known === 0 && !savedRdmaReading(this.rdma) && !this.hasDiagnostic;
   }
 
   /** The latest GPU that agrees with all that is known of this one, or else a new one. */
@@ -134,7 +131,7 @@ export class SavedEvidence {
       ...logged,
       ...dated(node, [], now),
     ]);
-    return { ...verdict, infinibandPorts: [...this.ports.values()] };
+    return { ...verdict, rdma: savedRdmaReading(this.rdma) };
   }
 
   /** Marks the GPUs that only lspci shows, and returns those that were not known before. */
@@ -157,7 +154,7 @@ export class SavedEvidence {
     const { expectedGpus = hasNoAddresses ? bound.length : undefined } = this.#expectations;
     const readings = {
       gpuCount: { known: gpus.length, isFinal: gpus.some(({ isListed }) => isListed) },
-      infinibandPorts: this.ports.size > 0 ? [...this.ports.values()] : undefined,
+      rdma: savedRdmaReading(this.rdma),
     };
     return evaluateOnce(NODE_CHECKS, readings, { ...this.#expectations, expectedGpus });
   }

@@ -1,5 +1,6 @@
 import { stripVTControlCharacters } from 'node:util';
 import type { FormatReader, Sink } from './format-reader.ts';
+import { Ibstat } from './ibstat.ts';
 import { linesInJson, lokiDate } from './json-log.ts';
 import { driverMessageIn, parseLogLine, type LogLine } from './log-line.ts';
 import { timeIn, type LogTime } from './log-time.ts';
@@ -36,6 +37,8 @@ export class SavedFile implements Sink {
     this.#worthReading = new RegExp(`${vendor.log.worthReading.source}|Linux version`, 'i');
     this.#log = new SavedLog(this, vendor);
     this.#readers = vendor.readers(this);
+    // A report of nvidia-smi's just before it would take its lines for its own.
+    this.#readers.reports.unshift(new Ibstat(this));
     this.#readers.reports.push(new SavedPortListing(this));
   }
 

@@ -1,68 +1,96 @@
-import { existsSync } from 'node:fs';
-import { readdir } from 'node:fs/promises';
-import { join } from 'node:path';
-import { LIMITS } from '../../model/limits.ts';
-import type { InfinibandPort } from '../../model/readings.ts';
-import { plainLine } from '../../model/text.ts';
-import { readKernelFiles } from './kernel-files.ts';
+import { existsSync, readdirSync, readlinkSync } from 'node:fs';
+import { basename, join } from 'node:path';
+import { attempt } from '../../model/errors.ts';
+import { canonicalPciAddress } from '../../model/pci-address.ts';
+import type { RdmaReading, RocePort } from '../../model/rdma.ts';
+import { GidTable } from './gid-table.ts';
+import { readFromMemory, readKernelFiles } from './kernel-files.ts';
+import { readNetworkFunctions } from './pci-bus.ts';
+import { COUNTER_FILES, RdmaListing, STATE_FILES, TRAFFIC_FILE } from './rdma-listing.ts';
 
-const PORT_FILES = ['state', 'phys_state', 'rate', 'link_layer', 'counters/link_downed'];
-const PORT_LINE = /^(?:[\w./:-]*\/)?([\w.-]+)\/ports\/(\d+)\/([\w/]+): *(.*)$/s;
+const ADAPTER_FILES = [
+  'hca_type',
+  ...['current', 'max', '../max'].flatMap((of) => [
+    `device/${of}_link_width`,
+    `device/${of}_link_speed`,
+  ]),
+  ...['correctable', 'nonfatal', 'fatal'].map((kind) => `device/aer_dev_${kind}`),
+];
+/** Firmware can refuse a function's counters, and the driver logs an error for every try. */
+const READINGS_BETWEEN_TRIES = 120;
 
-/** Collects ports from lines of `path:value`, as `grep -r . /sys/class/infiniband/` prints them. */
-export class PortListing {
-  /** Whether a port has been left out for the limit. */
-  isOverfull = false;
-  readonly #ports = new Map<string, Map<string, string>>();
+const namesIn = (folder: string) => attempt(() => readdirSync(folder));
 
-  /** Returns whether the line is about a port. */
-  read(line: string): boolean {
-    if (!line.includes('/ports/')) return false;
-    const [, device, number, file = '', value = ''] = PORT_LINE.exec(line) ?? [];
-    if (!device) return false;
-    const name = `${device}/${number}`;
-    if (!this.#ports.has(name)) {
-      if (this.#ports.size < LIMITS.savedPorts) this.#ports.set(name, new Map());
-      else this.isOverfull = true;
+/** Reads InfiniBand and RoCE, with one child. It remembers what is not worth reading again. */
+export class RdmaSysfs {
+  #gidTables = new Map<string, GidTable>();
+  /** For each counter, the readings until its next try. */
+  #counters = new Map<string, number | 'works'>();
+
+  /** Empty on a host without them. Can block on an adapter whose firmware is stuck. */
+  async read(hostRoot: string): Promise<RdmaReading> {
+    const folder = join(hostRoot, 'sys/class/infiniband');
+    const interfaces = join(hostRoot, 'sys/class/net');
+    const listing = new RdmaListing();
+    const files: string[] = [];
+    const counters: string[] = [];
+    const ofRoce = new Map<string, Partial<RocePort>>();
+    const gidTables = new Map<string, GidTable>();
+
+    for (const device of namesIn(folder) ?? []) {
+      const parent = basename(attempt(() => readlinkSync(join(folder, device, 'device'))) ?? '');
+      // Virtual functions and subfunctions come and go with pods, and share their parent's link.
+      if (existsSync(join(folder, device, 'device/physfn')) || parent.includes('.sf.')) continue;
+      const address = canonicalPciAddress(parent);
+      if (address) listing.setOnDevice(device, 'address', address);
+      files.push(...ADAPTER_FILES.map((file) => `${device}/${file}`));
+
+      for (const number of namesIn(join(folder, device, 'ports')) ?? []) {
+        const port = `${device}/ports/${number}`;
+        const path = join(folder, port);
+        const linkLayer = readFromMemory(join(path, 'link_layer')) ?? '';
+        listing.setOnPort(device, number, 'link_layer', linkLayer);
+        files.push(...STATE_FILES.map((file) => `${port}/${file}`));
+        counters.push(...COUNTER_FILES.map((file) => `${port}/${file}`));
+        if (linkLayer !== 'Ethernet') continue;
+
+        counters.push(`${port}/${TRAFFIC_FILE}`);
+        const table = this.#gidTables.get(path) ?? new GidTable(path, interfaces);
+        gidTables.set(path, table);
+        const own = namesIn(join(folder, device, 'device/net'));
+        const name = own?.length === 1 ? own[0] : readFromMemory(join(path, 'gid_attrs/ndevs/0'));
+        const losses = name && readFromMemory(join(interfaces, name, 'carrier_down_count'));
+        if (losses) listing.setOnPort(device, number, 'carrier_down_count', losses);
+        ofRoce.set(`${device}/${number}`, { hasGid: table.hasGid(), isInPod: own?.length === 0 });
+      }
     }
-    if (PORT_FILES.includes(file)) this.#ports.get(name)?.set(file, plainLine(value, 60));
-    return true;
+    this.#gidTables = gidTables;
+
+    const due = counters.filter((file) => this.#readingsLeft(file) === 0);
+    const lines = await readKernelFiles(folder, [...files, ...due]);
+    for (const line of lines) listing.read(line);
+    this.#noteCounters(counters, lines);
+
+    const reading = listing.reading();
+    return {
+      ...reading,
+      rocePorts: reading.rocePorts.map((port) => ({ ...port, ...ofRoce.get(port.name) })),
+      onBus: await readNetworkFunctions(hostRoot, { isAsked: existsSync(folder) }),
+    };
   }
 
-  /** Without Ethernet ports, and those whose state could not be read. */
-  ports(): InfinibandPort[] {
-    return [...this.#ports].flatMap(([name, files]) => {
-      const word = (file: string) => files.get(file)?.replace(/^\d+: /, '');
-      const whole = (file: string) => {
-        const value = parseInt(files.get(file) ?? '', 10);
-        return Number.isSafeInteger(value) ? value : undefined;
-      };
-      const state = word('state');
-      if (!state || files.get('link_layer') === 'Ethernet') return [];
-      return {
-        name,
-        state: [state, word('phys_state')].filter(Boolean).join(', '),
-        isActive: /^active/i.test(state),
-        gigabits: whole('rate'),
-        linkLosses: whole('counters/link_downed'),
-      };
-    });
+  #readingsLeft(counter: string): number {
+    const left = this.#counters.get(counter);
+    return typeof left === 'number' ? left : 0;
   }
-}
 
-/** Empty on a host without InfiniBand. Can block on an adapter whose firmware is stuck. */
-export async function listInfinibandPorts(hostRoot: string): Promise<InfinibandPort[]> {
-  const folder = join(hostRoot, 'sys/class/infiniband');
-  const namesIn = (path: string) => readdir(join(folder, path)).catch(() => []);
-  const files: string[] = [];
-  for (const device of await namesIn('.')) {
-    // Virtual functions come and go with pods, and share their parent's link.
-    if (existsSync(join(folder, device, 'device/physfn'))) continue;
-    for (const port of await namesIn(`${device}/ports`)) {
-      files.push(...PORT_FILES.map((file) => `${device}/ports/${port}/${file}`));
-    }
+  #noteCounters(counters: string[], lines: string[]): void {
+    const answered = new Set(lines.map((line) => /^([^:]+):\d/.exec(line)?.[1]));
+    this.#counters = new Map(
+      counters.map((file): [string, number | 'works'] => {
+        if (answered.has(file) || this.#counters.get(file) === 'works') return [file, 'works'];
+        return [file, (this.#readingsLeft(file) || READINGS_BETWEEN_TRIES) - 1];
+      }),
+    );
   }
-  const listing = new PortListing();
-  for (const line of await readKernelFiles(folder, files)) listing.read(line);
-  return listing.ports();
 }

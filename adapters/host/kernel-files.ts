@@ -1,4 +1,11 @@
+import { readFileSync } from 'node:fs';
 import { execa } from 'execa';
+import { attempt } from '../../model/errors.ts';
+
+/** For a file that the kernel fills without asking the device, and that so cannot block. */
+export function readFromMemory(path: string): string | undefined {
+  return attempt(() => readFileSync(path, 'utf8').trim());
+}
 
 /**
  * The lines of files that a driver fills, each as `path:line`. A child reads them, since a thread

@@ -10,6 +10,7 @@ import { TIMED_OUT, within } from '../timing.ts';
 
 const GPU_CLASS = /^0x030[02]/;
 const SWITCH_CLASS = /^0x0680/;
+const NETWORK_CLASS = /^0x(02|0c06)/;
 const AER_TOTAL = /^TOTAL_ERR_\w+ (\d+)/m;
 const WIDEST_LINK = 32;
 
@@ -35,6 +36,27 @@ export async function readPciBus(hostRoot: string, vendorId: string): Promise<Pc
       bus.switches.push({ pciAddress, answers: await answers(folder) });
   }
   return bus;
+}
+
+/**
+ * Each function on the bus, and whether it answers. Only network adapters are asked, if `isAsked`.
+ * Nothing if the bus cannot be listed.
+ */
+export async function readNetworkFunctions(
+  hostRoot: string,
+  { isAsked }: { isAsked: boolean },
+): Promise<Map<string, boolean> | undefined> {
+  const devices = join(hostRoot, 'sys/bus/pci/devices');
+  const names = await readdir(devices).catch(() => undefined);
+  if (!names) return undefined;
+  const functions = new Map<string, boolean>();
+  for (const name of names) {
+    const folder = join(devices, name);
+    const deviceClass = isAsked && attempt(() => readFileSync(join(folder, 'class'), 'utf8'));
+    const isAdapter = NETWORK_CLASS.test(deviceClass || '') && !existsSync(join(folder, 'physfn'));
+    functions.set(canonicalPciAddress(name) ?? name, !isAdapter || (await answers(folder)));
+  }
+  return functions;
 }
 
 // Any error but a vanished device is thrown, since leaving a GPU out would report it lost.

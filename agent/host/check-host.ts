@@ -65,7 +65,7 @@ export async function checkHost(
   });
   return {
     ...verdictOn(evidence, [...findings, ...host.kernelLog.unrecognised.all()]),
-    infinibandPorts: host.snapshot().node.infinibandPorts ?? [],
+    rdma: host.snapshot().node.rdma,
     notObserved: (await ofServer).flat(),
   };
 }

@@ -11,6 +11,7 @@ import { clock } from '../../model/clock.ts';
 import { messageOf } from '../../model/errors.ts';
 import { worstFirst, type Observation } from '../../model/finding.ts';
 import { isPresent, type NodeReport } from '../../model/resources/gpu-node.ts';
+import type { KnownNetwork } from '../../model/resources/known-network.ts';
 import type { NodeIdentity } from '../../model/settings/node-filter.ts';
 import type { HostSnapshot } from '../../model/snapshots.ts';
 import { isoTime } from '../../model/time.ts';
@@ -55,7 +56,7 @@ export class HostChecks {
       isFirstSight,
       refreshInventory: () => this.readInventory(),
     });
-    this.#node = new NodeChecks(this.state, restored);
+    this.#node = new NodeChecks(this.state, start);
     const timeoutMs = () => settings.probeTimeout;
     this.#bus = new SingleFlight(() => readPciBus(hostRoot, vendor.pciVendorId), timeoutMs);
     this.#driver = new SingleFlight(() => this.state.driver.listGpus(), timeoutMs);
@@ -164,7 +165,7 @@ export class HostChecks {
   /** What is known now. It reads nothing. */
   report(
     now = clock.now(),
-  ): Pick<NodeReport, 'gpus' | 'findings' | 'infinibandPorts' | 'kernelLog'> {
+  ): Pick<NodeReport, 'gpus' | 'findings' | keyof KnownNetwork | 'kernelLog'> {
     const gpus = this.inventory.all().map((slot) => {
       const gpu = slot.report(now);
       const custom = gpu.uuid && gpu.presence !== 'Removed' ? this.custom.findingsOn(gpu.uuid) : [];
@@ -182,13 +183,12 @@ export class HostChecks {
       ...this.custom.findingsOn(),
       ...this.#node.findings(gpus.length, blindSpots, now),
     ];
-    const { knownPorts } = this.#node;
     const sequence = this.kernelLog.position;
     return {
       gpus,
       kernelLog: sequence === undefined ? undefined : { sequence },
       findings: worstFirst(findings),
-      infinibandPorts: knownPorts.length > 0 ? knownPorts : undefined,
+      ...this.#node.network.known,
     };
   }
 

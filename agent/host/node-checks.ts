@@ -1,38 +1,37 @@
 import { NODE_CHECKS } from '../../checks/all-checks.ts';
 import { CheckRunner } from '../../checks/check-runner.ts';
 import { dated, type Finding, type Observation } from '../../model/finding.ts';
-import type { InfinibandPort, NodeReadings, ToolAnswer } from '../../model/readings.ts';
-import type { KnownPort, NodeReport } from '../../model/resources/gpu-node.ts';
-import type { HostState } from './host-state.ts';
+import type { NodeReadings, ToolAnswer } from '../../model/readings.ts';
+import type { HostStart, HostState } from './host-state.ts';
+import { NetworkHistory } from './network-history.ts';
 
 /** Feeds the checks that are about the node, and about no one GPU. */
 export class NodeChecks {
   readonly runner: CheckRunner<NodeReadings>;
   /** The latest of each source, for the metrics. */
   readings: Partial<NodeReadings> = {};
-  /** The ports that have been active in this boot, each with its best rate. */
-  knownPorts: KnownPort[];
+  readonly network: NetworkHistory;
   ofSwitchManager: Observation[] = [];
   readonly #host: HostState;
   #findings: Finding[];
 
-  constructor(host: HostState, restored: NodeReport | undefined) {
+  constructor(host: HostState, start: HostStart) {
     this.#host = host;
-    this.#findings = restored?.findings ?? [];
-    this.knownPorts = restored?.infinibandPorts ?? [];
+    this.#findings = start.restored?.findings ?? [];
+    this.network = new NetworkHistory(start);
     this.runner = new CheckRunner(NODE_CHECKS, {
       ...host.runnerOptions,
       restored: this.#findings,
-      pastPeaks: () =>
-        Object.fromEntries(this.knownPorts.map(({ name, gigabits }) => [name, gigabits])),
+      pastPeaks: () => this.network.peaks(this.readings.rdma),
       isStarting: () => host.isSettling,
     });
   }
 
   record(readings: Partial<NodeReadings>, readAt: number): void {
     this.readings = { ...this.readings, ...readings };
-    this.runner.record(readings, readAt);
-    if (readings.infinibandPorts) this.#notePorts(readings.infinibandPorts);
+    const rdma = readings.rdma && this.network.noteAdapters(readings.rdma);
+    this.runner.record({ ...readings, rdma }, readAt);
+    if (rdma) this.network.notePorts(rdma, this.runner.peaks);
   }
 
   recordFailure(topic: keyof NodeReadings): void {
@@ -64,13 +63,5 @@ export class NodeChecks {
       : [...own, ...this.ofSwitchManager];
     this.#findings = dated([...standing, ...others], this.#findings, now);
     return this.#findings;
-  }
-
-  #notePorts(ports: InfinibandPort[]): void {
-    const { peaks } = this.runner;
-    this.knownPorts = ports.flatMap(({ name }) => {
-      const gigabits = peaks[name];
-      return gigabits === undefined ? [] : [{ name, gigabits }];
-    });
   }
 }

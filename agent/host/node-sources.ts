@@ -1,5 +1,5 @@
 // The one list of what is read about the server, apart from its GPUs.
-import { listInfinibandPorts } from '../../adapters/host/infiniband.ts';
+import { RdmaSysfs } from '../../adapters/host/infiniband.ts';
 import type { NodeReadings } from '../../model/readings.ts';
 import type { HostSettings } from '../../model/settings/definitions.ts';
 
@@ -22,12 +22,14 @@ function source<Topic extends keyof NodeReadings>(source: NodeSource<Topic>): No
   return source;
 }
 
+const rdmaSysfs = new RdmaSysfs();
+
 export const NODE_SOURCES = [
   source({
     name: 'infiniband',
-    shows: 'InfiniBand ports',
-    topic: 'infinibandPorts',
-    read: ({ hostRoot }) => listInfinibandPorts(hostRoot),
-    isAbsent: (ports) => ports.length === 0,
+    shows: 'InfiniBand and RoCE',
+    topic: 'rdma',
+    read: ({ hostRoot }) => rdmaSysfs.read(hostRoot),
+    isAbsent: ({ adapters }) => adapters.length === 0,
   }),
 ];

@@ -1,19 +1,15 @@
-import { listSome } from '../../model/text.ts';
 import { finding, nodeCheck } from '../check.ts';
-
-const FLAPS = 3;
+import { describeFlaps, linkLossesOf } from './rdma-ports.ts';
 
 export const infinibandFlaps = nodeCheck({
   name: 'infiniband-flaps',
   group: 'infiniband',
   reads: "The growth of each InfiniBand port's count of link losses",
-  needs: ['infinibandPorts'],
+  needs: ['rdma'],
   reasons: ['InfinibandPortFlapping'],
-  counters: ({ infinibandPorts: ports }) =>
-    Object.fromEntries(ports.map(({ name, linkLosses }) => [name, linkLosses])),
-  evaluate(_, { growth }) {
-    const flapping = Object.keys(growth).filter((name) => (growth[name] ?? 0) >= FLAPS);
-    const message = `InfiniBand port ${listSome(flapping)} has lost its link ${FLAPS} or more times lately`;
-    return flapping.length > 0 ? [finding('InfinibandPortFlapping', message)] : [];
+  counters: ({ rdma }) => linkLossesOf(rdma.infinibandPorts),
+  evaluate({ rdma }, { growth }) {
+    const message = describeFlaps('InfiniBand', rdma.infinibandPorts, growth);
+    return message ? [finding('InfinibandPortFlapping', message)] : [];
   },
 });

@@ -2,6 +2,7 @@ import * as z from 'zod';
 import { evidenceSchema } from '../evidence.ts';
 import { findingSchema } from '../finding.ts';
 import { isKnown, openEnum } from '../open-enum.ts';
+import { knownNetworkSchema } from './known-network.ts';
 import { metadataSchema, timestamp, type ResourceKind } from './metadata.ts';
 import { progressShape } from './repair.ts';
 
@@ -21,11 +22,6 @@ const bestLinksSchema = z.object({
   pcieWidth: z.int().optional(),
   pcieGeneration: z.int().optional(),
   nvlinks: z.int().optional(),
-});
-
-const knownPortSchema = z.object({
-  name: z.string().describe('As device/port.'),
-  gigabits: z.int().describe('Its best rate in Gb/s.'),
 });
 
 const reportedGpuSchema = z.object({
@@ -146,7 +142,7 @@ export const gpuNodeStatusSchema = z.object({
   kernelLog: z
     .object({ sequence: z.int().describe('Of the last driver record read in this boot, or -1.') })
     .optional(),
-  infinibandPorts: z.array(knownPortSchema).optional().describe('Those seen active in this boot.'),
+  ...knownNetworkSchema.shape,
   podResources: podResourcesSchema
     .optional()
     .describe("What the kubelet says of a device plugin's GPUs."),
@@ -166,7 +162,6 @@ const gpuNodeSchema = z.object({
 export type Holder = z.infer<typeof holderSchema>;
 export type ReportedGpu = z.infer<typeof reportedGpuSchema>;
 export type BestLinks = z.infer<typeof bestLinksSchema>;
-export type KnownPort = z.infer<typeof knownPortSchema>;
 export type PodResources = z.infer<typeof podResourcesSchema>;
 export type Reboot = z.infer<typeof rebootSchema>;
 export type Orphan = z.infer<typeof orphanSchema>;

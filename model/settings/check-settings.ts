@@ -20,6 +20,10 @@ export const EXPECTATION_SETTINGS = {
     type: wholeNumber(0, 256),
     help: 'Active InfiniBand ports that the node should have, in place of those seen active',
   },
+  expectedRocePorts: {
+    type: wholeNumber(0, 256),
+    help: 'Active Ethernet ports with an RDMA device that the node should have, in place of those seen in use',
+  },
   expectedMigMode: {
     type: oneOf('enabled', 'disabled'),
     help: 'The MIG mode that each GPU should be in',
@@ -45,17 +49,17 @@ export const TREND_SETTINGS = {
   errorWindow: {
     type: duration('1s', '1d'),
     fallback: '10m',
-    help: 'The time over which the growth of PCIe and InfiniBand error counters is judged',
+    help: 'The time over which the growth of PCIe, InfiniBand and RoCE error counters is judged',
   },
   pcieErrorLimit: {
     type: wholeNumber(1),
     fallback: '100',
-    help: 'Correctable PCIe errors within that time that degrade a GPU',
+    help: 'Correctable PCIe errors within that time that degrade a GPU or a network adapter',
   },
   linkCheckInterval: {
     type: duration('50ms'),
     fallback: '30s',
-    help: 'Time between readings of NVLinks, InfiniBand ports and what only nvidia-smi -q shows',
+    help: 'Time between readings of NVLinks, InfiniBand and RoCE ports, and what only nvidia-smi -q shows',
   },
   driverUpgradeTimeout: {
     type: duration('1s'),

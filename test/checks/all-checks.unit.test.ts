@@ -12,7 +12,14 @@ const speed = (generation, utilizationRatio) => ({
   pcieSpeed: { generation },
   usage: { isAwake: true, utilizationRatio },
 });
-const port = (rest) => ({ infinibandPorts: [{ name: 'ib/1', state: 'DOWN', ...rest }] });
+const rdma = (rest) => ({ rdma: { infinibandPorts: [], rocePorts: [], adapters: [], ...rest } });
+const port = (rest) => rdma({ infinibandPorts: [{ name: 'ib/1', state: 'DOWN', ...rest }] });
+const roce = (rest, adapter = {}, knownAdapters = []) =>
+  rdma({
+    rocePorts: [{ name: 'eth/1', isActive: true, gigabits: 400, linkLosses: 0, ...rest }],
+    adapters: [{ name: 'eth', answers: true, link: { width: 8 }, maxLink: {}, ...adapter }],
+    knownAdapters,
+  });
 const sensors = (...causes) => ({
   readErrors: { ofSensors: causes.map((hasCause) => ({ field: 'fan', hasCause })) },
 });
@@ -73,8 +80,22 @@ const CASES = [
   ['infiniband-ports', port({}), { best: { 'ib/1': 400 } }, ['InfinibandPortDown']],
   ['infiniband-ports', port({ isActive: true, gigabits: 200 }), { best: { 'ib/1': 400 } }, ['InfinibandPortSlow']],
   ['infiniband-ports', port({}), {}, []],
-  ['infiniband-flaps', {}, { growth: { 'ib/1': 3 } }, ['InfinibandPortFlapping']],
-  ['infiniband-flaps', {}, { growth: { 'ib/1': 2 } }, []],
+  ['infiniband-flaps', port({}), { growth: { 'ib/1': 3 } }, ['InfinibandPortFlapping']],
+  ['infiniband-flaps', port({}), { growth: { 'ib/1': 2 } }, []],
+  ['roce-ports', roce({ isActive: false }), { best: { 'eth/1': 400 } }, ['RocePortDown']],
+  ['roce-ports', roce({ isActive: false }), {}, []],
+  ['roce-flaps', roce({}), { growth: { 'eth/1': 3 }, best: { 'eth/1': 400 } }, ['RocePortFlapping']],
+  ['roce-flaps', roce({}), { growth: { 'eth/1': 2 }, best: { 'eth/1': 400 } }, []],
+  ['roce-gids', roce({ hasGid: false }), { best: { 'eth/1 GID': 1 } }, ['RoceGidMissing']],
+  ['roce-gids', roce({ hasGid: false }), {}, []],
+  ['network-adapters', roce({}, { answers: false }), {}, ['NetworkAdapterLost']],
+  ['network-adapters', roce({}), {}, []],
+  ['network-errors', roce({}), { growth: { 'eth/1 0 symbol_error': 100 } }, ['NetworkPortErrors']],
+  ['network-errors', roce({}), { growth: { 'eth/1 0 symbol_error': 99 } }, []],
+  ['network-pcie', roce({}, {}, [{ pcieWidth: 16 }]), {}, ['NetworkPcieNarrow']],
+  ['network-pcie', roce({}, {}, [{ pcieWidth: 8 }]), {}, []],
+  ['network-pcie-errors', roce({}), { growth: { 'eth uncorrectable': 1 } }, ['NetworkPcieErrors']],
+  ['network-pcie-errors', roce({}), { growth: { 'eth correctable': 99 }, settings: { pcieErrorLimit: 100 } }, []],
 ];
 
 test.each(CASES)('%s on %j with %j finds %j', (name, readings, context, expected) => {

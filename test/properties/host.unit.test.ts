@@ -4,7 +4,7 @@ import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { GpuListing } from '../../vendors/nvidia/smi/gpu-listing.ts';
 import { podUidOf } from '../../adapters/host/holder-scan.ts';
-import { PortListing } from '../../adapters/host/infiniband.ts';
+import { RdmaListing } from '../../adapters/host/rdma-listing.ts';
 import { readPciBus } from '../../adapters/host/pci-bus.ts';
 import { loadedModules, readUptimeMs } from '../../adapters/host/procfs.ts';
 import { parseInformation } from '../../vendors/nvidia/host/procfs.ts';
@@ -177,10 +177,10 @@ test('InfiniBand ports are read back from lines in any order', () => {
       `rate:${gigabits} Gb/sec (4X NDR)`,
       'counters/link_downed:3',
     ];
-    const listing = new PortListing();
+    const listing = new RdmaListing();
     for (const place of places)
       listing.read(`/sys/class/infiniband/${device}/ports/1/${files[place]}`);
-    expect(listing.ports()).toMatchObject([
+    expect(listing.reading().infinibandPorts).toMatchObject([
       { name: `${device}/1`, isActive, gigabits, linkLosses: 3 },
     ]);
   });
@@ -214,7 +214,7 @@ const OUTPUTS = [
 ];
 
 function readAsEverything(text) {
-  const [gpus, ports] = [new GpuListing(), new PortListing()];
+  const [gpus, ports] = [new GpuListing(), new RdmaListing()];
   for (const line of text.split('\n').filter(Boolean)) {
     gpus.read(line);
     ports.read(line);
@@ -222,7 +222,12 @@ function readAsEverything(text) {
   }
   readingsOf(new SmiRow(BASIC_FIELDS, text.split(',')));
   const { minor } = parseInformation(text);
-  return { minor, ports: ports.ports(), node: parseSlurmNode(text), pod: podUidOf(text) };
+  return {
+    minor,
+    ports: ports.reading().infinibandPorts,
+    node: parseSlurmNode(text),
+    pod: podUidOf(text),
+  };
 }
 
 test('damaged output gives no number that could not be stored', () =>

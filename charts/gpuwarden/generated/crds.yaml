@@ -1736,12 +1736,59 @@ spec:
                       name:
                         type: string
                         description: As device/port.
+                      pciAddress:
+                        type: string
                       gigabits:
                         type: integer
                         description: Its best rate in Gb/s.
                     required:
                       - name
                       - gigabits
+                rocePorts:
+                  description: Those seen in use in this boot.
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      name:
+                        type: string
+                        description: As device/port.
+                      pciAddress:
+                        type: string
+                      gigabits:
+                        type: integer
+                        description: Its best rate in Gb/s.
+                      hadGid:
+                        description: Whether it has had a RoCE v2 GID.
+                        type: boolean
+                    required:
+                      - name
+                      - gigabits
+                networkAdapters:
+                  description: InfiniBand and RoCE adapters that have been in use. A lost one
+                    outlasts a reboot.
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      pciAddress:
+                        type: string
+                      name:
+                        type: string
+                        description: Its RDMA device, when it was last in use.
+                      linkLayer:
+                        type: string
+                        pattern: ^[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                      pcieWidth:
+                        description: Its best in this boot.
+                        type: integer
+                      pcieGeneration:
+                        description: Its best in this boot.
+                        type: integer
+                    required:
+                      - pciAddress
+                      - name
+                      - linkLayer
                 podResources:
                   description: What the kubelet says of a device plugin's GPUs.
                   type: object
@@ -2336,6 +2383,16 @@ spec:
                     - InfinibandPortDown
                     - InfinibandPortSlow
                     - InfinibandPortFlapping
+                    - InfinibandPortNotUp
+                    - RocePortDown
+                    - RocePortSlow
+                    - RocePortFlapping
+                    - RoceGidMissing
+                    - NetworkPortErrors
+                    - NetworkAdapterLost
+                    - NetworkPcieNarrow
+                    - NetworkPcieSlow
+                    - NetworkPcieErrors
                     - FanFailed
                     - FanRedundancyLost
                     - PowerSupplyFailed
