@@ -1,7 +1,7 @@
 import type { CheckResult } from './resources/gpu.ts';
 import { plainLine } from './text.ts';
 
-export interface Ending {
+export interface RunResult {
   exitCode: number;
   output: string;
   /** Part of the output is missing, for its length. */

@@ -1,5 +1,6 @@
 import { LineSplitter } from '../adapters/text/lines.ts';
-import { BadContent, readText } from '../adapters/text/text-file.ts';
+import { BadContent } from '../adapters/text/file-bytes.ts';
+import { readText } from '../adapters/text/text-file.ts';
 import { observe } from '../model/finding.ts';
 import { LIMITS, limitText } from '../model/limits.ts';
 import type { Expectations } from '../model/settings/definitions.ts';

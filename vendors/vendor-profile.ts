@@ -1,4 +1,4 @@
-import type { Ending, Outcome } from '../model/active-check-outcome.ts';
+import type { RunResult, Outcome } from '../model/active-check-outcome.ts';
 import type { Finding } from '../model/finding.ts';
 import type { ActiveCheckSpec } from '../model/resources/active-check.ts';
 import type { Pod } from '../model/resources/core.ts';
@@ -33,7 +33,7 @@ export interface VendorProfile {
   /** Reads the kubelet's Event on a pod that cannot start. Nothing for another driver's devices. */
   blamePrepareFailure: (message: string, claims: ResourceClaim[]) => Blame | undefined;
   /** Reads the result of an active check from its exit code and output. */
-  judgeRun: (ending: Ending, spec: ActiveCheckSpec) => Outcome;
+  judgeRun: (runResult: RunResult, spec: ActiveCheckSpec) => Outcome;
 }
 
 /** How its DRA driver names and describes devices. */

@@ -1,8 +1,6 @@
 import { DecodeStream } from 'encoding-sniffer';
 import { BadContent, readThrough } from './file-bytes.ts';
 
-export { BadContent };
-
 /** The decoder may look at no more than this, so it cannot guess from the content. */
 const BYTE_ORDER_MARK_BYTES = 3;
 

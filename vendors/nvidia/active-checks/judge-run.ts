@@ -9,7 +9,7 @@ import {
   error,
   fail,
   pass,
-  type Ending,
+  type RunResult,
   type Outcome,
 } from '../../../model/active-check-outcome.ts';
 import { HARDWARE_ERROR, lineMatching, type Parser } from './parser.ts';
@@ -26,17 +26,17 @@ const PARSERS: Record<Tool, Parser> = {
 
 /** A pass and a fail both take the tool's own word. All else is an error, and says nothing of the GPU. */
 export function judgeRun(
-  ending: Ending,
+  runResult: RunResult,
   spec: Pick<ActiveCheckSpec, 'tool' | 'failExitCodes' | 'minimum' | 'maximum'>,
 ): Outcome {
-  const { exitCode, output, isCut } = ending;
+  const { exitCode, output, isCut } = runResult;
   const lastLine = output.trimEnd().split('\n').at(-1);
   const summary = `exit code ${exitCode}${lastLine ? `: ${lastLine}` : ''}`;
   if (!spec.tool) {
     if (exitCode === 0) return pass(summary);
     return spec.failExitCodes.includes(exitCode) ? fail(summary) : error(summary);
   }
-  const outcome = PARSERS[spec.tool](ending, spec);
+  const outcome = PARSERS[spec.tool](runResult, spec);
   // What is missing from the output may be a failure.
   if (outcome && (outcome.result === 'fail' || !isCut)) return outcome;
   const fault = lineMatching(output, HARDWARE_ERROR);

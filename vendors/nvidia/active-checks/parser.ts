@@ -1,11 +1,11 @@
 // What the parsers of the tools' output share.
-import { fail, pass, type Ending, type Outcome } from '../../../model/active-check-outcome.ts';
+import { fail, pass, type RunResult, type Outcome } from '../../../model/active-check-outcome.ts';
 import type { ActiveCheckSpec } from '../../../model/resources/active-check.ts';
 
 export type Limits = Pick<ActiveCheckSpec, 'minimum' | 'maximum'>;
 
 /** Nothing if the output holds no verdict. */
-export type Parser = (ending: Ending, limits: Limits) => Outcome | undefined;
+export type Parser = (runResult: RunResult, limits: Limits) => Outcome | undefined;
 
 /** The CUDA errors that a correct program gets only from bad hardware. */
 export const HARDWARE_ERROR = /uncorrectable (ECC|NVLink) error|(ECC|NVLINK)_?UNCORRECTABLE/i;
