@@ -159,4 +159,21 @@ export const REGRESSIONS = [
       ),
     ),
   },
+  {
+    behaviour: 'a GPU that gets a new name during the last checks is not removed before its rule',
+    invariant: 4,
+    undo: {
+      file: 'reconciler/node/orders/ensure-order.ts',
+      text: 'if (!isRenamed)',
+      replacement: 'if (true)',
+    },
+    given: [
+      history(
+        { replicas: 2, fabricGpus: 1 },
+        { ...loseReply('gpunodes'), what: 'crash before a write' },
+        { step: 'reboot', gpu: 0, shift: 2, wait: 0 },
+        { step: 'resize', node: 'node-a', size: 0, force: false, wait: 'order' },
+      ),
+    ],
+  },
 ];

@@ -10,6 +10,7 @@ import {
   type Order,
 } from '../../../model/resources/gpu-node.ts';
 import type { Progress } from '../../../model/resources/repair.ts';
+import { sameJson } from '../../../model/same-json.ts';
 import { isoTime, MINUTE } from '../../../model/time.ts';
 import { findPluginUsers } from '../../cache/plugin-users.ts';
 import type { Context, OrderContext } from '../context.ts';
@@ -74,6 +75,8 @@ export async function ensureOrder(
   if (upgrade) return { state: 'Obstructed', obstacle: upgrade };
 
   const needsUnusedGpu = takesGpuAway(action);
+  const deviceNames = () => context.view.gpu(uuid)?.status?.devices;
+  const checkedNames = deviceNames();
   let obstacle = needsUnusedGpu ? await findObstacle(context, request, requeueAfter) : undefined;
   if (obstacle) return { state: 'Obstructed', obstacle };
   if (isBackingOff(progress, requeueAfter)) return { state: 'BackingOff' };
@@ -87,7 +90,11 @@ export async function ensureOrder(
     : undefined;
   if (obstacle) return { state: 'Obstructed', obstacle };
 
-  await context.locks.withLock(node, () => place(context, request, id));
+  await context.locks.withLock(node, async () => {
+    // A reboot can rename the GPU during these checks. The next pass then checks the new name.
+    const isRenamed = needsUnusedGpu && !sameJson(deviceNames(), checkedNames);
+    if (!isRenamed) await place(context, request, id);
+  });
   return placed;
 }
 
