@@ -229,7 +229,7 @@ test('the plugin is not restarted while its taint is all that keeps pods off a f
   await holder.stop();
   await cluster.expectGpu(repaired, {
     holds: [],
-    pluginRestart: { message: expect.stringContaining(`keep pods off ${unguarded}`) },
+    pluginRestart: { message: expect.stringContaining(`keeps pods off ${unguarded}`) },
   });
   expect(node.plugin.starts).toBe(1);
 

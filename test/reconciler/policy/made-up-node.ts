@@ -10,6 +10,8 @@ import { NVIDIA_PROFILE } from '../../../vendors/nvidia/profile.ts';
 export const NODE = 'node-1';
 export const START = Date.parse('2026-06-01T12:00:00Z');
 
+const DEFAULTS = resolveSettings(CONTROLLER_SETTINGS, {});
+
 export const uuidOf = (index) => `GPU-0a1b2c3d-0000-4000-8000-00000000000${index}`;
 
 export function finding(reason, details = {}) {
@@ -73,7 +75,7 @@ export class MadeUpNode {
     const report = { bootId: 'boot', bootSeenAt: isoTime(START - HOUR), orderResults: [] };
     return {
       ...{ name: NODE, vendor: NVIDIA_PROFILE, now: this.now, node: this.node },
-      settings: resolveSettings(CONTROLLER_SETTINGS, { flags: this.flags }),
+      settings: settingsFor(this.flags),
       gpuNode: {
         spec: { order: this.order },
         status: { ...report, gpus: structuredClone(this.#gpus), findings: this.nodeFindings },
@@ -103,6 +105,12 @@ export class MadeUpNode {
     const pool = { name: NODE, generation: 1, resourceSliceCount: 1 };
     return { spec: { driver: NVIDIA_PROFILE.draDriver, pool, devices } };
   }
+}
+
+/** To resolve every setting takes longer than a plan, so only the given ones are. */
+function settingsFor(flags) {
+  const given = Object.keys(flags).map((key) => [key, CONTROLLER_SETTINGS[key]]);
+  return { ...DEFAULTS, ...resolveSettings(Object.fromEntries(given), { flags }) };
 }
 
 function claimOf(pod) {
