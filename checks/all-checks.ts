@@ -4,6 +4,7 @@ import { inforom } from './gpu/inforom.ts';
 import { licence } from './gpu/licence.ts';
 import { memory } from './gpu/memory.ts';
 import { mig } from './gpu/mig.ts';
+import { nvlinkErrors } from './gpu/nvlink-errors.ts';
 import { nvlinkFabric } from './gpu/nvlink-fabric.ts';
 import { nvlinks } from './gpu/nvlinks.ts';
 import { pcieErrors } from './gpu/pcie-errors.ts';
@@ -13,6 +14,7 @@ import { pcieWidth } from './gpu/pcie-width.ts';
 import { readability } from './gpu/readability.ts';
 import { recoveryAction } from './gpu/recovery-action.ts';
 import { slowdown } from './gpu/slowdown.ts';
+import { straggler } from './gpu/straggler.ts';
 import { temperature } from './gpu/temperature.ts';
 import { driverMismatch } from './node/driver-mismatch.ts';
 import { driverUpgrade } from './node/driver-upgrade.ts';
@@ -35,6 +37,8 @@ export const GPU_CHECKS: GpuCheck[] = [
   nvlinks,
   pcieErrors,
   pcieReplays,
+  nvlinkErrors,
+  straggler,
 ];
 
 export const NODE_CHECKS: NodeCheck[] = [

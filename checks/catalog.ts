@@ -19,6 +19,7 @@ const OTHER_SOURCES: Record<string, CatalogEntry> = {
       'DriverNotBound',
       'Draining',
       'ProbeHung',
+      'DriverHung',
       'ProbeFailed',
       'ReadingPending',
       'ReadingIncomplete',

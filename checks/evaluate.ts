@@ -1,6 +1,7 @@
 import { messageOf } from '../model/errors.ts';
 import { observe, type Observation } from '../model/finding.ts';
-import { groupOf, type Check, type CheckContext, type CheckLimits } from './check.ts';
+import { groupOf, type Check, type CheckContext, type CheckLimits, type Numbers } from './check.ts';
+import { CounterGrowth } from './history/counter-growth.ts';
 
 /** Whether one source's readings hold all that the check needs. */
 export function hasNeeds<Readings>(
@@ -27,18 +28,30 @@ export function failureOf({ name }: { name: string }, error: unknown): Observati
   );
 }
 
-/** For a single look, as at a saved file: nothing has to last, and nothing has a past. */
+/** For a single look, as at a saved file: nothing has to last, and nothing has a past but `earlier`. */
 export function evaluateOnce<Readings>(
   checks: Check<Readings>[],
   readings: Partial<Readings>,
   settings: CheckLimits,
+  earlier: Partial<Readings> = {},
 ): Observation[] {
-  const context = { settings, growth: {}, best: {} };
   return checks.flatMap((check) => {
     try {
-      return (hasNeeds(check, readings) && evaluate(check, readings, context)) || [];
+      if (!hasNeeds(check, readings)) return [];
+      const growth = hasNeeds(check, earlier) ? growthBetween(check, earlier, readings) : {};
+      return evaluate(check, readings, { settings, growth, best: {} }) ?? [];
     } catch (error) {
       return [failureOf(check, error)];
     }
   });
+}
+
+function growthBetween<Readings>(
+  { counters }: Check<Readings>,
+  first: Readings,
+  last: Readings,
+): Numbers {
+  const growth = new CounterGrowth();
+  growth.record(counters?.(first) ?? {}, 0, Infinity);
+  return growth.record(counters?.(last) ?? {}, 0, Infinity);
 }

@@ -74,7 +74,16 @@ export function checkDriver(
       answer.message,
     );
   }
-  return visibilityFinding(answer.kind === 'hung' ? 'ProbeHung' : 'ProbeFailed', answer.message);
+  return explainFailure(answer, tool);
+}
+
+function explainFailure(
+  { kind, message, hasStayedHung }: Extract<ToolAnswer, { message: string }>,
+  tool: string,
+): Observation {
+  if (hasStayedHung)
+    return visibilityFinding('DriverHung', `The driver stays hung: no call of ${tool} returns`);
+  return visibilityFinding(kind === 'hung' ? 'ProbeHung' : 'ProbeFailed', message);
 }
 
 /**

@@ -161,6 +161,8 @@ export interface GpuReadings extends ToolReadings {
   pcieErrors: { correctable?: number; uncorrectable?: number };
   nvlinks: LinksReading;
   nvlinkErrors: LinkErrors;
+  /** Of the node's other GPUs that are of its model and run its job, read with it. */
+  jobPeers: Partial<ToolReadings>[];
   nvlinkTraffic: LinkTraffic;
 }
 
@@ -185,7 +187,12 @@ export interface ReadGpu {
 /** What the vendor's tool says of one PCI address. */
 export type ToolAnswer =
   | { kind: 'read'; gpu: ReadGpu }
-  | { kind: 'lost' | 'omitted' | 'hung' | 'failed'; message: string; isVersionMismatch?: boolean }
+  | {
+      kind: 'lost' | 'omitted' | 'hung' | 'failed';
+      message: string;
+      isVersionMismatch?: boolean;
+      hasStayedHung?: boolean;
+    }
   | { kind: 'draining' };
 
 export interface PciDevice {

@@ -1,7 +1,7 @@
 import { GPU_CHECKS } from '../checks/all-checks.ts';
 import { evaluateOnce } from '../checks/evaluate.ts';
 import { findingKey, healthOf, type Observation } from '../model/finding.ts';
-import type { GpuReadings, LinksReading, ToolReadings } from '../model/readings.ts';
+import type { GpuReadings, LinkErrors, LinksReading, ToolReadings } from '../model/readings.ts';
 import type { Holder } from '../model/resources/gpu-node.ts';
 import type { Expectations } from '../model/settings/definitions.ts';
 import { SavedFaults } from './saved-faults.ts';
@@ -21,6 +21,8 @@ export class SavedGpu {
   latest: Partial<ToolReadings> | undefined;
   readonly holders = new Map<number, Omit<Holder, 'since'>>();
   readonly logged = new SavedFaults();
+  /** The first listing and the latest, between which errors may have grown. */
+  #linkErrors: LinkErrors[] = [];
   readonly #expectations: Expectations;
   readonly #found = new Map<string, Observation>();
   /** Its fault in the fabric is one only if the fabric has no partitions, which a later file may show. */
@@ -51,6 +53,11 @@ export class SavedGpu {
     this.add(found);
   }
 
+  /** Takes the same object again while its listing is still being read. */
+  addLinkErrors(errors: LinkErrors): void {
+    this.#linkErrors = [this.#linkErrors[0] ?? errors, errors];
+  }
+
   noteFabricPartitioned(): void {
     if (this.#isOnlyJoiningFabric) this.#found.delete(FABRIC_DOWN);
   }
@@ -59,6 +66,7 @@ export class SavedGpu {
   absorb(other: SavedGpu): void {
     this.model ??= other.model;
     this.nvlinks ??= other.nvlinks;
+    for (const errors of other.#linkErrors) this.addLinkErrors(errors);
     this.latest ??= other.latest;
     if (other.#found.has(FABRIC_DOWN)) this.#isOnlyJoiningFabric = other.#isOnlyJoiningFabric;
     this.isListed ||= other.isListed;
@@ -70,16 +78,23 @@ export class SavedGpu {
 
   /** Whether the tool has named it, and has said nothing else of it. */
   get isOnlyNamed(): boolean {
-    return this.isListed && !this.latest && !this.nvlinks && !this.isExplained;
+    const showsLinks = this.nvlinks !== undefined || this.#linkErrors.length > 0;
+    return this.isListed && !this.latest && !showsLinks && !this.isExplained;
   }
 
   /** Links and listed pages are judged only now, when all are known. */
   observations({ isAnyLinkUp }: { isAnyLinkUp: boolean }): Observation[] {
     const { nvlinks, retiredPages } = this;
+    const [firstErrors, nvlinkErrors] = this.#linkErrors;
     const gathered = {
+      nvlinkErrors,
       nvlinks: nvlinks && { ...nvlinks, hasLinkedPeer: isAnyLinkUp && nvlinks.shouldAllBeUp },
       memory: this.latest ? undefined : { retiredPages },
     };
-    return [...this.#found.values(), ...evaluateOnce(GPU_CHECKS, gathered, this.#expectations)];
+    const earlier = { nvlinkErrors: firstErrors };
+    return [
+      ...this.#found.values(),
+      ...evaluateOnce(GPU_CHECKS, gathered, this.#expectations, earlier),
+    ];
   }
 }

@@ -65,6 +65,8 @@ export interface GpuDriver {
 export type DeviceLocation = Partial<Omit<DriverGpu, 'model'>>;
 
 export interface ReadOptions {
+  /** For each call that it takes to read the GPUs' rows. */
+  timeoutMs: number;
   /** Also the values that are slow to read, however lately they have been. */
   isAllDue: boolean;
 }

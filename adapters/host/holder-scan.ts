@@ -32,6 +32,8 @@ export interface HoldingProcess {
   podUid?: string;
   /** The systemd service that it belongs to. */
   unit?: string;
+  /** The same for all processes of one pod, one Slurm job, or else one cgroup. */
+  job: string;
   processGroup?: number;
   minors: number[];
 }
@@ -111,6 +113,7 @@ function describe(
     command,
     executable: attempt(() => basename(readlinkSync(join(folder, 'exe')))),
     podUid: podUidOf(cgroup),
+    job: jobOf(cgroup),
     unit: SYSTEM_SERVICE.exec(cgroup)?.[1],
     processGroup: Number(/^NSpgid:\t(\d+)/m.exec(status)?.[1]) || undefined,
     minors,
@@ -136,6 +139,11 @@ function minorOf(search: Search, descriptor: string): number | undefined {
   // With no device number to go by, only the host's own dev folder counts.
   const [, root, minor] = search.devicePath.exec(target) ?? [];
   return root === '' || root === search.root ? Number(minor) : undefined;
+}
+
+/** Slurm gives each step and task of a job a cgroup below the job's own. */
+export function jobOf(cgroup: string): string {
+  return podUidOf(cgroup) ?? cgroup.replace(/\/step_.*/g, '');
 }
 
 export function podUidOf(cgroup: string): string | undefined {

@@ -79,7 +79,7 @@ export class GpuChecks {
     this.runner.record({ pcieWidth, pcieErrors: bus.errors ?? {} }, readAt);
   }
 
-  recordTool(readings: Partial<ToolReadings>, readAt: number): void {
+  recordTool(readings: Partial<GpuReadings>, readAt: number): void {
     const pcieWidth = this.#sysfsShowsWidth ? undefined : readings.pcieWidth;
     this.runner.record({ ...readings, pcieWidth }, readAt);
   }

@@ -65,9 +65,10 @@ export class HolderTracker {
       if (!pids) this.unreadable = unreadable.sort((a, b) => a - b);
       this.#failure = undefined;
       for (const slot of this.#inventory.all()) {
-        const found = holders
-          .filter(({ minors }) => minors.includes(slot.minor ?? -1))
-          .map((holder) => vendor.classifyHolder(holder, settings.pausableUnits));
+        const own = holders.filter(({ minors }) => minors.includes(slot.minor ?? -1));
+        const found = own.map((holder) => vendor.classifyHolder(holder, settings.pausableUnits));
+        const working = own.filter((_, place) => found[place]?.kind === 'Workload');
+        slot.job = [...new Set(working.map(({ job }) => job))].sort().join();
         // A holder that has become unreadable has not been seen to let go.
         const hidden = (slot.holders ?? []).filter(({ pid }) => unreadable.includes(pid));
         slot.holders =

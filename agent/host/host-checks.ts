@@ -17,6 +17,7 @@ import type { HostSnapshot } from '../../model/snapshots.ts';
 import { isoTime } from '../../model/time.ts';
 import type { DriverGpu, GpuVendor } from '../../vendors/gpu-vendor.ts';
 import { CustomChecks } from './custom-checks.ts';
+import { HangWatch } from './hang-watch.ts';
 import { HolderTracker } from './holder-tracker.ts';
 import { HostState, type HostCheckSettings, type HostStart } from './host-state.ts';
 import { Inventory } from './inventory.ts';
@@ -34,6 +35,7 @@ export class HostChecks {
   readonly custom: CustomChecks;
   readonly sources: SourceReader[];
   readonly #node: NodeChecks;
+  readonly #hang: HangWatch;
   readonly #bus: SingleFlight<PciBus>;
   readonly #driver: SingleFlight<DriverGpu[]>;
   readonly #problems: Partial<Record<'bus' | 'driver', Observation | undefined>> = {};
@@ -57,6 +59,8 @@ export class HostChecks {
       refreshInventory: () => this.readInventory(),
     });
     this.#node = new NodeChecks(this.state, start);
+    const restoredFindings = restored?.gpus.flatMap(({ findings }) => findings) ?? [];
+    this.#hang = new HangWatch(restoredFindings.some(({ reason }) => reason === 'DriverHung'));
     const timeoutMs = () => settings.probeTimeout;
     this.#bus = new SingleFlight(() => readPciBus(hostRoot, vendor.pciVendorId), timeoutMs);
     this.#driver = new SingleFlight(() => this.state.driver.listGpus(), timeoutMs);
@@ -72,6 +76,7 @@ export class HostChecks {
     if (!hasChanged) return;
     void this.custom.interrupt();
     this.state.driver.forget();
+    this.#hang.restart();
     this.#problems.driver = undefined;
     for (const slot of this.inventory.all()) slot.forgetDriver();
   }
@@ -124,7 +129,10 @@ export class HostChecks {
     const present = this.inventory.all().filter(isPresent);
     const said = await driver.read(
       present.map(({ pciAddress }) => pciAddress),
-      { isAllDue: present.some(({ logged }) => logged.all().some(isChannelRepair)) },
+      {
+        timeoutMs: this.#hang.timeoutOfNextTry(settings.probeTimeout),
+        isAllDue: present.some(({ logged }) => logged.all().some(isChannelRepair)),
+      },
     );
     const hasNewGpu = [...said.keys()].some((pciAddress) => !this.inventory.at(pciAddress));
     if (hasNewGpu && !this.state.upgrade) await this.readInventory();
@@ -138,6 +146,13 @@ export class HostChecks {
       );
     };
     const answers = withoutFalseLosses(said, { isOffBus, isDenied }, vendor.names);
+    const hasStayedHung = this.#hang.record(
+      [...answers.values()],
+      performance.now(),
+      settings.probeTimeout,
+    );
+    for (const answer of answers.values())
+      if (answer.kind === 'hung') answer.hasStayedHung = hasStayedHung;
     this.inventory.recordAnswers(answers, readAt, startedAtTime);
     this.#node.recordAnswers([...answers.values()], readAt);
     return [...answers.values()].every(({ kind }) => kind !== 'hung' && kind !== 'failed');

@@ -10,9 +10,7 @@ import type { GpuDriver, GpuVendor } from '../../vendors/gpu-vendor.ts';
 /** What the metrics, the evidence and the orders use, whether or not a check does. */
 export const TOPICS_USED: GpuTopic[] = [
   'usage',
-  'clocks',
   'slowdownSeconds',
-  'nvlinkErrors',
   'nvlinkTraffic',
   'serviceRecord',
   'driver',

@@ -1,4 +1,4 @@
-import type { PciGpu, ToolAnswer } from '../../model/readings.ts';
+import type { GpuReadings, PciGpu, ToolAnswer } from '../../model/readings.ts';
 import type { ReportedGpu } from '../../model/resources/gpu-node.ts';
 import type { DriverGpu } from '../../vendors/gpu-vendor.ts';
 import type { HostState } from './host-state.ts';
@@ -60,8 +60,21 @@ export class Inventory {
   recordAnswers(answers: Map<string, ToolAnswer>, readAt: number, startedAtTime: string): void {
     for (const [pciAddress, answer] of answers) {
       const uuid = answer.kind === 'read' ? answer.gpu.uuid : undefined;
-      this.#identify(pciAddress, uuid, readAt)?.recordAnswer(answer, readAt, startedAtTime);
+      const slot = this.#identify(pciAddress, uuid, readAt);
+      slot?.recordAnswer(answer, this.#jobPeersOf(slot, answers), readAt, startedAtTime);
     }
+  }
+
+  /** Nothing while it is not known who has the GPU open. */
+  #jobPeersOf(slot: Slot, answers: Map<string, ToolAnswer>): GpuReadings['jobPeers'] | undefined {
+    if (!slot.holders || slot.job === undefined) return undefined;
+    return this.all()
+      .filter(
+        (other) =>
+          other !== slot && slot.job && other.job === slot.job && other.model === slot.model,
+      )
+      .map(({ pciAddress }) => answers.get(pciAddress))
+      .flatMap((answer) => (answer?.kind === 'read' ? [answer.gpu.readings] : []));
   }
 
   #accepting(readAt: number): Slot[] {

@@ -4,7 +4,13 @@ import { isAwaitingFollowUp, LoggedFindings } from '../../checks/log/logged-find
 import { checkBus, checkDriver } from '../../checks/visibility.ts';
 import { clock } from '../../model/clock.ts';
 import { dated, type Finding, type Observation } from '../../model/finding.ts';
-import type { GpuTopic, PciGpu, ToolAnswer, ToolReadings } from '../../model/readings.ts';
+import type {
+  GpuReadings,
+  GpuTopic,
+  PciGpu,
+  ToolAnswer,
+  ToolReadings,
+} from '../../model/readings.ts';
 import { isLoss } from '../../model/reasons.ts';
 import type { Holder, ReportedGpu } from '../../model/resources/gpu-node.ts';
 import { EvidenceRecorder } from './evidence-recorder.ts';
@@ -25,6 +31,8 @@ export class Slot {
   model: string | undefined;
   presence: ReportedGpu['presence'];
   holders: Holder[] | undefined;
+  /** The same for GPUs that the same workloads have open. Empty for none, and absent before the first scan. */
+  job: string | undefined;
   bus: PciGpu | undefined;
   isBound: boolean | undefined;
   answer: ToolAnswer | undefined;
@@ -107,7 +115,12 @@ export class Slot {
     else if (this.presence === 'OnBus') this.presence = 'Missing';
   }
 
-  recordAnswer(answer: ToolAnswer, readAt: number, startedAtTime: string): void {
+  recordAnswer(
+    answer: ToolAnswer,
+    jobPeers: GpuReadings['jobPeers'] | undefined,
+    readAt: number,
+    startedAtTime: string,
+  ): void {
     this.answer = answer;
     this.#visibility.answeredAt = readAt;
     if (answer.kind !== 'read' || checkBus(this) || checkDriver(this, this.#host.vendor.names)) {
@@ -120,7 +133,7 @@ export class Slot {
     const { model, readings } = answer.gpu;
     this.model = model ?? this.model;
     this.#evidence.noteReadings(readings.serviceRecord ?? {}, startedAtTime);
-    this.checks.recordTool(readings, readAt);
+    this.checks.recordTool({ ...readings, jobPeers }, readAt);
     this.logged.clear((finding) => {
       if ((finding.lastSeen ?? finding.since) > startedAtTime) return false;
       return disproves(readings, finding) || (isLoss(finding.reason) && this.#visibility.wasLost);

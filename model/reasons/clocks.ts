@@ -14,6 +14,12 @@ export const CLOCK_REASONS = {
     meaning: 'Heat lowers the clock speed.',
     nextStep: COOLING,
   },
+  Straggler: {
+    ...DEGRADED,
+    meaning: "The GPU is slower than its job's other GPUs, and the whole job may wait for it.",
+    nextStep:
+      "Fix the cause, if the message names one. If the GPU is slow under another job too, check its cooling and power, and run an active check. If not, the job's load is uneven.",
+  },
   HighTemperature: {
     ...DEGRADED,
     meaning: 'The GPU is at or above its highest operating temperature.',

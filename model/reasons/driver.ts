@@ -1,7 +1,15 @@
 // The driver's installation and modes.
+import { REBOOT } from './common-steps.ts';
 import { DEGRADED, NOTICE, UNKNOWN, type ReasonRows } from './row.ts';
 
 export const DRIVER_REASONS = {
+  DriverHung: {
+    health: 'Faulty',
+    remedy: 'Reboot',
+    action: 'Taint',
+    meaning: 'No call of nvidia-smi has returned for minutes, so new work cannot start either.',
+    nextStep: `Look for Xid 119 or 120 in the kernel log. ${REBOOT}`,
+  },
   WrongKernelModule: {
     health: 'Faulty',
     remedy: 'None',

@@ -8,6 +8,18 @@ export const NVLINK_REASONS = {
     meaning: 'An NVLink that should be up is not.',
     nextStep: `${REBOOT} If the link stays down, have the baseboard or bridge inspected.`,
   },
+  NvLinkErrors: {
+    ...DEGRADED,
+    meaning: "An NVLink's error counters are growing.",
+    nextStep:
+      'Run nvidia-smi nvlink -e on both ends of the link. If the errors go on after a reset, have the baseboard or bridge inspected.',
+  },
+  NvLinkEarlierErrors: {
+    ...NOTICE,
+    meaning: 'An NVLink has had errors, and one reading cannot show when.',
+    nextStep:
+      'Save nvidia-smi nvlink -e twice under load, some minutes apart. Give both files to gpuwarden check, the older first.',
+  },
   AllNvLinksDown: {
     health: 'Faulty',
     remedy: 'Reboot',

@@ -26,6 +26,14 @@ const sensors = (...causes) => ({
 const upgrade = (now) => ({
   driverUpgrade: { underWay: { step: { activity: '' }, since: '1970-01-01T00:00:00Z' }, now },
 });
+const atWork = (megahertz, usage = {}) => ({
+  clocks: { smHertz: megahertz * 1e6 },
+  usage: { utilizationRatio: 1, powerLimitWatts: 700, ...usage },
+  ...{ slowdowns: {}, temperature: {} },
+});
+const among = (own, ...jobPeers) => ({ ...own, jobPeers });
+const SLOW_BEFORE = { previous: [{ reason: 'Straggler', message: 'Slow' }] };
+const WATCHING = { settings: { errorWindow: 600_000 } };
 const UNCLEAR = undefined;
 
 // prettier-ignore
@@ -67,6 +75,20 @@ const CASES = [
   ['pcie-replays', {}, { growth: { replays: 600 }, settings: { errorWindow: 600_000 } }, ['PcieReplays']],
   ['pcie-replays', {}, { growth: { replays: 310 }, settings: { errorWindow: 600_000 } }, []],
   ['pcie-replays', { pcieReplays: { count: 90_000 } }, {}, []],
+  ['nvlink-errors', { nvlinkErrors: {} }, { ...WATCHING, growth: { '3 recovery': 1 } }, ['NvLinkErrors']],
+  ['nvlink-errors', { nvlinkErrors: {} }, { ...WATCHING, growth: { '3 crc': 1000 } }, ['NvLinkErrors']],
+  ['nvlink-errors', { nvlinkErrors: {} }, { ...WATCHING, growth: { '3 crc': 999, '4 crc': 999, '3 replay': 999 } }, []],
+  ['nvlink-errors', { nvlinkErrors: { 3: { crc: 9e6, recovery: 2 } } }, WATCHING, []],
+  ['straggler', among(atWork(1782), atWork(1980)), {}, ['Straggler']],
+  ['straggler', among(atWork(1500), atWork(1500), atWork(1980), atWork(1965)), {}, ['Straggler']],
+  ['straggler', among(atWork(1800), atWork(1980), atWork(1965)), {}, []],
+  ['straggler', among(atWork(1700), atWork(1710), atWork(1980)), {}, []],
+  ['straggler', among(atWork(1800), atWork(1980)), SLOW_BEFORE, ['Straggler']],
+  ['straggler', among(atWork(1830), atWork(1980)), SLOW_BEFORE, []],
+  ['straggler', among(atWork(1200, { powerLimitWatts: 400 }), atWork(1980)), {}, []],
+  ['straggler', among(atWork(1200)), SLOW_BEFORE, []],
+  ['straggler', among(atWork(345, { utilizationRatio: 0 }), atWork(1980)), {}, UNCLEAR],
+  ['straggler', among(atWork(1600), atWork(1980, { utilizationRatio: 0.1 })), {}, UNCLEAR],
   ['gpu-count', { gpuCount: { known: 7, isFinal: true } }, { settings: { expectedGpus: 8 } }, ['GpuCountLow']],
   ['gpu-count', { gpuCount: { known: 7, isFinal: false } }, { settings: { expectedGpus: 8 } }, []],
   ['driver-upgrade', upgrade(10), { settings: { driverUpgradeTimeout: 10 } }, ['DriverUpgradeOverrun', 'DriverUpgrade']],
@@ -117,7 +139,7 @@ test('no two checks have one name', () => {
 });
 
 test('every reading that a check needs has a source', () => {
-  const ofOtherSources = ['nvlinks', 'pcieErrors'];
+  const ofOtherSources = ['nvlinks', 'nvlinkErrors', 'pcieErrors', 'jobPeers'];
   const ofTool = topicsFor(GPU_TOPICS_CHECKED).map(([name]) => name);
   expect([...ofTool, ...ofOtherSources].sort()).toEqual(GPU_TOPICS_CHECKED.toSorted());
 });

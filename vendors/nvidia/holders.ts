@@ -31,7 +31,7 @@ const SYSTEM_COMMANDS = [
 ].map(cut);
 
 export function classifyHolder(
-  { pid, command, executable, podUid, unit }: HoldingProcess,
+  { pid, command, executable, podUid, unit }: Omit<HoldingProcess, 'job'>,
   pausableUnits: string[],
 ): Omit<Holder, 'since'> {
   if (unit && !podUid && pausableUnits.includes(unit))

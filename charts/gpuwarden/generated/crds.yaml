@@ -2360,6 +2360,7 @@ spec:
                     - InforomCorrupt
                     - ClockSlowdown
                     - ThermalSlowdown
+                    - Straggler
                     - HighTemperature
                     - PcieLinkNarrow
                     - PcieLinkSlow
@@ -2369,6 +2370,8 @@ spec:
                     - PcieRecoveryFailed
                     - BarUnassigned
                     - NvLinkDown
+                    - NvLinkErrors
+                    - NvLinkEarlierErrors
                     - AllNvLinksDown
                     - NvLinkFabricDegraded
                     - NvLinkFabricDown
@@ -2406,6 +2409,7 @@ spec:
                     - FabricCritical
                     - Draining
                     - NoGpu
+                    - DriverHung
                     - WrongKernelModule
                     - DriverMismatch
                     - LibraryMismatch

@@ -46,9 +46,12 @@ export class NvidiaDriver implements GpuDriver {
     return listDriverGpus(this.#settings.hostRoot);
   }
 
-  async read(expected: string[], { isAllDue }: ReadOptions): Promise<Map<string, ToolAnswer>> {
+  async read(
+    expected: string[],
+    { isAllDue, timeoutMs }: ReadOptions,
+  ): Promise<Map<string, ToolAnswer>> {
     const readAt = performance.now();
-    const answers = [...(await this.#query.read(expected))];
+    const answers = [...(await this.#query.read(expected, timeoutMs))];
     const rows = answers.flatMap(([, answer]) => (answer.kind === 'row' ? [answer.row] : []));
     if (rows.length > 0 && (isAllDue || this.#details.isDue(rows, readAt))) {
       await this.#switchManager.readMode();

@@ -26,6 +26,10 @@ export class SavedGpuListing implements FormatReader {
       };
       this.format = 'nvidia-smi nvlink -s';
     }
+    if (listed.nvlinkErrors) {
+      gpu.addLinkErrors(listed.nvlinkErrors);
+      this.format = 'nvidia-smi nvlink -e';
+    }
     return true;
   }
 }

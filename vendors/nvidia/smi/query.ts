@@ -57,13 +57,13 @@ export class SmiQuery {
   }
 
   /** Answers for each expected address, and for any other that nvidia-smi lists. */
-  async read(expected: string[]): Promise<Map<string, SmiAnswer>> {
+  async read(expected: string[], timeoutMs?: number): Promise<Map<string, SmiAnswer>> {
     const answers = new Map<string, SmiAnswer>();
-    const run = await this.#query([], answers);
+    const run = await this.#query([], answers, timeoutMs);
     const sawLoss = [...answers.values()].some(({ kind }) => kind === 'lost');
     for (const address of expected.filter((address) => !answers.has(address))) {
       // One lost GPU can silence the rest, so each is asked by itself.
-      const own = sawLoss ? await this.#query(['-i', address], answers) : run;
+      const own = sawLoss ? await this.#query(['-i', address], answers, timeoutMs) : run;
       if (!answers.has(address)) answers.set(address, await this.#explainAbsence(address, own));
     }
     await this.#addRemappedRows(answers);
@@ -102,13 +102,17 @@ export class SmiQuery {
     return [...new Set(output.split('\n').flatMap((line) => listing.read(line) ?? []))];
   }
 
-  #run(args: string[]): Promise<SmiRun> {
-    return this.#smi.run(args, this.#settings.probeTimeout);
+  #run(args: string[], timeoutMs = this.#settings.probeTimeout): Promise<SmiRun> {
+    return this.#smi.run(args, timeoutMs);
   }
 
-  async #query(selection: string[], answers: Map<string, SmiAnswer>): Promise<SmiRun> {
+  async #query(
+    selection: string[],
+    answers: Map<string, SmiAnswer>,
+    timeoutMs?: number,
+  ): Promise<SmiRun> {
     if (!this.#fields) {
-      const help = await this.#run(['--help-query-gpu']);
+      const help = await this.#run(['--help-query-gpu'], timeoutMs);
       if (help.outcome !== 'exited') return help;
       const listed = listedFields(help.output);
       // One unknown field fails the whole query. Newer drivers have `kmd_version` for `driver_version`.
@@ -117,7 +121,7 @@ export class SmiQuery {
       if (listed.size > 0) this.#fields = [...IDENTITY_FIELDS, ...this.#wanted.filter(isKnown)];
     }
     const fields = this.#fields ?? BASIC_FIELDS;
-    const run = await this.#run([`--query-gpu=${fields.join(',')}`, CSV, ...selection]);
+    const run = await this.#run([`--query-gpu=${fields.join(',')}`, CSV, ...selection], timeoutMs);
     if (run.outcome !== 'exited') return run;
     if (run.exitCode === BAD_ARGUMENT) this.#fields = undefined;
 
