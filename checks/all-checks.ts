@@ -20,7 +20,10 @@ import { driverMismatch } from './node/driver-mismatch.ts';
 import { driverUpgrade } from './node/driver-upgrade.ts';
 import { gpuCount } from './node/gpu-count.ts';
 import { NETWORK_CHECKS } from './node/network-checks.ts';
+import { memoryErrors } from './node/memory-errors.ts';
+import { nvmeControllers } from './node/nvme-controllers.ts';
 import { nvswitches } from './node/nvswitches.ts';
+import { raidArrays } from './node/raid-arrays.ts';
 
 export const GPU_CHECKS: GpuCheck[] = [
   recoveryAction,
@@ -45,6 +48,9 @@ export const NODE_CHECKS: NodeCheck[] = [
   gpuCount,
   driverUpgrade,
   driverMismatch,
+  memoryErrors,
+  nvmeControllers,
+  raidArrays,
   nvswitches,
   ...NETWORK_CHECKS,
 ];

@@ -130,9 +130,10 @@ export class CheckRunner<Readings> {
     const { settings, graceMs, pastPeaks, isStarting } = this.#options;
     if (isStarting()) growth.rebase();
     if (check.peaks) peaks.record(check.peaks(readings), pastPeaks());
+    const windowMs = check.counterWindowMs ?? settings.errorWindow ?? 0;
     const found = evaluate(check, readings, {
       settings,
-      growth: growth.record(check.counters?.(readings) ?? {}, readAt, settings.errorWindow ?? 0),
+      growth: growth.record(check.counters?.(readings) ?? {}, readAt, windowMs),
       best: peaks.best,
       previous: grace.confirmed,
     });

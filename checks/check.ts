@@ -40,6 +40,8 @@ export interface Check<Readings, Need extends keyof Readings = keyof Readings> {
   isUnknownMeanwhile?: boolean;
   /** Only if it grew. */
   counters?: (readings: Pick<Readings, Need>) => Numbers;
+  /** For `counters` that are judged over another time than `errorWindow`. */
+  counterWindowMs?: number;
   /** Against its own past. */
   peaks?: (readings: Pick<Readings, Need>) => Numbers;
   /** Nothing if the readings show neither a fault nor its end. What was found before then stands. */

@@ -4,13 +4,14 @@ import { nextStepFor } from '../model/next-step.ts';
 import { asJson } from './json-text.ts';
 import { portsAsJson } from './verdict-ports.ts';
 
-function findingAsJson({ check, reason, message, evidence, xid, customCheck }: Finding) {
+function findingAsJson({ check, reason, message, evidence, xid, part, customCheck }: Finding) {
   return {
     check,
     reason,
     message,
     evidence,
     xid,
+    part,
     customCheck,
     nextStep: nextStepFor({ reason, xid }),
   };

@@ -1,4 +1,5 @@
 import { KERNEL_LOG } from '../saved/saved-file.ts';
+import { SERVER_LOG } from '../checks/log/server/events.ts';
 import { exitCodeFor, type Verdict } from '../checks/verdict.ts';
 import { healthOf, remedyOf, worstFirst, type Finding } from '../model/finding.ts';
 import { isBroken } from '../model/health.ts';
@@ -48,6 +49,7 @@ function describeFindings(
     // Only a line of the log needs putting into other words.
     const meaning =
       check === 'kernel-log' && evidence ? [ofCode ?? POLICY_TABLE[reason].meaning] : [];
+    if (check === SERVER_LOG && evidence) meaning.push(`Logged: ${evidence}`);
     return [`${reason}: ${message}${count > 1 ? ` (${count} times)` : ''}`, ...indent(meaning)];
   });
   const remedy = remedyOf(findings);

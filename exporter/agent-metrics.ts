@@ -2,6 +2,7 @@ import { healthOf, type Finding } from '../model/finding.ts';
 import { HEALTHS } from '../model/health.ts';
 import type { GpuSnapshot, HostSnapshot } from '../model/snapshots.ts';
 import { FAN_AND_POWER_METRICS } from './fan-and-power-metrics.ts';
+import { MEMORY_AND_DISK_METRICS } from './memory-and-disk-metrics.ts';
 import { asNumber, epochSeconds, type Metric, type Sample } from './metric.ts';
 import { NETWORK_METRICS } from './network-metrics.ts';
 import { perGpu, POD_LABELS, podLabels } from './per-gpu.ts';
@@ -89,6 +90,7 @@ export const AGENT_METRICS: Metric<HostSnapshot>[] = [
         value: asNumber(isObserved),
       })),
   },
+  ...MEMORY_AND_DISK_METRICS,
   {
     name: 'check_success',
     help: '1 if the check last ran well on every GPU. 0 if it threw, or its source hangs or fails. Finding a fault is a success.',

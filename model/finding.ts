@@ -14,6 +14,7 @@ export const findingSchema = z.object({
   xid: z.int().optional(),
   customCheck: z.string().optional().describe('The name of the custom check that made it.'),
   activeCheck: z.string().optional().describe('The name of the ActiveCheck that made it.'),
+  part: z.string().optional().describe('The DIMM, disk or adapter of the server that it is about.'),
   since: timestamp,
   lastSeen: timestamp.optional().describe('When the kernel last logged it, or its test last ran.'),
   sequence: z.int().optional().describe("The kernel's number for the last record that logged it."),
@@ -55,8 +56,8 @@ export function observe(
 }
 
 export function findingKey(observation: Observation): string {
-  const { check, reason, xid, customCheck, activeCheck } = observation;
-  return `${check}/${reason}/${xid ?? customCheck ?? activeCheck ?? ''}`;
+  const { check, reason, xid, customCheck, activeCheck, part } = observation;
+  return `${check}/${reason}/${xid ?? customCheck ?? activeCheck ?? part ?? ''}`;
 }
 
 /** Dates observations, keeping the start time of each one that was already known. */

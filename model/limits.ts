@@ -37,6 +37,8 @@ export const LIMITS = {
   harmlessFindings: 32,
   quotedDriverErrors: 5,
   countedXidCodes: 256,
+  partsPerReason: 16,
+  serverParts: 1024,
   evidenceLines: 32,
   holdersPerGpu: 16,
   migDevicesPerGpu: 64,

@@ -1,6 +1,7 @@
 // What a source said of a GPU or its node, in base units and in no vendor's spelling. A live host
 // and a saved file both become these. A value that could not be read is absent.
 import type { RdmaReading } from './rdma.ts';
+import type { MemoryAndDiskReadings } from './memory-and-disks.ts';
 import type { PartSensor } from './fans-and-power.ts';
 
 /** A value, with the source's own words for it. A finding quotes those as its evidence. */
@@ -219,7 +220,7 @@ export interface UpgradeStep {
   hasFailed: boolean;
 }
 
-export interface NodeReadings {
+export interface NodeReadings extends MemoryAndDiskReadings {
   /** Lost GPUs are among the known. While it is not `isFinal`, more may yet show. */
   gpuCount: { known: number; isFinal: boolean };
   driverUpgrade: { underWay?: { step: UpgradeStep; since: string }; now: number };

@@ -1,9 +1,11 @@
 // Every reason that a finding or a hold can have. A finding's row goes in its topic's file in reasons/.
 import { withFallback } from './open-enum.ts';
+import { ADAPTER_HEALTH_REASONS } from './reasons/adapter-health.ts';
 import { CLOCK_REASONS } from './reasons/clocks.ts';
 import { DRIVER_REASONS } from './reasons/driver.ts';
 import { FAN_AND_POWER_REASONS } from './reasons/fans-and-power.ts';
 import { INFINIBAND_REASONS } from './reasons/infiniband.ts';
+import { MEMORY_AND_DISK_REASONS } from './reasons/memory-and-disks.ts';
 import { MEMORY_REASONS } from './reasons/memory.ts';
 import { MONITORING_REASONS } from './reasons/monitoring.ts';
 import { NVLINK_REASONS } from './reasons/nvlink.ts';
@@ -27,6 +29,8 @@ const ROWS = {
   ...INFINIBAND_REASONS,
   ...FAN_AND_POWER_REASONS,
   ...VISIBILITY_REASONS,
+  ...MEMORY_AND_DISK_REASONS,
+  ...ADAPTER_HEALTH_REASONS,
   ...DRIVER_REASONS,
   ...WORKLOAD_REASONS,
   ...TEST_REASONS,

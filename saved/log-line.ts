@@ -1,5 +1,6 @@
 import { parseKernelRecord } from '../adapters/host/kernel-log.ts';
 import { jsonOrNothing } from '../adapters/http.ts';
+import { isServerMessage } from '../checks/log/server/server-messages.ts';
 import { timeIn, type LogTime } from './log-time.ts';
 
 // What dmesg, syslog and journalctl put before a message. Several can stand in a row.
@@ -26,6 +27,10 @@ const NO_PROGRAM = /kern|kmsg|klog|dmesg|vmunix|unknown|^(warn(ing)?|err(or)?|cr
 
 /** The kernel quotes names that a workload has chosen. */
 const QUOTES_A_NAME = /\b(comm|name|exe|path|proctitle)="?[^"\s]*$|\baudit[:(]/;
+/** Where a layout shows the facility, any but the kernel's is a program that wrote to `/dev/kmsg`. */
+const OTHER_FACILITY = /^((user|daemon|syslog) *:|<([89]|\d\d+)>)/;
+/** A host's or a file's name before the word `kernel`, and the layout of Talos. */
+const KERNEL_TAG = /^(?:\S+ ){0,5}?(?:kernel: |kern: +\w+: \[[^\]]{1,40}\]: )/;
 const PRETTY_JSON_STRING = /^(?:"[^"]*" ?: )?(".*"),?$/;
 
 /** A line of a log. */
@@ -34,13 +39,20 @@ export interface LogLine {
   message?: string;
   /** If the journal has it from another program: the line as syslog would have it. */
   ofProgram?: string;
+  /** It is in the kernel's log, and yet a program wrote it. */
+  isInjected?: boolean;
   time: LogTime;
 }
 
 /** Nothing if the line is in no log layout that we know. `messageStart` finds the driver's messages. */
 export function parseLogLine(line: string, messageStart: RegExp): LogLine | undefined {
   const record = parseKernelRecord(line);
-  if (record) return { message: record.text, time: { sinceBoot: record.sinceBoot } };
+  if (record)
+    return {
+      message: record.text,
+      isInjected: !record.fromKernel,
+      time: { sinceBoot: record.sinceBoot },
+    };
   if (line.startsWith('{') && line.includes('"MESSAGE"')) return parseJournalEntry(line);
 
   const [header = '', host, program = ''] = SYSLOG_HEADER.exec(line) ?? [];
@@ -56,7 +68,8 @@ export function parseLogLine(line: string, messageStart: RegExp): LogLine | unde
   if (rest === line) return undefined;
   const isDrivers = start >= 0 && !QUOTES_A_NAME.test(line.slice(Math.max(start - 200, 0), start));
   const message = isDrivers ? line.slice(start) : rest;
-  return { message, time: timeIn(line.slice(0, line.length - message.length)) };
+  const time = timeIn(line.slice(0, line.length - message.length));
+  return { message, isInjected: OTHER_FACILITY.test(line), time };
 }
 
 /** For a layout that we do not know, where missing a fault would be the worse mistake. */
@@ -68,6 +81,15 @@ export function driverMessageIn(line: string, messageStart: RegExp): LogLine | u
   return { message: text.slice(start), time: timeIn(text.slice(0, start)) };
 }
 
+/** For a message about the server with no prefix, or with one that we know only in part. */
+export function serverMessageIn(line: string): LogLine | undefined {
+  const quoted = jsonOrNothing(PRETTY_JSON_STRING.exec(line)?.[1] ?? '');
+  const text = typeof quoted === 'string' ? quoted.trim() : line;
+  const message = isServerMessage(text) ? text : withoutPrefixes(text.replace(KERNEL_TAG, ''));
+  if (!isServerMessage(message)) return undefined;
+  return { message, time: timeIn(text.slice(0, text.length - message.length)) };
+}
+
 /** `journalctl -o json`. */
 function parseJournalEntry(line: string): LogLine | undefined {
   const entry = jsonOrNothing(line) as Record<string, unknown> | undefined;
@@ -77,7 +99,8 @@ function parseJournalEntry(line: string): LogLine | undefined {
   // A message with a byte that cannot be printed is given as numbers.
   const text = Array.isArray(MESSAGE) ? Buffer.from(MESSAGE as number[]).toString() : MESSAGE;
   if (typeof text !== 'string') return { time };
-  if (_TRANSPORT === 'kernel') return { message: text, time };
+  if (_TRANSPORT === 'kernel')
+    return { message: text, isInjected: Number(entry.SYSLOG_FACILITY) > 0, time };
   const isNamed = typeof SYSLOG_IDENTIFIER === 'string' && typeof _PID === 'string';
   return { ofProgram: isNamed ? `${SYSLOG_IDENTIFIER}[${_PID}]: ${text}` : undefined, time };
 }

@@ -3,6 +3,7 @@ import { NODE_CHECKS } from '../checks/all-checks.ts';
 import { isExplainedBy, withoutSymptoms } from '../checks/causes.ts';
 import { evaluateOnce } from '../checks/evaluate.ts';
 import { checkNodeReboot } from '../checks/node-reboot.ts';
+import { withoutServerRepeats } from '../checks/server-causes.ts';
 import { verdictOn, type Verdict } from '../checks/verdict.ts';
 import { checkDriver, visibilityFinding, type VendorNames } from '../checks/visibility.ts';
 import { dated, findingKey, type Observation } from '../model/finding.ts';
@@ -14,6 +15,7 @@ import { savedRdmaReading } from './port-listing.ts';
 import { unlistedGpus, type BusGpu } from './unlisted-gpus.ts';
 import { SavedFaults } from './saved-faults.ts';
 import { SavedGpu } from './saved-gpu.ts';
+import { SavedServerFaults } from './saved-server-faults.ts';
 
 const CUT_SHORT = visibilityFinding('ReadingIncomplete', 'The report on this GPU is cut short');
 
@@ -24,10 +26,12 @@ export class TooManyGpus extends Error {}
 export class SavedEvidence {
   readonly nodeLog = new SavedFaults();
   readonly managerLog = new SavedFaults();
+  readonly serverLog = new SavedServerFaults();
   /** The GPUs that lspci lists, by address. */
   readonly onBus = new Map<string, BusGpu>();
   readonly rdma = new RdmaListing();
   hasDiagnostic = false;
+  hasMemoryOrDisks = false;
   toolFoundNone = false;
   isFabricPartitioned = false;
   readonly #expectations: Expectations;
@@ -44,7 +48,8 @@ export class SavedEvidence {
 
   get isEmpty(): boolean {
     const known = this.#gpus.length + this.#ofNode.size;
-    return known === 0 && !savedRdmaReading(this.rdma) && !this.hasDiagnostic;
+    const hasOther = this.hasDiagnostic || this.hasMemoryOrDisks;
+    return known === 0 && !savedRdmaReading(this.rdma) && !hasOther;
   }
 
   /** The latest GPU that agrees with all that is known of this one, or else a new one. */
@@ -129,7 +134,7 @@ export class SavedEvidence {
     const verdict = verdictOn(gpus, [
       ...checkNodeReboot(gpus, logged),
       ...logged,
-      ...dated(node, [], now),
+      ...withoutServerRepeats([...this.serverLog.findings(now), ...dated(node, [], now)]),
     ]);
     return { ...verdict, rdma: savedRdmaReading(this.rdma) };
   }

@@ -1,9 +1,12 @@
 import { stripVTControlCharacters } from 'node:util';
+import { parseKernelRecord } from '../adapters/host/kernel-log.ts';
+import { isServerMessage, SERVER_WORDS } from '../checks/log/server/server-messages.ts';
 import type { FormatReader, Sink } from './format-reader.ts';
 import { Ibstat } from './ibstat.ts';
 import { linesInJson, lokiDate } from './json-log.ts';
-import { driverMessageIn, parseLogLine, type LogLine } from './log-line.ts';
+import { driverMessageIn, parseLogLine, serverMessageIn, type LogLine } from './log-line.ts';
 import { timeIn, type LogTime } from './log-time.ts';
+import { memoryAndDiskReaders } from './memory-and-disk-listings.ts';
 import { SavedPortListing } from './port-listing.ts';
 import type { SavedEvidence } from './saved-evidence.ts';
 import type { FormatReaders, SavedFormats } from './saved-formats.ts';
@@ -29,6 +32,9 @@ export class SavedFile implements Sink {
   readonly #found = new Set<FormatReader | string>();
   /** Indented JSON from Loki has each line's time on the line before it. */
   #nextDate: number | undefined;
+  /** The latest line, if it was passed over. Its time shows how long the log goes on. */
+  #skipped: string | undefined;
+  #hasPrefixes = false;
   #bugReport: 'open' | 'closed' | undefined;
 
   constructor(evidence: SavedEvidence, vendor: SavedFormats) {
@@ -37,8 +43,8 @@ export class SavedFile implements Sink {
     this.#worthReading = new RegExp(`${vendor.log.worthReading.source}|Linux version`, 'i');
     this.#log = new SavedLog(this, vendor);
     this.#readers = vendor.readers(this);
-    // A report of nvidia-smi's just before it would take its lines for its own.
-    this.#readers.reports.unshift(new Ibstat(this));
+    // A report of nvidia-smi's just before them would take their lines for its own.
+    this.#readers.reports.unshift(new Ibstat(this), ...memoryAndDiskReaders(this));
     this.#readers.reports.push(new SavedPortListing(this));
   }
 
@@ -52,8 +58,10 @@ export class SavedFile implements Sink {
 
   read(raw: string): void {
     // Nearly all of a large log is other programs' lines, and this is cheap.
-    if (LOG_LINE_START.test(raw) && !this.#worthReading.test(raw) && this.#found.has(KERNEL_LOG))
+    if (LOG_LINE_START.test(raw) && !this.#isWorthReading(raw) && this.#found.has(KERNEL_LOG)) {
+      this.#skipped = raw;
       return;
+    }
     const typed = asTyped(raw);
     const line = typed.trim();
     const date = this.#nextDate;
@@ -65,16 +73,31 @@ export class SavedFile implements Sink {
     const inCsv = (reader: FormatReader) => !this.#bugReport && this.#offer(reader, typed);
     const { reports, itemTable, errors, gpuTable } = this.#readers;
     if (reports.some((reader) => this.#offer(reader, line)) || inCsv(itemTable)) return;
-    if (!this.#readOtherLayout(line, date) && !this.#offer(errors, line)) inCsv(gpuTable);
+    // dmesg indents what follows a line break in a message, and a file's name can have one.
+    const isContinued = this.#hasPrefixes && /^\s+[^\s"]/.test(typed);
+    if (!this.#readOtherLayout(line, date, isContinued) && !this.#offer(errors, line))
+      inCsv(gpuTable);
   }
 
   end(): void {
     try {
       for (const reader of this.#readers.reports) reader.end?.();
     } finally {
+      this.#noteSkipped();
       this.#log.end({ areReadingsLater: this.#bugReport !== undefined });
     }
     if (this.#bugReport === 'open') this.problem(this.#vendor.bugReport.cutShort);
+  }
+
+  #isWorthReading(text: string): boolean {
+    return this.#worthReading.test(text) || SERVER_WORDS.test(text);
+  }
+
+  #noteSkipped(): void {
+    if (this.#skipped === undefined) return;
+    const record = parseKernelRecord(this.#skipped);
+    this.#log.noteTime(record ? { sinceBoot: record.sinceBoot } : timeIn(this.#skipped));
+    this.#skipped = undefined;
   }
 
   #offer(reader: FormatReader, line: string): boolean {
@@ -89,6 +112,7 @@ export class SavedFile implements Sink {
     const { messageStart, driverPrefix } = this.#vendor.log;
     const logged = parseLogLine(line, messageStart);
     if (!logged) return false;
+    this.#hasPrefixes = true;
     const time = { ...logged.time, date: date ?? logged.time.date };
     const isDrivers = logged.message?.startsWith(driverPrefix);
     if (isDrivers || !this.#readSwitchManager(logged.ofProgram ?? line, time))
@@ -96,8 +120,11 @@ export class SavedFile implements Sink {
     return true;
   }
 
-  #readOtherLayout(line: string, date?: number): boolean {
-    const logged = driverMessageIn(line, this.#vendor.log.messageStart);
+  #readOtherLayout(line: string, date?: number, isContinued = false): boolean {
+    const mayBeOfServer = !isContinued && SERVER_WORDS.test(line);
+    const logged =
+      driverMessageIn(line, this.#vendor.log.messageStart) ??
+      (mayBeOfServer ? serverMessageIn(line) : undefined);
     const time = logged?.time ?? timeIn(line);
     time.date = date ?? time.date;
     return logged ? this.#readKernelMessage(logged) : this.#readSwitchManager(line, time);
@@ -105,16 +132,14 @@ export class SavedFile implements Sink {
 
   #readJson(line: string): boolean {
     const mayBeLog =
-      JSON_START.test(line) &&
-      this.#worthReading.test(line) &&
-      !this.#vendor.reportInJson.test(line);
+      JSON_START.test(line) && this.#isWorthReading(line) && !this.#vendor.reportInJson.test(line);
     const wrapped = mayBeLog ? linesInJson(line) : undefined;
     // A whole reply of Loki's is one line, so its older entries may be what is missing.
     if (mayBeLog && !wrapped && line.startsWith('{') && !JSON_GOES_ON.test(line))
       this.problem('a line of JSON is cut short or damaged');
     for (const { text, date } of wrapped ?? []) {
       const inner = text.trim();
-      if (this.#worthReading.test(inner) && !this.#readKnownLayout(inner, date))
+      if (this.#isWorthReading(inner) && !this.#readKnownLayout(inner, date))
         this.#readOtherLayout(inner, date);
     }
     return wrapped !== undefined;
@@ -128,10 +153,14 @@ export class SavedFile implements Sink {
     return true;
   }
 
-  #readKernelMessage({ message, time }: LogLine): boolean {
+  #readKernelMessage({ message, time, isInjected }: LogLine): boolean {
     if (message === undefined) return false;
     this.#found.add(KERNEL_LOG);
-    if (this.#worthReading.test(message)) this.#log.readKernelMessage(message, time);
+    this.#skipped = undefined;
+    this.#log.noteTime(time);
+    const isOfServer = !isInjected && isServerMessage(message);
+    if (isOfServer || this.#worthReading.test(message))
+      this.#log.readKernelMessage(message, time, { isOfServer });
     return true;
   }
 
@@ -141,6 +170,7 @@ export class SavedFile implements Sink {
     const part = this.#bugReport && bugReport.part.exec(line);
     if (part) {
       for (const reader of this.#readers.reports) reader.end?.();
+      this.#noteSkipped();
       this.#log.beginLog({ isOfEarlierBoot: Number(part[1] ?? 0) > 0 });
     } else if (line.startsWith(bugReport.start)) {
       this.#bugReport = 'open';

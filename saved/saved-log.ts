@@ -14,16 +14,22 @@ import { OldestFirst } from './oldest-first.ts';
 import type { SavedFaults } from './saved-faults.ts';
 import type { SavedFormats, SwitchManagerParser } from './saved-formats.ts';
 import type { SavedGpu } from './saved-gpu.ts';
+import { SavedServerLog } from './saved-server-log.ts';
 
 const KERNEL_START = /^Linux version \d/;
 
-type Line = { kernel: string; loggedAt?: number } | { manager: SwitchManagerLine } | 'boot';
+type Line =
+  { kernel: string; time: LogTime; isOfServer: boolean } | { manager: SwitchManagerLine } | 'boot';
 
 /** The kernel's and the NVSwitch manager's messages in one file. A bug report has several logs. */
 export class SavedLog {
   readonly #sink: Sink;
   readonly #now = Date.now();
   readonly #vendor: SavedFormats;
+  readonly #server: SavedServerLog;
+  /** Of the latest message that was read, and of the last line of any kind. */
+  #lastRead: LogTime = {};
+  #lastLine: LogTime = {};
   #messages: KernelLogParser;
   #managerMessages: SwitchManagerParser;
   readonly #lines = new OldestFirst<Line>((line) => this.#readLine(line));
@@ -41,12 +47,18 @@ export class SavedLog {
   constructor(sink: Sink, vendor: SavedFormats) {
     this.#sink = sink;
     this.#vendor = vendor;
+    this.#server = new SavedServerLog(sink.evidence.serverLog);
     this.#messages = vendor.log.newParser();
     this.#managerMessages = vendor.switchManager.newParser();
   }
 
-  readKernelMessage(kernel: string, { date, sinceBoot }: LogTime): void {
-    this.#lines.add({ kernel, loggedAt: sinceBoot ?? date }, date);
+  readKernelMessage(kernel: string, time: LogTime, { isOfServer = false } = {}): void {
+    this.#lines.add({ kernel, time, isOfServer }, time.date);
+  }
+
+  /** The log goes on at least until this time. */
+  noteTime(time: LogTime): void {
+    this.#lastLine = time;
   }
 
   readSwitchManagerLine(manager: SwitchManagerLine, { date }: LogTime): void {
@@ -61,6 +73,8 @@ export class SavedLog {
   beginLog({ isOfEarlierBoot = false } = {}): void {
     this.#lines.end();
     this.#takeProbeFaults();
+    this.#endWhatFellSilent();
+    this.#server.fileAs(this.#isOfEarlierBoot ? 'earlier' : 'current');
     this.#fileAs(this.#isOfEarlierBoot ? 'earlier' : 'current');
     for (const [subject, { xidCounts }] of this.#open) {
       const highest = this.#counts.get(subject) ?? new Map<number, number>();
@@ -89,16 +103,33 @@ export class SavedLog {
     }
   }
 
+  #endWhatFellSilent(): void {
+    const [read, last] = [this.#lastRead, this.#lastLine];
+    this.#lastRead = this.#lastLine = {};
+    const loggedAt = read.sinceBoot ?? read.date;
+    if (loggedAt === undefined) return;
+    // Other programs' lines have only the date.
+    const base = read.date !== undefined && last.date !== undefined ? 'date' : 'sinceBoot';
+    const silence = (last[base] ?? -Infinity) - (read[base] ?? Infinity);
+    const end = loggedAt + Math.max(silence, 0);
+    this.#server.advanceTo(end);
+    for (const open of this.#open.values()) open.advanceTo(end);
+  }
+
   #readLine(line: Line): void {
     if (line !== 'boot' && 'manager' in line) return this.#readManagerLine(line.manager);
     if (line === 'boot' || KERNEL_START.test(line.kernel)) {
       this.#takeProbeFaults();
+      this.#server.fileAs('earlier');
       return this.#fileAs('earlier');
     }
+    const loggedAt = line.time.sinceBoot ?? line.time.date;
+    if (loggedAt !== undefined) this.#lastRead = line.time;
+    if (line.isOfServer) this.#server.read(line.kernel, loggedAt, { goesOn: this.#isFirstLog });
     for (const text of this.#vendor.log.split(line.kernel)) {
       const event = this.#messages.parse(text);
       if (event?.kind === 'fault' && event.isAtProbe) this.#holdProbeFault(event);
-      else if (event) this.#take(event, line.loggedAt);
+      else if (event) this.#take(event, loggedAt);
       else this.#noteIfGarbled(text);
     }
   }
@@ -173,6 +204,8 @@ export class SavedLog {
 
   #fileAs(period: 'current' | 'earlier'): void {
     for (const [subject, open] of this.#open) {
+      // A storm does not outlast the driver that logged it.
+      if (period === 'earlier') open.clear(({ reason }) => reason === 'XidStorm');
       subject[period].absorb(open);
       open.clear(() => true);
     }

@@ -10,7 +10,7 @@ const ENTRIES: Record<Limit, [what: string, past: string]> = {
   ],
   savedLineSize: ['A line of a saved file', `${UNRECOGNISED}; its start and all other lines count`],
   savedReversedLines: [
-    "The driver's lines in a saved log that is newest first",
+    'Lines about GPUs or the server in a saved log that is newest first',
     `${UNRECOGNISED}; they count, in part out of order`,
   ],
   savedGpus: ['GPUs in saved files', `${UNRECOGNISED}; the rest of that file is not read`],
@@ -60,6 +60,14 @@ const ENTRIES: Record<Limit, [what: string, past: string]> = {
   countedXidCodes: [
     'Xid codes counted on a GPU',
     'Further codes still make findings, but only [known ones](reasons.md) are counted',
+  ],
+  partsPerReason: [
+    'DIMMs, disks or adapters with a finding of one reason',
+    'From the kernel log, the rest share one finding, which no recovery ends. From sysfs, the first ones are named',
+  ],
+  serverParts: [
+    'DIMMs, RAID arrays, NVMe controllers or network disks that are kept track of',
+    `In a listing the first ones count, and a saved one gets ${UNRECOGNISED}. In the kernel log, the one seen longest ago is forgotten`,
   ],
   evidenceLines: ["Kernel lines in an incident's evidence", 'Those of the worst findings are kept'],
   holdersPerGpu: ['Processes reported on a GPU', 'Workloads are listed first'],

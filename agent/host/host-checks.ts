@@ -6,6 +6,7 @@ import { sumStats } from '../../checks/check-runner.ts';
 import { isChannelRepair } from '../../checks/log/disproof.ts';
 import { checkNodeReboot } from '../../checks/node-reboot.ts';
 import { UPGRADE_UNDER_WAY } from '../../checks/node/driver-upgrade.ts';
+import { withoutServerRepeats } from '../../checks/server-causes.ts';
 import { withoutFalseLosses, visibilityFinding } from '../../checks/visibility.ts';
 import { clock } from '../../model/clock.ts';
 import { messageOf } from '../../model/errors.ts';
@@ -195,6 +196,7 @@ export class HostChecks {
     const findings = [
       ...checkNodeReboot(gpus, logged),
       ...logged,
+      ...this.kernelLog.server.findingsBeside(this.#node.readings.raidArrays ?? [], now),
       ...this.custom.findingsOn(),
       ...this.#node.findings(gpus.length, blindSpots, now),
     ];
@@ -202,7 +204,7 @@ export class HostChecks {
     return {
       gpus,
       kernelLog: sequence === undefined ? undefined : { sequence },
-      findings: worstFirst(findings),
+      findings: worstFirst(withoutServerRepeats(findings)),
       ...this.#node.network.known,
     };
   }

@@ -1,4 +1,5 @@
 import { KernelLog, type KernelRecord } from '../../adapters/host/kernel-log.ts';
+import { readUptimeMs } from '../../adapters/host/procfs.ts';
 import { clock } from '../../model/clock.ts';
 import { messageOf } from '../../model/errors.ts';
 import type { Finding, Observation } from '../../model/finding.ts';
@@ -21,6 +22,7 @@ import {
 import { isUvmFatalError } from '../../checks/node-reboot.ts';
 import type { HostState } from './host-state.ts';
 import type { Inventory } from './inventory.ts';
+import { ServerLog } from './server-log.ts';
 
 /** These are made afresh for each report, from a GPU's findings and from the state of the log. */
 const isDerived = (finding: Finding) =>
@@ -44,6 +46,7 @@ export interface KernelLogStart {
 export class KernelLogReader {
   /** The driver's error lines that no rule understands. They are no part of the report. */
   readonly unrecognised = new LoggedFindings();
+  readonly server: ServerLog;
   unrecognisedLines = 0;
   /** A record that has been taken in, and no earlier than the last about a GPU. A restart resumes after it. */
   position: number | undefined;
@@ -58,6 +61,8 @@ export class KernelLogReader {
   #isFirstSight: boolean;
   /** The last record taken in, by this process or the one before it. */
   #lastSequence: number | undefined;
+  /** The last record that this process has seen, taken in or not. */
+  #lastSeen: Pick<KernelRecord, 'sequence' | 'sinceBoot'> = { sequence: -1, sinceBoot: 0 };
   #followUp: NodeJS.Timeout | undefined;
   #failure: string | undefined;
   #hasCutRecord = false;
@@ -67,6 +72,7 @@ export class KernelLogReader {
     this.#host = host;
     this.#inventory = inventory;
     this.#messages = host.vendor.newLogParser();
+    this.server = new ServerLog(host.settings.hostRoot, start.restored?.findings);
     this.#refreshInventory = start.refreshInventory;
     this.#isFirstSight = start.isFirstSight;
     this.position = start.restored?.kernelLog?.sequence;
@@ -103,6 +109,7 @@ export class KernelLogReader {
       this.#log = new KernelLog(this.#host.settings.hostRoot);
       const resumeAfter = this.#lastSequence ?? -1;
       const take = (records: KernelRecord[]) => {
+        this.#recall(records.filter(({ sequence }) => sequence <= resumeAfter));
         const unread = records.filter(({ sequence }) => sequence > resumeAfter);
         return this.#takeIn(unread, (event) => this.#wasAboutPresentGpu(event, uuidsInLog));
       };
@@ -112,6 +119,10 @@ export class KernelLogReader {
       this.#failure = plainLine(messageOf(error));
       return false;
     }
+    // What ends by silence may have ended long before it was read.
+    this.#advanceTo(
+      Math.max((await readUptimeMs(this.#host.settings.hostRoot)) ?? 0, this.#lastSeen.sinceBoot),
+    );
     this.position ??= this.#lastSequence ?? -1;
     this.#isFirstSight = false;
     this.#failure = undefined;
@@ -129,6 +140,7 @@ export class KernelLogReader {
         if (this.#mayBeAboutNewGpu(event)) await (refresh ??= this.#refreshInventory());
         return true;
       });
+      this.#advanceTo(this.#lastSeen.sinceBoot);
       if (this.#progress === before) continue;
       onNews();
       this.#awaitFollowUp(onNews);
@@ -171,20 +183,39 @@ export class KernelLogReader {
     applies: (event: GpuLogEvent) => boolean | Promise<boolean>,
   ): Promise<void> {
     this.#hasCutRecord ||= this.#log?.hasCutRecord ?? false;
-    for (const { sequence, fromKernel, sinceBoot, text } of records) {
+    for (const record of records) {
+      const { sequence, sinceBoot, text } = record;
       const events = this.#messages.parseRecord(text);
-      const isBelieved = fromKernel || this.#host.settings.acceptInjectedXids;
+      const isBelieved = this.#believes(record);
+      const ofServer = isBelieved ? this.server.parse(record) : [];
+      const isServerNews =
+        ofServer.length > 0 && (await this.server.apply(ofServer, record, this.#isFirstSight));
       if (events.length > 0 && !isBelieved) this.onInjected(plainLine(text));
       for (const event of events.filter((event) => isBelieved && !this.#isUpgradeNoise(event))) {
         if (!('pciAddress' in event)) this.#applyToNode(event, sequence);
         else if (await applies(event)) this.#apply(event, sinceBoot, sequence);
       }
       // Only now, so that a stored position never runs ahead of the stored findings.
-      this.#advance(
-        sequence,
-        events.some((event) => !isUnrecognised(event)),
-      );
+      this.#advance(sequence, isServerNews || events.some((event) => !isUnrecognised(event)));
+      this.#lastSeen = record;
     }
+  }
+
+  #believes({ fromKernel }: KernelRecord): boolean {
+    return fromKernel || this.#host.settings.acceptInjectedXids;
+  }
+
+  #recall(records: KernelRecord[]): void {
+    for (const record of records) {
+      if (record.sequence <= this.#lastSeen.sequence) continue;
+      if (this.#believes(record)) this.server.recall(record);
+      this.#lastSeen = record;
+    }
+  }
+
+  #advanceTo(sinceBoot: number): void {
+    this.server.advanceTo(sinceBoot);
+    for (const { logged } of this.#inventory.all()) logged.advanceTo(sinceBoot);
   }
 
   #advance(sequence: number, isNews: boolean): void {

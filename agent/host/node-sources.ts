@@ -1,5 +1,8 @@
 // The one list of what is read about the server, apart from its GPUs.
 import { RdmaSysfs } from '../../adapters/host/infiniband.ts';
+import { listDimms } from '../../adapters/host/edac.ts';
+import { listRaidArrays } from '../../adapters/host/mdstat.ts';
+import { listNvmeControllers } from '../../adapters/host/nvme.ts';
 import type { NodeReadings } from '../../model/readings.ts';
 import type { HostSettings } from '../../model/settings/definitions.ts';
 
@@ -25,6 +28,27 @@ function source<Topic extends keyof NodeReadings>(source: NodeSource<Topic>): No
 const rdmaSysfs = new RdmaSysfs();
 
 export const NODE_SOURCES = [
+  source({
+    name: 'edac',
+    shows: 'counts of memory errors',
+    topic: 'dimms',
+    read: ({ hostRoot }) => listDimms(hostRoot),
+    isAbsent: (dimms) => dimms.length === 0,
+  }),
+  source({
+    name: 'nvme',
+    shows: 'NVMe disks',
+    topic: 'nvmeControllers',
+    read: ({ hostRoot }) => listNvmeControllers(hostRoot),
+    isAbsent: (controllers) => controllers.length === 0,
+  }),
+  source({
+    name: 'mdstat',
+    shows: 'software RAID',
+    topic: 'raidArrays',
+    read: ({ hostRoot }) => listRaidArrays(hostRoot),
+    isAbsent: (arrays) => arrays.length === 0,
+  }),
   source({
     name: 'infiniband',
     shows: 'InfiniBand and RoCE',

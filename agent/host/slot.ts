@@ -1,6 +1,7 @@
 import { withoutSymptoms } from '../../checks/causes.ts';
 import { disproves, FAILED_STARTS } from '../../checks/log/disproof.ts';
 import { isAwaitingFollowUp, LoggedFindings } from '../../checks/log/logged-findings.ts';
+import { isPastStorm } from '../../checks/log/xid-storm.ts';
 import { checkBus, checkDriver } from '../../checks/visibility.ts';
 import { clock } from '../../model/clock.ts';
 import { dated, type Finding, type Observation } from '../../model/finding.ts';
@@ -152,6 +153,7 @@ export class Slot {
     const visibility =
       this.#visibility.observe(this, this.#findings) ?? (fault && toBeConfirmed(fault));
     const live = [...(visibility ? [visibility] : []), ...observations];
+    this.logged.clear((finding) => isPastStorm(finding, now));
     const logged = this.logged
       .all()
       .filter((finding) => !this.#visibility.mayYetComeUp(finding, this.#findings))

@@ -4,6 +4,7 @@ import { POLICY_TABLE } from '../../model/reasons.ts';
 import { isoTime, MINUTE, msSince, SECOND } from '../../model/time.ts';
 import { DOUBLE_BIT_XID, isKnownXid, REMAP_XIDS } from '../../model/xid-catalog.ts';
 import type { GpuFault, GpuLogEvent, LogFinding } from './events.ts';
+import { STORM_WINDOW_MS, XID_STORM, XidRate } from './xid-storm.ts';
 
 /** How long the lines that follow a fault get to change what it means. */
 export const FOLLOW_UP_MS = 2 * SECOND;
@@ -32,7 +33,8 @@ const keyOf = ({ reason, xid }: Pick<LogFinding, 'reason' | 'xid'>, variant = ''
   `${reason}/${xid}/${variant}`;
 const LONE_DOUBLE_BIT = keyOf({ reason: 'FatalXid', xid: DOUBLE_BIT_XID });
 const REMAPPED_DOUBLE_BIT = keyOf({ reason: 'DrainAndReset', xid: DOUBLE_BIT_XID });
-const isHarmless = ({ reason }: Finding) => POLICY_TABLE[reason].health === 'Healthy';
+const isHarmless = ({ reason }: Pick<Finding, 'reason'>) =>
+  POLICY_TABLE[reason].health === 'Healthy';
 
 /** Lines without a time count as close together. */
 function follows(later: number | undefined, earlier: number | undefined, withinMs: number) {
@@ -49,11 +51,12 @@ export function isAwaitingFollowUp(finding: Finding, now: number): boolean {
   return canChange && Math.abs(msSince(finding.since, now)) < FOLLOW_UP_MS;
 }
 
-/** What the kernel has logged about one GPU or node. Repeats merge, and silence clears nothing. */
+/** What the kernel has logged about one GPU or node. Repeats merge, and silence clears no fault. */
 export class LoggedFindings {
   /** Lines seen for each code. Clearing a finding leaves its count. */
   readonly xidCounts = new Map<number, number>();
   readonly #entries = new Map<string, Entry>();
+  readonly #harmlessXids = new XidRate();
   #lastRemap: { loggedAt?: number } | undefined;
 
   constructor(restored: Finding[] = []) {
@@ -80,6 +83,16 @@ export class LoggedFindings {
     if (event.kind === 'recovered') return this.recover(event.xid);
     this.add(this.#inContext(event, loggedAt), now, historic, place);
     if (REMAP_XIDS.includes(event.xid ?? 0)) this.#noteRemap(loggedAt);
+    if (event.xid === undefined || loggedAt === undefined || !isHarmless(event.finding)) return;
+    // Without a sequence, since the controller must not keep it once the storm is over.
+    if (this.#harmlessXids.add(loggedAt)) this.add(XID_STORM, now, historic, { loggedAt });
+  }
+
+  /** The log's own clock has reached this time, which can end a storm. */
+  advanceTo(time: number): void {
+    const key = keyOf(XID_STORM);
+    const last = this.#entries.get(key)?.lastLoggedAt ?? NaN;
+    if (Number.isFinite(last) && time - last > STORM_WINDOW_MS) this.#entries.delete(key);
   }
 
   /** The driver has said, with this Xid, that the GPU needs no recovery any more. */

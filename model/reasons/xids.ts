@@ -1,6 +1,6 @@
 // What the driver's Xids say, where no other topic has a reason for it.
 import { NOTHING, RESET } from './common-steps.ts';
-import { NOTICE, UNKNOWN, type ReasonRows } from './row.ts';
+import { DEGRADED, NOTICE, UNKNOWN, type ReasonRows } from './row.ts';
 
 export const XID_REASONS = {
   ApplicationXid: {
@@ -25,6 +25,12 @@ export const XID_REASONS = {
     ...NOTICE,
     meaning: 'The driver logged an Xid that is worth watching, or one that is not known.',
     nextStep: "If it keeps happening, look up the code in NVIDIA's Xid catalog.",
+  },
+  XidStorm: {
+    ...DEGRADED,
+    meaning: 'The driver keeps logging Xids, each of which is harmless by itself.',
+    nextStep:
+      'Look for a job that keeps crashing on this GPU. If other jobs cause the same Xids, drain the GPU and test it.',
   },
   FatalXid: {
     health: 'Faulty',
