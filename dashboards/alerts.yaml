@@ -50,8 +50,8 @@ groups:
       - alert: GpuwardenFaultNotHeld
         expr: |-
           count by (cluster, node, reason) (
-            (label_replace(gpuwarden_fault_start_timestamp_seconds{reason=~"UnnamedGpuFault|PcieRecoveryFailed|NvSwitchControllerFailed|NvSwitchManagerFailed|NvLinkMulticastFailed|NvLinkDiscoveryFailed|NetworkAdapterLost|VgpuUnlicensed"}, "node", "$1", "exported_node", "(.+)")
-            or label_replace(gpuwarden_node_finding_start_timestamp_seconds{reason=~"UnnamedGpuFault|PcieRecoveryFailed|NvSwitchControllerFailed|NvSwitchManagerFailed|NvLinkMulticastFailed|NvLinkDiscoveryFailed|NetworkAdapterLost|VgpuUnlicensed"}, "node", "$1", "exported_node", "(.+)"))
+            (label_replace(gpuwarden_fault_start_timestamp_seconds{reason=~"UnnamedGpuFault|PcieRecoveryFailed|NvSwitchControllerFailed|NvSwitchManagerFailed|NvLinkMulticastFailed|NvLinkDiscoveryFailed|NetworkAdapterLost|UncorrectedMemoryError|MachineCheck|DiskFailed|RaidFailed|FilesystemReadOnly|NetworkAdapterFailed|VgpuUnlicensed"}, "node", "$1", "exported_node", "(.+)")
+            or label_replace(gpuwarden_node_finding_start_timestamp_seconds{reason=~"UnnamedGpuFault|PcieRecoveryFailed|NvSwitchControllerFailed|NvSwitchManagerFailed|NvLinkMulticastFailed|NvLinkDiscoveryFailed|NetworkAdapterLost|UncorrectedMemoryError|MachineCheck|DiskFailed|RaidFailed|FilesystemReadOnly|NetworkAdapterFailed|VgpuUnlicensed"}, "node", "$1", "exported_node", "(.+)"))
             unless on (cluster, node, reason) label_replace(gpuwarden_silenced, "node", "$1", "exported_node", "(.+)")
             unless on (cluster, node, reason) label_replace(gpuwarden_hold_start_timestamp_seconds, "node", "$1", "exported_node", "(.+)")
             unless on (cluster, node) (label_replace(gpuwarden_fault_start_timestamp_seconds{health="Lost"}, "node", "$1", "exported_node", "(.+)") or label_replace(gpuwarden_reboot_request_start_timestamp_seconds{state="Open"}, "node", "$1", "exported_node", "(.+)"))

@@ -255,6 +255,9 @@ spec:
                       activeCheck:
                         description: The name of the ActiveCheck that made it.
                         type: string
+                      part:
+                        description: The DIMM, disk or adapter of the server that it is about.
+                        type: string
                       since:
                         type: string
                         format: date-time
@@ -649,6 +652,9 @@ spec:
                               activeCheck:
                                 description: The name of the ActiveCheck that made it.
                                 type: string
+                              part:
+                                description: The DIMM, disk or adapter of the server that it is about.
+                                type: string
                               since:
                                 type: string
                                 format: date-time
@@ -707,6 +713,9 @@ spec:
                                 type: string
                               activeCheck:
                                 description: The name of the ActiveCheck that made it.
+                                type: string
+                              part:
+                                description: The DIMM, disk or adapter of the server that it is about.
                                 type: string
                               since:
                                 type: string
@@ -1183,6 +1192,9 @@ spec:
                                   activeCheck:
                                     description: The name of the ActiveCheck that made it.
                                     type: string
+                                  part:
+                                    description: The DIMM, disk or adapter of the server that it is about.
+                                    type: string
                                   since:
                                     type: string
                                     format: date-time
@@ -1241,6 +1253,9 @@ spec:
                                     type: string
                                   activeCheck:
                                     description: The name of the ActiveCheck that made it.
+                                    type: string
+                                  part:
+                                    description: The DIMM, disk or adapter of the server that it is about.
                                     type: string
                                   since:
                                     type: string
@@ -1571,6 +1586,9 @@ spec:
                             activeCheck:
                               description: The name of the ActiveCheck that made it.
                               type: string
+                            part:
+                              description: The DIMM, disk or adapter of the server that it is about.
+                              type: string
                             since:
                               type: string
                               format: date-time
@@ -1692,6 +1710,9 @@ spec:
                         type: string
                       activeCheck:
                         description: The name of the ActiveCheck that made it.
+                        type: string
+                      part:
+                        description: The DIMM, disk or adapter of the server that it is about.
                         type: string
                       since:
                         type: string
@@ -2341,6 +2362,7 @@ spec:
                     - ContainedError
                     - XidNotice
                     - XidWarning
+                    - XidStorm
                     - FatalXid
                     - EarlierFault
                     - UnnamedGpuFault
@@ -2409,6 +2431,20 @@ spec:
                     - FabricCritical
                     - Draining
                     - NoGpu
+                    - UncorrectedMemoryError
+                    - CorrectedMemoryErrors
+                    - MachineCheck
+                    - HardwareError
+                    - DiskFailed
+                    - DiskResetting
+                    - DiskErrors
+                    - RaidDegraded
+                    - RaidFailed
+                    - FilesystemReadOnly
+                    - EarlierServerFault
+                    - NetworkAdapterFailed
+                    - NetworkAdapterUnhealthy
+                    - TransceiverHot
                     - DriverHung
                     - WrongKernelModule
                     - DriverMismatch

@@ -2,7 +2,7 @@
 import { ended, fault, type ServerEvent } from './events.ts';
 
 const MLX5 = /^mlx5_core ([0-9a-f]{4,8}:[0-9a-f:.]{7}): (?:[\w.]{1,60}:\d+:\(pid \d+\): )?(.*)/;
-const FATAL = /^(Fatal error \d+ detected|health recovery (failed|flow aborted))/;
+const FATAL = /^(Fatal error (\d+ )?detected|health recovery (failed|flow aborted))/;
 // Some kernels misspell it. The version is printed when the adapter starts, and is all ones if it is dead.
 const WORKS = /^(health re[cv]overy succee?ded|firmware version: (?!65535))/;
 

@@ -76,9 +76,9 @@ const RULES: Rule[] = [
   },
   { pattern: line('EXT4-fs \\(NAME\\): Remounting filesystem read-only'), events: readOnly },
   {
-    // A shutdown that a program asks for comes from xfs_fs_goingdown.
+    // A shutdown that a program asks for says so, or comes from xfs_fs_goingdown.
     pattern: line(
-      'XFS \\(NAME\\): (?!.{0,80}xfs_fs_goingdown)(?:.{0,200}Shutting down filesystem|Filesystem has been shut down due to log error)',
+      'XFS \\(NAME\\): (?!User initiated|.{0,80}xfs_fs_goingdown)(?:.{0,200}Shutting down filesystem|Filesystem has been shut down due to log error)',
     ),
     events: readOnly,
   },
