@@ -18,6 +18,7 @@ import { straggler } from './gpu/straggler.ts';
 import { temperature } from './gpu/temperature.ts';
 import { driverMismatch } from './node/driver-mismatch.ts';
 import { driverUpgrade } from './node/driver-upgrade.ts';
+import { bmcSensors, hwmonSensors } from './node/fans-and-power.ts';
 import { gpuCount } from './node/gpu-count.ts';
 import { NETWORK_CHECKS } from './node/network-checks.ts';
 import { memoryErrors } from './node/memory-errors.ts';
@@ -53,6 +54,8 @@ export const NODE_CHECKS: NodeCheck[] = [
   raidArrays,
   nvswitches,
   ...NETWORK_CHECKS,
+  bmcSensors,
+  hwmonSensors,
 ];
 
 export const GPU_TOPICS_CHECKED = [...new Set(GPU_CHECKS.flatMap(({ needs }) => needs))];

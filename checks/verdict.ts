@@ -1,3 +1,4 @@
+import type { BmcEvent, PartSensor } from '../model/fans-and-power.ts';
 import { healthOf, remedyOf, type Finding } from '../model/finding.ts';
 import { isBroken, type Health, type Remedy } from '../model/health.ts';
 import type { RdmaReading } from '../model/rdma.ts';
@@ -20,6 +21,9 @@ export interface Verdict {
   rdma?: RdmaReading;
   /** For a live host: what it has no source for, or could not read. That is no fault. */
   notObserved?: string[];
+  /** Of fans and power supplies. Absent if no source of them was read. */
+  sensors?: PartSensor[];
+  bmcEvents?: BmcEvent[];
   /** For saved files: what each was found to hold. */
   inputs?: { name: string; formats: string[] }[];
 }

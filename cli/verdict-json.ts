@@ -40,6 +40,8 @@ export function verdictAsJson(verdict: Verdict): string {
     infinibandPorts: portsAsJson(rdma?.infinibandPorts),
     rocePorts: portsAsJson(rdma?.rocePorts),
     notObserved: notObserved?.length ? notObserved : undefined,
+    sensors: verdict.sensors,
+    bmcEvents: verdict.bmcEvents?.length ? verdict.bmcEvents : undefined,
     inputs,
   };
   return `${asJson(document)}\n`;

@@ -7,6 +7,7 @@ import { nextStepFor } from '../model/next-step.ts';
 import { POLICY_TABLE } from '../model/reasons.ts';
 import { describeHolder } from '../model/resources/gpu-node.ts';
 import { XID_MEANINGS } from '../model/xid-catalog.ts';
+import { describeFansAndPower } from './fans-and-power-text.ts';
 import { describePorts } from './verdict-ports.ts';
 
 const indent = (lines: string[]) => lines.map((line) => `  ${line}`);
@@ -15,6 +16,7 @@ export function verdictAsText(verdict: Verdict): string {
   const sections = [
     ...verdict.gpus.map(describeGpu),
     describePorts(verdict),
+    describeFansAndPower(verdict),
     describeFindings(verdict.findings, 'Remedy for the node'),
     describeInputs(verdict),
     verdict.notObserved?.length ? [`Not observed: ${verdict.notObserved.join('; ')}`] : [],

@@ -13,6 +13,8 @@ export const LIMITS = {
   savedHoldersPerGpu: 64,
   savedDiagnosticSize: 4 * MIB,
   savedXmlDepth: 16,
+  savedBmcEvents: 32,
+  sensors: 4096,
 
   toolOutputSize: 4 * MIB,
   smiOutputLines: 100_000,

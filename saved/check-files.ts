@@ -6,6 +6,7 @@ import { LIMITS, limitText } from '../model/limits.ts';
 import type { Expectations } from '../model/settings/definitions.ts';
 import { plainLine } from '../model/text.ts';
 import type { Verdict } from '../checks/verdict.ts';
+import { BMC_EVENT_LOG } from './bmc-event-log.ts';
 import { LSPCI } from './format-reader.ts';
 import { SavedEvidence, TooManyGpus } from './saved-evidence.ts';
 import { KERNEL_LOG, SavedFile, SWITCH_MANAGER_LOG } from './saved-file.ts';
@@ -33,12 +34,17 @@ export async function checkFiles(
     if (file.formats.length === 0) file.problem(vendor.nothingKnown);
     if (saysNothing && file.formats.includes(LSPCI))
       file.problem('lspci shows which GPUs are there, and not how they are');
+    if (saysNothing && file.formats.includes(BMC_EVENT_LOG))
+      file.problem('an event log shows only the past; for the present, add ipmitool sdr elist');
     if (saysNothing) file.problem('it names no GPU');
     const { firstProblem } = file;
     return firstProblem ? [observe('input', 'UnrecognisedInput', `${name}: ${firstProblem}`)] : [];
   });
   const inputs = files.map(({ name, file }) => ({ name, formats: file.formats }));
-  return { ...evidence.verdict(problems), inputs };
+  const listings = Object.values(evidence.sensors);
+  const sensors = listings.length > 0 ? listings.flat() : undefined;
+  const bmcEvents = [...evidence.bmcEvents.values()];
+  return { ...evidence.verdict(problems), sensors, bmcEvents, inputs };
 }
 
 async function readInto(file: SavedFile, path: string): Promise<void> {

@@ -6,6 +6,7 @@ import { checkNodeReboot } from '../checks/node-reboot.ts';
 import { withoutServerRepeats } from '../checks/server-causes.ts';
 import { verdictOn, type Verdict } from '../checks/verdict.ts';
 import { checkDriver, visibilityFinding, type VendorNames } from '../checks/visibility.ts';
+import type { BmcEvent } from '../model/fans-and-power.ts';
 import { dated, findingKey, type Observation } from '../model/finding.ts';
 import { LIMITS } from '../model/limits.ts';
 import { countLinks, type NodeReadings, type ReadGpu } from '../model/readings.ts';
@@ -30,6 +31,8 @@ export class SavedEvidence {
   /** The GPUs that lspci lists, by address. */
   readonly onBus = new Map<string, BusGpu>();
   readonly rdma = new RdmaListing();
+  readonly sensors: Partial<Pick<NodeReadings, 'bmcSensors' | 'hwmonSensors'>> = {};
+  readonly bmcEvents = new Map<string, BmcEvent>();
   hasDiagnostic = false;
   hasMemoryOrDisks = false;
   toolFoundNone = false;
@@ -48,7 +51,7 @@ export class SavedEvidence {
 
   get isEmpty(): boolean {
     const known = this.#gpus.length + this.#ofNode.size;
-    const hasOther = this.hasDiagnostic || this.hasMemoryOrDisks;
+    const hasOther = this.hasDiagnostic || this.hasMemoryOrDisks || Object.keys(this.sensors).length > 0;
     return known === 0 && !savedRdmaReading(this.rdma) && !hasOther;
   }
 
@@ -127,6 +130,7 @@ export class SavedEvidence {
       );
     const node = [
       ...this.#ofNode.values(),
+      ...evaluateOnce(NODE_CHECKS, this.sensors, this.#expectations),
       ...this.#checkCounts(joined),
       ...departed.flatMap(describeDeparted),
       ...problems,

@@ -1,6 +1,7 @@
 import { stripVTControlCharacters } from 'node:util';
 import { parseKernelRecord } from '../adapters/host/kernel-log.ts';
 import { isServerMessage, SERVER_WORDS } from '../checks/log/server/server-messages.ts';
+import { BmcEventLog } from './bmc-event-log.ts';
 import type { FormatReader, Sink } from './format-reader.ts';
 import { Ibstat } from './ibstat.ts';
 import { linesInJson, lokiDate } from './json-log.ts';
@@ -11,6 +12,7 @@ import { SavedPortListing } from './port-listing.ts';
 import type { SavedEvidence } from './saved-evidence.ts';
 import type { FormatReaders, SavedFormats } from './saved-formats.ts';
 import { SavedLog } from './saved-log.ts';
+import { SavedBmcSensors, SavedHwmonListing } from './sensor-listings.ts';
 
 export const KERNEL_LOG = 'kernel log';
 export const SWITCH_MANAGER_LOG = 'NVSwitch manager log';
@@ -44,7 +46,7 @@ export class SavedFile implements Sink {
     this.#log = new SavedLog(this, vendor);
     this.#readers = vendor.readers(this);
     // A report of nvidia-smi's just before them would take their lines for its own.
-    this.#readers.reports.unshift(new Ibstat(this), ...memoryAndDiskReaders(this));
+    this.#readers.reports.unshift(new Ibstat(this), ...memoryAndDiskReaders(this), new SavedBmcSensors(this), new BmcEventLog(this), new SavedHwmonListing(this));
     this.#readers.reports.push(new SavedPortListing(this));
   }
 

@@ -19,6 +19,11 @@ const ENTRIES: Record<Limit, [what: string, past: string]> = {
   savedHoldersPerGpu: ['Processes on a GPU in saved files', 'The first ones are listed'],
   savedDiagnosticSize: ['A saved report of `dcgmi diag`', UNRECOGNISED],
   savedXmlDepth: ['Levels of saved XML', UNRECOGNISED],
+  savedBmcEvents: ["Kinds of event in a BMC's saved log", 'The latest ones are listed'],
+  sensors: [
+    'Sensor readings from ipmitool or hwmon',
+    `The first ones count. A saved file gets ${UNRECOGNISED}`,
+  ],
   toolOutputSize: [
     'Output of `nvidia-smi`, `scontrol`, `systemctl`, `modprobe` and the like',
     'The call has failed. A failed query of `nvidia-smi` leaves its GPUs `Unknown`',

@@ -1,3 +1,5 @@
+import { killRunningGroups } from '../../adapters/host/process-group.ts';
+import { within } from '../../adapters/timing.ts';
 import { evaluateOnce } from '../../checks/evaluate.ts';
 import { gpuCount } from '../../checks/node/gpu-count.ts';
 import { countLinks } from '../../model/readings.ts';
@@ -14,6 +16,8 @@ import { HostChecks } from './host-checks.ts';
 import type { SourceReader } from './source-reader.ts';
 
 const ENDING_SIGNALS = ['SIGINT', 'SIGTERM'] as const;
+/** A person is waiting, so a slow source gets no more than this many `probeTimeout`s. */
+const SOURCE_TIMEOUTS = 2;
 
 // One look cannot wait for anything to last, or see anything grow.
 const ONE_LOOK = {
@@ -49,11 +53,16 @@ export async function checkHost(
   await host.kernelLog.catchUp({ toTheVeryEnd: true });
   host.kernelLog.close();
   await host.readTool();
-  const ofServer = Promise.all(host.sources.map(whyUnobserved));
-  await Promise.all([host.readLinks(), host.holders.scanAll(), ofServer]);
-  await runCustomChecks(host);
+  const waitMs = SOURCE_TIMEOUTS * settings.probeTimeout;
+  const ofServer = Promise.all(host.sources.map((reader) => whyUnobserved(reader, waitMs)));
+  await endingChildrenOnSignal(host, async () => {
+    await Promise.all([host.readLinks(), host.holders.scanAll()]);
+    await Promise.all([...host.custom.startDue(), ofServer]);
+  });
 
   const { gpus, findings } = host.report();
+  const { bmcSensors = [], hwmonSensors = [] } = host.snapshot().node;
+  const sensors = [...bmcSensors, ...hwmonSensors];
   const evidence = gpus.map((gpu) => {
     const slot = host.inventory.at(gpu.pciAddress);
     const links = slot?.checks.joinedWith(slot.readings).nvlinks;
@@ -66,28 +75,33 @@ export async function checkHost(
   return {
     ...verdictOn(evidence, [...findings, ...host.kernelLog.unrecognised.all()]),
     rdma: host.snapshot().node.rdma,
+    sensors: sensors.length > 0 ? sensors : undefined,
     notObserved: (await ofServer).flat(),
   };
 }
 
 /** Reads it. Nothing if it has given a reading. */
-async function whyUnobserved(reader: SourceReader): Promise<string[]> {
+async function whyUnobserved(reader: SourceReader, waitMs: number): Promise<string[]> {
   const { shows } = reader.source;
   try {
-    if (!(await reader.read())) return [`${shows} (no answer in time)`];
+    if ((await within(waitMs, reader.read())) !== true) return [`${shows} (no answer in time)`];
     return reader.isObserved ? [] : [shows];
   } catch (error) {
     return [`${shows} (${plainLine(messageOf(error))})`];
   }
 }
 
-/** Their commands have process groups of their own, which Ctrl-C does not reach. */
-async function runCustomChecks({ custom }: HostChecks): Promise<void> {
+/** Custom checks and ipmitool have process groups of their own, which Ctrl-C does not reach. */
+async function endingChildrenOnSignal(
+  { custom }: HostChecks,
+  work: () => Promise<void>,
+): Promise<void> {
   const endAll = (signal: NodeJS.Signals) => {
     void custom.interrupt();
+    killRunningGroups();
     process.kill(process.pid, signal);
   };
   for (const signal of ENDING_SIGNALS) process.once(signal, endAll);
-  await Promise.all(custom.startDue());
+  await work();
   for (const signal of ENDING_SIGNALS) process.off(signal, endAll);
 }

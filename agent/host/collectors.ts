@@ -89,14 +89,14 @@ export class Collectors {
       const needsSecondLook = host.inventory.all().some(({ isSuspect }) => isSuspect);
       return needsSecondLook ? Math.min(checkInterval, lossGrace) : checkInterval;
     };
+    // The agent's last report does not wait for a slow BMC.
+    for (const { collector, everyIntervals } of this.#ofServer)
+      void collector.repeat(() => settings.linkCheckInterval * everyIntervals, signal);
     await Promise.all([
       this.#runCustomChecks(signal),
       this.#followKernelLog(signal),
       ...[sysfs, procfs, tool].map((collector) => collector.repeat(interval, signal)),
       links.repeat(() => settings.linkCheckInterval, signal),
-      ...this.#ofServer.map(({ collector, everyIntervals }) =>
-        collector.repeat(() => settings.linkCheckInterval * everyIntervals, signal),
-      ),
       holders.repeat(() => settings.holderScanInterval, signal),
     ]);
   }

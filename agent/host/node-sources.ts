@@ -3,6 +3,8 @@ import { RdmaSysfs } from '../../adapters/host/infiniband.ts';
 import { listDimms } from '../../adapters/host/edac.ts';
 import { listRaidArrays } from '../../adapters/host/mdstat.ts';
 import { listNvmeControllers } from '../../adapters/host/nvme.ts';
+import { readHwmonSensors } from '../../adapters/host/hwmon.ts';
+import { readBmcSensors } from '../../adapters/host/ipmi/ipmitool.ts';
 import type { NodeReadings } from '../../model/readings.ts';
 import type { HostSettings } from '../../model/settings/definitions.ts';
 
@@ -48,6 +50,23 @@ export const NODE_SOURCES = [
     topic: 'raidArrays',
     read: ({ hostRoot }) => listRaidArrays(hostRoot),
     isAbsent: (arrays) => arrays.length === 0,
+  }),
+  source({
+    name: 'ipmi',
+    shows: "the BMC's fans and power supplies, through /dev/ipmi0 and ipmitool",
+    topic: 'bmcSensors',
+    // It is ended before its reader gives up, so that the log can say why.
+    read: ({ hostRoot, probeTimeout }) => readBmcSensors(hostRoot, 6 * probeTimeout),
+    isAbsent: (sensors) => sensors.every(({ part }) => part === 'other'),
+    everyIntervals: 4,
+    timeouts: 7,
+  }),
+  source({
+    name: 'hwmon',
+    shows: "hwmon's fans and power supplies",
+    topic: 'hwmonSensors',
+    read: ({ hostRoot }) => readHwmonSensors(hostRoot),
+    isAbsent: (sensors) => sensors.length === 0,
   }),
   source({
     name: 'infiniband',

@@ -2,6 +2,7 @@
 import { appendFileSync, existsSync } from 'node:fs';
 import { basename, join, relative } from 'node:path';
 import { waitFor } from '../wait-for.ts';
+import { ipmitool } from './bmc.ts';
 import { HostTree } from './host-tree.ts';
 import { main as nvidiaSmi } from './nvidia-smi-main.ts';
 import { stallIfTold } from './stall.ts';
@@ -24,6 +25,8 @@ export async function main(hostRoot: string, [root = '', ...command]: string[]):
     if (hasLibrary) return nvidiaSmi(hostRoot, args);
     return fail("NVIDIA-SMI couldn't find libnvidia-ml.so library in your system.", 12);
   }
+
+  if (program === 'ipmitool') return ipmitool(tree, args);
 
   const name = args.at(-1) ?? '';
   if (program === 'modprobe') modprobe(tree, name, args.includes('-r'));

@@ -44,7 +44,7 @@ export const TREND_SETTINGS = {
   degradedGrace: {
     type: duration(),
     fallback: '30s',
-    help: 'How long a slowdown, or a poor state of a link or of the NVLink fabric, must last to count',
+    help: 'How long a slowdown, or a poor state of a link, a fan, a power supply or the NVLink fabric, must last to count',
   },
   errorWindow: {
     type: duration('1s', '1d'),
@@ -59,7 +59,7 @@ export const TREND_SETTINGS = {
   linkCheckInterval: {
     type: duration('50ms'),
     fallback: '30s',
-    help: 'Time between readings of NVLinks, InfiniBand and RoCE ports, and what only nvidia-smi -q shows',
+    help: 'Time between readings of NVLinks, InfiniBand and RoCE ports, hwmon, and what only nvidia-smi -q shows. The BMC is read a quarter as often',
   },
   driverUpgradeTimeout: {
     type: duration('1s'),
