@@ -1,6 +1,7 @@
 import { stringify } from 'yaml';
 import type { Alert } from './alerts/conditions.ts';
 import { fabricAlerts, type AlertDelay } from './alerts/fabric-alerts.ts';
+import { COMMON_CAUSE_RULE, FINDING_ALERTS } from './alerts/finding-alerts.ts';
 import { GPU_ALERTS } from './alerts/gpu-alerts.ts';
 import { SERVICE_ALERTS } from './alerts/service-alerts.ts';
 
@@ -15,6 +16,7 @@ export interface RuleOptions {
 
 export function alertGroups({ detachDelay }: RuleOptions = {}): Record<string, Alert[]> {
   return {
+    'gpuwarden-findings': FINDING_ALERTS,
     'gpuwarden-gpus': GPU_ALERTS,
     'gpuwarden-fabric': fabricAlerts(detachDelay),
     'gpuwarden-service': SERVICE_ALERTS,
@@ -37,7 +39,7 @@ export function alertRulesFile(options: RuleOptions = {}): string {
   });
   const groups = Object.entries(alertGroups(options)).map(([name, alerts]) => ({
     name,
-    rules: alerts.map(ruleOf),
+    rules: [...(alerts === FINDING_ALERTS ? [COMMON_CAUSE_RULE] : []), ...alerts.map(ruleOf)],
   }));
   return `# Printed by \`gpuwarden alerts\`.\n${stringify({ groups }, { lineWidth: 0 })}`;
 }

@@ -3,8 +3,15 @@ import { CONTROLLER_METRICS } from './controller-metrics.ts';
 import { fullName, typeOf } from './metric.ts';
 import { PROCESS_METRICS } from './process-metrics.ts';
 import { SLURM_METRICS } from './slurm-metrics.ts';
+import { STANDALONE_METRICS } from './standalone-metrics.ts';
 
-const METRICS = [...AGENT_METRICS, ...SLURM_METRICS, ...CONTROLLER_METRICS, ...PROCESS_METRICS];
+const METRICS = [
+  ...AGENT_METRICS,
+  ...STANDALONE_METRICS,
+  ...SLURM_METRICS,
+  ...CONTROLLER_METRICS,
+  ...PROCESS_METRICS,
+];
 
 export const SERIES_WITH_NODE = new Set(
   METRICS.filter(({ labels }) => labels?.includes('node')).map(fullName),

@@ -39,17 +39,6 @@ export const CONTROLLER_METRICS: Metric<FleetSnapshot>[] = [
       ),
   },
   {
-    name: 'reboot_request_start_timestamp_seconds',
-    help: 'Since when a GPU has needed a reboot of its node. In the state `Rebooted` it has had one, and is still held.',
-    labels: ['uuid', 'node', 'reason', 'state'],
-    samples: ({ heldOrDeferred }) =>
-      heldOrDeferred.flatMap(({ uuid, node, rebootRequest }) => {
-        if (!rebootRequest) return [];
-        const { reason, state, since } = rebootRequest;
-        return [{ labels: { uuid, node, reason, state }, value: epochSeconds(since) }];
-      }),
-  },
-  {
     name: 'reboot_start_timestamp_seconds',
     help: 'When each drain for `--reboot-command` began, with the step that it is at.',
     labels: ['node', 'step'],

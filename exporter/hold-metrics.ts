@@ -27,4 +27,15 @@ export const HOLD_METRICS: Metric<Pick<FleetSnapshot, 'heldOrDeferred'>>[] = [
         })),
       ),
   },
+  {
+    name: 'reboot_request_start_timestamp_seconds',
+    help: 'Since when a GPU has needed a reboot of its node. In the state `Rebooted` it has had one, and is still held.',
+    labels: ['uuid', 'node', 'reason', 'state'],
+    samples: ({ heldOrDeferred }) =>
+      heldOrDeferred.flatMap(({ uuid, node, rebootRequest }) => {
+        if (!rebootRequest) return [];
+        const { reason, state, since } = rebootRequest;
+        return [{ labels: { uuid, node, reason, state }, value: epochSeconds(since) }];
+      }),
+  },
 ];

@@ -1,11 +1,7 @@
 import { holdsInForce } from '../model/resources/gpu.ts';
 import type { FleetSnapshot } from '../model/snapshots.ts';
-import { byLabel, epochSeconds, type Metric } from './metric.ts';
-
-const startedAt = <T extends { since: string }>({ since, ...labels }: T) => ({
-  labels,
-  value: epochSeconds(since),
-});
+import { FINDING_METRICS } from './finding-metrics.ts';
+import { byLabel, type Metric } from './metric.ts';
 
 /** What is wrong now. */
 export const PROBLEM_METRICS: Metric<FleetSnapshot>[] = [
@@ -22,18 +18,7 @@ export const PROBLEM_METRICS: Metric<FleetSnapshot>[] = [
       { value: heldOrDeferred.filter((gpu) => holdsInForce(gpu).length > 0).length },
     ],
   },
-  {
-    name: 'fault_start_timestamp_seconds',
-    help: 'When the worst finding began, for each Faulty or Lost GPU that no person has released since.',
-    labels: ['uuid', 'node', 'health', 'reason'],
-    samples: ({ faults }) => faults.map(startedAt),
-  },
-  {
-    name: 'node_finding_start_timestamp_seconds',
-    help: 'When each finding about a node as a whole began.',
-    labels: ['node', 'reason'],
-    samples: ({ nodeFindings }) => nodeFindings.map(startedAt),
-  },
+  ...FINDING_METRICS,
   {
     name: 'agent_blind',
     help: '1 for each cause that keeps a live agent from seeing faults.',

@@ -1,5 +1,5 @@
 import type { GpuStatus } from './resources/gpu.ts';
-import { isUnderstood, type Hold } from './resources/hold.ts';
+import { isForServer, isUnderstood, type Hold } from './resources/hold.ts';
 
 /** What would end a hold, in plain words. */
 export function whatReleases(hold: Hold, { uuid, node, repair, rebootRequest }: GpuStatus): string {
@@ -30,6 +30,8 @@ export function whatReleases(hold: Hold, { uuid, node, repair, rebootRequest }: 
       return `A repair of the fault that the check reports, and then ${byPerson}.`;
     default:
   }
+  if (isForServer(hold))
+    return `The end of the finding on ${node}, or \`gpuwarden undrain ${node}\`.`;
   if (hold.remedy === 'Replace') return `A replacement, or ${byPerson}.`;
   if (rebootRequest?.state === 'Rebooted')
     return `A technician, since a reboot did not help; or ${byPerson}.`;

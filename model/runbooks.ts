@@ -8,6 +8,9 @@ export interface Runbook {
 
 const EXPLAIN_NODE = "Open the alert's `status_url`, or run `gpuwarden explain NODE`.";
 const EXPLAIN_RESOURCE = "Open the alert's `status_url`, or run `gpuwarden explain RESOURCE`.";
+const WITHOUT_CLUSTER = 'Without Kubernetes, run `gpuwarden check` on the node.';
+const FOLLOW_NEXT_STEP =
+  'Follow that step. To keep pods away meanwhile, run `gpuwarden drain NODE`. To stop this alert while you wait for parts, run `gpuwarden silence NODE --reason REASON --for 7d`.';
 
 /** One for each alert. The status page serves them, and the manual has them too. */
 export const RUNBOOKS = {
@@ -38,11 +41,54 @@ export const RUNBOOKS = {
   },
   GpuwardenFaultNotHeld: {
     meaning:
-      'A node or one of its GPUs has a fault that the default policy only observes, such as a failed NVSwitch manager or a vGPU without a licence.',
+      'A node or one of its GPUs has a fault that is only observed, such as a dead disk or a failed NVSwitch manager. In observe mode, that is any fault.',
     impact: 'Pods still get its GPUs, and may fail or run slowly there.',
     diagnosis: `${EXPLAIN_NODE} The finding shows the driver's message, and the next step.`,
     mitigation:
       'Follow that step. To keep pods away meanwhile, run `gpuwarden drain NODE`. To hold such GPUs in future, give the reason an action in the `policy` setting.',
+  },
+  GpuwardenCommonCause: {
+    meaning:
+      'Three or more nodes got the same finding within half an hour. They probably share a cause, such as a rack, a switch or a rollout.',
+    impact:
+      'Work on these nodes may be slow or fail, and more nodes may follow. They have no alert of their own for this finding.',
+    diagnosis:
+      'Run `gpuwarden status`, or query `gpuwarden:common_cause:nodes`, to list the nodes. Look for what they share. Just after an install or an upgrade, old findings that are unrelated also begin together.',
+    mitigation:
+      'Fix the shared cause: cooling, power, the switch, or the last change. To keep pods away meanwhile, run `gpuwarden drain NODE` for each node.',
+  },
+  GpuwardenGpuNeedsReplacing: {
+    meaning:
+      'A GPU has a fault that no reset or reboot repairs, such as worn-out memory or a missing power cable.',
+    impact:
+      'The GPU is out of service until a person acts, unless observe mode or the policy leaves it in.',
+    diagnosis:
+      "Open the alert's `status_url`, or run `gpuwarden explain UUID`. It shows the next step, and the serial number and evidence for the vendor.",
+    mitigation:
+      'Have the GPU repaired or replaced. After a repair, run `gpuwarden undrain UUID`. To stop this alert while you wait for parts, run `gpuwarden silence UUID --for 7d`.',
+  },
+  GpuwardenGpuDegraded: {
+    meaning:
+      'One or more GPUs of a node work worse than they should, for example with NVLinks down, a power brake or too much heat.',
+    impact: 'Pods still get these GPUs. One slow GPU slows down its whole job.',
+    diagnosis: `${EXPLAIN_NODE} The finding names the GPU and the next step. ${WITHOUT_CLUSTER}`,
+    mitigation: FOLLOW_NEXT_STEP,
+  },
+  GpuwardenNodeDegraded: {
+    meaning:
+      'A part of the server works worse than it should, or has no spare left: for example a fan, a power supply or a network port.',
+    impact: "Pods still get the node's GPUs. They may run slowly, or stop if another part fails.",
+    diagnosis: `${EXPLAIN_NODE} The finding names the part and the next step. ${WITHOUT_CLUSTER}`,
+    mitigation: FOLLOW_NEXT_STEP,
+  },
+  GpuwardenCheckFailing: {
+    meaning:
+      "One of an agent's checks cannot run: its source, such as the BMC, hangs or fails. A source that the host does not have is no failure.",
+    impact:
+      'What that check looks for is not detected, and its earlier findings stay as they are. The other checks go on.',
+    diagnosis: "`gpuwarden_check_success == 0` names the check. The agent's log has the error.",
+    mitigation:
+      'Repair the source, or give the agent the access that it lacks. A BMC that hangs often needs a restart: `ipmitool mc reset cold`.',
   },
   GpuwardenGpuHeldTooLong: {
     meaning:

@@ -1,6 +1,7 @@
 // What the exporter shows. Everything here is already in memory when a scrape arrives.
 import type { Health } from './health.ts';
 import type { Isolation } from './isolation.ts';
+import type { OpenFinding, Replacement } from './open-findings.ts';
 import type { GpuReadings, NodeReadings } from './readings.ts';
 import type { FaultClass, Reason } from './reasons.ts';
 import type { ActiveCheck } from './resources/active-check.ts';
@@ -54,7 +55,8 @@ export interface SlurmSnapshot {
   drainedBy?: 'gpuwarden' | 'other' | 'nobody';
 }
 
-export interface StandaloneSnapshot extends HostSnapshot, Pick<FleetSnapshot, 'heldOrDeferred'> {
+export interface StandaloneSnapshot
+  extends HostSnapshot, FindingsSnapshot, Pick<FleetSnapshot, 'heldOrDeferred'> {
   slurm: SlurmSnapshot | undefined;
 }
 
@@ -90,10 +92,18 @@ export interface FleetProblems {
   /** Each Faulty or Lost GPU, with its worst finding. */
   faults: { uuid: string; node: string; health: Health; reason: Reason; since: string }[];
   nodeFindings: { node: string; reason: Reason; since: string }[];
+  openFindings: OpenFinding[];
+  replacements: Replacement[];
   blindSpots: { node: string; reason: Reason }[];
   unenforced: { uuid: string; node: string; cause: 'NoDeviceName' | 'NotWritten' | 'Ignored' }[];
   silenced: Record<'node' | 'uuid' | 'reason' | 'resource', string>[];
 }
+
+/** What a standalone agent can say as well as the controller. */
+export type FindingsSnapshot = Pick<
+  FleetProblems,
+  'faults' | 'nodeFindings' | 'openFindings' | 'replacements'
+>;
 
 export interface FleetSnapshot extends FleetProblems {
   gpusByHealth: Record<Health, number>;

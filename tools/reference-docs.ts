@@ -4,6 +4,7 @@ import { CONTROLLER_METRICS } from '../exporter/controller-metrics.ts';
 import { fullName, typeOf } from '../exporter/metric.ts';
 import { PROCESS_METRICS } from '../exporter/process-metrics.ts';
 import { SLURM_METRICS } from '../exporter/slurm-metrics.ts';
+import { STANDALONE_METRICS } from '../exporter/standalone-metrics.ts';
 import { CHECK_CATALOG } from '../checks/catalog.ts';
 import { HOLD_ONLY_REASONS, POLICY_TABLE } from '../model/reasons.ts';
 import { AGENT_ONLY_SETTINGS, HOST_SETTINGS } from '../model/settings/agent-settings.ts';
@@ -137,6 +138,10 @@ ${table(
   ['Metric', 'Type', 'Meaning'],
   dcgmMetrics('').map((metric) => [code(fullName(metric)), typeOf(metric), metric.help]),
 )}
+
+## Standalone agent, on the metrics port
+
+${metricsTable(STANDALONE_METRICS)}
 
 ## Standalone agent with Slurm, on the metrics port
 

@@ -20,6 +20,7 @@ import { readBoot, type Boot } from '../boot.ts';
 import { Collectors } from '../host/collectors.ts';
 import { Collector } from '../../adapters/background/collector.ts';
 import { WorkQueue, type RequeueAfter } from '../../adapters/background/work-queue.ts';
+import { localFindings } from './local-findings.ts';
 import { planLocally, type LocalPlan } from './local-policy.ts';
 import { SlurmDrain } from './slurm-drain.ts';
 
@@ -81,7 +82,8 @@ export class StandaloneAgent {
   get snapshot(): StandaloneSnapshot {
     const node = this.#options.nodeName;
     const heldOrDeferred = this.#slurm ? this.#state.gpus.map((gpu) => ({ ...gpu, node })) : [];
-    return { ...this.#readings, heldOrDeferred, slurm: this.#slurm?.drain.snapshot };
+    const findings = localFindings(node, this.#readings, this.#slurm && this.#state);
+    return { ...this.#readings, ...findings, heldOrDeferred, slurm: this.#slurm?.drain.snapshot };
   }
 
   processSnapshot(): ProcessSnapshot {

@@ -3,6 +3,7 @@ import { AGENT_METRICS } from '../../exporter/agent-metrics.ts';
 import { dcgmMetrics } from '../../exporter/dcgm-metrics.ts';
 import { expose } from '../../exporter/registry.ts';
 import { SLURM_METRICS } from '../../exporter/slurm-metrics.ts';
+import { STANDALONE_METRICS } from '../../exporter/standalone-metrics.ts';
 import type { AgentSettings } from '../../model/settings/definitions.ts';
 import type { StandaloneSnapshot } from '../../model/snapshots.ts';
 import { StandaloneAgent } from '../../agent/standalone/standalone-agent.ts';
@@ -25,7 +26,12 @@ export async function standalone(given: AgentSettings): Promise<number> {
     log: log.child({ node: nodeName }),
   });
   const metrics = expose<StandaloneSnapshot>(
-    [...AGENT_METRICS, ...SLURM_METRICS, ...(settings.dcgmMetrics ? dcgmMetrics(nodeName) : [])],
+    [
+      ...AGENT_METRICS,
+      ...STANDALONE_METRICS,
+      ...SLURM_METRICS,
+      ...(settings.dcgmMetrics ? dcgmMetrics(nodeName) : []),
+    ],
     () => service.snapshot,
   );
   return serve(service, { metrics }, settings, log);

@@ -64,6 +64,11 @@ export const LOST = alertSeries('fault_start_timestamp_seconds', 'health="Lost"'
 export const NEEDS_REBOOT = alertSeries('reboot_request_start_timestamp_seconds', 'state="Open"');
 export const AGENT_SILENT = alertSeries('agent_silent');
 export const PAUSED = alertSeries('pause_start_timestamp_seconds');
+export const BRAKED = alertSeries(
+  'deferral_start_timestamp_seconds',
+  'cause=~"Budget|EvictionRate"',
+);
+export const DRAIN_BLOCKED = alertSeries('eviction_blocked_start_timestamp_seconds');
 export const heldFor = (reasons: string) =>
   alertSeries('hold_start_timestamp_seconds', `reason=~"${reasons}"`);
 

@@ -1,8 +1,9 @@
-import { POLICY_TABLE, REASONS } from '../../model/reasons.ts';
 import { alertSeries } from '../promql.ts';
 import {
   AGENT_SILENT,
+  BRAKED,
   by,
+  DRAIN_BLOCKED,
   EXPLAIN_NODE,
   heldFor,
   label,
@@ -19,18 +20,11 @@ import {
   uuidsOf,
   type Alert,
 } from './conditions.ts';
+import { NEEDS_REPLACING, NOT_COMMON_CAUSE, unheldFindings } from './finding-alerts.ts';
 
-const BRAKED = alertSeries('deferral_start_timestamp_seconds', 'cause=~"Budget|EvictionRate"');
-const DRAIN_BLOCKED = alertSeries('eviction_blocked_start_timestamp_seconds');
 /** People chose these, or another alert is about them. */
 const OTHER_HOLDS =
   'Attaching|Detaching|Maintenance|NodeMaintenance|NodeReboot|ActiveCheckFailed|NodeTestFailed|StaleEviction';
-
-/** No hold speaks for these. A low count has an alert of its own. */
-const ONLY_OBSERVED = `reason=~"${REASONS.filter((reason) => {
-  const { health, action } = POLICY_TABLE[reason];
-  return health === 'Faulty' && action === 'Observe' && reason !== 'GpuCountLow';
-}).join('|')}"`;
 
 export const GPU_ALERTS: Alert[] = [
   {
@@ -66,7 +60,7 @@ export const GPU_ALERTS: Alert[] = [
       ['node'],
       alertSeries('node_finding_start_timestamp_seconds', 'reason="GpuCountLow"'),
       notSilenced('node', 'reason'),
-      unless(['node'], LOST),
+      unless(['node'], `(${LOST} or ${heldFor('GpuCountLow')})`),
     ),
     for: '15m',
     summary: 'A node has fewer GPUs than it should.',
@@ -76,15 +70,7 @@ export const GPU_ALERTS: Alert[] = [
   {
     name: 'GpuwardenFaultNotHeld',
     severity: 'warning',
-    expr: by(
-      'count',
-      ['node', 'reason'],
-      `(${alertSeries('fault_start_timestamp_seconds', ONLY_OBSERVED)}`,
-      `or ${alertSeries('node_finding_start_timestamp_seconds', ONLY_OBSERVED)})`,
-      notSilenced('node', 'reason'),
-      unless(['node', 'reason'], alertSeries('hold_start_timestamp_seconds')),
-      unless(['node'], `(${LOST} or ${NEEDS_REBOOT})`),
-    ),
+    expr: unheldFindings('health!="Degraded"'),
     for: '15m',
     summary: 'A fault is only observed, and pods still get its GPUs.',
     description: `${label('node')} has the fault ${label('reason')}. ${EXPLAIN_NODE}`,
@@ -101,10 +87,15 @@ export const GPU_ALERTS: Alert[] = [
         ['node', 'uuid'],
         olderThan('6h', alertSeries('hold_start_timestamp_seconds', `reason!~"${OTHER_HOLDS}"`)),
         notSilenced('uuid', 'reason'),
+        NOT_COMMON_CAUSE,
       ),
-      ...[LOST, NEEDS_REBOOT, DRAIN_BLOCKED, heldFor('RepeatOffender|Detaching')].map((other) =>
-        unless(['uuid'], other),
-      ),
+      ...[
+        LOST,
+        NEEDS_REBOOT,
+        NEEDS_REPLACING,
+        DRAIN_BLOCKED,
+        heldFor('RepeatOffender|Detaching'),
+      ].map((other) => unless(['uuid'], other)),
       unless(['node'], `(${AGENT_SILENT} or ${alertSeries('agent_blind')})`),
       unless([], PAUSED),
     ),

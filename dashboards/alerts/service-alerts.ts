@@ -27,6 +27,8 @@ const REFUSED = by('count', ['check'], `${alertSeries('active_check_ready')} == 
 const staleOnLeader = (matcher: string) =>
   `${alertSeries('cache_fresh', matcher)} == 0 and on (cluster, instance) ${alertSeries('leader')} == 1`;
 const STALE_LEADER = staleOnLeader(`resource!~"${SECONDARY_CACHES.join('|')}"`);
+/** Only what runs in a cluster has caches. */
+const ONLY_STANDALONE = `${alertSeries('standalone')} unless on () ${alertSeries('cache_fresh')}`;
 
 /** About gpuwarden's own work. */
 export const SERVICE_ALERTS: Alert[] = [
@@ -126,7 +128,7 @@ export const SERVICE_ALERTS: Alert[] = [
   {
     name: 'GpuwardenNoLeader',
     severity: 'critical',
-    expr: `absent(${alertSeries('gpus')})\nor ${by('count', [], STALE_LEADER)}`,
+    expr: `absent(${alertSeries('gpus')}) unless on () (${ONLY_STANDALONE})\nor ${by('count', [], STALE_LEADER)}`,
     for: '5m',
     summary: 'No controller is acting.',
     description:

@@ -87,6 +87,11 @@ export function isForHardware(hold: Hold): boolean {
   return isAutomatic(hold) && hold.budget === 'Hardware';
 }
 
+/** It waits for work on the server, such as a new fan, and says nothing against the GPU. */
+export function isForServer({ owner, reason, remedy }: Hold): boolean {
+  return owner === 'NodeCheck' && remedy === 'None' && reason !== 'NodeReboot';
+}
+
 /** Whether a brake, a silence or a value of another release keeps a hold from its full effect. */
 export function isBraked(deferred: Deferral[], hold: Hold): boolean {
   if (!isUnderstood(hold)) return true;

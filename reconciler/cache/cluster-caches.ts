@@ -172,6 +172,9 @@ export class ClusterCaches {
     this.nodesByRole = this.nodes.index((node) => [isCordonOurs(node) ? 'cordoned' : undefined]);
     this.gpuNodesByRole = this.gpuNodes.index(({ spec, status }) => [
       status?.findings.length ? 'withFindings' : undefined,
+      status?.gpus.some(({ uuid, findings }) => !uuid && findings.length > 0)
+        ? 'withUnnamed'
+        : undefined,
       spec?.reboot ? 'rebooting' : undefined,
     ]);
     this.gpusByNode = this.gpus.index(({ status }) => [status?.node]);

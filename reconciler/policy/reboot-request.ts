@@ -1,6 +1,6 @@
 import { isLoss } from '../../model/reasons.ts';
 import type { GpuStatus } from '../../model/resources/gpu.ts';
-import { isBraked, isForHardware, type Hold } from '../../model/resources/hold.ts';
+import { isBraked, isForHardware, isForServer, type Hold } from '../../model/resources/hold.ts';
 import { MANAGED_BY_LABEL } from '../../model/resources/metadata.ts';
 import type { RebootRequest } from '../../model/resources/repair.ts';
 import { isoTime } from '../../model/time.ts';
@@ -20,7 +20,8 @@ export function rebootRequestFor(
 ): RebootRequest | undefined {
   const known = placement.lastStatus?.rebootRequest;
   const bootId = facts.gpuNode?.status?.bootId;
-  const isOwnFault = (hold: Hold) => isForHardware(hold) && hold.reason !== 'NodeReboot';
+  const isOwnFault = (hold: Hold) =>
+    isForHardware(hold) && !isForServer(hold) && hold.reason !== 'NodeReboot';
   if (!decided.holds.some(isOwnFault)) return undefined;
   if (bootId === undefined) return known;
   if (known && known.bootId !== bootId) return { ...known, state: 'Rebooted' };

@@ -1,5 +1,5 @@
 import { healthOf, type Finding } from '../../model/finding.ts';
-import { ACTIONS, evicts, isBroken, type Action } from '../../model/health.ts';
+import { ACTIONS, evicts, isBroken, type Action, type Remedy } from '../../model/health.ts';
 import { actionFor, isOverridden } from '../../model/policy.ts';
 import { isLoss, POLICY_TABLE } from '../../model/reasons.ts';
 import type { ReportedGpu } from '../../model/resources/gpu-node.ts';
@@ -37,7 +37,7 @@ export function wantedHolds(
   const own = findings.filter((finding) => !isLeftToNode(finding, ofNode, facts));
   const fromChecks = [
     ...own.map((finding) => holdFor(finding, ownerOf(finding), findings, facts)),
-    ...ofNode.map((finding) => holdFor(finding, 'NodeCheck', [], facts)),
+    ...ofNode.map((finding) => holdForNode(finding, facts)),
   ].filter(
     ({ hold, finding }) => hold.action !== 'Observe' && isActionable(finding, placement, facts),
   );
@@ -132,6 +132,13 @@ function holdFor(finding: Finding, owner: Hold['owner'], others: Finding[], fact
     needsNvLinks: facts.vendor.loggedFaults.isOfLinks(finding) || undefined,
   };
   return { hold, finding };
+}
+
+/** The part to reset or replace is the server's. Of all remedies, only a reboot involves the GPU. */
+function holdForNode(finding: Finding, facts: NodeFacts) {
+  const { hold } = holdFor(finding, 'NodeCheck', [], facts);
+  const remedy: Remedy = hold.remedy === 'Reboot' ? 'Reboot' : 'None';
+  return { hold: { ...hold, remedy }, finding };
 }
 
 /** The policy's action, or a taint where the GPU's other findings let work finish. */

@@ -1,10 +1,8 @@
-import { resolve } from 'node:path';
-import { execa } from 'execa';
 import { describe, expect, test } from 'vitest';
-import { stringify } from 'yaml';
 import { alertGroups } from '../../dashboards/rules-file.ts';
 import { RUNBOOKS } from '../../model/runbooks.ts';
-import { gpuwarden, scratchFile } from '../support/cli.ts';
+import { gpuwarden } from '../support/cli.ts';
+import { expectToHold } from '../support/promtool.ts';
 import { lacks } from '../support/system-programs.ts';
 
 // Made-up series, each with the value that it keeps. promtool's clock starts at 0.
@@ -27,7 +25,15 @@ const result = (result) => [
   0,
 ];
 const waiting = (cause) => flag('active_check_waiting_gpus', `check="c", cause="${cause}"`, 3);
+const open = (scope, health, reason, { node = 'n1', held = false } = {}) =>
+  start(
+    'open_finding',
+    `node="${node}", scope="${scope}", health="${health}", reason="${reason}", held="${held}"`,
+  );
+const failing = (check) => flag('check_success', `node="n1", check="${check}"`, 0);
 
+const RACK = ['n1', 'n2', 'n3'].map((node) => open('node', 'Degraded', 'FanFailed', { node }));
+const WORN = start('replacement_needed', `${GPU}, reason="RemapFailure"`);
 const BLOCKED = start('eviction_blocked', GPU);
 const POOL_WAIT = start('pool_wait', `${RESOURCE}, model="H100"`);
 const PAUSE = start('pause', 'name="fleet"');
@@ -54,7 +60,7 @@ const RESOURCE_SILENCED = flag('silenced', RESOURCE);
 /** For each alert: what fires it and nothing else, when, a time that is too soon, and what keeps it quiet. */
 const CASES = {
   GpuLost: {
-    fires: [...lost(), ...lost(OTHER_GPU), BLOCKED, PLUGIN, BLIND],
+    fires: [...lost(), ...lost(OTHER_GPU), BLOCKED, PLUGIN, BLIND, WORN, failing('memory')],
     at: '7h',
     tooSoon: '1m',
     quiet: [...lost(), ...silenced('FellOffBus')],
@@ -74,15 +80,58 @@ const CASES = {
     quiet: [COUNT_LOW, ...nodeSilenced('GpuCountLow')],
   },
   FaultNotHeld: {
-    fires: [GPU, OTHER_GPU].map((gpu) =>
-      start('fault', `${gpu}, health="Faulty", reason="VgpuUnlicensed"`),
-    ),
+    fires: [
+      ...[GPU, OTHER_GPU].map((gpu) =>
+        start('fault', `${gpu}, health="Faulty", reason="VgpuUnlicensed"`),
+      ),
+      open('gpu', 'Faulty', 'VgpuUnlicensed'),
+    ],
     at: '20m',
     tooSoon: '10m',
     quiet: [
       start('node_finding', 'node="n1", reason="NvSwitchManagerFailed"'),
       ...nodeSilenced('NvSwitchManagerFailed'),
       start('node_finding', 'node="n1", reason="NvSwitchNotice"'),
+      open('node', 'Faulty', 'HardwareCheckFailed', { held: true }),
+    ],
+  },
+  GpuDegraded: {
+    fires: [open('gpu', 'Degraded', 'NvLinkDown')],
+    at: '20m',
+    tooSoon: '10m',
+    quiet: [],
+  },
+  NodeDegraded: {
+    fires: [open('node', 'Degraded', 'FanFailed')],
+    at: '20m',
+    tooSoon: '10m',
+    quiet: [open('node', 'Degraded', 'FanFailed', { held: true })],
+  },
+  CommonCause: {
+    fires: RACK,
+    labels: { node: undefined },
+    at: '20m',
+    tooSoon: '5m',
+    quiet: RACK.slice(1).map(([name, value]) => [name.replace('false', 'true'), value]),
+  },
+  GpuNeedsReplacing: {
+    fires: [WORN, hold('RemapFailure'), hold('FatalXid')],
+    labels: { uuid: 'GPU-1' },
+    at: '7h',
+    tooSoon: '10m',
+    quiet: [WORN, hold('Detaching')],
+  },
+  CheckFailing: {
+    fires: [failing('fans'), failing('power-supplies')],
+    at: '7h',
+    tooSoon: '50m',
+    quiet: [
+      failing('fans'),
+      ...nodeSilenced(''),
+      flag('check_success', 'node="n2", check="fans"'),
+      flag('source_observed', 'node="n2", collector="ipmi"', 0),
+      flag('check_success', 'node="n3", check="memory"', 0),
+      start('node_finding', 'node="n3", reason="DriverUpgrade"'),
     ],
   },
   GpuHeldTooLong: {
@@ -92,7 +141,7 @@ const CASES = {
     quiet: [hold('RemapPending'), ...silenced('RemapPending'), hold('Maintenance', OTHER_GPU)],
   },
   DrainBlocked: {
-    fires: [hold('RemapFailure'), BLOCKED],
+    fires: [hold('RemapFailure'), WORN, BLOCKED],
     at: '7h',
     tooSoon: '25m',
     quiet: [hold('Maintenance'), BLOCKED, ...silenced('Maintenance')],
@@ -205,6 +254,7 @@ const CASES = {
   AgentBlind: {
     fires: [
       BLIND,
+      failing('memory'),
       flag('agent_blind', 'node="n1", reason="KernelLogUnreadable"'),
       hold('FatalXid'),
     ],
@@ -261,6 +311,8 @@ const inputOf = (series) =>
 
 /** As Prometheus stores a series when the target's labels win. */
 function overridden([name, value]) {
+  // An agent's series has only its target's node.
+  if (/^(check_success|source_observed)/.test(name)) return [name, value];
   const target = 'namespace="gpuwarden", pod="controller-0", node="control-plane"';
   const renamed = name.replace(/\b(node|namespace|pod)=/g, 'exported_$1=');
   return [renamed.replace('{', `{${target}, `), value];
@@ -281,20 +333,6 @@ function firing(at, labels = undefined) {
       ? [{ labels: `{${pairs.map(([key, value]) => `${key}="${value}"`)}}`, value: 1 }]
       : [],
   };
-}
-
-async function expectToHold(tests, evaluation_interval = '1m') {
-  const file = {
-    rule_files: [resolve('dashboards/alerts.yaml')],
-    evaluation_interval,
-    tests: tests.map((test) => ({ interval: '1m', ...test })),
-  };
-  const { exitCode, all } = await execa(
-    'promtool',
-    ['test', 'rules', scratchFile(stringify(file))],
-    { all: true, reject: false },
-  );
-  expect(exitCode, all).toBe(0);
 }
 
 test('each alert has a runbook and its cases', () => {
@@ -360,6 +398,15 @@ describe.skipIf(lacks(['promtool']))('promtool test rules', () => {
         promql_expr_test: [
           firing('1h', { alertname: 'GpuwardenDetachStuck', node: 'n1', step: 'WaitForHolders' }),
         ],
+      },
+    ]));
+
+  test('standalone agents need no controller, and hide the loss of none', () =>
+    expectToHold([
+      { input_series: inputOf([flag('standalone')]), promql_expr_test: [firing('10m')] },
+      {
+        input_series: inputOf([flag('standalone'), flag('cache_fresh', 'resource="nodes"')]),
+        promql_expr_test: [firing('10m', { alertname: 'GpuwardenNoLeader' })],
       },
     ]));
 

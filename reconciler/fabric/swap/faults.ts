@@ -2,7 +2,7 @@ import { isLoss, POLICY_TABLE } from '../../../model/reasons.ts';
 import { FABRIC_HEALTHY, type Fault } from '../../../model/resources/composability.ts';
 import { showsGpu } from '../../../model/resources/gpu-node.ts';
 import type { GpuStatus } from '../../../model/resources/gpu.ts';
-import { isBraked, isForHardware, type Hold } from '../../../model/resources/hold.ts';
+import { isBraked, isForHardware, isForServer, type Hold } from '../../../model/resources/hold.ts';
 import { findCondition } from '../../../model/resources/metadata.ts';
 import { waitsForPerson } from '../../policy/release.ts';
 import type { ResourceRun } from '../machines/resource-run.ts';
@@ -59,7 +59,7 @@ export function hasRecovered(run: ResourceRun): boolean {
   const { view } = run;
   const gpu = view.gpuOn(run.node, run.status.device_id);
   if (!gpu || !showsGpu(view.liveReport(run.node), gpu.uuid)) return false;
-  const isHeld = gpu.holds.some(isForHardware);
+  const isHeld = gpu.holds.some((hold) => isForHardware(hold) && !isForServer(hold));
   const isUsable = gpu.health === 'Healthy' || gpu.health === 'Degraded';
   return isUsable && !isHeld && !gpu.repair && !faultOnArrival(run, gpu);
 }

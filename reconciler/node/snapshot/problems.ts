@@ -1,6 +1,5 @@
 // The few GPUs and nodes that alerts are about, picked from the caches' indexes.
-import { clock } from '../../../model/clock.ts';
-import { worstFirst } from '../../../model/finding.ts';
+import { faultOf } from '../../../model/open-findings.ts';
 import { POLICY_TABLE, type HoldReason, type Reason } from '../../../model/reasons.ts';
 import { isSilenced } from '../../../model/resources/controls.ts';
 import { allocatedDevices, type ResourceClaim } from '../../../model/resources/dra.ts';
@@ -10,9 +9,9 @@ import { MINUTE } from '../../../model/time.ts';
 import type { ClusterView } from '../../cache/cluster-view.ts';
 import { isObserving } from '../../cache/settings-of.ts';
 import type { Sources } from '../../cache/sources.ts';
-import { isAcknowledged } from '../../policy/acknowledgement.ts';
 import type { Context } from '../context.ts';
 import { isEnforced } from '../taint/enforcement.ts';
+import { decisionsIn, findOpenFindings } from './open-findings.ts';
 
 /** These are expected, or have a metric of their own. */
 const NO_BLIND_SPOT: Reason[] = ['AgentSilent', 'DriverUpgrade', 'DriverNotBound', 'Draining'];
@@ -32,7 +31,8 @@ export function findProblems(
   const { view, load } = context;
   const having = (...healths: string[]) =>
     healths.flatMap((health) => load.byHealth.get(health).flatMap(({ status }) => status ?? []));
-  const faults = having('Faulty', 'Lost').flatMap((gpu) => faultOf(view, gpu) ?? []);
+  const decisions = decisionsIn(view);
+  const faults = having('Faulty', 'Lost').flatMap((gpu) => faultOf(gpu, decisions) ?? []);
   const nodeFindings = view.gpuNodesByRole
     .get('withFindings')
     .flatMap(({ metadata: { name: node } }) => {
@@ -75,21 +75,11 @@ export function findProblems(
   return {
     faults,
     nodeFindings,
+    ...findOpenFindings(context, nodeFindings, decisions),
     blindSpots,
     unenforced,
     silenced: findSilenced(view, subjects),
   };
-}
-
-/** A finding that a person has acknowledged raises no alert. */
-function faultOf(view: ClusterView, { uuid, node, health, findings }: GpuStatus) {
-  const open = findings.filter(
-    ({ since, lastSeen = since }) =>
-      !isAcknowledged(lastSeen, { gpu: view.gpu(uuid) }, clock.now()),
-  );
-  const [worst] = worstFirst(open);
-  if (!worst || POLICY_TABLE[worst.reason].health !== health) return undefined;
-  return { uuid, node, health, reason: worst.reason, since: worst.since };
 }
 
 function whyUnenforced(

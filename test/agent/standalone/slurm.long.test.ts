@@ -16,7 +16,7 @@ async function setUp(extra = {}) {
     ...extra,
   };
   const { agent, host, uuid, healthIs } = setUp;
-  const startAgent = () => agent.start(flags);
+  const startAgent = (more = {}) => agent.start({ ...flags, ...more });
   await startAgent();
   await expect.poll(() => healthIs(uuid, 'Healthy')).toBe(1);
   return {
@@ -59,6 +59,23 @@ describe.skipIf(lacks(['slurmctld', 'scontrol', 'salloc', 'ip'], { root: true })
         await agent.metric('gpuwarden_hold_start_timestamp_seconds', { uuid }),
       ).toBeGreaterThan(0);
       setPending('No');
+      await expectInService();
+    });
+
+    test("a server's fault drains it only if the policy says so, and until the fault ends", async () => {
+      const { host, agent, startAgent, settledNode, expectDrainedFor, expectInService } =
+        await setUp({ degradedGrace: 0, linkCheckInterval: '200ms', expectedInfinibandPorts: 1 });
+      const reason = 'InfinibandPortDown';
+      const open = (held) =>
+        agent.metric('gpuwarden_open_finding_start_timestamp_seconds', { reason, held });
+      host.setPort('mlx5_0', { state: '1: DOWN' });
+      await expect.poll(() => open('false')).toBeGreaterThan(0);
+      expect(await settledNode()).toEqual({ state: 'IDLE' });
+
+      await startAgent({ policy: `{reasons: {${reason}: Taint}}` });
+      await expectDrainedFor(reason);
+      await expect.poll(() => open('true')).toBeGreaterThan(0);
+      host.setPort('mlx5_0');
       await expectInService();
     });
 
