@@ -3,6 +3,8 @@ import { TOO_MANY_PORTS } from './port-listing.ts';
 
 /** The colon is there when one port is asked for. */
 const ADAPTER = /^CA:? ['‘]([\w.-]{1,64})['’]$/;
+/** It stops at the first adapter that it cannot read. */
+const PANIC = /^ibpanic: .*stat of IB device '([\w.-]{1,64})' failed/;
 const PORT = /^Port (\d{1,3}):$/;
 const FIELD = /^([A-Za-z ]{1,20}):(.*)$/s;
 
@@ -30,6 +32,11 @@ export class Ibstat implements FormatReader {
   }
 
   read(line: string): boolean {
+    const unread = PANIC.exec(line)?.[1];
+    if (unread) {
+      this.#sink.problem(`ibstat stopped at ${unread}, which it could not read`);
+      return true;
+    }
     const name = ADAPTER.exec(line)?.[1];
     if (name) {
       this.end();

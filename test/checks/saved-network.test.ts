@@ -61,6 +61,12 @@ test('ibstat that is cut short cannot pass for healthy', async () => {
   expect([exitCode, findings[0].message]).toEqual([3, expect.stringMatching(/mlx5_1 are cut/)]);
 });
 
+test('nor can ibstat that has given up at an adapter', async () => {
+  const panic = "ibpanic: [7] main: stat of IB device 'mlx5_1' failed: No such file or directory\n";
+  const { exitCode, findings } = await judge(ibstat({}) + panic);
+  expect([exitCode, findings[0].message]).toEqual([3, expect.stringMatching(/stopped at mlx5_1/)]);
+});
+
 test("the manual's listing of sysfs shows a missing GID, a narrow link and a dead adapter", async () => {
   const tree = new HostTree(scratchFolder());
   const adapters = [0, 1, 2, 3].map((n) => new SimulatedAdapter(tree, `mlx5_${n}`, `a${n}`));
