@@ -9,6 +9,7 @@ import { driverMessageIn, parseLogLine, serverMessageIn, type LogLine } from './
 import { timeIn, type LogTime } from './log-time.ts';
 import { memoryAndDiskReaders } from './memory-and-disk-listings.ts';
 import { SavedPortListing } from './port-listing.ts';
+import { RdmaLink } from './rdma-link.ts';
 import type { SavedEvidence } from './saved-evidence.ts';
 import type { FormatReaders, SavedFormats } from './saved-formats.ts';
 import { SavedLog } from './saved-log.ts';
@@ -46,8 +47,14 @@ export class SavedFile implements Sink {
     this.#log = new SavedLog(this, vendor);
     this.#readers = vendor.readers(this);
     // A report of nvidia-smi's just before them would take their lines for its own.
-    this.#readers.reports.unshift(new Ibstat(this), ...memoryAndDiskReaders(this), new SavedBmcSensors(this), new BmcEventLog(this), new SavedHwmonListing(this));
-    this.#readers.reports.push(new SavedPortListing(this));
+    this.#readers.reports.unshift(
+      new Ibstat(this),
+      ...memoryAndDiskReaders(this),
+      new SavedBmcSensors(this),
+      new BmcEventLog(this),
+      new SavedHwmonListing(this),
+    );
+    this.#readers.reports.push(new SavedPortListing(this), new RdmaLink(this));
   }
 
   get formats(): string[] {

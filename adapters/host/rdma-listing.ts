@@ -160,7 +160,7 @@ function portOf(name: string, files: Files, ofDevice: Files): RdmaPort | undefin
     card: pciAddress?.slice(0, -2) ?? ofDevice.get('sys_image_guid'),
     state: [state, physical].filter(Boolean).join(', '),
     isActive: /^active/i.test(state),
-    hasLink: /^linkup/i.test(physical ?? ''),
+    hasLink: /^link_?up/i.test(physical ?? ''),
     gigabits: whole(files.get('rate')),
     linkLosses: whole(files.get('counters/link_downed')),
     errors: Object.fromEntries(ERROR_FILES.map(([kind, file]) => [kind, whole(files.get(file))])),

@@ -67,6 +67,22 @@ test('nor can ibstat that has given up at an adapter', async () => {
   expect([exitCode, findings[0].message]).toEqual([3, expect.stringMatching(/stopped at mlx5_1/)]);
 });
 
+test('rdma link tells InfiniBand from RoCE, and the JSON of ip link is not taken for it', async () => {
+  const text = `link mlx5_0/1 subnet_prefix fe80:0000:0000:0000 lid 65535 sm_lid 0 lmc 0 state INIT physical_state LINK_UP
+link mlx5_1/1 state ACTIVE physical_state LINK_UP netdev eth1\n`;
+  const json = [
+    { ifname: 'mlx5_0', port: 1, lid: 65535, state: 'INIT', physical_state: 'LINK_UP' },
+    { physical_state: 'LINK_UP', state: 'ACTIVE', port: 1, ifname: 'mlx5_1' },
+  ];
+  for (const output of [text, JSON.stringify(json), JSON.stringify(json, null, 4)])
+    expect(await judge(output)).toMatchObject({
+      findings: [{ reason: 'InfinibandPortNotUp' }],
+      rdma: { rocePorts: [{ name: 'mlx5_1/1', isActive: true }] },
+    });
+  expect((await judge(JSON.stringify([json[1], { ...json[0], ifname: '' }]))).exitCode).toBe(3);
+  expect((await judge('[{"ifname":"eth0","operstate":"UP"}]')).exitCode).toBe(3);
+});
+
 test("the manual's listing of sysfs shows a missing GID, a narrow link and a dead adapter", async () => {
   const tree = new HostTree(scratchFolder());
   const adapters = [0, 1, 2, 3].map((n) => new SimulatedAdapter(tree, `mlx5_${n}`, `a${n}`));
@@ -102,6 +118,7 @@ const SAMPLES = [
   [['h100-node.sysfs.txt', 'h100-node.hw-counters.sysfs.txt'], {}],
   [['a100-nic-pcie-slow.pci-sysfs.txt'], { NetworkPcieSlow: /adapter mlx5_6 \(0000:8d:00.0\) runs at generation 3, and should be at generation 4$/ }],
   [['a100-two-init.pci-sysfs.txt'], { InfinibandPortNotUp: /port mlx5_6\/1 \(INIT, LinkUp\), mlx5_8\/1 \(INIT, LinkUp\) is/ }],
+  [['ionic-rdma-link.json'], {}],
   [['roce-two-down.ibstat.txt'], { RocePortDown: /^10 of 12 .*mlx5_11\/1 \(Down, Polling\), mlx5_5\/1 \(Down, Disabled\)$/ }],
 ];
 
