@@ -53,7 +53,7 @@ test("a straggler is named among its job's GPUs, and is only observed", async ()
   );
   await cluster.expectGpu(slow, {
     health: 'Degraded',
-    findings: [{ reason: 'Straggler', message }],
+    findings: [{ reason: 'Straggler', message }, { reason: 'LeftoverProcess' }],
     holds: [],
   });
   await afterReadings(agent, 'nvidia-smi', 2);
