@@ -84,11 +84,13 @@ async function storeHolds(
     plans.map(({ status }) => status),
   );
   const gpus: GpuWithStatus[] = [];
+  // With one time, the cache can keep one copy of the node's conditions.
+  const now = clock.now();
   for (const { gpu, status } of plans) {
     await confirmNames(context, { gpu, status });
     // A Gpu that is about to be created gets generation 1.
     const generation = gpu?.metadata.generation ?? 1;
-    const conditions = conditionsOf(status, gpu?.status?.conditions, generation, clock.now());
+    const conditions = conditionsOf(status, gpu?.status?.conditions, generation, now);
     const notices = describeChanges(gpu?.status, status);
     gpus.push(await storeStatus(context, gpu, { ...status, conditions }, notices));
     announceHolds(context, gpu?.status, status);

@@ -31,3 +31,10 @@ test('an object that shares its repeats says the same as before', () => {
   });
   fc.assert(property, SEEDED);
 });
+
+test('objects share their conditions only where those are the same', () => {
+  const withReady = (status) => intern({ status: { conditions: [{ type: 'Ready', status }] } });
+  const [first, same, other] = ['True', 'True', 'False'].map(withReady);
+  expect(same.status.conditions).toBe(first.status.conditions);
+  expect(other.status.conditions).toEqual([{ type: 'Ready', status: 'False' }]);
+});
