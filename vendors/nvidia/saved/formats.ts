@@ -55,7 +55,7 @@ export const SAVED_FORMATS: SavedFormats = {
     newParser: () => new SwitchManagerMessages(),
   },
   nothingKnown:
-    'nothing in it is a kernel log, a bug report, or output of ipmitool, dcgmi diag or nvidia-smi (CSV needs its header)',
+    'nothing in it is a kernel log, a bug report, or output of ipmitool, ibstat, dcgmi diag or nvidia-smi (CSV needs its header)',
   noHealthValue:
     'No value shows health; query gpu_recovery_action, ecc.errors.uncorrected.volatile.total, ' +
     'remapped_rows.pending and remapped_rows.failure',
