@@ -29,6 +29,7 @@ export class SavedFile implements Sink {
   readonly evidence: SavedEvidence;
   firstProblem: string | undefined;
   readonly #vendor: SavedFormats;
+  readonly #ofVendor: RegExp;
   readonly #worthReading: RegExp;
   readonly #log: SavedLog;
   readonly #readers: FormatReaders;
@@ -43,7 +44,9 @@ export class SavedFile implements Sink {
   constructor(evidence: SavedEvidence, vendor: SavedFormats) {
     this.evidence = evidence;
     this.#vendor = vendor;
-    this.#worthReading = new RegExp(`${vendor.log.worthReading.source}|Linux version`, 'i');
+    this.#ofVendor = new RegExp(`${vendor.log.worthReading.source}|Linux version`, 'i');
+    // One pattern costs much less than two, on every line of a large log.
+    this.#worthReading = new RegExp(`${this.#ofVendor.source}|${SERVER_WORDS.source}`, 'i');
     this.#log = new SavedLog(this, vendor);
     this.#readers = vendor.readers(this);
     // A report of nvidia-smi's just before them would take their lines for its own.
@@ -67,7 +70,7 @@ export class SavedFile implements Sink {
 
   read(raw: string): void {
     // Nearly all of a large log is other programs' lines, and this is cheap.
-    if (LOG_LINE_START.test(raw) && !this.#isWorthReading(raw) && this.#found.has(KERNEL_LOG)) {
+    if (LOG_LINE_START.test(raw) && !this.#worthReading.test(raw) && this.#found.has(KERNEL_LOG)) {
       this.#skipped = raw;
       return;
     }
@@ -96,10 +99,6 @@ export class SavedFile implements Sink {
       this.#log.end({ areReadingsLater: this.#bugReport !== undefined });
     }
     if (this.#bugReport === 'open') this.problem(this.#vendor.bugReport.cutShort);
-  }
-
-  #isWorthReading(text: string): boolean {
-    return this.#worthReading.test(text) || SERVER_WORDS.test(text);
   }
 
   #noteSkipped(): void {
@@ -141,14 +140,16 @@ export class SavedFile implements Sink {
 
   #readJson(line: string): boolean {
     const mayBeLog =
-      JSON_START.test(line) && this.#isWorthReading(line) && !this.#vendor.reportInJson.test(line);
+      JSON_START.test(line) &&
+      this.#worthReading.test(line) &&
+      !this.#vendor.reportInJson.test(line);
     const wrapped = mayBeLog ? linesInJson(line) : undefined;
     // A whole reply of Loki's is one line, so its older entries may be what is missing.
     if (mayBeLog && !wrapped && line.startsWith('{') && !JSON_GOES_ON.test(line))
       this.problem('a line of JSON is cut short or damaged');
     for (const { text, date } of wrapped ?? []) {
       const inner = text.trim();
-      if (this.#isWorthReading(inner) && !this.#readKnownLayout(inner, date))
+      if (this.#worthReading.test(inner) && !this.#readKnownLayout(inner, date))
         this.#readOtherLayout(inner, date);
     }
     return wrapped !== undefined;
@@ -168,7 +169,7 @@ export class SavedFile implements Sink {
     this.#skipped = undefined;
     this.#log.noteTime(time);
     const isOfServer = !isInjected && isServerMessage(message);
-    if (isOfServer || this.#worthReading.test(message))
+    if (isOfServer || this.#ofVendor.test(message))
       this.#log.readKernelMessage(message, time, { isOfServer });
     return true;
   }

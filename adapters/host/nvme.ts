@@ -23,8 +23,8 @@ export class NvmeListing {
 
   /** Without those on the network. */
   controllers(): NvmeController[] {
-    return [...this.#controllers].flatMap(([name, { state, transport = 'pcie' }]) =>
-      state && transport === 'pcie' ? [{ name, state }] : [],
+    return [...this.#controllers].flatMap(([name, { state, transport }]) =>
+      state && (!transport || transport === 'pcie') ? [{ name, state }] : [],
     );
   }
 }

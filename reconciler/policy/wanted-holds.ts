@@ -116,6 +116,7 @@ function holdFor(finding: Finding, owner: Hold['owner'], others: Finding[], fact
   const { check, reason, message, xid, historic, since, lastSeen } = finding;
   const { remedy, faultClass } = POLICY_TABLE[reason];
   const action = actionGiven(others, finding, facts);
+  const isLogged = check === 'kernel-log' || check === 'server-log';
   const isConfirmed = others.some((other) => confirms(other, finding, facts.vendor));
   const hold: WantedHold = {
     owner,
@@ -127,7 +128,7 @@ function holdFor(finding: Finding, owner: Hold['owner'], others: Finding[], fact
     message,
     isHistory: historic && !isConfirmed && evicts(action),
     isProvisional: finding.provisional,
-    loggedAt: check === 'kernel-log' && evicts(action) ? (lastSeen ?? since) : undefined,
+    loggedAt: isLogged && evicts(action) ? (lastSeen ?? since) : undefined,
     isConfirmed,
     needsNvLinks: facts.vendor.loggedFaults.isOfLinks(finding) || undefined,
   };

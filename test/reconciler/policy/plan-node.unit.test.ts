@@ -246,6 +246,16 @@ describe('the switches', () => {
     expect(node.plan()[0]).toBe(decision);
   });
 
+  test("a server's logged fault from the time of observe mode evicts no later pod", () => {
+    const node = busyNode();
+    node.nodeFindings = [finding('DiskFailed', { check: 'server-log', part: 'nvme0' })];
+    Object.assign(node.flags, { mode: 'observe', policy: '{reasons: {DiskFailed: ForceEvict}}' });
+    node.plan();
+    node.flags.mode = 'enforce';
+    node.gpu().pods = ['later'];
+    expect(node.plan()[0]).toBe('Taint DiskFailed, ForceEvict deferred for History');
+  });
+
   test('a hold on a GPU that no slice has named says that it cannot taint', () => {
     const node = new MadeUpNode(1);
     node.status().devices = [];
