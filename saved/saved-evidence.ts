@@ -51,7 +51,8 @@ export class SavedEvidence {
 
   get isEmpty(): boolean {
     const known = this.#gpus.length + this.#ofNode.size;
-    const hasOther = this.hasDiagnostic || this.hasMemoryOrDisks || Object.keys(this.sensors).length > 0;
+    const hasOther =
+      this.hasDiagnostic || this.hasMemoryOrDisks || Object.keys(this.sensors).length > 0;
     return known === 0 && !savedRdmaReading(this.rdma) && !hasOther;
   }
 

@@ -5,6 +5,7 @@ import { LIMITS } from '../model/limits.ts';
 import type { FormatReader, Sink } from './format-reader.ts';
 
 const TOO_MANY = `it has more than ${LIMITS.sensors} sensor readings`;
+const ELIST_ROW_START = /^[^|:<,]{1,32}\| [\dA-F]{2}h( |$)/;
 
 export class SavedBmcSensors implements FormatReader {
   readonly #sink: Sink;
@@ -21,6 +22,8 @@ export class SavedBmcSensors implements FormatReader {
 
   read(line: string): boolean {
     const row = parseSensorRow(line);
+    if (!row && ELIST_ROW_START.test(line))
+      this.#sink.problem("a sensor's row is cut short or damaged");
     if (!row) return false;
     this.#formats.add(row.format);
     if (this.#rows.length < LIMITS.sensors) this.#rows.push(row);

@@ -137,6 +137,14 @@ test('sensors are read after a report of nvidia-smi, whose process cannot imitat
   expect(reasons).not.toContain('FanFailed');
 });
 
+test('a row that is cut short is not passed over', async () => {
+  const verdict = await judge('FAN1 | 41h | ok | 29.1 | 900 RPM\nPS2 Status | C9h | ok');
+  expect([verdict.exitCode, verdict.findings[0].message]).toEqual([
+    3,
+    expect.stringContaining('cut short'),
+  ]);
+});
+
 test('sensors without any reading are no sign of health', async () => {
   expect((await judge('FAN1 | 41h | ns | 29.1 | No Reading')).exitCode).toBe(3);
 });

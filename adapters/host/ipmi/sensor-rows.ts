@@ -26,6 +26,7 @@ const LONGEST_NAME = 64;
 /** The name of a process in another tool's report could imitate the rest of a row. */
 const OTHER_REPORT = / : |, |</;
 const STATUS = /^(ok|ns|na|[lu]?(nc|cr|nr))$/;
+const SIDES: Record<string, 'lower' | 'upper'> = { l: 'lower', u: 'upper' };
 // ipmitool prints numbers in the user's locale.
 const NUMBER = /^-?\d+([.,]\d+)?$/;
 const MEASURED = /^(-?\d+(?:[.,]\d+)?) ([^,]+)(?:, (.*))?$/;
@@ -130,8 +131,7 @@ function ofFreeIpmi(line: string): SensorRow | undefined {
 
 function limitIn(status: string): SensorRow['limit'] {
   if (!/(nc|cr|nr)$/.test(status)) return undefined;
-  const side = status.startsWith('l') ? 'lower' : status.startsWith('u') ? 'upper' : undefined;
-  return { isCritical: !status.endsWith('nc'), side };
+  return { isCritical: !status.endsWith('nc'), side: SIDES[status.charAt(0)] };
 }
 
 function numberIn(text = ''): number | undefined {

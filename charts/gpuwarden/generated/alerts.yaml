@@ -1,5 +1,103 @@
 # Printed by `gpuwarden alerts`.
 groups:
+  - name: gpuwarden-findings
+    rules:
+      - record: gpuwarden:common_cause:nodes
+        expr: |-
+          group by (cluster, node, reason) (
+            count_values by (cluster, node, reason) (
+              "slot", floor((label_replace(gpuwarden_open_finding_start_timestamp_seconds{reason!="MemoryWear"}, "node", "$1", "exported_node", "(.+)") + 0) / 1800)
+            ) and on (cluster, reason, slot) count by (cluster, reason, slot) (
+              count_values by (cluster, node, reason) (
+                "slot", floor((label_replace(gpuwarden_open_finding_start_timestamp_seconds{reason!="MemoryWear"}, "node", "$1", "exported_node", "(.+)") + 0) / 1800)
+              )
+            ) >= 3
+            or count_values by (cluster, node, reason) (
+              "slot", floor((label_replace(gpuwarden_open_finding_start_timestamp_seconds{reason!="MemoryWear"}, "node", "$1", "exported_node", "(.+)") + 900) / 1800)
+            ) and on (cluster, reason, slot) count by (cluster, reason, slot) (
+              count_values by (cluster, node, reason) (
+                "slot", floor((label_replace(gpuwarden_open_finding_start_timestamp_seconds{reason!="MemoryWear"}, "node", "$1", "exported_node", "(.+)") + 900) / 1800)
+              )
+            ) >= 3
+          )
+      - alert: GpuwardenCommonCause
+        expr: |-
+          count by (cluster, reason) (
+            gpuwarden:common_cause:nodes
+            unless on (cluster, reason) label_replace(gpuwarden_deferral_start_timestamp_seconds{cause=~"Budget|EvictionRate"}, "node", "$1", "exported_node", "(.+)")
+          )
+        for: 10m
+        labels:
+          severity: critical
+        annotations:
+          summary: Several nodes got the same finding at once.
+          description: "{{ $value }} nodes have {{ $labels.reason }}. Look for a rack, a switch or a change that they share. Run `gpuwarden status`."
+          status_url: __STATUS_URL__/
+          runbook_url: __STATUS_URL__/runbooks/GpuwardenCommonCause
+      - alert: GpuwardenGpuNeedsReplacing
+        expr: |-
+          count by (cluster, node, uuid) (
+            label_replace(gpuwarden_replacement_needed_start_timestamp_seconds, "node", "$1", "exported_node", "(.+)")
+            unless on (cluster, uuid) label_replace(gpuwarden_fault_start_timestamp_seconds{health="Lost"}, "node", "$1", "exported_node", "(.+)")
+            unless on (cluster, uuid) label_replace(gpuwarden_deferral_start_timestamp_seconds{cause=~"Budget|EvictionRate"}, "node", "$1", "exported_node", "(.+)")
+            unless on (cluster, uuid) label_replace(gpuwarden_eviction_blocked_start_timestamp_seconds, "node", "$1", "exported_node", "(.+)")
+            unless on (cluster, uuid) label_replace(gpuwarden_hold_start_timestamp_seconds{reason=~"RepeatOffender|Attaching|Detaching"}, "node", "$1", "exported_node", "(.+)")
+          )
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: A GPU needs a technician.
+          description: No reset or reboot repairs {{ $labels.uuid }} on {{ $labels.node }}. Run `gpuwarden explain {{ $labels.uuid }}`.
+          status_url: __STATUS_URL__/explain/gpu/{{ $labels.uuid }}
+          runbook_url: __STATUS_URL__/runbooks/GpuwardenGpuNeedsReplacing
+      - alert: GpuwardenGpuDegraded
+        expr: |-
+          count by (cluster, node, reason) (
+            label_replace(gpuwarden_open_finding_start_timestamp_seconds{held="false", health="Degraded", scope="gpu"}, "node", "$1", "exported_node", "(.+)")
+            unless on (cluster, node, reason) gpuwarden:common_cause:nodes
+          )
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: A GPU works worse than it should.
+          description: One or more GPUs of {{ $labels.node }} have {{ $labels.reason }}. Run `gpuwarden explain {{ $labels.node }}`.
+          status_url: __STATUS_URL__/explain/node/{{ $labels.node }}
+          runbook_url: __STATUS_URL__/runbooks/GpuwardenGpuDegraded
+      - alert: GpuwardenNodeDegraded
+        expr: |-
+          count by (cluster, node, reason) (
+            label_replace(gpuwarden_open_finding_start_timestamp_seconds{held="false", health="Degraded", scope="node"}, "node", "$1", "exported_node", "(.+)")
+            unless on (cluster, node, reason) gpuwarden:common_cause:nodes
+          )
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: A part of a GPU server needs attention.
+          description: "{{ $labels.node }} has {{ $labels.reason }}. Run `gpuwarden explain {{ $labels.node }}`."
+          status_url: __STATUS_URL__/explain/node/{{ $labels.node }}
+          runbook_url: __STATUS_URL__/runbooks/GpuwardenNodeDegraded
+      - alert: GpuwardenCheckFailing
+        expr: |-
+          count by (cluster, node) (
+            gpuwarden_check_success == 0
+            unless on (cluster, node) label_replace(gpuwarden_silenced{uuid="", reason="", resource=""}, "node", "$1", "exported_node", "(.+)")
+            unless on (cluster, node) label_replace(gpuwarden_agent_blind, "node", "$1", "exported_node", "(.+)")
+            unless on (cluster, node) label_replace(gpuwarden_fault_start_timestamp_seconds, "node", "$1", "exported_node", "(.+)")
+            unless on (cluster, node) label_replace(gpuwarden_node_finding_start_timestamp_seconds{reason=~"Driver.*"}, "node", "$1", "exported_node", "(.+)")
+            unless on (cluster, node) label_replace(gpuwarden_reboot_request_start_timestamp_seconds{state="Open"}, "node", "$1", "exported_node", "(.+)")
+            unless on (cluster, node) label_replace(gpuwarden_agent_silent, "node", "$1", "exported_node", "(.+)")
+          )
+        for: 1h
+        labels:
+          severity: warning
+        annotations:
+          summary: One of an agent's checks keeps failing.
+          description: "{{ $value }} checks on {{ $labels.node }} have not run well for an hour. Read the agent's log."
+          status_url: __STATUS_URL__/explain/node/{{ $labels.node }}
+          runbook_url: __STATUS_URL__/runbooks/GpuwardenCheckFailing
   - name: gpuwarden-gpus
     rules:
       - alert: GpuwardenGpuLost
@@ -37,7 +135,7 @@ groups:
           count by (cluster, node) (
             label_replace(gpuwarden_node_finding_start_timestamp_seconds{reason="GpuCountLow"}, "node", "$1", "exported_node", "(.+)")
             unless on (cluster, node, reason) label_replace(gpuwarden_silenced, "node", "$1", "exported_node", "(.+)")
-            unless on (cluster, node) label_replace(gpuwarden_fault_start_timestamp_seconds{health="Lost"}, "node", "$1", "exported_node", "(.+)")
+            unless on (cluster, node) (label_replace(gpuwarden_fault_start_timestamp_seconds{health="Lost"}, "node", "$1", "exported_node", "(.+)") or label_replace(gpuwarden_hold_start_timestamp_seconds{reason=~"GpuCountLow"}, "node", "$1", "exported_node", "(.+)"))
           )
         for: 15m
         labels:
@@ -50,11 +148,8 @@ groups:
       - alert: GpuwardenFaultNotHeld
         expr: |-
           count by (cluster, node, reason) (
-            (label_replace(gpuwarden_fault_start_timestamp_seconds{reason=~"UnnamedGpuFault|PcieRecoveryFailed|NvSwitchControllerFailed|NvSwitchManagerFailed|NvLinkMulticastFailed|NvLinkDiscoveryFailed|NetworkAdapterLost|UncorrectedMemoryError|MachineCheck|DiskFailed|RaidFailed|FilesystemReadOnly|NetworkAdapterFailed|VgpuUnlicensed"}, "node", "$1", "exported_node", "(.+)")
-            or label_replace(gpuwarden_node_finding_start_timestamp_seconds{reason=~"UnnamedGpuFault|PcieRecoveryFailed|NvSwitchControllerFailed|NvSwitchManagerFailed|NvLinkMulticastFailed|NvLinkDiscoveryFailed|NetworkAdapterLost|UncorrectedMemoryError|MachineCheck|DiskFailed|RaidFailed|FilesystemReadOnly|NetworkAdapterFailed|VgpuUnlicensed"}, "node", "$1", "exported_node", "(.+)"))
-            unless on (cluster, node, reason) label_replace(gpuwarden_silenced, "node", "$1", "exported_node", "(.+)")
-            unless on (cluster, node, reason) label_replace(gpuwarden_hold_start_timestamp_seconds, "node", "$1", "exported_node", "(.+)")
-            unless on (cluster, node) (label_replace(gpuwarden_fault_start_timestamp_seconds{health="Lost"}, "node", "$1", "exported_node", "(.+)") or label_replace(gpuwarden_reboot_request_start_timestamp_seconds{state="Open"}, "node", "$1", "exported_node", "(.+)"))
+            label_replace(gpuwarden_open_finding_start_timestamp_seconds{held="false", health!="Degraded"}, "node", "$1", "exported_node", "(.+)")
+            unless on (cluster, node, reason) gpuwarden:common_cause:nodes
           )
         for: 15m
         labels:
@@ -70,9 +165,11 @@ groups:
             count by (cluster, node, uuid) (
               time() - label_replace(gpuwarden_hold_start_timestamp_seconds{reason!~"Attaching|Detaching|Maintenance|NodeMaintenance|NodeReboot|ActiveCheckFailed|NodeTestFailed|StaleEviction"}, "node", "$1", "exported_node", "(.+)") > 21600
               unless on (cluster, uuid, reason) label_replace(gpuwarden_silenced, "node", "$1", "exported_node", "(.+)")
+              unless on (cluster, node, reason) gpuwarden:common_cause:nodes
             )
             unless on (cluster, uuid) label_replace(gpuwarden_fault_start_timestamp_seconds{health="Lost"}, "node", "$1", "exported_node", "(.+)")
             unless on (cluster, uuid) label_replace(gpuwarden_reboot_request_start_timestamp_seconds{state="Open"}, "node", "$1", "exported_node", "(.+)")
+            unless on (cluster, uuid) label_replace(gpuwarden_replacement_needed_start_timestamp_seconds, "node", "$1", "exported_node", "(.+)")
             unless on (cluster, uuid) label_replace(gpuwarden_eviction_blocked_start_timestamp_seconds, "node", "$1", "exported_node", "(.+)")
             unless on (cluster, uuid) label_replace(gpuwarden_hold_start_timestamp_seconds{reason=~"RepeatOffender|Detaching"}, "node", "$1", "exported_node", "(.+)")
             unless on (cluster, node) (label_replace(gpuwarden_agent_silent, "node", "$1", "exported_node", "(.+)") or label_replace(gpuwarden_agent_blind, "node", "$1", "exported_node", "(.+)"))
@@ -378,7 +475,7 @@ groups:
           runbook_url: __STATUS_URL__/runbooks/GpuwardenCacheStale
       - alert: GpuwardenNoLeader
         expr: |-
-          absent(gpuwarden_gpus)
+          absent(gpuwarden_gpus) unless on () (gpuwarden_standalone unless on () gpuwarden_cache_fresh)
           or count by (cluster) (
             gpuwarden_cache_fresh{resource!~"events|other-rules|activechecks|jobs|pods|agentpools|daemonsets"} == 0 and on (cluster, instance) gpuwarden_leader == 1
           )
