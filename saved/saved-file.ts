@@ -1,6 +1,6 @@
 import { stripVTControlCharacters } from 'node:util';
 import { parseKernelRecord } from '../adapters/host/kernel-log.ts';
-import { isServerMessage, SERVER_WORDS } from '../checks/log/server/server-messages.ts';
+import { HOLDS_SERVER_MESSAGE, isServerMessage } from '../checks/log/server/server-messages.ts';
 import { BmcEventLog } from './bmc-event-log.ts';
 import type { FormatReader, Sink } from './format-reader.ts';
 import { Ibstat } from './ibstat.ts';
@@ -30,7 +30,6 @@ export class SavedFile implements Sink {
   firstProblem: string | undefined;
   readonly #vendor: SavedFormats;
   readonly #ofVendor: RegExp;
-  readonly #worthReading: RegExp;
   readonly #log: SavedLog;
   readonly #readers: FormatReaders;
   readonly #found = new Set<FormatReader | string>();
@@ -45,8 +44,6 @@ export class SavedFile implements Sink {
     this.evidence = evidence;
     this.#vendor = vendor;
     this.#ofVendor = new RegExp(`${vendor.log.worthReading.source}|Linux version`, 'i');
-    // One pattern costs much less than two, on every line of a large log.
-    this.#worthReading = new RegExp(`${this.#ofVendor.source}|${SERVER_WORDS.source}`, 'i');
     this.#log = new SavedLog(this, vendor);
     this.#readers = vendor.readers(this);
     // A report of nvidia-smi's just before them would take their lines for its own.
@@ -70,7 +67,7 @@ export class SavedFile implements Sink {
 
   read(raw: string): void {
     // Nearly all of a large log is other programs' lines, and this is cheap.
-    if (LOG_LINE_START.test(raw) && !this.#worthReading.test(raw) && this.#found.has(KERNEL_LOG)) {
+    if (LOG_LINE_START.test(raw) && !this.#isWorthReading(raw) && this.#found.has(KERNEL_LOG)) {
       this.#skipped = raw;
       return;
     }
@@ -101,6 +98,10 @@ export class SavedFile implements Sink {
     if (this.#bugReport === 'open') this.problem(this.#vendor.bugReport.cutShort);
   }
 
+  #isWorthReading(line: string): boolean {
+    return this.#ofVendor.test(line) || HOLDS_SERVER_MESSAGE.test(line);
+  }
+
   #noteSkipped(): void {
     if (this.#skipped === undefined) return;
     const record = parseKernelRecord(this.#skipped);
@@ -129,7 +130,7 @@ export class SavedFile implements Sink {
   }
 
   #readOtherLayout(line: string, date?: number, isContinued = false): boolean {
-    const mayBeOfServer = !isContinued && SERVER_WORDS.test(line);
+    const mayBeOfServer = !isContinued && HOLDS_SERVER_MESSAGE.test(` ${line}`);
     const logged =
       driverMessageIn(line, this.#vendor.log.messageStart) ??
       (mayBeOfServer ? serverMessageIn(line) : undefined);
@@ -140,16 +141,14 @@ export class SavedFile implements Sink {
 
   #readJson(line: string): boolean {
     const mayBeLog =
-      JSON_START.test(line) &&
-      this.#worthReading.test(line) &&
-      !this.#vendor.reportInJson.test(line);
+      JSON_START.test(line) && this.#isWorthReading(line) && !this.#vendor.reportInJson.test(line);
     const wrapped = mayBeLog ? linesInJson(line) : undefined;
     // A whole reply of Loki's is one line, so its older entries may be what is missing.
     if (mayBeLog && !wrapped && line.startsWith('{') && !JSON_GOES_ON.test(line))
       this.problem('a line of JSON is cut short or damaged');
     for (const { text, date } of wrapped ?? []) {
       const inner = text.trim();
-      if (this.#worthReading.test(inner) && !this.#readKnownLayout(inner, date))
+      if (this.#isWorthReading(` ${inner}`) && !this.#readKnownLayout(inner, date))
         this.#readOtherLayout(inner, date);
     }
     return wrapped !== undefined;

@@ -4,16 +4,18 @@ import type { ServerEvent } from './events.ts';
 import { LocalDisks } from './local-disks.ts';
 import { MemoryLines } from './memory-lines.ts';
 
-/** Every message that has a rule has one of these. It is run on each line of a large log. */
-export const SERVER_WORDS =
-  /EDAC MC|Hardware Err|mce: Unc|Memory fail|Kernel panic|nvme nvme|block nvme|md\/raid|md\/linear|md: md|EXT4-fs|XFS \(|BTRFS |error, dev |scsi host|\] Attached SCSI|mlx5_core/;
-const START =
-  /^(EDAC MC|(\{\d+\})?\[Hardware Error|mce: |Memory failure: |Kernel panic|nvme nvme|block nvme|md[/:]|EXT4-fs |XFS \(|BTRFS |(blk_update_request: |print_req_error: )?(I\/O|critical medium) error, |scsi host|sd \d|mlx5_core \S+ (?!\S+: Link ))/;
+/** How each message that has a rule begins. */
+const BEGINNINGS =
+  /EDAC MC|\[Hardware Error|\{\d+\}\[Hardware Error|mce: [[U]|Memory failure: |Kernel panic|nvme nvme|block nvme|md[/:]|EXT4-fs |XFS \(|BTRFS |blk_update_request: |print_req_error: |I\/O error, |critical medium error, |scsi host|sd \d[\d:]{1,40} \[\w{1,8}\] Attached|mlx5_core \S{12,16}: /
+    .source;
+const START = new RegExp(`^(?:${BEGINNINGS})`);
+/** For a line that has its prefix. Looking only after a separator keeps a large log fast. */
+export const HOLDS_SERVER_MESSAGE = new RegExp(`[ ;">\\]](?:${BEGINNINGS})`);
 /** A crash is logged as `name[pid]: …`, and the process chooses its name and its file's. */
 const OF_PROCESS = /^.{0,15}\[\d+\]/s;
 
 export function isServerMessage(text: string): boolean {
-  return START.test(text) && SERVER_WORDS.test(text) && !OF_PROCESS.test(text);
+  return START.test(text) && !OF_PROCESS.test(text);
 }
 
 /** Reads one boot's messages about the server, given without their time stamps. */
