@@ -82,7 +82,7 @@ export function openFindingsOn(
   const onNode = ofNode
     .filter((finding) => isOpenOnNode(finding, gpus, decisions))
     .filter(({ reason }) => !isSymptom(reason, ofNode) && !decisions.isSilenced({ node, reason }))
-    .filter(({ reason }) => !awaitsReboot || outlastsReboot(reason))
+    .filter(({ reason }) => !(awaitsReboot && goesWithReboot(reason)))
     .map((finding) => {
       const isHeld = gpus.some((gpu) => isActedOn(gpu, finding.reason));
       return openFinding(node, 'node', finding, isHeld);
@@ -151,9 +151,10 @@ function isActedOn({ holds = [], deferred = [] }: GpuFindings, reason: Reason): 
   );
 }
 
-function outlastsReboot(reason: Reason): boolean {
-  const { health, remedy } = POLICY_TABLE[reason];
-  return remedy === 'Replace' || (health === 'Degraded' && remedy !== 'Reboot');
+/** The alert about the loss or the reboot speaks for these. */
+function goesWithReboot(reason: Reason): boolean {
+  const isOfGpus = reason === 'UnnamedGpuFault' || reason === 'NvSwitchManagerFailed';
+  return isOfGpus || POLICY_TABLE[reason].remedy === 'Reboot';
 }
 
 function openFinding(

@@ -1,12 +1,19 @@
 // Which findings follow from which, so that one cause is one alert.
 import type { Reason } from './reasons.ts';
 
-const HEAT: Reason[] = ['ThermalSlowdown', 'HighTemperature', 'NvSwitchHot'];
+const HEAT: Reason[] = [
+  'ThermalSlowdown',
+  'HighTemperature',
+  'NvSwitchHot',
+  'TransceiverHot',
+  'Straggler',
+];
 const LINKS: Reason[] = [
   'AllNvLinksDown',
   'NvLinkDown',
   'NvLinkFabricDown',
   'NvLinkFabricDegraded',
+  'NvLinkErrors',
 ];
 const PORTS: Reason[] = [
   'InfinibandPortDown',
@@ -22,19 +29,35 @@ export const SYMPTOMS: Partial<Record<Reason, Reason[]>> = {
   FanRedundancyLost: HEAT,
   PowerSupplyFailed: ['ClockSlowdown', 'PowerRedundancyLost'],
   PowerRedundancyLost: ['ClockSlowdown'],
-  ThermalSlowdown: ['HighTemperature'],
+  ThermalSlowdown: ['HighTemperature', 'Straggler'],
+  HighTemperature: ['Straggler'],
+  ClockSlowdown: ['Straggler'],
   PcieErrors: ['PcieReplays'],
-  NvLinkDown: ['NvLinkFabricDegraded'],
+  NvLinkDown: ['NvLinkFabricDegraded', 'NvLinkErrors'],
   NvSwitchFatal: [...LINKS, 'NvSwitchManagerFailed'],
   NvSwitchLost: [...LINKS, 'NvSwitchManagerFailed'],
   NvSwitchManagerFailed: LINKS,
   NodeRebootRequired: ['RebootRequired'],
-  NetworkAdapterLost: [...PORTS, 'NetworkPcieNarrow', 'NetworkPcieSlow', 'NetworkPcieErrors'],
+  NetworkAdapterFailed: [...PORTS, 'NetworkAdapterUnhealthy'],
+  NetworkAdapterLost: [
+    ...PORTS,
+    'NetworkAdapterFailed',
+    'NetworkAdapterUnhealthy',
+    'NetworkPcieNarrow',
+    'NetworkPcieSlow',
+    'NetworkPcieErrors',
+  ],
   InfinibandPortDown: ['InfinibandPortFlapping', 'NetworkPortErrors'],
   InfinibandPortFlapping: ['NetworkPortErrors'],
   RocePortDown: ['RocePortFlapping', 'NetworkPortErrors'],
   RocePortFlapping: ['NetworkPortErrors'],
   NetworkPcieNarrow: ['NetworkPcieSlow', 'NetworkPcieErrors'],
+  UncorrectedMemoryError: ['CorrectedMemoryErrors', 'MachineCheck', 'HardwareError'],
+  MachineCheck: ['HardwareError'],
+  DiskFailed: ['DiskResetting', 'DiskErrors', 'RaidDegraded', 'RaidFailed', 'FilesystemReadOnly'],
+  RaidFailed: ['DiskErrors', 'RaidDegraded', 'FilesystemReadOnly'],
+  RaidDegraded: ['DiskErrors'],
+  FilesystemReadOnly: ['DiskErrors'],
 };
 
 export function isSymptom(reason: Reason, others: { reason: Reason }[]): boolean {

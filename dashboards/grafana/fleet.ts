@@ -1,4 +1,5 @@
 import { series } from '../promql.ts';
+import { againstMedian } from './like-gpus.ts';
 import {
   count,
   episodes,
@@ -91,6 +92,43 @@ export const FLEET = newDashboard(
       },
       'Last logged',
       `topk(200, max by (node, uuid, code) (max_over_time(${series('gpu_xid_timestamp_seconds')}[$__range])) * 1000)`,
+    ),
+  )
+
+  .withRow(row('Servers and slow GPUs'))
+  .withPanel(
+    graph(count('Findings on servers', 'Nodes that have each. A step shows a common cause.'), {
+      '{{reason}}': `count by (reason) (${series('node_finding_start_timestamp_seconds')})`,
+    }),
+  )
+  .withPanel(
+    graph(count('Sources not observed', 'Nodes that lack each, as virtual machines do.'), {
+      '{{collector}}': `sum by (collector) (1 - ${series('source_observed')})`,
+    }),
+  )
+  .withPanel(
+    listing(
+      {
+        title: 'Findings that need a person',
+        description: 'The latest 200 in this time range, ended ones too.',
+        unit: 'dateTimeAsIso',
+        width: 12,
+      },
+      'Began',
+      `topk(200, max by (node, scope, reason, health) (max_over_time(${series('open_finding_start_timestamp_seconds')}[$__range])) * 1000)`,
+    ),
+  )
+  .withPanel(
+    listing(
+      {
+        title: 'Slowest busy GPUs',
+        description:
+          'Their SM clock now, as a share of the median of their model. Jobs differ too.',
+        unit: 'percentunit',
+        width: 12,
+      },
+      'Share',
+      `bottomk(20, ${againstMedian('gpu_sm_clock_hertz', '/')})`,
     ),
   )
 

@@ -73,16 +73,18 @@ function targetsOf(queries: Queries) {
 const instant = (expression: string) =>
   new DataqueryBuilder().refId('A').expr(expression).instant();
 
-export function graph({ title, description, unit, width = 12 }: Heading, queries: Queries) {
+export function graph(heading: Heading, queries: Queries) {
+  return lines(heading, queries).min(0).fillOpacity(10);
+}
+
+function lines({ title, description, unit, width = 12 }: Heading, queries: Queries) {
   return new timeseries.PanelBuilder()
     .title(title)
     .description(description)
     .datasource(DATA_SOURCE)
     .unit(unit)
-    .min(0)
     .span(width)
     .height(8)
-    .fillOpacity(10)
     .legend(
       new common.VizLegendOptionsBuilder()
         .showLegend(true)
@@ -90,6 +92,11 @@ export function graph({ title, description, unit, width = 12 }: Heading, queries
         .placement(common.LegendPlacement.Bottom),
     )
     .targets(targetsOf(queries));
+}
+
+/** For values close to each other, or below 0. */
+export function comparison(heading: Heading, queries: Queries) {
+  return lines(heading, queries).fillOpacity(0);
 }
 
 /** `badSide` says which side of 1 is red. Without it, the number has no colour. */

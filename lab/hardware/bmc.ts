@@ -6,10 +6,13 @@ import type { HostTree } from './host-tree.ts';
 
 const STUCK_IN_KERNEL = '--stuck-in-kernel';
 
+type Row = [name: string, entity: string, status?: string, reading?: string];
+
 export interface BmcState {
   /** In RPM. An empty bay is null. */
   fans: (number | null)[];
   supplies: ('working' | 'unplugged' | 'empty')[];
+  otherSensors?: Row[];
   answersAfterMs?: number;
   hang?: 'killable' | 'unkillable';
   /** It then lists its sensors without readings. */
@@ -60,8 +63,7 @@ export async function ipmitool(tree: HostTree, args: string[]): Promise<void> {
   }
 }
 
-function sdrElist({ fans, supplies, isRestarting }: BmcState): string {
-  type Row = [name: string, entity: string, status?: string, reading?: string];
+function sdrElist({ fans, supplies, otherSensors = [], isRestarting }: BmcState): string {
   const supplyStates = {
     working: 'Presence detected',
     unplugged: 'Presence detected, Failure detected, Power Supply AC lost',
@@ -82,6 +84,7 @@ function sdrElist({ fans, supplies, isRestarting }: BmcState): string {
       supplyStates[supply],
     ]),
     ['PS Redundancy', '7.1', 'ok', isRedundant ? 'Fully Redundant' : 'Redundancy Lost'],
+    ...otherSensors,
   ];
   return rows
     .map(([name, entity, ...said], place) => {

@@ -7,6 +7,10 @@ import { GPUS, type GpuStatus } from '../../model/resources/gpu.ts';
 import { metadataSchema } from '../../model/resources/metadata.ts';
 import type { LabPod } from '../cluster/lab-pod.ts';
 import type { GpuwardenProcess } from '../gpuwarden-process.ts';
+import { setBmc } from '../hardware/bmc.ts';
+import { writeDimms } from '../hardware/memory-and-disks.ts';
+import { SimulatedAdapter } from '../hardware/network-adapter.ts';
+import type { SimulatedHost } from '../hardware/simulated-host.ts';
 import type { Lab, LabNode } from '../lab.ts';
 import { startPrometheus } from '../prometheus.ts';
 import { waitFor } from '../wait-for.ts';
@@ -17,6 +21,24 @@ const eventSchema = z.object({
   reason: z.string().optional(),
   message: z.string().optional(),
 });
+
+/** Healthy parts, so that every panel of the dashboards has something to show. */
+function equipServer({ tree }: SimulatedHost): void {
+  new SimulatedAdapter(tree, 'mlx5_0', 'e0', { linkLayer: 'InfiniBand' });
+  new SimulatedAdapter(tree, 'mlx5_1', 'e1', { linkLayer: 'Ethernet' });
+  setBmc(tree, {
+    otherSensors: [
+      ['PS1 Input Power', '10.1', 'ok', '620 Watts'],
+      ['PS2 Input Power', '10.2', 'ok', '610 Watts'],
+      ['Fan Redundancy', '7.1', 'ok', 'Fully Redundant'],
+    ],
+  });
+  writeDimms(tree, [{ label: 'CPU0_DIMM_A1' }, { label: 'CPU0_DIMM_B1' }]);
+  tree.write(
+    'proc/mdstat',
+    'Personalities : [raid1]\nmd0 : active raid1 nvme1n1[1] nvme0n1[0]\n      937560384 blocks super 1.2 [2/2] [UU]\n',
+  );
+}
 
 /** The demo's cluster, and a record of what is over too soon to be polled for. */
 export class DemoCluster {
@@ -33,7 +55,7 @@ export class DemoCluster {
   static async start(lab: Lab, rulesFor: (statusUrl: string) => string): Promise<DemoCluster> {
     lab.fabric.pool.add(POOL_SIZE);
     const node = await lab.addNode('gpu-node-1');
-    node.host.setPort('mlx5_0');
+    equipServer(node.host);
     const controller = await lab.addController({ withFabric: true, flags: { leaderElect: true } });
     const targets = {
       cluster: lab.cluster,
@@ -43,7 +65,7 @@ export class DemoCluster {
     };
     const [prometheusUrl] = await Promise.all([
       startPrometheus(lab.context, targets),
-      node.agent.start({ linkCheckInterval: '2s' }),
+      node.agent.start({ linkCheckInterval: '2s', degradedGrace: '1s' }),
       controller.start(),
     ]);
     return new DemoCluster(lab, node, controller, prometheusUrl);

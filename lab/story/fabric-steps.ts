@@ -12,7 +12,6 @@ import {
   resize,
   short,
   startPod,
-  VICTIM,
   type DemoGpus,
   type Say,
 } from './shared-steps.ts';
@@ -39,11 +38,8 @@ export async function attachTwoGpus(demo: DemoCluster, say: Say): Promise<DemoGp
   const [faulty = '', bystander = ''] = await settleOn(demo, 2);
   say(`${short(faulty)} and ${short(bystander)} are attached, checked and Online`);
 
-  for (const uuid of [faulty, bystander]) demo.node.host.setReading(uuid, 'nvlinks', '111111');
-  await Promise.all([startPod(demo, VICTIM, faulty), startPod(demo, NEIGHBOUR, bystander)]);
-  say(
-    `The scheduler placed pod ${VICTIM} on ${short(faulty)} and ${NEIGHBOUR} on ${short(bystander)}`,
-  );
+  for (const uuid of [faulty, bystander])
+    demo.node.host.setReading(uuid, 'nvlinks', '1'.repeat(18));
   return { faulty, bystander };
 }
 

@@ -1,6 +1,14 @@
 import assert from 'node:assert/strict';
 import { pause } from '../../adapters/timing.ts';
-import { NEIGHBOUR, noRulesLeft, short, VICTIM, type DemoGpus, type Say } from './shared-steps.ts';
+import {
+  NEIGHBOUR,
+  noRulesLeft,
+  short,
+  startPod,
+  VICTIM,
+  type DemoGpus,
+  type Say,
+} from './shared-steps.ts';
 import type { DemoCluster } from './demo-cluster.ts';
 
 const RETEST = 'burn-in';
@@ -20,7 +28,16 @@ async function addRetest({ lab }: DemoCluster): Promise<void> {
   });
 }
 
-export async function catchFault(demo: DemoCluster, { faulty }: DemoGpus, say: Say): Promise<void> {
+export async function catchFault(
+  demo: DemoCluster,
+  { faulty, bystander }: DemoGpus,
+  say: Say,
+): Promise<void> {
+  await Promise.all([startPod(demo, VICTIM, faulty), startPod(demo, NEIGHBOUR, bystander)]);
+  say(
+    `The scheduler placed pod ${VICTIM} on ${short(faulty)} and ${NEIGHBOUR} on ${short(bystander)}`,
+  );
+
   const { host, agent } = demo.node;
   await addRetest(demo);
   const rulesBefore = demo.ruleHistory.length;

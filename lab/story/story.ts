@@ -2,6 +2,7 @@ import assert from 'node:assert/strict';
 import { attachTwoGpus, detachPastHolder, loseFabricManager, swapLostGpu } from './fabric-steps.ts';
 import { catchFault, resetAndUndrain, taintForLeftover } from './health-steps.ts';
 import { NEIGHBOUR, type DemoGpus } from './shared-steps.ts';
+import { nameStraggler } from './straggler-step.ts';
 import type { DemoCluster } from './demo-cluster.ts';
 
 const LATER_STEPS = [
@@ -19,10 +20,11 @@ export async function tellStory(
   narrate: (line: string) => void,
 ): Promise<DemoGpus> {
   const inStep = (step: number) => (line: string) =>
-    narrate(`[${step}/${LATER_STEPS.length + 1}] ${line}`);
+    narrate(`[${step}/${LATER_STEPS.length + 2}] ${line}`);
   const gpus = await attachTwoGpus(demo, inStep(1));
+  await nameStraggler(demo, gpus, inStep(2));
   for (const [index, step] of LATER_STEPS.entries()) {
-    await step(demo, gpus, inStep(index + 2));
+    await step(demo, gpus, inStep(index + 3));
     assert.ok(demo.isRunning(NEIGHBOUR), `${NEIGHBOUR} must keep running`);
   }
   return gpus;

@@ -63,7 +63,10 @@ function history(name, series, expected, stepMinutes, hours = 7) {
 }
 
 const expectAlerts = (nodes, expected, hours = 2) =>
-  expectToHold([history('nodes', nodes.flatMap(seriesOf), expected, 1, hours)], hours > 2 ? '5m' : '2m');
+  expectToHold(
+    [history('nodes', nodes.flatMap(seriesOf), expected, 1, hours)],
+    hours > 2 ? '5m' : '2m',
+  );
 
 /** These come with a series from another source, which has the alert. */
 const TESTED = {
@@ -113,7 +116,7 @@ describe.skipIf(lacks(['promtool']))('promtool test rules', () => {
     return expectToHold(cases, '30m');
   });
 
-  const HOT = ['ThermalSlowdown', 'HighTemperature'];
+  const HOT = ['ThermalSlowdown', 'HighTemperature', 'Straggler'];
   const rack = (first, more = {}) =>
     [0, 1, 3, 5, 7, 9, 11, 13, 15].map((delay, place) => ({
       ...{ name: `n${place}`, at: first + delay, gpus: 8 },
@@ -129,9 +132,13 @@ describe.skipIf(lacks(['promtool']))('promtool test rules', () => {
     const policy = { FanFailed: 'Drain' };
     await expectAlerts(rack(0, { policy }), { CommonCause: 1 }, 7);
     const [first, ...others] = rack(0, { policy });
-    await expectAlerts([first, ...others.map((node) => ({ ...node, held: 8 }))], {
-      BrakeBiting: 1,
-    }, 7);
+    await expectAlerts(
+      [first, ...others.map((node) => ({ ...node, held: 8 }))],
+      {
+        BrakeBiting: 1,
+      },
+      7,
+    );
   });
 
   test('so is a hot aisle, where no fan has failed', () =>

@@ -1,4 +1,11 @@
-import { existsSync, mkdirSync, readdirSync, readFileSync, readlinkSync } from 'node:fs';
+import {
+  existsSync,
+  mkdirSync,
+  readdirSync,
+  readFileSync,
+  readlinkSync,
+  writeFileSync,
+} from 'node:fs';
 import { dirname, join } from 'node:path';
 import { execa, execaSync } from 'execa';
 import { expect, inject, onTestFinished, test } from 'vitest';
@@ -79,30 +86,32 @@ test(
     const { home, env } = user();
     const { demo, says, output } = startDemo(env);
     await says('To break a GPU');
-    const steps = [...output().matchAll(/^ *\d+\.\ds {2}\[(\d)\/7\] (.*)$/gm)].map(
+    const steps = [...output().matchAll(/^ *\d+\.\ds {2}\[(\d)\/8\] (.*)$/gm)].map(
       ([, step, line]) => `${step} ${line}`,
     );
     expect(steps).toEqual(
       [
         /^1 ComposabilityRequest .* 2 GPUs/,
         /^1 .* Online/,
-        /^1 The scheduler placed/,
-        /^2 Xid 13.* stays Healthy/,
-        /^2 Xid 48.* one NoExecute DeviceTaintRule/,
-        /^2 Kubernetes evicted train-a/,
-        /^3 .* resets it/,
-        /^3 .* passed the ActiveCheck .* is undrained/,
-        /^4 Leftover process \d+ .* tainted/,
-        /^4 Process \d+ exited/,
-        /^5 The request shrinks/,
-        /^5 .*WaitForHolders: \/dev\/nvidia\d is held by process \d+/,
-        /^5 Prometheus fires GpuwardenDetachStuck.* "held by process \d+ \(stray-notebook\)"/,
-        /^5 .* no rule is left/,
-        /^6 .*gpuwarden_fabric_up 0/,
-        /^6 .*gpuwarden_fabric_up 1/,
-        /^7 The request grows/,
-        /^7 Xid 79.* Detaching/,
-        /^7 Unasked, .* attached first/,
+        /^2 Pod warm-up loads both GPUs/,
+        /^2 .* is a Straggler: .* at its power limit.* only observed/,
+        /^3 The scheduler placed/,
+        /^3 Xid 13.* stays Healthy/,
+        /^3 Xid 48.* one NoExecute DeviceTaintRule/,
+        /^3 Kubernetes evicted train-a/,
+        /^4 .* resets it/,
+        /^4 .* passed the ActiveCheck .* is undrained/,
+        /^5 Leftover process \d+ .* tainted/,
+        /^5 Process \d+ exited/,
+        /^6 The request shrinks/,
+        /^6 .*WaitForHolders: \/dev\/nvidia\d is held by process \d+/,
+        /^6 Prometheus fires GpuwardenDetachStuck.* "held by process \d+ \(stray-notebook\)"/,
+        /^6 .* no rule is left/,
+        /^7 .*gpuwarden_fabric_up 0/,
+        /^7 .*gpuwarden_fabric_up 1/,
+        /^8 The request grows/,
+        /^8 Xid 79.* Detaching/,
+        /^8 Unasked, .* attached first/,
       ].map((pattern) => expect.stringMatching(pattern)),
     );
 
@@ -158,6 +167,9 @@ test(
     expect(await ask('min_over_time(gpuwarden_fabric_up[10m])')).toEqual([0]);
     await expect.poll(() => ask('gpuwarden_gpus{health="Healthy"}')).toEqual([2]);
 
+    // The story has no fault of the server, and two panels are about those.
+    const hostRoot = />> (\S+)\/dev\/kmsg/.exec(output())[1];
+    writeFileSync(join(hostRoot, 'sys/class/infiniband/mlx5_0/ports/1/state'), '1: DOWN\n');
     await expect.poll(() => findEmptyPanels(prometheus), { interval: 2000 }).toEqual([]);
     expect(
       await ask('count(max by (alertname) (max_over_time(ALERTS{alertstate="firing"}[10m])))'),

@@ -55,9 +55,14 @@ test.each([
   ['a fault among others', { gpus: [gpu(['MemoryWear', 'FatalXid'])] }, ['gpu FatalXid']],
   ['a held GPU', { gpus: [gpu(['MemoryWear', 'FatalXid'], heldFor('FatalXid'))] }, []],
   [
-    'a lost GPU, its neighbour and a fan',
-    { node: ['FanFailed', 'UnnamedGpuFault'], gpus: [gpu(['FellOffBus']), other(['NvLinkDown'])] },
-    ['node FanFailed'],
+    'a lost GPU, its neighbour and a disk',
+    { node: ['DiskFailed', 'UnnamedGpuFault'], gpus: [gpu(['FellOffBus']), other(['NvLinkDown'])] },
+    ['node DiskFailed'],
+  ],
+  [
+    'a dead disk under a file system',
+    { node: ['DiskErrors', 'DiskFailed', 'RaidFailed', 'FilesystemReadOnly'] },
+    ['node DiskFailed'],
   ],
   [
     'a worn GPU whose log line went with the boot',

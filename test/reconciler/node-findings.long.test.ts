@@ -65,6 +65,18 @@ test("by default a server's fault is shown and alerts, and all other work goes o
   await expect.poll(() => openOn(controller, node)).toEqual([]);
 });
 
+test('a Faulty server takes nothing out by default either', async () => {
+  const controller = await cluster.startController();
+  const node = await cluster.addNode({ gpus: 1 });
+  node.host.logKernel(
+    'EDAC MC0: 1 UE memory read error on DIMM_A1 (channel:0 slot:0 page:0x12345 offset:0x0 grain:32)',
+  );
+  await expect.poll(() => openOn(controller, node)).toEqual(['UncorrectedMemoryError held=false']);
+  await cluster.expectNoAlarm(node.uuids);
+  expect(await cluster.isRunning(await cluster.runPod(node.uuids[0]))).toBe(true);
+  expect(await cli('explain', node.name)).toContain('DIMM_A1');
+});
+
 test('raised, it drains the node, swaps and resets nothing, and ends with the fault or by undrain', async () => {
   const { controller, node, ask, attached, changes, expectSettled } = await fabricSetUp(cluster, {
     flags: { ...raising(PORT_DOWN, 'Drain'), repeatFaults: 2 },

@@ -13,12 +13,18 @@ test('a standalone agent checks and exports, and knows a missing GPU after a res
   await expect.poll(() => healthIs(uuids[0], 'Faulty')).toBe(1);
   expect(await agent.metric('gpuwarden_gpu_xid_total', { uuid: uuids[0], code: '48' })).toBe(1);
   expect(await agent.metric('gpuwarden_slurm_up')).toBeUndefined();
+  expect(await agent.series('gpuwarden_open_finding_start_timestamp_seconds')).toMatchObject([
+    { labels: { scope: 'gpu', reason: 'FatalXid', health: 'Faulty', held: 'false' } },
+  ]);
 
   expect(await agent.stop('SIGTERM')).toBe(0);
   host.tree.unplug(host.gpu(uuids[1]).pciAddress);
   await agent.start();
   await expect.poll(() => healthIs(uuids[1], 'Lost')).toBe(1);
   expect(await healthIs(uuids[0], 'Faulty')).toBe(1);
+  expect(
+    await agent.series('gpuwarden_fault_start_timestamp_seconds', { health: 'Lost' }),
+  ).toMatchObject([{ labels: { uuid: uuids[1] } }]);
   expect(host.tree.smiCalls()).not.toContainEqual(expect.stringContaining('--gpu-reset'));
 });
 
