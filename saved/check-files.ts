@@ -63,7 +63,8 @@ async function readInto(file: SavedFile, path: string): Promise<void> {
   await tolerating(async () => {
     for await (const text of readText(path)) {
       // A log has runs of zero bytes after a crash, and after a rotation that truncates it.
-      for (const line of splitter.push(text.replace(/\0+/g, ''))) file.read(line);
+      const whole = text.includes('\0') ? text.replace(/\0+/g, '') : text;
+      for (const line of splitter.push(whole)) file.read(line);
     }
   });
   if (splitter.hasCut)

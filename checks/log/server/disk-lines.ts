@@ -29,7 +29,7 @@ const RULES: Rule[] = [
     ],
   },
   {
-    pattern: line('block NAME: no available path - failing I/O'),
+    pattern: line('block NAME: no available path \\S failing I/O'),
     events: (disk) => [fault('DiskFailed', disk, `NVMe disk ${disk} cannot be reached`)],
   },
   {
