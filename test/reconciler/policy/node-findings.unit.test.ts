@@ -21,23 +21,28 @@ test.each(BAD.filter((reason) => POLICY_TABLE[reason].action === 'Observe'))(
 );
 
 // The first needs its GPUs' findings, and only a GPU can have the second.
-const STAND_ALONE = BAD.filter((reason) => !['NodeRebootRequired', 'PrepareFailed'].includes(reason));
+const STAND_ALONE = BAD.filter(
+  (reason) => !['NodeRebootRequired', 'PrepareFailed'].includes(reason),
+);
 
-test.each(STAND_ALONE)('raised, %s on a node holds its GPUs while it lasts, and blames none', (reason) => {
-  const node = new MadeUpNode();
-  node.flags.policy = `{reasons: {${reason}: Drain}}`;
-  // A custom check's pass ends no hold.
-  const rounds = reason === 'HardwareCheckFailed' ? 1 : 4;
-  for (let round = 0; round < rounds; round++) {
-    node.nodeFindings = [finding(reason)];
-    expect(node.plan()).toEqual(both(`Drain ${reason}`));
-    const { holds, health, faultTimes } = node.status();
-    expect([health, faultTimes]).toEqual(['Healthy', []]);
-    expect([callsForReset(holds), holds.some(waitsForPerson)]).toEqual([false, false]);
-    node.nodeFindings = [];
-    if (rounds > 1) expect(node.plan()).toEqual(both('in service'));
-  }
-});
+test.each(STAND_ALONE)(
+  'raised, %s on a node holds its GPUs while it lasts, and blames none',
+  (reason) => {
+    const node = new MadeUpNode();
+    node.flags.policy = `{reasons: {${reason}: Drain}}`;
+    // A custom check's pass ends no hold.
+    const rounds = reason === 'HardwareCheckFailed' ? 1 : 4;
+    for (let round = 0; round < rounds; round++) {
+      node.nodeFindings = [finding(reason)];
+      expect(node.plan()).toEqual(both(`Drain ${reason}`));
+      const { holds, health, faultTimes } = node.status();
+      expect([health, faultTimes]).toEqual(['Healthy', []]);
+      expect([callsForReset(holds), holds.some(waitsForPerson)]).toEqual([false, false]);
+      node.nodeFindings = [];
+      if (rounds > 1) expect(node.plan()).toEqual(both('in service'));
+    }
+  },
+);
 
 test("a server's hold does not keep a GPU from its reset, or its node from a second reboot", () => {
   const node = new MadeUpNode(1);
