@@ -12,7 +12,7 @@ import { LIMITS } from '../model/limits.ts';
 import { countLinks, type NodeReadings, type ReadGpu } from '../model/readings.ts';
 import type { Expectations } from '../model/settings/definitions.ts';
 import { agrees, describeDeparted, joinGpus, type Identity } from './join-gpus.ts';
-import { savedRdmaReading } from './port-listing.ts';
+import { savedRdmaReading } from './saved-rdma.ts';
 import { unlistedGpus, type BusGpu } from './unlisted-gpus.ts';
 import { SavedFaults } from './saved-faults.ts';
 import { SavedGpu } from './saved-gpu.ts';
