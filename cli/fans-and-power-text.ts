@@ -40,7 +40,9 @@ function describeSensors(sensors: PartSensor[]): string[] {
   ];
 }
 
-function describeEvent({ sensor, event, count, lastTime, isDeasserted }: BmcEvent): string {
+function describeEvent(entry: BmcEvent): string {
+  const { sensor, event, count, lastTime, isDeasserted, isRedundancyBack } = entry;
   const when = count > 1 ? `${count} times, last at ${lastTime}` : `at ${lastTime}`;
-  return `${sensor}: ${event}, ${when}${isDeasserted ? ', then deasserted' : ''}`;
+  const end = isDeasserted ? 'then deasserted' : isRedundancyBack && 'then redundancy came back';
+  return [`${sensor}: ${event}`, when, end].filter(Boolean).join(', ');
 }

@@ -22,4 +22,6 @@ export interface BmcEvent {
   /** As the log gives it. A BMC's clock is often wrong. */
   lastTime: string;
   isDeasserted: boolean;
+  /** Many BMCs never deassert a supply's event, and log only that the redundancy is back. */
+  isRedundancyBack?: boolean;
 }

@@ -7,6 +7,8 @@ export const BMC_EVENT_LOG = 'ipmitool sel';
 const ENTRY = /^[\da-f]{1,4} *\| *(\d+[/.-]\d+[/.-]\d+|Pre-Init)/i;
 const DIRECTION = /^(Asserted|Deasserted)$/;
 const FAN_OR_SUPPLY = /^(Fan|Power Supply|Power Unit|Cooling Device)\b/;
+const SUPPLY = /^Power (Supply|Unit)\b/;
+const REDUNDANCY_BACK = /^(Redundancy Lost Deasserted|Fully Redundant Asserted)$/i;
 const ROUTINE =
   /^(Presence detected|Device Present|Fully Redundant|Power off|Power cycle|Transition to (OK|Running))/i;
 const GRAVE = /Uncorrectable|Bus Fatal Error|PCI SERR|IERR|Thermal Trip|Throttled/i;
@@ -30,6 +32,10 @@ export class BmcEventLog implements FormatReader {
     const event = text.replace(/ \(\)$/, '');
     if (GRAVE.test(event) || (FAN_OR_SUPPLY.test(sensor) && !ROUTINE.test(event)))
       this.#note(sensor, event, cells.slice(1, directionAt - 2).join(' '), direction);
+    if (SUPPLY.test(sensor) && REDUNDANCY_BACK.test(`${event} ${direction}`)) {
+      for (const earlier of this.#sink.evidence.bmcEvents.values())
+        if (SUPPLY.test(earlier.sensor)) earlier.isRedundancyBack = true;
+    }
     return true;
   }
 

@@ -30,20 +30,22 @@ export async function checkFiles(
   const isLog = ({ formats }: SavedFile) =>
     formats.includes(KERNEL_LOG) || formats.includes(SWITCH_MANAGER_LOG);
   const saysNothing = evidence.isEmpty && !files.some(({ file }) => isLog(file));
+  const bmcEvents = [...evidence.bmcEvents.values()];
+  const hasOpenEvent = bmcEvents.some((event) => !event.isDeasserted && !event.isRedundancyBack);
   const problems = files.flatMap(({ name, file }) => {
     if (file.formats.length === 0) file.problem(vendor.nothingKnown);
     if (saysNothing && file.formats.includes(LSPCI))
       file.problem('lspci shows which GPUs are there, and not how they are');
-    if (saysNothing && file.formats.includes(BMC_EVENT_LOG))
-      file.problem('an event log shows only the past; for the present, add ipmitool sdr elist');
-    if (saysNothing) file.problem('it names no GPU');
+    const isEventLog = file.formats.includes(BMC_EVENT_LOG);
+    if (saysNothing && isEventLog && hasOpenEvent)
+      file.problem('it does not show that each event has ended; add ipmitool sdr elist');
+    if (saysNothing && !isEventLog) file.problem('it names no GPU');
     const { firstProblem } = file;
     return firstProblem ? [observe('input', 'UnrecognisedInput', `${name}: ${firstProblem}`)] : [];
   });
   const inputs = files.map(({ name, file }) => ({ name, formats: file.formats }));
   const listings = Object.values(evidence.sensors);
   const sensors = listings.length > 0 ? listings.flat() : undefined;
-  const bmcEvents = [...evidence.bmcEvents.values()];
   return { ...evidence.verdict(problems), sensors, bmcEvents, inputs };
 }
 

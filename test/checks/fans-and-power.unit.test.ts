@@ -108,7 +108,28 @@ test('a message names each sensor, and has no value that changes', async () => {
   ]);
 });
 
-test('the event log explains, and neither accuses nor clears', async () => {
+const logged = (entry) => `  20 | 03/01/2025 | 11:00:00 | ${entry}`;
+const REDUNDANT = logged('Power Supply PS Redundancy | Fully Redundant | Asserted');
+
+test.each([
+  ['a failure that is deasserted', [EVENT, EVENT.replace('Asserted', 'Deasserted')], 0],
+  ['a failure, and then full redundancy', [EVENT, REDUNDANT], 0],
+  ['full redundancy, and then a failure', [EVENT, REDUNDANT, EVENT], 3],
+  [
+    "a failure, and then the fans' redundancy",
+    [EVENT, logged('Fan Fans | Fully Redundant | Asserted')],
+    3,
+  ],
+  [
+    'an uncorrectable error',
+    [logged('Memory DIMM_A1 | Uncorrectable ECC | Asserted'), REDUNDANT],
+    3,
+  ],
+])('an event log alone with %s', async (_, lines, exitCode) => {
+  expect((await judge(lines.join('\n'))).exitCode).toBe(exitCode);
+});
+
+test('the event log explains, and accuses nothing', async () => {
   const alone = await judge(EVENT);
   expect([alone.exitCode, reasonsOf(alone)]).toEqual([3, ['UnrecognisedInput']]);
   const mended = await judge(EVENT, 'PS2 Status | C9h | ok | 10.2 | Presence detected');
@@ -201,9 +222,9 @@ describe.skipIf(!existsSync(folder))('real output', () => {
   test.each([
     ['ipmi/sel-ac-lost.txt', 'Redundancy Lost'],
     ['ipmi/sel-psu-recovered.txt', 'Failure detected'],
-  ])('%s shows only the past', async (name, event) => {
+  ])('%s shows no present fault', async (name, event) => {
     const verdict = await judgeSample(name);
-    expect(reasonsOf(verdict)).toEqual(['UnrecognisedInput']);
+    expect([verdict.exitCode, reasonsOf(verdict)]).toEqual([0, []]);
     expect(verdict.bmcEvents.at(-1)).toMatchObject({ event, count: 2, isDeasserted: true });
   });
 });
