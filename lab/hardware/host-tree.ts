@@ -1,4 +1,3 @@
-import { randomUUID } from 'node:crypto';
 import {
   appendFileSync,
   existsSync,
@@ -54,7 +53,7 @@ export interface SmiBehaviour {
 }
 
 export function newGpuCard(extra: Partial<GpuCard> = {}): GpuCard {
-  return { uuid: `GPU-${randomUUID()}`, model: LAB_MODEL, ...extra };
+  return { uuid: `GPU-${crypto.randomUUID()}`, model: LAB_MODEL, ...extra };
 }
 
 export function migUuid(parent: string, index: number): string {
@@ -77,7 +76,7 @@ export class HostTree {
     for (const { pciAddress } of this.plugged()) this.unbind(pciAddress);
     mkdirSync(this.path('sys/bus/pci/devices'), { recursive: true });
     this.write('sys/bus/pci/rescan', '');
-    this.write('proc/sys/kernel/random/boot_id', `${randomUUID()}\n`);
+    this.write('proc/sys/kernel/random/boot_id', `${crypto.randomUUID()}\n`);
     this.write('proc/cpuinfo', 'flags\t\t: fpu vme\n');
     this.write('dev/kmsg', '6,0,0,-;Linux version 6.8.0 (made up for the gpuwarden lab)\n');
     for (const gpu of order) {
@@ -292,8 +291,10 @@ export class HostTree {
   }
 
   read(relative: string): string | undefined {
+    const path = this.path(relative);
     try {
-      return readFileSync(this.path(relative), 'utf8');
+      // Most values are not set, and an error for each is slow.
+      return existsSync(path) ? readFileSync(path, 'utf8') : undefined;
     } catch {
       return undefined;
     }

@@ -1,10 +1,12 @@
 // The simulated nvidia-smi. Its output is made up, in the shapes that the real one prints.
-import { spawn } from 'node:child_process';
+// Tests start it many times a second, so it loads as few of Node's modules as it can.
+import { writeFileSync } from 'node:fs';
 import { setTimeout as delay } from 'node:timers/promises';
 import { HostTree } from './host-tree.ts';
 import { stallIfTold } from './stall.ts';
 import { answer } from './nvidia-smi-commands.ts';
 
+const STDOUT = 1;
 const STUCK_IN_DRIVER = '--stuck-in-driver';
 
 export async function main(root: string, args: string[]): Promise<void> {
@@ -14,6 +16,7 @@ export async function main(root: string, args: string[]): Promise<void> {
   if (tree.behaviour.hang === 'unkillable' && !isStuckTwin) {
     // No test can put a process in state D. A twin in a group of its own, which keeps the pipes
     // open, looks the same.
+    const { spawn } = await import('node:child_process');
     spawn(process.execPath, [process.argv[1] ?? '', STUCK_IN_DRIVER], {
       stdio: 'inherit',
       detached: true,
@@ -26,6 +29,6 @@ export async function main(root: string, args: string[]): Promise<void> {
 
   const { exitCode, output } = tree.behaviour.failure ?? answer(tree, args);
   await stallIfTold(tree, args);
-  process.stdout.write(`${output}\n`);
+  writeFileSync(STDOUT, `${output}\n`);
   process.exitCode = exitCode;
 }
