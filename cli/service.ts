@@ -1,9 +1,9 @@
 import { setMaxListeners } from 'node:events';
-import type { Router } from 'express';
+import type { RequestListener } from 'node:http';
 import { pino, type Logger } from 'pino';
 import { errorFields } from '../adapters/error-report.ts';
 import { pause } from '../adapters/timing.ts';
-import { listen, metricsApp, probeApp } from '../exporter/http-server.ts';
+import { handlerOf, listen, metricsRoutes, probeRoutes } from '../exporter/http-server.ts';
 import { PROCESS_METRICS } from '../exporter/process-metrics.ts';
 import { expose, type Exposition } from '../exporter/registry.ts';
 import type { ServiceSettings } from '../model/settings/definitions.ts';
@@ -33,20 +33,21 @@ export function loggerFor(role: string, { logLevel }: ServiceSettings): Logger {
 /** Serves a role's two ports and runs it until it is told to end. Returns the exit code. */
 export async function serve(
   service: Service,
-  { metrics, page }: { metrics: Exposition; page?: Router },
+  { metrics, page }: { metrics: Exposition; page?: RequestListener },
   settings: ServiceSettings,
   log: Logger,
 ): Promise<number> {
   const signal = shutdownSignal();
   setMaxListeners(0, signal);
   const own = expose(PROCESS_METRICS, () => service.processSnapshot(), { withRuntime: true });
+  const onError = (error: unknown) => log.error(errorFields(error), 'a scrape has failed');
   const metricsServer = await listen(
-    page ? metricsApp(metrics).use(page) : metricsApp(metrics),
+    handlerOf(metricsRoutes(metrics), onError, page),
     'metricsBindAddress',
     settings.metricsBindAddress,
   );
   const probeServer = await listen(
-    probeApp(own, () => service.isReady),
+    handlerOf({ ...metricsRoutes(own), ...probeRoutes(() => service.isReady) }, onError),
     'healthProbeBindAddress',
     settings.healthProbeBindAddress,
   );

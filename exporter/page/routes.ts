@@ -1,4 +1,4 @@
-import { Router, type NextFunction, type Request, type Response } from 'express';
+import express, { type Express, type NextFunction, type Request, type Response } from 'express';
 import { clock } from '../../model/clock.ts';
 import type { FleetState } from '../../model/fleet-state.ts';
 import { RUNBOOKS } from '../../model/runbooks.ts';
@@ -32,7 +32,7 @@ const NOT_READY: Page = {
 };
 
 /** The status page. It reads what is in memory, and no route changes anything. */
-export function statusPage(takeState: () => FleetState | undefined): Router {
+export function statusPage(takeState: () => FleetState | undefined): Express {
   const ofState = (draw: (state: FleetState) => Page) => {
     const state = takeState();
     return state ? draw(state) : NOT_READY;
@@ -49,9 +49,9 @@ export function statusPage(takeState: () => FleetState | undefined): Router {
     return overview.page;
   };
 
-  const router = Router();
+  const app = express().disable('x-powered-by').disable('etag');
   const serve = (path: string, draw: (request: Request) => Page) =>
-    router.get(path, (request, response) => send(request, response, draw(request)));
+    app.get(path, (request, response) => send(request, response, draw(request)));
   serve('/', drawOverview);
   serve('/explain', ({ query }) =>
     ofState((state) =>
@@ -68,7 +68,7 @@ export function statusPage(takeState: () => FleetState | undefined): Router {
     return { title: name, content: runbookView(name, runbook) };
   });
   // Express's own answer to an address that cannot be decoded is a stack trace.
-  router.use((error: unknown, request: Request, response: Response, next: NextFunction) => {
+  app.use((error: unknown, request: Request, response: Response, next: NextFunction) => {
     if (!(error instanceof URIError)) return next(error);
     send(request, response, {
       status: 400,
@@ -76,7 +76,7 @@ export function statusPage(takeState: () => FleetState | undefined): Router {
       content: markup`<h1>That address is malformed</h1>`,
     });
   });
-  return router;
+  return app;
 }
 
 function explanationPage(what: string, state: FleetState): Page {
