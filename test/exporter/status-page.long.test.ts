@@ -91,11 +91,12 @@ describe.skipIf(lacks(['chromium']))('the status page in Chromium', () => {
       await shows(page).toMatch(new RegExp(`Faulty\\s+Taint\\s+RemapPending.*${finishing}`));
       await shows(page).toContain('ThermalSlowdown');
       const cell = page.getByLabel(`${lost.uuids[2]}, Lost, held, FellOffBus`);
-      expect(await cell.innerText()).toBe('✕');
-      expect(await cell.evaluate((element) => getComputedStyle(element).borderStyle)).toBe(
-        'dashed',
-      );
-      expect(await page.locator('.node > a').first().innerText()).toBe(lost.name);
+      // A refresh replaces the elements, and one that has left the page has no style.
+      await expect.poll(() => cell.innerText()).toBe('✕');
+      await expect
+        .poll(() => cell.evaluate((element) => getComputedStyle(element).borderStyle))
+        .toBe('dashed');
+      await expect.poll(() => page.locator('.node > a').first().innerText()).toBe(lost.name);
       await photograph(page, 'status-page');
 
       await cell.click();
