@@ -79,6 +79,23 @@ groups:
           description: "{{ $labels.node }} has {{ $labels.reason }}. Run `gpuwarden explain {{ $labels.node }}`."
           status_url: http://localhost:8080/explain/node/{{ $labels.node }}
           runbook_url: http://localhost:8080/runbooks/GpuwardenNodeDegraded
+      - alert: GpuwardenNodeHeld
+        expr: |-
+          count by (cluster, node, reason) (
+            label_replace(gpuwarden_open_finding_start_timestamp_seconds{held="true", scope="node"}, "node", "$1", "exported_node", "(.+)")
+            unless on (cluster, node, reason) gpuwarden:common_cause:nodes
+            unless on (cluster, node) label_replace(gpuwarden_reboot_request_start_timestamp_seconds{state="Open"}, "node", "$1", "exported_node", "(.+)")
+            unless on (cluster, node) label_replace(gpuwarden_eviction_blocked_start_timestamp_seconds, "node", "$1", "exported_node", "(.+)")
+            unless on (cluster, reason) label_replace(gpuwarden_deferral_start_timestamp_seconds{cause=~"Budget|EvictionRate"}, "node", "$1", "exported_node", "(.+)")
+          )
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: A whole GPU server is out of service until it is repaired.
+          description: All GPUs of {{ $labels.node }} are held for {{ $labels.reason }}. Run `gpuwarden explain {{ $labels.node }}`.
+          status_url: http://localhost:8080/explain/node/{{ $labels.node }}
+          runbook_url: http://localhost:8080/runbooks/GpuwardenNodeHeld
       - alert: GpuwardenCheckFailing
         expr: |-
           count by (cluster, node) (
@@ -166,6 +183,7 @@ groups:
               time() - label_replace(gpuwarden_hold_start_timestamp_seconds{reason!~"Attaching|Detaching|Maintenance|NodeMaintenance|NodeReboot|ActiveCheckFailed|NodeTestFailed|StaleEviction"}, "node", "$1", "exported_node", "(.+)") > 21600
               unless on (cluster, uuid, reason) label_replace(gpuwarden_silenced, "node", "$1", "exported_node", "(.+)")
               unless on (cluster, node, reason) gpuwarden:common_cause:nodes
+              unless on (cluster, node, reason) label_replace(gpuwarden_open_finding_start_timestamp_seconds{held="true", scope="node"}, "node", "$1", "exported_node", "(.+)")
             )
             unless on (cluster, uuid) label_replace(gpuwarden_fault_start_timestamp_seconds{health="Lost"}, "node", "$1", "exported_node", "(.+)")
             unless on (cluster, uuid) label_replace(gpuwarden_reboot_request_start_timestamp_seconds{state="Open"}, "node", "$1", "exported_node", "(.+)")

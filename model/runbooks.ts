@@ -81,6 +81,13 @@ export const RUNBOOKS = {
     diagnosis: `${EXPLAIN_NODE} The finding names the part and the next step. ${WITHOUT_CLUSTER}`,
     mitigation: FOLLOW_NEXT_STEP,
   },
+  GpuwardenNodeHeld: {
+    meaning: 'A finding about the server holds all its GPUs, and gpuwarden cannot repair it.',
+    impact: 'No new pod gets a GPU of this node.',
+    diagnosis: `${EXPLAIN_NODE} The finding names the part and the next step. ${WITHOUT_CLUSTER}`,
+    mitigation:
+      'Follow that step. The hold ends with the finding. To use the node as it is, run `gpuwarden undrain NODE`.',
+  },
   GpuwardenCheckFailing: {
     meaning:
       "One of an agent's checks cannot run: its source, such as the BMC, hangs or fails. A source that the host does not have is no failure.",

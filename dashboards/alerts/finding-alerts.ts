@@ -43,6 +43,8 @@ export const COMMON_CAUSE_RULE = {
 export const NOT_COMMON_CAUSE = unless(['node', 'reason'], COMMON_CAUSE_RULE.record);
 export const NEEDS_REPLACING = alertSeries('replacement_needed_start_timestamp_seconds');
 
+export const HOLDS_ITS_NODE = open('held="true"', 'scope="node"');
+
 export function unheldFindings(...matchers: string[]): string {
   return by('count', ['node', 'reason'], open('held="false"', ...matchers), NOT_COMMON_CAUSE);
 }
@@ -99,6 +101,22 @@ export const FINDING_ALERTS: Alert[] = [
     for: '15m',
     summary: 'A part of a GPU server needs attention.',
     description: `${label('node')} has ${label('reason')}. ${EXPLAIN_NODE}`,
+    page: NODE_PAGE,
+  },
+  {
+    name: 'GpuwardenNodeHeld',
+    severity: 'warning',
+    expr: by(
+      'count',
+      ['node', 'reason'],
+      HOLDS_ITS_NODE,
+      NOT_COMMON_CAUSE,
+      ...[NEEDS_REBOOT, DRAIN_BLOCKED].map((other) => unless(['node'], other)),
+      unless(['reason'], BRAKED),
+    ),
+    for: '15m',
+    summary: 'A whole GPU server is out of service until it is repaired.',
+    description: `All GPUs of ${label('node')} are held for ${label('reason')}. ${EXPLAIN_NODE}`,
     page: NODE_PAGE,
   },
   {

@@ -20,7 +20,12 @@ import {
   uuidsOf,
   type Alert,
 } from './conditions.ts';
-import { NEEDS_REPLACING, NOT_COMMON_CAUSE, unheldFindings } from './finding-alerts.ts';
+import {
+  HOLDS_ITS_NODE,
+  NEEDS_REPLACING,
+  NOT_COMMON_CAUSE,
+  unheldFindings,
+} from './finding-alerts.ts';
 
 /** People chose these, or another alert is about them. */
 const OTHER_HOLDS =
@@ -88,6 +93,7 @@ export const GPU_ALERTS: Alert[] = [
         olderThan('6h', alertSeries('hold_start_timestamp_seconds', `reason!~"${OTHER_HOLDS}"`)),
         notSilenced('uuid', 'reason'),
         NOT_COMMON_CAUSE,
+        unless(['node', 'reason'], HOLDS_ITS_NODE),
       ),
       ...[
         LOST,

@@ -92,7 +92,6 @@ const CASES = {
       start('node_finding', 'node="n1", reason="NvSwitchManagerFailed"'),
       ...nodeSilenced('NvSwitchManagerFailed'),
       start('node_finding', 'node="n1", reason="NvSwitchNotice"'),
-      open('node', 'Faulty', 'HardwareCheckFailed', { held: true }),
     ],
   },
   GpuDegraded: {
@@ -105,14 +104,20 @@ const CASES = {
     fires: [open('node', 'Degraded', 'FanFailed')],
     at: '20m',
     tooSoon: '10m',
-    quiet: [open('node', 'Degraded', 'FanFailed', { held: true })],
+    quiet: [],
+  },
+  NodeHeld: {
+    fires: [open('node', 'Faulty', 'DiskFailed', { held: true }), hold('DiskFailed')],
+    at: '7h',
+    tooSoon: '10m',
+    quiet: [hold('DiskFailed'), ...silenced('DiskFailed')],
   },
   CommonCause: {
     fires: RACK,
     labels: { node: undefined },
     at: '20m',
     tooSoon: '5m',
-    quiet: RACK.slice(1).map(([name, value]) => [name.replace('false', 'true'), value]),
+    quiet: [],
   },
   GpuNeedsReplacing: {
     fires: [WORN, hold('RemapFailure'), hold('FatalXid')],

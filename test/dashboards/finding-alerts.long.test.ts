@@ -84,7 +84,9 @@ function expectedFor(reason, scope, isHeld) {
   if (reason === 'ActiveCheckFailed' || reason === 'NodeTestFailed') return TESTED;
   if (reason === 'PrepareFailed' && !isHeld) return STUCK;
   if (remedy === 'Replace' && scope === 'gpu') return { alert: 'GpuNeedsReplacing' };
-  if (isHeld) return { alert: remedy === 'Reboot' ? 'NodeNeedsReboot' : 'GpuHeldTooLong' };
+  if (isHeld && remedy === 'Reboot') return { alert: 'NodeNeedsReboot' };
+  const hasOwnAlert = ['GpuCountLow', 'PrepareFailed'].includes(reason);
+  if (isHeld) return { alert: scope === 'node' && !hasOwnAlert ? 'NodeHeld' : 'GpuHeldTooLong' };
   if (health === 'Faulty') return { alert: 'FaultNotHeld' };
   return { alert: scope === 'gpu' ? 'GpuDegraded' : 'NodeDegraded' };
 }
@@ -146,6 +148,11 @@ describe.skipIf(lacks(['promtool']))('promtool test rules', () => {
 
   test('one failed fan is one alert, however many GPUs it heats', () =>
     expectAlerts(rack(0).slice(0, 1), { NodeDegraded: 1 }));
+
+  test('two servers are no rack, held or not', async () => {
+    await expectAlerts(rack(0).slice(0, 2), { NodeDegraded: 2 });
+    await expectAlerts(rack(0, { policy: { FanFailed: 'Drain' } }).slice(0, 2), { NodeHeld: 2 }, 7);
+  });
 
   test('faults that began hours apart share no cause, and a rack hides none of them', () => {
     const apart = [60, 120, 180].map((at) => ({ name: `at-${at}`, at, onNode: ['FanFailed'] }));
