@@ -12,6 +12,7 @@ import { DEVICE_CLASSES } from './resources/device-selection.ts';
 import { DEVICE_TAINT_RULES, RESOURCE_CLAIMS, RESOURCE_SLICES } from './resources/dra.ts';
 import { GPU_NODES } from './resources/gpu-node.ts';
 import { GPUS } from './resources/gpu.ts';
+import { GPU_INCIDENTS } from './resources/incident.ts';
 import { crdName, CRDS, type ResourceKind } from './resources/metadata.ts';
 import { BARE_METAL_HOSTS, OPENSHIFT_MACHINES } from './resources/openshift.ts';
 
@@ -53,6 +54,12 @@ export const OBSERVE_PERMISSIONS: Permission[] = [
   { resource: AGENT_POOLS, subresource: 'status', verbs: ['update'] },
   { resource: JOBS, verbs: [...READ, 'delete'], local: true },
   { resource: LEASES, verbs: [...READ, 'create', 'update'], local: true },
+];
+
+/** Without these, faults are still acted on, and only their record is missing. */
+export const RECORD_PERMISSIONS: Permission[] = [
+  { resource: GPU_INCIDENTS, verbs: [...READ, 'create', 'update', 'delete'] },
+  { resource: PODS, verbs: ['get'] },
 ];
 
 /** Without it, that CRD has to be upgraded by hand. */

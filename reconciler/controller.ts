@@ -8,11 +8,13 @@ import {
 import { KubeClient } from '../adapters/kube/client.ts';
 import type { ClusterAccess } from '../adapters/kube/cluster-access.ts';
 import { EventRecorder } from '../adapters/kube/events.ts';
+import { incidentReader } from '../adapters/kube/incident-reader.ts';
 import { LeaderElection } from '../adapters/kube/leader-election.ts';
 import { Transport } from '../adapters/kube/transport.ts';
 import { TIMED_OUT, untilAborted, within } from '../adapters/timing.ts';
 import { ExpectedError } from '../model/errors.ts';
 import type { FleetState } from '../model/fleet-state.ts';
+import type { IncidentReader } from '../model/incidents.ts';
 import { sameJson } from '../model/same-json.ts';
 import type { ControllerSettings } from '../model/settings/definitions.ts';
 import { enforcesAnywhere } from '../model/settings/node-overrides.ts';
@@ -64,6 +66,7 @@ export interface ControllerOptions {
 
 /** Decides for the whole fleet. A standby keeps its caches warm and does nothing else. */
 export class Controller {
+  readonly incidents: IncidentReader;
   #lastWriteAt = -Infinity;
   readonly #context: Context;
   readonly #election: LeaderElection | undefined;
@@ -77,6 +80,7 @@ export class Controller {
 
   constructor({ access, vendor, settings, namespace, log, connectFabric }: ControllerOptions) {
     const unguarded = new KubeClient(new Transport(access));
+    this.incidents = incidentReader(unguarded);
     const view = new ClusterView(unguarded, log, {
       vendor,
       namespace,

@@ -20,6 +20,7 @@ interface Schema {
 const GUIDES: Record<string, string> = {
   Gpu: '../guides/investigate.md#with-kubectl',
   GpuNode: 'host-steps.md',
+  GpuIncident: '../guides/incidents.md',
   ActiveCheck: '../guides/active-checks.md',
   AgentPool: '../guides/install.md#agentpools',
   GpuSilence: '../guides/controls.md',

@@ -3,11 +3,9 @@ import { describeTaint } from '../../model/resources/dra.ts';
 import { describeHolder } from '../../model/resources/gpu-node.ts';
 import { WHY_DEFERRED } from '../../model/resources/hold.ts';
 import type { ExplainedFinding, Explanation, ExplainedGpu, ExplainedNode } from './explanation.ts';
-import { age, nodeLink, shortUuid, type Cell, type Section } from './layout.ts';
+import { age, nodeLink, shortUuid, terms, type Row, type Section } from './layout.ts';
 import { gpuTable, operationTable } from './overview-sections.ts';
 import { summarise } from './overview.ts';
-
-type Row = [term: string, text: Cell | undefined];
 
 const TITLES = {
   gpu: 'GPU',
@@ -38,10 +36,6 @@ export function explanationSections({
     ...shown.flatMap((gpu) => gpuSections(gpu, at)),
   ];
   return sections.filter(({ rows }) => rows.length > 0);
-}
-
-function terms(title: string, rows: Row[]): Section {
-  return { title, rows: rows.flatMap(([term, text]) => (text ? [[term, text]] : [])) };
 }
 
 function findingRows(finding: ExplainedFinding, at: string): Row[] {

@@ -12,6 +12,13 @@ export interface Section {
   note?: string;
 }
 
+export type Row = [term: string, text: Cell | undefined];
+
+/** Leaves out the terms of which nothing is said. */
+export function terms(title: string, rows: Row[]): Section {
+  return { title, rows: rows.flatMap(([term, text]) => (text ? [[term, text]] : [])) };
+}
+
 export const textOf = (cell: Cell) => (typeof cell === 'string' ? cell : cell.text);
 
 export const SYMBOLS: Record<Health, string> = {
@@ -35,6 +42,10 @@ export const shortUuid = (uuid: string) => uuid.slice(0, 12);
 export const gpuLink = (uuid: string) => linkTo('gpu', uuid, shortUuid(uuid));
 export const nodeLink = (name: string) => linkTo('node', name);
 export const resourceLink = (name: string) => linkTo('resource', name);
+export const incidentLink = (name: string): Cell => ({
+  text: name,
+  href: `incidents/${encodeURIComponent(name)}`,
+});
 
 const UNITS = [
   ['d', DAY],

@@ -6,6 +6,7 @@ import {
   OPENSHIFT_PERMISSIONS,
   POOL_CRD_PERMISSION,
   POOL_PERMISSIONS,
+  RECORD_PERMISSIONS,
   toRule,
   type Permission,
 } from '../permissions.ts';
@@ -31,7 +32,12 @@ interface Named {
 }
 
 export function controllerPermissions(fabricSecret: string): Permission[] {
-  return [...OBSERVE_PERMISSIONS, ...ENFORCE_PERMISSIONS, ...fabricPermissions(fabricSecret)];
+  return [
+    ...OBSERVE_PERMISSIONS,
+    ...RECORD_PERMISSIONS,
+    ...ENFORCE_PERMISSIONS,
+    ...fabricPermissions(fabricSecret),
+  ];
 }
 
 /** Service accounts for the two roles, with what each may do. */

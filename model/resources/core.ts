@@ -1,6 +1,7 @@
 import * as z from 'zod';
 import { clock } from '../clock.ts';
 import { msSince, SECOND } from '../time.ts';
+import { AUTHOR_ANNOTATION } from './authors.ts';
 import { bareSchema, metadataSchema, type KubeObject, type ResourceKind } from './metadata.ts';
 import { OPENSHIFT_MACHINE_ANNOTATION } from './openshift.ts';
 import { placementShape } from './scheduling.ts';
@@ -21,6 +22,7 @@ export const PAUSED_PREFIX = 'gpuwarden.dev/paused-';
 export const REBOOT_CONDITION = 'GpuRebootRequired';
 
 const NODE_ANNOTATIONS = [
+  AUTHOR_ANNOTATION,
   CORDON_ANNOTATION,
   MACHINE_ANNOTATION,
   MAINTENANCE_ANNOTATION,

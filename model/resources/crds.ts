@@ -12,6 +12,7 @@ import {
 import { GPU_PAUSES, GPU_SILENCES, pauseSpecSchema, silenceSpecSchema } from './controls.ts';
 import { GPU_NODES, gpuNodeSpecSchema, gpuNodeStatusSchema } from './gpu-node.ts';
 import { GPUS, gpuSpecSchema, gpuStatusSchema } from './gpu.ts';
+import { GPU_INCIDENTS, incidentSpecSchema } from './incident.ts';
 import { crdName, type ResourceKind } from './metadata.ts';
 
 interface Definition {
@@ -57,6 +58,23 @@ const DEFINITIONS: Definition[] = [
       column('Finding', '.status.findings[0].reason'),
       column('Last order', '.spec.order.action'),
       column('Reboot', '.spec.reboot.step'),
+    ],
+  },
+  {
+    resource: GPU_INCIDENTS,
+    description: 'The record of one fault of a GPU or a node. The controller writes it.',
+    shape: { spec: incidentSpecSchema },
+    columns: [
+      column('Node', '.spec.node'),
+      column('Reason', '.spec.reason'),
+      column('Xid', '.spec.xid', 'integer'),
+      column('Action', '.spec.action'),
+      column('Outcome', '.spec.outcome'),
+      column('Ended', '.spec.endedAt', 'date'),
+      wide('GPU', '.spec.uuid'),
+      wide('Serial', '.spec.serial'),
+      wide('Would', '.spec.wouldHave.action'),
+      wide('Pod', '.spec.pods[0].name'),
     ],
   },
   {

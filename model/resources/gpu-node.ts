@@ -29,6 +29,7 @@ const reportedGpuSchema = z.object({
   uuid: z.string().optional().describe('Absent until the driver has named the GPU.'),
   minor: z.int().optional(),
   model: z.string().optional(),
+  serial: z.string().optional(),
   presence: openEnum(['OnBus', 'Missing', 'Removed', 'DriverOnly']).describe(
     'Removed: taken off the bus on an order. DriverOnly: sysfs has never shown it.',
   ),

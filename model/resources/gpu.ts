@@ -71,6 +71,7 @@ const statusOnNodeSchema = z.object({
   pciAddress: z.string().optional().describe('Its PCI address on that node.'),
   minor: z.int().optional().describe('The minor number of its device file.'),
   model: z.string().optional().describe('Its product name.'),
+  serial: z.string().optional().describe('Its serial number.'),
   fabricDevice: z.string().optional().describe("The fabric's id for it."),
   devices: z.array(deviceSchema).describe('Its last known DRA names, MIG devices included.'),
   namesAhead: z

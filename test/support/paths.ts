@@ -1,5 +1,6 @@
 export const PATHS = {
   gpus: '/apis/gpuwarden.dev/v1alpha1/gpus',
+  incidents: '/apis/gpuwarden.dev/v1alpha1/gpuincidents',
   gpuNodes: '/apis/gpuwarden.dev/v1alpha1/gpunodes',
   pauses: '/apis/gpuwarden.dev/v1alpha1/gpupauses',
   silences: '/apis/gpuwarden.dev/v1alpha1/gpusilences',

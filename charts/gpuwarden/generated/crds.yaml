@@ -126,6 +126,9 @@ spec:
                 model:
                   description: Its product name.
                   type: string
+                serial:
+                  description: Its serial number.
+                  type: string
                 fabricDevice:
                   description: The fabric's id for it.
                   type: string
@@ -592,6 +595,16 @@ spec:
                         items:
                           type: string
                         description: The first line for each Xid or message.
+                      bugReport:
+                        description: The vendor's bug report from before a reset.
+                        type: object
+                        properties:
+                          path:
+                            description: Where the file is on the node.
+                            type: string
+                          problem:
+                            description: Why there is no file.
+                            type: string
                       node:
                         type: string
                       pciAddress:
@@ -1557,6 +1570,8 @@ spec:
                         type: integer
                       model:
                         type: string
+                      serial:
+                        type: string
                       presence:
                         type: string
                         pattern: ^[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
@@ -1679,6 +1694,16 @@ spec:
                             items:
                               type: string
                             description: The first line for each Xid or message.
+                          bugReport:
+                            description: The vendor's bug report from before a reset.
+                            type: object
+                            properties:
+                              path:
+                                description: Where the file is on the node.
+                                type: string
+                              problem:
+                                description: Why there is no file.
+                                type: string
                         required:
                           - since
                           - readings
@@ -1901,6 +1926,348 @@ spec:
                 - gpus
                 - findings
                 - orderResults
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: gpuincidents.gpuwarden.dev
+  annotations:
+    helm.sh/resource-policy: keep
+    argocd.argoproj.io/sync-options: Delete=false,Prune=false
+spec:
+  group: gpuwarden.dev
+  scope: Cluster
+  names:
+    kind: GpuIncident
+    listKind: GpuIncidentList
+    plural: gpuincidents
+    singular: gpuincident
+  versions:
+    - name: v1alpha1
+      served: true
+      storage: true
+      additionalPrinterColumns:
+        - name: Node
+          jsonPath: .spec.node
+          type: string
+        - name: Reason
+          jsonPath: .spec.reason
+          type: string
+        - name: Xid
+          jsonPath: .spec.xid
+          type: integer
+        - name: Action
+          jsonPath: .spec.action
+          type: string
+        - name: Outcome
+          jsonPath: .spec.outcome
+          type: string
+        - name: Ended
+          jsonPath: .spec.endedAt
+          type: date
+        - name: GPU
+          jsonPath: .spec.uuid
+          type: string
+          priority: 1
+        - name: Serial
+          jsonPath: .spec.serial
+          type: string
+          priority: 1
+        - name: Would
+          jsonPath: .spec.wouldHave.action
+          type: string
+          priority: 1
+        - name: Pod
+          jsonPath: .spec.pods[0].name
+          type: string
+          priority: 1
+        - name: Age
+          jsonPath: .metadata.creationTimestamp
+          type: date
+      schema:
+        openAPIV3Schema:
+          description: The record of one fault of a GPU or a node. The controller writes it.
+          type: object
+          properties:
+            metadata:
+              type: object
+            apiVersion:
+              type: string
+            kind:
+              type: string
+            spec:
+              type: object
+              properties:
+                node:
+                  type: string
+                  description: The node.
+                uuid:
+                  description: The GPU. Absent for a fault of the node as a whole.
+                  type: string
+                serial:
+                  description: The GPU's serial number.
+                  type: string
+                model:
+                  description: The product name of the GPU, or of the node's GPUs.
+                  type: string
+                pciAddress:
+                  description: The GPU's PCI address.
+                  type: string
+                bootId:
+                  description: The node's latest boot during the incident.
+                  type: string
+                reason:
+                  type: string
+                  pattern: ^[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                  description: The reason of its worst finding, or the first of equals.
+                xid:
+                  description: That finding's Xid.
+                  type: integer
+                message:
+                  type: string
+                  description: That finding's message.
+                health:
+                  type: string
+                  pattern: ^[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                  description: That finding's health.
+                faultClass:
+                  type: string
+                  pattern: ^[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                  description: "Whose fault it is: Hardware or Workload."
+                remedy:
+                  type: string
+                  pattern: ^[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                  description: The strongest remedy that it has needed.
+                startedAt:
+                  type: string
+                  format: date-time
+                  description: When its first finding began.
+                endedAt:
+                  description: When it ended. Absent while it is open.
+                  type: string
+                  format: date-time
+                outcome:
+                  description: "Reset: gpuwarden reset the GPU. Rebooted: The node was rebooted.
+                    Swapped: gpuwarden swapped the GPU through the fabric.
+                    Recovered: The finding ended without a reset, reboot or swap
+                    by gpuwarden. Released: A person acknowledged the fault.
+                    Removed: The GPU or its node left the cluster."
+                  type: string
+                  pattern: ^[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                action:
+                  description: The strongest action that was taken.
+                  type: string
+                  pattern: ^[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                deferredBy:
+                  description: What has kept an action back at some time, such as ObserveMode or
+                    Budget.
+                  type: array
+                  items:
+                    type: string
+                    pattern: ^[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                    description: Why the action is not in force.
+                wouldHave:
+                  description: What enforce mode would have done. Set only under observe mode.
+                  type: object
+                  properties:
+                    action:
+                      type: string
+                      pattern: ^[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                      description: The strongest action, before any brake.
+                    reset:
+                      type: boolean
+                      description: Whether the GPU would have been reset.
+                  required:
+                    - action
+                    - reset
+                findings:
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      reason:
+                        type: string
+                        pattern: ^[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                        description: The reason of the finding or hold.
+                      xid:
+                        description: Its Xid.
+                        type: integer
+                      message:
+                        type: string
+                        description: What was found.
+                      since:
+                        type: string
+                        format: date-time
+                        description: When it was first found.
+                    required:
+                      - reason
+                      - message
+                      - since
+                  description: Each finding, oldest first.
+                kernelLines:
+                  type: array
+                  items:
+                    type: string
+                  description: The kernel's own lines, each after its time.
+                readings:
+                  description: The GPU's versions and error counters, from before any reset.
+                  type: object
+                  additionalProperties:
+                    type: string
+                bugReport:
+                  description: The vendor's bug report from before a reset.
+                  type: object
+                  properties:
+                    path:
+                      description: Where the file is on the node.
+                      type: string
+                    problem:
+                      description: Why there is no file.
+                      type: string
+                steps:
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      at:
+                        type: string
+                        format: date-time
+                        description: When it happened.
+                      event:
+                        type: string
+                        description: What happened, as one word.
+                      message:
+                        type: string
+                        description: What happened, for people.
+                    required:
+                      - at
+                      - event
+                      - message
+                  description: What gpuwarden saw and did, oldest first.
+                outages:
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      uuid:
+                        type: string
+                        description: The GPU.
+                      model:
+                        description: Its product name.
+                        type: string
+                      since:
+                        type: string
+                        format: date-time
+                        description: When the time began.
+                      until:
+                        description: When it ended.
+                        type: string
+                        format: date-time
+                    required:
+                      - uuid
+                      - since
+                  description: The times for which it made a GPU Faulty, Lost or held, or would
+                    have held it.
+                pods:
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      namespace:
+                        type: string
+                        description: Its namespace.
+                      name:
+                        type: string
+                        description: Its name.
+                      uid:
+                        description: Its UID, if it is known.
+                        type: string
+                      owners:
+                        description: From its own owner up to the top owner. Absent if the pod was gone
+                          before it could be read.
+                        type: array
+                        items:
+                          type: object
+                          properties:
+                            apiVersion:
+                              type: string
+                              description: Its group and version.
+                            kind:
+                              type: string
+                              description: Its kind, such as Job.
+                            name:
+                              type: string
+                              description: Its name.
+                            uid:
+                              type: string
+                              description: Its UID.
+                          required:
+                            - apiVersion
+                            - kind
+                            - name
+                            - uid
+                      seenAt:
+                        type: string
+                        format: date-time
+                        description: When it was first seen on the hardware during the incident.
+                      leftAt:
+                        description: When it left, if that was during the incident.
+                        type: string
+                        format: date-time
+                      isEvicted:
+                        description: It left while a hold was removing it.
+                        type: boolean
+                      wouldBeEvicted:
+                        description: Only observe mode kept it from being evicted.
+                        type: boolean
+                    required:
+                      - namespace
+                      - name
+                      - seenAt
+                  description: The pods that had the GPU, or a GPU of the node.
+                hasMorePods:
+                  description: There were more pods than are listed.
+                  type: boolean
+                interventions:
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      at:
+                        type: string
+                        format: date-time
+                        description: When it took effect on this incident.
+                      action:
+                        type: string
+                        pattern: ^[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                        description: Drain, Undrain, Silence, Pause, or a Reboot that gpuwarden did not
+                          order.
+                      by:
+                        description: The Kubernetes user, if gpuwarden was used to do it.
+                        type: string
+                      comment:
+                        description: The reason that they gave.
+                        type: string
+                    required:
+                      - at
+                      - action
+                  description: Who stepped in.
+              required:
+                - node
+                - reason
+                - message
+                - health
+                - faultClass
+                - remedy
+                - startedAt
+                - findings
+                - kernelLines
+                - steps
+                - outages
+                - pods
+                - interventions
+          required:
+            - spec
 ---
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition

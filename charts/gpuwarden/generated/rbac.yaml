@@ -205,6 +205,23 @@ rules:
     verbs:
       - update
   - apiGroups:
+      - gpuwarden.dev
+    resources:
+      - gpuincidents
+    verbs:
+      - get
+      - list
+      - watch
+      - create
+      - update
+      - delete
+  - apiGroups:
+      - ""
+    resources:
+      - pods
+    verbs:
+      - get
+  - apiGroups:
       - resource.k8s.io
     resources:
       - devicetaintrules
@@ -459,6 +476,7 @@ rules:
     resources:
       - gpus
       - gpunodes
+      - gpuincidents
       - activechecks
       - agentpools
       - gpusilences
