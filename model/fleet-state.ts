@@ -1,3 +1,4 @@
+import type { Incident } from './incidents.ts';
 import type { ActiveCheck } from './resources/active-check.ts';
 import type { ComposabilityRequest, ComposableResource } from './resources/composability.ts';
 import type { GpuPause, GpuSilence } from './resources/controls.ts';
@@ -18,6 +19,8 @@ export interface FleetState {
   pauses: GpuPause[];
   silences: GpuSilence[];
   activeChecks: ActiveCheck[];
+  /** Only a controller has them at hand. */
+  openIncidents?: Incident[];
   unreadable?: Unreadable[];
   /** What only a controller knows. */
   controller?: { mode: 'enforce' | 'observe'; isFresh: boolean; isFabricUp: boolean | undefined };
