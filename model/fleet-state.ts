@@ -1,3 +1,4 @@
+import type { FleetMode } from './fleet-mode.ts';
 import type { Incident } from './incidents.ts';
 import type { ActiveCheck } from './resources/active-check.ts';
 import type { ComposabilityRequest, ComposableResource } from './resources/composability.ts';
@@ -22,6 +23,7 @@ export interface FleetState {
   /** Only a controller has them at hand. */
   openIncidents?: Incident[];
   unreadable?: Unreadable[];
+  mode?: FleetMode;
   /** What only a controller knows. */
   controller?: { mode: 'enforce' | 'observe'; isFresh: boolean; isFabricUp: boolean | undefined };
 }

@@ -178,6 +178,7 @@ export interface ReadGpu {
   uuid?: string;
   pciAddress?: string;
   model?: string;
+  serial?: string;
   /** The field in which the tool says that the GPU is lost, in place of a value. */
   lostIn?: string;
   /** False if only its name, or only sensors, were asked for. */

@@ -13,6 +13,7 @@ import { LeaderElection } from '../adapters/kube/leader-election.ts';
 import { Transport } from '../adapters/kube/transport.ts';
 import { TIMED_OUT, untilAborted, within } from '../adapters/timing.ts';
 import { ExpectedError } from '../model/errors.ts';
+import { fleetModeOf, type KnownMode } from '../model/fleet-mode.ts';
 import type { FleetState } from '../model/fleet-state.ts';
 import type { IncidentReader } from '../model/incidents.ts';
 import { sameJson } from '../model/same-json.ts';
@@ -194,12 +195,17 @@ export class Controller {
       silences: view.silences.all(),
       activeChecks: view.activeChecks.all(),
       unreadable: view.unreadable,
+      mode: this.#mode,
       controller: {
         mode: enforcesAnywhere(settings) ? 'enforce' : 'observe',
         isFresh: view.isFresh,
         isFabricUp: this.#fabric?.isUp,
       },
     };
+  }
+
+  actingMode(): KnownMode | undefined {
+    return this.#mayAct ? this.#mode : undefined;
   }
 
   processSnapshot(): ProcessSnapshot {
@@ -242,6 +248,13 @@ export class Controller {
     // With work still under way, the Lease is left to run out.
     if (stopped !== TIMED_OUT) await this.#election?.release(this.#lastWriteAt);
     await this.#fabric?.close();
+  }
+
+  get #mode(): KnownMode {
+    const { view, settings } = this.#context;
+    return fleetModeOf(settings, () =>
+      view.gpuNodes.all().flatMap(({ metadata }) => view.nodes.get(metadata.name)?.metadata ?? []),
+    );
   }
 
   get #isLeader(): boolean {

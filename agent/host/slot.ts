@@ -30,6 +30,7 @@ export class Slot {
   uuid: string | undefined;
   minor: number | undefined;
   model: string | undefined;
+  serial: string | undefined;
   presence: ReportedGpu['presence'];
   holders: Holder[] | undefined;
   /** The same for GPUs that the same workloads have open. Empty for none, and absent before the first scan. */
@@ -54,6 +55,7 @@ export class Slot {
     this.uuid = known.uuid;
     this.minor = known.minor;
     this.model = known.model;
+    this.serial = known.serial;
     this.presence = known.presence;
     this.holders = known.holders;
     this.#findings = known.findings ?? [];
@@ -131,8 +133,9 @@ export class Slot {
       return this.checks.runner.interrupt(isOfTool);
     }
 
-    const { model, readings } = answer.gpu;
+    const { model, serial, readings } = answer.gpu;
     this.model = model ?? this.model;
+    this.serial = serial ?? this.serial;
     this.#evidence.noteReadings(readings.serviceRecord ?? {}, startedAtTime);
     this.checks.recordTool({ ...readings, jobPeers }, readAt);
     this.logged.clear((finding) => {
@@ -143,8 +146,8 @@ export class Slot {
   }
 
   report(now: number): ReportedGpu {
-    const { pciAddress, uuid, minor, model, presence, holders } = this;
-    const place = { pciAddress, uuid, minor, model, presence };
+    const { pciAddress, uuid, minor, model, serial, presence, holders } = this;
+    const place = { pciAddress, uuid, minor, model, serial, presence };
     if (presence === 'Removed')
       return { ...place, findings: [], holders: [], evidence: this.#evidence.evidence };
 

@@ -83,6 +83,7 @@ function reportOf(index: number, faulty: number[]): NodeReport {
     const holder = { pid: 4000 + minor, command: 'python3', kind: 'Workload' as const };
     return {
       ...{ pciAddress: pciAddressOf(minor), uuid: uuidOf(index, minor), minor, model: MODEL },
+      serial: `1650${markOf(index)}${minor}`,
       presence: 'OnBus' as const,
       findings: faulty.includes(minor) ? [fault] : [],
       holders: isClaimed(minor) ? [{ ...holder, podUid, since }] : [],

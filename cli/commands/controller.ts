@@ -1,4 +1,5 @@
 import { renewCrd } from '../../adapters/kube/crd-check.ts';
+import { publishMode } from '../../adapters/kube/mode-lease.ts';
 import { requireAccess } from '../../adapters/kube/preflight.ts';
 import { CONTROLLER_METRICS } from '../../exporter/controller-metrics.ts';
 import { statusPage } from '../../exporter/page/routes.ts';
@@ -55,5 +56,10 @@ export async function controller(
   });
   const metrics = expose(CONTROLLER_METRICS, () => service.fleetSnapshot());
   const page = settings.statusPage ? statusPage(() => service.fleetState()) : undefined;
-  return serve(service, { metrics, page }, settings, log);
+  const serving = new AbortController();
+  void publishMode(
+    { client, namespace, log, currentMode: () => service.actingMode() },
+    serving.signal,
+  );
+  return serve(service, { metrics, page }, settings, log).finally(() => serving.abort());
 }

@@ -6,7 +6,7 @@ import { duration } from '../../model/settings/value-types.ts';
 import { isoTime } from '../../model/time.ts';
 import { addClusterOptions, readClusterChoice } from '../settings.ts';
 
-const TARGET = "a GPU's UUID or its first eight digits, or a node";
+const TARGET = "a GPU's UUID, its first eight digits or its serial number, or a node";
 const COMMENT = ['--comment <text>', 'the reason, shown to other operators'] as const;
 
 type Controls = typeof import('./run-control.ts');

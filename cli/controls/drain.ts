@@ -1,5 +1,7 @@
 import type { KubeClient } from '../../adapters/kube/client.ts';
+import { ownUser } from '../../adapters/kube/own-user.ts';
 import { clock } from '../../model/clock.ts';
+import { AUTHOR_ANNOTATION, RELEASE_AUTHOR_ANNOTATION } from '../../model/resources/authors.ts';
 import {
   MAINTENANCE_ANNOTATION,
   MAINTENANCE_UNTIL_ANNOTATION,
@@ -19,15 +21,18 @@ export async function drain(
   text: string,
   { reason, until }: { reason: string; until: string | undefined },
 ): Promise<string[]> {
-  const target = await findTarget(client, text);
+  const [target, by] = await Promise.all([findTarget(client, text), ownUser(client)]);
   const end = until ? `until ${until}` : `until \`gpuwarden undrain ${text}\``;
   if ('node' in target) {
-    await annotate(client, target.node, reason, until);
+    await annotate(client, target.node, { reason, until, by });
     return [`Draining every GPU of ${text}, ${end}.`];
   }
   const { gpu } = target;
-  // In a merge patch, only null takes an earlier expiry away.
-  await client.patch(GPUS, gpu, { spec: { maintenance: { reason, until: until ?? null } } });
+  // In a merge patch, only null takes an earlier expiry or author away.
+  await client.patch(GPUS, gpu, {
+    metadata: { annotations: { [AUTHOR_ANNOTATION]: by ?? null } },
+    spec: { maintenance: { reason, until: until ?? null } },
+  });
   const pods = gpu.status?.pods ?? [];
   return [
     `Draining ${nameOf(gpu)}, ${end}.`,
@@ -36,11 +41,15 @@ export async function drain(
 }
 
 export async function undrain(client: KubeClient, text: string): Promise<string[]> {
-  const target = await findTarget(client, text);
-  if ('node' in target) return undrainNode(client, target.node);
+  const [target, by] = await Promise.all([findTarget(client, text), ownUser(client)]);
+  if ('node' in target) return undrainNode(client, target.node, by);
 
   const { gpu } = target;
-  await client.patch(GPUS, gpu, { spec: { maintenance: null, releasedAt: acknowledgement(gpu) } });
+  const { releasedAt, annotations } = releaseOf(gpu, by);
+  await client.patch(GPUS, gpu, {
+    metadata: { annotations: { ...annotations, [AUTHOR_ANNOTATION]: null } },
+    spec: { maintenance: null, releasedAt },
+  });
   const node = gpu.status && (await client.get(NODES, { name: gpu.status.node }));
   const isNodeDrained = node?.metadata.annotations?.[MAINTENANCE_ANNOTATION] !== undefined;
   const remaining = (gpu.status?.holds ?? []).filter(
@@ -54,9 +63,13 @@ export async function undrain(client: KubeClient, text: string): Promise<string[
 }
 
 /** A GPU with a fault or a drain of its own stays out: the end of work on a node says nothing of it. */
-async function undrainNode(client: KubeClient, node: Node): Promise<string[]> {
+async function undrainNode(
+  client: KubeClient,
+  node: Node,
+  by: string | undefined,
+): Promise<string[]> {
   const { name } = node.metadata;
-  await annotate(client, node, undefined, undefined);
+  await annotate(client, node, {});
   const lines = [`Released ${name}.`];
   for (const gpu of await client.list(GPUS, {}, warnUnreadable)) {
     if (gpu.status?.node !== name || gpu.status.retiredAt) continue;
@@ -64,8 +77,10 @@ async function undrainNode(client: KubeClient, node: Node): Promise<string[]> {
     const hasOwnFault = holds.some(
       (hold) => hold.owner === 'Check' || (hold.owner !== 'NodeCheck' && !isUnderstood(hold)),
     );
-    if (!hasOwnFault && holds.some(({ owner }) => owner === 'NodeCheck'))
-      await client.patch(GPUS, gpu, { spec: { releasedAt: acknowledgement(gpu) } });
+    if (!hasOwnFault && holds.some(({ owner }) => owner === 'NodeCheck')) {
+      const { releasedAt, annotations } = releaseOf(gpu, by);
+      await client.patch(GPUS, gpu, { metadata: { annotations }, spec: { releasedAt } });
+    }
     const remaining = holds.filter(({ owner, reason }) =>
       reason === 'Maintenance' ? gpu.spec?.maintenance : hasOwnFault || owner !== 'NodeCheck',
     );
@@ -77,14 +92,20 @@ async function undrainNode(client: KubeClient, node: Node): Promise<string[]> {
 function annotate(
   client: KubeClient,
   node: Node,
-  reason: string | undefined,
-  until: string | undefined,
+  { reason, until, by }: { reason?: string; until?: string; by?: string },
 ) {
   const annotations = {
     [MAINTENANCE_ANNOTATION]: reason ?? null,
     [MAINTENANCE_UNTIL_ANNOTATION]: until ?? null,
+    [AUTHOR_ANNOTATION]: by ?? null,
   };
   return client.patch(NODES, node, { metadata: { annotations } });
+}
+
+function releaseOf(gpu: Gpu, by: string | undefined) {
+  const releasedAt = acknowledgement(gpu);
+  const annotations = { [RELEASE_AUTHOR_ANNOTATION]: by ? `${releasedAt} ${by}` : null };
+  return { releasedAt, annotations };
 }
 
 /** Now, or the time of the last evidence if this machine's clock is behind. */

@@ -1,8 +1,10 @@
 import { createHash } from 'node:crypto';
 import type { KubeClient } from '../../adapters/kube/client.ts';
+import { ownUser } from '../../adapters/kube/own-user.ts';
 import { UsageError } from '../../model/errors.ts';
 import { canonicalUuid } from '../../model/gpu-uuid.ts';
 import type { Reason } from '../../model/reasons.ts';
+import { AUTHOR_ANNOTATION } from '../../model/resources/authors.ts';
 import { GPU_PAUSES, GPU_SILENCES } from '../../model/resources/controls.ts';
 import { findTarget } from './target.ts';
 
@@ -11,6 +13,12 @@ import { findTarget } from './target.ts';
 interface Expiry {
   until: string | undefined;
   comment?: string;
+}
+
+/** An apply that leaves the author out takes an earlier one away. */
+async function signed(client: KubeClient, name: string) {
+  const by = await ownUser(client);
+  return { name, annotations: by ? { [AUTHOR_ANNOTATION]: by } : undefined };
 }
 
 export async function silence(
@@ -30,7 +38,8 @@ export async function silence(
   };
   // The same scope has the same name, so that a second call moves the end.
   const name = `silence-${createHash('sha256').update(JSON.stringify(scope)).digest('hex').slice(0, 10)}`;
-  await client.apply(GPU_SILENCES, { metadata: { name }, spec: { ...scope, until, comment } });
+  const metadata = await signed(client, name);
+  await client.apply(GPU_SILENCES, { metadata, spec: { ...scope, until, comment } });
   return [
     `Silenced ${reason ?? 'all findings'} on ${scope.uuid ?? scope.node ?? 'all GPUs'} until ${until}.`,
     'Existing holds remain, but cause no evictions or resets. To end a hold, run `gpuwarden undrain`.',
@@ -39,7 +48,8 @@ export async function silence(
 }
 
 export async function pause(client: KubeClient, { until, comment }: Expiry): Promise<string[]> {
-  await client.apply(GPU_PAUSES, { metadata: { name: 'fleet' }, spec: { until, comment } });
+  const metadata = await signed(client, 'fleet');
+  await client.apply(GPU_PAUSES, { metadata, spec: { until, comment } });
   return [
     `Paused the fleet until ${until ?? '`gpuwarden resume`'}.`,
     'No GPU is taken out of service, and no reset, attach, detach or swap starts. Existing taints remain.',

@@ -16,7 +16,7 @@ export function nameOf({ metadata, status }: Gpu): string {
   return status ? `${status.uuid} on ${status.node}` : metadata.name;
 }
 
-/** A node by its name, or a GPU by its UUID or the start of it. A node's name wins. */
+/** A node by its name, or a GPU by its UUID, the start of it or its serial number. A node's name wins. */
 export async function findTarget(client: KubeClient, text: string): Promise<Target> {
   const isName = objectName.schema.safeParse(text).success;
   const node = isName ? await client.get(NODES, { name: text }) : undefined;
@@ -26,25 +26,32 @@ export async function findTarget(client: KubeClient, text: string): Promise<Targ
   if (!gpu) {
     throw new UsageError(
       `"${text}" is not a node or a GPU; allowed: a name from \`kubectl get nodes\`, ` +
-        'or the first eight or more digits of a UUID from `kubectl get gpus`',
+        'or a serial number or the first eight or more digits of a UUID from `kubectl get gpus -o wide`',
     );
   }
   if (others.length > 0)
     throw new UsageError(
-      `"${text}" could be ${listSome([gpu, ...others].map(nameOf))}; give more digits`,
+      `"${text}" could be ${listSome([gpu, ...others].map(nameOf))}; give more digits of its UUID`,
     );
   return { gpu };
 }
 
-async function findGpus(client: KubeClient, text: string): Promise<Gpu[]> {
+/** Those whose UUID is the text or starts with it, and those that have it as their serial number. */
+export async function findGpus(client: KubeClient, text: string): Promise<Gpu[]> {
   const uuid = canonicalUuid(text);
   if (uuid)
     return [await client.get(GPUS, { name: gpuName(uuid) })].filter((gpu) => gpu !== undefined);
-  const digits = UUID_PREFIX.exec(text)?.[1];
-  if (!digits) return [];
-  const start = gpuName(`gpu-${digits}`);
   const gpus = await client.list(GPUS, {}, (object) => {
-    if (object.name.startsWith(start)) throw new UnreadableError(object);
+    if (namesGpu(text, { uuid: object.name })) throw new UnreadableError(object);
   });
-  return gpus.filter(({ metadata }) => metadata.name.startsWith(start));
+  return gpus.filter(({ metadata, status }) =>
+    namesGpu(text, { uuid: metadata.name, serial: status?.serial }),
+  );
+}
+
+export function namesGpu(text: string, gpu: { uuid?: string; serial?: string }): boolean {
+  const given = text.trim().toLowerCase();
+  const digits = UUID_PREFIX.exec(given)?.[1];
+  const isStart = digits !== undefined && gpuName(gpu.uuid ?? '').startsWith(`gpu-${digits}`);
+  return isStart || gpu.serial?.toLowerCase() === given;
 }

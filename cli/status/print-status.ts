@@ -6,6 +6,7 @@ import { overviewOf, type GpuSummary, type Overview } from '../../exporter/statu
 import { findSubjects } from '../../exporter/status/subject.ts';
 import { clock } from '../../model/clock.ts';
 import { UsageError } from '../../model/errors.ts';
+import { describeMode } from '../../model/fleet-mode.ts';
 import { HEALTHS } from '../../model/health.ts';
 import { listSome } from '../../model/text.ts';
 import { asJson } from '../json-text.ts';
@@ -24,8 +25,9 @@ export interface Options extends ClusterChoice {
 const print = (lines: string[]) => void process.stdout.write(`${lines.join('\n')}\n`);
 
 export async function status(options: Options): Promise<void> {
-  const overview = overviewOf(await readFleet(options), clock.now());
-  if (options.output === 'json') return print([asJson(overview)]);
+  const { mode, ...state } = await readFleet(options);
+  const overview = overviewOf(state, clock.now());
+  if (options.output === 'json') return print([asJson({ ...overview, mode })]);
   const { gpusByHealth, held, notices, nodes } = overview;
   const counts = HEALTHS.map((health) => `${gpusByHealth[health]} ${health}`).join(', ');
   const sections = [
@@ -34,6 +36,7 @@ export async function status(options: Options): Promise<void> {
   ];
   print([
     `GPUs: ${counts}; ${held} held. Nodes: ${nodes.length}.`,
+    ...(mode ? [safe(describeMode(mode))] : []),
     ...notices.map(safe),
     ...sections.flatMap(sectionLines),
   ]);

@@ -1,5 +1,6 @@
 import type { Scope } from '../../adapters/kube/client.ts';
 import { NotServedError } from '../../adapters/kube/errors.ts';
+import { readMode } from '../../adapters/kube/mode-lease.ts';
 import { messageOf, UsageError } from '../../model/errors.ts';
 import type { FleetState } from '../../model/fleet-state.ts';
 import { ACTIVE_CHECKS } from '../../model/resources/active-check.ts';
@@ -38,7 +39,7 @@ export async function readFleet(choice: ClusterChoice): Promise<FleetState> {
         );
       return [];
     });
-  const [gpuNodes, nodes, rules, resources, requests, pauses, silences, activeChecks] =
+  const [gpuNodes, nodes, rules, resources, requests, pauses, silences, activeChecks, mode] =
     await Promise.all([
       optional(GPU_NODES),
       optional(NODES),
@@ -48,7 +49,8 @@ export async function readFleet(choice: ClusterChoice): Promise<FleetState> {
       optional(GPU_PAUSES),
       optional(GPU_SILENCES),
       optional(ACTIVE_CHECKS),
+      readMode(client),
     ]);
   const state = { gpus, gpuNodes, nodes, rules, resources, requests, pauses, silences };
-  return { ...state, activeChecks, unreadable };
+  return { ...state, activeChecks, unreadable, mode };
 }

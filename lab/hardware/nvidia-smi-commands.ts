@@ -21,6 +21,7 @@ export function answer(tree: HostTree, args: string[]): Reply {
   const known = [
     ...IDENTITY_FIELDS,
     tree.behaviour.versionField ?? 'driver_version',
+    'serial',
     ...Object.keys(COMMON_FIELDS),
     ...(tree.behaviour.oldDriver ? [] : Object.keys(NEWER_FIELDS)),
   ];

@@ -8,7 +8,6 @@ export interface Reply {
 
 export const COMMON_FIELDS: Record<string, string> = {
   'fan.speed': '[N/A]',
-  serial: '1650000000001',
   vbios_version: '96.00.74.00.01',
   'ecc.errors.corrected.aggregate.total': '0',
   'ecc.errors.uncorrected.aggregate.total': '0',
@@ -59,6 +58,12 @@ export const NEWER_FIELDS: Record<string, string> = {
 export const ok = (output: string): Reply => ({ exitCode: 0, output });
 export const busId = ({ pciAddress }: BoundGpu) => `0000${pciAddress.toUpperCase()}`;
 
+/** Thirteen digits, which stay with the card. */
+export function serialOf(uuid: string): string {
+  const digits = parseInt(uuid.slice(4, 12), 16) ^ parseInt(uuid.slice(-8), 16);
+  return `165${String(digits >>> 0).padStart(10, '0')}`;
+}
+
 export function cell(tree: HostTree, gpu: BoundGpu, field: string): string {
   if (field === 'index') return `${tree.bound().findIndex(({ uuid }) => uuid === gpu.uuid)}`;
   const identity: Record<string, string> = {
@@ -66,6 +71,7 @@ export function cell(tree: HostTree, gpu: BoundGpu, field: string): string {
     gpu_uuid: gpu.uuid,
     'pci.bus_id': busId(gpu),
     name: gpu.model,
+    serial: serialOf(gpu.uuid),
     kmd_version: '610.43.02',
     driver_version: tree.behaviour.oldDriver ? '470.57.02' : '590.48.01',
   };

@@ -45,6 +45,7 @@ const DEFINITIONS: Definition[] = [
       wide('Repair', '.status.repair.step'),
       wide('Deferred', '.status.deferred[0].cause'),
       wide('Retired', '.status.retiredAt', 'date'),
+      wide('Serial', '.status.serial'),
       wide('Driver taint', '.status.driverTaints[0].key'),
       wide('Isolation', '.status.isolation.mode'),
       wide('Because', '.status.isolation.cause'),

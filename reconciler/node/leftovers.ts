@@ -2,6 +2,7 @@
 import { objectPath, type KubeClient } from '../../adapters/kube/client.ts';
 import { hasStatus, isConflict } from '../../adapters/kube/errors.ts';
 import { listIfServed } from '../../adapters/kube/list-if-served.ts';
+import { listModeLeases } from '../../adapters/kube/mode-lease.ts';
 import {
   CHECK_LABEL,
   CHECK_PRIORITY_CLASS,
@@ -15,6 +16,7 @@ import {
 } from '../../model/resources/composability.ts';
 import {
   CORDON_ANNOTATION,
+  LEASES,
   NODES,
   REBOOT_CONDITION,
   type Node,
@@ -64,6 +66,7 @@ export async function findLeftovers(
       .filter(({ metadata }) => metadata.annotations?.[NODE_ANNOTATION])
       .map(whole(DEVICE_TAINT_RULES)),
     ...(await client.list(NODES)).flatMap((node) => leftOnNode(client, node, vendor.pods)),
+    ...(await listModeLeases(client)).map(whole(LEASES)),
   ];
 }
 

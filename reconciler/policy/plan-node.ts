@@ -156,6 +156,7 @@ function summarise(
     pciAddress: reported?.pciAddress ?? lastStatus?.pciAddress,
     minor: reported?.minor,
     model: reported?.model ?? gpu?.status?.model,
+    serial: reported?.serial ?? gpu?.status?.serial,
     fabricDevice: resource?.status?.cdi_device_id ?? gpu?.status?.fabricDevice,
     devices,
     namesAhead: holds.length > 0 ? namesAhead(placement, devices, facts) : undefined,

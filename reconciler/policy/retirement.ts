@@ -12,11 +12,11 @@ import { isReleasedOrExpired, holdsInRetirement } from './release.ts';
 const STEPS_TOO_LATE_TO_RETURN = ['DetachFromFabric', 'Unpublish', 'Release'];
 
 export function retire(placement: Placement, status: GpuStatus, facts: NodeFacts): GpuStatus {
-  const { uuid, node, model, fabricDevice, faultTimes, history, lastEvictionAt } = status;
+  const { uuid, node, model, serial, fabricDevice, faultTimes, history, lastEvictionAt } = status;
   const holds = holdsInRetirement(placement, facts);
   const retiredAt = status.retiredAt ?? isoTime(facts.now);
   return {
-    ...{ uuid, node, model, fabricDevice, faultTimes, history, lastEvictionAt, retiredAt },
+    ...{ uuid, node, model, serial, fabricDevice, faultTimes, history, lastEvictionAt, retiredAt },
     evidence: keepEvidence(placement, undefined, facts.name),
     evicted: status.evicted,
     lastingFaults: status.lastingFaults,

@@ -59,6 +59,10 @@ spec:
           jsonPath: .status.retiredAt
           type: date
           priority: 1
+        - name: Serial
+          jsonPath: .status.serial
+          type: string
+          priority: 1
         - name: Driver taint
           jsonPath: .status.driverTaints[0].key
           type: string

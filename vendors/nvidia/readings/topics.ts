@@ -83,9 +83,9 @@ export function topicsFor(needs: GpuTopic[]): [string, Topic<unknown>][] {
 }
 
 export function readGpu(row: SmiRow, topics: [string, Topic<unknown>][]): ReadGpu {
-  const { uuid, pciAddress, model } = row;
+  const { uuid, pciAddress, model, serial } = row;
   return {
-    ...{ uuid, pciAddress, model },
+    ...{ uuid, pciAddress, model, serial },
     lostIn: row.fieldSaying(/GPU is lost/i),
     showsHealth: HEALTH_FIELDS.some((field) => row.has(field)),
     readings: Object.fromEntries(topics.map(([name, { read }]) => [name, read(row)])),

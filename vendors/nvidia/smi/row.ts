@@ -58,6 +58,12 @@ export class SmiRow {
     return name && !name.startsWith('[') ? plainLine(name) : undefined;
   }
 
+  /** A board that has none gives zeros, and a faulty one gives an error in its place. */
+  get serial(): string | undefined {
+    const cell = this.text('serial') ?? '';
+    return /^[\w.-]{1,64}$/.test(cell) && !/^(0+|-+|none|unknown)$/i.test(cell) ? cell : undefined;
+  }
+
   has(field: string): boolean {
     return this.#cells.has(fieldKey(field));
   }
