@@ -8,6 +8,7 @@ import {
   SERVICE_SETTINGS,
 } from '../model/settings/definitions.ts';
 import { VERSION } from '../model/version.ts';
+import { addBundleCommand } from './bundle/commands.ts';
 import { addControlCommands } from './controls/commands.ts';
 import { printUnexpected, reportCrashes } from './crash.ts';
 import { addSettings, outputOption, readSettings } from './settings.ts';
@@ -79,6 +80,7 @@ acceptUpstreamFlags(addSettings(program.command('controller'), CONTROLLER_SETTIN
   });
 
 addStatusCommands(program);
+addBundleCommand(program);
 addControlCommands(program);
 addInstallCommands(program);
 

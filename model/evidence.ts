@@ -3,7 +3,7 @@ import { timestamp } from './resources/metadata.ts';
 
 export const bugReportSchema = z.object({
   path: z.string().optional().describe('Where the file is on the node.'),
-  problem: z.string().optional().describe('Why there is no file.'),
+  problem: z.string().optional().describe('Why there is no file, or why it is incomplete.'),
 });
 
 /** What a return to the vendor needs, and a reset, a reboot or a swap would wipe out. */
@@ -17,4 +17,5 @@ export const evidenceSchema = z.object({
   bugReport: bugReportSchema.optional().describe("The vendor's bug report from before a reset."),
 });
 
+export type BugReport = z.infer<typeof bugReportSchema>;
 export type Evidence = z.infer<typeof evidenceSchema>;

@@ -45,6 +45,10 @@ export const LIMITS = {
   holdersPerGpu: 16,
   migDevicesPerGpu: 64,
   reportSize: MIB,
+
+  bugReportSize: 128 * MIB,
+  bugReportFolderSize: 1024 * MIB,
+  bugReportFreeSize: 2048 * MIB,
 } as const;
 
 export type Limit = keyof typeof LIMITS;

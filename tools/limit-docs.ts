@@ -81,6 +81,15 @@ const ENTRIES: Record<Limit, [what: string, past: string]> = {
     "A `GpuNode`'s status",
     'Texts are cut, and the worst finding on each GPU says so. If that is not enough, one finding of each reason is kept, so an override for one Xid code can be missed',
   ],
+  bugReportSize: [
+    'A [bug report](../guides/vendor-return.md#bug-reports), with its temporary files',
+    'The script is killed, and its files are removed. The reset goes ahead',
+  ],
+  bugReportFolderSize: ['Bug reports in `--bug-report-dir`', 'The oldest are removed'],
+  bugReportFreeSize: [
+    'Free disk space that a bug report needs, at least',
+    'With less, the script does not run. The reset goes ahead',
+  ],
 };
 
 export const LIMIT_ROWS = Object.entries(ENTRIES).map(([limit, [what, past]]) => [

@@ -1,4 +1,5 @@
 import type { DeviceFiles, HoldingProcess } from '../adapters/host/holder-scan.ts';
+import type { Command } from '../adapters/host/programs.ts';
 import type { KernelLogParser } from '../checks/log/events.ts';
 import type { VendorNames } from '../checks/visibility.ts';
 import type { Observation } from '../model/finding.ts';
@@ -29,6 +30,19 @@ export interface GpuVendor {
   openDriver: (settings: DriverSettings, needs: GpuTopic[], restored: ReportedGpu[]) => GpuDriver;
   /** Loaded on demand, since an agent needs none of it. */
   loadSavedFormats: () => Promise<SavedFormats>;
+  /** Looked up for each run. One that is not installed fails to start. */
+  findBugReportTool: (settings: HostSettings) => Promise<BugReportTool>;
+}
+
+/** The program whose output the vendor asks for with a return. It opens the GPUs, and can hang. */
+export interface BugReportTool {
+  name: string;
+  /** The folder that it runs in as its `/`. */
+  root: string;
+  /** Paths are those inside `root`. */
+  command: (file: string) => Command;
+  /** It adds one of these to the file's name. */
+  suffixes: string[];
 }
 
 /** A GPU that the driver has bound. This proves identity, not health. */

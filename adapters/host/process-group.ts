@@ -1,3 +1,8 @@
+import { attempt } from '../../model/errors.ts';
+import { pause } from '../timing.ts';
+
+const POLL_MS = 20;
+
 /** Ends a child that was started with `detached`, and all that it has started in turn. */
 export function killGroup(leader: number | undefined): void {
   if (leader === undefined) return;
@@ -6,6 +11,13 @@ export function killGroup(leader: number | undefined): void {
   } catch {
     // The whole group has gone already.
   }
+}
+
+/** A process that was killed takes a moment to close its files, and one that is stuck never does. */
+export async function waitForGroup(leader: number | undefined, limitMs: number): Promise<void> {
+  const deadline = performance.now() + limitMs;
+  while (leader && attempt(() => process.kill(-leader, 0)) && performance.now() < deadline)
+    await pause(POLL_MS);
 }
 
 const running = new Set<number | undefined>();

@@ -14,8 +14,13 @@ export type Command = [program: string, ...args: string[]];
 
 /** How to run a program that is installed below a root, with that root's libraries. */
 export function findProgram(root: string, name: string): Command | undefined {
-  const path = FOLDERS.map((folder) => join(folder, name)).find((path) => exists(join(root, path)));
+  const path = pathOfProgram(root, name);
   return path ? inRoot(root, [path]) : undefined;
+}
+
+/** As it is named inside that root. */
+export function pathOfProgram(root: string, name: string): string | undefined {
+  return FOLDERS.map((folder) => join(folder, name)).find((path) => exists(join(root, path)));
 }
 
 export function inRoot(root: string, command: Command): Command {

@@ -1,4 +1,4 @@
-import type { Evidence } from '../../model/evidence.ts';
+import type { BugReport, Evidence } from '../../model/evidence.ts';
 import { findingKey, healthOf, worstFirst, type Finding } from '../../model/finding.ts';
 import { isBroken } from '../../model/health.ts';
 import { LIMITS } from '../../model/limits.ts';
@@ -45,10 +45,17 @@ export class EvidenceRecorder {
       readAt: this.#last?.readAt,
       readings: this.#last?.readings ?? {},
       kernelLines: kernelLinesOf(findings),
+      bugReport: this.#state === 'open' ? this.evidence?.bugReport : undefined,
     };
     const isNews = !sameJson({ ...taken, readAt: '' }, { ...this.evidence, readAt: '' });
     if (isNews) this.evidence = taken;
     this.#state = 'open';
+  }
+
+  noteBugReport(bugReport: BugReport): void {
+    this.evidence &&= { ...this.evidence, bugReport };
+    // No finding will say when this incident is over, and the next must not inherit its report.
+    if (!this.#isBroken) this.#state = 'closed';
   }
 
   noteChange(): void {

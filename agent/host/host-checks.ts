@@ -35,6 +35,8 @@ export class HostChecks {
   readonly kernelLog: KernelLogReader;
   readonly custom: CustomChecks;
   readonly sources: SourceReader[];
+  /** Of the vendor's bug report, only while it runs. What outlives it is a holder. */
+  bugReportGroup: number | undefined;
   readonly #node: NodeChecks;
   readonly #hang: HangWatch;
   readonly #bus: SingleFlight<PciBus>;
@@ -52,7 +54,8 @@ export class HostChecks {
       this.inventory,
       ({ processGroup }) =>
         this.custom.ownsProcessGroup(processGroup) ||
-        (processGroup !== undefined && processGroup === this.state.driver.processGroup),
+        (processGroup !== undefined &&
+          [this.state.driver.processGroup, this.bugReportGroup].includes(processGroup)),
     );
     this.kernelLog = new KernelLogReader(this.state, this.inventory, {
       restored,

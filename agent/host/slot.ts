@@ -4,6 +4,7 @@ import { isAwaitingFollowUp, LoggedFindings } from '../../checks/log/logged-find
 import { isPastStorm } from '../../checks/log/xid-storm.ts';
 import { checkBus, checkDriver } from '../../checks/visibility.ts';
 import { clock } from '../../model/clock.ts';
+import type { BugReport } from '../../model/evidence.ts';
 import { dated, type Finding, type Observation } from '../../model/finding.ts';
 import type {
   GpuReadings,
@@ -86,6 +87,15 @@ export class Slot {
 
   keepEvidence(): void {
     this.#evidence.take(this.report(clock.now()).findings, clock.now());
+  }
+
+  /** Of its latest incident. */
+  get bugReport(): BugReport | undefined {
+    return this.#evidence.evidence?.bugReport;
+  }
+
+  noteBugReport(report: BugReport): void {
+    this.#evidence.noteBugReport(report);
   }
 
   /** A reset or a removal looks like a loss, so readings do not count until `endChange`. */

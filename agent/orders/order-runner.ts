@@ -19,6 +19,7 @@ import type { AgentSettings } from '../../model/settings/definitions.ts';
 import { plainLine } from '../../model/text.ts';
 import { isoTime } from '../../model/time.ts';
 import type { RequeueAfter } from '../../adapters/background/work-queue.ts';
+import { BugReports } from './bug-reports.ts';
 import { HostSteps } from './host-steps.ts';
 import type { Pauses } from './pauses.ts';
 import type { PluginAllocations } from '../plugin-allocations.ts';
@@ -46,11 +47,13 @@ export class OrderRunner {
   isBusy = false;
   readonly #options: OrderRunnerOptions;
   readonly #steps: HostSteps;
+  readonly #bugReports: BugReports;
   #undoAt = 0;
 
   constructor(options: OrderRunnerOptions, restored: OrderResult[]) {
     this.#options = options;
     this.#steps = new HostSteps(options.host, options.settings, options.pauses);
+    this.#bugReports = new BugReports(options.host, options.settings, options.flush);
     this.results = restored;
   }
 
@@ -83,7 +86,7 @@ export class OrderRunner {
         state: 'Refused',
         message: 'the driver no longer asks for Drain P2P',
       });
-    if (order.action !== 'Rescan') host.inventory.find(order.uuid)?.keepEvidence();
+    if (order.action !== 'Rescan') this.#bugReports.keepEvidence(order, wasInterrupted);
 
     // The controller withdraws only an order that is not running, so after this write it stands.
     this.#record(order, { state: 'Running', message: describeOrder(order) });
@@ -140,6 +143,8 @@ export class OrderRunner {
       Reboot: () => this.#steps.reboot(),
     };
     try {
+      // First, so that allocations and holders are looked for after it has ended.
+      await this.#takeBugReport(order);
       await this.#options.allocations.refuseIfAllocated(order);
       return { state: 'Succeeded', message: await steps[order.action]() };
     } catch (error) {
@@ -149,6 +154,16 @@ export class OrderRunner {
         isBlocked: error instanceof StillInUse || error instanceof Blocked || undefined,
       };
     }
+  }
+
+  async #takeBugReport(order: Order): Promise<void> {
+    const report = await this.#bugReports.takeIfDue(order);
+    if (!report) return;
+    const level = report.problem ? 'warn' : 'info';
+    this.#options.log[level]({ uuid: order.uuid, ...report }, 'the bug report has ended');
+    // It takes long enough for the node's mode to change.
+    const refusal = this.#whyRefused(order, true);
+    if (refusal) throw new Refusal(refusal);
   }
 
   #record({ id, action, uuid }: Order, { state, message, isBlocked }: Outcome): void {

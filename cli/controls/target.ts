@@ -3,9 +3,10 @@ import { UnreadableError } from '../../adapters/kube/errors.ts';
 import { UsageError } from '../../model/errors.ts';
 import { canonicalUuid, gpuName } from '../../model/gpu-uuid.ts';
 import { NODES, type Node } from '../../model/resources/core.ts';
-import { GPUS, type Gpu } from '../../model/resources/gpu.ts';
+import { GPUS, type Gpu, type GpuStatus } from '../../model/resources/gpu.ts';
 import { objectName } from '../../model/settings/value-types.ts';
 import { listSome } from '../../model/text.ts';
+import { serialIn } from '../../vendors/nvidia/readings/service-record.ts';
 
 // With fewer digits, a mistyped node such as gpu-a100 would be some GPU of a large fleet.
 const UUID_PREFIX = /^(?:gpu-)?([0-9a-f]{8}[0-9a-f-]*)$/i;
@@ -45,8 +46,13 @@ export async function findGpus(client: KubeClient, text: string): Promise<Gpu[]>
     if (namesGpu(text, { uuid: object.name })) throw new UnreadableError(object);
   });
   return gpus.filter(({ metadata, status }) =>
-    namesGpu(text, { uuid: metadata.name, serial: status?.serial }),
+    namesGpu(text, { uuid: metadata.name, serial: status && serialOf(status) }),
   );
+}
+
+/** An earlier release kept it only in the evidence, and a GPU that has left is never read again. */
+export function serialOf({ serial, evidence = [] }: GpuStatus): string | undefined {
+  return serial ?? evidence.map(({ readings }) => serialIn(readings)).findLast(Boolean);
 }
 
 export function namesGpu(text: string, gpu: { uuid?: string; serial?: string }): boolean {

@@ -9,7 +9,10 @@ import { stallIfTold } from './stall.ts';
 
 export async function main(hostRoot: string, [root = '', ...command]: string[]): Promise<void> {
   const libraries = /^\/usr\/bin\/env LD_LIBRARY_PATH=(\S+) /.exec(command.join(' '))?.[1];
-  const [path = '', ...args] = libraries ? command.slice(2) : command;
+  const start = libraries
+    ? command.findIndex((word, place) => place > 0 && !word.includes('='))
+    : 0;
+  const [path = '', ...args] = command.slice(start);
   const tree = new HostTree(hostRoot);
   const program = basename(path);
   // A folder that is no root file system has no loader, and the kernel says the same then.
@@ -26,6 +29,8 @@ export async function main(hostRoot: string, [root = '', ...command]: string[]):
     return fail("NVIDIA-SMI couldn't find libnvidia-ml.so library in your system.", 12);
   }
 
+  if (program === 'nvidia-bug-report.sh')
+    return (await import('./bug-report.ts')).bugReport(tree, root, args);
   if (program === 'ipmitool') return ipmitool(tree, args);
 
   const name = args.at(-1) ?? '';

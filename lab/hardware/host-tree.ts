@@ -48,6 +48,8 @@ export interface SmiBehaviour {
   /** The GPUs are a virtual machine's vGPUs. */
   isVgpuGuest?: boolean;
   removalFails?: boolean;
+  /** nvidia-bug-report.sh's own. While it hangs, a child of it has every GPU open. */
+  bugReport?: 'fails' | 'hangs' | 'grows' | 'hasNoGzip';
   /** A command that contains this takes effect, and then does not return until this is unset. */
   stallAfter?: string;
 }

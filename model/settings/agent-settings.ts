@@ -1,4 +1,12 @@
-import { commandLine, duration, objectName, onOff, text, unitNames } from './value-types.ts';
+import {
+  commandLine,
+  duration,
+  objectName,
+  onOff,
+  plainFolder,
+  text,
+  unitNames,
+} from './value-types.ts';
 
 export const HOST_SETTINGS = {
   hostRoot: { type: text('dir'), fallback: '/', help: "Where the host's sys, proc and dev are" },
@@ -59,6 +67,10 @@ export const AGENT_ONLY_SETTINGS = {
   rebootCommand: {
     type: commandLine,
     help: 'With this, a node that needs a reboot is drained and then runs it, such as [touch, /var/run/reboot-required]',
+  },
+  bugReportDir: {
+    type: plainFolder,
+    help: 'With this, nvidia-bug-report.sh runs before a reset, and its file goes into this folder on the host',
   },
   podResourcesSocket: {
     type: text('path'),

@@ -51,6 +51,16 @@ export const text = (placeholder: string) =>
     (text) => text || undefined,
   );
 
+const PLAIN_PATH = String.raw`(/\.?[\w@+-][\w.@+-]*)+/?`;
+
+/** For a path that a shell script uses without quotes. */
+export const plainFolder = scalar(
+  'dir',
+  'an absolute path of letters, digits and "_.@+-", such as /var/log/gpuwarden',
+  textOf(PLAIN_PATH),
+  (text) => (new RegExp(`^${PLAIN_PATH}$`).test(text) ? text : undefined),
+);
+
 function name(allowed: string, pattern: string, except?: string): ValueType<string> {
   const whole = new RegExp(`^${pattern}$`);
   const json = {

@@ -18,6 +18,6 @@ export function keepEvidence(
   const isIncident = [lastStatus, draft]
     .flatMap((known) => [...(known?.holds ?? []), ...(known?.deferred ?? [])])
     .some(({ budget }) => budget === 'Hardware');
-  if (!isIncident) return kept;
+  if (!isIncident && !evidence.bugReport) return kept;
   return [...others, { ...evidence, node, pciAddress }].slice(-INCIDENTS_KEPT);
 }

@@ -19,4 +19,6 @@ export const NVIDIA: GpuVendor = {
   newLogParser: () => new DriverMessages(),
   openDriver: (settings, needs, restored) => new NvidiaDriver(settings, needs, restored),
   loadSavedFormats: async () => (await import('./saved/formats.ts')).SAVED_FORMATS,
+  findBugReportTool: async (settings) =>
+    (await import('./host/bug-report.ts')).findBugReportTool(settings),
 };

@@ -607,7 +607,7 @@ spec:
                             description: Where the file is on the node.
                             type: string
                           problem:
-                            description: Why there is no file.
+                            description: Why there is no file, or why it is incomplete.
                             type: string
                       node:
                         type: string
@@ -1706,7 +1706,7 @@ spec:
                                 description: Where the file is on the node.
                                 type: string
                               problem:
-                                description: Why there is no file.
+                                description: Why there is no file, or why it is incomplete.
                                 type: string
                         required:
                           - since
@@ -2126,7 +2126,7 @@ spec:
                       description: Where the file is on the node.
                       type: string
                     problem:
-                      description: Why there is no file.
+                      description: Why there is no file, or why it is incomplete.
                       type: string
                 steps:
                   type: array

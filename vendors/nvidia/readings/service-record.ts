@@ -1,4 +1,5 @@
 import { plainLine } from '../../../model/text.ts';
+import { SmiRow } from '../smi/row.ts';
 import type { Topic } from './topic.ts';
 
 const FIELDS = [
@@ -20,6 +21,10 @@ const FIELDS = [
   'retired_pages.pending',
   'gpu_recovery_action',
 ];
+
+export function serialIn(record: Record<string, string>): string | undefined {
+  return new SmiRow(Object.keys(record), Object.values(record)).serial;
+}
 
 export const serviceRecord: Topic<Record<string, string>> = {
   query: FIELDS,
