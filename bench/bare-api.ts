@@ -11,6 +11,7 @@ export const PATHS = {
   nodes: '/api/v1/nodes',
   gpuNodes: '/apis/gpuwarden.dev/v1alpha1/gpunodes',
   gpus: '/apis/gpuwarden.dev/v1alpha1/gpus',
+  incidents: '/apis/gpuwarden.dev/v1alpha1/gpuincidents',
   leases: '/apis/coordination.k8s.io/v1/namespaces/gpuwarden/leases',
   slices: '/apis/resource.k8s.io/v1/resourceslices',
   claims: '/apis/resource.k8s.io/v1/namespaces/default/resourceclaims',

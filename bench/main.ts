@@ -9,12 +9,14 @@ import { oneMachine } from './fabric/one-machine.ts';
 import { isMissed, tabulate, type Figure } from './figures.ts';
 import { largeFleet } from './fleet/large-fleet.ts';
 import { holderScan } from './holder-scan.ts';
+import { manyIncidents } from './incidents/many-incidents.ts';
 import { FULL_SIZE, SMALL_SIZE, type Benchmark } from './plan.ts';
 import { reaction } from './reaction.ts';
 
 const BENCHMARKS: Record<string, Benchmark> = {
   reaction,
   fleet: largeFleet,
+  incidents: manyIncidents,
   agent: agentFootprint,
   holders: holderScan,
   machine: oneMachine,

@@ -11,6 +11,7 @@ import { VERSION } from '../model/version.ts';
 import { addBundleCommand } from './bundle/commands.ts';
 import { addControlCommands } from './controls/commands.ts';
 import { printUnexpected, reportCrashes } from './crash.ts';
+import { addReportCommand } from './report/command.ts';
 import { addSettings, outputOption, readSettings } from './settings.ts';
 import { addStatusCommands } from './status/commands.ts';
 import { addInstallCommands } from './install/commands.ts';
@@ -81,6 +82,7 @@ acceptUpstreamFlags(addSettings(program.command('controller'), CONTROLLER_SETTIN
 
 addStatusCommands(program);
 addBundleCommand(program);
+addReportCommand(program);
 addControlCommands(program);
 addInstallCommands(program);
 

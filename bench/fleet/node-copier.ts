@@ -1,9 +1,9 @@
 import { randomUUID } from 'node:crypto';
 import type { Lab } from '../../lab/lab.ts';
-import { LOOPBACK } from '../../lab/processes/ports.ts';
 import { waitFor } from '../../lab/wait-for.ts';
 import { MINUTE } from '../../model/time.ts';
 import { PATHS, type BareApi, type BareObject, type Page } from '../bare-api.ts';
+import { putInEtcd } from '../put-in-etcd.ts';
 import { markOf } from './synthetic-node.ts';
 
 /** etcd takes 128 operations in one transaction. */
@@ -58,10 +58,7 @@ export class NodeCopier {
       const last = Math.min(this.#nodes + NODES_AT_ONCE, nodes);
       for (; this.#nodes < last; this.#nodes++)
         puts.push(...this.#originals.map((original) => putCopy(original, this.#nodes)));
-      const url = `http://${LOOPBACK}:${this.#lab.cluster.ports.etcd}/v3/kv/txn`;
-      const reply = await fetch(url, { method: 'POST', body: JSON.stringify({ success: puts }) });
-      const answer = await reply.text();
-      if (!reply.ok) throw new Error(`etcd refused the copies: ${answer}`);
+      await putInEtcd(this.#lab, puts);
     }
     for (const path of Object.keys(ETCD_FOLDERS)) await this.#untilCached(path);
   }
@@ -78,8 +75,7 @@ export class NodeCopier {
   }
 }
 
-function putCopy({ key, uid, json }: Original, index: number): object {
-  const copy = (text: string) =>
-    Buffer.from(text.replaceAll(markOf(0), markOf(index))).toString('base64');
-  return { requestPut: { key: copy(key), value: copy(json.replace(uid, randomUUID())) } };
+function putCopy({ key, uid, json }: Original, index: number): [string, string] {
+  const copy = (text: string) => text.replaceAll(markOf(0), markOf(index));
+  return [copy(key), copy(json.replace(uid, randomUUID()))];
 }

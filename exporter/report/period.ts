@@ -5,20 +5,13 @@ import { DAY } from '../../model/time.ts';
 import { minuteText, numberText } from './figure-text.ts';
 import type { Span } from './spans.ts';
 
-export interface Coverage {
-  /** When the GpuIncident CRD was created, if that is known. */
-  recordedSince?: number;
-  /** The cluster holds the most incidents that are kept, so older ones may have been deleted. */
-  isFull?: boolean;
-}
-
 const earliest = (times: (string | undefined)[]) =>
   times.reduce((first, time) => (time ? Math.min(first, Date.parse(time)) : first), Infinity);
 
 export function periodOf(
   incidents: IncidentSummary[],
   asked: Span,
-  { recordedSince, isFull = incidents.length >= MOST_INCIDENTS }: Coverage,
+  recordedSince: number | undefined,
 ): { period: Span; notes: string[] } {
   const firstStart = earliest(incidents.map(({ startedAt }) => startedAt));
   const firstEnd = earliest(incidents.map(({ endedAt }) => endedAt));
@@ -28,7 +21,7 @@ export function periodOf(
     { from: keptSince, why: `incidents are kept for ${INCIDENT_LIFE_MS / DAY} days` },
     { from: Math.min(recordedSince ?? -Infinity, firstStart), why: 'nothing earlier is on record' },
     {
-      from: isFull && firstEnd < asked.to ? firstEnd : -Infinity,
+      from: incidents.length >= MOST_INCIDENTS && firstEnd < asked.to ? firstEnd : -Infinity,
       why: `only the last ${numberText(MOST_INCIDENTS)} incidents are kept`,
     },
   ];

@@ -11,18 +11,22 @@ import { grouped } from './grouped.ts';
 import { hitsOf, jobsByNamespace } from './jobs-hit.ts';
 import { observeModeOf } from './observe-mode.ts';
 import { overTime } from './over-time.ts';
-import { periodOf, type Coverage } from './period.ts';
+import { periodOf } from './period.ts';
 import { sharesBy, worstGpus, worstNodes } from './rankings.ts';
 import { lengthOf, totalOf, type Span } from './spans.ts';
 import { timeInFleet } from './time-in-fleet.ts';
 import { isHardware, timeOut } from './time-out.ts';
 
-export interface ReportInput extends Coverage {
+export interface ReportInput {
   /** Newest first. Those that do not match the query are left out. */
   incidents: IncidentSummary[];
   gpus: Gpu[];
   query: IncidentQuery & { since: number };
   now: number;
+  /** When the GpuIncident CRD was created, if that is known. */
+  recordedSince?: number;
+  /** Whether the cluster holds as many incidents as are kept, so that older ones may be gone. */
+  isFull?: boolean;
 }
 
 export type Report = ReturnType<typeof reportOf>;
@@ -37,7 +41,7 @@ export function reportOf(input: ReportInput) {
   const gpus = input.gpus.filter(
     ({ status }) => (!node || status?.node === node) && (!uuid || status?.uuid === uuid),
   );
-  const { period, notes } = periodOf(incidents, { from: query.since, to: now }, input);
+  const { period, notes } = periodOf(incidents, { from: query.since, to: now }, input.recordedSince);
   const fleet = timeInFleet(gpus, incidents, period);
   const { outages, losses } = timeOut(incidents, period);
   const outMs = totalOf(outages);
@@ -50,7 +54,7 @@ export function reportOf(input: ReportInput) {
     since: isoTime(period.from),
     until: isoTime(now),
     filters: { node, namespace, reason, uuid },
-    notes: [...notes, ...notesOn(query, incidents)],
+    notes: [...notes, ...notesOn(input, incidents, fleet.nodes)],
     gpus: fleet.gpus,
     nodes: fleet.nodes,
     gpuHours: fleet.gpuMs / HOUR,
@@ -97,8 +101,14 @@ function medianHours(outages: Span[]): number | null {
   return below === undefined || above === undefined ? null : (below + above) / 2 / HOUR;
 }
 
-function notesOn({ node, namespace, reason }: IncidentQuery, incidents: IncidentSummary[]) {
+function notesOn({ query, isFull }: ReportInput, incidents: IncidentSummary[], nodes: number) {
+  const { node, namespace, reason } = query;
   const notes = [
+    node && nodes === 0 && `No GPU or incident of a node "${node}" is known in this period.`,
+    // Without a filter, the period itself ends where the record does.
+    isFull &&
+      (node || namespace || reason) &&
+      'The cluster holds as many incidents as are kept, so the oldest of this period may be gone. A report without filters says how far back they go.',
     (namespace || reason) &&
       `Availability, MTBF and the failure rate are those of all the ${node ? "node's" : "cluster's"} GPUs, had these been the only incidents.`,
     incidents.some(({ wouldHave }) => wouldHave) &&
