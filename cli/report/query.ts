@@ -46,6 +46,7 @@ function reasonOf(text: string): string {
   const ends = [given.slice(0, ALIKE_LETTERS), given.slice(-ALIKE_LETTERS)];
   const all = HOLD_REASONS.toSorted();
   const alike = all.filter((reason) => ends.some((end) => reason.toLowerCase().includes(end)));
-  const help = alike.length > 0 ? `did you mean ${alike.join(', ')}?` : `allowed: ${all.join(', ')}`;
+  const help =
+    alike.length > 0 ? `did you mean ${alike.join(', ')}?` : `allowed: ${all.join(', ')}`;
   throw new UsageError(`--reason "${safe(text)}" is not known; ${help}`);
 }

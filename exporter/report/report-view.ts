@@ -28,6 +28,7 @@ export const REPORT_STYLE = `
 .report th, .report td { text-align: left; vertical-align: top; padding: .3rem .9rem .3rem 0; border-bottom: 1px solid var(--line); white-space: nowrap }
 .report th { color: var(--soft); font-weight: 600 }
 .report td:last-child { width: 100%; min-width: 0; white-space: nowrap; padding-right: 0 }
+@media (max-width: 40rem) { .report table { font-size: .8rem } .report th, .report td { padding-right: .5rem } .report th { white-space: normal; overflow-wrap: normal; vertical-align: bottom } }
 `;
 
 /** All but the heading. Links lead from the status page's root. */

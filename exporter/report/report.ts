@@ -41,7 +41,11 @@ export function reportOf(input: ReportInput) {
   const gpus = input.gpus.filter(
     ({ status }) => (!node || status?.node === node) && (!uuid || status?.uuid === uuid),
   );
-  const { period, notes } = periodOf(incidents, { from: query.since, to: now }, input.recordedSince);
+  const { period, notes } = periodOf(
+    incidents,
+    { from: query.since, to: now },
+    input.recordedSince,
+  );
   const fleet = timeInFleet(gpus, incidents, period);
   const { outages, losses } = timeOut(incidents, period);
   const outMs = totalOf(outages);

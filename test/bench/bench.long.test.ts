@@ -14,7 +14,7 @@ test(
       .map((line) => line.split('|').map((cell) => cell.trim()))
       .map(([, what, measured, , , target]) => ({ what, measured, target }));
 
-    expect(rows.filter(({ target }) => target)).toHaveLength(18);
+    expect(rows.filter(({ target }) => target)).toHaveLength(21);
     for (const { measured } of rows) expect(measured).toMatch(/^-?\d/);
     const counts = rows.filter(({ what }) => /writes other than|requests to the fabric/.test(what));
     expect(counts.map(({ target }) => target.split(': ')[1])).toEqual(['met', 'met', 'met', 'met']);
