@@ -1,10 +1,11 @@
 import type { Verdict } from '../checks/verdict.ts';
 import type { Finding } from '../model/finding.ts';
-import { nextStepFor } from '../model/next-step.ts';
+import { plainNextStep, type Place } from '../model/next-step.ts';
 import { asJson } from './json-text.ts';
 import { portsAsJson } from './verdict-ports.ts';
 
-function findingAsJson({ check, reason, message, evidence, xid, part, customCheck }: Finding) {
+function findingAsJson(finding: Finding, place?: Place) {
+  const { check, reason, message, evidence, xid, part, customCheck } = finding;
   return {
     check,
     reason,
@@ -13,7 +14,7 @@ function findingAsJson({ check, reason, message, evidence, xid, part, customChec
     xid,
     part,
     customCheck,
-    nextStep: nextStepFor({ reason, xid }),
+    nextStep: plainNextStep(finding, place),
   };
 }
 
@@ -26,7 +27,7 @@ export function verdictAsJson(verdict: Verdict): string {
       model: gpu.model ?? null,
       health: gpu.health,
       remedy: gpu.remedy,
-      findings: gpu.findings.map(findingAsJson),
+      findings: gpu.findings.map((finding) => findingAsJson(finding, gpu)),
       xidCounts: Object.fromEntries(gpu.xidCounts),
       nvlinks: gpu.nvlinks,
       holders: gpu.holders?.map(({ pid, command, kind, podUid }) => ({
@@ -36,7 +37,7 @@ export function verdictAsJson(verdict: Verdict): string {
         podUid,
       })),
     })),
-    findings: findings.map(findingAsJson),
+    findings: findings.map((finding) => findingAsJson(finding)),
     infinibandPorts: portsAsJson(rdma?.infinibandPorts),
     rocePorts: portsAsJson(rdma?.rocePorts),
     notObserved: notObserved?.length ? notObserved : undefined,

@@ -3,7 +3,7 @@ import { SERVER_LOG } from '../checks/log/server/events.ts';
 import { exitCodeFor, type Verdict } from '../checks/verdict.ts';
 import { healthOf, remedyOf, worstFirst, type Finding } from '../model/finding.ts';
 import { isBroken } from '../model/health.ts';
-import { nextStepFor } from '../model/next-step.ts';
+import { plainNextStep, type Place } from '../model/next-step.ts';
 import { POLICY_TABLE } from '../model/reasons.ts';
 import { describeHolder } from '../model/resources/gpu-node.ts';
 import { XID_MEANINGS } from '../model/xid-catalog.ts';
@@ -35,7 +35,7 @@ function describeGpu(gpu: Verdict['gpus'][number]): string[] {
     ...indent([
       ...(nvlinks?.active ? [`${nvlinks.active} NVLinks are up`] : []),
       ...holders.map((holder) => `Held by ${describeHolder(holder)}`),
-      ...describeFindings(findings, 'Remedy', xidCounts),
+      ...describeFindings(findings, 'Remedy', xidCounts, gpu),
     ]),
   ];
 }
@@ -44,6 +44,7 @@ function describeFindings(
   findings: Finding[],
   remedyTitle: string,
   xidCounts?: ReadonlyMap<number, number>,
+  place?: Place,
 ): string[] {
   const lines = worstFirst(findings).flatMap(({ check, reason, message, evidence, xid = -1 }) => {
     const count = xidCounts?.get(xid) ?? 0;
@@ -58,12 +59,12 @@ function describeFindings(
   return [
     ...lines,
     ...(remedy === 'None' ? [] : [`${remedyTitle}: ${remedy}`]),
-    ...nextSteps(findings).map((step) => `Next: ${step}`),
+    ...nextSteps(findings, place).map((step) => `Next: ${step}`),
   ];
 }
 
 /** A stronger remedy makes a weaker one pointless, and what is harmless can wait for the rest. */
-function nextSteps(findings: Finding[]): string[] {
+function nextSteps(findings: Finding[], place?: Place): string[] {
   const strongest = remedyOf(findings);
   const problems = worstFirst(findings).filter((finding) => healthOf([finding]) !== 'Healthy');
   const forRemedy = problems.filter(({ reason }) => POLICY_TABLE[reason].remedy === strongest);
@@ -74,7 +75,9 @@ function nextSteps(findings: Finding[]): string[] {
       ({ reason }) => POLICY_TABLE[reason].remedy === 'None',
     ),
   ];
-  return [...new Set(relevant.flatMap((finding) => (finding ? nextStepFor(finding) : [])))];
+  return [
+    ...new Set(relevant.flatMap((finding) => (finding ? plainNextStep(finding, place) : []))),
+  ];
 }
 
 /** "No fault found" is only worth as much as what was looked at. */

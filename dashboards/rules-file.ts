@@ -1,5 +1,7 @@
 import { stringify } from 'yaml';
-import type { Alert } from './alerts/conditions.ts';
+import { placeholdersIn } from '../model/placeholders.ts';
+import { RUNBOOKS, type AlertName } from '../model/runbooks.ts';
+import { label, type Alert } from './alerts/conditions.ts';
 import { fabricAlerts, type AlertDelay } from './alerts/fabric-alerts.ts';
 import { COMMON_CAUSE_RULE, FINDING_ALERTS } from './alerts/finding-alerts.ts';
 import { GPU_ALERTS } from './alerts/gpu-alerts.ts';
@@ -23,6 +25,16 @@ export function alertGroups({ detachDelay }: RuleOptions = {}): Record<string, A
   };
 }
 
+/** The labels that a runbook's commands need. The description has `gpuwarden explain` already. */
+function namesFor(name: AlertName, expr: string): string {
+  const { diagnosis, mitigation } = RUNBOOKS[name];
+  const commands = (diagnosis + mitigation).replace(/`gpuwarden explain \w+`/g, '');
+  if (placeholdersIn(commands).length === 0) return '';
+  const labels = / by \(([^)]*)\)/.exec(expr)?.[1]?.split(', ') ?? [];
+  const known = placeholdersIn(diagnosis + mitigation).filter((word) => labels.includes(word));
+  return known.length > 0 ? `?${known.map((word) => `${word}=${label(word)}`).join('&')}` : '';
+}
+
 /** A rule file for Prometheus, which is also the `spec` of a PrometheusRule. */
 export function alertRulesFile(options: RuleOptions = {}): string {
   const { statusUrl = FORWARDED } = options;
@@ -34,7 +46,7 @@ export function alertRulesFile(options: RuleOptions = {}): string {
       summary,
       description,
       status_url: page === undefined ? undefined : `${statusUrl}/${page}`,
-      runbook_url: `${statusUrl}/runbooks/${name}`,
+      runbook_url: `${statusUrl}/runbooks/${name}${namesFor(name, condition.expr)}`,
     },
   });
   const groups = Object.entries(alertGroups(options)).map(([name, alerts]) => ({

@@ -1,4 +1,4 @@
-/** Text between backticks is code. */
+/** Text between backticks is code, and may have placeholders. */
 export interface Runbook {
   meaning: string;
   impact: string;
@@ -10,7 +10,7 @@ const EXPLAIN_NODE = "Open the alert's `status_url`, or run `gpuwarden explain N
 const EXPLAIN_RESOURCE = "Open the alert's `status_url`, or run `gpuwarden explain RESOURCE`.";
 const WITHOUT_CLUSTER = 'Without Kubernetes, run `gpuwarden check` on the node.';
 const FOLLOW_NEXT_STEP =
-  'Follow that step. To keep pods away meanwhile, run `gpuwarden drain NODE`. To stop this alert while you wait for parts, run `gpuwarden silence NODE --reason REASON --for 7d`.';
+  'Follow that step. To keep pods away meanwhile, run `gpuwarden drain NODE --reason repair`. To stop this alert while you wait for parts, run `gpuwarden silence NODE --reason REASON --for 7d`.';
 
 /** One for each alert. The status page serves them, and the manual has them too. */
 export const RUNBOOKS = {
@@ -45,7 +45,7 @@ export const RUNBOOKS = {
     impact: 'Pods still get its GPUs, and may fail or run slowly there.',
     diagnosis: `${EXPLAIN_NODE} The finding shows the driver's message, and the next step.`,
     mitigation:
-      'Follow that step. To keep pods away meanwhile, run `gpuwarden drain NODE`. To hold such GPUs in future, give the reason an action in the `policy` setting.',
+      'Follow that step. To keep pods away meanwhile, run `gpuwarden drain NODE --reason repair`. To hold such GPUs in future, give the reason an action in the `policy` setting.',
   },
   GpuwardenCommonCause: {
     meaning:
@@ -55,7 +55,7 @@ export const RUNBOOKS = {
     diagnosis:
       'Run `gpuwarden status`, or query `gpuwarden:common_cause:nodes`, to list the nodes. Look for what they share. Just after an install or an upgrade, old findings that are unrelated also begin together.',
     mitigation:
-      'Fix the shared cause: cooling, power, the switch, or the last change. To keep pods away meanwhile, run `gpuwarden drain NODE` for each node.',
+      'Fix the shared cause: cooling, power, the switch, or the last change. To keep pods away meanwhile, run `gpuwarden drain NODE --reason repair` for each node.',
   },
   GpuwardenGpuNeedsReplacing: {
     meaning:
@@ -207,7 +207,7 @@ export const RUNBOOKS = {
     diagnosis:
       'Run `kubectl describe activecheck CHECK`. It has the GPUs, the end of their output, and why a check is refused.',
     mitigation:
-      'For `fail`, run `gpuwarden drain UUID` and have the GPU inspected. Otherwise fix the spec or the image. Then run `gpuwarden run CHECK`.',
+      'For `fail`, run `gpuwarden drain UUID --reason repair` and have the GPU inspected. Otherwise fix the spec or the image. Then run `gpuwarden run CHECK`.',
   },
   GpuwardenActiveCheckOverdue: {
     meaning: 'GPUs are due for an ActiveCheck, and none of its runs has ended for a day.',

@@ -4,6 +4,7 @@ import {
   type IncidentPod,
   type Intervention,
 } from '../../model/resources/incident.ts';
+import { listSome } from '../../model/text.ts';
 import {
   age,
   gpuLink,
@@ -23,15 +24,16 @@ export function incidentTable(incidents: IncidentSummary[], at: string, most: nu
   const { items, note } = limited(incidents, most, 'incidents');
   return {
     title: 'Incidents',
-    header: ['Incident', 'Node', 'GPU', 'Lasted', 'Outcome', 'Pods', 'Reason'],
+    header: ['Incident', 'Reason', 'Node', 'GPU', 'Began', 'Lasted', 'Outcome', 'Hit'],
     rows: items.map((incident) => [
       incidentLink(incident.name),
+      reasonText(incident),
       nodeLink(incident.node),
       incident.uuid ? gpuLink(incident.uuid) : '',
+      incident.startedAt,
       age(incident.startedAt, incident.endedAt ?? at),
       incident.outcome ?? 'Open',
-      String(incident.pods.length),
-      reasonText(incident),
+      listSome([...new Set(incident.pods.map((pod) => `${pod.namespace}/${workloadOf(pod)}`))], 2),
     ]),
     note,
   };

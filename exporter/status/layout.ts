@@ -62,7 +62,8 @@ export function age(since: string | undefined, at: string): string {
 
 /** Keeps the first rows, and says how many more there are. */
 export function limited<T>(items: T[], most: number, what: string): { items: T[]; note?: string } {
-  const note =
-    items.length > most ? `${items.length - most} more ${what} are not shown.` : undefined;
+  const more = items.length - most;
+  if (more <= 0) return { items: [...items] };
+  const note = more === 1 ? '1 more is not shown.' : `${more} more ${what} are not shown.`;
   return { items: items.slice(0, most), note };
 }

@@ -1,7 +1,9 @@
 import { listSome } from '../../model/text.ts';
+import { controlTable } from './controls.ts';
 import { age, gpuLink, limited, nodeLink, resourceLink, type Section } from './layout.ts';
 import type { Operation } from './operations.ts';
-import type { GpuSummary, Overview } from './overview.ts';
+import type { Cause, GpuSummary, Overview } from './overview.ts';
+import { requestTable } from './unmet-requests.ts';
 
 const MOST_ROWS = 50;
 
@@ -9,6 +11,8 @@ export function overviewSections({
   at,
   trouble,
   operations,
+  requests,
+  controls,
   activeChecks,
   nodes,
 }: Overview): Section[] {
@@ -20,6 +24,7 @@ export function overviewSections({
   const sections = [
     { ...gpuTable(trouble, at), title: 'Held or not healthy' },
     operationTable(operations, at),
+    requestTable(requests, at),
     {
       title: 'Nodes with findings',
       header: ['Node', 'Findings', 'Cordoned'],
@@ -30,6 +35,7 @@ export function overviewSections({
       ]),
       note: nodesWithFindings.note,
     },
+    controlTable(controls),
     {
       title: 'Active checks',
       header: ['Check', 'State', 'Passed', 'Failed', 'Errors', 'Running', 'Waiting'],
@@ -43,17 +49,23 @@ export function overviewSections({
 
 export function gpuTable(gpus: GpuSummary[], at: string): Section {
   const { items, note } = limited(gpus, MOST_ROWS, 'GPUs');
-  const actionOf = ({ action, isHeld, deferredBy, deferredAction }: GpuSummary) =>
-    deferredBy ? `${isHeld ? action : `would ${deferredAction}`} (${deferredBy})` : (action ?? '');
   return {
     title: 'GPUs',
     header: ['GPU', 'Node', 'Health', 'Action', 'Reason', 'For', 'Pods', 'Why'],
-    rows: items.map((gpu) => [
-      ...[gpuLink(gpu.uuid), nodeLink(gpu.node), gpu.health, actionOf(gpu), gpu.reason ?? ''],
-      ...[age(gpu.since, at), listSome(gpu.pods, 2), gpu.message ?? ''],
-    ]),
+    rows: items.map(({ uuid, node, health, pods, since, causes = [] }) => {
+      const each = (describe: (cause: Cause) => string | undefined) =>
+        [...new Set(causes.map(describe))].filter(Boolean).join('; ');
+      return [
+        ...[gpuLink(uuid), nodeLink(node), health, each(actionOf), each(({ reason }) => reason)],
+        ...[age(since, at), listSome(pods, 2), each(({ message }) => message)],
+      ];
+    }),
     note,
   };
+}
+
+function actionOf({ action, deferredBy, deferredAction }: Cause): string | undefined {
+  return deferredBy ? `${action ?? `would ${deferredAction}`} (${deferredBy})` : action;
 }
 
 export function operationTable(operations: Operation[], at: string): Section {

@@ -1,3 +1,4 @@
+import { worstFirst } from '../../model/finding.ts';
 import type { FleetState } from '../../model/fleet-state.ts';
 import {
   ACTIONS,
@@ -10,12 +11,17 @@ import {
 import { CORDON_CAUSES } from '../../model/isolation.ts';
 import { POLICY_TABLE } from '../../model/reasons.ts';
 import type { ActiveCheck } from '../../model/resources/active-check.ts';
-import { hasExpired } from '../../model/resources/controls.ts';
 import { isCordonOurs } from '../../model/resources/core.ts';
 import type { GpuStatus } from '../../model/resources/gpu.ts';
+import { isAutomatic } from '../../model/resources/hold.ts';
 import { isoTime } from '../../model/time.ts';
 import { describeUnreadable } from '../../model/unreadable.ts';
+import { controlsIn, describePause, type Control } from './controls.ts';
 import { operationsIn, type Operation } from './operations.ts';
+import { unmetRequests, type UnmetRequest } from './unmet-requests.ts';
+
+export const NOT_IN_SYNC =
+  'The controller is not in sync with the API server. It takes no action, and this page may be out of date.';
 
 export interface NodeSummary {
   name: string;
@@ -35,6 +41,14 @@ export interface GpuSummary extends Pick<
   deferredBy?: string;
   /** The strongest action that is held back. */
   deferredAction?: Action;
+  /** All that holds it or would, so that a drain or a detach hides no fault. */
+  causes?: Cause[];
+}
+
+export interface Cause extends Pick<GpuSummary, 'message' | 'deferredBy' | 'deferredAction'> {
+  reason: string;
+  /** Of the hold that is in force. */
+  action?: Action;
 }
 
 export interface Overview {
@@ -46,6 +60,8 @@ export interface Overview {
   /** GPUs that are held or not healthy, worst first. Scripts read this name in `status -o json`. */
   trouble: GpuSummary[];
   operations: Operation[];
+  requests: UnmetRequest[];
+  controls: Control[];
   activeChecks: ({ name: string } & Pick<
     NonNullable<ActiveCheck['status']>,
     'passed' | 'failed' | 'errors' | 'running' | 'waiting'
@@ -55,25 +71,31 @@ export interface Overview {
 }
 
 export function overviewOf(state: FleetState, now: number): Overview {
-  const statuses = state.gpus.flatMap(({ status }) =>
-    status && !status.retiredAt ? [status] : [],
-  );
-  const gpus = statuses
-    .sort((a, b) => compare(a.pciAddress ?? '', b.pciAddress ?? ''))
-    .map(summarise);
-  const counts = HEALTHS.map((health) => [
-    health,
-    gpus.filter((gpu) => gpu.health === health).length,
-  ]);
+  const statuses = state.gpus
+    .map(({ status }) => status)
+    .filter((status): status is GpuStatus => status !== undefined && !status.retiredAt);
+  const nodes = nodesOf(state, statuses);
+  const gpusByHealth = Object.fromEntries(HEALTHS.map((health) => [health, 0])) as Record<
+    Health,
+    number
+  >;
+  const trouble: GpuSummary[] = [];
+  for (const { gpus } of nodes) {
+    for (const gpu of gpus) {
+      gpusByHealth[gpu.health]++;
+      if (severityOf(gpu) > 0) trouble.push(gpu);
+    }
+  }
+  const controls = controlsIn(state, now);
   return {
     at: isoTime(now),
-    gpusByHealth: Object.fromEntries(counts) as Record<Health, number>,
-    held: gpus.filter(({ isHeld }) => isHeld).length,
-    notices: noticesOf(state, statuses, now),
-    trouble: gpus
-      .filter((gpu) => severityOf(gpu) > 0)
-      .sort((a, b) => severityOf(b) - severityOf(a) || compare(a.node, b.node)),
+    gpusByHealth,
+    held: trouble.filter(({ isHeld }) => isHeld).length,
+    notices: noticesOf(state, statuses, controls),
+    trouble: trouble.sort((a, b) => severityOf(b) - severityOf(a) || compare(a.node, b.node)),
     operations: operationsIn(state),
+    requests: unmetRequests(state.requests),
+    controls,
     activeChecks: state.activeChecks.flatMap(({ metadata: { name }, status }) => {
       if (!status) return [];
       const { passed, failed, errors, running, waiting, conditions } = status;
@@ -81,7 +103,7 @@ export function overviewOf(state: FleetState, now: number): Overview {
         { name, state: conditions[0]?.reason ?? '', passed, failed, errors, running, waiting },
       ];
     }),
-    nodes: nodesOf(state, gpus),
+    nodes,
   };
 }
 
@@ -92,7 +114,12 @@ export function summarise(status: GpuStatus): GpuSummary {
   const { uuid, node, health, action, reason, pods, holds, deferred, findings } = status;
   const cause = holds[0] ?? findings.find((finding) => finding.reason === reason);
   return {
-    ...{ uuid, node, health: knownHealth(health), action, reason, pods },
+    uuid,
+    node,
+    health: knownHealth(health),
+    action,
+    reason,
+    pods,
     isHeld: holds.length > 0,
     since: cause?.since ?? deferred[0]?.since,
     message: cause?.message,
@@ -103,16 +130,39 @@ export function summarise(status: GpuStatus): GpuSummary {
         ACTIONS,
         deferred.map((deferral) => deferral.action),
       ),
+    causes: reason && causesOf(status),
   };
 }
 
-/** What is known to be broken or is held comes before what merely cannot be seen. */
-function severityOf({ health, isHeld, deferredBy }: GpuSummary): number {
-  const ofHealth = { Lost: 5, Faulty: 4, Unknown: 2, Degraded: 1, Healthy: 0 }[health];
-  return Math.max(ofHealth, isHeld || deferredBy ? 3 : 0);
+function causesOf({ holds, deferred, findings }: GpuStatus): Cause[] {
+  // A finding with no action of its own matters unless a fault already speaks for the GPU.
+  const [worst] = holds.some(isAutomatic) ? [] : worstFirst(findings);
+  const isShown =
+    worst &&
+    (holds.length + deferred.length === 0 || POLICY_TABLE[worst.reason].health !== 'Healthy');
+  const reasons = [...holds, ...deferred, ...(isShown ? [worst] : [])].map(({ reason }) => reason);
+  return [...new Set(reasons)].map((reason) => {
+    const isIt = (cause: { reason: string }) => cause.reason === reason;
+    const [hold, deferral] = [holds.find(isIt), deferred.find(isIt)];
+    const { message } = hold ?? findings.find(isIt) ?? {};
+    return {
+      reason,
+      message,
+      action: hold?.action,
+      deferredBy: deferral?.cause,
+      deferredAction: deferral?.action,
+    };
+  });
 }
 
-function nodesOf({ gpuNodes, nodes }: FleetState, gpus: GpuSummary[]): NodeSummary[] {
+const SEVERITIES = { Lost: 5, Faulty: 4, Unknown: 2, Degraded: 1, Healthy: 0 };
+
+/** What is known to be broken or is held comes before what merely cannot be seen. */
+function severityOf({ health, isHeld, deferredBy }: GpuSummary): number {
+  return Math.max(SEVERITIES[health], isHeld || deferredBy ? 3 : 0);
+}
+
+function nodesOf({ gpuNodes, nodes }: FleetState, statuses: GpuStatus[]): NodeSummary[] {
   const cordoned = new Set(nodes.filter(isCordonOurs).map(({ metadata }) => metadata.name));
   const byName = new Map<string, NodeSummary>();
   const nodeOf = (name: string) => {
@@ -125,7 +175,8 @@ function nodesOf({ gpuNodes, nodes }: FleetState, gpus: GpuSummary[]): NodeSumma
     byName.set(name, node);
     return node;
   };
-  for (const gpu of gpus) nodeOf(gpu.node).gpus.push(gpu);
+  const inPlaceOrder = statuses.toSorted((a, b) => compare(a.pciAddress ?? '', b.pciAddress ?? ''));
+  for (const status of inPlaceOrder) nodeOf(status.node).gpus.push(summarise(status));
   for (const { metadata, status } of gpuNodes) {
     nodeOf(metadata.name).findings = (status?.findings ?? [])
       .map(({ reason }) => reason)
@@ -145,18 +196,15 @@ function nodesOf({ gpuNodes, nodes }: FleetState, gpus: GpuSummary[]): NodeSumma
 }
 
 function noticesOf(
-  { controller, pauses, silences, unreadable = [] }: FleetState,
+  { controller, unreadable = [] }: FleetState,
   gpus: GpuStatus[],
-  now: number,
+  controls: Control[],
 ): string[] {
-  const why = (comment: string | undefined) => (comment ? `: ${comment}` : '');
-  const causes = new Set(gpus.flatMap(({ isolation }) => isolation?.cause ?? []));
+  const causes = new Set(
+    gpus.map(({ isolation }) => isolation?.cause).filter((cause) => cause !== undefined),
+  );
   return [
-    ...(controller?.isFresh === false
-      ? [
-          'The controller is not in sync with the API server. It takes no action, and this page may be out of date.',
-        ]
-      : []),
+    ...(controller?.isFresh === false ? [NOT_IN_SYNC] : []),
     ...(controller?.isFabricUp === false
       ? ['The fabric manager does not answer. No attach or detach starts.']
       : []),
@@ -164,17 +212,7 @@ function noticesOf(
       ? ['The mode is observe: nothing is tainted, evicted or reset.']
       : []),
     ...unreadable.map((object) => `Left as it is: ${describeUnreadable(object)}.`),
-    ...pauses
-      .filter(({ spec }) => !hasExpired(spec?.until, now))
-      .map(
-        ({ spec }) =>
-          `The fleet is paused until ${spec?.until ?? '`gpuwarden resume`'}${why(spec?.comment)}`,
-      ),
-    ...silences
-      .filter(({ spec }) => !hasExpired(spec.until, now))
-      .map(({ spec: { uuid, node, reason, until, comment } }) => {
-        return `${[uuid, node, reason].filter(Boolean).join(', ')} is silenced until ${until}${why(comment)}`;
-      }),
+    ...controls.filter(({ kind }) => kind === 'Pause').map(describePause),
     ...[...causes].map((cause) => `A hold cordons its whole node where ${CORDON_CAUSES[cause]}.`),
   ];
 }

@@ -13,7 +13,8 @@ export const ADAPTER_HEALTH_REASONS = {
   NetworkAdapterUnhealthy: {
     ...DEGRADED,
     meaning: "A network adapter's firmware has stopped showing that it is alive.",
-    nextStep: 'Run devlink health show. Check the cooling and the firmware version of the adapter.',
+    nextStep:
+      'Run `devlink health show`. Check the cooling and the firmware version of the adapter.',
   },
   TransceiverHot: {
     ...DEGRADED,

@@ -42,7 +42,7 @@ export const DRIVER_REASONS = {
     ...UNKNOWN,
     meaning: "The driver's kernel module found no GPU that it could use, and did not load.",
     nextStep:
-      'Run lspci -k -d 10de:. If nouveau or vfio-pci has the GPUs and should not, unload it, and load the NVIDIA driver again.',
+      'Run `lspci -k -d 10de:`. If nouveau or vfio-pci has the GPUs and should not, unload it, and load the NVIDIA driver again.',
   },
   DriverUpgrade: {
     ...UNKNOWN,

@@ -11,7 +11,7 @@ export const FAN_AND_POWER_REASONS = {
   FanRedundancyLost: {
     ...DEGRADED,
     meaning: 'The server has no spare fan left, and no sensor names a failed one.',
-    nextStep: 'Look for a missing fan. ipmitool sel elist shows when it went.',
+    nextStep: 'Look for a missing fan. `ipmitool sel elist` shows when it went.',
   },
   PowerSupplyFailed: {
     ...DEGRADED,

@@ -24,7 +24,7 @@ export const INFINIBAND_REASONS = {
     ...DEGRADED,
     meaning: 'An InfiniBand port seems to have a cable, but has not been seen active.',
     nextStep:
-      'In the state INIT, check the subnet manager with sminfo. Else check the cable. If the port is unused, set expectedInfinibandPorts.',
+      'In the state INIT, check the subnet manager with `sminfo`. Else check the cable. If the port is unused, set expectedInfinibandPorts.',
   },
   RocePortDown: {
     ...DEGRADED,
@@ -45,7 +45,7 @@ export const INFINIBAND_REASONS = {
     ...DEGRADED,
     meaning: 'An active RoCE port has no RoCE v2 GID that other nodes can reach.',
     nextStep:
-      "Give the port's network interface its IP address again, and check with show_gids. If it needs none, set expectedRocePorts.",
+      "Give the port's network interface its IP address again, and check with `show_gids`. If it needs none, set expectedRocePorts.",
   },
   NetworkPortErrors: {
     ...DEGRADED,

@@ -45,7 +45,7 @@ export const MEMORY_AND_DISK_REASONS = {
   RaidDegraded: {
     ...DEGRADED,
     meaning: 'A software RAID array lacks a disk, and still has all its data.',
-    nextStep: 'Run mdadm --detail on the array. Replace the disk, unless it is rebuilding already.',
+    nextStep: 'Run `mdadm --detail /dev/PART`. Replace the disk, unless it is rebuilding already.',
   },
   RaidFailed: {
     ...UNFIT,

@@ -15,7 +15,7 @@ export const MONITORING_REASONS = {
   ReadingIncomplete: {
     ...UNKNOWN,
     meaning: 'The values that show health are missing or unreadable.',
-    nextStep: 'Run nvidia-smi -q as root, and check its whole output.',
+    nextStep: 'Run `nvidia-smi -q` as root, and check its whole output.',
   },
   ProbeHung: {
     ...UNKNOWN,
@@ -32,7 +32,7 @@ export const MONITORING_REASONS = {
   SensorUnreadable: {
     ...NOTICE,
     meaning: 'nvidia-smi prints ERR! for one sensor. That alone is not a fault.',
-    nextStep: 'Run nvidia-smi -q, which says why the sensor cannot be read.',
+    nextStep: 'Run `nvidia-smi -q`, which says why the sensor cannot be read.',
   },
   KernelLogUnreadable: {
     ...NOTICE,
@@ -62,11 +62,11 @@ export const MONITORING_REASONS = {
   PartialInput: {
     ...NOTICE,
     meaning: "A saved report covers only one of the node's GPUs.",
-    nextStep: 'To judge the other GPUs, run nvidia-smi -q without -i.',
+    nextStep: 'To judge the other GPUs, run `nvidia-smi -q` without -i.',
   },
   UnrecognisedInput: {
     ...UNKNOWN,
     meaning: '`gpuwarden check` could not understand a file, or a part of it.',
-    nextStep: 'Save the whole output of nvidia-smi -q and of dmesg, and check those.',
+    nextStep: 'Save the whole output of `nvidia-smi -q` and of dmesg, and check those.',
   },
 } satisfies ReasonRows;

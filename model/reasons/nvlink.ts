@@ -12,13 +12,13 @@ export const NVLINK_REASONS = {
     ...DEGRADED,
     meaning: "An NVLink's error counters are growing.",
     nextStep:
-      'Run nvidia-smi nvlink -e on both ends of the link. If the errors go on after a reset, have the baseboard or bridge inspected.',
+      'Run `nvidia-smi nvlink -e` on both ends of the link. If the errors go on after a reset, have the baseboard or bridge inspected.',
   },
   NvLinkEarlierErrors: {
     ...NOTICE,
     meaning: 'An NVLink has had errors, and one reading cannot show when.',
     nextStep:
-      'Save nvidia-smi nvlink -e twice under load, some minutes apart. Give both files to gpuwarden check, the older first.',
+      'Save `nvidia-smi nvlink -e` twice under load, some minutes apart. Give both files to gpuwarden check, the older first.',
   },
   AllNvLinksDown: {
     health: 'Faulty',
@@ -83,7 +83,7 @@ export const NVLINK_REASONS = {
     remedy: 'Reboot',
     action: 'Observe',
     meaning: "The driver could not find the other ends of a GPU's NVLinks.",
-    nextStep: `Run nvidia-smi nvlink -s to find the GPU. ${REBOOT}`,
+    nextStep: `Run \`nvidia-smi nvlink -s\` to find the GPU. ${REBOOT}`,
   },
   NvSwitchHot: {
     ...DEGRADED,

@@ -37,7 +37,7 @@ export const PCIE_REASONS = {
     remedy: 'Reboot',
     action: 'Observe',
     meaning: 'The kernel could not recover from a non-fatal PCIe error. The GPU may still work.',
-    nextStep: `Run nvidia-smi -q. If the GPU does not answer, reboot the node. ${PCIE_PATH}`,
+    nextStep: `Run \`nvidia-smi -q\`. If the GPU does not answer, reboot the node. ${PCIE_PATH}`,
   },
   BarUnassigned: {
     health: 'Faulty',

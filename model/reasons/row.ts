@@ -14,7 +14,7 @@ export interface ReasonRow {
   faultClass?: FaultClass;
   /** What has happened. */
   meaning: string;
-  /** What a person should do. */
+  /** What a person should do. Commands are between backticks, and may have placeholders. */
   nextStep: string;
 }
 

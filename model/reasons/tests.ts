@@ -27,7 +27,7 @@ export const TEST_REASONS = {
     remedy: 'None',
     action: 'Taint',
     meaning: 'A custom check found a hardware fault. Only a person can end the hold.',
-    nextStep: 'Repair the fault that the check reports, then run gpuwarden undrain on the GPU.',
+    nextStep: 'Repair the fault that the check reports, then run `gpuwarden undrain UUID`.',
   },
   WorkloadCheckFailed: {
     health: 'Healthy',

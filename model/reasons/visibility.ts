@@ -57,11 +57,11 @@ export const VISIBILITY_REASONS = {
   Draining: {
     ...UNKNOWN,
     meaning: 'The GPU was hidden with `nvidia-smi drain`.',
-    nextStep: 'To bring it back, run nvidia-smi drain -m 0, with -p and its address.',
+    nextStep: 'To bring it back, run `nvidia-smi drain -m 0 -p ADDRESS`.',
   },
   NoGpu: {
     ...UNKNOWN,
     meaning: '`gpuwarden check` found no NVIDIA GPU on the host.',
-    nextStep: 'If there should be one, look for it with lspci -d 10de:.',
+    nextStep: 'If there should be one, look for it with `lspci -d 10de:`.',
   },
 } satisfies ReasonRows;

@@ -16,7 +16,7 @@ export const WORKLOAD_REASONS = {
     action: 'Taint',
     faultClass: 'Workload',
     meaning: 'Kubernetes evicts pods from the GPU for a NoExecute taint that is gone.',
-    nextStep: 'Restart kube-controller-manager, then run gpuwarden undrain on the GPU.',
+    nextStep: 'Restart kube-controller-manager, then run `gpuwarden undrain UUID`.',
   },
   PrepareBlocked: {
     ...NOTICE,

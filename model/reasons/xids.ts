@@ -14,7 +14,7 @@ export const XID_REASONS = {
     meaning:
       'A hardware error ended one process, and was contained to it. Other work is not affected.',
     nextStep:
-      'Start the job again; it was not at fault. If nvidia-smi -q shows a pending remap, reset the GPU once it is idle.',
+      'Start the job again; it was not at fault. If `nvidia-smi -q` shows a pending remap, reset the GPU once it is idle.',
   },
   XidNotice: {
     ...NOTICE,
@@ -50,12 +50,12 @@ export const XID_REASONS = {
     remedy: 'None',
     action: 'Observe',
     meaning: 'The driver says that a GPU is lost or needs a reset, and does not say which.',
-    nextStep: 'Run nvidia-smi -q to find the GPU, and look for an Xid in older kernel logs.',
+    nextStep: 'Run `nvidia-smi -q` to find the GPU, and look for an Xid in older kernel logs.',
   },
   UnrecognisedDriverError: {
     ...UNKNOWN,
     meaning: '`gpuwarden check` found an error line of the driver that it does not know.',
     nextStep:
-      "Read the lines around it, check the output of nvidia-smi -q, and search for it in NVIDIA's bug reports.",
+      "Read the lines around it, check the output of `nvidia-smi -q`, and search for it in NVIDIA's bug reports.",
   },
 } satisfies ReasonRows;

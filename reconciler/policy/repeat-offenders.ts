@@ -36,7 +36,7 @@ export function recordFaults(draft: HoldDraft, placement: Placement, facts: Node
       action: 'Taint',
       remedy: 'Replace',
       budget: 'Hardware',
-      message: `${recent.length + 1} hardware faults since ${recent[0] ?? isoTime(now)}; \`gpuwarden undrain\` puts it back`,
+      message: `${recent.length + 1} hardware faults since ${recent[0] ?? isoTime(now)}; \`gpuwarden undrain ${placement.uuid}\` puts it back`,
       since: isoTime(now),
     });
   }

@@ -76,8 +76,7 @@ async function nextTransition(
   }
   if (hasBeenReset(repair)) return recheck(status, repair);
   if (settings.mode === 'observe' || !settings.resetting(view.nodes.get(node)?.metadata.labels)) {
-    const message =
-      'resetting is switched off for this node; reset the GPU by hand, then run `gpuwarden undrain` on it';
+    const message = `resetting is switched off for this node; reset the GPU by hand, then run \`gpuwarden undrain ${status.uuid}\``;
     return { repair: advance(repair, 'ResettingOff', message), notice: BLOCKED };
   }
 
