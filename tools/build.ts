@@ -2,6 +2,7 @@ import { chmod, rm } from 'node:fs/promises';
 import { resolve } from 'node:path';
 import { parseArgs } from 'node:util';
 import { build, type Plugin } from 'esbuild';
+import { SCRIPT } from '../exporter/page/script.ts';
 
 const { values: flags } = parseArgs({
   options: {
@@ -34,6 +35,15 @@ const dropNodeFetch: Plugin = {
   },
 };
 
+// The image has neither the script's sources nor esbuild.
+const embedPageScript: Plugin = {
+  name: 'embed-page-script',
+  setup: (bundler) =>
+    bundler.onLoad({ filter: /\/exporter\/page\/script\.ts$/ }, () => ({
+      contents: `export const SCRIPT = ${JSON.stringify(SCRIPT)};`,
+    })),
+};
+
 await rm('dist', { recursive: true, force: true });
 await build({
   entryPoints: {
@@ -56,7 +66,7 @@ await build({
   minifyWhitespace: true,
   minifySyntax: true,
   lineLimit: 200,
-  plugins: [dropUnusedApis, dropNodeFetch],
+  plugins: [dropUnusedApis, dropNodeFetch, embedPageScript],
   logLevel: 'warning',
   // Bundled CommonJS dependencies still call require() for Node's own modules.
   banner: {

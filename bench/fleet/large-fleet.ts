@@ -9,6 +9,7 @@ import { GAP_MS } from '../reaction.ts';
 import { atRest } from './at-rest.ts';
 import { createFleet, type Fleet } from './fleet.ts';
 import { startUp } from './start-up.ts';
+import { statusPages } from './status-pages.ts';
 import { fail, recover, storms } from './storm.ts';
 import { prepareReport, report } from './synthetic-node.ts';
 
@@ -41,6 +42,7 @@ export async function* largeFleet(lab: Lab, size: Size): AsyncIterable<Figure> {
     ...{ what: `Scrape at ${what}, ${held} held`, unit: 'ms', target: { times: 1.5 } },
     ...{ value: await scrapeWithHolds(fleet, held), baseline: smallScrape },
   };
+  yield* statusPages(fleet, size);
   yield* storms(fleet, size);
 }
 

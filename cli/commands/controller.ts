@@ -1,3 +1,4 @@
+import { errorFields } from '../../adapters/error-report.ts';
 import { renewCrd } from '../../adapters/kube/crd-check.ts';
 import { publishMode } from '../../adapters/kube/mode-lease.ts';
 import { requireAccess } from '../../adapters/kube/preflight.ts';
@@ -55,7 +56,10 @@ export async function controller(
     connectFabric,
   });
   const metrics = expose(CONTROLLER_METRICS, () => service.fleetSnapshot());
-  const page = settings.statusPage ? statusPage(() => service.fleetState()) : undefined;
+  const onError = (error: unknown) => log.error(errorFields(error), 'the status page has failed');
+  const page = settings.statusPage
+    ? statusPage(() => service.fleetState(), { incidents: service.incidents, onError })
+    : undefined;
   const serving = new AbortController();
   void publishMode(
     { client, namespace, log, currentMode: () => service.actingMode() },

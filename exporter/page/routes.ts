@@ -1,100 +1,96 @@
 import express, { type Express, type NextFunction, type Request, type Response } from 'express';
 import { clock } from '../../model/clock.ts';
+import { UsageError } from '../../model/errors.ts';
 import type { FleetState } from '../../model/fleet-state.ts';
-import { RUNBOOKS } from '../../model/runbooks.ts';
-import { titleOf } from '../status/explanation-sections.ts';
-import { explain } from '../status/explanation.ts';
-import { overviewOf } from '../status/overview.ts';
-import { findSubjects } from '../status/subject.ts';
-import { CONTENT_SECURITY_POLICY, frame } from './frame.ts';
-import { markup, type Html } from './html.ts';
-import {
-  choiceView,
-  explanationView,
-  overviewView,
-  runbookListView,
-  runbookView,
-} from './views.ts';
+import type { IncidentReader } from '../../model/incidents.ts';
+import { isoTime } from '../../model/time.ts';
+import { NOT_IN_SYNC } from '../status/overview.ts';
+import { explainPage, searchPage } from './explain-pages.ts';
+import { parameter } from './filters.ts';
+import { fleetPage } from './fleet-page.ts';
+import { CONTENT_SECURITY_POLICY, frame, SCRIPT_PATH, type Page } from './frame.ts';
+import { incidentPage, incidentsPage } from './incident-pages.ts';
+import { problemPage } from './problem-page.ts';
+import { reportPage } from './report-page.ts';
+import { runbookPage, runbooksPage } from './runbook-pages.ts';
+import { SCRIPT } from './script.ts';
+import { sourcesFrom, type Sources } from './stored-incidents.ts';
 
-/** However many people watch, a large fleet is gone through once in this time. */
-const OVERVIEW_LIFE_MS = 1000;
+const NOT_READY = problemPage(
+  503,
+  'The controller has not read the cluster yet',
+  'This page fills in when it has.',
+);
 
-interface Page {
-  status?: number;
-  title: string;
-  content: Html;
+interface Options {
+  incidents?: IncidentReader;
+  onError?: (error: unknown) => void;
 }
 
-const NOT_READY: Page = {
-  status: 503,
-  title: 'Starting',
-  content: markup`<h1>The controller has not read the cluster yet</h1>`,
-};
-
-/** The status page. It reads what is in memory, and no route changes anything. */
-export function statusPage(takeState: () => FleetState | undefined): Express {
-  const ofState = (draw: (state: FleetState) => Page) => {
-    const state = takeState();
-    return state ? draw(state) : NOT_READY;
-  };
-  let overview = { page: NOT_READY, at: -Infinity };
-  const drawOverview = () => {
-    if (performance.now() - overview.at > OVERVIEW_LIFE_MS) {
-      const page = ofState((state) => ({
-        title: 'Fleet',
-        content: overviewView(overviewOf(state, clock.now())),
-      }));
-      overview = { page, at: performance.now() };
-    }
-    return overview.page;
-  };
-
+/** The status page. All but past incidents is read from memory, and no route changes anything. */
+export function statusPage(
+  takeState: () => FleetState | undefined,
+  { incidents, onError }: Options = {},
+): Express {
+  const sourcesOf = sourcesFrom(incidents);
   const app = express().disable('x-powered-by').disable('etag');
-  const serve = (path: string, draw: (request: Request) => Page) =>
-    app.get(path, (request, response) => send(request, response, draw(request)));
-  serve('/', drawOverview);
-  serve('/explain', ({ query }) =>
-    ofState((state) =>
-      explanationPage(typeof query.what === 'string' ? query.what.trim() : '', state),
+  const serve = (path: string, draw: (request: Request, sources: Sources) => Promise<Page>) =>
+    app.get(path, async (request, response) => {
+      const state = takeState();
+      const page = state ? await draw(request, sourcesOf(state, clock.now())) : NOT_READY;
+      send(request, response, page, state?.controller?.isFresh === false ? NOT_IN_SYNC : undefined);
+    });
+
+  const drawFleet = fleetPage();
+  serve('/', (_, sources) => drawFleet(sources));
+  serve('/explain', ({ query }, sources) => searchPage(parameter(query, 'what'), sources));
+  serve('/explain/:kind/*name', ({ params }, sources) =>
+    explainPage(String(params.kind), [params.name].flat().filter(Boolean).join('/'), sources),
+  );
+  serve('/incidents', ({ query }, sources) => incidentsPage(query, sources));
+  serve('/incidents/:name', ({ params }, sources) => incidentPage(String(params.name), sources));
+  serve('/report', ({ query }, sources) => reportPage(query, sources));
+  app.get('/runbooks', (request, response) => send(request, response, runbooksPage()));
+  app.get('/runbooks/:name', (request, response) =>
+    send(request, response, runbookPage(request.params.name, request.query)),
+  );
+  // Its address changes with its content.
+  app.get(`/${SCRIPT_PATH}`, (_, response) => {
+    response.set('cache-control', 'max-age=86400').type('js').send(SCRIPT);
+  });
+
+  app.use((request, response) =>
+    send(
+      request,
+      response,
+      problemPage(404, 'There is no such page', `Nothing is at ${request.path}.`),
     ),
   );
-  serve('/explain/:kind/:name', ({ params }) =>
-    ofState((state) => explanationPage([params.kind, params.name].join('/'), state)),
-  );
-  serve('/runbooks', () => ({ title: 'Runbooks', content: runbookListView() }));
-  serve('/runbooks/:name', ({ params }) => {
-    const [name, runbook] = Object.entries(RUNBOOKS).find(([name]) => name === params.name) ?? [];
-    if (!name || !runbook) return { status: 404, title: 'Runbooks', content: runbookListView() };
-    return { title: name, content: runbookView(name, runbook) };
-  });
-  // Express's own answer to an address that cannot be decoded is a stack trace.
+  // Express's own answer is a stack trace.
   app.use((error: unknown, request: Request, response: Response, next: NextFunction) => {
-    if (!(error instanceof URIError)) return next(error);
-    send(request, response, {
-      status: 400,
-      title: 'Bad address',
-      content: markup`<h1>That address is malformed</h1>`,
-    });
+    if (response.headersSent) return next(error);
+    const page = pageAbout(error);
+    if (page.status === 500) onError?.(error);
+    send(request, response, page);
   });
   return app;
 }
 
-function explanationPage(what: string, state: FleetState): Page {
-  const subjects = findSubjects(what, state);
-  const [subject] = subjects;
-  if (!subject || subjects.length > 1)
-    return { status: subject ? 200 : 404, title: 'Explain', content: choiceView(what, subjects) };
-  const explanation = explain(subject, state, clock.now());
-  return { title: titleOf(explanation), content: explanationView(explanation) };
+function pageAbout(error: unknown): Page {
+  if (error instanceof URIError)
+    return problemPage(400, 'That address is malformed', 'It may have been cut short.');
+  if (error instanceof UsageError)
+    return problemPage(400, 'That filter is not valid', error.message);
+  return problemPage(500, 'This page has failed', "The controller's log has the cause.");
 }
 
-function send({ path }: Request, response: Response, { status = 200, title, content }: Page): void {
-  const root = '../'.repeat(path.split('/').length - 2) || './';
+function send({ path }: Request, response: Response, page: Page, warning?: string): void {
+  const root = '../'.repeat(Math.max(path.split('/').length - 2, 0)) || './';
   response
-    .status(status)
+    .status(page.status ?? 200)
     .set('content-security-policy', CONTENT_SECURITY_POLICY)
     .set('x-content-type-options', 'nosniff')
     .set('cache-control', 'no-store')
     .type('html')
-    .send(frame(title, root, content));
+    .send(frame(page, { root, at: isoTime(clock.now()), warning }));
 }

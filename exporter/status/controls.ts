@@ -86,7 +86,7 @@ export function controlTable(controls: Control[]): Section {
 
 export function describePause({ by, comment, until }: Control): string {
   const end = endOf(until) ?? 'someone runs `gpuwarden resume`';
-  return `The fleet is paused until ${end}${by ? `, by ${by}` : ''}${comment ? `: ${comment}` : '.'}`;
+  return `The fleet is paused until ${end}. Paused by ${by ?? 'someone unnamed'}${comment ? `: ${comment}` : '.'}`;
 }
 
 /** What is not a time never runs out. */

@@ -42,10 +42,8 @@ export const shortUuid = (uuid: string) => uuid.slice(0, 12);
 export const gpuLink = (uuid: string) => linkTo('gpu', uuid, shortUuid(uuid));
 export const nodeLink = (name: string) => linkTo('node', name);
 export const resourceLink = (name: string) => linkTo('resource', name);
-export const incidentLink = (name: string): Cell => ({
-  text: name,
-  href: `incidents/${encodeURIComponent(name)}`,
-});
+export const incidentPath = (name: string) => `incidents/${encodeURIComponent(name)}`;
+export const incidentLink = (name: string): Cell => ({ text: name, href: incidentPath(name) });
 
 const UNITS = [
   ['d', DAY],
