@@ -1,11 +1,11 @@
-import { SECOND } from '../../model/time.ts';
+import { isoTime, parseTime, SECOND } from '../../model/time.ts';
 import { reportView } from '../report/report-view.ts';
 import { reportOf } from '../report/report.ts';
 import { addressOf, filtersOf, filtersView, queryOf, type Query } from './filters.ts';
 import type { Page } from './frame.ts';
-import { markup } from './html.ts';
+import { Html, markup } from './html.ts';
 import { caveatOf, type Sources } from './stored-incidents.ts';
-import { noticeView } from './text-view.ts';
+import { noticeView, timeView } from './text-view.ts';
 
 const PATIENCE_MS = 20 * SECOND;
 
@@ -16,7 +16,8 @@ export async function reportPage(parameters: Query, sources: Sources): Promise<P
   // Only the drawn report is kept, and not the incidents behind it.
   const answer = await sources.ask(['report', filters], PATIENCE_MS, async (reader) => {
     const incidents = await reader.summaries(query);
-    return reportView(reportOf({ incidents, gpus: state.gpus, query, now }), { hasLinks: true });
+    const report = reportOf({ incidents, gpus: state.gpus, query, now });
+    return withLocalTimes(reportView(report, { hasLinks: true }));
   });
   return {
     title: 'Report',
@@ -24,4 +25,15 @@ export async function reportPage(parameters: Query, sources: Sources): Promise<P
 ${noticeView(caveatOf(answer, now))}${answer.value}
 <p><a href="${addressOf('incidents', filters)}">The incidents behind this report</a></p>`,
   };
+}
+
+/** The report is also a file without a script, so its sentences give times in UTC. */
+function withLocalTimes({ text }: Html): Html {
+  const marked = text.replace(/<p\b[^>]*>[^<]*/g, (paragraph) =>
+    paragraph.replace(/\d{4}-\d\d-\d\d \d\d:\d\d UTC/g, (written) => {
+      const time = parseTime(written);
+      return time === undefined ? written : timeView(isoTime(time)).text;
+    }),
+  );
+  return new Html(marked);
 }

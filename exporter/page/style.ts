@@ -53,14 +53,15 @@ td:last-child { white-space: normal; overflow-wrap: anywhere; width: 100%; min-w
 .timeline line { stroke: var(--line) }
 .timeline a line { stroke: var(--ended); stroke-width: 10; stroke-linecap: round } .timeline a.open line { stroke: var(--open) }
 .axis, .timeline figcaption { grid-column: 2; color: var(--soft); font-size: .8rem }
-.axis { display: flex; justify-content: space-between }
+.axis { display: grid; grid-template-columns: 1fr 2fr 2fr 2fr 1fr; text-align: center; white-space: nowrap }
+.axis :first-child { text-align: left } .axis :last-child { text-align: right }
 @media (max-width: 40rem) {
   body { padding-inline: .8rem }
   header { column-gap: .9rem } header form { width: 100% }
   input, select { font-size: 16px }
   .tiles { gap: .35rem } .tile { padding: .3rem .5rem; gap: .35rem }
   .fields label { flex: 1 1 40% }
-  .axis time:not(:first-child, :last-child) { display: none }
+  .axis { grid-template-columns: 1fr 1fr } .axis time:not(:first-child, :last-child) { display: none }
   .terms th, .terms td, .events td { display: block; border: 0; padding: 0; min-width: 0; white-space: normal }
   .terms tr, .events tr { display: block; padding: .3rem 0; border-bottom: 1px solid var(--line) }
   .events tr:first-child { display: none }

@@ -47,7 +47,9 @@ test.each([
 ])('%s stays text, with nothing to copy', (text, html) => expect(textView(text).text).toBe(html));
 
 test('the search puts the closest first, finds serials, and is bounded', () => {
-  const nodes = Array.from({ length: 200 }, (_, count) => ({ metadata: { name: `n${199 - count}` } }));
+  const nodes = Array.from({ length: 200 }, (_, count) => ({
+    metadata: { name: `n${199 - count}` },
+  }));
   const gpus = [{ status: { uuid, node: 'n1', serial: '165AB', pods: ['team/train-x'] } }];
   const names = (text) => search(text, { ...EMPTY, nodes, gpus }).map(({ name }) => name);
   expect([names('N1')[0], names('n1').length]).toEqual(['n1', 51]);
@@ -58,7 +60,9 @@ test('open incidents still show when the past cannot be read', async () => {
   const open = { ...madeUpIncident({ node: 'n1', uuid }, NOW), name: 'a', endedAt: undefined };
   const reader = { find: () => Promise.reject(new Error('forbidden')) };
   const sources = sourcesFrom(reader)({ ...EMPTY, openIncidents: [open] }, NOW);
-  expect(await listIncidents(sources, { filters: filtersOf({}, '1h'), most: 5 }, 100)).toMatchObject({
+  expect(
+    await listIncidents(sources, { filters: filtersOf({}, '1h'), most: 5 }, 100),
+  ).toMatchObject({
     open: [{ name: 'a' }],
     caveat: 'Past incidents cannot be read: forbidden.',
   });

@@ -50,7 +50,7 @@ groups:
           summary: A GPU needs a technician.
           description: No reset or reboot repairs {{ $labels.uuid }} on {{ $labels.node }}. Run `gpuwarden explain {{ $labels.uuid }}`.
           status_url: __STATUS_URL__/explain/gpu/{{ $labels.uuid }}
-          runbook_url: __STATUS_URL__/runbooks/GpuwardenGpuNeedsReplacing
+          runbook_url: __STATUS_URL__/runbooks/GpuwardenGpuNeedsReplacing?uuid={{ $labels.uuid }}
       - alert: GpuwardenGpuDegraded
         expr: |-
           count by (cluster, node, reason) (
@@ -64,7 +64,7 @@ groups:
           summary: A GPU works worse than it should.
           description: One or more GPUs of {{ $labels.node }} have {{ $labels.reason }}. Run `gpuwarden explain {{ $labels.node }}`.
           status_url: __STATUS_URL__/explain/node/{{ $labels.node }}
-          runbook_url: __STATUS_URL__/runbooks/GpuwardenGpuDegraded
+          runbook_url: __STATUS_URL__/runbooks/GpuwardenGpuDegraded?node={{ $labels.node }}&reason={{ $labels.reason }}
       - alert: GpuwardenNodeDegraded
         expr: |-
           count by (cluster, node, reason) (
@@ -78,7 +78,7 @@ groups:
           summary: A part of a GPU server needs attention.
           description: "{{ $labels.node }} has {{ $labels.reason }}. Run `gpuwarden explain {{ $labels.node }}`."
           status_url: __STATUS_URL__/explain/node/{{ $labels.node }}
-          runbook_url: __STATUS_URL__/runbooks/GpuwardenNodeDegraded
+          runbook_url: __STATUS_URL__/runbooks/GpuwardenNodeDegraded?node={{ $labels.node }}&reason={{ $labels.reason }}
       - alert: GpuwardenNodeHeld
         expr: |-
           count by (cluster, node, reason) (
@@ -95,7 +95,7 @@ groups:
           summary: A whole GPU server is out of service until it is repaired.
           description: All GPUs of {{ $labels.node }} are held for {{ $labels.reason }}. Run `gpuwarden explain {{ $labels.node }}`.
           status_url: __STATUS_URL__/explain/node/{{ $labels.node }}
-          runbook_url: __STATUS_URL__/runbooks/GpuwardenNodeHeld
+          runbook_url: __STATUS_URL__/runbooks/GpuwardenNodeHeld?node={{ $labels.node }}
       - alert: GpuwardenCheckFailing
         expr: |-
           count by (cluster, node) (
@@ -175,7 +175,7 @@ groups:
           summary: A fault is only observed, and pods still get its GPUs.
           description: "{{ $labels.node }} has the fault {{ $labels.reason }}. Run `gpuwarden explain {{ $labels.node }}`."
           status_url: __STATUS_URL__/explain/node/{{ $labels.node }}
-          runbook_url: __STATUS_URL__/runbooks/GpuwardenFaultNotHeld
+          runbook_url: __STATUS_URL__/runbooks/GpuwardenFaultNotHeld?node={{ $labels.node }}
       - alert: GpuwardenGpuHeldTooLong
         expr: |-
           count by (cluster, node) (
@@ -200,7 +200,7 @@ groups:
           summary: A GPU has been out of service for more than 6 hours.
           description: "{{ $value }} GPUs of {{ $labels.node }} have been held for more than 6 hours. Run `gpuwarden explain {{ $labels.node }}`."
           status_url: __STATUS_URL__/explain/node/{{ $labels.node }}
-          runbook_url: __STATUS_URL__/runbooks/GpuwardenGpuHeldTooLong
+          runbook_url: __STATUS_URL__/runbooks/GpuwardenGpuHeldTooLong?node={{ $labels.node }}
       - alert: GpuwardenDrainBlocked
         expr: |-
           count by (cluster, node) (
@@ -231,7 +231,7 @@ groups:
           summary: A GPU keeps failing, and only a person can release it.
           description: "{{ $labels.uuid }} on {{ $labels.node }} has had too many faults. Run `gpuwarden explain {{ $labels.uuid }}`."
           status_url: __STATUS_URL__/explain/gpu/{{ $labels.uuid }}
-          runbook_url: __STATUS_URL__/runbooks/GpuwardenRepeatOffender
+          runbook_url: __STATUS_URL__/runbooks/GpuwardenRepeatOffender?uuid={{ $labels.uuid }}
       - alert: GpuwardenBrakeBiting
         expr: |-
           count by (cluster) (
@@ -292,7 +292,7 @@ groups:
           summary: Kubernetes evicts pods for a taint that is gone.
           description: It has evicted a pod from {{ $labels.uuid }} on {{ $labels.node }}. Restart kube-controller-manager, then run `gpuwarden undrain {{ $labels.uuid }}`.
           status_url: __STATUS_URL__/explain/gpu/{{ $labels.uuid }}
-          runbook_url: __STATUS_URL__/runbooks/GpuwardenStaleEviction
+          runbook_url: __STATUS_URL__/runbooks/GpuwardenStaleEviction?uuid={{ $labels.uuid }}
       - alert: GpuwardenPluginRestartWaiting
         expr: |-
           count by (cluster, node) (
@@ -406,7 +406,7 @@ groups:
           summary: An active check does not pass.
           description: "{{ $labels.check }} gives the result {{ $labels.result }}. Run `kubectl describe activecheck {{ $labels.check }}`."
           status_url: __STATUS_URL__/
-          runbook_url: __STATUS_URL__/runbooks/GpuwardenActiveCheckFailing
+          runbook_url: __STATUS_URL__/runbooks/GpuwardenActiveCheckFailing?check={{ $labels.check }}
       - alert: GpuwardenActiveCheckOverdue
         expr: |-
           sum by (cluster, check) (
@@ -420,7 +420,7 @@ groups:
           summary: An active check has not run for a day.
           description: "{{ $value }} GPUs are due for {{ $labels.check }}. Run `kubectl get activecheck {{ $labels.check }} -o wide`."
           status_url: __STATUS_URL__/
-          runbook_url: __STATUS_URL__/runbooks/GpuwardenActiveCheckOverdue
+          runbook_url: __STATUS_URL__/runbooks/GpuwardenActiveCheckOverdue?check={{ $labels.check }}
       - alert: GpuwardenAgentSilent
         expr: |-
           max by (cluster, node) (
@@ -435,7 +435,7 @@ groups:
           summary: A node's agent is silent.
           description: Faults on {{ $labels.node }} are not detected. Check the node, then its agent's log.
           status_url: __STATUS_URL__/explain/node/{{ $labels.node }}
-          runbook_url: __STATUS_URL__/runbooks/GpuwardenAgentSilent
+          runbook_url: __STATUS_URL__/runbooks/GpuwardenAgentSilent?node={{ $labels.node }}
       - alert: GpuwardenAgentBlind
         expr: |-
           count by (cluster, node) (

@@ -14,10 +14,13 @@ const FORMATS = {
 /** Ages go by the controller's clock, since a laptop's may be wrong. */
 let serverAheadMs = 0;
 
-export const serverNow = () => Date.now() + serverAheadMs;
+// eslint-disable-next-line no-restricted-properties -- A steady clock stops while a laptop sleeps.
+const localNow = () => Date.now();
+
+export const serverNow = () => localNow() + serverAheadMs;
 
 export function setServerTime(page: Document): void {
-  serverAheadMs = Date.parse(page.querySelector('main')?.dataset.at ?? '') - Date.now();
+  serverAheadMs = Date.parse(page.querySelector('main')?.dataset.at ?? '') - localNow();
 }
 
 export function describeTime(time: string, now: number): string {
