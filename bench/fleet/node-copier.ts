@@ -38,6 +38,8 @@ export class NodeCopier {
     const copier = new NodeCopier(lab, api);
     for (const [path, folder] of Object.entries(ETCD_FOLDERS)) {
       for (const { metadata } of (await api.call<Page>('GET', path)).items) {
+        // The controller has a Lease too.
+        if (!metadata.name.includes(markOf(0))) continue;
         const object = await api.call<BareObject>('GET', `${path}/${metadata.name}`);
         const stored = { ...object, metadata: { ...object.metadata, resourceVersion: undefined } };
         const key = `/registry/${folder}/${metadata.name}`;
