@@ -5,6 +5,9 @@ import type { AgentSettings } from '../../model/settings/definitions.ts';
 import type { HostChecks } from '../host/host-checks.ts';
 import type { Slot } from '../host/slot.ts';
 
+const STARTED = 'the bug report was started, and has not ended';
+const INTERRUPTED = 'the agent stopped while the bug report ran';
+
 /** The orders of one repair differ only in their count of failures. */
 const repairOf = ({ id }: Order) => id.replace(/-\d+$/, '');
 
@@ -25,6 +28,7 @@ export class BugReports {
   keepEvidence(order: Order, wasInterrupted: boolean): void {
     const slot = this.#host.inventory.find(order.uuid);
     if (!slot) return;
+    if (slot.bugReport?.problem === STARTED) slot.noteBugReport({ problem: INTERRUPTED });
     const isSameRepair = wasInterrupted || this.#lastRepair.get(slot) === repairOf(order);
     if (!isSameRepair || !slot.bugReport) slot.keepEvidence();
     this.#lastRepair.set(slot, repairOf(order));
@@ -40,7 +44,7 @@ export class BugReports {
     let report: BugReport;
     try {
       // Stored first, so that a tool that takes the agent down is not run again.
-      slot.noteBugReport({ problem: 'the bug report was started, and has not ended' });
+      slot.noteBugReport({ problem: STARTED });
       await this.#flush();
       const tool = await this.#host.state.vendor.findBugReportTool(this.#settings);
       const { takeBugReport } = await import('./run-bug-report.ts');

@@ -123,6 +123,19 @@ test("a driver container's script runs once, however often the reset is tried", 
   expect(readdirSync(tree.path(`${DRIVER_ROOT}/tmp`))).toEqual([]);
 });
 
+test('an agent that stops ends the script, and the next one resets without it', async () => {
+  const node = await cluster.addNode({ gpus: 1, agent: { bugReportDir: FOLDER } });
+  const { tree } = node.host;
+  tree.write(SCRIPT, '');
+  const reset = resetWith(node, node.uuids[0], 'hangs');
+  await expect.poll(() => tree.read('smi/bug-report-child')).toBeDefined();
+  // After SIGKILL, the container runtime ends the script, and the lab has none.
+  await node.agent.stop('SIGTERM');
+  await node.agent.start({ bugReportDir: FOLDER });
+  expect(await reset).toEqual({ problem: 'the agent stopped while the bug report ran' });
+  expect(runsOn(node)).toHaveLength(1);
+});
+
 test('a serial number outlasts a loss, a restart of the agent and the Node', async () => {
   const node = await cluster.addNode({ agent: false });
   const [lost, nameless] = node.uuids;
