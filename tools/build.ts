@@ -48,6 +48,7 @@ await rm('dist', { recursive: true, force: true });
 await build({
   entryPoints: {
     gpuwarden: 'cli/main.ts',
+    'report-thread': 'exporter/page/report-thread.ts',
     ...(hasLab && { 'lab-reaper': 'lab/processes/reaper-main.ts' }),
   },
   define: { HAS_LAB: String(hasLab) },

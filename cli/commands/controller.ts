@@ -1,5 +1,6 @@
 import { errorFields } from '../../adapters/error-report.ts';
 import { renewCrd } from '../../adapters/kube/crd-check.ts';
+import { holdsMostIncidents, recordedSince } from '../../adapters/kube/incident-coverage.ts';
 import { publishMode } from '../../adapters/kube/mode-lease.ts';
 import { requireAccess } from '../../adapters/kube/preflight.ts';
 import { CONTROLLER_METRICS } from '../../exporter/controller-metrics.ts';
@@ -57,8 +58,12 @@ export async function controller(
   });
   const metrics = expose(CONTROLLER_METRICS, () => service.fleetSnapshot());
   const onError = (error: unknown) => log.error(errorFields(error), 'the status page has failed');
+  const readCoverage = async () => ({
+    recordedSince: await recordedSince(client),
+    isFull: await holdsMostIncidents(client),
+  });
   const page = settings.statusPage
-    ? statusPage(() => service.fleetState(), { incidents: service.incidents, onError })
+    ? statusPage(() => service.fleetState(), { incidents: service.incidents, readCoverage, onError })
     : undefined;
   const serving = new AbortController();
   void publishMode(

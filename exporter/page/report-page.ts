@@ -1,6 +1,6 @@
 import { isoTime, parseTime, SECOND } from '../../model/time.ts';
-import { reportView } from '../report/report-view.ts';
-import { reportOf } from '../report/report.ts';
+import type { Coverage } from '../report/period.ts';
+import { drawReport } from './draw-report.ts';
 import { addressOf, filtersOf, filtersView, queryOf, type Query } from './filters.ts';
 import type { Page } from './frame.ts';
 import { Html, markup } from './html.ts';
@@ -9,15 +9,14 @@ import { noticeView, timeView } from './text-view.ts';
 
 const PATIENCE_MS = 20 * SECOND;
 
-export async function reportPage(parameters: Query, sources: Sources): Promise<Page> {
+export async function reportPage(parameters: Query, sources: Sources, readCoverage?: () => Promise<Coverage>): Promise<Page> {
   const { state, now } = sources;
   const filters = filtersOf(parameters, '30d');
   const query = queryOf(filters, now);
   // Only the drawn report is kept, and not the incidents behind it.
   const answer = await sources.ask(['report', filters], PATIENCE_MS, async (reader) => {
-    const incidents = await reader.summaries(query);
-    const report = reportOf({ incidents, gpus: state.gpus, query, now });
-    return withLocalTimes(reportView(report, { hasLinks: true }));
+    const input = { ...(await readCoverage?.()), gpus: state.gpus, query, now };
+    return withLocalTimes(await drawReport(reader, input));
   });
   return {
     title: 'Report',

@@ -4,6 +4,7 @@ import { UsageError } from '../../model/errors.ts';
 import type { FleetState } from '../../model/fleet-state.ts';
 import type { IncidentReader } from '../../model/incidents.ts';
 import { isoTime } from '../../model/time.ts';
+import type { Coverage } from '../report/period.ts';
 import { NOT_IN_SYNC } from '../status/overview.ts';
 import { explainPage, searchPage } from './explain-pages.ts';
 import { parameter } from './filters.ts';
@@ -24,13 +25,15 @@ const NOT_READY = problemPage(
 
 interface Options {
   incidents?: IncidentReader;
+  /** How far back the incidents reach. */
+  readCoverage?: () => Promise<Coverage>;
   onError?: (error: unknown) => void;
 }
 
 /** The status page. All but past incidents is read from memory, and no route changes anything. */
 export function statusPage(
   takeState: () => FleetState | undefined,
-  { incidents, onError }: Options = {},
+  { incidents, readCoverage, onError }: Options = {},
 ): Express {
   const sourcesOf = sourcesFrom(incidents);
   const app = express().disable('x-powered-by').disable('etag');
@@ -49,7 +52,7 @@ export function statusPage(
   );
   serve('/incidents', ({ query }, sources) => incidentsPage(query, sources));
   serve('/incidents/:name', ({ params }, sources) => incidentPage(String(params.name), sources));
-  serve('/report', ({ query }, sources) => reportPage(query, sources));
+  serve('/report', ({ query }, sources) => reportPage(query, sources, readCoverage));
   app.get('/runbooks', (request, response) => send(request, response, runbooksPage()));
   app.get('/runbooks/:name', (request, response) =>
     send(request, response, runbookPage(request.params.name, request.query)),

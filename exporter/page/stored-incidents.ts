@@ -6,6 +6,7 @@ import { plainLine } from '../../model/text.ts';
 import { isoTime, SECOND } from '../../model/time.ts';
 import { SharedAnswers, type Answer } from './shared-answers.ts';
 
+const UNTIL_DONE_MS = 20 * SECOND;
 const WORTH_A_WORD_MS = 15 * SECOND;
 
 /** What a page is drawn from. */
@@ -18,13 +19,22 @@ export interface Sources {
     patienceMs: number,
     read: (incidents: IncidentReader) => Promise<T>,
   ): Promise<Answer<T>>;
+  /** The same for work that goes through the whole fleet. */
+  share<T>(key: unknown[], work: () => T | Promise<T>): Promise<T | undefined>;
 }
 
 export function sourcesFrom(incidents: IncidentReader | undefined) {
   const answers = new SharedAnswers();
+  const results = new SharedAnswers();
   return (state: FleetState, now: number): Sources => ({
     state,
     now,
+    async share(key, work) {
+      const question = { key: JSON.stringify(key), version: '', patienceMs: UNTIL_DONE_MS };
+      const { value, problem } = await results.get({ ...question, read: async () => work() });
+      if (problem) throw new Error(problem);
+      return value;
+    },
     async ask(key, patienceMs, read) {
       if (!incidents) return { problem: 'this page was given no way to read them' };
       const open = (state.openIncidents ?? []).map(({ name }) => name).join();

@@ -1,0 +1,28 @@
+// Adds up one report and ends. On the controller's own thread that would hold up taints, and its memory would stay taken.
+import { parentPort } from 'node:worker_threads';
+import type { IncidentSummary } from '../../model/incidents.ts';
+import type { Gpu } from '../../model/resources/gpu.ts';
+import { reportView } from '../report/report-view.ts';
+import { reportOf, type ReportInput } from '../report/report.ts';
+
+/** The lists come in parts. The message with the rest of the input is the last. */
+export interface ReportMessage {
+  incidents?: IncidentSummary[];
+  gpus?: Gpu[];
+  rest?: Omit<ReportInput, 'incidents' | 'gpus'>;
+}
+
+/** By name, since a list that has expired half-way starts again. */
+const byName = new Map<string, IncidentSummary>();
+const allGpus: Gpu[] = [];
+
+parentPort?.on('message', ({ incidents = [], gpus = [], rest }: ReportMessage) => {
+  for (const incident of incidents) byName.set(incident.name, incident);
+  allGpus.push(...gpus);
+  if (!rest) return;
+  const newestFirst = [...byName.values()].sort(
+    (a, b) => Date.parse(b.startedAt) - Date.parse(a.startedAt),
+  );
+  const report = reportOf({ ...rest, incidents: newestFirst, gpus: allGpus });
+  parentPort?.postMessage(reportView(report, { hasLinks: true }).text);
+});
