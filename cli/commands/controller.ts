@@ -63,7 +63,11 @@ export async function controller(
     isFull: await holdsMostIncidents(client),
   });
   const page = settings.statusPage
-    ? statusPage(() => service.fleetState(), { incidents: service.incidents, readCoverage, onError })
+    ? statusPage(() => service.fleetState(), {
+        incidents: service.incidents,
+        readCoverage,
+        onError,
+      })
     : undefined;
   const serving = new AbortController();
   void publishMode(

@@ -35,7 +35,15 @@ export async function drawReport(
   }
 }
 
-const NO_DETAILS = { devices: [], findings: [], holds: [], deferred: [], pods: [], faultTimes: [], history: [] };
+const NO_DETAILS = {
+  devices: [],
+  findings: [],
+  holds: [],
+  deferred: [],
+  pods: [],
+  faultTimes: [],
+  history: [],
+};
 
 /** A report asks only where a GPU was, and from when to when. */
 function withoutDetails({ metadata: { name, creationTimestamp }, status }: Gpu): Gpu {

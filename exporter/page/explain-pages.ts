@@ -11,7 +11,7 @@ import type { Page } from './frame.ts';
 import { markup } from './html.ts';
 import { incidentPage } from './incident-pages.ts';
 import { problemPage } from './problem-page.ts';
-import { MOST_MATCHES, pathOfMatch, search, searchIncidents } from './search.ts';
+import { closestOf, MOST_MATCHES, pathOfMatch, search, searchIncidents } from './search.ts';
 import { sectionsView } from './sections-view.ts';
 import { caveatOf, type Sources } from './stored-incidents.ts';
 import { noticeView, textView } from './text-view.ts';
@@ -28,7 +28,7 @@ export async function searchPage(typed: string, sources: Sources): Promise<Page>
   if (!text) return problemPage(404, 'Type a name to search for', TRY);
   const page =
     (await exactPage(text, sources)) ??
-    endedResourcePage(text.replace(/^(composable)?resources?\//, ''), sources) ??
+    (await endedResourcePage(text.replace(/^(composable)?resources?\//, ''), sources)) ??
     (await matchesPage(typed, text, sources));
   return { ...page, searched: typed };
 }
@@ -40,7 +40,9 @@ export async function explainPage(kind: string, name: string, sources: Sources):
   if (page) return page;
   if (!/^(composable)?resource/i.test(kind))
     return { ...(await matchesPage(name, text, sources)), searched: name };
-  return endedResourcePage(text, sources) ?? problemPage(404, `${name} is gone`, NO_RESOURCE);
+  return (
+    (await endedResourcePage(text, sources)) ?? problemPage(404, `${name} is gone`, NO_RESOURCE)
+  );
 }
 
 async function exactPage(text: string, sources: Sources): Promise<Page | undefined> {
@@ -73,8 +75,8 @@ ${kind === 'node' && markup`<p><a href="${addressOf('incidents', { node: name, s
   };
 }
 
-function endedResourcePage(name: string, { state }: Sources): Page | undefined {
-  const ended = endedResource(name, state);
+async function endedResourcePage(name: string, sources: Sources): Promise<Page | undefined> {
+  const ended = await sources.share(['ended', name], () => endedResource(name, sources.state));
   const title = `ComposableResource ${name}`;
   return (
     ended && {
@@ -90,7 +92,8 @@ async function matchesPage(typed: string, text: string, sources: Sources): Promi
   const past = await sources.ask(['search', part], PATIENCE_MS, (incidents) =>
     searchIncidents(part, incidents),
   );
-  const matches = search(part, sources.state, past.value);
+  const present = await sources.share(['search', part], () => search(part, sources.state));
+  const matches = closestOf([...(present ?? []), ...(past.value ?? [])]);
   const caveat = caveatOf(past, sources.now);
   const [best] = matches;
   if (!best) return problemPage(404, `Nothing was found for ${typed}`, `${TRY} ${caveat ?? ''}`);

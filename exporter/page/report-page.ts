@@ -9,7 +9,11 @@ import { noticeView, timeView } from './text-view.ts';
 
 const PATIENCE_MS = 20 * SECOND;
 
-export async function reportPage(parameters: Query, sources: Sources, readCoverage?: () => Promise<Coverage>): Promise<Page> {
+export async function reportPage(
+  parameters: Query,
+  sources: Sources,
+  readCoverage?: () => Promise<Coverage>,
+): Promise<Page> {
   const { state, now } = sources;
   const filters = filtersOf(parameters, '30d');
   const query = queryOf(filters, now);

@@ -74,8 +74,8 @@ class Matches {
   }
 }
 
-/** The closest first. `past` is what `searchIncidents` has found. */
-export function search(text: string, state: FleetState, past: Match[] = []): Match[] {
+/** The closest first. */
+export function search(text: string, state: FleetState): Match[] {
   const matches = new Matches(text);
   for (const { metadata } of [...state.gpuNodes, ...state.nodes])
     matches.offer('node', metadata.name);
@@ -90,12 +90,17 @@ export function search(text: string, state: FleetState, past: Match[] = []): Mat
   for (const { metadata, spec } of state.resources)
     matches.offer('resource', metadata.name, spec.target_node);
   for (const incident of state.openIncidents ?? []) matches.offerIncident(incident);
-  for (const match of past) matches.add(match);
   return matches.best();
 }
 
 export async function searchIncidents(text: string, incidents: IncidentReader): Promise<Match[]> {
   const matches = new Matches(text);
   await visitIncidents(incidents, {}, (incident) => matches.offerIncident(incident));
+  return matches.best();
+}
+
+export function closestOf(found: Match[]): Match[] {
+  const matches = new Matches('');
+  for (const match of found) matches.add(match);
   return matches.best();
 }

@@ -20,7 +20,7 @@ export interface Sources {
     read: (incidents: IncidentReader) => Promise<T>,
   ): Promise<Answer<T>>;
   /** The same for work that goes through the whole fleet. */
-  share<T>(key: unknown[], work: () => T | Promise<T>): Promise<T | undefined>;
+  share<T>(key: unknown[], work: () => T): Promise<T | undefined>;
 }
 
 export function sourcesFrom(incidents: IncidentReader | undefined) {
@@ -31,7 +31,10 @@ export function sourcesFrom(incidents: IncidentReader | undefined) {
     now,
     async share(key, work) {
       const question = { key: JSON.stringify(key), version: '', patienceMs: UNTIL_DONE_MS };
-      const { value, problem } = await results.get({ ...question, read: async () => work() });
+      const { value, problem } = await results.get({
+        ...question,
+        read: () => Promise.resolve(work()),
+      });
       if (problem) throw new Error(problem);
       return value;
     },
