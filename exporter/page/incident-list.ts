@@ -1,11 +1,7 @@
 // One page of the incidents that match, with the open ones from the controller's cache.
-import {
-  matchesQuery,
-  summaryOf,
-  type IncidentReader,
-  type IncidentSummary,
-} from '../../model/incidents.ts';
+import { matchesQuery, type IncidentReader, type IncidentSummary } from '../../model/incidents.ts';
 import { queryOf, type Filters } from './filters.ts';
+import { Newest, placeOf } from './newest.ts';
 import { caveatOf, visitIncidents, type Sources } from './stored-incidents.ts';
 
 export interface Selection {
@@ -24,9 +20,6 @@ export interface IncidentList {
   endedStarts?: number[];
   caveat?: string;
 }
-
-/** Many can begin in the same millisecond. */
-export const placeOf = ({ startedAt, name }: IncidentSummary) => `${startedAt}_${name}`;
 
 const newestFirst = (a: IncidentSummary, b: IncidentSummary) => (placeOf(a) < placeOf(b) ? 1 : -1);
 
@@ -55,19 +48,13 @@ export async function listIncidents(
 
 async function readList(incidents: IncidentReader, selection: Selection, now: number) {
   const { filters, most, before } = selection;
-  const open: IncidentSummary[] = [];
-  const ended: IncidentSummary[] = [];
+  // One more than is shown tells that there are more.
+  const [open, ended] = [new Newest(most + 1), new Newest(most + 1)];
   const endedStarts: number[] = [];
   await visitIncidents(incidents, queryOf(filters, now), (incident) => {
-    if (incident.endedAt) endedStarts.push(Date.parse(incident.startedAt));
-    const list = incident.endedAt ? ended : open;
-    const place = placeOf(incident);
-    const last = list[most];
-    if ((incident.endedAt && before && place >= before) || (last && place < placeOf(last))) return;
-    const next = list.findIndex((other) => placeOf(other) < place);
-    list.splice(next < 0 ? list.length : next, 0, summaryOf(incident));
-    // One more than is shown tells that there are more.
-    list.splice(most + 1);
+    if (!incident.endedAt) return open.offer(incident);
+    endedStarts.push(Date.parse(incident.startedAt));
+    if (!before || placeOf(incident) < before) ended.offer(incident);
   });
-  return { open, ended, endedStarts };
+  return { open: open.items, ended: ended.items, endedStarts };
 }

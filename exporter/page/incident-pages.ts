@@ -18,7 +18,8 @@ import {
 } from './filters.ts';
 import type { Page } from './frame.ts';
 import { markup } from './html.ts';
-import { listIncidents, placeOf } from './incident-list.ts';
+import { listIncidents } from './incident-list.ts';
+import { placeOf } from './newest.ts';
 import { problemPage } from './problem-page.ts';
 import { sectionsView } from './sections-view.ts';
 import { caveatOf, type Sources } from './stored-incidents.ts';

@@ -70,6 +70,6 @@ export function caveatOf({ readAt, problem }: Answer<unknown>, now: number): str
   if (problem) return `Past incidents cannot be read: ${plainLine(problem)}.${asOf}`;
   if (readAt === undefined) return 'Past incidents are still being read.';
   return now - readAt > WORTH_A_WORD_MS
-    ? `There are many past incidents, so they are read less often.${asOf}`
+    ? `Past incidents are read less often than the rest.${asOf}`
     : undefined;
 }
