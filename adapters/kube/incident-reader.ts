@@ -10,11 +10,12 @@ import {
 } from '../../model/incidents.ts';
 import { selectorFor } from '../../model/resources/incident-labels.ts';
 import { GPU_INCIDENTS } from '../../model/resources/incident.ts';
-import type { KubeObject } from '../../model/resources/metadata.ts';
-import { unreadableOf, type Unreadable } from '../../model/unreadable.ts';
+import type { Unreadable } from '../../model/unreadable.ts';
 import type { KubeClient } from './client.ts';
+import { intern } from './intern.ts';
+import { listFromCache } from './list-from-cache.ts';
 
-/** It keeps only what is asked for of each page, and leaves out an incident that it cannot read. */
+/** It keeps only what is asked for of each incident, and leaves out one that it cannot read. */
 export function incidentReader(
   client: KubeClient,
   onUnreadable: (object: Unreadable) => void = () => undefined,
@@ -23,15 +24,15 @@ export function incidentReader(
     query: IncidentQuery,
     keep: (incident: Incident) => T | undefined,
   ): Promise<T[]> {
-    const labelSelector = selectorFor(query, clock.now()) || undefined;
-    const { items } = await client.listAll(GPU_INCIDENTS, { labelSelector }, (raw) => {
-      const { data, error } = GPU_INCIDENTS.schema.safeParse(raw);
-      if (error) return void onUnreadable(unreadableOf(GPU_INCIDENTS, raw as KubeObject, error));
-      const incident = incidentOf(data);
-      return matchesQuery(incident, query) ? keep(incident) : undefined;
+    const kept = await listFromCache(client, GPU_INCIDENTS, {
+      labelSelector: selectorFor(query, clock.now()) || undefined,
+      keep(stored) {
+        const incident = incidentOf(stored);
+        return matchesQuery(incident, query) ? keep(incident) : undefined;
+      },
+      onUnreadable,
     });
-    return items
-      .filter((item) => item !== undefined)
+    return kept
       .sort((a, b) => Date.parse(b.startedAt) - Date.parse(a.startedAt));
   }
 
@@ -40,7 +41,7 @@ export function incidentReader(
       const stored = await client.get(GPU_INCIDENTS, { name });
       return stored && incidentOf(stored);
     },
-    summaries: (query) => list(query, summaryOf),
+    summaries: (query) => list(query, (incident) => intern(summaryOf(incident))),
     find: (query, isWanted = () => true) =>
       list(query, (incident) => (isWanted(incident) ? incident : undefined)),
   };

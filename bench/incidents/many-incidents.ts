@@ -12,6 +12,7 @@ import { count, range, type Size } from '../plan.ts';
 import { storeIncidents } from './store-incidents.ts';
 
 const PAGES = ['incidents', 'report'];
+const READ_BY_REPORT = [PATHS.incidents, PATHS.gpus];
 const A_TENTH_MORE = { times: 1.1 };
 
 export async function* manyIncidents(lab: Lab, size: Size): AsyncIterable<Figure> {
@@ -22,15 +23,21 @@ export async function* manyIncidents(lab: Lab, size: Size): AsyncIterable<Figure
   await storeIncidents(lab, fleet.api, incidents, nodes);
 
   const bare: number[] = [];
+  const cached: number[] = [];
   const real: number[] = [];
   for (const round of range(size.repeats)) {
     bare[round] = await timed(() => pageThrough(fleet.api));
+    cached[round] = await timed(() => listWhole(fleet.api));
     real[round] = await timeReport(lab, incidents);
   }
   const what = `${count(incidents)} incidents on ${count(nodes)} nodes`;
   yield {
-    ...{ what: `${what}: gpuwarden report`, unit: 's', target: { times: 2 } },
+    ...{ what: `${what}: gpuwarden report`, unit: 's', target: { times: 1 } },
     ...{ value: median(real) / SECOND, baseline: median(bare) / SECOND },
+  };
+  yield {
+    ...{ what: `${what}: the same, against a list from the API server's cache`, unit: 's' },
+    ...{ value: median(real) / SECOND, baseline: median(cached) / SECOND },
   };
 
   await fleet.controller.start();
@@ -56,13 +63,13 @@ async function controllerCosts({ lab, controller }: Fleet, { quietMs }: Size) {
     for (const page of PAGES) {
       const reply = await fetch(`http://${controller.metricsAddress}/${page}`);
       const text = await reply.text();
-      if (!reply.ok) throw new Error(`/${page} answered ${reply.status}: ${text}`);
+      // A page answers before a slow read has ended, and says so.
+      if (!reply.ok || text.includes('Past incidents')) throw new Error(`/${page} answered ${reply.status}: ${text}`);
     }
   });
   return { atRest, pagesMs, afterPages: residentMiB(pid), later: await afterRest() };
 }
 
-/** What a report has to read. */
 async function pageThrough(api: BareApi): Promise<void> {
   const list = async (path: string) => {
     let token: string | undefined = '';
@@ -71,8 +78,11 @@ async function pageThrough(api: BareApi): Promise<void> {
       token = page.metadata.continue || undefined;
     }
   };
-  await Promise.all([PATHS.incidents, PATHS.gpus].map(list));
+  await Promise.all(READ_BY_REPORT.map(list));
 }
+
+const listWhole = (api: BareApi) =>
+  Promise.all(READ_BY_REPORT.map((path) => api.call('GET', `${path}?resourceVersion=0`)));
 
 async function timeReport({ cluster }: Lab, incidents: number): Promise<number> {
   const args = [builtFile('gpuwarden'), 'report', '--kubeconfig', cluster.kubeconfig];

@@ -2,6 +2,7 @@ import type { KubeClient } from '../../adapters/kube/client.ts';
 import { hasStatus, NotServedError } from '../../adapters/kube/errors.ts';
 import { holdsMostIncidents, recordedSince } from '../../adapters/kube/incident-coverage.ts';
 import { incidentReader } from '../../adapters/kube/incident-reader.ts';
+import { listFromCache } from '../../adapters/kube/list-from-cache.ts';
 import { reportCsv } from '../../exporter/report/report-csv.ts';
 import { reportDocument } from '../../exporter/report/report-document.ts';
 import { figuresOf, reportSections, scopeText } from '../../exporter/report/report-sections.ts';
@@ -49,7 +50,7 @@ async function readReport(client: KubeClient, flags: QueryFlags): Promise<Report
   };
   const [incidents, gpus] = await Promise.all([
     incidentReader(client, leaveOut).summaries(asked),
-    client.list(GPUS, {}, leaveOut),
+    listFromCache(client, GPUS, { keep: (gpu) => gpu, onUnreadable: leaveOut }),
   ]);
   const isFull = await holdsMostIncidents(client);
   const now = clock.now();

@@ -20,20 +20,21 @@ export function hitsOf(incidents: IncidentSummary[], namespace: string | undefin
   );
 }
 
-export function countHits(hits: Hit[]) {
-  return {
-    jobs: new Set(hits.map(jobKey)).size,
-    pods: new Set(hits.map(podKey)).size,
-    incidents: new Set(hits.map(({ incident }) => incident)).size,
-  };
-}
+/** Most of many thousand workloads are hit once, and need no Set. */
+const distinct = (hits: Hit[], keyOf: (hit: Hit) => unknown) =>
+  hits.length > 1 ? new Set(hits.map(keyOf)).size : hits.length;
+
+export const countPods = (hits: Hit[]) => distinct(hits, podKey);
+const countIncidents = (hits: Hit[]) => distinct(hits, ({ incident }) => incident);
 
 export function jobsByNamespace(hits: Hit[]) {
   return [...grouped(hits, ({ pod }) => pod.namespace)]
     .map(([namespace, inNamespace]) => ({
       namespace,
-      ...countHits(inNamespace),
-      podsEvicted: countHits(inNamespace.filter(({ pod }) => pod.isEvicted)).pods,
+      jobs: distinct(inNamespace, jobKey),
+      pods: countPods(inNamespace),
+      incidents: countIncidents(inNamespace),
+      podsEvicted: countPods(inNamespace.filter(({ pod }) => pod.isEvicted)),
       /** Most often hit first. */
       workloads: workloadsOf(inNamespace).map(({ workload }) => workload),
     }))
@@ -44,7 +45,7 @@ export function workloadsOf(hits: Hit[]) {
   return [...grouped(hits, workloadKey).values()]
     .map((ofWorkload) => {
       const [{ pod }] = ofWorkload as [Hit];
-      const { pods, incidents } = countHits(ofWorkload);
+      const [pods, incidents] = [countPods(ofWorkload), countIncidents(ofWorkload)];
       return { namespace: pod.namespace, workload: workloadOf(pod), pods, incidents };
     })
     .sort((a, b) => b.incidents - a.incidents || b.pods - a.pods);

@@ -1,7 +1,7 @@
 // What enforce mode would have done, before any brake.
 import type { IncidentSummary } from '../../model/incidents.ts';
 import { grouped } from './grouped.ts';
-import { countHits, hitsOf, workloadsOf } from './jobs-hit.ts';
+import { countPods, hitsOf, workloadsOf } from './jobs-hit.ts';
 
 function gpusHeldBy({ wouldHave, uuid, outages }: IncidentSummary): string[] {
   if (wouldHave?.action === 'Observe') return [];
@@ -14,7 +14,7 @@ export function observeModeOf(all: IncidentSummary[], namespace: string | undefi
   const count = (incidents: IncidentSummary[]) => ({
     incidents: incidents.length,
     gpusTainted: new Set(incidents.flatMap(gpusHeldBy)).size,
-    podsEvicted: countHits(evictionsIn(incidents)).pods,
+    podsEvicted: countPods(evictionsIn(incidents)),
     resets: incidents.filter(({ wouldHave }) => wouldHave?.reset).length,
   });
   const observed = all.filter(({ wouldHave }) => wouldHave);

@@ -8,11 +8,10 @@ export const lengthOf = ({ from, to }: Span) => Math.max(to - from, 0);
 
 export const totalOf = (spans: Span[]) => spans.reduce((sum, span) => sum + lengthOf(span), 0);
 
-export const clip = <T extends Span>(span: T, { from, to }: Span): T => ({
-  ...span,
-  from: Math.max(span.from, from),
-  to: Math.min(span.to, to),
-});
+export function clip<T extends Span>(span: T, { from, to }: Span): T {
+  if (span.from >= from && span.to <= to) return span;
+  return { ...span, from: Math.max(span.from, from), to: Math.min(span.to, to) };
+}
 
 export const byStart = (a: Span, b: Span) => a.from - b.from;
 

@@ -46,6 +46,6 @@ function chargedToFirst(oldestFirst: Loss[]): Loss[] {
   return oldestFirst.flatMap((loss) => {
     const from = Math.max(loss.from, chargedUntil);
     chargedUntil = Math.max(chargedUntil, loss.to);
-    return from < loss.to ? [{ ...loss, from }] : [];
+    return from < loss.to ? clip(loss, { from, to: loss.to }) : [];
   });
 }
