@@ -32,8 +32,7 @@ export function incidentReader(
       },
       onUnreadable,
     });
-    return kept
-      .sort((a, b) => Date.parse(b.startedAt) - Date.parse(a.startedAt));
+    return kept.sort((a, b) => Date.parse(b.startedAt) - Date.parse(a.startedAt));
   }
 
   return {

@@ -64,7 +64,8 @@ async function controllerCosts({ lab, controller }: Fleet, { quietMs }: Size) {
       const reply = await fetch(`http://${controller.metricsAddress}/${page}`);
       const text = await reply.text();
       // A page answers before a slow read has ended, and says so.
-      if (!reply.ok || text.includes('Past incidents')) throw new Error(`/${page} answered ${reply.status}: ${text}`);
+      if (!reply.ok || text.includes('Past incidents'))
+        throw new Error(`/${page} answered ${reply.status}: ${text}`);
     }
   });
   return { atRest, pagesMs, afterPages: residentMiB(pid), later: await afterRest() };

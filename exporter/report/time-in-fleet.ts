@@ -32,7 +32,8 @@ export function timeInFleet(gpus: Gpu[], incidents: IncidentSummary[], period: S
   for (const incident of incidents) {
     const { node, uuid, startedAt, endedAt } = incident;
     see(node, uuid, timeOf(startedAt), timeOf(endedAt));
-    for (const loss of recordedLosses(incident, period.to)) see(node, loss.uuid, loss.from, loss.to);
+    for (const loss of recordedLosses(incident, period.to))
+      see(node, loss.uuid, loss.from, loss.to);
   }
 
   const inPeriod = (lives: Lives) =>

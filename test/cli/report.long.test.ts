@@ -138,7 +138,9 @@ test('an unreadable incident is a warning', async () => {
   await putInEtcd(cluster.lab, [
     ['/registry/gpuwarden.dev/gpuincidents/broken', JSON.stringify(broken)],
   ]);
-  await expect.poll(() => cluster.call('GET', `${INCIDENTS}/broken?resourceVersion=0`)).toBeDefined();
+  await expect
+    .poll(() => cluster.call('GET', `${INCIDENTS}/broken?resourceVersion=0`))
+    .toBeDefined();
   const { stdout, stderr, exitCode } = await report(['-o', 'json']);
   expect(exitCode).toBe(0);
   expect(stderr).toContain('broken');
