@@ -69,6 +69,13 @@ export const POOL_CRD_PERMISSION: Permission = {
   name: crdName(AGENT_POOLS),
 };
 
+/** Without it, the status page's report cannot tell when recording began. */
+export const INCIDENT_CRD_PERMISSION: Permission = {
+  resource: CRDS,
+  verbs: ['get'],
+  name: crdName(GPU_INCIDENTS),
+};
+
 /** In the agents' namespace. */
 export const POOL_PERMISSIONS: Permission[] = [
   { resource: DAEMON_SETS, verbs: [...READ, 'create', 'update'], local: true },

@@ -8,7 +8,6 @@ import type { Fleet } from './fleet.ts';
 import { fail, recover } from './storm.ts';
 import { nodeName } from './synthetic-node.ts';
 
-const VIEWS = 5;
 /** As a browser asks, so that the front page is drawn anew and not only sent again. */
 const REFRESH_MS = 2 * SECOND;
 const PAGES = {
@@ -19,13 +18,14 @@ const PAGES = {
 
 export async function* statusPages(fleet: Fleet, { nodes }: Size): AsyncIterable<Figure> {
   const gpus = nodes * GPUS_PER_NODE;
+  const views = Math.min(Math.ceil(nodes / 1000), 5);
   const failing = { nodes: range(Math.ceil(gpus / 100)), minors: [1] };
   await fail(fleet, failing);
   const pages = Object.entries(PAGES).map(([name, path]) => ({
     ...{ name, url: `http://${fleet.controller.metricsAddress}/${path}` },
     ...{ times: new Array<number>(), bytes: 0 },
   }));
-  for (let view = 0; view < VIEWS; view++) {
+  for (let view = 0; view < views; view++) {
     for (const page of pages)
       page.times.push(await timed(async () => (page.bytes = await bytesOf(page.url))));
     await pause(REFRESH_MS);
@@ -35,7 +35,7 @@ export async function* statusPages(fleet: Fleet, { nodes }: Size): AsyncIterable
   for (const { name, times, bytes } of pages) {
     const what = `${name} at ${count(gpus)} GPUs`;
     yield { what: `${what}: p50`, value: median(times), unit: 'ms' };
-    yield { what: `${what}: slowest of ${VIEWS}`, value: Math.max(...times), unit: 'ms' };
+    yield { what: `${what}: slowest of ${views}`, value: Math.max(...times), unit: 'ms' };
     yield { what: `${what}: bytes`, value: bytes, unit: '' };
   }
 }

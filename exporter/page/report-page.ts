@@ -1,11 +1,13 @@
 import { isoTime, parseTime, SECOND } from '../../model/time.ts';
-import type { Coverage } from '../report/period.ts';
+import type { ReportInput } from '../report/report.ts';
 import { drawReport } from './draw-report.ts';
 import { addressOf, filtersOf, filtersView, queryOf, type Query } from './filters.ts';
 import type { Page } from './frame.ts';
 import { Html, markup } from './html.ts';
 import { caveatOf, type Sources } from './stored-incidents.ts';
 import { noticeView, timeView } from './text-view.ts';
+
+export type Coverage = Pick<ReportInput, 'recordedSince' | 'isFull'>;
 
 const PATIENCE_MS = 20 * SECOND;
 

@@ -2,6 +2,7 @@ import {
   AGENT_PERMISSIONS,
   ENFORCE_PERMISSIONS,
   fabricPermissions,
+  INCIDENT_CRD_PERMISSION,
   OBSERVE_PERMISSIONS,
   OPENSHIFT_PERMISSIONS,
   POOL_CRD_PERMISSION,
@@ -48,6 +49,7 @@ export function rbacManifests({ namespace, agentNamespace, fabricSecret }: Insta
     ...controllerPermissions(fabricSecret),
     ...OPENSHIFT_PERMISSIONS,
     POOL_CRD_PERMISSION,
+    INCIDENT_CRD_PERMISSION,
   ];
   const poolRole = { name: 'gpuwarden-agent-pools', namespace: agentNamespace };
   return [

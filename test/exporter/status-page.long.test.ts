@@ -365,6 +365,7 @@ describe.skipIf(lacks(['chromium']))('the status page in Chromium', () => {
     expect(await page.locator('#matches a').allInnerTexts()).toEqual(['last-month']);
     await page.getByRole('link', { name: 'Report', exact: true }).click();
     await shows(page).toMatch(/MTBF[^]*FatalXid[^]*rack-b/);
+    await shows(page).toMatch(/Recording began at [^(]+\(\d+[sm] ago\)/);
     await expectToFit(page);
     await photograph(page, 'report-narrow');
   });

@@ -341,6 +341,14 @@ rules:
       - agentpools.gpuwarden.dev
     verbs:
       - patch
+  - apiGroups:
+      - apiextensions.k8s.io
+    resources:
+      - customresourcedefinitions
+    resourceNames:
+      - gpuincidents.gpuwarden.dev
+    verbs:
+      - get
   - nonResourceURLs:
       - /metrics
     verbs:
