@@ -49,6 +49,11 @@ export const LIMITS = {
   bugReportSize: 128 * MIB,
   bugReportFolderSize: 1024 * MIB,
   bugReportFreeSize: 2048 * MIB,
+
+  incidentFindings: 16,
+  incidentSteps: 64,
+  incidentPods: 64,
+  incidentOutages: 64,
 } as const;
 
 export type Limit = keyof typeof LIMITS;

@@ -62,6 +62,17 @@ export const RECORD_PERMISSIONS: Permission[] = [
   { resource: PODS, verbs: ['get'] },
 ];
 
+/** Kinds that own pods and can have an owner themselves. They are read to find the top owner. */
+export const OWNER_KINDS: Record<string, string[]> = {
+  apps: ['replicasets', 'deployments', 'statefulsets'],
+  batch: ['jobs', 'cronjobs'],
+  'jobset.x-k8s.io': ['jobsets'],
+  'leaderworkerset.x-k8s.io': ['leaderworkersets'],
+  'kubeflow.org': ['pytorchjobs', 'mpijobs', 'tfjobs'],
+  'ray.io': ['rayclusters', 'rayjobs'],
+  'batch.volcano.sh': ['jobs'],
+};
+
 /** Without it, that CRD has to be upgraded by hand. */
 export const POOL_CRD_PERMISSION: Permission = {
   resource: CRDS,

@@ -253,10 +253,10 @@ export const RUNBOOKS = {
     meaning:
       "One of the leader's watches on the API server is failing. Only part of its work needs that watch.",
     impact:
-      'The label `resource` names the watch. `events`: stuck pods are not detected. `other-rules`: stale evictions are not detected. `pods`: no active check runs. `activechecks`: no active check runs, and repaired GPUs wait. `jobs`: no active check runs, and resets and detaches wait. `agentpools` or `daemonsets`: agent pools are not updated.',
+      'The label `resource` names the watch. `events`: stuck pods are not detected. `other-rules`: stale evictions are not detected. `pods`: no active check runs. `activechecks`: no active check runs, and repaired GPUs wait. `jobs`: no active check runs, and resets and detaches wait. `agentpools` or `daemonsets`: agent pools are not updated. `gpuincidents`: incidents may not be recorded, and owners of pods get no Events.',
     diagnosis: "The controller's log has the watch's error.",
     mitigation:
-      'Give the controller permission to list and watch that kind. If listing Events times out, find out what creates so many Events.',
+      'Give the controller permission to list and watch that kind, and install its CRD if `gpuwarden doctor` misses it. If listing Events times out, find out what creates so many Events.',
   },
   GpuwardenNoLeader: {
     meaning:

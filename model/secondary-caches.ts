@@ -10,4 +10,5 @@ export const SECONDARY_CACHES = [
   'pods',
   'agentpools',
   'daemonsets',
+  'gpuincidents',
 ];

@@ -15,7 +15,7 @@ import { TIMED_OUT, untilAborted, within } from '../adapters/timing.ts';
 import { ExpectedError } from '../model/errors.ts';
 import { fleetModeOf, type KnownMode } from '../model/fleet-mode.ts';
 import type { FleetState } from '../model/fleet-state.ts';
-import type { IncidentReader } from '../model/incidents.ts';
+import { incidentOf, type IncidentReader } from '../model/incidents.ts';
 import { sameJson } from '../model/same-json.ts';
 import type { ControllerSettings } from '../model/settings/definitions.ts';
 import { enforcesAnywhere } from '../model/settings/node-overrides.ts';
@@ -40,6 +40,7 @@ import { fleetSnapshot } from './node/snapshot/fleet-snapshot.ts';
 import { StaleEvictions } from './node/stale-evictions/stale-evictions.ts';
 import { StuckPods } from './node/stuck-pods/stuck-pods.ts';
 import { schedulingFieldsOfNode, schedulingFieldsOfRule } from './node/taint/enforcement.ts';
+import { RecordController } from './record/record-controller.ts';
 import { connectTriggers, triggerEverything, type Triggers } from './triggers.ts';
 
 const RESYNC_MS = MINUTE;
@@ -77,6 +78,7 @@ export class Controller {
   readonly #checkQueue: WorkQueue;
   readonly #pools: WorkQueue;
   readonly #fabric: FabricController | undefined;
+  readonly #record: RecordController;
   readonly #log: Logger;
 
   constructor({ access, vendor, settings, namespace, log, connectFabric }: ControllerOptions) {
@@ -119,6 +121,7 @@ export class Controller {
       },
       evictions: { Drain: 0, ForceEvict: 0, StuckPod: 0 },
       isBehind: () => this.#nodes.isBehind,
+      onHoldsStored: (node) => this.#record.recorder.observe(node),
     };
     this.#context = context;
     this.#log = log;
@@ -145,6 +148,11 @@ export class Controller {
     const pools = new PoolReconciler({ ...context, client: clientNeeding(forPools) });
     this.#pools = this.#queue('agent-pools', 1, (name) => pools.reconcile(name), {
       caches: forPools,
+    });
+    this.#record = new RecordController({
+      ...{ context, log },
+      isBusy: () => this.#nodes.hasChanges,
+      queue: (...description) => this.#queue(...description),
     });
     this.#fabric =
       connectFabric &&
@@ -194,6 +202,7 @@ export class Controller {
       pauses: view.pauses.all(),
       silences: view.silences.all(),
       activeChecks: view.activeChecks.all(),
+      openIncidents: view.openIncidents.all().map(incidentOf),
       unreadable: view.unreadable,
       mode: this.#mode,
       controller: {
@@ -270,7 +279,7 @@ export class Controller {
   }
 
   get #queues(): WorkQueue[] {
-    const own = [this.#nodes, this.#controls, this.#checkQueue, this.#pools];
+    const own = [this.#nodes, this.#controls, this.#checkQueue, this.#pools, this.#record.queue];
     return this.#fabric ? [...own, this.#fabric.machines, this.#fabric.requests] : own;
   }
 
@@ -284,6 +293,7 @@ export class Controller {
     if (!this.#isLeader) return;
     this.#controls.add('expiry');
     this.#checkQueue.add('all');
+    this.#record.resync();
     triggerEverything(this.#context.view, this.#triggers('resync'));
   }
 

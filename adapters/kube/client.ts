@@ -20,7 +20,7 @@ interface Body {
 
 interface RawPage {
   items: unknown[] | null;
-  metadata: { resourceVersion: string; continue?: string };
+  metadata: { resourceVersion: string; continue?: string; remainingItemCount?: number };
 }
 
 type Target = Partial<ObjectRef> & { subresource?: string };
@@ -68,6 +68,20 @@ export class KubeClient {
       return data;
     });
     return items.filter((item) => item !== undefined);
+  }
+
+  /** The first objects by name. The server counts the others only if there is no selector. */
+  async firstPage<T extends KubeObject>(
+    resource: ResourceKind<T>,
+    { namespace, ...selectors }: Scope,
+    limit: number,
+  ): Promise<{ items: T[]; remaining: number }> {
+    const query = { ...selectors, limit: String(limit) };
+    const page = (await this.#json(resource, { namespace }, { method: 'GET', query })) as RawPage;
+    return {
+      items: (page.items ?? []).map((raw) => read(resource, raw)),
+      remaining: page.metadata.remainingItemCount ?? 0,
+    };
   }
 
   /** Pages through a collection, and starts over if its snapshot expires on the way. */

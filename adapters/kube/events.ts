@@ -1,4 +1,4 @@
-import { randomBytes } from 'node:crypto';
+import { createHash, randomBytes } from 'node:crypto';
 import PQueue from 'p-queue';
 import type { Logger } from 'pino';
 import { clock } from '../../model/clock.ts';
@@ -10,6 +10,7 @@ import { isoTime } from '../../model/time.ts';
 import { errorFields } from '../error-report.ts';
 import { pause } from '../timing.ts';
 import { apiVersionOf, type KubeClient } from './client.ts';
+import { isConflict } from './errors.ts';
 
 const MAX_WAITING = 5000;
 const LONGEST_DELAY_MS = 30_000;
@@ -45,15 +46,19 @@ export class EventRecorder {
     );
   }
 
-  recordOn(involvedObject: Subject, { type, reason, message }: Notice): void {
+  /** An object gets one Event for each `occasion`, even from another controller. */
+  recordOn(involvedObject: Subject, { type, reason, message }: Notice, occasion?: string): void {
     const { kind, name, namespace } = involvedObject;
     this.#log[type === 'Warning' ? 'warn' : 'info']({ kind, name, namespace, reason }, message);
     if (this.#queue.size >= MAX_WAITING) return;
 
     const now = clock.now();
+    const suffix = occasion
+      ? createHash('sha256').update(`${involvedObject.uid} ${occasion}`).digest('hex').slice(0, 17)
+      : now.toString(16) + randomBytes(3).toString('hex');
     const event = {
       metadata: {
-        name: `${name.slice(0, 200).replace(/[.-]+$/, '')}.${now.toString(16)}${randomBytes(3).toString('hex')}`,
+        name: `${name.slice(0, 200).replace(/[.-]+$/, '')}.${suffix}`,
         namespace: namespace ?? 'default',
       },
       involvedObject,
@@ -71,6 +76,9 @@ export class EventRecorder {
         while (this.#isBusy() && performance.now() < dueAt) await pause(BUSY_POLL_MS);
         await this.#client.create(EVENTS, event);
       })
-      .catch((error) => this.#log.warn({ ...errorFields(error), reason }, 'cannot write an Event'));
+      .catch((error) => {
+        if (!isConflict(error))
+          this.#log.warn({ ...errorFields(error), reason }, 'cannot write an Event');
+      });
   }
 }

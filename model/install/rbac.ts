@@ -5,6 +5,7 @@ import {
   INCIDENT_CRD_PERMISSION,
   OBSERVE_PERMISSIONS,
   OPENSHIFT_PERMISSIONS,
+  OWNER_KINDS,
   POOL_CRD_PERMISSION,
   POOL_PERMISSIONS,
   RECORD_PERMISSIONS,
@@ -20,6 +21,12 @@ const RBAC_GROUP = 'rbac.authorization.k8s.io';
 
 /** The API server's metrics show its feature gates. Without this they are taken to be on. */
 const READ_GATES = { nonResourceURLs: ['/metrics'], verbs: ['get'] };
+
+const READ_OWNERS = Object.entries(OWNER_KINDS).map(([group, resources]) => ({
+  apiGroups: [group],
+  resources,
+  verbs: ['get'],
+}));
 
 export interface Installation {
   namespace: string;
@@ -54,7 +61,7 @@ export function rbacManifests({ namespace, agentNamespace, fabricSecret }: Insta
   const poolRole = { name: 'gpuwarden-agent-pools', namespace: agentNamespace };
   return [
     ...accountManifests(agent, namespace, AGENT_PERMISSIONS),
-    ...accountManifests(controller, namespace, permissions, [READ_GATES]),
+    ...accountManifests(controller, namespace, permissions, [READ_GATES, ...READ_OWNERS]),
     ...grant(controller, poolRole, POOL_PERMISSIONS.map(toRule)),
     viewRole(),
   ];

@@ -57,7 +57,12 @@ const nodeConditionSchema = conditionSchema.transform((condition): typeof condit
 const containerStateSchema = z.object({
   waiting: z.object({ reason: z.string().optional(), message: z.string().optional() }).optional(),
   terminated: z
-    .object({ exitCode: z.number(), reason: z.string().optional(), message: z.string().optional() })
+    .object({
+      exitCode: z.number(),
+      reason: z.string().optional(),
+      message: z.string().optional(),
+      finishedAt: z.string().nullish(),
+    })
     .optional(),
   running: z.object({ startedAt: z.string().nullish() }).optional(),
 });
@@ -97,7 +102,13 @@ const podSchema = z.object({
   metadata: metadataSchema.extend({
     ownerReferences: z
       .array(
-        z.object({ apiVersion: z.string(), kind: z.string(), name: z.string(), uid: z.string() }),
+        z.object({
+          apiVersion: z.string(),
+          kind: z.string(),
+          name: z.string(),
+          uid: z.string(),
+          controller: z.boolean().optional(),
+        }),
       )
       .optional(),
   }),

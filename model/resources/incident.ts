@@ -85,7 +85,7 @@ export const incidentSpecSchema = z.object({
   pciAddress: z.string().optional().describe("The GPU's PCI address."),
   bootId: z.string().optional().describe("The node's latest boot during the incident."),
   reason: openEnum(HOLD_REASONS).describe(
-    'The reason of its worst finding, or the first of equals.',
+    'The reason of its first finding, or of a later loss of the GPU.',
   ),
   xid: z.int().optional().describe("That finding's Xid."),
   message: z.string().describe("That finding's message."),
@@ -109,7 +109,7 @@ export const incidentSpecSchema = z.object({
     })
     .optional()
     .describe('What enforce mode would have done. Set only under observe mode.'),
-  findings: z.array(findingSchema).describe('Each finding, oldest first.'),
+  findings: z.array(findingSchema).describe('Each finding, the cause first.'),
   kernelLines: z.array(z.string()).describe("The kernel's own lines, each after its time."),
   readings: z
     .record(z.string(), z.string())

@@ -48,6 +48,8 @@ import {
 } from '../../model/resources/dra.ts';
 import { GPU_NODES, type GpuNode } from '../../model/resources/gpu-node.ts';
 import { deviceKey, GPUS, NODE_ANNOTATION, type Gpu } from '../../model/resources/gpu.ts';
+import { OPEN_INCIDENTS } from '../../model/resources/incident-labels.ts';
+import { GPU_INCIDENTS, type GpuIncident } from '../../model/resources/incident.ts';
 import {
   MANAGED_BY_LABEL,
   MANAGER,
@@ -87,6 +89,8 @@ export class ClusterCaches {
   readonly checkPods: Informer<Pod>;
   readonly agentPools: Informer<AgentPool>;
   readonly daemonSets: Informer<DaemonSet>;
+  /** Ended ones can be many thousands, and are left in the API server. */
+  readonly openIncidents: Informer<GpuIncident>;
   readonly namespace: string;
   readonly vendor: VendorProfile;
   readonly taintSupport: TaintSupport;
@@ -162,6 +166,9 @@ export class ClusterCaches {
     this.checkPods = new Informer(client, PODS, log, { namespace, labelSelector: CHECK_LABEL });
     this.agentPools = new Informer(client, AGENT_POOLS, log);
     this.daemonSets = new Informer(client, DAEMON_SETS, log, { namespace: agentNamespace });
+    this.openIncidents = new Informer(client, GPU_INCIDENTS, log, {
+      labelSelector: OPEN_INCIDENTS,
+    });
     this.agents = new LeaseHolders(this.leases);
     const upstreamLeases = new Informer(client, LEASES, log, {
       fieldSelector: `metadata.name=${UPSTREAM_LEASE}`,
@@ -216,6 +223,7 @@ export class ClusterCaches {
       this.checkPods,
       this.agentPools,
       this.daemonSets,
+      this.openIncidents,
     ];
     this.informers = hasFabric
       ? [...health, this.requests, this.resources, upstreamLeases]

@@ -6,6 +6,7 @@ import { hasExpired, type GpuPause, type GpuSilence } from '../../model/resource
 import {
   adminDevices,
   occupiedDevices,
+  podsOfClaim,
   type AllocationResult,
   type ResourceClaim,
 } from '../../model/resources/dra.ts';
@@ -15,6 +16,13 @@ import type { ObjectRef } from '../../model/resources/metadata.ts';
 import { PublishedDevices } from '../../model/resources/published-devices.ts';
 import type { Unreadable } from '../../model/unreadable.ts';
 import { ClusterCaches } from './cluster-caches.ts';
+
+/** The kubelet gives no UID for a pod that has a device plugin's GPU. */
+export interface WorkloadPod {
+  namespace: string;
+  name: string;
+  uid?: string;
+}
 
 /** The look-ups across the controller's caches. */
 export class ClusterView extends ClusterCaches {
@@ -88,6 +96,15 @@ export class ClusterView extends ClusterCaches {
   pluginPodsOn(node: string, uuid: string): ObjectRef[] {
     const allocations = this.gpuNodes.get(node)?.status?.podResources?.allocations ?? [];
     return allocations.filter((allocation) => allocation.uuid === uuid);
+  }
+
+  /** The pods that have a GPU, other than those of active checks. */
+  workloadsOn({ node, uuid, devices }: GpuStatus): WorkloadPod[] {
+    const claims = this.claimsOn(devices).filter((claim) => !this.isCheckClaim(claim));
+    return [
+      ...claims.flatMap(podsOfClaim),
+      ...this.pluginPodsOn(node, uuid).map(({ name, namespace = '' }) => ({ name, namespace })),
+    ];
   }
 
   published(node: string, slices = this.slicesByNode.get(node)): PublishedDevices {

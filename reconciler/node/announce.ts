@@ -1,13 +1,13 @@
 // A hold has its Event on the Gpu. These Events are for those who look only at a Node or at their pod.
+import { ownersOf } from '../../adapters/kube/owners.ts';
 import { evicts } from '../../model/health.ts';
 import { NODES, PODS } from '../../model/resources/core.ts';
-import { podsOfClaim } from '../../model/resources/dra.ts';
 import { holdsInForce, type GpuStatus } from '../../model/resources/gpu.ts';
 import { isAutomatic, type Hold } from '../../model/resources/hold.ts';
 import type { Context } from './context.ts';
 
 export function announceHolds(
-  context: Pick<Context, 'view' | 'reader' | 'events'>,
+  context: Pick<Context, 'view' | 'client' | 'events'>,
   before: GpuStatus | undefined,
   after: GpuStatus,
 ): void {
@@ -50,43 +50,36 @@ function outcomeForPod({ action, reason }: Hold, { findings }: GpuStatus): strin
     : 'can finish, and no new pod gets this GPU';
 }
 
-/**
- * At once, since Kubernetes can remove a pod within milliseconds. Its owner gets the Event too,
- * since the owner stays.
- */
+/** At once, since Kubernetes can remove a pod within milliseconds. */
 function tellWorkloads(
-  { reader, view, events }: Pick<Context, 'view' | 'reader' | 'events'>,
+  { client, view, events }: Pick<Context, 'view' | 'client' | 'events'>,
   gpu: GpuStatus,
   hold: Hold,
 ): void {
   const isHardware = hold.budget === 'Hardware';
   const preface = isHardware ? 'The hardware is at fault, not the workload. ' : '';
   const outcome = outcomeForPod(hold, gpu);
-  const ofClaims = view
-    .claimsOn(gpu.devices)
-    .filter((claim) => !view.isCheckClaim(claim))
-    .flatMap(podsOfClaim);
-  const users: { name: string; namespace?: string; uid?: string }[] = [
-    ...ofClaims,
-    ...view.pluginPodsOn(gpu.node, gpu.uuid).map(({ name, namespace }) => ({ name, namespace })),
-  ];
-  for (const user of users) {
+  for (const user of view.workloadsOn(gpu)) {
     const notice = {
       type: 'Warning',
       reason: isHardware ? 'GpuFault' : 'GpuHeld',
       message: `${preface}Pod ${user.name} ${outcome}: ${describe(gpu, hold)}`,
     } as const;
+    // A pod can have all GPUs of a node.
+    const occasion = `${gpu.node} ${hold.reason} ${hold.since}`;
     const tell = (uid: string) =>
-      events.recordOn({ apiVersion: 'v1', kind: 'Pod', ...user, uid }, notice);
+      events.recordOn({ apiVersion: 'v1', kind: 'Pod', ...user, uid }, notice, occasion + outcome);
     if (user.uid) tell(user.uid);
-    void reader.get(PODS, user).then(
-      (pod) => {
+    // For a fault, the owner's Event comes with the incident.
+    if (user.uid && isAutomatic(hold)) continue;
+    void client
+      .get(PODS, user)
+      .then(async (pod) => {
         if (pod?.spec.nodeName !== gpu.node) return;
         if (!user.uid) tell(pod.metadata.uid);
-        const owner = pod.metadata.ownerReferences?.[0];
-        if (owner) events.recordOn({ ...owner, namespace: user.namespace }, notice);
-      },
-      () => undefined,
-    );
+        const owner = isAutomatic(hold) ? undefined : (await ownersOf(client, pod)).at(-1);
+        if (owner) events.recordOn({ ...owner, namespace: user.namespace }, notice, occasion);
+      })
+      .catch(() => undefined);
   }
 }

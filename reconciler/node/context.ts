@@ -25,6 +25,8 @@ export interface Context extends Sources {
   evictions: FleetSnapshot['evictions'];
   /** Whether changes on other nodes wait for a worker. */
   isBehind: () => boolean;
+  /** Tells the record of incidents. It waits for nothing, and never throws. */
+  onHoldsStored: (node: string) => void;
 }
 
 /** What it takes to give an agent an order: every look at the GPU's users, and one write. */

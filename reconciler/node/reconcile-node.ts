@@ -43,6 +43,7 @@ export async function reconcileNode(
   // A hold must not wait for a list of pods that fails.
   await learnInitUsers(context, node).catch(() => requeueAfter(context.settings.retryDelay));
   const gpus = await context.locks.withLock(node, () => storeHolds(context, node));
+  context.onHoldsStored(node);
   const statuses = gpus.map(({ status }) => status);
   // The cordon comes before the rules and goes after them, so that holds move without a gap.
   await placeCordon(context, node, statuses);

@@ -87,11 +87,12 @@ function withConditions(object, conditions) {
   return merged(object, { status: { conditions: [...others, ...conditions] } });
 }
 
-/** Knows label selectors of one term: `key`, `key=value` and `key in (a,b)`. */
+/** Knows label selectors of one term: `key`, `!key`, `key=value` and `key in (a,b)`. */
 export function selectorOf({ labelSelector, fieldSelector }) {
   const [label, ...values] = labelSelector?.split(/=| in \(|,|\)/).filter(Boolean) ?? [];
   const fields = fieldSelector?.split(',').map((term) => term.split('=')) ?? [];
   return (object) => {
+    if (label?.startsWith('!')) return object.metadata.labels?.[label.slice(1)] === undefined;
     const value = object.metadata.labels?.[label];
     if (label && (values.length > 0 ? !values.includes(value) : value === undefined)) return false;
     const valueAt = (path) => path.split('.').reduce((inner, key) => inner?.[key], object);

@@ -1,0 +1,157 @@
+// A pod, or an owner with its pods. It is told of what hit it, and of nothing else on its GPUs.
+import type { FleetState } from '../../model/fleet-state.ts';
+import type { IncidentSummary } from '../../model/incidents.ts';
+import type { Gpu, GpuStatus } from '../../model/resources/gpu.ts';
+import { objectKey } from '../../model/resources/metadata.ts';
+import { MINUTE, msSince } from '../../model/time.ts';
+import { resourcesOf, type Subject } from './subject.ts';
+import {
+  ofEviction,
+  ofHitPod,
+  ofPastPod,
+  ofPresent,
+  strongest,
+  verdict,
+  type ListedPod,
+} from './verdict.ts';
+import { subjectsOf, type OwnedPod, type WorkloadName } from './workload-name.ts';
+
+export interface WorkloadFacts {
+  state: FleetState;
+  /** Newest first. Absent if they cannot be read. */
+  incidents: IncidentSummary[] | undefined;
+  /** Those of the nodes of the listed pods. */
+  nodeIncidents: IncidentSummary[];
+  listed: ListedPod[];
+  now: number;
+}
+
+type Eviction = NonNullable<GpuStatus['evicted']>[number];
+
+function podOf(key: string): OwnedPod {
+  const [namespace = '', name = ''] = key.split('/');
+  return { namespace, name };
+}
+
+const podsOf = ({ status }: Gpu) => [
+  ...(status?.pods ?? []),
+  ...(status?.evicted ?? []).map(({ pod }) => pod),
+];
+
+export function workloadSubjects(names: WorkloadName[], facts: WorkloadFacts): Subject[] {
+  const { state, incidents = [], listed } = facts;
+  const known = [
+    ...incidents.flatMap(({ pods }) => pods),
+    ...listed,
+    ...state.gpus.flatMap(podsOf).map(podOf),
+  ];
+  const podsBySubject = new Map<string, Set<string>>();
+  for (const pod of known) {
+    for (const name of subjectsOf(pod, names))
+      podsBySubject.set(name, (podsBySubject.get(name) ?? new Set<string>()).add(objectKey(pod)));
+  }
+  return [...podsBySubject].map(([name, pods]) => subjectFor(name, pods, facts));
+}
+
+function subjectFor(name: string, pods: Set<string>, facts: WorkloadFacts): Subject {
+  const { state, listed, nodeIncidents, now } = facts;
+  const isPod = pods.has(name);
+  const isIts = (pod: OwnedPod) => pods.has(objectKey(pod));
+  const incidents = (facts.incidents ?? []).filter((incident) => incident.pods.some(isIts));
+  const hits = incidents.flatMap((incident) =>
+    incident.pods.filter(isIts).map((pod) => ({ pod, incident })),
+  );
+  const gpus = state.gpus.flatMap((gpu) =>
+    gpu.status && podsOf(gpu).some((pod) => pods.has(pod)) ? [{ ...gpu, status: gpu.status }] : [],
+  );
+  const inUse = gpus.filter(({ status }) => status.pods.some((pod) => pods.has(pod)));
+  const evictions = gpus
+    .flatMap(({ status }) => (status.evicted ?? []).map((eviction) => ({ status, eviction })))
+    .filter(({ eviction }) => pods.has(eviction.pod))
+    .sort((a, b) => b.eviction.at.localeCompare(a.eviction.at));
+  const unrecorded = evictions.filter(({ eviction }) =>
+    hits.every(({ pod }) => objectKey(pod) !== eviction.pod || !pod.isEvicted),
+  );
+
+  const present = inUse.map(({ status }) => status);
+  const known = new Set([...gpus.flatMap(podsOf), ...hits.map(({ pod }) => objectKey(pod))]);
+  const found = strongest([
+    ...hits
+      .toSorted((a, b) => b.incident.startedAt.localeCompare(a.incident.startedAt) || Number(!a.pod.isEvicted) - Number(!b.pod.isEvicted))
+      .map(({ pod, incident }) => ofHitPod(pod, incident)),
+    ...unrecorded.map(({ status, eviction }) => ofEviction(podOf(eviction.pod).name, status, eviction)),
+    ...(present.length > 0
+      ? [ofPresent('the hardware that it has now', present, present.map(({ node }) => node), state)]
+      : []),
+    ...listed
+      .filter((pod) => isIts(pod) && !known.has(objectKey(pod)))
+      .map((pod) => ofPastPod(pod, nodeIncidents.filter(({ node }) => node === pod.node), state, now)),
+  ]);
+  const isBlind = !facts.incidents && found?.cause === 'NotHardware';
+
+  const open = incidents.filter(({ endedAt }) => !endedAt);
+  const shown = state.gpus.flatMap((gpu) => {
+    const { status } = gpu;
+    if (!status) return [];
+    const since =
+      open.find(({ uuid }) => uuid === status.uuid)?.startedAt ??
+      unrecorded.flatMap(({ eviction }) => sameOutage(status, eviction) ?? [])[0];
+    const isInUse = present.some(({ uuid }) => uuid === status.uuid);
+    // A job's healthy GPUs can be thousands.
+    const isShown = since !== undefined || (isInUse && (isPod || status.reason !== undefined));
+    return isShown ? [{ ...gpu, status: onlySince(since, status, pods) }] : [];
+  });
+  const who = (pod: string) => (isPod ? 'It' : `Pod ${podOf(pod).name}`);
+  return {
+    kind: isPod ? 'pod' : 'workload',
+    name,
+    verdict: isBlind ? verdict('Unknown', 'the incidents cannot be read') : found,
+    remarks: [
+      ...evictions.map(({ status, eviction: { pod, at, reason } }) =>
+          `${who(pod)} was evicted from ${status.uuid} at ${at}, for ${reason}.`),
+      ...(isPod ? present : []).map(({ uuid, health }) => `It has ${uuid}, which is ${health}.`),
+    ],
+    incidents,
+    keptEvidence: unrecorded[0] && evidenceFor(unrecorded[0].status, unrecorded[0].eviction),
+    gpus: shown,
+    nodes: open.filter(({ uuid }) => !uuid).map(({ node }) => node),
+    resources: resourcesOf(shown, state),
+  };
+}
+
+/** When the GPU went out of service, if it has not been back since this eviction from it. */
+function sameOutage({ outage, evicted = [] }: GpuStatus, eviction: Eviction): string | undefined {
+  return evicted.includes(eviction) && outage && outage.since <= eviction.at ? outage.since : undefined;
+}
+
+/** Without the GPU's other faults. With no time, that is all of its past. */
+function onlySince(since: string | undefined, status: GpuStatus, pods: Set<string>): GpuStatus {
+  const { findings, holds, history, evicted } = status;
+  const lastBack = history.findLastIndex(({ event }) => event === 'Undrained');
+  const newest = (reason: string) =>
+    findings.filter((other) => other.reason === reason).map(lastSeenOf).sort().at(-1);
+  const isCurrent = (finding: (typeof findings)[number]) =>
+    !since ||
+    lastSeenOf(finding) >= since ||
+    (holds.some(({ reason }) => reason === finding.reason) && lastSeenOf(finding) === newest(finding.reason));
+  return {
+    ...status,
+    findings: findings.filter((finding) => finding.reason !== 'EarlierFault' && isCurrent(finding)),
+    history: since ? history.slice(lastBack + 1).filter(({ at }) => at >= since) : [],
+    evicted: evicted?.filter(({ pod }) => pods.has(pod)),
+    evidence: undefined,
+    kernelLog: undefined,
+    faultTimes: [],
+  };
+}
+
+const lastSeenOf = ({ since, lastSeen }: { since: string; lastSeen?: string }) => lastSeen ?? since;
+
+/** What the Gpu has kept of the fault that this eviction was for. */
+function evidenceFor({ evidence, faultTimes }: GpuStatus, { at, reason }: Eviction) {
+  const heldAt = faultTimes.findLast((time) => time <= at);
+  if (!heldAt || ['Maintenance', 'NodeMaintenance', 'Detaching'].includes(reason)) return undefined;
+  return evidence?.findLast(
+    ({ since }) => since <= at && msSince(since, Date.parse(heldAt)) < MINUTE,
+  );
+}
