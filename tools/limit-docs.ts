@@ -90,6 +90,13 @@ const ENTRIES: Record<Limit, [what: string, past: string]> = {
     'Free disk space that a bug report needs, at least',
     'With less, the script does not run. The reset goes ahead',
   ],
+  incidentFindings: [
+    'Findings in a `GpuIncident`, and people who stepped in',
+    'The first ones are kept',
+  ],
+  incidentSteps: ['Steps there', 'The first and the last ones are kept'],
+  incidentPods: ['Pods there', 'The first ones are kept, and `hasMorePods` says so'],
+  incidentOutages: ['Times out of service there', 'The first ones are kept'],
 };
 
 export const LIMIT_ROWS = Object.entries(ENTRIES).map(([limit, [what, past]]) => [

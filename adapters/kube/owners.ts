@@ -1,7 +1,7 @@
 import type { Pod } from '../../model/resources/core.ts';
 import type { Owner } from '../../model/resources/incident.ts';
 import type { KubeClient } from './client.ts';
-import { hasStatus } from './errors.ts';
+import { ApiError } from './errors.ts';
 
 const LONGEST_CHAIN = 6;
 
@@ -44,8 +44,8 @@ async function ownerOf(client: KubeClient, object: Owner, namespace: string) {
     };
     return metadata?.uid === object.uid ? controllerIn(metadata.ownerReferences) : undefined;
   } catch (error) {
-    // 503 is the answer for an API whose own server is down, which can last.
-    if (hasStatus(error, 403, 404, 503)) return undefined;
+    // Even a server's error can last, as while the kind's webhook is down.
+    if (error instanceof ApiError && error.status !== 429) return undefined;
     throw error;
   }
 }

@@ -20,15 +20,15 @@ export function addStatusCommands(program: Command): void {
 
   addClusterOptions(program.command('explain'))
     .description(
-      "explain a GPU's state: evidence, policy, rules, evicted pods, and what would release it",
+      'say whether it was the hardware, with the evidence, the incidents, and what would release a GPU',
     )
     .argument(
       '<what>',
-      'a UUID or its start, a node, a pod, a ComposableResource or a request; KIND/NAME says which',
+      'a UUID or its start, a serial number, a node, a pod, an owner such as job/NAME, an incident, a ComposableResource or a request; KIND/NAME says which',
     )
-    .option('-n, --namespace <name>', "a pod's namespace")
+    .option('-n, --namespace <name>', 'the namespace of a pod or its owner')
     .addOption(outputOption())
     .action(async (what: string, flags: Flags) =>
-      (await import('./print-status.ts')).explain(what, await optionsOf(flags)),
+      (await import('./explain.ts')).explain(what, await optionsOf(flags)),
     );
 }

@@ -44,6 +44,10 @@ export async function explain(what: string, options: Options): Promise<void> {
 
   if (options.output === 'json') return print([asJson(explanation)]);
   const { verdict, subject } = explanation;
-  const heading = [...(verdict ? [verdict.text, ''] : []), titleOf(explanation), ...subject.remarks];
+  const heading = [
+    ...(verdict ? [verdict.text, ''] : []),
+    titleOf(explanation),
+    ...subject.remarks,
+  ];
   print([...heading.map(safe), ...explanationSections(explanation).flatMap(sectionLines)]);
 }

@@ -1,17 +1,11 @@
-import { explanationSections, titleOf } from '../../exporter/status/explanation-sections.ts';
-import { explain as explanationOf } from '../../exporter/status/explanation.ts';
 import { limited, SYMBOLS, type Section } from '../../exporter/status/layout.ts';
 import { overviewSections } from '../../exporter/status/overview-sections.ts';
 import { overviewOf, type GpuSummary, type Overview } from '../../exporter/status/overview.ts';
-import { findSubjects } from '../../exporter/status/subject.ts';
 import { clock } from '../../model/clock.ts';
-import { UsageError } from '../../model/errors.ts';
 import { describeMode } from '../../model/fleet-mode.ts';
 import { HEALTHS } from '../../model/health.ts';
-import { listSome } from '../../model/text.ts';
 import { asJson } from '../json-text.ts';
 import type { ClusterChoice } from '../connect.ts';
-import { warnUnreadable } from '../warn-unreadable.ts';
 import { readFleet } from './read-fleet.ts';
 import { safe, sectionLines } from '../terminal.ts';
 
@@ -52,28 +46,4 @@ function fleetSection({ nodes }: Overview): Section {
     rows: items.map(({ name, gpus }) => [name, gpus.map(symbol).join(' ')]),
     note,
   };
-}
-
-export async function explain(what: string, options: Options): Promise<void> {
-  const state = await readFleet(options);
-  state.unreadable?.forEach(warnUnreadable);
-  const inNamespace = ({ kind, name }: { kind: string; name: string }) =>
-    kind !== 'pod' || !options.namespace || name.startsWith(`${options.namespace}/`);
-  const subjects = findSubjects(what, state).filter(inNamespace);
-  const [subject] = subjects;
-  if (!subject) {
-    throw new UsageError(
-      `"${safe(what)}" is not known; allowed: four or more digits of a GPU's UUID, a node, ` +
-        'a pod that has a GPU or was evicted from one, a ComposableResource or a ComposabilityRequest',
-    );
-  }
-  if (subjects.length > 1)
-    throw new UsageError(
-      safe(`"${what}" could be ${listSome(subjects.map(({ name }) => name))}; say which`),
-    );
-
-  const explanation = explanationOf(subject, state, clock.now());
-  if (options.output === 'json') return print([asJson(explanation)]);
-  const heading = [titleOf(explanation), ...subject.remarks].map(safe);
-  print([...heading, ...explanationSections(explanation).flatMap(sectionLines)]);
 }

@@ -1,16 +1,22 @@
+import type { Evidence } from '../../model/evidence.ts';
 import { CORDON_CAUSES } from '../../model/isolation.ts';
 import { describeTaint } from '../../model/resources/dra.ts';
 import { describeHolder } from '../../model/resources/gpu-node.ts';
 import { WHY_DEFERRED } from '../../model/resources/hold.ts';
 import type { ExplainedFinding, Explanation, ExplainedGpu, ExplainedNode } from './explanation.ts';
+import { incidentSections, incidentTable } from './incident-sections.ts';
 import { age, nodeLink, shortUuid, terms, type Row, type Section } from './layout.ts';
 import { gpuTable, operationTable } from './overview-sections.ts';
 import { summarise } from './overview.ts';
+
+const MOST_INCIDENTS = 10;
 
 const TITLES = {
   gpu: 'GPU',
   node: 'Node',
   pod: 'Pod',
+  workload: 'Workload',
+  incident: 'GpuIncident',
   resource: 'ComposableResource',
   request: 'ComposabilityRequest',
 };
@@ -20,20 +26,18 @@ export function titleOf({ subject: { kind, name } }: Explanation): string {
 }
 
 /** Of a node's or a request's GPUs, only those with a finding or a hold are shown in full. */
-export function explanationSections({
-  at,
-  subject,
-  operations,
-  nodes,
-  gpus,
-}: Explanation): Section[] {
+export function explanationSections(explanation: Explanation): Section[] {
+  const { at, subject, operations, nodes, gpus, incidents, incident, keptEvidence } = explanation;
   const isGroup = subject.kind === 'node' || subject.kind === 'request';
   const shown = gpus.filter(({ reason }) => !isGroup || reason);
   const sections = [
+    ...(incident && incidents.length === 1 ? [] : [incidentTable(incidents, at, MOST_INCIDENTS)]),
+    ...(incident ? incidentSections(incident, at) : []),
     operationTable(operations, at),
     ...(isGroup ? [gpuTable(gpus.map(summarise), at)] : []),
     ...nodes.map((node) => nodeSection(node, at)),
-    ...shown.flatMap((gpu) => gpuSections(gpu, at)),
+    ...shown.flatMap((gpu) => gpuSections(incident ? { ...gpu, history: [] } : gpu, at)),
+    evidenceSection('Kept from the fault', keptEvidence),
   ];
   return sections.filter(({ rows }) => rows.length > 0);
 }
@@ -61,7 +65,6 @@ function nodeSection({ name, cordonedBy, findings, orphans }: ExplainedNode, at:
 
 function gpuSections(gpu: ExplainedGpu, at: string): Section[] {
   const name = shortUuid(gpu.uuid);
-  const evidence = gpu.evidence?.at(-1);
   const timeline = gpu.history.map((entry) => [entry.at, entry.event, entry.message]).reverse();
   return [
     terms(`${name}: ${headline(gpu)}`, stateRows(gpu)),
@@ -71,12 +74,17 @@ function gpuSections(gpu: ExplainedGpu, at: string): Section[] {
       gpu.findings.flatMap((finding) => findingRows(finding, at)),
     ),
     { title: `Timeline of ${name}`, header: ['At', 'Event', 'What happened'], rows: timeline },
-    terms(`Kept from the last incident of ${name}`, [
-      ['Began', evidence?.since],
-      ...Object.entries(evidence?.readings ?? {}),
-      ...(evidence?.kernelLines ?? []).map((line): Row => ['Kernel', line]),
-    ]),
+    evidenceSection(`Kept from the last incident of ${name}`, gpu.evidence?.at(-1)),
   ];
+}
+
+function evidenceSection(title: string, evidence: Evidence | undefined): Section {
+  return terms(title, [
+    ['Began', evidence?.since],
+    ...Object.entries(evidence?.readings ?? {}),
+    ...(evidence?.kernelLines ?? []).map((line): Row => ['Kernel', line]),
+    ['Bug report', evidence?.bugReport?.path ?? evidence?.bugReport?.problem],
+  ]);
 }
 
 function headline({ health, holds, retiredAt }: ExplainedGpu): string {
@@ -101,6 +109,7 @@ function stateRows(gpu: ExplainedGpu): Row[] {
     ['UUID', uuid],
     ['Node', nodeLink(node)],
     ['Model', model],
+    ['Serial', gpu.serial],
     ['Place', [pciAddress, ...devices.map(({ device }) => device)].filter(Boolean).join(', ')],
     [
       'Isolation',

@@ -1,7 +1,9 @@
+import type { Evidence } from '../../model/evidence.ts';
 import type { Finding } from '../../model/finding.ts';
 import type { FleetState } from '../../model/fleet-state.ts';
 import { whatReleases } from '../../model/hold-release.ts';
-import { nextStepFor } from '../../model/next-step.ts';
+import type { Incident, IncidentSummary } from '../../model/incidents.ts';
+import { nextStepFor, type Place } from '../../model/next-step.ts';
 import { POLICY_TABLE, type PolicyRow } from '../../model/reasons.ts';
 import { isCordonOurs } from '../../model/resources/core.ts';
 import type { Holder } from '../../model/resources/gpu-node.ts';
@@ -10,6 +12,7 @@ import type { Hold } from '../../model/resources/hold.ts';
 import { isoTime } from '../../model/time.ts';
 import { operationsIn, type Operation } from './operations.ts';
 import type { Subject } from './subject.ts';
+import type { Verdict } from './verdict.ts';
 
 export interface ExplainedFinding extends Finding {
   /** The default row. A hold has the action that was taken. */
@@ -34,28 +37,35 @@ export interface ExplainedNode {
 export interface Explanation {
   at: string;
   subject: Pick<Subject, 'kind' | 'name' | 'remarks'>;
+  verdict?: Verdict;
+  /** Newest first. */
+  incidents: IncidentSummary[];
+  /** The one that the verdict rests on, in full. */
+  incident?: Incident;
+  keptEvidence?: Evidence;
   operations: Operation[];
   nodes: ExplainedNode[];
   gpus: ExplainedGpu[];
 }
 
 export function explain(subject: Subject, state: FleetState, now: number): Explanation {
-  const { kind, name, remarks, gpus, resources } = subject;
+  const { kind, name, remarks, gpus, resources, verdict, incidents = [], keptEvidence } = subject;
   const names = new Set([...subject.nodes, ...gpus.flatMap(({ status }) => status?.node ?? [])]);
   const gpuNodes = state.gpuNodes.filter(({ metadata }) => names.has(metadata.name));
   return {
     at: isoTime(now),
     subject: { kind, name, remarks },
+    ...{ verdict, incidents, keptEvidence },
     operations: operationsIn({ resources, gpus, gpuNodes }),
     nodes: [...names].map((node) => explainNode(node, state)),
     gpus: gpus.flatMap((gpu) => explainGpu(gpu, state) ?? []),
   };
 }
 
-function explainFinding(finding: Finding): ExplainedFinding {
+function explainFinding(finding: Finding, place: Place): ExplainedFinding {
   const { health, remedy, action, faultClass, meaning } = POLICY_TABLE[finding.reason];
   const policy = { health, remedy, action, faultClass, meaning };
-  return { ...finding, policy, nextStep: nextStepFor(finding) };
+  return { ...finding, policy, nextStep: nextStepFor(finding, place) };
 }
 
 function explainNode(name: string, { nodes, gpuNodes }: FleetState): ExplainedNode {
@@ -65,7 +75,7 @@ function explainNode(name: string, { nodes, gpuNodes }: FleetState): ExplainedNo
   return {
     name,
     cordonedBy: node?.spec.unschedulable ? owner : undefined,
-    findings: (gpuNode?.status?.findings ?? []).map(explainFinding),
+    findings: (gpuNode?.status?.findings ?? []).map((one) => explainFinding(one, { node: name })),
     orphans: (gpuNode?.spec?.orphans ?? []).map(({ device, uuid }) =>
       uuid ? `${device} (${uuid})` : device,
     ),
@@ -80,7 +90,7 @@ function explainGpu(
   const report = gpuNodes.find((gpuNode) => gpuNode.metadata.name === status.node)?.status;
   return {
     ...status,
-    findings: status.findings.map(explainFinding),
+    findings: status.findings.map((finding) => explainFinding(finding, status)),
     holds: status.holds.map((hold) => ({ ...hold, releasedBy: whatReleases(hold, status) })),
     rules: rules
       .filter((rule) => rule.metadata.labels?.[GPU_LABEL] === metadata.name)

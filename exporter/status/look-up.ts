@@ -40,7 +40,7 @@ function read(query: IncidentQuery, { incidents, onError }: LookUpSources) {
 
 async function subjectsFor(text: string, sources: LookUpSources): Promise<Subject[]> {
   const { state, namespace, listPods, now } = sources;
-  const present = findSubjects(text, state).filter(({ kind }) => kind !== 'pod');
+  const present = findSubjects(text, state);
   const names = workloadNames(text, namespace);
   // The name of a pod can look like the start of a UUID.
   if (present.some(({ kind }) => kind !== 'gpu' || !namespace)) return present;
@@ -54,7 +54,8 @@ async function subjectsFor(text: string, sources: LookUpSources): Promise<Subjec
   const listed = found.filter((pod) => subjectsOf(pod, names).length > 0);
   const start = Math.min(...listed.map(({ createdAt }) => Date.parse(createdAt)));
   const hasEnded = listed.some(({ endedAt }) => endedAt);
-  const nodeIncidents = (hasEnded && inOne ? await read({ since: start }, sources) : incidents) ?? [];
+  const nodeIncidents =
+    (hasEnded && inOne ? await read({ since: start }, sources) : incidents) ?? [];
   const workloads = workloadSubjects(names, { state, incidents, nodeIncidents, listed, now });
   if (workloads.length > 0) return workloads;
   if (present.length > 0) return present;

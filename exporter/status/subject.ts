@@ -1,16 +1,24 @@
+import type { Evidence } from '../../model/evidence.ts';
 import type { FleetState } from '../../model/fleet-state.ts';
 import { gpuName } from '../../model/gpu-uuid.ts';
+import type { IncidentSummary } from '../../model/incidents.ts';
 import type { ComposableResource } from '../../model/resources/composability.ts';
 import type { Gpu } from '../../model/resources/gpu.ts';
 import { MANAGED_BY_LABEL } from '../../model/resources/metadata.ts';
+import type { Verdict } from './verdict.ts';
 
 const SHORTEST_PREFIX = 4;
 
 /** What someone asks about, with the objects that belong to it. */
 export interface Subject {
-  kind: 'gpu' | 'node' | 'pod' | 'resource' | 'request';
+  kind: 'gpu' | 'node' | 'pod' | 'workload' | 'incident' | 'resource' | 'request';
   name: string;
+  verdict?: Verdict;
   remarks: string[];
+  /** Newest first. */
+  incidents?: IncidentSummary[];
+  /** From the Gpu, for an eviction that no incident has. */
+  keptEvidence?: Evidence;
   gpus: Gpu[];
   nodes: string[];
   resources: ComposableResource[];
@@ -18,27 +26,31 @@ export interface Subject {
 
 type Finder = (name: string, state: FleetState) => Subject[];
 
-const FINDERS: Record<Subject['kind'], Finder> = {
+const FINDERS: Partial<Record<Subject['kind'], Finder>> = {
   node: findNode,
   resource: findResource,
   request: findRequest,
-  pod: findPods,
   gpu: findGpus,
 };
 
 const KINDS: Record<string, Subject['kind']> = {
   ...{ gpu: 'gpu', node: 'node', pod: 'pod', resource: 'resource', request: 'request' },
   ...{ composableresource: 'resource', composabilityrequest: 'request', gpunode: 'node' },
+  ...{ incident: 'incident', gpuincident: 'incident' },
 };
 
-/**
- * All that a name can mean, of the first kind that has it. As with kubectl, `KIND/NAME` says which
- * kind is meant. A pod is `NAME` or `NAMESPACE/NAME`.
- */
+/** As with kubectl, `KIND/NAME` says which kind is meant. */
+export function splitKind(text: string): { kind?: Subject['kind']; name: string } {
+  const [, word = '', name = ''] = /^([a-z]+?)s?(?:\.[a-z.]+)?\/(.+)$/i.exec(text) ?? [];
+  return Object.hasOwn(KINDS, word.toLowerCase())
+    ? { kind: KINDS[word.toLowerCase()], name }
+    : { name: text };
+}
+
+/** The GPUs, nodes, resources or requests that a name can mean, of the first kind that has it. */
 export function findSubjects(text: string, state: FleetState): Subject[] {
-  const [, word = '', rest = ''] = /^([a-z]+?)s?(?:\.[a-z.]+)?\/(.+)$/i.exec(text) ?? [];
-  const kind = Object.hasOwn(KINDS, word.toLowerCase()) ? KINDS[word.toLowerCase()] : undefined;
-  const ofKind = kind ? FINDERS[kind](rest, state) : [];
+  const { kind, name } = splitKind(text);
+  const ofKind = (kind && FINDERS[kind]?.(name, state)) ?? [];
   if (ofKind.length > 0) return ofKind;
   for (const find of Object.values(FINDERS)) {
     const found = find(text, state);
@@ -47,17 +59,28 @@ export function findSubjects(text: string, state: FleetState): Subject[] {
   return [];
 }
 
-function resourcesOf(gpus: Gpu[], { resources }: FleetState): ComposableResource[] {
+export function resourcesOf(gpus: Gpu[], { resources }: FleetState): ComposableResource[] {
   return resources.filter(({ status }) =>
     gpus.some((gpu) => gpu.status && gpu.status.uuid === status?.device_id),
   );
 }
 
-function findGpus(text: string, state: FleetState): Subject[] {
+/** By its serial number, or the start of its UUID. */
+export function isGpuNamed(text: string, gpu: { uuid?: string; serial?: string }): boolean {
   const digits = text.toLowerCase().replace(/^gpu-/, '');
-  if (digits.length < SHORTEST_PREFIX) return [];
+  const isStart =
+    digits.length >= SHORTEST_PREFIX && gpuName(gpu.uuid ?? '').startsWith(`gpu-${digits}`);
+  return isStart || gpu.serial?.toLowerCase() === text.toLowerCase();
+}
+
+function findGpus(text: string, state: FleetState): Subject[] {
   return state.gpus
-    .filter(({ metadata }) => metadata.name.startsWith(gpuName(`gpu-${digits}`)))
+    .filter(({ metadata, status }) =>
+      isGpuNamed(text, {
+        uuid: metadata.name,
+        serial: status?.serial ?? status?.evidence?.at(-1)?.readings.serial,
+      }),
+    )
     .map((gpu) => ({
       kind: 'gpu',
       name: gpu.status?.uuid ?? gpu.metadata.name,
@@ -81,26 +104,6 @@ function findNode(name: string, state: FleetState): Subject[] {
   if (gpus.length === 0) remarks.unshift('It has no GPU that gpuwarden knows of.');
   const resources = state.resources.filter(({ spec }) => spec.target_node === name);
   return [{ kind: 'node', name, remarks, gpus, nodes: [name], resources }];
-}
-
-function findPods(text: string, state: FleetState): Subject[] {
-  const podsOf = ({ status }: Gpu) => [
-    ...(status?.pods ?? []),
-    ...(status?.evicted ?? []).map(({ pod }) => pod),
-  ];
-  const names = state.gpus
-    .flatMap(podsOf)
-    .filter((pod) => pod === text || pod.split('/')[1] === text);
-  return [...new Set(names)].map((name) => {
-    const gpus = state.gpus.filter((gpu) => podsOf(gpu).includes(name));
-    const remarks = gpus.flatMap(({ status }) => [
-      ...(status?.evicted ?? [])
-        .filter(({ pod }) => pod === name)
-        .map(({ at, reason }) => `It was evicted from ${status?.uuid} at ${at}, for ${reason}.`),
-      ...(status?.pods.includes(name) ? [`It has ${status.uuid}, which is ${status.health}.`] : []),
-    ]);
-    return { kind: 'pod', name, remarks, gpus, nodes: [], resources: resourcesOf(gpus, state) };
-  });
 }
 
 function around(resources: ComposableResource[], state: FleetState) {

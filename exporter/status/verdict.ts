@@ -92,7 +92,8 @@ export function ofPresent(what: string, gpus: GpuStatus[], nodes: string[], stat
   const health = healthOf(worst ? [worst] : []);
   if (worst && health !== 'Healthy') {
     const why = `${what} is ${health}, with ${reasonText(worst)} since ${worst.since}`;
-    if (!needsAttention(worst)) return verdict('Unknown', `${what} cannot be checked (${worst.reason})`);
+    if (!needsAttention(worst))
+      return verdict('Unknown', `${what} cannot be checked (${worst.reason})`);
     return verdict(isBroken(health) ? 'Hardware' : 'Unknown', why);
   }
   const hold = gpus.flatMap(({ holds }) => holds).find(({ budget }) => budget === 'Hardware');
@@ -121,10 +122,14 @@ export function ofPastPod(
     return verdict('Unknown', `gpuwarden did not know a GPU on ${node} when pod ${name} began`);
 
   const isNearEnd = (time: string) =>
-    Date.parse(time) >= Math.max(start, end - DETECTION_MS) && Date.parse(time) <= end + DETECTION_MS;
+    Date.parse(time) >= Math.max(start, end - DETECTION_MS) &&
+    Date.parse(time) <= end + DETECTION_MS;
   const near = endedAt ? onNode.find(({ startedAt }) => isNearEnd(startedAt)) : undefined;
   if (near)
-    return verdict('Unknown', `${faultIn(near)}, near the end of pod ${name}, but the pod was not seen on it`);
+    return verdict(
+      'Unknown',
+      `${faultIn(near)}, near the end of pod ${name}, but the pod was not seen on it`,
+    );
   const statuses = gpus.flatMap(({ status }) => status ?? []);
   const doubts = [
     ...statuses.flatMap(({ history }) => history).filter(({ at }) => isNearEnd(at)),
@@ -135,10 +140,18 @@ export function ofPastPod(
   const doubt = doubts.find(
     ({ event }) => event in POLICY_TABLE && POLICY_TABLE[event as Reason].health !== 'Healthy',
   );
-  if (doubt) return verdict('Unknown', `${node} had ${doubt.event} at ${doubt.at}, while pod ${name} was there`);
+  if (doubt)
+    return verdict(
+      'Unknown',
+      `${node} had ${doubt.event} at ${doubt.at}, while pod ${name} was there`,
+    );
   const application = statuses
     .flatMap(({ findings }) => findings)
-    .find(({ reason, since, lastSeen = since }) => reason === 'ApplicationXid' && isNearEnd(lastSeen));
-  const remark = application ? `. The driver logged Xid ${application.xid}, which points to an application` : '';
+    .find(
+      ({ reason, since, lastSeen = since }) => reason === 'ApplicationXid' && isNearEnd(lastSeen),
+    );
+  const remark = application
+    ? `. The driver logged Xid ${application.xid}, which points to an application`
+    : '';
   return verdict('NotHardware', `gpuwarden saw no fault that hit pod ${name} on ${node}${remark}`);
 }

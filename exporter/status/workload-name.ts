@@ -27,12 +27,20 @@ function kindOf(word: string): string {
 
 /** `NAME`, `KIND/NAME`, `NAMESPACE/NAME`, `NAMESPACE/KIND/NAME` or `pod/NAMESPACE/NAME`. */
 export function workloadNames(text: string, namespace: string | undefined): WorkloadName[] {
-  const [name = '', second, first, ...rest] = text.replace(/^workload\//, '').split('/').reverse();
+  const [name = '', second, first, ...rest] = text
+    .replace(/^workload\//, '')
+    .split('/')
+    .reverse();
   if (!name || rest.length > 0) return [];
   const names: WorkloadName[] = [];
   if (!second) names.push({ namespace, name });
-  else if (!first) names.push({ namespace, kind: kindOf(second), name }, { namespace: second, name });
-  else names.push({ namespace: first, kind: kindOf(second), name }, { namespace: second, kind: kindOf(first), name });
+  else if (!first)
+    names.push({ namespace, kind: kindOf(second), name }, { namespace: second, name });
+  else
+    names.push(
+      { namespace: first, kind: kindOf(second), name },
+      { namespace: second, kind: kindOf(first), name },
+    );
   return names.filter((one) => !namespace || one.namespace === namespace);
 }
 

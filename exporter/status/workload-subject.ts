@@ -77,15 +77,35 @@ function subjectFor(name: string, pods: Set<string>, facts: WorkloadFacts): Subj
   const known = new Set([...gpus.flatMap(podsOf), ...hits.map(({ pod }) => objectKey(pod))]);
   const found = strongest([
     ...hits
-      .toSorted((a, b) => b.incident.startedAt.localeCompare(a.incident.startedAt) || Number(!a.pod.isEvicted) - Number(!b.pod.isEvicted))
+      .toSorted(
+        (a, b) =>
+          b.incident.startedAt.localeCompare(a.incident.startedAt) ||
+          Number(!a.pod.isEvicted) - Number(!b.pod.isEvicted),
+      )
       .map(({ pod, incident }) => ofHitPod(pod, incident)),
-    ...unrecorded.map(({ status, eviction }) => ofEviction(podOf(eviction.pod).name, status, eviction)),
+    ...unrecorded.map(({ status, eviction }) =>
+      ofEviction(podOf(eviction.pod).name, status, eviction),
+    ),
     ...(present.length > 0
-      ? [ofPresent('the hardware that it has now', present, present.map(({ node }) => node), state)]
+      ? [
+          ofPresent(
+            'the hardware that it has now',
+            present,
+            present.map(({ node }) => node),
+            state,
+          ),
+        ]
       : []),
     ...listed
       .filter((pod) => isIts(pod) && !known.has(objectKey(pod)))
-      .map((pod) => ofPastPod(pod, nodeIncidents.filter(({ node }) => node === pod.node), state, now)),
+      .map((pod) =>
+        ofPastPod(
+          pod,
+          nodeIncidents.filter(({ node }) => node === pod.node),
+          state,
+          now,
+        ),
+      ),
   ]);
   const isBlind = !facts.incidents && found?.cause === 'NotHardware';
 
@@ -107,8 +127,10 @@ function subjectFor(name: string, pods: Set<string>, facts: WorkloadFacts): Subj
     name,
     verdict: isBlind ? verdict('Unknown', 'the incidents cannot be read') : found,
     remarks: [
-      ...evictions.map(({ status, eviction: { pod, at, reason } }) =>
-          `${who(pod)} was evicted from ${status.uuid} at ${at}, for ${reason}.`),
+      ...evictions.map(
+        ({ status, eviction: { pod, at, reason } }) =>
+          `${who(pod)} was evicted from ${status.uuid} at ${at}, for ${reason}.`,
+      ),
       ...(isPod ? present : []).map(({ uuid, health }) => `It has ${uuid}, which is ${health}.`),
     ],
     incidents,
@@ -121,7 +143,9 @@ function subjectFor(name: string, pods: Set<string>, facts: WorkloadFacts): Subj
 
 /** When the GPU went out of service, if it has not been back since this eviction from it. */
 function sameOutage({ outage, evicted = [] }: GpuStatus, eviction: Eviction): string | undefined {
-  return evicted.includes(eviction) && outage && outage.since <= eviction.at ? outage.since : undefined;
+  return evicted.includes(eviction) && outage && outage.since <= eviction.at
+    ? outage.since
+    : undefined;
 }
 
 /** Without the GPU's other faults. With no time, that is all of its past. */
@@ -129,11 +153,16 @@ function onlySince(since: string | undefined, status: GpuStatus, pods: Set<strin
   const { findings, holds, history, evicted } = status;
   const lastBack = history.findLastIndex(({ event }) => event === 'Undrained');
   const newest = (reason: string) =>
-    findings.filter((other) => other.reason === reason).map(lastSeenOf).sort().at(-1);
+    findings
+      .filter((other) => other.reason === reason)
+      .map(lastSeenOf)
+      .sort()
+      .at(-1);
   const isCurrent = (finding: (typeof findings)[number]) =>
     !since ||
     lastSeenOf(finding) >= since ||
-    (holds.some(({ reason }) => reason === finding.reason) && lastSeenOf(finding) === newest(finding.reason));
+    (holds.some(({ reason }) => reason === finding.reason) &&
+      lastSeenOf(finding) === newest(finding.reason));
   return {
     ...status,
     findings: findings.filter((finding) => finding.reason !== 'EarlierFault' && isCurrent(finding)),

@@ -2,13 +2,14 @@
 import { gpuName } from '../gpu-uuid.ts';
 import type { IncidentQuery } from '../incidents.ts';
 import { DAY, isoTime } from '../time.ts';
-import { GPU_LABEL, NODE_ANNOTATION } from './gpu.ts';
+import { NODE_ANNOTATION } from './gpu.ts';
 import { INCIDENT_LIFE_MS, type IncidentSpec } from './incident.ts';
 
 /** The day in UTC. An open incident has no such label. */
 export const ENDED_LABEL = 'gpuwarden.dev/ended';
 export const OPEN_INCIDENTS = `!${ENDED_LABEL}`;
 const NODE_LABEL = NODE_ANNOTATION;
+const GPU_PREFIX = 'gpu.gpuwarden.dev/';
 const NAMESPACE_PREFIX = 'namespace.gpuwarden.dev/';
 
 const LABEL_VALUE = /^[a-z0-9]([-a-z0-9_.]{0,61}[a-z0-9])?$/i;
@@ -17,10 +18,12 @@ const LABEL_VALUE = /^[a-z0-9]([-a-z0-9_.]{0,61}[a-z0-9])?$/i;
 const nodeValue = (node: string) => node.slice(0, 63).replace(/[.-]+$/, '');
 const dayOf = (time: number) => isoTime(time).slice(0, 10);
 
-export function labelsOf({ node, uuid, endedAt, pods }: IncidentSpec): Record<string, string> {
+export function labelsOf(incident: IncidentSpec): Record<string, string> {
+  const { node, endedAt, pods, outages } = incident;
+  const uuids = [incident, ...outages].flatMap(({ uuid }) => uuid ?? []);
   return {
     [NODE_LABEL]: nodeValue(node),
-    ...(uuid && { [GPU_LABEL]: gpuName(uuid) }),
+    ...Object.fromEntries(uuids.map((uuid) => [GPU_PREFIX + gpuName(uuid), ''])),
     ...(endedAt && { [ENDED_LABEL]: dayOf(Date.parse(endedAt)) }),
     ...Object.fromEntries(pods.map(({ namespace }) => [NAMESPACE_PREFIX + namespace, ''])),
   };
@@ -33,12 +36,13 @@ function daysBetween(first: number, last: number): string[] {
 
 /** Selects all that match the query, and perhaps more. */
 export function selectorFor(query: IncidentQuery, now: number): string {
-  const { since = 0, node = '', namespace = '' } = query;
+  const { since = 0, uuid = '', node = '', namespace = '' } = query;
   // `notin` also selects the open ones, which lack the label.
   const earlier = daysBetween(now - INCIDENT_LIFE_MS - DAY, Math.min(since, now) - DAY);
   return [
     earlier.length > 0 && `${ENDED_LABEL} notin (${earlier.join()})`,
     LABEL_VALUE.test(nodeValue(node)) && `${NODE_LABEL}=${nodeValue(node)}`,
+    LABEL_VALUE.test(uuid) && GPU_PREFIX + gpuName(uuid),
     LABEL_VALUE.test(namespace) && NAMESPACE_PREFIX + namespace,
   ]
     .filter(Boolean)

@@ -10,7 +10,11 @@ interface End {
 }
 
 /** For an incident that nothing shows any more. It stays open while that may be for lack of news. */
-export function endOf(incident: IncidentSpec, facts: RecordFacts): End | undefined {
+export function endOf(
+  known: IncidentSpec,
+  incident: IncidentSpec,
+  facts: RecordFacts,
+): End | undefined {
   const { uuid, startedAt, steps, interventions } = incident;
   const gpus = facts.gpus.filter(({ status }) => !uuid || status.uuid === uuid);
   const present = gpus.filter(({ status }) => !status.retiredAt);
@@ -29,7 +33,8 @@ export function endOf(incident: IncidentSpec, facts: RecordFacts): End | undefin
 
   const last = (events: string[]) => steps.findLast(({ event }) => events.includes(event));
   const lastHold = last(['Held', 'Undrained', 'Released']);
-  const backAt = lastHold?.event === 'Held' ? undefined : lastHold?.at;
+  const hasJustEnded = lastHold && lastHold.event !== 'Held' && !known.steps.includes(lastHold);
+  const backAt = hasJustEnded ? lastHold.at : undefined;
   if (interventions.some(({ action }) => action === 'Undrain')) return end('Released', backAt);
   const isKnown =
     facts.isAgentAlive && present.every(({ status }) => healthOf(status.findings) !== 'Unknown');

@@ -68,7 +68,7 @@ export function nextIncident(
   incident.interventions = interventionsIn(known, incident, current, facts);
   Object.assign(incident, podsHit(known, incident, current, facts));
 
-  const end = fault ? undefined : endOf(incident, facts);
+  const end = fault ? undefined : endOf(known, incident, facts);
   if (!end) return incident;
   const ended = incident.outages.map((outage) => ({
     ...outage,
