@@ -480,8 +480,8 @@ groups:
       - alert: GpuwardenCacheStale
         expr: |-
           count by (cluster, resource) (
-            (gpuwarden_cache_fresh{resource=~"events|other-rules|activechecks|jobs|pods|agentpools|daemonsets"} == 0 and on (cluster, instance) gpuwarden_leader == 1)
-            unless on (cluster) (gpuwarden_cache_fresh{resource!~"events|other-rules|activechecks|jobs|pods|agentpools|daemonsets"} == 0 and on (cluster, instance) gpuwarden_leader == 1)
+            (gpuwarden_cache_fresh{resource=~"events|other-rules|activechecks|jobs|pods|agentpools|daemonsets|gpuincidents"} == 0 and on (cluster, instance) gpuwarden_leader == 1)
+            unless on (cluster) (gpuwarden_cache_fresh{resource!~"events|other-rules|activechecks|jobs|pods|agentpools|daemonsets|gpuincidents"} == 0 and on (cluster, instance) gpuwarden_leader == 1)
           )
         for: 15m
         labels:
@@ -495,7 +495,7 @@ groups:
         expr: |-
           absent(gpuwarden_gpus) unless on () (gpuwarden_standalone unless on () gpuwarden_cache_fresh)
           or count by (cluster) (
-            gpuwarden_cache_fresh{resource!~"events|other-rules|activechecks|jobs|pods|agentpools|daemonsets"} == 0 and on (cluster, instance) gpuwarden_leader == 1
+            gpuwarden_cache_fresh{resource!~"events|other-rules|activechecks|jobs|pods|agentpools|daemonsets|gpuincidents"} == 0 and on (cluster, instance) gpuwarden_leader == 1
           )
         for: 5m
         labels:

@@ -2023,7 +2023,7 @@ spec:
                 reason:
                   type: string
                   pattern: ^[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
-                  description: The reason of its worst finding, or the first of equals.
+                  description: The reason of its first finding, or of a later loss of the GPU.
                 xid:
                   description: That finding's Xid.
                   type: integer
@@ -2107,7 +2107,7 @@ spec:
                       - reason
                       - message
                       - since
-                  description: Each finding, oldest first.
+                  description: Each finding, the cause first.
                 kernelLines:
                   type: array
                   items:

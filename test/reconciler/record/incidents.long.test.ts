@@ -96,15 +96,6 @@ test('two faults of a GPU are two incidents, and each job is told of its own', a
     `gpu.gpuwarden.dev/${uuid.toLowerCase()}`,
   ]);
   expect(listed).toMatch(/FatalXid +95 +ForceEvict +Reset[^]*FatalXid +119/);
-  if (process.env.SHOW)
-    console.log(
-      listed,
-      (await run('explain', 'job/first')).stdout,
-      (await run('explain', uuid)).stdout,
-      (await cluster.kubectl(['get', 'gpuincidents', '-o', 'yaml', '--show-managed-fields']))
-        .stdout,
-      await cluster.eventsOn('nightly-first'),
-    );
 
   await node.agent.stop();
   await cluster.delete('nodes', node.name);
