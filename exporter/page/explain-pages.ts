@@ -49,6 +49,8 @@ async function exactPage(text: string, sources: Sources): Promise<Page | undefin
   const { explanations, caveat } = await explanationsOf(text, sources);
   const [explanation] = explanations;
   if (!explanation) return undefined;
+  if (explanation.subject.kind === 'incident')
+    return incidentPage(explanation.subject.name, sources);
   if (explanations.length === 1) return explanationPage(explanation, caveat, sources);
   const choices = explanations.map(({ subject: { kind, name } }) => ({
     kind,
@@ -65,11 +67,12 @@ function explanationPage(
 ): Page {
   const title = titleOf(explanation);
   const { kind, name, remarks } = explanation.subject;
+  const { verdict } = explanation;
   const controls = controlTable(controlsOn(explanation, controlsIn(state, now)));
   return {
     title,
     content: markup`<h1>${title}</h1>
-<div id="remarks">${remarks.map((remark, place) => markup`<p class="${place === 0 && 'verdict'}">${textView(remark)}</p>`)}${noticeView(caveat)}</div>
+<div id="remarks">${verdict && markup`<p class="verdict">${textView(verdict.text)}</p>`}${remarks.map((remark) => markup`<p>${textView(remark)}</p>`)}${noticeView(caveat)}</div>
 ${sectionsView([controls, ...explanationSections(explanation)])}
 ${kind === 'node' && markup`<p><a href="${addressOf('incidents', { node: name, since: '90d' })}">All its incidents</a></p>`}`,
   };

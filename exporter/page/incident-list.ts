@@ -1,7 +1,7 @@
 // One page of the incidents that match, with the open ones from the controller's cache.
 import { matchesQuery, type IncidentReader, type IncidentSummary } from '../../model/incidents.ts';
 import { queryOf, type Filters } from './filters.ts';
-import { Newest, placeOf } from './newest.ts';
+import { Newest, newestFirst, placeOf } from './newest.ts';
 import { caveatOf, visitIncidents, type Sources } from './stored-incidents.ts';
 
 export interface Selection {
@@ -20,8 +20,6 @@ export interface IncidentList {
   endedStarts?: number[];
   caveat?: string;
 }
-
-const newestFirst = (a: IncidentSummary, b: IncidentSummary) => (placeOf(a) < placeOf(b) ? 1 : -1);
 
 export async function listIncidents(
   sources: Sources,

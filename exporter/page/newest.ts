@@ -3,6 +3,9 @@ import { summaryOf, type Incident, type IncidentSummary } from '../../model/inci
 /** It sorts by time. The name is for the many that can begin in one millisecond. */
 export const placeOf = ({ startedAt, name }: IncidentSummary) => `${startedAt}_${name}`;
 
+export const newestFirst = (a: IncidentSummary, b: IncidentSummary) =>
+  placeOf(a) < placeOf(b) ? 1 : -1;
+
 /** Keeps the newest few of any number of incidents. */
 export class Newest {
   /** Newest first. */

@@ -12,15 +12,14 @@ export interface ReportMessage {
   rest?: Omit<ReportInput, 'incidents' | 'gpus'>;
 }
 
-/** By name, since a list that has expired half-way starts again. */
-const byName = new Map<string, IncidentSummary>();
+const allIncidents: IncidentSummary[] = [];
 const allGpus: Gpu[] = [];
 
 parentPort?.on('message', ({ incidents = [], gpus = [], rest }: ReportMessage) => {
-  for (const incident of incidents) byName.set(incident.name, incident);
+  allIncidents.push(...incidents);
   allGpus.push(...gpus);
   if (!rest) return;
-  const newestFirst = [...byName.values()].sort(
+  const newestFirst = allIncidents.sort(
     (a, b) => Date.parse(b.startedAt) - Date.parse(a.startedAt),
   );
   const report = reportOf({ ...rest, incidents: newestFirst, gpus: allGpus });

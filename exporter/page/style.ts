@@ -61,6 +61,7 @@ td:last-child { white-space: normal; overflow-wrap: anywhere; width: 100%; min-w
   input, select { font-size: 16px }
   .tiles { gap: .35rem } .tile { padding: .3rem .5rem; gap: .35rem }
   .fields label { flex: 1 1 40% }
+  td:first-child a { display: block; max-width: 8rem; overflow: hidden; text-overflow: ellipsis }
   .axis { grid-template-columns: 1fr 1fr } .axis time:not(:first-child, :last-child) { display: none }
   .terms th, .terms td, .events td { display: block; border: 0; padding: 0; min-width: 0; white-space: normal }
   .terms tr, .events tr { display: block; padding: .3rem 0; border-bottom: 1px solid var(--line) }

@@ -125,6 +125,7 @@ describe.skipIf(lacks(['chromium']))('the status page in Chromium', () => {
         .poll(() => cell.evaluate((element) => getComputedStyle(element).borderStyle))
         .toBe('dashed');
       await expect.poll(() => page.locator('.node > a').first().innerText()).toBe(lost.name);
+      await rowOf(page, 'open-and-recent-incidents', lost.name).toMatch(/FellOffBus.*Open/s);
       await photograph(page, 'status-page');
 
       await cell.click();
@@ -307,8 +308,9 @@ describe.skipIf(lacks(['chromium']))('the status page in Chromium', () => {
   });
 
   test('incidents have a timeline, filters, pages, evidence and a report', async () => {
+    // The Gpus of earlier tests would have their incidents recorded again.
+    await cluster.kubectl(['delete', 'gpunodes,gpus,gpuincidents', '--all']);
     const controller = await cluster.startController();
-    await cluster.kubectl(['delete', 'gpuincidents', '--all']);
     const now = Date.now();
     const add = (name, node, hoursAgo, changes = {}) => {
       const spec = madeUpIncident({ node, uuid: newGpuCard().uuid }, now - hoursAgo * HOUR, HOUR);
@@ -361,6 +363,10 @@ describe.skipIf(lacks(['chromium']))('the status page in Chromium', () => {
     await shows(page).toContain(HOSTILE);
     await expectToFit(page);
     await photograph(page, 'incident-narrow');
+    await search(page, ' Team job TRAIN');
+    expect(await page.locator('h1').innerText()).toContain('team/job/train');
+    expect(await page.locator('.verdict').innerText()).toMatch(/hardware/i);
+    await photograph(page, 'job-narrow');
     await search(page, 'LAST-M');
     expect(await page.locator('#matches a').allInnerTexts()).toEqual(['last-month']);
     await page.getByRole('link', { name: 'Report', exact: true }).click();
