@@ -155,7 +155,12 @@ const statusOnNodeSchema = z.object({
     .optional()
     .describe('Permanent faults, which it reports in every boot, and when each was first seen.'),
   nodeDrain: z
-    .object({ nodeUid: z.string(), reason: z.string(), until: z.string().optional() })
+    .object({
+      nodeUid: z.string(),
+      reason: z.string(),
+      until: z.string().optional(),
+      by: z.string().optional(),
+    })
     .optional()
     .describe("A person's drain of its node, to be put back on a Node that registers again."),
   faultTimes: z

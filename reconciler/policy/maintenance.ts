@@ -1,3 +1,4 @@
+import { authorOf } from '../../model/resources/authors.ts';
 import { hasExpired } from '../../model/resources/controls.ts';
 import {
   MAINTENANCE_ANNOTATION,
@@ -34,6 +35,7 @@ export function nodeDrainOf(
       nodeUid: uid,
       reason: plainLine(reason),
       until: annotations?.[MAINTENANCE_UNTIL_ANNOTATION],
+      by: authorOf(node),
     };
   const known = lastStatus?.nodeDrain;
   if (!known || known.nodeUid === uid || hasExpired(known.until, now)) return undefined;

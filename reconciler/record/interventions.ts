@@ -22,7 +22,7 @@ export function interventionsIn(
       : incident.outages.length === 0 || incident.outages.some(({ uuid }) => uuid === status.uuid);
   const gpus = facts.gpus.filter(isAffected);
   const found = [
-    ...gpus.flatMap((gpu) => drainOf(gpu, facts)),
+    ...gpus.flatMap((gpu) => drainOf(gpu)),
     ...releases(gpus, incident, fault, facts),
     ...fault.effects.flatMap((effect) => silencesAndPauses(effect, facts)),
     ...reboot(known, incident, facts),
@@ -38,11 +38,11 @@ export function interventionsIn(
   return all.slice(0, LIMITS.incidentFindings);
 }
 
-function drainOf(gpu: StoredGpu, { node }: RecordFacts): Intervention[] {
+function drainOf(gpu: StoredGpu): Intervention[] {
   const hold = gpu.status.holds.find(({ reason }) => reason === 'Maintenance');
   const request = gpu.spec?.maintenance ?? gpu.status.nodeDrain;
   if (!hold || !request) return [];
-  const by = authorOf(gpu.spec?.maintenance ? gpu : node);
+  const by = gpu.spec?.maintenance ? authorOf(gpu) : gpu.status.nodeDrain?.by;
   return [{ at: hold.since, action: 'Drain', by, comment: request.reason }];
 }
 

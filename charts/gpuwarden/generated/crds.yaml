@@ -819,6 +819,8 @@ spec:
                       type: string
                     until:
                       type: string
+                    by:
+                      type: string
                   required:
                     - nodeUid
                     - reason
@@ -1342,6 +1344,8 @@ spec:
                         reason:
                           type: string
                         until:
+                          type: string
+                        by:
                           type: string
                       required:
                         - nodeUid

@@ -1,3 +1,4 @@
+import { AUTHOR_ANNOTATION } from '../../../model/resources/authors.ts';
 import {
   MAINTENANCE_ANNOTATION,
   MAINTENANCE_UNTIL_ANNOTATION,
@@ -25,6 +26,7 @@ export async function restoreNodeDrain(
   const annotations = {
     [MAINTENANCE_ANNOTATION]: drain.reason,
     [MAINTENANCE_UNTIL_ANNOTATION]: drain.until ?? null,
+    [AUTHOR_ANNOTATION]: drain.by ?? null,
   };
   view.nodes.remember(await client.patch(NODES, node, { metadata: { annotations } }));
   const message = `The Node was drained before it was registered again: ${drain.reason}`;
