@@ -80,6 +80,8 @@ test('a drain of the node is put back, and `undrain` still ends it', async () =>
   await cluster.expectEvent(node.name, 'DrainRestored: .*cables');
   await cluster.expectGpu(node.uuids[0], { health: 'Healthy', reason: 'Maintenance' });
   expect(await cluster.taints(node)).toEqual(taints);
+  const { metadata } = await cluster.get('nodes', node.name);
+  expect(metadata.annotations['gpuwarden.dev/by']).toMatch(/\w/);
 
   await run('undrain', node.name);
   await cluster.expectTaints(node, []);
