@@ -1,4 +1,6 @@
 import { incidentReader } from '../../adapters/kube/incident-reader.ts';
+import { controlsIn, controlsOn, controlTable } from '../../exporter/status/controls.ts';
+import { endedResource } from '../../exporter/status/ended-resource.ts';
 import { explanationSections, titleOf } from '../../exporter/status/explanation-sections.ts';
 import { lookUp } from '../../exporter/status/look-up.ts';
 import { clock } from '../../model/clock.ts';
@@ -32,6 +34,9 @@ export async function explain(what: string, options: Options): Promise<void> {
 
   const [explanation] = explanations;
   if (!explanation) {
+    const ended = endedResource(what.split('/').at(-1) ?? '', state);
+    if (ended && options.output === 'text')
+      return print([safe(ended.remark), ...ended.sections.flatMap(sectionLines)]);
     throw new UsageError(
       `"${safe(what)}" is not known; allowed: four or more digits of a GPU's UUID, a serial number, a node, ` +
         'a pod, an owner of pods such as job/NAME, an incident, a ComposableResource or a ComposabilityRequest',
@@ -49,5 +54,10 @@ export async function explain(what: string, options: Options): Promise<void> {
     titleOf(explanation),
     ...subject.remarks,
   ];
-  print([...heading.map(safe), ...explanationSections(explanation).flatMap(sectionLines)]);
+  const controls = controlsOn(explanation, controlsIn(state, clock.now()));
+  const sections = [
+    ...(controls.length > 0 ? [controlTable(controls)] : []),
+    ...explanationSections(explanation),
+  ];
+  print([...heading.map(safe), ...sections.flatMap(sectionLines)]);
 }

@@ -1,3 +1,4 @@
+import { describeSilence } from '../../exporter/status/controls.ts';
 import { limited, SYMBOLS, type Section } from '../../exporter/status/layout.ts';
 import { overviewSections } from '../../exporter/status/overview-sections.ts';
 import { overviewOf, type GpuSummary, type Overview } from '../../exporter/status/overview.ts';
@@ -21,7 +22,12 @@ const print = (lines: string[]) => void process.stdout.write(`${lines.join('\n')
 export async function status(options: Options): Promise<void> {
   const { mode, ...state } = await readFleet(options);
   const overview = overviewOf(state, clock.now());
-  if (options.output === 'json') return print([asJson({ ...overview, mode })]);
+  if (options.output === 'json') {
+    // People see silences in a table, and scripts read them among the notices.
+    const silences = overview.controls.filter(({ kind }) => kind === 'Silence');
+    const notices = [...overview.notices, ...silences.map(describeSilence)];
+    return print([asJson({ ...overview, notices, mode })]);
+  }
   const { gpusByHealth, held, notices, nodes } = overview;
   const counts = HEALTHS.map((health) => `${gpusByHealth[health]} ${health}`).join(', ');
   const sections = [

@@ -86,7 +86,12 @@ export function controlTable(controls: Control[]): Section {
 
 export function describePause({ by, comment, until }: Control): string {
   const end = endOf(until) ?? 'someone runs `gpuwarden resume`';
-  return `The fleet is paused until ${end}. Paused by ${by ?? 'someone unnamed'}${comment ? `: ${comment}` : '.'}`;
+  return `The fleet is paused until ${end}${comment ? `: ${comment}` : ''} (by ${by ?? 'someone unnamed'})`;
+}
+
+export function describeSilence({ uuid, node, reason, until, comment }: Control): string {
+  const scope = [uuid, node, reason].filter(Boolean).join(', ');
+  return `${scope} is silenced until ${until}${comment ? `: ${comment}` : ''}`;
 }
 
 /** What is not a time never runs out. */

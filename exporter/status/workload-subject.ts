@@ -38,12 +38,22 @@ const podsOf = ({ status }: Gpu) => [
   ...(status?.evicted ?? []).map(({ pod }) => pod),
 ];
 
+/** It goes through the whole fleet for each viewer of a page, so it copies nothing. */
+function gpusWith({ gpus }: FleetState, isWanted: (pod: string) => boolean): Gpu[] {
+  return gpus.filter(
+    ({ status }) =>
+      status?.pods.some(isWanted) || status?.evicted?.some(({ pod }) => isWanted(pod)),
+  );
+}
+
 export function workloadSubjects(names: WorkloadName[], facts: WorkloadFacts): Subject[] {
   const { state, incidents = [], listed } = facts;
   const known = [
     ...incidents.flatMap(({ pods }) => pods),
     ...listed,
-    ...state.gpus.flatMap(podsOf).map(podOf),
+    ...gpusWith(state, (pod) => names.some(({ name }) => pod.endsWith(name)))
+      .flatMap(podsOf)
+      .map(podOf),
   ];
   const podsBySubject = new Map<string, Set<string>>();
   for (const pod of known) {
@@ -61,8 +71,8 @@ function subjectFor(name: string, pods: Set<string>, facts: WorkloadFacts): Subj
   const hits = incidents.flatMap((incident) =>
     incident.pods.filter(isIts).map((pod) => ({ pod, incident })),
   );
-  const gpus = state.gpus.flatMap((gpu) =>
-    gpu.status && podsOf(gpu).some((pod) => pods.has(pod)) ? [{ ...gpu, status: gpu.status }] : [],
+  const gpus = gpusWith(state, (pod) => pods.has(pod)).flatMap((gpu) =>
+    gpu.status ? [{ ...gpu, status: gpu.status }] : [],
   );
   const inUse = gpus.filter(({ status }) => status.pods.some((pod) => pods.has(pod)));
   const evictions = gpus
@@ -110,7 +120,9 @@ function subjectFor(name: string, pods: Set<string>, facts: WorkloadFacts): Subj
   const isBlind = !facts.incidents && found?.cause === 'NotHardware';
 
   const open = incidents.filter(({ endedAt }) => !endedAt);
-  const shown = state.gpus.flatMap((gpu) => {
+  const uuids = new Set([...open, ...gpus.map(({ status }) => status)].map(({ uuid }) => uuid));
+  const involved = state.gpus.filter(({ status }) => status && uuids.has(status.uuid));
+  const shown = involved.flatMap((gpu) => {
     const { status } = gpu;
     if (!status) return [];
     const since =
