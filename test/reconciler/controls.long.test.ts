@@ -89,6 +89,10 @@ test('a silence keeps only what it names from being acted on, until it runs out'
   await expect
     .poll(() => controller.series('gpuwarden_silence_end_timestamp_seconds'))
     .toHaveLength(2);
+  const { notices } = JSON.parse((await attempt('status', '-o', 'json')).stdout);
+  expect(notices).toContainEqual(
+    expect.stringMatching(/ is silenced until .*: vendor is looking$/),
+  );
   node.host.logXid(byGpu, 48);
   node.host.logXid(byReason, 64);
   node.host.logXid(other, 54);
