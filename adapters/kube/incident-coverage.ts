@@ -1,7 +1,7 @@
 // How far back the stored incidents can reach.
 import { GPU_INCIDENTS, MOST_INCIDENTS } from '../../model/resources/incident.ts';
-import { crdName, CRDS } from '../../model/resources/metadata.ts';
-import { objectPath, type KubeClient } from './client.ts';
+import { bareSchema, crdName, CRDS } from '../../model/resources/metadata.ts';
+import type { KubeClient } from './client.ts';
 import { hasStatus } from './errors.ts';
 
 /** Nothing for someone who may not read the CRD. */
@@ -15,10 +15,11 @@ export async function recordedSince(client: KubeClient): Promise<number | undefi
   }
 }
 
-export async function holdsMostIncidents({ transport }: KubeClient): Promise<boolean> {
-  const path = objectPath(GPU_INCIDENTS, GPU_INCIDENTS.versions[0], {});
-  const { metadata } = (await transport.json({ method: 'GET', path, query: { limit: '1' } })) as {
-    metadata: { remainingItemCount?: number };
-  };
-  return 1 + (metadata.remainingItemCount ?? 0) >= MOST_INCIDENTS;
+export async function holdsMostIncidents(client: KubeClient): Promise<boolean> {
+  const { items, remaining } = await client.firstPage(
+    { ...GPU_INCIDENTS, schema: bareSchema },
+    {},
+    1,
+  );
+  return items.length + remaining >= MOST_INCIDENTS;
 }

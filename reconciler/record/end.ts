@@ -40,8 +40,8 @@ export function endOf(
     facts.isAgentAlive && present.every(({ status }) => healthOf(status.findings) !== 'Unknown');
   if (!isKnown && !backAt) return undefined;
   const repair = last(['Resetting', 'Rebooted'])?.event;
-  const outcome = repair === 'Resetting' ? 'Reset' : repair ? 'Rebooted' : 'Recovered';
-  return end(outcome, backAt);
+  if (!repair) return end('Recovered', backAt);
+  return end(repair === 'Resetting' ? 'Reset' : 'Rebooted', backAt);
 }
 
 /** A Node that registers again gets its holds back. */

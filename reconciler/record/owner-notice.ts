@@ -1,7 +1,12 @@
-import { evicts } from '../../model/health.ts';
+import { evicts, type Action } from '../../model/health.ts';
 import { workloadOf } from '../../model/incidents.ts';
 import type { Notice } from '../../model/notice.ts';
 import type { IncidentPod, IncidentSpec } from '../../model/resources/incident.ts';
+
+function fateUnder(action: Action | undefined): string {
+  if (!action) return 'is not evicted';
+  return evicts(action) ? 'is being evicted' : 'can finish, and no new pod gets this GPU';
+}
 
 /** The Event for the top owner of a pod that an incident has hit. */
 export function noticeForOwner(incident: IncidentSpec, pod: IncidentPod): Notice {
@@ -9,12 +14,7 @@ export function noticeForOwner(incident: IncidentSpec, pod: IncidentPod): Notice
   const subject = uuid ? `${uuid} on ${node}` : node;
   const fault = `${subject} ${action ? 'is held for' : 'has the fault'} ${reason}: ${message}`;
   const more = `See \`gpuwarden explain -n ${pod.namespace} ${workloadOf(pod)}\`.`;
-  const fate = evicts(action ?? 'Observe')
-    ? 'is being evicted'
-    : action
-      ? 'can finish, and no new pod gets this GPU'
-      : 'is not evicted';
-  const text = `Pod ${pod.name} ${fate}: ${fault.replace(/\.$/, '')}. ${more}`;
+  const text = `Pod ${pod.name} ${fateUnder(action)}: ${fault.replace(/\.$/, '')}. ${more}`;
   if (faultClass !== 'Hardware') return { type: 'Warning', reason: 'GpuHeld', message: text };
   return outages.length > 0
     ? {
