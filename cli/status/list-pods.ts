@@ -30,7 +30,8 @@ export async function listPods(
       const chain = chains.get(key) ?? queue.add(() => ownersOf(client, pod));
       chains.set(key, chain);
       const times = { createdAt: creationTimestamp, endedAt: endOf(pod) };
-      return { name, namespace, node: pod.spec.nodeName, owners: await chain, ...times };
+      const hasFailed = pod.status?.phase === 'Failed';
+      return { name, namespace, node: pod.spec.nodeName, owners: await chain, ...times, hasFailed };
     }),
   );
   // A job's launcher often runs on a node without GPUs, and says nothing of them.

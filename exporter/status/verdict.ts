@@ -5,7 +5,7 @@ import { isBroken } from '../../model/health.ts';
 import type { IncidentSummary } from '../../model/incidents.ts';
 import { needsAttention } from '../../model/open-findings.ts';
 import { HOLD_ONLY_REASONS, POLICY_TABLE, type Reason } from '../../model/reasons.ts';
-import type { GpuStatus } from '../../model/resources/gpu.ts';
+import type { Gpu, GpuStatus } from '../../model/resources/gpu.ts';
 import type { IncidentPod, Owner } from '../../model/resources/incident.ts';
 import { MINUTE } from '../../model/time.ts';
 import { fateOf, reasonText } from './incident-sections.ts';
@@ -38,6 +38,7 @@ export interface ListedPod {
   node?: string;
   createdAt: string;
   endedAt?: string;
+  hasFailed?: boolean;
 }
 
 export function verdict(cause: Verdict['cause'], why: string, incident?: string): Verdict {
@@ -86,7 +87,13 @@ function nodeFindings(node: string, { gpuNodes }: FleetState): Finding[] {
 }
 
 /** What some GPUs and their nodes show now. `what` names them. */
-export function ofPresent(what: string, gpus: GpuStatus[], nodes: string[], state: FleetState) {
+export function ofPresent(
+  what: string,
+  gpus: GpuStatus[],
+  nodes: string[],
+  state: FleetState,
+  causeIfBroken: Verdict['cause'] = 'Hardware',
+) {
   const own = gpus.flatMap(({ findings }) => findings);
   const [worst] = worstFirst([...own, ...nodes.flatMap((node) => nodeFindings(node, state))]);
   const health = healthOf(worst ? [worst] : []);
@@ -94,7 +101,7 @@ export function ofPresent(what: string, gpus: GpuStatus[], nodes: string[], stat
     const why = `${what} is ${health}, with ${reasonText(worst)} since ${worst.since}`;
     if (!needsAttention(worst))
       return verdict('Unknown', `${what} cannot be checked (${worst.reason})`);
-    return verdict(isBroken(health) ? 'Hardware' : 'Unknown', why);
+    return verdict(isBroken(health) ? causeIfBroken : 'Unknown', why);
   }
   const hold = gpus.flatMap(({ holds }) => holds).find(({ budget }) => budget === 'Hardware');
   if (hold) return verdict('Hardware', `${what} is held for ${hold.reason} since ${hold.since}`);
@@ -103,6 +110,36 @@ export function ofPresent(what: string, gpus: GpuStatus[], nodes: string[], stat
     ? `. The driver logged Xid ${application.xid} at ${application.lastSeen ?? application.since}, which points to an application`
     : '';
   return verdict('NotHardware', `${what} shows no fault${remark}`);
+}
+
+/** For pods that run now. What a person has acknowledged, and a fault of the server, may not touch them. */
+export function ofGpusInUse(gpus: (Gpu & { status: GpuStatus })[], state: FleetState): Verdict {
+  const what = 'the hardware that it has now';
+  const statuses = gpus.map((gpu) => ({ ...gpu.status, findings: unacknowledged(gpu) }));
+  const own = ofPresent(what, statuses, [], state);
+  if (own.cause === 'Hardware') return own;
+  const released = gpus.find((gpu) => isBroken(healthOf(gpu.status.findings)))?.status;
+  if (released)
+    return verdict(
+      'Unknown',
+      `a person put ${shortUuid(released.uuid)} back after an earlier fault`,
+    );
+  return ofPresent(
+    what,
+    statuses,
+    statuses.map(({ node }) => node),
+    state,
+    'Unknown',
+  );
+}
+
+export function unacknowledged({ spec, status }: Gpu): Finding[] {
+  const releasedAt = Date.parse(spec?.releasedAt ?? '');
+  return (status?.findings ?? []).filter(
+    (finding) =>
+      !isBroken(healthOf([finding])) ||
+      !(Date.parse(finding.lastSeen ?? finding.since) <= releasedAt),
+  );
 }
 
 /**
@@ -130,6 +167,14 @@ export function ofPastPod(
       'Unknown',
       `${faultIn(near)}, near the end of pod ${name}, but the pod was not seen on it`,
     );
+  const full = onNode.find(
+    (one) =>
+      one.hasMorePods &&
+      Date.parse(one.startedAt) <= end &&
+      !(Date.parse(one.endedAt ?? '') < start),
+  );
+  if (full)
+    return verdict('Unknown', `${faultIn(full)}, and hit more pods than its incident lists`);
   const statuses = gpus.flatMap(({ status }) => status ?? []);
   const doubts = [
     ...statuses.flatMap(({ history }) => history).filter(({ at }) => isNearEnd(at)),

@@ -2,6 +2,7 @@
 import type { FleetState } from '../../model/fleet-state.ts';
 import type { IncidentSummary } from '../../model/incidents.ts';
 import type { Gpu, GpuStatus } from '../../model/resources/gpu.ts';
+import type { IncidentPod } from '../../model/resources/incident.ts';
 import { objectKey } from '../../model/resources/metadata.ts';
 import { MINUTE, msSince } from '../../model/time.ts';
 import { resourcesOf, type Subject } from './subject.ts';
@@ -9,7 +10,8 @@ import {
   ofEviction,
   ofHitPod,
   ofPastPod,
-  ofPresent,
+  ofGpusInUse,
+  unacknowledged,
   strongest,
   verdict,
   type ListedPod,
@@ -24,6 +26,11 @@ export interface WorkloadFacts {
   nodeIncidents: IncidentSummary[];
   listed: ListedPod[];
   now: number;
+}
+
+interface Hit {
+  pod: IncidentPod;
+  incident: IncidentSummary;
 }
 
 type Eviction = NonNullable<GpuStatus['evicted']>[number];
@@ -85,38 +92,30 @@ function subjectFor(name: string, pods: Set<string>, facts: WorkloadFacts): Subj
 
   const present = inUse.map(({ status }) => status);
   const known = new Set([...gpus.flatMap(podsOf), ...hits.map(({ pod }) => objectKey(pod))]);
-  const found = strongest([
-    ...hits
-      .toSorted(
-        (a, b) =>
-          b.incident.startedAt.localeCompare(a.incident.startedAt) ||
-          Number(!a.pod.isEvicted) - Number(!b.pod.isEvicted),
-      )
-      .map(({ pod, incident }) => ofHitPod(pod, incident)),
-    ...unrecorded.map(({ status, eviction }) =>
-      ofEviction(podOf(eviction.pod).name, status, eviction),
-    ),
-    ...(present.length > 0
-      ? [
-          ofPresent(
-            'the hardware that it has now',
-            present,
-            present.map(({ node }) => node),
-            state,
-          ),
-        ]
-      : []),
-    ...listed
-      .filter((pod) => isIts(pod) && !known.has(objectKey(pod)))
-      .map((pod) =>
-        ofPastPod(
-          pod,
-          nodeIncidents.filter(({ node }) => node === pod.node),
-          state,
-          now,
-        ),
+  const others = listed.filter((pod) => isIts(pod) && !known.has(objectKey(pod)));
+  const ofOther = (pod: ListedPod) =>
+    ofPastPod(
+      pod,
+      nodeIncidents.filter(({ node }) => node === pod.node),
+      state,
+      now,
+    );
+  const [latest] = incidents;
+  // The pods that fail with a fault were there before it. One that came later has a cause of its own.
+  const failedSince = others.filter(
+    ({ hasFailed, createdAt }) =>
+      latest && hasFailed && Date.parse(createdAt) >= Date.parse(latest.startedAt),
+  );
+  const found =
+    strongest(failedSince.map(ofOther)) ??
+    strongest([
+      ...hits.toSorted(latestFirst).map(({ pod, incident }) => ofHitPod(pod, incident)),
+      ...unrecorded.map(({ status, eviction }) =>
+        ofEviction(podOf(eviction.pod).name, status, eviction),
       ),
-  ]);
+      ...(inUse.length > 0 ? [ofGpusInUse(inUse, state)] : []),
+      ...others.map(ofOther),
+    ]);
   const isBlind = !facts.incidents && found?.cause === 'NotHardware';
 
   const open = incidents.filter(({ endedAt }) => !endedAt);
@@ -131,7 +130,9 @@ function subjectFor(name: string, pods: Set<string>, facts: WorkloadFacts): Subj
     const isInUse = present.some(({ uuid }) => uuid === status.uuid);
     // A job's healthy GPUs can be thousands.
     const isShown = since !== undefined || (isInUse && (isPod || status.reason !== undefined));
-    return isShown ? [{ ...gpu, status: onlySince(since, status, pods) }] : [];
+    return isShown
+      ? [{ ...gpu, status: onlySince(since, { ...status, findings: unacknowledged(gpu) }, pods) }]
+      : [];
   });
   const who = (pod: string) => (isPod ? 'It' : `Pod ${podOf(pod).name}`);
   return {
@@ -151,6 +152,14 @@ function subjectFor(name: string, pods: Set<string>, facts: WorkloadFacts): Subj
     nodes: open.filter(({ uuid }) => !uuid).map(({ node }) => node),
     resources: resourcesOf(shown, state),
   };
+}
+
+/** Of one incident's pods, one that was evicted says most. */
+function latestFirst(a: Hit, b: Hit): number {
+  return (
+    b.incident.startedAt.localeCompare(a.incident.startedAt) ||
+    Number(!a.pod.isEvicted) - Number(!b.pod.isEvicted)
+  );
 }
 
 /** When the GPU went out of service, if it has not been back since this eviction from it. */

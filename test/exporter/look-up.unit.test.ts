@@ -14,10 +14,20 @@ function incident(name, ms, changes = {}, pod = {}) {
   return { ...made, name, pods: [{ ...made.pods[0], ...pod }], ...changes };
 }
 
-async function ask(text, { incidents = [], status = {}, pods = [], namespace = undefined } = {}) {
+async function ask(
+  text,
+  { incidents = [], status = {}, spec = {}, onNode = [], pods = [], namespace = undefined } = {},
+) {
   const metadata = { name: uuidOf(0).toLowerCase(), creationTimestamp: at(-DAY) };
-  const gpus = [{ metadata, status: { ...new MadeUpNode(1).status(), ...status } }];
-  const state = { gpus, gpuNodes: [], nodes: [], rules: [], resources: [], requests: [] };
+  const gpus = [{ metadata, spec, status: { ...new MadeUpNode(1).status(), ...status } }];
+  const state = {
+    gpus,
+    gpuNodes: [{ metadata: { name: NODE }, status: { gpus: [], findings: onNode } }],
+    nodes: [],
+    rules: [],
+    resources: [],
+    requests: [],
+  };
   const reader = {
     get: async (name) => incidents.find((one) => one.name === name),
     summaries: async (query) => incidents.filter((one) => matchesQuery(one, query)),
@@ -109,6 +119,12 @@ test.each([
   ['on a node that was well', {}, {}, 'NotHardware'],
   ['long before a fault', {}, { incidents: [incident('one', 2 * HOUR)] }, 'NotHardware'],
   ['just before a fault', {}, { incidents: [incident('one', HOUR + MINUTE)] }, 'Unknown'],
+  [
+    'during a fault that hit too many to list',
+    {},
+    { incidents: [incident('one', MINUTE, { hasMorePods: true })] },
+    'Unknown',
+  ],
   ['on a node that is not watched', { node: 'other' }, {}, 'Unknown'],
   ['that began before gpuwarden', { createdAt: at(-2 * DAY) }, {}, 'Unknown'],
   ['while the agent was silent', {}, { status: { findings: [finding('AgentSilent')] } }, 'Unknown'],
@@ -116,4 +132,26 @@ test.each([
   const pod = { namespace: 'lab', name: 'crash-1', owners: [owner('Job', 'crash')], node: NODE };
   const pods = [{ ...pod, createdAt: at(0), endedAt: at(HOUR), ...changes }];
   expect(await causeOf('job/crash', { ...facts, pods, namespace: 'lab' })).toBe(cause);
+});
+
+test('a running pod is not told of a fault that a person has ended, nor blamed on its server', async () => {
+  const status = { pods: ['team/train'], findings: [finding('FatalXid', { xid: 95 })] };
+  const [released] = await ask('train', { status, spec: { releasedAt: at(HOUR) } });
+  expect(released.verdict.cause).toBe('Unknown');
+  expect(textOf(released)).not.toMatch(/Xid/);
+  expect(await causeOf('train', { status })).toBe('Hardware');
+  const onNode = [finding('DiskFailed')];
+  expect(await causeOf('train', { status: { pods: ['team/train'] }, onNode })).toBe('Unknown');
+});
+
+test.each([
+  ['another rank, which crashed with it', -HOUR, true, 'Hardware'],
+  ['its replacement, which finished', MINUTE, false, 'Hardware'],
+  ['its replacement, which failed by itself', MINUTE, true, 'NotHardware'],
+])('a job with an evicted pod, and %s', async (_, createdAfter, hasFailed, cause) => {
+  const pod = { namespace: 'team', name: 'train-2', owners: [owner('Job', 'train')], node: NODE };
+  const pods = [{ ...pod, createdAt: at(createdAfter), endedAt: at(HOUR), hasFailed }];
+  expect(await ask('job/train', { incidents: [incident('one', 0)], pods })).toMatchObject([
+    { verdict: { cause }, incidents: [{ name: 'one' }] },
+  ]);
 });
