@@ -52,6 +52,7 @@ test('a bug report from before the reset is on the host, and the bundle says whe
   host.logXid(uuid, 48);
   const { evidence } = await cluster.expectGpu(uuid, { holds: [], faultTimes: { length: 1 } });
   const { path } = evidence[0].bugReport;
+  await cluster.expectIncidents(node, [{ bugReport: { path }, outcome: 'Reset' }]);
   const file = host.tree.path(path);
   expect(gunzipSync(readFileSync(file)).toString()).toMatch(`${uuid} remap pending: Yes`);
   expect([statSync(file).mode & 0o777, runsOn(node).length]).toEqual([0o600, 1]);

@@ -122,6 +122,9 @@ test('a lost GPU asks for a reboot and leaves its neighbour running, whatever th
   await reboot();
   await expectCondition(node, { status: 'False', reason: 'NoRebootNeeded' });
   await cluster.expectTaints(node, []);
+  await cluster.expectIncidents(node, [
+    { reason: 'FellOffBus', outcome: 'Rebooted', pods: [], interventions: [{ action: 'Reboot' }] },
+  ]);
 });
 
 test('with a command, a failed reset drains the node within its budgets, and then runs it once', async () => {
@@ -154,6 +157,15 @@ test('with a command, a failed reset drains the node within its budgets, and the
   await cluster.expectCordon(node, 'none');
   await cluster.expectTaints(node, []);
   expect([await rebootOf(node), commandsOn(node)]).toEqual([undefined, 1]);
+  const outages = node.uuids.map((uuid) => ({ uuid, until: expect.any(String) }));
+  await cluster.expectIncidents(node, [
+    {
+      outcome: 'Rebooted',
+      outages,
+      pods: [{ name: neighbour, isEvicted: true }],
+      interventions: [],
+    },
+  ]);
 });
 
 test('a GPU that a reboot does not bring back asks for no second one', async () => {

@@ -32,6 +32,9 @@ test.each(['FM', 'CM', 'NEC', 'Redfish'])(
       true,
     ]);
     await cluster.expectGpu(lost, { reason: 'Retired', holds: [{ reason: 'SwappedOut' }] });
+    await cluster.expectIncidents(node, [
+      { uuid: lost, outcome: 'Swapped', pods: [{ name: victim }], interventions: [] },
+    ]);
     await cluster.runPod(attached().find((uuid) => uuid !== neighbour));
   },
 );

@@ -187,6 +187,18 @@ export class TestCluster {
     return status;
   }
 
+  /** Oldest first. */
+  async incidentsOn({ name }) {
+    const all = (await this.list('incidents')).map(({ spec }) => spec);
+    return all
+      .filter(({ node }) => node === name)
+      .sort((a, b) => a.startedAt.localeCompare(b.startedAt));
+  }
+
+  expectIncidents(node, expected) {
+    return expect.poll(() => this.incidentsOn(node)).toMatchObject(expected);
+  }
+
   async report(node) {
     return (await this.get('gpuNodes', node.name)).status;
   }

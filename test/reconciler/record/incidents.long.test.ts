@@ -9,14 +9,6 @@ import { PATHS, TestCluster } from '../../support/cluster.ts';
 const cluster = new TestCluster();
 const run = (...args) => gpuwarden(args, { env: { KUBECONFIG: cluster.lab.cluster.kubeconfig } });
 
-async function incidentsOn({ name }) {
-  const all = await cluster.list('incidents');
-  return all.filter(({ spec }) => spec.node === name).map(({ spec }) => spec);
-}
-
-const expectIncidents = (node, expected) =>
-  expect.poll(() => incidentsOn(node)).toMatchObject(expected);
-
 /** A Job under a CronJob that never fires. Its one pod has all of these GPUs. */
 async function runJob(name, uuids) {
   for (const [index, uuid] of uuids.entries())
@@ -72,11 +64,11 @@ test('two faults of a GPU are two incidents, and each job is told of its own', a
       pods: [{ name, owners, isEvicted: true }],
       interventions: [],
     });
-    await expectIncidents(node, expected);
+    await cluster.expectIncidents(node, expected);
     await cluster.expectTaints(node, []);
   }
 
-  const incidents = await incidentsOn(node);
+  const incidents = await cluster.incidentsOn(node);
   const expectOwnStories = async () => {
     for (const [index, [job, xid]] of jobs.entries()) {
       for (const what of [`job/${job}`, `cronjob/nightly-${job}`, incidents[index].pods[0].name]) {
@@ -101,7 +93,7 @@ test('two faults of a GPU are two incidents, and each job is told of its own', a
   await cluster.delete('nodes', node.name);
   await cluster.expectGpu(uuid, { retiredAt: expect.any(String) });
   await cluster.delete('gpus', uuid.toLowerCase());
-  expect(await incidentsOn(node)).toEqual(incidents);
+  expect(await cluster.incidentsOn(node)).toEqual(incidents);
   expect((await run('explain', incidents[0].serial)).stdout).toMatch(
     /no longer in the cluster[^]*Xid 119[^]*Xid 95/,
   );
@@ -115,7 +107,7 @@ test('a fault of the node is one incident, and the top owner gets one Event', as
   const pod = await runJob('wide', node.uuids);
   node.host.logKernel('EXT4-fs (nvme0n1p2): Remounting filesystem read-only', { priority: 2 });
   const outages = node.uuids.map(() => ({}));
-  await expectIncidents(node, [
+  await cluster.expectIncidents(node, [
     {
       reason: 'FilesystemReadOnly',
       action: 'Drain',
@@ -132,7 +124,7 @@ test('a fault of the node is one incident, and the top owner gets one Event', as
   await controller.start();
   await cluster.afterFullPass(node.uuids[0]);
   await run('undrain', node.name);
-  await expectIncidents(node, [
+  await cluster.expectIncidents(node, [
     { outcome: 'Released', interventions: [{ action: 'Undrain', by: expect.any(String) }] },
   ]);
   expect(await cluster.eventsOn('nightly-wide')).toHaveLength(1);
@@ -149,7 +141,7 @@ test('observe mode records what it would do, and nothing doubles an incident', a
   expect((await run('explain', 'job/spared')).stdout).toMatch(/^It was not the hardware/);
   node.host.logXid(uuid, 95);
   const wouldHave = { action: 'ForceEvict', reset: true };
-  await expectIncidents(node, [
+  await cluster.expectIncidents(node, [
     { wouldHave, pods: [{ name: pod, wouldBeEvicted: true, owners: [{}, {}] }] },
   ]);
   expect(await cluster.isRunning(pod)).toBe(true);
@@ -163,7 +155,7 @@ test('observe mode records what it would do, and nothing doubles an incident', a
   await controller.start({ mode: 'enforce' });
   await cluster.expectGpu(uuid, { health: 'Faulty' });
   await cluster.delete('pods', pod, { gracePeriodSeconds: 0 });
-  await expectIncidents(node, [{ wouldHave, outcome: 'Reset' }]);
+  await cluster.expectIncidents(node, [{ wouldHave, outcome: 'Reset' }]);
   expect((await cluster.get('incidents', metadata.name)).metadata.labels.ticket).toBe('T-1');
 });
 
@@ -203,9 +195,11 @@ test('a taint does not wait for an incident that cannot be written', async () =>
   await expect
     .poll(() => controller.metric('gpuwarden_reconcile_failures_total', { queue: 'incidents' }))
     .toBeGreaterThan(0);
-  expect(await incidentsOn(node)).toEqual([]);
+  expect(await cluster.incidentsOn(node)).toEqual([]);
   await allow();
-  await expectIncidents(node, [{ outcome: 'Reset', pods: [{ name: pod, isEvicted: true }] }]);
+  await cluster.expectIncidents(node, [
+    { outcome: 'Reset', pods: [{ name: pod, isEvicted: true }] },
+  ]);
 });
 
 test('incidents go 90 days after their end, or oldest first when there are too many', async () => {
