@@ -15,6 +15,7 @@ import { NODES } from '../model/resources/core.ts';
 import { customResourceDefinitions } from '../model/resources/crds.ts';
 import { GPU_NODES } from '../model/resources/gpu-node.ts';
 import { GPUS } from '../model/resources/gpu.ts';
+import { GPU_INCIDENTS } from '../model/resources/incident.ts';
 import type { KubeObject, ResourceKind } from '../model/resources/metadata.ts';
 import { loopbackCertificate } from './certificate.ts';
 import { ContainerRuntime } from './cluster/container-runtime.ts';
@@ -64,6 +65,7 @@ const OWN_MANIFESTS = [
   ...admissionPolicies(INSTALLATION),
 ];
 export const CUSTOM_KINDS = [
+  GPU_INCIDENTS,
   GPUS,
   GPU_NODES,
   GPU_PAUSES,
