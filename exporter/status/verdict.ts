@@ -87,13 +87,7 @@ function nodeFindings(node: string, { gpuNodes }: FleetState): Finding[] {
 }
 
 /** What some GPUs and their nodes show now. `what` names them. */
-export function ofPresent(
-  what: string,
-  gpus: GpuStatus[],
-  nodes: string[],
-  state: FleetState,
-  causeIfBroken: Verdict['cause'] = 'Hardware',
-) {
+export function ofPresent(what: string, gpus: GpuStatus[], nodes: string[], state: FleetState) {
   const own = gpus.flatMap(({ findings }) => findings);
   const [worst] = worstFirst([...own, ...nodes.flatMap((node) => nodeFindings(node, state))]);
   const health = healthOf(worst ? [worst] : []);
@@ -101,7 +95,7 @@ export function ofPresent(
     const why = `${what} is ${health}, with ${reasonText(worst)} since ${worst.since}`;
     if (!needsAttention(worst))
       return verdict('Unknown', `${what} cannot be checked (${worst.reason})`);
-    return verdict(isBroken(health) ? causeIfBroken : 'Unknown', why);
+    return verdict(isBroken(health) ? 'Hardware' : 'Unknown', why);
   }
   const hold = gpus.flatMap(({ holds }) => holds).find(({ budget }) => budget === 'Hardware');
   if (hold) return verdict('Hardware', `${what} is held for ${hold.reason} since ${hold.since}`);
@@ -124,13 +118,10 @@ export function ofGpusInUse(gpus: (Gpu & { status: GpuStatus })[], state: FleetS
       'Unknown',
       `a person put ${shortUuid(released.uuid)} back after an earlier fault`,
     );
-  return ofPresent(
-    what,
-    statuses,
-    statuses.map(({ node }) => node),
-    state,
-    'Unknown',
-  );
+  const [ofServer] = worstFirst(statuses.flatMap(({ node }) => nodeFindings(node, state)));
+  return ofServer && healthOf([ofServer]) !== 'Healthy'
+    ? verdict('Unknown', `its node has had ${reasonText(ofServer)} since ${ofServer.since}`)
+    : own;
 }
 
 export function unacknowledged({ spec, status }: Gpu): Finding[] {
