@@ -15,11 +15,16 @@ export async function recordedSince(client: KubeClient): Promise<number | undefi
   }
 }
 
-export async function holdsMostIncidents(client: KubeClient): Promise<boolean> {
+/** Those that this release cannot read count too. */
+export async function countIncidents(client: KubeClient): Promise<number> {
   const { items, remaining } = await client.firstPage(
     { ...GPU_INCIDENTS, schema: bareSchema },
     {},
     1,
   );
-  return items.length + remaining >= MOST_INCIDENTS;
+  return items.length + remaining;
+}
+
+export async function holdsMostIncidents(client: KubeClient): Promise<boolean> {
+  return (await countIncidents(client)) >= MOST_INCIDENTS;
 }

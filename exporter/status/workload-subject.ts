@@ -3,7 +3,7 @@ import type { FleetState } from '../../model/fleet-state.ts';
 import type { IncidentSummary } from '../../model/incidents.ts';
 import type { Gpu, GpuStatus } from '../../model/resources/gpu.ts';
 import type { IncidentPod } from '../../model/resources/incident.ts';
-import { objectKey } from '../../model/resources/metadata.ts';
+import { objectKey, podOfKey } from '../../model/resources/metadata.ts';
 import { MINUTE, msSince } from '../../model/time.ts';
 import { resourcesOf, type Subject } from './subject.ts';
 import {
@@ -35,11 +35,6 @@ interface Hit {
 
 type Eviction = NonNullable<GpuStatus['evicted']>[number];
 
-function podOf(key: string): OwnedPod {
-  const [namespace = '', name = ''] = key.split('/');
-  return { namespace, name };
-}
-
 const podsOf = ({ status }: Gpu) => [
   ...(status?.pods ?? []),
   ...(status?.evicted ?? []).map(({ pod }) => pod),
@@ -60,7 +55,7 @@ export function workloadSubjects(names: WorkloadName[], facts: WorkloadFacts): S
     ...listed,
     ...gpusWith(state, (pod) => names.some(({ name }) => pod.endsWith(name)))
       .flatMap(podsOf)
-      .map(podOf),
+      .map(podOfKey),
   ];
   const podsBySubject = new Map<string, Set<string>>();
   for (const pod of known) {
@@ -111,7 +106,7 @@ function subjectFor(name: string, pods: Set<string>, facts: WorkloadFacts): Subj
     strongest([
       ...hits.toSorted(latestFirst).map(({ pod, incident }) => ofHitPod(pod, incident)),
       ...unrecorded.map(({ status, eviction }) =>
-        ofEviction(podOf(eviction.pod).name, status, eviction),
+        ofEviction(podOfKey(eviction.pod).name, status, eviction),
       ),
       ...(inUse.length > 0 ? [ofGpusInUse(inUse, state)] : []),
       ...others.map(ofOther),
@@ -134,7 +129,7 @@ function subjectFor(name: string, pods: Set<string>, facts: WorkloadFacts): Subj
       ? [{ ...gpu, status: onlySince(since, { ...status, findings: unacknowledged(gpu) }, pods) }]
       : [];
   });
-  const who = (pod: string) => (isPod ? 'It' : `Pod ${podOf(pod).name}`);
+  const who = (pod: string) => (isPod ? 'It' : `Pod ${podOfKey(pod).name}`);
   return {
     kind: isPod ? 'pod' : 'workload',
     name,

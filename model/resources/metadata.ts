@@ -89,3 +89,9 @@ export interface ObjectRef {
 export function objectKey({ name, namespace }: { name: string; namespace?: string }): string {
   return namespace ? `${namespace}/${name}` : name;
 }
+
+/** The reverse of `objectKey`, for a pod. */
+export function podOfKey(key: string): { namespace: string; name: string } {
+  const [namespace = '', name = ''] = key.split('/');
+  return { namespace, name };
+}

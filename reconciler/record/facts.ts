@@ -4,7 +4,7 @@ import type { GpuPause, GpuSilence } from '../../model/resources/controls.ts';
 import type { Node } from '../../model/resources/core.ts';
 import type { GpuNode } from '../../model/resources/gpu-node.ts';
 import type { Gpu, GpuStatus } from '../../model/resources/gpu.ts';
-import { objectKey } from '../../model/resources/metadata.ts';
+import { objectKey, podOfKey } from '../../model/resources/metadata.ts';
 import type { WorkloadPod } from '../cache/cluster-view.ts';
 import { settingsOf } from '../cache/settings-of.ts';
 import type { Sources } from '../cache/sources.ts';
@@ -50,9 +50,4 @@ export function gatherRecordFacts(
         .map((key) => known.find((pod) => objectKey(pod) === key) ?? podOfKey(key));
     },
   };
-}
-
-export function podOfKey(key: string): WorkloadPod {
-  const [namespace = '', name = ''] = key.split('/');
-  return { namespace, name };
 }

@@ -2,9 +2,9 @@
 import { evicts } from '../../model/health.ts';
 import { LIMITS } from '../../model/limits.ts';
 import type { IncidentPod, IncidentSpec } from '../../model/resources/incident.ts';
-import { objectKey } from '../../model/resources/metadata.ts';
+import { objectKey, podOfKey } from '../../model/resources/metadata.ts';
 import { isoTime } from '../../model/time.ts';
-import { podOfKey, type RecordFacts } from './facts.ts';
+import type { RecordFacts } from './facts.ts';
 import type { Fault } from './faults.ts';
 
 export function podsHit(

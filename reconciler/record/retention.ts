@@ -1,4 +1,5 @@
 import type { KubeClient } from '../../adapters/kube/client.ts';
+import { countIncidents } from '../../adapters/kube/incident-coverage.ts';
 import { clock } from '../../model/clock.ts';
 import { ENDED_LABEL, expiredSelector } from '../../model/resources/incident-labels.ts';
 import { GPU_INCIDENTS, INCIDENT_LIFE_MS, MOST_INCIDENTS } from '../../model/resources/incident.ts';
@@ -24,8 +25,7 @@ export async function pruneIncidents(client: KubeClient, most = MOST_INCIDENTS):
   for (const { metadata } of old) await client.delete(INCIDENTS, metadata);
   if (old.length === BATCH) return true;
 
-  const { items, remaining } = await client.firstPage(INCIDENTS, {}, 1);
-  const excess = items.length + remaining - most;
+  const excess = (await countIncidents(client)) - most;
   if (excess <= 0) return false;
   const batch = Math.min(excess, BATCH);
   const oldest = await client.firstPage(INCIDENTS, { labelSelector: ENDED_LABEL }, batch);

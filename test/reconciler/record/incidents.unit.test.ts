@@ -4,7 +4,7 @@ import { LIMITS } from '../../../model/limits.ts';
 import { incidentSpecSchema } from '../../../model/resources/incident.ts';
 import { DAY, isoTime } from '../../../model/time.ts';
 import { describeChanges } from '../../../reconciler/policy/changes.ts';
-import { podOfKey } from '../../../reconciler/record/facts.ts';
+import { podOfKey } from '../../../model/resources/metadata.ts';
 import { faultKeyOf, faultsOn } from '../../../reconciler/record/faults.ts';
 import { incidentName } from '../../../reconciler/record/incident-name.ts';
 import { nextIncident, openIncident } from '../../../reconciler/record/next-incident.ts';
