@@ -49,6 +49,13 @@ export const policySchema = z.strictObject(
 
 export type Policy = z.infer<typeof policySchema>;
 
+export const PROFILES = ['default', 'training'] as const;
+
+interface ProfiledPolicy {
+  profile: (typeof PROFILES)[number];
+  policy: Policy;
+}
+
 /** An override for the Xid or custom check wins over one for the reason, which wins over the default. */
 export function actionFor({ reason, xid, customCheck = '' }: Observation, policy: Policy): Action {
   if (!OVERRIDABLE_REASONS.includes(reason)) return POLICY_TABLE[reason].action;
@@ -57,6 +64,12 @@ export function actionFor({ reason, xid, customCheck = '' }: Observation, policy
     ? policy.customChecks[customCheck]
     : undefined;
   return byXid ?? byName ?? policy.reasons[reason] ?? POLICY_TABLE[reason].action;
+}
+
+/** Whether the profile asks for a hold that the default action does not. An override wins. */
+export function isHeldByProfile(finding: Observation, { profile, policy }: ProfiledPolicy): boolean {
+  const { holdsInTraining } = POLICY_TABLE[finding.reason];
+  return profile === 'training' && holdsInTraining && !isOverridden(finding, policy);
 }
 
 export function isOverridden({ reason, xid }: Observation, policy: Policy): boolean {

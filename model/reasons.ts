@@ -42,24 +42,25 @@ export const REASONS = Object.keys(ROWS) as [Reason, ...Reason[]];
 
 export type PolicyRow = Required<ReasonRow>;
 
-function withFaultClass({
+function withDefaults({
   health,
   remedy,
   action,
+  holdsInTraining = false,
   faultClass = 'Hardware',
   meaning,
   nextStep,
 }: ReasonRow): PolicyRow {
-  return { health, remedy, action, faultClass, meaning, nextStep };
+  return { health, remedy, action, holdsInTraining, faultClass, meaning, nextStep };
 }
 
 /** The default policy: what follows from each reason. */
 export const POLICY_TABLE = withFallback(
-  Object.fromEntries(REASONS.map((reason) => [reason, withFaultClass(ROWS[reason])])) as Record<
+  Object.fromEntries(REASONS.map((reason) => [reason, withDefaults(ROWS[reason])])) as Record<
     Reason,
     PolicyRow
   >,
-  withFaultClass({
+  withDefaults({
     ...UNKNOWN,
     meaning: 'Another release of gpuwarden made this finding, and this one does not know it.',
     nextStep: 'Read its message, or look up the reason in the manual of the release that made it.',

@@ -20,6 +20,8 @@ import type { VendorProfile } from '../../vendors/vendor-profile.ts';
 const NO_BRAKES: LoadElsewhere = {
   limit: () => Infinity,
   held: () => 0,
+  nodeLimit: () => Infinity,
+  heldNodes: () => 0,
   waiting: () => [],
   evictingNodes: () => new Set(),
 };
@@ -84,7 +86,7 @@ function factsOf(
   settings: AgentSettings,
   vendor: VendorProfile,
 ): NodeFacts {
-  const { mode, policy, bootGrace, repeatFaults, repeatWindow } = settings;
+  const { mode, profile, recoveryTime, policy, bootGrace, repeatFaults, repeatWindow } = settings;
   const gpuOf = (status: GpuStatus) => ({
     metadata: metadataOf(gpuName(status.uuid)),
     spec: { releasedAt: state.releasedAt },
@@ -95,7 +97,7 @@ function factsOf(
     name: NODE,
     vendor,
     now: clock.now(),
-    settings: { ...DEFAULTS, mode, policy, bootGrace, repeatFaults, repeatWindow },
+    settings: { ...DEFAULTS, mode, profile, recoveryTime, policy, bootGrace, repeatFaults, repeatWindow },
     node: { metadata: metadataOf(NODE), spec: {} },
     gpuNode: { metadata: metadataOf(NODE), status: report },
     isAgentAlive: true,

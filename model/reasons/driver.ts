@@ -22,6 +22,7 @@ export const DRIVER_REASONS = {
     health: 'Degraded',
     remedy: 'Reboot',
     action: 'Observe',
+    holdsInTraining: true,
     meaning:
       "The driver's libraries and its kernel module have different versions. Running work continues.",
     nextStep:
@@ -64,6 +65,7 @@ export const DRIVER_REASONS = {
     health: 'Faulty',
     remedy: 'None',
     action: 'Observe',
+    holdsInTraining: true,
     meaning: 'The vGPU has no licence, so the driver slows it down until work almost stops.',
     nextStep:
       'Read the log of nvidia-gridd, and check its token and its connection to the licence server.',

@@ -4,23 +4,27 @@ import { DEGRADED, type ReasonRows } from './row.ts';
 export const FAN_AND_POWER_REASONS = {
   FanFailed: {
     ...DEGRADED,
+    holdsInTraining: true,
     meaning: 'A fan of the server has stopped, is too slow, or reports a fault.',
     nextStep:
       "Reseat or replace the fan, and watch the GPUs' temperatures until then. If many servers have this at once, check their rack and their BMCs' firmware first.",
   },
   FanRedundancyLost: {
     ...DEGRADED,
+    holdsInTraining: true,
     meaning: 'The server has no spare fan left, and no sensor names a failed one.',
     nextStep: 'Look for a missing fan. `ipmitool sel elist` shows when it went.',
   },
   PowerSupplyFailed: {
     ...DEGRADED,
+    holdsInTraining: true,
     meaning: 'A power supply has failed, expects to fail, or gets no power.',
     nextStep:
       "Check the supply's cable and its outlet. If it has power, replace it. If many servers have this at once, check their rack's feed first.",
   },
   PowerRedundancyLost: {
     ...DEGRADED,
+    holdsInTraining: true,
     meaning: 'The server has no spare power supply left, and no sensor names a failed one.',
     nextStep:
       "Look for a missing or unplugged supply. If the server has fewer on purpose, change the BMC's redundancy policy.",

@@ -7,6 +7,7 @@ const UNFIT = { health: 'Faulty', remedy: 'None', action: 'Observe' } as const;
 export const MEMORY_AND_DISK_REASONS = {
   UncorrectedMemoryError: {
     ...UNFIT,
+    holdsInTraining: true,
     meaning: "The server's main memory had an error that could not be corrected.",
     nextStep:
       "Drain the node and replace the DIMM. If none is named, look for it in the BMC's event log.",
@@ -18,6 +19,7 @@ export const MEMORY_AND_DISK_REASONS = {
   },
   MachineCheck: {
     ...UNFIT,
+    holdsInTraining: true,
     meaning: 'A processor or the firmware reported an uncorrected hardware error.',
     nextStep: "Drain the node. Look for the part in the BMC's event log, and call the vendor.",
   },
@@ -29,6 +31,7 @@ export const MEMORY_AND_DISK_REASONS = {
   },
   DiskFailed: {
     ...UNFIT,
+    holdsInTraining: true,
     meaning: 'An NVMe disk of the server no longer answers.',
     nextStep: 'Drain the node and cycle its power. If the disk fails again, replace it.',
   },
@@ -49,11 +52,13 @@ export const MEMORY_AND_DISK_REASONS = {
   },
   RaidFailed: {
     ...UNFIT,
+    holdsInTraining: true,
     meaning: 'A software RAID array has lost more disks than it can do without.',
     nextStep: 'Drain the node, replace the disk, and create the array again.',
   },
   FilesystemReadOnly: {
     ...UNFIT,
+    holdsInTraining: true,
     meaning: 'After an error, a file system of the server refuses writes or has shut down.',
     nextStep: 'Drain the node. Check the disk, repair the file system, and mount it again.',
   },

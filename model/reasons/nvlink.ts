@@ -5,11 +5,13 @@ import { DEGRADED, NOTICE, type ReasonRows } from './row.ts';
 export const NVLINK_REASONS = {
   NvLinkDown: {
     ...DEGRADED,
+    holdsInTraining: true,
     meaning: 'An NVLink that should be up is not.',
     nextStep: `${REBOOT} If the link stays down, have the baseboard or bridge inspected.`,
   },
   NvLinkErrors: {
     ...DEGRADED,
+    holdsInTraining: true,
     meaning: "An NVLink's error counters are growing.",
     nextStep:
       'Run `nvidia-smi nvlink -e` on both ends of the link. If the errors go on after a reset, have the baseboard or bridge inspected.',
@@ -30,6 +32,7 @@ export const NVLINK_REASONS = {
   },
   NvLinkFabricDegraded: {
     ...DEGRADED,
+    holdsInTraining: true,
     meaning: 'The NVLink fabric gives the GPU less than its full bandwidth.',
     nextStep: "Read the NVSwitch manager's log, and check the switch trays.",
   },
@@ -59,6 +62,7 @@ export const NVLINK_REASONS = {
     health: 'Faulty',
     remedy: 'Reboot',
     action: 'Observe',
+    holdsInTraining: true,
     meaning: "An NVSwitch's management controller (SOE) has halted or failed.",
     nextStep: `${REBOOT} If it happens again, have the baseboard inspected.`,
   },
@@ -66,6 +70,7 @@ export const NVLINK_REASONS = {
     health: 'Faulty',
     remedy: 'None',
     action: 'Observe',
+    holdsInTraining: true,
     meaning:
       "The NVSwitch manager (NVIDIA's Fabric Manager) did not start, so CUDA cannot start either.",
     nextStep:
@@ -75,6 +80,7 @@ export const NVLINK_REASONS = {
     health: 'Faulty',
     remedy: 'Reboot',
     action: 'Observe',
+    holdsInTraining: true,
     meaning: 'The NVSwitch manager cannot set up multicast, so NCCL fails where it uses NVLS.',
     nextStep: `${REBOOT} This follows a restart of nvidia-fabricmanager without a reset of the GPUs.`,
   },
@@ -82,11 +88,13 @@ export const NVLINK_REASONS = {
     health: 'Faulty',
     remedy: 'Reboot',
     action: 'Observe',
+    holdsInTraining: true,
     meaning: "The driver could not find the other ends of a GPU's NVLinks.",
     nextStep: `Run \`nvidia-smi nvlink -s\` to find the GPU. ${REBOOT}`,
   },
   NvSwitchHot: {
     ...DEGRADED,
+    holdsInTraining: true,
     meaning: 'An NVSwitch has slowed its links down to keep cool.',
     nextStep: COOLING,
   },

@@ -7,21 +7,25 @@ const PCIE_PATH = 'When the node is next down, check the seating, riser and cabl
 export const PCIE_REASONS = {
   PcieLinkNarrow: {
     ...DEGRADED,
+    holdsInTraining: true,
     meaning: 'The PCIe link has fewer lanes than it had, or than are expected.',
     nextStep: `${PCIE_PATH} If it is wired that way, set expectedPcieWidth.`,
   },
   PcieLinkSlow: {
     ...DEGRADED,
+    holdsInTraining: true,
     meaning: 'Under load, the PCIe link is slower than it was, or than is expected.',
     nextStep: `${PCIE_PATH} If it is wired that way, set expectedPcieGeneration.`,
   },
   PcieErrors: {
     ...DEGRADED,
+    holdsInTraining: true,
     meaning: "The PCIe link's error counters are growing.",
     nextStep: PCIE_PATH,
   },
   PcieReplays: {
     ...DEGRADED,
+    holdsInTraining: true,
     meaning: 'The PCIe link has to send many packets again, because its signal is poor.',
     nextStep: PCIE_PATH,
   },
@@ -36,6 +40,7 @@ export const PCIE_REASONS = {
     health: 'Faulty',
     remedy: 'Reboot',
     action: 'Observe',
+    holdsInTraining: true,
     meaning: 'The kernel could not recover from a non-fatal PCIe error. The GPU may still work.',
     nextStep: `Run \`nvidia-smi -q\`. If the GPU does not answer, reboot the node. ${PCIE_PATH}`,
   },

@@ -10,6 +10,8 @@ export interface ReasonRow {
   remedy: Remedy;
   /** The default, which the policy can override. */
   action: Action;
+  /** It is only observed, but slows or endangers a job, so the training profile holds its node. */
+  holdsInTraining?: boolean;
   /** `Hardware` if left out. */
   faultClass?: FaultClass;
   /** What has happened. */

@@ -44,6 +44,7 @@ export const VISIBILITY_REASONS = {
     health: 'Faulty',
     remedy: 'Reboot',
     action: 'Observe',
+    holdsInTraining: true,
     meaning: 'The node has fewer GPUs than are expected.',
     nextStep: RESEAT,
   },

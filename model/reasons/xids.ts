@@ -49,6 +49,7 @@ export const XID_REASONS = {
     health: 'Faulty',
     remedy: 'None',
     action: 'Observe',
+    holdsInTraining: true,
     meaning: 'The driver says that a GPU is lost or needs a reset, and does not say which.',
     nextStep: 'Run `nvidia-smi -q` to find the GPU, and look for an Xid in older kernel logs.',
   },

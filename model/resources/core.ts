@@ -16,6 +16,9 @@ export const MAINTENANCE_UNTIL_ANNOTATION = 'gpuwarden.dev/maintenance-until';
 /** On a Node: its cordon is gpuwarden's, since this time. */
 export const CORDON_ANNOTATION = 'gpuwarden.dev/cordoned-at';
 
+/** On a Node that keeps failing. Its value is always `true`. */
+export const LEMON_LABEL = 'gpuwarden.dev/lemon';
+
 /** Starts the annotations that keep a paused label's earlier value, or '' for none. */
 export const PAUSED_PREFIX = 'gpuwarden.dev/paused-';
 /** True on a Node while one of its GPUs needs a reboot. */
@@ -185,6 +188,10 @@ export function isReady(object: Node | Pod): boolean {
 
 export function isCordonOurs({ metadata, spec }: Node): boolean {
   return spec.unschedulable === true && metadata.annotations?.[CORDON_ANNOTATION] !== undefined;
+}
+
+export function isLemon(node: Node | undefined): boolean {
+  return node?.metadata.labels?.[LEMON_LABEL] === 'true';
 }
 
 /** A Node's resources by the devices behind them, as far as its agent has seen those. */

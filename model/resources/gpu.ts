@@ -85,6 +85,7 @@ const statusOnNodeSchema = z.object({
       'The names that a held GPU will get after its minor has changed. They are tainted in advance.',
     ),
   isolation: isolationSchema.optional().describe('How a hold keeps pods off it.'),
+  profile: openEnum(['training']).optional().describe("Its node's profile, unless that is default."),
   driverTaints: z
     .array(driverTaintSchema)
     .optional()
@@ -166,6 +167,10 @@ const statusOnNodeSchema = z.object({
   faultTimes: z
     .array(timestamp)
     .describe('When its last hardware faults began. Too many keep it out as a RepeatOffender.'),
+  recoveredAt: z
+    .array(timestamp)
+    .optional()
+    .describe("When its holds last ended after a recovery time. Each lengthens its node's next."),
   history: z
     .array(z.object({ at: timestamp, event: z.string(), message: z.string() }))
     .describe('Its last Events, oldest first.'),
@@ -233,4 +238,9 @@ export function needsCordon(status: GpuStatus | undefined): boolean {
 
 export function hasHold(status: GpuStatus | undefined, reason: Hold['reason']): boolean {
   return holdsInForce(status).some((hold) => hold.reason === reason && isUnderstood(hold));
+}
+
+/** Whether a finding on this GPU uses its node's place in the node budget. */
+export function usesNodeBudget(status: GpuStatus | undefined): boolean {
+  return holdsInForce(status).some(({ wholeNode, budget }) => wholeNode && budget);
 }

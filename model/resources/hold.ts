@@ -8,14 +8,27 @@ import { timestamp } from './metadata.ts';
 
 const OWNERS = ['Check', 'NodeCheck', 'Attach', 'Detach', 'Person'] as const;
 
+/** `Nodes` is for a hold that only the training profile asks for. */
+const BUDGETS = [...FAULT_CLASSES, 'Nodes'] as const;
+
 export const holdSchema = z.object({
   owner: openEnum(OWNERS).describe('Who started it: Check, NodeCheck, Attach, Detach or Person.'),
   reason: openEnum(HOLD_REASONS).describe('Why, as one word. It is the value of the taint.'),
   action: openEnum(ACTIONS).describe('Taint, Drain or ForceEvict.'),
   remedy: openEnum(REMEDIES).describe('What the GPU needs before the hold can end.'),
-  budget: openEnum(FAULT_CLASSES)
+  budget: openEnum(BUDGETS)
     .optional()
-    .describe('The budget that it counts against. Absent if it is exempt.'),
+    .describe(
+      'The budget that it counts against: Hardware, Workload, or Nodes if only the training profile asks for it. Absent if it is exempt.',
+    ),
+  wholeNode: z
+    .boolean()
+    .optional()
+    .describe('The training profile keeps new work off the whole node for it, with a cordon.'),
+  recovery: z
+    .object({ since: timestamp, until: timestamp })
+    .optional()
+    .describe('Its finding has ended, and the node has to read well for this time.'),
   message: z.string().describe('Why, for people.'),
   since: timestamp.describe('When it started.'),
   evictingSince: timestamp.optional().describe('Set while there are pods to remove.'),
@@ -34,12 +47,13 @@ export const deferralSchema = z.object({
     'EvictingOff',
     'History',
     'Budget',
+    'NodeBudget',
     'EvictionRate',
     'CannotTaint',
     'Paused',
     'Silenced',
   ]).describe('Why the action is not in force.'),
-  budget: openEnum(FAULT_CLASSES)
+  budget: openEnum(BUDGETS)
     .optional()
     .describe('The budget that the hold would count against.'),
   since: timestamp.describe('Since when it has been deferred for this cause.'),
@@ -56,6 +70,7 @@ const DEFERRAL_TEXTS: Record<Deferral['cause'], string> = {
   History:
     'the Xid is from before gpuwarden first saw the node or before a pod on the GPU started, and no live reading confirms it',
   Budget: 'as many GPUs are held as the budget allows',
+  NodeBudget: 'the training profile holds as many whole nodes as the budget allows',
   EvictionRate: 'evictions have started on too many nodes recently',
   Paused: 'the fleet is paused',
   Silenced: 'a GpuSilence covers it',
@@ -87,6 +102,11 @@ export function isForHardware(hold: Hold): boolean {
   return isAutomatic(hold) && hold.budget === 'Hardware';
 }
 
+/** Only the training profile asks for it. It never evicts, and starts no reset, swap or reboot. */
+export function isForProfile({ budget }: Pick<Hold, 'budget'>): boolean {
+  return budget === 'Nodes';
+}
+
 /** It waits for work on the server, such as a new fan, and says nothing against the GPU. */
 export function isForServer({ owner, reason, remedy }: Hold): boolean {
   return owner === 'NodeCheck' && remedy === 'None' && reason !== 'NodeReboot';
@@ -98,6 +118,11 @@ export function isBraked(deferred: Deferral[], hold: Hold): boolean {
   return (['Budget', 'History', 'Silenced'] as const).some((cause) =>
     findDeferral(deferred, hold.reason, cause),
   );
+}
+
+/** Such a deferral ends by itself, when other faults of the fleet do. */
+export function isByBrake({ cause }: Pick<Deferral, 'cause'>): boolean {
+  return cause === 'Budget' || cause === 'NodeBudget' || cause === 'EvictionRate';
 }
 
 export function findDeferral(

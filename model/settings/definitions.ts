@@ -1,4 +1,4 @@
-import { policySchema } from '../policy.ts';
+import { policySchema, PROFILES } from '../policy.ts';
 import { AGENT_ONLY_SETTINGS, HOST_SETTINGS } from './agent-settings.ts';
 import { EXPECTATION_SETTINGS, TREND_SETTINGS } from './check-settings.ts';
 import { FABRIC_SETTINGS } from './fabric-settings.ts';
@@ -86,6 +86,16 @@ export const CONTROLLER_ONLY_SETTINGS = {
     fallback: 'true',
     help: 'Serve the read-only status page on the metrics port',
   },
+  profile: {
+    type: oneOf(...PROFILES),
+    fallback: 'default',
+    help: 'training keeps new work off a whole node for any hold, and for any finding that slows or endangers a job',
+  },
+  recoveryTime: {
+    type: duration(),
+    fallback: '15m',
+    help: 'How long a node of the training profile has to read well before it returns. It doubles with each relapse',
+  },
   policy: {
     type: { schema: policySchema, placeholder: 'yaml' },
     fallback: '{}',
@@ -122,7 +132,12 @@ export const CONTROLLER_ONLY_SETTINGS = {
   budgetPercent: {
     type: wholeNumber(0, 100),
     fallback: '10',
-    help: 'The percentage of the fleet that they may hold, if that is more than --budget-gpus',
+    help: "The percentage of the fleet's GPUs, and of the training profile's nodes, that they may hold, if that is more than --budget-gpus or --budget-nodes",
+  },
+  budgetNodes: {
+    type: wholeNumber(0),
+    fallback: '1',
+    help: 'How many whole nodes the training profile may hold, even in a small fleet',
   },
   evictionNodes: {
     type: wholeNumber(0),
@@ -195,6 +210,8 @@ export const PER_NODE_SETTINGS: Definitions = {
   ...except(AGENT_ONLY_SETTINGS, 'node', 'dcgmMetrics', 'agentLeaseDuration'),
   mode: SERVICE_SETTINGS.mode,
   bootGrace,
+  profile: CONTROLLER_ONLY_SETTINGS.profile,
+  recoveryTime: CONTROLLER_ONLY_SETTINGS.recoveryTime,
   policy: CONTROLLER_ONLY_SETTINGS.policy,
   leftoverGrace: CONTROLLER_ONLY_SETTINGS.leftoverGrace,
 };
@@ -218,11 +235,11 @@ export const CHECK_SETTINGS = {
   nodeOverrides: NODE_SETTINGS.nodeOverrides,
 } satisfies Definitions;
 /** A standalone agent decides for itself. */
-const { policy, repeatFaults, repeatWindow } = CONTROLLER_ONLY_SETTINGS;
+const { profile, recoveryTime, policy, repeatFaults, repeatWindow } = CONTROLLER_ONLY_SETTINGS;
 export const AGENT_SETTINGS = {
   ...AGENT_ONLY_SETTINGS,
   ...STANDALONE_SETTINGS,
-  ...{ policy, repeatFaults, repeatWindow },
+  ...{ profile, recoveryTime, policy, repeatFaults, repeatWindow },
   ...HOST_SETTINGS,
   ...EXPECTATION_SETTINGS,
   ...TREND_SETTINGS,

@@ -2,7 +2,7 @@ import type { Index } from '../../adapters/kube/store.ts';
 import { knownHealth } from '../../model/health.ts';
 import { FAULT_CLASSES, type FaultClass } from '../../model/reasons.ts';
 import { keepsPodsAway } from '../../model/resources/dra.ts';
-import { holdsInForce, needsCordon, type Gpu, type GpuStatus } from '../../model/resources/gpu.ts';
+import { holdsInForce, needsCordon, usesNodeBudget, type Gpu, type GpuStatus } from '../../model/resources/gpu.ts';
 import type { ControllerSettings } from '../../model/settings/definitions.ts';
 import { countsAgainst, type LoadElsewhere } from '../policy/brakes.ts';
 import type { ClusterView } from '../cache/cluster-view.ts';
@@ -22,6 +22,8 @@ export class FleetLoad {
   readonly #inFlight = new Map<string, GpuStatus[]>();
   // By node, and kept up to date, so that a decision costs the same however many GPUs are held.
   readonly #takenOut = { Hardware: new RunningSum(), Workload: new RunningSum() };
+  readonly #heldNodes = new RunningSum();
+  readonly #trainingNodes = new RunningSum();
   readonly #lastEvictions = new Map<string, number>();
   readonly #changedNodes = new Set<string>();
 
@@ -38,7 +40,7 @@ export class FleetLoad {
     this.byFinding = gpus.index(({ status }) => status?.findings.map(({ reason }) => reason) ?? []);
     this.#byRole = gpus.index(({ status }) => [
       holdsInForce(status).length > 0 || status?.deferred.length ? 'heldOrDeferred' : undefined,
-      status?.deferred.some(({ cause }) => cause === 'Budget') ? 'waiting' : undefined,
+      status?.deferred.some(({ cause }) => cause === 'Budget' || cause === 'NodeBudget') ? 'waiting' : undefined,
       status?.pluginRestart || status?.driverTaints?.some(keepsPodsAway) ? 'marked' : undefined,
     ]);
     gpus.onChange((current, previous) => {
@@ -53,6 +55,15 @@ export class FleetLoad {
       .reduce((sum, health) => sum + this.byHealth.count(health), 0);
     const { budgetGpus, budgetPercent } = this.#settings;
     return Math.max(budgetGpus, Math.floor((attached * budgetPercent) / 100));
+  }
+
+  /** The budget of the training profile, in nodes. Other nodes do not add to it. */
+  get nodeBudget(): { nodes: number; limit: number; used: number } {
+    this.#recount();
+    const { budgetNodes, budgetPercent } = this.#settings;
+    const nodes = this.#trainingNodes.total;
+    const limit = Math.max(budgetNodes, Math.floor((nodes * budgetPercent) / 100));
+    return { nodes, limit, used: this.#heldNodes.total };
   }
 
   /** GPUs with a hold or a deferred action. */
@@ -82,6 +93,8 @@ export class FleetLoad {
     return {
       limit: () => this.limit,
       held: (budget) => this.takenOut(budget) - this.#takenOut[budget].of(node),
+      nodeLimit: () => this.nodeBudget.limit,
+      heldNodes: () => this.nodeBudget.used - this.#heldNodes.of(node),
       waiting: () => this.#waitingElsewhereThan(node),
       evictingNodes: (now) => {
         this.#recount();
@@ -111,6 +124,8 @@ export class FleetLoad {
           .filter(({ retiredAt }) => !retiredAt);
         this.#takenOut[budget].set(node, new Set(takenOut.map(({ uuid }) => uuid)).size);
       }
+      this.#heldNodes.set(node, Number(statuses.some(usesNodeBudget)));
+      this.#trainingNodes.set(node, Number(statuses.some(({ profile }) => profile === 'training')));
       const evictions = statuses.flatMap(({ lastEvictionAt }) => lastEvictionAt ?? []);
       if (evictions.length === 0) this.#lastEvictions.delete(node);
       else this.#lastEvictions.set(node, Math.max(...evictions.map(Date.parse)));

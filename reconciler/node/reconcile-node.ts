@@ -2,6 +2,7 @@ import type { RequeueAfter } from '../../adapters/background/work-queue.ts';
 import { clock } from '../../model/clock.ts';
 import { MAINTENANCE_UNTIL_ANNOTATION } from '../../model/resources/core.ts';
 import { GPUS, RETIRED_LIFE_MS } from '../../model/resources/gpu.ts';
+import { isByBrake } from '../../model/resources/hold.ts';
 import { parseTime, SECOND } from '../../model/time.ts';
 import { learnInitUsers } from '../cache/init-users.ts';
 import { settingsOf } from '../cache/settings-of.ts';
@@ -123,8 +124,8 @@ function requeueForDeadlines(
   );
   if (sinceOf('ReadingPending'))
     requeueAt(view.gpuNodes.get(status.node)?.status?.bootSeenAt, settings.bootGrace);
-  if (status.deferred.some(({ cause }) => cause === 'Budget' || cause === 'EvictionRate'))
-    requeueAfter(BRAKE_POLL_MS);
+  for (const { recovery } of status.holds) requeueAt(recovery?.until, 0);
+  if (status.deferred.some(isByBrake)) requeueAfter(BRAKE_POLL_MS);
 }
 
 async function deleteIfExpired(

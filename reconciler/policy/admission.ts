@@ -5,6 +5,7 @@ import {
   findDeferral,
   isAutomatic,
   isForAttachOrDetach,
+  isForProfile,
   isUnderstood,
   type Deferral,
   type Hold,
@@ -56,17 +57,18 @@ export function admitHolds(drafts: HoldDraft[], brakes: Brakes, facts: NodeFacts
     );
     const uuids = group.map((other) => other.draft.uuid);
     const wasAdmitted =
-      previous && !findDeferral(draft.previouslyDeferred, wanted.reason, 'Budget');
-    const fits =
-      !wanted.budget ||
-      wasAdmitted ||
-      brakes.admit(uuids, wanted.budget, urgencyOf(request, facts));
+      previous &&
+      !isForProfile(previous) &&
+      !findDeferral(draft.previouslyDeferred, wanted.reason, 'Budget');
+    // The node budget is asked later, once for all of the node's holds.
+    const gpuBudget = wanted.budget === 'Nodes' ? undefined : wanted.budget;
+    const fits = !gpuBudget || wasAdmitted || brakes.admit(uuids, gpuBudget, urgencyOf(request, facts));
     if (!fits) defer(draft, wanted, 'Budget', facts);
     else if (wanted.isHistory) defer(draft, wanted, 'History', facts);
     // To taint a lost GPU costs nothing more. A cordon would cost its neighbours.
     const isFree = isLoss(wanted.reason) && (previous || facts.isolation.mode === 'DeviceTaint');
     if (!fits && !isFree) continue;
-    if (!fits && wanted.budget) brakes.countPastBudget(draft.uuid, wanted.budget);
+    if (!fits && gpuBudget) brakes.countPastBudget(draft.uuid, gpuBudget);
 
     const { owner, reason, remedy, budget, message } = wanted;
     const action = fits ? actionForNow(wanted) : 'Taint';
@@ -127,7 +129,7 @@ function silenceOn({ uuid }: HoldDraft, hold: WantedHold, { name, silences }: No
   return isAutomatic(hold) && isSilenced(silences, subject) ? 'Silenced' : undefined;
 }
 
-function startObstacle(draft: HoldDraft, wanted: WantedHold, facts: NodeFacts): Cause {
+export function startObstacle(draft: HoldDraft, wanted: WantedHold, facts: NodeFacts): Cause {
   const { settings, node, isPaused } = facts;
   const silence = silenceOn(draft, wanted, facts);
   if (silence) return silence;
@@ -151,7 +153,7 @@ function urgencyOf({ draft, wanted: { reason, action } }: HoldRequest, { now }: 
   return { reason, action, since: known?.since ?? isoTime(now) };
 }
 
-function defer(
+export function defer(
   draft: HoldDraft,
   hold: WantedHold | Hold,
   cause: Deferral['cause'],

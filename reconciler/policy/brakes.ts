@@ -7,7 +7,10 @@ import { findDeferral, type Deferral } from '../../model/resources/hold.ts';
 export interface LoadElsewhere {
   limit(): number;
   held(budget: FaultClass): number;
-  /** GPUs that wait for the budget. */
+  nodeLimit(): number;
+  /** How many other nodes use the node budget. */
+  heldNodes(): number;
+  /** GPUs that wait for a budget. */
   waiting(): Iterable<GpuStatus>;
   /** Includes this node. */
   evictingNodes(now: number): Set<string>;

@@ -4,7 +4,7 @@ import { isLoss } from '../../model/reasons.ts';
 import { podsOfClaim } from '../../model/resources/dra.ts';
 import { hasWorkloadIn, outstandingOrder } from '../../model/resources/gpu-node.ts';
 import type { Device, Gpu, GpuStatus, Unacted } from '../../model/resources/gpu.ts';
-import { isUnderstood, type Hold } from '../../model/resources/hold.ts';
+import { isForProfile, isUnderstood, type Hold } from '../../model/resources/hold.ts';
 import { objectKey } from '../../model/resources/metadata.ts';
 import { admitEvictions, admitHolds, deferIfCannotTaint, type HoldDraft } from './admission.ts';
 import { Brakes, type LoadElsewhere } from './brakes.ts';
@@ -19,13 +19,15 @@ import type { NodeFacts } from './node-facts.ts';
 import { placeGpus, type Placement } from './placement.ts';
 import { pluginRestartFor } from './plugin-restart.ts';
 import { rebootRequestFor } from './reboot-request.ts';
-import { mayEnd, waitsForPerson } from './release.ts';
+import { afterRecoveryTime, recoveryTimesOf } from './recovery.ts';
+import { waitsForPerson } from './release.ts';
 import { recordFaults } from './repeat-offenders.ts';
 import { currentResults, withRetestHold } from './retest.ts';
 import { retire } from './retirement.ts';
 import { evictedFrom, outageOf } from './outage.ts';
 import { sparingLaterPods, stillUnacted, trackUnacted } from './unacted-evidence.ts';
 import { wantedHolds } from './wanted-holds.ts';
+import { holdWholeNode } from './whole-node.ts';
 
 export interface GpuPlan {
   gpu: Gpu | undefined;
@@ -49,22 +51,21 @@ export function planNode(facts: NodeFacts, load: LoadElsewhere): GpuPlan[] {
   const assessments = placements
     .filter(({ isRetired }) => !isRetired)
     .map((placement) => assessGpu(placement, facts));
+  const lastStatuses = placements.flatMap(({ lastStatus }) => lastStatus ?? []);
   const brakes = new Brakes(
     load,
-    placements.flatMap(({ lastStatus }) => (lastStatus ? [lastStatus] : [])),
+    lastStatuses,
     facts.isolation.mode === 'Cordon' ? assessments.map(({ draft }) => draft.uuid) : [],
   );
-  admitHolds(
-    assessments.map(({ draft }) => draft),
-    brakes,
-    facts,
-  );
+  const drafts = assessments.map(({ draft }) => draft);
+  admitHolds(drafts, brakes, facts);
+  const faultTimes = assessments.map(({ draft, placement }) => recordFaults(draft, placement, facts));
+  holdWholeNode(drafts, lastStatuses, load, facts);
 
-  const active = assessments.map((assessment) => {
-    const faultTimes = recordFaults(assessment.draft, assessment.placement, facts);
+  const active = assessments.map((assessment, index) => {
     admitEvictions(assessment.draft, brakes, facts);
     deferIfCannotTaint(assessment.draft, facts);
-    return { gpu: assessment.placement.gpu, status: summarise(assessment, faultTimes, facts) };
+    return { gpu: assessment.placement.gpu, status: summarise(assessment, faultTimes[index] ?? [], facts) };
   });
   const retired = placements.flatMap((placement) => {
     const { gpu, isRetired } = placement;
@@ -102,12 +103,8 @@ function assessGpu(placement: Placement, facts: NodeFacts): Assessment {
   );
   const previouslyDeferred = lastStatus?.deferred ?? [];
   const unwanted = previous.filter((hold) => !wanted.some(({ reason }) => reason === hold.reason));
-  const ended = unwanted.filter((hold) => mayEnd(hold, placement, findings, facts));
-  const kept = withRetestHold(
-    { kept: unwanted.filter((hold) => !ended.includes(hold)), ended, findings },
-    placement,
-    facts,
-  );
+  const { ended, standing } = afterRecoveryTime(unwanted, placement, findings, facts);
+  const kept = withRetestHold({ kept: standing, ended, findings }, placement, facts);
   // A hold that may not end yet keeps its deferrals.
   const limits = previouslyDeferred.filter(
     ({ reason, cause }) =>
@@ -161,6 +158,7 @@ function summarise(
     devices,
     namesAhead: holds.length > 0 ? namesAhead(placement, devices, facts) : undefined,
     isolation: facts.isolation,
+    profile: facts.settings.profile === 'training' ? 'training' : undefined,
     driverTaints: driverTaints.length > 0 ? driverTaints : undefined,
     replaces,
     health,
@@ -187,6 +185,7 @@ function summarise(
     lastingFaults,
     nodeDrain: nodeDrainOf(placement, facts),
     faultTimes,
+    recoveredAt: recoveryTimesOf(lastStatus, holds, facts.now),
     history: gpu?.status?.history ?? [],
   };
 }
@@ -208,11 +207,12 @@ function continuingRepair(
   return isUnderWay && !hasRebooted ? lastStatus?.repair : undefined;
 }
 
-/** The strongest action first, and among equals a loss, then the oldest. */
+/** The strongest action first, and among equals a loss, then any but the profile's, then the oldest. */
 function byStrength(a: Hold, b: Hold): number {
   return (
     ACTIONS.indexOf(b.action) - ACTIONS.indexOf(a.action) ||
     Number(isLoss(b.reason)) - Number(isLoss(a.reason)) ||
+    Number(isForProfile(a)) - Number(isForProfile(b)) ||
     a.since.localeCompare(b.since) ||
     a.reason.localeCompare(b.reason)
   );

@@ -1,9 +1,11 @@
 import { healthOf, type Finding } from '../../model/finding.ts';
 import { ACTIONS, evicts, isBroken, type Action, type Remedy } from '../../model/health.ts';
-import { actionFor, isOverridden } from '../../model/policy.ts';
+import { actionFor, isHeldByProfile, isOverridden } from '../../model/policy.ts';
 import { isLoss, POLICY_TABLE } from '../../model/reasons.ts';
+import { isSilenced } from '../../model/resources/controls.ts';
 import type { ReportedGpu } from '../../model/resources/gpu-node.ts';
-import type { Hold } from '../../model/resources/hold.ts';
+import { isForProfile, type Hold } from '../../model/resources/hold.ts';
+import { isSymptom } from '../../model/symptoms.ts';
 import { MINUTE, msSince } from '../../model/time.ts';
 import type { VendorProfile } from '../../vendors/vendor-profile.ts';
 import { isAcknowledged } from './acknowledgement.ts';
@@ -41,8 +43,15 @@ export function wantedHolds(
   ].filter(
     ({ hold, finding }) => hold.action !== 'Observe' && isActionable(finding, placement, facts),
   );
+  const isUnsilenced = ({ reason }: Finding) =>
+    !isSilenced(facts.silences, { uuid: placement.uuid, node: facts.name, reason });
+  // The profile holds for a failed fan, and not once more for the heat that follows.
+  const causes = fromChecks.map(({ finding }) => finding).filter(isUnsilenced);
+  const distinct = fromChecks.filter(
+    ({ hold, finding }) => !isForProfile(hold) || !isSymptom(finding.reason, causes),
+  );
   return [
-    ...strongestPerReason(fromChecks.map(({ hold }) => hold)),
+    ...strongestPerReason(distinct.map(({ hold }) => hold)),
     ...rebootHold(facts),
     ...fabricHold(placement),
     ...maintenanceHolds(placement, facts),
@@ -114,6 +123,7 @@ function rebootHold(facts: NodeFacts): WantedHold[] {
 
 function holdFor(finding: Finding, owner: Hold['owner'], others: Finding[], facts: NodeFacts) {
   const { check, reason, message, xid, historic, since, lastSeen } = finding;
+  if (isHeldByProfile(finding, facts.settings)) return { hold: profileHold(finding, owner), finding };
   const { remedy, faultClass } = POLICY_TABLE[reason];
   const action = actionGiven(others, finding, facts);
   const isLogged = check === 'kernel-log' || check === 'server-log';
@@ -133,6 +143,11 @@ function holdFor(finding: Finding, owner: Hold['owner'], others: Finding[], fact
     needsNvLinks: facts.vendor.loggedFaults.isOfLinks(finding) || undefined,
   };
   return { hold, finding };
+}
+
+/** It has no remedy, since a reset or a reboot would wait for running work, or evict it. */
+function profileHold({ reason, message }: Finding, owner: Hold['owner']): WantedHold {
+  return { owner, reason, message, action: 'Taint', remedy: 'None', budget: 'Nodes' };
 }
 
 /** The part to reset or replace is the server's. Of all remedies, only a reboot involves the GPU. */

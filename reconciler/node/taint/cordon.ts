@@ -68,6 +68,9 @@ function explainCordon(status: GpuStatus): string | undefined {
     ({ reason, action }) => reason === 'NodeReboot' && action === 'Drain',
   );
   if (reboot) return reboot.message;
+  const ofWholeNode = holdsInForce(status).find(({ wholeNode }) => wholeNode);
+  if (ofWholeNode)
+    return `${status.uuid} is held for ${ofWholeNode.reason}, and the training profile keeps new work off the whole node`;
   const [hold] = holdsInForce(status);
   const cause = status.isolation?.cause;
   if (!hold || !needsCordon(status) || !cause) return undefined;

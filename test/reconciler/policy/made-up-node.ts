@@ -28,7 +28,7 @@ export class MadeUpNode {
   /** These replace the facts of a healthy node with a live agent. */
   facts = {};
   /** What the rest of the fleet has used of the brakes. */
-  fleet = { limit: 8, held: {}, waiting: [], evictingNodes: [] };
+  fleet = { limit: 8, held: {}, nodeLimit: 1, heldNodes: 0, waiting: [], evictingNodes: [] };
   node = { metadata: { name: NODE, uid: 'node-uid', labels: {} }, spec: {} };
   nodeFindings = [];
   order = undefined;
@@ -60,10 +60,12 @@ export class MadeUpNode {
   /** Plans a second later, stores the result, and gives each GPU's decisions in words. */
   plan() {
     this.now += SECOND;
-    const { limit, held, waiting, evictingNodes } = this.fleet;
+    const { limit, held, nodeLimit, heldNodes, waiting, evictingNodes } = this.fleet;
     const plans = planNode(this.#gatherFacts(), {
       limit: () => limit,
       held: (budget) => held[budget] ?? 0,
+      nodeLimit: () => nodeLimit,
+      heldNodes: () => heldNodes,
       waiting: () => waiting,
       evictingNodes: () => new Set(evictingNodes),
     });
