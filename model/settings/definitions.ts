@@ -2,6 +2,8 @@ import { policySchema, PROFILES } from '../policy.ts';
 import { AGENT_ONLY_SETTINGS, HOST_SETTINGS } from './agent-settings.ts';
 import { EXPECTATION_SETTINGS, TREND_SETTINGS } from './check-settings.ts';
 import { FABRIC_SETTINGS } from './fabric-settings.ts';
+import { LEMON_SETTINGS } from './lemon-settings.ts';
+import { NODE_HEALTH_SETTINGS } from './node-health-settings.ts';
 import { nodeOverrides } from './node-overrides.ts';
 import { STANDALONE_SETTINGS } from './standalone-settings.ts';
 import {
@@ -166,6 +168,8 @@ export const CONTROLLER_ONLY_SETTINGS = {
     help: 'Hardware faults within one window after which only a person can release a GPU',
   },
   repeatWindow: { type: duration('1s', '30d'), fallback: '7d', help: 'The length of that window' },
+  ...LEMON_SETTINGS,
+  ...NODE_HEALTH_SETTINGS,
   leftoverGrace: {
     type: duration(),
     fallback: '1m',

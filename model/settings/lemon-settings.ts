@@ -1,0 +1,12 @@
+// When a node or a GPU that keeps failing is a lemon.
+import type { Definitions } from './definitions.ts';
+import { duration, wholeNumber } from './value-types.ts';
+
+export const LEMON_SETTINGS = {
+  lemonFaults: {
+    type: wholeNumber(2, 20),
+    fallback: '2',
+    help: 'Hardware faults of any cause within one window that make a node or a GPU a lemon',
+  },
+  lemonWindow: { type: duration('1s', '60d'), fallback: '30d', help: 'The length of that window' },
+} satisfies Definitions;
