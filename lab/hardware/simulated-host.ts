@@ -131,38 +131,37 @@ export class SimulatedHost {
 
   /** Starts a real process that keeps the GPU's device file open. */
   startProcess(uuid: string, owner: Owner): LabProcess {
-    // A process is named after the link it was started by.
-    return this.#hold([this.gpu(uuid)], owner, (program) => symlinkSync('/bin/cat', program));
+    return this.hold([uuid], [deviceFileOf(this.gpu(uuid))], owner, 'link');
   }
 
   /** The same for every GPU, as a program that truly has the name. */
   startMonitor(owner: Owner): LabProcess {
-    return this.#hold(this.tree.bound(), owner, (program) => copyFileSync('/bin/cat', program));
+    const gpus = this.tree.bound();
+    const uuids = gpus.map(({ uuid }) => uuid);
+    return this.hold(uuids, gpus.map(deviceFileOf), owner, 'copy');
   }
 
   isHeld(uuid: string): boolean {
     return [...this.#processes.values()].flat().includes(uuid);
   }
 
-  /** `cat` waits for input for ever. */
-  #hold(gpus: BoundGpu[], owner: Owner, install: (program: string) => void): LabProcess {
+  /** `cat` waits for input for ever. A process is named after the link it was started by. */
+  protected hold(uuids: string[], files: string[], owner: Owner, as: 'link' | 'copy'): LabProcess {
+    const install = as === 'link' ? symlinkSync : copyFileSync;
     const program = this.tree.path(`programs/${owner.command}`);
     mkdirSync(dirname(program), { recursive: true });
-    if (!existsSync(program)) install(program);
-    const holding = gpus.map(({ minor }) => openSync(this.tree.path(`dev/nvidia${minor}`), 'r'));
+    if (!existsSync(program)) install('/bin/cat', program);
+    const holding = files.map((file) => openSync(this.tree.path(file), 'r'));
     const started = this.#supervisor.start('gpu-process', program, [], { holding, argv0: 'cat' });
     for (const descriptor of holding) closeSync(descriptor);
-    for (const { uuid } of gpus) noteOpened(this.tree, uuid, started.pid);
+    for (const uuid of uuids) noteOpened(this.tree, uuid, started.pid);
 
     const folder = `proc/${started.pid}`;
     this.tree.write(`${folder}/cgroup`, `0::${cgroupOf(owner)}\n`);
     symlinkSync(realpathSync(program), this.tree.path(`${folder}/exe`));
     for (const name of ['comm', 'status', 'fd'])
       symlinkSync(`/${folder}/${name}`, this.tree.path(`${folder}/${name}`));
-    this.#processes.set(
-      started,
-      gpus.map(({ uuid }) => uuid),
-    );
+    this.#processes.set(started, uuids);
     void started.exited.then(() => {
       this.#processes.delete(started);
       rmSync(this.tree.path(folder), { recursive: true, force: true });
@@ -203,6 +202,10 @@ export class SimulatedHost {
       tree.bound().length === 1 && tree.modules.some((name) => name.startsWith('nvidia_'));
     return isClungTo || tree.behaviour.removalFails === true;
   }
+}
+
+function deviceFileOf({ minor }: BoundGpu): string {
+  return `dev/nvidia${minor}`;
 }
 
 function cgroupOf({ podUid, unit }: Owner): string {

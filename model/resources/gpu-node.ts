@@ -30,6 +30,8 @@ const reportedGpuSchema = z.object({
   minor: z.int().optional(),
   model: z.string().optional(),
   serial: z.string().optional(),
+  hive: z.string().optional().describe('The same for GPUs that the driver resets together.'),
+  partitions: z.int().optional().describe('How many devices it is split into, if more than one.'),
   presence: openEnum(['OnBus', 'Missing', 'Removed', 'DriverOnly']).describe(
     'Removed: taken off the bus on an order. DriverOnly: sysfs has never shown it.',
   ),
@@ -137,6 +139,7 @@ export const gpuNodeSpecSchema = z.object({
 export const gpuNodeStatusSchema = z.object({
   bootId: z.string(),
   bootSeenAt: timestamp.describe('When an agent first ran in this boot.'),
+  vendor: z.string().optional().describe('Of its GPUs. Absent for NVIDIA.'),
   gpus: z.array(reportedGpuSchema),
   findings: z.array(findingSchema).describe('Findings about the node as a whole.'),
   canReboot: z.boolean().optional().describe('Whether the agent has a --reboot-command.'),
