@@ -60,7 +60,7 @@ export const CONTROLLER_METRICS: Metric<FleetSnapshot>[] = [
   },
   {
     name: 'driver_taint',
-    help: "1 for each taint by which NVIDIA's DRA driver keeps pods off a GPU.",
+    help: "1 for each taint by which the vendor's DRA driver keeps pods off a GPU.",
     labels: ['uuid', 'node', 'key'],
     samples: ({ markedByDriver }) =>
       markedByDriver.flatMap(({ uuid, node, driverTaints = [] }) =>
@@ -71,7 +71,7 @@ export const CONTROLLER_METRICS: Metric<FleetSnapshot>[] = [
   },
   {
     name: 'plugin_restart_start_timestamp_seconds',
-    help: "Since when a repaired GPU has waited for a restart of NVIDIA's DRA plugin.",
+    help: "Since when a repaired GPU has waited for a restart of the vendor's DRA plugin.",
     labels: ['uuid', 'node'],
     samples: ({ markedByDriver }) =>
       markedByDriver.map(({ uuid, node, pluginRestart }) => ({

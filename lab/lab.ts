@@ -18,16 +18,20 @@ import { GPUS } from '../model/resources/gpu.ts';
 import { GPU_INCIDENTS } from '../model/resources/incident.ts';
 import type { KubeObject, ResourceKind } from '../model/resources/metadata.ts';
 import { loopbackCertificate } from './certificate.ts';
+import { AMD_PLUGIN_MANIFESTS, AmdDraPlugin, type AmdRelease } from './cluster/amd-dra-plugin.ts';
 import { ContainerRuntime } from './cluster/container-runtime.ts';
 import { ControlPlane, type PlaneOptions } from './cluster/control-plane.ts';
 import { DraPlugin, PLUGIN_MANIFESTS } from './cluster/dra-plugin.ts';
 import { Kubelet } from './cluster/kubelet.ts';
-import { applyManifest, namespace, type Manifest } from './cluster/manifests.ts';
+import type { DraManager } from './cluster/lab-pod.ts';
+import { AMD_NODE_LABEL, applyManifest, namespace, type Manifest } from './cluster/manifests.ts';
 import { OPENSHIFT_KINDS, OPENSHIFT_MANIFESTS } from './cluster/openshift.ts';
 import { SIMULATORS, type FabricKind } from './fabrics/kinds.ts';
 import type { FabricSimulator, Site } from './fabrics/simulator.ts';
 import { GpuwardenProcess, type Flags } from './gpuwarden-process.ts';
+import type { AmdCard } from './hardware/amd-sysfs.ts';
 import type { GpuCard } from './hardware/host-tree.ts';
+import { SimulatedAmdHost } from './hardware/simulated-amd-host.ts';
 import { SimulatedHost } from './hardware/simulated-host.ts';
 import { LOOPBACK, Ports } from './processes/ports.ts';
 import { Supervisor } from './processes/supervisor.ts';
@@ -83,11 +87,11 @@ export interface LabOptions extends PlaneOptions {
   isBare?: boolean;
 }
 
-export interface LabNode {
+export interface LabNode<Host = SimulatedHost, Plugin = DraPlugin> {
   name: string;
   machine: string;
-  host: SimulatedHost;
-  plugin: DraPlugin;
+  host: Host;
+  plugin: Plugin;
   /** Not started yet. */
   agent: GpuwardenProcess;
 }
@@ -183,16 +187,40 @@ export class Lab {
     return applyManifest(this.client, manifest);
   }
 
-  /** Adds a node with the given built-in GPUs, and waits for its DRA plugin. */
+  /** Adds a node with the given built-in NVIDIA GPUs, and waits for its DRA plugin. */
   async addNode(
     name: string,
     cards: GpuCard[] = [],
     labels: Record<string, string> = {},
   ): Promise<LabNode> {
     const { context, client } = this;
-    const machine = randomUUID();
     const host = new SimulatedHost(join(context.folder, 'nodes', name), cards, context);
-    const plugin = new DraPlugin(client, name, host.tree);
+    return this.#join(name, host, new DraPlugin(client, name, host.tree), labels);
+  }
+
+  /** The same with AMD's GPUs, and this release of AMD's DRA driver. */
+  async addAmdNode(
+    name: string,
+    cards: AmdCard[],
+    labels: Record<string, string> = {},
+    release: AmdRelease = 'later',
+  ): Promise<LabNode<SimulatedAmdHost, AmdDraPlugin>> {
+    const { context, client } = this;
+    await this.#install(AMD_PLUGIN_MANIFESTS, []);
+    const host = new SimulatedAmdHost(join(context.folder, 'nodes', name), cards, context);
+    const plugin = new AmdDraPlugin(client, name, host);
+    plugin.release = release;
+    return this.#join(name, host, plugin, { [AMD_NODE_LABEL]: 'true', ...labels });
+  }
+
+  async #join<Host extends SimulatedHost, Plugin extends DraManager>(
+    name: string,
+    host: Host,
+    plugin: Plugin,
+    labels: Record<string, string>,
+  ): Promise<LabNode<Host, Plugin>> {
+    const { context } = this;
+    const machine = randomUUID();
     this.fabric.pool.machines.set(machine, host.tree);
     this.kubelet.machines.set(name, { host, plugin });
 

@@ -16,3 +16,15 @@ export const error = (message: string): Outcome => ({
   result: 'error',
   message: plainLine(message),
 });
+
+export function summariseRun({ exitCode, output }: RunResult): string {
+  const lastLine = output.trimEnd().split('\n').at(-1);
+  return `exit code ${exitCode}${lastLine ? `: ${lastLine}` : ''}`;
+}
+
+/** For a command of the user's own. */
+export function judgeExitCode(run: RunResult, spec: { failExitCodes: number[] }): Outcome {
+  const summary = summariseRun(run);
+  if (run.exitCode === 0) return pass(summary);
+  return spec.failExitCodes.includes(run.exitCode) ? fail(summary) : error(summary);
+}

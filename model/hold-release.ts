@@ -48,6 +48,8 @@ export function whatReleases(hold: Hold, { uuid, node, repair, rebootRequest }: 
   if (hold.remedy === 'Reboot' || repair?.step === 'Failed')
     return `A reboot of ${node} or a swap, followed by good readings; or ${byPerson}.`;
   if (hold.remedy !== 'Reset') return `The check passing again, or ${byPerson}.`;
+  if (repair?.step === 'WaitForDriver')
+    return `The driver's own reset or a reboot of ${node}, followed by good readings; or ${byPerson}.`;
   const isAutomatic = repair !== undefined && repair.step !== 'ResettingOff';
   return isAutomatic
     ? `A reset, which starts automatically when the GPU is free, followed by good readings; or ${byPerson}.`

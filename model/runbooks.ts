@@ -143,7 +143,7 @@ export const RUNBOOKS = {
     impact: 'The pod stays Pending, and no other pod can use its GPU.',
     diagnosis: `${EXPLAIN_NODE} The finding has the error. The label \`cause\` is \`Driver\`, \`Claim\` or \`Device\`. An unclear error counts as \`Claim\` if the claim has a configuration, and otherwise as \`Driver\`.`,
     mitigation:
-      "For `Driver`, fix NVIDIA's DRA plugin on the node. For `Claim`, ask the pod's owner to fix the claim. If the plugin does not know the device's name, delete the pod. For `Device`, find out why the hold is deferred, or delete the pod.",
+      "For `Driver`, fix the DRA plugin on the node. For `Claim`, ask the pod's owner to fix the claim. If the plugin does not know the device's name, delete the pod. For `Device`, find out why the hold is deferred, or delete the pod.",
   },
   GpuwardenStaleEviction: {
     meaning:
@@ -157,7 +157,7 @@ export const RUNBOOKS = {
   },
   GpuwardenPluginRestartWaiting: {
     meaning:
-      "A GPU has been repaired, but NVIDIA's plugin still reports it as unhealthy, and gpuwarden cannot restart the plugin.",
+      "A GPU has been repaired, but the vendor's plugin still reports it as unhealthy, and gpuwarden cannot restart the plugin.",
     impact: 'The GPU, and perhaps others of the node, get no pods.',
     diagnosis: `${EXPLAIN_NODE} The PluginRestart operation says what it waits for.`,
     mitigation: "Fix that, or delete the plugin's pod on the node yourself.",

@@ -21,7 +21,7 @@ import type { ControllerSettings } from '../model/settings/definitions.ts';
 import { enforcesAnywhere } from '../model/settings/node-overrides.ts';
 import type { FleetSnapshot, ProcessSnapshot } from '../model/snapshots.ts';
 import { MINUTE, SECOND } from '../model/time.ts';
-import type { VendorProfile } from '../vendors/vendor-profile.ts';
+import type { VendorProfiles } from '../vendors/vendor-profile.ts';
 import { CheckReconciler } from './active-checks/check-reconciler.ts';
 import { PoolReconciler } from './agent-pools/pool-reconciler.ts';
 import { Ages } from './cache/ages.ts';
@@ -59,7 +59,7 @@ const areFresh = (caches: Caches) => caches.every(({ isFresh }) => isFresh);
 
 export interface ControllerOptions {
   access: ClusterAccess;
-  vendor: VendorProfile;
+  vendors: VendorProfiles;
   settings: ControllerSettings;
   namespace: string;
   log: Logger;
@@ -81,11 +81,11 @@ export class Controller {
   readonly #record: RecordController;
   readonly #log: Logger;
 
-  constructor({ access, vendor, settings, namespace, log, connectFabric }: ControllerOptions) {
+  constructor({ access, vendors, settings, namespace, log, connectFabric }: ControllerOptions) {
     const unguarded = new KubeClient(new Transport(access));
     this.incidents = incidentReader(unguarded);
     const view = new ClusterView(unguarded, log, {
-      vendor,
+      vendors,
       namespace,
       agentNamespace: settings.agentNamespace,
       hasFabric: connectFabric !== undefined,

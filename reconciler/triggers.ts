@@ -32,7 +32,7 @@ export function connectTriggers(view: ClusterView, triggers: Triggers, ownWrites
       if (gpu?.status) (isOwnWrite ? ownWrites : triggers).node(gpu.status.node);
     }
   });
-  onIndexedChange(view.slices, view.slicesByNode, node);
+  for (const { informer, byNode } of view.slices.all) onIndexedChange(informer, byNode, node);
   onIndexedChange(view.rules, view.rulesByNode, (name) => ownWrites.node(name));
   onIndexedChange(view.resources, view.resourcesByNode, node);
   onIndexedChange(view.resources, view.resourcesByRequest, (name) => triggers.request(name));

@@ -5,8 +5,14 @@ import type { Pod } from '../model/resources/core.ts';
 import type { DescribedDevice } from '../model/resources/device-selection.ts';
 import type { IdentifyDevice, ResourceClaim } from '../model/resources/dra.ts';
 import type { Holder } from '../model/resources/gpu-node.ts';
+import type { GpuStatus } from '../model/resources/gpu.ts';
+import type { SliceHabits } from '../model/resources/published-devices.ts';
 
 type Labels = Record<string, string> | undefined;
+export type NodeTaints = { key: string }[] | undefined;
+
+/** The first is the vendor of a node whose report names none. */
+export type VendorProfiles = readonly [VendorProfile, ...VendorProfile[]];
 
 /** All that the controller knows of a GPU vendor: its names in Kubernetes, and its programs. */
 export interface VendorProfile {
@@ -19,6 +25,12 @@ export interface VendorProfile {
   devices: DraDevices;
   /** Whether an extended resource of a Node is one of its device plugin's. */
   isPluginResource: (name: string) => boolean;
+  /** If not, no reset is ordered: a repair waits for the driver's own, and else needs a reboot. */
+  canReset: boolean;
+  /** Whether its GPUs are attached and detached on a fabric. */
+  canAttach: boolean;
+  /** Where they are not: whether a model's name is one of its GPUs'. */
+  makesModel?: (model: string) => boolean;
   pods: VendorPods;
   operator: VendorOperator;
   loggedFaults: LoggedFaults;
@@ -37,14 +49,14 @@ export interface VendorProfile {
 }
 
 /** How its DRA driver names and describes devices. */
-export interface DraDevices {
+export interface DraDevices extends SliceHabits {
   /** The DeviceClass of whole GPUs. */
   className: string;
   identify: IdentifyDevice;
-  /** The CEL expression that selects one whole GPU. */
-  selectorFor: (uuid: string) => string;
-  /** The name under which the GPU with this minor is published. */
-  nameFor: (minor: number) => string;
+  /** The CEL expression that selects one whole GPU among those of its node. */
+  selectorFor: (gpu: Pick<GpuStatus, 'uuid' | 'pciAddress'>) => string;
+  /** The name under which the GPU with this minor is published, if the minor decides it. */
+  nameFor?: (minor: number) => string;
   /** The minor in the name of a GPU or of a partition, if it has one. */
   minorIn: (name: string) => number | undefined;
   /** What such a name becomes when its GPU gets another minor. */
@@ -56,8 +68,8 @@ export interface DraDevices {
 
 /** How to find its pods on a node, and how to keep them away during a reset. */
 export interface VendorPods {
-  /** A label selector that takes in all pods of the DRA plugin, and maybe others. */
-  draPluginSelector: string;
+  /** A label selector that takes in all pods of the DRA plugin, and maybe others, if they share a label. */
+  draPluginSelector?: string;
   isDraPlugin: (pod: Pod) => boolean;
   isDevicePlugin: (pod: Pod) => boolean;
   /** The label selector of the pods that load its kernel driver. */
@@ -78,12 +90,12 @@ export interface OffSwitch {
   controls: (pod: Pod, nodeLabels: Record<string, string>) => boolean;
 }
 
-/** What a Node's labels say that the vendor's operator is doing to the driver. */
+/** What a Node's labels or taints say that the vendor's operator is doing to the driver. */
 export interface VendorOperator {
   /** As messages name it. */
   name: string;
   /** Set while the driver has to be left alone. */
-  upgradeStep: (labels: Labels) => string | undefined;
+  upgradeStep: (labels: Labels, taints?: NodeTaints) => string | undefined;
   /** Whether it has begun on the node, even if it only waits for work to end. */
   isInUpgrade: (labels: Labels) => boolean;
   /** What it is doing at a step, such as "upgrading the driver". */

@@ -16,11 +16,11 @@ import type { ControllerSettings } from '../../model/settings/definitions.ts';
 import { enforcesAnywhere } from '../../model/settings/node-overrides.ts';
 import { Controller } from '../../reconciler/controller.ts';
 import type { ConnectFabric } from '../../reconciler/fabric/fabric-controller.ts';
-import { NVIDIA_PROFILE } from '../../vendors/nvidia/profile.ts';
 import { connect } from '../connect.ts';
 import { fabricSetUp } from '../fabric.ts';
 import { collectGarbageEarly } from '../heap-flags.ts';
 import { loggerFor, serve } from '../service.ts';
+import { VENDOR_PROFILES } from '../vendor-profiles.ts';
 
 export async function controller(
   settings: ControllerSettings,
@@ -50,7 +50,7 @@ export async function controller(
     fabric && ((hooks) => fabric.connect({ client, namespace, log, ...hooks }));
   const service = new Controller({
     access,
-    vendor: NVIDIA_PROFILE,
+    vendors: VENDOR_PROFILES,
     settings,
     namespace,
     log,

@@ -8,9 +8,9 @@ import { COMPOSABLE_RESOURCES, UPSTREAM_LEASE } from '../../model/resources/comp
 import { isLeaseLive, LEASES, type Lease } from '../../model/resources/core.ts';
 import { GPUS, holdsInForce } from '../../model/resources/gpu.ts';
 import { findFinalizers, findLeftovers } from '../../reconciler/node/leftovers.ts';
-import { NVIDIA_PROFILE } from '../../vendors/nvidia/profile.ts';
 import { clientFor, type ClusterChoice } from '../connect.ts';
 import { safe } from '../terminal.ts';
+import { VENDOR_PROFILES } from '../vendor-profiles.ts';
 import { warnUnreadable } from '../warn-unreadable.ts';
 
 interface Options extends ClusterChoice {
@@ -42,7 +42,7 @@ export async function cleanup({
       "CoHDI's operator is running and uses the same finalizer, so the finalizer is not removed.",
     );
   const leftovers = [
-    ...(await findLeftovers(client, namespace, NVIDIA_PROFILE)),
+    ...(await findLeftovers(client, namespace, VENDOR_PROFILES)),
     ...(isUpstreamActive ? [] : await findFinalizers(client)),
   ];
   if (leftovers.length === 0) say('There is nothing to remove.');

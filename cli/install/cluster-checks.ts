@@ -8,8 +8,8 @@ import { NODES, offersPluginGpus } from '../../model/resources/core.ts';
 import { DEVICE_TAINT_RULES, RESOURCE_SLICES } from '../../model/resources/dra.ts';
 import { GPU_NODES } from '../../model/resources/gpu-node.ts';
 import { listSome } from '../../model/text.ts';
-import { NVIDIA_DRIVER } from '../../vendors/nvidia/kubernetes/devices.ts';
 import { fabricSetUp } from '../fabric.ts';
+import { VENDOR_PROFILES } from '../vendor-profiles.ts';
 import { fail, ok, warn, type Diagnosis, type DoctorContext } from './diagnosis.ts';
 
 const EVICTS_FOR_GONE_RULES = /^v1\.3[34]\./;
@@ -71,35 +71,45 @@ export async function checkEvictionByRule(context: DoctorContext): Promise<Diagn
 }
 
 export async function findGpuNodes({ client }: DoctorContext) {
-  const slices = await listIfServed(client, RESOURCE_SLICES, {
-    fieldSelector: `spec.driver=${NVIDIA_DRIVER}`,
-  });
   const reports = await listIfServed(client, GPU_NODES);
   const known = new Map(
     reports.map(({ metadata, status }) => [metadata.name, status?.podResources]),
   );
+  const isAnyVendors = (name: string) =>
+    VENDOR_PROFILES.some(({ isPluginResource }) => isPluginResource(name));
   const plugged = (await client.list(NODES)).filter((node) =>
-    offersPluginGpus(node, known.get(node.metadata.name)),
+    offersPluginGpus(node, known.get(node.metadata.name), isAnyVendors),
   );
+  const byDriver = new Map<string, string[]>();
+  for (const { draDriver } of VENDOR_PROFILES) {
+    const fieldSelector = `spec.driver=${draDriver}`;
+    const slices = await listIfServed(client, RESOURCE_SLICES, { fieldSelector });
+    const nodes = new Set(slices.flatMap(({ spec }) => spec.nodeName ?? []));
+    if (nodes.size > 0) byDriver.set(draDriver, [...nodes]);
+  }
   return {
-    withSlices: [...new Set(slices.flatMap(({ spec }) => spec.nodeName ?? []))],
+    byDriver,
+    withSlices: [...byDriver.values()].flat(),
     withPlugin: plugged.map(({ metadata }) => metadata.name),
   };
 }
 
 export async function checkGpuDriver(context: DoctorContext): Promise<Diagnosis> {
-  const { withSlices, withPlugin } = await findGpuNodes(context);
+  const { byDriver, withPlugin } = await findGpuNodes(context);
   if (withPlugin.length > 0) {
     return warn(
       `a device plugin hands out the GPUs of ${listSome(withPlugin)}, so a bad GPU there cordons its node`,
-      "to take out single GPUs, use NVIDIA's DRA driver",
+      "to take out single GPUs, use the vendor's DRA driver",
     );
   }
-  if (withSlices.length > 0)
-    return ok(`${NVIDIA_DRIVER} has ResourceSlices for ${listSome(withSlices)}`);
+  const found = [...byDriver].map(
+    ([driver, nodes]) => `${driver} has ResourceSlices for ${listSome(nodes)}`,
+  );
+  if (found.length > 0) return ok(found.join('; '));
+  const drivers = VENDOR_PROFILES.map(({ draDriver }) => draDriver).join(' or ');
   return warn(
-    `no node has ResourceSlices of ${NVIDIA_DRIVER}, or GPUs from a device plugin`,
-    "install NVIDIA's DRA driver with its GPU plugin on, and read that pod's log",
+    `no node has ResourceSlices of ${drivers}, or GPUs from a device plugin`,
+    "install the vendor's DRA driver with its GPU plugin on, and read that pod's log",
   );
 }
 

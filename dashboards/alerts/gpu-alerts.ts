@@ -211,7 +211,7 @@ export const GPU_ALERTS: Alert[] = [
       unless([], PAUSED),
     ),
     for: '1m',
-    summary: "NVIDIA's plugin still reports a repaired GPU as unhealthy.",
+    summary: "The vendor's plugin still reports a repaired GPU as unhealthy.",
     description: `The plugin on ${label('node')} has needed a restart for more than 30 minutes. ${EXPLAIN_NODE}`,
     page: NODE_PAGE,
   },

@@ -74,9 +74,7 @@ export class DevicePlugin implements DeviceManager {
   }
 
   async start(): Promise<void> {
-    this.#devices = this.#host.tree
-      .bound()
-      .flatMap((gpu) => this.#idsOf(gpu).map((id) => ({ id, uuid: gpu.uuid, isHealthy: true })));
+    this.#devices = this.findDevices().map((device) => ({ ...device, isHealthy: true }));
     await this.#advertise();
     this.starts++;
   }
@@ -109,6 +107,11 @@ export class DevicePlugin implements DeviceManager {
   release({ metadata }: LabPod): void {
     this.allocations.delete(`${metadata.namespace}/${metadata.name}`);
     this.#ofInitContainers.delete(`${metadata.namespace}/${metadata.name}`);
+  }
+
+  protected findDevices(): { id: string; uuid: string }[] {
+    const gpus = this.#host.tree.bound();
+    return gpus.flatMap((gpu) => this.#idsOf(gpu).map((id) => ({ id, uuid: gpu.uuid })));
   }
 
   get #healthy(): Device[] {

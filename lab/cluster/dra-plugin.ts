@@ -7,12 +7,13 @@ import {
 } from '../../model/resources/dra.ts';
 import { NVIDIA_DRIVER } from './nvidia-slices.ts';
 import { migUuid, type BoundGpu, type HostTree, type PluggedGpu } from '../hardware/host-tree.ts';
-import { daemonSet, namespace } from './manifests.ts';
+import type { DraManager } from './lab-pod.ts';
+import { AMD_NODE_LABEL, daemonSet, namespace } from './manifests.ts';
 
 export const PLUGIN_NAMESPACE = 'dra-driver-nvidia-gpu';
 
 /** NVIDIA's chart has had two names. */
-export function pluginDaemonSet(chart = 'dra-driver-nvidia-gpu', nodeRequirements?: object[]) {
+export function pluginDaemonSet(chart = 'dra-driver-nvidia-gpu', nodeRequirements: object[] = [{ key: AMD_NODE_LABEL, operator: 'DoesNotExist' }]) {
   return daemonSet(`${chart}-kubelet-plugin`, PLUGIN_NAMESPACE, {
     labels: { 'app.kubernetes.io/name': chart },
     nodeRequirements,
@@ -44,13 +45,12 @@ export const PLUGIN_MANIFESTS = [
 ];
 
 /** Simulates NVIDIA's DRA plugin on one node. Like the real one, it lists GPUs only when it starts. */
-export class DraPlugin {
+export class DraPlugin implements DraManager {
   /** Counted once the slice is there. */
   starts = 0;
   /** Awaited before each start, so that a test can look at the moment before publishing. */
   beforeStart: () => Promise<unknown> = () => Promise.resolve();
-  /** Gives the error, as the kubelet words it, with which a claim's GPUs cannot be prepared. */
-  prepare: (claim: string, uuids: string[]) => string | undefined = () => undefined;
+  prepare: DraManager['prepare'] = () => undefined;
   /** As with its own health check, or with dynamic MIG. From its next pod on. */
   keepsNvmlOpen = false;
   /** Publishes each GPU a second time, for virtual machines. From its next start on. */
@@ -86,6 +86,11 @@ export class DraPlugin {
     await this.#publish();
     this.#isRunning = true;
     this.starts++;
+  }
+
+  uuidsOf(results: AllocationResult[]): string[] {
+    const minors = results.map(({ device }) => Number(device.split('-')[1]));
+    return this.#tree.bound().flatMap(({ minor, uuid }) => (minors.includes(minor) ? uuid : []));
   }
 
   /** A GPU that is prepared under one of its two names leaves the slice under the other. */

@@ -12,8 +12,8 @@ import type { SimulatedHost } from '../hardware/simulated-host.ts';
 import type { LabProcess } from '../processes/supervisor.ts';
 import type { LabContext } from '../lab-context.ts';
 import type { ContainerRuntime } from './container-runtime.ts';
-import type { DraPlugin } from './dra-plugin.ts';
 import {
+  AMD_DEVICE_PLUGIN_NAME,
   DEVICE_PLUGIN_NAME,
   GKE_PLUGIN_NAME,
   IGNORES_SIGTERM,
@@ -21,6 +21,7 @@ import {
   MONITORS_AS,
   OPENS_NO_GPU,
   type DeviceManager,
+  type DraManager,
   type LabPod,
 } from './lab-pod.ts';
 import {
@@ -44,18 +45,20 @@ const KILLED = 137;
 
 interface Machine {
   host: SimulatedHost;
-  plugin: DraPlugin;
+  plugin: DraManager;
   devicePlugin?: DeviceManager;
 }
 
 const isGkePlugin = ({ metadata }: LabPod) => metadata.name.startsWith(GKE_PLUGIN_NAME);
+const isAmdPlugin = ({ metadata }: LabPod) => metadata.name.startsWith(AMD_DEVICE_PLUGIN_NAME);
 const isDevicePlugin = (pod: LabPod) =>
-  pod.metadata.name.startsWith(DEVICE_PLUGIN_NAME) || isGkePlugin(pod);
-const isDraPlugin = ({ metadata }: LabPod) => metadata.name.includes('-kubelet-plugin');
+  pod.metadata.name.startsWith(DEVICE_PLUGIN_NAME) || isGkePlugin(pod) || isAmdPlugin(pod);
+const isDraPlugin = ({ metadata }: LabPod) => /-kubelet-?plugin/.test(metadata.name);
 
 /** The program of a pod that opens every GPU. */
 function monitorOf(pod: LabPod): string | undefined {
   if (isGkePlugin(pod)) return GKE_PLUGIN_NAME;
+  if (isAmdPlugin(pod)) return 'k8s-device-plugin';
   return isDevicePlugin(pod) ? 'nvidia-device-plugin' : pod.metadata.annotations?.[MONITORS_AS];
 }
 
@@ -147,16 +150,14 @@ export class Kubelet {
   }
 
   /** Gives the UUIDs of the pod's GPUs. If the DRA plugin refuses one, it is asked again for ever. */
-  async #prepare(pod: LabPod, { host, plugin, devicePlugin }: Machine) {
+  async #prepare(pod: LabPod, { plugin, devicePlugin }: Machine) {
     const { namespace, uid } = pod.metadata;
     if (isDraPlugin(pod)) return [];
     if (devicePlugin) return devicePlugin.admit(pod);
     const uuids: string[] = [];
     for (const claim of await this.#client.list(RESOURCE_CLAIMS, { namespace })) {
       if (!podsOfClaim(claim).some((user) => user.uid === uid)) continue;
-      const minors = allocatedDevices(claim).map(({ device }) => Number(device.split('-')[1]));
-      const gpus = host.tree.bound().filter(({ minor }) => minors.includes(minor));
-      uuids.push(...gpus.map(({ uuid }) => uuid));
+      uuids.push(...plugin.uuidsOf(allocatedDevices(claim)));
       const error = plugin.prepare(claim.metadata.name, uuids);
       if (error) return void (await this.#retryPreparing(pod, error));
       await plugin.notePrepared(uid, allocatedDevices(claim));

@@ -1,8 +1,10 @@
 import * as z from 'zod';
+import type { AllocationResult } from '../../model/resources/dra.ts';
 import { metadataSchema } from '../../model/resources/metadata.ts';
 
 export const DEVICE_PLUGIN_NAME = 'nvidia-device-plugin-daemonset';
 export const GKE_PLUGIN_NAME = 'nvidia-gpu-device-plugin';
+export const AMD_DEVICE_PLUGIN_NAME = 'amdgpu-device-plugin-daemonset';
 
 /** The pod runs this command, which opens every GPU of the node, with a claim or without. */
 export const MONITORS_AS = 'lab.gpuwarden.dev/monitors-as';
@@ -37,6 +39,20 @@ export const labPodSchema = z.object({
 
 export type LabPod = z.infer<typeof labPodSchema>;
 export type Container = z.infer<typeof containerSchema>;
+
+/** What the kubelet needs of a DRA plugin. */
+export interface DraManager {
+  readonly starts: number;
+  readonly keepsNvmlOpen?: boolean;
+  start(): Promise<void>;
+  stop(): Promise<void>;
+  uuidsOf(results: AllocationResult[]): string[];
+  /** Gives the error, as the kubelet words it, with which a claim's GPUs cannot be prepared. */
+  prepare: (claim: string, uuids: string[]) => string | undefined;
+  notePrepared(podUid: string, results: AllocationResult[]): Promise<void>;
+  /** Returns whether the pod may go. */
+  unprepare(podUid: string): Promise<boolean>;
+}
 
 /** What the kubelet needs of a device plugin. */
 export interface DeviceManager {

@@ -8,6 +8,9 @@ export interface Manifest {
   metadata: { name: string; namespace?: string };
 }
 
+/** Node Feature Discovery sets it. */
+export const AMD_NODE_LABEL = 'feature.node.kubernetes.io/amd-gpu';
+
 const anyObject = z.looseObject({ metadata: metadataSchema });
 
 /** Creates or updates any object, as `kubectl apply` would. */

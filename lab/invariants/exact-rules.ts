@@ -68,7 +68,10 @@ function hasGrounds(rule: DeviceTaintRule, status: GpuStatus, snapshot: Snapshot
 function mayName(rule: DeviceTaintRule, status: GpuStatus): boolean {
   const isAmong = (devices: Device[]) => devices.map(deviceKey).includes(selectedBy(rule));
   if (isAmong(status.devices)) return true;
-  const isOfItsMinor = `${selectedBy(rule)}-`.includes(`/${status.node}/gpu-${status.minor}-`);
+  const isOfItsMinor =
+    status.vendor === 'AMD'
+      ? new RegExp(`/${status.node}/gpu-\\d+-${status.minor}$`).test(selectedBy(rule))
+      : `${selectedBy(rule)}-`.includes(`/${status.node}/gpu-${status.minor}-`);
   const isExpected = isOfItsMinor || isAmong(onRecord(status).devices);
   return isExpected && rule.spec.taint.effect === 'NoSchedule';
 }

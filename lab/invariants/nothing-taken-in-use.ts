@@ -32,6 +32,7 @@ export const NOTHING_TAKEN_IN_USE: Invariant = {
 
 function* judgeOrder({ id, uuid }: Order, snapshot: Snapshot): Iterable<string> {
   const status = statusOf(snapshot, uuid);
+  if (cardOf(snapshot, uuid)?.isInHive) yield `${id} was ordered, and would take a whole hive`;
   // A GPU that has left has no name under which it could be allocated.
   if (!status || status.retiredAt) return;
   if (holdsInForce(status).length === 0) yield `${id} was ordered without a stored hold`;

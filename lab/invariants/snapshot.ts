@@ -30,6 +30,10 @@ export interface Card {
   node?: string;
   /** Foreign: attached to a machine by someone else. */
   origin: 'BuiltIn' | 'Fabric' | 'Foreign';
+  /** Only for one whose DRA driver publishes no UUID. */
+  pciAddress?: string;
+  /** A reset of it would take its neighbours too. */
+  isInHive?: boolean;
   isOnBus: boolean;
   isHeldByProcess: boolean;
   /** Whether it has been given a fault that calls for an eviction, at any time. */
@@ -177,11 +181,13 @@ export function selectedBy({ spec: { deviceSelector } }: DeviceTaintRule): strin
 }
 
 /** The UUID under each device name that is published now. */
-export function publishedNames({ slices }: Snapshot): Map<string, string | undefined> {
+export function publishedNames({ slices, cards }: Snapshot): Map<string, string | undefined> {
   const names = slices.flatMap(({ spec: { driver, pool, devices } }) =>
     (devices ?? []).flatMap(({ name, gpuUuid, isPassthrough, pciAddress }) => {
       const key = deviceKey({ driver, pool: pool.name, device: name });
-      if (!isPassthrough) return [[key, gpuUuid] as const];
+      const isThere = (card: Card) =>
+        card.pciAddress && card.pciAddress === pciAddress && card.node === pool.name;
+      if (!isPassthrough) return [[key, gpuUuid ?? cards.find(isThere)?.uuid] as const];
       // Without the GPU's own device beside it, the slice does not say whose this is.
       const twin = devices?.find((other) => other.gpuUuid && other.pciAddress === pciAddress);
       return twin ? [[key, twin.gpuUuid] as const] : [];

@@ -87,7 +87,9 @@ export const activeCheckSpecSchema = z
     nodeSelector: nodeSelectorField.optional(),
     models: names.optional().describe('Parts of model names, such as H100.'),
     uuids: names.optional(),
-    toleratedTaints: names.default(['nvidia.com/gpu']).describe('Keys of Node taints.'),
+    toleratedTaints: names
+      .default(['nvidia.com/gpu', 'amd.com/gpu'])
+      .describe('Keys of Node taints.'),
 
     maxConcurrentRuns: z.int().min(1).default(4),
     startTimeout: duration.default('10m').describe('For scheduling and pulling the image.'),
@@ -123,13 +125,17 @@ export const activeCheckStatusSchema = z.object({
     .boolean()
     .optional()
     .describe("It gave verdicts as its image's user, and stays so until it has a securityContext."),
+  isForAllVendors: z
+    .boolean()
+    .optional()
+    .describe('Absent if it is from a release that knew only NVIDIA. It then keeps to those GPUs.'),
   passed: z.int().describe('These three count GPUs by their last result.'),
   failed: z.int(),
   errors: z.int(),
   running: z.int(),
   waiting: z.int().describe('GPUs that are due.'),
   waitingFor: z.record(z.string(), z.int()).optional().describe('The same, by cause.'),
-  unsupported: z.int().describe('GPUs that no claim can select: MIG, or a device plugin.'),
+  unsupported: z.int().describe('GPUs that no claim can select: partitioned, or a device plugin.'),
   failedRuns: z.array(failedRunSchema).optional(),
 });
 
@@ -158,8 +164,9 @@ export function scopeOf({ scope, tool }: ActiveCheckSpec): 'Gpu' | 'Node' {
 }
 
 /** All selectors that are given have to match. */
-export function covers({ spec }: ActiveCheck, gpu: GpuStatus, node: Node | undefined): boolean {
-  const { nodeSelector = {}, models, uuids } = spec;
+export function covers(check: ActiveCheck, gpu: GpuStatus, node: Node | undefined): boolean {
+  const { nodeSelector = {}, models, uuids } = check.spec;
+  if (gpu.vendor && !mayRunOnOtherVendors(check)) return false;
   const selects = parseNodeSelector(nodeSelector);
   const model = gpu.model?.toLowerCase() ?? '';
   return (
@@ -167,6 +174,15 @@ export function covers({ spec }: ActiveCheck, gpu: GpuStatus, node: Node | undef
     (models?.some((part) => model.includes(part.toLowerCase())) ?? true) &&
     (uuids?.some((uuid) => uuid.toLowerCase() === gpu.uuid.toLowerCase()) ?? true)
   );
+}
+
+/**
+ * The ready tools are NVIDIA's. A command from before other vendors were known is likely to need
+ * CUDA too, and would fail each of their GPUs after an upgrade, unless it asks for them by name.
+ */
+function mayRunOnOtherVendors({ spec, status }: ActiveCheck): boolean {
+  if (spec.tool) return false;
+  return !status || Boolean(status.isForAllVendors ?? spec.models ?? spec.uuids);
 }
 
 export function resultOf({ metadata }: ActiveCheck, gpu: GpuStatus): CheckResult | undefined {

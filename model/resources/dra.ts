@@ -23,6 +23,10 @@ export type IdentifyDevice = (attribute: (name: string) => string | undefined) =
   gpuUuid: string | undefined;
   /** It is for a virtual machine, and only its address tells which GPU it is. */
   isPassthrough: boolean;
+  /** Only where its name does not say so. */
+  isPartition?: boolean;
+  /** From an attribute of the driver's own, for a device without the standard one. */
+  pciAddress?: string;
 };
 
 const poolSchema = z.object({
@@ -38,9 +42,11 @@ function sliceSchemaOf(driver: string, identify: IdentifyDevice) {
     .transform(({ name, attributes, taints, basic }) => {
       const all = attributes ?? basic?.attributes ?? {};
       const text = (key: string) => (all[key] ?? all[`${driver}/${key}`])?.string;
-      const { gpuUuid, isPassthrough } = identify(text);
-      const pciAddress = canonicalPciAddress(text(PCI_ADDRESS) ?? '');
-      return { name, gpuUuid, pciAddress, isPassthrough, taints: taints ?? basic?.taints };
+      const { gpuUuid, isPassthrough, isPartition, pciAddress: ownAddress } = identify(text);
+      const pciAddress = canonicalPciAddress(text(PCI_ADDRESS) ?? ownAddress ?? '');
+      const device = { name, gpuUuid, pciAddress, isPassthrough, taints: taints ?? basic?.taints };
+      // A field that few devices need would take memory in all.
+      return { ...device, ...(isPartition && { isPartition }) };
     });
   return z.object({
     metadata: metadataSchema,

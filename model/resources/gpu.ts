@@ -70,10 +70,15 @@ const statusOnNodeSchema = z.object({
   node: z.string().describe('The node that it is on, or was last on.'),
   pciAddress: z.string().optional().describe('Its PCI address on that node.'),
   minor: z.int().optional().describe('The minor number of its device file.'),
+  vendor: z.string().optional().describe('Its maker. Absent for NVIDIA.'),
   model: z.string().optional().describe('Its product name.'),
   serial: z.string().optional().describe('Its serial number.'),
   fabricDevice: z.string().optional().describe("The fabric's id for it."),
-  devices: z.array(deviceSchema).describe('Its last known DRA names, MIG devices included.'),
+  devices: z.array(deviceSchema).describe('Its last known DRA names, partitions included.'),
+  isPartitioned: z
+    .boolean()
+    .optional()
+    .describe('Set if only partitions of it are published, and their names do not say so.'),
   namesAhead: z
     .object({
       minor: z.int().describe('The last minor that its names matched.'),

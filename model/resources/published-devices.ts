@@ -5,11 +5,21 @@ import { deviceKey, type Device } from './gpu.ts';
 interface Entry {
   device: Device;
   uuid: string | undefined;
+  pciAddress: string | undefined;
   isPassthrough: boolean;
+  isPartition: boolean | undefined;
   taints: DriverTaint[];
 }
 
 type Located = { uuid?: string; pciAddress?: string };
+
+/** How to read a DRA driver's slices. */
+export interface SliceHabits {
+  /** No attribute has the GPU's UUID, so a device belongs to whichever GPU is at its address. */
+  isKnownByAddress?: boolean;
+  /** The keys of its own taints that say nothing against a GPU. */
+  routineTaints?: string[];
+}
 
 /** What the DRA plugin publishes for one node. */
 export class PublishedDevices {
@@ -18,12 +28,18 @@ export class PublishedDevices {
   readonly isEmpty: boolean;
   readonly pool: string | undefined;
   readonly #entries = new Map<string, Entry>();
+  /** Only where devices are known by their address. */
+  readonly #located: Located[] | undefined;
 
   /**
    * While a GPU is in a virtual machine, only its passthrough device is published. Then the first
-   * of `gpus` at that address says whose it is.
+   * of `gpus` at that address says whose it is, as it does for any device that is known by address.
    */
-  constructor(slices: ResourceSlice[], gpus: () => Located[] = () => []) {
+  constructor(
+    slices: ResourceSlice[],
+    gpus: () => Located[] = () => [],
+    { isKnownByAddress, routineTaints = [] }: SliceHabits = {},
+  ) {
     const pools = [...new Set(slices.map(({ spec }) => spec.pool.name))].sort();
     const current = pools.map((pool) =>
       newestGeneration(slices.filter(({ spec }) => spec.pool.name === pool)),
@@ -35,17 +51,22 @@ export class PublishedDevices {
       current.every((pool) => pool.length === pool[0]?.spec.pool.resourceSliceCount);
 
     const listed = current.flat().flatMap(({ spec }) =>
-      (spec.devices ?? []).map(({ name, gpuUuid, pciAddress, isPassthrough, taints = [] }) => {
-        const device = { driver: spec.driver, pool: spec.pool.name, device: name };
-        return { device, uuid: canonicalUuid(gpuUuid), pciAddress, isPassthrough, taints };
-      }),
+      (spec.devices ?? []).map((listing) => ({
+        device: { driver: spec.driver, pool: spec.pool.name, device: listing.name },
+        uuid: canonicalUuid(listing.gpuUuid),
+        pciAddress: listing.pciAddress,
+        isPassthrough: listing.isPassthrough,
+        isPartition: listing.isPartition,
+        taints: listing.taints?.filter(({ key }) => !routineTaints.includes(key)) ?? [],
+      })),
     );
+    this.#located = isKnownByAddress ? firstPlaces(gpus()) : undefined;
     const uuidAt = (address: string | undefined) =>
-      [...listed, ...gpus()].find(
+      (this.#located ?? [...listed, ...gpus()]).find(
         ({ uuid, pciAddress }) => uuid && address && pciAddress === address,
       )?.uuid;
     for (const entry of listed) {
-      const uuid = entry.isPassthrough ? uuidAt(entry.pciAddress) : entry.uuid;
+      const uuid = entry.isPassthrough || isKnownByAddress ? uuidAt(entry.pciAddress) : entry.uuid;
       this.#entries.set(deviceKey(entry.device), { ...entry, uuid });
     }
   }
@@ -55,6 +76,14 @@ export class PublishedDevices {
     return [...this.#entries.values()]
       .filter((entry) => entry.uuid === uuid && !entry.isPassthrough)
       .map(({ device }) => device);
+  }
+
+  /** Whether its devices' attributes say that all are partitions. Nothing while it has none. */
+  isPartitioned(uuid: string): boolean | undefined {
+    const own = [...this.#entries.values()].filter(
+      (entry) => entry.uuid === uuid && !entry.isPassthrough,
+    );
+    return own.length > 0 ? own.every(({ isPartition }) => isPartition) : undefined;
   }
 
   /** The name under which a virtual machine can get it. */
@@ -82,12 +111,19 @@ export class PublishedDevices {
     return this.#entries.get(deviceKey(device))?.uuid;
   }
 
-  /** A passthrough device at another address is another GPU, even one whose UUID nobody knows. */
+  /** A device at another address is another GPU, even one whose UUID nobody knows. */
   namesAnother(device: Device, uuid: string): boolean {
     const entry = this.#entries.get(deviceKey(device));
     if (!entry || entry.uuid === uuid) return false;
-    return entry.uuid !== undefined || entry.isPassthrough;
+    const isElsewhere = entry.pciAddress && this.#located?.some((gpu) => gpu.uuid === uuid);
+    return entry.uuid !== undefined || entry.isPassthrough || Boolean(isElsewhere);
   }
+}
+
+/** A GPU that has moved is not at its old address too. */
+function firstPlaces(gpus: Located[]): Located[] {
+  const placed = gpus.filter(({ uuid, pciAddress }) => uuid && pciAddress);
+  return placed.filter((gpu) => placed.find(({ uuid }) => uuid === gpu.uuid) === gpu);
 }
 
 function newestGeneration(slices: ResourceSlice[]): ResourceSlice[] {

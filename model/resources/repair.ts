@@ -23,6 +23,7 @@ export const progressShape = {
 
 export const REPAIR_STEPS = [
   ...WAIT_STEPS,
+  'WaitForDriver',
   'ResettingOff',
   'Withheld',
   'Reset',

@@ -14,7 +14,7 @@ import type { Demand } from './demand.ts';
 export const CORDON_TAINT = 'node.kubernetes.io/unschedulable';
 
 const TEST_HOLDS: HoldReason[] = ['ActiveCheckFailed', 'NodeTestFailed', 'Retesting'];
-const STEPS_WITHOUT_RESET = ['Retest', 'RetestFailed', 'ResettingOff'];
+const STEPS_WITHOUT_RESET = ['Retest', 'RetestFailed', 'ResettingOff', 'WaitForDriver'];
 
 /** What ends a run that has begun, and keeps one from beginning. */
 export function findReasonToYield(

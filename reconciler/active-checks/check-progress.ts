@@ -94,7 +94,7 @@ function classify(
     progress.counts.running += gpus.length;
     return;
   }
-  const areClaimable = gpus.every((gpu) => isClaimable(gpu, context.view.vendor));
+  const areClaimable = gpus.every((gpu) => isClaimable(gpu, context.view.vendorOf(gpu.node)));
   if (!areClaimable || gpus.length < fewestGpus || gpus.length > MOST_GPUS) {
     progress.counts.unsupported += gpus.length;
     return;
@@ -117,8 +117,10 @@ function isRetestRequired(view: ClusterView, check: ActiveCheck, gpu: GpuStatus)
   if (repair?.step === 'Retest' && hasFailed && !hasVerdictSince(check, gpu, repair.stepStartedAt))
     return true;
   const hold = holds.find(({ reason }) => reason === 'Retesting');
-  const facts = { activeChecks: [check], node: view.nodes.get(gpu.node), vendor: view.vendor };
-  return hold !== undefined && requiredRetests(gpu, hold.since, facts).length > 0;
+  if (!hold) return false;
+  const vendor = view.vendorOf(gpu.node);
+  const facts = { activeChecks: [check], node: view.nodes.get(gpu.node), vendor };
+  return requiredRetests(gpu, hold.since, facts).length > 0;
 }
 
 function findWait(

@@ -87,7 +87,7 @@ export class CheckReconciler {
     const check = this.#context.view.activeChecks.get(name);
     if (!check) return;
     const { round, nextRunAt, schedule, runNow } = advanceTiming(check, clock.now());
-    const status = check.status ?? { ...NO_COUNTS, conditions: [] };
+    const status = check.status ?? { ...NO_COUNTS, conditions: [], isForAllVendors: true };
     await this.#store(check, {
       ...status,
       round,

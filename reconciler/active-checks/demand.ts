@@ -18,8 +18,10 @@ export class Demand {
 
   constructor(view: ClusterView) {
     this.#view = view;
+    const isForAttach = (claim: ResourceClaim) =>
+      view.vendors.some(({ canAttach, draDriver }) => canAttach && hasPoolDevice(claim, draDriver));
     this.#waiting = view.claims.index((claim) => {
-      if (hasPoolDevice(claim, view.vendor.draDriver)) return ['forAttach'];
+      if (isForAttach(claim)) return ['forAttach'];
       // A monitor that waits, as it does for any taint on its node, gains nothing from a free GPU.
       const wantsDevice = !view.isCheckClaim(claim) && requestsOf(claim).length > 0;
       return [wantsDevice && !claim.status?.allocation ? 'unallocated' : undefined];
@@ -29,7 +31,7 @@ export class Demand {
       for (const key of occupiedDevices(previous).map(deviceKey))
         this.#wantedAt.set(key, performance.now());
       // Its pod is scheduled again, for the GPU that has come.
-      if (!hasPoolDevice(previous, view.vendor.draDriver)) return;
+      if (!isForAttach(previous)) return;
       for (const node of view.gpusByNode.keys().filter((node) => this.#isFor(previous, node)))
         for (const gpu of view.gpusOn(node)) this.leaveToWorkloads(gpu);
     });

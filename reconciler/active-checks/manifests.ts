@@ -109,7 +109,11 @@ function podFor({ spec }: ActiveCheck, run: Run, securityContext: object) {
     volumeMounts: [{ name: 'shared-memory', mountPath: '/dev/shm' }],
   };
   const tolerated = [...spec.toleratedTaints, ...(run.isRetest ? [CORDON_TAINT] : [])];
+  // A claim may select by PCI address, which each node has.
+  const matchFields = [{ key: 'metadata.name', operator: 'In', values: [run.node] }];
+  const required = { nodeSelectorTerms: [{ matchFields }] };
   return {
+    affinity: { nodeAffinity: { requiredDuringSchedulingIgnoredDuringExecution: required } },
     restartPolicy: 'Never',
     priorityClassName: CHECK_PRIORITY_CLASS,
     automountServiceAccountToken: false,
@@ -132,7 +136,7 @@ export function claimFor(
   const requests = gpus.map((gpu, index) => {
     const wanted = {
       deviceClassName: vendor.devices.className,
-      selectors: [{ cel: { expression: vendor.devices.selectorFor(gpu.uuid) } }],
+      selectors: [{ cel: { expression: vendor.devices.selectorFor(gpu) } }],
       tolerations: run.isRetest ? retestTolerations(gpu) : undefined,
     };
     return { name: `gpu-${index}`, ...(isFlat ? wanted : { exactly: wanted }) };

@@ -125,7 +125,7 @@ export class Runs {
 
   async #judge(open: OpenRun, pod: Pod, exitCode: number): Promise<void> {
     const { client, view, settings } = this.#context;
-    const { judgeRun } = view.vendor;
+    const { judgeRun } = view.vendorOf(open.run.node);
     const { spec } = open.check;
     let log: PodLog;
     try {
@@ -176,7 +176,7 @@ export class Runs {
       view.claims.remember(
         await client.create(
           RESOURCE_CLAIMS,
-          claimFor(job, run, gpus, { isFlat, vendor: view.vendor }),
+          claimFor(job, run, gpus, { isFlat, vendor: view.vendorOf(run.node) }),
         ),
       );
     } catch (problem) {

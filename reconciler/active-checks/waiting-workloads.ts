@@ -62,7 +62,7 @@ export class WaitingWorkloads {
     const {
       draDriver: driver,
       devices: { attributesFromName },
-    } = view.vendor;
+    } = view.vendorOf(run.node);
     const fieldSelector = `spec.driver=${driver},spec.nodeName=${run.node}`;
     const slices = await reader.list(SLICES_WITH_ATTRIBUTES, { fieldSelector });
     const devices = slices.flatMap(({ spec }) => spec.devices ?? []);

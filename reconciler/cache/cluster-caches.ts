@@ -41,10 +41,8 @@ import {
   DEVICE_TAINT_RULES,
   podsOfClaim,
   RESOURCE_CLAIMS,
-  slicesOf,
   type DeviceTaintRule,
   type ResourceClaim,
-  type ResourceSlice,
 } from '../../model/resources/dra.ts';
 import { GPU_NODES, type GpuNode } from '../../model/resources/gpu-node.ts';
 import { deviceKey, GPUS, NODE_ANNOTATION, type Gpu } from '../../model/resources/gpu.ts';
@@ -58,11 +56,12 @@ import {
 } from '../../model/resources/metadata.ts';
 import { SECONDARY_CACHES } from '../../model/secondary-caches.ts';
 import type { Unreadable } from '../../model/unreadable.ts';
-import type { VendorProfile } from '../../vendors/vendor-profile.ts';
+import type { VendorProfiles } from '../../vendors/vendor-profile.ts';
 import { LeaseHolders } from './lease-holders.ts';
+import { SliceCaches } from './slice-caches.ts';
 
 interface CacheOptions {
-  vendor: VendorProfile;
+  vendors: VendorProfiles;
   namespace: string;
   agentNamespace?: string;
   hasFabric: boolean;
@@ -76,7 +75,7 @@ export class ClusterCaches {
   readonly pauses: Informer<GpuPause>;
   readonly silences: Informer<GpuSilence>;
   readonly leases: Informer<Lease>;
-  readonly slices: Informer<ResourceSlice>;
+  readonly slices: SliceCaches;
   readonly claims: Informer<ResourceClaim>;
   readonly rules: Informer<DeviceTaintRule>;
   readonly requests: Informer<ComposabilityRequest>;
@@ -92,7 +91,7 @@ export class ClusterCaches {
   /** Ended ones can be many thousands, and are left in the API server. */
   readonly openIncidents: Informer<GpuIncident>;
   readonly namespace: string;
-  readonly vendor: VendorProfile;
+  readonly vendors: VendorProfiles;
   readonly taintSupport: TaintSupport;
   readonly agents: LeaseHolders;
   /** CoHDI's operator, in whichever namespace it runs. */
@@ -103,7 +102,6 @@ export class ClusterCaches {
   readonly gpusByNode: Index<Gpu>;
   readonly gpusByDevice: Index<Gpu>;
   readonly gpusByFabricDevice: Index<Gpu>;
-  readonly slicesByNode: Index<ResourceSlice>;
   readonly claimsByDevice: Index<ResourceClaim>;
   readonly claimsByPod: Index<ResourceClaim>;
   readonly prepareFailuresByPod: Index<KubeEvent>;
@@ -123,7 +121,7 @@ export class ClusterCaches {
   constructor(
     client: KubeClient,
     log: Logger,
-    { vendor, namespace, agentNamespace = namespace, hasFabric }: CacheOptions,
+    { vendors, namespace, agentNamespace = namespace, hasFabric }: CacheOptions,
   ) {
     this.nodes = new Informer(client, NODES, log);
     this.gpuNodes = new Informer(client, GPU_NODES, log);
@@ -134,10 +132,7 @@ export class ClusterCaches {
       namespace,
       labelSelector: AGENT_LEASE_LABEL,
     });
-    this.slices = new Informer(client, slicesOf(vendor.draDriver, vendor.devices.identify), log, {
-      optional: true,
-      fieldSelector: `spec.driver=${vendor.draDriver}`,
-    });
+    this.slices = new SliceCaches(client, log, vendors);
     this.claims = new Informer(client, RESOURCE_CLAIMS, log, { optional: true });
     this.taintSupport = new TaintSupport(client, log);
     this.rules = new Informer(client, DEVICE_TAINT_RULES, log, {
@@ -156,7 +151,7 @@ export class ClusterCaches {
       cacheName: 'other-rules',
     });
     this.namespace = namespace;
-    this.vendor = vendor;
+    this.vendors = vendors;
     this.activeChecks = new Informer(client, ACTIVE_CHECKS, log, { listsAfterGap: true });
     this.checkJobs = new Informer(client, JOBS, log, {
       namespace,
@@ -187,7 +182,6 @@ export class ClusterCaches {
     this.gpusByNode = this.gpus.index(({ status }) => [status?.node]);
     this.gpusByDevice = this.gpus.index(({ status }) => status?.devices.map(deviceKey) ?? []);
     this.gpusByFabricDevice = this.gpus.index(({ status }) => [status?.fabricDevice]);
-    this.slicesByNode = this.slices.index(({ spec }) => [spec.nodeName]);
     this.claimsByDevice = this.claims.index((claim) => allocatedDevices(claim).map(deviceKey));
     this.claimsByPod = this.claims.index((claim) => podsOfClaim(claim).map(({ uid }) => uid));
     this.prepareFailuresByPod = this.prepareFailures.index((event) => [event.involvedObject.uid]);
@@ -213,7 +207,7 @@ export class ClusterCaches {
       this.pauses,
       this.silences,
       this.leases,
-      this.slices,
+      ...this.slices.informers,
       this.claims,
       this.rules,
       this.prepareFailures,

@@ -9,12 +9,14 @@ import {
   podsOfClaim,
   type AllocationResult,
   type ResourceClaim,
+  type ResourceSlice,
 } from '../../model/resources/dra.ts';
 import type { Holder, NodeReport } from '../../model/resources/gpu-node.ts';
 import { deviceKey, type Device, type Gpu, type GpuStatus } from '../../model/resources/gpu.ts';
 import type { ObjectRef } from '../../model/resources/metadata.ts';
 import { PublishedDevices } from '../../model/resources/published-devices.ts';
 import type { Unreadable } from '../../model/unreadable.ts';
+import type { VendorProfile } from '../../vendors/vendor-profile.ts';
 import { ClusterCaches } from './cluster-caches.ts';
 
 /** The kubelet gives no UID for a pod that has a device plugin's GPU. */
@@ -107,16 +109,41 @@ export class ClusterView extends ClusterCaches {
     ];
   }
 
-  published(node: string, slices = this.slicesByNode.get(node)): PublishedDevices {
-    return new PublishedDevices(slices, () => [
+  /** By its report. A node that shows no GPU, or has no report, keeps that of its last GPUs. */
+  vendorOf(node: string): VendorProfile {
+    const report = this.gpuNodes.get(node)?.status;
+    const name =
+      report?.vendor ??
+      (report?.gpus.length
+        ? undefined
+        : this.#gpusOrReturning(node).find(({ vendor }) => vendor)?.vendor);
+    return this.vendors.find((vendor) => vendor.name === name) ?? this.vendors[0];
+  }
+
+  /** Those of its own vendor's DRA driver. */
+  slicesOn(node: string): ResourceSlice[] {
+    return this.slices.of(this.vendorOf(node)).byNode.get(node);
+  }
+
+  published(node: string, slices = this.slicesOn(node)): PublishedDevices {
+    const gpus = () => [
       ...(this.gpuNodes.get(node)?.status?.gpus ?? []),
-      ...this.gpusOn(node),
-    ]);
+      ...this.#gpusOrReturning(node).map((gpu) => ({ ...gpu, ...gpu.onDeletedNode })),
+    ];
+    return new PublishedDevices(slices, gpus, this.vendorOf(node).devices);
+  }
+
+  /** With those that went with its Node, and are back if that registers again. */
+  #gpusOrReturning(node: string): GpuStatus[] {
+    return this.gpusByNode
+      .get(node)
+      .flatMap(({ status }) => (status && (!status.retiredAt || status.onDeletedNode) ? status : []));
   }
 
   /** Set while the vendor's operator needs the node's driver left alone. */
   driverUpgradeStep(node: string): string | undefined {
-    return this.vendor.operator.upgradeStep(this.nodes.get(node)?.metadata.labels);
+    const { metadata, spec } = this.nodes.get(node) ?? {};
+    return this.vendorOf(node).operator.upgradeStep(metadata?.labels, spec?.taints);
   }
 
   isCheckClaim({ metadata }: ResourceClaim): boolean {

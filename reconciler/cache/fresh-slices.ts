@@ -6,6 +6,8 @@ export async function readPublishedAfresh(
   { reader, view }: Pick<Sources, 'view' | 'reader'>,
   node: string,
 ): Promise<PublishedDevices> {
-  const fieldSelector = `spec.nodeName=${node},spec.driver=${view.vendor.draDriver}`;
-  return view.published(node, await reader.list(view.slices.resource, { fieldSelector }));
+  const vendor = view.vendorOf(node);
+  const fieldSelector = `spec.nodeName=${node},spec.driver=${vendor.draDriver}`;
+  const kind = view.slices.of(vendor).informer.resource;
+  return view.published(node, await reader.list(kind, { fieldSelector }));
 }

@@ -6,14 +6,14 @@ import type { Sources } from './sources.ts';
 /** The resources under which a device plugin offers a node's GPUs, or has done. */
 export function gpuResourcesOn(view: ClusterView, node: string): string[] {
   const known = view.gpuNodes.get(node)?.status?.podResources;
-  return pluginResources(view.nodes.get(node), known, view.vendor.isPluginResource).map(
+  return pluginResources(view.nodes.get(node), known, view.vendorOf(node).isPluginResource).map(
     ([name]) => name,
   );
 }
 
 export function hasPluginGpus(view: ClusterView, node: string): boolean {
   const known = view.gpuNodes.get(node)?.status?.podResources;
-  return offersPluginGpus(view.nodes.get(node), known, view.vendor.isPluginResource);
+  return offersPluginGpus(view.nodes.get(node), known, view.vendorOf(node).isPluginResource);
 }
 
 /** A plugin that is restarting offers nothing, so only a slice shows that DRA has taken over. */
@@ -23,7 +23,7 @@ export function usesDevicePlugin(
 ): boolean {
   const { view, settings } = context;
   if (hasPluginGpus(view, node) || !view.slices.isServed) return true;
-  if (view.slicesByNode.count(node) > 0) return false;
+  if (view.slicesOn(node).length > 0) return false;
   const gpus = view.gpusOn(node);
   if (gpus.some(({ isolation }) => isolation?.cause === 'DevicePlugin')) return true;
   const hadSlices = gpus.some(({ devices }) => devices.length > 0);

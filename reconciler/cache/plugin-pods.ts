@@ -5,7 +5,7 @@ import type { Sources } from './sources.ts';
 /** For messages: whichever plugin offers a node's GPUs to the kubelet. */
 export function pluginOn(context: Pick<Sources, 'view' | 'settings'>, node: string): string {
   const kind = usesDevicePlugin(context, node) ? 'device' : 'DRA';
-  return `${context.view.vendor.name}'s ${kind} plugin`;
+  return `${context.view.vendorOf(node).name}'s ${kind} plugin`;
 }
 
 export async function listPluginPods(
@@ -16,7 +16,7 @@ export async function listPluginPods(
     isDevicePlugin,
     isDraPlugin,
     draPluginSelector: labelSelector,
-  } = context.view.vendor.pods;
+  } = context.view.vendorOf(node).pods;
   const fieldSelector = `spec.nodeName=${node}`;
   if (usesDevicePlugin(context, node))
     return (await context.reader.list(PODS, { fieldSelector })).filter(isDevicePlugin);

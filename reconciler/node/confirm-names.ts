@@ -13,10 +13,9 @@ export async function confirmNames(
   { gpu, status }: GpuPlan,
 ): Promise<void> {
   const { uuid, node, minor, devices } = status;
-  const isConfirmed = devices.every(
-    ({ device }) => minor !== undefined && context.view.vendor.devices.minorIn(device) === minor,
-  );
-  if (isConfirmed || !isEvicting(status) || isEvicting(gpu?.status)) return;
+  if (!isEvicting(status) || isEvicting(gpu?.status)) return;
+  const { minorIn } = context.view.vendorOf(node).devices;
+  if (devices.every(({ device }) => minor !== undefined && minorIn(device) === minor)) return;
 
   const published = await readPublishedAfresh(context, node);
   const passedOn = devices.find((device) => published.namesAnother(device, uuid));

@@ -17,7 +17,7 @@ export function gatherFacts(
   const isolation = isolationOf(context, name);
   return {
     name,
-    vendor: view.vendor,
+    vendor: view.vendorOf(name),
     now: clock.now(),
     settings: context.settings,
     node,

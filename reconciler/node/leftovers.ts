@@ -31,7 +31,7 @@ import {
   type KubeObject,
   type ResourceKind,
 } from '../../model/resources/metadata.ts';
-import type { VendorPods, VendorProfile } from '../../vendors/vendor-profile.ts';
+import type { VendorProfiles } from '../../vendors/vendor-profile.ts';
 import { patchOf, resumptionsFor } from './orders/pause-daemon-sets.ts';
 
 const MAX_ATTEMPTS = 5;
@@ -44,7 +44,7 @@ export interface Leftover {
 export async function findLeftovers(
   client: KubeClient,
   namespace: string,
-  vendor: VendorProfile,
+  vendors: VendorProfiles,
 ): Promise<Leftover[]> {
   const whole =
     (kind: ResourceKind) =>
@@ -65,7 +65,7 @@ export async function findLeftovers(
     ...rules
       .filter(({ metadata }) => metadata.annotations?.[NODE_ANNOTATION])
       .map(whole(DEVICE_TAINT_RULES)),
-    ...(await client.list(NODES)).flatMap((node) => leftOnNode(client, node, vendor.pods)),
+    ...(await client.list(NODES)).flatMap((node) => leftOnNode(client, node, vendors)),
     ...(await listModeLeases(client)).map(whole(LEASES)),
   ];
 }
@@ -88,7 +88,7 @@ export async function findFinalizers(client: KubeClient): Promise<Leftover[]> {
   return leftovers;
 }
 
-function leftOnNode(client: KubeClient, node: Node, pods: VendorPods): Leftover[] {
+function leftOnNode(client: KubeClient, node: Node, vendors: VendorProfiles): Leftover[] {
   const { metadata, status } = node;
   const { name, annotations } = metadata;
   const patch = (changes: object) => () => patchAfresh(client, NODES, name, () => changes);
@@ -100,10 +100,11 @@ function leftOnNode(client: KubeClient, node: Node, pods: VendorPods): Leftover[
     };
     leftovers.push({ what: `the cordon of ${name}`, remove: patch(changes) });
   }
-  for (const { key } of resumptionsFor(node, pods)) {
+  const resumptions = (of: Node) => vendors.flatMap(({ pods }) => resumptionsFor(of, pods));
+  for (const key of new Set(resumptions(node).map(({ key }) => key))) {
     const remove = () =>
       patchAfresh(client, NODES, name, (latest) =>
-        patchOf(resumptionsFor(latest, pods).filter((change) => change.key === key)),
+        patchOf(resumptions(latest).filter((change) => change.key === key)),
       );
     leftovers.push({ what: `the pause of ${key} on ${name}`, remove });
   }

@@ -28,11 +28,12 @@ export function deviceNames(placement: Placement, facts: NodeFacts): Device[] {
 /** A new fabric GPU has to be held before the plugin publishes it, under the name it will get. */
 function predictedNames({ reported, resource }: Placement, facts: NodeFacts): Device[] {
   if (!resource || reported?.minor === undefined || !isPresent(reported)) return [];
-  if (facts.isolation.cause === 'DevicePlugin') return [];
+  const name = facts.vendor.devices.nameFor?.(reported.minor);
+  if (!name || facts.isolation.cause === 'DevicePlugin') return [];
   const device = {
     driver: facts.vendor.draDriver,
     pool: facts.published.pool ?? facts.name,
-    device: facts.vendor.devices.nameFor(reported.minor),
+    device: name,
   };
   const owner = facts.published.uuidOf(device);
   const isTaken = owner && showsGpu(facts.gpuNode?.status, owner);

@@ -51,10 +51,11 @@ export function activeFindings(placement: Placement, facts: NodeFacts): Finding[
   });
 }
 
-/** Whether DRA offers the whole GPU, so that a claim can select it by its UUID. */
-export function isClaimable({ devices, isolation }: GpuStatus, vendor: VendorProfile): boolean {
+/** Whether DRA offers the whole GPU, so that a claim can select it. */
+export function isClaimable(status: GpuStatus, vendor: VendorProfile): boolean {
+  const { devices, isolation, isPartitioned } = status;
   const isWhole = devices.some(({ device }) => !vendor.devices.isPartition(device));
-  return isWhole && isolation?.cause !== 'DevicePlugin';
+  return isWhole && !isPartitioned && isolation?.cause !== 'DevicePlugin';
 }
 
 /** The checks that follow a repair, and have given no verdict on the GPU since this one. */

@@ -17,6 +17,7 @@ export function retire(placement: Placement, status: GpuStatus, facts: NodeFacts
   const retiredAt = status.retiredAt ?? isoTime(facts.now);
   return {
     ...{ uuid, node, model, serial, fabricDevice, faultTimes, history, lastEvictionAt, retiredAt },
+    vendor: status.vendor,
     evidence: keepEvidence(placement, undefined, facts.name),
     evicted: status.evicted,
     lastingFaults: status.lastingFaults,

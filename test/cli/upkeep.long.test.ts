@@ -31,7 +31,7 @@ describe('before an install', () => {
       ...matching({
         'api-server': /^ok: Kubernetes v1\.34/,
         'device-taints': /^warn: .* do nothing.* DRADeviceTaints/,
-        'gpu-driver': /^warn: no node has ResourceSlices.* install NVIDIA's DRA driver/,
+        'gpu-driver': /^warn: no node has ResourceSlices.* install the vendor's DRA driver/,
         crds: /^fail: .*gpuwarden crds/,
         permissions: /^fail: .*gpuwarden-controller.*gpuwarden-agent.*gpuwarden rbac/,
         admission: /^warn: not in force/,

@@ -19,12 +19,14 @@ export function labelsOf(action) {
   if (isRenamedWhileHeld(before.status, after.status)) news.push('held GPU renamed');
   if (before.status?.onDeletedNode?.holds.length > 0 && !after.status.retiredAt)
     news.push('held GPU back with its Node');
-  return news;
+  const { vendor } = after.status;
+  return vendor ? [...news, ...news.map((label) => `${vendor} ${label}`)] : news;
 }
 
-function labelsOfStatus({ holds = [], deferred = [], health } = {}) {
+function labelsOfStatus({ holds = [], deferred = [], health, repair } = {}) {
   return [
     `health ${health}`,
+    ...(repair ? [`repair ${repair.step}`] : []),
     ...holds.map(({ reason }) => `hold ${reason}`),
     ...deferred.map(({ cause }) => `deferral ${cause}`),
   ];

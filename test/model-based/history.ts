@@ -1,6 +1,7 @@
 import fc from 'fast-check';
 import { MINUTE, SECOND } from '../../model/time.ts';
-import { repairCard, resize, STEPS, takeStep, undrain } from './steps.ts';
+import { ALL_STEPS, repairCard, resize, STEPS, takeStep, undrain } from './steps.ts';
+import { AMD_NODE } from './world/amd.ts';
 import { FABRIC_MISHAPS } from './world/fabric.ts';
 import { CACHES } from './world/link.ts';
 import { NODES, World } from './world/world.ts';
@@ -52,9 +53,9 @@ function theme(weights, setup = {}, values = {}) {
     weight,
     arbitrary: plainRecord({
       step: fc.constant(name),
-      ...STEPS[name].values,
+      ...ALL_STEPS[name].values,
       ...values[name],
-      wait,
+      wait: values[name]?.wait ?? wait,
     }),
   }));
   return plainRecord({
@@ -118,6 +119,33 @@ export const THEMES = {
 };
 
 export const histories = fc.oneof(THEMES.anything, ...Object.values(THEMES));
+
+const MIXED_STEPS = {
+  ...{ fault: 10, reboot: 4, 'driver resets': 3, 'GPU replaced': 3, 'new MIG layout': 3 },
+  ...{ 'active check': 3, 'time passes': 2, 'Node deleted': 2, agent: 2, 'plugin restart': 1 },
+  ...{ 'pod starts': 2, 'pod ends': 2, drain: 1, undrain: 2, 'pause or resume': 1 },
+  ...{ 'API mishap': 2, 'cache lags': 1, 'watch breaks': 1, 'controller crashes': 1 },
+};
+/** With no GPU from the fabric, 4 and 5 are those of AMD's node. */
+const mostlyAmd = { gpu: oneOf(4, 5, 'the same', 4, 5, 0) };
+
+export const MIXED_FLEET = theme(
+  MIXED_STEPS,
+  {
+    amd: oneOf('early', 'later'),
+    devicePlugin: oneOf('none', 'none', 'none', AMD_NODE),
+    fabricGpus: oneOf(0),
+  },
+  {
+    ...Object.fromEntries(
+      Object.keys(MIXED_STEPS)
+        .filter((name) => ALL_STEPS[name].values.gpu)
+        .map((name) => [name, mostlyAmd]),
+    ),
+    // Longer than the driver is given for its own reset.
+    'time passes': { wait: oneOf(130 * SECOND) },
+  },
+);
 
 /** Plays a history to its end or its first breach, and returns its judge. */
 export async function play({ setup, steps }, { isTold = false } = {}) {

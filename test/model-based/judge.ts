@@ -1,3 +1,4 @@
+import { AMD_DRIVER, AMD_SLICES } from '../../lab/cluster/amd-slices.ts';
 import { NVIDIA_SLICES } from '../../lab/cluster/nvidia-slices.ts';
 import { breachesAtRest, breachesBy } from '../../lab/invariants/invariants.ts';
 import { describeAction, labelsOf } from './describe-action.ts';
@@ -87,8 +88,9 @@ export class Judge {
       rules: store.all('devicetaintrules'),
       requests: store.all('composabilityrequests'),
       resources: store.all('composableresources'),
-      cards: cards.map(({ uuid, node, origin, isOnBus, hasFailed, fault, faults, processes }) => ({
+      cards: cards.map(({ uuid, node, origin, isOnBus, hasFailed, fault, faults, processes, ...card }) => ({
         ...{ uuid, node, origin, isOnBus, hasFailed, fault, faults },
+        ...(card.isAmd && { pciAddress: card.pciAddress, isInHive: true }),
         isHeldByProcess: processes.length > 0,
         isDriverHung: this.#world.hostOf(node)?.agent.blindSince !== undefined,
       })),
@@ -103,6 +105,7 @@ export class Judge {
 }
 
 function parseSlice(slice) {
-  if (!parsedSlices.has(slice)) parsedSlices.set(slice, NVIDIA_SLICES.schema.parse(slice));
+  const kind = slice.spec.driver === AMD_DRIVER ? AMD_SLICES : NVIDIA_SLICES;
+  if (!parsedSlices.has(slice)) parsedSlices.set(slice, kind.schema.parse(slice));
   return parsedSlices.get(slice);
 }

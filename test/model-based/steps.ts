@@ -7,7 +7,7 @@ import { NVIDIA_DRIVER } from '../../lab/cluster/nvidia-slices.ts';
 import { MANAGED_BY_LABEL, MANAGER } from '../../model/resources/metadata.ts';
 import { DAY, isoTime, SECOND } from '../../model/time.ts';
 import { FABRIC_MISHAPS, MODEL } from './world/fabric.ts';
-import { FAULTS, strike } from './world/faults.ts';
+import { cure, FAULTS, strike } from './world/faults.ts';
 import { CACHES } from './world/link.ts';
 import { MIG_LAYOUTS } from './world/plugin.ts';
 import { startProcess } from './world/workloads.ts';
@@ -123,6 +123,15 @@ const MISHAPS = {
 
 export const STEPS = { ...HARDWARE, ...WORK, ...PEOPLE, ...MISHAPS };
 
+/** These are only for a fleet with AMD's GPUs. */
+const MIXED = {
+  'driver resets': step(1, { gpu }, resetHive),
+  'GPU replaced': step(1, { gpu, shift: oneOf(1, 0) }, replaceCard),
+  'time passes': step(1, {}, () => undefined),
+};
+
+export const ALL_STEPS = { ...STEPS, ...MIXED };
+
 export function takeStep(world, given) {
   const { cards, judge } = world;
   const attached = cards.filter(({ node }) => node);
@@ -134,7 +143,7 @@ export function takeStep(world, given) {
   if ('gpu' in given) judge.focus = card.uuid;
   judge.count(given.step);
   judge.tell(() => `> ${JSON.stringify(given)} ${'gpu' in given ? card.uuid : ''}`);
-  STEPS[given.step].run(world, { ...given, card, host });
+  ALL_STEPS[given.step].run(world, { ...given, card, host });
   host.agent.report();
 }
 
@@ -163,6 +172,26 @@ function partition({ workloads, checkJobs }, { card, host, layout }) {
   if (isUsed || card.processes.length > 0 || host.plugin.isDevicePlugin || !host.isUp) return;
   card.layout = layout;
   host.plugin.restart();
+}
+
+function resetHive(_, { card: { isAmd }, host }) {
+  if (!isAmd || !host.isUp) return;
+  for (const card of host.cards.filter(({ isOnBus }) => isOnBus)) {
+    const { fault } = card;
+    cure(card, 'reset');
+    if (fault?.isOnlyLogged && !card.fault) host.log.write({ card });
+  }
+}
+
+/** A technician puts a spare in its slot, so that the new GPU has its address. */
+function replaceCard({ cards, store, judge }, { card, host, shift }) {
+  const spare = cards.find(({ isAmd, pciAddress }) => isAmd && !pciAddress);
+  if (!card.isAmd || !spare) return;
+  host.reboot(shift, () => {
+    if (store.get('gpus', gpuName(card.uuid))?.status?.holds.length) judge.note('held GPU replaced');
+    Object.assign(spare, { node: card.node, pciAddress: card.pciAddress });
+    card.node = undefined;
+  });
 }
 
 /** It registers again after so many seconds. */

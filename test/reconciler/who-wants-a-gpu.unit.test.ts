@@ -151,7 +151,7 @@ test.each([
 });
 
 test("a GPU's idle time starts when it comes on offer, and not at any later change", async () => {
-  const view = { vendor: NVIDIA_PROFILE, claims: new Store(), gpus: new Store() };
+  const view = { vendors: [NVIDIA_PROFILE], claims: new Store(), gpus: new Store() };
   const demand = new Demand(view);
   const status = { uuid: UUID, devices: [{ device: 'gpu-0' }], holds: [] };
   const isRestartedBy = async (changes) => {

@@ -13,6 +13,7 @@ import {
 import { hasStatus } from '../../adapters/kube/errors.ts';
 import { gpuClaim, gpuPod } from '../../lab/cluster/manifests.ts';
 import { newGpuCard } from '../../lab/hardware/host-tree.ts';
+import { newAmdCard } from '../../lab/hardware/simulated-amd-host.ts';
 import { Lab } from '../../lab/lab.ts';
 import { waitFor } from '../../lab/wait-for.ts';
 import { isBroken } from '../../model/health.ts';
@@ -95,9 +96,13 @@ export class TestCluster {
   }
 
   /** A node with built-in GPUs. Unless `agent` is false, its agent has read them, and any controller knows them. */
-  async addNode({ gpus = 2, cards = undefined, agent = {}, labels = {} } = {}) {
-    cards ??= Array.from({ length: gpus }, () => newGpuCard());
-    const node = await this.lab.addNode(this.uniqueName('node'), cards, labels);
+  async addNode({ gpus = 2, cards = undefined, agent = {}, labels = {}, vendor = 'NVIDIA', release = undefined } = {}) {
+    const name = this.uniqueName('node');
+    cards ??= Array.from({ length: gpus }, () => (vendor === 'AMD' ? newAmdCard() : newGpuCard()));
+    const node =
+      vendor === 'AMD'
+        ? await this.lab.addAmdNode(name, cards, labels, release)
+        : await this.lab.addNode(name, cards, labels);
     onTestFinished(async () => {
       await node.agent.stop();
       node.host.halt();
@@ -159,7 +164,7 @@ export class TestCluster {
   async restartPlugin(node, habits) {
     const { starts } = Object.assign(node.plugin, habits);
     const pods = await this.runningOn(node);
-    const { namespace, name } = pods.find(({ name }) => name.includes('-kubelet-plugin'));
+    const { namespace, name } = pods.find(({ name }) => /-kubelet-?plugin/.test(name));
     await this.call('DELETE', `/api/v1/namespaces/${namespace}/pods/${name}`);
     await waitFor('the new DRA plugin', () => node.plugin.starts > starts);
   }

@@ -1,5 +1,10 @@
 import { expect, onTestFinished } from 'vitest';
 import {
+  AMD_DEVICE_PLUGIN_DAEMON_SET,
+  AMD_DEVICE_PLUGIN_LABEL,
+  AmdDevicePlugin,
+} from '../../lab/cluster/amd-device-plugin.ts';
+import {
   DEVICE_PLUGIN_DAEMON_SET,
   DEVICE_PLUGIN_LABEL,
   DevicePlugin,
@@ -12,20 +17,23 @@ export async function useDevicePlugin(
   { replicas = 1, resource = 'nvidia.com/gpu' } = {},
 ) {
   const { lab } = cluster;
-  const plugin = new DevicePlugin(lab.client, node.name, node.host, replicas);
+  const isAmd = resource.startsWith('amd.com/');
+  const plugin = isAmd
+    ? new AmdDevicePlugin(lab.client, node.name, node.host)
+    : new DevicePlugin(lab.client, node.name, node.host, replicas);
   plugin.resource = resource;
   await node.plugin.stop();
   await plugin.openSocket();
   onTestFinished(() => plugin.closeSocket());
   lab.kubelet.machines.get(node.name).devicePlugin = plugin;
-  await lab.apply(DEVICE_PLUGIN_DAEMON_SET);
-  await cluster.label(node, { [DEVICE_PLUGIN_LABEL]: 'true' });
+  await lab.apply(isAmd ? AMD_DEVICE_PLUGIN_DAEMON_SET : DEVICE_PLUGIN_DAEMON_SET);
+  await cluster.label(node, { [isAmd ? AMD_DEVICE_PLUGIN_LABEL : DEVICE_PLUGIN_LABEL]: 'true' });
   await expect.poll(() => plugin.starts).toBe(1);
   return plugin;
 }
 
-export function pluginPod(name, node) {
-  const resources = { limits: { 'nvidia.com/gpu': 1 } };
+export function pluginPod(name, node, resource = 'nvidia.com/gpu') {
+  const resources = { limits: { [resource]: 1 } };
   return {
     apiVersion: 'v1',
     kind: 'Pod',
@@ -38,8 +46,8 @@ export function pluginPod(name, node) {
 }
 
 /** The lab's plugin gives out its first free device. */
-export async function runPluginPod(cluster, node) {
+export async function runPluginPod(cluster, node, resource = undefined) {
   const name = cluster.uniqueName('pod');
-  await cluster.startPod(pluginPod(name, node));
+  await cluster.startPod(pluginPod(name, node, resource));
   return name;
 }

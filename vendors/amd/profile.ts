@@ -1,36 +1,22 @@
-import { error } from '../../model/active-check-outcome.ts';
+import { judgeExitCode } from '../../model/active-check-outcome.ts';
 import type { VendorProfile } from '../vendor-profile.ts';
+import { AMD_DEVICES, AMD_DRIVER } from './kubernetes/devices.ts';
+import { AMD_OPERATOR } from './kubernetes/gpu-operator.ts';
+import { AMD_PODS, isPluginResource } from './kubernetes/pods.ts';
+import { blameFor } from './kubernetes/prepare-failure.ts';
 
 export const AMD_PROFILE: VendorProfile = {
   name: 'AMD',
   linksName: 'xGMI links',
-  draDriver: 'gpu.amd.com',
-  devices: {
-    className: 'gpu.amd.com',
-    identify: () => ({ gpuUuid: undefined, isPassthrough: false }),
-    selectorFor: () => 'false',
-    nameFor: (minor) => `gpu-${minor}`,
-    minorIn: () => undefined,
-    withMinor: (name) => name,
-    isPartition: () => false,
-    attributesFromName: () => ({}),
-  },
-  isPluginResource: (name) => /^amd\.com\/(gpu|[a-z]px_nps\d+)$/.test(name),
-  pods: {
-    draPluginSelector: 'app.kubernetes.io/name=k8s-gpu-dra-driver',
-    isDraPlugin: () => false,
-    isDevicePlugin: () => false,
-    driverSelector: 'kmm.node.kubernetes.io/module.name',
-    deployLabels: [],
-    offSwitches: [],
-    monitorsOfWholeNode: () => undefined,
-  },
-  operator: {
-    name: "AMD's GPU Operator",
-    upgradeStep: () => undefined,
-    isInUpgrade: () => false,
-    activityAt: () => 'upgrading the driver',
-  },
+  draDriver: AMD_DRIVER,
+  devices: AMD_DEVICES,
+  isPluginResource,
+  // A reset takes every GPU of the hive, busy or not.
+  canReset: false,
+  canAttach: false,
+  makesModel: (model) => /(?<![a-z\d])(AMD|Instinct|Radeon|MI\d{2,3}[AXP]?)(?![a-z\d])/i.test(model),
+  pods: AMD_PODS,
+  operator: AMD_OPERATOR,
   loggedFaults: {
     isOfMemory: () => false,
     isDoubleBitError: () => false,
@@ -41,6 +27,6 @@ export const AMD_PROFILE: VendorProfile = {
   isPausableDaemon: () => false,
   isMonitorInPod: () => false,
   isCommandLineTool: ({ command }) => command === 'amd-smi' || command === 'rocm-smi',
-  blamePrepareFailure: () => undefined,
-  judgeRun: ({ exitCode }) => error(`exit code ${exitCode}`),
+  blamePrepareFailure: blameFor,
+  judgeRun: judgeExitCode,
 };

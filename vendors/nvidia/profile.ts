@@ -15,6 +15,8 @@ export const NVIDIA_PROFILE: VendorProfile = {
   draDriver: NVIDIA_DRIVER,
   devices: NVIDIA_DEVICES,
   isPluginResource,
+  canReset: true,
+  canAttach: true,
   pods: NVIDIA_PODS,
   operator: {
     name: 'the GPU Operator',

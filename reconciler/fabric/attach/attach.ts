@@ -10,6 +10,7 @@ import { fabricHealthOf } from '../machines/device-health.ts';
 import { readMachine } from '../machines/fabric-access.ts';
 import { awaitPlugin, isOffered, restartPlugin } from '../machines/plugin.ts';
 import type { ResourceRun } from '../machines/resource-run.ts';
+import { whyUnsupported } from '../machines/unsupported.ts';
 import { attachOnFabric, resolveAttach } from './attach-on-fabric.ts';
 import { waitForHost } from './wait-for-host.ts';
 
@@ -21,7 +22,10 @@ export async function attach(
   const { device_id: uuid, cdi_device_id: deviceId } = run.status;
   const { call, step } = run.operation;
   if (call) return resolveAttach(context, run, call);
-  if (!deviceId) return attachOnFabric(context, run);
+  if (!deviceId) {
+    const refusal = whyUnsupported(run.view, run.resource.spec);
+    return refusal ? run.block('AttachOnFabric', refusal) : attachOnFabric(context, run);
+  }
   if (uuid && step === 'Check') return check(context, run, uuid);
   if (uuid && step === 'Publish') return publish(context, run, uuid);
   return waitForHost(context, run);

@@ -72,7 +72,7 @@ async function explainMissingGpu(reader: KubeReader, run: ResourceRun): Promise<
   const [unnamed] = unnamedNewGpus(run);
   // Another GPU would fare no better, so this one is not swapped.
   if (unnamed && isDriverMissing(run, unnamed)) {
-    const arrival = `a GPU has arrived at ${unnamed.pciAddress}, but no ${run.view.vendor.name} driver has taken it`;
+    const arrival = `a GPU has arrived at ${unnamed.pciAddress}, but no ${run.view.vendorOf(run.node).name} driver has taken it`;
     return run.fail(STEP, `${arrival}: ${await describeDriverPod(reader, run)}`);
   }
 
@@ -97,7 +97,7 @@ function isDriverMissing(run: ResourceRun, newGpu: ReportedGpu): boolean {
 
 async function describeDriverPod(reader: KubeReader, run: ResourceRun): Promise<string> {
   const { node } = run;
-  const { pods, operator } = run.view.vendor;
+  const { pods, operator } = run.view.vendorOf(node);
   const scope = { fieldSelector: `spec.nodeName=${node}`, labelSelector: pods.driverSelector };
   const [pod] = await reader.list(PODS, scope);
   if (!pod)

@@ -11,10 +11,13 @@ import { identify, unnamedNewGpus } from '../machines/identity.ts';
 import { whyNoAgent, whyNodeIsGone } from '../machines/node-presence.ts';
 import { awaitPlugin, isOffered, restartPlugin } from '../machines/plugin.ts';
 import type { ResourceRun } from '../machines/resource-run.ts';
+import { whyUnsupported } from '../machines/unsupported.ts';
 import { waitForReplacement } from '../swap/start-swap.ts';
 import { findObstacleOnDeadNode, isKnownOff } from './dead-node.ts';
 import { detachFromFabric, markDetached, resolveDetach, subjectOf } from './detach-from-fabric.ts';
 import { whyFabricWouldRefuse } from './fabric-refusal.ts';
+
+const LAST_STEPS = ['DetachFromFabric', 'Unpublish', 'Release'];
 
 export function startDetach(run: ResourceRun): Promise<void> {
   const message = 'waiting for the fabric manager to answer before anything is drained';
@@ -29,6 +32,9 @@ export async function detach(
   const { step, call } = run.operation;
   if (!run.status.cdi_device_id) return run.finish('Deleting', 'no device was attached');
   if (call) return resolveDetach(context, run, call);
+  const refusal = whyUnsupported(run.view, run.resource.spec);
+  // At that step the GPU is not held.
+  if (refusal && !LAST_STEPS.includes(step)) return run.block('WaitForFabric', refusal);
   switch (step) {
     case 'WaitForReplacement':
       return waitForReplacement(run);

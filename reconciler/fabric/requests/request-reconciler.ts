@@ -18,6 +18,7 @@ import { isObserving } from '../../cache/settings-of.ts';
 import { NodeLocks } from '../../node/node-locks.ts';
 import type { FabricContext } from '../context.ts';
 import { addFinalizer, hasFinalizer, removeFinalizer } from '../machines/finalizer.ts';
+import { whyUnsupported } from '../machines/unsupported.ts';
 import { planReturns } from '../swap/plan-returns.ts';
 import { currentMembers, syncChildren } from './children.ts';
 import { findConflict, nodesOf } from './conflicts.ts';
@@ -115,11 +116,13 @@ export class RequestReconciler {
         `the name is used as a label value, so it can have at most ${MAX_LABEL_LENGTH} characters`,
       );
     }
+    const refusal = whyUnsupported(view, wanted);
+    if (refusal) return { members, shortfall: { reason: 'Unsupported', message: refusal } };
     return planRequest({
       wanted,
       members,
       node: (name) => view.nodes.get(name),
-      fabricNodes,
+      fabricNodes: fabricNodes.filter(({ metadata }) => view.vendorOf(metadata.name).canAttach),
       swappingOn: children
         .filter(({ status }) => status?.fault)
         .map(({ spec }) => spec.target_node),

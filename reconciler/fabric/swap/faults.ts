@@ -6,11 +6,13 @@ import { isBraked, isForHardware, isForServer, type Hold } from '../../../model/
 import { findCondition } from '../../../model/resources/metadata.ts';
 import { waitsForPerson } from '../../policy/release.ts';
 import type { ResourceRun } from '../machines/resource-run.ts';
+import { whyUnsupported } from '../machines/unsupported.ts';
 
 export type Cause = Pick<Fault, 'reason' | 'message'>;
 
 /** Only a request asks for a replacement. */
-export function maySwap({ request, view, settings, node }: ResourceRun): boolean {
+export function maySwap({ request, view, settings, node, resource }: ResourceRun): boolean {
+  if (whyUnsupported(view, resource.spec)) return false;
   const labels = view.nodes.get(node)?.metadata.labels;
   return request !== undefined && !view.whyPaused && settings.swapping(labels);
 }

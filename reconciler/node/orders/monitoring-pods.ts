@@ -39,7 +39,7 @@ export async function syncMonitoringPods(
 
 /** For a new order. Naming them keeps a pod's successor from being stopped as well. */
 export function monitorPodsOn(view: ClusterView, node: string, uuid: string): string[] {
-  const holding = view.holdersOf(node, uuid).filter(view.vendor.isMonitorInPod);
+  const holding = view.holdersOf(node, uuid).filter(view.vendorOf(node).isMonitorInPod);
   const everywhere = view.liveReport(node)?.gpus.flatMap(({ holders = [] }) => holders) ?? [];
   // A pod that claims all GPUs may be at work on another.
   const claiming = view
@@ -61,7 +61,8 @@ async function stopPods(
   requeueAfter: RequeueAfter,
 ): Promise<void> {
   const { client, view, events } = context;
-  const { isDraPlugin } = view.vendor.pods;
+  const { pods } = view.vendorOf(node.metadata.name);
+  const { isDraPlugin } = pods;
   const all = await client.list(PODS, { fieldSelector: `spec.nodeName=${node.metadata.name}` });
   const named = all.filter(
     (pod) => order.monitorPods?.includes(pod.metadata.uid) && isOfDaemonSet(pod),
@@ -72,7 +73,7 @@ async function stopPods(
   const leaving = named.filter((pod) => !(isPluginNeeded && isDraPlugin(pod)));
   const staying = all.filter((pod) => !leaving.includes(pod));
 
-  await change(context, node, pausesFor(node, leaving, staying, view.vendor.pods));
+  await change(context, node, pausesFor(node, leaving, staying, pods));
   for (const { metadata } of leaving.filter(({ metadata }) => !metadata.deletionTimestamp)) {
     await client.delete(PODS, metadata);
     const message = `Stopped pod ${objectKey(metadata)} for the ${describeOrder(order)}`;
@@ -91,7 +92,7 @@ async function resume(
   context: Pick<Context, 'view' | 'client' | 'events'>,
   node: Node,
 ): Promise<void> {
-  const { pods } = context.view.vendor;
+  const { pods } = context.view.vendorOf(node.metadata.name);
   const changes = resumptionsFor(node, pods);
   if (changes.length === 0) return;
   await change(context, node, changes);

@@ -93,16 +93,15 @@ export async function findGpuUse(
     (await pluginAllocation(context, status, requeueAfter));
   if (obstacle) return obstacle;
 
-  const others = (reported?.holders ?? []).filter(
-    (holder) => !view.vendor.isPausableDaemon(holder),
-  );
+  const vendor = view.vendorOf(node);
+  const others = (reported?.holders ?? []).filter((holder) => !vendor.isPausableDaemon(holder));
   await context.podNames.learn(node, others);
   const holders = others.filter(
-    (holder) => !(view.vendor.isMonitorInPod(holder) && context.podNames.isOfDaemonSet(holder)),
+    (holder) => !(vendor.isMonitorInPod(holder) && context.podNames.isOfDaemonSet(holder)),
   );
   // Last, since a restart starts this wait again, and must not reset a blocked step's time.
   if (holders.length === 0) return schedulerWait(context, status, requeueAfter);
-  const file = reported?.minor === undefined ? 'the GPU' : view.vendor.deviceFile(reported.minor);
+  const file = reported?.minor === undefined ? 'the GPU' : vendor.deviceFile(reported.minor);
   return blocked('WaitForHolders', `${file} is held by ${context.podNames.describe(holders)}`);
 }
 
@@ -116,7 +115,7 @@ export function findSilentAgent(view: ClusterView, node: string): Obstacle | und
 export function findDriverUpgrade(view: ClusterView, node: string): Obstacle | undefined {
   const step = view.driverUpgradeStep(node);
   if (!step) return undefined;
-  const { name, activityAt } = view.vendor.operator;
+  const { name, activityAt } = view.vendorOf(node).operator;
   return blocked('WaitForAgent', `${name} is ${activityAt(step)} on ${node} (${step})`);
 }
 

@@ -1,5 +1,6 @@
 import { objectPath } from '../../../adapters/kube/client.ts';
 import { clock } from '../../../model/clock.ts';
+import { healthOf } from '../../../model/finding.ts';
 import { isBroken } from '../../../model/health.ts';
 import { NODES, REBOOT_CONDITION } from '../../../model/resources/core.ts';
 import type { GpuStatus } from '../../../model/resources/gpu.ts';
@@ -37,8 +38,8 @@ export async function syncRebootCondition(
 
 function conditionFor(gpus: GpuStatus[]) {
   const requests = gpus
-    .flatMap(({ uuid, health, rebootRequest }) =>
-      rebootRequest ? [{ uuid, health, ...rebootRequest }] : [],
+    .flatMap(({ uuid, health, findings, repair, rebootRequest }) =>
+      rebootRequest ? [{ uuid, health, findings, repair, ...rebootRequest }] : [],
     )
     .sort((a, b) => a.since.localeCompare(b.since) || a.uuid.localeCompare(b.uuid));
   const open = requests.find(({ state }) => state === 'Open');
@@ -46,10 +47,16 @@ function conditionFor(gpus: GpuStatus[]) {
     const message = plainLine(`${open.uuid} needs a reboot of the node: ${open.message}`, 1000);
     return { status: 'True', reason: open.reason, message };
   }
-  const stillBroken = requests.find(({ health }) => isBroken(health));
+  const stillBroken = requests.find((gpu) => isBroken(gpu.health) && !awaitsRetest(gpu));
   if (stillBroken) {
     const message = `${stillBroken.uuid} is still ${stillBroken.health} after a reboot, and needs a technician`;
     return { status: 'False', reason: 'RebootDidNotHelp', message };
   }
   return { status: 'False', reason: 'NoRebootNeeded', message: 'No GPU needs a reboot' };
+}
+
+/** A failed test outlasts a reboot, and says nothing of it until it has run again. */
+function awaitsRetest({ findings, repair }: Pick<GpuStatus, 'findings' | 'repair'>): boolean {
+  const isOnlyTest = !isBroken(healthOf(findings.filter(({ check }) => check !== 'active')));
+  return isOnlyTest && repair?.step !== 'RetestFailed' && repair?.step !== 'Failed';
 }

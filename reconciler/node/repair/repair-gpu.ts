@@ -15,6 +15,7 @@ import type { Context, OrderContext } from '../context.ts';
 import { ensureOrder } from '../orders/ensure-order.ts';
 import { advance, begin, countFailure } from '../orders/progress.ts';
 import { storeStatus, type GpuWithStatus } from '../store-status.ts';
+import { awaitDriver } from './await-driver.ts';
 import {
   afterBlockedTry,
   awaitDaemons,
@@ -67,20 +68,31 @@ async function nextTransition(
 ): Promise<Transition> {
   const { view, settings } = context;
   const { node, uuid } = status;
+  const { canReset, linksName } = view.vendorOf(node);
   if (stored.step === 'Failed') return { repair: await resumeIfFreed(context, status, stored) };
   // Any other wait, such as for a workload or an upgrade, starts the daemons' time again.
   const repair = { ...stored, daemonsSince: undefined };
   if (hasBeenReset(repair) && linksNotUp(view, status)?.hasLasted) {
-    const message = `${view.vendor.linksName} are still down after the reset, so the node needs a reboot`;
+    const message = `${linksName} are still down after the reset, so the node needs a reboot`;
     return { repair: advance(repair, 'Failed', message), notice: FAILED };
   }
-  if (hasBeenReset(repair)) return recheck(status, repair);
+  if (hasBeenReset(repair) && canReset) return recheck(status, repair);
   if (settings.mode === 'observe' || !settings.resetting(view.nodes.get(node)?.metadata.labels)) {
     const message = `resetting is switched off for this node; reset the GPU by hand, then run \`gpuwarden undrain ${status.uuid}\``;
     return { repair: advance(repair, 'ResettingOff', message), notice: BLOCKED };
   }
 
   const whyWithheld = view.whyPaused ?? findSilencedReset(status);
+  if (!canReset) {
+    const next = awaitDriver(status, repair, {
+      now: clock.now(),
+      retryDelay: settings.retryDelay,
+      bootSeenAt: view.gpuNodes.get(node)?.status?.bootSeenAt ?? '',
+      whyWithheld,
+    });
+    if (next.remainingMs) requeueAfter(next.remainingMs);
+    return next;
+  }
   const order = await ensureOrder(
     context,
     {
@@ -161,7 +173,7 @@ function findDaemons(
   const daemons = daemonsInTheWay(
     holders,
     (holder) => podNames.isOfDaemonSet(holder),
-    context.view.vendor,
+    context.view.vendorOf(status.node),
   );
   return daemons.length > 0 ? podNames.describe(daemons) : undefined;
 }
@@ -178,7 +190,7 @@ async function resumeIfFreed(
   if (!repair.daemonsSince || !holders || rebootStep !== 'Drain') return repair;
   await podNames.learn(status.node, holders);
   const isStopped = (holder: Holder) =>
-    isStoppedForReset(holder, podNames.isOfDaemonSet(holder), view.vendor);
+    isStoppedForReset(holder, podNames.isOfDaemonSet(holder), view.vendorOf(status.node));
   if (!holders.every(isStopped)) return repair;
   const resumed = { ...repair, daemonsSince: undefined, isBlocked: undefined };
   return advance(resumed, 'WaitForHolders', 'the daemons that were in the way have closed the GPU');

@@ -51,7 +51,8 @@ export class StaleEvictions {
     this.#options = options;
     for (const rules of [view.rules, view.otherRules])
       rules.onChange((_, previous) => this.#noteTaints(scopesOfRule(previous)));
-    view.slices.onChange((_, previous) => this.#noteTaints(scopesOfSlice(previous)));
+    for (const slices of view.slices.informers)
+      slices.onChange((_, previous) => this.#noteTaints(scopesOfSlice(previous)));
     view.claims.onChange((current, previous) => this.#noteArrivals(current, previous));
   }
 
@@ -118,17 +119,18 @@ export class StaleEvictions {
   #judge(user: PodReference, devices: Device[], arrivedAt: number): void {
     const { view, settings, onFound } = this.#options;
     const since = arrivedAt - Math.max(settings.schedulerSettle * LAG_PER_SETTLE, SHORTEST_LAG_MS);
-    const hasWatched = [view.rules, view.otherRules, view.slices].every(
+    const hasWatched = [view.rules, view.otherRules, ...view.slices.informers].every(
       ({ freshForMs, unreadable }) => freshForMs > clock.now() - since && unreadable.size === 0,
     );
     // Another driver's slices are not watched, and one tainted device evicts the whole pod.
-    if (!hasWatched || devices.some(({ driver }) => driver !== view.vendor.draDriver)) return;
+    const watched = view.vendors.map(({ draDriver }) => draDriver);
+    if (!hasWatched || devices.some(({ driver }) => !watched.includes(driver))) return;
 
     const gpus = this.#gpusOf(devices);
     const ended = [...this.#endedTaints.values()].filter(({ at }) => at >= since);
     const taints = [
       ...[...view.rules.all(), ...view.otherRules.all()].flatMap(scopesOfRule),
-      ...gpus.flatMap(({ node }) => view.slicesByNode.get(node)).flatMap(scopesOfSlice),
+      ...gpus.flatMap(({ node }) => view.slices.ofAnyVendor(node)).flatMap(scopesOfSlice),
       ...ended.map(({ taintScope }) => taintScope),
     ];
     if (coversAny(taints, devices)) return;

@@ -68,7 +68,7 @@ export class StuckPods {
 
   async #examine(user: PodReference, node: string, gpus: GpuStatus[]) {
     const claims = this.#view.claimsByPod.get(user.uid);
-    const failure = this.#persistentFailure(user, claims);
+    const failure = this.#persistentFailure(user, claims, node);
     const pod = failure && (await this.#reader.get(PODS, user));
     if (!failure || pod?.metadata.uid !== user.uid || !isUnprepared(pod)) return undefined;
 
@@ -84,13 +84,13 @@ export class StuckPods {
    * Timed by the kubelet's own Events: a pod that pulls its image is Pending too, but has no new
    * ones.
    */
-  #persistentFailure({ uid }: PodReference, claims: ResourceClaim[]) {
+  #persistentFailure({ uid }: PodReference, claims: ResourceClaim[], node: string) {
     const events = this.#view.prepareFailuresByPod
       .get(uid)
       .sort((a, b) => lastOf(a) - lastOf(b) || firstOf(a) - firstOf(b))
       .map((event) => ({
         event,
-        blame: this.#view.vendor.blamePrepareFailure(event.message ?? '', claims),
+        blame: this.#view.vendorOf(node).blamePrepareFailure(event.message ?? '', claims),
       }));
     const latest = events.at(-1);
     if (!latest?.blame || clock.now() - lastOf(latest.event) > EVENT_GAP_MS) return undefined;

@@ -42,8 +42,8 @@ export async function liftCordon(
   const statuses = view.gpusOn(name);
   if (statuses.some(({ pluginRestart }) => pluginRestart?.pods)) return;
   // The vendor's operator has found the node cordoned, and counts on that.
-  if (statuses.some(explainCordon) || view.vendor.operator.isInUpgrade(node.metadata.labels))
-    return;
+  const { operator } = view.vendorOf(name);
+  if (statuses.some(explainCordon) || operator.isInUpgrade(node.metadata.labels)) return;
   if (statuses.some((status) => hasNamedClaimToFree(context, status))) return;
   const held = statuses.filter((status) => holdsInForce(status).length > 0);
   if (held.some((status) => status.devices.length === 0 || !isEnforced(context, status))) return;

@@ -1,6 +1,7 @@
 import { AGENT_LEASE_LABEL, agentLeaseName, microTime } from '../../../model/resources/core.ts';
 import { outstandingOrder } from '../../../model/resources/gpu-node.ts';
 import { isoTime } from '../../../model/time.ts';
+import { renderMinorOf } from './amd.ts';
 import { cure } from './faults.ts';
 import { LogReader } from './kernel-log.ts';
 import { NAMESPACE } from './replica.ts';
@@ -79,6 +80,7 @@ export class Agent {
     const status = {
       bootId: this.#bootId,
       bootSeenAt: this.#bootSeenAt,
+      vendor: this.#host.isAmd ? 'AMD' : undefined,
       gpus: [...slots].map(([pciAddress, slot]) => this.#describe(pciAddress, slot)),
       findings: this.reader.findingsOn(),
       kernelLog: { sequence: this.reader.position },
@@ -104,7 +106,8 @@ export class Agent {
     const place = { pciAddress, uuid: card.uuid, presence };
     if (presence === 'Removed') return { ...place, findings: [], holders: [] };
     const findings = this.#findingsOn(card, presence);
-    return { ...place, minor: card.minor, holders: card.processes, findings };
+    const minor = card.isAmd ? renderMinorOf(card) : card.minor;
+    return { ...place, minor, holders: card.processes, findings };
   }
 
   /** A reading dates from when this boot's agent first made it, however old its fault is. */

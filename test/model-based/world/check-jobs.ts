@@ -52,10 +52,16 @@ export class CheckJobs {
       toleratedKeys: tolerations.map(({ key }) => key),
       toleratesCordon: pod.spec.tolerations.some(({ key }) => key.endsWith('/unschedulable')),
     };
-    const offer = scheduler.offers.find(
-      ({ card, device }) =>
-        device === `gpu-${card.minor}` && selectors?.[0].cel.expression.includes(card.uuid),
-    );
+    const asksFor = (text) => selectors?.[0].cel.expression.includes(`"${text}"`);
+    const required = pod.spec.affinity?.nodeAffinity.requiredDuringSchedulingIgnoredDuringExecution;
+    const nodes = required?.nodeSelectorTerms[0].matchFields[0].values;
+    const offer = scheduler.offers
+      .filter(({ node }) => nodes?.includes(node) ?? true)
+      .find(({ card, device, attributes }) =>
+        card.isAmd
+          ? asksFor(attributes?.type.string) && asksFor(card.pciAddress)
+          : device === `gpu-${card.minor}` && asksFor(card.uuid),
+      );
     if (offer && scheduler.isFree(offer, terms)) this.#run(pod, claim.metadata.name, offer);
     else clock.after(SCHEDULING_MS, () => this.#schedule(pod));
   }

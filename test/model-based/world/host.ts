@@ -1,5 +1,6 @@
 import { agentLeaseName } from '../../../model/resources/core.ts';
 import { Agent } from './agent.ts';
+import { AMD_NODE } from './amd.ts';
 import { cure, isLost, NODE_FAULT, remember } from './faults.ts';
 import { KernelLog } from './kernel-log.ts';
 import { Plugin } from './plugin.ts';
@@ -37,6 +38,10 @@ export class Host {
 
   get cards() {
     return this.#world.cards.filter(({ node }) => node === this.name);
+  }
+
+  get isAmd() {
+    return this.#world.setup.amd !== undefined && this.name === AMD_NODE;
   }
 
   get isRegistered() {
@@ -88,11 +93,12 @@ export class Host {
   }
 
   /** The driver meets the cards in another order, `shift` places on, which renames them. */
-  reboot(shift) {
+  reboot(shift, whileOff?) {
     if (!this.isUp) return;
     this.isUp = false;
     for (const card of this.cards) this.takeOffBus(card, 'Missing');
     this.#world.clock.after(BOOT_MS, () => {
+      whileOff?.();
       const { cards } = this;
       // While it is still down, since an agent reports nothing before it has started.
       this.#world.workloads.endAllOn(this.name);
@@ -102,6 +108,7 @@ export class Host {
       this.log = new KernelLog();
       this.fault = undefined;
       for (const card of cards) cure(card, 'power');
+      for (const card of this.isAmd ? cards : []) card.layout = 'whole';
       this.rescan(cards.map((_, index) => cards[(index + shift) % cards.length]));
       this.plugin.restart();
       this.agent.start();

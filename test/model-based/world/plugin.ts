@@ -1,4 +1,6 @@
+import { AMD_DRIVER } from '../../../lab/cluster/amd-slices.ts';
 import { NVIDIA_DRIVER } from '../../../lab/cluster/nvidia-slices.ts';
+import { amdDevicesOf } from './amd.ts';
 import { isLost } from './faults.ts';
 
 const START_MS = 2000;
@@ -11,18 +13,40 @@ export const MIG_LAYOUTS = {
   'one large': ['-mig-7g80gb-0-0'],
 };
 
-/** NVIDIA's DRA plugin or its device plugin, on one node. Either lists the GPUs once, as it starts. */
+function nvidiaDevicesOf({ uuid, minor, layout }) {
+  const attributes = { [layout === 'whole' ? 'uuid' : 'parentUUID']: { string: uuid } };
+  return MIG_LAYOUTS[layout].map((end) => ({
+    driver: NVIDIA_DRIVER,
+    device: `gpu-${minor}${end}`,
+    attributes,
+  }));
+}
+
+const NVIDIA = {
+  ...{ driver: NVIDIA_DRIVER, resource: 'nvidia.com/gpu', devicesOf: nvidiaDevicesOf },
+  devicePlugin: { app: 'nvidia-device-plugin', pod: 'nvidia-device-plugin' },
+  draPlugin: { app: 'nvidia-dra-driver-gpu', pod: 'nvidia-dra-driver-gpu-kubelet-plugin' },
+};
+const AMD = {
+  ...{ driver: AMD_DRIVER, resource: 'amd.com/gpu', devicesOf: amdDevicesOf },
+  devicePlugin: { app: 'amdgpu-device-plugin', pod: 'amdgpu-device-plugin' },
+  draPlugin: { app: 'k8s-gpu-dra-driver', pod: 'k8s-gpu-dra-driver', component: 'kubeletplugin' },
+};
+
+/** A vendor's DRA plugin or its device plugin, on one node. Either lists the GPUs once, as it starts. */
 export class Plugin {
   isDevicePlugin;
   /** A device plugin's have no `device`. */
   offers = [];
   #world;
   #host;
+  #vendor;
   #starts = 0;
 
   constructor(world, host) {
     this.#world = world;
     this.#host = host;
+    this.#vendor = host.isAmd ? AMD : NVIDIA;
     this.isDevicePlugin = world.setup.devicePlugin === host.name;
   }
 
@@ -47,43 +71,44 @@ export class Plugin {
 
   start() {
     const node = this.#host.name;
-    const app = this.isDevicePlugin ? 'nvidia-device-plugin' : 'nvidia-dra-driver-gpu';
+    const { app, component = 'plugin' } = this.#names;
     this.#world.store.apply('pods', this.#podName, {
       metadata: {
         namespace: PLUGIN_NAMESPACE,
-        labels: { 'app.kubernetes.io/name': app },
+        labels: { 'app.kubernetes.io/name': app, 'app.kubernetes.io/component': component },
         ownerReferences: [{ apiVersion: 'apps/v1', kind: 'DaemonSet', name: app, uid: app }],
       },
       spec: { nodeName: node },
     });
     const cards = this.#host.cards.filter((card) => card.isOnBus && !isLost(card));
-    const namesOf = ({ minor, layout }) => MIG_LAYOUTS[layout].map((end) => `gpu-${minor}${end}`);
     this.offers = cards.flatMap((card) =>
-      namesOf(card).map((name) => ({ node, card, device: this.isDevicePlugin ? undefined : name })),
+      this.#vendor
+        .devicesOf(card, this.#world.setup.amd)
+        .map((device) => ({ node, card, ...(this.isDevicePlugin ? {} : device) })),
     );
     if (this.isDevicePlugin) this.#advertise();
     else this.#publish();
   }
 
+  get #names() {
+    return this.isDevicePlugin ? this.#vendor.devicePlugin : this.#vendor.draPlugin;
+  }
+
   get #podName() {
-    const kind = this.isDevicePlugin ? 'device-plugin' : 'dra-driver-gpu-kubelet-plugin';
-    return `nvidia-${kind}-${this.#host.name}-${this.#starts}`;
+    return `${this.#names.pod}-${this.#host.name}-${this.#starts}`;
   }
 
   #advertise() {
-    const capacity = { 'nvidia.com/gpu': `${this.offers.length}` };
+    const capacity = { [this.#vendor.resource]: `${this.offers.length}` };
     this.#world.store.apply('nodes', this.#host.name, { status: { capacity } });
   }
 
   #publish() {
     const { name } = this.#host;
-    const devices = this.offers.map(({ device, card: { uuid, layout } }) => ({
-      name: device,
-      attributes: { [layout === 'whole' ? 'uuid' : 'parentUUID']: { string: uuid } },
-    }));
+    const devices = this.offers.map(({ device, attributes }) => ({ name: device, attributes }));
     const pool = { name, generation: 1, resourceSliceCount: 1 };
     this.#world.store.apply('resourceslices', name, {
-      spec: { driver: NVIDIA_DRIVER, nodeName: name, pool, devices },
+      spec: { driver: this.#vendor.driver, nodeName: name, pool, devices },
     });
   }
 }

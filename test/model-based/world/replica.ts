@@ -1,7 +1,7 @@
+import { VENDOR_PROFILES } from '../../../cli/vendor-profiles.ts';
 import { CONTROLLER_METRICS } from '../../../exporter/controller-metrics.ts';
 import { fullName } from '../../../exporter/metric.ts';
 import { Controller } from '../../../reconciler/controller.ts';
-import { NVIDIA_PROFILE } from '../../../vendors/nvidia/profile.ts';
 import { Link } from './link.ts';
 
 export const NAMESPACE = 'gpuwarden';
@@ -56,7 +56,7 @@ export class Replica {
     const { fabric, judge } = this.#world;
     this.#controller = new Controller({
       access: { server: 'http://model.invalid', requestOptions: async () => ({ link: this.link }) },
-      vendor: NVIDIA_PROFILE,
+      vendors: VENDOR_PROFILES,
       settings: this.settings,
       namespace: NAMESPACE,
       log: loggerFor(judge),

@@ -1,6 +1,5 @@
 import { isLasting, onRecord } from '../../../lab/invariants/snapshot.ts';
 import { gpuName } from '../../../model/gpu-uuid.ts';
-import { NVIDIA_DRIVER } from '../../../lab/cluster/nvidia-slices.ts';
 import { isoTime } from '../../../model/time.ts';
 
 export const WORK_NAMESPACE = 'training';
@@ -68,6 +67,7 @@ export class Workloads {
     if (namedClaim) judge.count('eviction from a named claim');
     if (!offer.device) judge.count("eviction from a device plugin's GPU");
     if (offer.device?.includes('-mig-')) judge.count('eviction from a MIG device');
+    if (offer.device && offer.card.isAmd) judge.count('eviction from an AMD device');
     const deletionTimestamp = isoTime(clock.now + TERMINATION_MS);
     store.apply('pods', name, { metadata: { deletionTimestamp } });
     this.#pending.push({
@@ -155,10 +155,10 @@ export function ownedBy(apiVersion, kind, name = 'made-up', uid = name) {
 
 /** The status of a claim that these pods have. */
 export function allocation(pods) {
-  const { node, device } = pods[0].offer;
+  const { driver, node, device } = pods[0].offer;
   return {
     allocation: {
-      devices: { results: [{ driver: NVIDIA_DRIVER, pool: node, device, request: 'gpu' }] },
+      devices: { results: [{ driver, pool: node, device, request: 'gpu' }] },
     },
     reservedFor: pods.map(({ name, uid }) => ({ resource: 'pods', name, uid })),
   };

@@ -1,6 +1,7 @@
 import { CONTROLLER_SETTINGS } from '../../../model/settings/definitions.ts';
 import { resolveSettings } from '../../../model/settings/resolve.ts';
 import { Judge } from '../judge.ts';
+import { AMD_NODE } from './amd.ts';
 import { CheckJobs } from './check-jobs.ts';
 import { Clock } from './clock.ts';
 import { ModelFabric } from './fabric.ts';
@@ -107,21 +108,23 @@ function settingsFor({ replicas, mode, cordoning, budgetGpus, evictionNodes, rep
   return resolveSettings(CONTROLLER_SETTINGS, { flags });
 }
 
-function madeUpCards({ mig, devicePlugin }) {
+function madeUpCards({ mig, devicePlugin, amd }) {
   const builtIn = NODES.flatMap((node) =>
     Array.from({ length: BUILT_IN_PER_NODE }, (_, slot) => ({
       origin: 'BuiltIn',
       node,
+      isAmd: amd !== undefined && node === AMD_NODE,
       layout: mig && slot === 0 && node !== devicePlugin ? 'halves' : 'whole',
       pciAddress: `0000:1${slot}:00.0`,
     })),
   );
   const pool = Array(POOL_SIZE).fill({ origin: 'Fabric' });
-  return [...pool, ...builtIn, { origin: 'Foreign' }].map((card, index) => ({
+  const spares = amd ? [{ origin: 'BuiltIn', isAmd: true }] : [];
+  return [...pool, ...builtIn, { origin: 'Foreign' }, ...spares].map((card, index) => ({
     layout: 'whole',
     ...card,
     id: `device-${index}`,
-    uuid: `GPU-${madeUpUuid(index)}`,
+    uuid: `GPU-${card.isAmd ? index.toString(16).padStart(16, 'a') : madeUpUuid(index)}`,
     isOnBus: false,
     hasFailed: false,
     faults: [],

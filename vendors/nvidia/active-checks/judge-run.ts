@@ -8,7 +8,8 @@ import { parseGpuFryer } from './gpu-fryer.ts';
 import {
   error,
   fail,
-  pass,
+  judgeExitCode,
+  summariseRun,
   type RunResult,
   type Outcome,
 } from '../../../model/active-check-outcome.ts';
@@ -29,13 +30,8 @@ export function judgeRun(
   runResult: RunResult,
   spec: Pick<ActiveCheckSpec, 'tool' | 'failExitCodes' | 'minimum' | 'maximum'>,
 ): Outcome {
-  const { exitCode, output, isCut } = runResult;
-  const lastLine = output.trimEnd().split('\n').at(-1);
-  const summary = `exit code ${exitCode}${lastLine ? `: ${lastLine}` : ''}`;
-  if (!spec.tool) {
-    if (exitCode === 0) return pass(summary);
-    return spec.failExitCodes.includes(exitCode) ? fail(summary) : error(summary);
-  }
+  const { output, isCut } = runResult;
+  if (!spec.tool) return judgeExitCode(runResult, spec);
   const outcome = PARSERS[spec.tool](runResult, spec);
   // What is missing from the output may be a failure.
   if (outcome && (outcome.result === 'fail' || !isCut)) return outcome;
@@ -44,5 +40,5 @@ export function judgeRun(
   const lack = isCut
     ? `printed more than the limit of ${limitText('activeCheckLogSize')}`
     : 'gave no verdict';
-  return error(`${spec.tool} ${lack}; ${summary}`);
+  return error(`${spec.tool} ${lack}; ${summariseRun(runResult)}`);
 }

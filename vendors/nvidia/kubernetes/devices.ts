@@ -16,7 +16,8 @@ export const NVIDIA_DEVICES: DraDevices = {
     const gpuUuid = attribute('parentUUID') || attribute('uuid') || undefined;
     return { gpuUuid, isPassthrough: false };
   },
-  selectorFor: (uuid) => `has(${ATTRIBUTES}.uuid) && ${ATTRIBUTES}.uuid == ${JSON.stringify(uuid)}`,
+  selectorFor: ({ uuid }) =>
+    `has(${ATTRIBUTES}.uuid) && ${ATTRIBUTES}.uuid == ${JSON.stringify(uuid)}`,
   nameFor: (minor) => `gpu-${minor}`,
   minorIn(name) {
     const digits = NUMBERED.exec(name)?.[1];

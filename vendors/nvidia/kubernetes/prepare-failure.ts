@@ -1,13 +1,9 @@
 // Whose fault it is when the kubelet cannot have a claim's devices prepared. It says so only in prose.
 import { allocatedDevices, type ResourceClaim } from '../../../model/resources/dra.ts';
+import { blamePrepareFailure } from '../../prepare-failure.ts';
 import type { Blame } from '../../vendor-profile.ts';
 import { NVIDIA_DRIVER } from './devices.ts';
 
-/** Anything else is the kubelet failing to reach a driver, or to read a claim. */
-const DRIVER_ANSWER =
-  /NodePrepareResources failed for (?:Resource)?Claim (?:[^\s/]+\/)?([^\s:/]+): (.*)/is;
-/** The claim is its `namespace/name:uid` from v25.12, and its UID before. */
-const PREFIX = /^error preparing devices for claim(?: \S+)?: /i;
 /** Several times the longest real error. */
 const JUDGED_LENGTH = 2000;
 
@@ -30,13 +26,11 @@ const STALE_NAME = /not allocatable|allocatable not found/i;
 
 /** Nothing if it is about another driver's devices. */
 export function blameFor(message: string, claims: ResourceClaim[]): Blame | undefined {
-  const [, name, answer] = DRIVER_ANSWER.exec(message) ?? [];
-  if (!answer) return { cause: 'Driver', error: message, devices: [] };
-  const claim = claims.find(({ metadata }) => metadata.name === name);
-  const drivers = claim ? allocatedDevices(claim).map(({ driver }) => driver) : [];
-  if (!claim || !drivers.includes(NVIDIA_DRIVER)) return undefined;
+  return blamePrepareFailure(message, claims, NVIDIA_DRIVER, judge);
+}
 
-  const error = answer.replace(PREFIX, '');
+function judge(error: string, claim: ResourceClaim): Blame {
+  const drivers = allocatedDevices(claim).map(({ driver }) => driver);
   const said = withoutUsersText(error.slice(0, JUDGED_LENGTH), claim);
   const about = { error, devices: said.toLowerCase().match(/(?<![\w-])(gpu|mig)-[\w-]+/g) ?? [] };
   // What has a hyphen or a slash is a name or a path, and can hold any word.
