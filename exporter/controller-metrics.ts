@@ -91,6 +91,23 @@ export const CONTROLLER_METRICS: Metric<FleetSnapshot>[] = [
     samples: ({ budgetUsed }) => byLabel('class', budgetUsed),
   },
   {
+    name: 'budget_limit_nodes',
+    help: 'Whole nodes that the training profile may hold. Absent if no node has that profile.',
+    samples: ({ nodeBudget: { nodes, limit } }) => (nodes > 0 ? [{ value: limit }] : []),
+  },
+  {
+    name: 'budget_used_nodes',
+    help: 'Whole nodes that it holds for findings now.',
+    samples: ({ nodeBudget: { nodes, used } }) => (nodes > 0 ? [{ value: used }] : []),
+  },
+  {
+    name: 'stranded_gpus',
+    help: 'Idle GPUs that have no hold, and get no work because gpuwarden has cordoned their node.',
+    labels: ['node'],
+    samples: ({ cordons }) =>
+      cordons.map(({ node, stranded }) => ({ labels: { node }, value: stranded })),
+  },
+  {
     name: 'evictions_total',
     help: 'Pods that this controller removed itself. Those that Kubernetes removes for a NoExecute rule are not counted.',
     labels: ['action'],

@@ -22,7 +22,7 @@ export const FINDING_METRICS: Metric<FindingsSnapshot>[] = [
   },
   {
     name: 'open_finding_start_timestamp_seconds',
-    help: 'When each Degraded or Faulty finding that needs a person began: one series for a reason on a node (`scope` is `node`) or on its GPUs (`gpu`). Those that are silenced, follow from another, or have put their own GPU on hold are left out.',
+    help: 'When each Degraded or Faulty finding that needs a person began: one series for a reason on a node (`scope` is `node`) or on its GPUs (`gpu`). Those that are silenced, follow from another, or have put their own GPU on hold are left out, unless only the training profile holds it.',
     labels: ['node', 'scope', 'reason', 'health', 'held'],
     samples: ({ openFindings }) =>
       openFindings.map(({ isHeld, ...finding }) => startedAt({ ...finding, held: String(isHeld) })),

@@ -16,6 +16,17 @@ export const HOLD_METRICS: Metric<Pick<FleetSnapshot, 'heldOrDeferred'>>[] = [
       ),
   },
   {
+    name: 'recovery_end_timestamp_seconds',
+    help: 'When each hold whose finding is over will end, if its node goes on reading well.',
+    labels: ['uuid', 'node', 'reason'],
+    samples: ({ heldOrDeferred }) =>
+      heldOrDeferred.flatMap(({ uuid, node, holds }) =>
+        holds.flatMap(({ reason, recovery }) =>
+          recovery ? { labels: { uuid, node, reason }, value: epochSeconds(recovery.until) } : [],
+        ),
+      ),
+  },
+  {
     name: 'deferral_start_timestamp_seconds',
     help: 'Since when observe mode, a setting or a brake has deferred an action that the policy asks for.',
     labels: ['uuid', 'node', 'reason', 'action', 'cause'],

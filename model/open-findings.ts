@@ -4,7 +4,7 @@ import { isBroken, type Health } from './health.ts';
 import { isLoss, POLICY_TABLE, type Reason } from './reasons.ts';
 import type { ReportedGpu } from './resources/gpu-node.ts';
 import type { GpuStatus } from './resources/gpu.ts';
-import { findDeferral } from './resources/hold.ts';
+import { findDeferral, isForProfile } from './resources/hold.ts';
 import { isSymptom } from './symptoms.ts';
 
 export interface OpenFinding {
@@ -12,7 +12,7 @@ export interface OpenFinding {
   scope: 'node' | 'gpu';
   reason: Reason;
   health: Health;
-  /** It holds the node's GPUs, or waits for the budget to do so. */
+  /** It holds the whole node, or waits for a budget to do so. */
   isHeld: boolean;
   since: string;
 }
@@ -90,8 +90,11 @@ export function openFindingsOn(
   // The loss of one GPU shows on its neighbours too, and has an alert of its own.
   const onGpus = (awaitsReboot ? [] : gpus)
     .filter(({ uuid }) => replacements.every((replacement) => replacement.uuid !== uuid))
-    .flatMap((gpu) => openOnGpu(node, gpu, ofNode, decisions))
-    .map((finding) => openFinding(node, 'gpu', finding, false));
+    .flatMap((gpu) =>
+      openOnGpu(node, gpu, ofNode, decisions).map((finding) =>
+        openFinding(node, 'gpu', finding, isActedOn(gpu, finding.reason)),
+      ),
+    );
   const open = [...onNode, ...onGpus].filter(({ reason }) => !HAVE_OWN_ALERT.includes(reason));
   return { openFindings: oldestOfEach(open), replacements };
 }
@@ -129,7 +132,8 @@ function openOnGpu(
 ): Finding[] {
   const { uuid, findings } = gpu;
   const bad = findings.filter(needsAttention);
-  if (bad.some(({ reason }) => isActedOn(gpu, reason))) return [];
+  // gpuwarden repairs nothing that only the profile holds, so a person has to hear of that.
+  if (bad.some(({ reason }) => isActedOn(withoutProfile(gpu), reason))) return [];
   const causes = [...ofNode, ...findings];
   const [fault] = worstFirst(bad).filter(
     (finding) => isBroken(healthOf([finding])) && !isAcknowledged(finding, uuid, decisions),
@@ -147,8 +151,16 @@ function isAcknowledged(finding: Finding, uuid: string | undefined, decisions: D
 function isActedOn({ holds = [], deferred = [] }: GpuFindings, reason: Reason): boolean {
   return (
     holds.some((hold) => hold.reason === reason) ||
-    findDeferral(deferred, reason, 'Budget') !== undefined
+    (['Budget', 'NodeBudget'] as const).some((cause) => findDeferral(deferred, reason, cause))
   );
+}
+
+function withoutProfile({ findings, holds, deferred }: GpuFindings): GpuFindings {
+  return {
+    findings,
+    holds: holds?.filter((hold) => !isForProfile(hold)),
+    deferred: deferred?.filter((deferral) => !isForProfile(deferral)),
+  };
 }
 
 /** The alert about the loss or the reboot speaks for these. */

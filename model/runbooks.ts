@@ -82,11 +82,11 @@ export const RUNBOOKS = {
     mitigation: FOLLOW_NEXT_STEP,
   },
   GpuwardenNodeHeld: {
-    meaning: 'A finding about the server holds all its GPUs, and gpuwarden cannot repair it.',
+    meaning: 'A finding that gpuwarden cannot repair holds a whole node. It is about the server or, under the training profile, about one of its GPUs.',
     impact: 'No new pod gets a GPU of this node.',
     diagnosis: `${EXPLAIN_NODE} The finding names the part and the next step. ${WITHOUT_CLUSTER}`,
     mitigation:
-      'Follow that step. The hold ends with the finding. To use the node as it is, run `gpuwarden undrain NODE`.',
+      'Follow that step. The hold ends with the finding, and under the training profile after the recovery time. To use the node as it is, run `gpuwarden undrain NODE`, or `gpuwarden undrain UUID` for a finding on one GPU.',
   },
   GpuwardenCheckFailing: {
     meaning:
@@ -122,12 +122,12 @@ export const RUNBOOKS = {
       'Return the GPU to its vendor with that evidence. If the GPU was not the cause, run `gpuwarden undrain UUID`.',
   },
   GpuwardenBrakeBiting: {
-    meaning: 'More GPUs are failing than the budget or the eviction rate lets gpuwarden act on.',
-    impact: 'Faulty GPUs stay schedulable, or keep their pods.',
+    meaning: 'More GPUs or nodes are failing than a budget or the eviction rate lets gpuwarden act on.',
+    impact: 'Faulty GPUs stay schedulable, or keep their pods. Under the training profile, slow nodes still take new work.',
     diagnosis:
-      'Open the status page, or run `gpuwarden status`. If many nodes show the same reason, look for a common cause, such as the driver, the cooling or a custom check.',
+      'Open the status page, or run `gpuwarden status`. If many nodes show the same reason, look for a common cause, such as a switch, the driver, the cooling or a custom check.',
     mitigation:
-      'For a common cause, fix it. Until it is fixed, run `gpuwarden silence --reason REASON --for 4h`. For real faults, repair held GPUs, or raise `--budget-gpus` or `--eviction-nodes`.',
+      'For a common cause, fix it. Until it is fixed, run `gpuwarden silence --reason REASON --for 4h`. For real faults, repair held GPUs, or raise `--budget-gpus`, `--budget-nodes` or `--eviction-nodes`.',
   },
   GpuwardenTaintsNotEnforced: {
     meaning: 'A GPU is held, but pods can still be scheduled on it.',

@@ -115,6 +115,8 @@ export interface FleetSnapshot extends FleetProblems {
   markedByDriver: GpuStatus[];
   budgetLimit: number;
   budgetUsed: Record<FaultClass, number>;
+  /** `nodes` are those with the training profile. */
+  nodeBudget: { nodes: number; limit: number; used: number };
   silentAgents: string[];
   unreadable: Unreadable[];
   pauses: GpuPause[];
@@ -127,7 +129,7 @@ export interface FleetSnapshot extends FleetProblems {
   activeChecks: ActiveCheckSnapshot[];
   taintsAvailable: boolean;
   gpusByIsolation: (Isolation & { count: number })[];
-  cordons: { node: string; since: string }[];
+  cordons: { node: string; since: string; stranded: number }[];
   fabric?: FabricSnapshot;
 }
 

@@ -60,6 +60,9 @@ export const SYMPTOMS: Partial<Record<Reason, Reason[]>> = {
   FilesystemReadOnly: ['DiskErrors'],
 };
 
+/** What a lost GPU's node and neighbours show. */
+export const SYMPTOMS_OF_LOSS: Reason[] = [...LINKS, 'GpuCountLow', 'UnnamedGpuFault'];
+
 export function isSymptom(reason: Reason, others: { reason: Reason }[]): boolean {
   return others.some((other) => SYMPTOMS[other.reason]?.includes(reason));
 }

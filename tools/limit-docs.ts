@@ -96,7 +96,7 @@ const ENTRIES: Record<Limit, [what: string, past: string]> = {
   ],
   incidentSteps: ['Steps there', 'The first and the last ones are kept'],
   incidentPods: ['Pods there', 'The first ones are kept, and `hasMorePods` says so'],
-  incidentOutages: ['Times out of service there', 'The first ones are kept'],
+  incidentOutages: ['Times out of service there, and times stranded', 'The first ones are kept'],
 };
 
 export const LIMIT_ROWS = Object.entries(ENTRIES).map(([limit, [what, past]]) => [

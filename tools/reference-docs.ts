@@ -89,7 +89,7 @@ nodeOverrides:
     settings: { expectedPcieWidth: 8 }
 \`\`\`
 
-These can be overridden: ${Object.keys(PER_NODE_SETTINGS).map(code).join(', ')}. The controller reads the last three, so give it the same entries as the agents. \`check\` knows no labels, and takes the node's name from \`--node\` or the host name.
+These can be overridden: ${Object.keys(PER_NODE_SETTINGS).map(code).join(', ')}. The controller reads \`mode\` and those after it, so give it the same entries as the agents. \`check\` knows no labels, and takes the node's name from \`--node\` or the host name.
 
 ## Agent and controller
 
@@ -105,7 +105,7 @@ ${settingsTable({ ...AGENT_ONLY_SETTINGS, ...TREND_SETTINGS })}
 
 ## Standalone agent
 
-With Slurm it also takes \`--policy\`, \`--repeat-faults\` and \`--repeat-window\`.
+With Slurm it also takes \`--profile\`, \`--recovery-time\`, \`--policy\`, \`--repeat-faults\` and \`--repeat-window\`.
 
 ${settingsTable(STANDALONE_SETTINGS)}
 
@@ -164,7 +164,7 @@ const findingRows = Object.entries(POLICY_TABLE).map(([reason, row]) => [
   code(reason),
   row.health,
   row.remedy,
-  row.action,
+  row.holdsInTraining ? `${row.action}; Taint in training` : row.action,
   row.meaning,
   row.nextStep,
 ]);
@@ -195,7 +195,7 @@ ${table(['Check', 'In a finding', 'Reads', 'Reasons'], checkRows)}
 
 ## Findings
 
-The action is the default; [policy](policy.md) says what actions do and how to override them.
+The action is the default; [policy](policy.md) says what actions do and how to override them. "In training" is under the [training profile](../guides/training.md).
 
 ${table(['Reason', 'Health', 'Remedy', 'Action', 'Meaning', 'Next step'], findingRows)}
 

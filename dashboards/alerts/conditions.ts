@@ -66,7 +66,7 @@ export const AGENT_SILENT = alertSeries('agent_silent');
 export const PAUSED = alertSeries('pause_start_timestamp_seconds');
 export const BRAKED = alertSeries(
   'deferral_start_timestamp_seconds',
-  'cause=~"Budget|EvictionRate"',
+  'cause=~"Budget|NodeBudget|EvictionRate"',
 );
 export const DRAIN_BLOCKED = alertSeries('eviction_blocked_start_timestamp_seconds');
 export const heldFor = (reasons: string) =>

@@ -43,7 +43,7 @@ export const COMMON_CAUSE_RULE = {
 export const NOT_COMMON_CAUSE = unless(['node', 'reason'], COMMON_CAUSE_RULE.record);
 export const NEEDS_REPLACING = alertSeries('replacement_needed_start_timestamp_seconds');
 
-export const HOLDS_ITS_NODE = open('held="true"', 'scope="node"');
+export const HOLDS_ITS_NODE = open('held="true"');
 
 export function unheldFindings(...matchers: string[]): string {
   return by('count', ['node', 'reason'], open('held="false"', ...matchers), NOT_COMMON_CAUSE);
@@ -116,7 +116,7 @@ export const FINDING_ALERTS: Alert[] = [
     ),
     for: '15m',
     summary: 'A whole GPU server is out of service until it is repaired.',
-    description: `All GPUs of ${label('node')} are held for ${label('reason')}. ${EXPLAIN_NODE}`,
+    description: `${label('node')} takes no new GPU work because of ${label('reason')}. ${EXPLAIN_NODE}`,
     page: NODE_PAGE,
   },
   {

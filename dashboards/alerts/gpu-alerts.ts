@@ -94,6 +94,7 @@ export const GPU_ALERTS: Alert[] = [
         notSilenced('uuid', 'reason'),
         NOT_COMMON_CAUSE,
         unless(['node', 'reason'], HOLDS_ITS_NODE),
+        unless(['uuid', 'reason'], alertSeries('recovery_end_timestamp_seconds')),
       ),
       ...[
         LOST,
@@ -148,7 +149,7 @@ export const GPU_ALERTS: Alert[] = [
     for: '2m',
     summary: 'More GPUs are failing than gpuwarden may act on.',
     description:
-      'The budget or the eviction rate defers the action on {{ $value }} GPUs. Run `gpuwarden status`.',
+      'A budget or the eviction rate defers the action on {{ $value }} GPUs. Run `gpuwarden status`.',
     page: '',
   },
   {

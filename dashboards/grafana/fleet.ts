@@ -185,6 +185,17 @@ export const FLEET = newDashboard(
     }),
   )
   .withPanel(
+    graph(count('Node budget', 'Whole nodes that the training profile holds, and may hold.'), {
+      held: `max(${series('budget_used_nodes')})`,
+      limit: `max(${series('budget_limit_nodes')})`,
+    }),
+  )
+  .withPanel(
+    graph(count('Stranded GPUs', "Idle and not held, behind one of gpuwarden's cordons."), {
+      '{{node}}': `sum by (node) (${series('stranded_gpus')})`,
+    }),
+  )
+  .withPanel(
     graph(count('Active checks', 'GPUs by their last result, and those under test.'), {
       '{{check}}: {{result}}': `sum by (check, result) (${series('active_check_gpus')})`,
       '{{check}}: running': `sum by (check) (${series('active_check_running_gpus')})`,

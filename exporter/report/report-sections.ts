@@ -72,6 +72,12 @@ export function figuresOf(report: Report): Figure[] {
       `of the ${numberText(counts.ended)} that ended`,
     ],
   ];
+  if (report.gpuHoursStranded > 0)
+    figures.push([
+      'GPU-hours stranded',
+      numberText(report.gpuHoursStranded),
+      'good GPUs idle behind a cordon, on top of those lost',
+    ]);
   return figures.map(([name, value, meaning]) => ({ name, value, meaning }));
 }
 

@@ -15,7 +15,7 @@ import { periodOf } from './period.ts';
 import { sharesBy, worstGpus, worstNodes } from './rankings.ts';
 import { lengthOf, totalOf, type Span } from './spans.ts';
 import { timeInFleet } from './time-in-fleet.ts';
-import { isHardware, timeOut } from './time-out.ts';
+import { isHardware, timeOut, timeStranded } from './time-out.ts';
 
 export interface ReportInput {
   /** Newest first. Those that do not match the query are left out. */
@@ -72,6 +72,7 @@ export function reportOf(input: ReportInput) {
     faultsPer1000NodeDays: ratio(1000 * newFaults.length, fleet.nodeMs / DAY),
     gpuHoursLost: totalOf(losses) / HOUR,
     gpuHoursLostToWorkloads: totalOf(losses.filter(({ incident }) => !isHardware(incident))) / HOUR,
+    gpuHoursStranded: totalOf(timeStranded(incidents, period)) / HOUR,
     counts: {
       incidents: incidents.length,
       hardware: incidents.filter(isHardware).length,

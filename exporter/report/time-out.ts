@@ -13,8 +13,12 @@ export interface Loss extends Span {
 export const isHardware = ({ faultClass }: IncidentSummary) => faultClass !== 'Workload';
 
 /** As recorded, so they may overlap, and reach outside the period. */
-export function recordedLosses(incident: IncidentSummary, now: number): Loss[] {
-  return incident.outages.map(({ uuid, model = incident.model, since, until }) => {
+export function recordedLosses(
+  incident: IncidentSummary,
+  now: number,
+  times = incident.outages,
+): Loss[] {
+  return times.map(({ uuid, model = incident.model, since, until }) => {
     const [from, end] = [Date.parse(since), until ?? incident.endedAt];
     // A node's clock may be ahead of the controller's.
     return { uuid, model, incident, from, to: Math.max(end ? Date.parse(end) : now, from) };
@@ -39,6 +43,14 @@ export function timeOut(incidents: IncidentSummary[], period: Span) {
     outages: perGpu.flatMap(({ outages }) => outages),
     losses: perGpu.flatMap(({ losses }) => losses),
   };
+}
+
+/** The time for which cordons kept good GPUs idle. */
+export function timeStranded(incidents: IncidentSummary[], period: Span): Span[] {
+  const recorded = incidents
+    .flatMap((incident) => recordedLosses(incident, period.to, incident.stranded ?? []))
+    .map((loss) => clip(loss, period));
+  return [...grouped(recorded, ({ uuid }) => uuid).values()].flatMap(merged);
 }
 
 function chargedToFirst(oldestFirst: Loss[]): Loss[] {

@@ -236,6 +236,11 @@ export function needsCordon(status: GpuStatus | undefined): boolean {
   return status?.isolation?.mode === 'Cordon';
 }
 
+/** For a GPU on a cordoned node: a good one is lost once its work has ended. */
+export function isStrandedByCordon({ holds, pods, retiredAt }: GpuStatus): boolean {
+  return !retiredAt && holds.length + pods.length === 0;
+}
+
 export function hasHold(status: GpuStatus | undefined, reason: Hold['reason']): boolean {
   return holdsInForce(status).some((hold) => hold.reason === reason && isUnderstood(hold));
 }

@@ -85,7 +85,7 @@ export const incidentSpecSchema = z.object({
   pciAddress: z.string().optional().describe("The GPU's PCI address."),
   bootId: z.string().optional().describe("The node's latest boot during the incident."),
   reason: openEnum(HOLD_REASONS).describe(
-    'The reason of its first finding, or of a later loss of the GPU.',
+    'The reason of its first finding, or of a later and worse one: a fault of a degraded GPU, or its loss.',
   ),
   xid: z.int().optional().describe("That finding's Xid."),
   message: z.string().describe("That finding's message."),
@@ -120,6 +120,10 @@ export const incidentSpecSchema = z.object({
   outages: z
     .array(outageSchema)
     .describe('The times for which it made a GPU Faulty, Lost or held, or would have held it.'),
+  stranded: z
+    .array(outageSchema)
+    .optional()
+    .describe('The times for which other GPUs of the node were idle behind its cordon.'),
   pods: z.array(podSchema).describe('The pods that had the GPU, or a GPU of the node.'),
   hasMorePods: z.boolean().optional().describe('There were more pods than are listed.'),
   interventions: z.array(interventionSchema).describe('Who stepped in.'),

@@ -1,6 +1,6 @@
 import { clock } from '../../model/clock.ts';
 import type { ComposableResource } from '../../model/resources/composability.ts';
-import { holdsInForce, type GpuStatus } from '../../model/resources/gpu.ts';
+import { holdsInForce, isStrandedByCordon, type GpuStatus } from '../../model/resources/gpu.ts';
 import { isAutomatic } from '../../model/resources/hold.ts';
 import { msSince, SECOND } from '../../model/time.ts';
 import { newFleetTotals } from '../../model/totals.ts';
@@ -43,12 +43,11 @@ export class FleetCounters {
     for (const [strongest] of heldOrDeferred.map(holdsInForce)) {
       if (strongest) this.totals.secondsLost.inc({ reason: strongest.reason }, seconds);
     }
-    // Behind a cordon, a good GPU is lost once its work has ended.
-    const idleBehindCordon = this.#view.nodesByRole
+    const stranded = this.#view.nodesByRole
       .get('cordoned')
       .flatMap(({ metadata }) => this.#view.gpusOn(metadata.name))
-      .filter(({ holds, pods }) => holds.length + pods.length === 0);
-    this.totals.secondsLost.inc({ reason: 'Cordon' }, seconds * idleBehindCordon.length);
+      .filter(isStrandedByCordon);
+    this.totals.secondsLost.inc({ reason: 'Cordon' }, seconds * stranded.length);
   }
 
   #noteGpu(before: GpuStatus | undefined, after: GpuStatus): void {

@@ -2,16 +2,15 @@ import { healthOf, type Finding } from '../../model/finding.ts';
 import { ACTIONS, evicts, isBroken, type Action, type Remedy } from '../../model/health.ts';
 import { actionFor, isHeldByProfile, isOverridden } from '../../model/policy.ts';
 import { isLoss, POLICY_TABLE } from '../../model/reasons.ts';
-import { isSilenced } from '../../model/resources/controls.ts';
 import type { ReportedGpu } from '../../model/resources/gpu-node.ts';
-import { isForProfile, type Hold } from '../../model/resources/hold.ts';
-import { isSymptom } from '../../model/symptoms.ts';
+import type { Hold } from '../../model/resources/hold.ts';
 import { MINUTE, msSince } from '../../model/time.ts';
 import type { VendorProfile } from '../../vendors/vendor-profile.ts';
 import { isAcknowledged } from './acknowledgement.ts';
 import { maintenanceHolds } from './maintenance.ts';
 import type { NodeFacts } from './node-facts.ts';
 import type { Placement } from './placement.ts';
+import { profileHold, withoutSymptoms } from './profile-holds.ts';
 import { findRebootToDrainFor } from './reboot-request.ts';
 
 /** A harmless Xid stays on record, but an override must not act on one from long ago. */
@@ -43,15 +42,13 @@ export function wantedHolds(
   ].filter(
     ({ hold, finding }) => hold.action !== 'Observe' && isActionable(finding, placement, facts),
   );
-  const isUnsilenced = ({ reason }: Finding) =>
-    !isSilenced(facts.silences, { uuid: placement.uuid, node: facts.name, reason });
-  // The profile holds for a failed fan, and not once more for the heat that follows.
-  const causes = fromChecks.map(({ finding }) => finding).filter(isUnsilenced);
-  const distinct = fromChecks.filter(
-    ({ hold, finding }) => !isForProfile(hold) || !isSymptom(finding.reason, causes),
+  const distinct = withoutSymptoms(
+    fromChecks.map(({ hold }) => hold),
+    placement,
+    facts,
   );
   return [
-    ...strongestPerReason(distinct.map(({ hold }) => hold)),
+    ...strongestPerReason(distinct),
     ...rebootHold(facts),
     ...fabricHold(placement),
     ...maintenanceHolds(placement, facts),
@@ -143,11 +140,6 @@ function holdFor(finding: Finding, owner: Hold['owner'], others: Finding[], fact
     needsNvLinks: facts.vendor.loggedFaults.isOfLinks(finding) || undefined,
   };
   return { hold, finding };
-}
-
-/** It has no remedy, since a reset or a reboot would wait for running work, or evict it. */
-function profileHold({ reason, message }: Finding, owner: Hold['owner']): WantedHold {
-  return { owner, reason, message, action: 'Taint', remedy: 'None', budget: 'Nodes' };
 }
 
 /** The part to reset or replace is the server's. Of all remedies, only a reboot involves the GPU. */

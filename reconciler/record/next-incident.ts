@@ -1,6 +1,6 @@
 // What an incident says after one more look at its node: pure functions.
 import { healthOf, type Finding } from '../../model/finding.ts';
-import { ACTIONS, REMEDIES, worstOf, type Remedy } from '../../model/health.ts';
+import { ACTIONS, isBroken, REMEDIES, worstOf, type Remedy } from '../../model/health.ts';
 import { LIMITS } from '../../model/limits.ts';
 import { HOLD_ONLY_REASONS, POLICY_TABLE, type Reason } from '../../model/reasons.ts';
 import type { IncidentSpec } from '../../model/resources/incident.ts';
@@ -12,6 +12,7 @@ import type { Effect, Fault } from './faults.ts';
 import { interventionsIn } from './interventions.ts';
 import { podsHit } from './pods.ts';
 import { stepsOf } from './steps.ts';
+import { strandedTimes } from './stranded.ts';
 
 type Recorded = IncidentSpec['findings'][number];
 
@@ -63,6 +64,7 @@ export function nextIncident(
     ...evidence(known, current.findings, facts),
     findings,
     outages: outages(known, fault, facts),
+    stranded: strandedTimes(known, current, facts),
   };
   incident.steps = stepsOf(known, incident, fault, facts);
   incident.interventions = interventionsIn(known, incident, current, facts);
@@ -102,10 +104,11 @@ function rowOf({ reason }: Pick<Recorded, 'reason'>) {
 
 /** A node's incident is for one cause. A GPU's is named after the worst that happened to it. */
 function causeOf(known: IncidentSpec, findings: Recorded[]): Recorded {
-  const rank = (finding: Recorded) =>
-    known.uuid && finding.reason in POLICY_TABLE
-      ? Number(rowOf(finding).health === 'Lost') + Number(rowOf(finding).faultClass === 'Hardware')
-      : 0;
+  const rank = (finding: Recorded) => {
+    if (!known.uuid || !(finding.reason in POLICY_TABLE)) return 0;
+    const { health, faultClass } = rowOf(finding);
+    return [faultClass === 'Hardware', isBroken(health), health === 'Lost'].filter(Boolean).length;
+  };
   const fallback = { ...known, since: known.startedAt };
   return findings.toSorted((a, b) => rank(b) - rank(a))[0] ?? fallback;
 }

@@ -22,6 +22,8 @@ export function rejoin(stored: IncidentSpec, current: IncidentSpec): IncidentSpe
   });
   const isNotIn = (all: { namespace: string; name: string }[]) => (pod: IncidentSpec['pods'][0]) =>
     all.every((other) => objectKey(other) !== objectKey(pod));
+  const timeKey = ({ uuid, since }: IncidentSpec['outages'][0]) => `${uuid}/${since}`;
+  const stranded = union(stored.stranded ?? [], current.stranded ?? [], timeKey);
   return {
     ...current,
     serial: current.serial ?? stored.serial,
@@ -32,7 +34,8 @@ export function rejoin(stored: IncidentSpec, current: IncidentSpec): IncidentSpe
     findings: union(stored.findings, current.findings, ({ reason, xid }) => `${reason}/${xid}`),
     kernelLines: union(stored.kernelLines, current.kernelLines, String),
     steps: union(stored.steps, current.steps, whole).sort((a, b) => a.at.localeCompare(b.at)),
-    outages: union(stored.outages, current.outages, ({ uuid, since }) => `${uuid}/${since}`),
+    outages: union(stored.outages, current.outages, timeKey),
+    stranded: stranded.length > 0 ? stranded : undefined,
     pods: [...stored.pods.filter(isNotIn(pods)), ...pods],
     interventions: union(stored.interventions, current.interventions, whole),
   };

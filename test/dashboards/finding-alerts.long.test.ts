@@ -14,14 +14,19 @@ const NOBODY = { isSilenced: () => false, isAcknowledged: () => false };
 /** What the controller exports for such a node. `at` is in minutes, as promtool's clock starts at 0. */
 function seriesOf({ name = 'n1', at = 0, onNode = [], onGpus = [], gpus = 2, ...rest }) {
   const node = new MadeUpNode(gpus);
-  const { policy, mode = 'enforce', held = 0 } = rest;
-  node.flags = { mode, policy: JSON.stringify({ reasons: policy }) };
+  const { policy, mode = 'enforce', profile = 'default', held = 0, heldNodes = 0 } = rest;
+  node.fleet.heldNodes = heldNodes;
+  node.flags = { mode, profile, policy: JSON.stringify({ reasons: policy }) };
   node.fleet.held = { Hardware: held };
   const found = (reason) => finding(reason, { since: isoTime(START + at * MINUTE) });
   node.nodeFindings = onNode.map(found);
   const places = [...Array(gpus).keys()];
   for (const place of places) node.gpu(place).findings = onGpus.map(found);
   node.plan();
+  if (rest.isOver) {
+    node.nodeFindings = [];
+    node.plan();
+  }
   const statuses = places.map((place) => ({
     ...node.status(place),
     node: name,
@@ -145,6 +150,23 @@ describe.skipIf(lacks(['promtool']))('promtool test rules', () => {
 
   test('so is a hot aisle, where no fan has failed', () =>
     expectAlerts(rack(0, { onNode: [] }), { CommonCause: 1 }));
+
+  test('under the training profile a dead switch is one alert, within the budget or past it', async () => {
+    const behindSwitch = rack(0, { profile: 'training', onNode: ['InfinibandPortDown'], onGpus: [] });
+    await expectAlerts(behindSwitch, { CommonCause: 1 }, 7);
+    const pastBudget = behindSwitch.map((node, place) => ({ ...node, heldNodes: place }));
+    await expectAlerts(pastBudget, { BrakeBiting: 1 }, 7);
+  });
+
+  test('a node that the profile holds is one alert, and none once it reads well', () => {
+    const nodeWith = (more) => seriesOf({ profile: 'training', ...more });
+    const cases = [
+      history('fan', nodeWith({ onNode: ['FanFailed'], onGpus: HOT }), { NodeHeld: 1 }, 30),
+      history('link', nodeWith({ onGpus: ['PcieLinkNarrow'] }), { NodeHeld: 1 }, 30),
+      history('recovering', nodeWith({ onNode: ['FanFailed'], isOver: true }), {}, 30),
+    ];
+    return expectToHold(cases, '30m');
+  });
 
   test('one failed fan is one alert, however many GPUs it heats', () =>
     expectAlerts(rack(0).slice(0, 1), { NodeDegraded: 1 }));

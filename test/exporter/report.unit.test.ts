@@ -53,6 +53,15 @@ const pod = (namespace, name, job, changes = {}) => ({
 });
 
 describe('the figures', () => {
+  test('stranded hours count once, within the period, and leave availability as it is', () => {
+    const stranding = (from, until) =>
+      incident('a1', from, until, { stranded: [{ uuid: 'a2', since: ago(from) }] });
+    const result = report([stranding(2), stranding(45, 35), stranding(50, 40), stranding(110, 99)]);
+    expect(result).toMatchObject({ gpuHoursStranded: 18, gpuHoursLost: 18 });
+    expect(result.availability).toBe(382 / 400);
+    expect(report([incident('a1', 50, 40)]).gpuHoursStranded).toBe(0);
+  });
+
   test('overlapping faults are one outage, whose hours go to the one that began first', () => {
     const result = report([
       incident('b1', 20, 15),

@@ -2,6 +2,7 @@ import { HEALTHS, type Health } from '../../../model/health.ts';
 import type { CordonCause } from '../../../model/isolation.ts';
 import { FABRIC_HEALTHY } from '../../../model/resources/composability.ts';
 import { CORDON_ANNOTATION } from '../../../model/resources/core.ts';
+import { isStrandedByCordon } from '../../../model/resources/gpu.ts';
 import { findCondition } from '../../../model/resources/metadata.ts';
 import type { FabricSnapshot, FleetSnapshot } from '../../../model/snapshots.ts';
 import type { Context } from '../context.ts';
@@ -31,6 +32,7 @@ export function fleetSnapshot(
     markedByDriver: load.markedByDriver(),
     budgetLimit: load.limit,
     budgetUsed: { Hardware: load.takenOut('Hardware'), Workload: load.takenOut('Workload') },
+    nodeBudget: load.nodeBudget,
     silentAgents: reporting.filter((node) => !view.agents.isAlive(node)),
     unreadable: view.unreadable,
     pauses: view.pausesInForce(),
@@ -53,6 +55,7 @@ export function fleetSnapshot(
     cordons: view.nodesByRole.get('cordoned').map(({ metadata }) => ({
       node: metadata.name,
       since: metadata.annotations?.[CORDON_ANNOTATION] ?? '',
+      stranded: view.gpusOn(metadata.name).filter(isStrandedByCordon).length,
     })),
     fabric: fabric && {
       ...fabric,

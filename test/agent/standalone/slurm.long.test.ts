@@ -43,6 +43,21 @@ async function setUp(extra = {}) {
 describe.skipIf(lacks(['slurmctld', 'scontrol', 'salloc', 'ip'], { root: true }))(
   'with a real slurmctld',
   () => {
+    test('only the training profile drains it for the power brake, until it has recovered', async () => {
+      const { host, uuid, agent, startAgent, settledNode, expectDrainedFor, expectInService } =
+        await setUp({ degradedGrace: 0 });
+      const setBrake = (value) =>
+        host.setReading(uuid, 'clocks_event_reasons.hw_power_brake_slowdown', value);
+      setBrake('Active');
+      await expect.poll(() => agent.metric('gpuwarden_gpu_health', { uuid, health: 'Degraded' })).toBe(1);
+      expect(await settledNode()).toEqual({ state: 'IDLE' });
+      await startAgent({ profile: 'training', recoveryTime: '2s' });
+      await expectDrainedFor('ClockSlowdown');
+      setBrake('Not Active');
+      await expect.poll(() => agent.series('gpuwarden_recovery_end_timestamp_seconds')).toHaveLength(1);
+      await expectInService();
+    });
+
     test('a fault drains the node at once, and a good reading undrains it', async () => {
       const { slurm, agent, host, uuid, setPending, expectDrainedFor, expectInService } =
         await setUp({ slurmInterval: '1h' });

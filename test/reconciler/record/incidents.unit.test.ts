@@ -353,3 +353,40 @@ test('a fault that comes back into sight loses nothing that was stored', () => {
   expect(events(joined)).toEqual(['FatalXid', 'Held', 'Evicting']);
   expect(rejoin(joined, joined)).toEqual(joined);
 });
+
+describe('under the training profile', () => {
+  function slowNode(cordon) {
+    const node = new RecordedNode();
+    node.flags.profile = 'training';
+    node.gpu(0).findings = [finding('PcieLinkNarrow')];
+    node.node.spec.unschedulable = true;
+    node.node.metadata.annotations = cordon === 'ours' ? { 'gpuwarden.dev/cordoned-at': '' } : {};
+    return node;
+  }
+
+  test('a neighbour is stranded from the end of its work until the node is back', () => {
+    const node = slowNode('ours');
+    node.gpu(1).pods = ['train'];
+    expect(node.pass()[0].stranded).toBeUndefined();
+    node.gpu(1).pods = [];
+    node.pass();
+    const since = node.at;
+    node.gpu(0).findings = [];
+    node.pass();
+    node.now += DAY;
+    expect(node.pass()).toMatchObject([
+      { endedAt: node.at, stranded: [{ uuid: uuidOf(1), since, until: node.at }] },
+    ]);
+  });
+
+  test("someone else's cordon strands nothing", () => {
+    expect(slowNode('theirs').pass()).toMatchObject([{ stranded: undefined }]);
+  });
+
+  test("a slow GPU that then fails has one incident, with the failure's name", () => {
+    const node = slowNode('ours');
+    node.pass();
+    node.log(0, 119);
+    expect(reasons(node.pass())).toEqual(['gpu FatalXid']);
+  });
+});
