@@ -32,6 +32,7 @@ export const BRAKES_HOLD: Invariant = {
       if (isNew && taken > limit && !isOnlyFault)
         yield `${after.uuid} makes ${taken} GPUs unschedulable for ${budget}, of ${limit} allowed`;
     }
+    yield* judgeWholeNodes(before, after, fleet, snapshot);
     if (!isEvicting(after) || isEvicting(before)) return;
     const { evictionNodes, evictionWindow } = snapshot.settings;
     const startedAt = Date.parse(after.lastEvictionAt ?? '');
@@ -45,6 +46,16 @@ export const BRAKES_HOLD: Invariant = {
 
   *atRest(snapshot) {
     const fleet = statusesOf(snapshot);
+    const waiting = fleet.find(({ deferred }) => deferred.some(({ cause }) => cause === 'NodeBudget'));
+    if (waiting && !fleet.some(takesWholeNode))
+      yield `${waiting.node} waits for the node budget, though no node is held`;
+    for (const { node } of fleet.filter(takesWholeNode)) {
+      const isOpen = snapshot.nodes.some(
+        ({ metadata, spec }) => metadata.name === node && !spec.unschedulable,
+      );
+      if (isOpen && snapshot.settings.mode === 'enforce')
+        yield `${node} uses the node budget, and is not cordoned`;
+    }
     for (const budget of FAULT_CLASSES) {
       if (fleet.some((status) => holdsInForce(status).some((hold) => hold.budget === budget)))
         continue;
@@ -55,6 +66,28 @@ export const BRAKES_HOLD: Invariant = {
     }
   },
 };
+
+function takesWholeNode(status: GpuStatus | undefined): boolean {
+  return holdsInForce(status).some(({ wholeNode, budget }) => wholeNode && budget);
+}
+
+function* judgeWholeNodes(
+  before: GpuStatus | undefined,
+  after: GpuStatus,
+  fleet: GpuStatus[],
+  snapshot: Snapshot,
+) {
+  const wasOut = [before, ...statusesOf(snapshot)].some(
+    (other) => other?.node === after.node && takesWholeNode(other),
+  );
+  if (!takesWholeNode(after) || wasOut || before?.retiredAt) return;
+  const countNodes = (statuses: GpuStatus[]) => new Set(statuses.map(({ node }) => node)).size;
+  const { budgetNodes = 0, budgetPercent } = snapshot.settings;
+  const training = countNodes(fleet.filter(({ profile }) => profile));
+  const limit = Math.max(budgetNodes, Math.floor((training * budgetPercent) / 100));
+  const held = countNodes(fleet.filter((one) => takesWholeNode(one) && !isBeingRetired(one, snapshot)));
+  if (held > limit) yield `${after.node} makes ${held} whole nodes held, of ${limit} allowed`;
+}
 
 /** The GPUs of a deleted Node leave the budget together, though their statuses are written one by one. */
 function isBeingRetired({ node, holds }: GpuStatus, { nodes, now }: Snapshot): boolean {

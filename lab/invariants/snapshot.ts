@@ -71,7 +71,7 @@ export interface Snapshot {
     ControllerSettings,
     'mode' | 'budgetGpus' | 'budgetPercent' | 'evictionNodes' | 'evictionWindow'
   > &
-    Partial<Pick<ControllerSettings, 'schedulerSettle'>>;
+    Partial<Pick<ControllerSettings, 'schedulerSettle' | 'budgetNodes'>>;
   nodes: Node[];
   gpuNodes: GpuNode[];
   gpus: Gpu[];

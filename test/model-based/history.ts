@@ -119,6 +119,13 @@ export const THEMES = {
 
 export const histories = fc.oneof(THEMES.anything, ...Object.values(THEMES));
 
+/** Searched by itself. */
+export const TRAINING = theme(
+  { ...usually(Object.keys(STEPS)), fault: 25, recovery: 8 },
+  { profile: oneOf('training') },
+  { fault: { fault: oneOf('slow link', 'slow link', 'xid', 'remap pending', 'loss') } },
+);
+
 /** Plays a history to its end or its first breach, and returns its judge. */
 export async function play({ setup, steps }, { isTold = false } = {}) {
   const world = new World(setup, isTold);

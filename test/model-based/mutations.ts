@@ -81,6 +81,14 @@ export const MUTATIONS = [
     replacement: '-1',
   },
   {
+    invariant: 6,
+    theme: 'training',
+    mistake: 'the node budget leaves out the other nodes',
+    file: 'reconciler/policy/whole-node.ts',
+    text: ' - load.heldNodes()',
+    replacement: '',
+  },
+  {
     invariant: 7,
     mistake: 'a cache whose watch has broken still counts as fresh',
     file: 'adapters/kube/informer.ts',

@@ -1,7 +1,7 @@
 // The model's own thread: plays the histories that it is given, or searches many for a breach.
 import { parentPort, workerData } from 'node:worker_threads';
 import fc from 'fast-check';
-import { histories, play, THEMES } from './history.ts';
+import { histories, play, THEMES, TRAINING } from './history.ts';
 
 const STORY_LINES = 120;
 
@@ -21,7 +21,7 @@ async function search({ seed, runs, only = '', shrinks = true, theme }) {
     return !breaches.some((breach) => breach.includes(only));
   };
   const { numRuns, counterexample } = await fc.check(
-    fc.asyncProperty(THEMES[theme] ?? histories, holds),
+    fc.asyncProperty({ ...THEMES, training: TRAINING }[theme] ?? histories, holds),
     {
       seed,
       numRuns: runs,

@@ -7,7 +7,7 @@ import { NVIDIA_DRIVER } from '../../lab/cluster/nvidia-slices.ts';
 import { MANAGED_BY_LABEL, MANAGER } from '../../model/resources/metadata.ts';
 import { DAY, isoTime, SECOND } from '../../model/time.ts';
 import { FABRIC_MISHAPS, MODEL } from './world/fabric.ts';
-import { FAULTS, strike } from './world/faults.ts';
+import { FAULTS, SLOW_LINK, strike } from './world/faults.ts';
 import { CACHES } from './world/link.ts';
 import { MIG_LAYOUTS } from './world/plugin.ts';
 import { startProcess } from './world/workloads.ts';
@@ -33,7 +33,7 @@ const step = (weight, values, run) => ({ weight, values, run });
 
 const HARDWARE = {
   fault: step(10, { gpu, fault: oneOf('xid', 'xid', ...Object.keys(FAULTS)) }, (_, given) => {
-    strike(given.card, FAULTS[given.fault]);
+    strike(given.card, given.fault === 'slow link' ? SLOW_LINK : FAULTS[given.fault]);
     given.host.logFaults();
   }),
   recovery: step(2, { gpu }, (_, { card, host }) => repairCard(card, host)),

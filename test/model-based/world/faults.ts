@@ -11,6 +11,9 @@ export const FAULTS = {
   'loss for good': { reason: 'FellOffBus', check: 'visibility', evicts: true, cures: [] },
 };
 
+/** Only the training profile holds a card for this. */
+export const SLOW_LINK = { reason: 'PcieLinkNarrow', check: 'pcie', cures: ['power'] };
+
 export const NODE_FAULT = { ...LOGGED, reason: 'NvSwitchFatal' };
 
 export function strike(card, kind) {

@@ -23,6 +23,7 @@ const TIMES = {
   evictionWindow: '30s',
   leftoverGrace: '10s',
   bootGrace: '10s',
+  recoveryTime: '2s',
   arrivalTimeout: '20s',
   fabricCallTimeout: '10s',
   activeCheckIdleTime: '1s',
@@ -101,8 +102,10 @@ export class World {
   }
 }
 
-function settingsFor({ replicas, mode, cordoning, budgetGpus, evictionNodes, repeatFaults }) {
-  const chosen = { mode, cordoning, budgetGpus, evictionNodes, repeatFaults };
+function settingsFor(setup) {
+  const { replicas, mode, cordoning, budgetGpus, evictionNodes, repeatFaults } = setup;
+  const { profile = 'default' } = setup;
+  const chosen = { mode, profile, cordoning, budgetGpus, evictionNodes, repeatFaults };
   const flags = { ...TIMES, ...chosen, leaderElect: replicas > 1 };
   return resolveSettings(CONTROLLER_SETTINGS, { flags });
 }
