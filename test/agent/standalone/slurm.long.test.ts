@@ -46,14 +46,13 @@ describe.skipIf(lacks(['slurmctld', 'scontrol', 'salloc', 'ip'], { root: true })
     test('only the training profile drains it for the power brake, until it has recovered', async () => {
       const { host, uuid, agent, startAgent, settledNode, expectDrainedFor, expectInService } =
         await setUp({ degradedGrace: 0 });
-      const setBrake = (value) =>
-        host.setReading(uuid, 'clocks_event_reasons.hw_power_brake_slowdown', value);
-      setBrake('Active');
+      const setSlowdowns = (mask) => host.setReading(uuid, 'clocks_throttle_reasons.active', mask);
+      setSlowdowns('0x0000000000000088');
       await expect.poll(() => agent.metric('gpuwarden_gpu_health', { uuid, health: 'Degraded' })).toBe(1);
       expect(await settledNode()).toEqual({ state: 'IDLE' });
       await startAgent({ profile: 'training', recoveryTime: '2s' });
       await expectDrainedFor('ClockSlowdown');
-      setBrake('Not Active');
+      setSlowdowns('0x0000000000000001');
       await expect.poll(() => agent.series('gpuwarden_recovery_end_timestamp_seconds')).toHaveLength(1);
       await expectInService();
     });
