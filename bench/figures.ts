@@ -6,12 +6,13 @@ export interface Figure {
   value: number;
   unit: Unit;
   baseline?: number;
-  /** The most that it may be: a multiple of the baseline, or an amount in its own unit. */
-  target?: { times: number } | { amount: number };
+  /** The most that it may be, as a multiple of the baseline or in its own unit. Or the least. */
+  target?: { times: number } | { amount: number } | { least: number };
 }
 
 export function isMissed({ value, baseline = NaN, target }: Figure): boolean {
   if (!target) return false;
+  if ('least' in target) return !(value >= target.least);
   const most = 'times' in target ? target.times * baseline : target.amount;
   return !(value <= most);
 }
@@ -29,10 +30,12 @@ export function sum(values: number[]): number {
   return values.reduce((total, value) => total + value, 0);
 }
 
-/** As a Markdown table. */
 export function tabulate(figures: Figure[]): string {
-  const head = ['What', 'Measured', 'Baseline', 'Ratio', 'Target'];
-  const rows = [head, head.map(() => '---'), ...figures.map(cellsOf)];
+  return markdownTable(['What', 'Measured', 'Baseline', 'Ratio', 'Target'], figures.map(cellsOf));
+}
+
+export function markdownTable(head: string[], body: string[][]): string {
+  const rows = [head, head.map(() => '---'), ...body];
   const widths = head.map((_, column) => Math.max(...rows.map((row) => row[column]?.length ?? 0)));
   const line = (row: string[]) => row.map((cell, column) => cell.padEnd(widths[column] ?? 0));
   return rows.map((row) => `| ${line(row).join(' | ')} |`).join('\n');
@@ -48,8 +51,10 @@ function cellsOf(figure: Figure): string[] {
 function verdict(figure: Figure): string {
   const { target, unit } = figure;
   if (!target) return '';
+  const result = isMissed(figure) ? '**missed**' : 'met';
+  if ('least' in target) return `at least ${amount(target.least, unit)}: ${result}`;
   const most = 'times' in target ? `${target.times}×` : amount(target.amount, unit);
-  return `${most}: ${isMissed(figure) ? '**missed**' : 'met'}`;
+  return `${most}: ${result}`;
 }
 
 function amount(value: number, unit: Unit): string {

@@ -3,6 +3,7 @@ import { Argument, Command } from 'commander';
 import { shutdownSignal } from '../cli/shutdown-signal.ts';
 import { Lab } from '../lab/lab.ts';
 import { providePrograms } from '../lab/programs.ts';
+import { messageOf } from '../model/errors.ts';
 import { agentFootprint } from './agent-footprint.ts';
 import { manyMachines } from './fabric/many-machines.ts';
 import { oneMachine } from './fabric/one-machine.ts';
@@ -12,6 +13,8 @@ import { holderScan } from './holder-scan.ts';
 import { manyIncidents } from './incidents/many-incidents.ts';
 import { FULL_SIZE, SMALL_SIZE, type Benchmark } from './plan.ts';
 import { reaction } from './reaction.ts';
+import { replay } from './replay/replay.ts';
+import { howToGetTrace, readTrace, type Fault } from './replay/trace.ts';
 
 const BENCHMARKS: Record<string, Benchmark> = {
   reaction,
@@ -23,23 +26,54 @@ const BENCHMARKS: Record<string, Benchmark> = {
   machines: manyMachines,
 };
 
-const command = new Command('npm run bench --')
-  .description('Measures gpuwarden beside its baselines, on a real control plane')
-  .addArgument(new Argument('[benchmark...]', 'all, if none').choices(Object.keys(BENCHMARKS)))
-  .option('--small', 'only show that they run')
-  .parse();
-const chosen = command.args.length > 0 ? command.args : Object.keys(BENCHMARKS);
-const size = command.opts().small ? SMALL_SIZE : FULL_SIZE;
+/** These need the public fault trace, and no control plane. They print their own tables. */
+const ON_TRACE: Record<string, (faults: Fault[]) => Figure[] | Promise<Figure[]>> = {
+  replay,
+};
 
-const programs = await providePrograms(process.env, console.error);
+const NAMES = [...Object.keys(BENCHMARKS), ...Object.keys(ON_TRACE)];
+const command = new Command('npm run bench --')
+  .description('Measures gpuwarden beside its baselines, and on a real year of faults')
+  .addArgument(new Argument('[benchmark...]', 'all, if none').choices(NAMES))
+  .option('--small', 'only show that those on a control plane run')
+  .parse();
+const isSmall = Boolean(command.opts().small);
+const all = isSmall ? Object.keys(BENCHMARKS) : NAMES;
+const chosen = command.args.length > 0 ? command.args : all;
+
+const faults = chosen.some((name) => ON_TRACE[name]) ? traceOrExit() : undefined;
 const figures: Figure[] = [];
+const skipped: string[] = [];
 // The lab's watchdog clears its processes and files away.
 shutdownSignal().addEventListener('abort', () => process.exit(1));
 for (const name of chosen) {
-  console.error(`Measuring: ${name}`);
-  const lab = await Lab.start(programs);
+  const [inLab, onTrace] = [BENCHMARKS[name], ON_TRACE[name]];
+  if (onTrace && !faults) skipped.push(name);
+  else console.error(`Measuring: ${name}`);
+  if (inLab) await measureInLab(inLab);
+  if (onTrace && faults) figures.push(...(await onTrace(faults)));
+}
+
+console.log(`\nNode ${process.versions.node}, ${availableParallelism()} cores\n`);
+if (figures.length > 0) console.log(tabulate(figures));
+console.log(`\nTargets missed: ${figures.filter(isMissed).length}`);
+if (skipped.length > 0) console.log(`\nSkipped: ${skipped.join(', ')}. ${howToGetTrace()}`);
+
+/** Only a benchmark that was asked for by name fails without the trace. */
+function traceOrExit(): Fault[] | undefined {
   try {
-    for await (const figure of BENCHMARKS[name]?.(lab, size) ?? []) {
+    const trace = readTrace();
+    if (!trace && command.args.length > 0) throw new Error(howToGetTrace());
+    return trace;
+  } catch (error) {
+    return command.error(messageOf(error));
+  }
+}
+
+async function measureInLab(benchmark: Benchmark): Promise<void> {
+  const lab = await Lab.start(await providePrograms(process.env, console.error));
+  try {
+    for await (const figure of benchmark(lab, isSmall ? SMALL_SIZE : FULL_SIZE)) {
       console.error(tabulate([figure]).split('\n').at(-1));
       figures.push(figure);
     }
@@ -47,7 +81,3 @@ for (const name of chosen) {
     await lab.stop();
   }
 }
-
-console.log(`\nNode ${process.versions.node}, ${availableParallelism()} cores\n`);
-console.log(tabulate(figures));
-console.log(`\nTargets missed: ${figures.filter(isMissed).length}`);

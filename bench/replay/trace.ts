@@ -3,6 +3,7 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import * as z from 'zod';
+import { DAY } from '../../model/time.ts';
 
 /** The file lists only the servers that had a fault, so these come from its authors' description. */
 export const TRACE_NODES = 400;
@@ -36,6 +37,18 @@ export function isNamed({ description }: Fault): boolean {
   return !NO_CAUSE.includes(description);
 }
 
+/** In whole milliseconds from the trace's start. */
+export function spanOf({ startDay, endDay }: Fault): { from: number; to: number } {
+  return { from: Math.round(startDay * DAY), to: Math.round(endDay * DAY) };
+}
+
+/** The nodes with a fault, and then made-up names for those that never had one. */
+export function nodesOf(faults: Fault[], total: number): string[] {
+  const faulty = [...new Set(faults.map(({ node }) => node))];
+  const others = Array.from({ length: total - faulty.length }, (_, place) => `healthy-${place}`);
+  return [...faulty, ...others];
+}
+
 export function tracePath(): string {
   const samples =
     process.env.GPUWARDEN_SAMPLES ?? join(import.meta.dirname, '../../../shared/samples');
@@ -65,6 +78,7 @@ export function readTrace(path = tracePath()): Fault[] | undefined {
 
 /** An end belongs to the earliest open fault of the same type on the same node. */
 function pair(events: z.infer<typeof TraceEvents>): Fault[] {
+  if (events.length === 0) throw new Error('it has no events');
   const faults: Fault[] = [];
   const open = new Map<string, Fault[]>();
   for (const event of events.toSorted((a, b) => a.event_time - b.event_time)) {

@@ -63,7 +63,7 @@ export async function ipmitool(tree: HostTree, args: string[]): Promise<void> {
   }
 }
 
-function sdrElist({ fans, supplies, otherSensors = [], isRestarting }: BmcState): string {
+export function sdrElist({ fans, supplies, otherSensors = [], isRestarting }: BmcState): string {
   const supplyStates = {
     working: 'Presence detected',
     unplugged: 'Presence detected, Failure detected, Power Supply AC lost',

@@ -1,9 +1,9 @@
 // All incidents here are made up, but for those of the trace.
-import { existsSync, readFileSync } from 'node:fs';
-import { join } from 'node:path';
 import { parse } from 'csv-parse/sync';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
+import { reportOfTrace } from '../../bench/replay/trace-report.ts';
+import { readTrace, tracePath } from '../../bench/replay/trace.ts';
 import { queryOf } from '../../cli/report/query.ts';
 import { percentText } from '../../exporter/report/figure-text.ts';
 import { reportCsv } from '../../exporter/report/report-csv.ts';
@@ -285,36 +285,15 @@ describe('the flags', () => {
   });
 });
 
-const samples =
-  process.env.GPUWARDEN_SAMPLES ?? join(import.meta.dirname, '../../../shared/samples');
-const trace = join(samples, 'trace/fault_trace.json');
-if (!existsSync(trace)) console.warn(`Skipping the test on a real trace: ${trace} does not exist.`);
+const trace = readTrace();
+if (!trace) console.warn(`Skipping the test on a real trace: ${tracePath()} does not exist.`);
 
-test.skipIf(!existsSync(trace))('a real trace of 400 servers gives its known figures', () => {
-  // Its 348 days are more than incidents are kept, so its time runs four times as fast.
-  const SPEED = 4;
-  const events = JSON.parse(readFileSync(trace, 'utf8'));
-  const [first, last] = [events[0], events.at(-1)].map((event) => event.event_time);
-  const hoursAgo = (day) => ((last - day) * 24) / SPEED;
-  const faultOf = ({ node_id, fault_type }) => JSON.stringify([node_id, fault_type]);
-  const ends = events.filter(({ event_type }) => event_type === 'fault_end');
-  const servers = [...new Set(events.map(({ node_id }) => node_id))];
-  const incidents = events
-    .filter(({ event_type }) => event_type === 'fault_start')
-    .map((start) => {
-      const place = ends.findIndex((end) => faultOf(end) === faultOf(start));
-      const [end] = ends.splice(place, 1);
-      const node = String(servers.indexOf(start.node_id));
-      return incident(node, hoursAgo(start.event_time), hoursAgo(end.event_time), { node });
-    });
-  const gpus = Array.from({ length: 400 }, (_, node) => gpu(`${node}`, { node: `${node}` }));
-  const result = report(incidents, { gpus, query: { since: now - (348 * DAY) / SPEED } });
-
-  expect(last - first).toBeLessThan(348);
-  expect(result.counts.incidents).toBe(584);
-  expect(Math.round((result.mtbfHours * SPEED) / 24)).toBe(234);
-  expect(Math.round(result.mttrHours * SPEED)).toBe(133);
-  expect(Math.round(result.medianOutageHours * SPEED)).toBe(20);
+test.skipIf(!trace)('a real trace of 400 servers gives its known figures', () => {
+  const result = reportOfTrace(trace);
+  expect(result.incidents).toBe(584);
+  expect(Math.round(result.mtbfHours / 24)).toBe(234);
+  expect(Math.round(result.mttrHours)).toBe(133);
+  expect(Math.round(result.medianOutageHours)).toBe(20);
   expect(percentText(result.availability)).toBe('97.7 %');
-  expect(result.faultsPer1000NodeDays / SPEED).toBeCloseTo(4.2, 1);
+  expect(result.faultsPer1000NodeDays).toBeCloseTo(4.2, 1);
 });
