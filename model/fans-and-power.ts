@@ -1,9 +1,12 @@
-// What the server's own sensors say of its fans and power supplies.
+// What the server's own sensors say of its fans, power supplies and board.
 
 export interface PartSensor {
   name: string;
-  /** A fan inside a supply belongs to the supply. An `other` sensor is kept only as a `warning`. */
-  part: 'fan' | 'supply' | 'other';
+  /**
+   * A fan inside a supply belongs to the supply. The `board` is the processors and slots. Its
+   * sensors and a battery's are kept only once they have `failed`, and an `other` as a `warning`.
+   */
+  part: 'fan' | 'supply' | 'board' | 'battery' | 'other';
   /** A `warning` is past a limit that shows no failure. A `hidden` state is one that the format leaves out. */
   state: 'ok' | 'warning' | 'failed' | 'hidden';
   /** What is wrong, in words that stay the same from one reading to the next. */

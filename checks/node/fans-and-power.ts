@@ -12,14 +12,18 @@ const PARTS = [
     lost: 'PowerRedundancyLost',
   },
 ] as const;
+const ON_BOARD = [
+  { part: 'board', title: 'Board', failed: 'BoardFault' },
+  { part: 'battery', title: 'Battery', failed: 'BatteryLow' },
+] as const;
 
 export const bmcSensors = nodeCheck({
   name: 'ipmi',
-  reads: "The BMC's sensors for fans and power supplies, from `ipmitool sdr elist`",
+  reads: "The BMC's sensors for fans, power supplies, processors, slots and batteries, from `ipmitool sdr elist`",
   needs: ['bmcSensors'],
-  reasons: PARTS.flatMap(({ failed, lost }) => [failed, lost]),
+  reasons: [...PARTS.flatMap(({ failed, lost }) => [failed, lost]), ...ON_BOARD.map(({ failed }) => failed)],
   mustLast: 'state',
-  evaluate: ({ bmcSensors: sensors }) => failuresAmong(sensors),
+  evaluate: ({ bmcSensors: sensors }) => [...failuresAmong(sensors), ...failuresOnBoard(sensors)],
 });
 
 export const hwmonSensors = nodeCheck({
@@ -39,6 +43,13 @@ function failuresAmong(sensors: PartSensor[]): Found[] {
     const ofRedundancy = describe(bad.filter(({ isRedundancy }) => isRedundancy));
     if (!ofParts) return ofRedundancy ? finding(lost, `${title} sensor ${ofRedundancy}`) : [];
     return finding(failed, `${title} sensor ${ofParts}${ofRedundancy && `; ${ofRedundancy}`}`);
+  });
+}
+
+function failuresOnBoard(sensors: PartSensor[]): Found[] {
+  return ON_BOARD.flatMap(({ part, title, failed }) => {
+    const bad = describe(sensors.filter((sensor) => sensor.part === part));
+    return bad ? finding(failed, `${title} sensor ${bad}`) : [];
   });
 }
 

@@ -1,4 +1,4 @@
-// The server's fans and power supplies.
+// The server's fans and power supplies, and what else its BMC watches.
 import { DEGRADED, type ReasonRows } from './row.ts';
 
 export const FAN_AND_POWER_REASONS = {
@@ -28,5 +28,18 @@ export const FAN_AND_POWER_REASONS = {
     meaning: 'The server has no spare power supply left, and no sensor names a failed one.',
     nextStep:
       "Look for a missing or unplugged supply. If the server has fewer on purpose, change the BMC's redundancy policy.",
+  },
+  BoardFault: {
+    ...DEGRADED,
+    holdsInTraining: true,
+    meaning: "The BMC reports a fault of one of the server's processors, or of a slot or riser.",
+    nextStep:
+      '`ipmitool sel elist` shows when it began. Reseat or replace the part. If the sensor still shows the fault after that, restart the BMC with `ipmitool mc reset cold`.',
+  },
+  BatteryLow: {
+    ...DEGRADED,
+    meaning: "A battery of the server's board or RAID controller is low, or has failed.",
+    nextStep:
+      "Replace it at the next maintenance. Until then a power cut can lose the BIOS settings, or what is in the controller's cache.",
   },
 } satisfies ReasonRows;

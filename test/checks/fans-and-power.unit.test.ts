@@ -16,6 +16,7 @@ const hwmon = (files) =>
     .join('\n');
 const PMBUS = { name: 'pmbus', in1_label: 'vin', fan1_input: 6000 };
 const [FAN, SUPPLY] = [['FanFailed'], ['PowerSupplyFailed']];
+const [BOARD, BATTERY] = [['BoardFault'], ['BatteryLow']];
 const DEAD_SUPPLY = 'PS2 Status | C9h | ok | 10.2 | Presence detected, Failure detected';
 const EVENT =
   '  1f | 03/01/2025 | 10:00:00 | Power Supply PS2 Status | Failure detected () | Asserted';
@@ -54,6 +55,27 @@ test.each([
   ['Fan 2 | 0Ah | ok | 7.2 | 21.56 percent, Transition to Running', []],
   ['Fan 2 Fault | 0Ah | ok | 29.2 | Predictive Failure Asserted', FAN],
   ['Fan 2 Fault | 0Ah | ok | 29.2 | Predictive Failure Deasserted', []],
+
+  ['CPU1 Status | 90h | ok | 3.1 | Configuration Error, Presence detected', BOARD],
+  ['Status | 60h | ok | 3.2 | IERR, Presence detected', BOARD],
+  ['P1 Status | 90h | ok | 3.1 | Presence detected, Uncorrectable machine check exception', BOARD],
+  ['CPU1 Status | 90h | ok | 3.1 | Presence detected, Correctable machine check error', []],
+  ['CPU1 Status | 90h | ok | 3.1 | Presence detected, Throttled', []],
+  ['CPU2 Status | 91h | ok | 3.2 | Disabled', []],
+  ['CPU IERR | 92h | ok | 3.1 | State Deasserted', []],
+  ['CPU Thermal Trip | 93h | ok | 3.1 |', []],
+  ["7,CPU1,Processor,N/A,N/A,'Thermal Trip' 'Processor Presence detected'", BOARD],
+  ["7,CPU1,Processor,N/A,N/A,'Processor Presence detected' 'Correctable Machine Check Error'", []],
+  ['Riser1 Status | A0h | ok | 16.1 | Fault Status, Device Installed', BOARD],
+  ['Riser1 Status | A0h | ok | 16.1 | Identify Status, Device Installed', []],
+  ['PCIe Status | A1h | ok | 11.1 | Bus Correctable error', []],
+  ['CMOS Battery | 10h | ok | 7.1 | Low', BATTERY],
+  ['ROMB Battery | 11h | ok | 11.1 | Failed, Presence Detected', BATTERY],
+  ["9,Status,Battery,N/A,N/A,'battery low (predictive failure)'", BATTERY],
+  ['VBAT | 12h | lcr | 7.1 | 2.10 Volts', BATTERY],
+  ['VBAT | 12h | lnc | 7.1 | 2.55 Volts', []],
+  ['CMOS Battery | 10h | ok | 7.1 | Presence Detected', []],
+  ['Battery Zone | 13h | ucr | 7.1 | 76 degrees C', []],
 
   ['FAN1 | 0 RPM | nr', FAN],
   ['PS1 Status | 0x0b | ok', SUPPLY],
@@ -100,11 +122,13 @@ test('a message names each sensor, and has no value that changes', async () => {
       'Status | 63h | ok | 10.2 | Presence detected, Failure detected, Power Supply AC lost',
       'PS Redundancy | 77h | ok | 7.1 | Redundancy Lost',
       'FAN3 | 43h | lcr | 29.3 | 300 RPM',
+      'Status | 60h | ok | 3.2 | IERR, Presence detected',
     ].join('\r\n'),
   );
   expect(findings.map(({ message }) => message)).toEqual([
     'Fan sensor FAN3 (below its critical limit)',
     'Power supply sensor Status (entity 10.2) (Failure detected, AC lost); PS Redundancy (Redundancy Lost)',
+    'Board sensor Status (entity 3.2) (IERR)',
   ]);
 });
 

@@ -1,9 +1,10 @@
 // Which of a BMC's sensors are about fans and supplies, and what they say of them.
 import type { PartSensor } from '../../../model/fans-and-power.ts';
 import { plainLine } from '../../../model/text.ts';
+import { boardFailureIn } from './board-sensors.ts';
 import type { SensorRow } from './sensor-rows.ts';
 
-type Part = PartSensor['part'];
+type Part = Exclude<PartSensor['part'], 'board' | 'battery'>;
 
 const SUPPLY_NAME = /(?<![a-z])(psu?|p\/s)(?![a-z])|(power|pwr).?(suppl|unit|redund)/i;
 const FAN_NAME = /fan|blower|cooling/i;
@@ -61,8 +62,10 @@ export function partSensorsIn(rows: SensorRow[]): PartSensor[] {
   // The other sensors of an empty bay may read 0, which is below their limits.
   const isEmpty = (bay?: string) => bay !== undefined && vacant.has(bay) && !filled.has(bay);
 
-  return known.flatMap(({ row, part, bay, states }) => {
+  return known.flatMap(({ row, part, bay, states }): PartSensor | [] => {
     if (!row.hasReading || isEmpty(bay)) return [];
+    const ofBoard = part === 'other' && boardFailureIn(row);
+    if (ofBoard) return { name: nameOf(row), ...ofBoard };
     const sensor = { name: nameOf(row), part, ...stateOf(row, part, states) };
     if (part === 'other') return sensor.state === 'warning' ? sensor : [];
     const valueIn = (unit: string) => (row.unit === unit ? row.value : undefined);
