@@ -2,11 +2,17 @@
 import type { Definitions } from './definitions.ts';
 import { duration, wholeNumber } from './value-types.ts';
 
+// Together, the two durations reach no further back than incidents are kept.
 export const LEMON_SETTINGS = {
   lemonFaults: {
     type: wholeNumber(2, 20),
     fallback: '2',
     help: 'Hardware faults of any cause within one window that make a node or a GPU a lemon',
   },
-  lemonWindow: { type: duration('1s', '60d'), fallback: '30d', help: 'The length of that window' },
+  lemonWindow: { type: duration('1d', '60d'), fallback: '30d', help: 'The length of that window' },
+  lemonDuration: {
+    type: duration('1s', '30d'),
+    fallback: '30d',
+    help: 'How long it stays a lemon after the last of those faults has ended',
+  },
 } satisfies Definitions;
