@@ -5,6 +5,7 @@ import { label, type Alert } from './alerts/conditions.ts';
 import { fabricAlerts, type AlertDelay } from './alerts/fabric-alerts.ts';
 import { COMMON_CAUSE_RULE, FINDING_ALERTS } from './alerts/finding-alerts.ts';
 import { GPU_ALERTS } from './alerts/gpu-alerts.ts';
+import { LEMON_ALERTS } from './alerts/lemon-alerts.ts';
 import { SERVICE_ALERTS } from './alerts/service-alerts.ts';
 
 /** Where `kubectl port-forward` to the controller's metrics port puts it. */
@@ -20,6 +21,7 @@ export function alertGroups({ detachDelay }: RuleOptions = {}): Record<string, A
   return {
     'gpuwarden-findings': FINDING_ALERTS,
     'gpuwarden-gpus': GPU_ALERTS,
+    'gpuwarden-lemons': LEMON_ALERTS,
     'gpuwarden-fabric': fabricAlerts(detachDelay),
     'gpuwarden-service': SERVICE_ALERTS,
   };

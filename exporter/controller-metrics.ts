@@ -4,6 +4,7 @@ import type { FleetSnapshot } from '../model/snapshots.ts';
 import { ACTIVE_CHECK_METRICS } from './active-check-metrics.ts';
 import { FABRIC_METRICS } from './fabric-metrics.ts';
 import { HOLD_METRICS } from './hold-metrics.ts';
+import { LEMON_METRICS } from './lemon-metrics.ts';
 import { byLabel, epochSeconds, type Metric } from './metric.ts';
 import { TOTAL_METRICS } from './total-metrics.ts';
 import { PROBLEM_METRICS } from './problem-metrics.ts';
@@ -17,6 +18,7 @@ export const CONTROLLER_METRICS: Metric<FleetSnapshot>[] = [
   },
   ...PROBLEM_METRICS,
   ...HOLD_METRICS,
+  ...LEMON_METRICS,
   {
     name: 'eviction_blocked_start_timestamp_seconds',
     help: 'Since when a pod that should leave a GPU could not be removed.',

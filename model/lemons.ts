@@ -1,11 +1,7 @@
 // Nodes and GPUs that keep failing, as their Node shows them.
 import * as z from 'zod';
-import { isLemon, LEMON_LABEL, type Node } from './resources/core.ts';
+import { isLemon, LEMON_BY_HAND_ANNOTATION, LEMON_LABEL, LEMONS_ANNOTATION, type Node } from './resources/core.ts';
 
-/** On a Node: as JSON, the lemons for which it has the label. */
-export const LEMONS_ANNOTATION = 'gpuwarden.dev/lemons';
-/** On a Node: a person had set the label before gpuwarden did, so it stays. */
-export const LEMON_BY_HAND_ANNOTATION = 'gpuwarden.dev/lemon-by-hand';
 /** A person puts this on a GpuIncident that is to make no lemon, as after a repair. */
 export const CLEARED_INCIDENTS = 'gpuwarden.dev/lemon-cleared=true';
 
@@ -43,7 +39,7 @@ export function lemonPatch(node: Node, lemons: Lemon[]) {
   const entries = lemons.map(({ uuid, until, faults }) => ({ uuid, until, faults }));
   const wanted = entries.length > 0 ? JSON.stringify(entries) : undefined;
   if (stored === wanted && (wanted === undefined || isLemon(node))) return undefined;
-  const isByHand = isLemon(node) && (!stored || LEMON_BY_HAND_ANNOTATION in annotations);
+  const isByHand = isLemon(node) && (stored === undefined || LEMON_BY_HAND_ANNOTATION in annotations);
   return {
     metadata: {
       labels: { [LEMON_LABEL]: wanted || isByHand ? 'true' : null },

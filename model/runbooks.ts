@@ -106,6 +106,15 @@ export const RUNBOOKS = {
     mitigation:
       'Do what would release the hold. To put the GPU back anyway, run `gpuwarden undrain UUID`. To stop this alert while you wait for parts, run `gpuwarden silence UUID --for 7d`.',
   },
+  GpuwardenLemon: {
+    meaning:
+      'A node, or one of its GPUs, has had several separate hardware faults in a short time. It may read well now.',
+    impact:
+      'It is much likelier than others to fail again. It stays in service, and only jobs that avoid the label `gpuwarden.dev/lemon` keep off it.',
+    diagnosis: `${EXPLAIN_NODE} It lists the faults, and says when the label ends by itself. Look for a part that they share.`,
+    mitigation:
+      'Have the node or the GPU inspected. After a repair, run the `kubectl label` command that `gpuwarden explain NODE` shows, which removes the label and ends this alert.',
+  },
   GpuwardenDrainBlocked: {
     meaning: 'A pod that should leave a held GPU is still there.',
     impact: 'It runs on a GPU that is faulty or due for maintenance, and the repair waits for it.',
@@ -253,7 +262,7 @@ export const RUNBOOKS = {
     meaning:
       "One of the leader's watches on the API server is failing. Only part of its work needs that watch.",
     impact:
-      'The label `resource` names the watch. `events`: stuck pods are not detected. `other-rules`: stale evictions are not detected. `pods`: no active check runs. `activechecks`: no active check runs, and repaired GPUs wait. `jobs`: no active check runs, and resets and detaches wait. `agentpools` or `daemonsets`: agent pools are not updated. `gpuincidents`: incidents may not be recorded, and owners of pods get no Events.',
+      'The label `resource` names the watch. `events`: stuck pods are not detected. `other-rules`: stale evictions are not detected. `pods`: no active check runs. `activechecks`: no active check runs, and repaired GPUs wait. `jobs`: no active check runs, and resets and detaches wait. `agentpools` or `daemonsets`: agent pools are not updated. `gpuincidents`: incidents may not be recorded, and owners of pods get no Events. `cleared-incidents`: the labels of lemons are not updated.',
     diagnosis: "The controller's log has the watch's error.",
     mitigation:
       'Give the controller permission to list and watch that kind, and install its CRD if `gpuwarden doctor` misses it. If listing Events times out, find out what creates so many Events.',

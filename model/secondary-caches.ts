@@ -11,4 +11,5 @@ export const SECONDARY_CACHES = [
   'agentpools',
   'daemonsets',
   'gpuincidents',
+  'cleared-incidents',
 ];

@@ -1,6 +1,7 @@
 // What the exporter shows. Everything here is already in memory when a scrape arrives.
 import type { Health } from './health.ts';
 import type { Isolation } from './isolation.ts';
+import type { Lemon } from './lemons.ts';
 import type { OpenFinding, Replacement } from './open-findings.ts';
 import type { GpuReadings, NodeReadings } from './readings.ts';
 import type { FaultClass, Reason } from './reasons.ts';
@@ -131,6 +132,8 @@ export interface FleetSnapshot extends FleetProblems {
   gpusByIsolation: (Isolation & { count: number })[];
   cordons: { node: string; since: string; stranded: number }[];
   fabric?: FabricSnapshot;
+  /** Absent until the stored incidents have been read. */
+  lemons?: Lemon[];
 }
 
 export interface FabricSnapshot {

@@ -15,7 +15,7 @@ import { TIMED_OUT, untilAborted, within } from '../adapters/timing.ts';
 import { ExpectedError } from '../model/errors.ts';
 import { fleetModeOf, type KnownMode } from '../model/fleet-mode.ts';
 import type { FleetState } from '../model/fleet-state.ts';
-import { incidentOf, type IncidentReader } from '../model/incidents.ts';
+import type { IncidentReader } from '../model/incidents.ts';
 import { sameJson } from '../model/same-json.ts';
 import type { ControllerSettings } from '../model/settings/definitions.ts';
 import { enforcesAnywhere } from '../model/settings/node-overrides.ts';
@@ -25,6 +25,7 @@ import type { VendorProfile } from '../vendors/vendor-profile.ts';
 import { CheckReconciler } from './active-checks/check-reconciler.ts';
 import { PoolReconciler } from './agent-pools/pool-reconciler.ts';
 import { Ages } from './cache/ages.ts';
+import { cachedObjects } from './cache/cached-objects.ts';
 import { ClusterView } from './cache/cluster-view.ts';
 import { FleetCounters } from './cache/fleet-counters.ts';
 import { FreshClaims } from './cache/fresh-claims.ts';
@@ -185,7 +186,8 @@ export class Controller {
   /** Only the leader exports the fleet's metrics, so that sums over replicas stay right. */
   fleetSnapshot(): FleetSnapshot | undefined {
     if (!this.#isLeader || !this.#hasSynced) return undefined;
-    return fleetSnapshot(this.#context, this.#checks.snapshot(), this.#fabric?.snapshot());
+    const fleet = fleetSnapshot(this.#context, this.#checks.snapshot(), this.#fabric?.snapshot());
+    return { ...fleet, lemons: this.#record.lemons };
   }
 
   /** A standby can show this too, since its caches are warm. */
@@ -193,17 +195,7 @@ export class Controller {
     if (!this.#hasSynced) return undefined;
     const { view, settings } = this.#context;
     return {
-      gpus: view.gpus.all(),
-      gpuNodes: view.gpuNodes.all(),
-      nodes: view.nodes.all(),
-      rules: view.rules.all(),
-      resources: view.resources.all(),
-      requests: view.requests.all(),
-      pauses: view.pauses.all(),
-      silences: view.silences.all(),
-      activeChecks: view.activeChecks.all(),
-      openIncidents: view.openIncidents.all().map(incidentOf),
-      unreadable: view.unreadable,
+      ...cachedObjects(view),
       mode: this.#mode,
       controller: {
         mode: enforcesAnywhere(settings) ? 'enforce' : 'observe',
@@ -279,7 +271,7 @@ export class Controller {
   }
 
   get #queues(): WorkQueue[] {
-    const own = [this.#nodes, this.#controls, this.#checkQueue, this.#pools, this.#record.queue];
+    const own = [this.#nodes, this.#controls, this.#checkQueue, this.#pools, ...this.#record.queues];
     return this.#fabric ? [...own, this.#fabric.machines, this.#fabric.requests] : own;
   }
 

@@ -7,8 +7,10 @@ import { reportCsv } from '../../exporter/report/report-csv.ts';
 import { reportDocument } from '../../exporter/report/report-document.ts';
 import { figuresOf, reportSections, scopeText } from '../../exporter/report/report-sections.ts';
 import { reportOf, type Report } from '../../exporter/report/report.ts';
+import { lemonsAmong } from '../../exporter/status/lemon-sections.ts';
 import { clock } from '../../model/clock.ts';
 import { UsageError } from '../../model/errors.ts';
+import { LEMON_LABEL, NODES, type Node } from '../../model/resources/core.ts';
 import { GPUS } from '../../model/resources/gpu.ts';
 import type { Unreadable } from '../../model/unreadable.ts';
 import { clientFor, type ClusterChoice } from '../connect.ts';
@@ -48,16 +50,32 @@ async function readReport(client: KubeClient, flags: QueryFlags): Promise<Report
     unreadable++;
     warnUnreadable(object);
   };
-  const [incidents, gpus] = await Promise.all([
+  const [incidents, gpus, labelled] = await Promise.all([
     incidentReader(client, leaveOut).summaries(asked),
     listFromCache(client, GPUS, { keep: (gpu) => gpu, onUnreadable: leaveOut }),
+    listLemonNodes(client, leaveOut),
   ]);
   const isFull = await holdsMostIncidents(client);
   const now = clock.now();
   const query = queryOf(flags, now);
-  const report = reportOf({ incidents, gpus, query, now, recordedSince: began, isFull });
+  const lemons = lemonsAmong(labelled ?? []);
+  const report = reportOf({ incidents, gpus, lemons, query, now, recordedSince: began, isFull });
+  if (!labelled) report.notes.push('Lemons are left out, since they need `list` on nodes.');
   if (unreadable > 0) report.notes.push(`Objects that cannot be read are left out: ${unreadable}.`);
   return report;
+}
+
+/** Nothing for someone who may not list Nodes. */
+async function listLemonNodes(
+  client: KubeClient,
+  onUnreadable: (object: Unreadable) => void,
+): Promise<Node[] | undefined> {
+  try {
+    return await client.list(NODES, { labelSelector: LEMON_LABEL }, onUnreadable);
+  } catch (error) {
+    if (hasStatus(error, 403)) return undefined;
+    throw error;
+  }
 }
 
 function withFix(error: unknown): never {

@@ -131,6 +131,12 @@ export const FLEET = newDashboard(
       `bottomk(20, ${againstMedian('gpu_sm_clock_hertz', '/')})`,
     ),
   )
+  .withPanel(
+    graph(
+      { ...count('Lemons', 'Nodes that keep failing, or have a GPU that does.'), width: 24 },
+      { nodes: `sum(${series('lemon_nodes')})` },
+    ),
+  )
 
   .withRow(row('Cost and speed'))
   .withPanel(

@@ -1,5 +1,6 @@
 import { isoTime, parseTime, SECOND } from '../../model/time.ts';
 import type { ReportInput } from '../report/report.ts';
+import { lemonsAmong } from '../status/lemon-sections.ts';
 import { drawReport } from './draw-report.ts';
 import { addressOf, filtersOf, filtersView, queryOf, type Query } from './filters.ts';
 import type { Page } from './frame.ts';
@@ -21,7 +22,8 @@ export async function reportPage(
   const query = queryOf(filters, now);
   // Only the drawn report is kept, and not the incidents behind it.
   const answer = await sources.ask(['report', filters], PATIENCE_MS, async (reader) => {
-    const input = { ...(await readCoverage?.()), gpus: state.gpus, query, now };
+    const lemons = lemonsAmong(state.nodes);
+    const input = { ...(await readCoverage?.()), gpus: state.gpus, lemons, query, now };
     return withLocalTimes(await drawReport(reader, input));
   });
   return {

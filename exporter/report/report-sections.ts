@@ -2,6 +2,7 @@
 import { listSome } from '../../model/text.ts';
 import { incidentTable } from '../status/incident-sections.ts';
 import { gpuLink, limited, nodeLink, type Cell, type Section } from '../status/layout.ts';
+import { lemonTable } from '../status/lemon-sections.ts';
 import { counted, hoursText, minuteText, numberText, percentText } from './figure-text.ts';
 import type { Share } from './rankings.ts';
 import type { Report } from './report.ts';
@@ -136,6 +137,7 @@ export function reportSections(report: Report, mostRows: number): ReportSection[
       ['Incidents', (row) => row.incidents],
       ['Most often', (row) => listSome(row.workloads)],
     ]),
+    { ...lemonTable(report.lemons, mostRows), title: 'Lemons now' },
     table('Worst GPUs', report.worstGpus.slice(0, mostRows), 'GPUs', [
       ['GPU', (row) => gpuLink(row.uuid)],
       ['Faults', (row) => row.faults],

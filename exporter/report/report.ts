@@ -5,6 +5,7 @@ import {
   type IncidentQuery,
   type IncidentSummary,
 } from '../../model/incidents.ts';
+import type { Lemon } from '../../model/lemons.ts';
 import type { Gpu } from '../../model/resources/gpu.ts';
 import { DAY, HOUR, isoTime } from '../../model/time.ts';
 import { grouped } from './grouped.ts';
@@ -27,6 +28,8 @@ export interface ReportInput {
   recordedSince?: number;
   /** Whether the cluster holds as many incidents as are kept, so that older ones may be gone. */
   isFull?: boolean;
+  /** Those of the present, whatever the period. */
+  lemons?: Lemon[];
 }
 
 export type Report = ReturnType<typeof reportOf>;
@@ -93,6 +96,7 @@ export function reportOf(input: ReportInput) {
     byNamespace: jobsByNamespace(hitsOf(incidents, namespace)),
     worstGpus: worstGpus(incidents, losses),
     worstNodes: worstNodes(incidents, losses),
+    lemons: (input.lemons ?? []).filter((lemon) => !node || lemon.node === node),
     observeMode: observeModeOf(incidents, namespace),
     overTime: overTime(incidents, losses, period),
     incidents,

@@ -6,6 +6,7 @@ import { WHY_DEFERRED } from '../../model/resources/hold.ts';
 import type { ExplainedFinding, Explanation, ExplainedGpu, ExplainedNode } from './explanation.ts';
 import { incidentSections, incidentTable } from './incident-sections.ts';
 import { age, nodeLink, shortUuid, terms, type Row, type Section } from './layout.ts';
+import { lemonSection } from './lemon-sections.ts';
 import { gpuTable, operationTable } from './overview-sections.ts';
 import { summarise } from './overview.ts';
 
@@ -33,6 +34,7 @@ export function explanationSections(explanation: Explanation): Section[] {
   const sections = [
     ...(incident && incidents.length === 1 ? [] : [incidentTable(incidents, at, MOST_INCIDENTS)]),
     ...(incident ? incidentSections(incident, at) : []),
+    ...explanation.lemons.map(lemonSection),
     operationTable(operations, at),
     ...(isGroup ? [gpuTable(gpus.map(summarise), at)] : []),
     ...nodes.map((node) => nodeSection(node, at)),

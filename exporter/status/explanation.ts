@@ -3,6 +3,7 @@ import type { Finding } from '../../model/finding.ts';
 import type { FleetState } from '../../model/fleet-state.ts';
 import { whatReleases } from '../../model/hold-release.ts';
 import type { Incident, IncidentSummary } from '../../model/incidents.ts';
+import type { Lemon } from '../../model/lemons.ts';
 import { nextStepFor, type Place } from '../../model/next-step.ts';
 import { POLICY_TABLE, type PolicyRow } from '../../model/reasons.ts';
 import { isCordonOurs } from '../../model/resources/core.ts';
@@ -10,6 +11,7 @@ import type { Holder } from '../../model/resources/gpu-node.ts';
 import { GPU_LABEL, type Gpu, type GpuStatus } from '../../model/resources/gpu.ts';
 import type { Hold } from '../../model/resources/hold.ts';
 import { isoTime } from '../../model/time.ts';
+import { lemonsAmong } from './lemon-sections.ts';
 import { operationsIn, type Operation } from './operations.ts';
 import type { Subject } from './subject.ts';
 import type { Verdict } from './verdict.ts';
@@ -44,6 +46,8 @@ export interface Explanation {
   incident?: Incident;
   keptEvidence?: Evidence;
   operations: Operation[];
+  /** Its nodes, and their GPUs, that are lemons. */
+  lemons: Lemon[];
   nodes: ExplainedNode[];
   gpus: ExplainedGpu[];
 }
@@ -57,6 +61,7 @@ export function explain(subject: Subject, state: FleetState, now: number): Expla
     subject: { kind, name, remarks },
     ...{ verdict, incidents, keptEvidence },
     operations: operationsIn({ resources, gpus, gpuNodes }),
+    lemons: lemonsAmong(state.nodes.filter(({ metadata }) => names.has(metadata.name))),
     nodes: [...names].map((node) => explainNode(node, state)),
     gpus: gpus.flatMap((gpu) => explainGpu(gpu, state) ?? []),
   };

@@ -1,6 +1,7 @@
 import { listSome } from '../../model/text.ts';
 import { controlTable } from './controls.ts';
 import { age, gpuLink, limited, nodeLink, resourceLink, type Section } from './layout.ts';
+import { lemonTable } from './lemon-sections.ts';
 import type { Operation } from './operations.ts';
 import type { Cause, GpuSummary, Overview } from './overview.ts';
 import { requestTable } from './unmet-requests.ts';
@@ -13,6 +14,7 @@ export function overviewSections({
   operations,
   requests,
   controls,
+  lemons,
   activeChecks,
   nodes,
 }: Overview): Section[] {
@@ -35,6 +37,7 @@ export function overviewSections({
       ]),
       note: nodesWithFindings.note,
     },
+    lemonTable(lemons, MOST_ROWS),
     controlTable(controls),
     {
       title: 'Active checks',

@@ -9,6 +9,7 @@ import {
   type Health,
 } from '../../model/health.ts';
 import { CORDON_CAUSES } from '../../model/isolation.ts';
+import type { Lemon } from '../../model/lemons.ts';
 import { POLICY_TABLE } from '../../model/reasons.ts';
 import type { ActiveCheck } from '../../model/resources/active-check.ts';
 import { isCordonOurs } from '../../model/resources/core.ts';
@@ -17,6 +18,7 @@ import { isAutomatic } from '../../model/resources/hold.ts';
 import { isoTime } from '../../model/time.ts';
 import { describeUnreadable } from '../../model/unreadable.ts';
 import { controlsIn, describePause, type Control } from './controls.ts';
+import { lemonsAmong } from './lemon-sections.ts';
 import { operationsIn, type Operation } from './operations.ts';
 import { unmetRequests, type UnmetRequest } from './unmet-requests.ts';
 
@@ -62,6 +64,7 @@ export interface Overview {
   operations: Operation[];
   requests: UnmetRequest[];
   controls: Control[];
+  lemons: Lemon[];
   activeChecks: ({ name: string } & Pick<
     NonNullable<ActiveCheck['status']>,
     'passed' | 'failed' | 'errors' | 'running' | 'waiting'
@@ -96,6 +99,7 @@ export function overviewOf(state: FleetState, now: number): Overview {
     operations: operationsIn(state),
     requests: unmetRequests(state.requests),
     controls,
+    lemons: lemonsAmong(state.nodes),
     activeChecks: state.activeChecks.flatMap(({ metadata: { name }, status }) => {
       if (!status) return [];
       const { passed, failed, errors, running, waiting, conditions } = status;

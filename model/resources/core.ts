@@ -18,6 +18,10 @@ export const CORDON_ANNOTATION = 'gpuwarden.dev/cordoned-at';
 
 /** On a Node that keeps failing. Its value is always `true`. */
 export const LEMON_LABEL = 'gpuwarden.dev/lemon';
+/** On a Node: as JSON, the lemons for which it has that label. */
+export const LEMONS_ANNOTATION = 'gpuwarden.dev/lemons';
+/** On a Node: a person had set that label before gpuwarden did, so it stays. */
+export const LEMON_BY_HAND_ANNOTATION = 'gpuwarden.dev/lemon-by-hand';
 
 /** Starts the annotations that keep a paused label's earlier value, or '' for none. */
 export const PAUSED_PREFIX = 'gpuwarden.dev/paused-';
@@ -27,6 +31,8 @@ export const REBOOT_CONDITION = 'GpuRebootRequired';
 const NODE_ANNOTATIONS = [
   AUTHOR_ANNOTATION,
   CORDON_ANNOTATION,
+  LEMON_BY_HAND_ANNOTATION,
+  LEMONS_ANNOTATION,
   MACHINE_ANNOTATION,
   MAINTENANCE_ANNOTATION,
   MAINTENANCE_UNTIL_ANNOTATION,

@@ -1,4 +1,4 @@
-// The record of one fault. No decision rests on it.
+// The record of one fault. Lemons are judged from it, but no fault is acted on because of it.
 import * as z from 'zod';
 import { bugReportSchema } from '../evidence.ts';
 import { ACTIONS, HEALTHS, REMEDIES } from '../health.ts';

@@ -3,6 +3,7 @@ import type { KubeClient } from '../../adapters/kube/client.ts';
 import { Informer } from '../../adapters/kube/informer.ts';
 import type { Index } from '../../adapters/kube/store.ts';
 import { TaintSupport } from '../../adapters/kube/taint-support.ts';
+import { CLEARED_INCIDENTS } from '../../model/lemons.ts';
 import { ACTIVE_CHECKS, type ActiveCheck } from '../../model/resources/active-check.ts';
 import {
   AGENT_POOLS,
@@ -51,8 +52,10 @@ import { deviceKey, GPUS, NODE_ANNOTATION, type Gpu } from '../../model/resource
 import { OPEN_INCIDENTS } from '../../model/resources/incident-labels.ts';
 import { GPU_INCIDENTS, type GpuIncident } from '../../model/resources/incident.ts';
 import {
+  bareSchema,
   MANAGED_BY_LABEL,
   MANAGER,
+  type KubeObject,
   type ObjectRef,
   type ResourceKind,
 } from '../../model/resources/metadata.ts';
@@ -91,6 +94,8 @@ export class ClusterCaches {
   readonly daemonSets: Informer<DaemonSet>;
   /** Ended ones can be many thousands, and are left in the API server. */
   readonly openIncidents: Informer<GpuIncident>;
+  /** Those that a person has said are to make no lemon. Only their metadata. */
+  readonly clearedIncidents: Informer<KubeObject>;
   readonly namespace: string;
   readonly vendor: VendorProfile;
   readonly taintSupport: TaintSupport;
@@ -169,6 +174,10 @@ export class ClusterCaches {
     this.openIncidents = new Informer(client, GPU_INCIDENTS, log, {
       labelSelector: OPEN_INCIDENTS,
     });
+    this.clearedIncidents = new Informer(client, { ...GPU_INCIDENTS, schema: bareSchema }, log, {
+      labelSelector: CLEARED_INCIDENTS,
+      cacheName: 'cleared-incidents',
+    });
     this.agents = new LeaseHolders(this.leases);
     const upstreamLeases = new Informer(client, LEASES, log, {
       fieldSelector: `metadata.name=${UPSTREAM_LEASE}`,
@@ -224,6 +233,7 @@ export class ClusterCaches {
       this.agentPools,
       this.daemonSets,
       this.openIncidents,
+      this.clearedIncidents,
     ];
     this.informers = hasFabric
       ? [...health, this.requests, this.resources, upstreamLeases]

@@ -1,7 +1,9 @@
 import type { Logger } from 'pino';
 import type { WorkQueue, WorkQueueOptions } from '../../adapters/background/work-queue.ts';
+import type { Lemon } from '../../model/lemons.ts';
 import { HOUR, SECOND } from '../../model/time.ts';
 import type { Context } from '../node/context.ts';
+import { LemonController } from './lemons/lemon-controller.ts';
 import { Recorder } from './recorder.ts';
 import { pruneIncidents } from './retention.ts';
 
@@ -17,28 +19,42 @@ interface RecordOptions {
   queue(name: string, concurrency: number, reconcile: WorkQueueOptions['reconcile']): WorkQueue;
 }
 
-/** Keeps the record: writes incidents, and deletes old ones. */
+/** Keeps the record: writes incidents, deletes old ones, and finds the lemons in them. */
 export class RecordController {
   readonly recorder: Recorder;
-  readonly queue: WorkQueue;
+  readonly #queue: WorkQueue;
+  readonly #lemons: LemonController;
   readonly #options: RecordOptions;
   #pruneAt = 0;
 
   constructor(options: RecordOptions) {
     const { context, log, isBusy } = options;
     this.#options = options;
-    this.queue = options.queue('incidents', 4, async (name, requeueAfter) => {
+    this.#queue = options.queue('incidents', 4, async (name, requeueAfter) => {
       if (name !== PRUNE) return this.recorder.write(name, requeueAfter);
       if (isBusy() || (await pruneIncidents(context.client))) return requeueAfter(SECOND);
       this.#pruneAt = performance.now() + PRUNE_INTERVAL_MS;
     });
-    const queue = (name: string) => this.queue.add(name, 'requeue');
-    this.recorder = new Recorder({ ...context, log, isBusy, queue });
+    const queue = (name: string) => this.#queue.add(name, 'requeue');
+    this.#lemons = new LemonController(options);
+    this.recorder = new Recorder({
+      ...{ ...context, log, isBusy, queue },
+      onChange: (incident) => this.#lemons.note(incident),
+    });
+  }
+
+  get queues(): WorkQueue[] {
+    return [this.#queue, this.#lemons.queue];
+  }
+
+  get lemons(): Lemon[] | undefined {
+    return this.#lemons.lemons;
   }
 
   resync(): void {
     this.recorder.resync();
+    this.#lemons.resync();
     const isDue = performance.now() >= this.#pruneAt;
-    if (isDue && this.#options.context.view.openIncidents.isFresh) this.queue.add(PRUNE, 'resync');
+    if (isDue && this.#options.context.view.openIncidents.isFresh) this.#queue.add(PRUNE, 'resync');
   }
 }

@@ -2,7 +2,7 @@ import type { Logger } from 'pino';
 import type { RequeueAfter } from '../../adapters/background/work-queue.ts';
 import { errorFields } from '../../adapters/error-report.ts';
 import { ownersOf } from '../../adapters/kube/owners.ts';
-import { topOwnerOf } from '../../model/incidents.ts';
+import { topOwnerOf, type Incident } from '../../model/incidents.ts';
 import { PODS, type Pod } from '../../model/resources/core.ts';
 import type { GpuIncident, IncidentPod, IncidentSpec } from '../../model/resources/incident.ts';
 import { objectKey } from '../../model/resources/metadata.ts';
@@ -41,6 +41,8 @@ interface RecorderOptions extends Pick<Context, 'view' | 'settings' | 'client' |
   isBusy: () => boolean;
   /** Asks for a call of `write`. */
   queue: (name: string) => void;
+  /** Runs before each attempt to write, so that no taint waits for it. */
+  onChange: (incident: Incident) => void;
 }
 
 const podKey = (pod: IncidentPod) => `${objectKey(pod)} ${pod.seenAt}`;
@@ -82,6 +84,7 @@ export class Recorder {
     if (waitedMs < (this.#options.isBusy() ? LONGEST_DELAY_MS : WRITE_DELAY_MS))
       return requeueAfter(WRITE_DELAY_MS);
 
+    if (!entry.isProvisional) this.#options.onChange({ name, ...entry.spec });
     // An owner is told once, so not before it is known what becomes of its pod.
     if (!entry.isProvisional) await this.#learnOwners(entry);
     const { spec } = entry;
@@ -167,6 +170,7 @@ export class Recorder {
     if (this.#entries.size - this.#openByKey.size <= MOST_UNWRITTEN || !spec.endedAt)
       return queue(entry.name);
     this.#entries.delete(entry.name);
+    this.#options.onChange({ name: entry.name, ...spec });
     log.error({ incident: entry.name }, 'too many incidents wait to be written; dropping one');
   }
 

@@ -44,6 +44,7 @@ const COUNT_LOW = start('node_finding', 'node="n1", reason="GpuCountLow"');
 const STUCK_POD = start('stuck_pod', 'node="n1", namespace="ml", pod="p", cause="Driver"');
 const PLUGIN = start('plugin_restart', GPU);
 const ORPHAN = start('orphan', 'node="n1", device="d1"');
+const LEMON = flag('lemon_fault_timestamp_seconds', 'node="n1"', 0);
 const UNENFORCED = flag('hold_unenforced', `${GPU}, cause="Ignored"`);
 
 // As the controller exports them for a silence of the GPU, or of the node.
@@ -64,6 +65,12 @@ const CASES = {
     at: '7h',
     tooSoon: '1m',
     quiet: [...lost(), ...silenced('FellOffBus')],
+  },
+  Lemon: {
+    fires: [LEMON, flag('lemon_fault_timestamp_seconds', GPU, 0), flag('lemon_nodes')],
+    at: '35m',
+    tooSoon: '25m',
+    quiet: [LEMON, flag('silenced', 'node="n1"')],
   },
   NodeNeedsReboot: {
     fires: [GPU, OTHER_GPU]
