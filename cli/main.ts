@@ -115,6 +115,7 @@ addSettings(program.command('rbac'), RBAC_SETTINGS)
     '--admission-policies',
     "also the policies that confine them; agents then need a pod's token",
   )
+  .option('--observe-only', 'a controller that may label Nodes, and may not cordon or evict')
   .action(async (flags: Record<string, unknown>) => {
     const {
       namespace = 'gpuwarden',
@@ -122,7 +123,11 @@ addSettings(program.command('rbac'), RBAC_SETTINGS)
       fabricSecret,
     } = await readSettings(RBAC_SETTINGS, flags);
     const { printRbac } = await import('./commands/manifests.ts');
-    printRbac({ namespace, agentNamespace, fabricSecret }, flags.admissionPolicies === true);
+    const isObserveOnly = flags.observeOnly === true;
+    printRbac(
+      { namespace, agentNamespace, fabricSecret, isObserveOnly },
+      flags.admissionPolicies === true,
+    );
   });
 
 // A reader such as `head` may stop listening; that is no reason to skip the clean-up.

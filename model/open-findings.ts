@@ -116,7 +116,7 @@ function replacementOf(
 }
 
 /** `undrain` is also run after other work, so it says nothing of a finding that holds nothing. */
-function isOpenOnNode(finding: Finding, gpus: GpuFindings[], decisions: Decisions): boolean {
+export function isOpenOnNode(finding: Finding, gpus: GpuFindings[], decisions: Decisions): boolean {
   const isReleased =
     POLICY_TABLE[finding.reason].action !== 'Observe' &&
     gpus.length > 0 &&

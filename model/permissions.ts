@@ -92,6 +92,15 @@ export const POOL_PERMISSIONS: Permission[] = [
   { resource: DAEMON_SETS, verbs: [...READ, 'create', 'update'], local: true },
 ];
 
+/**
+ * For a Node's labels and conditions, which are written in either mode. Observe mode starts without
+ * them. They allow a cordon too, so an observe-only account has an admission policy as well.
+ */
+export const NODE_PERMISSIONS: Permission[] = [
+  { resource: NODES, verbs: ['patch'] },
+  { resource: NODES, subresource: 'status', verbs: ['patch'] },
+];
+
 export const ENFORCE_PERMISSIONS: Permission[] = [
   { resource: DEVICE_TAINT_RULES, verbs: ['create'] },
   { resource: PODS, verbs: ['get', 'delete'] },
@@ -99,8 +108,7 @@ export const ENFORCE_PERMISSIONS: Permission[] = [
   { resource: PODS, subresource: 'eviction', verbs: ['create'] },
   { resource: NAMESPACES, verbs: ['get'] },
   // For cordons, and the labels and the taint that keep monitoring pods away during an order.
-  { resource: NODES, verbs: ['patch'] },
-  { resource: NODES, subresource: 'status', verbs: ['patch'] },
+  ...NODE_PERMISSIONS,
   { resource: JOBS, verbs: ['create', 'patch'], local: true },
   { resource: RESOURCE_CLAIMS, verbs: ['create', 'delete'], local: true },
   { resource: DEVICE_CLASSES, verbs: ['list'] },

@@ -1,5 +1,6 @@
 import { admissionPolicies } from '../../model/install/admission-policies.ts';
 import { manifestText } from '../../model/install/manifest-text.ts';
+import { observeOnlyPolicy } from '../../model/install/observe-only-policy.ts';
 import { rbacManifests, type Installation } from '../../model/install/rbac.ts';
 import { customResourceDefinitions } from '../../model/resources/crds.ts';
 
@@ -9,5 +10,7 @@ export function printCrds(): void {
 
 export function printRbac(installation: Installation, withPolicies: boolean): void {
   const policies = withPolicies ? admissionPolicies(installation) : [];
-  process.stdout.write(manifestText([...rbacManifests(installation), ...policies]));
+  // First, so that kubectl applies it before the right that it limits.
+  const limit = installation.isObserveOnly ? observeOnlyPolicy(installation) : [];
+  process.stdout.write(manifestText([...limit, ...rbacManifests(installation), ...policies]));
 }

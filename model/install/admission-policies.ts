@@ -20,6 +20,8 @@ export const POLICY_BINDINGS: ResourceKind = {
 
 interface Policy {
   user: string;
+  /** It applies only while this expression holds. */
+  when?: string;
   kinds: ResourceKind[];
   variables?: { name: string; expression: string }[];
   validations: [expression: string, message: string][];
@@ -69,7 +71,8 @@ export function admissionPolicies({ namespace, agentNamespace }: Installation) {
   return [...manifestsOf(POLICY_NAMES[0], ownNode), ...manifestsOf(POLICY_NAMES[1], narrowRules)];
 }
 
-function manifestsOf(name: string, { user, kinds, variables, validations }: Policy) {
+export function manifestsOf(name: string, { user, when, kinds, variables, validations }: Policy) {
+  const isUser = `request.userInfo.username == '${user}'`;
   const resourceRules = kinds.map(({ group, plural }) => ({
     apiGroups: [group],
     apiVersions: ['*'],
@@ -79,7 +82,7 @@ function manifestsOf(name: string, { user, kinds, variables, validations }: Poli
   const spec = {
     failurePolicy: 'Fail',
     matchConstraints: { resourceRules },
-    matchConditions: [{ name: 'account', expression: `request.userInfo.username == '${user}'` }],
+    matchConditions: [{ name: 'account', expression: when ? `${isUser} && ${when}` : isUser }],
     variables,
     validations: validations.map(([expression, message]) => ({
       expression,

@@ -3,6 +3,7 @@ import {
   ENFORCE_PERMISSIONS,
   fabricPermissions,
   INCIDENT_CRD_PERMISSION,
+  NODE_PERMISSIONS,
   OBSERVE_PERMISSIONS,
   OPENSHIFT_PERMISSIONS,
   OWNER_KINDS,
@@ -32,6 +33,8 @@ export interface Installation {
   namespace: string;
   agentNamespace: string;
   fabricSecret: string;
+  /** The controller's account lacks the rights that only enforce mode needs. */
+  isObserveOnly?: boolean;
 }
 
 interface Named {
@@ -39,21 +42,22 @@ interface Named {
   namespace?: string;
 }
 
-export function controllerPermissions(fabricSecret: string): Permission[] {
+export function controllerPermissions(fabricSecret: string, isObserveOnly = false): Permission[] {
   return [
     ...OBSERVE_PERMISSIONS,
     ...RECORD_PERMISSIONS,
-    ...ENFORCE_PERMISSIONS,
+    ...(isObserveOnly ? NODE_PERMISSIONS : ENFORCE_PERMISSIONS),
     ...fabricPermissions(fabricSecret),
   ];
 }
 
 /** Service accounts for the two roles, with what each may do. */
-export function rbacManifests({ namespace, agentNamespace, fabricSecret }: Installation) {
+export function rbacManifests(installation: Installation) {
+  const { namespace, agentNamespace, fabricSecret, isObserveOnly } = installation;
   const agent = { name: AGENT_ACCOUNT, namespace: agentNamespace };
   const controller = { name: CONTROLLER_ACCOUNT, namespace };
   const permissions = [
-    ...controllerPermissions(fabricSecret),
+    ...controllerPermissions(fabricSecret, isObserveOnly),
     ...OPENSHIFT_PERMISSIONS,
     POOL_CRD_PERMISSION,
     INCIDENT_CRD_PERMISSION,

@@ -28,6 +28,15 @@ export const PAUSED_PREFIX = 'gpuwarden.dev/paused-';
 /** True on a Node while one of its GPUs needs a reboot. */
 export const REBOOT_CONDITION = 'GpuRebootRequired';
 
+/** On a Node with GPUs: its worst health. The condition has the reason. */
+export const HEALTH_LABEL = 'gpuwarden.dev/health';
+export const HEALTH_CONDITION = 'GpuNodeHealthy';
+/** Starts the message of a Node condition of ours whose type other programs write too. */
+export const OWN_MESSAGE_PREFIX = 'gpuwarden: ';
+
+/** True on a pod that is removed for a fault of the hardware. */
+export const HARDWARE_FAULT_CONDITION = 'GpuHardwareFault';
+
 const NODE_ANNOTATIONS = [
   AUTHOR_ANNOTATION,
   CORDON_ANNOTATION,
@@ -57,10 +66,17 @@ const conditionSchema = z.object({
   message: z.string().optional(),
 });
 
+export type NodeCondition = z.infer<typeof conditionSchema>;
+
+export function isOwnCondition({ type, message }: NodeCondition): boolean {
+  const hasOwnType = type === REBOOT_CONDITION || type === HEALTH_CONDITION;
+  return hasOwnType || (message?.startsWith(OWN_MESSAGE_PREFIX) ?? false);
+}
+
 // The kubelet's own messages would only fill memory too.
 const nodeConditionSchema = conditionSchema.transform((condition): typeof condition => {
   const { type, status } = condition;
-  return type === REBOOT_CONDITION ? condition : { type, status };
+  return isOwnCondition(condition) ? condition : { type, status };
 });
 
 const containerStateSchema = z.object({
@@ -186,6 +202,10 @@ export function hasCondition({ status }: Node | Pod, wanted: string): boolean {
   return (
     status?.conditions?.some(({ type, status }) => type === wanted && status === 'True') ?? false
   );
+}
+
+export function findNodeCondition({ status }: Node, wanted: string): NodeCondition | undefined {
+  return status?.conditions?.find(({ type }) => type === wanted);
 }
 
 export function isReady(object: Node | Pod): boolean {
