@@ -34,6 +34,7 @@ import type { Context } from './node/context.ts';
 import { FabricController, type ConnectFabric } from './fabric/fabric-controller.ts';
 import { expireControls } from './node/expire-controls.ts';
 import { FleetLoad } from './node/fleet-load.ts';
+import { NodeHealthWriter } from './node/health/node-health-writer.ts';
 import { recordNodeFindings } from './node/node-events.ts';
 import { NodeLocks } from './node/node-locks.ts';
 import { reconcileNode } from './node/reconcile-node.ts';
@@ -115,6 +116,8 @@ export class Controller {
         mayAct: () => this.#mayAct,
         onFound: (node) => this.#triggers('change').node(node),
       }),
+      nodeHealth: new NodeHealthWriter({ client, view, settings, log }),
+      mayHavePodConditions: new Map(),
       locks: new NodeLocks(),
       ages: {
         rules: new Ages(view.rules, schedulingFieldsOfRule),

@@ -1,4 +1,5 @@
 import type { Index, Store } from '../adapters/kube/store.ts';
+import { findNodeCondition, HEALTH_CONDITION, HEALTH_LABEL, type Node } from '../model/resources/core.ts';
 import type { KubeObject } from '../model/resources/metadata.ts';
 import { sameJson } from '../model/same-json.ts';
 import type { ClusterView } from './cache/cluster-view.ts';
@@ -54,19 +55,24 @@ export function connectTriggers(view: ClusterView, triggers: Triggers, ownWrites
   view.agentPools.onChange(() => triggerPools(view, triggers));
   view.daemonSets.onChange(() => triggerPools(view, triggers));
   view.nodes.onChange((current, previous) => {
-    if (!sameJson(current?.metadata.labels, previous?.metadata.labels))
-      triggerPools(view, triggers);
-    const relevant = (of: typeof current) =>
-      of && [
-        of.metadata.labels,
-        of.metadata.annotations,
-        of.spec,
-        of.status?.capacity,
-        of.status?.conditions,
-      ];
-    if (!sameJson(relevant(current), relevant(previous)))
-      node((current ?? previous)?.metadata.name);
+    const name = (current ?? previous)?.metadata.name ?? '';
+    const [now, before] = [partsOf(current), partsOf(previous)];
+    if (!sameJson(now?.labels, before?.labels)) triggerPools(view, triggers);
+    if (!sameJson([now?.labels, now?.rest], [before?.labels, before?.rest])) triggers.node(name);
+    else if (!sameJson(now?.health, before?.health)) ownWrites.node(name);
   });
+}
+
+/** A fleet's first health labels are thousands of writes of our own, and no news to a pool. */
+function partsOf(node: Node | undefined) {
+  if (!node) return undefined;
+  const { [HEALTH_LABEL]: label, ...labels } = node.metadata.labels ?? {};
+  const conditions = node.status?.conditions?.filter(({ type }) => type !== HEALTH_CONDITION) ?? [];
+  return {
+    labels,
+    health: [label, findNodeCondition(node, HEALTH_CONDITION)],
+    rest: [node.metadata.annotations, node.spec, node.status?.capacity, conditions],
+  };
 }
 
 /** Catches whatever the triggers missed, and whatever was skipped while a cache was stale. */

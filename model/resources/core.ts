@@ -31,7 +31,14 @@ export const REBOOT_CONDITION = 'GpuRebootRequired';
 /** On a Node with GPUs: its worst health. The condition has the reason. */
 export const HEALTH_LABEL = 'gpuwarden.dev/health';
 export const HEALTH_CONDITION = 'GpuNodeHealthy';
-/** Starts the message of a Node condition of ours whose type other programs write too. */
+/** Karpenter and EKS replace a Node for which one of these stays False. */
+export const REPLACEMENT_CONDITIONS = {
+  gpu: 'AcceleratedHardwareReady',
+  storage: 'StorageReady',
+  network: 'NetworkingReady',
+  kernel: 'KernelReady',
+};
+/** Other programs write those types too, so the message of ours starts with this. */
 export const OWN_MESSAGE_PREFIX = 'gpuwarden: ';
 
 /** True on a pod that is removed for a fault of the hardware. */
@@ -68,9 +75,11 @@ const conditionSchema = z.object({
 
 export type NodeCondition = z.infer<typeof conditionSchema>;
 
-export function isOwnCondition({ type, message }: NodeCondition): boolean {
-  const hasOwnType = type === REBOOT_CONDITION || type === HEALTH_CONDITION;
-  return hasOwnType || (message?.startsWith(OWN_MESSAGE_PREFIX) ?? false);
+export function isOwnCondition({ type, message = '' }: NodeCondition): boolean {
+  if (type === REBOOT_CONDITION || type === HEALTH_CONDITION) return true;
+  return (
+    message.startsWith(OWN_MESSAGE_PREFIX) && Object.values(REPLACEMENT_CONDITIONS).includes(type)
+  );
 }
 
 // The kubelet's own messages would only fill memory too.
@@ -254,6 +263,12 @@ export function offersPluginGpus(
   isVendors = isPluginResource,
 ): boolean {
   return pluginResources(node, known, isVendors).some(([, amount]) => amount !== '0');
+}
+
+export function isEvictedForDeviceTaint({ status }: Pod): boolean {
+  return (
+    status?.conditions?.some(({ reason }) => reason === 'DeletionByDeviceTaintManager') ?? false
+  );
 }
 
 export function hasFinished({ status }: Pod): boolean {

@@ -4,6 +4,7 @@ import type { FleetSnapshot } from '../../model/snapshots.ts';
 import type { FleetCounters } from '../cache/fleet-counters.ts';
 import type { Sources } from '../cache/sources.ts';
 import type { FleetLoad } from './fleet-load.ts';
+import type { NodeHealthWriter } from './health/node-health-writer.ts';
 import type { NodeLocks } from './node-locks.ts';
 import type { StaleEvictions } from './stale-evictions/stale-evictions.ts';
 import type { StuckPods } from './stuck-pods/stuck-pods.ts';
@@ -17,6 +18,9 @@ export interface Context extends Sources {
   counters: FleetCounters;
   stuckPods: StuckPods;
   staleEvictions: StaleEvictions;
+  nodeHealth: NodeHealthWriter;
+  /** By node: whether a pod that is not being removed may have a condition of ours. */
+  mayHavePodConditions: Map<string, boolean>;
   /**
    * Holds and orders are written under it, or a hold that was planned to end could end under a new
    * order.

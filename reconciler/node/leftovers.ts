@@ -1,5 +1,6 @@
 // What gpuwarden leaves on a cluster that would get in the way once it has gone.
-import { objectPath, type KubeClient } from '../../adapters/kube/client.ts';
+import type { KubeClient } from '../../adapters/kube/client.ts';
+import { patchConditions, removalOf } from '../../adapters/kube/conditions.ts';
 import { hasStatus, isConflict } from '../../adapters/kube/errors.ts';
 import { listIfServed } from '../../adapters/kube/list-if-served.ts';
 import { listModeLeases } from '../../adapters/kube/mode-lease.ts';
@@ -16,9 +17,10 @@ import {
 } from '../../model/resources/composability.ts';
 import {
   CORDON_ANNOTATION,
+  HEALTH_LABEL,
+  isOwnCondition,
   LEASES,
   NODES,
-  REBOOT_CONDITION,
   type Node,
 } from '../../model/resources/core.ts';
 import { DEVICE_TAINT_RULES, RESOURCE_CLAIMS } from '../../model/resources/dra.ts';
@@ -90,7 +92,7 @@ export async function findFinalizers(client: KubeClient): Promise<Leftover[]> {
 
 function leftOnNode(client: KubeClient, node: Node, pods: VendorPods): Leftover[] {
   const { metadata, status } = node;
-  const { name, annotations } = metadata;
+  const { name, annotations, labels } = metadata;
   const patch = (changes: object) => () => patchAfresh(client, NODES, name, () => changes);
   const leftovers: Leftover[] = [];
   if (annotations?.[CORDON_ANNOTATION] !== undefined) {
@@ -107,15 +109,13 @@ function leftOnNode(client: KubeClient, node: Node, pods: VendorPods): Leftover[
       );
     leftovers.push({ what: `the pause of ${key} on ${name}`, remove });
   }
-  if (status?.conditions?.some(({ type }) => type === REBOOT_CONDITION)) {
-    const remove = () =>
-      client.transport.json({
-        method: 'PATCH',
-        path: objectPath(NODES, 'v1', { name, subresource: 'status' }),
-        contentType: 'application/strategic-merge-patch+json',
-        body: { status: { conditions: [{ type: REBOOT_CONDITION, $patch: 'delete' }] } },
-      });
-    leftovers.push({ what: `the condition ${REBOOT_CONDITION} of ${name}`, remove });
+  if (labels?.[HEALTH_LABEL] !== undefined) {
+    const changes = { metadata: { labels: { [HEALTH_LABEL]: null } } };
+    leftovers.push({ what: `the label ${HEALTH_LABEL} of ${name}`, remove: patch(changes) });
+  }
+  for (const condition of status?.conditions?.filter(isOwnCondition) ?? []) {
+    const remove = () => patchConditions(client, NODES, node, { conditions: [removalOf(condition)] });
+    leftovers.push({ what: `the condition ${condition.type} of ${name}`, remove });
   }
   return leftovers;
 }

@@ -13,8 +13,10 @@ import { planNode } from '../policy/plan-node.ts';
 import { announceHolds } from './announce.ts';
 import { confirmNames } from './confirm-names.ts';
 import type { Context } from './context.ts';
+import { evictByRules } from './evict/evict-by-rules.ts';
 import { evictPods } from './evict/evict-pods.ts';
 import { removeLatePods } from './evict/late-pods.ts';
+import { withdrawConditions } from './evict/pod-conditions.ts';
 import { gatherFacts } from './gather-facts.ts';
 import { syncMonitoringPods } from './orders/monitoring-pods.ts';
 import { withdrawExpiredOrder } from './orders/ensure-order.ts';
@@ -46,13 +48,19 @@ export async function reconcileNode(
   const gpus = await context.locks.withLock(node, () => storeHolds(context, node));
   context.onHoldsStored(node);
   const statuses = gpus.map(({ status }) => status);
-  // The cordon comes before the rules and goes after them, so that holds move without a gap.
-  await placeCordon(context, node, statuses);
-  await syncRules(context, node, statuses);
+  try {
+    // The cordon comes before the rules and goes after them, so that holds move without a gap.
+    await placeCordon(context, node, statuses);
+    await syncRules(context, node, statuses);
+  } finally {
+    // If a rule is refused, the label is all that keeps jobs away.
+    if (!context.isBehind()) context.nodeHealth.update(node, context.events, requeueAfter);
+  }
   for (const status of statuses.filter((status) => isEnforced(context, status)))
     context.counters.noteEnforced(status);
   // When many GPUs fail at once, each gets its taint before any gets its repair.
   if (context.isBehind()) return requeueAfter(0);
+  await evictByRules(context, statuses);
   await withdrawExpiredOrder(context, node, requeueAfter);
   for (const gpu of gpus) {
     requeueForDeadlines(context, gpu, requeueAfter);
@@ -63,6 +71,7 @@ export async function reconcileNode(
   await removeStuckPods(context, node, requeueAfter);
   await syncRebootCondition(context, node);
   await rebootNode(context, node, requeueAfter);
+  await withdrawConditions(context, node, requeueAfter);
   await restartPluginAfterRepair(context, node, requeueAfter);
   if (!context.view.hasUnreadableGpu(node)) await liftCordon(context, node, requeueAfter);
   await syncMonitoringPods(context, node, requeueAfter);

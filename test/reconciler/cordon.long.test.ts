@@ -47,6 +47,7 @@ test('through a downgrade and an upgrade holds move without a gap, and stale rul
   await cluster.expectGpu(released, { holds: [] });
   node.host.logXid(late, 48);
   await cluster.expectGone(pod);
+  expect(cluster.hardwareFaults.get(pod)).toBe('FatalXid');
   await cluster.expectGpu(late, { pods: [] });
 
   writes.length = 0;

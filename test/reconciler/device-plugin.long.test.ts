@@ -44,6 +44,7 @@ test("a fault cordons the node and evicts only that GPU's pod; a reset brings bo
   );
   await cluster.expectGone(victim);
   expect(cluster.disruptions.get(victim)).toBe('DeletionByGpuwarden');
+  expect(cluster.hardwareFaults.get(victim)).toBe('FatalXid');
   await cluster.expectGpu(uuid, { health: 'Healthy', holds: [], faultTimes: [expect.any(String)] });
   await cluster.expectCordon(node, 'none');
   expect(resetsOn(node)).toEqual([`--gpu-reset -i ${uuid}`]);

@@ -224,6 +224,7 @@ test('a pod that gets a held GPU under a new MIG name is removed, and an earlier
   cluster.controller.process.signal('SIGCONT');
 
   await cluster.expectGone(late);
+  expect(cluster.hardwareFaults.get(late)).toBe('DrainAndReset');
   await cluster.afterFullPass(uuid);
   expect(await cluster.isRunning(tenant)).toBe(true);
 });

@@ -149,6 +149,7 @@ test('with a command, a failed reset drains the node within its budgets, and the
   await unprotect();
   await expectReboot(node, { step: 'WaitForReboot' });
   expect([await cluster.get('pods', web), host.tree.read(SENTINEL)]).toEqual([undefined, '']);
+  for (const pod of [neighbour, web]) expect(cluster.hardwareFaults.get(pod)).toBe('NodeReboot');
   await controller.start();
   await cluster.afterFullPass(uuid);
   expect([commandsOn(node), node.plugin.starts]).toEqual([1, 1]);

@@ -104,6 +104,7 @@ test('the GPU is then reset and its plugin restarted, and it goes back into serv
   const pod = await addPod(uuid, undefined, 'llm-decode-checkpoint');
   await cluster.expectGone(pod);
   await cluster.expectEvent(pod, /EvictedFromGpu: .* cannot be prepared: .*GPU is lost/);
+  expect(cluster.hardwareFaults.get(pod)).toBe('PrepareFailed');
   await cluster.expectGpu(uuid, { health: 'Healthy', holds: [], faultTimes: [expect.any(String)] });
   await expect.poll(() => node.plugin.starts).toBe(2);
   expect(resetsOn(node)).toHaveLength(1);

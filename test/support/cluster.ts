@@ -28,6 +28,8 @@ export class TestCluster {
   controller;
   /** The reason that each disrupted pod was given, by name. */
   disruptions = new Map();
+  /** By name: the reason of the GpuHardwareFault that each pod had as its deletion began, or 'none'. */
+  hardwareFaults = new Map();
   #count = 0;
   #hasController = false;
 
@@ -38,6 +40,9 @@ export class TestCluster {
       this.lab.kubelet.pods.onChange((pod) => {
         const disruption = pod?.status.conditions?.find(({ type }) => type === 'DisruptionTarget');
         if (disruption) this.disruptions.set(pod.metadata.name, disruption.reason);
+        if (!pod?.metadata.deletionTimestamp || this.hardwareFaults.has(pod.metadata.name)) return;
+        const fault = pod.status.conditions?.find(({ type }) => type === 'GpuHardwareFault');
+        this.hardwareFaults.set(pod.metadata.name, fault?.reason ?? 'none');
       });
       if (!flags) return;
       // What earlier tests evicted must not brake a later one.

@@ -4,6 +4,7 @@ import { NAMESPACES, type Pod } from '../../../model/resources/core.ts';
 import { isoTime, parseDuration } from '../../../model/time.ts';
 import type { Context } from '../context.ts';
 import type { RequeueAfter } from '../../../adapters/background/work-queue.ts';
+import { setConditions, withdrawIfStayed, type PodCondition, type PodContext } from './pod-conditions.ts';
 
 const FINISH_WITHIN_ANNOTATION = 'gpuwarden.dev/finish-within';
 
@@ -15,10 +16,12 @@ export interface EvictionTiming {
 
 /** Evicts a pod once it has had the time that it asks for. Returns what stands in the way. */
 export async function drainPod(
-  { client, settings }: Pick<Context, 'settings' | 'client'>,
+  context: Pick<Context, 'settings'> & PodContext,
   timing: EvictionTiming,
   pod: Pod,
+  fault: PodCondition | undefined,
 ): Promise<string | undefined> {
+  const { client, settings } = context;
   const asked =
     pod.metadata.annotations?.[FINISH_WITHIN_ANNOTATION] ??
     (await client.get(NAMESPACES, { name: pod.metadata.namespace ?? '' }))?.metadata.annotations?.[
@@ -32,8 +35,24 @@ export async function drainPod(
       askedMs === Infinity ? ` (${FINISH_WITHIN_ANNOTATION} is not a duration such as 2h)` : '';
     return `may finish until ${isoTime(timing.startedAt + grantedMs)}${note}`;
   }
-  const refusal = await evictPod(client, pod);
+  const refusal = await (fault ? evictForFault(context, pod, fault) : evictPod(client, pod));
   return refusal && `cannot be evicted: ${refusal}`;
+}
+
+/** The dry run spares a pod that a PodDisruptionBudget keeps for days a write at each try. */
+async function evictForFault(context: PodContext, pod: Pod, fault: PodCondition) {
+  const { client } = context;
+  const expected = await evictPod(client, pod, { dryRun: true });
+  if (expected) return expected;
+  await setConditions(context, pod, [fault]);
+  try {
+    const refusal = await evictPod(client, pod);
+    if (refusal) await withdrawIfStayed(context, pod);
+    return refusal;
+  } catch (error) {
+    await withdrawIfStayed(context, pod);
+    throw error;
+  }
 }
 
 export function hasPassed(waitMs: number, { startedAt, requeueAfter }: EvictionTiming): boolean {

@@ -1,34 +1,30 @@
 import type { RequeueAfter } from '../../../adapters/background/work-queue.ts';
-import type { KubeClient } from '../../../adapters/kube/client.ts';
-import { deleteAsDisrupted } from '../../../adapters/kube/pod-removal.ts';
 import { clock } from '../../../model/clock.ts';
 import { messageOf } from '../../../model/errors.ts';
 import type { Notice } from '../../../model/notice.ts';
-import { hasFinished, PODS, type Pod } from '../../../model/resources/core.ts';
-import type { ResourceClaim } from '../../../model/resources/dra.ts';
-import { hasWorkloadIn } from '../../../model/resources/gpu-node.ts';
+import { hasFinished, PODS } from '../../../model/resources/core.ts';
 import { holdsInForce, needsCordon, type GpuStatus } from '../../../model/resources/gpu.ts';
 import type { Hold } from '../../../model/resources/hold.ts';
 import { objectKey } from '../../../model/resources/metadata.ts';
 import { listSome } from '../../../model/text.ts';
-import { isoTime, msSince } from '../../../model/time.ts';
-import { findGroupPods, readClaimedPods, type ClaimedPod } from '../../cache/claim-pods.ts';
+import { isoTime, msSince, SECOND } from '../../../model/time.ts';
 import { hasPluginGpus } from '../../cache/isolation.ts';
-import { whyAllocationsUnknown, findPluginUsers } from '../../cache/plugin-users.ts';
-import type { Sources } from '../../cache/sources.ts';
+import { whyAllocationsUnknown } from '../../cache/plugin-users.ts';
 import type { Context } from '../context.ts';
 import { storeStatus, type GpuWithStatus } from '../store-status.ts';
 import { isForcing, taintKey } from '../taint/desired-rules.ts';
 import { evictsByRule } from '../taint/evict-by-rule.ts';
-import { confirmUsers } from './confirm-users.ts';
+import { deleteAsDisrupted } from './delete-pod.ts';
 import { drainPod, hasPassed, type EvictionTiming } from './drain-pod.ts';
+import { findUsers, type User } from './find-users.ts';
+import { describeHold, hardwareFaultOn, setConditions, type PodContext } from './pod-conditions.ts';
 import { toleratedMs } from './tolerations.ts';
 
-interface User {
-  pod: Pod;
-  /** Absent for a device plugin's GPU. */
-  claim?: ResourceClaim;
-}
+/** Kubernetes times a toleration in whole seconds, so it may end it this much before we do. */
+const RULE_LEAD_MS = 2 * SECOND;
+
+type EvictionContext = PodContext &
+  Pick<Context, 'view' | 'settings' | 'reader' | 'podNames' | 'evictions'>;
 
 interface Eviction extends EvictionTiming {
   status: GpuStatus;
@@ -37,10 +33,7 @@ interface Eviction extends EvictionTiming {
 
 /** Removes the pods from a GPU whose hold evicts, and records what keeps any of them there. */
 export async function evictPods(
-  context: Pick<
-    Context,
-    'view' | 'settings' | 'reader' | 'podNames' | 'client' | 'events' | 'evictions'
-  >,
+  context: EvictionContext,
   gpu: GpuWithStatus,
   requeueAfter: RequeueAfter,
 ): Promise<GpuWithStatus> {
@@ -67,10 +60,7 @@ export async function evictPods(
 }
 
 async function removePods(
-  context: Pick<
-    Context,
-    'view' | 'settings' | 'reader' | 'podNames' | 'client' | 'events' | 'evictions'
-  >,
+  context: EvictionContext,
   eviction: Eviction,
 ): Promise<string[]> {
   const { status, hold } = eviction;
@@ -80,55 +70,23 @@ async function removePods(
   if (isKubernetesFirst && !hasPassed(context.settings.evictionBackstop, eviction)) return [];
 
   const blockers: string[] = [];
-  for (const { pod, claim } of await findUsers(context, status)) {
+  for (const user of await findUsers(context, status)) {
     // One pod that an admission policy protects must not shield the others.
-    const blocker = await removePod(context, eviction, pod, claim).catch(
+    const blocker = await removePod(context, eviction, user).catch(
       (error) => `cannot be removed: ${messageOf(error)}`,
     );
-    if (blocker) blockers.push(`pod ${objectKey(pod.metadata)} ${blocker}`);
+    if (blocker) blockers.push(`pod ${objectKey(user.pod.metadata)} ${blocker}`);
   }
   const hasPlugin = hasPluginGpus(context.view, status.node);
   const problem = hasPlugin ? whyAllocationsUnknown(context.view, status.node) : undefined;
   return [...new Set(blockers)].sort().concat(problem ?? []);
 }
 
-async function findUsers(
-  context: Pick<Context, 'view' | 'reader' | 'podNames' | 'client'>,
-  status: GpuStatus,
-): Promise<User[]> {
-  const users = await findClaimUsers(context, status);
-  for (const claim of context.view.claimsOn(status.devices)) {
-    const pods = await findGroupPods(context.reader, status.node, claim);
-    const isNew = ({ metadata }: Pod) =>
-      !users.some(({ pod }) => pod.metadata.uid === metadata.uid);
-    users.push(...pods.filter(isNew).map((pod) => ({ pod, claim })));
-  }
-  const named = (await findPluginUsers(context, status)).flatMap(({ pod }) => pod ?? []);
-  const confirmed = await confirmUsers(context, status, named);
-  return [...users, ...confirmed.map((pod) => ({ pod }))];
-}
-
-/** A pod with adminAccess is a user only while it works on this very GPU. */
-async function findClaimUsers(
-  { reader, view }: Pick<Sources, 'view' | 'reader'>,
-  { node, uuid, devices }: GpuStatus,
-): Promise<ClaimedPod[]> {
-  // An active check stops by itself, unless it is the GPU's re-test.
-  const claims = view.claimsOn(devices).filter((claim) => !view.isCheckClaim(claim));
-  const adminClaims = view.adminClaimsOn(devices);
-  const holders = view.holdersOf(node, uuid);
-  return [
-    ...(await readClaimedPods(reader, claims)),
-    ...(await readClaimedPods(reader, adminClaims, (pod) => hasWorkloadIn(holders, pod))),
-  ];
-}
-
 /** Returns what stands in the way, if anything does. */
 async function removePod(
-  context: Pick<Context, 'settings' | 'client' | 'events' | 'evictions'>,
+  context: EvictionContext,
   eviction: Eviction,
-  pod: Pod,
-  claim: User['claim'],
+  { pod, claim }: User,
 ): Promise<string | undefined> {
   const { status, hold } = eviction;
   const { deletionTimestamp } = pod.metadata;
@@ -141,10 +99,10 @@ async function removePod(
   if (hasFinished(pod)) return undefined;
   if (!pod.spec.nodeName) return 'has the GPU reserved, and is not bound yet';
 
-  const message = `GPU ${status.uuid} on ${status.node} is held for ${hold.reason}: ${hold.message}`;
+  const message = describeHold(status, hold);
   const obstacle = isForcing(hold)
-    ? await force(context.client, eviction, { pod, claim }, message)
-    : await drainPod(context, eviction, pod);
+    ? await force(context, eviction, { pod, claim }, message)
+    : await drainPod(context, eviction, pod, hardwareFaultOn(status));
   if (obstacle) return obstacle;
   context.evictions[isForcing(hold) ? 'ForceEvict' : 'Drain']++;
   context.events.record(PODS, pod, { type: 'Warning', reason: 'EvictedFromGpu', message });
@@ -152,7 +110,7 @@ async function removePod(
 }
 
 async function force(
-  client: KubeClient,
+  context: PodContext,
   eviction: Eviction,
   { pod, claim }: User,
   message: string,
@@ -161,8 +119,12 @@ async function force(
   const taint = { key: taintKey(hold), value: hold.reason };
   const tolerated = claim ? toleratedMs(claim, status.devices, taint) : 0;
   if (tolerated === Infinity) return 'tolerates the taint';
-  if (!hasPassed(tolerated, eviction))
+  const fault = hardwareFaultOn(status);
+  if (!hasPassed(tolerated, eviction)) {
+    if (fault && hasPassed(tolerated - RULE_LEAD_MS, eviction))
+      await setConditions(context, pod, [fault]);
     return `tolerates the taint until ${isoTime(startedAt + tolerated)}`;
-  await deleteAsDisrupted(client, pod, message);
+  }
+  await deleteAsDisrupted(context, pod, message, [fault]);
   return undefined;
 }

@@ -1,7 +1,6 @@
 // A new layout of partitions gives a held GPU names that cannot be predicted, and a waiting pod
 // gets there first.
 import type { RequeueAfter } from '../../../adapters/background/work-queue.ts';
-import { deleteAsDisrupted } from '../../../adapters/kube/pod-removal.ts';
 import { clock } from '../../../model/clock.ts';
 import { hasFinished, PODS } from '../../../model/resources/core.ts';
 import { allocatedDevices, type ResourceClaim } from '../../../model/resources/dra.ts';
@@ -9,6 +8,8 @@ import { deviceKey, holdsInForce, type GpuStatus } from '../../../model/resource
 import {
   isBraked,
   isForAttachOrDetach,
+  isForHardware,
+  isForProfile,
   isUnderstood,
   type Hold,
 } from '../../../model/resources/hold.ts';
@@ -19,6 +20,8 @@ import { mayEvictOn } from '../../cache/settings-of.ts';
 import type { Sources } from '../../cache/sources.ts';
 import type { Context } from '../context.ts';
 import { isEnforced, schedulerWaitMs } from '../taint/enforcement.ts';
+import { deleteAsDisrupted } from './delete-pod.ts';
+import { hardwareFault, type PodContext } from './pod-conditions.ts';
 import { tolerationsOf } from './tolerations.ts';
 
 /** A pod that has run for longer has work to lose, and is left to the hold's own action. */
@@ -26,14 +29,11 @@ const LATE_POD_MS = 10 * MINUTE;
 
 /** Only once the scheduler honours the new name's rule, or the pod's successor would follow it. */
 export async function removeLatePods(
-  context: Pick<
-    Context,
-    'view' | 'settings' | 'reader' | 'ages' | 'client' | 'events' | 'evictions'
-  >,
+  context: Pick<Context, 'view' | 'settings' | 'reader' | 'ages' | 'evictions'> & PodContext,
   status: GpuStatus,
   requeueAfter: RequeueAfter,
 ): Promise<void> {
-  const { client, events, evictions } = context;
+  const { events, evictions } = context;
   const { uuid, node } = status;
   const hold = holdAgainstLatePods(context, status);
   const late = await findLatePods(context, status);
@@ -43,10 +43,11 @@ export async function removeLatePods(
 
   const published = await readPublishedAfresh(context, node);
   const message = `GPU ${uuid} on ${node} was already held for ${hold.reason} when the pod got it under a new device name`;
+  const fault = isOfHardware(hold) ? hardwareFault(hold.reason, message) : undefined;
   for (const { pod, claim } of late) {
     const isOnGpu = allocatedDevices(claim).some((device) => published.uuidOf(device) === uuid);
     if (!isOnGpu || pod.metadata.deletionTimestamp) continue;
-    await deleteAsDisrupted(client, pod, message);
+    await deleteAsDisrupted(context, pod, message, [fault]);
     evictions.ForceEvict++;
     events.record(PODS, pod, { type: 'Warning', reason: 'EvictedFromGpu', message });
   }
@@ -86,7 +87,13 @@ function holdAgainstLatePods(
   status: GpuStatus,
 ): Hold | undefined {
   if (!mayEvictOn(context, status.node)) return undefined;
-  return holdsInForce(status).find(
+  const holds = holdsInForce(status).filter(
     (hold) => !isForAttachOrDetach(hold) && isUnderstood(hold) && !isBraked(status.deferred, hold),
   );
+  return holds.find(isOfHardware) ?? holds[0];
+}
+
+/** The training profile holds for hardware too, such as a link or a fan. */
+function isOfHardware(hold: Hold): boolean {
+  return isForHardware(hold) || isForProfile(hold);
 }

@@ -1,10 +1,8 @@
-import { objectPath } from '../../../adapters/kube/client.ts';
-import { clock } from '../../../model/clock.ts';
+import { changeTo, patchConditions } from '../../../adapters/kube/conditions.ts';
 import { isBroken } from '../../../model/health.ts';
-import { NODES, REBOOT_CONDITION } from '../../../model/resources/core.ts';
+import { findNodeCondition, NODES, REBOOT_CONDITION } from '../../../model/resources/core.ts';
 import type { GpuStatus } from '../../../model/resources/gpu.ts';
 import { plainLine } from '../../../model/text.ts';
-import { isoTime } from '../../../model/time.ts';
 import type { Context } from '../context.ts';
 
 /** Keeps the Node condition on which people and remediation tools can act. */
@@ -14,21 +12,14 @@ export async function syncRebootCondition(
 ): Promise<void> {
   const { client, view, events } = context;
   const node = view.nodes.get(name);
-  const stored = node?.status?.conditions?.find(({ type }) => type === REBOOT_CONDITION);
+  if (!node) return;
+  const stored = findNodeCondition(node, REBOOT_CONDITION);
   const { status, reason, message } = conditionFor(view.gpusOn(name));
-  if (!node || (!stored && status === 'False')) return;
-  if (stored?.status === status && stored.reason === reason && stored.message === message) return;
+  if (!stored && status === 'False') return;
+  const change = changeTo(node, { type: REBOOT_CONDITION, status, reason, message });
+  if (!change) return;
 
-  const now = isoTime(clock.now());
-  const transition = stored?.status === status ? {} : { lastTransitionTime: now };
-  const condition = { type: REBOOT_CONDITION, status, reason, message, lastHeartbeatTime: now };
-  const written = await client.transport.json({
-    method: 'PATCH',
-    path: objectPath(NODES, 'v1', { name, subresource: 'status' }),
-    contentType: 'application/strategic-merge-patch+json',
-    body: { status: { conditions: [{ ...condition, ...transition }] } },
-  });
-  view.nodes.remember(NODES.schema.parse(written));
+  view.nodes.remember(await patchConditions(client, NODES, node, { conditions: [change] }));
   if (status === 'True' && stored?.status !== 'True')
     events.record(NODES, node, { type: 'Warning', reason: 'RebootRequested', message });
   if (reason === 'RebootDidNotHelp' && stored?.reason !== reason)

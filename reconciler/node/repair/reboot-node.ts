@@ -24,6 +24,7 @@ import type { ClusterView } from '../../cache/cluster-view.ts';
 import type { Sources } from '../../cache/sources.ts';
 import type { Context, OrderContext } from '../context.ts';
 import { drainPod } from '../evict/drain-pod.ts';
+import { hardwareFault, type PodContext } from '../evict/pod-conditions.ts';
 import { findDriverUpgrade, findSilentAgent } from '../orders/obstacles.ts';
 import { ensureOrder } from '../orders/ensure-order.ts';
 import { advance, begin, countFailure } from '../orders/progress.ts';
@@ -39,7 +40,7 @@ interface Attempt {
 
 /** Empties a node whose GPUs are held for a reboot, and then has its agent run the command. */
 export async function rebootNode(
-  context: OrderContext & Pick<Context, 'events' | 'evictions'>,
+  context: OrderContext & PodContext & Pick<Context, 'evictions'>,
   node: string,
   requeueAfter: RequeueAfter,
 ): Promise<void> {
@@ -60,7 +61,7 @@ export async function rebootNode(
 }
 
 async function nextStep(
-  context: OrderContext & Pick<Context, 'events' | 'evictions'>,
+  context: OrderContext & PodContext & Pick<Context, 'evictions'>,
   attempt: Attempt,
 ): Promise<Reboot> {
   const { node, reboot, requeueAfter } = attempt;
@@ -115,21 +116,21 @@ function findDrainObstacle(
 
 /** Evicts the pods that have no GPU, since holds evict the others. Returns what is still there. */
 async function drain(
-  context: Pick<Context, 'view' | 'settings' | 'client' | 'events' | 'evictions'>,
+  context: Pick<Context, 'view' | 'settings' | 'evictions'> & PodContext,
   { node, gpus, reboot, requeueAfter }: Attempt,
 ) {
   const pods = await context.client.list(PODS, { fieldSelector: `spec.nodeName=${node}` });
   const onGpus = gpus.flatMap((gpu) => gpu.pods);
+  const message = `${node} is drained for a reboot, which one of its GPUs needs`;
   const blockers: string[] = [];
   for (const pod of pods.filter(mustLeave)) {
     const name = objectKey(pod.metadata);
     const isOurs = !onGpus.includes(name) && !pod.metadata.deletionTimestamp;
     const timing = { startedAt: Date.parse(reboot.startedAt), requeueAfter };
     const obstacle = isOurs
-      ? await drainPod(context, timing, pod).catch(messageOf)
+      ? await drainPod(context, timing, pod, hardwareFault('NodeReboot', message)).catch(messageOf)
       : 'has not ended yet';
     if (!obstacle) {
-      const message = `${node} is drained for a reboot, which one of its GPUs needs`;
       context.evictions.Drain++;
       context.events.record(PODS, pod, { type: 'Warning', reason: 'EvictedForReboot', message });
     }

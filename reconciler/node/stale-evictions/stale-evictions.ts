@@ -3,7 +3,7 @@
 import type { KubeReader } from '../../../adapters/kube/client.ts';
 import { pause } from '../../../adapters/timing.ts';
 import { clock } from '../../../model/clock.ts';
-import { PODS, type Pod } from '../../../model/resources/core.ts';
+import { isEvictedForDeviceTaint, PODS } from '../../../model/resources/core.ts';
 import {
   allocatedDevices,
   podsOfClaim,
@@ -108,7 +108,7 @@ export class StaleEvictions {
       noteDevices();
       const [pod] = await reader.list(PODS, scope);
       if (pod?.metadata.uid !== user.uid) return;
-      if (!isEvictedForTaint(pod)) continue;
+      if (!isEvictedForDeviceTaint(pod)) continue;
       // The taint behind it comes by another watch, which may be the slower one.
       await pause(Math.max(settings.schedulerSettle, SECOND));
       return this.#judge(user, devices, arrivedAt);
@@ -146,10 +146,4 @@ export class StaleEvictions {
     );
     return [...new Set(gpus)].flatMap(({ status }) => status ?? []);
   }
-}
-
-function isEvictedForTaint({ status }: Pod): boolean {
-  return (
-    status?.conditions?.some(({ reason }) => reason === 'DeletionByDeviceTaintManager') ?? false
-  );
 }

@@ -1,26 +1,23 @@
 import type { RequeueAfter } from '../../../adapters/background/work-queue.ts';
-import { deleteAsDisrupted } from '../../../adapters/kube/pod-removal.ts';
 import { PODS } from '../../../model/resources/core.ts';
 import { hasHold, type GpuStatus } from '../../../model/resources/gpu.ts';
 import { findDeferral } from '../../../model/resources/hold.ts';
 import { plainLine } from '../../../model/text.ts';
 import { mayEvictOn } from '../../cache/settings-of.ts';
 import type { Context } from '../context.ts';
+import { deleteAsDisrupted } from '../evict/delete-pod.ts';
+import { DELETION_REASON, hardwareFault, type PodContext } from '../evict/pod-conditions.ts';
 import { isEnforced, schedulerWaitMs } from '../taint/enforcement.ts';
 
-/** A Job's podFailurePolicy matches a condition's type, and never its reason. */
 const STUCK_POD_CONDITION = 'GpuPrepareFailed';
 
 /** Only once the scheduler honours the hold, or the pod's successor would get the same GPU. */
 export async function removeStuckPods(
-  context: Pick<
-    Context,
-    'view' | 'settings' | 'ages' | 'client' | 'events' | 'evictions' | 'stuckPods'
-  >,
+  context: Pick<Context, 'view' | 'settings' | 'ages' | 'evictions' | 'stuckPods'> & PodContext,
   node: string,
   requeueAfter: RequeueAfter,
 ): Promise<void> {
-  const { client, view, events, evictions } = context;
+  const { view, events, evictions } = context;
   if (!mayEvictOn(context, node)) return;
   for (const { pod, uuids, cause, error } of context.stuckPods.on(node)) {
     const held = uuids
@@ -36,7 +33,10 @@ export async function removeStuckPods(
       `GPU ${uuids.join(', ')} on ${node} cannot be prepared: ${error}`,
       1000,
     );
-    await deleteAsDisrupted(client, pod, message, STUCK_POD_CONDITION);
+    await deleteAsDisrupted(context, pod, message, [
+      { type: STUCK_POD_CONDITION, reason: DELETION_REASON, message },
+      hardwareFault('PrepareFailed', message),
+    ]);
     evictions.StuckPod++;
     events.record(PODS, pod, { type: 'Warning', reason: 'EvictedFromGpu', message });
   }

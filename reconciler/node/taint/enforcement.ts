@@ -5,7 +5,7 @@ import { holdsInForce, needsCordon, type GpuStatus } from '../../../model/resour
 import type { Sources } from '../../cache/sources.ts';
 import { desiredRules } from './desired-rules.ts';
 import { evictsByRule } from './evict-by-rule.ts';
-import { isInPlace } from './sync-rules.ts';
+import { isInPlace, withoutNewEviction } from './sync-rules.ts';
 
 /** When one of these changes, the scheduler has to be given its time again. */
 export function schedulingFieldsOfRule({ metadata, spec }: DeviceTaintRule) {
@@ -25,7 +25,7 @@ export function isEnforced(
   if (holdsInForce(status).length === 0) return true;
   if (needsCordon(status)) return view.nodes.get(status.node)?.spec.unschedulable === true;
   const rules = desiredRules(status, { evictByRule: evictsByRule(context, status) });
-  return rules.every((rule) => isInPlace(rule, view.rules.get(rule.name)));
+  return rules.every((rule) => isInPlace(withoutNewEviction(view, rule), view.rules.get(rule.name)));
 }
 
 /** How much longer the scheduler may take to honour what enforces a GPU's holds. */

@@ -13,7 +13,10 @@ import type { Context } from '../context.ts';
 import { desiredRules, type DesiredRule } from './desired-rules.ts';
 import { evictsByRule } from './evict-by-rule.ts';
 
-/** Makes a node's DeviceTaintRules those that its GPUs' stored statuses call for. */
+/**
+ * Makes a node's DeviceTaintRules those that its GPUs' stored statuses call for, short of making one
+ * NoExecute. `evictByRules` does that.
+ */
 export async function syncRules(
   context: Pick<Context, 'view' | 'settings' | 'client'>,
   node: string,
@@ -21,12 +24,7 @@ export async function syncRules(
 ): Promise<void> {
   const { view, settings } = context;
   if (!view.rules.isServed) return;
-  const desired =
-    view.whyNoTaints === 'UnsafeVersion'
-      ? []
-      : statuses.flatMap((status) =>
-          desiredRules(status, { evictByRule: evictsByRule(context, status) }),
-        );
+  const desired = statuses.flatMap((status) => rulesFor(context, status));
   const stale = view.rulesByNode
     .get(node)
     .filter(({ metadata }) => !desired.some(({ name }) => name === metadata.name))
@@ -40,8 +38,23 @@ export async function syncRules(
   // A rule that may now be on another GPU goes first. One that is replaced goes last, leaving no gap.
   for (const rule of stale.filter((rule) => !isSuperseded(rule))) await remove(context, rule);
   if (settings.mode === 'observe') return stopEvicting(context, node);
-  for (const rule of desired) await ensure(context, rule);
+  for (const rule of desired) await ensureRule(context, withoutNewEviction(view, rule));
   for (const rule of stale.filter(isSuperseded)) await remove(context, rule);
+}
+
+export function rulesFor(
+  context: Pick<Context, 'view' | 'settings'>,
+  status: GpuStatus,
+): DesiredRule[] {
+  const { view } = context;
+  if (!view.rules.isServed || view.whyNoTaints === 'UnsafeVersion') return [];
+  return desiredRules(status, { evictByRule: evictsByRule(context, status) });
+}
+
+/** The rule as NoSchedule, unless it is NoExecute already. */
+export function withoutNewEviction(view: ClusterView, rule: DesiredRule): DesiredRule {
+  const isEvicting = view.rules.get(rule.name)?.spec.taint.effect === 'NoExecute';
+  return isEvicting ? rule : { ...rule, taint: { ...rule.taint, effect: 'NoSchedule' } };
 }
 
 /** Observe mode adds no taint, and must not leave one that goes on evicting. */
@@ -82,7 +95,7 @@ async function remove(
   view.rules.forget(rule);
 }
 
-async function ensure(
+export async function ensureRule(
   context: Pick<Context, 'view' | 'client'>,
   desired: DesiredRule,
 ): Promise<void> {

@@ -49,7 +49,7 @@ export function answer(world, call, author) {
     return refusal(409, 'the object has been modified', name);
   }
   if (plural === 'pods' && method !== 'PATCH') {
-    world.removePod(before, author);
+    if (!call.query.dryRun) world.removePod(before, author);
     return ok(before);
   }
 
@@ -75,16 +75,17 @@ function changed(before, { method, subresource, body }) {
   if (method === 'DELETE') return deleted(before);
   if (method === 'PUT' && subresource) return { ...before, status: body.status };
   if (method === 'PUT') return { ...body, metadata: { ...before.metadata, ...body.metadata } };
-  if (subresource) return withConditions(before, body.status.conditions);
+  if (subresource) return withConditions(merged(before, { metadata: body.metadata }), body.status);
   const after = merged(before, body);
   return after.metadata.deletionTimestamp ? deleted(after) : after;
 }
 
-function withConditions(object, conditions) {
+function withConditions(object, { conditions = [] } = {}) {
   const others = (object.status?.conditions ?? []).filter(
     (known) => !conditions.some(({ type }) => type === known.type),
   );
-  return merged(object, { status: { conditions: [...others, ...conditions] } });
+  const given = conditions.filter(({ $patch }) => $patch !== 'delete');
+  return merged(object, { status: { conditions: [...others, ...given] } });
 }
 
 /** Knows label selectors of one term: `key`, `!key`, `key=value` and `key in (a,b)`. */
