@@ -1,3 +1,4 @@
+import { stateOf } from '../model/resources/acceptance.ts';
 import type { ActiveCheckStatus } from '../model/resources/active-check.ts';
 import type { ActiveCheckSnapshot, FleetSnapshot } from '../model/snapshots.ts';
 import { byLabel, epochSeconds, type Metric, type Sample } from './metric.ts';
@@ -25,7 +26,25 @@ function perCheck(
 
 const at = (time: string | undefined) => [{ value: time ? epochSeconds(time) : undefined }];
 
+const ACCEPTANCE_START: Metric<FleetSnapshot> = {
+  name: 'acceptance_start_timestamp_seconds',
+  help: 'Since when a GPU has had checks to pass before it takes work. The state is `Running`, `Failed` or what they wait for. A Node with the start-up taint has the state `StartupTaint`, and no UUID.',
+  labels: ['uuid', 'node', 'cause', 'state'],
+  samples: ({ heldOrDeferred, startingNodes }) => [
+    ...heldOrDeferred.flatMap(({ uuid, node, acceptance }) => {
+      if (!acceptance) return [];
+      const labels = { uuid, node, cause: acceptance.cause, state: stateOf(acceptance) };
+      return [{ labels, value: epochSeconds(acceptance.since) }];
+    }),
+    ...startingNodes.map(({ node, since }) => ({
+      labels: { uuid: '', node, cause: 'NewNode', state: 'StartupTaint' },
+      value: epochSeconds(since),
+    })),
+  ],
+};
+
 export const ACTIVE_CHECK_METRICS = [
+  ACCEPTANCE_START,
   perCheck(
     'ready',
     '0 for an ActiveCheck that is refused, as for a cycle or a bad schedule.',

@@ -1,8 +1,10 @@
+import { describeAwaited } from './resources/acceptance.ts';
 import type { GpuStatus } from './resources/gpu.ts';
-import { isForServer, isUnderstood, type Hold } from './resources/hold.ts';
+import { isForProfile, isForServer, isUnderstood, type Hold } from './resources/hold.ts';
 
 /** What would end a hold, in plain words. */
-export function whatReleases(hold: Hold, { uuid, node, repair, rebootRequest }: GpuStatus): string {
+export function whatReleases(hold: Hold, gpu: GpuStatus): string {
+  const { uuid, node, repair, rebootRequest } = gpu;
   const byPerson = `\`gpuwarden undrain ${uuid}\``;
   if (!isUnderstood(hold))
     return `Only ${byPerson}. Another release made this hold, so it evicts and repairs nothing.`;
@@ -21,6 +23,8 @@ export function whatReleases(hold: Hold, { uuid, node, repair, rebootRequest }: 
       return `A restart of kube-controller-manager, and then ${byPerson}.`;
     case 'NodeReboot':
       return `The reboot, or \`gpuwarden undrain ${node}\`.`;
+    case 'Acceptance':
+      return `${whatPassesGate(gpu)}. To skip that, run ${byPerson}.`;
     case 'Retesting':
     case 'NodeTestFailed':
       return `A pass of the active check, or ${byPerson}.`;
@@ -30,8 +34,12 @@ export function whatReleases(hold: Hold, { uuid, node, repair, rebootRequest }: 
       return `A repair of the fault that the check reports, and then ${byPerson}.`;
     default:
   }
-  if (isForServer(hold))
-    return `The end of the finding on ${node}, or \`gpuwarden undrain ${node}\`.`;
+  const undrain = isForServer(hold) ? `\`gpuwarden undrain ${node}\`` : byPerson;
+  if (hold.recovery)
+    return `The end of the recovery time at ${hold.recovery.until}, unless the finding returns; or ${undrain}.`;
+  if (isForProfile(hold) || (isForServer(hold) && hold.wholeNode))
+    return `The end of the finding and then the recovery time, or ${undrain}.`;
+  if (isForServer(hold)) return `The end of the finding on ${node}, or ${undrain}.`;
   if (hold.remedy === 'Replace') return `A replacement, or ${byPerson}.`;
   if (rebootRequest?.state === 'Rebooted')
     return `A technician, since a reboot did not help; or ${byPerson}.`;
@@ -52,4 +60,12 @@ export function whatReleases(hold: Hold, { uuid, node, repair, rebootRequest }: 
   return isAutomatic
     ? `A reset, which starts automatically when the GPU is free, followed by good readings; or ${byPerson}.`
     : `A reset by hand, and then ${byPerson}.`;
+}
+
+function whatPassesGate({ acceptance }: GpuStatus): string {
+  const checks = acceptance?.checks ?? [];
+  if (checks.length > 0) return `A pass of each check: ${checks.map(describeAwaited).join('; ')}`;
+  return acceptance?.cause === 'Requested'
+    ? 'A pass of an ActiveCheck that selects it, and a good reading'
+    : 'A good reading';
 }

@@ -79,6 +79,8 @@ export const HOLD_ONLY_REASONS = {
     'Another GPU of the node needs a reboot, so all its GPUs are drained before `--reboot-command` runs.',
   Retesting:
     'The GPU has been repaired, and must pass its active checks before it returns to service.',
+  Acceptance:
+    'The GPU is new, is back from repair or was undrained with `--after-check`, and must pass its active checks before it takes work.',
   RepeatOffender: 'The GPU has had too many hardware faults. Only a person can release it.',
 };
 

@@ -225,6 +225,14 @@ export const RUNBOOKS = {
     mitigation:
       'For `InUse`, wait or free a GPU. For `NodeClosed`, add the taint to `toleratedTaints`. For `Dependency`, fix the check that it depends on.',
   },
+  GpuwardenAcceptanceStuck: {
+    meaning:
+      'A GPU has had checks to pass for 2 hours and none is running, or it has been held for them for 2 days. Or a Node has had the start-up taint for 2 hours.',
+    impact: 'Those GPUs take no work. Under the training profile, their whole node takes none.',
+    diagnosis: `${EXPLAIN_NODE} It says which check has failed, or what each waits for.`,
+    mitigation:
+      'After a fail, repair the node and run `gpuwarden undrain NODE --after-check`. After errors, fix the image or the spec. For a queue, raise `maxConcurrentRuns`. For the start-up taint, get the driver and the agent running. To skip the checks, run `gpuwarden undrain NODE`.',
+  },
   GpuwardenAgentSilent: {
     meaning: "A node's agent has stopped renewing its Lease.",
     impact:

@@ -131,6 +131,8 @@ export interface FleetSnapshot extends FleetProblems {
   taintsAvailable: boolean;
   gpusByIsolation: (Isolation & { count: number })[];
   cordons: { node: string; since: string; stranded: number }[];
+  /** The Nodes that still have the start-up taint. */
+  startingNodes: { node: string; since: string }[];
   fabric?: FabricSnapshot;
   /** Absent until the stored incidents have been read. */
   lemons?: Lemon[];

@@ -16,6 +16,7 @@ import { ExpectedError } from '../model/errors.ts';
 import { fleetModeOf, type KnownMode } from '../model/fleet-mode.ts';
 import type { FleetState } from '../model/fleet-state.ts';
 import type { IncidentReader } from '../model/incidents.ts';
+import { hasStartupTaint } from '../model/resources/acceptance.ts';
 import { sameJson } from '../model/same-json.ts';
 import type { ControllerSettings } from '../model/settings/definitions.ts';
 import { enforcesAnywhere } from '../model/settings/node-overrides.ts';
@@ -173,6 +174,9 @@ export class Controller {
     view.activeChecks.onChange((current, previous) => {
       const uidAndSpec = (check: typeof current) => [check?.metadata.uid, check?.spec];
       if (!sameJson(uidAndSpec(current), uidAndSpec(previous))) this.#resync();
+    });
+    view.nodes.onChange((node) => {
+      if (hasStartupTaint(node)) this.#checkQueue.add('all');
     });
     view.taintSupport.onChange = () => this.#resync();
     for (const informer of view.informers) {

@@ -6,6 +6,7 @@ import { clientFor, type ClusterChoice } from '../connect.ts';
 export * from './drain.ts';
 export * from './run-check.ts';
 export * from './silence-and-pause.ts';
+export * from './undrain.ts';
 
 const MAX_ATTEMPTS = 5;
 

@@ -7,6 +7,7 @@ import { GPUS, type Gpu, type GpuStatus } from '../../model/resources/gpu.ts';
 import { objectName } from '../../model/settings/value-types.ts';
 import { listSome } from '../../model/text.ts';
 import { serialIn } from '../../vendors/nvidia/readings/service-record.ts';
+import { warnUnreadable } from '../warn-unreadable.ts';
 
 // With fewer digits, a mistyped node such as gpu-a100 would be some GPU of a large fleet.
 const UUID_PREFIX = /^(?:gpu-)?([0-9a-f]{8}[0-9a-f-]*)$/i;
@@ -35,6 +36,22 @@ export async function findTarget(client: KubeClient, text: string): Promise<Targ
       `"${text}" could be ${listSome([gpu, ...others].map(nameOf))}; give more digits of its UUID`,
     );
   return { gpu };
+}
+
+export type GpuOnNode = Gpu & { status: GpuStatus };
+
+export function isOnNode(gpu: Gpu | undefined): gpu is GpuOnNode {
+  return gpu?.status !== undefined && !gpu.status.retiredAt;
+}
+
+export async function gpusOn(client: KubeClient, node: string): Promise<GpuOnNode[]> {
+  const gpus = await client.list(GPUS, {}, warnUnreadable);
+  return gpus.filter(isOnNode).filter(({ status }) => status.node === node);
+}
+
+/** The GPUs that a target stands for now. */
+export async function gpusOf(client: KubeClient, target: Target): Promise<GpuOnNode[]> {
+  return 'node' in target ? gpusOn(client, target.node.metadata.name) : [target.gpu].filter(isOnNode);
 }
 
 /** Those whose UUID is the text or starts with it, and those that have it as their serial number. */

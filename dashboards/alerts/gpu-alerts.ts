@@ -29,7 +29,7 @@ import {
 
 /** People chose these, or another alert is about them. */
 const OTHER_HOLDS =
-  'Attaching|Detaching|Maintenance|NodeMaintenance|NodeReboot|ActiveCheckFailed|NodeTestFailed|StaleEviction';
+  'Acceptance|Attaching|Detaching|Maintenance|NodeMaintenance|NodeReboot|ActiveCheckFailed|NodeTestFailed|StaleEviction';
 
 export const GPU_ALERTS: Alert[] = [
   {

@@ -9,6 +9,8 @@ import {
   LOST,
   NEEDS_REBOOT,
   NODE_PAGE,
+  NOT_SILENCED_GPU,
+  NOT_SILENCED_NODE,
   notSilenced,
   olderThan,
   PAUSED,
@@ -24,6 +26,8 @@ const BAD_RESULTS = by(
   unless(['uuid'], `(${LOST} or ${heldFor('RepeatOffender')})`),
 );
 const REFUSED = by('count', ['check'], `${alertSeries('active_check_ready')} == 0`);
+const atGate = (...matchers: string[]) =>
+  alertSeries('acceptance_start_timestamp_seconds', ...matchers);
 const staleOnLeader = (matcher: string) =>
   `${alertSeries('cache_fresh', matcher)} == 0 and on (cluster, instance) ${alertSeries('leader')} == 1`;
 const STALE_LEADER = staleOnLeader(`resource!~"${SECONDARY_CACHES.join('|')}"`);
@@ -61,6 +65,31 @@ export const SERVICE_ALERTS: Alert[] = [
     summary: 'An active check has not run for a day.',
     description: `{{ $value }} GPUs are due for ${label('check')}. Run \`kubectl get activecheck ${label('check')} -o wide\`.`,
     page: '',
+  },
+  {
+    name: 'GpuwardenAcceptanceStuck',
+    severity: 'warning',
+    // A burn-in may take hours. One that crashes its node starts again after each boot, and only the
+    // hold's own time shows that.
+    expr: by(
+      'count',
+      ['node'],
+      by(
+        'count',
+        ['node', 'uuid'],
+        `(${olderThan('2h', atGate())} ${unless(['node'], atGate('state="Running"'))})`,
+        `or ${olderThan('2d', heldFor('Acceptance'))}`,
+      ),
+      unless(['uuid'], alertSeries('hold_start_timestamp_seconds', 'reason!~"Acceptance|Retesting"')),
+      NOT_SILENCED_GPU,
+      NOT_SILENCED_NODE,
+      unless(['node'], AGENT_SILENT),
+      unless([], PAUSED),
+    ),
+    for: '15m',
+    summary: 'New or repaired hardware does not get into service.',
+    description: `${label('node')} has waited more than 2 hours for its acceptance. ${EXPLAIN_NODE}`,
+    page: NODE_PAGE,
   },
   {
     name: 'GpuwardenAgentSilent',

@@ -1,11 +1,12 @@
 import type { FleetState } from '../../model/fleet-state.ts';
+import { describeAwaited, stateOf } from '../../model/resources/acceptance.ts';
 import type { ComposableResource } from '../../model/resources/composability.ts';
 import type { GpuNode } from '../../model/resources/gpu-node.ts';
 import type { GpuStatus } from '../../model/resources/gpu.ts';
 
 /** Something that is under way, or waits. */
 export interface Operation {
-  kind: 'Attach' | 'Detach' | 'Reset' | 'Evict' | 'PluginRestart' | 'Reboot';
+  kind: 'Attach' | 'Detach' | 'Reset' | 'Evict' | 'PluginRestart' | 'Reboot' | 'Acceptance';
   node: string;
   uuid?: string;
   resource?: string;
@@ -46,7 +47,8 @@ function ofResource({ metadata, spec, status }: ComposableResource): Operation[]
   ];
 }
 
-function ofGpu({ uuid, node, repair, evictionBlocker, pluginRestart }: GpuStatus): Operation[] {
+function ofGpu(gpu: GpuStatus): Operation[] {
+  const { uuid, node, repair, evictionBlocker, pluginRestart, acceptance } = gpu;
   const operations: Operation[] = [];
   if (evictionBlocker) operations.push({ kind: 'Evict', node, uuid, ...evictionBlocker });
   if (repair) {
@@ -56,6 +58,11 @@ function ofGpu({ uuid, node, repair, evictionBlocker, pluginRestart }: GpuStatus
   if (pluginRestart) {
     const { since, message } = pluginRestart;
     operations.push({ kind: 'PluginRestart', node, uuid, since, message });
+  }
+  if (acceptance?.checks.length) {
+    const { since, checks } = acceptance;
+    const message = checks.map(describeAwaited).join('; ');
+    operations.push({ kind: 'Acceptance', node, uuid, step: stateOf(acceptance), since, message });
   }
   return operations;
 }

@@ -11,6 +11,7 @@ import {
 import { CORDON_CAUSES } from '../../model/isolation.ts';
 import type { Lemon } from '../../model/lemons.ts';
 import { POLICY_TABLE } from '../../model/reasons.ts';
+import { describeStartupTaint, hasStartupTaint } from '../../model/resources/acceptance.ts';
 import type { ActiveCheck } from '../../model/resources/active-check.ts';
 import { isCordonOurs } from '../../model/resources/core.ts';
 import type { GpuStatus } from '../../model/resources/gpu.ts';
@@ -200,13 +201,14 @@ function nodesOf({ gpuNodes, nodes }: FleetState, statuses: GpuStatus[]): NodeSu
 }
 
 function noticesOf(
-  { controller, unreadable = [] }: FleetState,
+  { controller, nodes, unreadable = [] }: FleetState,
   gpus: GpuStatus[],
   controls: Control[],
 ): string[] {
   const causes = new Set(
     gpus.map(({ isolation }) => isolation?.cause).filter((cause) => cause !== undefined),
   );
+  const starting = nodes.filter(hasStartupTaint).map(({ metadata }) => metadata.name);
   return [
     ...(controller?.isFresh === false ? [NOT_IN_SYNC] : []),
     ...(controller?.isFabricUp === false
@@ -217,6 +219,7 @@ function noticesOf(
       : []),
     ...unreadable.map((object) => `Left as it is: ${describeUnreadable(object)}.`),
     ...controls.filter(({ kind }) => kind === 'Pause').map(describePause),
+    ...(starting.length > 0 ? [describeStartupTaint(starting)] : []),
     ...[...causes].map((cause) => `A hold cordons its whole node where ${CORDON_CAUSES[cause]}.`),
   ];
 }

@@ -2,6 +2,7 @@ import type { Evidence } from '../../model/evidence.ts';
 import type { FleetState } from '../../model/fleet-state.ts';
 import { gpuName } from '../../model/gpu-uuid.ts';
 import type { IncidentSummary } from '../../model/incidents.ts';
+import { describeStartupTaint, hasStartupTaint } from '../../model/resources/acceptance.ts';
 import type { ComposableResource } from '../../model/resources/composability.ts';
 import type { Gpu } from '../../model/resources/gpu.ts';
 import { MANAGED_BY_LABEL } from '../../model/resources/metadata.ts';
@@ -102,6 +103,8 @@ function findNode(name: string, state: FleetState): Subject[] {
     status?.retiredAt ? [`${status.uuid} left it at ${status.retiredAt}.`] : [],
   );
   if (gpus.length === 0) remarks.unshift('It has no GPU that gpuwarden knows of.');
+  if (hasStartupTaint(state.nodes.find(({ metadata }) => metadata.name === name)))
+    remarks.push(describeStartupTaint([name]));
   const resources = state.resources.filter(({ spec }) => spec.target_node === name);
   return [{ kind: 'node', name, remarks, gpus, nodes: [name], resources }];
 }

@@ -1,7 +1,7 @@
 import * as z from 'zod';
 import { definitionOf, TOOLS } from '../active-tools.ts';
 import { openEnum } from '../open-enum.ts';
-import type { Node } from './core.ts';
+import { isLemon, type Node } from './core.ts';
 import type { CheckResult, GpuStatus } from './gpu.ts';
 import { nodeSelectorField, parseNodeSelector } from '../node-selector.ts';
 import { conditionSchema, metadataSchema, timestamp, type ResourceKind } from './metadata.ts';
@@ -81,6 +81,14 @@ export const activeCheckSpecSchema = z
       .boolean()
       .default(false)
       .describe('A repaired GPU stays held until this has run.'),
+    requiredForAcceptance: z
+      .boolean()
+      .optional()
+      .describe('A new node, a new GPU and a node back from repair take no work until it passes.'),
+    lemonsOnly: z
+      .boolean()
+      .optional()
+      .describe('It runs only on lemons. Under the training profile, one has to pass it to return.'),
     suspend: z.boolean().default(false),
     dependsOn: names.optional().describe('Checks that a GPU has to have passed first.'),
 
@@ -119,6 +127,9 @@ export const activeCheckStatusSchema = z.object({
   schedule: z.string().optional().describe('The one that nextRunAt follows from.'),
   runNow: z.string().optional().describe('The last value of the annotation that was obeyed.'),
   lastRunAt: timestamp.optional(),
+  requiredSince: timestamp
+    .optional()
+    .describe('When a controller first saw it required for acceptance. An older Node is not new.'),
   keepsImageUser: z
     .boolean()
     .optional()
@@ -158,8 +169,13 @@ export function scopeOf({ scope, tool }: ActiveCheckSpec): 'Gpu' | 'Node' {
 }
 
 /** All selectors that are given have to match. */
-export function covers({ spec }: ActiveCheck, gpu: GpuStatus, node: Node | undefined): boolean {
-  const { nodeSelector = {}, models, uuids } = spec;
+export function covers(
+  { spec }: ActiveCheck,
+  gpu: Pick<GpuStatus, 'uuid' | 'model'>,
+  node: Node | undefined,
+): boolean {
+  const { nodeSelector = {}, models, uuids, lemonsOnly } = spec;
+  if (lemonsOnly && !isLemon(node)) return false;
   const selects = parseNodeSelector(nodeSelector);
   const model = gpu.model?.toLowerCase() ?? '';
   return (
@@ -169,6 +185,6 @@ export function covers({ spec }: ActiveCheck, gpu: GpuStatus, node: Node | undef
   );
 }
 
-export function resultOf({ metadata }: ActiveCheck, gpu: GpuStatus): CheckResult | undefined {
+export function resultOf({ metadata }: ActiveCheck, gpu: Pick<GpuStatus, 'checks'>): CheckResult | undefined {
   return gpu.checks?.find(({ checkUid }) => checkUid === metadata.uid);
 }

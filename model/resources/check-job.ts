@@ -17,7 +17,7 @@ const runSchema = z.object({
   uuids: z.array(z.string()),
   claim: z.string(),
   startedAt: z.string(),
-  /** Its GPUs are held, so it keeps no workload waiting. */
+  /** Some of its GPUs are held, so it has to get past their taints. */
   isRetest: z.boolean(),
 });
 

@@ -12,6 +12,10 @@ export const MACHINE_ANNOTATION = 'gpuwarden.dev/machine';
 /** On a Node: drains all its GPUs. The value says why. */
 export const MAINTENANCE_ANNOTATION = 'gpuwarden.dev/maintenance';
 export const MAINTENANCE_UNTIL_ANNOTATION = 'gpuwarden.dev/maintenance-until';
+/** With any value but `true`, that drain lets running pods finish. */
+export const MAINTENANCE_EVICT_ANNOTATION = 'gpuwarden.dev/maintenance-evict';
+/** On a Node: each new value keeps its GPUs out until they have passed their active checks. */
+export const AFTER_CHECK_ANNOTATION = 'gpuwarden.dev/after-check';
 
 /** On a Node: its cordon is gpuwarden's, since this time. */
 export const CORDON_ANNOTATION = 'gpuwarden.dev/cordoned-at';
@@ -45,12 +49,14 @@ export const OWN_MESSAGE_PREFIX = 'gpuwarden: ';
 export const HARDWARE_FAULT_CONDITION = 'GpuHardwareFault';
 
 const NODE_ANNOTATIONS = [
+  AFTER_CHECK_ANNOTATION,
   AUTHOR_ANNOTATION,
   CORDON_ANNOTATION,
   LEMON_BY_HAND_ANNOTATION,
   LEMONS_ANNOTATION,
   MACHINE_ANNOTATION,
   MAINTENANCE_ANNOTATION,
+  MAINTENANCE_EVICT_ANNOTATION,
   MAINTENANCE_UNTIL_ANNOTATION,
   OPENSHIFT_MACHINE_ANNOTATION,
 ];

@@ -6,6 +6,7 @@ import { isolationSchema } from '../isolation.ts';
 import { openEnum } from '../open-enum.ts';
 import { HOLD_REASONS } from '../reasons.ts';
 import { DAY } from '../time.ts';
+import { acceptanceSchema } from './acceptance.ts';
 import { driverTaintSchema } from './dra.ts';
 import { deferralSchema, holdSchema, isUnderstood, type Hold } from './hold.ts';
 import { conditionSchema, metadataSchema, timestamp, type ResourceKind } from './metadata.ts';
@@ -57,12 +58,21 @@ export const gpuSpecSchema = z.object({
     .object({
       reason: z.string().describe('The reason, shown to other operators.'),
       until: writtenTime.optional().describe('When it ends by itself.'),
+      evict: z.boolean().optional().describe('False: running pods may finish.'),
     })
     .optional()
     .describe('Drains the GPU and keeps it out of service.'),
   releasedAt: writtenTime
     .optional()
     .describe('Acknowledges all evidence up to this time, and ends the holds that it caused.'),
+  afterCheck: z
+    .string()
+    .optional()
+    .describe('Each new value keeps the GPU out until it has passed its active checks.'),
+  runNow: z
+    .record(z.string(), writtenTime)
+    .optional()
+    .describe('By the name of an ActiveCheck: it runs once after this time, even during a drain.'),
 });
 
 const statusOnNodeSchema = z.object({
@@ -130,6 +140,15 @@ const statusOnNodeSchema = z.object({
     ),
   rebootRequest: rebootRequestSchema.optional().describe('Set if it needs a reboot of its node.'),
   checks: z.array(checkResultSchema).optional().describe('The last result of each ActiveCheck.'),
+  acceptance: acceptanceSchema.optional().describe('What it has to pass before it takes work.'),
+  afterCheck: z
+    .object({ gpu: z.string().optional(), node: z.string().optional() })
+    .optional()
+    .describe("The last values of spec.afterCheck and of the Node's annotation that were obeyed."),
+  heldInBoot: z
+    .string()
+    .optional()
+    .describe('The boot in which it went out, if a check is required for its acceptance.'),
   evidence: z
     .array(evidenceSchema.extend({ node: z.string(), pciAddress: z.string() }))
     .optional()
@@ -160,6 +179,7 @@ const statusOnNodeSchema = z.object({
       nodeUid: z.string(),
       reason: z.string(),
       until: z.string().optional(),
+      evict: z.boolean().optional(),
       by: z.string().optional(),
     })
     .optional()
@@ -197,6 +217,7 @@ export const gpuStatusSchema = statusOnNodeSchema.extend({
       ...{ pciAddress: true, devices: true, isolation: true, holds: true, deferred: true },
       ...{ repair: true, rebootRequest: true, outage: true, checks: true },
       ...{ kernelLog: true, unacted: true, nodeDrain: true },
+      ...{ acceptance: true, afterCheck: true, heldInBoot: true },
     } as const)
     .optional()
     .describe('What is in force again if its Node, which was deleted, comes back.'),

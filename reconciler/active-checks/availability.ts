@@ -1,7 +1,6 @@
 // Whether a check may have a GPU. Each answer is the cause of a wait, as the check's status shows it.
 import { healthOf } from '../../model/finding.ts';
-import type { HoldReason } from '../../model/reasons.ts';
-import { resultOf, type ActiveCheck } from '../../model/resources/active-check.ts';
+import { resultOf, scopeOf, type ActiveCheck } from '../../model/resources/active-check.ts';
 import { isCordonOurs, isReady, type Node } from '../../model/resources/core.ts';
 import { keepsPodsAway } from '../../model/resources/dra.ts';
 import { outstandingOrder } from '../../model/resources/gpu-node.ts';
@@ -9,18 +8,30 @@ import { hasHold, type GpuStatus } from '../../model/resources/gpu.ts';
 import { isObserving } from '../cache/settings-of.ts';
 import type { Sources } from '../cache/sources.ts';
 import { findDriverUpgrade } from '../node/orders/obstacles.ts';
+import { isForTest } from '../policy/retest.ts';
 import type { Demand } from './demand.ts';
+import { gateFor } from './gate-states.ts';
+import type { RunRequest } from './requests.ts';
 
 export const CORDON_TAINT = 'node.kubernetes.io/unschedulable';
 
-const TEST_HOLDS: HoldReason[] = ['ActiveCheckFailed', 'NodeTestFailed', 'Retesting'];
 const STEPS_WITHOUT_RESET = ['Retest', 'RetestFailed', 'ResettingOff'];
 
-/** What ends a run that has begun, and keeps one from beginning. */
+export interface PlannedRun {
+  check: ActiveCheck;
+  gpus: GpuStatus[];
+  request: RunRequest | undefined;
+}
+
+/**
+ * What ends a run that has begun, and keeps one from beginning. It may have a GPU whose drain began
+ * before `askedAt`.
+ */
 export function findReasonToYield(
   context: Pick<Sources, 'view' | 'settings'>,
   check: ActiveCheck,
   gpu: GpuStatus,
+  askedAt: string | undefined,
 ) {
   const { view } = context;
   const { node, uuid, holds, repair } = gpu;
@@ -31,10 +42,7 @@ export function findReasonToYield(
   if (resources.some(({ status }) => status?.device_id === uuid && status.state !== 'Online'))
     return 'AttachOrDetach';
 
-  const isForIt =
-    resultOf(check, gpu)?.failure ?? (hasHold(gpu, 'Retesting') && check.spec.runAfterRepair);
-  const isRetest = isForIt && holds.every(({ reason }) => TEST_HOLDS.includes(reason));
-  if (holds.length > 0 && !isRetest) return 'Held';
+  if (holds.length > 0 && !getsPastHolds(context, check, gpu, askedAt)) return 'Held';
   const awaitsReset =
     holds.some(({ remedy }) => remedy === 'Reset') &&
     !STEPS_WITHOUT_RESET.includes(repair?.step ?? '');
@@ -44,16 +52,37 @@ export function findReasonToYield(
     : undefined;
 }
 
+function getsPastHolds(
+  { view }: Pick<Sources, 'view'>,
+  check: ActiveCheck,
+  gpu: GpuStatus,
+  askedAt = '',
+): boolean {
+  const others = gpu.holds.filter((hold) => !isForTest(hold));
+  if (others.length > 0)
+    return others.every((hold) => hold.owner === 'Person' && hold.since <= askedAt);
+  const inRun = scopeOf(check.spec) === 'Node' ? view.gpusOn(gpu.node) : [gpu];
+  return (
+    resultOf(check, gpu)?.failure !== undefined ||
+    (hasHold(gpu, 'Retesting') && check.spec.runAfterRepair) ||
+    inRun.some((other) => gateFor(check, other))
+  );
+}
+
+export function isDrained({ holds }: GpuStatus): boolean {
+  return holds.some(({ owner }) => owner === 'Person');
+}
+
 export function findReasonToWait(
   context: Pick<Sources, 'view' | 'settings'>,
   demand: Demand,
-  check: ActiveCheck,
+  run: PlannedRun,
   gpu: GpuStatus,
 ) {
   const { view, settings } = context;
   const { node, uuid } = gpu;
   const isHeld = gpu.holds.length > 0;
-  const reason = findReasonToYield(context, check, gpu);
+  const reason = findReasonToYield(context, run.check, gpu, run.request?.at);
   if (reason) return reason;
   if (view.runsByGpu.count(uuid) > 0 || view.claimsOn(gpu.devices).length > 0) return 'OtherCheck';
 
@@ -63,17 +92,24 @@ export function findReasonToWait(
   const health = healthOf(gpu.findings.filter(({ check }) => check !== 'active'));
   const isMarked = !isHeld && gpu.driverTaints?.some(keepsPodsAway);
   if ((health !== 'Healthy' && health !== 'Degraded') || isMarked) return 'NotHealthy';
-  if (!takesPod(view.nodes.get(node), check, isHeld)) return 'NodeClosed';
+  if (!takesPod(view.nodes.get(node), run)) return 'NodeClosed';
   return gpu.pluginRestart || view.published(node).of(uuid).length === 0
     ? 'NotPublished'
     : undefined;
 }
 
-/** A re-test gets past our own cordon, which would otherwise never go. */
-function takesPod(node: Node | undefined, { spec }: ActiveCheck, isRetest: boolean): boolean {
+function takesPod(node: Node | undefined, run: PlannedRun): boolean {
+  const { spec } = run.check;
   if (!node || !isReady(node)) return false;
-  if (node.spec.unschedulable && !(isRetest && isCordonOurs(node))) return false;
+  if (node.spec.unschedulable && !getsPastCordon(node, run)) return false;
   return (node.spec.taints ?? []).every(
     (taint) => !keepsPodsAway(taint) || [CORDON_TAINT, ...spec.toleratedTaints].includes(taint.key),
   );
+}
+
+/** Our own would never go otherwise. Another's gives way only to a person who means this node. */
+function getsPastCordon(node: Node, { check, gpus, request }: PlannedRun): boolean {
+  if (request && (request.isTargeted || gpus.some(isDrained))) return true;
+  if (gpus.some((gpu) => gateFor(check, gpu)?.cause === 'Requested')) return true;
+  return isCordonOurs(node) && gpus.some(({ holds }) => holds.length > 0);
 }

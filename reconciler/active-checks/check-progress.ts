@@ -1,4 +1,3 @@
-import { definitionOf } from '../../model/active-tools.ts';
 import { clock } from '../../model/clock.ts';
 import { withFallback } from '../../model/open-enum.ts';
 import {
@@ -14,12 +13,13 @@ import type { ActiveCheckSnapshot } from '../../model/snapshots.ts';
 import { msSince } from '../../model/time.ts';
 import type { ClusterView } from '../cache/cluster-view.ts';
 import type { Sources } from '../cache/sources.ts';
+import { canRunOn } from '../policy/required-checks.ts';
 import { hasVerdictSince, isClaimable, requiredRetests } from '../policy/retest.ts';
-import { findReasonToWait } from './availability.ts';
+import { findReasonToWait, isDrained, type PlannedRun } from './availability.ts';
 import type { Demand } from './demand.ts';
+import { gateFor, noteGateStates, type GateStates } from './gate-states.ts';
+import { findRequest, isDue } from './requests.ts';
 
-/** A claim can have no more devices. */
-const MOST_GPUS = 32;
 const RETEST_RETRY_FACTOR = 12;
 const COUNTED_AS = withFallback(
   { pass: 'passed', fail: 'failed', error: 'errors' } as const,
@@ -35,12 +35,15 @@ export interface CheckProgress {
   /** The GPUs of each run that could start now: re-tests first, then those untested for longest. */
   ready: GpuStatus[][];
   notPassed: ActiveCheckSnapshot['notPassed'];
+  atGate: GateStates;
 }
 
 interface Subject {
   demand: Demand;
   check: ActiveCheck;
   isRefused: boolean;
+  /** When a person asked for a run on a GPU, by its UUID. */
+  targets: Map<string, number>;
 }
 
 /** The state of one check on each GPU of the fleet, going by the caches. */
@@ -57,6 +60,7 @@ export function checkProgress(
     waitingFor: {},
     ready: [],
     notPassed: [],
+    atGate: new Map(),
   };
   for (const node of view.gpusByNode.keys()) {
     const onNode = view.gpusOn(node);
@@ -86,29 +90,33 @@ function classify(
   subject: Subject,
   gpus: GpuStatus[],
 ): void {
-  const { check } = subject;
-  const { fewestGpus = 1 } = definitionOf(check.spec.tool);
+  const { view } = context;
+  const { check, targets } = subject;
+  const note = (activity?: string) => noteGateStates(progress.atGate, check, gpus, activity);
   const isRunning = ({ uuid }: GpuStatus) =>
-    context.view.runsByGpu.get(uuid).some(({ run }) => run?.checkUid === check.metadata.uid);
+    view.runsByGpu.get(uuid).some(({ run }) => run?.checkUid === check.metadata.uid);
   if (gpus.some(isRunning)) {
     progress.counts.running += gpus.length;
-    return;
+    return note('Running');
   }
-  const areClaimable = gpus.every((gpu) => isClaimable(gpu, context.view.vendor));
-  if (!areClaimable || gpus.length < fewestGpus || gpus.length > MOST_GPUS) {
+  if (!canRunOn(check, gpus, (gpu) => isClaimable(gpu, view.vendor))) {
     progress.counts.unsupported += gpus.length;
-    return;
+    // The gate waits for no check that can never run.
+    return note('NotPublished');
   }
-  const needsRetest = gpus.some((gpu) => isRetestRequired(context.view, check, gpu));
-  if (!needsRetest && !gpus.some((gpu) => isDue(check, gpu))) return;
-  const cause = findWait(context, subject, gpus, needsRetest);
+  const needsRetest = gpus.some((gpu) => isRetestRequired(view, check, gpu));
+  const request = findRequest(check, gpus, targets);
+  const isWanted = (gpu: GpuStatus) => isDue(check, gpu) || awaitsVerdict(check, gpu);
+  if (!needsRetest && !request && !gpus.some(isWanted)) return note();
+  const cause = findWait(context, subject, { check, gpus, request }, needsRetest);
+  note(cause ?? 'Running');
   if (cause) progress.waitingFor[cause] = (progress.waitingFor[cause] ?? 0) + gpus.length;
   else progress.ready.push(gpus);
 }
 
-function isDue(check: ActiveCheck, gpu: GpuStatus): boolean {
-  const round = check.status?.round;
-  return round !== undefined && (resultOf(check, gpu)?.startedAt ?? '') < round.since;
+function awaitsVerdict(check: ActiveCheck, gpu: GpuStatus): boolean {
+  const gate = gateFor(check, gpu);
+  return gate !== undefined && !hasVerdictSince(check, gpu, gate.since);
 }
 
 function isRetestRequired(view: ClusterView, check: ActiveCheck, gpu: GpuStatus): boolean {
@@ -123,24 +131,29 @@ function isRetestRequired(view: ClusterView, check: ActiveCheck, gpu: GpuStatus)
 
 function findWait(
   context: Pick<Sources, 'view' | 'settings'>,
-  subject: Subject,
-  gpus: GpuStatus[],
+  { demand, isRefused }: Subject,
+  run: PlannedRun,
   needsRetest: boolean,
 ): string | undefined {
-  const { demand, check, isRefused } = subject;
-  const isAskedFor =
-    check.status?.round?.trigger === 'RunNow' && gpus.some((gpu) => isDue(check, gpu));
-  if (check.spec.suspend && !isAskedFor) return 'Suspended';
+  const { check, gpus, request } = run;
+  if (check.spec.suspend && !request) return 'Suspended';
   if (isRefused && !needsRetest) return 'Refused';
+  const isForHeld = gpus.some(({ holds }) => holds.length > 0);
   for (const gpu of gpus) {
     const cause =
-      findReasonToWait(context, demand, check, gpu) ??
-      (gpu.holds.length > 0
-        ? retryWait(context.settings, check, gpu)
+      findReasonToWait(context, demand, run, gpu) ??
+      (isForHeld
+        ? (gateWait(check, gpu) ?? (request ? undefined : retryWait(context.settings, check, gpu)))
         : dependencyWait(context.view, check, gpu));
     if (cause) return cause;
   }
   return undefined;
+}
+
+/** The gate lists the checks that this one depends on too, until they have passed. */
+function gateWait(check: ActiveCheck, gpu: GpuStatus) {
+  const awaited = isDrained(gpu) ? [] : (gpu.acceptance?.checks ?? []);
+  return awaited.some(({ name }) => check.spec.dependsOn?.includes(name)) ? 'Dependency' : undefined;
 }
 
 /** A held GPU is tried again and again until its test gives a verdict. */

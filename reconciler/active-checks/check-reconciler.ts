@@ -11,13 +11,17 @@ import { withCondition } from '../../model/resources/metadata.ts';
 import { sameJson } from '../../model/same-json.ts';
 import type { ActiveCheckSnapshot } from '../../model/snapshots.ts';
 import { plainLine } from '../../model/text.ts';
+import { isoTime } from '../../model/time.ts';
 import type { Context } from '../node/context.ts';
 import type { RequeueAfter } from '../../adapters/background/work-queue.ts';
 import { Demand } from './demand.ts';
 import { findDependencyProblem, type Refusal } from './dependencies.ts';
+import { noteGateStates, storeGateStates } from './gate-states.ts';
 import { keepsImageUser } from './pod-security.ts';
+import { RunRequests } from './requests.ts';
 import { Runs } from './runs.ts';
 import { advanceTiming } from './schedule.ts';
+import { liftStartupTaint } from './startup-taint.ts';
 import { checkProgress, type CheckProgress } from './check-progress.ts';
 
 const SHORTEST_POLL_MS = 500;
@@ -26,13 +30,14 @@ const POLL_INTERVAL_FACTOR = 10;
 const REJECTION_RETRY_FACTOR = 12;
 const NO_COUNTS = { passed: 0, failed: 0, errors: 0, running: 0, waiting: 0, unsupported: 0 };
 
-type CheckReconcilerContext = Pick<Context, 'view' | 'settings' | 'reader' | 'client' | 'events'>;
+type CheckReconcilerContext = Pick<Context, 'view' | 'settings' | 'reader' | 'ages' | 'client' | 'events'>;
 
 /** Runs all ActiveChecks. It polls the caches, since nearly any change in the fleet can free a GPU. */
 export class CheckReconciler {
   readonly #context: CheckReconcilerContext;
   readonly #demand: Demand;
   readonly #runs: Runs;
+  readonly #requests: RunRequests;
   readonly #notPassed = new Map<string, CheckProgress['notPassed']>();
   /** By the check's UID and generation, so that a corrected spec is tried at once. */
   readonly #rejections = new Map<string, Refusal & { retryAt: number }>();
@@ -42,6 +47,7 @@ export class CheckReconciler {
     this.#context = context;
     this.#demand = new Demand(context.view);
     this.#runs = new Runs(context, this.#demand);
+    this.#requests = new RunRequests(context.view);
   }
 
   snapshot(): ActiveCheckSnapshot[] {
@@ -54,7 +60,7 @@ export class CheckReconciler {
 
   /** One run or check that fails must not hold up the others, so errors are thrown at the end. */
   async reconcile(requeueAfter: RequeueAfter): Promise<void> {
-    const { activeChecks, checkJobs } = this.#context.view;
+    const { activeChecks, checkJobs, nodesByRole } = this.#context.view;
     const problems: unknown[] = [];
     const attempt = (work: Promise<void>) => work.catch((problem) => problems.push(problem));
     const names = activeChecks
@@ -67,10 +73,12 @@ export class CheckReconciler {
     // Every round starts before any run does, so that a check sees its dependencies as due.
     for (const name of names) await attempt(this.#updateSchedule(name));
     for (const name of names) await attempt(this.#advance(name));
+    const starting = nodesByRole.get('starting');
+    for (const node of starting) await attempt(liftStartupTaint(this.#context, node));
 
-    if (names.length > 0)
+    if (names.length + starting.length > 0)
       requeueAfter(Math.max(SHORTEST_POLL_MS, this.#progressMs * POLL_INTERVAL_FACTOR));
-    else this.#notPassed.clear();
+    if (names.length === 0) this.#notPassed.clear();
     if (problems.length > 0) throw problems.find((problem) => !isConflict(problem)) ?? problems[0];
   }
 
@@ -94,6 +102,9 @@ export class CheckReconciler {
       nextRunAt,
       schedule,
       runNow,
+      requiredSince: check.spec.requiredForAcceptance
+        ? (check.status?.requiredSince ?? isoTime(clock.now()))
+        : undefined,
       keepsImageUser: keepsImageUser(check),
     });
   }
@@ -108,6 +119,7 @@ export class CheckReconciler {
       demand: this.#demand,
       check,
       isRefused: Boolean(refusal),
+      targets: this.#requests.targetsOf(check),
     });
     this.#progressMs += performance.now() - startedAt;
     this.#notPassed.set(check.metadata.uid, progress.notPassed);
@@ -115,6 +127,9 @@ export class CheckReconciler {
     const rejection = (await this.#startRuns(check, progress)) ?? this.#findPodRefusal(check);
     await this.#store(check, summarise(check, check.status, progress, refusal ?? rejection));
     await this.#pruneHistory(check);
+    const queuedFor = rejection ? 'Refused' : 'MaxConcurrentRuns';
+    noteGateStates(progress.atGate, check, progress.ready.flat(), queuedFor);
+    await storeGateStates(this.#context, check, progress.atGate);
   }
 
   /** Removes the runs that it starts from `ready`. */

@@ -16,7 +16,7 @@ import { MANAGED_BY_LABEL, MANAGER, type KubeObject } from '../../model/resource
 import { isoTime, MINUTE, parseDuration, SECOND } from '../../model/time.ts';
 import type { VendorProfile } from '../../vendors/vendor-profile.ts';
 import { taintKey } from '../node/taint/desired-rules.ts';
-import { CORDON_TAINT } from './availability.ts';
+import { CORDON_TAINT, isDrained } from './availability.ts';
 import { securityContextFor } from './pod-security.ts';
 
 const CLAIM = 'gpus';
@@ -37,12 +37,18 @@ export function timeoutsOf({ spec }: ActiveCheck) {
 
 const shortName = (name: string, length: number) => name.slice(0, length).replace(/[.-]+$/, '');
 
+interface Surroundings {
+  namespace: string;
+  namespaceObject: KubeObject | undefined;
+  /** A run that starts on a cordoned node has been let past the cordon. */
+  isCordoned: boolean;
+}
+
 /** The name is the same until the run has a result, so that a lost reply starts no second Job. */
 export function jobFor(
   check: ActiveCheck,
   gpus: GpuStatus[],
-  namespace: string,
-  namespaceObject?: KubeObject,
+  { namespace, namespaceObject, isCordoned }: Surroundings,
 ) {
   const { name: checkName, uid, generation } = check.metadata;
   const identity = gpus.map((gpu) => [gpu.uuid, resultOf(check, gpu)?.startedAt]);
@@ -81,13 +87,13 @@ export function jobFor(
       activeDeadlineSeconds: Math.ceil((startMs + runMs + MINUTE) / SECOND),
       template: {
         metadata: { labels },
-        spec: podFor(check, run, securityContextFor(check, namespaceObject)),
+        spec: podFor(check, run, securityContextFor(check, namespaceObject), isCordoned),
       },
     },
   };
 }
 
-function podFor({ spec }: ActiveCheck, run: Run, securityContext: object) {
+function podFor({ spec }: ActiveCheck, run: Run, securityContext: object, isCordoned: boolean) {
   const tool = definitionOf(spec.tool);
   const variables = {
     NODE_NAME: run.node,
@@ -108,7 +114,7 @@ function podFor({ spec }: ActiveCheck, run: Run, securityContext: object) {
     // Tests across GPUs need more shared memory than a container has.
     volumeMounts: [{ name: 'shared-memory', mountPath: '/dev/shm' }],
   };
-  const tolerated = [...spec.toleratedTaints, ...(run.isRetest ? [CORDON_TAINT] : [])];
+  const tolerated = [...spec.toleratedTaints, ...(run.isRetest || isCordoned ? [CORDON_TAINT] : [])];
   return {
     restartPolicy: 'Never',
     priorityClassName: CHECK_PRIORITY_CLASS,
@@ -145,9 +151,10 @@ export function claimFor(
   };
 }
 
-/** Never the taint of a detach or of a person's drain. */
-function retestTolerations({ driverTaints = [] }: GpuStatus) {
-  const ofDriver = driverTaints.filter(keepsPodsAway).map(({ key }) => key);
-  const keys = new Set([taintKey({ owner: 'Check' }), ...ofDriver]);
+/** Never the taint of a detach, nor that of a drain that comes later. */
+function retestTolerations(gpu: GpuStatus) {
+  const ofDriver = (gpu.driverTaints ?? []).filter(keepsPodsAway).map(({ key }) => key);
+  const ofDrain = isDrained(gpu) ? [taintKey({ owner: 'Person' })] : [];
+  const keys = new Set([taintKey({ owner: 'Check' }), ...ofDrain, ...ofDriver]);
   return [...keys].map((key) => ({ key, operator: 'Exists', effect: 'NoSchedule' }));
 }

@@ -61,7 +61,11 @@ export class Runs {
   async start(check: ActiveCheck, gpus: GpuStatus[]): Promise<void> {
     const { client, view } = this.#context;
     const namespace = await client.get(NAMESPACES, { name: view.namespace });
-    const manifest = jobFor(check, gpus, view.namespace, namespace);
+    const manifest = jobFor(check, gpus, {
+      namespace: view.namespace,
+      namespaceObject: namespace,
+      isCordoned: view.nodes.get(gpus[0]?.node ?? '')?.spec.unschedulable ?? false,
+    });
     // An earlier Job has the name only if its result has since been lost.
     const sameName = view.checkJobs.get(objectKey(manifest.metadata));
     if (sameName) await this.remove(sameName);
@@ -117,9 +121,11 @@ export class Runs {
 
   async #findReasonToStop({ check, run }: OpenRun, gpus: GpuStatus[]): Promise<string | undefined> {
     if (gpus.length < run.uuids.length) return 'the GPU has left the node';
-    const reason = gpus.map((gpu) => findReasonToYield(this.#context, check, gpu)).find(Boolean);
-    if (reason || run.isRetest) return reason;
-    const waiting = await this.#waitingWorkloads.find(run, gpus);
+    const reason = gpus.map((gpu) => findReasonToYield(this.#context, check, gpu, run.startedAt)).find(Boolean);
+    // A held GPU keeps no workload waiting.
+    const inService = gpus.filter(({ holds }) => holds.length === 0);
+    if (reason || inService.length === 0) return reason;
+    const waiting = await this.#waitingWorkloads.find(run, inService);
     return waiting && `claim ${objectKey(waiting.metadata)} is waiting`;
   }
 

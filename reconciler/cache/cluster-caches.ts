@@ -4,6 +4,7 @@ import { Informer } from '../../adapters/kube/informer.ts';
 import type { Index } from '../../adapters/kube/store.ts';
 import { TaintSupport } from '../../adapters/kube/taint-support.ts';
 import { CLEARED_INCIDENTS } from '../../model/lemons.ts';
+import { hasStartupTaint } from '../../model/resources/acceptance.ts';
 import { ACTIVE_CHECKS, type ActiveCheck } from '../../model/resources/active-check.ts';
 import {
   AGENT_POOLS,
@@ -185,7 +186,7 @@ export class ClusterCaches {
     });
     this.upstream = new LeaseHolders(upstreamLeases);
 
-    this.nodesByRole = this.nodes.index((node) => [isCordonOurs(node) ? 'cordoned' : undefined]);
+    this.nodesByRole = this.nodes.index((node) => [isCordonOurs(node) ? 'cordoned' : undefined, hasStartupTaint(node) ? 'starting' : undefined]);
     this.gpuNodesByRole = this.gpuNodes.index(({ spec, status }) => [
       status?.findings.length ? 'withFindings' : undefined,
       status?.gpus.some(({ uuid, findings }) => !uuid && findings.length > 0)

@@ -3,7 +3,7 @@ import { ownersOf } from '../../adapters/kube/owners.ts';
 import { evicts } from '../../model/health.ts';
 import { NODES, PODS } from '../../model/resources/core.ts';
 import { holdsInForce, type GpuStatus } from '../../model/resources/gpu.ts';
-import { isAutomatic, type Hold } from '../../model/resources/hold.ts';
+import { isAutomatic, isForProfile, type Hold } from '../../model/resources/hold.ts';
 import type { Context } from './context.ts';
 
 export function announceHolds(
@@ -19,7 +19,7 @@ export function announceHolds(
     (hold) => isAutomatic(hold) && !known.some(({ reason }) => reason === hold.reason),
   );
   // A node's own finding has its Event already, and would get one more for each GPU.
-  const own = started.find(({ owner, reason }) => owner === 'Check' && reason !== 'Retesting');
+  const own = started.find(({ owner, reason }) => owner === 'Check' && !['Retesting', 'Acceptance'].includes(reason));
   if (node && own)
     events.record(NODES, node, {
       type: 'Warning',
@@ -43,11 +43,11 @@ function describe({ uuid, node }: GpuStatus, { reason, message }: Hold): string 
   return `${uuid} on ${node} is held for ${reason}: ${message}`;
 }
 
-function outcomeForPod({ action, reason }: Hold, { findings }: GpuStatus): string {
+function outcomeForPod({ action, reason, wholeNode }: Hold, { findings }: GpuStatus): string {
   if (evicts(action)) return 'is being evicted';
   return findings.some((finding) => finding.reason === reason && finding.provisional)
     ? "may be evicted, depending on the driver's next report"
-    : 'can finish, and no new pod gets this GPU';
+    : `can finish, and no new pod gets this ${wholeNode ? 'node' : 'GPU'}`;
 }
 
 /** At once, since Kubernetes can remove a pod within milliseconds. */
@@ -56,7 +56,7 @@ function tellWorkloads(
   gpu: GpuStatus,
   hold: Hold,
 ): void {
-  const isHardware = hold.budget === 'Hardware';
+  const isHardware = hold.budget === 'Hardware' || isForProfile(hold);
   const preface = isHardware ? 'The hardware is at fault, not the workload. ' : '';
   const outcome = outcomeForPod(hold, gpu);
   for (const user of view.workloadsOn(gpu)) {

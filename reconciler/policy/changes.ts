@@ -55,7 +55,7 @@ function newHolds(before: GpuStatus | undefined, after: GpuStatus): Notice[] {
     ({ reason, action }) => `${reason}/${action}`,
   );
   const notices = started.map((hold): Notice => ({
-    type: isAutomatic(hold) ? 'Warning' : 'Normal',
+    type: isAutomatic(hold) && hold.reason !== 'Acceptance' ? 'Warning' : 'Normal',
     reason: 'Held',
     message: `${hold.action} for ${hold.reason}: ${hold.message}`,
   }));

@@ -2,6 +2,7 @@ import { authorOf } from '../../model/resources/authors.ts';
 import { hasExpired } from '../../model/resources/controls.ts';
 import {
   MAINTENANCE_ANNOTATION,
+  MAINTENANCE_EVICT_ANNOTATION,
   MAINTENANCE_UNTIL_ANNOTATION,
 } from '../../model/resources/core.ts';
 import type { GpuStatus } from '../../model/resources/gpu.ts';
@@ -12,11 +13,11 @@ import { isAcknowledged } from './acknowledgement.ts';
 import type { NodeFacts } from './node-facts.ts';
 import type { Placement } from './placement.ts';
 
-function drain(reason: Hold['reason'], message: string) {
+function drain(reason: Hold['reason'], message: string, evict = true) {
   return {
     owner: 'Person',
     reason,
-    action: 'Drain',
+    action: evict ? 'Drain' : 'Taint',
     remedy: 'None',
     message: plainLine(message),
   } as const;
@@ -30,11 +31,14 @@ export function nodeDrainOf(
   if (!node) return undefined;
   const { uid, annotations, creationTimestamp } = node.metadata;
   const reason = annotations?.[MAINTENANCE_ANNOTATION];
+  // A misspelt value must not cost a job.
+  const evicts = /^true$/i.test(annotations?.[MAINTENANCE_EVICT_ANNOTATION] ?? 'true');
   if (reason !== undefined)
     return {
       nodeUid: uid,
       reason: plainLine(reason),
       until: annotations?.[MAINTENANCE_UNTIL_ANNOTATION],
+      evict: evicts ? undefined : false,
       by: authorOf(node),
     };
   const known = lastStatus?.nodeDrain;
@@ -53,14 +57,14 @@ export function maintenanceHolds(placement: Placement, facts: NodeFacts) {
   const onNode = nodeDrainOf(placement, facts);
   const requests = [
     placement.gpu?.spec?.maintenance,
-    onNode && { reason: `${name} is drained: ${onNode.reason}`, until: onNode.until },
-  ];
-  const request = requests.find((request) => request && !hasExpired(request.until, now));
+    onNode && { ...onNode, reason: `${name} is drained: ${onNode.reason}` },
+  ].filter((request) => request && !hasExpired(request.until, now));
+  const request = requests.find((request) => request?.evict !== false) ?? requests[0];
   const condition = node?.status?.conditions?.find(
     ({ type, status }) => status === 'True' && settings.maintenanceConditions.includes(type),
   );
   return [
-    ...(request ? [drain('Maintenance', describe(request))] : []),
+    ...(request ? [drain('Maintenance', describe(request), request.evict)] : []),
     ...(condition ? [drain('NodeMaintenance', `${name} has the condition ${condition.type}`)] : []),
   ];
 }

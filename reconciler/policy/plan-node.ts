@@ -6,6 +6,7 @@ import { hasWorkloadIn, outstandingOrder } from '../../model/resources/gpu-node.
 import type { Device, Gpu, GpuStatus, Unacted } from '../../model/resources/gpu.ts';
 import { isForProfile, isUnderstood, type Hold } from '../../model/resources/hold.ts';
 import { objectKey } from '../../model/resources/metadata.ts';
+import { holdForAcceptance, isForAcceptance } from './acceptance.ts';
 import { admitEvictions, admitHolds, deferIfCannotTaint, type HoldDraft } from './admission.ts';
 import { Brakes, type LoadElsewhere } from './brakes.ts';
 import { deviceNames } from './device-names.ts';
@@ -40,6 +41,7 @@ interface Assessment {
   pods: string[];
   findings: Finding[];
   draft: HoldDraft;
+  ended: Hold[];
   unacted: Unacted[];
   kernelLog: GpuStatus['kernelLog'];
   lastingFaults: GpuStatus['lastingFaults'];
@@ -60,19 +62,25 @@ export function planNode(facts: NodeFacts, load: LoadElsewhere): GpuPlan[] {
   const drafts = assessments.map(({ draft }) => draft);
   admitHolds(drafts, brakes, facts);
   const faultTimes = assessments.map(({ draft, placement }) => recordFaults(draft, placement, facts));
+  const gone = placements.filter(({ isRetired }) => isRetired);
+  const gates = holdForAcceptance(assessments, gone, facts);
   holdWholeNode(drafts, lastStatuses, load, facts);
 
   const active = assessments.map((assessment, index) => {
     admitEvictions(assessment.draft, brakes, facts);
     deferIfCannotTaint(assessment.draft, facts);
-    return { gpu: assessment.placement.gpu, status: summarise(assessment, faultTimes[index] ?? [], facts) };
+    const status = summarise(assessment, faultTimes[index] ?? [], facts);
+    return { gpu: assessment.placement.gpu, status: Object.assign(status, gates[index]?.status) };
   });
-  const retired = placements.flatMap((placement) => {
-    const { gpu, isRetired } = placement;
-    if (!isRetired || !gpu?.status) return [];
+  const retired = gone.flatMap((placement) => {
+    const { gpu } = placement;
+    if (!gpu?.status) return [];
     return [{ gpu, status: retire(placement, gpu.status, facts) }];
   });
-  return [...active, ...retired];
+  // Plans are stored in this order, so a pass that is cut short finds its cause again.
+  const first = active.filter((_, index) => !gates[index]?.bringsOthers);
+  const last = active.filter((_, index) => gates[index]?.bringsOthers);
+  return [...first, ...last, ...retired];
 }
 
 function assessGpu(placement: Placement, facts: NodeFacts): Assessment {
@@ -102,7 +110,7 @@ function assessGpu(placement: Placement, facts: NodeFacts): Assessment {
     previous.every((hold) => hold.reason !== reason || isUnderstood(hold)),
   );
   const previouslyDeferred = lastStatus?.deferred ?? [];
-  const unwanted = previous.filter((hold) => !wanted.some(({ reason }) => reason === hold.reason));
+  const unwanted = previous.filter((hold) => !isForAcceptance(hold) && !wanted.some(({ reason }) => reason === hold.reason));
   const { ended, standing } = afterRecoveryTime(unwanted, placement, findings, facts);
   const kept = withRetestHold({ kept: standing, ended, findings }, placement, facts);
   // A hold that may not end yet keeps its deferrals.
@@ -124,7 +132,7 @@ function assessGpu(placement: Placement, facts: NodeFacts): Assessment {
     deferred: limits,
     lastEvictionAt: lastStatus?.lastEvictionAt,
   };
-  return { placement, devices, pods, findings, draft, unacted, kernelLog, lastingFaults };
+  return { placement, devices, pods, findings, draft, ended, unacted, kernelLog, lastingFaults };
 }
 
 function summarise(
@@ -207,11 +215,12 @@ function continuingRepair(
   return isUnderWay && !hasRebooted ? lastStatus?.repair : undefined;
 }
 
-/** The strongest action first, and among equals a loss, then any but the profile's, then the oldest. */
+/** The strongest action first, and among equals a loss, then any but the gate's and the profile's, then the oldest. */
 function byStrength(a: Hold, b: Hold): number {
   return (
     ACTIONS.indexOf(b.action) - ACTIONS.indexOf(a.action) ||
     Number(isLoss(b.reason)) - Number(isLoss(a.reason)) ||
+    Number(isForAcceptance(a)) - Number(isForAcceptance(b)) ||
     Number(isForProfile(a)) - Number(isForProfile(b)) ||
     a.since.localeCompare(b.since) ||
     a.reason.localeCompare(b.reason)

@@ -28,6 +28,8 @@ export function mayEnd(
 
   if (hold.reason === 'Retesting')
     return requiredRetests(placement.lastStatus, hold.since, facts).length === 0;
+  if (hold.reason === 'Acceptance')
+    return !facts.areChecksStale && healthOf(findings) !== 'Unknown';
   if (hold.reason === 'NodeReboot') {
     const hasOwnHold = placement.lastStatus?.holds.some(
       (other) => other !== hold && isForHardware(other),

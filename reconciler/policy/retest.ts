@@ -1,5 +1,6 @@
 // How the results of active checks start holds, and keep a repaired GPU out until it has passed.
 import { observe, type Finding } from '../../model/finding.ts';
+import type { HoldReason } from '../../model/reasons.ts';
 import { covers, resultOf, scopeOf, type ActiveCheck } from '../../model/resources/active-check.ts';
 import type { CheckResult, GpuStatus } from '../../model/resources/gpu.ts';
 import { isAutomatic, type Hold } from '../../model/resources/hold.ts';
@@ -10,6 +11,18 @@ import type { VendorProfile } from '../../vendors/vendor-profile.ts';
 import { isAcknowledged } from './acknowledgement.ts';
 import type { NodeFacts } from './node-facts.ts';
 import type { Placement } from './placement.ts';
+
+const TEST_HOLDS: HoldReason[] = ['ActiveCheckFailed', 'NodeTestFailed', 'Retesting', 'Acceptance'];
+
+/** A pass of an active check ends it. */
+export function isForTest({ reason }: Hold): boolean {
+  return TEST_HOLDS.includes(reason);
+}
+
+/** Whether it has failed in a run that began after this time, and not passed since. */
+export function failureSince({ failure, startedAt }: CheckResult, since: string): boolean {
+  return failure !== undefined && startedAt >= since && failure.lastSeen >= since;
+}
 
 /** Without those of checks that have been deleted. */
 export function currentResults(

@@ -44,7 +44,7 @@ function keepForReturn(
   if (!last || (lastStatus && facts.node)) return undefined;
 
   const { pciAddress, isolation, deferred, repair, rebootRequest, outage, checks } = last;
-  const { kernelLog, unacted } = last;
+  const { kernelLog, unacted, acceptance, afterCheck, heldInBoot } = last;
   const isReleased = isAcknowledged(retiredAt, placement, facts.now);
   const nodeDrain =
     last.nodeDrain && !hasExpired(last.nodeDrain.until, facts.now) && !isReleased
@@ -66,5 +66,6 @@ function keepForReturn(
   return {
     ...{ pciAddress, isolation, deferred, repair, rebootRequest, outage, checks },
     ...{ kernelLog, unacted, nodeDrain, holds, devices },
+    ...{ acceptance, afterCheck, heldInBoot },
   };
 }

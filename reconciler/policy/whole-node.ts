@@ -45,10 +45,10 @@ export function holdWholeNode(
   }
 }
 
-/** A re-test's hold follows that of the fault with no gap, even during a pause. */
+/** A hold for a re-test or for acceptance follows the earlier one with no gap, even during a pause. */
 function hasTakenNode({ previous }: HoldDraft, { reason }: Hold): boolean {
   return previous.some(
-    (hold) => hold.wholeNode && (hold.reason === reason || reason === 'Retesting'),
+    (hold) => hold.wholeNode && [hold.reason, 'Retesting', 'Acceptance'].includes(reason),
   );
 }
 

@@ -25,7 +25,7 @@ export interface Fault {
 }
 
 /** These holds follow a fault, and are none themselves. */
-const LATER_HOLDS: HoldReason[] = ['NodeReboot', 'Retesting', 'SwappedOut'];
+const LATER_HOLDS: HoldReason[] = ['NodeReboot', 'Retesting', 'Acceptance', 'SwappedOut'];
 /** What the node says when one of its GPUs has failed. */
 const FOLLOW_A_GPU: HoldReason[] = ['NodeRebootRequired', 'GpuCountLow', 'UnnamedGpuFault'];
 

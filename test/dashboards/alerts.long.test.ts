@@ -30,6 +30,7 @@ const open = (scope, health, reason, { node = 'n1', held = false } = {}) =>
     'open_finding',
     `node="${node}", scope="${scope}", health="${health}", reason="${reason}", held="${held}"`,
   );
+const atGate = (state, gpu = GPU) => start('acceptance', `${gpu}, state="${state}"`);
 const failing = (check) => flag('check_success', `node="n1", check="${check}"`, 0);
 
 const RACK = ['n1', 'n2', 'n3'].map((node) => open('node', 'Degraded', 'FanFailed', { node }));
@@ -256,6 +257,12 @@ const CASES = {
     at: '25h',
     tooSoon: '20h',
     quiet: [waiting('Suspended')],
+  },
+  AcceptanceStuck: {
+    fires: [atGate('NodeClosed'), hold('Acceptance')],
+    at: '7h',
+    tooSoon: '110m',
+    quiet: [atGate('Running'), hold('Acceptance'), atGate('MaxConcurrentRuns', OTHER_GPU)],
   },
   AgentSilent: {
     fires: [SILENT, detach('WaitForAgent'), hold('FatalXid')],

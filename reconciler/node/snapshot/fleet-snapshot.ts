@@ -57,6 +57,9 @@ export function fleetSnapshot(
       since: metadata.annotations?.[CORDON_ANNOTATION] ?? '',
       stranded: view.gpusOn(metadata.name).filter(isStrandedByCordon).length,
     })),
+    startingNodes: view.nodesByRole
+      .get('starting')
+      .map(({ metadata }) => ({ node: metadata.name, since: metadata.creationTimestamp })),
     fabric: fabric && {
       ...fabric,
       isUpstreamActive: view.isUpstreamActive,

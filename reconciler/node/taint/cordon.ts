@@ -3,7 +3,7 @@ import type { RequeueAfter } from '../../../adapters/background/work-queue.ts';
 import { clock } from '../../../model/clock.ts';
 import { CORDON_CAUSES } from '../../../model/isolation.ts';
 import { CORDON_ANNOTATION, NODES } from '../../../model/resources/core.ts';
-import { holdsInForce, needsCordon, type GpuStatus } from '../../../model/resources/gpu.ts';
+import { hasHold, holdsInForce, needsCordon, type GpuStatus } from '../../../model/resources/gpu.ts';
 import { isoTime } from '../../../model/time.ts';
 import type { Context } from '../context.ts';
 import { explainNamedClaim, hasNamedClaimToFree } from '../evict/named-claims.ts';
@@ -71,6 +71,8 @@ function explainCordon(status: GpuStatus): string | undefined {
   const ofWholeNode = holdsInForce(status).find(({ wholeNode }) => wholeNode);
   if (ofWholeNode)
     return `${status.uuid} is held for ${ofWholeNode.reason}, and the training profile keeps new work off the whole node`;
+  if (status.devices.length === 0 && hasHold(status, 'Acceptance'))
+    return `${status.uuid} is held for Acceptance, and has no device name yet that a rule could taint`;
   const [hold] = holdsInForce(status);
   const cause = status.isolation?.cause;
   if (!hold || !needsCordon(status) || !cause) return undefined;

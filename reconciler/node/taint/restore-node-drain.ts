@@ -1,6 +1,7 @@
 import { AUTHOR_ANNOTATION } from '../../../model/resources/authors.ts';
 import {
   MAINTENANCE_ANNOTATION,
+  MAINTENANCE_EVICT_ANNOTATION,
   MAINTENANCE_UNTIL_ANNOTATION,
   NODES,
 } from '../../../model/resources/core.ts';
@@ -26,6 +27,7 @@ export async function restoreNodeDrain(
   const annotations = {
     [MAINTENANCE_ANNOTATION]: drain.reason,
     [MAINTENANCE_UNTIL_ANNOTATION]: drain.until ?? null,
+    [MAINTENANCE_EVICT_ANNOTATION]: drain.evict === false ? 'false' : null,
     [AUTHOR_ANNOTATION]: drain.by ?? null,
   };
   view.nodes.remember(await client.patch(NODES, node, { metadata: { annotations } }));

@@ -1,0 +1,49 @@
+// How far a drain has come, going by one look at its GPUs.
+import { holdsInForce, type GpuStatus } from '../../model/resources/gpu.ts';
+import { findDeferral, WHY_DEFERRED } from '../../model/resources/hold.ts';
+
+export interface DrainLook {
+  gpus: GpuStatus[];
+  /** The drain has not been ended, and has not run out. */
+  isWanted: boolean;
+  /** Whether a rule or a cordon keeps new pods off a GPU. */
+  isClosed: (gpu: GpuStatus) => boolean;
+}
+
+export type DrainProgress =
+  | { state: 'Empty' }
+  | { state: 'Stopped' | 'NotTakenUp'; why: string }
+  /** One line for each pod, process or obstacle. */
+  | { state: 'Occupied'; remaining: string[] };
+
+export function drainProgress({ gpus, isWanted, isClosed }: DrainLook): DrainProgress {
+  if (!isWanted) return { state: 'Stopped', why: 'the drain was ended, or its time ran out' };
+  if (gpus.length === 0) return { state: 'Stopped', why: 'gpuwarden knows of no GPU there' };
+  if (gpus.some(({ deferred }) => findDeferral(deferred, 'Maintenance', 'ObserveMode')))
+    return { state: 'Stopped', why: 'the mode is observe, so nothing is tainted or evicted' };
+  const open = gpus.find(
+    (gpu) => !drainOf(gpu) || !(isClosed(gpu) || findDeferral(gpu.deferred, 'Maintenance', 'CannotTaint')),
+  );
+  if (open) return { state: 'NotTakenUp', why: `the controller has not taken ${open.uuid} out` };
+  const remaining = [...new Set(gpus.flatMap(remainingOn))].sort();
+  return remaining.length > 0 ? { state: 'Occupied', remaining } : { state: 'Empty' };
+}
+
+function drainOf(gpu: GpuStatus) {
+  return holdsInForce(gpu).find(({ reason }) => reason === 'Maintenance');
+}
+
+function remainingOn(gpu: GpuStatus): string[] {
+  const { uuid, pods, deferred, findings, evictionBlocker, holds } = gpu;
+  const blocker = evictionBlocker?.message;
+  const isOff = findDeferral(deferred, 'Maintenance', 'EvictingOff');
+  const ifSpared = isOff ? `has to end by itself, since ${WHY_DEFERRED.EvictingOff}` : 'may finish';
+  const fate = holds.some(({ evictingSince }) => evictingSince) ? 'is being evicted' : ifSpared;
+  return [
+    ...pods.filter((pod) => !blocker?.includes(`pod ${pod} `)).map((pod) => `pod ${pod} ${fate}`),
+    ...(blocker ? [blocker] : []),
+    ...findings
+      .filter(({ reason }) => reason === 'LeftoverProcess')
+      .map(({ message }) => `${uuid}: ${message}`),
+  ];
+}
