@@ -11,6 +11,7 @@ import { isMissed, tabulate, type Figure } from './figures.ts';
 import { largeFleet } from './fleet/large-fleet.ts';
 import { holderScan } from './holder-scan.ts';
 import { manyIncidents } from './incidents/many-incidents.ts';
+import { lemonFigures } from './lemons/lemons.ts';
 import { FULL_SIZE, SMALL_SIZE, type Benchmark } from './plan.ts';
 import { reaction } from './reaction.ts';
 import { replay } from './replay/replay.ts';
@@ -26,9 +27,10 @@ const BENCHMARKS: Record<string, Benchmark> = {
   machines: manyMachines,
 };
 
-/** These need the public fault trace, and no control plane. They print their own tables. */
+/** These need the public fault trace, and no control plane. */
 const ON_TRACE: Record<string, (faults: Fault[]) => Figure[] | Promise<Figure[]>> = {
   replay,
+  lemons: lemonFigures,
 };
 
 const NAMES = [...Object.keys(BENCHMARKS), ...Object.keys(ON_TRACE)];
