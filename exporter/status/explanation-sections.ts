@@ -46,12 +46,13 @@ export function explanationSections(explanation: Explanation): Section[] {
 
 function findingRows(finding: ExplainedFinding, at: string): Row[] {
   const { reason, since, message, evidence, policy, nextStep } = finding;
+  const inTraining = policy.holdsInTraining ? ' The training profile holds the node for it.' : '';
   return [
     ['Finding', `${reason} (${age(since, at)} ago): ${message}`],
     ['Evidence', evidence],
     [
       'Policy',
-      `${policy.meaning} It counts as ${policy.health}, with the remedy ${policy.remedy} and by default the action ${policy.action}.`,
+      `${policy.meaning} It counts as ${policy.health}, with the remedy ${policy.remedy} and by default the action ${policy.action}.${inTraining}`,
     ],
     ['By hand', nextStep],
   ];
@@ -117,6 +118,7 @@ function stateRows(gpu: ExplainedGpu): Row[] {
       'Isolation',
       isolation?.cause && `A hold cordons the node, since ${CORDON_CAUSES[isolation.cause]}.`,
     ],
+    ['Profile', gpu.profile && 'Under the training profile, a hold keeps new work off the node.'],
     ['Pods', pods.join(', ')],
     ['Processes', holders.map((holder) => describeHolder(holder)).join(', ')],
     ...evicted.map(({ pod, at, reason }): Row => ['Evicted', `${pod} at ${at}, for ${reason}`]),

@@ -68,8 +68,9 @@ export function explain(subject: Subject, state: FleetState, now: number): Expla
 }
 
 function explainFinding(finding: Finding, place: Place): ExplainedFinding {
-  const { health, remedy, action, faultClass, meaning } = POLICY_TABLE[finding.reason];
-  const policy = { health, remedy, action, faultClass, meaning };
+  const { health, remedy, action, holdsInTraining, faultClass, meaning } =
+    POLICY_TABLE[finding.reason];
+  const policy = { health, remedy, action, holdsInTraining, faultClass, meaning };
   return { ...finding, policy, nextStep: nextStepFor(finding, place) };
 }
 
