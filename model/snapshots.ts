@@ -1,6 +1,7 @@
 // What the exporter shows. Everything here is already in memory when a scrape arrives.
 import type { Health } from './health.ts';
 import type { Isolation } from './isolation.ts';
+import type { Lemon } from './lemons.ts';
 import type { OpenFinding, Replacement } from './open-findings.ts';
 import type { GpuReadings, NodeReadings } from './readings.ts';
 import type { FaultClass, Reason } from './reasons.ts';
@@ -115,6 +116,8 @@ export interface FleetSnapshot extends FleetProblems {
   markedByDriver: GpuStatus[];
   budgetLimit: number;
   budgetUsed: Record<FaultClass, number>;
+  /** `nodes` are those with the training profile. */
+  nodeBudget: { nodes: number; limit: number; used: number };
   silentAgents: string[];
   unreadable: Unreadable[];
   pauses: GpuPause[];
@@ -127,8 +130,12 @@ export interface FleetSnapshot extends FleetProblems {
   activeChecks: ActiveCheckSnapshot[];
   taintsAvailable: boolean;
   gpusByIsolation: (Isolation & { count: number })[];
-  cordons: { node: string; since: string }[];
+  cordons: { node: string; since: string; stranded: number }[];
+  /** The Nodes that still have the start-up taint. */
+  startingNodes: { node: string; since: string }[];
   fabric?: FabricSnapshot;
+  /** Absent until the stored incidents have been read. */
+  lemons?: Lemon[];
 }
 
 export interface FabricSnapshot {

@@ -52,13 +52,16 @@ export const SYMPTOMS: Partial<Record<Reason, Reason[]>> = {
   RocePortDown: ['RocePortFlapping', 'NetworkPortErrors'],
   RocePortFlapping: ['NetworkPortErrors'],
   NetworkPcieNarrow: ['NetworkPcieSlow', 'NetworkPcieErrors'],
-  UncorrectedMemoryError: ['CorrectedMemoryErrors', 'MachineCheck', 'HardwareError'],
-  MachineCheck: ['HardwareError'],
+  UncorrectedMemoryError: ['CorrectedMemoryErrors', 'MachineCheck', 'HardwareError', 'BoardFault'],
+  MachineCheck: ['HardwareError', 'BoardFault'],
   DiskFailed: ['DiskResetting', 'DiskErrors', 'RaidDegraded', 'RaidFailed', 'FilesystemReadOnly'],
   RaidFailed: ['DiskErrors', 'RaidDegraded', 'FilesystemReadOnly'],
   RaidDegraded: ['DiskErrors'],
   FilesystemReadOnly: ['DiskErrors'],
 };
+
+/** What a lost GPU's node and neighbours show. */
+export const SYMPTOMS_OF_LOSS: Reason[] = [...LINKS, 'GpuCountLow', 'UnnamedGpuFault'];
 
 export function isSymptom(reason: Reason, others: { reason: Reason }[]): boolean {
   return others.some((other) => SYMPTOMS[other.reason]?.includes(reason));

@@ -6,6 +6,7 @@ import { WHY_DEFERRED } from '../../model/resources/hold.ts';
 import type { ExplainedFinding, Explanation, ExplainedGpu, ExplainedNode } from './explanation.ts';
 import { incidentSections, incidentTable } from './incident-sections.ts';
 import { age, nodeLink, shortUuid, terms, type Row, type Section } from './layout.ts';
+import { lemonSection } from './lemon-sections.ts';
 import { gpuTable, operationTable } from './overview-sections.ts';
 import { summarise } from './overview.ts';
 
@@ -33,6 +34,7 @@ export function explanationSections(explanation: Explanation): Section[] {
   const sections = [
     ...(incident && incidents.length === 1 ? [] : [incidentTable(incidents, at, MOST_INCIDENTS)]),
     ...(incident ? incidentSections(incident, at) : []),
+    ...explanation.lemons.map(lemonSection),
     operationTable(operations, at),
     ...(isGroup ? [gpuTable(gpus.map(summarise), at)] : []),
     ...nodes.map((node) => nodeSection(node, at)),
@@ -44,12 +46,13 @@ export function explanationSections(explanation: Explanation): Section[] {
 
 function findingRows(finding: ExplainedFinding, at: string): Row[] {
   const { reason, since, message, evidence, policy, nextStep } = finding;
+  const inTraining = policy.holdsInTraining ? ' The training profile holds the node for it.' : '';
   return [
     ['Finding', `${reason} (${age(since, at)} ago): ${message}`],
     ['Evidence', evidence],
     [
       'Policy',
-      `${policy.meaning} It counts as ${policy.health}, with the remedy ${policy.remedy} and by default the action ${policy.action}.`,
+      `${policy.meaning} It counts as ${policy.health}, with the remedy ${policy.remedy} and by default the action ${policy.action}.${inTraining}`,
     ],
     ['By hand', nextStep],
   ];
@@ -115,6 +118,7 @@ function stateRows(gpu: ExplainedGpu): Row[] {
       'Isolation',
       isolation?.cause && `A hold cordons the node, since ${CORDON_CAUSES[isolation.cause]}.`,
     ],
+    ['Profile', gpu.profile && 'Under the training profile, a hold keeps new work off the node.'],
     ['Pods', pods.join(', ')],
     ['Processes', holders.map((holder) => describeHolder(holder)).join(', ')],
     ...evicted.map(({ pod, at, reason }): Row => ['Evicted', `${pod} at ${at}, for ${reason}`]),

@@ -9,7 +9,9 @@ import {
   type Health,
 } from '../../model/health.ts';
 import { CORDON_CAUSES } from '../../model/isolation.ts';
+import type { Lemon } from '../../model/lemons.ts';
 import { POLICY_TABLE } from '../../model/reasons.ts';
+import { describeStartupTaint, hasStartupTaint } from '../../model/resources/acceptance.ts';
 import type { ActiveCheck } from '../../model/resources/active-check.ts';
 import { isCordonOurs } from '../../model/resources/core.ts';
 import type { GpuStatus } from '../../model/resources/gpu.ts';
@@ -17,6 +19,7 @@ import { isAutomatic } from '../../model/resources/hold.ts';
 import { isoTime } from '../../model/time.ts';
 import { describeUnreadable } from '../../model/unreadable.ts';
 import { controlsIn, describePause, type Control } from './controls.ts';
+import { lemonsAmong } from './lemon-sections.ts';
 import { operationsIn, type Operation } from './operations.ts';
 import { unmetRequests, type UnmetRequest } from './unmet-requests.ts';
 
@@ -62,6 +65,7 @@ export interface Overview {
   operations: Operation[];
   requests: UnmetRequest[];
   controls: Control[];
+  lemons: Lemon[];
   activeChecks: ({ name: string } & Pick<
     NonNullable<ActiveCheck['status']>,
     'passed' | 'failed' | 'errors' | 'running' | 'waiting'
@@ -96,6 +100,7 @@ export function overviewOf(state: FleetState, now: number): Overview {
     operations: operationsIn(state),
     requests: unmetRequests(state.requests),
     controls,
+    lemons: lemonsAmong(state.nodes),
     activeChecks: state.activeChecks.flatMap(({ metadata: { name }, status }) => {
       if (!status) return [];
       const { passed, failed, errors, running, waiting, conditions } = status;
@@ -196,13 +201,14 @@ function nodesOf({ gpuNodes, nodes }: FleetState, statuses: GpuStatus[]): NodeSu
 }
 
 function noticesOf(
-  { controller, unreadable = [] }: FleetState,
+  { controller, nodes, unreadable = [] }: FleetState,
   gpus: GpuStatus[],
   controls: Control[],
 ): string[] {
   const causes = new Set(
     gpus.map(({ isolation }) => isolation?.cause).filter((cause) => cause !== undefined),
   );
+  const starting = nodes.filter(hasStartupTaint).map(({ metadata }) => metadata.name);
   return [
     ...(controller?.isFresh === false ? [NOT_IN_SYNC] : []),
     ...(controller?.isFabricUp === false
@@ -213,6 +219,7 @@ function noticesOf(
       : []),
     ...unreadable.map((object) => `Left as it is: ${describeUnreadable(object)}.`),
     ...controls.filter(({ kind }) => kind === 'Pause').map(describePause),
+    ...(starting.length > 0 ? [describeStartupTaint(starting)] : []),
     ...[...causes].map((cause) => `A hold cordons its whole node where ${CORDON_CAUSES[cause]}.`),
   ];
 }

@@ -12,23 +12,51 @@ export const MACHINE_ANNOTATION = 'gpuwarden.dev/machine';
 /** On a Node: drains all its GPUs. The value says why. */
 export const MAINTENANCE_ANNOTATION = 'gpuwarden.dev/maintenance';
 export const MAINTENANCE_UNTIL_ANNOTATION = 'gpuwarden.dev/maintenance-until';
+/** With any value but `true`, that drain lets running pods finish. */
+export const MAINTENANCE_EVICT_ANNOTATION = 'gpuwarden.dev/maintenance-evict';
+/** On a Node: each new value keeps its GPUs out until they have passed their active checks. */
+export const AFTER_CHECK_ANNOTATION = 'gpuwarden.dev/after-check';
 
 /** On a Node: its cordon is gpuwarden's, since this time. */
 export const CORDON_ANNOTATION = 'gpuwarden.dev/cordoned-at';
 
 /** On a Node that keeps failing. Its value is always `true`. */
 export const LEMON_LABEL = 'gpuwarden.dev/lemon';
+/** On a Node: as JSON, the lemons for which it has that label. */
+export const LEMONS_ANNOTATION = 'gpuwarden.dev/lemons';
+/** On a Node: a person had set that label before gpuwarden did, so it stays. */
+export const LEMON_BY_HAND_ANNOTATION = 'gpuwarden.dev/lemon-by-hand';
 
 /** Starts the annotations that keep a paused label's earlier value, or '' for none. */
 export const PAUSED_PREFIX = 'gpuwarden.dev/paused-';
 /** True on a Node while one of its GPUs needs a reboot. */
 export const REBOOT_CONDITION = 'GpuRebootRequired';
 
+/** On a Node with GPUs: its worst health. The condition has the reason. */
+export const HEALTH_LABEL = 'gpuwarden.dev/health';
+export const HEALTH_CONDITION = 'GpuNodeHealthy';
+/** Karpenter and EKS replace a Node for which one of these stays False. */
+export const REPLACEMENT_CONDITIONS = {
+  gpu: 'AcceleratedHardwareReady',
+  storage: 'StorageReady',
+  network: 'NetworkingReady',
+  kernel: 'KernelReady',
+};
+/** Other programs write those types too, so the message of ours starts with this. */
+export const OWN_MESSAGE_PREFIX = 'gpuwarden: ';
+
+/** True on a pod that is removed for a fault of the hardware. */
+export const HARDWARE_FAULT_CONDITION = 'GpuHardwareFault';
+
 const NODE_ANNOTATIONS = [
+  AFTER_CHECK_ANNOTATION,
   AUTHOR_ANNOTATION,
   CORDON_ANNOTATION,
+  LEMON_BY_HAND_ANNOTATION,
+  LEMONS_ANNOTATION,
   MACHINE_ANNOTATION,
   MAINTENANCE_ANNOTATION,
+  MAINTENANCE_EVICT_ANNOTATION,
   MAINTENANCE_UNTIL_ANNOTATION,
   OPENSHIFT_MACHINE_ANNOTATION,
 ];
@@ -51,10 +79,19 @@ const conditionSchema = z.object({
   message: z.string().optional(),
 });
 
+export type NodeCondition = z.infer<typeof conditionSchema>;
+
+export function isOwnCondition({ type, message = '' }: NodeCondition): boolean {
+  if (type === REBOOT_CONDITION || type === HEALTH_CONDITION) return true;
+  return (
+    message.startsWith(OWN_MESSAGE_PREFIX) && Object.values(REPLACEMENT_CONDITIONS).includes(type)
+  );
+}
+
 // The kubelet's own messages would only fill memory too.
 const nodeConditionSchema = conditionSchema.transform((condition): typeof condition => {
   const { type, status } = condition;
-  return type === REBOOT_CONDITION ? condition : { type, status };
+  return isOwnCondition(condition) ? condition : { type, status };
 });
 
 const containerStateSchema = z.object({
@@ -182,6 +219,10 @@ export function hasCondition({ status }: Node | Pod, wanted: string): boolean {
   );
 }
 
+export function findNodeCondition({ status }: Node, wanted: string): NodeCondition | undefined {
+  return status?.conditions?.find(({ type }) => type === wanted);
+}
+
 export function isReady(object: Node | Pod): boolean {
   return hasCondition(object, 'Ready');
 }
@@ -228,6 +269,12 @@ export function offersPluginGpus(
   isVendors = isPluginResource,
 ): boolean {
   return pluginResources(node, known, isVendors).some(([, amount]) => amount !== '0');
+}
+
+export function isEvictedForDeviceTaint({ status }: Pod): boolean {
+  return (
+    status?.conditions?.some(({ reason }) => reason === 'DeletionByDeviceTaintManager') ?? false
+  );
 }
 
 export function hasFinished({ status }: Pod): boolean {

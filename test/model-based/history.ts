@@ -120,6 +120,13 @@ export const THEMES = {
 
 export const histories = fc.oneof(THEMES.anything, ...Object.values(THEMES));
 
+/** Searched by itself. */
+export const TRAINING = theme(
+  { ...usually(Object.keys(STEPS)), fault: 25, recovery: 8 },
+  { profile: oneOf('training') },
+  { fault: { fault: oneOf('slow link', 'slow link', 'xid', 'remap pending', 'loss') } },
+);
+
 const MIXED_STEPS = {
   ...{ fault: 10, reboot: 4, 'driver resets': 3, 'GPU replaced': 3, 'new MIG layout': 3 },
   ...{ 'active check': 3, 'time passes': 2, 'Node deleted': 2, agent: 2, 'plugin restart': 1 },
