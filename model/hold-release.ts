@@ -54,9 +54,11 @@ export function whatReleases(hold: Hold, gpu: GpuStatus): string {
     return `A reboot of ${node}, followed by good readings; or ${orReset}${byPerson}.`;
   }
   if (hold.remedy === 'Reboot' || repair?.step === 'Failed')
-    return `A reboot of ${node} or a swap, followed by good readings; or ${byPerson}.`;
+    return `A reboot of ${node}${gpu.vendor ? '' : ' or a swap'}, followed by good readings; or ${byPerson}.`;
   if (hold.remedy !== 'Reset') return `The check passing again, or ${byPerson}.`;
-  if (repair?.step === 'WaitForDriver')
+  if (gpu.vendor && repair?.step === 'Retest') return `A pass of the active check, or ${byPerson}.`;
+  // Only the GPUs of the vendor that a status does not name are reset by order, or by hand.
+  if (gpu.vendor)
     return `The driver's own reset or a reboot of ${node}, followed by good readings; or ${byPerson}.`;
   const isAutomatic = repair !== undefined && repair.step !== 'ResettingOff';
   return isAutomatic

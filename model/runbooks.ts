@@ -35,7 +35,7 @@ export const RUNBOOKS = {
       'A node shows fewer GPUs than `--expected-gpus`, and gpuwarden has never seen the others.',
     impact: 'The node has less capacity, and work that needs all its GPUs cannot run there.',
     diagnosis:
-      'On the node, compare `lspci -d 10de:` with `nvidia-smi -L`, and read the kernel log from the boot.',
+      'On the node, compare `lspci -d 10de:` with `nvidia-smi -L`, or for AMD `lspci -d 1002:` with `gpuwarden check`. Then read the kernel log from the boot.',
     mitigation:
       'Have the missing GPU reseated or replaced. If the node is built that way, give it its own `expectedGpus` in `nodeOverrides`.',
   },
@@ -247,7 +247,7 @@ export const RUNBOOKS = {
     impact: 'Faults on the node may not be detected, and held GPUs are not put back.',
     diagnosis: `${EXPLAIN_NODE} Each finding has its error and the next step.`,
     mitigation:
-      'Give the agent the access that it lacks, or fix the driver. If nvidia-smi keeps hanging, reboot the node.',
+      'Give the agent the access that it lacks, or fix the driver. If nvidia-smi or a read of sysfs keeps hanging, reboot the node.',
   },
   GpuwardenPausedTooLong: {
     meaning: 'A GpuPause has been active for more than 4 hours.',

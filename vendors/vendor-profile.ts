@@ -14,6 +14,10 @@ export type NodeTaints = { key: string }[] | undefined;
 /** The first is the vendor of a node whose report names none. */
 export type VendorProfiles = readonly [VendorProfile, ...VendorProfile[]];
 
+export function profileNamed(vendors: VendorProfiles, name: string | undefined): VendorProfile {
+  return vendors.find((vendor) => vendor.name === name) ?? vendors[0];
+}
+
 /** All that the controller knows of a GPU vendor: its names in Kubernetes, and its programs. */
 export interface VendorProfile {
   /** As messages name it. */

@@ -4,7 +4,8 @@ import { NODES } from '../../model/resources/core.ts';
 import type { GpuStatus } from '../../model/resources/gpu.ts';
 import { requiredChecks } from '../../reconciler/policy/required-checks.ts';
 import { isClaimable } from '../../reconciler/policy/retest.ts';
-import { NVIDIA_PROFILE } from '../../vendors/nvidia/profile.ts';
+import { profileNamed } from '../../vendors/vendor-profile.ts';
+import { VENDOR_PROFILES } from '../vendor-profiles.ts';
 import { gpusOf, gpusOn, type GpuOnNode, type Target } from './target.ts';
 
 /** For each GPU of the target, those of these checks that the controller would have it pass. */
@@ -27,5 +28,7 @@ export async function findChecksFor(
 }
 
 function testable(status: GpuStatus) {
-  return { uuid: status.uuid, model: status.model, isClaimable: isClaimable(status, NVIDIA_PROFILE) };
+  const { uuid, model, vendor } = status;
+  const profile = profileNamed(VENDOR_PROFILES, vendor);
+  return { uuid, model, vendor, isClaimable: isClaimable(status, profile) };
 }

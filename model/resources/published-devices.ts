@@ -80,10 +80,13 @@ export class PublishedDevices {
 
   /** Whether its devices' attributes say that all are partitions. Nothing while it has none. */
   isPartitioned(uuid: string): boolean | undefined {
-    const own = [...this.#entries.values()].filter(
-      (entry) => entry.uuid === uuid && !entry.isPassthrough,
-    );
-    return own.length > 0 ? own.every(({ isPartition }) => isPartition) : undefined;
+    let hasPartition: true | undefined;
+    for (const entry of this.#entries.values()) {
+      if (entry.uuid !== uuid || entry.isPassthrough) continue;
+      if (!entry.isPartition) return false;
+      hasPartition = true;
+    }
+    return hasPartition;
   }
 
   /** The name under which a virtual machine can get it. */

@@ -42,13 +42,14 @@ interface Surroundings {
   namespaceObject: KubeObject | undefined;
   /** A run that starts on a cordoned node has been let past the cordon. */
   isCordoned: boolean;
+  vendor: VendorProfile;
 }
 
 /** The name is the same until the run has a result, so that a lost reply starts no second Job. */
 export function jobFor(
   check: ActiveCheck,
   gpus: GpuStatus[],
-  { namespace, namespaceObject, isCordoned }: Surroundings,
+  { namespace, namespaceObject, isCordoned, vendor }: Surroundings,
 ) {
   const { name: checkName, uid, generation } = check.metadata;
   const identity = gpus.map((gpu) => [gpu.uuid, resultOf(check, gpu)?.startedAt]);
@@ -87,10 +88,20 @@ export function jobFor(
       activeDeadlineSeconds: Math.ceil((startMs + runMs + MINUTE) / SECOND),
       template: {
         metadata: { labels },
-        spec: podFor(check, run, securityContextFor(check, namespaceObject), isCordoned),
+        spec: {
+          ...podFor(check, run, securityContextFor(check, namespaceObject), isCordoned),
+          // Its claim then selects by PCI address, and other nodes have the same one.
+          affinity: vendor.devices.isKnownByAddress ? affinityTo(run.node) : undefined,
+        },
       },
     },
   };
+}
+
+function affinityTo(node: string) {
+  const matchFields = [{ key: 'metadata.name', operator: 'In', values: [node] }];
+  const required = { nodeSelectorTerms: [{ matchFields }] };
+  return { nodeAffinity: { requiredDuringSchedulingIgnoredDuringExecution: required } };
 }
 
 function podFor({ spec }: ActiveCheck, run: Run, securityContext: object, isCordoned: boolean) {
@@ -115,11 +126,7 @@ function podFor({ spec }: ActiveCheck, run: Run, securityContext: object, isCord
     volumeMounts: [{ name: 'shared-memory', mountPath: '/dev/shm' }],
   };
   const tolerated = [...spec.toleratedTaints, ...(run.isRetest || isCordoned ? [CORDON_TAINT] : [])];
-  // A claim may select by PCI address, which each node has.
-  const matchFields = [{ key: 'metadata.name', operator: 'In', values: [run.node] }];
-  const required = { nodeSelectorTerms: [{ matchFields }] };
   return {
-    affinity: { nodeAffinity: { requiredDuringSchedulingIgnoredDuringExecution: required } },
     restartPolicy: 'Never',
     priorityClassName: CHECK_PRIORITY_CLASS,
     automountServiceAccountToken: false,

@@ -61,10 +61,12 @@ export class Runs {
   async start(check: ActiveCheck, gpus: GpuStatus[]): Promise<void> {
     const { client, view } = this.#context;
     const namespace = await client.get(NAMESPACES, { name: view.namespace });
+    const node = gpus[0]?.node ?? '';
     const manifest = jobFor(check, gpus, {
       namespace: view.namespace,
       namespaceObject: namespace,
-      isCordoned: view.nodes.get(gpus[0]?.node ?? '')?.spec.unschedulable ?? false,
+      isCordoned: view.nodes.get(node)?.spec.unschedulable ?? false,
+      vendor: view.vendorOf(node),
     });
     // An earlier Job has the name only if its result has since been lost.
     const sameName = view.checkJobs.get(objectKey(manifest.metadata));

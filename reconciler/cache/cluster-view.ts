@@ -16,7 +16,7 @@ import { deviceKey, type Device, type Gpu, type GpuStatus } from '../../model/re
 import type { ObjectRef } from '../../model/resources/metadata.ts';
 import { PublishedDevices } from '../../model/resources/published-devices.ts';
 import type { Unreadable } from '../../model/unreadable.ts';
-import type { VendorProfile } from '../../vendors/vendor-profile.ts';
+import { profileNamed, type VendorProfile } from '../../vendors/vendor-profile.ts';
 import { ClusterCaches } from './cluster-caches.ts';
 
 /** The kubelet gives no UID for a pod that has a device plugin's GPU. */
@@ -112,12 +112,9 @@ export class ClusterView extends ClusterCaches {
   /** By its report. A node that shows no GPU, or has no report, keeps that of its last GPUs. */
   vendorOf(node: string): VendorProfile {
     const report = this.gpuNodes.get(node)?.status;
-    const name =
-      report?.vendor ??
-      (report?.gpus.length
-        ? undefined
-        : this.#gpusOrReturning(node).find(({ vendor }) => vendor)?.vendor);
-    return this.vendors.find((vendor) => vendor.name === name) ?? this.vendors[0];
+    if (report?.vendor ?? report?.gpus.length) return profileNamed(this.vendors, report?.vendor);
+    const last = this.#gpusOrReturning(node).find(({ vendor }) => vendor);
+    return profileNamed(this.vendors, last?.vendor);
   }
 
   /** Those of its own vendor's DRA driver. */

@@ -21,7 +21,7 @@ import {
 import { isAcknowledged } from './acknowledgement.ts';
 import { defer } from './admission.ts';
 import type { NodeFacts } from './node-facts.ts';
-import type { Placement } from './placement.ts';
+import { vendorOf, type Placement } from './placement.ts';
 import { mayEnd } from './release.ts';
 import { mayGate, requiredChecks, type Testable, type TestSite } from './required-checks.ts';
 import { failureSince, isForTest } from './retest.ts';
@@ -102,7 +102,8 @@ function findGates(candidates: Candidate[], causes: (Cause | undefined)[], facts
 
 /** A GPU that no slice has yet counts as claimable, or it would be let through before its plugin is up. */
 function testable({ placement, devices }: Candidate, facts: NodeFacts): Testable {
-  const { uuid, reported, gpu } = placement;
+  const { uuid, reported, gpu, lastStatus } = placement;
+  const isPartitioned = facts.published.isPartitioned(uuid) ?? lastStatus?.isPartitioned;
   const published = facts.published.of(uuid);
   const names = published.length > 0 ? published : devices;
   const isWhole =
@@ -110,7 +111,8 @@ function testable({ placement, devices }: Candidate, facts: NodeFacts): Testable
   return {
     uuid,
     model: reported?.model ?? gpu?.status?.model,
-    isClaimable: isWhole && facts.isolation.cause !== 'DevicePlugin',
+    vendor: vendorOf(placement, facts),
+    isClaimable: isWhole && !isPartitioned && facts.isolation.cause !== 'DevicePlugin',
   };
 }
 
@@ -248,7 +250,7 @@ function outOfSight(
   return (last?.checks ?? []).flatMap((awaited) => {
     const check = activeChecks.find(({ metadata }) => metadata.uid === awaited.checkUid);
     if (check) {
-      const isKept = isRelabelling && !covers(check, { uuid, model: lastStatus?.model }, node);
+      const isKept = isRelabelling && !covers(check, { ...lastStatus, uuid }, node);
       return isKept ? { ...awaited, state: 'NotSelected' } : [];
     }
     if (unreadableChecks.includes(awaited.checkUid)) return { ...awaited, state: 'Unreadable' };

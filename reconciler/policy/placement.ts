@@ -18,6 +18,11 @@ export interface Placement {
   replaces?: string;
 }
 
+/** As its status names it. A GPU that the report lacks may be another vendor's. */
+export function vendorOf({ reported, gpu }: Placement, { gpuNode }: NodeFacts): string | undefined {
+  return (reported && gpuNode?.status?.vendor) ?? gpu?.status?.vendor;
+}
+
 /** Decides which GPUs belong to this node, and which of them have left it. */
 export function placeGpus(facts: NodeFacts): Placement[] {
   const reported = facts.gpuNode?.status?.gpus.map(({ uuid }) => uuid) ?? [];

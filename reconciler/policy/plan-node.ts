@@ -17,7 +17,7 @@ import { datePermanentFaults } from './permanent-faults.ts';
 import { nodeDrainOf } from './maintenance.ts';
 import { namesAhead } from './names-ahead.ts';
 import type { NodeFacts } from './node-facts.ts';
-import { placeGpus, type Placement } from './placement.ts';
+import { placeGpus, vendorOf, type Placement } from './placement.ts';
 import { pluginRestartFor } from './plugin-restart.ts';
 import { rebootRequestFor } from './reboot-request.ts';
 import { afterRecoveryTime, recoveryTimesOf } from './recovery.ts';
@@ -160,7 +160,7 @@ function summarise(
     node: facts.name,
     pciAddress: reported?.pciAddress ?? lastStatus?.pciAddress,
     minor: reported?.minor,
-    vendor: (reported && facts.gpuNode?.status?.vendor) ?? gpu?.status?.vendor,
+    vendor: vendorOf(placement, facts),
     model: reported?.model ?? gpu?.status?.model,
     serial: reported?.serial ?? gpu?.status?.serial,
     fabricDevice: resource?.status?.cdi_device_id ?? gpu?.status?.fabricDevice,

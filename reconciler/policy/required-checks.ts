@@ -8,7 +8,7 @@ import type { GpuStatus } from '../../model/resources/gpu.ts';
 /** A claim can have no more devices. */
 const MOST_GPUS = 32;
 
-export interface Testable extends Pick<GpuStatus, 'uuid' | 'model'> {
+export interface Testable extends Pick<GpuStatus, 'uuid' | 'model' | 'vendor'> {
   isClaimable: boolean;
 }
 

@@ -181,6 +181,54 @@ test("a user's command tests each GPU on its own node, and a failure leads to a 
   expect(await orderOn(node)).toBeUndefined();
 });
 
+test('under the training profile a fault keeps work off the whole node, and its gate runs only what suits AMD', async () => {
+  await cluster.startController({ ...FLAGS, profile: 'training' });
+  const gate = { requiredForAcceptance: true };
+  const cuda = await addCheck(cluster, { ...gate, tool: 'gpu-fryer' }, () => FAIL);
+  const own = await addCheck(cluster, gate);
+  await own.expectStatus({ requiredSince: expect.any(String) });
+  const node = await addAmdNode({ agent: false });
+  const [whole, split] = node.uuids;
+  node.host.partition(split, 'DPX');
+  await cluster.restartPlugin(node, {});
+  await node.agent.start();
+  await cluster.expectGpu(whole, { acceptance: { checks: [{ name: own.name }] } });
+  await cluster.expectCordon(node, 'ours');
+  await own.expectRuns(1);
+  own.runs[0].end(PASS);
+  await cluster.expectCordon(node, 'none');
+  await expectTainted(node, []);
+  expect([own.tested(), cuda.tested()]).toEqual([[whole], []]);
+
+  const pod = await runPod(node, `${OWN}.type == "amdgpu-partition"`);
+  node.host.uncorrectableError(whole);
+  await cluster.expectCordon(node, 'ours');
+  await expectTainted(node, ['gpu-0-128']);
+  node.host.finishReset(whole);
+  await cluster.expectCordon(node, 'none');
+  expect(await cluster.isRunning(pod)).toBe(true);
+});
+
+test("when the driver's reset fails, the hive is tainted and the node asks for a reboot", async () => {
+  await cluster.startController({ ...FLAGS, resetting: 'none', budgetGpus: 10 });
+  const node = await addAmdNode();
+  const [bad] = node.uuids;
+  const pod = await runPod(node, `${OWN}.type == "amdgpu"`);
+  node.host.hang(bad);
+  await cluster.expectGpu(bad, { health: 'Unknown', holds: [] });
+  node.host.failReset(bad);
+  await expectTainted(node, ['gpu-0-128', 'gpu-8-136']);
+  await expectRebootCondition(node, { status: 'True', reason: 'DriverResetFailed' });
+  expect(await cluster.isRunning(pod)).toBe(true);
+  expect(await cli('explain', bad)).not.toMatch(/nvidia|swap/i);
+
+  await reboot(node);
+  await expectTainted(node, []);
+  await expectRebootCondition(node, { status: 'False', reason: 'NoRebootNeeded' });
+  await cluster.expectIncidents(node, [{ outcome: 'Rebooted' }, { outcome: 'Rebooted' }]);
+  expect(await orderOn(node)).toBeUndefined();
+});
+
 test('an attach or a detach is refused by the model or by the node, and the fabric is left alone', async () => {
   const { fabric, name, ask, expectError, expectSettled, attached } = await fabricSetUp(cluster);
   const node = await addAmdNode();
@@ -214,4 +262,6 @@ test('an attach or a detach is refused by the model or by the node, and the fabr
   await cluster.delete('requests', name);
   await expectError(/^WaitForFabric: gpuwarden does not attach or detach AMD GPUs/);
   expect(await cluster.gpu(attached()[0])).toMatchObject({ holds: [] });
+  fabric.pool.detach(fabric.pool.gpus.find(({ machine }) => machine));
+  await expectSettled(0);
 });

@@ -66,7 +66,7 @@ class Controller {
 
   constructor(profile: Profile) {
     const settings = resolveSettings(CONTROLLER_SETTINGS, { flags: { profile } });
-    const options = { vendor: NVIDIA_PROFILE, namespace: 'gpuwarden', hasFabric: false };
+    const options = { vendors: [NVIDIA_PROFILE] as const, namespace: 'gpuwarden', hasFabric: false };
     const view = new SimulatedView(NO_CLIENT, pino({ enabled: false }), options);
     this.#view = view;
     this.#load = new FleetLoad(view, settings);

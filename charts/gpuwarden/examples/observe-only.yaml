@@ -2,5 +2,6 @@
 mode: observe
 agents:
   pool:
+    # Leave this out if some nodes have AMD's GPUs.
     nodeSelector: { nvidia.com/gpu.present: 'true' }
 monitoring: { podMonitors: true, rules: true, dashboards: true }

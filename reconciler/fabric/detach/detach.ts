@@ -17,8 +17,6 @@ import { findObstacleOnDeadNode, isKnownOff } from './dead-node.ts';
 import { detachFromFabric, markDetached, resolveDetach, subjectOf } from './detach-from-fabric.ts';
 import { whyFabricWouldRefuse } from './fabric-refusal.ts';
 
-const LAST_STEPS = ['DetachFromFabric', 'Unpublish', 'Release'];
-
 export function startDetach(run: ResourceRun): Promise<void> {
   const message = 'waiting for the fabric manager to answer before anything is drained';
   return run.start('Detaching', 'WaitForFabric', message);
@@ -32,9 +30,6 @@ export async function detach(
   const { step, call } = run.operation;
   if (!run.status.cdi_device_id) return run.finish('Deleting', 'no device was attached');
   if (call) return resolveDetach(context, run, call);
-  const refusal = whyUnsupported(run.view, run.resource.spec);
-  // At that step the GPU is not held.
-  if (refusal && !LAST_STEPS.includes(step)) return run.block('WaitForFabric', refusal);
   switch (step) {
     case 'WaitForReplacement':
       return waitForReplacement(run);
@@ -52,14 +47,17 @@ export async function detach(
 }
 
 async function waitForFabric(
-  context: Pick<FabricContext, 'fabric' | 'reachability'>,
+  context: Pick<FabricContext, 'client' | 'fabric' | 'reachability'>,
   run: ResourceRun,
 ): Promise<void> {
   const { whyPaused } = run.view;
   if (whyPaused) return run.block('WaitForFabric', whyPaused);
   const machine = await readMachine(context, run, 'WaitForFabric');
   if (!machine) return;
-  const refusal = whyFabricWouldRefuse(run, machine);
+  const unsupported = whyUnsupported(run.view, run.resource.spec);
+  // A person has followed its advice.
+  if (unsupported && !run.deviceOn(machine)) return markDetached(context.client, run);
+  const refusal = unsupported ?? whyFabricWouldRefuse(run, machine);
   if (refusal) return run.fail('WaitForFabric', refusal);
   // Or the next failure would wait as long as the last of these.
   const operation = { failures: undefined, retryAt: undefined };

@@ -3,9 +3,11 @@ import { clock } from '../../../model/clock.ts';
 import { healthOf, remedyOf } from '../../../model/finding.ts';
 import type { Notice } from '../../../model/notice.ts';
 import { isKnown } from '../../../model/open-enum.ts';
+import { podsOfClaim } from '../../../model/resources/dra.ts';
 import type { Holder } from '../../../model/resources/gpu-node.ts';
 import { holdsInForce, type GpuStatus } from '../../../model/resources/gpu.ts';
 import { findDeferral } from '../../../model/resources/hold.ts';
+import { objectKey } from '../../../model/resources/metadata.ts';
 import { hasBeenReset, REPAIR_STEPS, type Repair } from '../../../model/resources/repair.ts';
 import { listSome } from '../../../model/text.ts';
 import type { ClusterView } from '../../cache/cluster-view.ts';
@@ -68,31 +70,22 @@ async function nextTransition(
 ): Promise<Transition> {
   const { view, settings } = context;
   const { node, uuid } = status;
-  const { canReset, linksName } = view.vendorOf(node);
   if (stored.step === 'Failed') return { repair: await resumeIfFreed(context, status, stored) };
+  const { canReset, linksName } = view.vendorOf(node);
+  if (!canReset) return leaveToDriver(context, status, stored, requeueAfter);
   // Any other wait, such as for a workload or an upgrade, starts the daemons' time again.
   const repair = { ...stored, daemonsSince: undefined };
   if (hasBeenReset(repair) && linksNotUp(view, status)?.hasLasted) {
     const message = `${linksName} are still down after the reset, so the node needs a reboot`;
     return { repair: advance(repair, 'Failed', message), notice: FAILED };
   }
-  if (hasBeenReset(repair) && canReset) return recheck(status, repair);
+  if (hasBeenReset(repair)) return recheck(status, repair);
   if (settings.mode === 'observe' || !settings.resetting(view.nodes.get(node)?.metadata.labels)) {
     const message = `resetting is switched off for this node; reset the GPU by hand, then run \`gpuwarden undrain ${status.uuid}\``;
     return { repair: advance(repair, 'ResettingOff', message), notice: BLOCKED };
   }
 
   const whyWithheld = view.whyPaused ?? findSilencedReset(status);
-  if (!canReset) {
-    const next = awaitDriver(status, repair, {
-      now: clock.now(),
-      retryDelay: settings.retryDelay,
-      bootSeenAt: view.gpuNodes.get(node)?.status?.bootSeenAt ?? '',
-      whyWithheld,
-    });
-    if (next.remainingMs) requeueAfter(next.remainingMs);
-    return next;
-  }
   const order = await ensureOrder(
     context,
     {
@@ -141,6 +134,25 @@ async function nextTransition(
         repair: advance(repair, 'Recheck', 'the GPU was reset, and has to pass its checks'),
       };
   }
+}
+
+function leaveToDriver(
+  { view, settings }: Pick<Sources, 'view' | 'settings'>,
+  status: GpuStatus,
+  stored: Repair,
+  requeueAfter: RequeueAfter,
+): Transition {
+  const checkClaims = view.claimsOn(status.devices).filter((claim) => view.isCheckClaim(claim));
+  const checkPods = checkClaims.flatMap(podsOfClaim).map(objectKey);
+  const next = awaitDriver(status, stored, {
+    now: clock.now(),
+    retryDelay: settings.retryDelay,
+    bootSeenAt: view.gpuNodes.get(status.node)?.status?.bootSeenAt ?? '',
+    workloads: status.pods.filter((pod) => !checkPods.includes(pod)),
+    whyWithheld: view.whyPaused ?? findSilencedReset(status),
+  });
+  if (next.remainingMs) requeueAfter(next.remainingMs);
+  return next;
 }
 
 function blocked(repair: Repair): Transition {
