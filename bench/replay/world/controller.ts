@@ -171,7 +171,7 @@ class Controller {
     }));
     const pool = { name: node, generation: 1, resourceSliceCount: 1 };
     const spec = { driver: NVIDIA_PROFILE.draDriver, nodeName: node, pool, devices };
-    this.#view.store(this.#view.slices, node, { spec });
+    this.#view.store(this.#view.slices.of(NVIDIA_PROFILE).informer, node, { spec });
   }
 
   /** One pod has all of them and never leaves, so each eviction has to pass the brakes. */
