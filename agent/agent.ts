@@ -12,7 +12,7 @@ import type { AgentSettings } from '../model/settings/definitions.ts';
 import { NO_READINGS, type HostSnapshot, type ProcessSnapshot } from '../model/snapshots.ts';
 import { Collector } from '../adapters/background/collector.ts';
 import { WorkQueue, type RequeueAfter } from '../adapters/background/work-queue.ts';
-import type { GpuVendor } from '../vendors/gpu-vendor.ts';
+import type { FindVendor, GpuVendor } from '../vendors/gpu-vendor.ts';
 import { readBoot, type Boot } from './boot.ts';
 import { Collectors } from './host/collectors.ts';
 import { OrderRunner } from './orders/order-runner.ts';
@@ -25,7 +25,7 @@ const LAST_REPORT_MS = 1000;
 
 export interface AgentOptions {
   client: KubeClient;
-  vendor: GpuVendor;
+  findVendor: FindVendor;
   settings: AgentSettings;
   nodeName: string;
   namespace: string;
@@ -57,16 +57,18 @@ export class Agent {
         `node is "${name}", but there is no such Node; allowed: a name from \`kubectl get nodes\``,
       );
     const stored = await client.get(GPU_NODES, { name });
-    return new Agent(options, node, await readBoot(settings.hostRoot, stored?.status));
+    const vendor = await options.findVendor(stored?.status?.vendor);
+    const boot = await readBoot(settings.hostRoot, stored?.status, vendor);
+    return new Agent(options, vendor, node, boot);
   }
 
-  private constructor(options: AgentOptions, node: Node, boot: Boot) {
+  private constructor(options: AgentOptions, vendor: GpuVendor, node: Node, boot: Boot) {
     const { client, nodeName, namespace, log } = options;
     const { bootId, stored, restored } = boot;
     this.#boot = boot;
     this.#node = new OwnNode(client, node, options.settings, log);
     const { settings } = this.#node;
-    const host = new HostChecks(options.vendor, settings, boot);
+    const host = new HostChecks(vendor, settings, boot);
     host.setNode(this.#node.identity);
     this.#host = host;
     this.#collectors = new Collectors({

@@ -1,6 +1,5 @@
 // The search of every process for open GPUs, and what it does to a fault that comes meanwhile.
 import { execa } from 'execa';
-import { scanHolders } from '../adapters/host/holder-scan.ts';
 import { NVIDIA } from '../vendors/nvidia/nvidia.ts';
 import { pause } from '../adapters/timing.ts';
 import type { Lab } from '../lab/lab.ts';
@@ -28,7 +27,7 @@ export async function* holderScan(lab: Lab, size: Size): AsyncIterable<Figure> {
   const scans = [];
   const fusers = [];
   for (let round = 0; round < repeats * 3; round++) {
-    scans.push(await timed(() => scanHolders('/', NVIDIA.deviceFiles)));
+    scans.push(await timed(() => NVIDIA.scanHolders('/')));
     fusers.push(await timed(() => fuser(node.host.tree.path('dev/nvidia0'))));
   }
   yield {

@@ -1,5 +1,8 @@
 // The one list of checks. Findings of equal weight are shown in this order.
 import type { GpuCheck, NodeCheck } from './check.ts';
+import { badPages } from './gpu/bad-pages.ts';
+import { errorCounts } from './gpu/error-counts.ts';
+import { hive } from './gpu/hive.ts';
 import { inforom } from './gpu/inforom.ts';
 import { licence } from './gpu/licence.ts';
 import { memory } from './gpu/memory.ts';
@@ -29,6 +32,8 @@ import { raidArrays } from './node/raid-arrays.ts';
 export const GPU_CHECKS: GpuCheck[] = [
   recoveryAction,
   memory,
+  errorCounts,
+  badPages,
   inforom,
   readability,
   slowdown,
@@ -39,6 +44,7 @@ export const GPU_CHECKS: GpuCheck[] = [
   pcieWidth,
   pcieSpeed,
   nvlinks,
+  hive,
   pcieErrors,
   pcieReplays,
   nvlinkErrors,

@@ -3,7 +3,7 @@ import type { Observation } from '../model/finding.ts';
 import { isLoss, POLICY_TABLE, type Reason } from '../model/reasons.ts';
 import { POWER_CABLE_XID } from '../model/xid-catalog.ts';
 
-const CAUSES: Reason[] = ['WrongKernelModule', 'BarUnassigned'];
+const CAUSES: Reason[] = ['WrongKernelModule', 'BarUnassigned', 'BadPageLimit'];
 const SYMPTOMS: Reason[] = ['InitFailed', 'NotVisible'];
 
 /** Where the driver says why a GPU did not start, advice to reboot would only mislead. */
@@ -20,6 +20,12 @@ export function isExplainedBy(
   gpus: { findings: Observation[] }[],
   { reason }: Observation,
 ): boolean {
+  if (reason === 'FatalGpuError') {
+    // It is news only until its GPU is named, or the reset has ended either way.
+    const has = (wanted: Reason) =>
+      gpus.some(({ findings }) => findings.some((finding) => finding.reason === wanted));
+    return has('UncorrectableError') || !has('DriverResetting');
+  }
   const isUnusable = (finding: Observation) =>
     isLoss(finding.reason) || POLICY_TABLE[finding.reason].action === 'ForceEvict';
   return reason === 'UnnamedGpuFault' && gpus.some(({ findings }) => findings.some(isUnusable));

@@ -9,6 +9,8 @@ export interface Evidence {
   uuid?: string;
   pciAddress?: string;
   model?: string;
+  /** As a report names it. */
+  vendor?: string;
   findings: Finding[];
   holders?: Omit<Holder, 'since'>[];
   nvlinks?: { active: number; inactive: number };
@@ -18,6 +20,8 @@ export interface Evidence {
 export interface Verdict {
   gpus: (Evidence & { health: Health; remedy: Remedy })[];
   findings: Finding[];
+  /** Set if all is about the GPUs of one vendor, and a report would name it. */
+  vendor?: string;
   rdma?: RdmaReading;
   /** For a live host: what it has no source for, or could not read. That is no fault. */
   notObserved?: string[];

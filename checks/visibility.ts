@@ -9,6 +9,10 @@ export interface VendorNames {
   /** The program that reads its GPUs. */
   tool: string;
   kernelDriver: string;
+  /** Where the driver lists its GPUs. */
+  driverFiles: string;
+  /** What it writes to the kernel log. */
+  loggedErrors: string;
 }
 
 /** What each source last said of one GPU. */

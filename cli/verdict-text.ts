@@ -3,7 +3,7 @@ import { SERVER_LOG } from '../checks/log/server/events.ts';
 import { exitCodeFor, type Verdict } from '../checks/verdict.ts';
 import { healthOf, remedyOf, worstFirst, type Finding } from '../model/finding.ts';
 import { isBroken } from '../model/health.ts';
-import { plainNextStep, type Place } from '../model/next-step.ts';
+import { meaningOf, plainNextStep, type Place } from '../model/next-step.ts';
 import { POLICY_TABLE } from '../model/reasons.ts';
 import { describeHolder } from '../model/resources/gpu-node.ts';
 import { XID_MEANINGS } from '../model/xid-catalog.ts';
@@ -17,7 +17,7 @@ export function verdictAsText(verdict: Verdict): string {
     ...verdict.gpus.map(describeGpu),
     describePorts(verdict),
     describeFansAndPower(verdict),
-    describeFindings(verdict.findings, 'Remedy for the node'),
+    describeFindings(verdict.findings, 'Remedy for the node', undefined, { vendor: verdict.vendor }),
     describeInputs(verdict),
     verdict.notObserved?.length ? [`Not observed: ${verdict.notObserved.join('; ')}`] : [],
     [conclusion(verdict)],
@@ -51,7 +51,7 @@ function describeFindings(
     const ofCode = XID_MEANINGS[xid] && `Xid ${xid} is ${XID_MEANINGS[xid]}.`;
     // Only a line of the log needs putting into other words.
     const meaning =
-      check === 'kernel-log' && evidence ? [ofCode ?? POLICY_TABLE[reason].meaning] : [];
+      check === 'kernel-log' && evidence ? [ofCode ?? meaningOf({ reason }, place)] : [];
     if (check === SERVER_LOG && evidence) meaning.push(`Logged: ${evidence}`);
     return [`${reason}: ${message}${count > 1 ? ` (${count} times)` : ''}`, ...indent(meaning)];
   });
@@ -81,14 +81,15 @@ function nextSteps(findings: Finding[], place?: Place): string[] {
 }
 
 /** "No fault found" is only worth as much as what was looked at. */
-function describeInputs({ inputs = [] }: Verdict): string[] {
+function describeInputs({ inputs = [], vendor }: Verdict): string[] {
   const read = inputs.filter(({ formats }) => formats.length > 0);
   if (read.length === 0) return [];
   const has = (pattern: RegExp) =>
     read.some(({ formats }) => formats.some((format) => pattern.test(format)));
+  const forState = vendor ? 'run gpuwarden check on the host' : 'add the output of nvidia-smi -q';
   const gaps = [
     !read.some(({ formats }) => formats.includes(KERNEL_LOG)) && 'Xids (add the output of dmesg)',
-    !has(/ -q|--query-gpu/) && "the GPUs' present state (add the output of nvidia-smi -q)",
+    !has(/ -q|--query-gpu/) && `the GPUs' present state (${forState})`,
   ].filter(Boolean);
   return [
     ...read.map(({ name, formats }) => `Read ${name}: ${formats.join(', ')}`),

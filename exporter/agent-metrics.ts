@@ -28,12 +28,9 @@ export const AGENT_METRICS: Metric<HostSnapshot>[] = [
   perGpu(
     'gpu_info',
     'Where the GPU is and what it is. Always 1.',
-    ['pci_address', 'model', 'minor'],
-    (gpu) => [
-      {
-        labels: { pci_address: gpu.pciAddress, model: gpu.model ?? '', minor: gpu.minor ?? '' },
-        value: 1,
-      },
+    ['pci_address', 'vendor', 'model', 'minor'],
+    ({ pciAddress, vendor, model = '', minor = '' }) => [
+      { labels: { pci_address: pciAddress, vendor, model, minor }, value: 1 },
     ],
   ),
   perGpu(
@@ -163,7 +160,7 @@ export const AGENT_METRICS: Metric<HostSnapshot>[] = [
   },
   {
     name: 'kernel_records_unrecognised_total',
-    help: 'Error lines of the NVIDIA driver that no rule understands, since the agent started.',
+    help: 'Error lines of the GPUs\' driver that no rule understands, since the agent started.',
     samples: ({ unrecognisedDriverLines }) => [{ value: unrecognisedDriverLines }],
   },
 ];

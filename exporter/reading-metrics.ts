@@ -27,13 +27,24 @@ export const READING_METRICS = [
   measured('gpu_memory_size_bytes', 'Memory installed.', ({ usage }) => usage?.memoryTotalBytes),
   measured(
     'gpu_ecc_corrected_errors_total',
-    'Corrected ECC errors since the last reset.',
-    ({ memory }) => memory?.corrected,
+    "Corrected ECC errors since the last reset, or since the driver's load where a reset keeps the count.",
+    ({ memory, errorCounts }) => memory?.corrected ?? errorCounts?.corrected,
   ),
   measured(
     'gpu_ecc_uncorrected_errors_total',
-    'Uncorrected ECC errors since the last reset.',
-    ({ memory }) => memory?.uncorrected?.value,
+    "Uncorrected ECC errors since the last reset, or since the driver's load where a reset keeps the count.",
+    ({ memory, errorCounts }) => memory?.uncorrected?.value ?? errorCounts?.uncorrected,
+  ),
+  perGpu(
+    'gpu_bad_pages',
+    'Bad memory pages in its lifetime, where the driver lists them. Read in the background.',
+    ['state'],
+    ({ readings }) => byLabel('state', readings.badPages && { ...readings.badPages }),
+  ),
+  measured(
+    'gpu_xgmi_errors_total',
+    "Corrected errors on all xGMI links since the driver's load.",
+    ({ errorCounts }) => errorCounts?.correctedOnLinks,
   ),
   perGpu(
     'gpu_remapped_rows',

@@ -1,4 +1,5 @@
 import type { Finding } from './finding.ts';
+import { GENERAL_WORDING } from './general-wording.ts';
 import { withNames } from './placeholders.ts';
 import { POLICY_TABLE } from './reasons.ts';
 import { POWER_CABLE_XID } from './xid-catalog.ts';
@@ -8,6 +9,8 @@ export interface Place {
   node?: string;
   uuid?: string;
   pciAddress?: string;
+  /** As a report names it. */
+  vendor?: string;
 }
 
 type Subject = Pick<Finding, 'reason' | 'xid' | 'part'>;
@@ -35,11 +38,21 @@ const IN_WORDS = [
   [' /dev/PART`', '` on the array'],
 ] as const;
 
+/** Rows are worded for the vendor that a report does not name. Only that one has long UUIDs. */
+function rowFor(reason: Subject['reason'], { vendor, uuid }: Place) {
+  const isOfOther = vendor !== undefined || /^GPU-\w{16}$/i.test(uuid ?? '');
+  return { ...POLICY_TABLE[reason], ...(isOfOther && GENERAL_WORDING[reason]) };
+}
+
+export function meaningOf({ reason }: Subject, place: Place = {}): string {
+  return rowFor(reason, place).meaning;
+}
+
 /** The next step in the reason's row, unless the Xid shows a better one. Commands are in backticks. */
 export function nextStepFor({ reason, xid, part }: Subject, place: Place = {}): string {
   const { node, uuid, pciAddress: address } = place;
   const isCable = xid === POWER_CABLE_XID && reason === 'ServiceRequired';
-  const step = isCable ? POWER_CABLES : POLICY_TABLE[reason].nextStep;
+  const step = isCable ? POWER_CABLES : rowFor(reason, place).nextStep;
   const names = { node, uuid, address, part, reason };
   const commands = IN_A_CLUSTER.filter(([asked]) => node && asked.test(step))
     .map(([, how]) => withNames(how, names))

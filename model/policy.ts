@@ -8,6 +8,7 @@ const NOT_A_GPU_FAULT: Reason[] = [
   'KernelLogUnreadable',
   'ProcessesUnreadable',
   'SysfsUnreadable',
+  'GpusNotWatched',
   'CustomCheckError',
   'AllocationsUnreadable',
   'PrepareBlocked',

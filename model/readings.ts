@@ -30,6 +30,24 @@ export interface MemoryReading {
   remappedRows?: { correctable?: number; uncorrectable?: number };
 }
 
+/** Counts that run from the driver's load and outlast a reset, so only their growth says anything. */
+export interface ErrorCountsReading {
+  uncorrected?: number;
+  corrected?: number;
+  /** Bad data that was marked before any job read it. */
+  deferred?: number;
+  /** On the links between GPUs. They are not among `corrected`. */
+  correctedOnLinks?: number;
+  /** `uncorrected` has grown since it was first read, and no reset has followed. */
+  hasNewUncorrected: boolean;
+}
+
+export interface BadPagesReading {
+  retired: number;
+  pending: number;
+  failed: number;
+}
+
 export type RecoveryAction = 'None' | 'Reset' | 'Reboot' | 'DrainP2P' | 'DrainAndReset' | 'Other';
 
 /** What the driver itself asks for, in its current and its older forms. */
@@ -134,6 +152,10 @@ export interface ReadErrors {
 /** What the vendor's tool says of one GPU, by topic. */
 export interface ToolReadings {
   memory: MemoryReading;
+  errorCounts: ErrorCountsReading;
+  badPages: BadPagesReading;
+  /** How many other GPUs it is joined to. */
+  hive: { peers: number };
   recovery: RecoveryReading;
   inforom: { isCorrupt: boolean };
   licence: { isLicensed?: Quoted<boolean> };

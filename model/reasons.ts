@@ -3,6 +3,8 @@ import { withFallback } from './open-enum.ts';
 import { ADAPTER_HEALTH_REASONS } from './reasons/adapter-health.ts';
 import { CLOCK_REASONS } from './reasons/clocks.ts';
 import { DRIVER_REASONS } from './reasons/driver.ts';
+import { DRIVER_RESET_REASONS } from './reasons/driver-resets.ts';
+import { ERROR_COUNT_REASONS } from './reasons/error-counts.ts';
 import { FAN_AND_POWER_REASONS } from './reasons/fans-and-power.ts';
 import { INFINIBAND_REASONS } from './reasons/infiniband.ts';
 import { MEMORY_AND_DISK_REASONS } from './reasons/memory-and-disks.ts';
@@ -22,7 +24,9 @@ export { FAULT_CLASSES, type FaultClass } from './reasons/row.ts';
 const ROWS = {
   ...XID_REASONS,
   ...RECOVERY_REASONS,
+  ...DRIVER_RESET_REASONS,
   ...MEMORY_REASONS,
+  ...ERROR_COUNT_REASONS,
   ...CLOCK_REASONS,
   ...PCIE_REASONS,
   ...NVLINK_REASONS,

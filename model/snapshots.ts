@@ -15,6 +15,7 @@ import type { Unreadable } from './unreadable.ts';
 
 export interface GpuSnapshot extends ReportedGpu {
   uuid: string;
+  vendor: string;
   readings: Partial<GpuReadings>;
   xidCounts: ReadonlyMap<number, number>;
   /** As namespace/name. Only an agent in a cluster is told. */
@@ -41,7 +42,7 @@ export interface HostSnapshot {
   findings: Finding[];
   unreadableProcesses?: number;
   kernelRecordsLost: number;
-  /** The NVIDIA driver's error lines that no rule understands, since the agent started. */
+  /** The driver's error lines that no rule understands, since the agent started. */
   unrecognisedDriverLines: number;
   node: Partial<NodeReadings>;
   /** A source that the host lacks, as a virtual machine has no fans, is not observed. */

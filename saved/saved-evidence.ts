@@ -33,6 +33,8 @@ export class SavedEvidence {
   readonly rdma = new RdmaListing();
   readonly sensors: Partial<Pick<NodeReadings, 'bmcSensors' | 'hwmonSensors'>> = {};
   readonly bmcEvents = new Map<string, BmcEvent>();
+  /** Whose drivers have logged, each as a report names it. */
+  readonly vendors = new Set<string | undefined>();
   hasDiagnostic = false;
   hasMemoryOrDisks = false;
   toolFoundNone = false;
@@ -54,6 +56,10 @@ export class SavedEvidence {
     const hasOther =
       this.hasDiagnostic || this.hasMemoryOrDisks || Object.keys(this.sensors).length > 0;
     return known === 0 && !savedRdmaReading(this.rdma) && !hasOther;
+  }
+
+  knows(identity: Identity): boolean {
+    return this.#gpus.some((known) => agrees(known, identity));
   }
 
   /** The latest GPU that agrees with all that is known of this one, or else a new one. */
@@ -104,14 +110,14 @@ export class SavedEvidence {
       !this.isFabricPartitioned && joined.some(({ nvlinks }) => nvlinks?.status?.active.size);
 
     const gpus = joined.map((gpu) => {
-      const { uuid, pciAddress, model, nvlinks, holders, logged } = gpu;
+      const { uuid, pciAddress, model, vendor, nvlinks, holders, logged } = gpu;
       // Its successor in the slot shows as well that its fault is over.
       const readsWell = joined.some(
         (other) =>
           (other === gpu || (pciAddress && other.pciAddress === pciAddress)) && other.readsWell,
       );
       return {
-        ...{ uuid, pciAddress, model },
+        ...{ uuid, pciAddress, model, vendor },
         xidCounts: logged.xidCounts,
         holders: holders.size > 0 ? [...holders.values()] : undefined,
         nvlinks: nvlinks && countLinks(nvlinks),
@@ -141,7 +147,8 @@ export class SavedEvidence {
       ...logged,
       ...withoutServerRepeats([...this.serverLog.findings(now), ...dated(node, [], now)]),
     ]);
-    return { ...verdict, rdma: savedRdmaReading(this.rdma) };
+    const [vendor, ...others] = new Set([...this.vendors, ...gpus.map((gpu) => gpu.vendor)]);
+    return { ...verdict, vendor: others.length === 0 ? vendor : undefined, rdma: savedRdmaReading(this.rdma) };
   }
 
   /** Marks the GPUs that only lspci shows, and returns those that were not known before. */

@@ -30,6 +30,7 @@ export class SavedFile implements Sink {
   firstProblem: string | undefined;
   readonly #vendor: SavedFormats;
   readonly #ofVendor: RegExp;
+  readonly #messageStart: RegExp;
   readonly #log: SavedLog;
   readonly #readers: FormatReaders;
   readonly #found = new Set<FormatReader | string>();
@@ -43,7 +44,10 @@ export class SavedFile implements Sink {
   constructor(evidence: SavedEvidence, vendor: SavedFormats) {
     this.evidence = evidence;
     this.#vendor = vendor;
-    this.#ofVendor = new RegExp(`${vendor.log.worthReading.source}|Linux version`, 'i');
+    const anyOf = (key: 'worthReading' | 'messageStart') =>
+      [vendor.log, ...(vendor.otherLogs ?? [])].map((log) => log[key].source).join('|');
+    this.#ofVendor = new RegExp(`${anyOf('worthReading')}|Linux version`, 'i');
+    this.#messageStart = new RegExp(anyOf('messageStart'));
     this.#log = new SavedLog(this, vendor);
     this.#readers = vendor.readers(this);
     // A report of nvidia-smi's just before them would take their lines for its own.
@@ -118,8 +122,8 @@ export class SavedFile implements Sink {
   // Each of these returns whether the line is of its kind. `date` is from the JSON around the line.
 
   #readKnownLayout(line: string, date?: number): boolean {
-    const { messageStart, driverPrefix } = this.#vendor.log;
-    const logged = parseLogLine(line, messageStart);
+    const { driverPrefix } = this.#vendor.log;
+    const logged = parseLogLine(line, this.#messageStart);
     if (!logged) return false;
     this.#hasPrefixes = true;
     const time = { ...logged.time, date: date ?? logged.time.date };
@@ -132,7 +136,7 @@ export class SavedFile implements Sink {
   #readOtherLayout(line: string, date?: number, isContinued = false): boolean {
     const mayBeOfServer = !isContinued && HOLDS_SERVER_MESSAGE.test(` ${line}`);
     const logged =
-      driverMessageIn(line, this.#vendor.log.messageStart) ??
+      driverMessageIn(line, this.#messageStart) ??
       (mayBeOfServer ? serverMessageIn(line) : undefined);
     const time = logged?.time ?? timeIn(line);
     time.date = date ?? time.date;

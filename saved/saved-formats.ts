@@ -28,6 +28,12 @@ export interface DriverLogSyntax {
   describeGarbled: (text: string) => string | undefined;
 }
 
+/** A vendor of whose output only its driver's lines in the kernel log are read. */
+export interface OtherVendorsLog extends Pick<DriverLogSyntax, 'worthReading' | 'messageStart' | 'newParser'> {
+  /** As a report names it. */
+  vendor: string;
+}
+
 export interface SwitchManagerParser {
   readonly isPartitioned: boolean;
   parse(line: SwitchManagerLine): NodeLogEvent | undefined;
@@ -42,6 +48,7 @@ export interface SavedFormats {
   /** The lines around what its script gathers. `part` captures how many boots ago a log is from. */
   bugReport: { format: string; start: string; end: string; part: RegExp; cutShort: string };
   log: DriverLogSyntax;
+  otherLogs?: OtherVendorsLog[];
   switchManager: {
     parseLine: (line: string) => SwitchManagerLine | undefined;
     newParser: () => SwitchManagerParser;

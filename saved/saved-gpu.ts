@@ -13,6 +13,7 @@ export class SavedGpu {
   uuid: string | undefined;
   pciAddress: string | undefined;
   model: string | undefined;
+  vendor: string | undefined;
   nvlinks: LinksReading | undefined;
   retiredPages = 0;
   /** The vendor's tool names it, where a log only mentions it. */
@@ -65,6 +66,7 @@ export class SavedGpu {
   /** For an entry that turns out to be the same GPU. */
   absorb(other: SavedGpu): void {
     this.model ??= other.model;
+    this.vendor ??= other.vendor;
     this.nvlinks ??= other.nvlinks;
     for (const errors of other.#linkErrors) this.addLinkErrors(errors);
     this.latest ??= other.latest;

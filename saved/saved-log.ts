@@ -1,4 +1,5 @@
 import { LIMITS } from '../model/limits.ts';
+import { MINUTE } from '../model/time.ts';
 import type {
   GpuFault,
   KernelLogParser,
@@ -17,6 +18,8 @@ import type { SavedGpu } from './saved-gpu.ts';
 import { SavedServerLog } from './saved-server-log.ts';
 
 const KERNEL_START = /^Linux version \d/;
+/** An agent with the default settings waits as long for the driver's own reset. */
+const RESET_TIMEOUT_MS = 5 * MINUTE;
 
 type Line =
   { kernel: string; time: LogTime; isOfServer: boolean } | { manager: SwitchManagerLine } | 'boot';
@@ -31,6 +34,7 @@ export class SavedLog {
   #lastRead: LogTime = {};
   #lastLine: LogTime = {};
   #messages: KernelLogParser;
+  #ofOthers: ReturnType<typeof parsersOfOthers>;
   #managerMessages: SwitchManagerParser;
   readonly #lines = new OldestFirst<Line>((line) => this.#readLine(line));
   /** Failures of the driver load that is under way, by GPU and reason. */
@@ -49,6 +53,7 @@ export class SavedLog {
     this.#vendor = vendor;
     this.#server = new SavedServerLog(sink.evidence.serverLog);
     this.#messages = vendor.log.newParser();
+    this.#ofOthers = parsersOfOthers(vendor);
     this.#managerMessages = vendor.switchManager.newParser();
   }
 
@@ -85,6 +90,7 @@ export class SavedLog {
     this.#open.clear();
     this.#occupants.clear();
     this.#messages = this.#vendor.log.newParser();
+    this.#ofOthers = parsersOfOthers(this.#vendor);
     this.#managerMessages = this.#vendor.switchManager.newParser();
     this.#isOfEarlierBoot = isOfEarlierBoot;
     this.#isFirstLog = false;
@@ -113,7 +119,10 @@ export class SavedLog {
     const silence = (last[base] ?? -Infinity) - (read[base] ?? Infinity);
     const end = loggedAt + Math.max(silence, 0);
     this.#server.advanceTo(end);
-    for (const open of this.#open.values()) open.advanceTo(end);
+    for (const open of this.#open.values()) {
+      open.advanceTo(end);
+      open.failResetsDueBefore(end - RESET_TIMEOUT_MS, this.#now);
+    }
   }
 
   #readLine(line: Line): void {
@@ -126,11 +135,23 @@ export class SavedLog {
     const loggedAt = line.time.sinceBoot ?? line.time.date;
     if (loggedAt !== undefined) this.#lastRead = line.time;
     if (line.isOfServer) this.#server.read(line.kernel, loggedAt, { goesOn: this.#isFirstLog });
+    const other = this.#ofOthers.find(({ start }) => start.test(line.kernel));
+    if (other) {
+      this.#sink.evidence.vendors.add(other.vendor);
+      return this.#takeAll(other.parser.parse(line.kernel) ?? [], loggedAt, other.vendor);
+    }
     for (const text of this.#vendor.log.split(line.kernel)) {
-      const event = this.#messages.parse(text);
-      if (event?.kind === 'fault' && event.isAtProbe) this.#holdProbeFault(event);
-      else if (event) this.#take(event, loggedAt);
+      if (text.startsWith(this.#vendor.log.driverPrefix)) this.#sink.evidence.vendors.add(undefined);
+      const said = this.#messages.parse(text);
+      if (said) this.#takeAll(said, loggedAt);
       else this.#noteIfGarbled(text);
+    }
+  }
+
+  #takeAll(said: LogEvent | LogEvent[], loggedAt: number | undefined, vendor?: string): void {
+    for (const event of Array.isArray(said) ? said : [said]) {
+      if (event.kind === 'fault' && event.isAtProbe) this.#holdProbeFault(event);
+      else this.#take(event, loggedAt, vendor);
     }
   }
 
@@ -183,17 +204,21 @@ export class SavedLog {
     this.#takeProbeFaults();
   }
 
-  #take(event: LogEvent, loggedAt?: number): void {
+  #take(event: LogEvent, loggedAt?: number, vendor?: string): void {
     const { evidence } = this.#sink;
     if (!('pciAddress' in event)) return this.#takeOnNode(evidence.nodeLog, event);
 
+    // That nothing is wrong with a GPU is no reason to list it.
+    if (event.kind === 'over' && !evidence.knows(event)) return;
     const known = event.kind === 'identity' ? undefined : this.#occupants.get(event.pciAddress);
     const gpu = known ?? evidence.gpu(event);
     this.#occupants.set(event.pciAddress, gpu);
     this.#mentioned.add(gpu);
+    gpu.vendor ??= vendor;
     this.#openFor(gpu.logged).apply(event, this.#now, false, { loggedAt });
     // A log can go on in the next file. The logs of a bug report are in no order of time.
     if (event.kind === 'recovered' && this.#isFirstLog) gpu.logged.current.recover(event.xid);
+    if (event.kind === 'over' && this.#isFirstLog) gpu.logged.current.apply(event, this.#now, false);
   }
 
   #openFor(subject: SavedFaults): LoggedFindings {
@@ -210,4 +235,12 @@ export class SavedLog {
       open.clear(() => true);
     }
   }
+}
+
+function parsersOfOthers({ otherLogs = [] }: SavedFormats) {
+  return otherLogs.map(({ vendor, messageStart, newParser }) => ({
+    vendor,
+    start: new RegExp(`^(?:${messageStart.source})`),
+    parser: newParser(),
+  }));
 }

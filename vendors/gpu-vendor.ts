@@ -1,24 +1,32 @@
-import type { DeviceFiles, HoldingProcess } from '../adapters/host/holder-scan.ts';
+import type { HolderScan, HoldingProcess } from '../adapters/host/holder-scan.ts';
+import type { PciLayout } from '../adapters/host/pci-bus.ts';
 import type { Command } from '../adapters/host/programs.ts';
+import type { TimeSlices } from '../adapters/host/time-slices.ts';
 import type { KernelLogParser } from '../checks/log/events.ts';
 import type { VendorNames } from '../checks/visibility.ts';
-import type { Observation } from '../model/finding.ts';
+import type { Finding, Observation } from '../model/finding.ts';
 import type { GpuTopic, LinkReadings, ToolAnswer, UpgradeStep } from '../model/readings.ts';
-import type { Holder, ReportedGpu } from '../model/resources/gpu-node.ts';
+import type { Holder, Order, ReportedGpu } from '../model/resources/gpu-node.ts';
 import type { AgentSettings, HostSettings } from '../model/settings/definitions.ts';
-import type { SavedFormats } from '../saved/saved-formats.ts';
 import type { DriverSteps } from './driver-steps.ts';
 import type { VendorProfile } from './vendor-profile.ts';
 
 export type DriverSettings = HostSettings & Pick<AgentSettings, 'linkCheckInterval'>;
 
-/** All that the agent and `gpuwarden check` know of a GPU vendor. */
+/** All that the agent, and `gpuwarden check` on a host, know of a GPU vendor. */
 export interface GpuVendor {
   profile: VendorProfile;
   names: VendorNames;
+  /** Absent for the vendor that a report without one stands for. */
+  nameInReport?: string;
+  /** The host's GPUs of other vendors, by address. */
+  unwatched?: { vendor: string; gpus: string[] }[];
   /** As sysfs spells it. */
   pciVendorId: string;
-  deviceFiles: DeviceFiles;
+  /** Where its GPUs are more than display controllers with a link of their own. */
+  pciLayout?: PciLayout;
+  /** Finds the processes that use a GPU, among all or among the given ones. */
+  scanHolders: (hostRoot: string, pids?: number[], slice?: TimeSlices) => Promise<HolderScan>;
   /** Whether a process that has a GPU open is a workload, or one of the vendor's daemons. */
   classifyHolder: (process: HoldingProcess, pausableUnits: string[]) => Omit<Holder, 'since'>;
   /** Whether a device plugin's resource, with these device ids, is its GPUs. */
@@ -26,13 +34,18 @@ export interface GpuVendor {
   /** Takes what `profile.operator.upgradeStep` gives. */
   describeUpgradeStep: (step: string) => UpgradeStep;
   newLogParser: () => KernelLogParser;
+  /** Whether a good reading ends a logged finding. `isSilent`: no line has repeated it for minutes. */
+  isOutlived?: (logged: Finding, isSilent: boolean) => boolean;
   /** Only the topics in `needs` are read. `restored` is an earlier agent's report, from this boot. */
   openDriver: (settings: DriverSettings, needs: GpuTopic[], restored: ReportedGpu[]) => GpuDriver;
-  /** Loaded on demand, since an agent needs none of it. */
-  loadSavedFormats: () => Promise<SavedFormats>;
+  /** The orders that are never carried out on its GPUs, each with the reason. */
+  refusedOrders?: Partial<Record<Order['action'], string>>;
   /** Looked up for each run. One that is not installed fails to start. */
   findBugReportTool: (settings: HostSettings) => Promise<BugReportTool>;
 }
+
+/** Takes the vendor in the host's last report. */
+export type FindVendor = (lastReported: string | undefined) => Promise<GpuVendor>;
 
 /** The program whose output the vendor asks for with a return. It opens the GPUs, and can hang. */
 export interface BugReportTool {
@@ -51,6 +64,8 @@ export interface DriverGpu {
   uuid?: string;
   minor?: number;
   model?: string;
+  hive?: string;
+  partitions?: number;
 }
 
 /** The vendor's driver and tools on this host. */
@@ -76,7 +91,7 @@ export interface GpuDriver {
 }
 
 /** What a device plugin's id says of its GPU. */
-export type DeviceLocation = Partial<Omit<DriverGpu, 'model'>>;
+export type DeviceLocation = Partial<Pick<DriverGpu, 'pciAddress' | 'uuid' | 'minor'>>;
 
 export interface ReadOptions {
   /** For each call that it takes to read the GPUs' rows. */

@@ -65,8 +65,8 @@ export async function scanHolders(
   for (const pid of pids ?? listPids(root)) {
     try {
       const minors = await minorsOpenIn(search, pid, slice);
-      const holder = minors.length > 0 ? describe(search, pid, minors) : undefined;
-      if (holder) scan.holders.push(holder);
+      const holder = minors.length > 0 ? describeProcess(root, pid, minors) : undefined;
+      if (holder && !isOurProbe(search, holder)) scan.holders.push(holder);
     } catch (error) {
       if (!hasVanished(error)) scan.unreadable.push(pid);
     }
@@ -96,17 +96,18 @@ async function minorsOpenIn(search: Search, pid: number, slice: TimeSlices): Pro
   return [...minors];
 }
 
-function describe(
-  { root, probe }: Search,
-  pid: number,
-  minors: number[],
-): HoldingProcess | undefined {
+function isOurProbe({ root, probe }: Search, { pid, command }: HoldingProcess): boolean {
+  if (command !== probe) return false;
+  // One that has ended meanwhile holds nothing either.
+  const status = attempt(() => readFileSync(join(root, 'proc', String(pid), 'status'), 'utf8'));
+  return status?.includes(`\nPPid:\t${process.pid}\n`) ?? true;
+}
+
+export function describeProcess(root: string, pid: number, minors: number[]): HoldingProcess {
   const folder = join(root, 'proc', String(pid));
   const read = (name: string) => attempt(() => readFileSync(join(folder, name), 'utf8')) ?? '';
   const command = plainLine(read('comm')) || 'unknown';
   const status = read('status');
-  const isOurProbe = command === probe && status.includes(`\nPPid:\t${process.pid}\n`);
-  if (isOurProbe) return undefined;
   const cgroup = read('cgroup');
   return {
     pid,

@@ -1,10 +1,15 @@
-import { readFileSync } from 'node:fs';
+import { readdirSync, readFileSync } from 'node:fs';
 import { execa } from 'execa';
 import { attempt } from '../../model/errors.ts';
 
 /** For a file that the kernel fills without asking the device, and that so cannot block. */
 export function readFromMemory(path: string): string | undefined {
   return attempt(() => readFileSync(path, 'utf8').trim());
+}
+
+/** Empty for a folder that is absent or cannot be listed. */
+export function namesIn(folder: string): string[] {
+  return attempt(() => readdirSync(folder)) ?? [];
 }
 
 /**

@@ -1,4 +1,4 @@
-import { existsSync, readFileSync, readlinkSync } from 'node:fs';
+import { existsSync, readdirSync, readFileSync, readlinkSync } from 'node:fs';
 import { open, readdir, readFile } from 'node:fs/promises';
 import { basename, join } from 'node:path';
 import { execa } from 'execa';
@@ -19,11 +19,36 @@ export interface PciBus {
   switches: PciDevice[];
 }
 
+/** How a vendor's GPUs sit on the bus. A folder is a device's own in sysfs. */
+export interface PciLayout {
+  isGpu: (deviceClass: string, folder: string) => boolean;
+  /** The device whose link leads to the host. */
+  linkFolder: (folder: string) => string;
+}
+
+const PLAIN_LAYOUT: PciLayout = {
+  isGpu: (deviceClass) => GPU_CLASS.test(deviceClass),
+  linkFolder: (folder) => folder,
+};
+
+export function gpuFolder(hostRoot: string, pciAddress: string): string {
+  return join(hostRoot, 'sys/bus/pci/devices', pciAddress);
+}
+
+/** It asks no device, and so cannot block. Throws if the bus cannot be listed. */
+export function listGpuAddresses(hostRoot: string, vendorId: string, layout = PLAIN_LAYOUT) {
+  return readdirSync(gpuFolder(hostRoot, '')).filter((name) => {
+    const folder = gpuFolder(hostRoot, name);
+    const deviceClass = classOf(folder, vendorId);
+    return deviceClass !== '' && layout.isGpu(deviceClass, folder);
+  });
+}
+
 /**
  * One vendor's devices in sysfs. This needs no driver. Throws if the bus cannot be listed. What the
  * kernel has in memory is read synchronously, which is far cheaper. What asks the device can block.
  */
-export async function readPciBus(hostRoot: string, vendorId: string): Promise<PciBus> {
+export async function readPciBus(hostRoot: string, vendorId: string, layout = PLAIN_LAYOUT): Promise<PciBus> {
   const devices = join(hostRoot, 'sys/bus/pci/devices');
   const bus: PciBus = { gpus: [], switches: [] };
   for (const name of await readdir(devices)) {
@@ -31,7 +56,9 @@ export async function readPciBus(hostRoot: string, vendorId: string): Promise<Pc
     if (!pciAddress) continue;
     const folder = join(devices, name);
     const deviceClass = classOf(folder, vendorId);
-    if (GPU_CLASS.test(deviceClass)) bus.gpus.push(await readGpu(pciAddress, folder));
+    if (deviceClass === '') continue;
+    if (layout.isGpu(deviceClass, folder))
+      bus.gpus.push(await readGpu(pciAddress, folder, layout.linkFolder(folder)));
     else if (SWITCH_CLASS.test(deviceClass))
       bus.switches.push({ pciAddress, answers: await answers(folder) });
   }
@@ -70,13 +97,13 @@ function classOf(folder: string, vendorId: string): string {
   }
 }
 
-async function readGpu(pciAddress: string, folder: string): Promise<PciGpu> {
-  const link = await readFile(join(folder, 'current_link_width'), 'utf8').catch(() => '');
+async function readGpu(pciAddress: string, folder: string, ofLink: string): Promise<PciGpu> {
+  const link = await readFile(join(ofLink, 'current_link_width'), 'utf8').catch(() => '');
   const width = numberIn(link, /^(\d+)/);
   const driver = attempt(() => readlinkSync(join(folder, 'driver')));
   const [correctable, nonFatal, fatal] = ['correctable', 'nonfatal', 'fatal'].map((kind) =>
     numberIn(
-      attempt(() => readFileSync(join(folder, `aer_dev_${kind}`), 'utf8')),
+      attempt(() => readFileSync(join(ofLink, `aer_dev_${kind}`), 'utf8')),
       AER_TOTAL,
     ),
   );
@@ -120,7 +147,7 @@ export function removeFromBus(
   pciAddress: string,
   timeoutMs: number,
 ): Promise<void> {
-  return trigger(join(hostRoot, 'sys/bus/pci/devices', pciAddress, 'remove'), timeoutMs);
+  return trigger(join(gpuFolder(hostRoot, pciAddress), 'remove'), timeoutMs);
 }
 
 const writesUnderWay = new Map<

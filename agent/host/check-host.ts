@@ -60,7 +60,7 @@ export async function checkHost(
     await Promise.all([...host.custom.startDue(), ofServer]);
   });
 
-  const { gpus, findings } = host.report();
+  const { gpus, findings, vendor: named } = host.report();
   const { bmcSensors = [], hwmonSensors = [] } = host.snapshot().node;
   const sensors = [...bmcSensors, ...hwmonSensors];
   const evidence = gpus.map((gpu) => {
@@ -68,12 +68,14 @@ export async function checkHost(
     const links = slot?.checks.joinedWith(slot.readings).nvlinks;
     return {
       ...gpu,
+      vendor: named,
       xidCounts: slot?.logged.xidCounts ?? new Map<number, number>(),
       nvlinks: links && countLinks(links),
     };
   });
   return {
     ...verdictOn(evidence, [...findings, ...host.kernelLog.unrecognised.all()]),
+    vendor: named,
     rdma: host.snapshot().node.rdma,
     sensors: sensors.length > 0 ? sensors : undefined,
     notObserved: (await ofServer).flat(),

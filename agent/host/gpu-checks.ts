@@ -52,6 +52,7 @@ export class GpuChecks {
       pcieWidth: bestOf('pcieWidth'),
       pcieGeneration: bestOf('pcieGeneration'),
       nvlinks: bestOf('nvlinks'),
+      hivePeers: bestOf('hivePeers'),
     };
     return Object.values(best).some(Boolean) ? best : undefined;
   }

@@ -1,5 +1,5 @@
 import PQueue from 'p-queue';
-import { scanHolders, type HoldingProcess } from '../../adapters/host/holder-scan.ts';
+import type { HoldingProcess } from '../../adapters/host/holder-scan.ts';
 import { TimeSlices } from '../../adapters/host/time-slices.ts';
 import { clock } from '../../model/clock.ts';
 import { messageOf } from '../../model/errors.ts';
@@ -55,9 +55,8 @@ export class HolderTracker {
   async #scan(pids: number[] | undefined): Promise<boolean> {
     const { settings, vendor } = this.#host;
     try {
-      const { holders: all, unreadable } = await scanHolders(
+      const { holders: all, unreadable } = await vendor.scanHolders(
         settings.hostRoot,
-        vendor.deviceFiles,
         pids,
         this.pace,
       );

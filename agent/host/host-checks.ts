@@ -15,6 +15,7 @@ import { isPresent, type NodeReport } from '../../model/resources/gpu-node.ts';
 import type { KnownNetwork } from '../../model/resources/known-network.ts';
 import type { NodeIdentity } from '../../model/settings/node-filter.ts';
 import type { HostSnapshot } from '../../model/snapshots.ts';
+import { listSome } from '../../model/text.ts';
 import { isoTime } from '../../model/time.ts';
 import type { DriverGpu, GpuVendor } from '../../vendors/gpu-vendor.ts';
 import { CustomChecks } from './custom-checks.ts';
@@ -66,7 +67,7 @@ export class HostChecks {
     const restoredFindings = restored?.gpus.flatMap(({ findings }) => findings) ?? [];
     this.#hang = new HangWatch(restoredFindings.some(({ reason }) => reason === 'DriverHung'));
     const timeoutMs = () => settings.probeTimeout;
-    this.#bus = new SingleFlight(() => readPciBus(hostRoot, vendor.pciVendorId), timeoutMs);
+    this.#bus = new SingleFlight(() => readPciBus(hostRoot, vendor.pciVendorId, vendor.pciLayout), timeoutMs);
     this.#driver = new SingleFlight(() => this.state.driver.listGpus(), timeoutMs);
     this.sources = NODE_SOURCES.map((source) => new SourceReader(source, settings, this.#node));
   }
@@ -114,7 +115,7 @@ export class HostChecks {
     if (this.state.upgrade) return true;
     const reading = await this.#driver.read();
     if (reading === TIMED_OUT) {
-      const message = `A read of /proc/driver/${this.state.vendor.names.kernelDriver} has not returned`;
+      const message = `A read of ${this.state.vendor.names.driverFiles} has not returned`;
       this.#problems.driver = visibilityFinding('ProbeHung', message);
       return false;
     }
@@ -184,7 +185,7 @@ export class HostChecks {
   /** What is known now. It reads nothing. */
   report(
     now = clock.now(),
-  ): Pick<NodeReport, 'gpus' | 'findings' | keyof KnownNetwork | 'kernelLog'> {
+  ): Pick<NodeReport, 'vendor' | 'gpus' | 'findings' | keyof KnownNetwork | 'kernelLog'> {
     const gpus = this.inventory.all().map((slot) => {
       const gpu = slot.report(now);
       const custom = gpu.uuid && gpu.presence !== 'Removed' ? this.custom.findingsOn(gpu.uuid) : [];
@@ -194,6 +195,7 @@ export class HostChecks {
       ...Object.values(this.#problems).filter((problem) => problem !== undefined),
       ...this.kernelLog.observations(),
       ...this.holders.observations(),
+      ...describeUnwatched(this.state.vendor),
     ];
     const logged = this.kernelLog.nodeFindingsBeside(gpus);
     const findings = [
@@ -205,6 +207,7 @@ export class HostChecks {
     ];
     const sequence = this.kernelLog.position;
     return {
+      vendor: this.state.vendor.nameInReport,
       gpus,
       kernelLog: sequence === undefined ? undefined : { sequence },
       findings: worstFirst(withoutServerRepeats(findings)),
@@ -214,12 +217,13 @@ export class HostChecks {
 
   snapshot(): HostSnapshot {
     const { gpus, findings } = this.report();
+    const { vendor } = this.state.vendor.names;
     return {
       gpus: gpus.flatMap(({ uuid, ...gpu }) => {
         const slot = this.inventory.at(gpu.pciAddress);
         if (!uuid || !slot || gpu.presence === 'Removed') return [];
         const readings = isPresent(gpu) ? slot.checks.joinedWith(slot.readings) : {};
-        return [{ ...gpu, uuid, readings, xidCounts: slot.logged.xidCounts }];
+        return [{ ...gpu, uuid, vendor, readings, xidCounts: slot.logged.xidCounts }];
       }),
       unnamed: gpus.filter(({ uuid, presence }) => !uuid && presence !== 'Removed'),
       findings,
@@ -238,4 +242,10 @@ export class HostChecks {
       ]),
     };
   }
+}
+
+function describeUnwatched({ names, unwatched = [] }: GpuVendor): Observation[] {
+  const others = unwatched.map(({ vendor, gpus }) => `${vendor} GPUs at ${listSome(gpus, 8)}`);
+  const message = `Only this host's ${names.vendor} GPUs are watched, and not its ${others.join(' or its ')}`;
+  return others.length > 0 ? [visibilityFinding('GpusNotWatched', message)] : [];
 }

@@ -27,6 +27,11 @@ export class Inventory {
     return this.all().find((slot) => slot.uuid === uuid);
   }
 
+  /** With the GPU itself. */
+  hiveOf(slot: Slot): Slot[] {
+    return slot.hive ? this.all().filter(({ hive }) => hive === slot.hive) : [slot];
+  }
+
   recordBus(gpus: PciGpu[], readAt: number): void {
     this.#busShowsGpus = gpus.length > 0;
     for (const { pciAddress } of gpus) {
@@ -44,12 +49,14 @@ export class Inventory {
   }
 
   recordDriver(gpus: DriverGpu[], readAt: number): void {
-    for (const { pciAddress, uuid, minor, model } of gpus) {
+    for (const { pciAddress, uuid, minor, model, hive, partitions } of gpus) {
       // The driver's file can outlive a GPU, so it must not pull one back from a new address.
       if (uuid && this.find(uuid) && this.at(pciAddress)?.presence !== 'OnBus') continue;
       const slot = this.#identify(pciAddress, uuid, readAt);
       if (!slot) continue;
       slot.model ??= model;
+      slot.hive = hive;
+      slot.partitions = partitions;
       if (minor !== undefined) this.#assignMinor(slot, minor);
     }
     for (const slot of this.#accepting(readAt)) {

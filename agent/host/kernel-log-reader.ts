@@ -96,7 +96,7 @@ export class KernelLogReader {
   observations(): Observation[] {
     if (!this.#failure && !this.#hasCutRecord) return [];
     const message = this.#failure
-      ? `The kernel log cannot be read, so Xids go unseen: ${this.#failure}`
+      ? `The kernel log cannot be read, so ${this.#host.vendor.names.loggedErrors} go unseen: ${this.#failure}`
       : `A record of the kernel log is longer than the limit of ${limitText('kernelRecordSize')}, and only its start was read`;
     return [{ check: 'kernel-log', reason: 'KernelLogUnreadable', message }];
   }
@@ -263,7 +263,10 @@ export class KernelLogReader {
       if (!this.#inventory.find(event.uuid)) slot.uuid ??= event.uuid;
       return;
     }
-    slot.logged.apply(event, clock.now(), this.#isFirstSight, { loggedAt, sequence });
+    const isOfHive = event.kind === 'fault' && event.isOfHive;
+    for (const { logged } of isOfHive ? this.#inventory.hiveOf(slot) : [slot])
+      logged.apply(event, clock.now(), this.#isFirstSight, { loggedAt, sequence });
+    if (event.kind === 'over' && event.isReset) slot.endChange();
   }
 }
 

@@ -170,7 +170,8 @@ export class HostSteps {
 
   async #waitUntilGone(pciAddress: string): Promise<void> {
     const { hostRoot, orderTimeout } = this.#settings;
-    const readBus = () => readPciBus(hostRoot, this.#host.state.vendor.pciVendorId);
+    const { pciVendorId, pciLayout } = this.#host.state.vendor;
+    const readBus = () => readPciBus(hostRoot, pciVendorId, pciLayout);
     const deadline = performance.now() + orderTimeout;
     while ((await readBus()).gpus.some((gpu) => gpu.pciAddress === pciAddress)) {
       if (performance.now() > deadline)

@@ -126,6 +126,8 @@ export class OrderRunner {
 
   #whyRefused({ action, bootId, expiresAt }: Order, wasInterrupted: boolean): string | undefined {
     if (!isKnown(ORDER_ACTIONS, action)) return `this agent's release has no order ${action}`;
+    const never = this.#options.host.state.vendor.refusedOrders?.[action];
+    if (never) return never;
     if (this.#options.settings.mode === 'observe') return 'the agent runs with mode observe';
     if (this.#options.host.state.upgrade) return UPGRADE_UNDER_WAY.message;
     if (bootId !== this.#options.bootId) return 'the node has rebooted since the order was given';

@@ -15,7 +15,7 @@ import {
 } from '../../model/snapshots.ts';
 import type { StandaloneState } from '../../model/standalone-state.ts';
 import { SECOND } from '../../model/time.ts';
-import type { GpuVendor } from '../../vendors/gpu-vendor.ts';
+import type { FindVendor, GpuVendor } from '../../vendors/gpu-vendor.ts';
 import { readBoot, type Boot } from '../boot.ts';
 import { Collectors } from '../host/collectors.ts';
 import { Collector } from '../../adapters/background/collector.ts';
@@ -27,7 +27,7 @@ import { SlurmDrain } from './slurm-drain.ts';
 const SAVE_INTERVAL_MS = SECOND;
 
 export interface StandaloneOptions {
-  vendor: GpuVendor;
+  findVendor: FindVendor;
   settings: AgentSettings;
   nodeName: string;
   log: Logger;
@@ -50,16 +50,17 @@ export class StandaloneAgent {
   static async start(given: StandaloneOptions): Promise<StandaloneAgent> {
     const settings = settingsOn({ name: given.nodeName }, given.settings);
     const state = await readState(statePath(settings));
-    const boot = await readBoot(settings.hostRoot, state.report);
-    return new StandaloneAgent({ ...given, settings }, state, boot);
+    const vendor = await given.findVendor(state.report?.vendor);
+    const boot = await readBoot(settings.hostRoot, state.report, vendor);
+    return new StandaloneAgent({ ...given, settings }, vendor, state, boot);
   }
 
-  private constructor(options: StandaloneOptions, state: StandaloneState, boot: Boot) {
+  private constructor(options: StandaloneOptions, vendor: GpuVendor, state: StandaloneState, boot: Boot) {
     const { settings, nodeName, log } = options;
     this.#options = options;
     this.#state = state;
     this.#boot = boot;
-    const host = new HostChecks(options.vendor, settings, boot);
+    const host = new HostChecks(vendor, settings, boot);
     host.setNode({ name: nodeName });
     this.#host = host;
     const onReading = () => this.#onReading();
@@ -125,7 +126,7 @@ export class StandaloneAgent {
 
   #plan(): LocalPlan {
     const { settings, log } = this.#options;
-    const plan = planLocally(this.#state, this.#report(), settings, this.#options.vendor.profile);
+    const plan = planLocally(this.#state, this.#report(), settings, this.#host.state.vendor.profile);
     this.#state.gpus = plan.gpus;
     for (const { type, uuid, reason, message } of plan.notices)
       log[type === 'Warning' ? 'warn' : 'info']({ uuid, reason }, message);

@@ -23,11 +23,15 @@ export interface GpuFault {
   isIndirect?: boolean;
   /** Logged before the driver says that it has loaded, and yet part of that load. */
   isAtProbe?: boolean;
+  /** One GPU logs it, and it holds for all of its hive. */
+  isOfHive?: boolean;
 }
 
 export type GpuLogEvent =
   | { kind: 'identity'; pciAddress: string; uuid: string }
   | { kind: 'recovered'; pciAddress: string; xid: number }
+  /** With `isReset`, the driver has started the GPU afresh, and it has to be read again. */
+  | { kind: 'over'; pciAddress: string; reasons: Reason[]; isReset?: boolean }
   | GpuFault;
 
 export type NodeLogEvent =
@@ -40,7 +44,7 @@ export type LogEvent = GpuLogEvent | NodeLogEvent;
 /** Reads the kernel's messages about one vendor's devices. It remembers what spans lines. */
 export interface KernelLogParser {
   /** Takes one line, without its time stamp. */
-  parse(text: string): LogEvent | undefined;
+  parse(text: string): LogEvent | LogEvent[] | undefined;
   /** Takes a record of `/dev/kmsg`, in which a line break is escaped. */
   parseRecord(text: string): LogEvent[];
 }

@@ -4,6 +4,7 @@ import { POLICY_TABLE } from '../../model/reasons.ts';
 import { isoTime, MINUTE, msSince, SECOND } from '../../model/time.ts';
 import { DOUBLE_BIT_XID, isKnownXid, REMAP_XIDS } from '../../model/xid-catalog.ts';
 import type { GpuFault, GpuLogEvent, LogFinding } from './events.ts';
+import { awaitsReset, overdueReset } from './overdue-reset.ts';
 import { STORM_WINDOW_MS, XID_STORM, XidRate } from './xid-storm.ts';
 
 /** How long the lines that follow a fault get to change what it means. */
@@ -79,6 +80,7 @@ export class LoggedFindings {
   apply(event: GpuLogEvent, now: number, historic: boolean, place: PlaceInLog = {}): void {
     const { loggedAt } = place;
     if (event.kind === 'identity') return;
+    if (event.kind === 'over') return this.clear(({ reason }) => event.reasons.includes(reason));
     if (event.xid !== undefined) this.#count(event.xid);
     if (event.kind === 'recovered') return this.recover(event.xid);
     this.add(this.#inContext(event, loggedAt), now, historic, place);
@@ -93,6 +95,15 @@ export class LoggedFindings {
     const key = keyOf(XID_STORM);
     const last = this.#entries.get(key)?.lastLoggedAt ?? NaN;
     if (Number.isFinite(last) && time - last > STORM_WINDOW_MS) this.#entries.delete(key);
+  }
+
+  /** For a saved log, in which no reading shows how a reset has ended. By the log's own clock. */
+  failResetsDueBefore(time: number, now: number): void {
+    const awaiting = [...this.#entries.values()].filter(({ first }) => awaitsReset(first));
+    const last = awaiting.at(-1);
+    if (!last || !awaiting.every(({ firstLoggedAt = Infinity }) => firstLoggedAt < time)) return;
+    this.add(overdueReset(last.first), now, false);
+    this.clear(({ reason }) => reason === 'DriverResetting');
   }
 
   /** The driver has said, with this Xid, that the GPU needs no recovery any more. */

@@ -6,10 +6,10 @@ import { AGENT_PERMISSIONS } from '../../model/permissions.ts';
 import type { AgentSettings } from '../../model/settings/definitions.ts';
 import { required } from '../../model/settings/resolve.ts';
 import { Agent } from '../../agent/agent.ts';
-import { NVIDIA } from '../../vendors/nvidia/nvidia.ts';
 import { connect } from '../connect.ts';
 import { keepMemoryFlat } from '../heap-flags.ts';
 import { requireHostRoot } from '../host-root.ts';
+import { vendorOfHost } from '../host-vendor.ts';
 import { loggerFor, serve } from '../service.ts';
 
 export async function agent(settings: AgentSettings): Promise<number> {
@@ -21,7 +21,7 @@ export async function agent(settings: AgentSettings): Promise<number> {
   const log = loggerFor('agent', settings);
   const service = await Agent.start({
     client,
-    vendor: NVIDIA,
+    findVendor: (lastReported) => vendorOfHost(settings.hostRoot, lastReported),
     settings,
     nodeName,
     namespace,

@@ -4,9 +4,9 @@ import { checkFiles } from '../../saved/check-files.ts';
 import { exitCodeFor } from '../../checks/verdict.ts';
 import type { CheckSettings } from '../../model/settings/definitions.ts';
 import { settingsOn } from '../../model/settings/node-overrides.ts';
-import { NVIDIA } from '../../vendors/nvidia/nvidia.ts';
 import { keepMemoryFlat } from '../heap-flags.ts';
 import { requireHostRoot } from '../host-root.ts';
+import { vendorOfHost } from '../host-vendor.ts';
 import { verdictAsJson } from '../verdict-json.ts';
 import { verdictAsText } from '../verdict-text.ts';
 
@@ -22,8 +22,8 @@ export async function check(
   keepMemoryFlat();
   const verdict =
     files.length > 0
-      ? await checkFiles(files, await NVIDIA.loadSavedFormats(), settings)
-      : await checkHost(NVIDIA, settings, node);
+      ? await checkFiles(files, (await import('../saved-formats.ts')).ALL_FORMATS, settings)
+      : await checkHost(await vendorOfHost(settings.hostRoot), settings, node);
   process.stdout.write(output === 'json' ? verdictAsJson(verdict) : verdictAsText(verdict));
   return exitCodeFor(verdict);
 }

@@ -7,9 +7,9 @@ import { STANDALONE_METRICS } from '../../exporter/standalone-metrics.ts';
 import type { AgentSettings } from '../../model/settings/definitions.ts';
 import type { StandaloneSnapshot } from '../../model/snapshots.ts';
 import { StandaloneAgent } from '../../agent/standalone/standalone-agent.ts';
-import { NVIDIA } from '../../vendors/nvidia/nvidia.ts';
 import { keepMemoryFlat } from '../heap-flags.ts';
 import { requireHostRoot } from '../host-root.ts';
+import { vendorOfHost } from '../host-vendor.ts';
 import { loggerFor, serve } from '../service.ts';
 
 export async function standalone(given: AgentSettings): Promise<number> {
@@ -20,7 +20,7 @@ export async function standalone(given: AgentSettings): Promise<number> {
   const settings = { ...given, slurmNode };
   const log = loggerFor('agent', settings);
   const service = await StandaloneAgent.start({
-    vendor: NVIDIA,
+    findVendor: (lastReported) => vendorOfHost(settings.hostRoot, lastReported),
     settings,
     nodeName,
     log: log.child({ node: nodeName }),

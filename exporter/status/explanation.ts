@@ -3,7 +3,7 @@ import type { Finding } from '../../model/finding.ts';
 import type { FleetState } from '../../model/fleet-state.ts';
 import { whatReleases } from '../../model/hold-release.ts';
 import type { Incident, IncidentSummary } from '../../model/incidents.ts';
-import { nextStepFor, type Place } from '../../model/next-step.ts';
+import { meaningOf, nextStepFor, type Place } from '../../model/next-step.ts';
 import { POLICY_TABLE, type PolicyRow } from '../../model/reasons.ts';
 import { isCordonOurs } from '../../model/resources/core.ts';
 import type { Holder } from '../../model/resources/gpu-node.ts';
@@ -63,8 +63,8 @@ export function explain(subject: Subject, state: FleetState, now: number): Expla
 }
 
 function explainFinding(finding: Finding, place: Place): ExplainedFinding {
-  const { health, remedy, action, faultClass, meaning } = POLICY_TABLE[finding.reason];
-  const policy = { health, remedy, action, faultClass, meaning };
+  const { health, remedy, action, faultClass } = POLICY_TABLE[finding.reason];
+  const policy = { health, remedy, action, faultClass, meaning: meaningOf(finding, place) };
   return { ...finding, policy, nextStep: nextStepFor(finding, place) };
 }
 
@@ -72,10 +72,11 @@ function explainNode(name: string, { nodes, gpuNodes }: FleetState): ExplainedNo
   const node = nodes.find(({ metadata }) => metadata.name === name);
   const gpuNode = gpuNodes.find(({ metadata }) => metadata.name === name);
   const owner = node && isCordonOurs(node) ? 'gpuwarden' : 'someone else';
+  const place = { node: name, vendor: gpuNode?.status?.vendor };
   return {
     name,
     cordonedBy: node?.spec.unschedulable ? owner : undefined,
-    findings: (gpuNode?.status?.findings ?? []).map((one) => explainFinding(one, { node: name })),
+    findings: (gpuNode?.status?.findings ?? []).map((one) => explainFinding(one, place)),
     orphans: (gpuNode?.spec?.orphans ?? []).map(({ device, uuid }) =>
       uuid ? `${device} (${uuid})` : device,
     ),

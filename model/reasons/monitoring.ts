@@ -54,6 +54,11 @@ export const MONITORING_REASONS = {
     meaning: 'The PCI bus cannot be listed, so a missing GPU is not detected.',
     nextStep: "Mount the host's /sys below --host-root.",
   },
+  GpusNotWatched: {
+    ...NOTICE,
+    meaning: "The host has GPUs of two vendors, and only one vendor's are watched.",
+    nextStep: 'Watch the others with a custom check, or move them to a host of their own.',
+  },
   NotRestored: {
     ...NOTICE,
     meaning: 'A daemon or setting that was paused for a reset or removal could not be restored.',

@@ -22,6 +22,7 @@ const bestLinksSchema = z.object({
   pcieWidth: z.int().optional(),
   pcieGeneration: z.int().optional(),
   nvlinks: z.int().optional(),
+  hivePeers: z.int().optional(),
 });
 
 const reportedGpuSchema = z.object({

@@ -45,6 +45,15 @@ const CASES = [
   ['memory', { memory: { uncorrected: said(1) } }, {}, ['UncorrectableEcc']],
   ['memory', { memory: { retiredPages: 60 } }, {}, ['MemoryWear']],
   ['memory', { memory: { retiredPages: 59, corrected: 9000, remappedRows: { uncorrectable: 3 } } }, {}, []],
+  ['error-counts', { errorCounts: { uncorrected: 1, hasNewUncorrected: true } }, {}, ['UncorrectableError']],
+  ['error-counts', { errorCounts: { uncorrected: 7, hasNewUncorrected: false } }, { growth: { corrected: 999, deferred: 9 } }, []],
+  ['error-counts', { errorCounts: { hasNewUncorrected: false } }, { growth: { corrected: 1000 } }, ['CorrectedErrorsGrowing']],
+  ['error-counts', { errorCounts: { hasNewUncorrected: false } }, { growth: { deferred: 10, correctedOnLinks: 1 } }, ['CorrectedErrorsGrowing', 'XgmiErrors']],
+  ['bad-pages', { badPages: { retired: 0, pending: 1, failed: 1 } }, {}, ['BadPageNotRetired', 'BadPagePending']],
+  ['bad-pages', { badPages: { retired: 90, pending: 0, failed: 0 } }, {}, []],
+  ['hive', { hive: { peers: 0 } }, { best: { hivePeers: 7 } }, ['XgmiHiveLeft']],
+  ['hive', { hive: { peers: 6 } }, { best: { hivePeers: 7 } }, []],
+  ['hive', { hive: { peers: 0 } }, { best: { hivePeers: 0 } }, []],
   ['inforom', { inforom: { isCorrupt: true } }, {}, ['InforomCorrupt']],
   ['inforom', { inforom: { isCorrupt: false } }, {}, []],
   ['readability', sensors(true, true, true), {}, ['ReadingIncomplete']],
@@ -151,6 +160,7 @@ test('no two checks have one name', () => {
 
 test('every reading that a check needs has a source', () => {
   const ofOtherSources = ['nvlinks', 'nvlinkErrors', 'pcieErrors', 'jobPeers'];
+  const ofAmd = ['errorCounts', 'badPages', 'hive'];
   const ofTool = topicsFor(GPU_TOPICS_CHECKED).map(([name]) => name);
-  expect([...ofTool, ...ofOtherSources].sort()).toEqual(GPU_TOPICS_CHECKED.toSorted());
+  expect([...ofTool, ...ofAmd, ...ofOtherSources].sort()).toEqual(GPU_TOPICS_CHECKED.toSorted());
 });

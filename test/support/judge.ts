@@ -1,11 +1,11 @@
 import { checkFiles } from '../../saved/check-files.ts';
 import { exitCodeFor } from '../../checks/verdict.ts';
-import { SAVED_FORMATS } from '../../vendors/nvidia/saved/formats.ts';
+import { ALL_FORMATS } from '../../cli/saved-formats.ts';
 import { scratchFile } from './cli.ts';
 
 /** What `gpuwarden check` would say of these files, without the cost of a process. */
 export async function judgeFiles(paths, expectations = {}) {
-  const verdict = await checkFiles(paths, SAVED_FORMATS, expectations);
+  const verdict = await checkFiles(paths, ALL_FORMATS, expectations);
   return { ...verdict, exitCode: exitCodeFor(verdict) };
 }
 

@@ -4,4 +4,6 @@ export const NVIDIA_NAMES: VendorNames = {
   vendor: 'NVIDIA',
   tool: 'nvidia-smi',
   kernelDriver: 'nvidia',
+  driverFiles: '/proc/driver/nvidia',
+  loggedErrors: 'Xids',
 };

@@ -2,7 +2,7 @@ import { closeSync, mkdirSync, openSync, rmSync, symlinkSync, writeFileSync } fr
 import { join } from 'node:path';
 import { execa, execaSync } from 'execa';
 import { expect, onTestFinished, test } from 'vitest';
-import { podUidOf, scanHolders } from '../../../adapters/host/holder-scan.ts';
+import { podUidOf } from '../../../adapters/host/holder-scan.ts';
 import { classifyHolder } from '../../../vendors/nvidia/holders.ts';
 import { NVIDIA } from '../../../vendors/nvidia/nvidia.ts';
 import { check, scratchFolder } from '../../support/cli.ts';
@@ -16,7 +16,7 @@ test('nvidia1 is not mistaken for nvidia10, and a deleted device file still coun
   const first = host.startProcess(uuids[1], { command: 'a', podUid: POD });
   const second = host.startProcess(uuids[10], { command: 'b' });
   rmSync(host.tree.path('dev/nvidia10'));
-  const { holders } = await scanHolders(host.tree.root, NVIDIA.deviceFiles);
+  const { holders } = await NVIDIA.scanHolders(host.tree.root);
   expect(holders.toSorted((a, b) => a.command.localeCompare(b.command))).toMatchObject([
     { pid: first.pid, minors: [1], podUid: POD },
     { pid: second.pid, minors: [10], podUid: undefined },
@@ -40,7 +40,7 @@ test('a character device is known by its number, whatever its name', async ({ sk
   const O_PATH = 0o10000000;
   const descriptors = ['renamed', 'nvidiactl'].map((name) => openSync(join(folder, name), O_PATH));
   onTestFinished(() => descriptors.forEach((descriptor) => closeSync(descriptor)));
-  expect((await scanHolders('/', NVIDIA.deviceFiles, [process.pid])).holders).toMatchObject([
+  expect((await NVIDIA.scanHolders('/', [process.pid])).holders).toMatchObject([
     { pid: process.pid, minors: [3] },
   ]);
 });
@@ -51,11 +51,11 @@ test('processes that vanish in mid-scan are neither holders nor unreadable', asy
   for (let round = 0; round < 20; round++) {
     const brief = Array.from({ length: 5 }, () => execa('true'));
     for (const { pid } of brief) symlinkSync(`/proc/${pid}`, host.tree.path(`proc/${pid}`));
-    const { holders } = await scanHolders(host.tree.root, NVIDIA.deviceFiles);
+    const { holders } = await NVIDIA.scanHolders(host.tree.root);
     expect(holders.map(({ pid }) => pid)).toEqual([steady.pid]);
     await Promise.all(brief);
   }
-  expect((await scanHolders(host.tree.root, NVIDIA.deviceFiles)).unreadable).toEqual([]);
+  expect((await NVIDIA.scanHolders(host.tree.root)).unreadable).toEqual([]);
 });
 
 test('a process that cannot be read is reported, and faults no GPU', async () => {

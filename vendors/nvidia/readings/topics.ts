@@ -13,7 +13,7 @@ import { usage } from './usage.ts';
 export const INFOROM_FIELD = 'inforom.checksum_validation';
 export const LICENCE_FIELD = 'vgpu.license_status';
 
-const TOPICS: { [Name in keyof ToolReadings]: Topic<ToolReadings[Name]> } = {
+const TOPICS: { [Name in keyof ToolReadings]?: Topic<ToolReadings[Name]> } = {
   memory,
   recovery,
   readErrors,
