@@ -4,6 +4,7 @@ import type { FleetSnapshot } from '../model/snapshots.ts';
 import { ACTIVE_CHECK_METRICS } from './active-check-metrics.ts';
 import { FABRIC_METRICS } from './fabric-metrics.ts';
 import { HOLD_METRICS } from './hold-metrics.ts';
+import { LEMON_METRICS } from './lemon-metrics.ts';
 import { byLabel, epochSeconds, type Metric } from './metric.ts';
 import { TOTAL_METRICS } from './total-metrics.ts';
 import { PROBLEM_METRICS } from './problem-metrics.ts';
@@ -17,6 +18,7 @@ export const CONTROLLER_METRICS: Metric<FleetSnapshot>[] = [
   },
   ...PROBLEM_METRICS,
   ...HOLD_METRICS,
+  ...LEMON_METRICS,
   {
     name: 'eviction_blocked_start_timestamp_seconds',
     help: 'Since when a pod that should leave a GPU could not be removed.',
@@ -89,6 +91,23 @@ export const CONTROLLER_METRICS: Metric<FleetSnapshot>[] = [
     help: 'GPUs that findings hold now.',
     labels: ['class'],
     samples: ({ budgetUsed }) => byLabel('class', budgetUsed),
+  },
+  {
+    name: 'budget_limit_nodes',
+    help: 'Whole nodes that the training profile may hold. Absent if no node has that profile.',
+    samples: ({ nodeBudget: { nodes, limit } }) => (nodes > 0 ? [{ value: limit }] : []),
+  },
+  {
+    name: 'budget_used_nodes',
+    help: 'Whole nodes that it holds for findings now.',
+    samples: ({ nodeBudget: { nodes, used } }) => (nodes > 0 ? [{ value: used }] : []),
+  },
+  {
+    name: 'stranded_gpus',
+    help: 'Idle GPUs that have no hold, and get no work because gpuwarden has cordoned their node.',
+    labels: ['node'],
+    samples: ({ cordons }) =>
+      cordons.map(({ node, stranded }) => ({ labels: { node }, value: stranded })),
   },
   {
     name: 'evictions_total',

@@ -82,11 +82,11 @@ export const RUNBOOKS = {
     mitigation: FOLLOW_NEXT_STEP,
   },
   GpuwardenNodeHeld: {
-    meaning: 'A finding about the server holds all its GPUs, and gpuwarden cannot repair it.',
+    meaning: 'A finding that gpuwarden cannot repair holds a whole node. It is about the server or, under the training profile, about one of its GPUs.',
     impact: 'No new pod gets a GPU of this node.',
     diagnosis: `${EXPLAIN_NODE} The finding names the part and the next step. ${WITHOUT_CLUSTER}`,
     mitigation:
-      'Follow that step. The hold ends with the finding. To use the node as it is, run `gpuwarden undrain NODE`.',
+      'Follow that step. The hold ends with the finding, and under the training profile after the recovery time. To use the node as it is, run `gpuwarden undrain NODE`, or `gpuwarden undrain UUID` for a finding on one GPU.',
   },
   GpuwardenCheckFailing: {
     meaning:
@@ -106,6 +106,15 @@ export const RUNBOOKS = {
     mitigation:
       'Do what would release the hold. To put the GPU back anyway, run `gpuwarden undrain UUID`. To stop this alert while you wait for parts, run `gpuwarden silence UUID --for 7d`.',
   },
+  GpuwardenLemon: {
+    meaning:
+      'A node, or one of its GPUs, has had several separate hardware faults in a short time. It may read well now.',
+    impact:
+      'It is much likelier than others to fail again. It stays in service, and only jobs that avoid the label `gpuwarden.dev/lemon` keep off it.',
+    diagnosis: `${EXPLAIN_NODE} It lists the faults, and says when the label ends by itself. Look for a part that they share.`,
+    mitigation:
+      'Have the node or the GPU inspected. After a repair, run the `kubectl label` command that `gpuwarden explain NODE` shows, which removes the label and ends this alert.',
+  },
   GpuwardenDrainBlocked: {
     meaning: 'A pod that should leave a held GPU is still there.',
     impact: 'It runs on a GPU that is faulty or due for maintenance, and the repair waits for it.',
@@ -122,12 +131,12 @@ export const RUNBOOKS = {
       'Return the GPU to its vendor with that evidence. If the GPU was not the cause, run `gpuwarden undrain UUID`.',
   },
   GpuwardenBrakeBiting: {
-    meaning: 'More GPUs are failing than the budget or the eviction rate lets gpuwarden act on.',
-    impact: 'Faulty GPUs stay schedulable, or keep their pods.',
+    meaning: 'More GPUs or nodes are failing than a budget or the eviction rate lets gpuwarden act on.',
+    impact: 'Faulty GPUs stay schedulable, or keep their pods. Under the training profile, slow nodes still take new work.',
     diagnosis:
-      'Open the status page, or run `gpuwarden status`. If many nodes show the same reason, look for a common cause, such as the driver, the cooling or a custom check.',
+      'Open the status page, or run `gpuwarden status`. If many nodes show the same reason, look for a common cause, such as a switch, the driver, the cooling or a custom check.',
     mitigation:
-      'For a common cause, fix it. Until it is fixed, run `gpuwarden silence --reason REASON --for 4h`. For real faults, repair held GPUs, or raise `--budget-gpus` or `--eviction-nodes`.',
+      'For a common cause, fix it. Until it is fixed, run `gpuwarden silence --reason REASON --for 4h`. For real faults, repair held GPUs, or raise `--budget-gpus`, `--budget-nodes` or `--eviction-nodes`.',
   },
   GpuwardenTaintsNotEnforced: {
     meaning: 'A GPU is held, but pods can still be scheduled on it.',
@@ -216,6 +225,14 @@ export const RUNBOOKS = {
     mitigation:
       'For `InUse`, wait or free a GPU. For `NodeClosed`, add the taint to `toleratedTaints`. For `Dependency`, fix the check that it depends on.',
   },
+  GpuwardenAcceptanceStuck: {
+    meaning:
+      'A GPU has had checks to pass for 2 hours and none is running, or it has been held for them for 2 days. Or a Node has had the start-up taint for 2 hours.',
+    impact: 'Those GPUs take no work. Under the training profile, their whole node takes none.',
+    diagnosis: `${EXPLAIN_NODE} It says which check has failed, or what each waits for.`,
+    mitigation:
+      'After a fail, repair the node and run `gpuwarden undrain NODE --after-check`. After errors, fix the image or the spec. For a queue, raise `maxConcurrentRuns`. For the start-up taint, get the driver and the agent running. To skip the checks, run `gpuwarden undrain NODE`.',
+  },
   GpuwardenAgentSilent: {
     meaning: "A node's agent has stopped renewing its Lease.",
     impact:
@@ -253,7 +270,7 @@ export const RUNBOOKS = {
     meaning:
       "One of the leader's watches on the API server is failing. Only part of its work needs that watch.",
     impact:
-      'The label `resource` names the watch. `events`: stuck pods are not detected. `other-rules`: stale evictions are not detected. `pods`: no active check runs. `activechecks`: no active check runs, and repaired GPUs wait. `jobs`: no active check runs, and resets and detaches wait. `agentpools` or `daemonsets`: agent pools are not updated. `gpuincidents`: incidents may not be recorded, and owners of pods get no Events.',
+      'The label `resource` names the watch. `events`: stuck pods are not detected. `other-rules`: stale evictions are not detected. `pods`: no active check runs. `activechecks`: no active check runs, and repaired GPUs wait. `jobs`: no active check runs, and resets and detaches wait. `agentpools` or `daemonsets`: agent pools are not updated. `gpuincidents`: incidents may not be recorded, and owners of pods get no Events. `cleared-incidents`: the labels of lemons are not updated.',
     diagnosis: "The controller's log has the watch's error.",
     mitigation:
       'Give the controller permission to list and watch that kind, and install its CRD if `gpuwarden doctor` misses it. If listing Events times out, find out what creates so many Events.',

@@ -131,6 +131,12 @@ export const FLEET = newDashboard(
       `bottomk(20, ${againstMedian('gpu_sm_clock_hertz', '/')})`,
     ),
   )
+  .withPanel(
+    graph(
+      { ...count('Lemons', 'Nodes that keep failing, or have a GPU that does.'), width: 24 },
+      { nodes: `sum(${series('lemon_nodes')})` },
+    ),
+  )
 
   .withRow(row('Cost and speed'))
   .withPanel(
@@ -182,6 +188,17 @@ export const FLEET = newDashboard(
     graph(count('Budget', 'Each class of finding may hold this many GPUs.'), {
       '{{class}}': `sum by (class) (${series('budget_used_gpus')})`,
       limit: `max(${series('budget_limit_gpus')})`,
+    }),
+  )
+  .withPanel(
+    graph(count('Node budget', 'Whole nodes that the training profile holds, and may hold.'), {
+      held: `max(${series('budget_used_nodes')})`,
+      limit: `max(${series('budget_limit_nodes')})`,
+    }),
+  )
+  .withPanel(
+    graph(count('Stranded GPUs', "Idle and not held, behind one of gpuwarden's cordons."), {
+      '{{node}}': `sum by (node) (${series('stranded_gpus')})`,
     }),
   )
   .withPanel(

@@ -5,6 +5,7 @@ import {
   type IncidentQuery,
   type IncidentSummary,
 } from '../../model/incidents.ts';
+import type { Lemon } from '../../model/lemons.ts';
 import type { Gpu } from '../../model/resources/gpu.ts';
 import { DAY, HOUR, isoTime } from '../../model/time.ts';
 import { grouped } from './grouped.ts';
@@ -15,7 +16,7 @@ import { periodOf } from './period.ts';
 import { sharesBy, worstGpus, worstNodes } from './rankings.ts';
 import { lengthOf, totalOf, type Span } from './spans.ts';
 import { timeInFleet } from './time-in-fleet.ts';
-import { isHardware, timeOut } from './time-out.ts';
+import { isHardware, timeOut, timeStranded } from './time-out.ts';
 
 export interface ReportInput {
   /** Newest first. Those that do not match the query are left out. */
@@ -27,6 +28,8 @@ export interface ReportInput {
   recordedSince?: number;
   /** Whether the cluster holds as many incidents as are kept, so that older ones may be gone. */
   isFull?: boolean;
+  /** Those of the present, whatever the period. */
+  lemons?: Lemon[];
 }
 
 export type Report = ReturnType<typeof reportOf>;
@@ -72,6 +75,7 @@ export function reportOf(input: ReportInput) {
     faultsPer1000NodeDays: ratio(1000 * newFaults.length, fleet.nodeMs / DAY),
     gpuHoursLost: totalOf(losses) / HOUR,
     gpuHoursLostToWorkloads: totalOf(losses.filter(({ incident }) => !isHardware(incident))) / HOUR,
+    gpuHoursStranded: totalOf(timeStranded(incidents, period)) / HOUR,
     counts: {
       incidents: incidents.length,
       hardware: incidents.filter(isHardware).length,
@@ -92,6 +96,7 @@ export function reportOf(input: ReportInput) {
     byNamespace: jobsByNamespace(hitsOf(incidents, namespace)),
     worstGpus: worstGpus(incidents, losses),
     worstNodes: worstNodes(incidents, losses),
+    lemons: (input.lemons ?? []).filter((lemon) => !node || lemon.node === node),
     observeMode: observeModeOf(incidents, namespace),
     overTime: overTime(incidents, losses, period),
     incidents,

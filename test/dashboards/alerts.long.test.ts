@@ -30,6 +30,7 @@ const open = (scope, health, reason, { node = 'n1', held = false } = {}) =>
     'open_finding',
     `node="${node}", scope="${scope}", health="${health}", reason="${reason}", held="${held}"`,
   );
+const atGate = (state, gpu = GPU) => start('acceptance', `${gpu}, state="${state}"`);
 const failing = (check) => flag('check_success', `node="n1", check="${check}"`, 0);
 
 const RACK = ['n1', 'n2', 'n3'].map((node) => open('node', 'Degraded', 'FanFailed', { node }));
@@ -44,6 +45,7 @@ const COUNT_LOW = start('node_finding', 'node="n1", reason="GpuCountLow"');
 const STUCK_POD = start('stuck_pod', 'node="n1", namespace="ml", pod="p", cause="Driver"');
 const PLUGIN = start('plugin_restart', GPU);
 const ORPHAN = start('orphan', 'node="n1", device="d1"');
+const LEMON = flag('lemon_fault_timestamp_seconds', 'node="n1"', 0);
 const UNENFORCED = flag('hold_unenforced', `${GPU}, cause="Ignored"`);
 
 // As the controller exports them for a silence of the GPU, or of the node.
@@ -64,6 +66,12 @@ const CASES = {
     at: '7h',
     tooSoon: '1m',
     quiet: [...lost(), ...silenced('FellOffBus')],
+  },
+  Lemon: {
+    fires: [LEMON, flag('lemon_fault_timestamp_seconds', GPU, 0), flag('lemon_nodes')],
+    at: '35m',
+    tooSoon: '25m',
+    quiet: [LEMON, flag('silenced', 'node="n1"')],
   },
   NodeNeedsReboot: {
     fires: [GPU, OTHER_GPU]
@@ -249,6 +257,12 @@ const CASES = {
     at: '25h',
     tooSoon: '20h',
     quiet: [waiting('Suspended')],
+  },
+  AcceptanceStuck: {
+    fires: [atGate('NodeClosed'), hold('Acceptance')],
+    at: '7h',
+    tooSoon: '110m',
+    quiet: [atGate('Running'), hold('Acceptance'), atGate('MaxConcurrentRuns', OTHER_GPU)],
   },
   AgentSilent: {
     fires: [SILENT, detach('WaitForAgent'), hold('FatalXid')],
