@@ -58,7 +58,7 @@ export class Agent {
       );
     const stored = await client.get(GPU_NODES, { name });
     const vendor = await options.findVendor(stored?.status?.vendor);
-    const boot = await readBoot(settings.hostRoot, stored?.status, vendor);
+    const boot = await readBoot(settings.hostRoot, stored?.status, vendor.nameInReport);
     return new Agent(options, vendor, node, boot);
   }
 

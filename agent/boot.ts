@@ -3,14 +3,13 @@ import type { HostStart } from './host/host-state.ts';
 import { clock } from '../model/clock.ts';
 import type { NodeReport } from '../model/resources/gpu-node.ts';
 import { isoTime } from '../model/time.ts';
-import type { GpuVendor } from '../vendors/gpu-vendor.ts';
 
 export type Boot = HostStart & Pick<NodeReport, 'bootId' | 'bootSeenAt'>;
 
-/** Works out how much of an earlier agent's report still applies. */
-export async function readBoot(hostRoot: string, last: NodeReport | undefined, vendor: GpuVendor): Promise<Boot> {
+/** Works out how much of an earlier agent's report still applies. `vendor` is as a report names it. */
+export async function readBoot(hostRoot: string, last: NodeReport | undefined, vendor?: string): Promise<Boot> {
   // Whoever read the log for another vendor has passed over this one's lines.
-  const stored = last && last.vendor !== vendor.nameInReport ? { ...last, kernelLog: undefined } : last;
+  const stored = last && last.vendor !== vendor ? { ...last, kernelLog: undefined } : last;
   const bootId = await readBootId(hostRoot);
   const restored = stored?.bootId === bootId ? stored : undefined;
   return {

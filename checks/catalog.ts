@@ -11,7 +11,7 @@ export interface CatalogEntry {
 /** These follow a log, run a command or watch the cluster, and so are no function of readings. */
 const OTHER_SOURCES: Record<string, CatalogEntry> = {
   visibility: {
-    reads: 'sysfs, `/proc/driver/nvidia` and nvidia-smi: whether each GPU is there and answers',
+    reads: 'sysfs, and for NVIDIA `/proc/driver/nvidia` and nvidia-smi: whether each GPU is there and answers',
     reasons: [
       'FellOffBus',
       'GpuMissing',
@@ -67,6 +67,7 @@ const OTHER_SOURCES: Record<string, CatalogEntry> = {
       'FatalGpuError',
       'GpuHang',
       'DriverResetting',
+      'DriverResetDisabled',
       'DriverResetFailed',
       'ResetByDriver',
       'BadPageLimit',

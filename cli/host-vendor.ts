@@ -14,7 +14,9 @@ type Candidate = Pick<GpuVendor, 'names' | 'pciVendorId' | 'pciLayout'> & {
 const VENDORS: [Candidate, ...Candidate[]] = [
   { ...NVIDIA, load: () => Promise.resolve(NVIDIA) },
   {
-    ...{ names: AMD_NAMES, pciVendorId: AMD_PCI_ID, pciLayout: AMD_PCI_LAYOUT },
+    names: AMD_NAMES,
+    pciVendorId: AMD_PCI_ID,
+    pciLayout: AMD_PCI_LAYOUT,
     load: async () => (await import('../vendors/amd/amd.ts')).AMD,
   },
 ];

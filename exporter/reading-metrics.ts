@@ -39,7 +39,7 @@ export const READING_METRICS = [
     'gpu_bad_pages',
     'Bad memory pages in its lifetime, where the driver lists them. Read in the background.',
     ['state'],
-    ({ readings }) => byLabel('state', readings.badPages && { ...readings.badPages }),
+    ({ readings }) => byLabel('state', { ...readings.badPages }),
   ),
   measured(
     'gpu_xgmi_errors_total',

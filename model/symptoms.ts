@@ -34,6 +34,9 @@ export const SYMPTOMS: Partial<Record<Reason, Reason[]>> = {
   ClockSlowdown: ['Straggler'],
   PcieErrors: ['PcieReplays'],
   NvLinkDown: ['NvLinkFabricDegraded', 'NvLinkErrors'],
+  XgmiHiveLeft: ['XgmiErrors'],
+  BadPageLimit: ['MemoryWear', 'CorrectedErrorsGrowing'],
+  CriticalTemperature: ['ThermalSlowdown', 'HighTemperature'],
   NvSwitchFatal: [...LINKS, 'NvSwitchManagerFailed'],
   NvSwitchLost: [...LINKS, 'NvSwitchManagerFailed'],
   NvSwitchManagerFailed: LINKS,
@@ -61,7 +64,7 @@ export const SYMPTOMS: Partial<Record<Reason, Reason[]>> = {
 };
 
 /** What a lost GPU's node and neighbours show. */
-export const SYMPTOMS_OF_LOSS: Reason[] = [...LINKS, 'GpuCountLow', 'UnnamedGpuFault'];
+export const SYMPTOMS_OF_LOSS: Reason[] = [...LINKS, 'XgmiHiveLeft', 'XgmiErrors', 'GpuCountLow', 'UnnamedGpuFault'];
 
 export function isSymptom(reason: Reason, others: { reason: Reason }[]): boolean {
   return others.some((other) => SYMPTOMS[other.reason]?.includes(reason));

@@ -1,5 +1,4 @@
 import { LIMITS } from '../model/limits.ts';
-import { MINUTE } from '../model/time.ts';
 import type {
   GpuFault,
   KernelLogParser,
@@ -9,6 +8,7 @@ import type {
 } from '../checks/log/events.ts';
 import { LoggedFindings } from '../checks/log/logged-findings.ts';
 import { disproves } from '../checks/log/disproof.ts';
+import { failOverdueReset } from '../checks/log/overdue-reset.ts';
 import type { Sink } from './format-reader.ts';
 import type { LogTime } from './log-time.ts';
 import { OldestFirst } from './oldest-first.ts';
@@ -18,8 +18,6 @@ import type { SavedGpu } from './saved-gpu.ts';
 import { SavedServerLog } from './saved-server-log.ts';
 
 const KERNEL_START = /^Linux version \d/;
-/** An agent with the default settings waits as long for the driver's own reset. */
-const RESET_TIMEOUT_MS = 5 * MINUTE;
 
 type Line =
   { kernel: string; time: LogTime; isOfServer: boolean } | { manager: SwitchManagerLine } | 'boot';
@@ -121,7 +119,7 @@ export class SavedLog {
     this.#server.advanceTo(end);
     for (const open of this.#open.values()) {
       open.advanceTo(end);
-      open.failResetsDueBefore(end - RESET_TIMEOUT_MS, this.#now);
+      failOverdueReset(open, this.#now);
     }
   }
 

@@ -34,8 +34,8 @@ export interface GpuVendor {
   /** Takes what `profile.operator.upgradeStep` gives. */
   describeUpgradeStep: (step: string) => UpgradeStep;
   newLogParser: () => KernelLogParser;
-  /** Whether a good reading ends a logged finding. `isSilent`: no line has repeated it for minutes. */
-  isOutlived?: (logged: Finding, isSilent: boolean) => boolean;
+  /** Whether a good reading ends a logged finding, which no line has repeated for so long. */
+  isOutlived?: (logged: Finding, quietForMs: number) => boolean;
   /** Only the topics in `needs` are read. `restored` is an earlier agent's report, from this boot. */
   openDriver: (settings: DriverSettings, needs: GpuTopic[], restored: ReportedGpu[]) => GpuDriver;
   /** The orders that are never carried out on its GPUs, each with the reason. */

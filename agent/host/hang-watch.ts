@@ -1,7 +1,7 @@
 import type { ToolAnswer } from '../../model/readings.ts';
 
 /** Of `probeTimeout`. By default that is 5 minutes. */
-export const HUNG_AFTER_TIMEOUTS = 15;
+const HUNG_AFTER_TIMEOUTS = 15;
 /** A driver that is only slow misses every time limit, so each fourth try gets a longer one. */
 const TRIES_PER_LONG_TRY = 4;
 const LONG_TRY_TIMEOUTS = 5;

@@ -6,7 +6,6 @@ import type { BestLinks, NodeReport } from '../../model/resources/gpu-node.ts';
 import type { AgentSettings, CheckSettings } from '../../model/settings/definitions.ts';
 import { isoTime } from '../../model/time.ts';
 import type { GpuDriver, GpuVendor } from '../../vendors/gpu-vendor.ts';
-import { HUNG_AFTER_TIMEOUTS } from './hang-watch.ts';
 
 /** What the metrics, the evidence and the orders use, whether or not a check does. */
 export const TOPICS_USED: GpuTopic[] = [
@@ -67,11 +66,6 @@ export class HostState {
   get isSettling(): boolean {
     const runningForMs = performance.now() - this.#driverStartedAt;
     return this.upgrade !== undefined || runningForMs < this.settings.bootGrace;
-  }
-
-  /** How long the driver gets for a reset of its own. */
-  get resetTimeoutMs(): number {
-    return this.settings.probeTimeout * HUNG_AFTER_TIMEOUTS;
   }
 
   /** How long a link has to look bad. */

@@ -1,7 +1,7 @@
 import { withoutSymptoms } from '../../checks/causes.ts';
 import { disproves, FAILED_STARTS } from '../../checks/log/disproof.ts';
 import { isAwaitingFollowUp, LoggedFindings } from '../../checks/log/logged-findings.ts';
-import { awaitsReset, overdueReset } from '../../checks/log/overdue-reset.ts';
+import { failOverdueReset } from '../../checks/log/overdue-reset.ts';
 import { isPastStorm } from '../../checks/log/xid-storm.ts';
 import { checkBus, checkDriver } from '../../checks/visibility.ts';
 import { clock } from '../../model/clock.ts';
@@ -16,7 +16,6 @@ import type {
 } from '../../model/readings.ts';
 import { isLoss } from '../../model/reasons.ts';
 import type { Holder, ReportedGpu } from '../../model/resources/gpu-node.ts';
-import { msSince } from '../../model/time.ts';
 import { EvidenceRecorder } from './evidence-recorder.ts';
 import { GpuChecks } from './gpu-checks.ts';
 import type { HostState } from './host-state.ts';
@@ -155,10 +154,9 @@ export class Slot {
     this.#evidence.noteReadings(readings.serviceRecord ?? {}, startedAtTime);
     this.checks.recordTool({ ...readings, jobPeers }, readAt);
     this.logged.clear((finding) => {
-      const { since, lastSeen = since } = finding;
-      if (lastSeen > startedAtTime) return false;
-      const isSilent = msSince(lastSeen, clock.now()) >= this.#host.resetTimeoutMs;
-      if (this.#host.vendor.isOutlived?.(finding, isSilent)) return true;
+      if ((finding.lastSeen ?? finding.since) > startedAtTime) return false;
+      const { isOutlived } = this.#host.vendor;
+      if (isOutlived?.(finding, this.logged.quietForMs(finding, clock.now()))) return true;
       return disproves(readings, finding) || (isLoss(finding.reason) && this.#visibility.wasLost);
     });
     this.#visibility.wasLost = false;
@@ -172,7 +170,8 @@ export class Slot {
 
     const { runner, bestLinks, nvlinksNotUp } = this.checks;
     const { unconfirmedFault: fault, observations } = runner;
-    this.#failOverdueReset(now);
+    // A GPU that reads well is in no reset, whatever line has gone missing.
+    if (this.answer && !this.readings) failOverdueReset(this.logged, now);
     const visibility = this.#observeVisibility() ?? (fault && toBeConfirmed(fault));
     const live = [...(visibility ? [visibility] : []), ...observations];
     this.logged.clear((finding) => isPastStorm(finding, now));
@@ -191,25 +190,10 @@ export class Slot {
 
   /** During the driver's own reset a GPU can read as lost, and is not. */
   #observeVisibility(): Observation | undefined {
-    const isInReset = this.logged.all().some(({ reason }) => reason === 'DriverResetting');
-    if (!isInReset || this.presence !== 'OnBus' || this.#visibility.wasLost)
+    if (!this.logged.find('DriverResetting') || this.presence !== 'OnBus' || this.#visibility.wasLost)
       return this.#visibility.observe(this, this.#findings);
     this.#visibility.restart();
     return undefined;
-  }
-
-  /** A GPU that reads well is in no reset, whatever line has gone missing. */
-  #failOverdueReset(now: number): void {
-    if (!this.answer || !this.#findings.some(awaitsReset)) return;
-    const logged = this.logged.all();
-    const awaiting = [...logged, ...dated(this.checks.runner.observations, this.#findings, now)]
-      .filter(awaitsReset)
-      .filter(({ reason }) => reason !== 'DriverResetting' || !this.readings);
-    const last = awaiting.at(-1);
-    if (!last || awaiting.some(({ since }) => msSince(since, now) < this.#host.resetTimeoutMs)) return;
-    this.logged.clear(({ reason }) => reason === 'DriverResetting');
-    if (logged.every(({ reason }) => reason !== 'DriverResetFailed'))
-      this.logged.add(overdueReset(last), now, false);
   }
 
   /** A GPU that has since been handed to a virtual machine need not suit the host's driver. */

@@ -51,7 +51,7 @@ export class StandaloneAgent {
     const settings = settingsOn({ name: given.nodeName }, given.settings);
     const state = await readState(statePath(settings));
     const vendor = await given.findVendor(state.report?.vendor);
-    const boot = await readBoot(settings.hostRoot, state.report, vendor);
+    const boot = await readBoot(settings.hostRoot, state.report, vendor.nameInReport);
     return new StandaloneAgent({ ...given, settings }, vendor, state, boot);
   }
 

@@ -1,10 +1,9 @@
 import type { Finding } from '../../model/finding.ts';
 import { LIMITS } from '../../model/limits.ts';
-import { POLICY_TABLE } from '../../model/reasons.ts';
+import { POLICY_TABLE, type Reason } from '../../model/reasons.ts';
 import { isoTime, MINUTE, msSince, SECOND } from '../../model/time.ts';
 import { DOUBLE_BIT_XID, isKnownXid, REMAP_XIDS } from '../../model/xid-catalog.ts';
 import type { GpuFault, GpuLogEvent, LogFinding } from './events.ts';
-import { awaitsReset, overdueReset } from './overdue-reset.ts';
 import { STORM_WINDOW_MS, XID_STORM, XidRate } from './xid-storm.ts';
 
 /** How long the lines that follow a fault get to change what it means. */
@@ -59,6 +58,7 @@ export class LoggedFindings {
   readonly #entries = new Map<string, Entry>();
   readonly #harmlessXids = new XidRate();
   #lastRemap: { loggedAt?: number } | undefined;
+  #logTime = NaN;
 
   constructor(restored: Finding[] = []) {
     for (const finding of restored.filter(({ check }) => check === 'kernel-log')) {
@@ -77,6 +77,12 @@ export class LoggedFindings {
     return [...this.#entries.values()].map(findingOf);
   }
 
+  /** For a reason that comes with no Xid. */
+  find(reason: Reason): Finding | undefined {
+    const entry = this.#entries.get(keyOf({ reason }));
+    return entry && findingOf(entry);
+  }
+
   apply(event: GpuLogEvent, now: number, historic: boolean, place: PlaceInLog = {}): void {
     const { loggedAt } = place;
     if (event.kind === 'identity') return;
@@ -92,18 +98,17 @@ export class LoggedFindings {
 
   /** The log's own clock has reached this time, which can end a storm. */
   advanceTo(time: number): void {
+    this.#logTime = time;
     const key = keyOf(XID_STORM);
     const last = this.#entries.get(key)?.lastLoggedAt ?? NaN;
     if (Number.isFinite(last) && time - last > STORM_WINDOW_MS) this.#entries.delete(key);
   }
 
-  /** For a saved log, in which no reading shows how a reset has ended. By the log's own clock. */
-  failResetsDueBefore(time: number, now: number): void {
-    const awaiting = [...this.#entries.values()].filter(({ first }) => awaitsReset(first));
-    const last = awaiting.at(-1);
-    if (!last || !awaiting.every(({ firstLoggedAt = Infinity }) => firstLoggedAt < time)) return;
-    this.add(overdueReset(last.first), now, false);
-    this.clear(({ reason }) => reason === 'DriverResetting');
+  /** Since the finding's last line. That may have been old already when it was read. */
+  quietForMs(finding: Finding, now: number): number {
+    const byLog = this.#logTime - (this.#entries.get(keyOf(finding))?.lastLoggedAt ?? NaN);
+    const sinceRead = msSince(finding.lastSeen ?? finding.since, now);
+    return Number.isFinite(byLog) ? Math.max(byLog, sinceRead) : sinceRead;
   }
 
   /** The driver has said, with this Xid, that the GPU needs no recovery any more. */

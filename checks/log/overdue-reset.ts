@@ -1,18 +1,14 @@
-// Where the driver resets a GPU by itself, a reset that does not come or end leaves only a reboot.
-import type { Finding } from '../../model/finding.ts';
-import type { Reason } from '../../model/reasons.ts';
-import { logFinding, type LogFinding } from './events.ts';
+// Where the driver resets a GPU by itself, a reset that does not end leaves only a reboot.
+import { MINUTE } from '../../model/time.ts';
+import { logFinding } from './events.ts';
+import type { LoggedFindings } from './logged-findings.ts';
 
-const AWAITS_RESET: Reason[] = ['UncorrectableError', 'DriverResetting'];
+export const DRIVER_RESET_MS = 5 * MINUTE;
 
-export function awaitsReset({ reason }: Pick<Finding, 'reason'>): boolean {
-  return AWAITS_RESET.includes(reason);
-}
-
-export function overdueReset({ reason, evidence = '' }: Finding): LogFinding {
-  const message =
-    reason === 'DriverResetting'
-      ? "The driver's reset of the GPU has not ended in time"
-      : 'The driver has not reset the GPU in time after an uncorrectable error';
-  return logFinding('DriverResetFailed', message, evidence);
+export function failOverdueReset(logged: LoggedFindings, now: number): void {
+  const reset = logged.find('DriverResetting');
+  if (!reset || logged.quietForMs(reset, now) < DRIVER_RESET_MS) return;
+  const message = "The driver's reset of the GPU has not ended in five minutes";
+  logged.clear(({ reason }) => reason === reset.reason);
+  logged.add(logFinding('DriverResetFailed', message, reset.evidence ?? ''), now, false);
 }

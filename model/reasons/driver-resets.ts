@@ -37,14 +37,22 @@ export const DRIVER_RESET_REASONS = {
     health: 'Faulty',
     remedy: 'None',
     action: 'Observe',
+    holdsInTraining: true,
     meaning: 'A GPU has had a fatal error, and the driver has not said which.',
     nextStep: AWAIT_RESET,
+  },
+  DriverResetDisabled: {
+    health: 'Faulty',
+    remedy: 'Reset',
+    action: 'Taint',
+    meaning: "The GPU needs a reset, and the driver's own is turned off.",
+    nextStep: `${REBOOT} To let the driver reset GPUs, load it without gpu_recovery=0.`,
   },
   DriverResetFailed: {
     health: 'Faulty',
     remedy: 'Reboot',
     action: 'Taint',
-    meaning: "The GPU needs a reset, and the driver's own has failed or has not come.",
+    meaning: "The driver's own reset of the GPU has failed, or has not ended in five minutes.",
     nextStep: `${REBOOT} If it happens again, send the kernel log to the vendor.`,
   },
   CriticalTemperature: {

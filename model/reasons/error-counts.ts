@@ -39,6 +39,7 @@ export const ERROR_COUNT_REASONS = {
   },
   XgmiErrors: {
     ...DEGRADED,
+    holdsInTraining: true,
     meaning: "The count of corrected errors on the GPU's xGMI links is growing.",
     nextStep: 'If it goes on, or jobs across GPUs are slow, have the baseboard inspected.',
   },

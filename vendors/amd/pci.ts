@@ -27,7 +27,10 @@ export function instinctModelOf(folder: string): string | undefined {
   return model && `AMD Instinct ${model}`;
 }
 
-/** A card has a PCIe switch of its own. Graphics inside a CPU has none, and a virtual machine hides it. */
+/** The ids of cards since Vega. A virtual machine hides the switch that also marks a card. */
+const CARD_ID = /^0x(66a|68[67]|7[345])/;
+
+/** A card has a PCIe switch of its own. Graphics inside a CPU has none. */
 function topmostOwnBridge(folder: string): string | undefined {
   let topmost: string | undefined;
   let above = dirname(attempt(() => realpathSync(folder)) ?? folder);
@@ -43,7 +46,9 @@ export const AMD_PCI_LAYOUT: PciLayout = {
     // A host's virtual functions are parts of a GPU that it has already.
     if (existsSync(join(folder, 'physfn'))) return false;
     if (deviceClass.startsWith('0x12')) return true;
-    return deviceClass.startsWith('0x03') && !!(instinctModelOf(folder) ?? topmostOwnBridge(folder));
+    if (!deviceClass.startsWith('0x03')) return false;
+    const id = readFromMemory(join(folder, 'device')) ?? '';
+    return CARD_ID.test(id) || topmostOwnBridge(folder) !== undefined;
   },
   linkFolder: (folder) => topmostOwnBridge(folder) ?? folder,
 };

@@ -25,13 +25,16 @@ export class AmdDriver implements GpuDriver {
   readonly #hostRoot: string;
   readonly #reads = new Map<string, SingleFlight<GpuFiles>>();
   readonly #counters = new Map<string, ErrorCounter>();
+  /** The addresses of the GPUs that have a UUID. */
+  readonly #named = new Set<string>();
   #partitions: Partition[] = [];
   #timeoutMs = 0;
   #whySuspended: string | undefined;
 
   constructor({ hostRoot }: DriverSettings, restored: ReportedGpu[]) {
     this.#hostRoot = resolve(hostRoot);
-    for (const { pciAddress, findings } of restored) {
+    for (const { pciAddress, uuid, findings } of restored) {
+      if (uuid) this.#named.add(pciAddress);
       const hadGrown = findings.some(
         ({ check, reason }) => reason === 'UncorrectableError' && check !== 'kernel-log',
       );
@@ -39,8 +42,10 @@ export class AmdDriver implements GpuDriver {
     }
   }
 
-  listGpus() {
-    return listDriverGpus(this.#hostRoot);
+  async listGpus() {
+    const gpus = await listDriverGpus(this.#hostRoot, this.#named);
+    for (const { pciAddress, uuid } of gpus) if (uuid) this.#named.add(pciAddress);
+    return gpus;
   }
 
   async read(expected: string[], { timeoutMs }: ReadOptions): Promise<Map<string, ToolAnswer>> {
@@ -101,11 +106,10 @@ export class AmdDriver implements GpuDriver {
     const files = await this.#flightFor(folder).read();
     if (files === TIMED_OUT)
       return { kind: 'hung', message: "A read of the GPU's files in sysfs has not returned" };
-    if (files.value.isRefused) {
-      // Where the kernel log cannot be read, this is the only sign of a reset.
-      this.forget(pciAddress);
+    // Where the kernel log cannot be read, this is the only sign of a reset.
+    if (files.value.isInReset) this.forget(pciAddress);
+    if (files.value.isInReset || files.value.isRefused)
       return { kind: 'failed', message: 'amdgpu gives no readings of the GPU, as during a reset' };
-    }
     const version = readFromMemory(join(this.#hostRoot, 'sys/module/amdgpu/version'));
     const gpu = readGpu(files.value, version);
     const readings = { ...gpu.readings, errorCounts: counter.record(files.value), hive: { peers } };

@@ -1,7 +1,7 @@
 // The files that are read of a GPU, each by name. Others do harm: a read of `xgmi_error` clears it,
 // and a read of debugfs can reset the hive.
 import { existsSync } from 'node:fs';
-import { join } from 'node:path';
+import { basename, join } from 'node:path';
 import { namesIn, readKernelFiles } from '../../../adapters/host/kernel-files.ts';
 import { AMD_PCI_LAYOUT } from '../pci.ts';
 
@@ -19,13 +19,16 @@ const OTHER_FILES = [
   'mem_info_vram_total',
   'mem_info_vram_used',
   'pcie_replay_count',
-  'ras/gpu_vram_bad_pages',
 ];
+const BAD_PAGES = 'ras/gpu_vram_bad_pages';
 
 export interface GpuFiles {
-  /** By the file's own name, without its folder. One that is absent, empty or refused is left out. */
+  /** By the file's own name, without its folder. One that is absent has no entry. */
   lines: Map<string, string[]>;
+  /** It has live values, and gives none of them. */
   isRefused: boolean;
+  /** The driver says so in place of its counts. */
+  isInReset: boolean;
 }
 
 /** Can block on a driver that is stuck. */
@@ -39,18 +42,22 @@ export async function readGpuFiles(folder: string): Promise<GpuFiles> {
     ...below('hwmon', /^hwmon\d+$/).flatMap((chip) => below(chip, SENSOR_FILE)),
   ];
   const linkSpeed = join(AMD_PCI_LAYOUT.linkFolder(folder), 'current_link_speed');
-  const files = [...live, ...below('ras', COUNT_FILE), ...OTHER_FILES, linkSpeed];
+  const files = [...live, ...below('ras', COUNT_FILE), ...OTHER_FILES, BAD_PAGES, linkSpeed];
 
   const lines = new Map<string, string[]>();
-  let hasLiveValue = false;
-  let isInaccessible = false;
+  if (existsSync(join(folder, BAD_PAGES))) lines.set(basename(BAD_PAGES), []);
   for (const line of await readKernelFiles(folder, files)) {
     const file = files.find((file) => line.startsWith(`${file}:`));
     if (!file) continue;
-    const [name, text] = [file.replace(/.*\//, ''), line.slice(file.length + 1).trim()];
-    lines.set(name, [...(lines.get(name) ?? []), text]);
-    hasLiveValue ||= live.includes(file);
-    isInaccessible ||= text === 'Query currently inaccessible';
+    const ofFile = lines.get(basename(file)) ?? [];
+    ofFile.push(line.slice(file.length + 1).trim());
+    lines.set(basename(file), ofFile);
   }
-  return { lines, isRefused: isInaccessible || (live.length > 0 && !hasLiveValue) };
+  // Alone, a `unique_id` that gives nothing may just be empty.
+  const hasSensors = live.some((file) => file !== 'unique_id');
+  return {
+    lines,
+    isRefused: hasSensors && !live.some((file) => lines.has(basename(file))),
+    isInReset: [...lines.values()].some(([first]) => first === 'Query currently inaccessible'),
+  };
 }

@@ -8,11 +8,13 @@ export const KFD = 'sys/class/kfd/kfd';
 export interface Partition {
   gpuId: string;
   renderMinor: number;
+  /** In hex, as its GPU's own file has it. */
+  uniqueId: string;
   /** Of its GPU. */
   pciAddress: string;
 }
 
-const hex = (value: number, digits: number) => value.toString(16).padStart(digits, '0');
+const hex = (value: number | bigint, digits: number) => value.toString(16).padStart(digits, '0');
 
 /** Leaves out CPUs, and the GPUs that this process's cgroup denies it. */
 export function readPartitions(hostRoot: string): Partition[] {
@@ -20,13 +22,15 @@ export function readPartitions(hostRoot: string): Partition[] {
   return namesIn(nodes).flatMap((node) => {
     const gpuId = readFromMemory(join(nodes, node, 'gpu_id'));
     const lines = readFromMemory(join(nodes, node, 'properties'))?.split('\n') ?? [];
-    const number = (key: string) =>
-      Number(lines.find((line) => line.startsWith(`${key} `))?.slice(key.length) ?? 0);
+    const digits = (key: string) =>
+      /\d+/.exec(lines.find((line) => line.startsWith(`${key} `)) ?? '')?.[0] ?? '0';
+    const number = (key: string) => Number(digits(key));
     if (!gpuId || !number('simd_count')) return [];
     // Where the function would be, a partition has its own number.
     const [bus, device] = [number('location_id') >> 8, (number('location_id') >> 3) & 31];
     const pciAddress = `${hex(number('domain'), 4)}:${hex(bus, 2)}:${hex(device, 2)}.0`;
-    return { gpuId, renderMinor: number('drm_render_minor'), pciAddress };
+    const uniqueId = hex(BigInt(digits('unique_id')), 16);
+    return { gpuId, renderMinor: number('drm_render_minor'), uniqueId, pciAddress };
   });
 }
 

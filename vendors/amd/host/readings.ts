@@ -21,7 +21,8 @@ export function readGpu({ lines }: GpuFiles, version: string | undefined): ReadG
     /^-?\d+$/.test(text(file) ?? '') ? Number(text(file)) / perUnit : undefined;
   const [used, total] = [number('mem_info_vram_used'), number('mem_info_vram_total')];
   const generation = GIGATRANSFERS.indexOf(parseFloat(text('current_link_speed') ?? '')) + 1;
-  const badPages = badPagesIn(lines.get('gpu_vram_bad_pages') ?? []);
+  const pages = lines.get('gpu_vram_bad_pages');
+  const badPages = pages && badPagesIn(pages);
   return {
     model: text('product_name'),
     serial: text('serial_number'),
@@ -46,7 +47,7 @@ export function readGpu({ lines }: GpuFiles, version: string | undefined): ReadG
       serviceRecord: {
         ...(version && { driver_version: version }),
         ...serviceRecordOf(lines),
-        gpu_vram_bad_pages: `${badPages.retired} retired, ${badPages.pending} pending, ${badPages.failed} failed`,
+        ...(badPages && { gpu_vram_bad_pages: `${badPages.retired} retired, ${badPages.pending} pending, ${badPages.failed} failed` }),
       },
     },
   };

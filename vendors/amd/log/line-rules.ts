@@ -12,18 +12,20 @@ export interface LineRule {
   isOfHive?: boolean;
   /** It says that some GPU has a fatal error, which need not be the one that logs it. */
   isFatal?: boolean;
+  /** It repeats old errors. */
+  isTotal?: boolean;
 }
 
 const UNDER_WAY: Reason[] = ['GpuHang', 'DriverResetting'];
 const RESET = {
-  ends: [...UNDER_WAY, 'UncorrectableError', 'DriverResetFailed', 'FellOffBus', 'WakeFailed'],
+  ends: [...UNDER_WAY, 'UncorrectableError', 'DriverResetDisabled', 'DriverResetFailed', 'FellOffBus', 'WakeFailed'],
   isReset: true,
 } satisfies Partial<LineRule>;
 
-/** The lines with `in total` repeat old errors, and come with a count of 0 too. */
-const counted = (kind: string, block = String.raw`\w+`) =>
+/** The driver also prints counts of 0. */
+const counted = (kind: string, before = 'in') =>
   new RegExp(
-    String.raw`^(?:socket: \d+, die: \d+,? )?[1-9]\d* (?:new )?${kind} hardware errors detected in ${block} block`,
+    String.raw`^(?:socket: \d+,? die: \d+,? )?[1-9]\d* (?:new )?${kind} hardware errors detected ${before} \w+ block`,
   );
 
 export const LINE_RULES: LineRule[] = [
@@ -36,6 +38,11 @@ export const LINE_RULES: LineRule[] = [
     finding: ['UncorrectableError', 'The GPU has had an uncorrectable error'],
   },
   {
+    pattern: counted('uncorrectable', 'in total in'),
+    finding: ['UncorrectableError', 'The GPU has had an uncorrectable error, and the log shows no reset'],
+    isTotal: true,
+  },
+  {
     pattern: /^(?:poison is consumed by|GPU reset for \w+ RAS poison consumption|RAS poison consumption, fall back to gpu reset)/,
     finding: ['UncorrectableError', 'A job has read data that an uncorrectable error had spoilt'],
   },
@@ -46,7 +53,7 @@ export const LINE_RULES: LineRule[] = [
     isFatal: true,
   },
   {
-    pattern: counted('correctable'),
+    pattern: counted('correctable', '(?:in total )?in'),
     finding: ['CorrectedError', 'The GPU has corrected an error'],
   },
   {
@@ -84,7 +91,7 @@ export const LINE_RULES: LineRule[] = [
   },
   {
     pattern: /^GPU recovery disabled/,
-    finding: ['DriverResetFailed', "The GPU needs a reset, and the driver's recovery is turned off"],
+    finding: ['DriverResetDisabled', "The GPU needs a reset, and the driver's recovery is turned off"],
     ends: UNDER_WAY,
   },
   {
