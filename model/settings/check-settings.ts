@@ -49,7 +49,7 @@ export const TREND_SETTINGS = {
   errorWindow: {
     type: duration('1s', '1d'),
     fallback: '10m',
-    help: 'The time over which the growth of PCIe, InfiniBand and RoCE error counters is judged',
+    help: 'The time over which the growth of GPU, PCIe, InfiniBand and RoCE error counters is judged',
   },
   pcieErrorLimit: {
     type: wholeNumber(1),

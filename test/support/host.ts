@@ -1,20 +1,25 @@
 import { join } from 'node:path';
 import { onTestFinished } from 'vitest';
 import { newGpuCard } from '../../lab/hardware/host-tree.ts';
+import { newAmdCard, SimulatedAmdHost } from '../../lab/hardware/simulated-amd-host.ts';
 import { SimulatedHost } from '../../lab/hardware/simulated-host.ts';
 import { Supervisor } from '../../lab/processes/supervisor.ts';
 import { scratchFolder } from './cli.ts';
 
 /** A simulated host with no cluster around it. */
 export function simulatedHost(gpuCount, card = {}) {
+  return hostOf(SimulatedHost, Array.from({ length: gpuCount }, () => newGpuCard(card)));
+}
+
+export function simulatedAmdHost(gpuCount, card = {}) {
+  return hostOf(SimulatedAmdHost, Array.from({ length: gpuCount }, () => newAmdCard(card)));
+}
+
+function hostOf(Host, cards) {
   const folder = scratchFolder();
   const supervisor = new Supervisor(folder);
   const stopping = new AbortController();
-  const cards = Array.from({ length: gpuCount }, () => newGpuCard(card));
-  const host = new SimulatedHost(join(folder, 'host'), cards, {
-    supervisor,
-    signal: stopping.signal,
-  });
+  const host = new Host(join(folder, 'host'), cards, { supervisor, signal: stopping.signal });
   onTestFinished(async () => {
     stopping.abort();
     await supervisor.stopAll();

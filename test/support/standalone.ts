@@ -5,8 +5,8 @@ import { Ports } from '../../lab/processes/ports.ts';
 import { simulatedHost } from './host.ts';
 
 /** A simulated host, and a standalone agent for it that has not been started. */
-export async function standaloneHost(flags = {}, card = {}) {
-  const { host, uuids, supervisor, signal } = simulatedHost(2, card);
+export async function standaloneHost(flags = {}, card = {}, simulate = simulatedHost) {
+  const { host, uuids, supervisor, signal } = simulate(2, card);
   const ports = await Ports.claim();
   onTestFinished(() => ports.release());
   const agent = await GpuwardenProcess.prepare(

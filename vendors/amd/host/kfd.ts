@@ -20,12 +20,12 @@ const hex = (value: number | bigint, digits: number) => value.toString(16).padSt
 export function readPartitions(hostRoot: string): Partition[] {
   const nodes = join(hostRoot, KFD, 'topology/nodes');
   return namesIn(nodes).flatMap((node) => {
-    const gpuId = readFromMemory(join(nodes, node, 'gpu_id'));
+    const gpuId = readFromMemory(join(nodes, node, 'gpu_id')) ?? '';
     const lines = readFromMemory(join(nodes, node, 'properties'))?.split('\n') ?? [];
     const digits = (key: string) =>
       /\d+/.exec(lines.find((line) => line.startsWith(`${key} `)) ?? '')?.[0] ?? '0';
     const number = (key: string) => Number(digits(key));
-    if (!gpuId || !number('simd_count')) return [];
+    if (!number('simd_count')) return [];
     // Where the function would be, a partition has its own number.
     const [bus, device] = [number('location_id') >> 8, (number('location_id') >> 3) & 31];
     const pciAddress = `${hex(number('domain'), 4)}:${hex(bus, 2)}:${hex(device, 2)}.0`;
