@@ -11,7 +11,7 @@ export interface CatalogEntry {
 /** These follow a log, run a command or watch the cluster, and so are no function of readings. */
 const OTHER_SOURCES: Record<string, CatalogEntry> = {
   visibility: {
-    reads: 'sysfs, `/proc/driver/nvidia` and nvidia-smi: whether each GPU is there and answers',
+    reads: 'sysfs, and for NVIDIA `/proc/driver/nvidia` and nvidia-smi: whether each GPU is there and answers',
     reasons: [
       'FellOffBus',
       'GpuMissing',
@@ -24,6 +24,7 @@ const OTHER_SOURCES: Record<string, CatalogEntry> = {
       'ReadingPending',
       'ReadingIncomplete',
       'SysfsUnreadable',
+      'GpusNotWatched',
       'NoGpu',
     ],
   },
@@ -62,6 +63,19 @@ const OTHER_SOURCES: Record<string, CatalogEntry> = {
       'XidStorm',
       'NvSwitchNotice',
       'LibraryMismatch',
+      'UncorrectableError',
+      'FatalGpuError',
+      'GpuHang',
+      'DriverResetting',
+      'DriverResetDisabled',
+      'DriverResetFailed',
+      'ResetByDriver',
+      'BadPageLimit',
+      'MemoryWear',
+      'CorrectedError',
+      'ApplicationFault',
+      'ThermalSlowdown',
+      'CriticalTemperature',
       'EarlierFault',
       'UnrecognisedDriverError',
       'KernelLogUnreadable',
@@ -93,7 +107,7 @@ const OTHER_SOURCES: Record<string, CatalogEntry> = {
     reasons: ['NvSwitchManagerFailed', 'NvLinkMulticastFailed'],
   },
   holders: {
-    reads: '`/proc/*/fd`: processes with `/dev/nvidiaN` open, and their pods',
+    reads: '`/proc/*/fd`: processes with `/dev/nvidiaN` open, and their pods. For AMD, the processes that KFD lists',
     reasons: ['LeftoverProcess', 'ProcessesUnreadable'],
   },
   allocations: {

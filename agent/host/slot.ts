@@ -1,6 +1,7 @@
 import { withoutSymptoms } from '../../checks/causes.ts';
 import { disproves, FAILED_STARTS } from '../../checks/log/disproof.ts';
 import { isAwaitingFollowUp, LoggedFindings } from '../../checks/log/logged-findings.ts';
+import { failOverdueReset } from '../../checks/log/overdue-reset.ts';
 import { isPastStorm } from '../../checks/log/xid-storm.ts';
 import { checkBus, checkDriver } from '../../checks/visibility.ts';
 import { clock } from '../../model/clock.ts';
@@ -32,6 +33,8 @@ export class Slot {
   minor: number | undefined;
   model: string | undefined;
   serial: string | undefined;
+  hive: string | undefined;
+  partitions: number | undefined;
   presence: ReportedGpu['presence'];
   holders: Holder[] | undefined;
   /** The same for GPUs that the same workloads have open. Empty for none, and absent before the first scan. */
@@ -57,6 +60,8 @@ export class Slot {
     this.minor = known.minor;
     this.model = known.model;
     this.serial = known.serial;
+    this.hive = known.hive;
+    this.partitions = known.partitions;
     this.presence = known.presence;
     this.holders = known.holders;
     this.#findings = known.findings ?? [];
@@ -150,21 +155,24 @@ export class Slot {
     this.checks.recordTool({ ...readings, jobPeers }, readAt);
     this.logged.clear((finding) => {
       if ((finding.lastSeen ?? finding.since) > startedAtTime) return false;
+      const { isOutlived } = this.#host.vendor;
+      if (isOutlived?.(finding, this.logged.quietForMs(finding, clock.now()))) return true;
       return disproves(readings, finding) || (isLoss(finding.reason) && this.#visibility.wasLost);
     });
     this.#visibility.wasLost = false;
   }
 
   report(now: number): ReportedGpu {
-    const { pciAddress, uuid, minor, model, serial, presence, holders } = this;
-    const place = { pciAddress, uuid, minor, model, serial, presence };
+    const { pciAddress, uuid, minor, model, serial, hive, partitions, presence, holders } = this;
+    const place = { pciAddress, uuid, minor, model, serial, hive, partitions, presence };
     if (presence === 'Removed')
       return { ...place, findings: [], holders: [], evidence: this.#evidence.evidence };
 
     const { runner, bestLinks, nvlinksNotUp } = this.checks;
     const { unconfirmedFault: fault, observations } = runner;
-    const visibility =
-      this.#visibility.observe(this, this.#findings) ?? (fault && toBeConfirmed(fault));
+    // A GPU that reads well is in no reset, whatever line has gone missing.
+    if (this.answer && !this.readings) failOverdueReset(this.logged, now);
+    const visibility = this.#observeVisibility() ?? (fault && toBeConfirmed(fault));
     const live = [...(visibility ? [visibility] : []), ...observations];
     this.logged.clear((finding) => isPastStorm(finding, now));
     const logged = this.logged
@@ -178,6 +186,14 @@ export class Slot {
     this.#evidence.noteFindings(this.#findings, now);
     const { evidence } = this.#evidence;
     return { ...place, findings: this.#findings, holders, bestLinks, nvlinksNotUp, evidence };
+  }
+
+  /** During the driver's own reset a GPU can read as lost, and is not. */
+  #observeVisibility(): Observation | undefined {
+    if (!this.logged.find('DriverResetting') || this.presence !== 'OnBus' || this.#visibility.wasLost)
+      return this.#visibility.observe(this, this.#findings);
+    this.#visibility.restart();
+    return undefined;
   }
 
   /** A GPU that has since been handed to a virtual machine need not suit the host's driver. */

@@ -4,7 +4,7 @@ import type { FleetState } from '../../model/fleet-state.ts';
 import { whatReleases } from '../../model/hold-release.ts';
 import type { Incident, IncidentSummary } from '../../model/incidents.ts';
 import type { Lemon } from '../../model/lemons.ts';
-import { nextStepFor, type Place } from '../../model/next-step.ts';
+import { meaningOf, nextStepFor, type Place } from '../../model/next-step.ts';
 import { POLICY_TABLE, type PolicyRow } from '../../model/reasons.ts';
 import { isCordonOurs } from '../../model/resources/core.ts';
 import type { Holder } from '../../model/resources/gpu-node.ts';
@@ -68,8 +68,8 @@ export function explain(subject: Subject, state: FleetState, now: number): Expla
 }
 
 function explainFinding(finding: Finding, place: Place): ExplainedFinding {
-  const { health, remedy, action, holdsInTraining, faultClass, meaning } =
-    POLICY_TABLE[finding.reason];
+  const { health, remedy, action, holdsInTraining, faultClass } = POLICY_TABLE[finding.reason];
+  const meaning = meaningOf(finding, place);
   const policy = { health, remedy, action, holdsInTraining, faultClass, meaning };
   return { ...finding, policy, nextStep: nextStepFor(finding, place) };
 }
@@ -78,10 +78,11 @@ function explainNode(name: string, { nodes, gpuNodes }: FleetState): ExplainedNo
   const node = nodes.find(({ metadata }) => metadata.name === name);
   const gpuNode = gpuNodes.find(({ metadata }) => metadata.name === name);
   const owner = node && isCordonOurs(node) ? 'gpuwarden' : 'someone else';
+  const place = { node: name, vendor: gpuNode?.status?.vendor };
   return {
     name,
     cordonedBy: node?.spec.unschedulable ? owner : undefined,
-    findings: (gpuNode?.status?.findings ?? []).map((one) => explainFinding(one, { node: name })),
+    findings: (gpuNode?.status?.findings ?? []).map((one) => explainFinding(one, place)),
     orphans: (gpuNode?.spec?.orphans ?? []).map(({ device, uuid }) =>
       uuid ? `${device} (${uuid})` : device,
     ),
