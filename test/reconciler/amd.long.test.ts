@@ -262,6 +262,8 @@ test('an attach or a detach is refused by the model or by the node, and the fabr
   await cluster.delete('requests', name);
   await expectError(/^WaitForFabric: gpuwarden does not attach or detach AMD GPUs/);
   expect(await cluster.gpu(attached()[0])).toMatchObject({ holds: [] });
-  fabric.pool.detach(fabric.pool.gpus.find(({ machine }) => machine));
+  const pooled = fabric.pool.gpus.find(({ machine }) => machine);
+  fabric.pool.poweredOff.add(pooled.machine);
+  fabric.pool.detach(pooled);
   await expectSettled(0);
 });
