@@ -85,6 +85,7 @@ export class Controller {
   readonly #log: Logger;
 
   constructor({ access, vendor, settings, namespace, log, connectFabric }: ControllerOptions) {
+    this.#log = log;
     const unguarded = new KubeClient(new Transport(access));
     this.incidents = incidentReader(unguarded);
     const view = new ClusterView(unguarded, log, {
@@ -117,7 +118,12 @@ export class Controller {
         mayAct: () => this.#mayAct,
         onFound: (node) => this.#triggers('change').node(node),
       }),
-      nodeHealth: new NodeHealthWriter({ client, view, settings, log }),
+      nodeHealth: new NodeHealthWriter({
+        ...{ client, view, settings, log },
+        isBusy: () => this.#nodes.hasChanges,
+        queue: (write) =>
+          this.#queue('node-health', 1, write, { slowRunMs: SLOW_PASS_MS, caches: view.essential }),
+      }),
       mayHavePodConditions: new Map(),
       locks: new NodeLocks(),
       ages: {
@@ -129,7 +135,6 @@ export class Controller {
       onHoldsStored: (node) => this.#record.recorder.observe(node),
     };
     this.#context = context;
-    this.#log = log;
     this.#election = settings.leaderElect
       ? new LeaderElection(unguarded, namespace, settings.leaderLeaseDuration, log)
       : undefined;
@@ -278,7 +283,7 @@ export class Controller {
   }
 
   get #queues(): WorkQueue[] {
-    const own = [this.#nodes, this.#controls, this.#checkQueue, this.#pools, ...this.#record.queues];
+    const own = [this.#nodes, this.#context.nodeHealth.queue, this.#controls, this.#checkQueue, this.#pools, ...this.#record.queues];
     return this.#fabric ? [...own, this.#fabric.machines, this.#fabric.requests] : own;
   }
 

@@ -24,7 +24,7 @@ import {
   type Node,
 } from '../../model/resources/core.ts';
 import { DEVICE_TAINT_RULES, RESOURCE_CLAIMS } from '../../model/resources/dra.ts';
-import { NODE_ANNOTATION } from '../../model/resources/gpu.ts';
+import { GPUS, NODE_ANNOTATION } from '../../model/resources/gpu.ts';
 import {
   bareSchema,
   MANAGED_BY_LABEL,
@@ -34,6 +34,7 @@ import {
   type ResourceKind,
 } from '../../model/resources/metadata.ts';
 import type { VendorPods, VendorProfile } from '../../vendors/vendor-profile.ts';
+import { hasEvictedLately, listStayedPods, removeOwnConditions } from './evict/pod-conditions.ts';
 import { patchOf, resumptionsFor } from './orders/pause-daemon-sets.ts';
 
 const MAX_ATTEMPTS = 5;
@@ -68,6 +69,7 @@ export async function findLeftovers(
       .filter(({ metadata }) => metadata.annotations?.[NODE_ANNOTATION])
       .map(whole(DEVICE_TAINT_RULES)),
     ...(await client.list(NODES)).flatMap((node) => leftOnNode(client, node, vendor.pods)),
+    ...(await leftOnPods(client)),
     ...(await listModeLeases(client)).map(whole(LEASES)),
   ];
 }
@@ -110,12 +112,28 @@ function leftOnNode(client: KubeClient, node: Node, pods: VendorPods): Leftover[
     leftovers.push({ what: `the pause of ${key} on ${name}`, remove });
   }
   if (labels?.[HEALTH_LABEL] !== undefined) {
-    const changes = { metadata: { labels: { [HEALTH_LABEL]: null } } };
-    leftovers.push({ what: `the label ${HEALTH_LABEL} of ${name}`, remove: patch(changes) });
+    // Each node of a fleet has it, so it is not read first.
+    const changes = { metadata: { labels: { [HEALTH_LABEL]: null } }, conditions: [] };
+    const remove = () => patchConditions(client, NODES, node, changes);
+    leftovers.push({ what: `the label ${HEALTH_LABEL} of ${name}`, remove });
   }
   for (const condition of status?.conditions?.filter(isOwnCondition) ?? []) {
     const remove = () => patchConditions(client, NODES, node, { conditions: [removalOf(condition)] });
     leftovers.push({ what: `the condition ${condition.type} of ${name}`, remove });
+  }
+  return leftovers;
+}
+
+/** The controller may have stopped between telling a pod and removing it. */
+async function leftOnPods(client: KubeClient): Promise<Leftover[]> {
+  const gpus = await listIfServed(client, GPUS, {}, () => undefined);
+  const nodes = gpus.flatMap(({ status }) => (status && hasEvictedLately(status) ? status.node : []));
+  const leftovers: Leftover[] = [];
+  for (const node of new Set(nodes)) {
+    for (const pod of await listStayedPods(client, node)) {
+      const what = `gpuwarden's conditions of the pod ${objectKey(pod.metadata)}`;
+      leftovers.push({ what, remove: () => removeOwnConditions(client, pod) });
+    }
   }
   return leftovers;
 }

@@ -54,7 +54,7 @@ export async function reconcileNode(
     await syncRules(context, node, statuses);
   } finally {
     // If a rule is refused, the label is all that keeps jobs away.
-    if (!context.isBehind()) context.nodeHealth.update(node, context.events, requeueAfter);
+    context.nodeHealth.update(node, context.events, requeueAfter);
   }
   for (const status of statuses.filter((status) => isEnforced(context, status)))
     context.counters.noteEnforced(status);

@@ -1,5 +1,6 @@
 import { evictPod } from '../../../adapters/kube/pod-removal.ts';
 import { clock } from '../../../model/clock.ts';
+import { messageOf } from '../../../model/errors.ts';
 import { NAMESPACES, type Pod } from '../../../model/resources/core.ts';
 import { isoTime, parseDuration } from '../../../model/time.ts';
 import type { Context } from '../context.ts';
@@ -39,11 +40,16 @@ export async function drainPod(
   return refusal && `cannot be evicted: ${refusal}`;
 }
 
-/** The dry run spares a pod that a PodDisruptionBudget keeps for days a write at each try. */
+/** The dry run spares a pod that a PodDisruptionBudget keeps for days two writes at each try. */
 async function evictForFault(context: PodContext, pod: Pod, fault: PodCondition) {
   const { client } = context;
-  const expected = await evictPod(client, pod, { dryRun: true });
-  if (expected) return expected;
+  const mayBeRefused = await evictPod(client, pod, { dryRun: true }).catch(messageOf);
+  if (mayBeRefused) {
+    // A webhook may refuse each dry run, or move the workload only for a real eviction.
+    const refusal = await evictPod(client, pod);
+    if (!refusal) await setConditions(context, pod, [fault]);
+    return refusal;
+  }
   await setConditions(context, pod, [fault]);
   try {
     const refusal = await evictPod(client, pod);

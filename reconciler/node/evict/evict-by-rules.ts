@@ -26,46 +26,62 @@ import { toleratedMs } from './tolerations.ts';
 
 type RuleContext = Pick<Context, 'view' | 'settings' | 'reader'> & PodContext;
 
-export async function evictByRules(context: RuleContext, statuses: GpuStatus[]): Promise<void> {
-  const { view, settings } = context;
-  for (const status of statuses) {
-    const since = holdsInForce(status).find(isForcing)?.evictingSince;
-    if (!since) continue;
-    const rules = rulesFor(context, status).filter(({ taint }) => taint.effect === 'NoExecute');
-    if (!rules[0]) continue;
-    const coming = rules.filter((rule) => !isInPlace(rule, view.rules.get(rule.name)));
-    const isRulesTurn = msSince(since, clock.now()) < settings.evictionBackstop;
-    await blameHardware(context, status, rules[0].taint, isRulesTurn && coming.length > 0);
-    // The fleet may have been paused meanwhile.
-    if (!mayEvictOn(context, status.node)) return;
-    try {
-      for (const rule of coming) await ensureRule(context, rule);
-    } catch (error) {
-      // After that, the next step deletes the pods itself.
-      if (isRulesTurn) throw error;
-    }
-  }
+interface RuleEviction {
+  status: GpuStatus;
+  since: string;
+  taint: DesiredRule['taint'];
+  /** The rules that are still NoSchedule. */
+  coming: DesiredRule[];
 }
 
-async function blameHardware(
-  context: RuleContext,
-  status: GpuStatus,
-  taint: DesiredRule['taint'],
-  isRuleComing: boolean,
-): Promise<void> {
+export async function evictByRules(context: RuleContext, statuses: GpuStatus[]): Promise<void> {
+  const evictions = statuses.flatMap((status) => evictionFrom(context, status) ?? []);
+  if (evictions.length === 0) return;
+  // For all GPUs before the first rule, since one pod may have several.
+  const found = await Promise.all(evictions.map((eviction) => findPodsToTell(context, eviction)));
+  const byPod = new Map(found.flat().map((one) => [one.pod.metadata.uid, one]));
+  await Promise.all(
+    [...byPod.values()].map(({ pod, fault }) => setConditions(context, pod, [fault])),
+  );
+  for (const eviction of evictions) await startEvicting(context, eviction);
+}
+
+function evictionFrom(context: RuleContext, status: GpuStatus): RuleEviction | undefined {
+  const since = holdsInForce(status).find(isForcing)?.evictingSince;
+  if (!since) return undefined;
+  const rules = rulesFor(context, status).filter(({ taint }) => taint.effect === 'NoExecute');
+  const coming = rules.filter((rule) => !isInPlace(rule, context.view.rules.get(rule.name)));
+  return rules[0] && { status, since, taint: rules[0].taint, coming };
+}
+
+async function findPodsToTell(context: RuleContext, { status, taint, coming }: RuleEviction) {
   const fault = hardwareFaultOn(status);
-  if (!fault) return;
+  if (!fault) return [];
   const isLeaving = ({ pod, claim }: ClaimedPod) => {
     if (!pod.spec.nodeName || hasFinished(pod)) return false;
     const isTold = hasCondition(pod, HARDWARE_FAULT_CONDITION);
     if (pod.metadata.deletionTimestamp) return !isTold && isEvictedForDeviceTaint(pod);
     // Kubernetes 1.34 ignores a claim's tolerations. A pod that does stay loses the condition again.
-    if (isRuleComing) return true;
+    if (coming.length > 0) return true;
     // It may have come before the scheduler saw the taint.
     return !isTold && toleratedMs(claim, status.devices, taint) === 0;
   };
   const reading = findClaimUsers(context, status).catch(() => []);
   const users = await within(CONDITION_WAIT_MS, reading);
-  if (users === TIMED_OUT) return;
-  await Promise.all(users.filter(isLeaving).map(({ pod }) => setConditions(context, pod, [fault])));
+  return users === TIMED_OUT ? [] : users.filter(isLeaving).map(({ pod }) => ({ pod, fault }));
+}
+
+async function startEvicting(context: RuleContext, { status, since, coming }: RuleEviction) {
+  const { view, settings } = context;
+  const { node, uuid } = status;
+  try {
+    for (const rule of coming) {
+      // While the pods were told, the fleet may have been paused, or the name passed to another GPU.
+      if (!mayEvictOn(context, node) || view.published(node).namesAnother(rule.device, uuid)) return;
+      await ensureRule(context, rule);
+    }
+  } catch (error) {
+    // After that time, the next step deletes the pods itself.
+    if (msSince(since, clock.now()) < settings.evictionBackstop) throw error;
+  }
 }

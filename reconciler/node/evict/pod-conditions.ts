@@ -1,6 +1,7 @@
 // What a pod is told before it is removed. A Job's podFailurePolicy matches a condition's type, and
 // never its reason, so each cause has a type of its own.
 import type { RequeueAfter } from '../../../adapters/background/work-queue.ts';
+import type { KubeClient } from '../../../adapters/kube/client.ts';
 import { patchConditions, removalOf } from '../../../adapters/kube/conditions.ts';
 import { hasStatus } from '../../../adapters/kube/errors.ts';
 import { TIMED_OUT, within } from '../../../adapters/timing.ts';
@@ -84,11 +85,9 @@ export async function withdrawConditions(
   const isRuleEvicting = gpus.flatMap(holdsInForce).some(isForcing);
   // The API server keeps whole seconds.
   const ruleWaitMs = Math.max(settings.evictionBackstop, CONDITION_WAIT_MS) + SECOND;
-  const pods = await client
-    .list(PODS, { fieldSelector: `spec.nodeName=${node}` })
-    .catch(() => undefined);
+  const pods = await listStayedPods(client, node).catch(() => undefined);
   let areAllGone = pods !== undefined;
-  for (const pod of pods?.filter(hasStayedWithConditions) ?? []) {
+  for (const pod of pods ?? []) {
     const setAt = ownConditionsOf(pod)[0]?.lastTransitionTime ?? '';
     const remainingMs = isRuleEvicting ? ruleWaitMs - msSince(setAt, clock.now()) : 0;
     if (remainingMs > 0) requeueAfter(remainingMs);
@@ -105,18 +104,29 @@ export async function withdrawIfStayed(context: PodContext, { metadata }: Pod): 
   if (pod && hasStayedWithConditions(pod)) await withdraw(context, pod);
 }
 
-/** Returns whether it worked. It fails if the pod has changed, since that may be its deletion. */
+/** Returns whether it worked. */
 function withdraw({ client }: PodContext, pod: Pod): Promise<boolean> {
-  const metadata = { resourceVersion: pod.metadata.resourceVersion };
-  const conditions = ownConditionsOf(pod).map(removalOf);
-  return patchConditions(client, PODS, pod, { metadata, conditions }).then(
+  return removeOwnConditions(client, pod).then(
     () => true,
     () => false,
   );
 }
 
+/** It fails if the pod has changed, since that may be its deletion. */
+export function removeOwnConditions(client: KubeClient, pod: Pod): Promise<Pod> {
+  const metadata = { resourceVersion: pod.metadata.resourceVersion };
+  const conditions = ownConditionsOf(pod).map(removalOf);
+  return patchConditions(client, PODS, pod, { metadata, conditions });
+}
+
+/** A node's pods that have a condition of ours, and are not being removed. */
+export async function listStayedPods(client: KubeClient, node: string): Promise<Pod[]> {
+  const pods = await client.list(PODS, { fieldSelector: `spec.nodeName=${node}` });
+  return pods.filter(hasStayedWithConditions);
+}
+
 /** The controller before this one may have stopped between a condition and the removal. */
-function hasEvictedLately({ lastEvictionAt, holds }: GpuStatus): boolean {
+export function hasEvictedLately({ lastEvictionAt, holds }: GpuStatus): boolean {
   const isRecent = lastEvictionAt !== undefined && msSince(lastEvictionAt, clock.now()) < DAY;
   return isRecent || holds.some(({ evictingSince }) => evictingSince);
 }

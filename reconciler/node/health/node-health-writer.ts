@@ -1,28 +1,41 @@
 import type { Logger } from 'pino';
-import { WorkQueue, type RequeueAfter } from '../../../adapters/background/work-queue.ts';
+import type {
+  RequeueAfter,
+  WorkQueue,
+  WorkQueueOptions,
+} from '../../../adapters/background/work-queue.ts';
 import { errorFields } from '../../../adapters/error-report.ts';
 import type { KubeClient } from '../../../adapters/kube/client.ts';
 import { patchConditions } from '../../../adapters/kube/conditions.ts';
 import { hasStatus } from '../../../adapters/kube/errors.ts';
 import type { EventRecorder } from '../../../adapters/kube/events.ts';
+import { pause } from '../../../adapters/timing.ts';
 import { HEALTH_LABEL, NODES, type Node } from '../../../model/resources/core.ts';
 import { SECOND } from '../../../model/time.ts';
 import { settingsOf } from '../../cache/settings-of.ts';
 import type { Sources } from '../../cache/sources.ts';
 import { isEmpty, nodeChanges, type NodeChanges } from './node-changes.ts';
 
+const LONGEST_DELAY_MS = 30 * SECOND;
+const BUSY_POLL_MS = 20;
+
 interface Options extends Pick<Sources, 'view' | 'settings'> {
   client: KubeClient;
   log: Logger;
+  /** Whether taints are being written. */
+  isBusy: () => boolean;
+  queue(reconcile: WorkQueueOptions['reconcile']): WorkQueue;
 }
 
 /**
  * Keeps each Node's health label and conditions. It writes one Node at a time, in a queue of its
- * own, so that neither a fleet's first labels nor a refused write delays a hold or a repair.
+ * own that gives way to taints, so that neither a fleet's first labels nor a refused write delays one.
  */
 export class NodeHealthWriter {
+  readonly queue: WorkQueue;
   readonly #options: Options;
-  readonly #queue: WorkQueue;
+  /** When each queued write stops giving way. A first label that says Healthy never does. */
+  readonly #dueAt = new Map<string, number>();
   readonly #refused = new Set<string>();
   /** The nodes whose Event has said that another program has the condition. */
   readonly #blocked = new Set<string>();
@@ -30,13 +43,7 @@ export class NodeHealthWriter {
 
   constructor(options: Options) {
     this.#options = options;
-    this.#queue = new WorkQueue({
-      name: 'node-health',
-      concurrency: 1,
-      slowRunMs: SECOND,
-      log: options.log,
-      reconcile: (name) => this.#write(name),
-    });
+    this.queue = options.queue((name) => this.#writeInTurn(name));
   }
 
   /** Queues a write, if the Node is out of date. */
@@ -50,7 +57,23 @@ export class NodeHealthWriter {
 
     const isFirstLabel = node.metadata.labels?.[HEALTH_LABEL] === undefined;
     const canWait = isFirstLabel && changes.labels?.[HEALTH_LABEL] === 'Healthy';
-    this.#queue.add(name, canWait ? 'resync' : 'change');
+    if (!canWait && !this.#dueAt.has(name))
+      this.#dueAt.set(name, performance.now() + LONGEST_DELAY_MS);
+    this.#enqueue(name);
+  }
+
+  #enqueue(name: string): void {
+    this.queue.add(name, this.#dueAt.has(name) ? 'change' : 'resync');
+  }
+
+  async #writeInTurn(name: string): Promise<void> {
+    if (this.#options.isBusy() && performance.now() < (this.#dueAt.get(name) ?? Infinity)) {
+      // The queue's one worker waits, which costs less than a timer for each of thousands of nodes.
+      await pause(BUSY_POLL_MS);
+      return this.#enqueue(name);
+    }
+    this.#dueAt.delete(name);
+    await this.#write(name);
   }
 
   #changesOf(node: Node): NodeChanges {
@@ -63,7 +86,7 @@ export class NodeHealthWriter {
     const node = view.nodes.get(name);
     // An account that lacks the right would otherwise be refused for each node at each pass.
     const isBackingOff = this.#refused.has(name) && performance.now() < this.#retryAt;
-    if (!node || !view.isFresh || isBackingOff) return;
+    if (!node || isBackingOff) return;
     const changes = this.#changesOf(node);
     if (isEmpty(changes)) return;
 
@@ -79,7 +102,7 @@ export class NodeHealthWriter {
     log.info({ node: name, labels, conditions }, "wrote the Node's health");
     if (!this.#refused.delete(name)) return;
     this.#retryAt = 0;
-    for (const other of this.#refused) this.#queue.add(other, 'requeue');
+    for (const other of this.#refused) this.#enqueue(other);
   }
 
   #noteRefusal(node: string, error: unknown): void {

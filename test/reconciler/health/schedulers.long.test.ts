@@ -27,6 +27,9 @@ async function healthOf({ name }) {
 }
 const expectHealth = (node, expected) => expect.poll(() => healthOf(node)).toBe(expected);
 
+const cleanup = async () =>
+  (await gpuwarden(['cleanup', '--kubeconfig', cluster.lab.cluster.kubeconfig])).stdout;
+
 async function proxiedController(flags = {}) {
   const proxy = await startProxy(cluster.lab);
   const kubeconfig = await proxy.kubeconfigFor('controller');
@@ -96,10 +99,7 @@ describe('a Node', () => {
     await cluster.label(node, { pool: 'gpu' });
     await cluster.expectEvent(node.name, /ReplacementBlocked: .*FellOffBus.*AcceleratedHardware/);
     await controller.stop();
-    const { stdout } = await gpuwarden(['cleanup', '--namespace=gpuwarden'], {
-      env: { KUBECONFIG: cluster.lab.cluster.kubeconfig },
-    });
-    expect(stdout).toContain(`Removed the label ${LABEL} of ${node.name}`);
+    expect(await cleanup()).toContain(`Removed the label ${LABEL} of ${node.name}`);
     expect([await healthOf(node), await asking()]).toMatchObject(['', theirs]);
   });
 
@@ -191,6 +191,19 @@ describe('a pod', () => {
     await expectHealth(node, 'Faulty False FatalXid');
   });
 
+  test('is drained even if each dry run of its eviction is refused', async () => {
+    const { proxy } = await proxiedController();
+    proxy.intercept = ({ url }, response) =>
+      url.includes('eviction?dryRun') && Boolean(response.writeHead(429).end('not a real one'));
+    const node = await cluster.addNode({ gpus: 1 });
+    const pod = await cluster.runPod(node.uuids[0]);
+    await cluster.patch('pods', pod, { metadata: { finalizers: ['example.com/linger'] } });
+    node.host.setReading(node.uuids[0], 'remapped_rows.failure', 'Yes');
+    await expect.poll(() => faultOn(pod)).toMatchObject({ reason: 'RemapFailure' });
+    await expect.poll(() => cluster.disruptions.get(pod)).toBe('EvictionByEvictionAPI');
+    await cluster.patch('pods', pod, { metadata: { finalizers: null } });
+  });
+
   test('that stays, or that goes for its own fault, is not told that it was the hardware', async () => {
     const { proxy, controller } = await proxiedController({
       evictionBackstop: '500ms',
@@ -229,7 +242,11 @@ describe('a pod', () => {
     await controller.stop();
     const stale = { type: 'GpuHardwareFault', status: 'True', reason: 'FatalXid' };
     const patch = JSON.stringify({ status: { conditions: [stale] } });
-    await cluster.kubectl(['patch', 'pod', guarded, '--subresource=status', '-p', patch]);
+    const tell = () => cluster.kubectl(['patch', 'pod', guarded, '--subresource=status', '-p', patch]);
+    await tell();
+    expect(await cleanup()).toContain(`Removed gpuwarden's conditions of the pod default/${guarded}`);
+    expect(await faultOn(guarded)).toBeUndefined();
+    await tell();
     for (const uuid of node.uuids) await cluster.release(uuid);
     await controller.start();
     await expect.poll(() => faultOn(guarded)).toBeUndefined();
