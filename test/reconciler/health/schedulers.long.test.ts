@@ -1,8 +1,15 @@
+import { setMaxListeners } from 'node:events';
 import { readFileSync } from 'node:fs';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { parse } from 'yaml';
+import { WorkQueue } from '../../../adapters/background/work-queue.ts';
 import { clientFor } from '../../../cli/connect.ts';
 import { gpuClaim, gpuPod } from '../../../lab/cluster/manifests.ts';
+import { CONTROLLER_SETTINGS } from '../../../model/settings/definitions.ts';
+import { resolveSettings } from '../../../model/settings/resolve.ts';
+import { ClusterView } from '../../../reconciler/cache/cluster-view.ts';
+import { NodeHealthWriter } from '../../../reconciler/node/health/node-health-writer.ts';
+import { NVIDIA_PROFILE } from '../../../vendors/nvidia/profile.ts';
 import { startProxy } from '../../support/api-proxy.ts';
 import { gpuwarden } from '../../support/cli.ts';
 import { PATHS, TestCluster } from '../../support/cluster.ts';
@@ -71,6 +78,41 @@ describe('a Node', () => {
     const { lastTransitionTime } = await conditionOf('nodes', node.name, 'GpuNodeHealthy');
     // The API server drops the fraction of a second.
     expect(Date.parse(lastTransitionTime) - Date.parse(findings[0].since)).toBeGreaterThan(2000);
+  });
+
+  test('waits while taints are written, and after an upgrade a faulty one comes first', async () => {
+    const { proxy } = await proxiedController();
+    proxy.intercept = ({ method, url }, response) =>
+      method === 'PATCH' && url.includes('/nodes/') && Boolean(response.writeHead(403).end());
+    const [healthy, faulty] = await Promise.all([1, 1].map((gpus) => cluster.addNode({ gpus })));
+    faulty.host.logXid(faulty.uuids[0], 95);
+    await cluster.expectTaints(faulty, ['gpu-0 unhealthy=FatalXid:NoSchedule']);
+
+    const { client, context } = cluster.lab;
+    const [{ log }, namespace] = [context, 'gpuwarden'];
+    const view = new ClusterView(client, log, {
+      ...{ vendor: NVIDIA_PROFILE, namespace, agentNamespace: namespace, hasFabric: false },
+    });
+    const watching = new AbortController();
+    setMaxListeners(0, watching.signal);
+    onTestFinished(() => watching.abort());
+    for (const informer of view.informers) void informer.run(watching.signal);
+    await expect.poll(() => view.isFresh).toBe(true);
+    let [isBusy, looks] = [true, 0];
+    const writer = new NodeHealthWriter({
+      ...{ client, view, log, settings: resolveSettings(CONTROLLER_SETTINGS, {}) },
+      isBusy: () => ++looks > 0 && isBusy,
+      queue: (reconcile) => new WorkQueue({ name: 'test', concurrency: 1, log, reconcile }),
+    });
+    onTestFinished(() => writer.queue.stop());
+    for (const { name } of [healthy, faulty]) writer.update(name, undefined, () => undefined);
+    await expect.poll(() => looks).toBeGreaterThan(20);
+    expect([await healthOf(healthy), await healthOf(faulty)]).toEqual(['', '']);
+
+    const labelled = new Set();
+    view.nodes.onChange((node) => node?.metadata.labels[LABEL] && labelled.add(node.metadata.name));
+    isBusy = false;
+    await expect.poll(() => [...labelled]).toEqual([faulty.name, healthy.name]);
   });
 
   test('asks to be replaced only where that is on, and nobody else has the condition', async () => {
