@@ -207,11 +207,11 @@ describe('a pod', () => {
       // This one is never answered.
       return /pods\/.*\/status/.test(url);
     };
-    proxy.onWritten = ({ method, url }, body) => {
-      if (method !== 'DELETE' && /devicetaintrules|\/pods\//.test(url))
+    const node = await cluster.addNode();
+    proxy.onWritten = ({ url }, body) => {
+      if (/devicetaintrules|\/pods\//.test(url) && node.uuids.some((uuid) => body.toLowerCase().includes(uuid.toLowerCase())))
         writes.push(/NoSchedule|NoExecute|GpuHardwareFault/.exec(body)?.[0]);
     };
-    const node = await cluster.addNode();
     const [untold, told] = [await cluster.runPod(node.uuids[0]), await cluster.runPod(node.uuids[1])];
     node.host.logXid(node.uuids[0], 95);
     await cluster.expectGone(untold);
