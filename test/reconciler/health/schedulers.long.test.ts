@@ -1,8 +1,15 @@
+import { setMaxListeners } from 'node:events';
 import { readFileSync } from 'node:fs';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { parse } from 'yaml';
+import { WorkQueue } from '../../../adapters/background/work-queue.ts';
 import { clientFor } from '../../../cli/connect.ts';
 import { gpuClaim, gpuPod } from '../../../lab/cluster/manifests.ts';
+import { CONTROLLER_SETTINGS } from '../../../model/settings/definitions.ts';
+import { resolveSettings } from '../../../model/settings/resolve.ts';
+import { ClusterView } from '../../../reconciler/cache/cluster-view.ts';
+import { NodeHealthWriter } from '../../../reconciler/node/health/node-health-writer.ts';
+import { NVIDIA_PROFILE } from '../../../vendors/nvidia/profile.ts';
 import { startProxy } from '../../support/api-proxy.ts';
 import { gpuwarden } from '../../support/cli.ts';
 import { PATHS, TestCluster } from '../../support/cluster.ts';
@@ -26,6 +33,9 @@ async function healthOf({ name }) {
   return [metadata.labels[LABEL], condition?.status, condition?.reason].join(' ').trim();
 }
 const expectHealth = (node, expected) => expect.poll(() => healthOf(node)).toBe(expected);
+
+const cleanup = async () =>
+  (await gpuwarden(['cleanup', '--kubeconfig', cluster.lab.cluster.kubeconfig])).stdout;
 
 async function proxiedController(flags = {}) {
   const proxy = await startProxy(cluster.lab);
@@ -70,6 +80,41 @@ describe('a Node', () => {
     expect(Date.parse(lastTransitionTime) - Date.parse(findings[0].since)).toBeGreaterThan(2000);
   });
 
+  test('waits while taints are written, and after an upgrade a faulty one comes first', async () => {
+    const { proxy } = await proxiedController();
+    proxy.intercept = ({ method, url }, response) =>
+      method === 'PATCH' && url.includes('/nodes/') && Boolean(response.writeHead(403).end());
+    const [healthy, faulty] = await Promise.all([1, 1].map((gpus) => cluster.addNode({ gpus })));
+    faulty.host.logXid(faulty.uuids[0], 95);
+    await cluster.expectTaints(faulty, ['gpu-0 unhealthy=FatalXid:NoSchedule']);
+
+    const { client, context } = cluster.lab;
+    const [{ log }, namespace] = [context, 'gpuwarden'];
+    const view = new ClusterView(client, log, {
+      ...{ vendor: NVIDIA_PROFILE, namespace, agentNamespace: namespace, hasFabric: false },
+    });
+    const watching = new AbortController();
+    setMaxListeners(0, watching.signal);
+    onTestFinished(() => watching.abort());
+    for (const informer of view.informers) void informer.run(watching.signal);
+    await expect.poll(() => view.isFresh).toBe(true);
+    let [isBusy, looks] = [true, 0];
+    const writer = new NodeHealthWriter({
+      ...{ client, view, log, settings: resolveSettings(CONTROLLER_SETTINGS, {}) },
+      isBusy: () => ++looks > 0 && isBusy,
+      queue: (reconcile) => new WorkQueue({ name: 'test', concurrency: 1, log, reconcile }),
+    });
+    onTestFinished(() => writer.queue.stop());
+    for (const { name } of [healthy, faulty]) writer.update(name, undefined, () => undefined);
+    await expect.poll(() => looks).toBeGreaterThan(20);
+    expect([await healthOf(healthy), await healthOf(faulty)]).toEqual(['', '']);
+
+    const labelled = new Set();
+    view.nodes.onChange((node) => node?.metadata.labels[LABEL] && labelled.add(node.metadata.name));
+    isBusy = false;
+    await expect.poll(() => [...labelled]).toEqual([faulty.name, healthy.name]);
+  });
+
   test('asks to be replaced only where that is on, and nobody else has the condition', async () => {
     const controller = await cluster.startController({ ...FLAGS, replacing: 'pool=gpu' });
     const node = await cluster.addNode({ gpus: 1 });
@@ -96,10 +141,7 @@ describe('a Node', () => {
     await cluster.label(node, { pool: 'gpu' });
     await cluster.expectEvent(node.name, /ReplacementBlocked: .*FellOffBus.*AcceleratedHardware/);
     await controller.stop();
-    const { stdout } = await gpuwarden(['cleanup', '--namespace=gpuwarden'], {
-      env: { KUBECONFIG: cluster.lab.cluster.kubeconfig },
-    });
-    expect(stdout).toContain(`Removed the label ${LABEL} of ${node.name}`);
+    expect(await cleanup()).toContain(`Removed the label ${LABEL} of ${node.name}`);
     expect([await healthOf(node), await asking()]).toMatchObject(['', theirs]);
   });
 
@@ -165,11 +207,11 @@ describe('a pod', () => {
       // This one is never answered.
       return /pods\/.*\/status/.test(url);
     };
-    proxy.onWritten = ({ method, url }, body) => {
-      if (method !== 'DELETE' && /devicetaintrules|\/pods\//.test(url))
+    const node = await cluster.addNode();
+    proxy.onWritten = ({ url }, body) => {
+      if (/devicetaintrules|\/pods\//.test(url) && node.uuids.some((uuid) => body.toLowerCase().includes(uuid.toLowerCase())))
         writes.push(/NoSchedule|NoExecute|GpuHardwareFault/.exec(body)?.[0]);
     };
-    const node = await cluster.addNode();
     const [untold, told] = [await cluster.runPod(node.uuids[0]), await cluster.runPod(node.uuids[1])];
     node.host.logXid(node.uuids[0], 95);
     await cluster.expectGone(untold);
@@ -189,6 +231,19 @@ describe('a pod', () => {
     ]);
     await cluster.afterFullPass(node.uuids[0]);
     await expectHealth(node, 'Faulty False FatalXid');
+  });
+
+  test('is drained even if each dry run of its eviction is refused', async () => {
+    const { proxy } = await proxiedController();
+    proxy.intercept = ({ url }, response) =>
+      url.includes('eviction?dryRun') && Boolean(response.writeHead(429).end('not a real one'));
+    const node = await cluster.addNode({ gpus: 1 });
+    const pod = await cluster.runPod(node.uuids[0]);
+    await cluster.patch('pods', pod, { metadata: { finalizers: ['example.com/linger'] } });
+    node.host.setReading(node.uuids[0], 'remapped_rows.failure', 'Yes');
+    await expect.poll(() => faultOn(pod)).toMatchObject({ reason: 'RemapFailure' });
+    await expect.poll(() => cluster.disruptions.get(pod)).toBe('EvictionByEvictionAPI');
+    await cluster.patch('pods', pod, { metadata: { finalizers: null } });
   });
 
   test('that stays, or that goes for its own fault, is not told that it was the hardware', async () => {
@@ -229,7 +284,11 @@ describe('a pod', () => {
     await controller.stop();
     const stale = { type: 'GpuHardwareFault', status: 'True', reason: 'FatalXid' };
     const patch = JSON.stringify({ status: { conditions: [stale] } });
-    await cluster.kubectl(['patch', 'pod', guarded, '--subresource=status', '-p', patch]);
+    const tell = () => cluster.kubectl(['patch', 'pod', guarded, '--subresource=status', '-p', patch]);
+    await tell();
+    expect(await cleanup()).toContain(`Removed gpuwarden's conditions of the pod default/${guarded}`);
+    expect(await faultOn(guarded)).toBeUndefined();
+    await tell();
     for (const uuid of node.uuids) await cluster.release(uuid);
     await controller.start();
     await expect.poll(() => faultOn(guarded)).toBeUndefined();
