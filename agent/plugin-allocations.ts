@@ -37,7 +37,9 @@ export class PluginAllocations {
       const node = this.#node.object;
       this.current =
         extendedResources(node).length > 0 ? await this.#ask(node, confirmed) : undefined;
-      const problem = offersPluginGpus(node, this.current) ? this.current?.problem : undefined;
+      const { isPluginResource } = this.#host.state.vendor.profile;
+      const hasGpus = offersPluginGpus(node, this.current, isPluginResource);
+      const problem = hasGpus ? this.current?.problem : undefined;
       const observed = problem ? [observe('allocations', 'AllocationsUnreadable', problem)] : [];
       this.findings = dated(observed, this.findings, clock.now());
       return !problem;

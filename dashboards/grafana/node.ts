@@ -50,7 +50,7 @@ export const NODE = newDashboard(
     listing(
       { title: 'GPUs', description: 'Those that the node has now.', unit: 'short' },
       'Processes',
-      `${ofGpus('gpu_info', 'node', 'model', 'pci_address')}\n` +
+      `${ofGpus('gpu_info', 'node', 'vendor', 'model', 'pci_address')}\n` +
         `* on (uuid) group_left (health) (${ofGpus('gpu_health', 'health')} == 1)\n` +
         `* on (uuid) group_left () (sum by (uuid) (${series('gpu_holders', ...CHOSEN)}) or 0 * ${ofGpus('gpu_info')})`,
     ),
@@ -249,8 +249,8 @@ export const NODE = newDashboard(
   )
   .withPanel(
     graph(
-      { title: 'Remapped rows', description: "In the GPU's lifetime.", unit: 'short', width: 8 },
-      { '{{uuid}} {{cause}}': ofGpus('gpu_remapped_rows', 'cause') },
+      { title: 'Remapped rows and bad pages', description: "In the GPU's lifetime.", unit: 'short', width: 8 },
+      { '{{uuid}} {{cause}}{{state}}': `${ofGpus('gpu_remapped_rows', 'cause')} or ${ofGpus('gpu_bad_pages', 'state')}` },
     ),
   )
   .withPanel(
@@ -273,8 +273,8 @@ export const NODE = newDashboard(
     ),
   )
   .withPanel(
-    panel('NVLink errors', 'short', "New ones, over all of a GPU's links.", {
-      '{{uuid}} {{kind}}': maxBy('uuid, kind', rise('gpu_nvlink_errors_total', ...CHOSEN)),
+    panel('NVLink and xGMI errors', 'short', "New ones, over all of a GPU's links.", {
+      '{{uuid}} {{kind}}': ['gpu_nvlink_errors_total', 'gpu_xgmi_errors_total'].map((name) => maxBy('uuid, kind', rise(name, ...CHOSEN))).join(' or '),
     }),
   )
   .withPanel(

@@ -99,9 +99,9 @@ export function ofPresent(what: string, gpus: GpuStatus[], nodes: string[], stat
   }
   const hold = gpus.flatMap(({ holds }) => holds).find(({ budget }) => budget === 'Hardware');
   if (hold) return verdict('Hardware', `${what} is held for ${hold.reason} since ${hold.since}`);
-  const application = own.find(({ reason }) => reason === 'ApplicationXid');
+  const application = own.find(isOfApplication);
   const remark = application
-    ? `. The driver logged Xid ${application.xid} at ${application.lastSeen ?? application.since}, which points to an application`
+    ? `. The driver logged ${loggedAs(application)} at ${application.lastSeen ?? application.since}, which points to an application`
     : '';
   return verdict('NotHardware', `${what} shows no fault${remark}`);
 }
@@ -184,10 +184,18 @@ export function ofPastPod(
   const application = statuses
     .flatMap(({ findings }) => findings)
     .find(
-      ({ reason, since, lastSeen = since }) => reason === 'ApplicationXid' && isNearEnd(lastSeen),
+      (finding) => isOfApplication(finding) && isNearEnd(finding.lastSeen ?? finding.since),
     );
   const remark = application
-    ? `. The driver logged Xid ${application.xid}, which points to an application`
+    ? `. The driver logged ${loggedAs(application)}, which points to an application`
     : '';
   return verdict('NotHardware', `gpuwarden saw no fault that hit pod ${name} on ${node}${remark}`);
+}
+
+function isOfApplication({ reason }: Finding): boolean {
+  return reason === 'ApplicationXid' || reason === 'ApplicationFault';
+}
+
+function loggedAs({ xid }: Finding): string {
+  return xid === undefined ? 'a page fault' : `Xid ${xid}`;
 }

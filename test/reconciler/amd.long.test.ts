@@ -122,6 +122,9 @@ test("the driver's taint on other layouts is no fault, and a lost GPU loses only
   expect(driverTaints).toBeUndefined();
   expect(conditions).toContainEqual(expect.objectContaining({ reason: 'InService' }));
 
+  node.host.pageFault(good, 3);
+  await expect.poll(() => cli('explain', good)).toMatch(/logged a page fault\s+at/);
+
   node.host.dropOffBus(lost);
   await cluster.expectGone(doomed);
   await expectTainted(node, ['cpx-nps1', 'cpx-nps4', 'dpx-nps2', 'spx-nps1'].map((layout) => `gpu-0-${layout}`));
@@ -135,8 +138,11 @@ test("with AMD's device plugin the node is cordoned, and only the pods of that G
   const [drained] = node.uuids;
   for (const uuid of node.uuids) node.host.partition(uuid, 'DPX');
   const resource = 'amd.com/dpx_nps1';
-  await useDevicePlugin(cluster, node, { resource });
+  const plugin = await useDevicePlugin(cluster, node, { resource });
+  plugin.closeSocket();
   await node.agent.start();
+  await cluster.expectNodeReasons(node, ['AllocationsUnreadable']);
+  await plugin.openSocket();
   const pods = [];
   for (let count = 0; count < 3; count++) pods.push(await runPluginPod(cluster, node, resource));
   await cluster.expectGpu(drained, {
