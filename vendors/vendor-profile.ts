@@ -9,7 +9,6 @@ import type { GpuStatus } from '../model/resources/gpu.ts';
 import type { SliceHabits } from '../model/resources/published-devices.ts';
 
 type Labels = Record<string, string> | undefined;
-export type NodeTaints = { key: string }[] | undefined;
 
 /** The first is the vendor of a node whose report names none. */
 export type VendorProfiles = readonly [VendorProfile, ...VendorProfile[]];
@@ -94,12 +93,12 @@ export interface OffSwitch {
   controls: (pod: Pod, nodeLabels: Record<string, string>) => boolean;
 }
 
-/** What a Node's labels or taints say that the vendor's operator is doing to the driver. */
+/** What a Node's labels say that the vendor's operator is doing to the driver. */
 export interface VendorOperator {
   /** As messages name it. */
   name: string;
   /** Set while the driver has to be left alone. */
-  upgradeStep: (labels: Labels, taints?: NodeTaints) => string | undefined;
+  upgradeStep: (labels: Labels) => string | undefined;
   /** Whether it has begun on the node, even if it only waits for work to end. */
   isInUpgrade: (labels: Labels) => boolean;
   /** What it is doing at a step, such as "upgrading the driver". */

@@ -139,8 +139,7 @@ export class ClusterView extends ClusterCaches {
 
   /** Set while the vendor's operator needs the node's driver left alone. */
   driverUpgradeStep(node: string): string | undefined {
-    const { metadata, spec } = this.nodes.get(node) ?? {};
-    return this.vendorOf(node).operator.upgradeStep(metadata?.labels, spec?.taints);
+    return this.vendorOf(node).operator.upgradeStep(this.nodes.get(node)?.metadata.labels);
   }
 
   isCheckClaim({ metadata }: ResourceClaim): boolean {

@@ -85,8 +85,7 @@ function leftoverProcess(placement: Placement, devices: Device[], facts: NodeFac
   // A detach reports its own holders, and needs no second hold for them.
   const isDetaching = resource?.status?.state === 'Detaching';
   // The installer and the validator open GPUs without a claim.
-  const { metadata, spec } = facts.node ?? {};
-  const isUpgrading = facts.vendor.operator.upgradeStep(metadata?.labels, spec?.taints);
+  const isUpgrading = facts.vendor.operator.upgradeStep(facts.node?.metadata.labels);
   const mayStart = isFree && !isDetaching && !isUpgrading;
   const admins = facts.adminPodsOn(devices);
   const isLeftover = ({ kind, since, podUid }: Holder) =>

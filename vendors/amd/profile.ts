@@ -1,7 +1,6 @@
 import { judgeExitCode } from '../../model/active-check-outcome.ts';
 import type { VendorProfile } from '../vendor-profile.ts';
 import { AMD_DEVICES, AMD_DRIVER } from './kubernetes/devices.ts';
-import { AMD_OPERATOR } from './kubernetes/gpu-operator.ts';
 import { AMD_PODS, isPluginResource } from './kubernetes/pods.ts';
 import { blameFor } from './kubernetes/prepare-failure.ts';
 
@@ -16,7 +15,13 @@ export const AMD_PROFILE: VendorProfile = {
   canAttach: false,
   makesModel: (model) => /(?<![a-z\d])(AMD|Instinct|Radeon|MI\d{2,3}[AXP]?)(?![a-z\d])/i.test(model),
   pods: AMD_PODS,
-  operator: AMD_OPERATOR,
+  // Its upgrades are not followed. While it has the driver unloaded, the GPUs are Unknown.
+  operator: {
+    name: "AMD's GPU Operator",
+    upgradeStep: () => undefined,
+    isInUpgrade: () => false,
+    activityAt: () => 'upgrading the driver',
+  },
   loggedFaults: {
     isOfMemory: () => false,
     isDoubleBitError: () => false,

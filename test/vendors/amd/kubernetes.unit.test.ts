@@ -6,7 +6,7 @@ import { slicesOf } from '../../../model/resources/dra.ts';
 import { PublishedDevices } from '../../../model/resources/published-devices.ts';
 import { AMD_PROFILE } from '../../../vendors/amd/profile.ts';
 
-const { devices, draDriver, pods, operator } = AMD_PROFILE;
+const { devices, draDriver, pods } = AMD_PROFILE;
 const BUS_ID = 'resource.kubernetes.io/pciBusID';
 const [FIRST, SECOND] = ['0000:15:00.0', '0000:25:00.0'];
 const [A, B] = ['GPU-aaaaaaaaaaaaaaaa', 'GPU-bbbbbbbbbbbbbbbb'];
@@ -128,13 +128,11 @@ test.each([
   expect([pods.isDevicePlugin(pod), pods.isDraPlugin(pod)]).toEqual([kind === 'device', kind === 'DRA']);
 });
 
-test('resources, models and taints of others are not taken for its own', () => {
+test('resources and models of others are not taken for its own', () => {
   const resources = ['amd.com/gpu', 'amd.com/cpx_nps4', 'amd.com/nic', 'nvidia.com/gpu'];
   expect(resources.filter(AMD_PROFILE.isPluginResource)).toEqual(resources.slice(0, 2));
   const models = ['MI300X', 'AMD_Instinct_MI210', 'mi355x-oam', 'H100-PCIe', 'NVIDIA-A100-MIG', 'Gemini200'];
   expect(models.filter(AMD_PROFILE.makesModel)).toEqual(models.slice(0, 3));
-  const keys = ['amd-gpu-driver-upgrade', 'amd-dcm', 'amd.com/gpu', 'amd-gpu-unhealthy'];
-  expect(keys.filter((key) => operator.upgradeStep({}, [{ key }]))).toEqual(keys.slice(0, 2));
 });
 
 test.each([
