@@ -10,7 +10,7 @@ export const FULL_SIZE = {
   faults: 600,
   nodes: 5000,
   failingAtOnce: 1000,
-  /** Longer than the time between the controller's passes over everything. */
+  /** Longer than the time between the controller's rounds of routine passes. */
   quietMs: 70 * SECOND,
   agentAgeMs: 10 * MINUTE,
   processes: 1000,

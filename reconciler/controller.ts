@@ -44,6 +44,7 @@ import { StaleEvictions } from './node/stale-evictions/stale-evictions.ts';
 import { StuckPods } from './node/stuck-pods/stuck-pods.ts';
 import { schedulingFieldsOfNode, schedulingFieldsOfRule } from './node/taint/enforcement.ts';
 import { RecordController } from './record/record-controller.ts';
+import { isNodeQuiet, nodesInRound } from './routine-passes.ts';
 import { connectTriggers, triggerEverything, type Triggers } from './triggers.ts';
 
 const RESYNC_MS = MINUTE;
@@ -242,7 +243,9 @@ export class Controller {
 
     void this.#fabric?.keepReading(signal);
     const counting = setInterval(() => counters.countTimeLost(load.heldOrDeferred()), SECOND);
-    const resync = setInterval(() => this.#resync(), RESYNC_MS);
+    let round = 0;
+    const due = (nodes: string[]) => nodesInRound(nodes, round++, (node) => isNodeQuiet(view, node));
+    const resync = setInterval(() => this.#resync(due), RESYNC_MS);
     this.#resync();
     await (this.#election ? this.#election.keep(signal) : untilAborted(signal));
     for (const timer of [resync, counting]) clearInterval(timer);
@@ -288,12 +291,12 @@ export class Controller {
     this.#lastWriteAt = performance.now();
   }
 
-  #resync(): void {
+  #resync(choose?: (nodes: string[]) => string[]): void {
     if (!this.#isLeader) return;
     this.#controls.add('expiry');
     this.#checkQueue.add('all');
     this.#record.resync();
-    triggerEverything(this.#context.view, this.#triggers('resync'));
+    triggerEverything(this.#context.view, this.#triggers('resync'), choose);
   }
 
   #triggers(priority: Priority): Triggers {

@@ -76,12 +76,16 @@ function partsOf(node: Node | undefined) {
 }
 
 /** Catches whatever the triggers missed, and whatever was skipped while a cache was stale. */
-export function triggerEverything(view: ClusterView, triggers: Triggers): void {
+export function triggerEverything(
+  view: ClusterView,
+  triggers: Triggers,
+  choose = (nodes: string[]) => nodes,
+): void {
   const known = [...view.nodes.all(), ...view.gpuNodes.all()].map(({ metadata }) => metadata.name);
   const others = [view.gpusByNode, view.rulesByNode, view.resourcesByNode].flatMap((index) =>
     index.keys(),
   );
-  for (const node of new Set([...known, ...others])) triggers.node(node);
+  for (const node of choose([...new Set([...known, ...others])])) triggers.node(node);
   for (const { metadata } of view.requests.all()) triggers.request(metadata.name);
   triggerPools(view, triggers);
 }

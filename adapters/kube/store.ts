@@ -17,7 +17,9 @@ export class Index<T extends KubeObject> {
   }
 
   get(key: string): T[] {
-    return [...this.each(key)];
+    const group = this.#groups.get(key);
+    if (group instanceof Set) return [...group];
+    return group ? [group] : [];
   }
 
   /** Copies nothing, so it must be read before the store changes. */

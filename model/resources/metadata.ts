@@ -75,6 +75,9 @@ export function withCondition(
   now: number,
 ): Condition[] {
   const previous = conditions.find(({ type }) => type === next.type);
+  // The controller sets three for each GPU in each pass, and nearly all are as they were.
+  const fields = ['status', 'reason', 'message', 'observedGeneration'] as const;
+  if (previous && fields.every((field) => previous[field] === next[field])) return conditions;
   const lastTransitionTime =
     previous?.status === next.status ? previous.lastTransitionTime : isoTime(now);
   const others = conditions.filter(({ type }) => type !== next.type);

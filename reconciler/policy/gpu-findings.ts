@@ -77,6 +77,7 @@ function fabricFindings({ resource }: Placement): Observation[] {
 
 function leftoverProcess(placement: Placement, devices: Device[], facts: NodeFacts): Observation[] {
   const { uuid, lastStatus, reported, resource } = placement;
+  if (!reported?.holders?.length) return [];
   const hold = lastStatus?.holds.find(({ reason }) => reason === 'LeftoverProcess');
   const isFree =
     facts.areAllocationsKnown &&
@@ -92,7 +93,7 @@ function leftoverProcess(placement: Placement, devices: Device[], facts: NodeFac
     kind === 'Workload' &&
     !admins.some(({ uid }) => uid === podUid) &&
     (mayStart || (hold !== undefined && since <= hold.since));
-  const leftovers = (reported?.holders ?? []).filter(isLeftover);
+  const leftovers = reported.holders.filter(isLeftover);
   if (leftovers.length === 0) return [];
   const message = `No claim has the GPU, yet it is held by ${facts.describeHolders(leftovers)}`;
   return [observe('holders', 'LeftoverProcess', message)];
