@@ -35,7 +35,7 @@ export function afterRecoveryTime(
       standing.push({ ...hold, recovery: undefined });
       continue;
     }
-    const recovery = hasToWait ? (hold.recovery ?? startRecovery(facts)) : undefined;
+    const recovery = hasToWait ? (hold.recovery ?? startRecovery(hold, facts)) : undefined;
     if (recovery && Date.parse(recovery.until) > facts.now) standing.push({ ...hold, recovery });
     else ended.push(hold);
   }
@@ -58,8 +58,11 @@ function isStillDown({ reason }: Hold, findings: { reason: Reason }[]): boolean 
   );
 }
 
-function startRecovery({ storedUuids, gpu, node, settings, now }: NodeFacts) {
-  const relapses = storedUuids.map((uuid) => recent(gpu(uuid)?.status?.recoveredAt, now).length);
+function startRecovery({ since }: Hold, { storedUuids, gpu, node, settings, now }: NodeFacts) {
+  // A neighbour that recovered during this hold did not bring the node back.
+  const relapses = storedUuids.map(
+    (uuid) => recent(gpu(uuid)?.status?.recoveredAt, now).filter((time) => time <= since).length,
+  );
   const doublings = Math.max(...relapses, isLemon(node) ? LEMON_DOUBLINGS : 0);
   return { since: isoTime(now), until: isoTime(now + settings.recoveryTime * 2 ** doublings) };
 }
