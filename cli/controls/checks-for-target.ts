@@ -24,7 +24,10 @@ export async function findChecksFor(
     isTraining: first.profile === 'training',
     gpus: (isNode ? gpus : await gpusOn(client, first.node)).map(({ status }) => testable(status)),
   };
-  return gpus.map((gpu) => ({ gpu, checks: requiredChecks('Requested', testable(gpu.status), site) }));
+  return gpus.map((gpu) => ({
+    gpu,
+    checks: requiredChecks('Requested', testable(gpu.status), site),
+  }));
 }
 
 function testable(status: GpuStatus) {

@@ -249,8 +249,15 @@ export const NODE = newDashboard(
   )
   .withPanel(
     graph(
-      { title: 'Remapped rows and bad pages', description: "In the GPU's lifetime.", unit: 'short', width: 8 },
-      { '{{uuid}} {{cause}}{{state}}': `${ofGpus('gpu_remapped_rows', 'cause')} or ${ofGpus('gpu_bad_pages', 'state')}` },
+      {
+        title: 'Remapped rows and bad pages',
+        description: "In the GPU's lifetime.",
+        unit: 'short',
+        width: 8,
+      },
+      {
+        '{{uuid}} {{cause}}{{state}}': `${ofGpus('gpu_remapped_rows', 'cause')} or ${ofGpus('gpu_bad_pages', 'state')}`,
+      },
     ),
   )
   .withPanel(
@@ -274,7 +281,9 @@ export const NODE = newDashboard(
   )
   .withPanel(
     panel('NVLink and xGMI errors', 'short', "New ones, over all of a GPU's links.", {
-      '{{uuid}} {{kind}}': ['gpu_nvlink_errors_total', 'gpu_xgmi_errors_total'].map((name) => maxBy('uuid, kind', rise(name, ...CHOSEN))).join(' or '),
+      '{{uuid}} {{kind}}': ['gpu_nvlink_errors_total', 'gpu_xgmi_errors_total']
+        .map((name) => maxBy('uuid, kind', rise(name, ...CHOSEN)))
+        .join(' or '),
     }),
   )
   .withPanel(

@@ -183,9 +183,7 @@ export function ofPastPod(
     );
   const application = statuses
     .flatMap(({ findings }) => findings)
-    .find(
-      (finding) => isOfApplication(finding) && isNearEnd(finding.lastSeen ?? finding.since),
-    );
+    .find((finding) => isOfApplication(finding) && isNearEnd(finding.lastSeen ?? finding.since));
   const remark = application
     ? `. The driver logged ${loggedAs(application)}, which points to an application`
     : '';

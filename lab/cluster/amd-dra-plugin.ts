@@ -90,7 +90,8 @@ export class AmdDraPlugin implements DraManager {
   /** The first claim fixes the memory mode of the whole node, until the last has gone. */
   async #publish(): Promise<void> {
     const [first] = [...this.#prepared.values()].flat();
-    const mode = this.#listed.find(({ name }) => name === first?.device)?.attributes.memoryPartition;
+    const mode = this.#listed.find(({ name }) => name === first?.device)?.attributes
+      .memoryPartition;
     const conflict = { key: `${AMD_DRIVER}/memory-partition-conflict`, effect: 'NoExecute' };
     const devices = this.#listed.map(({ name, attributes }) => ({
       name,

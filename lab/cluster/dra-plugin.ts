@@ -13,7 +13,10 @@ import { AMD_NODE_LABEL, daemonSet, namespace } from './manifests.ts';
 export const PLUGIN_NAMESPACE = 'dra-driver-nvidia-gpu';
 
 /** NVIDIA's chart has had two names. */
-export function pluginDaemonSet(chart = 'dra-driver-nvidia-gpu', nodeRequirements: object[] = [{ key: AMD_NODE_LABEL, operator: 'DoesNotExist' }]) {
+export function pluginDaemonSet(
+  chart = 'dra-driver-nvidia-gpu',
+  nodeRequirements: object[] = [{ key: AMD_NODE_LABEL, operator: 'DoesNotExist' }],
+) {
   return daemonSet(`${chart}-kubelet-plugin`, PLUGIN_NAMESPACE, {
     labels: { 'app.kubernetes.io/name': chart },
     nodeRequirements,

@@ -134,7 +134,9 @@ export class ClusterView extends ClusterCaches {
   #gpusOrReturning(node: string): GpuStatus[] {
     return this.gpusByNode
       .get(node)
-      .flatMap(({ status }) => (status && (!status.retiredAt || status.onDeletedNode) ? status : []));
+      .flatMap(({ status }) =>
+        status && (!status.retiredAt || status.onDeletedNode) ? status : [],
+      );
   }
 
   /** Set while the vendor's operator needs the node's driver left alone. */

@@ -141,7 +141,8 @@ function arrives({ uuid, gpu, reported, resource }: Placement, facts: NodeFacts)
 
 /** An agent's report alone must not take a GPU, with its holds and its history, from another node. */
 function isConfirmed({ uuid, node, retiredAt }: GpuStatus, facts: NodeFacts): boolean {
-  const hasUuids = facts.isolation.cause !== 'DevicePlugin' && !facts.vendor.devices.isKnownByAddress;
+  const hasUuids =
+    facts.isolation.cause !== 'DevicePlugin' && !facts.vendor.devices.isKnownByAddress;
   if (hasUuids) return facts.published.of(uuid).length > 0;
   return retiredAt !== undefined || !facts.isLastSeenOn(node, uuid);
 }

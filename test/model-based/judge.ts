@@ -88,12 +88,14 @@ export class Judge {
       rules: store.all('devicetaintrules'),
       requests: store.all('composabilityrequests'),
       resources: store.all('composableresources'),
-      cards: cards.map(({ uuid, node, origin, isOnBus, hasFailed, fault, faults, processes, ...card }) => ({
-        ...{ uuid, node, origin, isOnBus, hasFailed, fault, faults },
-        ...(card.isAmd && { pciAddress: card.pciAddress, isInHive: true }),
-        isHeldByProcess: processes.length > 0,
-        isDriverHung: this.#world.hostOf(node)?.agent.blindSince !== undefined,
-      })),
+      cards: cards.map(
+        ({ uuid, node, origin, isOnBus, hasFailed, fault, faults, processes, ...card }) => ({
+          ...{ uuid, node, origin, isOnBus, hasFailed, fault, faults },
+          ...(card.isAmd && { pciAddress: card.pciAddress, isInHive: true }),
+          isHeldByProcess: processes.length > 0,
+          isDriverHung: this.#world.hostOf(node)?.agent.blindSince !== undefined,
+        }),
+      ),
       pods: [...workloads.running.values()].map(({ name, offer, cameUnderNewName }) => {
         return { name, uuid: offer.card.uuid, isOfDevicePlugin: !offer.device, cameUnderNewName };
       }),

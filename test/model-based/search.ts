@@ -21,7 +21,10 @@ async function search({ seed, runs, only = '', shrinks = true, theme }) {
     return !breaches.some((breach) => breach.includes(only));
   };
   const { numRuns, counterexample } = await fc.check(
-    fc.asyncProperty({ ...THEMES, training: TRAINING, 'mixed fleet': MIXED_FLEET }[theme] ?? histories, holds),
+    fc.asyncProperty(
+      { ...THEMES, training: TRAINING, 'mixed fleet': MIXED_FLEET }[theme] ?? histories,
+      holds,
+    ),
     {
       seed,
       numRuns: runs,

@@ -188,7 +188,8 @@ function replaceCard({ cards, store, judge }, { card, host, shift }) {
   const spare = cards.find(({ isAmd, pciAddress }) => isAmd && !pciAddress);
   if (!card.isAmd || !spare) return;
   host.reboot(shift, () => {
-    if (store.get('gpus', gpuName(card.uuid))?.status?.holds.length) judge.note('held GPU replaced');
+    if (store.get('gpus', gpuName(card.uuid))?.status?.holds.length)
+      judge.note('held GPU replaced');
     Object.assign(spare, { node: card.node, pciAddress: card.pciAddress });
     card.node = undefined;
   });

@@ -127,7 +127,10 @@ test("the driver's taint on other layouts is no fault, and a lost GPU loses only
 
   node.host.dropOffBus(lost);
   await cluster.expectGone(doomed);
-  await expectTainted(node, ['cpx-nps1', 'cpx-nps4', 'dpx-nps2', 'spx-nps1'].map((layout) => `gpu-0-${layout}`));
+  await expectTainted(
+    node,
+    ['cpx-nps1', 'cpx-nps4', 'dpx-nps2', 'spx-nps1'].map((layout) => `gpu-0-${layout}`),
+  );
   await expectRebootCondition(node, { status: 'True' });
   expect(await cluster.isRunning(spared)).toBe(true);
 });
@@ -147,7 +150,10 @@ test("with AMD's device plugin the node is cordoned, and only the pods of that G
   for (let count = 0; count < 3; count++) pods.push(await runPluginPod(cluster, node, resource));
   await cluster.expectGpu(drained, {
     isolation: { mode: 'Cordon', cause: 'DevicePlugin' },
-    pods: pods.slice(0, 2).map((pod) => `default/${pod}`).sort(),
+    pods: pods
+      .slice(0, 2)
+      .map((pod) => `default/${pod}`)
+      .sort(),
   });
 
   await cli('drain', drained, '--reason', 'test');
@@ -166,7 +172,11 @@ test("a user's command tests each GPU on its own node, and a failure leads to a 
   twin.host.partition(twin.uuids[1], 'DPX');
   await cluster.restartPlugin(twin, {});
   await cluster.expectGpu(twin.uuids[1], { isPartitioned: true });
-  const cuda = await addCheck(cluster, { tool: 'gpu-fryer', reaction: 'Hold', runAfterRepair: true }, () => FAIL);
+  const cuda = await addCheck(
+    cluster,
+    { tool: 'gpu-fryer', reaction: 'Hold', runAfterRepair: true },
+    () => FAIL,
+  );
   let isMended = false;
   const own = await addCheck(cluster, { reaction: 'Hold', dependsOn: [cuda.name] }, ({ uuids }) =>
     uuids.includes(bad) && !isMended ? FAIL : PASS,

@@ -12,8 +12,17 @@ const failedTest = (lastSeen = AT_START) =>
   finding('ActiveCheckFailed', { check: 'active', activeCheck: 'burn', lastSeen });
 
 function next({ step = 'WaitForDriver', findings = [FAULT], retryAt = DEADLINE, ...facts }) {
-  const holds = ['RemapPending', 'ActiveCheckFailed'].map((reason) => ({ reason, remedy: 'Reset' }));
-  const repair = { step, message: 'as before', startedAt: AT_START, stepStartedAt: AT_START, retryAt };
+  const holds = ['RemapPending', 'ActiveCheckFailed'].map((reason) => ({
+    reason,
+    remedy: 'Reset',
+  }));
+  const repair = {
+    step,
+    message: 'as before',
+    startedAt: AT_START,
+    stepStartedAt: AT_START,
+    retryAt,
+  };
   const usual = { now: START + MINUTE, retryDelay: 5 * SECOND, bootSeenAt: isoTime(START - HOUR) };
   return awaitDriver({ findings, holds }, repair, { ...usual, workloads: [], ...facts });
 }
@@ -21,14 +30,39 @@ function next({ step = 'WaitForDriver', findings = [FAULT], retryAt = DEADLINE, 
 test.each([
   ['at first', {}, 'WaitForDriver', 'until 2026-06-01T12:10:00'],
   ['after 10 minutes', LATE, 'Failed', 'the node needs a reboot'],
-  ['while work runs on it', { ...LATE, workloads: ['a/b'] }, 'WaitForDriver', 'wait for a/b to end'],
+  [
+    'while work runs on it',
+    { ...LATE, workloads: ['a/b'] },
+    'WaitForDriver',
+    'wait for a/b to end',
+  ],
   ['during a pause', { ...LATE, whyWithheld: 'paused' }, 'Withheld', 'paused'],
-  ['while it cannot be read', { ...LATE, findings: [FAULT, finding('AgentSilent')] }, 'WaitForDriver', 'good readings'],
+  [
+    'while it cannot be read',
+    { ...LATE, findings: [FAULT, finding('AgentSilent')] },
+    'WaitForDriver',
+    'good readings',
+  ],
   ['once the fault is over', { ...LATE, findings: [] }, 'WaitForDriver', 'good readings'],
   ['for a failed test', { ...LATE, findings: [failedTest()] }, 'Failed', 'needs a reboot'],
-  ['for that after a reboot', { ...REBOOTED, findings: [failedTest(isoTime(START - 1))] }, 'Retest', 'has to pass burn'],
-  ['until the re-test has run', { step: 'Retest', findings: [failedTest(isoTime(START - 1))] }, 'Retest', 'as before'],
-  ['if the re-test fails', { step: 'Retest', findings: [failedTest()] }, 'RetestFailed', 'after a reboot too'],
+  [
+    'for that after a reboot',
+    { ...REBOOTED, findings: [failedTest(isoTime(START - 1))] },
+    'Retest',
+    'has to pass burn',
+  ],
+  [
+    'until the re-test has run',
+    { step: 'Retest', findings: [failedTest(isoTime(START - 1))] },
+    'Retest',
+    'as before',
+  ],
+  [
+    'if the re-test fails',
+    { step: 'Retest', findings: [failedTest()] },
+    'RetestFailed',
+    'after a reboot too',
+  ],
   ['for a reading that outlasts a reboot', { ...REBOOTED, ...LATE }, 'Failed', 'needs a reboot'],
 ])('the repair %s', (_, given, step, message) => {
   expect(next(given).repair).toMatchObject({ step, message: expect.stringContaining(message) });

@@ -101,7 +101,14 @@ export class TestCluster {
   }
 
   /** A node with built-in GPUs. Unless `agent` is false, its agent has read them, and any controller knows them. */
-  async addNode({ gpus = 2, cards = undefined, agent = {}, labels = {}, vendor = 'NVIDIA', release = undefined } = {}) {
+  async addNode({
+    gpus = 2,
+    cards = undefined,
+    agent = {},
+    labels = {},
+    vendor = 'NVIDIA',
+    release = undefined,
+  } = {}) {
     const name = this.uniqueName('node');
     cards ??= Array.from({ length: gpus }, () => (vendor === 'AMD' ? newAmdCard() : newGpuCard()));
     const node =

@@ -13,7 +13,8 @@ export const AMD_PROFILE: VendorProfile = {
   // A reset takes every GPU of the hive, busy or not.
   canReset: false,
   canAttach: false,
-  makesModel: (model) => /(?<![a-z\d])(AMD|Instinct|Radeon|MI\d{2,3}[AXP]?)(?![a-z\d])/i.test(model),
+  makesModel: (model) =>
+    /(?<![a-z\d])(AMD|Instinct|Radeon|MI\d{2,3}[AXP]?)(?![a-z\d])/i.test(model),
   pods: AMD_PODS,
   // Its upgrades are not followed. While it has the driver unloaded, the GPUs are Unknown.
   operator: {

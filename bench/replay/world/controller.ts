@@ -66,7 +66,11 @@ class Controller {
 
   constructor(profile: Profile) {
     const settings = resolveSettings(CONTROLLER_SETTINGS, { flags: { profile } });
-    const options = { vendors: [NVIDIA_PROFILE] as const, namespace: 'gpuwarden', hasFabric: false };
+    const options = {
+      vendors: [NVIDIA_PROFILE] as const,
+      namespace: 'gpuwarden',
+      hasFabric: false,
+    };
     const view = new SimulatedView(NO_CLIENT, pino({ enabled: false }), options);
     this.#view = view;
     this.#load = new FleetLoad(view, settings);
@@ -133,7 +137,9 @@ class Controller {
   }
 
   #deadlinesOf({ node, holds, deferred, findings }: GpuStatus): number[] {
-    const deadlines = holds.flatMap(({ recovery }) => (recovery ? traceTimeOf(recovery.until) : []));
+    const deadlines = holds.flatMap(({ recovery }) =>
+      recovery ? traceTimeOf(recovery.until) : [],
+    );
     const bootSeenAt = this.#view.gpuNodes.get(node)?.status?.bootSeenAt;
     if (bootSeenAt && findings.some(({ reason }) => reason === 'ReadingPending'))
       deadlines.push(traceTimeOf(bootSeenAt) + this.#context.settings.bootGrace);

@@ -39,7 +39,8 @@ export async function removeLatePods(
   const late = await findLatePods(context, status);
   if (!hold || late.length === 0 || !isEnforced(context, status)) return;
   // Without its agent, the GPU at that address may be a successor.
-  if (context.view.vendorOf(node).devices.isKnownByAddress && !context.view.isReporting(node)) return;
+  if (context.view.vendorOf(node).devices.isKnownByAddress && !context.view.isReporting(node))
+    return;
   const remainingMs = schedulerWaitMs(context, status);
   if (remainingMs > 0) return requeueAfter(remainingMs);
 

@@ -40,7 +40,10 @@ export function awaitDriver(status: GpuStatus, repair: Repair, facts: DriverWait
   const unknown = findings.find((finding) => healthOf([finding]) === 'Unknown');
   if (unknown || remaining.length === 0) {
     if (hasBeenReset(repair)) return { repair };
-    return wait(`waiting for good readings${unknown ? `: ${unknown.message}` : ''}`, repair.retryAt);
+    return wait(
+      `waiting for good readings${unknown ? `: ${unknown.message}` : ''}`,
+      repair.retryAt,
+    );
   }
 
   // A failed test outlasts a reboot, and only another run shows whether that has helped.

@@ -14,7 +14,12 @@ const AT_HOME = [
   { uuid: A, pciAddress: FIRST },
   { uuid: B, pciAddress: SECOND },
 ];
-const metadata = { name: 'made-up', uid: 'uid', resourceVersion: '1', creationTimestamp: '2026-06-01T12:00:00Z' };
+const metadata = {
+  name: 'made-up',
+  uid: 'uid',
+  resourceVersion: '1',
+  creationTimestamp: '2026-06-01T12:00:00Z',
+};
 
 const named = (device) => ({ driver: draDriver, pool: 'node', device });
 
@@ -116,22 +121,39 @@ test.each([
   ['default-dra-driver-x7k2p', { 'daemonset-name': 'default-dra-driver' }, 'DRA'],
   [
     'amd-k8s-gpu-dra-driver-kubeletplugin-x7k2p',
-    { 'app.kubernetes.io/name': 'k8s-gpu-dra-driver', 'app.kubernetes.io/component': 'kubeletplugin' },
+    {
+      'app.kubernetes.io/name': 'k8s-gpu-dra-driver',
+      'app.kubernetes.io/component': 'kubeletplugin',
+    },
     'DRA',
   ],
   ['default-metrics-exporter-x7k2p', { 'daemonset-name': 'default' }, 'no'],
   ['network-config-device-plugin-x7k2p', { 'daemonset-name': 'network-config' }, 'no'],
   ['sriov-device-plugin-x7k2p', {}, 'no'],
-  ['dra-example-driver-kubeletplugin-x7k2p', { 'app.kubernetes.io/component': 'kubeletplugin' }, 'no'],
+  [
+    'dra-example-driver-kubeletplugin-x7k2p',
+    { 'app.kubernetes.io/component': 'kubeletplugin' },
+    'no',
+  ],
 ])('%s with %o is %s plugin', (name, labels, kind) => {
   const pod = { metadata: { name, labels, ownerReferences: [{ kind: 'DaemonSet' }] } };
-  expect([pods.isDevicePlugin(pod), pods.isDraPlugin(pod)]).toEqual([kind === 'device', kind === 'DRA']);
+  expect([pods.isDevicePlugin(pod), pods.isDraPlugin(pod)]).toEqual([
+    kind === 'device',
+    kind === 'DRA',
+  ]);
 });
 
 test('resources and models of others are not taken for its own', () => {
   const resources = ['amd.com/gpu', 'amd.com/cpx_nps4', 'amd.com/nic', 'nvidia.com/gpu'];
   expect(resources.filter(AMD_PROFILE.isPluginResource)).toEqual(resources.slice(0, 2));
-  const models = ['MI300X', 'AMD_Instinct_MI210', 'mi355x-oam', 'H100-PCIe', 'NVIDIA-A100-MIG', 'Gemini200'];
+  const models = [
+    'MI300X',
+    'AMD_Instinct_MI210',
+    'mi355x-oam',
+    'H100-PCIe',
+    'NVIDIA-A100-MIG',
+    'Gemini200',
+  ];
   expect(models.filter(AMD_PROFILE.makesModel)).toEqual(models.slice(0, 3));
 });
 

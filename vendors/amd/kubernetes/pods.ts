@@ -10,7 +10,9 @@ function isDraPlugin(pod: Pod): boolean {
   const isOfChart =
     labels['app.kubernetes.io/name']?.endsWith('k8s-gpu-dra-driver') &&
     labels['app.kubernetes.io/component'] === 'kubeletplugin';
-  return isOfDaemonSet(pod) && Boolean(isOfChart || labels[OPERATOR_LABEL]?.endsWith('-dra-driver'));
+  return (
+    isOfDaemonSet(pod) && Boolean(isOfChart || labels[OPERATOR_LABEL]?.endsWith('-dra-driver'))
+  );
 }
 
 /** Other operators of AMD's, such as that for its network adapters, may name theirs alike. */
