@@ -44,7 +44,7 @@ export const LINE_RULES: LineRule[] = [
   },
   {
     pattern: /^(?:poison is consumed by|GPU reset for \w+ RAS poison consumption|RAS poison consumption, fall back to gpu reset)/,
-    finding: ['UncorrectableError', 'A job has read data that an uncorrectable error had spoilt'],
+    finding: ['UncorrectableError', 'A job has read data that an uncorrectable error had damaged'],
   },
   {
     pattern: /^uncorrectable hardware error ?\(ERREVENT_ATHUB_INTERRUPT\)/,
@@ -58,7 +58,7 @@ export const LINE_RULES: LineRule[] = [
   },
   {
     pattern: new RegExp(`^Poison is created|${counted('deferred').source}`),
-    finding: ['CorrectedError', 'The GPU has marked bad data, which no job has read'],
+    finding: ['CorrectedError', 'The GPU has marked bad data in its memory'],
   },
   {
     pattern: /^(?:ring \S+ timeout, but soft recovered|Ring \S+ reset succe)/,
