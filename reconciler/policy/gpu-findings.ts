@@ -77,6 +77,7 @@ function fabricFindings({ resource }: Placement): Observation[] {
 
 function leftoverProcess(placement: Placement, devices: Device[], facts: NodeFacts): Observation[] {
   const { uuid, lastStatus, reported, resource } = placement;
+  if (!reported?.holders?.length) return [];
   const hold = lastStatus?.holds.find(({ reason }) => reason === 'LeftoverProcess');
   const isFree =
     facts.areAllocationsKnown &&
@@ -85,15 +86,14 @@ function leftoverProcess(placement: Placement, devices: Device[], facts: NodeFac
   // A detach reports its own holders, and needs no second hold for them.
   const isDetaching = resource?.status?.state === 'Detaching';
   // The installer and the validator open GPUs without a claim.
-  const { metadata, spec } = facts.node ?? {};
-  const isUpgrading = facts.vendor.operator.upgradeStep(metadata?.labels, spec?.taints);
+  const isUpgrading = facts.vendor.operator.upgradeStep(facts.node?.metadata.labels);
   const mayStart = isFree && !isDetaching && !isUpgrading;
   const admins = facts.adminPodsOn(devices);
   const isLeftover = ({ kind, since, podUid }: Holder) =>
     kind === 'Workload' &&
     !admins.some(({ uid }) => uid === podUid) &&
     (mayStart || (hold !== undefined && since <= hold.since));
-  const leftovers = (reported?.holders ?? []).filter(isLeftover);
+  const leftovers = reported.holders.filter(isLeftover);
   if (leftovers.length === 0) return [];
   const message = `No claim has the GPU, yet it is held by ${facts.describeHolders(leftovers)}`;
   return [observe('holders', 'LeftoverProcess', message)];
