@@ -7,7 +7,11 @@ import { isoTime } from '../model/time.ts';
 export type Boot = HostStart & Pick<NodeReport, 'bootId' | 'bootSeenAt'>;
 
 /** Works out how much of an earlier agent's report still applies. `vendor` is as a report names it. */
-export async function readBoot(hostRoot: string, last: NodeReport | undefined, vendor?: string): Promise<Boot> {
+export async function readBoot(
+  hostRoot: string,
+  last: NodeReport | undefined,
+  vendor?: string,
+): Promise<Boot> {
   // Whoever read the log for another vendor has passed over this one's lines.
   const stored = last && last.vendor !== vendor ? { ...last, kernelLog: undefined } : last;
   const bootId = await readBootId(hostRoot);

@@ -11,7 +11,8 @@ export interface CatalogEntry {
 /** These follow a log, run a command or watch the cluster, and so are no function of readings. */
 const OTHER_SOURCES: Record<string, CatalogEntry> = {
   visibility: {
-    reads: 'sysfs, and for NVIDIA `/proc/driver/nvidia` and nvidia-smi: whether each GPU is there and answers',
+    reads:
+      'sysfs, and for NVIDIA `/proc/driver/nvidia` and nvidia-smi: whether each GPU is there and answers',
     reasons: [
       'FellOffBus',
       'GpuMissing',
@@ -107,7 +108,8 @@ const OTHER_SOURCES: Record<string, CatalogEntry> = {
     reasons: ['NvSwitchManagerFailed', 'NvLinkMulticastFailed'],
   },
   holders: {
-    reads: '`/proc/*/fd`: processes with `/dev/nvidiaN` open, and their pods. For AMD, the processes that KFD lists',
+    reads:
+      '`/proc/*/fd`: processes with `/dev/nvidiaN` open, and their pods. For AMD, the processes that KFD lists',
     reasons: ['LeftoverProcess', 'ProcessesUnreadable'],
   },
   allocations: {

@@ -17,7 +17,9 @@ export function verdictAsText(verdict: Verdict): string {
     ...verdict.gpus.map(describeGpu),
     describePorts(verdict),
     describeFansAndPower(verdict),
-    describeFindings(verdict.findings, 'Remedy for the node', undefined, { vendor: verdict.vendor }),
+    describeFindings(verdict.findings, 'Remedy for the node', undefined, {
+      vendor: verdict.vendor,
+    }),
     describeInputs(verdict),
     verdict.notObserved?.length ? [`Not observed: ${verdict.notObserved.join('; ')}`] : [],
     [conclusion(verdict)],

@@ -160,7 +160,7 @@ export const AGENT_METRICS: Metric<HostSnapshot>[] = [
   },
   {
     name: 'kernel_records_unrecognised_total',
-    help: 'Error lines of the GPUs\' driver that no rule understands, since the agent started.',
+    help: "Error lines of the GPUs' driver that no rule understands, since the agent started.",
     samples: ({ unrecognisedDriverLines }) => [{ value: unrecognisedDriverLines }],
   },
 ];

@@ -64,7 +64,13 @@ export const SYMPTOMS: Partial<Record<Reason, Reason[]>> = {
 };
 
 /** What a lost GPU's node and neighbours show. */
-export const SYMPTOMS_OF_LOSS: Reason[] = [...LINKS, 'XgmiHiveLeft', 'XgmiErrors', 'GpuCountLow', 'UnnamedGpuFault'];
+export const SYMPTOMS_OF_LOSS: Reason[] = [
+  ...LINKS,
+  'XgmiHiveLeft',
+  'XgmiErrors',
+  'GpuCountLow',
+  'UnnamedGpuFault',
+];
 
 export function isSymptom(reason: Reason, others: { reason: Reason }[]): boolean {
   return others.some((other) => SYMPTOMS[other.reason]?.includes(reason));

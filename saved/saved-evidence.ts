@@ -148,7 +148,11 @@ export class SavedEvidence {
       ...withoutServerRepeats([...this.serverLog.findings(now), ...dated(node, [], now)]),
     ]);
     const [vendor, ...others] = new Set([...this.vendors, ...gpus.map((gpu) => gpu.vendor)]);
-    return { ...verdict, vendor: others.length === 0 ? vendor : undefined, rdma: savedRdmaReading(this.rdma) };
+    return {
+      ...verdict,
+      vendor: others.length === 0 ? vendor : undefined,
+      rdma: savedRdmaReading(this.rdma),
+    };
   }
 
   /** Marks the GPUs that only lspci shows, and returns those that were not known before. */

@@ -29,7 +29,10 @@ export interface DriverLogSyntax {
 }
 
 /** A vendor of whose output only its driver's lines in the kernel log are read. */
-export interface OtherVendorsLog extends Pick<DriverLogSyntax, 'worthReading' | 'messageStart' | 'newParser'> {
+export interface OtherVendorsLog extends Pick<
+  DriverLogSyntax,
+  'worthReading' | 'messageStart' | 'newParser'
+> {
   /** As a report names it. */
   vendor: string;
 }

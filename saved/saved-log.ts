@@ -139,7 +139,8 @@ export class SavedLog {
       return this.#takeAll(other.parser.parse(line.kernel) ?? [], loggedAt, other.vendor);
     }
     for (const text of this.#vendor.log.split(line.kernel)) {
-      if (text.startsWith(this.#vendor.log.driverPrefix)) this.#sink.evidence.vendors.add(undefined);
+      if (text.startsWith(this.#vendor.log.driverPrefix))
+        this.#sink.evidence.vendors.add(undefined);
       const said = this.#messages.parse(text);
       if (said) this.#takeAll(said, loggedAt);
       else this.#noteIfGarbled(text);
@@ -216,7 +217,8 @@ export class SavedLog {
     this.#openFor(gpu.logged).apply(event, this.#now, false, { loggedAt });
     // A log can go on in the next file. The logs of a bug report are in no order of time.
     if (event.kind === 'recovered' && this.#isFirstLog) gpu.logged.current.recover(event.xid);
-    if (event.kind === 'over' && this.#isFirstLog) gpu.logged.current.apply(event, this.#now, false);
+    if (event.kind === 'over' && this.#isFirstLog)
+      gpu.logged.current.apply(event, this.#now, false);
   }
 
   #openFor(subject: SavedFaults): LoggedFindings {

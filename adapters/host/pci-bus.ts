@@ -48,7 +48,11 @@ export function listGpuAddresses(hostRoot: string, vendorId: string, layout = PL
  * One vendor's devices in sysfs. This needs no driver. Throws if the bus cannot be listed. What the
  * kernel has in memory is read synchronously, which is far cheaper. What asks the device can block.
  */
-export async function readPciBus(hostRoot: string, vendorId: string, layout = PLAIN_LAYOUT): Promise<PciBus> {
+export async function readPciBus(
+  hostRoot: string,
+  vendorId: string,
+  layout = PLAIN_LAYOUT,
+): Promise<PciBus> {
   const devices = join(hostRoot, 'sys/bus/pci/devices');
   const bus: PciBus = { gpus: [], switches: [] };
   for (const name of await readdir(devices)) {

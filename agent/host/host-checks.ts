@@ -67,7 +67,10 @@ export class HostChecks {
     const restoredFindings = restored?.gpus.flatMap(({ findings }) => findings) ?? [];
     this.#hang = new HangWatch(restoredFindings.some(({ reason }) => reason === 'DriverHung'));
     const timeoutMs = () => settings.probeTimeout;
-    this.#bus = new SingleFlight(() => readPciBus(hostRoot, vendor.pciVendorId, vendor.pciLayout), timeoutMs);
+    this.#bus = new SingleFlight(
+      () => readPciBus(hostRoot, vendor.pciVendorId, vendor.pciLayout),
+      timeoutMs,
+    );
     this.#driver = new SingleFlight(() => this.state.driver.listGpus(), timeoutMs);
     this.sources = NODE_SOURCES.map((source) => new SourceReader(source, settings, this.#node));
   }

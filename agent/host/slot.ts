@@ -190,7 +190,11 @@ export class Slot {
 
   /** During the driver's own reset a GPU can read as lost, and is not. */
   #observeVisibility(): Observation | undefined {
-    if (!this.logged.find('DriverResetting') || this.presence !== 'OnBus' || this.#visibility.wasLost)
+    if (
+      !this.logged.find('DriverResetting') ||
+      this.presence !== 'OnBus' ||
+      this.#visibility.wasLost
+    )
       return this.#visibility.observe(this, this.#findings);
     this.#visibility.restart();
     return undefined;

@@ -55,7 +55,12 @@ export class StandaloneAgent {
     return new StandaloneAgent({ ...given, settings }, vendor, state, boot);
   }
 
-  private constructor(options: StandaloneOptions, vendor: GpuVendor, state: StandaloneState, boot: Boot) {
+  private constructor(
+    options: StandaloneOptions,
+    vendor: GpuVendor,
+    state: StandaloneState,
+    boot: Boot,
+  ) {
     const { settings, nodeName, log } = options;
     this.#options = options;
     this.#state = state;
@@ -126,7 +131,12 @@ export class StandaloneAgent {
 
   #plan(): LocalPlan {
     const { settings, log } = this.#options;
-    const plan = planLocally(this.#state, this.#report(), settings, this.#host.state.vendor.profile);
+    const plan = planLocally(
+      this.#state,
+      this.#report(),
+      settings,
+      this.#host.state.vendor.profile,
+    );
     this.#state.gpus = plan.gpus;
     for (const { type, uuid, reason, message } of plan.notices)
       log[type === 'Warning' ? 'warn' : 'info']({ uuid, reason }, message);

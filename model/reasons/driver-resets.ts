@@ -13,7 +13,8 @@ export const DRIVER_RESET_REASONS = {
   },
   GpuHang: {
     ...UNKNOWN,
-    meaning: 'The GPU did not answer the driver in time. A job can cause that, and a reset ends it.',
+    meaning:
+      'The GPU did not answer the driver in time. A job can cause that, and a reset ends it.',
     nextStep: 'Read the kernel log for the reset that follows, and for how it ends.',
   },
   DriverResetting: {

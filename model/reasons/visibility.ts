@@ -63,6 +63,7 @@ export const VISIBILITY_REASONS = {
   NoGpu: {
     ...UNKNOWN,
     meaning: '`gpuwarden check` found no NVIDIA or AMD GPU on the host.',
-    nextStep: 'If there should be one, look for it with `lspci -d 10de:`, or for AMD with `lspci -d 1002:`.',
+    nextStep:
+      'If there should be one, look for it with `lspci -d 10de:`, or for AMD with `lspci -d 1002:`.',
   },
 } satisfies ReasonRows;

@@ -8,11 +8,17 @@ import { scratchFolder } from './cli.ts';
 
 /** A simulated host with no cluster around it. */
 export function simulatedHost(gpuCount, card = {}) {
-  return hostOf(SimulatedHost, Array.from({ length: gpuCount }, () => newGpuCard(card)));
+  return hostOf(
+    SimulatedHost,
+    Array.from({ length: gpuCount }, () => newGpuCard(card)),
+  );
 }
 
 export function simulatedAmdHost(gpuCount, card = {}) {
-  return hostOf(SimulatedAmdHost, Array.from({ length: gpuCount }, () => newAmdCard(card)));
+  return hostOf(
+    SimulatedAmdHost,
+    Array.from({ length: gpuCount }, () => newAmdCard(card)),
+  );
 }
 
 function hostOf(Host, cards) {

@@ -6,8 +6,17 @@ import { standaloneHost } from '../../support/standalone.ts';
 
 test('a standalone agent exports, holds and releases AMD GPUs, with no setting for them', async () => {
   // It plans holds only for Slurm, and does so whether or not scontrol answers.
-  const flags = { slurm: true, scontrol: '/nonexistent/scontrol', profile: 'training', expectedGpus: 2 };
-  const { host, uuids, agent, healthIs, stateFile } = await standaloneHost(flags, {}, simulatedAmdHost);
+  const flags = {
+    slurm: true,
+    scontrol: '/nonexistent/scontrol',
+    profile: 'training',
+    expectedGpus: 2,
+  };
+  const { host, uuids, agent, healthIs, stateFile } = await standaloneHost(
+    flags,
+    {},
+    simulatedAmdHost,
+  );
   const [bad, good] = uuids;
   const holds = () =>
     JSON.parse(readFileSync(stateFile, 'utf8')).gpus.flatMap(({ uuid, holds }) =>

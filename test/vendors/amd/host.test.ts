@@ -3,7 +3,14 @@ import { describe, expect, onTestFinished, test } from 'vitest';
 import { checkHost } from '../../../agent/host/check-host.ts';
 import { HostChecks } from '../../../agent/host/host-checks.ts';
 import { vendorOfHost } from '../../../cli/host-vendor.ts';
-import { link, folderOf, RAS_BLOCKS, remove, sensorsOf, writeIntegratedGraphics } from '../../../lab/hardware/amd-sysfs.ts';
+import {
+  link,
+  folderOf,
+  RAS_BLOCKS,
+  remove,
+  sensorsOf,
+  writeIntegratedGraphics,
+} from '../../../lab/hardware/amd-sysfs.ts';
 import { healthOf } from '../../../model/finding.ts';
 import { AGENT_SETTINGS } from '../../../model/settings/definitions.ts';
 import { resolveSettings } from '../../../model/settings/resolve.ts';
@@ -30,7 +37,8 @@ async function watch(host, { settings = {}, restored = undefined } = {}) {
     return checks.report();
   };
   const reasons = async (options = {}) => (await read(options)).gpus.map(reasonsOf);
-  const health = async (options = {}) => (await read(options)).gpus.map(({ findings }) => healthOf(findings));
+  const health = async (options = {}) =>
+    (await read(options)).gpus.map(({ findings }) => healthOf(findings));
   return { checks, first: await read(), read, reasons, health };
 }
 
@@ -71,7 +79,9 @@ describe('finding GPUs', () => {
       remove(host.tree, `${folderOf(gpu.pciAddress)}/${file}`);
     host.tree.write(`${folderOf(gpu.pciAddress)}/unique_id`, '');
     const { first } = await watch(host);
-    expect(first.gpus).toMatchObject([{ uuid: uuids[0], model: 'AMD Instinct MI300X', findings: [] }]);
+    expect(first.gpus).toMatchObject([
+      { uuid: uuids[0], model: 'AMD Instinct MI300X', findings: [] },
+    ]);
   });
 
   test('a GPU whose reset failed before the first agent came is named by KFD', async () => {
@@ -83,7 +93,8 @@ describe('finding GPUs', () => {
   });
 
   test('the vendor follows from the bus, or else from the last report', async () => {
-    const vendorOf = async (host, last = undefined) => (await vendorOfHost(host.tree.root, last)).names.vendor;
+    const vendorOf = async (host, last = undefined) =>
+      (await vendorOfHost(host.tree.root, last)).names.vendor;
     const { host: empty } = simulatedHost(0);
     writeIntegratedGraphics(empty.tree);
     expect([await vendorOf(empty), await vendorOf(empty, 'AMD')]).toEqual(['NVIDIA', 'AMD']);
@@ -106,7 +117,10 @@ describe('finding GPUs', () => {
     const { pciAddress, partitions } = host.gpu(uuids[1]);
     const ids = [...partitions.map(({ pluginId }) => pluginId), 'amdgpu_xcp_0'];
     await checks.state.driver.learnDeviceIds(ids);
-    expect(ids.map((id) => checks.state.driver.locate(id).pciAddress)).toEqual([...Array(4).fill(pciAddress), undefined]);
+    expect(ids.map((id) => checks.state.driver.locate(id).pciAddress)).toEqual([
+      ...Array(4).fill(pciAddress),
+      undefined,
+    ]);
   });
 });
 
@@ -133,9 +147,11 @@ describe('errors and resets', () => {
     host.setReading(uuid, 'ras/gfx_err_count', 'ue: 1\nce: 0');
     await reasons();
     const [folder, sensors] = [folderOf(host.gpu(uuid).pciAddress), sensorsOf(host.gpu(uuid))];
-    for (const file of Object.keys(sensors)) link(host.tree, `${folder}/${file}`, `${folder}/${file}`);
+    for (const file of Object.keys(sensors))
+      link(host.tree, `${folder}/${file}`, `${folder}/${file}`);
     expect(await reasons()).toEqual([['ProbeFailed', 'UncorrectableError']]);
-    for (const [file, value] of Object.entries(sensors)) host.tree.write(`${folder}/${file}`, `${value}\n`);
+    for (const [file, value] of Object.entries(sensors))
+      host.tree.write(`${folder}/${file}`, `${value}\n`);
     expect(await reasons()).toEqual([['UncorrectableError']]);
   });
 
@@ -151,7 +167,8 @@ describe('errors and resets', () => {
 
   test('a GPU that reads as all ones is lost, but not during a reset', async () => {
     const { host, uuid, uuids, health } = await watchNew();
-    const config = (byte) => host.tree.write(`${folderOf(host.gpu(uuids[1]).pciAddress)}/config`, Buffer.alloc(64, byte));
+    const config = (byte) =>
+      host.tree.write(`${folderOf(host.gpu(uuids[1]).pciAddress)}/config`, Buffer.alloc(64, byte));
     host.hang(uuid);
     config(0xff);
     expect(await health()).toEqual(['Unknown', 'Unknown']);
@@ -169,7 +186,9 @@ describe('errors and resets', () => {
     expect(await health()).toEqual(['Unknown']);
     waitMinutes(host, 6);
     expect(await reasons()).toEqual([['DriverResetFailed', 'ProbeFailed']]);
-    const once = await checkHost(await vendorOfHost(host.tree.root), settingsFor(host), { name: 'gpu-1' });
+    const once = await checkHost(await vendorOfHost(host.tree.root), settingsFor(host), {
+      name: 'gpu-1',
+    });
     expect(once.gpus).toMatchObject([{ health: 'Faulty', remedy: 'Reboot' }]);
     host.finishReset(uuid);
     expect(await reasons()).toEqual([['ResetByDriver']]);
@@ -193,7 +212,8 @@ const busyAt = (speed, percent) => (host, uuid) => {
   host.setReading(uuid, 'gpu_busy_percent', percent);
 };
 const countInEach = (text) => (host, uuid) => {
-  for (const block of RAS_BLOCKS.filter((block) => block !== 'xgmi_wafl')) host.setReading(uuid, `ras/${block}_err_count`, text);
+  for (const block of RAS_BLOCKS.filter((block) => block !== 'xgmi_wafl'))
+    host.setReading(uuid, `ras/${block}_err_count`, text);
 };
 
 // prettier-ignore

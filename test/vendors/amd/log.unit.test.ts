@@ -11,11 +11,14 @@ import { judge } from '../../support/judge.ts';
 
 const [A, B] = ['0000:68:00.0', '0000:c1:00.0'];
 const on = (address, text) => `amdgpu ${address}: ${text.startsWith('{') ? '' : 'amdgpu: '}${text}`;
-const dmesg = (lines, seconds = 100) => lines.map((line) => `[ ${seconds}.000000] ${line}\n`).join('');
+const dmesg = (lines, seconds = 100) =>
+  lines.map((line) => `[ ${seconds}.000000] ${line}\n`).join('');
 const ofA = (...texts) => texts.map((text) => on(A, text));
 
-const NEW_ERROR = '{14}socket: 5, die: 1, 1 new uncorrectable hardware errors detected in umc block';
-const TOTAL = '{14}socket: 5, die: 1, 1 uncorrectable hardware errors detected in total in umc block';
+const NEW_ERROR =
+  '{14}socket: 5, die: 1, 1 new uncorrectable hardware errors detected in umc block';
+const TOTAL =
+  '{14}socket: 5, die: 1, 1 uncorrectable hardware errors detected in total in umc block';
 const FATAL = '{14}uncorrectable hardware error(ERREVENT_ATHUB_INTERRUPT) detected!';
 const HANG = 'qcm fence wait loop timeout expired';
 const BEGIN = 'GPU reset begin!. Source:  3';
@@ -62,42 +65,65 @@ const CASES = [
 test.each(CASES)('%j is %s', async (texts, state, reasons) => {
   const { gpus, findings } = await judge(dmesg(ofA(...texts)));
   expect(findings).toEqual([]);
-  expect(gpus.map((gpu) => [gpu.pciAddress, gpu.vendor, `${gpu.health} ${gpu.remedy}`, reasonsOf(gpu)])).toEqual(
-    state ? [[A, 'AMD', state, reasons]] : [],
-  );
+  expect(
+    gpus.map((gpu) => [gpu.pciAddress, gpu.vendor, `${gpu.health} ${gpu.remedy}`, reasonsOf(gpu)]),
+  ).toEqual(state ? [[A, 'AMD', state, reasons]] : []);
 });
 
 test('by default, only a lost GPU loses its pods', () => {
   const reasons = LINE_RULES.flatMap(({ finding }) => finding?.[0] ?? []);
-  const evicting = reasons.filter((reason) => !['Observe', 'Taint'].includes(POLICY_TABLE[reason].action));
+  const evicting = reasons.filter(
+    (reason) => !['Observe', 'Taint'].includes(POLICY_TABLE[reason].action),
+  );
   expect(evicting).toEqual(['FellOffBus']);
 });
 
 test('a fatal error is blamed on the GPU that counts it, and not on the one that logs it', async () => {
   const unnamed = await judge(dmesg([on(B, FATAL)]));
-  expect([unnamed.exitCode, reasonsOf(unnamed), unnamed.gpus[0].health]).toEqual([1, ['FatalGpuError'], 'Unknown']);
+  expect([unnamed.exitCode, reasonsOf(unnamed), unnamed.gpus[0].health]).toEqual([
+    1,
+    ['FatalGpuError'],
+    'Unknown',
+  ]);
 
   const named = await judge(dmesg([on(B, FATAL), on(A, NEW_ERROR)]));
-  expect(named).toMatchObject({ findings: [], gpus: [{ health: 'Unknown' }, { pciAddress: A, health: 'Faulty' }] });
+  expect(named).toMatchObject({
+    findings: [],
+    gpus: [{ health: 'Unknown' }, { pciAddress: A, health: 'Faulty' }],
+  });
 
-  const ended = await judge(dmesg([on(B, FATAL), on(A, NEW_ERROR), on(B, BEGIN), on(A, SUCCESS), on(B, SUCCESS)]));
+  const ended = await judge(
+    dmesg([on(B, FATAL), on(A, NEW_ERROR), on(B, BEGIN), on(A, SUCCESS), on(B, SUCCESS)]),
+  );
   expect(ended).toMatchObject({ exitCode: 0, findings: [] });
 });
 
 test.each([
   [399, 3, 'DriverResetting'],
   [400, 1, 'DriverResetFailed'],
-])('a reset from second 100, in a log that goes on to second %i, gives %i', async (end, exitCode, reason) => {
-  const verdict = await judge(dmesg(ofA(BEGIN)) + dmesg(['eth0: link up'], end));
-  expect([verdict.exitCode, reasonsOf(verdict.gpus[0])]).toEqual([exitCode, [reason]]);
-});
+])(
+  'a reset from second 100, in a log that goes on to second %i, gives %i',
+  async (end, exitCode, reason) => {
+    const verdict = await judge(dmesg(ofA(BEGIN)) + dmesg(['eth0: link up'], end));
+    expect([verdict.exitCode, reasonsOf(verdict.gpus[0])]).toEqual([exitCode, [reason]]);
+  },
+);
 
 test("an older driver's lines without an address do not pass for health", async () => {
-  const hang = '[drm:amdgpu_job_timedout [amdgpu]] *ERROR* ring gfx timeout, signaled seq=1, emitted seq=3';
+  const hang =
+    '[drm:amdgpu_job_timedout [amdgpu]] *ERROR* ring gfx timeout, signaled seq=1, emitted seq=3';
   const failure = '[drm:amdgpu_job_timedout [amdgpu]] *ERROR* GPU Recovery Failed: -62';
-  expect(await judge(dmesg([hang]))).toMatchObject({ exitCode: 3, findings: [{ reason: 'GpuHang' }] });
-  expect(await judge(dmesg([hang, ...ofA(BEGIN, SUCCESS)]))).toMatchObject({ exitCode: 0, findings: [] });
-  expect(await judge(dmesg([hang, on(A, BEGIN), failure]))).toMatchObject({ gpus: [{ pciAddress: A, remedy: 'Reboot' }] });
+  expect(await judge(dmesg([hang]))).toMatchObject({
+    exitCode: 3,
+    findings: [{ reason: 'GpuHang' }],
+  });
+  expect(await judge(dmesg([hang, ...ofA(BEGIN, SUCCESS)]))).toMatchObject({
+    exitCode: 0,
+    findings: [],
+  });
+  expect(await judge(dmesg([hang, on(A, BEGIN), failure]))).toMatchObject({
+    gpus: [{ pciAddress: A, remedy: 'Reboot' }],
+  });
   expect(await judge(dmesg([failure]))).toMatchObject({ exitCode: 3, gpus: [] });
 });
 
@@ -105,7 +131,11 @@ test.each([
   ['DDR5', 0],
   ['HBM', 1],
 ])('a failed reset of a device with %s memory gives %i', async (memory, exitCode) => {
-  const lines = [on(A, 'VRAM: 512M'), `[drm] RAM width 128bits ${memory}`, on(A, 'GPU reset(1) failed')];
+  const lines = [
+    on(A, 'VRAM: 512M'),
+    `[drm] RAM width 128bits ${memory}`,
+    on(A, 'GPU reset(1) failed'),
+  ];
   expect(await judge(dmesg(lines))).toMatchObject({ exitCode });
 });
 
@@ -116,7 +146,10 @@ test("one log can have both vendors' faults, and another program's line is none"
     `python3[71]: ${on(B, 'device lost from bus!')}`,
   ];
   const { gpus } = await judge(lines.map((line) => `Feb 23 16:24:18 gpu-7 ${line}\n`).join(''));
-  expect(gpus.map(({ vendor, health }) => [vendor, health])).toEqual([[undefined, 'Lost'], ['AMD', 'Faulty']]);
+  expect(gpus.map(({ vendor, health }) => [vendor, health])).toEqual([
+    [undefined, 'Lost'],
+    ['AMD', 'Faulty'],
+  ]);
 });
 
 test('an agent, which reads the counts itself, takes no total for a new error', () => {
@@ -124,7 +157,10 @@ test('an agent, which reads the counts itself, takes no total for a new error', 
 });
 
 test('no text after a page fault changes its meaning', () =>
-  forAll(fc.oneof(anyText, fc.constantFrom(...CASES.flatMap(([texts]) => ofA(...texts)))), (text) => {
-    const events = new AmdgpuMessages().parseRecord(on(A, `[gfxhub0] retry page fault ${text}`));
-    expect(events).toMatchObject([{ pciAddress: A, finding: { reason: 'ApplicationFault' } }]);
-  }));
+  forAll(
+    fc.oneof(anyText, fc.constantFrom(...CASES.flatMap(([texts]) => ofA(...texts)))),
+    (text) => {
+      const events = new AmdgpuMessages().parseRecord(on(A, `[gfxhub0] retry page fault ${text}`));
+      expect(events).toMatchObject([{ pciAddress: A, finding: { reason: 'ApplicationFault' } }]);
+    },
+  ));

@@ -7,9 +7,11 @@ import { readPartitions } from '../../../vendors/amd/host/kfd.ts';
 import { check, reasonsOf } from '../../support/cli.ts';
 import { simulatedHost } from '../../support/host.ts';
 
-const folder = process.env.GPUWARDEN_SAMPLES ?? join(import.meta.dirname, '../../../../shared/samples');
+const folder =
+  process.env.GPUWARDEN_SAMPLES ?? join(import.meta.dirname, '../../../../shared/samples');
 const isPresent = existsSync(join(folder, 'amd'));
-if (!isPresent) console.warn(`Skipping the tests on AMD's real output: ${folder}/amd does not exist.`);
+if (!isPresent)
+  console.warn(`Skipping the tests on AMD's real output: ${folder}/amd does not exist.`);
 
 /** Such a sample is a folder, flattened to `path:line`. */
 function unpack(tree, name, into) {

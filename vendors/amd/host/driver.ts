@@ -118,7 +118,8 @@ export class AmdDriver implements GpuDriver {
 
   #flightFor(folder: string): SingleFlight<GpuFiles> {
     const timeoutMs = () => this.#timeoutMs;
-    const flight = this.#reads.get(folder) ?? new SingleFlight(() => readGpuFiles(folder), timeoutMs);
+    const flight =
+      this.#reads.get(folder) ?? new SingleFlight(() => readGpuFiles(folder), timeoutMs);
     this.#reads.set(folder, flight);
     return flight;
   }

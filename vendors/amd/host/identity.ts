@@ -15,7 +15,9 @@ export function isBound(folder: string): boolean {
 }
 
 export function hiveOf(folder: string): string | undefined {
-  return /^[1-9]\d{0,19}$/.exec(readFromMemory(join(folder, 'xgmi_hive_info/xgmi_hive_id')) ?? '')?.[0];
+  return /^[1-9]\d{0,19}$/.exec(
+    readFromMemory(join(folder, 'xgmi_hive_info/xgmi_hive_id')) ?? '',
+  )?.[0];
 }
 
 /** A GPU gives no UUID during a reset, or after one that has failed. Those in `named` keep theirs. */
@@ -28,7 +30,8 @@ export async function listDriverGpus(hostRoot: string, named: Set<string>): Prom
     addresses.map((address) => `${address}/unique_id`),
   );
   const partitions = readPartitions(hostRoot);
-  const partitionsAt = (address: string) => partitions.filter(({ pciAddress }) => pciAddress === address);
+  const partitionsAt = (address: string) =>
+    partitions.filter(({ pciAddress }) => pciAddress === address);
   const uuids = addresses.map((address) => {
     const own = uuidOf(lines.find((line) => line.startsWith(address))?.split('unique_id:')[1]);
     if (own || named.has(address)) return own;

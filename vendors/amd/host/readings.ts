@@ -47,7 +47,9 @@ export function readGpu({ lines }: GpuFiles, version: string | undefined): ReadG
       serviceRecord: {
         ...(version && { driver_version: version }),
         ...serviceRecordOf(lines),
-        ...(badPages && { gpu_vram_bad_pages: `${badPages.retired} retired, ${badPages.pending} pending, ${badPages.failed} failed` }),
+        ...(badPages && {
+          gpu_vram_bad_pages: `${badPages.retired} retired, ${badPages.pending} pending, ${badPages.failed} failed`,
+        }),
       },
     },
   };

@@ -18,7 +18,9 @@ export const MESSAGE_START = new RegExp(
 const PREFIX = new RegExp(
   String.raw`^(?:amdgpu (${ADDRESS}): |${MESSAGE_START.source})(?:amdgpu: |\[drm\] |\*ERROR\* |\{\d+\} ?){0,4}`,
 );
-const NAMED_IN_TEXT = new RegExp(`^(?:probe of|Initialized amdgpu .{1,30} for|ASIC reset failed .{1,40} dev,) (${ADDRESS})`);
+const NAMED_IN_TEXT = new RegExp(
+  `^(?:probe of|Initialized amdgpu .{1,30} for|ASIC reset failed .{1,40} dev,) (${ADDRESS})`,
+);
 const MEMORY_TYPE = /^RAM width \d+bits (\w+)/;
 const SYSTEM_MEMORY = /^(LP)?DDR/;
 
@@ -49,7 +51,8 @@ export class AmdgpuMessages implements KernelLogParser {
     if (!said) return [];
     const { rule, pciAddress = '' } = said;
     if (rule.isTotal && this.#accountedFor.has(pciAddress)) return [];
-    if (rule.isReset || rule.finding?.[0] === 'UncorrectableError') this.#accountedFor.add(pciAddress);
+    if (rule.isReset || rule.finding?.[0] === 'UncorrectableError')
+      this.#accountedFor.add(pciAddress);
     return [...eventsOf(said), ...unnamedHangIn(said)];
   }
 

@@ -18,7 +18,14 @@ export interface LineRule {
 
 const UNDER_WAY: Reason[] = ['GpuHang', 'DriverResetting'];
 const RESET = {
-  ends: [...UNDER_WAY, 'UncorrectableError', 'DriverResetDisabled', 'DriverResetFailed', 'FellOffBus', 'WakeFailed'],
+  ends: [
+    ...UNDER_WAY,
+    'UncorrectableError',
+    'DriverResetDisabled',
+    'DriverResetFailed',
+    'FellOffBus',
+    'WakeFailed',
+  ],
   isReset: true,
 } satisfies Partial<LineRule>;
 
@@ -39,16 +46,23 @@ export const LINE_RULES: LineRule[] = [
   },
   {
     pattern: counted('uncorrectable', 'in total in'),
-    finding: ['UncorrectableError', 'The GPU has had an uncorrectable error, and the log shows no reset'],
+    finding: [
+      'UncorrectableError',
+      'The GPU has had an uncorrectable error, and the log shows no reset',
+    ],
     isTotal: true,
   },
   {
-    pattern: /^(?:poison is consumed by|GPU reset for \w+ RAS poison consumption|RAS poison consumption, fall back to gpu reset)/,
+    pattern:
+      /^(?:poison is consumed by|GPU reset for \w+ RAS poison consumption|RAS poison consumption, fall back to gpu reset)/,
     finding: ['UncorrectableError', 'A job has read data that an uncorrectable error had damaged'],
   },
   {
     pattern: /^uncorrectable hardware error ?\(ERREVENT_ATHUB_INTERRUPT\)/,
-    finding: ['DriverResetting', 'The driver resets the hive, after a fatal error in one of its GPUs'],
+    finding: [
+      'DriverResetting',
+      'The driver resets the hive, after a fatal error in one of its GPUs',
+    ],
     isOfHive: true,
     isFatal: true,
   },
@@ -66,11 +80,13 @@ export const LINE_RULES: LineRule[] = [
     ends: ['GpuHang'],
   },
   {
-    pattern: /^(?:ring \S+ timeout|qcm fence wait loop timeout|The cp might be in an unrecoverable|MES might be in unrecoverable)/,
+    pattern:
+      /^(?:ring \S+ timeout|qcm fence wait loop timeout|The cp might be in an unrecoverable|MES might be in unrecoverable)/,
     finding: ['GpuHang', 'A queue of the GPU hangs'],
   },
   {
-    pattern: /^SMU: (?:I'm not done with your previous command|No response|.{0,80}response:0xFFFFFFFF)/,
+    pattern:
+      /^SMU: (?:I'm not done with your previous command|No response|.{0,80}response:0xFFFFFFFF)/,
     finding: ['GpuHang', "The GPU's firmware does not answer"],
   },
   {
@@ -85,13 +101,17 @@ export const LINE_RULES: LineRule[] = [
   },
   { pattern: /^Initialized amdgpu /, ...RESET, ends: [...RESET.ends, 'InitFailed'] },
   {
-    pattern: /^(?:GPU reset\(\d+\) failed|ASIC reset failed|GPU reset end with ret = -|GPU Recovery Failed|PCIe error recovery failed)/,
+    pattern:
+      /^(?:GPU reset\(\d+\) failed|ASIC reset failed|GPU reset end with ret = -|GPU Recovery Failed|PCIe error recovery failed)/,
     finding: ['DriverResetFailed', "The driver's reset of the GPU has failed"],
     ends: UNDER_WAY,
   },
   {
     pattern: /^GPU recovery disabled/,
-    finding: ['DriverResetDisabled', "The GPU needs a reset, and the driver's recovery is turned off"],
+    finding: [
+      'DriverResetDisabled',
+      "The GPU needs a reset, and the driver's recovery is turned off",
+    ],
     ends: UNDER_WAY,
   },
   {
@@ -112,7 +132,8 @@ export const LINE_RULES: LineRule[] = [
     finding: ['MemoryWear', "The GPU's bad pages have passed 90 % of the driver's threshold"],
   },
   {
-    pattern: /^(?:Saved bad pages \d+ reaches threshold|RAS records: ?\d+ exceed (?:error )?threshold|This GPU is in BAD status)/,
+    pattern:
+      /^(?:Saved bad pages \d+ reaches threshold|RAS records: ?\d+ exceed (?:error )?threshold|This GPU is in BAD status)/,
     finding: ['BadPageLimit', "The GPU's bad pages have reached the driver's threshold"],
   },
   {
