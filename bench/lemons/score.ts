@@ -8,7 +8,7 @@ import {
   type LemonRule,
 } from '../../reconciler/record/lemons/lemon-rule.ts';
 import { sum } from '../figures.ts';
-import type { Fault } from '../replay/trace.ts';
+import { spanOf, type Fault } from '../replay/trace.ts';
 
 /** The same for each rule, however long its label stays. */
 const HORIZON_MS = 30 * DAY;
@@ -115,8 +115,10 @@ function outagesByNode(faults: PastFault[]): Map<string, Span[]> {
 }
 
 /** The trace names neither GPUs nor pods. */
-function asPastFault({ node, description, startDay, endDay }: Fault, place: number): PastFault {
-  const [start, end] = [Math.round(startDay * DAY), Math.round(endDay * DAY)];
-  const incident = String(place);
-  return { incident, node, uuid: undefined, reason: description, start, end, hasHitPods: false };
+function asPastFault(fault: Fault, place: number): PastFault {
+  const { from: start, to: end } = spanOf(fault);
+  return {
+    ...{ incident: String(place), node: fault.node, reason: fault.description, start, end },
+    ...{ uuid: undefined, hasHitPods: false, isShared: false },
+  };
 }

@@ -34,7 +34,7 @@ export function explanationSections(explanation: Explanation): Section[] {
   const sections = [
     ...(incident && incidents.length === 1 ? [] : [incidentTable(incidents, at, MOST_INCIDENTS)]),
     ...(incident ? incidentSections(incident, at) : []),
-    ...explanation.lemons.map(lemonSection),
+    ...explanation.lemons.map((lemon) => lemonSection(lemon, at)),
     operationTable(operations, at),
     ...(isGroup ? [gpuTable(gpus.map(summarise), at)] : []),
     ...nodes.map((node) => nodeSection(node, at)),

@@ -42,9 +42,9 @@ export function lemonTable(lemons: Lemon[], most: number): Section {
 }
 
 /** One lemon in full. */
-export function lemonSection(lemon: Lemon): Section {
+export function lemonSection(lemon: Lemon, now: string): Section {
   const { node, uuid, faults } = lemon;
-  const selector = selectorFor(uuid ? { uuid } : { node }, 0);
+  const selector = selectorFor(uuid ? { uuid } : { node }, Date.parse(now));
   const why = faults.length > 0 ? 'It keeps failing.' : 'A person has labelled it.';
   return terms(`${uuid ? shortUuid(uuid) : node} is a lemon`, [
     ['Why', `${why} Jobs can avoid ${node} by its label ${LEMON_LABEL}, which holds no GPU.`],

@@ -4,6 +4,7 @@ import { patchConditions, removalOf } from '../../adapters/kube/conditions.ts';
 import { hasStatus, isConflict } from '../../adapters/kube/errors.ts';
 import { listIfServed } from '../../adapters/kube/list-if-served.ts';
 import { listModeLeases } from '../../adapters/kube/mode-lease.ts';
+import { lemonPatch } from '../../model/lemons.ts';
 import {
   CHECK_LABEL,
   CHECK_PRIORITY_CLASS,
@@ -20,6 +21,7 @@ import {
   HEALTH_LABEL,
   isOwnCondition,
   LEASES,
+  LEMON_LABEL,
   NODES,
   type Node,
 } from '../../model/resources/core.ts';
@@ -112,6 +114,12 @@ function leftOnNode(client: KubeClient, node: Node, pods: VendorPods): Leftover[
   if (labels?.[HEALTH_LABEL] !== undefined) {
     const changes = { metadata: { labels: { [HEALTH_LABEL]: null } } };
     leftovers.push({ what: `the label ${HEALTH_LABEL} of ${name}`, remove: patch(changes) });
+  }
+  const unmarked = lemonPatch(node, []);
+  if (unmarked) {
+    // A label that a person has set stays.
+    const part = unmarked.metadata.labels[LEMON_LABEL] ? 'annotations beside the label' : 'label';
+    leftovers.push({ what: `the ${part} ${LEMON_LABEL} of ${name}`, remove: patch(unmarked) });
   }
   for (const condition of status?.conditions?.filter(isOwnCondition) ?? []) {
     const remove = () => patchConditions(client, NODES, node, { conditions: [removalOf(condition)] });

@@ -1,4 +1,5 @@
 // The little that the rule for lemons needs of past incidents.
+import { intern } from '../../../adapters/kube/intern.ts';
 import type { IncidentSummary } from '../../../model/incidents.ts';
 import { HOUR, MINUTE } from '../../../model/time.ts';
 
@@ -15,7 +16,7 @@ export interface PastFault {
   end: number;
   hasHitPods: boolean;
   /** Other nodes had the same at that time. It stays set when their faults are forgotten. */
-  isShared?: boolean;
+  isShared: boolean;
 }
 
 /** Nothing for a workload's fault, or for one that began under a drain, as when a cable is pulled. */
@@ -24,7 +25,16 @@ export function pastFaultOf(incident: IncidentSummary): PastFault | undefined {
   const wasDrained = interventions.some(({ action, at }) => action === 'Drain' && at <= startedAt);
   const [start, end] = [Date.parse(startedAt), endedAt ? Date.parse(endedAt) : Infinity];
   if (incident.faultClass !== 'Hardware' || wasDrained || !(start <= end)) return undefined;
-  return { incident: name, node, uuid, reason, start, end, hasHitPods: pods.length > 0 };
+  return {
+    incident: name,
+    node: intern(node),
+    uuid: intern(uuid),
+    reason: intern(reason),
+    start,
+    end,
+    hasHitPods: pods.length > 0,
+    isShared: false,
+  };
 }
 
 class Groups<Key> {

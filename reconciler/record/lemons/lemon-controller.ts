@@ -1,10 +1,12 @@
+import type { Logger } from 'pino';
 import type {
   RequeueAfter,
   WorkQueue,
   WorkQueueOptions,
 } from '../../../adapters/background/work-queue.ts';
+import { errorFields } from '../../../adapters/error-report.ts';
+import { hasStatus } from '../../../adapters/kube/errors.ts';
 import { incidentReader } from '../../../adapters/kube/incident-reader.ts';
-import { intern } from '../../../adapters/kube/intern.ts';
 import { clock } from '../../../model/clock.ts';
 import { incidentOf, type IncidentSummary } from '../../../model/incidents.ts';
 import type { Lemon } from '../../../model/lemons.ts';
@@ -23,6 +25,7 @@ const FORGET_INTERVAL_MS = HOUR;
 
 interface LemonOptions {
   context: Pick<Context, 'view' | 'settings' | 'client' | 'events'>;
+  log: Logger;
   /** Whether taints are being written. */
   isBusy: () => boolean;
   queue(name: string, concurrency: number, reconcile: WorkQueueOptions['reconcile']): WorkQueue;
@@ -41,6 +44,7 @@ export class LemonController {
   /** The queue skips its work while a cache is stale. */
   readonly #due = new Set<string>();
   #hasLoaded = false;
+  #isRefused = false;
   #forgetAt = 0;
 
   constructor(options: LemonOptions) {
@@ -88,7 +92,7 @@ export class LemonController {
 
   /** Returns the faults that now count differently. */
   #remember(incident: IncidentSummary): PastFault[] {
-    const fault = intern(pastFaultOf(incident));
+    const fault = pastFaultOf(incident);
     if (fault) return [fault, ...this.#history.add(fault)];
     this.#history.remove(incident.name);
     return [];
@@ -119,7 +123,7 @@ export class LemonController {
   }
 
   async #reconcile(name: string, requeueAfter: RequeueAfter): Promise<void> {
-    const { context, isBusy } = this.#options;
+    const { context, log, isBusy } = this.#options;
     const { view } = context;
     if (!this.#hasLoaded || !view.clearedIncidents.isFresh) return;
     // A cordon goes before a rule, and would have to be tried again if the Node changed under it.
@@ -136,7 +140,12 @@ export class LemonController {
       if (node) await labelNode(context, node, lemons);
     } catch (error) {
       this.#due.add(name);
-      throw error;
+      // An observe-only account may lack the right, and that is no failure.
+      if (!hasStatus(error, 403, 422)) throw error;
+      if (!this.#isRefused)
+        log.warn({ node: name, ...errorFields(error) }, 'cannot label lemons; all else goes on');
+      this.#isRefused = true;
+      requeueAfter(context.settings.retryDelay);
     }
   }
 

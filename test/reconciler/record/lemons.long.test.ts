@@ -103,7 +103,8 @@ test('a second fault makes a lemon, which is shown, avoided, kept, and cleared f
   await cluster.label(node, { [LABEL]: null });
   await expectLabel(node, 'true');
 
-  const [, command] = /`kubectl (label gpuincidents .*)`/.exec(explained);
+  const command = `label gpuincidents -l gpuwarden.dev/node=${node.name} ${LABEL}-cleared=true`;
+  expect(explained).toContain(`kubectl ${command}`);
   await cluster.kubectl(command.split(' '));
   await expectLabel(node, undefined);
   await cluster.expectEvent(node.name, /^LemonEnded/);
@@ -135,21 +136,25 @@ test('in observe mode a lemon GPU marks each node that has it, also one that reg
 });
 
 test('a label ends with time, and a cause that three nodes turn out to share takes it back', async () => {
-  const [expiring, node] = [await cluster.addNode({ gpus: 1 }), await cluster.addNode({ gpus: 1 })];
-  const other = await cluster.addNode({ gpus: 1 });
+  const [expiring, node, other] = await Promise.all([1, 1, 1].map((gpus) => cluster.addNode({ gpus })));
+  await pastFault(expiring, expiring.uuids[0], 9 * DAY);
   await pastFault(node, node.uuids[0], 5 * DAY);
   await pastFault({ name: 'gone' }, newGpuCard().uuid, 5 * MINUTE, { reason: 'RemapFailure' });
-  for (const ago of [9 * DAY, 7 * DAY + 2 * MINUTE - 15 * SECOND])
-    await pastFault(expiring, expiring.uuids[0], ago);
-  await cluster.startController({ ...RULE, mode: 'observe' });
-  await expectLabel(expiring, 'true');
-
+  await cluster.startController({ ...RULE, lemonDuration: '3s', mode: 'observe' });
+  expiring.host.setReading(expiring.uuids[0], 'remapped_rows.pending', 'Yes');
   node.host.setReading(node.uuids[0], 'remapped_rows.failure', 'Yes');
+  await expectLabel(expiring, 'true');
   await expectLabel(node, 'true');
   expect(await run('explain', node.name)).toContain('not known while its incident is open');
+
+  expiring.host.setReading(expiring.uuids[0], 'remapped_rows.pending', 'No');
+  await expectLabel(expiring, undefined);
+  const { endedAt } = (await cluster.incidentsOn(expiring))[1];
+  expect(Date.now()).toBeGreaterThanOrEqual(Date.parse(endedAt) + 3 * SECOND);
+
+  expect(await labelOf(node)).toBe('true');
   other.host.setReading(other.uuids[0], 'remapped_rows.failure', 'Yes');
   await expectLabel(node, undefined);
-  await expect.poll(() => labelOf(expiring), { timeout: 30 * SECOND }).toBeUndefined();
 });
 
 test('a refused label holds up no taint and no alert, is written later, and goes with `cleanup`', async () => {
@@ -157,15 +162,20 @@ test('a refused label holds up no taint and no alert, is written later, and goes
   const [uuid] = node.uuids;
   await pastFault(node, uuid, 6 * HOUR);
   const proxy = await startProxy(cluster.lab);
-  proxy.intercept = ({ method, url }, response) =>
-    method === 'PATCH' && url.includes('/v1/nodes/') && Boolean(response.writeHead(403).end());
+  let refusals = 0;
+  proxy.intercept = ({ method, url }, response) => {
+    if (method !== 'PATCH' || !new RegExp(`/v1/nodes/${node.name}($|\\?)`).test(url)) return false;
+    refusals++;
+    return Boolean(response.writeHead(403).end());
+  };
   const kubeconfig = await proxy.kubeconfigFor('controller');
   const controller = await cluster.startController({ ...RULE, kubeconfig });
   const pod = await cluster.runPod(uuid);
   node.host.logXid(uuid, 95);
   await cluster.expectGone(pod);
   await cluster.expectIncidents(node, [{}, { outcome: 'Reset' }]);
-  await expect.poll(() => controller.metric('gpuwarden_reconcile_failures_total', { queue: 'lemons' })).toBeGreaterThan(0);
+  await expect.poll(() => refusals).toBeGreaterThan(1);
+  expect(await controller.metric('gpuwarden_reconcile_failures_total', { queue: 'lemons' })).toBe(0);
   expect(await controller.series('gpuwarden_lemon_fault_timestamp_seconds', { uuid })).toHaveLength(1);
   expect(await labelOf(node)).toBeUndefined();
   proxy.intercept = () => false;
@@ -173,5 +183,6 @@ test('a refused label holds up no taint and no alert, is written later, and goes
 
   await controller.stop();
   expect(await run('cleanup')).toContain(`Removed the label ${LABEL} of ${node.name}`);
-  expect(JSON.stringify((await cluster.get('nodes', node.name)).metadata, ['labels', 'annotations', LABEL, `${LABEL}s`])).not.toContain(LABEL);
+  const { labels, annotations } = (await cluster.get('nodes', node.name)).metadata;
+  expect(JSON.stringify({ labels, annotations })).not.toContain(LABEL);
 });
