@@ -140,12 +140,11 @@ export class LemonController {
       if (node) await labelNode(context, node, lemons);
     } catch (error) {
       this.#due.add(name);
-      // An observe-only account may lack the right, and that is no failure.
+      // An observe-only account may lack the right, and that is no failure. The next resync tries again.
       if (!hasStatus(error, 403, 422)) throw error;
       if (!this.#isRefused)
         log.warn({ node: name, ...errorFields(error) }, 'cannot label lemons; all else goes on');
       this.#isRefused = true;
-      requeueAfter(context.settings.retryDelay);
     }
   }
 

@@ -174,11 +174,13 @@ test('a refused label holds up no taint and no alert, is written later, and goes
   node.host.logXid(uuid, 95);
   await cluster.expectGone(pod);
   await cluster.expectIncidents(node, [{}, { outcome: 'Reset' }]);
-  await expect.poll(() => refusals).toBeGreaterThan(1);
+  await expect.poll(() => refusals).toBeGreaterThan(0);
   expect(await controller.metric('gpuwarden_reconcile_failures_total', { queue: 'lemons' })).toBe(0);
   expect(await controller.series('gpuwarden_lemon_fault_timestamp_seconds', { uuid })).toHaveLength(1);
   expect(await labelOf(node)).toBeUndefined();
   proxy.intercept = () => false;
+  // Any change of the Node saves the wait for the next resync.
+  await cluster.label(node, { rack: 'a' });
   await expectLabel(node, 'true');
 
   await controller.stop();
