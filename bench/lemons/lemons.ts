@@ -1,12 +1,13 @@
 // The rule for lemons on a real year of faults: chosen on its first half, and scored on its second.
 import { DAY } from '../../model/time.ts';
 import type { LemonRule } from '../../reconciler/record/lemons/lemon-rule.ts';
-import type { Figure } from '../figures.ts';
+import { markdownTable, type Figure } from '../figures.ts';
+import { count } from '../plan.ts';
 import { isNamed, TRACE_DAYS, TRACE_NODES, type Fault } from '../replay/trace.ts';
-import { chooseRule, ruleOf } from './choose-rule.ts';
-import { baseRate, score, type Share, type Trial } from './score.ts';
+import { CANDIDATES, chooseRule, HIGHEST_COST, ruleOf } from './choose-rule.ts';
+import { baseRate, repeatsOfRawFaults, score, type Share, type Trial } from './score.ts';
 
-export const SIMPLE_RULE = ruleOf(2, 30, 30);
+const SIMPLE_RULE = ruleOf(2, 30, 30);
 
 export function halvesOf(faults: Fault[]): [Trial, Trial] {
   const middle = TRACE_DAYS / 2;
@@ -16,39 +17,59 @@ export function halvesOf(faults: Fault[]): [Trial, Trial] {
   ];
 }
 
-/** The baseline of each figure is the simple rule's. */
-export function lemonFigures(faults: Fault[]): Figure[] {
+/** The figures are the second half's, and the baseline of each is the simple rule's. */
+export function lemonFigures(faults: Fault[], print: (text: string) => void = console.log): Figure[] {
   const [first, second] = halvesOf(faults);
   const rule = chooseRule(first);
   if (!rule) throw new Error('each rule for lemons costs too much on the first half');
-  const chosen = (what: string, valueOf: (rule: LemonRule) => number): Figure => ({
-    ...{ what: `Lemons, the chosen rule: ${what}`, unit: '' },
-    ...{ value: valueOf(rule), baseline: valueOf(SIMPLE_RULE) },
-  });
+  const rows = [
+    ...rowsOf('Second half', rule, second),
+    ...rowsOf('Second half, named causes', rule, { ...second, isSeen: isNamed }),
+    ...rowsOf('First half', rule, first),
+  ];
+  const paragraphs = [
+    `Chosen: ${describe(rule)}. Of ${CANDIDATES.length} rules, it has the first half's best recall for at most ${100 * HIGHEST_COST} % of the node-days.\n` +
+      `Simple: ${describe(SIMPLE_RULE)}.`,
+    markdownTable(['Faults', 'Rule', 'Precision', 'Recall', 'Cost in node-days'], rows),
+    `Over the whole year, with nothing merged or left out, a second fault in 30 days had a third within 30 more: ${shareText(repeatsOfRawFaults(faults, TRACE_DAYS))}.`,
+  ];
+  print(`\n${paragraphs.join('\n\n')}`);
+
+  const [own, simple] = [score(rule, second), score(SIMPLE_RULE, second)];
+  const what = (measure: string) => `Lemons, second half, against the simple rule: ${measure}`;
   return [
-    chosen('faults', ({ lemonFaults }) => lemonFaults),
-    chosen('within days', ({ lemonWindow }) => lemonWindow / DAY),
-    chosen('labelled for days', ({ lemonDuration }) => lemonDuration / DAY),
-    ...figuresOf('first half', rule, first),
-    ...figuresOf('second half', rule, second),
-    ...figuresOf('second half, named faults', rule, { ...second, isSeen: isNamed }),
+    ...(['precision', 'recall'] as const).map(
+      (measure): Figure => ({
+        ...{ what: what(measure), unit: '%' },
+        ...{ value: percent(own[measure]), baseline: percent(simple[measure]) },
+      }),
+    ),
+    {
+      ...{ what: what('cost in node-days'), unit: '' },
+      ...{ value: Math.round(own.cost.part), baseline: Math.round(simple.cost.part) },
+    },
   ];
 }
 
-const percent = ({ part, whole }: Share) => (100 * part) / whole;
-const counts = ({ part, whole }: Share) => `${Math.round(part)} of ${Math.round(whole)}`;
+function describe({ lemonFaults, lemonWindow, lemonDuration }: LemonRule): string {
+  return `${lemonFaults} faults in ${lemonWindow / DAY} days, labelled for ${lemonDuration / DAY} days`;
+}
 
-function figuresOf(title: string, rule: LemonRule, trial: Trial): Figure[] {
-  const [own, simple] = [score(rule, trial), score(SIMPLE_RULE, trial)];
-  const base = baseRate(trial);
-  const scores = (['precision', 'recall', 'cost'] as const).map(
-    (measure): Figure => ({
-      what: `Lemons, ${title}: ${measure} (${counts(own[measure])}; baseline ${counts(simple[measure])})`,
-      ...{ value: percent(own[measure]), baseline: percent(simple[measure]), unit: '%' },
-    }),
-  );
+const percent = ({ part, whole }: Share) => (100 * part) / whole;
+
+function shareText(share: Share): string {
+  const [part, whole] = [share.part, share.whole].map((value) => count(Math.round(value)));
+  return share.whole > 0 ? `${percent(share).toFixed(1)} % (${part} of ${whole})` : 'n/a';
+}
+
+function rowsOf(title: string, rule: LemonRule, trial: Trial): string[][] {
+  const cells = (scored: LemonRule) => {
+    const { precision, recall, cost } = score(scored, trial);
+    return [precision, recall, cost].map(shareText);
+  };
   return [
-    ...scores,
-    { what: `Lemons, ${title}: base rate (${counts(base)})`, value: percent(base), unit: '%' },
+    [title, 'Chosen', ...cells(rule)],
+    ['', 'Simple', ...cells(SIMPLE_RULE)],
+    ['', 'Any node', shareText(baseRate(trial)), '', ''],
   ];
 }

@@ -1,4 +1,5 @@
 // How well a rule for lemons foretells the outages of a trace.
+import { grouped } from '../../exporter/report/grouped.ts';
 import { clip, lengthOf, totalOf, without, type Span } from '../../exporter/report/spans.ts';
 import { DAY } from '../../model/time.ts';
 import { FaultHistory, type PastFault } from '../../reconciler/record/lemons/fault-history.ts';
@@ -78,6 +79,18 @@ export function baseRate(trial: Trial): Share {
     rate.whole += up.length + trial.nodes - failing.length;
   }
   return rate;
+}
+
+/** With no rule: of the faults within 30 days of their node's last, those with another within 30. */
+export function repeatsOfRawFaults(faults: Fault[], days: number): Share {
+  const repeats = [...grouped(faults, ({ node }) => node).values()].flatMap((onNode) => {
+    const starts = onNode.map((fault) => spanOf(fault).from).sort((a, b) => a - b);
+    const gapBefore = (place: number) => (starts[place] ?? Infinity) - (starts[place - 1] ?? -Infinity);
+    return starts.flatMap((start, place) =>
+      gapBefore(place) <= HORIZON_MS && start + HORIZON_MS <= days * DAY ? gapBefore(place + 1) : [],
+    );
+  });
+  return shareOf(repeats, (gap) => gap <= HORIZON_MS);
 }
 
 function shareOf<T>(all: T[], isPart: (one: T) => boolean): Share {

@@ -1,8 +1,8 @@
 import { readFileSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
 import { chooseRule, ruleOf } from '../../bench/lemons/choose-rule.ts';
-import { halvesOf, SIMPLE_RULE } from '../../bench/lemons/lemons.ts';
-import { baseRate, score } from '../../bench/lemons/score.ts';
+import { halvesOf, lemonFigures } from '../../bench/lemons/lemons.ts';
+import { baseRate, repeatsOfRawFaults, score } from '../../bench/lemons/score.ts';
 import { isNamed, readTrace } from '../../bench/replay/trace.ts';
 import { LEMON_SETTINGS } from '../../model/settings/lemon-settings.ts';
 
@@ -46,6 +46,10 @@ describe('on a made-up trace, worked out by hand', () => {
     });
   });
 
+  test('the raw count merges nothing, and leaves out the last 30 days', () => {
+    expect(repeatsOfRawFaults(faults, 100)).toEqual({ part: 2, whole: 3 });
+  });
+
   test('the base rate', () => {
     // Of days 0 to 70, a is in service on 17 before day 20, and b is within 30 of a fault on 21.
     expect(baseRate(trial)).toEqual({ part: 17 + 21, whole: 3 * 71 - 4 });
@@ -55,7 +59,7 @@ describe('on a made-up trace, worked out by hand', () => {
 const trace = readTrace();
 
 describe.skipIf(!trace)('on the real trace, if it is among the samples', () => {
-  const [first, second] = halvesOf(trace);
+  const [first] = halvesOf(trace);
   const defaults = Object.fromEntries(
     Object.entries(LEMON_SETTINGS).map(([key, { type, fallback }]) => [key, type.schema.parse(fallback)]),
   );
@@ -65,16 +69,13 @@ describe.skipIf(!trace)('on the real trace, if it is among the samples', () => {
     expect(chooseRule({ ...first, faults })).toEqual(defaults);
   });
 
-  test('the guide gives the figures of its second half', () => {
-    const guide = readFileSync('docs/guides/lemons.md', 'utf8').replace(/ +/g, ' ');
-    const cell = ({ part, whole }) => {
-      const [some, all] = [part, whole].map((value) => Math.round(value).toLocaleString('en'));
-      return `${((100 * part) / whole).toFixed(1)} % (${some} of ${all})`;
-    };
-    for (const trial of [second, { ...second, isSeen: isNamed }]) {
-      expect(guide).toContain(cell(baseRate(trial)));
-      for (const rule of [defaults, SIMPLE_RULE])
-        expect(guide).toContain(Object.values(score(rule, trial)).map(cell).join(' | '));
-    }
-  });
+  test('the guide gives what the benchmark prints', () => {
+    const squeezed = (text) => text.replace(/ +/g, ' ');
+    const guide = squeezed(readFileSync('docs/guides/lemons.md', 'utf8'));
+    let printed = '';
+    lemonFigures(trace, (text) => (printed += squeezed(text)));
+    const results = printed.split('\n').filter((line) => line.includes('% ('));
+    expect(results).toHaveLength(10);
+    for (const line of results) expect(guide).toContain(line);
+  }, 60_000);
 });
