@@ -1,5 +1,10 @@
 import type { Index, Store } from '../adapters/kube/store.ts';
-import { findNodeCondition, HEALTH_CONDITION, HEALTH_LABEL, type Node } from '../model/resources/core.ts';
+import {
+  findNodeCondition,
+  HEALTH_CONDITION,
+  HEALTH_LABEL,
+  type Node,
+} from '../model/resources/core.ts';
 import type { KubeObject } from '../model/resources/metadata.ts';
 import { sameJson } from '../model/same-json.ts';
 import type { ClusterView } from './cache/cluster-view.ts';

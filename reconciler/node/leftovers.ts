@@ -118,7 +118,8 @@ function leftOnNode(client: KubeClient, node: Node, pods: VendorPods): Leftover[
     leftovers.push({ what: `the label ${HEALTH_LABEL} of ${name}`, remove });
   }
   for (const condition of status?.conditions?.filter(isOwnCondition) ?? []) {
-    const remove = () => patchConditions(client, NODES, node, { conditions: [removalOf(condition)] });
+    const remove = () =>
+      patchConditions(client, NODES, node, { conditions: [removalOf(condition)] });
     leftovers.push({ what: `the condition ${condition.type} of ${name}`, remove });
   }
   return leftovers;
@@ -127,7 +128,9 @@ function leftOnNode(client: KubeClient, node: Node, pods: VendorPods): Leftover[
 /** The controller may have stopped between telling a pod and removing it. */
 async function leftOnPods(client: KubeClient): Promise<Leftover[]> {
   const gpus = await listIfServed(client, GPUS, {}, () => undefined);
-  const nodes = gpus.flatMap(({ status }) => (status && hasEvictedLately(status) ? status.node : []));
+  const nodes = gpus.flatMap(({ status }) =>
+    status && hasEvictedLately(status) ? status.node : [],
+  );
   const leftovers: Leftover[] = [];
   for (const node of new Set(nodes)) {
     for (const pod of await listStayedPods(client, node)) {

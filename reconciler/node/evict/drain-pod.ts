@@ -5,7 +5,12 @@ import { NAMESPACES, type Pod } from '../../../model/resources/core.ts';
 import { isoTime, parseDuration } from '../../../model/time.ts';
 import type { Context } from '../context.ts';
 import type { RequeueAfter } from '../../../adapters/background/work-queue.ts';
-import { setConditions, withdrawIfStayed, type PodCondition, type PodContext } from './pod-conditions.ts';
+import {
+  setConditions,
+  withdrawIfStayed,
+  type PodCondition,
+  type PodContext,
+} from './pod-conditions.ts';
 
 const FINISH_WITHIN_ANNOTATION = 'gpuwarden.dev/finish-within';
 

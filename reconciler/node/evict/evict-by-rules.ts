@@ -77,7 +77,8 @@ async function startEvicting(context: RuleContext, { status, since, coming }: Ru
   try {
     for (const rule of coming) {
       // While the pods were told, the fleet may have been paused, or the name passed to another GPU.
-      if (!mayEvictOn(context, node) || view.published(node).namesAnother(rule.device, uuid)) return;
+      if (!mayEvictOn(context, node) || view.published(node).namesAnother(rule.device, uuid))
+        return;
       await ensureRule(context, rule);
     }
   } catch (error) {

@@ -59,10 +59,7 @@ export async function evictPods(
   );
 }
 
-async function removePods(
-  context: EvictionContext,
-  eviction: Eviction,
-): Promise<string[]> {
+async function removePods(context: EvictionContext, eviction: Eviction): Promise<string[]> {
   const { status, hold } = eviction;
   // Kubernetes evicts most pods for a NoExecute rule by itself, and gets the first turn.
   const isKubernetesFirst =

@@ -1,10 +1,19 @@
 // The conditions for which Karpenter and EKS destroy a node, with all that runs on it.
 import type { Finding } from '../../../model/finding.ts';
 import type { HoldReason } from '../../../model/reasons.ts';
-import { OWN_MESSAGE_PREFIX, REPLACEMENT_CONDITIONS as TYPES, type NodeCondition } from '../../../model/resources/core.ts';
+import {
+  OWN_MESSAGE_PREFIX,
+  REPLACEMENT_CONDITIONS as TYPES,
+  type NodeCondition,
+} from '../../../model/resources/core.ts';
 import type { NodeReport } from '../../../model/resources/gpu-node.ts';
 import { holdsInForce, type GpuStatus } from '../../../model/resources/gpu.ts';
-import { isAutomatic, isForHardware, isUnderstood, type Hold } from '../../../model/resources/hold.ts';
+import {
+  isAutomatic,
+  isForHardware,
+  isUnderstood,
+  type Hold,
+} from '../../../model/resources/hold.ts';
 
 /** Faults of the server that another machine would not have. A switch's or a test's it might. */
 const FOR_SERVER: Partial<Record<HoldReason, string>> = {

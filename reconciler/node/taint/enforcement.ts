@@ -25,7 +25,9 @@ export function isEnforced(
   if (holdsInForce(status).length === 0) return true;
   if (needsCordon(status)) return view.nodes.get(status.node)?.spec.unschedulable === true;
   const rules = desiredRules(status, { evictByRule: evictsByRule(context, status) });
-  return rules.every((rule) => isInPlace(withoutNewEviction(view, rule), view.rules.get(rule.name)));
+  return rules.every((rule) =>
+    isInPlace(withoutNewEviction(view, rule), view.rules.get(rule.name)),
+  );
 }
 
 /** How much longer the scheduler may take to honour what enforces a GPU's holds. */

@@ -8,7 +8,10 @@ function healthOf(onGpus, onNode = [], acknowledged = []) {
   const gpus = onGpus.map((findings, index) => ({ uuid: uuidOf(index), findings }));
   return nodeHealthOf(
     { gpus, ofNode: onNode },
-    { isSilenced: () => true, isAcknowledged: (_, uuid) => acknowledged.map(uuidOf).includes(uuid) },
+    {
+      isSilenced: () => true,
+      isAcknowledged: (_, uuid) => acknowledged.map(uuidOf).includes(uuid),
+    },
   );
 }
 
@@ -62,7 +65,9 @@ describe('a replacement', () => {
       node.plan();
     }
     const gpus = [{ ...node.status(0), ...status }, node.status(1)];
-    return replacementConditions(gpus, { canReboot, findings: node.nodeFindings }).map(({ type, reason }) => `${type} ${reason}`);
+    return replacementConditions(gpus, { canReboot, findings: node.nodeFindings }).map(
+      ({ type, reason }) => `${type} ${reason}`,
+    );
   }
 
   test.each([
@@ -94,13 +99,19 @@ describe('a replacement', () => {
       'a dead disk while work runs',
       [(node) => (node.gpu(1).pods = ['job']), onServer('DiskFailed', training)],
     ],
-    ['a disk that reads well again', [onServer('DiskFailed', training), (n) => (n.nodeFindings = [])]],
+    [
+      'a disk that reads well again',
+      [onServer('DiskFailed', training), (n) => (n.nodeFindings = [])],
+    ],
     ['a port that is down', [onServer('InfinibandPortDown', training)]],
     ["a person's drain", [(node) => (node.gpu().spec.maintenance = { reason: 'cable' })]],
     ['a lost GPU past the budget', [(node) => (node.fleet.held = { Hardware: 8 }), lose]],
     [
       'a lost GPU past the budget of nodes',
-      [(node) => Object.assign(node, { flags: training, fleet: { ...node.fleet, heldNodes: 1 } }), lose],
+      [
+        (node) => Object.assign(node, { flags: training, fleet: { ...node.fleet, heldNodes: 1 } }),
+        lose,
+      ],
     ],
     [
       'a lost GPU past the rate of evictions',

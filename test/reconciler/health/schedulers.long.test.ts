@@ -147,7 +147,9 @@ describe('a Node', () => {
 
   test('is labelled by an observe-only account, which can do nothing else to it', async () => {
     const install = async (...flags) =>
-      cluster.kubectl(['apply', '-f', '-'], { input: (await gpuwarden(['rbac', ...flags])).stdout });
+      cluster.kubectl(['apply', '-f', '-'], {
+        input: (await gpuwarden(['rbac', ...flags])).stdout,
+      });
     await install('--observe-only');
     const node = await cluster.addNode({ gpus: 1 });
     const kubeconfig = await cluster.lab.cluster.kubeconfigFor('gpuwarden', 'gpuwarden-controller');
@@ -209,10 +211,16 @@ describe('a pod', () => {
     };
     const node = await cluster.addNode();
     proxy.onWritten = ({ url }, body) => {
-      if (/devicetaintrules|\/pods\//.test(url) && node.uuids.some((uuid) => body.toLowerCase().includes(uuid.toLowerCase())))
+      if (
+        /devicetaintrules|\/pods\//.test(url) &&
+        node.uuids.some((uuid) => body.toLowerCase().includes(uuid.toLowerCase()))
+      )
         writes.push(/NoSchedule|NoExecute|GpuHardwareFault/.exec(body)?.[0]);
     };
-    const [untold, told] = [await cluster.runPod(node.uuids[0]), await cluster.runPod(node.uuids[1])];
+    const [untold, told] = [
+      await cluster.runPod(node.uuids[0]),
+      await cluster.runPod(node.uuids[1]),
+    ];
     node.host.logXid(node.uuids[0], 95);
     await cluster.expectGone(untold);
     await cluster.expectEvent(untold, /ConditionNotSet: .*GpuHardwareFault.*did not answer/);
@@ -284,9 +292,12 @@ describe('a pod', () => {
     await controller.stop();
     const stale = { type: 'GpuHardwareFault', status: 'True', reason: 'FatalXid' };
     const patch = JSON.stringify({ status: { conditions: [stale] } });
-    const tell = () => cluster.kubectl(['patch', 'pod', guarded, '--subresource=status', '-p', patch]);
+    const tell = () =>
+      cluster.kubectl(['patch', 'pod', guarded, '--subresource=status', '-p', patch]);
     await tell();
-    expect(await cleanup()).toContain(`Removed gpuwarden's conditions of the pod default/${guarded}`);
+    expect(await cleanup()).toContain(
+      `Removed gpuwarden's conditions of the pod default/${guarded}`,
+    );
     expect(await faultOn(guarded)).toBeUndefined();
     await tell();
     for (const uuid of node.uuids) await cluster.release(uuid);
@@ -322,7 +333,9 @@ test("with the guide's policies a fault uses up no retry of a Job, and a crash d
   /** The GPU on which the Job has a running pod, other than that one. */
   const gpuOf = async (job, other = undefined) => {
     const find = async () => {
-      const running = (await cluster.runningOn(node, `${job}-`)).map(({ name }) => `default/${name}`);
+      const running = (await cluster.runningOn(node, `${job}-`)).map(
+        ({ name }) => `default/${name}`,
+      );
       const gpus = await Promise.all(node.uuids.map((uuid) => cluster.gpu(uuid)));
       return gpus.find(({ uuid, pods }) => uuid !== other && running.includes(pods[0]))?.uuid;
     };
