@@ -15,6 +15,8 @@ const PAUSE_TAINT = { key: 'gpuwarden.dev/plugin-paused', effect: 'NoSchedule' }
 const nodeObject = ({ name }) => cluster.get('nodes', name);
 const markingsOf = async (node) => {
   const { metadata, spec } = await nodeObject(node);
+  // That one comes and changes by itself.
+  delete metadata.labels['gpuwarden.dev/health'];
   return { labels: metadata.labels, annotations: metadata.annotations, taints: spec.taints };
 };
 
