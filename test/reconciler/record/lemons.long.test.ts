@@ -130,6 +130,8 @@ test('in observe mode a lemon GPU marks each node that has it, also one that reg
   await node.host.reboot();
   next.host.tree.plug(card);
   await next.host.reboot();
+  // A GPU moves only once the ResourceSlices say so too.
+  for (const { plugin } of [node, next]) await plugin.start();
   await cluster.expectGpu(card.uuid, { node: next.name });
   await expectLabel(next, 'true');
   await expectLabel(node, undefined);
