@@ -1,6 +1,6 @@
 import { describeAwaited } from './resources/acceptance.ts';
 import type { GpuStatus } from './resources/gpu.ts';
-import { isForProfile, isForServer, isUnderstood, type Hold } from './resources/hold.ts';
+import { isForHardware, isForProfile, isForServer, isUnderstood, type Hold } from './resources/hold.ts';
 
 /** What would end a hold, in plain words. */
 export function whatReleases(hold: Hold, gpu: GpuStatus): string {
@@ -36,9 +36,9 @@ export function whatReleases(hold: Hold, gpu: GpuStatus): string {
   }
   const undrain = isForServer(hold) ? `\`gpuwarden undrain ${node}\`` : byPerson;
   if (hold.recovery)
-    return `The end of the recovery time at ${hold.recovery.until}, unless the finding returns; or ${undrain}.`;
-  if (isForProfile(hold) || (isForServer(hold) && hold.wholeNode))
-    return `The end of the finding and then the recovery time, or ${undrain}.`;
+    return `Good readings until ${hold.recovery.until}, since the finding has ended; or ${undrain}.`;
+  if (isForProfile(hold) || (hold.wholeNode && isForHardware(hold) && hold.remedy === 'None'))
+    return `The end of the finding, followed by good readings for the recovery time; or ${undrain}.`;
   if (isForServer(hold)) return `The end of the finding on ${node}, or ${undrain}.`;
   if (hold.remedy === 'Replace') return `A replacement, or ${byPerson}.`;
   if (rebootRequest?.state === 'Rebooted')

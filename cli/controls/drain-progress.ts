@@ -13,7 +13,7 @@ export interface DrainLook {
 export type DrainProgress =
   | { state: 'Empty' }
   | { state: 'Stopped' | 'NotTakenUp'; why: string }
-  /** One line for each pod, process or obstacle. */
+  /** The count, and one line for each pod, process or obstacle. */
   | { state: 'Occupied'; remaining: string[] };
 
 export function drainProgress({ gpus, isWanted, isClosed }: DrainLook): DrainProgress {
@@ -26,7 +26,9 @@ export function drainProgress({ gpus, isWanted, isClosed }: DrainLook): DrainPro
   );
   if (open) return { state: 'NotTakenUp', why: `the controller has not taken ${open.uuid} out` };
   const remaining = [...new Set(gpus.flatMap(remainingOn))].sort();
-  return remaining.length > 0 ? { state: 'Occupied', remaining } : { state: 'Empty' };
+  if (remaining.length === 0) return { state: 'Empty' };
+  const busy = gpus.filter((gpu) => remainingOn(gpu).length > 0).length;
+  return { state: 'Occupied', remaining: [`GPUs still in use: ${busy} of ${gpus.length}`, ...remaining] };
 }
 
 function drainOf(gpu: GpuStatus) {

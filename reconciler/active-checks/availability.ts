@@ -1,5 +1,6 @@
 // Whether a check may have a GPU. Each answer is the cause of a wait, as the check's status shows it.
-import { healthOf } from '../../model/finding.ts';
+import { clock } from '../../model/clock.ts';
+import { healthOf, type Finding } from '../../model/finding.ts';
 import { resultOf, scopeOf, type ActiveCheck } from '../../model/resources/active-check.ts';
 import { isCordonOurs, isReady, type Node } from '../../model/resources/core.ts';
 import { keepsPodsAway } from '../../model/resources/dra.ts';
@@ -8,6 +9,7 @@ import { hasHold, type GpuStatus } from '../../model/resources/gpu.ts';
 import { isObserving } from '../cache/settings-of.ts';
 import type { Sources } from '../cache/sources.ts';
 import { findDriverUpgrade } from '../node/orders/obstacles.ts';
+import { isAcknowledged } from '../policy/acknowledgement.ts';
 import { isForTest } from '../policy/retest.ts';
 import type { Demand } from './demand.ts';
 import { gateFor } from './gate-states.ts';
@@ -89,13 +91,23 @@ export function findReasonToWait(
   const holders = view.holdersOf(node, uuid);
   const isWanted = demand.idleMs(gpu) < settings.activeCheckIdleTime || demand.awaitsAttach(node);
   if ((isWanted && !isHeld) || holders.some(({ kind }) => kind === 'Workload')) return 'InUse';
-  const health = healthOf(gpu.findings.filter(({ check }) => check !== 'active'));
+  const health = healthOf(findingsAgainstRun(context, gpu));
   const isMarked = !isHeld && gpu.driverTaints?.some(keepsPodsAway);
   if ((health !== 'Healthy' && health !== 'Degraded') || isMarked) return 'NotHealthy';
   if (!takesPod(view.nodes.get(node), run)) return 'NodeClosed';
   return gpu.pluginRestart || view.published(node).of(uuid).length === 0
     ? 'NotPublished'
     : undefined;
+}
+
+/** A logged fault stays until a reset. After `undrain --after-check`, the check is to judge it. */
+function findingsAgainstRun({ view }: Pick<Sources, 'view'>, status: GpuStatus): Finding[] {
+  const gpu = status.acceptance && view.gpu(status.uuid);
+  const isExcused = (finding: Finding) =>
+    gpu !== undefined &&
+    healthOf([finding]) === 'Faulty' &&
+    isAcknowledged(finding.lastSeen ?? finding.since, { gpu }, clock.now());
+  return status.findings.filter((finding) => finding.check !== 'active' && !isExcused(finding));
 }
 
 function takesPod(node: Node | undefined, run: PlannedRun): boolean {

@@ -4,6 +4,7 @@ import { evicts } from '../../model/health.ts';
 import { NODES, PODS } from '../../model/resources/core.ts';
 import { holdsInForce, type GpuStatus } from '../../model/resources/gpu.ts';
 import { isAutomatic, isForProfile, type Hold } from '../../model/resources/hold.ts';
+import { isForAcceptance } from '../policy/acceptance.ts';
 import type { Context } from './context.ts';
 
 export function announceHolds(
@@ -19,10 +20,15 @@ export function announceHolds(
     (hold) => isAutomatic(hold) && !known.some(({ reason }) => reason === hold.reason),
   );
   // A node's own finding has its Event already, and would get one more for each GPU.
-  const own = started.find(({ owner, reason }) => owner === 'Check' && !['Retesting', 'Acceptance'].includes(reason));
+  const own = started.find(
+    (hold) =>
+      hold.owner === 'Check' &&
+      hold.reason !== 'Retesting' &&
+      !(isForAcceptance(hold) && known.some(isAutomatic)),
+  );
   if (node && own)
     events.record(NODES, node, {
-      type: 'Warning',
+      type: isForAcceptance(own) ? 'Normal' : 'Warning',
       reason: 'GpuHeld',
       message: describe(after, own),
     });
@@ -30,7 +36,7 @@ export function announceHolds(
     events.record(NODES, node, {
       type: 'Normal',
       reason: 'GpuUndrained',
-      message: `${after.uuid} is back in service`,
+      message: `${after.uuid} is ${known.every(isForAcceptance) ? 'now' : 'back'} in service`,
     });
 
   const isEvicting = ({ evictingSince }: Hold) => evictingSince !== undefined;
@@ -50,6 +56,11 @@ function outcomeForPod({ action, reason, wholeNode }: Hold, { findings }: GpuSta
     : `can finish, and no new pod gets this ${wholeNode ? 'node' : 'GPU'}`;
 }
 
+function prefaceFor(hold: Hold): string {
+  if (isForProfile(hold)) return 'The hardware may slow or stop this workload. ';
+  return hold.budget === 'Hardware' ? 'The hardware is at fault, not the workload. ' : '';
+}
+
 /** At once, since Kubernetes can remove a pod within milliseconds. */
 function tellWorkloads(
   { client, view, events }: Pick<Context, 'view' | 'client' | 'events'>,
@@ -57,13 +68,12 @@ function tellWorkloads(
   hold: Hold,
 ): void {
   const isHardware = hold.budget === 'Hardware' || isForProfile(hold);
-  const preface = isHardware ? 'The hardware is at fault, not the workload. ' : '';
   const outcome = outcomeForPod(hold, gpu);
   for (const user of view.workloadsOn(gpu)) {
     const notice = {
       type: 'Warning',
       reason: isHardware ? 'GpuFault' : 'GpuHeld',
-      message: `${preface}Pod ${user.name} ${outcome}: ${describe(gpu, hold)}`,
+      message: `${prefaceFor(hold)}Pod ${user.name} ${outcome}: ${describe(gpu, hold)}`,
     } as const;
     // A pod can have all GPUs of a node.
     const occasion = `${gpu.node} ${hold.reason} ${hold.since}`;

@@ -92,7 +92,8 @@ function findGates(candidates: Candidate[], causes: (Cause | undefined)[], facts
     const isExcused =
       !ofNeighbours ||
       isAcknowledged(ofNeighbours.since, placement, facts.now) ||
-      (!draft.previous.some(isForAcceptance) && obstacleTo('Neighbour', facts));
+      // Unlike the others at the gate, it is in service, so a pause protects it.
+      (!draft.previous.some(isForAcceptance) && (facts.isPaused || obstacleTo('Neighbour', facts)));
     if (own[index]?.isHeld || isExcused) return own[index];
     const known = placement.lastStatus?.acceptance;
     const checks = ofNeighbours.checks.map((check) => withKnownState(check, known));
@@ -140,7 +141,9 @@ function ownGate(
     .map(({ metadata: { name, uid } }) => withKnownState({ name, checkUid: uid }, last));
   const acceptance = { cause, since, bootId, checks: [...awaited, ...outOfSight(last, placement, facts)] };
 
-  const isNeeded = acceptance.checks.length > 0 || (cause === 'Requested' && required.length === 0);
+  // A person who asks for a check must not get an untested GPU because none selects it.
+  const lacksCheck = cause === 'Requested' && required.length === 0 && !areDeleted(last, facts);
+  const isNeeded = acceptance.checks.length > 0 || lacksCheck;
   if (known?.isHeld) return isNeeded ? { acceptance, isHeld: true } : undefined;
   if (!isNeeded || (cause === 'NewNode' && !hasJoinedSince(required, facts))) {
     const isUndecided = facts.areChecksStale && isRecent(since, facts);
@@ -254,6 +257,10 @@ function outOfSight(
     if (unreadableChecks.includes(awaited.checkUid)) return { ...awaited, state: 'Unreadable' };
     return areChecksStale ? awaited : [];
   });
+}
+
+function areDeleted(gate: Acceptance | undefined, { activeChecks }: NodeFacts): boolean {
+  return Boolean(gate?.checks.length) && !activeChecks.some((check) => isAwaited(check, gate));
 }
 
 function isAwaited({ metadata }: ActiveCheck, gate: Acceptance | undefined): boolean {

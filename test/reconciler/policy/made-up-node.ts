@@ -32,15 +32,18 @@ export class MadeUpNode {
   node = { metadata: { name: NODE, uid: 'node-uid', labels: {} }, spec: {} };
   nodeFindings = [];
   order = undefined;
+  boot = { bootId: 'boot', bootSeenAt: isoTime(START - HOUR) };
   #gpus;
   #stored = new Map();
+  #createdAt = new Map();
 
-  /** Its GPUs are healthy, idle, and stored once already. */
-  constructor(count = 2) {
+  /** Its GPUs are healthy, idle, and stored once already, after `setUp`. */
+  constructor(count = 2, setUp = undefined) {
     this.#gpus = Array.from({ length: count }, (_, minor) => ({
       ...{ uuid: uuidOf(minor), minor, pciAddress: `0000:0${minor}:00.0`, presence: 'OnBus' },
       ...{ findings: [], holders: [], pods: [], spec: {} },
     }));
+    setUp?.(this);
     this.plan();
   }
 
@@ -69,12 +72,15 @@ export class MadeUpNode {
       waiting: () => waiting,
       evictingNodes: () => new Set(evictingNodes),
     });
-    for (const { status } of plans) this.#stored.set(status.uuid, status);
+    for (const { status } of plans) {
+      if (!this.#stored.has(status.uuid)) this.#createdAt.set(status.uuid, isoTime(this.now));
+      this.#stored.set(status.uuid, status);
+    }
     return this.#gpus.map((_, index) => describe(this.status(index)));
   }
 
   #gatherFacts() {
-    const report = { bootId: 'boot', bootSeenAt: isoTime(START - HOUR), orderResults: [] };
+    const report = { ...this.boot, orderResults: [] };
     return {
       ...{ name: NODE, vendor: NVIDIA_PROFILE, now: this.now, node: this.node },
       settings: settingsFor(this.flags),
@@ -86,7 +92,8 @@ export class MadeUpNode {
       storedUuids: [...this.#stored.keys()],
       gpu: (uuid) => {
         const { spec } = this.#gpus.find((gpu) => gpu.uuid === uuid) ?? {};
-        return this.#stored.has(uuid) ? { spec, status: this.#stored.get(uuid) } : undefined;
+        const metadata = { creationTimestamp: this.#createdAt.get(uuid) };
+        return this.#stored.has(uuid) ? { metadata, spec, status: this.#stored.get(uuid) } : undefined;
       },
       claimsOn: (devices) =>
         this.#gpus
