@@ -44,6 +44,7 @@ import { StaleEvictions } from './node/stale-evictions/stale-evictions.ts';
 import { StuckPods } from './node/stuck-pods/stuck-pods.ts';
 import { schedulingFieldsOfNode, schedulingFieldsOfRule } from './node/taint/enforcement.ts';
 import { RecordController } from './record/record-controller.ts';
+import { isNodeQuiet, nodesInRound } from './routine-passes.ts';
 import { connectTriggers, triggerEverything, type Triggers } from './triggers.ts';
 
 const RESYNC_MS = MINUTE;
@@ -85,6 +86,7 @@ export class Controller {
   readonly #log: Logger;
 
   constructor({ access, vendor, settings, namespace, log, connectFabric }: ControllerOptions) {
+    this.#log = log;
     const unguarded = new KubeClient(new Transport(access));
     this.incidents = incidentReader(unguarded);
     const view = new ClusterView(unguarded, log, {
@@ -117,7 +119,12 @@ export class Controller {
         mayAct: () => this.#mayAct,
         onFound: (node) => this.#triggers('change').node(node),
       }),
-      nodeHealth: new NodeHealthWriter({ client, view, settings, log }),
+      nodeHealth: new NodeHealthWriter({
+        ...{ client, view, settings, log },
+        isBusy: () => this.#nodes.hasChanges,
+        queue: (write) =>
+          this.#queue('node-health', 1, write, { slowRunMs: SLOW_PASS_MS, caches: view.essential }),
+      }),
       mayHavePodConditions: new Map(),
       locks: new NodeLocks(),
       ages: {
@@ -129,7 +136,6 @@ export class Controller {
       onHoldsStored: (node) => this.#record.recorder.observe(node),
     };
     this.#context = context;
-    this.#log = log;
     this.#election = settings.leaderElect
       ? new LeaderElection(unguarded, namespace, settings.leaderLeaseDuration, log)
       : undefined;
@@ -242,7 +248,9 @@ export class Controller {
 
     void this.#fabric?.keepReading(signal);
     const counting = setInterval(() => counters.countTimeLost(load.heldOrDeferred()), SECOND);
-    const resync = setInterval(() => this.#resync(), RESYNC_MS);
+    let round = 0;
+    const due = (nodes: string[]) => nodesInRound(nodes, round++, (node) => isNodeQuiet(view, node));
+    const resync = setInterval(() => this.#resync(due), RESYNC_MS);
     this.#resync();
     await (this.#election ? this.#election.keep(signal) : untilAborted(signal));
     for (const timer of [resync, counting]) clearInterval(timer);
@@ -278,7 +286,7 @@ export class Controller {
   }
 
   get #queues(): WorkQueue[] {
-    const own = [this.#nodes, this.#controls, this.#checkQueue, this.#pools, ...this.#record.queues];
+    const own = [this.#nodes, this.#context.nodeHealth.queue, this.#controls, this.#checkQueue, this.#pools, ...this.#record.queues];
     return this.#fabric ? [...own, this.#fabric.machines, this.#fabric.requests] : own;
   }
 
@@ -288,12 +296,12 @@ export class Controller {
     this.#lastWriteAt = performance.now();
   }
 
-  #resync(): void {
+  #resync(choose?: (nodes: string[]) => string[]): void {
     if (!this.#isLeader) return;
     this.#controls.add('expiry');
     this.#checkQueue.add('all');
     this.#record.resync();
-    triggerEverything(this.#context.view, this.#triggers('resync'));
+    triggerEverything(this.#context.view, this.#triggers('resync'), choose);
   }
 
   #triggers(priority: Priority): Triggers {
