@@ -121,6 +121,10 @@ const OTHER_SOURCES: Record<string, CatalogEntry> = {
     reads: "The composable fabric's manager: what it says of each attached GPU",
     reasons: ['FabricCritical'],
   },
+  kubelet: {
+    reads: "The Node's condition `Ready`, which Kubernetes makes `Unknown` once a kubelet is silent",
+    reasons: ['KubeletSilent'],
+  },
   agent: {
     reads: "The agent's Lease, and what it has paused",
     reasons: ['AgentSilent', 'NotRestored'],

@@ -7,6 +7,12 @@ export const MONITORING_REASONS = {
     meaning: "The node's agent has no report, or has stopped renewing its Lease.",
     nextStep: "Check that the node is up, then read its agent's log.",
   },
+  KubeletSilent: {
+    ...UNKNOWN,
+    meaning:
+      "The node's agent reports, but its kubelet does not. No pod can start or be removed there.",
+    nextStep: 'On the node, run `systemctl status kubelet` and `journalctl -u kubelet`.',
+  },
   ReadingPending: {
     ...UNKNOWN,
     meaning: 'A reading has not been taken or confirmed yet.',

@@ -1,5 +1,6 @@
 import { dated, observe, type Finding, type Observation } from '../../model/finding.ts';
 import { FABRIC_HEALTHY } from '../../model/resources/composability.ts';
+import { findNodeCondition } from '../../model/resources/core.ts';
 import type { Holder } from '../../model/resources/gpu-node.ts';
 import type { Device } from '../../model/resources/gpu.ts';
 import { findCondition } from '../../model/resources/metadata.ts';
@@ -31,6 +32,7 @@ export function findingsOn(
   const isLeaving = STEPS_OFF_THE_HOST.includes(placement.resource?.status?.operation?.step ?? '');
   const own = [
     ...missingGpuFindings(placement, facts),
+    ...kubeletFindings(facts),
     ...fabricFindings(placement),
     ...leftoverProcess(placement, devices, facts),
     ...prepareFindings(placement, facts),
@@ -66,6 +68,13 @@ function missingGpuFindings(
     return [observe('visibility', 'ReadingPending', `${facts.name} does not show the GPU yet`)];
   const message = `The GPU should be on ${facts.name}, but the node does not show it`;
   return [observe('visibility', 'GpuMissing', message)];
+}
+
+/** A kubelet that says NotReady still runs, as it does at each start and shutdown. */
+function kubeletFindings({ name, node }: NodeFacts): Observation[] {
+  return node && findNodeCondition(node, 'Ready')?.status === 'Unknown'
+    ? [observe('kubelet', 'KubeletSilent', `The kubelet on ${name} has stopped reporting`)]
+    : [];
 }
 
 function fabricFindings({ resource }: Placement): Observation[] {

@@ -284,6 +284,25 @@ describe('Unknown', () => {
     expect(node.status()).toMatchObject({ health: 'Unknown', reason: 'AgentSilent' });
   });
 
+  test.each([
+    ['Unknown', true, ['KubeletSilent']],
+    ['Unknown', false, ['AgentSilent']],
+    ['False', true, []],
+    ['True', true, []],
+  ])('for a Node whose Ready is %s, with a live agent: %s', (status, isAgentAlive, reasons) => {
+    const node = busyNode();
+    node.node.status = { conditions: [{ type: 'Ready', status }] };
+    node.facts.isAgentAlive = isAgentAlive;
+    expect(node.plan()).toEqual([IN_SERVICE, IN_SERVICE]);
+    expect(node.status().findings.map(({ reason }) => reason)).toEqual(reasons);
+  });
+
+  test('for a silent kubelet does not keep a fault from being acted on', () => {
+    const node = busyNode(xid(48));
+    node.node.status = { conditions: [{ type: 'Ready', status: 'Unknown' }] };
+    expect([node.plan(), node.status().health]).toEqual([[EVICTING, IN_SERVICE], 'Faulty']);
+  });
+
   test('for a silent agent ends no hold, however long it lasts', () => {
     const node = heldNode();
     node.gpu().findings = [];
