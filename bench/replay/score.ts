@@ -76,9 +76,12 @@ function lastsAt(fault: Fault, time: number): boolean {
   return from <= time && time < to;
 }
 
-/** A reading that is still pending says nothing. Of a dead host, a silent agent is all that there is. */
+/** Of a dead host or kubelet, its silence is all that there is. */
+export const SILENCES: Reason[] = ['AgentSilent', 'KubeletSilent'];
+
+/** A reading that is still pending says nothing. */
 function showsFault(reason: Reason): boolean {
-  return reason === 'AgentSilent' || !['Healthy', 'Unknown'].includes(POLICY_TABLE[reason].health);
+  return SILENCES.includes(reason) || !['Healthy', 'Unknown'].includes(POLICY_TABLE[reason].health);
 }
 
 function outcomeOf(fault: Fault, ofNode: Fault[], states: NodeState[], profile: Profile): Outcome {

@@ -4,14 +4,15 @@ import { markdownTable, sum } from '../figures.ts';
 import { count } from '../plan.ts';
 import { nameOfCause } from './causes.ts';
 import type { Profile } from './decisions.ts';
-import type { Outcome, Score } from './score.ts';
+import { SILENCES, type Outcome, type Score } from './score.ts';
 
 export type Scores = Record<Profile, Score>;
 
 export const isSeen = ({ seenAs }: Outcome) => seenAs.length > 0;
 export const isActedOn = (outcome: Outcome) => outcome.isActedOn;
 const wasDeferred = (outcome: Outcome) => outcome.wasDeferred;
-const isOnlySilent = ({ seenAs }: Outcome) => seenAs.join() === 'AgentSilent';
+const isOnlySilent = (outcome: Outcome) =>
+  isSeen(outcome) && outcome.seenAs.every((reason) => SILENCES.includes(reason));
 
 export const countNodes = (some: { node: string }[]) => new Set(some.map(({ node }) => node)).size;
 const days = (ms: number) => count(Math.round((10 * ms) / DAY) / 10);
@@ -26,7 +27,7 @@ const faultsWhere =
 
 const ROWS: Record<string, (score: Score) => string | number> = {
   Seen: faultsWhere(isSeen),
-  'Seen only as a silent agent': faultsWhere(isOnlySilent),
+  'Seen only as a silent agent or kubelet': faultsWhere(isOnlySilent),
   'Acted on': faultsWhere(isActedOn),
   'Deferred by a brake, for any time': faultsWhere(wasDeferred),
   'Healthy nodes taken out': ({ falseHolds }) => countNodes(falseHolds),

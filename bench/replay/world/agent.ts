@@ -54,12 +54,13 @@ export async function watchServer(node: string, server: Server, changes: Change[
 
   runProgramsOn(server);
   let agent = await start();
-  for (const [place, { at, make }] of changes.entries()) {
+  for (const [place, { at, make, isReadAtOnce }] of changes.entries()) {
     const { bootedAt } = server;
     setTime(at);
     make(server);
     runProgramsOn(server);
     if (server.bootedAt !== bootedAt && !server.isDown) agent = await start(agent.stop());
+    if (isReadAtOnce) await read(agent);
     const nextAt = changes[place + 1]?.at ?? Infinity;
     const waits = server.isDown ? [settings.agentLeaseDuration] : READ_AFTER_MS;
     for (const waitMs of waits.filter((waitMs) => at + waitMs < nextAt)) {

@@ -12,6 +12,8 @@ const SHORTEST_REPLACEMENT_MS = HOUR;
 export interface Change {
   at: number;
   make: (server: Server) => void;
+  /** A fault is read as late as it could be. What is harmless and brief must not be missed so. */
+  isReadAtOnce?: boolean;
 }
 
 /** All that happens to one server, in order. A fault with no named cause changes nothing. */
@@ -58,6 +60,6 @@ function harmless(node: string, faults: Fault[], days: number): Change[] {
   return HARMLESS_EPISODES.flatMap((steps) => {
     const [day] = free.length > 0 ? free.splice(random.between(0, free.length - 1), 1) : [];
     if (day === undefined) return [];
-    return steps.map(([afterMs, make]) => ({ at: (day + 0.5) * DAY + afterMs, make }));
+    return steps.map(([afterMs, make, options]) => ({ at: (day + 0.5) * DAY + afterMs, make, ...options }));
   });
 }

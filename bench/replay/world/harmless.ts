@@ -3,7 +3,7 @@ import { MINUTE, SECOND } from '../../../model/time.ts';
 import { GPUS_PER_NODE, range } from '../../plan.ts';
 import type { Server } from './server.ts';
 
-type Step = [afterMs: number, change: (server: Server) => void];
+type Step = [afterMs: number, change: (server: Server) => void, options?: { isReadAtOnce: true }];
 
 const SLOTS = range(GPUS_PER_NODE);
 
@@ -17,11 +17,23 @@ const IDLE = {
 
 const backToWork = (server: Server) => server.repair();
 
-/** A job crashes through its own fault, some errors are corrected, and the GPUs idle until the next job. */
+/** Each of these would be a fault if it lasted. */
+function stumble(server: Server): void {
+  server.setGpu(7, { 'clocks_throttle_reasons.active': '0x0000000000000020' });
+  server.adapter(6).setLink(false);
+  server.fans[1] = 300;
+}
+
+/**
+ * The server stumbles for a moment. Then a job crashes through its own fault, some errors are
+ * corrected, and the GPUs idle until the next job.
+ */
 const CRASHED_JOB: Step[] = [
+  [0, stumble, { isReadAtOnce: true }],
   [
-    0,
+    20 * SECOND,
     (server) => {
+      backToWork(server);
       server.logXid(
         1,
         13,
