@@ -24,7 +24,10 @@ export type Played = Record<Profile, Decisions> & { readings: number };
 export async function play(faults: Fault[], size: { nodes: number; days: number }): Promise<Played> {
   const { outputFiles } = await build({
     entryPoints: [join(import.meta.dirname, 'world/thread.ts')],
-    alias: { execa: join(import.meta.dirname, 'world/programs.ts') },
+    alias: {
+      execa: join(import.meta.dirname, 'world/programs.ts'),
+      'node:fs/promises': join(import.meta.dirname, 'world/files.ts'),
+    },
     bundle: true,
     platform: 'node',
     write: false,

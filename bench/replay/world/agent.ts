@@ -6,9 +6,8 @@ import { AGENT_SETTINGS, type AgentSettings } from '../../../model/settings/defi
 import { resolveSettings } from '../../../model/settings/resolve.ts';
 import { HOUR, MINUTE } from '../../../model/time.ts';
 import { NVIDIA } from '../../../vendors/nvidia/nvidia.ts';
-import type { Change } from './changes.ts';
 import { runProgramsOn } from './programs.ts';
-import type { Server } from './server.ts';
+import type { Change, Server } from './server.ts';
 import { setTime } from './virtual-time.ts';
 
 const DEFAULTS = resolveSettings(AGENT_SETTINGS, { flags: { nvidiaSmi: 'nvidia-smi' } });
@@ -54,19 +53,18 @@ export async function watchServer(node: string, server: Server, changes: Change[
 
   runProgramsOn(server);
   let agent = await start();
-  for (const [place, { at, make, isReadAtOnce }] of changes.entries()) {
+  for (const [place, { at, make, readAfterMs }] of changes.entries()) {
     const { bootedAt } = server;
     setTime(at);
     make(server);
     runProgramsOn(server);
     if (server.bootedAt !== bootedAt && !server.isDown) agent = await start(agent.stop());
-    if (isReadAtOnce) await read(agent);
     const nextAt = changes[place + 1]?.at ?? Infinity;
-    const waits = server.isDown ? [settings.agentLeaseDuration] : READ_AFTER_MS;
+    const waits = server.isDown ? [settings.agentLeaseDuration] : (readAfterMs ?? READ_AFTER_MS);
     for (const waitMs of waits.filter((waitMs) => at + waitMs < nextAt)) {
       setTime(at + waitMs);
       if (server.isDown) publish(agent);
-      else await read(agent, waitMs);
+      else await read(agent, readAfterMs ? Infinity : waitMs);
     }
   }
   agent.stop();

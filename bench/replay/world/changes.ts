@@ -4,17 +4,10 @@ import { GPUS_PER_NODE, range } from '../../plan.ts';
 import { causeOf, nameOfCause } from '../causes.ts';
 import { isNamed, spanOf, type Fault } from '../trace.ts';
 import { HARMLESS_EPISODES } from './harmless.ts';
-import type { Server } from './server.ts';
+import type { Change, Server } from './server.ts';
 
 /** Nobody changes a GPU in less, so a shorter fault ends with only a reboot. */
 const SHORTEST_REPLACEMENT_MS = HOUR;
-
-export interface Change {
-  at: number;
-  make: (server: Server) => void;
-  /** A fault is read as late as it could be. What is harmless and brief must not be missed so. */
-  isReadAtOnce?: boolean;
-}
 
 /** All that happens to one server, in order. A fault with no named cause changes nothing. */
 export function changesOn(node: string, faults: Fault[], days: number): Change[] {
@@ -60,6 +53,6 @@ function harmless(node: string, faults: Fault[], days: number): Change[] {
   return HARMLESS_EPISODES.flatMap((steps) => {
     const [day] = free.length > 0 ? free.splice(random.between(0, free.length - 1), 1) : [];
     if (day === undefined) return [];
-    return steps.map(([afterMs, make, options]) => ({ at: (day + 0.5) * DAY + afterMs, make, ...options }));
+    return steps.map((step) => ({ ...step, at: (day + 0.5) * DAY + step.at }));
   });
 }

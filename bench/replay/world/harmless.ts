@@ -1,9 +1,7 @@
 // What healthy hosts show, and what must take no node out. This is model-labelled too.
 import { MINUTE, SECOND } from '../../../model/time.ts';
 import { GPUS_PER_NODE, range } from '../../plan.ts';
-import type { Server } from './server.ts';
-
-type Step = [afterMs: number, change: (server: Server) => void, options?: { isReadAtOnce: true }];
+import type { Change, Server } from './server.ts';
 
 const SLOTS = range(GPUS_PER_NODE);
 
@@ -24,16 +22,9 @@ function stumble(server: Server): void {
   server.fans[1] = 300;
 }
 
-/**
- * The server stumbles for a moment. Then a job crashes through its own fault, some errors are
- * corrected, and the GPUs idle until the next job.
- */
-const CRASHED_JOB: Step[] = [
-  [0, stumble, { isReadAtOnce: true }],
-  [
-    20 * SECOND,
-    (server) => {
-      backToWork(server);
+/** It crashes through its own fault, some errors are corrected, and the GPUs idle until the next job. */
+function crashJob(server: Server): void {
+  server.repair();
       server.logXid(
         1,
         13,
@@ -55,26 +46,28 @@ const CRASHED_JOB: Step[] = [
       server.addToCounter(4, 'Link 3 CRC Errors', 2);
       server.adapter(5).flap(1);
       for (const slot of SLOTS) server.setGpu(slot, IDLE);
-    },
-  ],
-  [15 * MINUTE, backToWork],
-];
+}
 
 /** The agent starts before the ports have a link, and before the GPUs have joined their fabric. */
-const PLANNED_REBOOT: Step[] = [
-  [0, (server) => (server.isDown = true)],
-  [
-    8 * MINUTE,
-    (server) => {
-      server.boot();
-      for (const slot of SLOTS) {
-        server.setGpu(slot, { ...IDLE, 'fabric.state': 'In Progress', 'fabric.status': 'N/A' });
-        server.adapter(slot).setLink(false);
-      }
-    },
-  ],
-  [8 * MINUTE + 90 * SECOND, backToWork],
+function startUp(server: Server): void {
+  server.boot();
+  for (const slot of SLOTS) {
+    server.setGpu(slot, { ...IDLE, 'fabric.state': 'In Progress', 'fabric.status': 'N/A' });
+    server.adapter(slot).setLink(false);
+  }
+}
+
+const CRASHED_JOB: Change[] = [
+  { at: 0, make: stumble, readAfterMs: [0] },
+  { at: 20 * SECOND, make: crashJob, readAfterMs: [0, 2 * MINUTE, 12 * MINUTE] },
+  { at: 15 * MINUTE, make: backToWork, readAfterMs: [0, 12 * MINUTE] },
 ];
 
-/** Each node has each of these once, on a day without a fault. */
+const PLANNED_REBOOT: Change[] = [
+  { at: 0, make: (server) => (server.isDown = true) },
+  { at: 8 * MINUTE, make: startUp, readAfterMs: [MINUTE] },
+  { at: 8 * MINUTE + 90 * SECOND, make: backToWork, readAfterMs: [0, 6 * MINUTE] },
+];
+
+/** Each node has each of these once, on a day without a fault. Their times are from their start. */
 export const HARMLESS_EPISODES = [CRASHED_JOB, PLANNED_REBOOT];

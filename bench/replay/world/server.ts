@@ -11,6 +11,13 @@ const NVLINKS = 18;
 const PROCESS = 'proc/4242';
 export const POD_UID = '00000000-0000-4000-8000-000000004242';
 
+export interface Change {
+  at: number;
+  make: (server: Server) => void;
+  /** When every source is read, so that none misses it. A fault is read as late as it could be. */
+  readAfterMs?: number[];
+}
+
 /** By nvidia-smi's name for each field. */
 type Fields = Record<string, string | number>;
 
