@@ -15,13 +15,15 @@ const fault = (node, cause, startDay, minutes) => {
 const DOUBLE_BIT = 'GPU: GPU DBE(Double Bit ECC) > Threshold';
 const FAN = 'Fan: Speed Critical (Sensor)';
 const FAULTS = [
-  // Ten nodes have a budget of one, so the second fan waits for the first one's repair.
+  // So few nodes have a budget of one, so the second fan waits for the first one's repair.
   fault('a', FAN, 1, 600),
   fault('b', FAN, 1.1, 1440),
   fault('c', 'GPU: GPU Lost', 3, 1440),
   fault('c', 'Parameter Plane Cable: Link Down', 5, 120),
   fault('d', 'GPU: nvidia-smi Timeout', 6, 120),
   fault('d', 'Motherboard: Motherboard Failed', 7, 120),
+  fault('d', 'Software Tool: Kubelet Date Absent', 8, 120),
+  fault('d', 'Riser Card: RiserCard Fault', 9, 120),
   fault('e', 'NIC: NIC Lost', 8, 0.5),
   fault('e', 'GPU: Silent Data Corruption', 9, 120),
   fault('e', 'Unknown Error: Unknown Error', 10, 120),
@@ -40,7 +42,7 @@ const row = (name) =>
     .slice(2, -1);
 
 beforeAll(async () => {
-  figures = await replay(FAULTS, (text) => (printed += text), { nodes: 10, days: 16 });
+  figures = await replay(FAULTS, (text) => (printed += text), { nodes: 7, days: 16 });
 });
 
 test.each([
@@ -49,6 +51,8 @@ test.each([
   ['Parameter Plane Cable: Link Down', ['1', '1', '0 / 1', '0 / 0', 'RocePortDown']],
   ['GPU: nvidia-smi Timeout', ['1', '1', '1 / 1', '0 / 0', expect.stringContaining('DriverHung')]],
   ['Motherboard: Motherboard Failed', ['1', '1', '0 / 0', '0 / 0', 'AgentSilent']],
+  ['Software Tool: Kubelet Date Absent', ['1', '1', '0 / 0', '0 / 0', 'KubeletSilent']],
+  ['Riser Card: RiserCard Fault', ['1', '1', '0 / 1', '0 / 0', 'BoardFault']],
   // It is over before its grace time.
   ['NIC: NIC Lost', ['1', '0', '0 / 0', '0 / 0', '']],
   ['GPU: Silent Data Corruption', ['1', '0', '0 / 0', '0 / 0', '']],
@@ -60,7 +64,7 @@ test.each([
 test('misses stay in the denominator, and faults without a cause are only counted', () => {
   expect(printed).toContain('2 have no named cause');
   expect(printed).toContain('model-labelled');
-  expect(figures.map(({ value }) => value)).toEqual([900 / 11, 800 / 11, 1]);
+  expect(figures.map(({ value }) => value)).toEqual([1100 / 13, 900 / 13, 1]);
 });
 
 test('nothing harmless takes a node out, and a hold that outlasts its repair is shown', () => {
