@@ -122,7 +122,8 @@ const OTHER_SOURCES: Record<string, CatalogEntry> = {
     reasons: ['FabricCritical'],
   },
   kubelet: {
-    reads: "The Node's condition `Ready`, which Kubernetes makes `Unknown` once a kubelet is silent",
+    reads:
+      "The Node's condition `Ready`, which Kubernetes makes `Unknown` once a kubelet is silent",
     reasons: ['KubeletSilent'],
   },
   agent: {

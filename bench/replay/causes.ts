@@ -139,7 +139,9 @@ const CAUSES: Record<string, Cause> = {
   },
   'CPU: Machine Check Exception ( Uncorrectable )': {
     show(server) {
-      server.log('mce: [Hardware Error]: CPU 3: Machine Check Exception: 5 Bank 1: bd80000000100134');
+      server.log(
+        'mce: [Hardware Error]: CPU 3: Machine Check Exception: 5 Bank 1: bd80000000100134',
+      );
       server.sensors['CPU1 Status'] = 'Presence detected, Uncorrectable machine check exception';
     },
     repair: 'reboot',

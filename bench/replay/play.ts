@@ -21,7 +21,10 @@ export interface Task {
 export type Played = Record<Profile, Decisions> & { readings: number };
 
 /** Plays the faults through the agent's checks and the controller's policy, in a thread of its own. */
-export async function play(faults: Fault[], size: { nodes: number; days: number }): Promise<Played> {
+export async function play(
+  faults: Fault[],
+  size: { nodes: number; days: number },
+): Promise<Played> {
   const { outputFiles } = await build({
     entryPoints: [join(import.meta.dirname, 'world/thread.ts')],
     alias: {

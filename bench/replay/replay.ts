@@ -29,7 +29,9 @@ export async function replay(
     byProfile(scores),
     ...PROFILES.flatMap((profile) => {
       const lines = healthyNodesHeld(scores[profile]);
-      return lines.length > 0 ? [`Healthy nodes held under ${profile}:`, ...lines].join('\n  ') : [];
+      return lines.length > 0
+        ? [`Healthy nodes held under ${profile}:`, ...lines].join('\n  ')
+        : [];
     }),
     byCause(scores),
     `From the trace's own outages, the report gives an availability of ${percentText(availability)} and a median repair of ${medianOutageHours.toFixed(0)} h.`,

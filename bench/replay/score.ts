@@ -56,7 +56,9 @@ export function score(faults: Fault[], decisions: Decisions, profile: Profile, e
     const spans = heldSpans(node, states, own, end);
     held.push(...spans);
     for (const span of spans.filter(({ from }) => !isFaulty(from))) {
-      const isUnread = own.map(spanOf).some(({ to }) => to <= span.from && span.from < to + REREAD_MS);
+      const isUnread = own
+        .map(spanOf)
+        .some(({ to }) => to <= span.from && span.from < to + REREAD_MS);
       const holds = span.holds.filter(({ isRecovering }) => !isRecovering);
       if (isUnread || holds.length === 0) result.recovering.push(span);
       else result.outlasting.push({ ...span, holds });

@@ -72,7 +72,9 @@ export function byCause(scores: Scores): string {
 /** A line for each healthy node that was taken out or kept out. */
 export function healthyNodesHeld({ falseHolds, outlasting }: Score): string[] {
   return [
-    ...falseHolds.map(({ node, at, reason }) => `${node}: taken out on day ${days(at)} for ${reason}`),
+    ...falseHolds.map(
+      ({ node, at, reason }) => `${node}: taken out on day ${days(at)} for ${reason}`,
+    ),
     ...[...grouped(outlasting, ({ node }) => node)].map(([node, spans]) => {
       const reasons = new Set(spans.flatMap(({ holds }) => holds.map(({ reason }) => reason)));
       return `${node}: kept out for ${nodeDays(spans)} days by ${[...reasons].join(', ')}`;

@@ -19,9 +19,13 @@ const ON_BOARD = [
 
 export const bmcSensors = nodeCheck({
   name: 'ipmi',
-  reads: "The BMC's sensors for fans, power supplies, processors, slots and batteries, from `ipmitool sdr elist`",
+  reads:
+    "The BMC's sensors for fans, power supplies, processors, slots and batteries, from `ipmitool sdr elist`",
   needs: ['bmcSensors'],
-  reasons: [...PARTS.flatMap(({ failed, lost }) => [failed, lost]), ...ON_BOARD.map(({ failed }) => failed)],
+  reasons: [
+    ...PARTS.flatMap(({ failed, lost }) => [failed, lost]),
+    ...ON_BOARD.map(({ failed }) => failed),
+  ],
   mustLast: 'state',
   evaluate: ({ bmcSensors: sensors }) => [...failuresAmong(sensors), ...failuresOnBoard(sensors)],
 });

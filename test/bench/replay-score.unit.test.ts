@@ -11,7 +11,12 @@ import { DAY, HOUR, MINUTE } from '../../model/time.ts';
 
 describe('the score', () => {
   const FAULT = { node: 'a', startDay: 1, endDay: 2, class: 'GPU', description: 'GPU Lost' };
-  const hold = (changes = {}) => ({ uuid: 'a0', reason: 'FellOffBus', wholeNode: true, ...changes });
+  const hold = (changes = {}) => ({
+    uuid: 'a0',
+    reason: 'FellOffBus',
+    wholeNode: true,
+    ...changes,
+  });
   const state = (at, changes = {}) => ({ at, findings: [], holds: [], braked: [], ...changes });
   const found = (since, reason = 'FellOffBus') => [{ reason, since }];
   const scoreOf = (states, faults = [FAULT]) =>
@@ -38,7 +43,10 @@ describe('the score', () => {
     expect(scoreOf([HELD]).falseHolds).toEqual([]);
     expect(scoreOf([HELD], []).falseHolds).toEqual(expected);
     expect(scoreOf([HELD], [unnamed])).toMatchObject({ falseHolds: expected, outcomes: [] });
-    const spreadsLate = [{ ...HELD, holds: [hold({ wholeNode: false })] }, { ...HELD, at: 3 * DAY }];
+    const spreadsLate = [
+      { ...HELD, holds: [hold({ wholeNode: false })] },
+      { ...HELD, at: 3 * DAY },
+    ];
     expect(scoreOf(spreadsLate).falseHolds).toHaveLength(1);
   });
 
@@ -75,7 +83,12 @@ describe('the trace', () => {
   };
 
   test('each end goes to the start of its own type', () => {
-    const events = [event('start', 1), event('start', 2, 'B'), event('end', 2, 'B'), event('end', 4)];
+    const events = [
+      event('start', 1),
+      event('start', 2, 'B'),
+      event('end', 2, 'B'),
+      event('end', 4),
+    ];
     expect(read(`\uFEFF${JSON.stringify(events)}\r\n`)).toMatchObject([
       { node: 'a', startDay: 1, endDay: 4, class: 'GPU', description: 'GPU Lost' },
       { startDay: 2, endDay: 2, description: 'B' },

@@ -29,7 +29,8 @@ function faultsAndRepairs(faults: Fault[]): Change[] {
     const end = (server: Server) => {
       open.delete(fault);
       server.repair();
-      if (repair === 'gpu' && to - from >= SHORTEST_REPLACEMENT_MS) server.replaceGpu(slotOf(fault));
+      if (repair === 'gpu' && to - from >= SHORTEST_REPLACEMENT_MS)
+        server.replaceGpu(slotOf(fault));
       if (repair !== 'live') server.boot();
       for (const other of open) show(server, other);
     };

@@ -133,7 +133,9 @@ class Controller {
   }
 
   #deadlinesOf({ node, holds, deferred, findings }: GpuStatus): number[] {
-    const deadlines = holds.flatMap(({ recovery }) => (recovery ? traceTimeOf(recovery.until) : []));
+    const deadlines = holds.flatMap(({ recovery }) =>
+      recovery ? traceTimeOf(recovery.until) : [],
+    );
     const bootSeenAt = this.#view.gpuNodes.get(node)?.status?.bootSeenAt;
     if (bootSeenAt && findings.some(({ reason }) => reason === 'ReadingPending'))
       deadlines.push(traceTimeOf(bootSeenAt) + this.#context.settings.bootGrace);

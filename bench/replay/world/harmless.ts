@@ -25,27 +25,23 @@ function stumble(server: Server): void {
 /** It crashes through its own fault, some errors are corrected, and the GPUs idle until the next job. */
 function crashJob(server: Server): void {
   server.repair();
-      server.logXid(
-        1,
-        13,
-        'Graphics SM Warp Exception on (GPC 1, TPC 2, SM 0): Out Of Range Address',
-      );
-      server.logXid(1, 43, 'Ch 00000008');
-      server.logXid(
-        2,
-        31,
-        'Ch 00000008, intr 00000000. MMU Fault: ENGINE GRAPHICS GPCCLIENT_T1_0 faulted @ 0x7f00_00000000. Fault is of type FAULT_PDE ACCESS_TYPE_VIRT_READ',
-      );
-      server.log(
-        'Memory cgroup out of memory: Killed process 4243 (python3) total-vm:1048576kB',
-        'EDAC MC0: 1 CE memory read error on CPU1_DIMM_A1 (channel:0 slot:0 page:0x10a0c offset:0x0 grain:32 syndrome:0x0)',
-        'pcieport 0000:00:01.0: PCIe Bus Error: severity=Correctable, type=Data Link Layer, (Receiver ID)',
-      );
-      server.setCorrectedErrors({ memory: 1, pcie: 3 });
-      server.addToCounter(3, 'ecc.errors.corrected.volatile.total', 4);
-      server.addToCounter(4, 'Link 3 CRC Errors', 2);
-      server.adapter(5).flap(1);
-      for (const slot of SLOTS) server.setGpu(slot, IDLE);
+  server.logXid(1, 13, 'Graphics SM Warp Exception on (GPC 1, TPC 2, SM 0): Out Of Range Address');
+  server.logXid(1, 43, 'Ch 00000008');
+  server.logXid(
+    2,
+    31,
+    'Ch 00000008, intr 00000000. MMU Fault: ENGINE GRAPHICS GPCCLIENT_T1_0 faulted @ 0x7f00_00000000. Fault is of type FAULT_PDE ACCESS_TYPE_VIRT_READ',
+  );
+  server.log(
+    'Memory cgroup out of memory: Killed process 4243 (python3) total-vm:1048576kB',
+    'EDAC MC0: 1 CE memory read error on CPU1_DIMM_A1 (channel:0 slot:0 page:0x10a0c offset:0x0 grain:32 syndrome:0x0)',
+    'pcieport 0000:00:01.0: PCIe Bus Error: severity=Correctable, type=Data Link Layer, (Receiver ID)',
+  );
+  server.setCorrectedErrors({ memory: 1, pcie: 3 });
+  server.addToCounter(3, 'ecc.errors.corrected.volatile.total', 4);
+  server.addToCounter(4, 'Link 3 CRC Errors', 2);
+  server.adapter(5).flap(1);
+  for (const slot of SLOTS) server.setGpu(slot, IDLE);
 }
 
 /** The agent starts before the ports have a link, and before the GPUs have joined their fabric. */
