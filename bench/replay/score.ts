@@ -56,7 +56,9 @@ export function score(faults: Fault[], decisions: Decisions, profile: Profile, e
     const spans = heldSpans(node, states, own, end);
     held.push(...spans);
     for (const span of spans.filter(({ from }) => !isFaulty(from))) {
-      const isUnread = own.map(spanOf).some(({ to }) => to <= span.from && span.from < to + REREAD_MS);
+      const isUnread = own
+        .map(spanOf)
+        .some(({ to }) => to <= span.from && span.from < to + REREAD_MS);
       const holds = span.holds.filter(({ isRecovering }) => !isRecovering);
       if (isUnread || holds.length === 0) result.recovering.push(span);
       else result.outlasting.push({ ...span, holds });
@@ -76,9 +78,12 @@ function lastsAt(fault: Fault, time: number): boolean {
   return from <= time && time < to;
 }
 
-/** A reading that is still pending says nothing. Of a dead host, a silent agent is all that there is. */
+/** Of a dead host or kubelet, its silence is all that there is. */
+export const SILENCES: Reason[] = ['AgentSilent', 'KubeletSilent'];
+
+/** A reading that is still pending says nothing. */
 function showsFault(reason: Reason): boolean {
-  return reason === 'AgentSilent' || !['Healthy', 'Unknown'].includes(POLICY_TABLE[reason].health);
+  return SILENCES.includes(reason) || !['Healthy', 'Unknown'].includes(POLICY_TABLE[reason].health);
 }
 
 function outcomeOf(fault: Fault, ofNode: Fault[], states: NodeState[], profile: Profile): Outcome {

@@ -4,15 +4,10 @@ import { GPUS_PER_NODE, range } from '../../plan.ts';
 import { causeOf, nameOfCause } from '../causes.ts';
 import { isNamed, spanOf, type Fault } from '../trace.ts';
 import { HARMLESS_EPISODES } from './harmless.ts';
-import type { Server } from './server.ts';
+import type { Change, Server } from './server.ts';
 
 /** Nobody changes a GPU in less, so a shorter fault ends with only a reboot. */
 const SHORTEST_REPLACEMENT_MS = HOUR;
-
-export interface Change {
-  at: number;
-  make: (server: Server) => void;
-}
 
 /** All that happens to one server, in order. A fault with no named cause changes nothing. */
 export function changesOn(node: string, faults: Fault[], days: number): Change[] {
@@ -34,7 +29,8 @@ function faultsAndRepairs(faults: Fault[]): Change[] {
     const end = (server: Server) => {
       open.delete(fault);
       server.repair();
-      if (repair === 'gpu' && to - from >= SHORTEST_REPLACEMENT_MS) server.replaceGpu(slotOf(fault));
+      if (repair === 'gpu' && to - from >= SHORTEST_REPLACEMENT_MS)
+        server.replaceGpu(slotOf(fault));
       if (repair !== 'live') server.boot();
       for (const other of open) show(server, other);
     };
@@ -58,6 +54,6 @@ function harmless(node: string, faults: Fault[], days: number): Change[] {
   return HARMLESS_EPISODES.flatMap((steps) => {
     const [day] = free.length > 0 ? free.splice(random.between(0, free.length - 1), 1) : [];
     if (day === undefined) return [];
-    return steps.map(([afterMs, make]) => ({ at: (day + 0.5) * DAY + afterMs, make }));
+    return steps.map((step) => ({ ...step, at: (day + 0.5) * DAY + step.at }));
   });
 }
