@@ -1,6 +1,12 @@
 // Nodes and GPUs that keep failing, as their Node shows them.
 import * as z from 'zod';
-import { isLemon, LEMON_BY_HAND_ANNOTATION, LEMON_LABEL, LEMONS_ANNOTATION, type Node } from './resources/core.ts';
+import {
+  isLemon,
+  LEMON_BY_HAND_ANNOTATION,
+  LEMON_LABEL,
+  LEMONS_ANNOTATION,
+  type Node,
+} from './resources/core.ts';
 
 /** A person puts this on a GpuIncident that is to make no lemon, as after a repair. */
 export const CLEARED_INCIDENTS = 'gpuwarden.dev/lemon-cleared=true';
@@ -39,7 +45,8 @@ export function lemonPatch(node: Node, lemons: Lemon[]) {
   const entries = lemons.map(({ uuid, until, faults }) => ({ uuid, until, faults }));
   const wanted = entries.length > 0 ? JSON.stringify(entries) : undefined;
   if (stored === wanted && (wanted === undefined || isLemon(node))) return undefined;
-  const isByHand = isLemon(node) && (stored === undefined || LEMON_BY_HAND_ANNOTATION in annotations);
+  const isByHand =
+    isLemon(node) && (stored === undefined || LEMON_BY_HAND_ANNOTATION in annotations);
   return {
     metadata: {
       labels: { [LEMON_LABEL]: wanted || isByHand ? 'true' : null },

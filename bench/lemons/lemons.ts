@@ -18,7 +18,10 @@ export function halvesOf(faults: Fault[]): [Trial, Trial] {
 }
 
 /** The figures are the second half's, and the baseline of each is the simple rule's. */
-export function lemonFigures(faults: Fault[], print: (text: string) => void = console.log): Figure[] {
+export function lemonFigures(
+  faults: Fault[],
+  print: (text: string) => void = console.log,
+): Figure[] {
   const [first, second] = halvesOf(faults);
   const rule = chooseRule(first);
   if (!rule) throw new Error('each rule for lemons costs too much on the first half');
@@ -38,12 +41,10 @@ export function lemonFigures(faults: Fault[], print: (text: string) => void = co
   const [own, simple] = [score(rule, second), score(SIMPLE_RULE, second)];
   const what = (measure: string) => `Lemons, second half, against the simple rule: ${measure}`;
   return [
-    ...(['precision', 'recall'] as const).map(
-      (measure): Figure => ({
-        ...{ what: what(measure), unit: '%' },
-        ...{ value: percent(own[measure]), baseline: percent(simple[measure]) },
-      }),
-    ),
+    ...(['precision', 'recall'] as const).map((measure): Figure => ({
+      ...{ what: what(measure), unit: '%' },
+      ...{ value: percent(own[measure]), baseline: percent(simple[measure]) },
+    })),
     {
       ...{ what: what('cost in node-days'), unit: '' },
       ...{ value: Math.round(own.cost.part), baseline: Math.round(simple.cost.part) },

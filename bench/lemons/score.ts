@@ -48,7 +48,11 @@ export function score(rule: LemonRule, trial: Trial): Score {
     const [lemon] = findLemons(node, [], { history, rule, now, isCleared: () => false });
     if (!lemon?.until) continue;
     const next = outages.find((other) => other.node === node && other.from > from);
-    labelled.push({ node, from: now, to: Math.min(Date.parse(lemon.until), next?.from ?? Infinity) });
+    labelled.push({
+      node,
+      from: now,
+      to: Math.min(Date.parse(lemon.until), next?.from ?? Infinity),
+    });
   }
 
   const returns = labelled.filter(({ from }) => isScored(from));
@@ -85,9 +89,12 @@ export function baseRate(trial: Trial): Share {
 export function repeatsOfRawFaults(faults: Fault[], days: number): Share {
   const repeats = [...grouped(faults, ({ node }) => node).values()].flatMap((onNode) => {
     const starts = onNode.map((fault) => spanOf(fault).from).sort((a, b) => a - b);
-    const gapBefore = (place: number) => (starts[place] ?? Infinity) - (starts[place - 1] ?? -Infinity);
+    const gapBefore = (place: number) =>
+      (starts[place] ?? Infinity) - (starts[place - 1] ?? -Infinity);
     return starts.flatMap((start, place) =>
-      gapBefore(place) <= HORIZON_MS && start + HORIZON_MS <= days * DAY ? gapBefore(place + 1) : [],
+      gapBefore(place) <= HORIZON_MS && start + HORIZON_MS <= days * DAY
+        ? gapBefore(place + 1)
+        : [],
     );
   });
   return shareOf(repeats, (gap) => gap <= HORIZON_MS);

@@ -1,12 +1,5 @@
 import { alertSeries } from '../promql.ts';
-import {
-  by,
-  EXPLAIN_NODE,
-  label,
-  NODE_PAGE,
-  NOT_SILENCED_NODE,
-  type Alert,
-} from './conditions.ts';
+import { by, EXPLAIN_NODE, label, NODE_PAGE, NOT_SILENCED_NODE, type Alert } from './conditions.ts';
 
 export const LEMON_ALERTS: Alert[] = [
   {

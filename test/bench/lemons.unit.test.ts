@@ -7,7 +7,12 @@ import { isNamed, readTrace } from '../../bench/replay/trace.ts';
 import { LEMON_SETTINGS } from '../../model/settings/lemon-settings.ts';
 
 describe('on a made-up trace, worked out by hand', () => {
-  const fault = (node, startDay, endDay, description = 'Fan') => ({ node, startDay, endDay, description });
+  const fault = (node, startDay, endDay, description = 'Fan') => ({
+    node,
+    startDay,
+    endDay,
+    description,
+  });
   const faults = [
     fault('a', 10, 11),
     // One outage, after which it is a lemon from day 16.
@@ -61,7 +66,10 @@ const trace = readTrace();
 describe.skipIf(!trace)('on the real trace, if it is among the samples', () => {
   const [first] = halvesOf(trace);
   const defaults = Object.fromEntries(
-    Object.entries(LEMON_SETTINGS).map(([key, { type, fallback }]) => [key, type.schema.parse(fallback)]),
+    Object.entries(LEMON_SETTINGS).map(([key, { type, fallback }]) => [
+      key,
+      type.schema.parse(fallback),
+    ]),
   );
 
   test('the default settings are the rule that its first half chooses', () => {

@@ -28,7 +28,9 @@ export interface Outage {
 /** Oldest first. */
 export function outagesOf(faults: PastFault[]): Outage[] {
   const outages: Outage[] = [];
-  const inOrder = faults.toSorted((a, b) => a.start - b.start || (a.incident < b.incident ? -1 : 1));
+  const inOrder = faults.toSorted(
+    (a, b) => a.start - b.start || (a.incident < b.incident ? -1 : 1),
+  );
   for (const fault of inOrder) {
     const last = outages.at(-1);
     // A pod shows that the hardware was at work, even if an earlier incident is still open.
@@ -95,7 +97,11 @@ function shown({ outages, until }: Verdict): Pick<Lemon, 'until' | 'faults'> {
     until: until < Infinity ? isoTime(until) : undefined,
     faults: outages
       .slice(-FAULTS_SHOWN)
-      .map(({ faults: [{ incident, reason, start }] }) => ({ incident, reason, at: isoTime(start) })),
+      .map(({ faults: [{ incident, reason, start }] }) => ({
+        incident,
+        reason,
+        at: isoTime(start),
+      })),
   };
 }
 

@@ -15,7 +15,8 @@ const LABEL = 'gpuwarden.dev/lemon';
 const RULE = { lemonFaults: 2, lemonWindow: '14d', lemonDuration: '7d', schedulerSettle: '100ms' };
 
 const run = async (...args) =>
-  (await gpuwarden(args, { env: { KUBECONFIG: cluster.lab.cluster.kubeconfig }, reject: true })).stdout;
+  (await gpuwarden(args, { env: { KUBECONFIG: cluster.lab.cluster.kubeconfig }, reject: true }))
+    .stdout;
 const labelOf = async ({ name }) => (await cluster.get('nodes', name)).metadata.labels?.[LABEL];
 const expectLabel = (node, value) => expect.poll(() => labelOf(node)).toBe(value);
 const expectJudged = (controller, nodes) =>
@@ -31,7 +32,9 @@ async function pastFault(node, uuid, ago, changes = {}) {
   const spec = { ...madeUpIncident({ node: node.name, uuid }, Date.now() - ago), ...changes };
   await cluster.call('POST', PATHS.incidents, incidentManifest(name, spec));
   // The controller reads them from the API server's cache.
-  await expect.poll(() => cluster.call('GET', `${PATHS.incidents}/${name}?resourceVersion=0`)).toBeDefined();
+  await expect
+    .poll(() => cluster.call('GET', `${PATHS.incidents}/${name}?resourceVersion=0`))
+    .toBeDefined();
   return name;
 }
 
@@ -71,10 +74,16 @@ test('a second fault makes a lemon, which is shown, avoided, kept, and cleared f
   const { startedAt, endedAt } = (await cluster.incidentsOn(node))[1];
   const until = isoTime(Date.parse(endedAt) + 7 * DAY);
   const lemons = [{ node: node.name, until, faults: [{ incident: earlier }, { at: startedAt }] }];
-  await expect.poll(async () => JSON.parse(await run('status', '-o', 'json')).lemons).toMatchObject(lemons);
+  await expect
+    .poll(async () => JSON.parse(await run('status', '-o', 'json')).lemons)
+    .toMatchObject(lemons);
   expect(JSON.parse(await run('report', '-o', 'json')).lemons).toMatchObject(lemons);
-  expect(await controller.metric('gpuwarden_lemon_fault_timestamp_seconds', { node: node.name })).toBe(Date.parse(startedAt) / SECOND);
-  const row = new RegExp(`Lemons.*\n.*\n +${node.name} +FatalXid, FatalXid +${startedAt} +${until}`);
+  expect(
+    await controller.metric('gpuwarden_lemon_fault_timestamp_seconds', { node: node.name }),
+  ).toBe(Date.parse(startedAt) / SECOND);
+  const row = new RegExp(
+    `Lemons.*\n.*\n +${node.name} +FatalXid, FatalXid +${startedAt} +${until}`,
+  );
   expect(await run('status')).toMatch(row);
   expect(await run('report')).toMatch(row);
   const explained = await run('explain', node.name);
@@ -84,7 +93,9 @@ test('a second fault makes a lemon, which is shown, avoided, kept, and cleared f
     ['report', '<h2>Lemons now</h2>'],
     [`explain/node/${node.name}`, 'is a lemon'],
   ])
-    expect(await (await fetch(`http://${controller.metricsAddress}/${path}`)).text()).toContain(text);
+    expect(await (await fetch(`http://${controller.metricsAddress}/${path}`)).text()).toContain(
+      text,
+    );
 
   // Only a pod with the guide's affinity keeps off it.
   const [, example] = /```yaml\n([^]*?)```/.exec(readFileSync('docs/guides/lemons.md', 'utf8'));
@@ -138,7 +149,9 @@ test('in observe mode a lemon GPU marks each node that has it, also one that reg
 });
 
 test('a label ends with time, and a cause that three nodes turn out to share takes it back', async () => {
-  const [expiring, node, other] = await Promise.all([1, 1, 1].map((gpus) => cluster.addNode({ gpus })));
+  const [expiring, node, other] = await Promise.all(
+    [1, 1, 1].map((gpus) => cluster.addNode({ gpus })),
+  );
   await pastFault(expiring, expiring.uuids[0], 9 * DAY);
   await pastFault(node, node.uuids[0], 5 * DAY);
   await pastFault({ name: 'gone' }, newGpuCard().uuid, 5 * MINUTE, { reason: 'RemapFailure' });
@@ -177,8 +190,12 @@ test('a refused label holds up no taint and no alert, is written later, and goes
   await cluster.expectGone(pod);
   await cluster.expectIncidents(node, [{}, { outcome: 'Reset' }]);
   await expect.poll(() => refusals).toBeGreaterThan(0);
-  expect(await controller.metric('gpuwarden_reconcile_failures_total', { queue: 'lemons' })).toBe(0);
-  expect(await controller.series('gpuwarden_lemon_fault_timestamp_seconds', { uuid })).toHaveLength(1);
+  expect(await controller.metric('gpuwarden_reconcile_failures_total', { queue: 'lemons' })).toBe(
+    0,
+  );
+  expect(await controller.series('gpuwarden_lemon_fault_timestamp_seconds', { uuid })).toHaveLength(
+    1,
+  );
   expect(await labelOf(node)).toBeUndefined();
   proxy.intercept = () => false;
   // Any change of the Node saves the wait for the next resync.

@@ -39,11 +39,19 @@ test.each([
   ['two faults of a GPU', [fault('a', 5 * DAY), fault('a', DAY)], ['a']],
   ['faults of two GPUs', [fault('a', 5 * DAY), fault('b', DAY)], ['n1']],
   ['a GPU, then the network', [fault('a', 5 * DAY), fault('nic', DAY)], ['n1']],
-  ['a lemon GPU and the network', [fault('a', 5 * DAY), fault('nic', 3 * DAY), fault('a', DAY)], ['n1', 'a']],
+  [
+    'a lemon GPU and the network',
+    [fault('a', 5 * DAY), fault('nic', 3 * DAY), fault('a', DAY)],
+    ['n1', 'a'],
+  ],
   ['faults at the ends of the window', [fault('a', 15 * DAY), fault('a', DAY)], ['a']],
   ['faults further apart', [fault('a', 15 * DAY + 1), fault('a', DAY)], []],
   ['faults that are long past', [fault('a', 9 * DAY), fault('a', 8 * DAY)], []],
-  ['a long repair that has just ended', [fault('a', 50 * DAY), fault('a', 45 * DAY, { lasted: 44 * DAY })], ['a']],
+  [
+    'a long repair that has just ended',
+    [fault('a', 50 * DAY), fault('a', 45 * DAY, { lasted: 44 * DAY })],
+    ['a'],
+  ],
   ['a second fault that has just begun', [fault('a', DAY), fault('a', 0, OPEN)], ['a']],
 
   ["a workload's fault", [fault('a', 5 * DAY), fault('a', DAY, { faultClass: 'Workload' })], []],
@@ -54,15 +62,53 @@ test.each([
   ['a fault straight after a reset', [fault('a', DAY), fault('a', DAY - 10 * MINUTE)], []],
   ['a fault two hours after a reset', [fault('a', DAY), fault('a', DAY - 2 * HOUR)], ['a']],
   ['a fault in the middle of a repair', [fault('a', 3 * DAY, OPEN), fault('nic', DAY, IDLE)], []],
-  ['a fault in the reboot that ends a repair', [fault('a', 3 * DAY, { lasted: 2 * DAY }), fault('b', DAY - MINUTE, IDLE)], []],
-  ['a fault that hits a pod while another stays open', [fault('a', 3 * DAY, OPEN), fault('b', DAY)], ['n1']],
+  [
+    'a fault in the reboot that ends a repair',
+    [fault('a', 3 * DAY, { lasted: 2 * DAY }), fault('b', DAY - MINUTE, IDLE)],
+    [],
+  ],
+  [
+    'a fault that hits a pod while another stays open',
+    [fault('a', 3 * DAY, OPEN), fault('b', DAY)],
+    ['n1'],
+  ],
 
   ['a switch', [fault('a', 5 * DAY), fault('nic', DAY), ...onOthers(['n2', 'n3'], 'nic', DAY)], []],
-  ["a rack's power, which also upsets a GPU", [fault('a', 5 * DAY), fault('b', DAY + MINUTE), fault('nic', DAY), ...onOthers(['n2', 'n3'], 'nic', DAY)], []],
-  ['the same on just one other node', [fault('a', 5 * DAY), fault('nic', DAY), ...onOthers(['n2', 'n2'], 'nic', DAY)], ['n1']],
-  ['the same on others an hour later', [fault('a', 5 * DAY), fault('nic', DAY), ...onOthers(['n2', 'n3'], 'nic', DAY - HOUR)], ['n1']],
-  ['something else on others', [fault('a', 5 * DAY), fault('nic', DAY), ...onOthers(['n2', 'n3'], 'x', DAY)], ['n1']],
-  ['a switch during its own outage', [fault('a', 5 * DAY), fault('b', 2 * DAY, OPEN), fault('nic', DAY, IDLE), ...onOthers(['n2', 'n3'], 'nic', DAY)], ['n1']],
+  [
+    "a rack's power, which also upsets a GPU",
+    [
+      fault('a', 5 * DAY),
+      fault('b', DAY + MINUTE),
+      fault('nic', DAY),
+      ...onOthers(['n2', 'n3'], 'nic', DAY),
+    ],
+    [],
+  ],
+  [
+    'the same on just one other node',
+    [fault('a', 5 * DAY), fault('nic', DAY), ...onOthers(['n2', 'n2'], 'nic', DAY)],
+    ['n1'],
+  ],
+  [
+    'the same on others an hour later',
+    [fault('a', 5 * DAY), fault('nic', DAY), ...onOthers(['n2', 'n3'], 'nic', DAY - HOUR)],
+    ['n1'],
+  ],
+  [
+    'something else on others',
+    [fault('a', 5 * DAY), fault('nic', DAY), ...onOthers(['n2', 'n3'], 'x', DAY)],
+    ['n1'],
+  ],
+  [
+    'a switch during its own outage',
+    [
+      fault('a', 5 * DAY),
+      fault('b', 2 * DAY, OPEN),
+      fault('nic', DAY, IDLE),
+      ...onOthers(['n2', 'n3'], 'nic', DAY),
+    ],
+    ['n1'],
+  ],
 
   ['a time that cannot be read', [fault('a', 5 * DAY), fault('a', DAY, { startedAt: 'soon' })], []],
 ])('%s', (_, incidents, expected) => {
@@ -73,10 +119,16 @@ test.each([
 test('a lemon names its faults, and has an end once the last has ended', () => {
   const [first, second] = [fault('a', 5 * DAY), fault('nic', DAY, OPEN)];
   const facts = factsOf([fault('b', 20 * DAY), first, second]);
-  const faults = [first, second].map(({ name, reason, startedAt }) => ({ incident: name, reason, at: startedAt }));
+  const faults = [first, second].map(({ name, reason, startedAt }) => ({
+    incident: name,
+    reason,
+    at: startedAt,
+  }));
   expect(findLemons('n1', ['a', 'b'], facts)).toEqual([{ node: 'n1', faults }]);
   facts.history.add(pastFaultOf({ ...second, endedAt: isoTime(NOW) }));
-  expect(findLemons('n1', ['a', 'b'], facts)).toEqual([{ node: 'n1', faults, until: isoTime(NOW + 7 * DAY) }]);
+  expect(findLemons('n1', ['a', 'b'], facts)).toEqual([
+    { node: 'n1', faults, until: isoTime(NOW + 7 * DAY) },
+  ]);
   expect(findLemons('n1', ['a', 'b'], { ...facts, now: NOW + 7 * DAY })).toEqual([]);
 });
 
@@ -94,15 +146,23 @@ test('cleared faults do not count, but later ones do, and so does the cause that
   expect(lemonsBy([...cleared, fault('a', DAY)], { cleared })).toEqual([]);
   expect(lemonsBy([...cleared, fault('a', 2 * DAY), fault('a', DAY)], { cleared })).toEqual(['a']);
   const others = onOthers(['n2', 'n3'], 'nic', DAY);
-  expect(lemonsBy([fault('a', 5 * DAY), fault('nic', DAY), ...others], { cleared: others })).toEqual([]);
+  expect(
+    lemonsBy([fault('a', 5 * DAY), fault('nic', DAY), ...others], { cleared: others }),
+  ).toEqual([]);
 });
 
 describe('old faults', () => {
   test('are forgotten, unless a lemon rests on them', () => {
-    const kept = [fault('a', 50 * DAY), fault('a', 45 * DAY, OPEN), fault('x', 10 * DAY, { node: 'n2' })];
+    const kept = [
+      fault('a', 50 * DAY),
+      fault('a', 45 * DAY, OPEN),
+      fault('x', 10 * DAY, { node: 'n2' }),
+    ];
     const facts = factsOf([fault('a', 80 * DAY), fault('x', 30 * DAY, { node: 'n2' }), ...kept]);
     forgetOldFaults(facts);
-    expect(facts.history.all().map(({ incident }) => incident)).toEqual(kept.map(({ name }) => name));
+    expect(facts.history.all().map(({ incident }) => incident)).toEqual(
+      kept.map(({ name }) => name),
+    );
   });
 
   test('would have changed no verdict', () => {
@@ -132,11 +192,15 @@ describe('old faults', () => {
 describe('on the Node', () => {
   const LABEL = 'gpuwarden.dev/lemon';
   const lemons = findLemons('n1', ['a'], factsOf([fault('a', 5 * DAY), fault('a', DAY)]));
-  const nodeWith = (labels = {}, annotations = {}) => ({ metadata: { name: 'n1', labels, annotations } });
+  const nodeWith = (labels = {}, annotations = {}) => ({
+    metadata: { name: 'n1', labels, annotations },
+  });
   function showing(node, wanted) {
     const changes = lemonPatch(node, wanted).metadata;
     const merged = (part) =>
-      Object.fromEntries(Object.entries({ ...node.metadata[part], ...changes[part] }).filter(([, value]) => value));
+      Object.fromEntries(
+        Object.entries({ ...node.metadata[part], ...changes[part] }).filter(([, value]) => value),
+      );
     return nodeWith(merged('labels'), merged('annotations'));
   }
 
@@ -156,9 +220,12 @@ describe('on the Node', () => {
     expect(showing(showing(byHand, lemons), [])).toEqual(byHand);
   });
 
-  test.each(['', '{', 'null', '[{"faults":3}]'])('the annotation %j is survived and put right', (text) => {
-    const spoilt = nodeWith({ [LABEL]: 'true' }, { 'gpuwarden.dev/lemons': text });
-    expect(lemonsOn(spoilt)).toEqual([{ node: 'n1', faults: [] }]);
-    expect(showing(spoilt, lemons)).toEqual(showing(nodeWith(), lemons));
-  });
+  test.each(['', '{', 'null', '[{"faults":3}]'])(
+    'the annotation %j is survived and put right',
+    (text) => {
+      const spoilt = nodeWith({ [LABEL]: 'true' }, { 'gpuwarden.dev/lemons': text });
+      expect(lemonsOn(spoilt)).toEqual([{ node: 'n1', faults: [] }]);
+      expect(showing(spoilt, lemons)).toEqual(showing(nodeWith(), lemons));
+    },
+  );
 });
