@@ -1,6 +1,12 @@
 import { describeAwaited } from './resources/acceptance.ts';
 import type { GpuStatus } from './resources/gpu.ts';
-import { isForHardware, isForProfile, isForServer, isUnderstood, type Hold } from './resources/hold.ts';
+import {
+  isForHardware,
+  isForProfile,
+  isForServer,
+  isUnderstood,
+  type Hold,
+} from './resources/hold.ts';
 
 /** What would end a hold, in plain words. */
 export function whatReleases(hold: Hold, gpu: GpuStatus): string {

@@ -23,9 +23,16 @@ export async function findChecksFor(
     isTraining: first.profile === 'training',
     gpus: (isNode ? gpus : await gpusOn(client, first.node)).map(({ status }) => testable(status)),
   };
-  return gpus.map((gpu) => ({ gpu, checks: requiredChecks('Requested', testable(gpu.status), site) }));
+  return gpus.map((gpu) => ({
+    gpu,
+    checks: requiredChecks('Requested', testable(gpu.status), site),
+  }));
 }
 
 function testable(status: GpuStatus) {
-  return { uuid: status.uuid, model: status.model, isClaimable: isClaimable(status, NVIDIA_PROFILE) };
+  return {
+    uuid: status.uuid,
+    model: status.model,
+    isClaimable: isClaimable(status, NVIDIA_PROFILE),
+  };
 }

@@ -22,7 +22,9 @@ function parseDuration(text: string): number {
 
 /** Its value is the time at which the duration ends. */
 function durationOption(description: string): Option {
-  return new Option('--for <duration>', description).argParser((text) => isoTime(clock.now() + parseDuration(text)));
+  return new Option('--for <duration>', description).argParser((text) =>
+    isoTime(clock.now() + parseDuration(text)),
+  );
 }
 
 async function run(
@@ -37,7 +39,9 @@ async function run(
 async function drainAndWait(target: string, flags: DrainFlags): Promise<void> {
   const { reason, evict, wait, timeout } = flags;
   if (timeout !== undefined && !wait) throw new UsageError('--timeout is only for --wait');
-  await run(flags, ({ drain }, client) => drain(client, target, { reason, evict, until: flags.for }));
+  await run(flags, ({ drain }, client) =>
+    drain(client, target, { reason, evict, until: flags.for }),
+  );
   if (!wait) return;
   const { waitForDrain } = await import('./wait-for-drain.ts');
   process.exitCode = await waitForDrain(await readClusterChoice(flags), target, timeout);

@@ -22,13 +22,17 @@ export function drainProgress({ gpus, isWanted, isClosed }: DrainLook): DrainPro
   if (gpus.some(({ deferred }) => findDeferral(deferred, 'Maintenance', 'ObserveMode')))
     return { state: 'Stopped', why: 'the mode is observe, so nothing is tainted or evicted' };
   const open = gpus.find(
-    (gpu) => !drainOf(gpu) || !(isClosed(gpu) || findDeferral(gpu.deferred, 'Maintenance', 'CannotTaint')),
+    (gpu) =>
+      !drainOf(gpu) || !(isClosed(gpu) || findDeferral(gpu.deferred, 'Maintenance', 'CannotTaint')),
   );
   if (open) return { state: 'NotTakenUp', why: `the controller has not taken ${open.uuid} out` };
   const remaining = [...new Set(gpus.flatMap(remainingOn))].sort();
   if (remaining.length === 0) return { state: 'Empty' };
   const busy = gpus.filter((gpu) => remainingOn(gpu).length > 0).length;
-  return { state: 'Occupied', remaining: [`GPUs still in use: ${busy} of ${gpus.length}`, ...remaining] };
+  return {
+    state: 'Occupied',
+    remaining: [`GPUs still in use: ${busy} of ${gpus.length}`, ...remaining],
+  };
 }
 
 function drainOf(gpu: GpuStatus) {

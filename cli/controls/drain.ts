@@ -24,7 +24,10 @@ export async function drain(client: KubeClient, text: string, request: Drain): P
   if ('node' in target) {
     const annotations = drainAnnotations({ ...request, by });
     await client.patch(NODES, target.node, { metadata: { annotations } });
-    return [`Draining every GPU of ${text}, ${end}.`, ...(evict ? [] : ['Running pods may finish.'])];
+    return [
+      `Draining every GPU of ${text}, ${end}.`,
+      ...(evict ? [] : ['Running pods may finish.']),
+    ];
   }
   const { gpu } = target;
   // In a merge patch, only null takes an earlier value away.

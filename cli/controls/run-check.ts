@@ -1,7 +1,11 @@
 import type { KubeClient } from '../../adapters/kube/client.ts';
 import { clock } from '../../model/clock.ts';
 import { UsageError } from '../../model/errors.ts';
-import { ACTIVE_CHECKS, RUN_NOW_ANNOTATION, type ActiveCheck } from '../../model/resources/active-check.ts';
+import {
+  ACTIVE_CHECKS,
+  RUN_NOW_ANNOTATION,
+  type ActiveCheck,
+} from '../../model/resources/active-check.ts';
 import { GPUS } from '../../model/resources/gpu.ts';
 import { isoTime } from '../../model/time.ts';
 import { warnUnreadable } from '../warn-unreadable.ts';
@@ -35,5 +39,7 @@ async function runOn(client: KubeClient, check: ActiveCheck, text: string): Prom
     );
   const runNow = { [name]: isoTime(clock.now()) };
   for (const gpu of gpus) await client.patch(GPUS, gpu, { spec: { runNow } });
-  return [`${name} runs on ${text} once that is idle. \`gpuwarden explain UUID\` shows a GPU's result.`];
+  return [
+    `${name} runs on ${text} once that is idle. \`gpuwarden explain UUID\` shows a GPU's result.`,
+  ];
 }

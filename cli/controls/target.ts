@@ -51,7 +51,9 @@ export async function gpusOn(client: KubeClient, node: string): Promise<GpuOnNod
 
 /** The GPUs that a target stands for now. */
 export async function gpusOf(client: KubeClient, target: Target): Promise<GpuOnNode[]> {
-  return 'node' in target ? gpusOn(client, target.node.metadata.name) : [target.gpu].filter(isOnNode);
+  return 'node' in target
+    ? gpusOn(client, target.node.metadata.name)
+    : [target.gpu].filter(isOnNode);
 }
 
 /** Those whose UUID is the text or starts with it, and those that have it as their serial number. */

@@ -35,7 +35,10 @@ export async function undrain(
   { afterCheck }: { afterCheck?: boolean },
 ): Promise<string[]> {
   const [target, by] = await Promise.all([findTarget(client, text), ownUser(client)]);
-  const release = { by, afterCheck: afterCheck ? await planCheck(client, target, text) : undefined };
+  const release = {
+    by,
+    afterCheck: afterCheck ? await planCheck(client, target, text) : undefined,
+  };
   const lines = await ('node' in target
     ? undrainNode(client, target.node, release)
     : undrainGpu(client, target.gpu, release));
@@ -73,7 +76,9 @@ async function undrainGpu(client: KubeClient, gpu: Gpu, release: Release): Promi
   const node = gpu.status && (await client.get(NODES, { name: gpu.status.node }));
   const remaining = (gpu.status?.holds ?? []).filter(
     (hold) =>
-      isUnderstood(hold) && !isAutomatic(hold) && (hold.reason !== 'Maintenance' || isDrained(node)),
+      isUnderstood(hold) &&
+      !isAutomatic(hold) &&
+      (hold.reason !== 'Maintenance' || isDrained(node)),
   );
   return [
     `Released ${nameOf(gpu)}, and acknowledged all evidence so far.`,
@@ -138,7 +143,8 @@ function hasFailedGate({ status }: GpuOnNode): boolean {
 async function aboutGate(client: KubeClient, gpus: Gpu[]): Promise<string[]> {
   const held = gpus.flatMap(({ status }) => (status?.heldInBoot ? status : []));
   // It only adds a remark, so someone who may not read GpuNodes can do without.
-  const gpuNode = held[0] && (await client.get(GPU_NODES, { name: held[0].node }).catch(() => undefined));
+  const gpuNode =
+    held[0] && (await client.get(GPU_NODES, { name: held[0].node }).catch(() => undefined));
   const bootId = gpuNode?.status?.bootId;
   if (bootId && held.some(({ heldInBoot }) => heldInBoot !== bootId))
     return [

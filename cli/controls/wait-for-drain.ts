@@ -108,7 +108,8 @@ class DrainWatch {
 
     const lines = progress.state === 'Occupied' ? progress.remaining : [progress.why];
     // The controller needs a moment, which is not worth a line.
-    const isFirstMoment = progress.state === 'NotTakenUp' && performance.now() - this.#controllerSeenAt < POLL_MS;
+    const isFirstMoment =
+      progress.state === 'NotTakenUp' && performance.now() - this.#controllerSeenAt < POLL_MS;
     if (!isFirstMoment && !sameJson(lines, this.#printed)) this.#print(lines);
     this.lines = lines;
 
@@ -137,7 +138,9 @@ async function look(client: KubeClient, watched: Watched): Promise<DrainProgress
   const { [MAINTENANCE_ANNOTATION]: reason, [MAINTENANCE_UNTIL_ANNOTATION]: until } =
     node?.metadata.annotations ?? {};
   // A Node that registers again is without its annotation for a moment.
-  const isRestoring = gpus.some(({ status }) => status.nodeDrain && status.nodeDrain.nodeUid !== node?.metadata.uid);
+  const isRestoring = gpus.some(
+    ({ status }) => status.nodeDrain && status.nodeDrain.nodeUid !== node?.metadata.uid,
+  );
   const ofNode = reason !== undefined || isRestoring ? { until } : undefined;
   const drain = watched.isOfNode ? ofNode : gpus[0]?.spec?.maintenance;
   return drainProgress({
@@ -146,7 +149,8 @@ async function look(client: KubeClient, watched: Watched): Promise<DrainProgress
     isClosed: (gpu) =>
       needsCordon(gpu)
         ? node?.spec.unschedulable === true
-        : (rules?.some(({ metadata }) => metadata.labels?.[GPU_LABEL] === gpuName(gpu.uuid)) ?? true),
+        : (rules?.some(({ metadata }) => metadata.labels?.[GPU_LABEL] === gpuName(gpu.uuid)) ??
+          true),
   });
 }
 
@@ -154,7 +158,9 @@ async function look(client: KubeClient, watched: Watched): Promise<DrainProgress
 async function listRules(client: KubeClient, gpus: string[]) {
   if (gpus.length === 0) return [];
   try {
-    return await listIfServed(client, DEVICE_TAINT_RULES, { labelSelector: `${GPU_LABEL} in (${gpus.join()})` });
+    return await listIfServed(client, DEVICE_TAINT_RULES, {
+      labelSelector: `${GPU_LABEL} in (${gpus.join()})`,
+    });
   } catch (error) {
     if (hasStatus(error, 403)) return undefined;
     throw error;

@@ -88,7 +88,9 @@ export const activeCheckSpecSchema = z
     lemonsOnly: z
       .boolean()
       .optional()
-      .describe('It runs only on lemons. Under the training profile, one has to pass it to return.'),
+      .describe(
+        'It runs only on lemons. Under the training profile, one has to pass it to return.',
+      ),
     suspend: z.boolean().default(false),
     dependsOn: names.optional().describe('Checks that a GPU has to have passed first.'),
 
@@ -185,6 +187,9 @@ export function covers(
   );
 }
 
-export function resultOf({ metadata }: ActiveCheck, gpu: Pick<GpuStatus, 'checks'>): CheckResult | undefined {
+export function resultOf(
+  { metadata }: ActiveCheck,
+  gpu: Pick<GpuStatus, 'checks'>,
+): CheckResult | undefined {
   return gpu.checks?.find(({ checkUid }) => checkUid === metadata.uid);
 }

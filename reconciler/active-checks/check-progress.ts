@@ -153,7 +153,9 @@ function findWait(
 /** The gate lists the checks that this one depends on too, until they have passed. */
 function gateWait(check: ActiveCheck, gpu: GpuStatus) {
   const awaited = isDrained(gpu) ? [] : (gpu.acceptance?.checks ?? []);
-  return awaited.some(({ name }) => check.spec.dependsOn?.includes(name)) ? 'Dependency' : undefined;
+  return awaited.some(({ name }) => check.spec.dependsOn?.includes(name))
+    ? 'Dependency'
+    : undefined;
 }
 
 /** A held GPU is tried again and again until its test gives a verdict. */

@@ -30,7 +30,10 @@ const POLL_INTERVAL_FACTOR = 10;
 const REJECTION_RETRY_FACTOR = 12;
 const NO_COUNTS = { passed: 0, failed: 0, errors: 0, running: 0, waiting: 0, unsupported: 0 };
 
-type CheckReconcilerContext = Pick<Context, 'view' | 'settings' | 'reader' | 'ages' | 'client' | 'events'>;
+type CheckReconcilerContext = Pick<
+  Context,
+  'view' | 'settings' | 'reader' | 'ages' | 'client' | 'events'
+>;
 
 /** Runs all ActiveChecks. It polls the caches, since nearly any change in the fleet can free a GPU. */
 export class CheckReconciler {

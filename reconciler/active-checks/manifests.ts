@@ -114,7 +114,10 @@ function podFor({ spec }: ActiveCheck, run: Run, securityContext: object, isCord
     // Tests across GPUs need more shared memory than a container has.
     volumeMounts: [{ name: 'shared-memory', mountPath: '/dev/shm' }],
   };
-  const tolerated = [...spec.toleratedTaints, ...(run.isRetest || isCordoned ? [CORDON_TAINT] : [])];
+  const tolerated = [
+    ...spec.toleratedTaints,
+    ...(run.isRetest || isCordoned ? [CORDON_TAINT] : []),
+  ];
   return {
     restartPolicy: 'Never',
     priorityClassName: CHECK_PRIORITY_CLASS,

@@ -121,7 +121,9 @@ export class Runs {
 
   async #findReasonToStop({ check, run }: OpenRun, gpus: GpuStatus[]): Promise<string | undefined> {
     if (gpus.length < run.uuids.length) return 'the GPU has left the node';
-    const reason = gpus.map((gpu) => findReasonToYield(this.#context, check, gpu, run.startedAt)).find(Boolean);
+    const reason = gpus
+      .map((gpu) => findReasonToYield(this.#context, check, gpu, run.startedAt))
+      .find(Boolean);
     // A held GPU keeps no workload waiting.
     const inService = gpus.filter(({ holds }) => holds.length === 0);
     if (reason || inService.length === 0) return reason;

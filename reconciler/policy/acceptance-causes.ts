@@ -4,12 +4,7 @@ import type { Finding } from '../../model/finding.ts';
 import { hasStartupTaint, type Acceptance } from '../../model/resources/acceptance.ts';
 import { AFTER_CHECK_ANNOTATION, isLemon } from '../../model/resources/core.ts';
 import type { Device, GpuStatus } from '../../model/resources/gpu.ts';
-import {
-  isForHardware,
-  isForProfile,
-  isForServer,
-  type Hold,
-} from '../../model/resources/hold.ts';
+import { isForHardware, isForProfile, isForServer, type Hold } from '../../model/resources/hold.ts';
 import { DAY, HOUR, msSince, parseTime } from '../../model/time.ts';
 import { isAcknowledged } from './acknowledgement.ts';
 import type { HoldDraft } from './admission.ts';
@@ -57,7 +52,8 @@ export function isCheckRequested(placement: Placement, facts: NodeFacts): boolea
   if (!lastStatus || !requests) return false;
   const { gpu, node } = lastStatus.afterCheck ?? {};
   // An older release forgets what was obeyed, and the upgrade after it must take nothing out.
-  const isOld = (value = '') => lastStatus.holds.length === 0 && facts.now - (parseTime(value) ?? Infinity) > DAY;
+  const isOld = (value = '') =>
+    lastStatus.holds.length === 0 && facts.now - (parseTime(value) ?? Infinity) > DAY;
   return (
     (requests.gpu !== gpu && !isOld(requests.gpu)) ||
     (requests.node !== node && !isOld(requests.node))
@@ -81,7 +77,10 @@ export function findArrival(
     return hasWork && !isRecent(node?.metadata.creationTimestamp, facts) ? undefined : 'NewNode';
   }
   // The agent can name a GPU before the fabric does. It comes here at the end of its attach.
-  if (!resource && resources.some(({ status }) => status?.state === 'Attaching' && !status.device_id))
+  if (
+    !resource &&
+    resources.some(({ status }) => status?.state === 'Attaching' && !status.device_id)
+  )
     return undefined;
   return draft.hasPods && !isRecent(gpuNode?.status?.bootSeenAt, facts) ? undefined : 'NewGpu';
 }

@@ -52,7 +52,8 @@ export function holdForAcceptance(
   facts: NodeFacts,
 ): GateOutcome[] {
   const isNodeAtGate = candidates.some(
-    ({ placement, draft }) => placement.lastStatus?.acceptance ?? draft.previous.some(isForAcceptance),
+    ({ placement, draft }) =>
+      placement.lastStatus?.acceptance ?? draft.previous.some(isForAcceptance),
   );
   const mayBeRequired = facts.areChecksStale || facts.activeChecks.some(mayGate);
   const returns = candidates.map((one) =>
@@ -65,7 +66,11 @@ export function holdForAcceptance(
   const ofNode = [...returns, ...replaced].find((one) => one?.isOfNode)?.cause;
   const causes = candidates.map((one, index) => {
     if (isCheckRequested(one.placement, facts)) return 'Requested';
-    return returns[index]?.cause ?? ofNode ?? (mayBeRequired ? findArrival(one, candidates, facts) : undefined);
+    return (
+      returns[index]?.cause ??
+      ofNode ??
+      (mayBeRequired ? findArrival(one, candidates, facts) : undefined)
+    );
   });
 
   const gates = isNodeAtGate || causes.some(Boolean) ? findGates(candidates, causes, facts) : [];
@@ -123,7 +128,8 @@ function ownGate(
 ): Gate | undefined {
   const { placement, draft, ended } = candidate;
   const known = knownGate(candidate, facts);
-  const cause = known?.acceptance.cause === 'Requested' ? 'Requested' : (newCause ?? known?.acceptance.cause);
+  const cause =
+    known?.acceptance.cause === 'Requested' ? 'Requested' : (newCause ?? known?.acceptance.cause);
   if (!cause) return undefined;
 
   const last = known?.acceptance;
@@ -139,7 +145,12 @@ function ownGate(
   const awaited = required
     .filter((check) => !hasPassedSince(check, results, since))
     .map(({ metadata: { name, uid } }) => withKnownState({ name, checkUid: uid }, last));
-  const acceptance = { cause, since, bootId, checks: [...awaited, ...outOfSight(last, placement, facts)] };
+  const acceptance = {
+    cause,
+    since,
+    bootId,
+    checks: [...awaited, ...outOfSight(last, placement, facts)],
+  };
 
   // A person who asks for a check must not get an untested GPU because none selects it.
   const lacksCheck = cause === 'Requested' && required.length === 0 && !areDeleted(last, facts);
@@ -161,7 +172,8 @@ function knownGate({ placement, draft }: Candidate, { now }: NodeFacts): Gate | 
   const hold = draft.previous.find(isForAcceptance);
   // A release that knows no gate keeps the hold, and drops the rest.
   const acceptance: Acceptance | undefined =
-    placement.lastStatus?.acceptance ?? (hold && { cause: 'Repair', since: hold.since, checks: [] });
+    placement.lastStatus?.acceptance ??
+    (hold && { cause: 'Repair', since: hold.since, checks: [] });
   if (!acceptance || acceptance.cause === 'Neighbour') return undefined;
   if (isAcknowledged((hold ?? acceptance).since, placement, now)) return undefined;
   return { acceptance, isHeld: hold !== undefined };
@@ -186,7 +198,10 @@ function neighboursGate(
       !check.spec.suspend &&
       waiting.some((gate) => isAwaited(check, gate)),
   );
-  const since = waiting.map((gate) => gate.since).sort().at(-1);
+  const since = waiting
+    .map((gate) => gate.since)
+    .sort()
+    .at(-1);
   if (isInVain || ofNode.length === 0 || !since) return undefined;
   const checks = ofNode.map(({ metadata: { name, uid } }) => ({ name, checkUid: uid }));
   return { cause: 'Neighbour', since, checks: checks.sort((a, b) => a.name.localeCompare(b.name)) };
@@ -247,7 +262,8 @@ function outOfSight(
 ): AwaitedCheck[] {
   const { activeChecks, areChecksStale, unreadableChecks, node } = facts;
   const joinedAt = node?.metadata.creationTimestamp ?? '';
-  const isRelabelling = Date.parse(joinedAt) > Date.parse(last?.since ?? '') && isRecent(joinedAt, facts);
+  const isRelabelling =
+    Date.parse(joinedAt) > Date.parse(last?.since ?? '') && isRecent(joinedAt, facts);
   return (last?.checks ?? []).flatMap((awaited) => {
     const check = activeChecks.find(({ metadata }) => metadata.uid === awaited.checkUid);
     if (check) {
@@ -306,7 +322,8 @@ function describe(acceptance: Acceptance, { lastStatus }: Placement, { name }: N
   };
   const opening = openings[acceptance.cause] ?? 'It is back from repair.';
   const failed = findFailure(acceptance, lastStatus ?? {});
-  if (failed) return plainLine(`${opening} It has failed ${failed.name}: ${failed.failure?.message}`);
+  if (failed)
+    return plainLine(`${opening} It has failed ${failed.name}: ${failed.failure?.message}`);
   const names = acceptance.checks.map((check) => check.name);
   return names.length > 0
     ? `${opening} It has to pass ${listSome(names)}`

@@ -25,7 +25,11 @@ export function mayGate({ spec }: ActiveCheck): boolean {
 }
 
 /** Whether one run can have exactly these GPUs. */
-export function canRunOn<T>({ spec }: ActiveCheck, gpus: T[], isClaimable: (gpu: T) => boolean): boolean {
+export function canRunOn<T>(
+  { spec }: ActiveCheck,
+  gpus: T[],
+  isClaimable: (gpu: T) => boolean,
+): boolean {
   const { fewestGpus = 1 } = definitionOf(spec.tool);
   const fits = gpus.length >= fewestGpus && gpus.length <= MOST_GPUS;
   return fits && gpus.every(isClaimable);
@@ -39,7 +43,8 @@ export function requiredChecks(
 ): ActiveCheck[] {
   const possible = activeChecks.filter(
     (check) =>
-      covers(check, gpu, node) && canRunOn(check, scopeOf(check.spec) === 'Node' ? gpus : [gpu], (one) => one.isClaimable),
+      covers(check, gpu, node) &&
+      canRunOn(check, scopeOf(check.spec) === 'Node' ? gpus : [gpu], (one) => one.isClaimable),
   );
   const isHarder = isTraining && isLemon(node);
   const marked = possible.filter((check) => {

@@ -16,7 +16,8 @@ async function run(...args) {
 }
 
 const held = (...minors) => minors.map((minor) => `gpu-${minor} unhealthy=Acceptance:NoSchedule`);
-const expectState = (uuid, state) => cluster.expectGpu(uuid, { acceptance: { checks: [{ state }] } });
+const expectState = (uuid, state) =>
+  cluster.expectGpu(uuid, { acceptance: { checks: [{ state }] } });
 
 test('a new node takes no work until it passes, and the running fleet is left alone', async () => {
   const { controller } = cluster;
@@ -29,7 +30,8 @@ test('a new node takes no work until it passes, and the running fleet is left al
   const others = [{ key: 'nvidia.com/gpu', value: 'present', effect: 'NoSchedule' }];
   const taints = [...others, { key: STARTUP_TAINT, effect: 'NoSchedule' }];
   await cluster.patch('nodes', node.name, { spec: { taints } });
-  const waits = (state) => controller.series('gpuwarden_acceptance_start_timestamp_seconds', { state });
+  const waits = (state) =>
+    controller.series('gpuwarden_acceptance_start_timestamp_seconds', { state });
   await expect.poll(() => waits('StartupTaint')).toHaveLength(1);
   const pod = gpuPod('first');
   pod.spec.tolerations = others;
@@ -70,10 +72,16 @@ test('planned work: a drain that spares its pod, a wait, a check, and a return a
   waiting.stdout.on('data', (chunk) => (progress += chunk));
   await expect.poll(() => progress).toContain(`in use: 1 of 2\n- pod default/${pod} may finish`);
   await cluster.delete('pods', pod);
-  expect(await waiting).toMatchObject({ exitCode: 0, stdout: expect.stringContaining('is drained') });
+  expect(await waiting).toMatchObject({
+    exitCode: 0,
+    stdout: expect.stringContaining('is drained'),
+  });
 
   const refused = await attempt('undrain', node.name, '--after-check');
-  expect([refused.exitCode, refused.stderr]).toEqual([2, expect.stringContaining('no ActiveCheck')]);
+  expect([refused.exitCode, refused.stderr]).toEqual([
+    2,
+    expect.stringContaining('no ActiveCheck'),
+  ]);
 
   // Its first round leaves a drained node alone. One that names the node gets past a cordon too.
   const check = await addCheck(cluster, { scope: 'Node' });

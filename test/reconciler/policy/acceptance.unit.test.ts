@@ -106,7 +106,8 @@ describe('a new node', () => {
   });
 
   test('waits for nothing that is not required, does not select it, or cannot run on it', () => {
-    const underPlugin = (node) => (node.facts.isolation = { mode: 'Cordon', cause: 'DevicePlugin' });
+    const underPlugin = (node) =>
+      (node.facts.isolation = { mode: 'Cordon', cause: 'DevicePlugin' });
     for (const node of [
       newNode([check('retest', { runAfterRepair: true })]),
       newNode([required({ nodeSelector: { pool: 'other' } })]),
@@ -121,17 +122,24 @@ describe('a new node', () => {
     expect([node.plan(), node.status().devices]).toEqual([both(HELD), []]);
   });
 
-  test.each([{}, TRAINING])('uses no budget, meets no brake and evicts nothing, with %o', (flags) => {
-    const node = newNode([required()], (node) => {
-      node.flags = flags;
-      node.gpu().pods = ['early'];
-      Object.assign(node.fleet, { held: { Hardware: 8, Workload: 8 }, heldNodes: 1 });
-    });
-    expect(node.plan()).toEqual(both(HELD));
-    const { holds, faultTimes } = node.status();
-    expect([holds[0].budget, usesNodeBudget(node.status()), faultTimes]).toEqual([undefined, false, []]);
-    expect(Boolean(holds[0].wholeNode)).toBe(flags === TRAINING);
-  });
+  test.each([{}, TRAINING])(
+    'uses no budget, meets no brake and evicts nothing, with %o',
+    (flags) => {
+      const node = newNode([required()], (node) => {
+        node.flags = flags;
+        node.gpu().pods = ['early'];
+        Object.assign(node.fleet, { held: { Hardware: 8, Workload: 8 }, heldNodes: 1 });
+      });
+      expect(node.plan()).toEqual(both(HELD));
+      const { holds, faultTimes } = node.status();
+      expect([holds[0].budget, usesNodeBudget(node.status()), faultTimes]).toEqual([
+        undefined,
+        false,
+        [],
+      ]);
+      expect(Boolean(holds[0].wholeNode)).toBe(flags === TRAINING);
+    },
+  );
 
   test.each([
     [{ mode: 'observe' }, 'ObserveMode'],
@@ -174,7 +182,10 @@ describe('a new node', () => {
 
   test('keeps its place and its start time when its Node is created again, still without labels', () => {
     const labels = { pool: 'a' };
-    const node = newNode([required({ nodeSelector: labels })], (node) => (node.node.metadata.labels = labels));
+    const node = newNode(
+      [required({ nodeSelector: labels })],
+      (node) => (node.node.metadata.labels = labels),
+    );
     const { since } = node.status().acceptance;
     node.now += MINUTE;
     expect([registerAgain(node), node.status().acceptance.since]).toEqual([both(HELD), since]);
@@ -242,19 +253,25 @@ describe('a replaced GPU', () => {
 
   test('is held alone', () => {
     const node = runningNode();
-    expect([replace(node), causes(node)]).toEqual([['retired', FREE], ['NewGpu', undefined]]);
+    expect([replace(node), causes(node)]).toEqual([
+      ['retired', FREE],
+      ['NewGpu', undefined],
+    ]);
     expect(node.status(SUCCESSOR).reason).toBe('Acceptance');
     run(node, 'burn-in', 'pass', [SUCCESSOR]);
     expect(node.status(SUCCESSOR).holds).toEqual([]);
   });
 
-  test.each(['pass', 'fail'])('holds its neighbours for a check of the node, until its %s', (result) => {
-    const node = runningNode([required({ scope: 'Node' })]);
-    node.gpu(1).pods = ['train'];
-    expect([replace(node)[1], causes(node)]).toEqual([HELD, ['NewGpu', 'Neighbour']]);
-    expect(run(node, 'burn-in', result, [SUCCESSOR, 1])[1]).toBe(FREE);
-    expect(node.status(SUCCESSOR).holds).toHaveLength(result === 'pass' ? 0 : 1);
-  });
+  test.each(['pass', 'fail'])(
+    'holds its neighbours for a check of the node, until its %s',
+    (result) => {
+      const node = runningNode([required({ scope: 'Node' })]);
+      node.gpu(1).pods = ['train'];
+      expect([replace(node)[1], causes(node)]).toEqual([HELD, ['NewGpu', 'Neighbour']]);
+      expect(run(node, 'burn-in', result, [SUCCESSOR, 1])[1]).toBe(FREE);
+      expect(node.status(SUCCESSOR).holds).toHaveLength(result === 'pass' ? 0 : 1);
+    },
+  );
 
   test('takes no neighbour out during a pause', () => {
     const node = runningNode([required({ scope: 'Node' })]);
@@ -283,7 +300,11 @@ describe('back from repair', () => {
 
   test.each([
     ['is a drained node that was rebooted', reboot, HELD],
-    ['is a drained node whose agent is not back yet', (node) => (node.facts.isAgentAlive = false), HELD],
+    [
+      'is a drained node whose agent is not back yet',
+      (node) => (node.facts.isAgentAlive = false),
+      HELD,
+    ],
     ['is not a node that was only drained', () => {}, FREE],
   ])('%s', (_, work, expected) => {
     const node = runningNode();
@@ -358,7 +379,9 @@ describe('planned work', () => {
     node.gpu().pods = ['train'];
     node.gpu().spec.maintenance = { reason: 'riser', evict: false };
     expect(node.plan()).toEqual(['Taint Maintenance', FREE]);
-    expect(annotate(node, { [MAINTENANCE_ANNOTATION]: 'now' })[0]).toBe('Drain Maintenance evicting');
+    expect(annotate(node, { [MAINTENANCE_ANNOTATION]: 'now' })[0]).toBe(
+      'Drain Maintenance evicting',
+    );
   });
 
   test('a request for a check takes the marked checks or else all, and is obeyed once', () => {

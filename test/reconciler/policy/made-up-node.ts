@@ -93,7 +93,9 @@ export class MadeUpNode {
       gpu: (uuid) => {
         const { spec } = this.#gpus.find((gpu) => gpu.uuid === uuid) ?? {};
         const metadata = { creationTimestamp: this.#createdAt.get(uuid) };
-        return this.#stored.has(uuid) ? { metadata, spec, status: this.#stored.get(uuid) } : undefined;
+        return this.#stored.has(uuid)
+          ? { metadata, spec, status: this.#stored.get(uuid) }
+          : undefined;
       },
       claimsOn: (devices) =>
         this.#gpus
