@@ -1,4 +1,5 @@
 // How well a rule for lemons foretells the outages of a trace.
+import { grouped } from '../../exporter/report/grouped.ts';
 import { clip, lengthOf, totalOf, without, type Span } from '../../exporter/report/spans.ts';
 import { DAY } from '../../model/time.ts';
 import { FaultHistory, type PastFault } from '../../reconciler/record/lemons/fault-history.ts';
@@ -8,7 +9,7 @@ import {
   type LemonRule,
 } from '../../reconciler/record/lemons/lemon-rule.ts';
 import { sum } from '../figures.ts';
-import type { Fault } from '../replay/trace.ts';
+import { spanOf, type Fault } from '../replay/trace.ts';
 
 /** The same for each rule, however long its label stays. */
 const HORIZON_MS = 30 * DAY;
@@ -80,6 +81,18 @@ export function baseRate(trial: Trial): Share {
   return rate;
 }
 
+/** With no rule: of the faults within 30 days of their node's last, those with another within 30. */
+export function repeatsOfRawFaults(faults: Fault[], days: number): Share {
+  const repeats = [...grouped(faults, ({ node }) => node).values()].flatMap((onNode) => {
+    const starts = onNode.map((fault) => spanOf(fault).from).sort((a, b) => a - b);
+    const gapBefore = (place: number) => (starts[place] ?? Infinity) - (starts[place - 1] ?? -Infinity);
+    return starts.flatMap((start, place) =>
+      gapBefore(place) <= HORIZON_MS && start + HORIZON_MS <= days * DAY ? gapBefore(place + 1) : [],
+    );
+  });
+  return shareOf(repeats, (gap) => gap <= HORIZON_MS);
+}
+
 function shareOf<T>(all: T[], isPart: (one: T) => boolean): Share {
   return { part: all.filter(isPart).length, whole: all.length };
 }
@@ -115,8 +128,10 @@ function outagesByNode(faults: PastFault[]): Map<string, Span[]> {
 }
 
 /** The trace names neither GPUs nor pods. */
-function asPastFault({ node, description, startDay, endDay }: Fault, place: number): PastFault {
-  const [start, end] = [Math.round(startDay * DAY), Math.round(endDay * DAY)];
-  const incident = String(place);
-  return { incident, node, uuid: undefined, reason: description, start, end, hasHitPods: false };
+function asPastFault(fault: Fault, place: number): PastFault {
+  const { from: start, to: end } = spanOf(fault);
+  return {
+    ...{ incident: String(place), node: fault.node, reason: fault.description, start, end },
+    ...{ uuid: undefined, hasHitPods: false, isShared: false },
+  };
 }
