@@ -26,6 +26,7 @@ export async function runCheck(client: KubeClient, name: string, text?: string):
   await client.patch(ACTIVE_CHECKS, check, { metadata: { annotations } });
   return [
     `${name} runs on each of its GPUs once that is idle. Follow it with \`kubectl get activecheck ${name} -w\`.`,
+    `It leaves drained GPUs alone. To test those, run \`gpuwarden run ${name} NODE\`.`,
   ];
 }
 

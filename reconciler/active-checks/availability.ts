@@ -84,7 +84,7 @@ export function findReasonToWait(
   const { view, settings } = context;
   const { node, uuid } = gpu;
   const isHeld = gpu.holds.length > 0;
-  const reason = findReasonToYield(context, run.check, gpu, run.request?.at);
+  const reason = findReasonToYield(context, run.check, gpu, run.request?.namedAt);
   if (reason) return reason;
   if (view.runsByGpu.count(uuid) > 0 || view.claimsOn(gpu.devices).length > 0) return 'OtherCheck';
 
@@ -121,7 +121,7 @@ function takesPod(node: Node | undefined, run: PlannedRun): boolean {
 
 /** Our own would never go otherwise. Another's gives way only to a person who means this node. */
 function getsPastCordon(node: Node, { check, gpus, request }: PlannedRun): boolean {
-  if (request && (request.isTargeted || gpus.some(isDrained))) return true;
+  if (request?.namedAt) return true;
   if (gpus.some((gpu) => gateFor(check, gpu)?.cause === 'Requested')) return true;
   return isCordonOurs(node) && gpus.some(({ holds }) => holds.length > 0);
 }

@@ -1,4 +1,4 @@
-// The runs that a person has asked for. Only those go to a drained GPU.
+// The runs that a person has asked for. Only one that names a drained GPU goes to it.
 import type { Index } from '../../adapters/kube/store.ts';
 import { clock } from '../../model/clock.ts';
 import { resultOf, type ActiveCheck } from '../../model/resources/active-check.ts';
@@ -10,10 +10,8 @@ import type { ClusterView } from '../cache/cluster-view.ts';
 const DRAIN_SLACK_MS = MINUTE;
 
 export interface RunRequest {
-  /** It is meant for a GPU whose drain began before this. */
-  at: string;
-  /** It names these GPUs, and is not for the whole fleet. */
-  isTargeted: boolean;
+  /** If it names these GPUs. It is then meant for one whose drain began before this. */
+  namedAt?: string;
 }
 
 export class RunRequests {
@@ -47,9 +45,7 @@ export function findRequest(
   targets: Map<string, number>,
 ): RunRequest | undefined {
   const namedAt = gpus.map(({ uuid }) => targets.get(uuid)).find(Boolean);
-  if (namedAt) return { at: isoTime(namedAt + DRAIN_SLACK_MS), isTargeted: true };
-  const round = check.status?.round;
-  return round?.trigger === 'RunNow' && gpus.some((gpu) => isDue(check, gpu))
-    ? { at: round.since, isTargeted: false }
-    : undefined;
+  if (namedAt) return { namedAt: isoTime(namedAt + DRAIN_SLACK_MS) };
+  const isRunNow = check.status?.round?.trigger === 'RunNow';
+  return isRunNow && gpus.some((gpu) => isDue(check, gpu)) ? {} : undefined;
 }

@@ -83,9 +83,11 @@ test('planned work: a drain that spares its pod, a wait, a check, and a return a
     expect.stringContaining('no ActiveCheck'),
   ]);
 
-  // Its first round leaves a drained node alone. One that names the node gets past a cordon too.
+  // A round leaves a drained node alone. A run that names the node gets past a cordon too.
   const check = await addCheck(cluster, { scope: 'Node' });
   await check.expectStatus({ waitingFor: { Held: 2 } });
+  expect(await run('run', check.name)).toContain('leaves drained GPUs alone');
+  await check.expectStatus({ round: { trigger: 'RunNow' }, waitingFor: { Held: 2 } });
   await cluster.kubectl(['cordon', node.name]);
   await run('run', check.name, node.name);
   await check.expectRuns(1);

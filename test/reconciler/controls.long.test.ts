@@ -59,7 +59,7 @@ test("a node's drain runs out by itself, and a maintenance condition holds while
   await cluster.startController({ maintenanceConditions: 'MaintenanceScheduled' });
   const node = await cluster.addNode({ gpus: 1 });
   const [uuid] = node.uuids;
-  await run('drain', node.name, '--reason', 'a look', '--for', '3s');
+  await run('drain', node.name, '--reason', 'a look', '--for', '10s');
   await cluster.expectEvent(uuid, /^Held: Drain for Maintenance: .* a look/);
   await cluster.expectEvent(uuid, /^Undrained/);
 
