@@ -21,10 +21,16 @@ export interface Task {
 export type Played = Record<Profile, Decisions> & { readings: number };
 
 /** Plays the faults through the agent's checks and the controller's policy, in a thread of its own. */
-export async function play(faults: Fault[], size: { nodes: number; days: number }): Promise<Played> {
+export async function play(
+  faults: Fault[],
+  size: { nodes: number; days: number },
+): Promise<Played> {
   const { outputFiles } = await build({
     entryPoints: [join(import.meta.dirname, 'world/thread.ts')],
-    alias: { execa: join(import.meta.dirname, 'world/programs.ts') },
+    alias: {
+      execa: join(import.meta.dirname, 'world/programs.ts'),
+      'node:fs/promises': join(import.meta.dirname, 'world/files.ts'),
+    },
     bundle: true,
     platform: 'node',
     write: false,

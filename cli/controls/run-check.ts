@@ -1,7 +1,11 @@
 import type { KubeClient } from '../../adapters/kube/client.ts';
 import { clock } from '../../model/clock.ts';
 import { UsageError } from '../../model/errors.ts';
-import { ACTIVE_CHECKS, RUN_NOW_ANNOTATION, type ActiveCheck } from '../../model/resources/active-check.ts';
+import {
+  ACTIVE_CHECKS,
+  RUN_NOW_ANNOTATION,
+  type ActiveCheck,
+} from '../../model/resources/active-check.ts';
 import { GPUS } from '../../model/resources/gpu.ts';
 import { isoTime } from '../../model/time.ts';
 import { warnUnreadable } from '../warn-unreadable.ts';
@@ -22,6 +26,7 @@ export async function runCheck(client: KubeClient, name: string, text?: string):
   await client.patch(ACTIVE_CHECKS, check, { metadata: { annotations } });
   return [
     `${name} runs on each of its GPUs once that is idle. Follow it with \`kubectl get activecheck ${name} -w\`.`,
+    `It leaves drained GPUs alone. To test those, run \`gpuwarden run ${name} NODE\`.`,
   ];
 }
 
@@ -35,5 +40,7 @@ async function runOn(client: KubeClient, check: ActiveCheck, text: string): Prom
     );
   const runNow = { [name]: isoTime(clock.now()) };
   for (const gpu of gpus) await client.patch(GPUS, gpu, { spec: { runNow } });
-  return [`${name} runs on ${text} once that is idle. \`gpuwarden explain UUID\` shows a GPU's result.`];
+  return [
+    `${name} runs on ${text} once that is idle. \`gpuwarden explain UUID\` shows a GPU's result.`,
+  ];
 }

@@ -15,7 +15,8 @@ const LABEL = 'gpuwarden.dev/lemon';
 const RULE = { lemonFaults: 2, lemonWindow: '14d', lemonDuration: '7d', schedulerSettle: '100ms' };
 
 const run = async (...args) =>
-  (await gpuwarden(args, { env: { KUBECONFIG: cluster.lab.cluster.kubeconfig }, reject: true })).stdout;
+  (await gpuwarden(args, { env: { KUBECONFIG: cluster.lab.cluster.kubeconfig }, reject: true }))
+    .stdout;
 const labelOf = async ({ name }) => (await cluster.get('nodes', name)).metadata.labels?.[LABEL];
 const expectLabel = (node, value) => expect.poll(() => labelOf(node)).toBe(value);
 const expectJudged = (controller, nodes) =>
@@ -31,7 +32,9 @@ async function pastFault(node, uuid, ago, changes = {}) {
   const spec = { ...madeUpIncident({ node: node.name, uuid }, Date.now() - ago), ...changes };
   await cluster.call('POST', PATHS.incidents, incidentManifest(name, spec));
   // The controller reads them from the API server's cache.
-  await expect.poll(() => cluster.call('GET', `${PATHS.incidents}/${name}?resourceVersion=0`)).toBeDefined();
+  await expect
+    .poll(() => cluster.call('GET', `${PATHS.incidents}/${name}?resourceVersion=0`))
+    .toBeDefined();
   return name;
 }
 
@@ -71,10 +74,16 @@ test('a second fault makes a lemon, which is shown, avoided, kept, and cleared f
   const { startedAt, endedAt } = (await cluster.incidentsOn(node))[1];
   const until = isoTime(Date.parse(endedAt) + 7 * DAY);
   const lemons = [{ node: node.name, until, faults: [{ incident: earlier }, { at: startedAt }] }];
-  await expect.poll(async () => JSON.parse(await run('status', '-o', 'json')).lemons).toMatchObject(lemons);
+  await expect
+    .poll(async () => JSON.parse(await run('status', '-o', 'json')).lemons)
+    .toMatchObject(lemons);
   expect(JSON.parse(await run('report', '-o', 'json')).lemons).toMatchObject(lemons);
-  expect(await controller.metric('gpuwarden_lemon_fault_timestamp_seconds', { node: node.name })).toBe(Date.parse(startedAt) / SECOND);
-  const row = new RegExp(`Lemons.*\n.*\n +${node.name} +FatalXid, FatalXid +${startedAt} +${until}`);
+  expect(
+    await controller.metric('gpuwarden_lemon_fault_timestamp_seconds', { node: node.name }),
+  ).toBe(Date.parse(startedAt) / SECOND);
+  const row = new RegExp(
+    `Lemons.*\n.*\n +${node.name} +FatalXid, FatalXid +${startedAt} +${until}`,
+  );
   expect(await run('status')).toMatch(row);
   expect(await run('report')).toMatch(row);
   const explained = await run('explain', node.name);
@@ -84,7 +93,9 @@ test('a second fault makes a lemon, which is shown, avoided, kept, and cleared f
     ['report', '<h2>Lemons now</h2>'],
     [`explain/node/${node.name}`, 'is a lemon'],
   ])
-    expect(await (await fetch(`http://${controller.metricsAddress}/${path}`)).text()).toContain(text);
+    expect(await (await fetch(`http://${controller.metricsAddress}/${path}`)).text()).toContain(
+      text,
+    );
 
   // Only a pod with the guide's affinity keeps off it.
   const [, example] = /```yaml\n([^]*?)```/.exec(readFileSync('docs/guides/lemons.md', 'utf8'));
@@ -103,7 +114,8 @@ test('a second fault makes a lemon, which is shown, avoided, kept, and cleared f
   await cluster.label(node, { [LABEL]: null });
   await expectLabel(node, 'true');
 
-  const [, command] = /`kubectl (label gpuincidents .*)`/.exec(explained);
+  const command = `label gpuincidents -l gpuwarden.dev/node=${node.name} ${LABEL}-cleared=true`;
+  expect(explained).toContain(`kubectl ${command}`);
   await cluster.kubectl(command.split(' '));
   await expectLabel(node, undefined);
   await cluster.expectEvent(node.name, /^LemonEnded/);
@@ -129,27 +141,35 @@ test('in observe mode a lemon GPU marks each node that has it, also one that reg
   await node.host.reboot();
   next.host.tree.plug(card);
   await next.host.reboot();
+  // A GPU moves only once the ResourceSlices say so too.
+  for (const { plugin } of [node, next]) await plugin.start();
   await cluster.expectGpu(card.uuid, { node: next.name });
   await expectLabel(next, 'true');
   await expectLabel(node, undefined);
 });
 
 test('a label ends with time, and a cause that three nodes turn out to share takes it back', async () => {
-  const [expiring, node] = [await cluster.addNode({ gpus: 1 }), await cluster.addNode({ gpus: 1 })];
-  const other = await cluster.addNode({ gpus: 1 });
+  const [expiring, node, other] = await Promise.all(
+    [1, 1, 1].map((gpus) => cluster.addNode({ gpus })),
+  );
+  await pastFault(expiring, expiring.uuids[0], 9 * DAY);
   await pastFault(node, node.uuids[0], 5 * DAY);
   await pastFault({ name: 'gone' }, newGpuCard().uuid, 5 * MINUTE, { reason: 'RemapFailure' });
-  for (const ago of [9 * DAY, 7 * DAY + 2 * MINUTE - 15 * SECOND])
-    await pastFault(expiring, expiring.uuids[0], ago);
-  await cluster.startController({ ...RULE, mode: 'observe' });
-  await expectLabel(expiring, 'true');
-
+  await cluster.startController({ ...RULE, lemonDuration: '3s', mode: 'observe' });
+  expiring.host.setReading(expiring.uuids[0], 'remapped_rows.pending', 'Yes');
   node.host.setReading(node.uuids[0], 'remapped_rows.failure', 'Yes');
+  await expectLabel(expiring, 'true');
   await expectLabel(node, 'true');
   expect(await run('explain', node.name)).toContain('not known while its incident is open');
+
+  expiring.host.setReading(expiring.uuids[0], 'remapped_rows.pending', 'No');
+  await expectLabel(expiring, undefined);
+  const { endedAt } = (await cluster.incidentsOn(expiring))[1];
+  expect(Date.now()).toBeGreaterThanOrEqual(Date.parse(endedAt) + 3 * SECOND);
+
+  expect(await labelOf(node)).toBe('true');
   other.host.setReading(other.uuids[0], 'remapped_rows.failure', 'Yes');
   await expectLabel(node, undefined);
-  await expect.poll(() => labelOf(expiring), { timeout: 30 * SECOND }).toBeUndefined();
 });
 
 test('a refused label holds up no taint and no alert, is written later, and goes with `cleanup`', async () => {
@@ -157,21 +177,33 @@ test('a refused label holds up no taint and no alert, is written later, and goes
   const [uuid] = node.uuids;
   await pastFault(node, uuid, 6 * HOUR);
   const proxy = await startProxy(cluster.lab);
-  proxy.intercept = ({ method, url }, response) =>
-    method === 'PATCH' && url.includes('/v1/nodes/') && Boolean(response.writeHead(403).end());
+  let refusals = 0;
+  proxy.intercept = ({ method, url }, response) => {
+    if (method !== 'PATCH' || !new RegExp(`/v1/nodes/${node.name}($|\\?)`).test(url)) return false;
+    refusals++;
+    return Boolean(response.writeHead(403).end());
+  };
   const kubeconfig = await proxy.kubeconfigFor('controller');
   const controller = await cluster.startController({ ...RULE, kubeconfig });
   const pod = await cluster.runPod(uuid);
   node.host.logXid(uuid, 95);
   await cluster.expectGone(pod);
   await cluster.expectIncidents(node, [{}, { outcome: 'Reset' }]);
-  await expect.poll(() => controller.metric('gpuwarden_reconcile_failures_total', { queue: 'lemons' })).toBeGreaterThan(0);
-  expect(await controller.series('gpuwarden_lemon_fault_timestamp_seconds', { uuid })).toHaveLength(1);
+  await expect.poll(() => refusals).toBeGreaterThan(0);
+  expect(await controller.metric('gpuwarden_reconcile_failures_total', { queue: 'lemons' })).toBe(
+    0,
+  );
+  expect(await controller.series('gpuwarden_lemon_fault_timestamp_seconds', { uuid })).toHaveLength(
+    1,
+  );
   expect(await labelOf(node)).toBeUndefined();
   proxy.intercept = () => false;
+  // Any change of the Node saves the wait for the next resync.
+  await cluster.label(node, { rack: 'a' });
   await expectLabel(node, 'true');
 
   await controller.stop();
   expect(await run('cleanup')).toContain(`Removed the label ${LABEL} of ${node.name}`);
-  expect(JSON.stringify((await cluster.get('nodes', node.name)).metadata, ['labels', 'annotations', LABEL, `${LABEL}s`])).not.toContain(LABEL);
+  const { labels, annotations } = (await cluster.get('nodes', node.name)).metadata;
+  expect(JSON.stringify({ labels, annotations })).not.toContain(LABEL);
 });
