@@ -86,7 +86,7 @@ export const RUNBOOKS = {
     impact: 'No new pod gets a GPU of this node.',
     diagnosis: `${EXPLAIN_NODE} The finding names the part and the next step. ${WITHOUT_CLUSTER}`,
     mitigation:
-      'Follow that step. The hold ends with the finding, and under the training profile after the recovery time. To use the node as it is, run `gpuwarden undrain NODE`, or `gpuwarden undrain UUID` for a finding on one GPU.',
+      'Follow that step. The hold ends with the finding, and under the training profile after the recovery time. To use the node as it is, run `gpuwarden undrain NODE`. For a finding on one GPU, run `gpuwarden undrain UUID`.',
   },
   GpuwardenCheckFailing: {
     meaning:

@@ -110,8 +110,13 @@ export function forgetOldFaults({ history, rule, now }: Omit<LemonFacts, 'isClea
   const needed = new Set<PastFault>();
   for (const faults of history.groups()) {
     const recent = outagesOf(faults).find(({ end }) => end + rule.lemonDuration > now);
-    const from = Math.min(recent?.start ?? now, now - LATEST_NEWS_MS) - rule.lemonWindow;
-    for (const fault of faults) if (fault.end + SAME_OUTAGE_MS >= from) needed.add(fault);
+    let from = Math.min(recent?.start ?? now, now - LATEST_NEWS_MS) - rule.lemonWindow;
+    for (const fault of faults.toSorted((a, b) => b.end - a.end)) {
+      if (fault.end + SAME_OUTAGE_MS < from) break;
+      needed.add(fault);
+      // Without the faults that it overlaps, its outage would seem to have begun later.
+      from = Math.min(from, fault.start);
+    }
   }
   for (const fault of history.all()) if (!needed.has(fault)) history.remove(fault.incident);
 }

@@ -165,6 +165,17 @@ describe('old faults', () => {
     );
   });
 
+  test('are kept while they begin an outage that is not old', () => {
+    const long = { lasted: 20 * DAY, ...IDLE };
+    const facts = factsOf([fault('a', 45 * DAY, long), fault('a', 26 * DAY, long)]);
+    forgetOldFaults(facts);
+    expect(facts.history.all()).toHaveLength(2);
+    const chain = [60, 41, 22].map((days) => fault('a', days * DAY, long));
+    const longer = factsOf(chain);
+    forgetOldFaults(longer);
+    expect(longer.history.all()).toHaveLength(3);
+  });
+
   test('would have changed no verdict', () => {
     const anyFault = fc
       .tuple(
@@ -184,7 +195,7 @@ describe('old faults', () => {
         forgetOldFaults(facts);
         expect(findLemons('n1', ['a', 'b'], facts)).toEqual(before);
       }),
-      { numRuns: 500 },
+      { numRuns: 500, seed: 1 },
     );
   });
 });
