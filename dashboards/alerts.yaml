@@ -24,7 +24,7 @@ groups:
         expr: |-
           count by (cluster, reason) (
             gpuwarden:common_cause:nodes
-            unless on (cluster, reason) label_replace(gpuwarden_deferral_start_timestamp_seconds{cause=~"Budget|EvictionRate"}, "node", "$1", "exported_node", "(.+)")
+            unless on (cluster, reason) label_replace(gpuwarden_deferral_start_timestamp_seconds{cause=~"Budget|NodeBudget|EvictionRate"}, "node", "$1", "exported_node", "(.+)")
           )
         for: 10m
         labels:
@@ -39,7 +39,7 @@ groups:
           count by (cluster, node, uuid) (
             label_replace(gpuwarden_replacement_needed_start_timestamp_seconds, "node", "$1", "exported_node", "(.+)")
             unless on (cluster, uuid) label_replace(gpuwarden_fault_start_timestamp_seconds{health="Lost"}, "node", "$1", "exported_node", "(.+)")
-            unless on (cluster, uuid) label_replace(gpuwarden_deferral_start_timestamp_seconds{cause=~"Budget|EvictionRate"}, "node", "$1", "exported_node", "(.+)")
+            unless on (cluster, uuid) label_replace(gpuwarden_deferral_start_timestamp_seconds{cause=~"Budget|NodeBudget|EvictionRate"}, "node", "$1", "exported_node", "(.+)")
             unless on (cluster, uuid) label_replace(gpuwarden_eviction_blocked_start_timestamp_seconds, "node", "$1", "exported_node", "(.+)")
             unless on (cluster, uuid) label_replace(gpuwarden_hold_start_timestamp_seconds{reason=~"RepeatOffender|Attaching|Detaching"}, "node", "$1", "exported_node", "(.+)")
           )
@@ -82,18 +82,18 @@ groups:
       - alert: GpuwardenNodeHeld
         expr: |-
           count by (cluster, node, reason) (
-            label_replace(gpuwarden_open_finding_start_timestamp_seconds{held="true", scope="node"}, "node", "$1", "exported_node", "(.+)")
+            label_replace(gpuwarden_open_finding_start_timestamp_seconds{held="true"}, "node", "$1", "exported_node", "(.+)")
             unless on (cluster, node, reason) gpuwarden:common_cause:nodes
             unless on (cluster, node) label_replace(gpuwarden_reboot_request_start_timestamp_seconds{state="Open"}, "node", "$1", "exported_node", "(.+)")
             unless on (cluster, node) label_replace(gpuwarden_eviction_blocked_start_timestamp_seconds, "node", "$1", "exported_node", "(.+)")
-            unless on (cluster, reason) label_replace(gpuwarden_deferral_start_timestamp_seconds{cause=~"Budget|EvictionRate"}, "node", "$1", "exported_node", "(.+)")
+            unless on (cluster, reason) label_replace(gpuwarden_deferral_start_timestamp_seconds{cause=~"Budget|NodeBudget|EvictionRate"}, "node", "$1", "exported_node", "(.+)")
           )
         for: 15m
         labels:
           severity: warning
         annotations:
           summary: A whole GPU server is out of service until it is repaired.
-          description: All GPUs of {{ $labels.node }} are held for {{ $labels.reason }}. Run `gpuwarden explain {{ $labels.node }}`.
+          description: "{{ $labels.node }} takes no new GPU work because of {{ $labels.reason }}. Run `gpuwarden explain {{ $labels.node }}`."
           status_url: http://localhost:8080/explain/node/{{ $labels.node }}
           runbook_url: http://localhost:8080/runbooks/GpuwardenNodeHeld?node={{ $labels.node }}
       - alert: GpuwardenCheckFailing
@@ -180,10 +180,11 @@ groups:
         expr: |-
           count by (cluster, node) (
             count by (cluster, node, uuid) (
-              time() - label_replace(gpuwarden_hold_start_timestamp_seconds{reason!~"Attaching|Detaching|Maintenance|NodeMaintenance|NodeReboot|ActiveCheckFailed|NodeTestFailed|StaleEviction"}, "node", "$1", "exported_node", "(.+)") > 21600
+              time() - label_replace(gpuwarden_hold_start_timestamp_seconds{reason!~"Acceptance|Attaching|Detaching|Maintenance|NodeMaintenance|NodeReboot|ActiveCheckFailed|NodeTestFailed|StaleEviction"}, "node", "$1", "exported_node", "(.+)") > 21600
               unless on (cluster, uuid, reason) label_replace(gpuwarden_silenced, "node", "$1", "exported_node", "(.+)")
               unless on (cluster, node, reason) gpuwarden:common_cause:nodes
-              unless on (cluster, node, reason) label_replace(gpuwarden_open_finding_start_timestamp_seconds{held="true", scope="node"}, "node", "$1", "exported_node", "(.+)")
+              unless on (cluster, node, reason) label_replace(gpuwarden_open_finding_start_timestamp_seconds{held="true"}, "node", "$1", "exported_node", "(.+)")
+              unless on (cluster, uuid, reason) label_replace(gpuwarden_recovery_end_timestamp_seconds, "node", "$1", "exported_node", "(.+)")
             )
             unless on (cluster, uuid) label_replace(gpuwarden_fault_start_timestamp_seconds{health="Lost"}, "node", "$1", "exported_node", "(.+)")
             unless on (cluster, uuid) label_replace(gpuwarden_reboot_request_start_timestamp_seconds{state="Open"}, "node", "$1", "exported_node", "(.+)")
@@ -236,7 +237,7 @@ groups:
         expr: |-
           count by (cluster) (
             count by (cluster, uuid) (
-              label_replace(gpuwarden_deferral_start_timestamp_seconds{cause=~"Budget|EvictionRate"}, "node", "$1", "exported_node", "(.+)")
+              label_replace(gpuwarden_deferral_start_timestamp_seconds{cause=~"Budget|NodeBudget|EvictionRate"}, "node", "$1", "exported_node", "(.+)")
               unless on (cluster, uuid, reason) label_replace(gpuwarden_silenced, "node", "$1", "exported_node", "(.+)")
             )
           )
@@ -245,7 +246,7 @@ groups:
           severity: critical
         annotations:
           summary: More GPUs are failing than gpuwarden may act on.
-          description: The budget or the eviction rate defers the action on {{ $value }} GPUs. Run `gpuwarden status`.
+          description: A budget or the eviction rate defers the action on {{ $value }} GPUs. Run `gpuwarden status`.
           status_url: http://localhost:8080/
           runbook_url: http://localhost:8080/runbooks/GpuwardenBrakeBiting
       - alert: GpuwardenTaintsNotEnforced
@@ -309,6 +310,22 @@ groups:
           description: The plugin on {{ $labels.node }} has needed a restart for more than 30 minutes. Run `gpuwarden explain {{ $labels.node }}`.
           status_url: http://localhost:8080/explain/node/{{ $labels.node }}
           runbook_url: http://localhost:8080/runbooks/GpuwardenPluginRestartWaiting
+  - name: gpuwarden-lemons
+    rules:
+      - alert: GpuwardenLemon
+        expr: |-
+          count by (cluster, node) (
+            label_replace(gpuwarden_lemon_fault_timestamp_seconds, "node", "$1", "exported_node", "(.+)")
+            unless on (cluster, node) label_replace(gpuwarden_silenced{uuid="", reason="", resource=""}, "node", "$1", "exported_node", "(.+)")
+          )
+        for: 30m
+        labels:
+          severity: warning
+        annotations:
+          summary: A node or one of its GPUs keeps failing.
+          description: "{{ $labels.node }} is a lemon, and is likely to fail again. Run `gpuwarden explain {{ $labels.node }}`."
+          status_url: http://localhost:8080/explain/node/{{ $labels.node }}
+          runbook_url: http://localhost:8080/runbooks/GpuwardenLemon
   - name: gpuwarden-fabric
     rules:
       - alert: GpuwardenDetachStuck
@@ -421,6 +438,27 @@ groups:
           description: "{{ $value }} GPUs are due for {{ $labels.check }}. Run `kubectl get activecheck {{ $labels.check }} -o wide`."
           status_url: http://localhost:8080/
           runbook_url: http://localhost:8080/runbooks/GpuwardenActiveCheckOverdue?check={{ $labels.check }}
+      - alert: GpuwardenAcceptanceStuck
+        expr: |-
+          count by (cluster, node) (
+            count by (cluster, node, uuid) (
+              (time() - label_replace(gpuwarden_acceptance_start_timestamp_seconds, "node", "$1", "exported_node", "(.+)") > 7200 unless on (cluster, node) label_replace(gpuwarden_acceptance_start_timestamp_seconds{state="Running"}, "node", "$1", "exported_node", "(.+)"))
+              or time() - label_replace(gpuwarden_hold_start_timestamp_seconds{reason=~"Acceptance"}, "node", "$1", "exported_node", "(.+)") > 172800
+            )
+            unless on (cluster, uuid) label_replace(gpuwarden_hold_start_timestamp_seconds{reason!~"Acceptance|Retesting"}, "node", "$1", "exported_node", "(.+)")
+            unless on (cluster, uuid) label_replace(gpuwarden_silenced{uuid!="", reason="", resource=""}, "node", "$1", "exported_node", "(.+)")
+            unless on (cluster, node) label_replace(gpuwarden_silenced{uuid="", reason="", resource=""}, "node", "$1", "exported_node", "(.+)")
+            unless on (cluster, node) label_replace(gpuwarden_agent_silent, "node", "$1", "exported_node", "(.+)")
+            unless on (cluster) gpuwarden_pause_start_timestamp_seconds
+          )
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: New or repaired hardware does not get into service.
+          description: "{{ $labels.node }} has waited more than 2 hours for its acceptance. Run `gpuwarden explain {{ $labels.node }}`."
+          status_url: http://localhost:8080/explain/node/{{ $labels.node }}
+          runbook_url: http://localhost:8080/runbooks/GpuwardenAcceptanceStuck?node={{ $labels.node }}
       - alert: GpuwardenAgentSilent
         expr: |-
           max by (cluster, node) (
@@ -480,8 +518,8 @@ groups:
       - alert: GpuwardenCacheStale
         expr: |-
           count by (cluster, resource) (
-            (gpuwarden_cache_fresh{resource=~"events|other-rules|activechecks|jobs|pods|agentpools|daemonsets|gpuincidents"} == 0 and on (cluster, instance) gpuwarden_leader == 1)
-            unless on (cluster) (gpuwarden_cache_fresh{resource!~"events|other-rules|activechecks|jobs|pods|agentpools|daemonsets|gpuincidents"} == 0 and on (cluster, instance) gpuwarden_leader == 1)
+            (gpuwarden_cache_fresh{resource=~"events|other-rules|activechecks|jobs|pods|agentpools|daemonsets|gpuincidents|cleared-incidents"} == 0 and on (cluster, instance) gpuwarden_leader == 1)
+            unless on (cluster) (gpuwarden_cache_fresh{resource!~"events|other-rules|activechecks|jobs|pods|agentpools|daemonsets|gpuincidents|cleared-incidents"} == 0 and on (cluster, instance) gpuwarden_leader == 1)
           )
         for: 15m
         labels:
@@ -495,7 +533,7 @@ groups:
         expr: |-
           absent(gpuwarden_gpus) unless on () (gpuwarden_standalone unless on () gpuwarden_cache_fresh)
           or count by (cluster) (
-            gpuwarden_cache_fresh{resource!~"events|other-rules|activechecks|jobs|pods|agentpools|daemonsets|gpuincidents"} == 0 and on (cluster, instance) gpuwarden_leader == 1
+            gpuwarden_cache_fresh{resource!~"events|other-rules|activechecks|jobs|pods|agentpools|daemonsets|gpuincidents|cleared-incidents"} == 0 and on (cluster, instance) gpuwarden_leader == 1
           )
         for: 5m
         labels:

@@ -67,7 +67,10 @@ export function actionFor({ reason, xid, customCheck = '' }: Observation, policy
 }
 
 /** Whether the profile asks for a hold that the default action does not. An override wins. */
-export function isHeldByProfile(finding: Observation, { profile, policy }: ProfiledPolicy): boolean {
+export function isHeldByProfile(
+  finding: Observation,
+  { profile, policy }: ProfiledPolicy,
+): boolean {
   const { holdsInTraining } = POLICY_TABLE[finding.reason];
   return profile === 'training' && holdsInTraining && !isOverridden(finding, policy);
 }

@@ -82,7 +82,8 @@ export const RUNBOOKS = {
     mitigation: FOLLOW_NEXT_STEP,
   },
   GpuwardenNodeHeld: {
-    meaning: 'A finding that gpuwarden cannot repair holds a whole node. It is about the server or, under the training profile, about one of its GPUs.',
+    meaning:
+      'A finding that gpuwarden cannot repair holds a whole node. It is about the server or, under the training profile, about one of its GPUs.',
     impact: 'No new pod gets a GPU of this node.',
     diagnosis: `${EXPLAIN_NODE} The finding names the part and the next step. ${WITHOUT_CLUSTER}`,
     mitigation:
@@ -131,8 +132,10 @@ export const RUNBOOKS = {
       'Return the GPU to its vendor with that evidence. If the GPU was not the cause, run `gpuwarden undrain UUID`.',
   },
   GpuwardenBrakeBiting: {
-    meaning: 'More GPUs or nodes are failing than a budget or the eviction rate lets gpuwarden act on.',
-    impact: 'Faulty GPUs stay schedulable, or keep their pods. Under the training profile, slow nodes still take new work.',
+    meaning:
+      'More GPUs or nodes are failing than a budget or the eviction rate lets gpuwarden act on.',
+    impact:
+      'Faulty GPUs stay schedulable, or keep their pods. Under the training profile, slow nodes still take new work.',
     diagnosis:
       'Open the status page, or run `gpuwarden status`. If many nodes show the same reason, look for a common cause, such as a switch, the driver, the cooling or a custom check.',
     mitigation:

@@ -249,7 +249,8 @@ export class Controller {
     void this.#fabric?.keepReading(signal);
     const counting = setInterval(() => counters.countTimeLost(load.heldOrDeferred()), SECOND);
     let round = 0;
-    const due = (nodes: string[]) => nodesInRound(nodes, round++, (node) => isNodeQuiet(view, node));
+    const due = (nodes: string[]) =>
+      nodesInRound(nodes, round++, (node) => isNodeQuiet(view, node));
     const resync = setInterval(() => this.#resync(due), RESYNC_MS);
     this.#resync();
     await (this.#election ? this.#election.keep(signal) : untilAborted(signal));
@@ -286,7 +287,14 @@ export class Controller {
   }
 
   get #queues(): WorkQueue[] {
-    const own = [this.#nodes, this.#context.nodeHealth.queue, this.#controls, this.#checkQueue, this.#pools, ...this.#record.queues];
+    const own = [
+      this.#nodes,
+      this.#context.nodeHealth.queue,
+      this.#controls,
+      this.#checkQueue,
+      this.#pools,
+      ...this.#record.queues,
+    ];
     return this.#fabric ? [...own, this.#fabric.machines, this.#fabric.requests] : own;
   }
 

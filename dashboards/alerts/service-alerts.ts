@@ -80,7 +80,10 @@ export const SERVICE_ALERTS: Alert[] = [
         `(${olderThan('2h', atGate())} ${unless(['node'], atGate('state="Running"'))})`,
         `or ${olderThan('2d', heldFor('Acceptance'))}`,
       ),
-      unless(['uuid'], alertSeries('hold_start_timestamp_seconds', 'reason!~"Acceptance|Retesting"')),
+      unless(
+        ['uuid'],
+        alertSeries('hold_start_timestamp_seconds', 'reason!~"Acceptance|Retesting"'),
+      ),
       NOT_SILENCED_GPU,
       NOT_SILENCED_NODE,
       unless(['node'], AGENT_SILENT),

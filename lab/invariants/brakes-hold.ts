@@ -46,7 +46,9 @@ export const BRAKES_HOLD: Invariant = {
 
   *atRest(snapshot) {
     const fleet = statusesOf(snapshot);
-    const waiting = fleet.find(({ deferred }) => deferred.some(({ cause }) => cause === 'NodeBudget'));
+    const waiting = fleet.find(({ deferred }) =>
+      deferred.some(({ cause }) => cause === 'NodeBudget'),
+    );
     if (waiting && !fleet.some(takesWholeNode))
       yield `${waiting.node} waits for the node budget, though no node is held`;
     for (const { node } of fleet.filter(takesWholeNode)) {
@@ -85,7 +87,9 @@ function* judgeWholeNodes(
   const { budgetNodes = 0, budgetPercent } = snapshot.settings;
   const training = countNodes(fleet.filter(({ profile }) => profile));
   const limit = Math.max(budgetNodes, Math.floor((training * budgetPercent) / 100));
-  const held = countNodes(fleet.filter((one) => takesWholeNode(one) && !isBeingRetired(one, snapshot)));
+  const held = countNodes(
+    fleet.filter((one) => takesWholeNode(one) && !isBeingRetired(one, snapshot)),
+  );
   if (held > limit) yield `${after.node} makes ${held} whole nodes held, of ${limit} allowed`;
 }
 

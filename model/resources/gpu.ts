@@ -95,7 +95,9 @@ const statusOnNodeSchema = z.object({
       'The names that a held GPU will get after its minor has changed. They are tainted in advance.',
     ),
   isolation: isolationSchema.optional().describe('How a hold keeps pods off it.'),
-  profile: openEnum(['training']).optional().describe("Its node's profile, unless that is default."),
+  profile: openEnum(['training'])
+    .optional()
+    .describe("Its node's profile, unless that is default."),
   driverTaints: z
     .array(driverTaintSchema)
     .optional()

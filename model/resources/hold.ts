@@ -53,9 +53,7 @@ export const deferralSchema = z.object({
     'Paused',
     'Silenced',
   ]).describe('Why the action is not in force.'),
-  budget: openEnum(BUDGETS)
-    .optional()
-    .describe('The budget that the hold would count against.'),
+  budget: openEnum(BUDGETS).optional().describe('The budget that the hold would count against.'),
   since: timestamp.describe('Since when it has been deferred for this cause.'),
 });
 

@@ -186,7 +186,10 @@ export class ClusterCaches {
     });
     this.upstream = new LeaseHolders(upstreamLeases);
 
-    this.nodesByRole = this.nodes.index((node) => [isCordonOurs(node) ? 'cordoned' : undefined, hasStartupTaint(node) ? 'starting' : undefined]);
+    this.nodesByRole = this.nodes.index((node) => [
+      isCordonOurs(node) ? 'cordoned' : undefined,
+      hasStartupTaint(node) ? 'starting' : undefined,
+    ]);
     this.gpuNodesByRole = this.gpuNodes.index(({ spec, status }) => [
       status?.findings.length ? 'withFindings' : undefined,
       status?.gpus.some(({ uuid, findings }) => !uuid && findings.length > 0)

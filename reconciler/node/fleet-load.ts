@@ -2,7 +2,13 @@ import type { Index } from '../../adapters/kube/store.ts';
 import { knownHealth } from '../../model/health.ts';
 import { FAULT_CLASSES, type FaultClass } from '../../model/reasons.ts';
 import { keepsPodsAway } from '../../model/resources/dra.ts';
-import { holdsInForce, needsCordon, usesNodeBudget, type Gpu, type GpuStatus } from '../../model/resources/gpu.ts';
+import {
+  holdsInForce,
+  needsCordon,
+  usesNodeBudget,
+  type Gpu,
+  type GpuStatus,
+} from '../../model/resources/gpu.ts';
 import type { ControllerSettings } from '../../model/settings/definitions.ts';
 import { countsAgainst, type LoadElsewhere } from '../policy/brakes.ts';
 import type { ClusterView } from '../cache/cluster-view.ts';
@@ -40,7 +46,9 @@ export class FleetLoad {
     this.byFinding = gpus.index(({ status }) => status?.findings.map(({ reason }) => reason) ?? []);
     this.#byRole = gpus.index(({ status }) => [
       holdsInForce(status).length > 0 || status?.deferred.length ? 'heldOrDeferred' : undefined,
-      status?.deferred.some(({ cause }) => cause === 'Budget' || cause === 'NodeBudget') ? 'waiting' : undefined,
+      status?.deferred.some(({ cause }) => cause === 'Budget' || cause === 'NodeBudget')
+        ? 'waiting'
+        : undefined,
       status?.pluginRestart || status?.driverTaints?.some(keepsPodsAway) ? 'marked' : undefined,
     ]);
     gpus.onChange((current, previous) => {

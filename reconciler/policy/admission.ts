@@ -62,7 +62,8 @@ export function admitHolds(drafts: HoldDraft[], brakes: Brakes, facts: NodeFacts
       !findDeferral(draft.previouslyDeferred, wanted.reason, 'Budget');
     // The node budget is asked later, once for all of the node's holds.
     const gpuBudget = wanted.budget === 'Nodes' ? undefined : wanted.budget;
-    const fits = !gpuBudget || wasAdmitted || brakes.admit(uuids, gpuBudget, urgencyOf(request, facts));
+    const fits =
+      !gpuBudget || wasAdmitted || brakes.admit(uuids, gpuBudget, urgencyOf(request, facts));
     if (!fits) defer(draft, wanted, 'Budget', facts);
     else if (wanted.isHistory) defer(draft, wanted, 'History', facts);
     // To taint a lost GPU costs nothing more. A cordon would cost its neighbours.

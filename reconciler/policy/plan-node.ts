@@ -61,7 +61,9 @@ export function planNode(facts: NodeFacts, load: LoadElsewhere): GpuPlan[] {
   );
   const drafts = assessments.map(({ draft }) => draft);
   admitHolds(drafts, brakes, facts);
-  const faultTimes = assessments.map(({ draft, placement }) => recordFaults(draft, placement, facts));
+  const faultTimes = assessments.map(({ draft, placement }) =>
+    recordFaults(draft, placement, facts),
+  );
   const gone = placements.filter(({ isRetired }) => isRetired);
   const gates = holdForAcceptance(assessments, gone, facts);
   holdWholeNode(drafts, lastStatuses, load, facts);
@@ -110,7 +112,9 @@ function assessGpu(placement: Placement, facts: NodeFacts): Assessment {
     previous.every((hold) => hold.reason !== reason || isUnderstood(hold)),
   );
   const previouslyDeferred = lastStatus?.deferred ?? [];
-  const unwanted = previous.filter((hold) => !isForAcceptance(hold) && !wanted.some(({ reason }) => reason === hold.reason));
+  const unwanted = previous.filter(
+    (hold) => !isForAcceptance(hold) && !wanted.some(({ reason }) => reason === hold.reason),
+  );
   const { ended, standing } = afterRecoveryTime(unwanted, placement, findings, facts);
   const kept = withRetestHold({ kept: standing, ended, findings }, placement, facts);
   // A hold that may not end yet keeps its deferrals.

@@ -120,7 +120,8 @@ function rebootHold(facts: NodeFacts): WantedHold[] {
 
 function holdFor(finding: Finding, owner: Hold['owner'], others: Finding[], facts: NodeFacts) {
   const { check, reason, message, xid, historic, since, lastSeen } = finding;
-  if (isHeldByProfile(finding, facts.settings)) return { hold: profileHold(finding, owner), finding };
+  if (isHeldByProfile(finding, facts.settings))
+    return { hold: profileHold(finding, owner), finding };
   const { remedy, faultClass } = POLICY_TABLE[reason];
   const action = actionGiven(others, finding, facts);
   const isLogged = check === 'kernel-log' || check === 'server-log';

@@ -152,7 +152,11 @@ describe.skipIf(lacks(['promtool']))('promtool test rules', () => {
     expectAlerts(rack(0, { onNode: [] }), { CommonCause: 1 }));
 
   test('under the training profile a dead switch is one alert, within the budget or past it', async () => {
-    const behindSwitch = rack(0, { profile: 'training', onNode: ['InfinibandPortDown'], onGpus: [] });
+    const behindSwitch = rack(0, {
+      profile: 'training',
+      onNode: ['InfinibandPortDown'],
+      onGpus: [],
+    });
     await expectAlerts(behindSwitch, { CommonCause: 1 }, 7);
     const pastBudget = behindSwitch.map((node, place) => ({ ...node, heldNodes: place }));
     await expectAlerts(pastBudget, { BrakeBiting: 1 }, 7);

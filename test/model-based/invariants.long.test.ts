@@ -38,7 +38,13 @@ test(
 test('they hold under the training profile', { timeout: 600_000 }, async () => {
   const { failure, coverage } = await runModel({ seed: SEED, runs: 300, theme: 'training' });
   if (failure) expect.fail(failure);
-  const labels = ['hold PcieLinkNarrow', 'deferral NodeBudget', 'cordon', 'Event Uncordoned', 'Reset'];
+  const labels = [
+    'hold PcieLinkNarrow',
+    'deferral NodeBudget',
+    'cordon',
+    'Event Uncordoned',
+    'Reset',
+  ];
   expect(labels.filter((label) => !(coverage[label] >= 10))).toEqual([]);
 });
 

@@ -104,6 +104,9 @@ spec:
                       type: string
                       format: date-time
                       pattern: ^\d{4}-\d\d-\d\d[Tt]\d\d:\d\d:\d\d([.,]\d+)?([Zz]|[+-]([01]\d|2[0-3]):[0-5]\d)$
+                    evict:
+                      description: "False: running pods may finish."
+                      type: boolean
                   required:
                     - reason
                 releasedAt:
@@ -112,6 +115,18 @@ spec:
                   type: string
                   format: date-time
                   pattern: ^\d{4}-\d\d-\d\d[Tt]\d\d:\d\d:\d\d([.,]\d+)?([Zz]|[+-]([01]\d|2[0-3]):[0-5]\d)$
+                afterCheck:
+                  description: Each new value keeps the GPU out until it has passed its active
+                    checks.
+                  type: string
+                runNow:
+                  description: "By the name of an ActiveCheck: it runs once after this time, even
+                    during a drain."
+                  type: object
+                  additionalProperties:
+                    type: string
+                    format: date-time
+                    pattern: ^\d{4}-\d\d-\d\d[Tt]\d\d:\d\d:\d\d([.,]\d+)?([Zz]|[+-]([01]\d|2[0-3]):[0-5]\d)$
             status:
               type: object
               properties:
@@ -200,6 +215,10 @@ spec:
                       pattern: ^[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                   required:
                     - mode
+                profile:
+                  description: Its node's profile, unless that is default.
+                  type: string
+                  pattern: ^[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                 driverTaints:
                   description: The DRA driver's own taints on its devices. They neither start nor
                     extend a hold.
@@ -310,9 +329,28 @@ spec:
                         pattern: ^[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                         description: What the GPU needs before the hold can end.
                       budget:
-                        description: The budget that it counts against. Absent if it is exempt.
+                        description: "The budget that it counts against: Hardware, Workload, or Nodes if
+                          only the training profile asks for it. Absent if it is
+                          exempt."
                         type: string
                         pattern: ^[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                      wholeNode:
+                        description: The training profile keeps new work off the whole node for it, with
+                          a cordon.
+                        type: boolean
+                      recovery:
+                        description: Its finding has ended, and the node has to read well for this time.
+                        type: object
+                        properties:
+                          since:
+                            type: string
+                            format: date-time
+                          until:
+                            type: string
+                            format: date-time
+                        required:
+                          - since
+                          - until
                       message:
                         type: string
                         description: Why, for people.
@@ -573,6 +611,57 @@ spec:
                       - job
                       - startedAt
                       - endedAt
+                acceptance:
+                  description: What it has to pass before it takes work.
+                  type: object
+                  properties:
+                    cause:
+                      type: string
+                      pattern: ^[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                      description: NewNode, NewGpu, Repair, Lemon, Requested, or Neighbour if another
+                        GPU needs a check of the whole node.
+                    since:
+                      type: string
+                      format: date-time
+                      description: Only a run that began after this counts.
+                    bootId:
+                      description: After a reboot, the checks start again.
+                      type: string
+                    checks:
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          name:
+                            type: string
+                            description: The name of the ActiveCheck.
+                          checkUid:
+                            type: string
+                            description: The UID of the ActiveCheck.
+                          state:
+                            description: Running, Failed, or what its run waits for.
+                            type: string
+                        required:
+                          - name
+                          - checkUid
+                      description: Those that it has yet to pass.
+                  required:
+                    - cause
+                    - since
+                    - checks
+                afterCheck:
+                  description: The last values of spec.afterCheck and of the Node's annotation
+                    that were obeyed.
+                  type: object
+                  properties:
+                    gpu:
+                      type: string
+                    node:
+                      type: string
+                heldInBoot:
+                  description: The boot in which it went out, if a check is required for its
+                    acceptance.
+                  type: string
                 evidence:
                   description: Readings and log lines of its latest incidents, for a return to the
                     vendor.
@@ -819,6 +908,8 @@ spec:
                       type: string
                     until:
                       type: string
+                    evict:
+                      type: boolean
                     by:
                       type: string
                   required:
@@ -831,6 +922,13 @@ spec:
                     format: date-time
                   description: When its last hardware faults began. Too many keep it out as a
                     RepeatOffender.
+                recoveredAt:
+                  description: When its holds last ended after a recovery time. Each lengthens its
+                    node's next.
+                  type: array
+                  items:
+                    type: string
+                    format: date-time
                 history:
                   type: array
                   items:
@@ -959,9 +1057,28 @@ spec:
                             pattern: ^[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                             description: What the GPU needs before the hold can end.
                           budget:
-                            description: The budget that it counts against. Absent if it is exempt.
+                            description: "The budget that it counts against: Hardware, Workload, or Nodes if
+                              only the training profile asks for it. Absent if
+                              it is exempt."
                             type: string
                             pattern: ^[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                          wholeNode:
+                            description: The training profile keeps new work off the whole node for it, with
+                              a cordon.
+                            type: boolean
+                          recovery:
+                            description: Its finding has ended, and the node has to read well for this time.
+                            type: object
+                            properties:
+                              since:
+                                type: string
+                                format: date-time
+                              until:
+                                type: string
+                                format: date-time
+                            required:
+                              - since
+                              - until
                           message:
                             type: string
                             description: Why, for people.
@@ -1345,11 +1462,64 @@ spec:
                           type: string
                         until:
                           type: string
+                        evict:
+                          type: boolean
                         by:
                           type: string
                       required:
                         - nodeUid
                         - reason
+                    acceptance:
+                      description: What it has to pass before it takes work.
+                      type: object
+                      properties:
+                        cause:
+                          type: string
+                          pattern: ^[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                          description: NewNode, NewGpu, Repair, Lemon, Requested, or Neighbour if another
+                            GPU needs a check of the whole node.
+                        since:
+                          type: string
+                          format: date-time
+                          description: Only a run that began after this counts.
+                        bootId:
+                          description: After a reboot, the checks start again.
+                          type: string
+                        checks:
+                          type: array
+                          items:
+                            type: object
+                            properties:
+                              name:
+                                type: string
+                                description: The name of the ActiveCheck.
+                              checkUid:
+                                type: string
+                                description: The UID of the ActiveCheck.
+                              state:
+                                description: Running, Failed, or what its run waits for.
+                                type: string
+                            required:
+                              - name
+                              - checkUid
+                          description: Those that it has yet to pass.
+                      required:
+                        - cause
+                        - since
+                        - checks
+                    afterCheck:
+                      description: The last values of spec.afterCheck and of the Node's annotation
+                        that were obeyed.
+                      type: object
+                      properties:
+                        gpu:
+                          type: string
+                        node:
+                          type: string
+                    heldInBoot:
+                      description: The boot in which it went out, if a check is required for its
+                        acceptance.
+                      type: string
                   required:
                     - devices
                     - holds
@@ -2027,7 +2197,8 @@ spec:
                 reason:
                   type: string
                   pattern: ^[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
-                  description: The reason of its first finding, or of a later loss of the GPU.
+                  description: "The reason of its first finding, or of a later and worse one: a
+                    fault of a degraded GPU, or its loss."
                 xid:
                   description: That finding's Xid.
                   type: integer
@@ -2176,6 +2347,30 @@ spec:
                       - since
                   description: The times for which it made a GPU Faulty, Lost or held, or would
                     have held it.
+                stranded:
+                  description: The times for which other GPUs of the node were idle behind its
+                    cordon.
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      uuid:
+                        type: string
+                        description: The GPU.
+                      model:
+                        description: Its product name.
+                        type: string
+                      since:
+                        type: string
+                        format: date-time
+                        description: When the time began.
+                      until:
+                        description: When it ended.
+                        type: string
+                        format: date-time
+                    required:
+                      - uuid
+                      - since
                 pods:
                   type: array
                   items:
@@ -2465,6 +2660,14 @@ spec:
                   default: false
                   description: A repaired GPU stays held until this has run.
                   type: boolean
+                requiredForAcceptance:
+                  description: A new node, a new GPU and a node back from repair take no work
+                    until it passes.
+                  type: boolean
+                lemonsOnly:
+                  description: It runs only on lemons. Under the training profile, one has to pass
+                    it to return.
+                  type: boolean
                 suspend:
                   default: false
                   type: boolean
@@ -2603,6 +2806,11 @@ spec:
                   description: The last value of the annotation that was obeyed.
                   type: string
                 lastRunAt:
+                  type: string
+                  format: date-time
+                requiredSince:
+                  description: When a controller first saw it required for acceptance. An older
+                    Node is not new.
                   type: string
                   format: date-time
                 keepsImageUser:
@@ -2797,6 +3005,8 @@ spec:
                     - FanRedundancyLost
                     - PowerSupplyFailed
                     - PowerRedundancyLost
+                    - BoardFault
+                    - BatteryLow
                     - FellOffBus
                     - GpuMissing
                     - WakeFailed
@@ -2841,6 +3051,7 @@ spec:
                     - WorkloadCheckFailed
                     - CustomCheckError
                     - AgentSilent
+                    - KubeletSilent
                     - ReadingPending
                     - ReadingIncomplete
                     - ProbeHung

@@ -3,7 +3,12 @@ import type { RequeueAfter } from '../../../adapters/background/work-queue.ts';
 import { clock } from '../../../model/clock.ts';
 import { CORDON_CAUSES } from '../../../model/isolation.ts';
 import { CORDON_ANNOTATION, NODES } from '../../../model/resources/core.ts';
-import { hasHold, holdsInForce, needsCordon, type GpuStatus } from '../../../model/resources/gpu.ts';
+import {
+  hasHold,
+  holdsInForce,
+  needsCordon,
+  type GpuStatus,
+} from '../../../model/resources/gpu.ts';
 import { isoTime } from '../../../model/time.ts';
 import type { Context } from '../context.ts';
 import { explainNamedClaim, hasNamedClaimToFree } from '../evict/named-claims.ts';

@@ -95,13 +95,11 @@ function hasSharedCause({ start, faults }: Outage): boolean {
 function shown({ outages, until }: Verdict): Pick<Lemon, 'until' | 'faults'> {
   return {
     until: until < Infinity ? isoTime(until) : undefined,
-    faults: outages
-      .slice(-FAULTS_SHOWN)
-      .map(({ faults: [{ incident, reason, start }] }) => ({
-        incident,
-        reason,
-        at: isoTime(start),
-      })),
+    faults: outages.slice(-FAULTS_SHOWN).map(({ faults: [{ incident, reason, start }] }) => ({
+      incident,
+      reason,
+      at: isoTime(start),
+    })),
   };
 }
 

@@ -48,12 +48,16 @@ describe.skipIf(lacks(['slurmctld', 'scontrol', 'salloc', 'ip'], { root: true })
         await setUp({ degradedGrace: 0 });
       const setSlowdowns = (mask) => host.setReading(uuid, 'clocks_throttle_reasons.active', mask);
       setSlowdowns('0x0000000000000088');
-      await expect.poll(() => agent.metric('gpuwarden_gpu_health', { uuid, health: 'Degraded' })).toBe(1);
+      await expect
+        .poll(() => agent.metric('gpuwarden_gpu_health', { uuid, health: 'Degraded' }))
+        .toBe(1);
       expect(await settledNode()).toEqual({ state: 'IDLE' });
       await startAgent({ profile: 'training', recoveryTime: '2s' });
       await expectDrainedFor('ClockSlowdown');
       setSlowdowns('0x0000000000000001');
-      await expect.poll(() => agent.series('gpuwarden_recovery_end_timestamp_seconds')).toHaveLength(1);
+      await expect
+        .poll(() => agent.series('gpuwarden_recovery_end_timestamp_seconds'))
+        .toHaveLength(1);
       await expectInService();
     });
 
