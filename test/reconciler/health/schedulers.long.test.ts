@@ -91,7 +91,7 @@ describe('a Node', () => {
     const { client, context } = cluster.lab;
     const [{ log }, namespace] = [context, 'gpuwarden'];
     const view = new ClusterView(client, log, {
-      ...{ vendor: NVIDIA_PROFILE, namespace, agentNamespace: namespace, hasFabric: false },
+      ...{ vendors: [NVIDIA_PROFILE], namespace, agentNamespace: namespace, hasFabric: false },
     });
     const watching = new AbortController();
     setMaxListeners(0, watching.signal);
