@@ -85,7 +85,11 @@ export function writePciDevice(
   ids: { vendor: string; device: string; class: string },
   driver: string,
 ): string {
-  writeFiles(tree, folder, { ...ids, current_link_width: 16, current_link_speed: '32.0 GT/s PCIe' });
+  writeFiles(tree, folder, {
+    ...ids,
+    current_link_width: 16,
+    current_link_speed: '32.0 GT/s PCIe',
+  });
   writeFiles(tree, folder, {
     aer_dev_correctable: 'RxErr 0\nTOTAL_ERR_COR 0',
     aer_dev_fatal: 'DLP 0\nTOTAL_ERR_FATAL 0',

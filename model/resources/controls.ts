@@ -11,7 +11,7 @@ const comment = z.string().optional().describe('The reason, shown to other opera
 
 export const silenceSpecSchema = z
   .object({
-    uuid: z.string().meta({ pattern: '^(GPU|gpu)-[0-9a-fA-F-]{36}$' }).optional(),
+    uuid: z.string().meta({ pattern: '^(GPU|gpu)-([0-9a-fA-F-]{36}|[0-9a-fA-F]{16})$' }).optional(),
     node: z.string().optional(),
     // The API server refuses a misspelt reason, and one that is stored is read all the same.
     reason: openEnum(REASONS).meta({ enum: REASONS }).optional(),

@@ -1,5 +1,4 @@
 // When a node or a GPU that keeps failing is a lemon.
-import type { Definitions } from './definitions.ts';
 import { duration, wholeNumber } from './value-types.ts';
 
 // The defaults are the rule that bench/lemons chooses.
@@ -16,4 +15,4 @@ export const LEMON_SETTINGS = {
     fallback: '14d',
     help: 'How long it stays a lemon after the last of those faults has ended',
   },
-} satisfies Definitions;
+} as const;

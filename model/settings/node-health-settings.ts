@@ -1,5 +1,4 @@
 // What gpuwarden tells schedulers and autoscalers of a Node.
-import type { Definitions } from './definitions.ts';
 import { duration, nodeSelector } from './value-types.ts';
 
 export const NODE_HEALTH_SETTINGS = {
@@ -13,4 +12,4 @@ export const NODE_HEALTH_SETTINGS = {
     fallback: 'none',
     help: 'Nodes that get the conditions for which Karpenter replaces a node, when a reset cannot end a fault',
   },
-} satisfies Definitions;
+} as const;

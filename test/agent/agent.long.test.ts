@@ -208,3 +208,13 @@ test('a removal is no loss, drops its series, can be repeated, and is undone by 
     .poll(() => node.agent.metric('gpuwarden_gpu_health', { uuid, health: 'Healthy' }))
     .toBe(1);
 });
+
+test('an agent with AMD GPUs refuses to reset, remove or rescan them', async () => {
+  const node = await cluster.addNode({ vendor: 'AMD' });
+  for (const action of ['Reset', 'Remove', 'Rescan']) {
+    expect(await give(node, { action })).toMatchObject({
+      state: 'Refused',
+      message: expect.stringMatching(/^gpuwarden does not .* AMD GPU/),
+    });
+  }
+});

@@ -82,6 +82,13 @@ test("each partition is tainted until the driver's own reset has worked, while N
   expect(await orderOn(amd)).toBeUndefined();
   expect(await cluster.isRunning(pod)).toBe(true);
   await cluster.expectNoAlarm([good]);
+
+  await cli('silence', good, '--for', '1h');
+  const [silence] = await cluster.list('silences');
+  onTestFinished(() => cluster.delete('silences', silence.metadata.name));
+  expect(silence.spec.uuid).toBe(good);
+  amd.host.uncorrectableError(good);
+  await cluster.expectGpu(good, { holds: [], deferred: [{ cause: 'Silenced' }] });
 });
 
 test('rules follow a held GPU through a repartition and a boot, and leave its successor', async () => {

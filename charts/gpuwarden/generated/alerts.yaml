@@ -306,7 +306,7 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: NVIDIA's plugin still reports a repaired GPU as unhealthy.
+          summary: The vendor's plugin still reports a repaired GPU as unhealthy.
           description: The plugin on {{ $labels.node }} has needed a restart for more than 30 minutes. Run `gpuwarden explain {{ $labels.node }}`.
           status_url: __STATUS_URL__/explain/node/{{ $labels.node }}
           runbook_url: __STATUS_URL__/runbooks/GpuwardenPluginRestartWaiting

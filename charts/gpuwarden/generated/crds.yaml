@@ -142,6 +142,9 @@ spec:
                 minor:
                   description: The minor number of its device file.
                   type: integer
+                vendor:
+                  description: Its maker. Absent for NVIDIA.
+                  type: string
                 model:
                   description: Its product name.
                   type: string
@@ -169,7 +172,11 @@ spec:
                       - driver
                       - pool
                       - device
-                  description: Its last known DRA names, MIG devices included.
+                  description: Its last known DRA names, partitions included.
+                isPartitioned:
+                  description: Set if only partitions of it are published, and their names do not
+                    say so.
+                  type: boolean
                 namesAhead:
                   description: The names that a held GPU will get after its minor has changed.
                     They are tainted in advance.
@@ -1021,7 +1028,7 @@ spec:
                           - driver
                           - pool
                           - device
-                      description: Its last known DRA names, MIG devices included.
+                      description: Its last known DRA names, partitions included.
                     isolation:
                       description: How a hold keeps pods off it.
                       type: object
@@ -1734,6 +1741,9 @@ spec:
                   type: string
                   format: date-time
                   description: When an agent first ran in this boot.
+                vendor:
+                  description: Of its GPUs. Absent for NVIDIA.
+                  type: string
                 gpus:
                   type: array
                   items:
@@ -1750,6 +1760,12 @@ spec:
                         type: string
                       serial:
                         type: string
+                      hive:
+                        description: The same for GPUs that the driver resets together.
+                        type: string
+                      partitions:
+                        description: How many devices it is split into, if more than one.
+                        type: integer
                       presence:
                         type: string
                         pattern: ^[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
@@ -1839,6 +1855,8 @@ spec:
                           pcieGeneration:
                             type: integer
                           nvlinks:
+                            type: integer
+                          hivePeers:
                             type: integer
                       nvlinksNotUp:
                         description: Set while its NVLinks are down, or not read since the boot or a
@@ -2696,6 +2714,7 @@ spec:
                 toleratedTaints:
                   default:
                     - nvidia.com/gpu
+                    - amd.com/gpu
                   description: Keys of Node taints.
                   maxItems: 64
                   type: array
@@ -2817,6 +2836,10 @@ spec:
                   description: It gave verdicts as its image's user, and stays so until it has a
                     securityContext.
                   type: boolean
+                isForAllVendors:
+                  description: Absent if it is from a release that knew only NVIDIA. It then keeps
+                    to those GPUs.
+                  type: boolean
                 passed:
                   type: integer
                   description: These three count GPUs by their last result.
@@ -2836,7 +2859,7 @@ spec:
                     type: integer
                 unsupported:
                   type: integer
-                  description: "GPUs that no claim can select: MIG, or a device plugin."
+                  description: "GPUs that no claim can select: partitioned, or a device plugin."
                 failedRuns:
                   type: array
                   items:
@@ -2934,7 +2957,7 @@ spec:
               properties:
                 uuid:
                   type: string
-                  pattern: ^(GPU|gpu)-[0-9a-fA-F-]{36}$
+                  pattern: ^(GPU|gpu)-([0-9a-fA-F-]{36}|[0-9a-fA-F]{16})$
                 node:
                   type: string
                 reason:
@@ -2957,12 +2980,28 @@ spec:
                     - NodeRebootRequired
                     - UnknownRecoveryAction
                     - ServiceRequired
+                    - ApplicationFault
+                    - GpuHang
+                    - DriverResetting
+                    - ResetByDriver
+                    - UncorrectableError
+                    - FatalGpuError
+                    - DriverResetDisabled
+                    - DriverResetFailed
+                    - CriticalTemperature
                     - MemoryWear
                     - RemapPending
                     - UncorrectableEcc
                     - RemapFailure
                     - SramThresholdExceeded
                     - InforomCorrupt
+                    - CorrectedError
+                    - CorrectedErrorsGrowing
+                    - BadPagePending
+                    - BadPageNotRetired
+                    - BadPageLimit
+                    - XgmiErrors
+                    - XgmiHiveLeft
                     - ClockSlowdown
                     - ThermalSlowdown
                     - Straggler
@@ -3061,6 +3100,7 @@ spec:
                     - ProcessesUnreadable
                     - AllocationsUnreadable
                     - SysfsUnreadable
+                    - GpusNotWatched
                     - NotRestored
                     - PartialInput
                     - UnrecognisedInput

@@ -10,7 +10,7 @@ import { isSilenced } from '../../../model/resources/controls.ts';
 import type { FleetProblems } from '../../../model/snapshots.ts';
 import type { ClusterView } from '../../cache/cluster-view.ts';
 import { isAcknowledged } from '../../policy/acknowledgement.ts';
-import type { Context } from '../context.ts';
+import type { FleetLoad } from '../fleet-load.ts';
 
 export function decisionsIn(view: ClusterView): Decisions {
   const silences = view.silencesInForce();
@@ -23,7 +23,7 @@ export function decisionsIn(view: ClusterView): Decisions {
 }
 
 export function findOpenFindings(
-  { view, load }: Pick<Context, 'view' | 'load'>,
+  { view, load }: { view: ClusterView; load: FleetLoad },
   nodeFindings: FleetProblems['nodeFindings'],
   decisions: Decisions,
 ): Pick<FleetProblems, 'openFindings' | 'replacements'> {
