@@ -94,13 +94,13 @@ export const CONTROLLER_METRICS: Metric<FleetSnapshot>[] = [
   },
   {
     name: 'budget_limit_nodes',
-    help: 'Whole nodes that the training profile may hold. Absent if no node has that profile.',
-    samples: ({ nodeBudget: { nodes, limit } }) => (nodes > 0 ? [{ value: limit }] : []),
+    help: 'Whole nodes that the training profile may hold. 0 if no node has that profile.',
+    samples: ({ nodeBudget: { nodes, limit } }) => [{ value: nodes > 0 ? limit : 0 }],
   },
   {
     name: 'budget_used_nodes',
     help: 'Whole nodes that it holds for findings now.',
-    samples: ({ nodeBudget: { nodes, used } }) => (nodes > 0 ? [{ value: used }] : []),
+    samples: ({ nodeBudget }) => [{ value: nodeBudget.used }],
   },
   {
     name: 'stranded_gpus',

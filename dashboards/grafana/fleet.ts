@@ -198,7 +198,7 @@ export const FLEET = newDashboard(
   )
   .withPanel(
     graph(count('Stranded GPUs', "Idle and not held, behind one of gpuwarden's cordons."), {
-      '{{node}}': `sum by (node) (${series('stranded_gpus')})`,
+      stranded: `sum(${series('stranded_gpus')}) or 0 * sum(${series('gpus')})`,
     }),
   )
   .withPanel(

@@ -30,9 +30,9 @@ export function withoutSymptoms<T extends Pick<Hold, 'reason' | 'budget'>>(
   return wanted.filter((hold) => !isForProfile(hold) || !isSymptom(hold.reason as Reason));
 }
 
-function hasLostGpu({ gpuNode, storedUuids, gpu }: NodeFacts): boolean {
-  const stored = storedUuids.flatMap((uuid) => gpu(uuid)?.status ?? []);
-  return [...(gpuNode?.status?.gpus ?? []), ...stored].some(({ findings }) =>
+function hasLostGpu(facts: NodeFacts): boolean {
+  const stored = facts.storedUuids.flatMap((uuid) => facts.gpu(uuid)?.status ?? []);
+  return [...(facts.gpuNode?.status?.gpus ?? []), ...stored].some(({ findings }) =>
     findings.some(({ reason }) => isLoss(reason)),
   );
 }

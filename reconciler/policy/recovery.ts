@@ -58,10 +58,11 @@ function isStillDown({ reason }: Hold, findings: { reason: Reason }[]): boolean 
   );
 }
 
-function startRecovery({ since }: Hold, { storedUuids, gpu, node, settings, now }: NodeFacts) {
+function startRecovery({ since }: Hold, facts: NodeFacts) {
+  const { storedUuids, node, settings, now } = facts;
   // A neighbour that recovered during this hold did not bring the node back.
   const relapses = storedUuids.map(
-    (uuid) => recent(gpu(uuid)?.status?.recoveredAt, now).filter((time) => time <= since).length,
+    (uuid) => recent(facts.gpu(uuid)?.status?.recoveredAt, now).filter((time) => time <= since).length,
   );
   const doublings = Math.max(...relapses, isLemon(node) ? LEMON_DOUBLINGS : 0);
   return { since: isoTime(now), until: isoTime(now + settings.recoveryTime * 2 ** doublings) };
