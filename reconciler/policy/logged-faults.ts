@@ -1,7 +1,7 @@
 // A GpuNode goes with its Node. An agent that starts without one reads the boot's log again, and
 // only the Gpu can tell it which lines have been dealt with.
 import { findingKey, type Finding } from '../../model/finding.ts';
-import { actionFor } from '../../model/policy.ts';
+import { actionFor, isHeldByProfile } from '../../model/policy.ts';
 import type { NodeReport } from '../../model/resources/gpu-node.ts';
 import { hasHold, type GpuStatus, type LoggedFault } from '../../model/resources/gpu.ts';
 import { hasBeenReset } from '../../model/resources/repair.ts';
@@ -27,7 +27,7 @@ export function mergeLoggedFaults(
   const deferred = lastStatus?.deferred.map(({ reason }) => reason) ?? [];
   const merge = (findings: Finding[], faults: LoggedFault[] = []) =>
     compare(findings, faults, report, {
-      matters: (finding) => actionFor(finding, facts.settings.policy) !== 'Observe',
+      matters: (finding) => actionFor(finding, facts.settings.policy) !== 'Observe' || isHeldByProfile(finding, facts.settings),
       isUnrepaired: ({ reason }) =>
         (hasHold(lastStatus, reason) && !hasBeenReset(lastStatus?.repair)) ||
         (!hasHold(lastStatus, reason) && deferred.includes(reason)),

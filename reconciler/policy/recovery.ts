@@ -1,7 +1,7 @@
 // Under the training profile a node has to read well for a while before it returns, so that a
 // fault which comes and goes does not take one job after another.
 import type { Finding } from '../../model/finding.ts';
-import { POLICY_TABLE, type Reason } from '../../model/reasons.ts';
+import { POLICY_TABLE } from '../../model/reasons.ts';
 import { isLemon } from '../../model/resources/core.ts';
 import type { GpuStatus } from '../../model/resources/gpu.ts';
 import { isForHardware, isForProfile, type Hold } from '../../model/resources/hold.ts';
@@ -31,12 +31,16 @@ export function afterRecoveryTime(
       needsRecoveryTime(hold, facts) &&
       !isReleasedOrExpired(hold, placement, facts) &&
       all.every(({ reason }) => reason !== hold.reason);
-    if (!mayEnd(hold, placement, findings, facts) || (hasToWait && isStillDown(hold, all))) {
+    if (!mayEnd(hold, placement, findings, facts)) {
       standing.push({ ...hold, recovery: undefined });
       continue;
     }
+    // Its finding has ended, so it only keeps new work away.
+    const tainting: Hold = { ...hold, action: 'Taint', evictingSince: undefined };
     const recovery = hasToWait ? (hold.recovery ?? startRecovery(hold, facts)) : undefined;
-    if (recovery && Date.parse(recovery.until) > facts.now) standing.push({ ...hold, recovery });
+    if (recovery && isStillDown(hold, all)) standing.push({ ...tainting, recovery: undefined });
+    else if (recovery && Date.parse(recovery.until) > facts.now)
+      standing.push({ ...tainting, recovery });
     else ended.push(hold);
   }
   return { ended, standing };
@@ -51,10 +55,11 @@ function needsRecoveryTime(hold: Hold, { settings }: NodeFacts): boolean {
 }
 
 /** A reboot makes the agent forget that a port has been up, and does not repair its cable. */
-function isStillDown({ reason }: Hold, findings: { reason: Reason }[]): boolean {
+function isStillDown({ reason, since }: Hold, findings: Finding[]): boolean {
+  // One that is older than the hold is about another port.
   return (
     reason === 'InfinibandPortDown' &&
-    findings.some((finding) => finding.reason === 'InfinibandPortNotUp')
+    findings.some((finding) => finding.reason === 'InfinibandPortNotUp' && finding.since > since)
   );
 }
 
@@ -73,9 +78,9 @@ export function recoveryTimesOf(
   holds: Hold[],
   now: number,
 ): GpuStatus['recoveredAt'] {
-  const hasRecovered = lastStatus?.holds.some(
-    ({ reason, recovery }) => recovery && holds.every((hold) => hold.reason !== reason),
-  );
+  // A return, and not the end of one hold among several.
+  const hasRecovered =
+    lastStatus?.holds.some(({ recovery }) => recovery) && holds.every(({ budget }) => !budget);
   // Old times go only when one is added, so that a quiet fleet is not written to.
   if (!hasRecovered) return lastStatus?.recoveredAt;
   return [...recent(lastStatus?.recoveredAt, now), isoTime(now)].slice(-MOST_DOUBLINGS);

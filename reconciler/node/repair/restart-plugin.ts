@@ -4,6 +4,7 @@ import type { Notice } from '../../../model/notice.ts';
 import type { Pod } from '../../../model/resources/core.ts';
 import { outstandingOrder } from '../../../model/resources/gpu-node.ts';
 import type { GpuStatus } from '../../../model/resources/gpu.ts';
+import { isForProfile } from '../../../model/resources/hold.ts';
 import { findCondition } from '../../../model/resources/metadata.ts';
 import { listPluginPods, pluginOn } from '../../cache/plugin-pods.ts';
 import type { Sources } from '../../cache/sources.ts';
@@ -60,7 +61,7 @@ function mayMarkFault({ metadata }: Pod, repaired: GpuStatus[]): boolean {
 }
 
 /** A restart clears the driver's taints on every GPU, and it may not start again past a lost one. */
-function findObstacle(
+export function findObstacle(
   context: Pick<Sources, 'view' | 'settings'>,
   node: string,
   gpus: GpuStatus[],
@@ -78,7 +79,7 @@ function findObstacle(
   if (unreadable) return `${unreadable.uuid} is ${unreadable.health}`;
   const unguarded = gpus.find(
     (gpu) =>
-      (gpu.holds.length === 0 && gpu.deferred.length > 0) ||
+      (gpu.holds.length === 0 && gpu.deferred.some((deferral) => !isForProfile(deferral))) ||
       gpu.deferred.some(({ cause }) => cause === 'CannotTaint') ||
       !isEnforced(context, gpu),
   );

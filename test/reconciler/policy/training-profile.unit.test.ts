@@ -1,7 +1,10 @@
 import { describe, expect, test } from 'vitest';
 import { POLICY_TABLE, REASONS } from '../../../model/reasons.ts';
 import { DAY, HOUR, isoTime, MINUTE } from '../../../model/time.ts';
+import { faultOf } from '../../../reconciler/fabric/swap/faults.ts';
+import { findObstacle } from '../../../reconciler/node/repair/restart-plugin.ts';
 import { callsForReset } from '../../../reconciler/policy/plan-node.ts';
+import { NVIDIA_PROFILE } from '../../../vendors/nvidia/profile.ts';
 import { finding, MadeUpNode, START, xid } from './made-up-node.ts';
 
 function trainingNode(flags = {}) {
@@ -232,6 +235,48 @@ describe('the way back', () => {
     return node;
   }
 
+  test('evicts nothing, even where the policy drains for the fault', () => {
+    const node = trainingNode({ policy: '{reasons: {InfinibandPortDown: Drain}}' });
+    node.gpu().pods = ['train'];
+    const cutPort = () => (node.nodeFindings = [finding('InfinibandPortDown')]);
+    cutPort();
+    expect(node.plan()[0]).toBe('Drain InfinibandPortDown evicting');
+    node.nodeFindings = [];
+    expect(node.plan()).toEqual(HELD_FOR_PORT);
+    cutPort();
+    expect(node.plan()[0]).toBe('Drain InfinibandPortDown evicting');
+  });
+
+  test('does not wait for another port that was never up', () => {
+    const node = trainingNode();
+    const unused = finding('InfinibandPortNotUp');
+    node.nodeFindings = [unused, finding('InfinibandPortDown')];
+    node.plan();
+    node.nodeFindings = [unused];
+    expect(node.plan()).toEqual(HELD_FOR_PORT);
+    expect(planAfter(node, 15 * MINUTE)).toEqual(IN_SERVICE);
+  });
+
+  test('does not begin because an agent has forgotten a logged fault', () => {
+    const node = trainingNode();
+    node.gpu().findings = [finding('PcieRecoveryFailed', { check: 'kernel-log', sequence: 7 })];
+    node.plan();
+    node.gpu().findings = [];
+    node.boot = { ...node.boot, bootSeenAt: isoTime(node.now) };
+    node.plan();
+    expect(planAfter(node, HOUR)[0]).toBe('Taint PcieRecoveryFailed');
+  });
+
+  test('counts one outage as one relapse, however many findings it had', () => {
+    const node = trainingNode();
+    const all = ['FanFailed', 'PowerSupplyFailed', 'InfinibandPortDown'].map((one) => finding(one));
+    for (let minute = 0; minute < 20; minute++) {
+      node.nodeFindings = all.slice(minute);
+      planAfter(node, MINUTE);
+    }
+    expect(recoveryMinutes(node)).toBe(30);
+  });
+
   test('takes 15 minutes of good readings', () => {
     const node = afterPortCameBack();
     expect([planAfter(node, 14 * MINUTE), isWhole(node)]).toEqual([HELD_FOR_PORT, true]);
@@ -244,7 +289,7 @@ describe('the way back', () => {
     ['a GPU that cannot be read', (node) => (node.gpu().findings = [finding('ProbeHung')])],
     [
       'a port that stays down after a reboot',
-      (node) => (node.nodeFindings = [finding('InfinibandPortNotUp')]),
+      (node) => (node.nodeFindings = [finding('InfinibandPortNotUp', { since: isoTime(node.now) })]),
     ],
   ])('starts again after %s', (_, interrupt) => {
     const node = afterPortCameBack();
@@ -287,5 +332,42 @@ describe('the way back', () => {
     node.plan();
     node.gpu().findings = [];
     expect(node.plan()).toEqual(IN_SERVICE);
+  });
+});
+
+describe('a silenced power supply does not stop the repair of a GPU', () => {
+  function withSilence(reason, findings) {
+    const node = trainingNode();
+    node.facts.silences = [{ spec: { reason } }];
+    node.nodeFindings = [finding('PowerSupplyFailed')].filter((one) => one.reason === reason);
+    node.gpu().findings = findings;
+    node.plan();
+    expect(node.status().deferred).toMatchObject([{ reason, cause: 'Silenced' }]);
+    return node.status();
+  }
+
+  const viewOf = (gpu) => ({
+    ...{ liveReport: () => ({}), gpuOn: () => gpu, driverUpgradeStep: () => undefined },
+    ...{ vendors: [NVIDIA_PROFILE], vendorOf: () => NVIDIA_PROFILE },
+    ...{ nodes: new Map(), gpuNodes: new Map(), resourcesByNode: { get: () => [] } },
+  });
+
+  test.each([
+    ['PowerSupplyFailed', 'ResetFailed'],
+    ['FatalXid', undefined],
+  ])('with %s silenced, the cause for a swap is %s', (reason, expected) => {
+    const gpu = { ...withSilence(reason, [xid(119)]), repair: { step: 'Failed', message: '' } };
+    const cause = faultOf({
+      ...{ view: viewOf(gpu), node: gpu.node, request: {}, settings: { swapping: () => true } },
+      resource: { spec: { type: 'gpu', model: 'H100', target_node: gpu.node } },
+      status: { state: 'Online', device_id: gpu.uuid, cdi_device_id: 'device' },
+    });
+    expect(cause?.reason).toBe(expected);
+  });
+
+  test("the plugin's restart waits only for a silenced fault of a GPU", () => {
+    const obstacle = (gpu) => findObstacle({ view: viewOf(gpu), settings: {} }, gpu.node, [gpu]);
+    expect(obstacle(withSilence('PowerSupplyFailed', []))).toBeUndefined();
+    expect(obstacle(withSilence('FatalXid', [xid(119)]))).toContain('its taint may be all');
   });
 });
