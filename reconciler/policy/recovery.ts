@@ -14,6 +14,7 @@ import { isReleasedOrExpired, mayEnd } from './release.ts';
 const RELAPSE_WINDOW_MS = 7 * DAY;
 const MOST_DOUBLINGS = 6;
 const LEMON_DOUBLINGS = 3;
+const ENDED_BY_RESET_OR_TEST = ['FatalGpuError', 'NodeTestFailed'];
 
 /** Sorts the holds that nothing asks for any more into those that end now, and the rest. */
 export function afterRecoveryTime(
@@ -50,7 +51,7 @@ export function afterRecoveryTime(
 function needsRecoveryTime(hold: Hold, { settings }: NodeFacts): boolean {
   const { reason, remedy, wholeNode } = hold;
   if (settings.profile !== 'training' || !wholeNode || remedy !== 'None') return false;
-  const isOfFinding = reason in POLICY_TABLE && reason !== 'NodeTestFailed';
+  const isOfFinding = reason in POLICY_TABLE && !ENDED_BY_RESET_OR_TEST.includes(reason);
   return isOfFinding && (isForProfile(hold) || isForHardware(hold));
 }
 

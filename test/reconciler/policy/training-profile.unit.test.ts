@@ -247,6 +247,17 @@ describe('the way back', () => {
     expect(node.plan()[0]).toBe('Drain InfinibandPortDown evicting');
   });
 
+  test("is at once after the driver's reset has ended a fatal error", () => {
+    const node = trainingNode();
+    node.nodeFindings = [finding('FatalGpuError')];
+    for (const gpu of [0, 1]) node.gpu(gpu).findings = [finding('DriverResetting')];
+    node.plan();
+    node.nodeFindings = [];
+    expect(node.plan()).toEqual(both('Taint FatalGpuError'));
+    for (const gpu of [0, 1]) node.gpu(gpu).findings = [];
+    expect(node.plan()).toEqual(IN_SERVICE);
+  });
+
   test('does not wait for another port that was never up', () => {
     const node = trainingNode();
     const unused = finding('InfinibandPortNotUp');
