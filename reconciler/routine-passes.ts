@@ -25,10 +25,10 @@ export function isNodeQuiet(view: ClusterView, node: string): boolean {
 }
 
 export function isGpuQuiet(gpu: GpuStatus): boolean {
-  const { health, findings, holds, deferred, retiredAt, outage, pluginRestart } = gpu;
+  const { health, findings, holds, deferred, retiredAt, outage, pluginRestart, acceptance } = gpu;
   return (
     health === 'Healthy' &&
     findings.length + holds.length + deferred.length === 0 &&
-    !(retiredAt ?? outage ?? pluginRestart)
+    !(retiredAt ?? outage ?? pluginRestart ?? acceptance)
   );
 }

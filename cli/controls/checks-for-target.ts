@@ -1,4 +1,5 @@
 import type { KubeClient } from '../../adapters/kube/client.ts';
+import { UsageError } from '../../model/errors.ts';
 import type { ActiveCheck } from '../../model/resources/active-check.ts';
 import { NODES } from '../../model/resources/core.ts';
 import type { GpuStatus } from '../../model/resources/gpu.ts';
@@ -34,4 +35,10 @@ function testable(status: GpuStatus) {
   const { uuid, model, vendor } = status;
   const profile = profileNamed(VENDOR_PROFILES, vendor);
   return { uuid, model, vendor, isClaimable: isClaimable(status, profile) };
+}
+
+export function assertCanRun({ metadata, status }: ActiveCheck): void {
+  const [ready] = status?.conditions ?? [];
+  if (ready?.status === 'False')
+    throw new UsageError(`${metadata.name} cannot run: ${ready.message}`);
 }

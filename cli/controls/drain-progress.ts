@@ -8,6 +8,8 @@ export interface DrainLook {
   isWanted: boolean;
   /** Whether a rule or a cordon keeps new pods off a GPU. */
   isClosed: (gpu: GpuStatus) => boolean;
+  /** Under a device plugin, only the agent can tell which pods have a GPU. */
+  allocationsProblem?: string;
 }
 
 export type DrainProgress =
@@ -16,7 +18,8 @@ export type DrainProgress =
   /** The count, and one line for each pod, process or obstacle. */
   | { state: 'Occupied'; remaining: string[] };
 
-export function drainProgress({ gpus, isWanted, isClosed }: DrainLook): DrainProgress {
+export function drainProgress(look: DrainLook): DrainProgress {
+  const { gpus, isWanted, isClosed } = look;
   if (!isWanted) return { state: 'Stopped', why: 'the drain was ended, or its time ran out' };
   if (gpus.length === 0) return { state: 'Stopped', why: 'gpuwarden knows of no GPU there' };
   if (gpus.some(({ deferred }) => findDeferral(deferred, 'Maintenance', 'ObserveMode')))
@@ -26,6 +29,9 @@ export function drainProgress({ gpus, isWanted, isClosed }: DrainLook): DrainPro
       !drainOf(gpu) || !(isClosed(gpu) || findDeferral(gpu.deferred, 'Maintenance', 'CannotTaint')),
   );
   if (open) return { state: 'NotTakenUp', why: `the controller has not taken ${open.uuid} out` };
+  const whyUnknown = gpus.some(lacksAgent) ? 'the agent is silent' : look.allocationsProblem;
+  if (whyUnknown)
+    return { state: 'Occupied', remaining: [`its pods are not known: ${whyUnknown}`] };
   const remaining = [...new Set(gpus.flatMap(remainingOn))].sort();
   if (remaining.length === 0) return { state: 'Empty' };
   const busy = gpus.filter((gpu) => remainingOn(gpu).length > 0).length;
@@ -33,6 +39,14 @@ export function drainProgress({ gpus, isWanted, isClosed }: DrainLook): DrainPro
     state: 'Occupied',
     remaining: [`GPUs still in use: ${busy} of ${gpus.length}`, ...remaining],
   };
+}
+
+export function isUnderPlugin({ isolation }: GpuStatus): boolean {
+  return isolation?.cause === 'DevicePlugin';
+}
+
+function lacksAgent(gpu: GpuStatus): boolean {
+  return isUnderPlugin(gpu) && gpu.findings.some(({ reason }) => reason === 'AgentSilent');
 }
 
 function drainOf(gpu: GpuStatus) {

@@ -9,7 +9,7 @@ import {
 import { GPUS } from '../../model/resources/gpu.ts';
 import { isoTime } from '../../model/time.ts';
 import { warnUnreadable } from '../warn-unreadable.ts';
-import { findChecksFor } from './checks-for-target.ts';
+import { assertCanRun, findChecksFor } from './checks-for-target.ts';
 import { findTarget } from './target.ts';
 
 export async function runCheck(client: KubeClient, name: string, text?: string): Promise<string[]> {
@@ -19,8 +19,7 @@ export async function runCheck(client: KubeClient, name: string, text?: string):
     const known = checks.map(({ metadata }) => metadata.name).join(', ') || 'none';
     throw new UsageError(`there is no ActiveCheck "${name}"; the cluster has: ${known}`);
   }
-  const [ready] = check.status?.conditions ?? [];
-  if (ready?.status === 'False') throw new UsageError(`${name} cannot run: ${ready.message}`);
+  assertCanRun(check);
   if (text !== undefined) return runOn(client, check, text);
   const annotations = { [RUN_NOW_ANNOTATION]: isoTime(clock.now()) };
   await client.patch(ACTIVE_CHECKS, check, { metadata: { annotations } });

@@ -17,7 +17,7 @@ import { isAutomatic, isUnderstood, type Hold } from '../../model/resources/hold
 import { listSome } from '../../model/text.ts';
 import { isoTime } from '../../model/time.ts';
 import { warnUnreadable } from '../warn-unreadable.ts';
-import { findChecksFor } from './checks-for-target.ts';
+import { assertCanRun, findChecksFor } from './checks-for-target.ts';
 import { drainAnnotations } from './drain.ts';
 import { findTarget, gpusOn, nameOf, type GpuOnNode, type Target } from './target.ts';
 
@@ -61,6 +61,7 @@ async function planCheck(client: KubeClient, target: Target, text: string) {
       `no ActiveCheck covers ${listSome(untested) || text}, so nothing was changed; a check has to select the GPU and not be suspended, and the GPU must be neither partitioned nor under a device plugin`,
     );
   }
+  for (const { checks } of found) checks.forEach(assertCanRun);
   if (mode.name === 'observe' && !mode.overridden)
     throw new UsageError('no check runs while the mode is observe, so nothing was changed');
   const names = new Set(found.flatMap(({ checks }) => checks.map(({ metadata }) => metadata.name)));
@@ -101,13 +102,15 @@ async function undrainNode(client: KubeClient, node: Node, release: Release): Pr
     // To end a drain is not to skip the checks, and one GPU's fail is its own fault.
     const keepsGate = !afterCheck && (isDrained(node) || (hasFailedGate(gpu) && !hasNodeFailed));
     const isOfNode = ({ owner, reason }: Hold) =>
-      owner === 'NodeCheck' || (reason === 'Acceptance' && !keepsGate);
+      owner === 'NodeCheck' || reason === 'Acceptance';
     const hasOwnFault = holds.some(
       (hold) =>
         (hold.owner === 'Check' && hold.reason !== 'Acceptance') ||
         (hold.owner !== 'NodeCheck' && !isUnderstood(hold)),
     );
-    const isReleased = !hasOwnFault && holds.some(isOfNode);
+    // One release ends all of a GPU's automatic holds.
+    const staysAtGate = keepsGate && hasHold(gpu.status, 'Acceptance');
+    const isReleased = !hasOwnFault && !staysAtGate && holds.some(isOfNode);
     if (isReleased) {
       const { spec, annotations } = releaseOf(gpu, release);
       await client.patch(GPUS, gpu, { metadata: { annotations }, spec });

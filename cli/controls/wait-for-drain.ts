@@ -17,13 +17,14 @@ import {
   NODES,
 } from '../../model/resources/core.ts';
 import { DEVICE_TAINT_RULES } from '../../model/resources/dra.ts';
+import { GPU_NODES } from '../../model/resources/gpu-node.ts';
 import { GPU_LABEL, GPUS, needsCordon } from '../../model/resources/gpu.ts';
 import { sameJson } from '../../model/same-json.ts';
 import { SECOND } from '../../model/time.ts';
 import { clientFor, type ClusterChoice } from '../connect.ts';
 import { shutdownSignal } from '../shutdown-signal.ts';
 import { safe } from '../terminal.ts';
-import { drainProgress, type DrainProgress } from './drain-progress.ts';
+import { drainProgress, isUnderPlugin, type DrainProgress } from './drain-progress.ts';
 import { findTarget, gpusOf, isOnNode } from './target.ts';
 
 const POLL_MS = SECOND;
@@ -143,7 +144,10 @@ async function look(client: KubeClient, watched: Watched): Promise<DrainProgress
   );
   const ofNode = reason !== undefined || isRestoring ? { until } : undefined;
   const drain = watched.isOfNode ? ofNode : gpus[0]?.spec?.maintenance;
+  const underPlugin = gpus.find(({ status }) => isUnderPlugin(status));
+  const gpuNode = underPlugin && (await client.get(GPU_NODES, { name: underPlugin.status.node }));
   return drainProgress({
+    allocationsProblem: gpuNode?.status?.podResources?.problem,
     gpus: gpus.map(({ status }) => status),
     isWanted: gpus.length === 0 || (!!drain && !hasExpired(drain.until, clock.now())),
     isClosed: (gpu) =>

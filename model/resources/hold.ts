@@ -101,8 +101,8 @@ export function isForHardware(hold: Hold): boolean {
 }
 
 /** Only the training profile asks for it. It never evicts, and starts no reset, swap or reboot. */
-export function isForProfile({ budget }: Pick<Hold, 'budget'>): boolean {
-  return budget === 'Nodes';
+export function isForProfile({ budget, reason }: Pick<Hold, 'budget' | 'reason'>): boolean {
+  return budget === 'Nodes' && reason !== 'Acceptance';
 }
 
 /** It waits for work on the server, such as a new fan, and says nothing against the GPU. */

@@ -6,6 +6,7 @@ import { isCordonOurs, isReady, type Node } from '../../model/resources/core.ts'
 import { keepsPodsAway } from '../../model/resources/dra.ts';
 import { outstandingOrder } from '../../model/resources/gpu-node.ts';
 import { hasHold, type GpuStatus } from '../../model/resources/gpu.ts';
+import { DAY, msSince } from '../../model/time.ts';
 import { isObserving } from '../cache/settings-of.ts';
 import type { Sources } from '../cache/sources.ts';
 import { findDriverUpgrade } from '../node/orders/obstacles.ts';
@@ -119,9 +120,9 @@ function takesPod(node: Node | undefined, run: PlannedRun): boolean {
   );
 }
 
-/** Our own would never go otherwise. Another's gives way only to a person who means this node. */
-function getsPastCordon(node: Node, { check, gpus, request }: PlannedRun): boolean {
-  if (request?.namedAt) return true;
+/** Our own would never go otherwise. Another's gives way only to a person who means this node now. */
+export function getsPastCordon(node: Node, { check, gpus, request }: PlannedRun): boolean {
+  if (request?.namedAt && msSince(request.namedAt, clock.now()) < DAY) return true;
   if (gpus.some((gpu) => gateFor(check, gpu)?.cause === 'Requested')) return true;
   return isCordonOurs(node) && gpus.some(({ holds }) => holds.length > 0);
 }

@@ -5,10 +5,10 @@ import {
   type AwaitedCheck,
 } from '../../model/resources/acceptance.ts';
 import { covers, resultOf, scopeOf, type ActiveCheck } from '../../model/resources/active-check.ts';
-import type { GpuStatus } from '../../model/resources/gpu.ts';
+import { usesNodeBudget, type GpuStatus } from '../../model/resources/gpu.ts';
 import { isUnderstood, type Deferral, type Hold } from '../../model/resources/hold.ts';
 import { listSome, plainLine } from '../../model/text.ts';
-import { isoTime, msSince, SECOND } from '../../model/time.ts';
+import { isoTime, MINUTE, msSince, SECOND } from '../../model/time.ts';
 import {
   checkRequestsOf,
   findArrival,
@@ -38,7 +38,10 @@ interface Gate {
   isHeld: boolean;
 }
 
-/** It neither evicts nor counts against a budget. */
+/** Feature discovery can label a node after its agent's first report. */
+const LABEL_WAIT_MS = 5 * MINUTE;
+
+/** It never evicts, and no budget defers it. */
 const HOLD = { owner: 'Check', reason: 'Acceptance', action: 'Taint', remedy: 'None' } as const;
 
 export function isForAcceptance(hold: Hold): boolean {
@@ -144,7 +147,14 @@ function ownGate(
   const required = requiredChecks(cause, testable(candidate, facts), site).filter(
     (check) => !check.spec.suspend || (isAwaited(check, last) && resultOf(check, results)?.failure),
   );
-  const awaited = required
+  // Nor does the end of a lemon's label.
+  const failedAsLemon = facts.activeChecks.filter(
+    (check) =>
+      (check.spec.lemonsOnly || check.spec.runAfterRepair) &&
+      isAwaited(check, last) &&
+      resultOf(check, results)?.failure,
+  );
+  const awaited = [...new Set([...required, ...failedAsLemon])]
     .filter((check) => !hasPassedSince(check, results, since))
     .map(({ metadata: { name, uid } }) => withKnownState({ name, checkUid: uid }, last));
   const acceptance = {
@@ -159,7 +169,7 @@ function ownGate(
   const isNeeded = acceptance.checks.length > 0 || lacksCheck;
   if (known?.isHeld) return isNeeded ? { acceptance, isHeld: true } : undefined;
   if (!isNeeded || (cause === 'NewNode' && !hasJoinedSince(required, facts))) {
-    const isUndecided = facts.areChecksStale && isRecent(since, facts);
+    const isUndecided = (facts.areChecksStale && isRecent(since, facts)) || (cause === 'NewNode' && awaitsLabels(since, testable(candidate, facts), facts));
     return isUndecided ? { acceptance: { ...acceptance, checks: [] }, isHeld: false } : undefined;
   }
   const obstacle = obstacleTo(cause, facts);
@@ -222,7 +232,9 @@ function applyGate(
   if (gate?.isHeld) {
     const goesOn = previous && !isAcknowledged(previous.since, placement, facts.now);
     const since = goesOn ? previous.since : startTime(placement, facts);
-    draft.holds.push({ ...HOLD, since, message: describe(gate.acceptance, placement, facts) });
+    // A node that a finding took out keeps its place, or a switch that flaps could take them all.
+    const budget = usesNodeBudget(lastStatus) ? 'Nodes' : undefined;
+    draft.holds.push({ ...HOLD, since, budget, message: describe(gate.acceptance, placement, facts) });
     // While it has no device name, its node is cordoned.
     draft.canTaint = true;
     return gate.acceptance;
@@ -254,6 +266,15 @@ function hasJoinedSince(required: ActiveCheck[], { node }: NodeFacts): boolean {
     hasStartupTaint(node) ||
     required.some(({ status }) => msSince(status?.requiredSince ?? '', joinedAt) > -SECOND)
   );
+}
+
+function awaitsLabels(since: string, gpu: Testable, facts: NodeFacts): boolean {
+  const others = facts.activeChecks.filter(
+    (check) =>
+      check.spec.requiredForAcceptance && check.spec.nodeSelector && !covers(check, gpu, facts.node),
+  );
+  const isEarly = msSince(since, facts.now) < LABEL_WAIT_MS;
+  return others.length > 0 && isEarly && hasJoinedSince(others, facts);
 }
 
 /** A check that cannot be seen is not deleted, and a Node that registers again gets its labels late. */

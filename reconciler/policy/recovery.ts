@@ -81,7 +81,7 @@ export function recoveryTimesOf(
 ): GpuStatus['recoveredAt'] {
   // A return, and not the end of one hold among several.
   const hasRecovered =
-    lastStatus?.holds.some(({ recovery }) => recovery) && holds.every(({ budget }) => !budget);
+    lastStatus?.holds.some(({ recovery }) => recovery) && holds.every(({ budget, reason }) => !budget || reason === 'Acceptance');
   // Old times go only when one is added, so that a quiet fleet is not written to.
   if (!hasRecovered) return lastStatus?.recoveredAt;
   return [...recent(lastStatus?.recoveredAt, now), isoTime(now)].slice(-MOST_DOUBLINGS);

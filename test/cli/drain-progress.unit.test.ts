@@ -34,3 +34,17 @@ test('the wait stops in observe mode, and when the drain has ended', () => {
   expect(progress((node) => (node.flags = { mode: 'observe' })).state).toBe('Stopped');
   expect(progress(idle, { isWanted: false }).state).toBe('Stopped');
 });
+
+test('under a device plugin, no pods count as none only if the agent can tell', () => {
+  const underPlugin = (isAgentAlive) => (node) => {
+    idle(node);
+    node.facts = { isAgentAlive, isolation: { mode: 'Cordon', cause: 'DevicePlugin' } };
+  };
+  expect(progress(underPlugin(true)).state).toBe('Empty');
+  expect(progress(underPlugin(false)).remaining).toEqual([
+    'its pods are not known: the agent is silent',
+  ]);
+  expect(progress(underPlugin(true), { allocationsProblem: 'no socket' }).state).toBe('Occupied');
+  // Claims show a DRA node's pods without its agent.
+  expect(progress((node) => [idle(node), (node.facts.isAgentAlive = false)]).state).toBe('Empty');
+});

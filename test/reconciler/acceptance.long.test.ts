@@ -41,7 +41,7 @@ test('a new node takes no work until it passes, and the running fleet is left al
   await node.agent.start();
   await check.expectRuns(2);
   expect((await cluster.get('nodes', node.name)).spec.taints).toEqual(others);
-  await controller.start();
+  await controller.start({ policy: '{reasons: {GpuCountLow: Taint}}' });
   await expect.poll(() => waits('Running')).toHaveLength(2);
   expect(await cluster.taints(node)).toEqual(held(0, 1));
   expect((await cluster.get('pods', 'first')).spec.nodeName).toBeUndefined();
@@ -53,10 +53,20 @@ test('a new node takes no work until it passes, and the running fleet is left al
   expect(await run('undrain', node.name)).toContain(`${bad} stays held for Acceptance`);
   expect(await cluster.taints(node)).toEqual(held(1));
 
+  // Nor does it get out with a hold of the whole node.
+  await node.agent.start({ expectedGpus: 3 });
+  await cluster.expectGpu(bad, { reason: 'GpuCountLow' });
+  await cluster.expectGpu(good, { reason: 'GpuCountLow' });
+  expect(await run('undrain', node.name)).toContain(`${bad} stays held for Acceptance`);
+  await cluster.expectGpu(good, { holds: [] });
+  await node.agent.start();
+  await cluster.expectGpu(bad, { holds: [{ reason: 'Acceptance' }] });
+
   await cluster.delete('checks', check.name);
   await cluster.expectTaints(node, []);
   await cluster.expectNoAlarm(old.uuids);
-  expect([check.runs.length, await cluster.incidentsOn(node)]).toEqual([2, []]);
+  const reasons = (await cluster.incidentsOn(node)).map(({ reason }) => reason);
+  expect([check.runs.length, reasons]).toEqual([2, ['GpuCountLow']]);
 });
 
 test('planned work: a drain that spares its pod, a wait, a check, and a return after another', async () => {
@@ -82,6 +92,14 @@ test('planned work: a drain that spares its pod, a wait, a check, and a return a
     2,
     expect.stringContaining('no ActiveCheck'),
   ]);
+
+  const broken = await addCheck(cluster, { dependsOn: ['missing'] });
+  await broken.expectStatus({ conditions: [{ status: 'False' }] });
+  expect(await attempt('undrain', node.name, '--after-check')).toMatchObject({
+    exitCode: 2,
+    stderr: expect.stringContaining(`${broken.name} cannot run`),
+  });
+  await cluster.delete('checks', broken.name);
 
   // A round leaves a drained node alone. A run that names the node gets past a cordon too.
   const check = await addCheck(cluster, { scope: 'Node' });

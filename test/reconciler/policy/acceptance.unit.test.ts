@@ -11,6 +11,7 @@ import {
 import { usesNodeBudget } from '../../../model/resources/gpu.ts';
 import { PublishedDevices } from '../../../model/resources/published-devices.ts';
 import { DAY, HOUR, isoTime, MINUTE } from '../../../model/time.ts';
+import { getsPastCordon } from '../../../reconciler/active-checks/availability.ts';
 import { finding, MadeUpNode, START, uuidOf, xid } from './made-up-node.ts';
 
 const both = (text) => [text, text];
@@ -98,6 +99,17 @@ describe('a new node', () => {
     expect(run(node, 'burn-in', 'pass', [1])).toEqual([HELD, FREE]);
     expect(run(node, 'burn-in', 'pass', [0])).toEqual(both(FREE));
     expect([node.plan(), node.status().acceptance]).toEqual([both(FREE), undefined]);
+  });
+
+  test.each([
+    [MINUTE, HELD],
+    [HOUR, FREE],
+  ])('whose label comes after %i ms is: %s', (delay, expected) => {
+    const node = newNode([required({ nodeSelector: { pool: 'a' } })]);
+    node.now += delay;
+    expect(node.plan()).toEqual(both(FREE));
+    node.node.metadata.labels = { pool: 'a' };
+    expect(node.plan()).toEqual(both(expected));
   });
 
   test('has to pass what the check depends on too, and nothing else', () => {
@@ -325,6 +337,10 @@ describe('back from repair', () => {
     node.now = Date.parse(until);
     node.facts.isPaused = true;
     expect([node.plan(), node.status().holds[0].wholeNode]).toEqual([both(HELD), true]);
+    node.fleet.heldNodes = 5;
+    expect([node.plan(), usesNodeBudget(node.status())]).toEqual([both(HELD), true]);
+    expect(node.status().recoveredAt).toHaveLength(1);
+    expect(run(node, 'burn-in', 'pass')).toEqual(both(FREE));
   });
 });
 
@@ -343,6 +359,15 @@ describe('a lemon', () => {
     expect(run(node, 'burn-in', 'pass')).toEqual(both(HELD));
     expect(run(node, 'soak', 'pass')).toEqual(both(FREE));
     expect(node.plan()).toEqual(both(FREE));
+  });
+
+  test('keeps a GPU that has failed the harder test when its label ends', () => {
+    const { node } = afterReset(TRAINING, { [LEMON_LABEL]: 'true' });
+    run(node, 'burn-in', 'pass');
+    run(node, 'soak', 'fail', [1]);
+    node.node.metadata.labels = {};
+    expect(node.plan()).toEqual([FREE, HELD]);
+    expect(run(node, 'soak', 'pass', [1])).toEqual(both(FREE));
   });
 
   test('returns as ever without the profile, and so does another node with it', () => {
@@ -406,4 +431,14 @@ describe('planned work', () => {
     node.facts.activeChecks = [];
     expect(node.plan()).toEqual(both(FREE));
   });
+});
+
+test.each([
+  [HOUR, true],
+  [2 * DAY, false],
+])("a run that was asked for %i ms ago passes someone else's cordon: %s", (age, expected) => {
+  const node = new MadeUpNode(1);
+  const request = { namedAt: isoTime(Date.now() - age) };
+  const planned = { check: check('diag'), gpus: [node.status()], request };
+  expect(getsPastCordon({ ...node.node, spec: { unschedulable: true } }, planned)).toBe(expected);
 });
