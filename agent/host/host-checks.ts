@@ -160,7 +160,7 @@ export class HostChecks {
       settings.probeTimeout,
     );
     for (const answer of answers.values())
-      if (answer.kind === 'hung') answer.hasStayedHung = hasStayedHung;
+      if (answer.kind === 'hung') answer.hasStayedHung ||= hasStayedHung;
     this.inventory.recordAnswers(answers, readAt, startedAtTime);
     this.#node.recordAnswers([...answers.values()], readAt);
     return [...answers.values()].every(({ kind }) => kind !== 'hung' && kind !== 'failed');

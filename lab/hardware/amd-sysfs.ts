@@ -150,7 +150,7 @@ export function writeGpu(tree: HostTree, gpu: AmdGpu): void {
   }
   const devices = [
     { vendor: '0x1022', device: '0x14a5', class: '0x060400' },
-    { vendor: '0x1002', device: '0x1500', class: '0x060400' },
+    { vendor: '0x1022', device: '0x1500', class: '0x060400' },
     { vendor: '0x1002', device: '0x1501', class: '0x060400' },
     { vendor: '0x1002', device: '0x74a1', class: '0x120000' },
   ];

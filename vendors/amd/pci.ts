@@ -30,11 +30,19 @@ export function instinctModelOf(folder: string): string | undefined {
 /** The ids of cards since Vega. A virtual machine hides the switch that also marks a card. */
 const CARD_ID = /^0x(66a|68[67]|7[345])/;
 
+/** The upstream ports of an MI200 and an MI300 have the vendor id of AMD's processors. */
+const UPSTREAM_PORTS = ['0x1022:0x14c7', '0x1022:0x1500'];
+
+function isOwnBridge(folder: string): boolean {
+  const [vendor, device] = ['vendor', 'device'].map((file) => readFromMemory(join(folder, file)));
+  return vendor === AMD_PCI_ID || UPSTREAM_PORTS.includes(`${vendor}:${device}`);
+}
+
 /** A card has a PCIe switch of its own. Graphics inside a CPU has none. */
 function topmostOwnBridge(folder: string): string | undefined {
   let topmost: string | undefined;
   let above = dirname(attempt(() => realpathSync(folder)) ?? folder);
-  while (readFromMemory(join(above, 'vendor')) === AMD_PCI_ID) {
+  while (isOwnBridge(above)) {
     topmost = above;
     above = dirname(above);
   }

@@ -1,5 +1,7 @@
 // The agent's checks on a simulated AMD host, within this process, one reading at a time.
-import { describe, expect, onTestFinished, test } from 'vitest';
+import { closeSync, openSync } from 'node:fs';
+import { execaSync } from 'execa';
+import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { checkHost } from '../../../agent/host/check-host.ts';
 import { HostChecks } from '../../../agent/host/host-checks.ts';
 import { vendorOfHost } from '../../../cli/host-vendor.ts';
@@ -204,6 +206,62 @@ describe('errors and resets', () => {
     expect(await reasons()).toEqual([[], [], ['UncorrectableError']]);
     expect((await watch(host)).first.gpus.map(reasonsOf)).toEqual([[], [], ['UncorrectableError']]);
   });
+});
+
+describe('a GPU that gives no readings', () => {
+  test('is Unknown once its sensors have died, though it still gives its id', async () => {
+    const { host, uuid, reasons } = await watchNew();
+    const folder = folderOf(host.gpu(uuid).pciAddress);
+    for (const file of Object.keys(sensorsOf(host.gpu(uuid))))
+      if (file !== 'unique_id') link(host.tree, `${folder}/${file}`, `${folder}/${file}`);
+    expect(await reasons()).toEqual([['ProbeFailed'], []]);
+  });
+
+  test('is hung after five minutes, though its neighbour answers', async () => {
+    const { host, uuids } = simulatedAmdHost(2);
+    const { reasons } = await watch(host, { settings: { probeTimeout: 3000 } });
+    const file = `${folderOf(host.gpu(uuids[0]).pciAddress)}/gpu_busy_percent`;
+    remove(host.tree, file);
+    execaSync('mkfifo', [host.tree.path(file)]);
+    const writer = openSync(host.tree.path(file), 'r+');
+    onTestFinished(() => closeSync(writer));
+    expect(await reasons()).toEqual([['ProbeHung'], []]);
+    const now = performance.now.bind(performance);
+    const clock = vi.spyOn(performance, 'now').mockImplementation(() => now() + 5 * 60_000);
+    onTestFinished(() => clock.mockRestore());
+    expect(await reasons()).toEqual([['DriverHung'], []]);
+  });
+
+  test('is lost if it does not wake, until a reset', async () => {
+    const { host, uuid, reasons } = await watchNew(1);
+    host.logDriver(uuid, 'amdgpu_device_ip_resume failed (-5).');
+    expect(await reasons()).toEqual([['WakeFailed']]);
+    host.finishReset(uuid);
+    expect(await reasons()).toEqual([['ResetByDriver']]);
+  });
+
+  test('keeps no heat while it sleeps, and no error that a reset has ended', async () => {
+    const { host, uuids, reasons } = await watchNew();
+    host.setReading(uuids[0], 'hwmon/temp2_input', '101000');
+    host.setReading(uuids[1], 'ras/gfx_err_count', 'ue: 1\nce: 0');
+    expect(await reasons()).toEqual([['HighTemperature'], ['UncorrectableError']]);
+    for (const uuid of uuids) host.setReading(uuid, 'power/runtime_status', 'suspended');
+    expect(await reasons()).toEqual([[], ['UncorrectableError']]);
+    host.finishReset(uuids[1]);
+    expect(await reasons()).toEqual([['ResetByDriver'], ['ResetByDriver']]);
+  });
+});
+
+test.each([
+  ['6.8.0-47-generic', ['F', 'F'], []],
+  ['6.8.0-47-generic', ['R', 'F'], ['BadPageNotRetired']],
+  ['6.12.9', ['F'], ['BadPageNotRetired']],
+])("with the kernel's own driver of %s, the bad pages %j give %j", async (release, pages, expected) => {
+  const { host, uuid, reasons } = await watchNew(1);
+  remove(host.tree, 'sys/module/amdgpu/version');
+  host.tree.write('proc/sys/kernel/osrelease', `${release}\n`);
+  for (const state of pages) host.addBadPage(uuid, state);
+  expect(await reasons()).toEqual([expected]);
 });
 
 const set = (file, value) => (host, uuid) => host.setReading(uuid, file, value);

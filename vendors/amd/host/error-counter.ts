@@ -14,7 +14,7 @@ export class ErrorCounter {
     this.#hasNewUncorrected = hasNewUncorrected;
   }
 
-  record({ lines }: GpuFiles): ErrorCountsReading {
+  record({ lines }: Pick<GpuFiles, 'lines'>): ErrorCountsReading {
     for (const [key, count] of countsIn(lines)) {
       this.#hasNewUncorrected ||= key.startsWith('ue') && count > (this.#counts.get(key) ?? count);
       this.#counts.set(key, count);

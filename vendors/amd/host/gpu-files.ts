@@ -54,10 +54,15 @@ export async function readGpuFiles(folder: string): Promise<GpuFiles> {
     lines.set(basename(file), ofFile);
   }
   // Alone, a `unique_id` that gives nothing may just be empty.
-  const hasSensors = live.some((file) => file !== 'unique_id');
+  const hasLiveFiles = live.some((file) => file !== 'unique_id');
   return {
     lines,
-    isRefused: hasSensors && !live.some((file) => lines.has(basename(file))),
+    isRefused: hasLiveFiles && !live.some((file) => lines.has(basename(file))),
     isInReset: [...lines.values()].some(([first]) => first === 'Query currently inaccessible'),
   };
+}
+
+/** The id and the limits can still be read when the firmware has died. */
+export function hasSensors({ lines }: GpuFiles): boolean {
+  return [...lines.keys()].some((file) => /^(temp\d_input|gpu_busy_percent)$/.test(file));
 }

@@ -15,14 +15,14 @@ const FOR_SERVICE = [
 type NumberIn = (file: string, perUnit?: number) => number | undefined;
 
 /** `version` is the driver's. The one in the kernel's own tree has none. */
-export function readGpu({ lines }: GpuFiles, version: string | undefined): ReadGpu {
+export function readGpu({ lines }: GpuFiles, version: string | undefined, kernelRelease: string | undefined): ReadGpu {
   const text = (file: string) => plainLine(lines.get(file)?.[0] ?? '', 80) || undefined;
   const number: NumberIn = (file, perUnit = 1) =>
     /^-?\d+$/.test(text(file) ?? '') ? Number(text(file)) / perUnit : undefined;
   const [used, total] = [number('mem_info_vram_used'), number('mem_info_vram_total')];
   const generation = GIGATRANSFERS.indexOf(parseFloat(text('current_link_speed') ?? '')) + 1;
   const pages = lines.get('gpu_vram_bad_pages');
-  const badPages = pages && badPagesIn(pages);
+  const badPages = pages && badPagesIn(pages, version ?? kernelRelease);
   return {
     model: text('product_name'),
     serial: text('serial_number'),
@@ -68,9 +68,12 @@ function temperatureOf(number: NumberIn): TemperatureReading {
   };
 }
 
-function badPagesIn(lines: string[]): BadPagesReading {
+function badPagesIn(lines: string[], version = ''): BadPagesReading {
   const count = (state: string) => lines.filter((line) => line.endsWith(` : ${state}`)).length;
-  return { retired: count('R'), pending: count('P'), failed: count('F') };
+  const [retired, pending, failed] = [count('R'), count('P'), count('F')];
+  // Older drivers look a page up at the wrong address, and so mark every retired one F.
+  const marksAllFailed = /^([45]\.|6\.\d\b)/.test(version) && retired + pending === 0;
+  return marksAllFailed ? { retired: failed, pending, failed: 0 } : { retired, pending, failed };
 }
 
 function serviceRecordOf(files: GpuFiles['lines']): Record<string, string> {

@@ -124,6 +124,10 @@ export const LINE_RULES: LineRule[] = [
     finding: ['WakeFailed', 'The GPU did not wake: its PCI configuration space cannot be read'],
   },
   {
+    pattern: /^amdgpu_device_ip_resume failed/,
+    finding: ['WakeFailed', 'The driver could not bring the GPU back from sleep'],
+  },
+  {
     pattern: /^(?:Fatal error during GPU init|probe (?:of \S+|with driver amdgpu) failed)/,
     finding: ['InitFailed', 'The driver could not initialise the GPU'],
   },
