@@ -101,8 +101,7 @@ async function undrainNode(client: KubeClient, node: Node, release: Release): Pr
     const { uuid, holds } = gpu.status;
     // To end a drain is not to skip the checks, and one GPU's fail is its own fault.
     const keepsGate = !afterCheck && (isDrained(node) || (hasFailedGate(gpu) && !hasNodeFailed));
-    const isOfNode = ({ owner, reason }: Hold) =>
-      owner === 'NodeCheck' || reason === 'Acceptance';
+    const isOfNode = ({ owner, reason }: Hold) => owner === 'NodeCheck' || reason === 'Acceptance';
     const hasOwnFault = holds.some(
       (hold) =>
         (hold.owner === 'Check' && hold.reason !== 'Acceptance') ||

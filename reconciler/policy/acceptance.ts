@@ -1,14 +1,10 @@
 // The gate: new and repaired hardware is held until it has passed the checks that are required.
-import {
-  hasStartupTaint,
-  type Acceptance,
-  type AwaitedCheck,
-} from '../../model/resources/acceptance.ts';
+import type { Acceptance } from '../../model/resources/acceptance.ts';
 import { covers, resultOf, scopeOf, type ActiveCheck } from '../../model/resources/active-check.ts';
 import { usesNodeBudget, type GpuStatus } from '../../model/resources/gpu.ts';
 import { isUnderstood, type Deferral, type Hold } from '../../model/resources/hold.ts';
 import { listSome, plainLine } from '../../model/text.ts';
-import { isoTime, MINUTE, msSince, SECOND } from '../../model/time.ts';
+import { isoTime } from '../../model/time.ts';
 import {
   checkRequestsOf,
   findArrival,
@@ -20,11 +16,21 @@ import {
 } from './acceptance-causes.ts';
 import { isAcknowledged } from './acknowledgement.ts';
 import { defer } from './admission.ts';
+import {
+  areDeleted,
+  awaitsLabels,
+  findFailure,
+  hasJoinedSince,
+  hasPassedSince,
+  isAwaited,
+  outOfSight,
+  withKnownState,
+} from './awaited-checks.ts';
 import type { NodeFacts } from './node-facts.ts';
 import { vendorOf, type Placement } from './placement.ts';
 import { mayEnd } from './release.ts';
 import { mayGate, requiredChecks, type Testable, type TestSite } from './required-checks.ts';
-import { failureSince, isForTest } from './retest.ts';
+import { isForTest } from './retest.ts';
 
 export interface GateOutcome {
   status: Pick<GpuStatus, 'acceptance' | 'afterCheck' | 'heldInBoot'>;
@@ -37,9 +43,6 @@ interface Gate {
   /** False while the checks cannot be seen, and it is not known whether any is required. */
   isHeld: boolean;
 }
-
-/** Feature discovery can label a node after its agent's first report. */
-const LABEL_WAIT_MS = 5 * MINUTE;
 
 /** It never evicts, and no budget defers it. */
 const HOLD = { owner: 'Check', reason: 'Acceptance', action: 'Taint', remedy: 'None' } as const;
@@ -169,7 +172,9 @@ function ownGate(
   const isNeeded = acceptance.checks.length > 0 || lacksCheck;
   if (known?.isHeld) return isNeeded ? { acceptance, isHeld: true } : undefined;
   if (!isNeeded || (cause === 'NewNode' && !hasJoinedSince(required, facts))) {
-    const isUndecided = (facts.areChecksStale && isRecent(since, facts)) || (cause === 'NewNode' && awaitsLabels(since, testable(candidate, facts), facts));
+    const isUndecided =
+      (facts.areChecksStale && isRecent(since, facts)) ||
+      (cause === 'NewNode' && awaitsLabels(since, testable(candidate, facts), facts));
     return isUndecided ? { acceptance: { ...acceptance, checks: [] }, isHeld: false } : undefined;
   }
   const obstacle = obstacleTo(cause, facts);
@@ -234,7 +239,12 @@ function applyGate(
     const since = goesOn ? previous.since : startTime(placement, facts);
     // A node that a finding took out keeps its place, or a switch that flaps could take them all.
     const budget = usesNodeBudget(lastStatus) ? 'Nodes' : undefined;
-    draft.holds.push({ ...HOLD, since, budget, message: describe(gate.acceptance, placement, facts) });
+    draft.holds.push({
+      ...HOLD,
+      since,
+      budget,
+      message: describe(gate.acceptance, placement, facts),
+    });
     // While it has no device name, its node is cordoned.
     draft.canTaint = true;
     return gate.acceptance;
@@ -257,69 +267,6 @@ function obstacleTo(cause: Cause, { settings, node }: NodeFacts): Deferral['caus
   if (settings.mode === 'observe') return 'ObserveMode';
   const mayTaint = cause === 'Requested' || settings.tainting(node?.metadata.labels);
   return mayTaint ? undefined : 'TaintingOff';
-}
-
-/** At a first install, every node is older than that. The API server keeps whole seconds. */
-function hasJoinedSince(required: ActiveCheck[], { node }: NodeFacts): boolean {
-  const joinedAt = Date.parse(node?.metadata.creationTimestamp ?? '');
-  return (
-    hasStartupTaint(node) ||
-    required.some(({ status }) => msSince(status?.requiredSince ?? '', joinedAt) > -SECOND)
-  );
-}
-
-function awaitsLabels(since: string, gpu: Testable, facts: NodeFacts): boolean {
-  const others = facts.activeChecks.filter(
-    (check) =>
-      check.spec.requiredForAcceptance && check.spec.nodeSelector && !covers(check, gpu, facts.node),
-  );
-  const isEarly = msSince(since, facts.now) < LABEL_WAIT_MS;
-  return others.length > 0 && isEarly && hasJoinedSince(others, facts);
-}
-
-/** A check that cannot be seen is not deleted, and a Node that registers again gets its labels late. */
-function outOfSight(
-  last: Acceptance | undefined,
-  { uuid, lastStatus }: Placement,
-  facts: NodeFacts,
-): AwaitedCheck[] {
-  const { activeChecks, areChecksStale, unreadableChecks, node } = facts;
-  const joinedAt = node?.metadata.creationTimestamp ?? '';
-  const isRelabelling =
-    Date.parse(joinedAt) > Date.parse(last?.since ?? '') && isRecent(joinedAt, facts);
-  return (last?.checks ?? []).flatMap((awaited) => {
-    const check = activeChecks.find(({ metadata }) => metadata.uid === awaited.checkUid);
-    if (check) {
-      const isKept = isRelabelling && !covers(check, { ...lastStatus, uuid }, node);
-      return isKept ? { ...awaited, state: 'NotSelected' } : [];
-    }
-    if (unreadableChecks.includes(awaited.checkUid)) return { ...awaited, state: 'Unreadable' };
-    return areChecksStale ? awaited : [];
-  });
-}
-
-function areDeleted(gate: Acceptance | undefined, { activeChecks }: NodeFacts): boolean {
-  return Boolean(gate?.checks.length) && !activeChecks.some((check) => isAwaited(check, gate));
-}
-
-function isAwaited({ metadata }: ActiveCheck, gate: Acceptance | undefined): boolean {
-  return gate?.checks.some(({ checkUid }) => checkUid === metadata.uid) ?? false;
-}
-
-function withKnownState(check: AwaitedCheck, last: Acceptance | undefined): AwaitedCheck {
-  return last?.checks.find(({ checkUid }) => checkUid === check.checkUid) ?? check;
-}
-
-function hasPassedSince(check: ActiveCheck, gpu: Pick<GpuStatus, 'checks'>, since: string) {
-  const last = resultOf(check, gpu);
-  return last?.result === 'pass' && last.startedAt >= since;
-}
-
-function findFailure({ checks, since }: Acceptance, gpu: Pick<GpuStatus, 'checks'>) {
-  return gpu.checks?.find(
-    (result) =>
-      checks.some(({ checkUid }) => checkUid === result.checkUid) && failureSince(result, since),
-  );
 }
 
 /** Only where a check could be required, so that other fleets are not written to for it. */

@@ -27,7 +27,9 @@ export function mergeLoggedFaults(
   const deferred = lastStatus?.deferred.map(({ reason }) => reason) ?? [];
   const merge = (findings: Finding[], faults: LoggedFault[] = []) =>
     compare(findings, faults, report, {
-      matters: (finding) => actionFor(finding, facts.settings.policy) !== 'Observe' || isHeldByProfile(finding, facts.settings),
+      matters: (finding) =>
+        actionFor(finding, facts.settings.policy) !== 'Observe' ||
+        isHeldByProfile(finding, facts.settings),
       isUnrepaired: ({ reason }) =>
         (hasHold(lastStatus, reason) && !hasBeenReset(lastStatus?.repair)) ||
         (!hasHold(lastStatus, reason) && deferred.includes(reason)),

@@ -68,7 +68,8 @@ function startRecovery({ since }: Hold, facts: NodeFacts) {
   const { storedUuids, node, settings, now } = facts;
   // A neighbour that recovered during this hold did not bring the node back.
   const relapses = storedUuids.map(
-    (uuid) => recent(facts.gpu(uuid)?.status?.recoveredAt, now).filter((time) => time <= since).length,
+    (uuid) =>
+      recent(facts.gpu(uuid)?.status?.recoveredAt, now).filter((time) => time <= since).length,
   );
   const doublings = Math.max(...relapses, isLemon(node) ? LEMON_DOUBLINGS : 0);
   return { since: isoTime(now), until: isoTime(now + settings.recoveryTime * 2 ** doublings) };
@@ -81,7 +82,8 @@ export function recoveryTimesOf(
 ): GpuStatus['recoveredAt'] {
   // A return, and not the end of one hold among several.
   const hasRecovered =
-    lastStatus?.holds.some(({ recovery }) => recovery) && holds.every(({ budget, reason }) => !budget || reason === 'Acceptance');
+    lastStatus?.holds.some(({ recovery }) => recovery) &&
+    holds.every(({ budget, reason }) => !budget || reason === 'Acceptance');
   // Old times go only when one is added, so that a quiet fleet is not written to.
   if (!hasRecovered) return lastStatus?.recoveredAt;
   return [...recent(lastStatus?.recoveredAt, now), isoTime(now)].slice(-MOST_DOUBLINGS);

@@ -2,7 +2,13 @@ import { isLoss, POLICY_TABLE } from '../../../model/reasons.ts';
 import { FABRIC_HEALTHY, type Fault } from '../../../model/resources/composability.ts';
 import { showsGpu } from '../../../model/resources/gpu-node.ts';
 import type { GpuStatus } from '../../../model/resources/gpu.ts';
-import { isBraked, isForHardware, isForProfile, isForServer, type Hold } from '../../../model/resources/hold.ts';
+import {
+  isBraked,
+  isForHardware,
+  isForProfile,
+  isForServer,
+  type Hold,
+} from '../../../model/resources/hold.ts';
 import { findCondition } from '../../../model/resources/metadata.ts';
 import { waitsForPerson } from '../../policy/release.ts';
 import type { ResourceRun } from '../machines/resource-run.ts';
@@ -29,7 +35,9 @@ export function faultOf(run: ResourceRun): Cause | undefined {
   if (!deviceId || !maySwap(run)) return undefined;
   // What is unknown takes no GPU out.
   const gpu = view.liveReport(run.node) && view.gpuOn(run.node, uuid);
-  const isSilenced = gpu?.deferred.some((deferral) => deferral.cause === 'Silenced' && !isForProfile(deferral));
+  const isSilenced = gpu?.deferred.some(
+    (deferral) => deferral.cause === 'Silenced' && !isForProfile(deferral),
+  );
   if (isSilenced && state !== 'Online') return undefined;
   // A reset that the host blocks says nothing against the GPU, and asks for a reboot instead.
   if (gpu?.repair?.step === 'Failed' && !gpu.repair.isBlocked && !isSilenced)

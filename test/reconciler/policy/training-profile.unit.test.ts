@@ -300,7 +300,8 @@ describe('the way back', () => {
     ['a GPU that cannot be read', (node) => (node.gpu().findings = [finding('ProbeHung')])],
     [
       'a port that stays down after a reboot',
-      (node) => (node.nodeFindings = [finding('InfinibandPortNotUp', { since: isoTime(node.now) })]),
+      (node) =>
+        (node.nodeFindings = [finding('InfinibandPortNotUp', { since: isoTime(node.now) })]),
     ],
   ])('starts again after %s', (_, interrupt) => {
     const node = afterPortCameBack();

@@ -256,13 +256,16 @@ test.each([
   ['6.8.0-47-generic', ['F', 'F'], []],
   ['6.8.0-47-generic', ['R', 'F'], ['BadPageNotRetired']],
   ['6.12.9', ['F'], ['BadPageNotRetired']],
-])("with the kernel's own driver of %s, the bad pages %j give %j", async (release, pages, expected) => {
-  const { host, uuid, reasons } = await watchNew(1);
-  remove(host.tree, 'sys/module/amdgpu/version');
-  host.tree.write('proc/sys/kernel/osrelease', `${release}\n`);
-  for (const state of pages) host.addBadPage(uuid, state);
-  expect(await reasons()).toEqual([expected]);
-});
+])(
+  "with the kernel's own driver of %s, the bad pages %j give %j",
+  async (release, pages, expected) => {
+    const { host, uuid, reasons } = await watchNew(1);
+    remove(host.tree, 'sys/module/amdgpu/version');
+    host.tree.write('proc/sys/kernel/osrelease', `${release}\n`);
+    for (const state of pages) host.addBadPage(uuid, state);
+    expect(await reasons()).toEqual([expected]);
+  },
+);
 
 const set = (file, value) => (host, uuid) => host.setReading(uuid, file, value);
 const busyAt = (speed, percent) => (host, uuid) => {

@@ -15,7 +15,11 @@ const FOR_SERVICE = [
 type NumberIn = (file: string, perUnit?: number) => number | undefined;
 
 /** `version` is the driver's. The one in the kernel's own tree has none. */
-export function readGpu({ lines }: GpuFiles, version: string | undefined, kernelRelease: string | undefined): ReadGpu {
+export function readGpu(
+  { lines }: GpuFiles,
+  version: string | undefined,
+  kernelRelease: string | undefined,
+): ReadGpu {
   const text = (file: string) => plainLine(lines.get(file)?.[0] ?? '', 80) || undefined;
   const number: NumberIn = (file, perUnit = 1) =>
     /^-?\d+$/.test(text(file) ?? '') ? Number(text(file)) / perUnit : undefined;
