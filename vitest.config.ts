@@ -2,12 +2,17 @@ import { readFileSync } from 'node:fs';
 import { defineConfig } from 'vitest/config';
 import { BaseSequencer, type TestSpecification } from 'vitest/node';
 
-/** Tests with a fabric take longest, and one that started last would leave a core idle. */
-class FabricTestsFirst extends BaseSequencer {
+const SMALL_BUT_SLOW = /model-based\/|(bench|chaos|package|live-and-saved)\.long/;
+
+/** Vitest goes by a file's size. A slow test that started last would leave a core idle. */
+class SlowTestsFirst extends BaseSequencer {
   override async sort(files: TestSpecification[]): Promise<TestSpecification[]> {
-    const hasFabric = ({ moduleId }: TestSpecification) =>
-      Number(readFileSync(moduleId, 'utf8').includes('support/fabric.ts'));
-    return (await super.sort(files)).sort((a, b) => hasFabric(b) - hasFabric(a));
+    const isSlow = ({ moduleId }: TestSpecification) =>
+      Number(
+        SMALL_BUT_SLOW.test(moduleId) ||
+          readFileSync(moduleId, 'utf8').includes('support/fabric.ts'),
+      );
+    return (await super.sort(files)).sort((a, b) => isSlow(b) - isSlow(a));
   }
 }
 
@@ -33,7 +38,7 @@ export default defineConfig({
     maxWorkers: 3,
     // To load the Kubernetes client takes seconds, so a worker keeps it from file to file.
     isolate: false,
-    sequence: { sequencer: FabricTestsFirst },
+    sequence: { sequencer: SlowTestsFirst },
     testTimeout: 120_000,
     hookTimeout: 180_000,
     expect: { poll: { timeout: 45_000, interval: 200 } },

@@ -1,6 +1,7 @@
 import { describe, expect, test } from 'vitest';
 import { alertGroups } from '../../dashboards/rules-file.ts';
 import { RUNBOOKS } from '../../model/runbooks.ts';
+import { HOUR, parseDuration } from '../../model/time.ts';
 import { gpuwarden } from '../support/cli.ts';
 import { expectToHold } from '../support/promtool.ts';
 import { lacks } from '../support/system-programs.ts';
@@ -342,6 +343,9 @@ const SCRAPES = [
   ['overridden', overridden],
 ];
 
+/** promtool evaluates every rule at each step, and the series do not change. */
+const stepUntil = (time) => (parseDuration(time) > 2 * HOUR ? '30m' : '1m');
+
 /** Every alert that fires at that time, so that a second page for the same cause fails the test. */
 function firing(at, labels = undefined) {
   const pairs = Object.entries(labels ?? {}).filter(([, value]) => value);
@@ -378,30 +382,24 @@ describe.skipIf(lacks(['promtool']))('promtool test rules', () => {
     '%s fires alone, not too soon, and can stay quiet',
     async (name, { fires, labels, at, tooSoon, quiet }) => {
       const alert = { alertname: `Gpuwarden${name}`, node: 'n1', ...labels };
-      await expectToHold([
+      const early = {
+        input_series: inputOf([FLEET, ...fires]),
+        promql_expr_test: [firing(tooSoon)],
+      };
+      await expectToHold([{ name: 'too soon', ...early }], stepUntil(tooSoon));
+      const cases = SCRAPES.flatMap(([labels, stored]) => [
         {
-          name: 'fires',
-          input_series: inputOf([FLEET, ...fires]),
-          promql_expr_test: [firing(tooSoon), firing(at, alert)],
+          name: `fires, labels ${labels}`,
+          input_series: inputOf([FLEET, ...fires].map(stored)),
+          promql_expr_test: [firing(at, alert)],
         },
-        { name: 'quiet', input_series: inputOf([FLEET, ...quiet]), promql_expr_test: [firing(at)] },
+        {
+          name: `quiet, labels ${labels}`,
+          input_series: inputOf([FLEET, ...quiet].map(stored)),
+          promql_expr_test: [firing(at)],
+        },
       ]);
-      const stored = (series) => inputOf([FLEET, ...series].map(overridden));
-      await expectToHold(
-        [
-          {
-            name: 'fires, overridden',
-            input_series: stored(fires),
-            promql_expr_test: [firing(at, alert)],
-          },
-          {
-            name: 'quiet, overridden',
-            input_series: stored(quiet),
-            promql_expr_test: [firing(at)],
-          },
-        ],
-        ['7h', '25h'].includes(at) ? '30m' : '1m',
-      );
+      await expectToHold(cases, stepUntil(at));
     },
   );
 

@@ -67,6 +67,26 @@ function history(name, series, expected, stepMinutes, hours = 7) {
   };
 }
 
+/** The same histories as clusters of one Prometheus, since promtool starts a database for each. */
+function sideBySide(histories) {
+  const inCluster = (text, name) =>
+    text.replace(/\{|$/, (brace) => `{cluster="${name}"${brace ? ',' : '}'}`);
+  const [
+    {
+      interval,
+      promql_expr_test: [first],
+    },
+  ] = histories;
+  const input_series = histories.flatMap(({ name, input_series: all }) =>
+    all.map(({ series, values }) => ({ series: inCluster(series, name), values })),
+  );
+  const exp_samples = histories.flatMap(({ name, promql_expr_test: [one] }) =>
+    one.exp_samples.map(({ labels, value }) => ({ labels: inCluster(labels, name), value })),
+  );
+  const expr = first.expr.replace('(alertname)', '(cluster, alertname)');
+  return { interval, input_series, promql_expr_test: [{ ...first, expr, exp_samples }] };
+}
+
 const expectAlerts = (nodes, expected, hours = 2) =>
   expectToHold(
     [history('nodes', nodes.flatMap(seriesOf), expected, 1, hours)],
@@ -120,7 +140,7 @@ describe.skipIf(lacks(['promtool']))('promtool test rules', () => {
         return history(reason, series ? [...own, { series, value: 0 }] : own, { [alert]: 1 }, 30);
       },
     );
-    return expectToHold(cases, '30m');
+    return expectToHold([sideBySide(cases)], '30m');
   });
 
   const HOT = ['ThermalSlowdown', 'HighTemperature', 'Straggler'];
