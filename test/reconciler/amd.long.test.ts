@@ -226,9 +226,13 @@ test('under the training profile a fault keeps work off the whole node, and its 
   const pod = await runPod(node, `${OWN}.type == "amdgpu-partition"`);
   node.host.uncorrectableError(whole);
   await cluster.expectCordon(node, 'ours');
-  await expectTainted(node, ['gpu-0-128']);
+  // Its hive is held too, if a report was made before the driver had named the GPU.
+  await expect
+    .poll(() => cluster.taints(node))
+    .toContain('gpu-0-128 unhealthy=UncorrectableError:NoSchedule');
   node.host.finishReset(whole);
   await cluster.expectCordon(node, 'none');
+  await expectTainted(node, []);
   expect(await cluster.isRunning(pod)).toBe(true);
 });
 
