@@ -3,15 +3,15 @@ import { resultOf, type ActiveCheck } from '../../model/resources/active-check.t
 import type { GpuStatus } from '../../model/resources/gpu.ts';
 import type { Context } from '../node/context.ts';
 import { storeStatus } from '../node/store-status.ts';
+import { isAwaited } from '../policy/awaited-checks.ts';
 import { failureSince } from '../policy/retest.ts';
 
 /** By UUID. */
 export type GateStates = Map<string, string>;
 
 /** The gate, if it has yet to pass this check. */
-export function gateFor({ metadata }: ActiveCheck, { acceptance }: GpuStatus) {
-  const isAwaited = acceptance?.checks.some(({ checkUid }) => checkUid === metadata.uid);
-  return isAwaited ? acceptance : undefined;
+export function gateFor(check: ActiveCheck, { acceptance }: GpuStatus) {
+  return isAwaited(check, acceptance) ? acceptance : undefined;
 }
 
 /** `activity` is Running or the cause of a wait, and absent if no run is due. */

@@ -1,23 +1,14 @@
-import type { Logger } from 'pino';
-import type { WorkQueue, WorkQueueOptions } from '../../adapters/background/work-queue.ts';
+import type { WorkQueue } from '../../adapters/background/work-queue.ts';
 import type { Lemon } from '../../model/lemons.ts';
 import { HOUR, SECOND } from '../../model/time.ts';
-import type { Context } from '../node/context.ts';
 import { LemonController } from './lemons/lemon-controller.ts';
+import type { RecordOptions } from './options.ts';
 import { Recorder } from './recorder.ts';
 import { pruneIncidents } from './retention.ts';
 
 /** No incident has this name. */
 const PRUNE = 'prune';
 const PRUNE_INTERVAL_MS = HOUR;
-
-interface RecordOptions {
-  context: Pick<Context, 'view' | 'settings' | 'client' | 'events'>;
-  log: Logger;
-  /** Whether taints are being written. */
-  isBusy: () => boolean;
-  queue(name: string, concurrency: number, reconcile: WorkQueueOptions['reconcile']): WorkQueue;
-}
 
 /** Keeps the record: writes incidents, deletes old ones, and finds the lemons in them. */
 export class RecordController {

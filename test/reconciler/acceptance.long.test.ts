@@ -2,18 +2,12 @@ import { expect, onTestFinished, test } from 'vitest';
 import { gpuClaim, gpuPod } from '../../lab/cluster/manifests.ts';
 import { STARTUP_TAINT } from '../../model/resources/acceptance.ts';
 import { addCheck, FAIL, PASS } from '../support/active-checks.ts';
-import { gpuwarden } from '../support/cli.ts';
+import { commandsFor } from '../support/cluster-commands.ts';
 import { TestCluster } from '../support/cluster.ts';
 
 const cluster = new TestCluster({ controller: { schedulerSettle: '200ms', resetting: 'none' } });
 
-const attempt = (...args) =>
-  gpuwarden(args, { env: { KUBECONFIG: cluster.lab.cluster.kubeconfig } });
-async function run(...args) {
-  const { exitCode, stdout, stderr } = await attempt(...args);
-  expect([exitCode, stderr]).toEqual([0, '']);
-  return stdout;
-}
+const { attempt, run } = commandsFor(cluster);
 
 const held = (...minors) => minors.map((minor) => `gpu-${minor} unhealthy=Acceptance:NoSchedule`);
 const expectState = (uuid, state) =>

@@ -1,18 +1,12 @@
 import { afterEach, describe, expect, test } from 'vitest';
 import { newGpuCard } from '../../lab/hardware/host-tree.ts';
-import { gpuwarden } from '../support/cli.ts';
+import { commandsFor } from '../support/cluster-commands.ts';
 import { resetsOn, TestCluster } from '../support/cluster.ts';
 import { attachedGpus } from '../support/fabric.ts';
 
 const cluster = new TestCluster();
 
-const attempt = (...args) =>
-  gpuwarden(args, { env: { KUBECONFIG: cluster.lab.cluster.kubeconfig } });
-async function run(...args) {
-  const { exitCode, stdout, stderr } = await attempt(...args);
-  expect([exitCode, stderr]).toEqual([0, '']);
-  return stdout;
-}
+const { attempt, run } = commandsFor(cluster);
 const drained = (...minors) =>
   minors.map((minor) => `gpu-${minor} maintenance=Maintenance:NoSchedule`);
 const expectEvicted = (pod) => expect.poll(() => cluster.get('pods', pod)).toBeUndefined();

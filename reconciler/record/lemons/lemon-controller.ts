@@ -1,9 +1,4 @@
-import type { Logger } from 'pino';
-import type {
-  RequeueAfter,
-  WorkQueue,
-  WorkQueueOptions,
-} from '../../../adapters/background/work-queue.ts';
+import type { RequeueAfter, WorkQueue } from '../../../adapters/background/work-queue.ts';
 import { errorFields } from '../../../adapters/error-report.ts';
 import { hasStatus } from '../../../adapters/kube/errors.ts';
 import { incidentReader } from '../../../adapters/kube/incident-reader.ts';
@@ -13,7 +8,7 @@ import type { Lemon } from '../../../model/lemons.ts';
 import { LEMONS_ANNOTATION, type Node } from '../../../model/resources/core.ts';
 import type { Gpu } from '../../../model/resources/gpu.ts';
 import { HOUR, SECOND } from '../../../model/time.ts';
-import type { Context } from '../../node/context.ts';
+import type { RecordOptions } from '../options.ts';
 import { FaultHistory, pastFaultOf, type PastFault } from './fault-history.ts';
 import { labelNode } from './label-node.ts';
 import { findLemons, forgetOldFaults, type LemonFacts } from './lemon-rule.ts';
@@ -23,14 +18,6 @@ const LOAD = '/load';
 const BUSY_POLL_MS = SECOND / 4;
 const FORGET_INTERVAL_MS = HOUR;
 
-interface LemonOptions {
-  context: Pick<Context, 'view' | 'settings' | 'client' | 'events'>;
-  log: Logger;
-  /** Whether taints are being written. */
-  isBusy: () => boolean;
-  queue(name: string, concurrency: number, reconcile: WorkQueueOptions['reconcile']): WorkQueue;
-}
-
 const isMarked = (node: Node | undefined) =>
   node?.metadata.annotations?.[LEMONS_ANNOTATION] !== undefined;
 const placeOf = (gpu: Gpu | undefined) => (gpu?.status?.retiredAt ? undefined : gpu?.status?.node);
@@ -38,7 +25,7 @@ const placeOf = (gpu: Gpu | undefined) => (gpu?.status?.retiredAt ? undefined : 
 /** Labels the nodes that keep failing, or have a GPU that does. A node without faults gets no work. */
 export class LemonController {
   readonly queue: WorkQueue;
-  readonly #options: LemonOptions;
+  readonly #options: RecordOptions;
   readonly #history = new FaultHistory();
   readonly #lemonsByNode = new Map<string, Lemon[]>();
   /** The queue skips its work while a cache is stale. */
@@ -47,7 +34,7 @@ export class LemonController {
   #isRefused = false;
   #forgetAt = 0;
 
-  constructor(options: LemonOptions) {
+  constructor(options: RecordOptions) {
     const { view } = options.context;
     this.#options = options;
     this.queue = options.queue('lemons', 2, (key, requeueAfter) =>
