@@ -14,6 +14,8 @@ import { isForTest } from './retest.ts';
 
 /** A node that has just joined or booted can have got work before its agent's first report. */
 const RECENT_MS = HOUR;
+/** These are the node's only until their GPU is named, and say nothing of the server. */
+const OF_UNNAMED_GPU = ['FatalGpuError', 'UnnamedGpuFault'];
 
 export type Cause = Acceptance['cause'];
 
@@ -123,7 +125,9 @@ export function findReturn(
       isRecent(report.bootSeenAt, facts) || faults.some(({ wholeNode }) => wholeNode);
     return { cause: 'Repair', isOfNode };
   }
-  const followsServerWork = faults.some((hold) => isForServer(hold) && !isForTest(hold));
+  const followsServerWork = faults.some(
+    (hold) => isForServer(hold) && !isForTest(hold) && !OF_UNNAMED_GPU.includes(hold.reason),
+  );
   // A script can end the drain before the agent is back to tell of the reboot.
   const followsDrain =
     ended.some(({ owner }) => owner === 'Person') && (hasRebooted || !facts.isAgentAlive);

@@ -342,6 +342,19 @@ describe('back from repair', () => {
     expect(node.status().recoveredAt).toHaveLength(1);
     expect(run(node, 'burn-in', 'pass')).toEqual(both(FREE));
   });
+
+  test.each(['FatalGpuError', 'UnnamedGpuFault'])(
+    'is not a node that was held for %s, until the driver named the GPU',
+    (reason) => {
+      const node = runningNode([required()], TRAINING);
+      node.nodeFindings = [finding(reason, { since: isoTime(node.now) })];
+      expect(node.plan()).toEqual(both(`Taint ${reason}`));
+      node.nodeFindings = [];
+      node.plan();
+      node.now += HOUR;
+      expect(node.plan()).toEqual(both(FREE));
+    },
+  );
 });
 
 describe('a lemon', () => {
