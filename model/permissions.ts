@@ -125,6 +125,24 @@ export const fabricPermissions = (secret: string): Permission[] => [
   { resource: LEASES, verbs: READ, name: UPSTREAM_LEASE },
 ];
 
+/** With `onDemand`, in either mode: to see which pods wait, and to take an offer back. */
+export const WITHDRAW_PERMISSIONS: Permission[] = [
+  { resource: PODS, verbs: ['watch'] },
+  { resource: DEVICE_CLASSES, verbs: ['list'] },
+  { resource: RESOURCE_SLICES, verbs: ['delete'] },
+];
+
+export const offerPermissions = (drivers: string[]): Permission[] => [
+  { resource: RESOURCE_SLICES, verbs: ['create', 'update'] },
+  { resource: RESOURCE_CLAIMS, subresource: 'status', verbs: ['patch'] },
+  // From Kubernetes 1.36, to write a device's conditions also takes this.
+  ...drivers.map((name) => ({
+    ...{ resource: RESOURCE_CLAIMS, subresource: 'driver' },
+    ...{ verbs: ['arbitrary-node:patch'], name },
+  })),
+  { resource: COMPOSABILITY_REQUESTS, verbs: ['create', 'delete'] },
+];
+
 export const OPENSHIFT_PERMISSIONS: Permission[] = [
   { resource: OPENSHIFT_MACHINES, verbs: ['get'] },
   { resource: BARE_METAL_HOSTS, verbs: ['get'] },

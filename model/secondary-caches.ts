@@ -12,4 +12,5 @@ export const SECONDARY_CACHES = [
   'daemonsets',
   'gpuincidents',
   'cleared-incidents',
+  'unbound-pods',
 ];

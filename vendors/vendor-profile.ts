@@ -65,6 +65,8 @@ export interface DraDevices extends SliceHabits {
   /** What such a name becomes when its GPU gets another minor. */
   withMinor: (name: string, minor: number) => string;
   isPartition: (name: string) => boolean;
+  /** What its DeviceClass and common selectors read of a whole GPU. Only with `canAttach`. */
+  placeholderAttributes?: DescribedDevice['attributes'];
   /** What the name alone says of a device that has left its slice. */
   attributesFromName: (name: string) => DescribedDevice['attributes'];
 }

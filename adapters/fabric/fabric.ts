@@ -70,6 +70,10 @@ export interface Fabric {
   offers(machine: string, model: string, before: FabricMachine): Promise<Offer[]>;
   /** How many GPUs of the pool this machine could be given. */
   freeCount(machine: string, model: string): Promise<number>;
+  /** Which those are, where the fabric tells. */
+  freeDevices?(machine: string, model: string): Promise<string[]>;
+  /** Machines for which this is the same draw on one pool. Absent if all do. */
+  poolOf?(machine: string): Promise<string>;
   /** Adds one GPU. Never repeat it blindly: a second call may add a second GPU. */
   attach(machine: string, model: string, offer: Offer): Promise<Receipt>;
   detach(machine: string, deviceId: string): Promise<Receipt>;

@@ -158,13 +158,13 @@ export class KubeClient {
   patch<T extends KubeObject>(
     resource: ResourceKind<T>,
     { metadata: { name, namespace, resourceVersion } }: KubeObject,
-    changes: { metadata?: object; spec?: object },
+    changes: { metadata?: object; spec?: object; status?: object },
   ): Promise<T> {
     const body = { ...changes, metadata: { ...changes.metadata, resourceVersion } };
     const contentType = 'application/merge-patch+json';
     return this.#object(
       resource,
-      { name, namespace },
+      { name, namespace, subresource: changes.status && 'status' },
       { method: 'PATCH', body, contentType, query: STRICT },
     );
   }

@@ -202,6 +202,11 @@ export function isLeaving({ metadata, status }: ComposableResource): boolean {
   );
 }
 
+/** It has a device, or a call for one is under way. */
+export function hasAskedFabric({ status }: ComposableResource): boolean {
+  return Boolean(status?.device_id || status?.cdi_device_id || status?.operation?.call);
+}
+
 /** A bad GPU that stays attached, so that the fabric cannot hand it out as its own replacement. */
 export function awaitsReplacement({ metadata, status }: ComposableResource): boolean {
   return !metadata.deletionTimestamp && status?.operation?.step === 'WaitForReplacement';

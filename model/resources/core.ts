@@ -282,10 +282,14 @@ export function hasFinished({ status }: Pod): boolean {
 }
 
 /** The name of a claim that was made from a template is in the status. */
-export function usesClaim({ spec, status }: Pod, claim: string): boolean {
-  return [...(spec.resourceClaims ?? []), ...(status?.resourceClaimStatuses ?? [])].some(
-    ({ resourceClaimName }) => resourceClaimName === claim,
+export function claimNamesOf({ spec, status }: Pod): string[] {
+  return [...(spec.resourceClaims ?? []), ...(status?.resourceClaimStatuses ?? [])].flatMap(
+    ({ resourceClaimName }) => resourceClaimName ?? [],
   );
+}
+
+export function usesClaim(pod: Pod, claim: string): boolean {
+  return claimNamesOf(pod).includes(claim);
 }
 
 /**

@@ -9,16 +9,25 @@ const attributesSchema = z.record(
     string: z.string().optional(),
     int: z.number().optional(),
     bool: z.boolean().optional(),
+    version: z.string().optional(),
   }),
 );
 
-const details = z.object({ attributes: attributesSchema.optional() });
+const capacitySchema = z.record(z.string(), z.object({ value: z.string() }));
+
+const details = z.object({
+  attributes: attributesSchema.optional(),
+  capacity: capacitySchema.optional(),
+});
+
+export const propertiesSchema = details.required({ attributes: true });
 
 const deviceSchema = details
   .extend({ name: z.string(), basic: details.optional() })
-  .transform(({ name, attributes, basic }) => ({
+  .transform(({ name, attributes, capacity, basic }): DescribedDevice => ({
     name,
     attributes: attributes ?? basic?.attributes ?? {},
+    capacity: capacity ?? basic?.capacity,
   }));
 
 const sliceSchema = z.object({
@@ -31,7 +40,8 @@ const classSchema = z.object({
   spec: z.object({ selectors: selectorsSchema.optional() }),
 });
 
-export type DescribedDevice = z.infer<typeof deviceSchema>;
+export type DeviceProperties = z.infer<typeof propertiesSchema>;
+export type DescribedDevice = DeviceProperties & { name: string };
 export type Selectors = z.infer<typeof selectorsSchema>;
 
 export const SLICES_WITH_ATTRIBUTES: ResourceKind<z.infer<typeof sliceSchema>> = {

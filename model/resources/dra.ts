@@ -75,6 +75,7 @@ export const selectorsSchema = z.array(
 const exactRequestSchema = z.object({
   deviceClassName: z.string().optional(),
   selectors: selectorsSchema.optional(),
+  allocationMode: z.string().optional(),
   count: z.number().optional(),
   adminAccess: z.boolean().optional(),
   tolerations: z.array(tolerationSchema).optional(),
@@ -85,6 +86,16 @@ const requestSchema = exactRequestSchema.extend({
   name: z.string(),
   exactly: exactRequestSchema.optional(),
   firstAvailable: z.array(exactRequestSchema.extend({ name: z.string() })).optional(),
+});
+
+// Every field, since the list can only be written back as a whole.
+const deviceStatusSchema = z.looseObject({
+  pool: z.string(),
+  conditions: z
+    .array(
+      z.looseObject({ type: z.string(), status: z.string(), reason: z.string(), message: z.string() }),
+    )
+    .nullish(),
 });
 
 const claimSchema = z.object({
@@ -104,6 +115,7 @@ const claimSchema = z.object({
         })
         .optional(),
       reservedFor: z.array(consumerSchema).optional(),
+      devices: z.array(deviceStatusSchema).optional(),
     })
     .optional(),
 });

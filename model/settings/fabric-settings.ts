@@ -1,3 +1,4 @@
+import { ON_DEMAND_SETTINGS } from './on-demand-settings.ts';
 import {
   duration,
   endpoint,
@@ -108,4 +109,5 @@ export const FABRIC_SETTINGS = {
     fallback: '10m',
     help: 'How long a GPU has to be an orphan before it is detached',
   },
+  ...ON_DEMAND_SETTINGS,
 };

@@ -69,6 +69,7 @@ interface CacheOptions {
   namespace: string;
   agentNamespace?: string;
   hasFabric: boolean;
+  attachesOnDemand?: boolean;
 }
 
 /** What the controller watches, and the indexes on it. */
@@ -90,6 +91,8 @@ export class ClusterCaches {
   readonly activeChecks: Informer<ActiveCheck>;
   readonly checkJobs: Informer<Job>;
   readonly checkPods: Informer<Pod>;
+  /** Those that have no node yet. Empty unless GPUs are attached on demand. */
+  readonly unboundPods: Informer<Pod>;
   readonly agentPools: Informer<AgentPool>;
   readonly daemonSets: Informer<DaemonSet>;
   /** Ended ones can be many thousands, and are left in the API server. */
@@ -127,7 +130,7 @@ export class ClusterCaches {
   constructor(
     client: KubeClient,
     log: Logger,
-    { vendors, namespace, agentNamespace = namespace, hasFabric }: CacheOptions,
+    { vendors, namespace, agentNamespace = namespace, hasFabric, attachesOnDemand }: CacheOptions,
   ) {
     this.nodes = new Informer(client, NODES, log);
     this.gpuNodes = new Informer(client, GPU_NODES, log);
@@ -165,6 +168,10 @@ export class ClusterCaches {
       listsAfterGap: true,
     });
     this.checkPods = new Informer(client, PODS, log, { namespace, labelSelector: CHECK_LABEL });
+    this.unboundPods = new Informer(client, PODS, log, {
+      fieldSelector: 'spec.nodeName=,status.phase=Pending',
+      cacheName: 'unbound-pods',
+    });
     this.agentPools = new Informer(client, AGENT_POOLS, log);
     this.daemonSets = new Informer(client, DAEMON_SETS, log, { namespace: agentNamespace });
     this.openIncidents = new Informer(client, GPU_INCIDENTS, log, {
@@ -232,6 +239,7 @@ export class ClusterCaches {
       this.daemonSets,
       this.openIncidents,
       this.clearedIncidents,
+      ...(attachesOnDemand ? [this.unboundPods] : []),
     ];
     this.informers = hasFabric
       ? [...health, this.requests, this.resources, upstreamLeases]

@@ -55,6 +55,10 @@ export class FsasClusterManager implements Fabric {
     return this.#fabricManager.freeCount(machine, model);
   }
 
+  poolOf(machine: string): Promise<string> {
+    return this.#fabricManager.poolOf(machine);
+  }
+
   async offers(machine: string, model: string, before: FabricMachine): Promise<Offer[]> {
     const specs = await this.#readSpecs(machine);
     const spec = specs.find((candidate) => candidate.model === model);

@@ -21,6 +21,7 @@ const resourceSchema = z.object({
 });
 
 const machineSchema = z.object({
+  fabric_id: z.unknown().optional(),
   mach_status: z.number().nullish(),
   resources: z.array(resourceSchema).nullish(),
 });
@@ -45,6 +46,11 @@ export function parseMachine(reply: FabricReply, machine: string): FabricMachine
 
 export function showsMachineOff(reply: FabricReply, machine: string): boolean {
   return OFF_OR_DISMANTLED.includes(firstMachine(reply, machine)?.mach_status ?? 0);
+}
+
+/** Empty if the reply names none. */
+export function fabricIdIn(reply: FabricReply, machine: string): string {
+  return JSON.stringify(firstMachine(reply, machine)?.fabric_id ?? undefined) ?? '';
 }
 
 function firstMachine(reply: FabricReply, machine: string) {

@@ -9,6 +9,7 @@ import {
 import { parseReply } from '../replies.ts';
 import { machinePath, type FsasApi } from './api.ts';
 import {
+  fabricIdIn,
   freeCountSchema,
   machineListSchema,
   parseMachine,
@@ -56,6 +57,10 @@ export class FsasFabricManager implements Fabric {
     const query = { res_type: 'gpu', condition: JSON.stringify(modelCondition(model)) };
     const reply = await this.#get(`${machinePath(machine)}/available-reserved-resources`, query);
     return parseReply(freeCountSchema, reply, 'its free GPUs').reserved_res_num_per_fabric;
+  }
+
+  async poolOf(machine: string): Promise<string> {
+    return fabricIdIn(await this.#get(machinePath(machine)), machine);
   }
 
   async attach(machine: string, model: string): Promise<Receipt> {

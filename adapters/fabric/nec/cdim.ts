@@ -62,11 +62,15 @@ export class NecCdim implements Fabric {
   }
 
   async offers(machine: string, model: string): Promise<Offer[]> {
-    return (await this.#inventory(machine)).freeGpus(model).map((device) => ({ device }));
+    return (await this.freeDevices(machine, model)).map((device) => ({ device }));
   }
 
   async freeCount(machine: string, model: string): Promise<number> {
-    return (await this.offers(machine, model)).length;
+    return (await this.freeDevices(machine, model)).length;
+  }
+
+  async freeDevices(machine: string, model: string): Promise<string[]> {
+    return (await this.#inventory(machine)).freeGpus(model);
   }
 
   attach(machine: string, _model: string, { device = '' }: Offer): Promise<Receipt> {

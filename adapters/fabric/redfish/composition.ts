@@ -63,7 +63,18 @@ export class RedfishComposition implements Fabric {
   }
 
   async freeCount(machine: string, model: string): Promise<number> {
-    return (await this.#freeGpus(machine, model)).uris.length;
+    return (await this.freeDevices(machine, model)).length;
+  }
+
+  async freeDevices(machine: string, model: string): Promise<string[]> {
+    return (await this.#freeGpus(machine, model)).uris;
+  }
+
+  /** The zones of the machine's own blocks. Its GPUs come and go, and so do not count. */
+  async poolOf(machine: string): Promise<string> {
+    const blocks = await this.#readBlocks((await this.#composedSystem(machine)).blocks);
+    const zones = blocks.flatMap(({ gpu, Links }) => (gpu ? [] : (Links?.Zones ?? [])));
+    return [...new Set(zones)].sort().join(' ');
   }
 
   attach(machine: string, _model: string, { device = '' }: Offer): Promise<Receipt> {

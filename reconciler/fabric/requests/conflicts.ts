@@ -1,18 +1,20 @@
 // CoHDI's admission rules that compare two requests, which CEL cannot do.
 import { CONFLICT, type ComposabilityRequest } from '../../../model/resources/composability.ts';
 import { findCondition } from '../../../model/resources/metadata.ts';
+import { isOnDemand } from '../../../model/resources/pool-offer.ts';
 
-/** Why an older request stands in this one's way, if one does. */
+/** Why an older request stands in this one's way, if one does. Our own stand beside any other. */
 export function findConflict(
   request: ComposabilityRequest,
   all: ComposabilityRequest[],
 ): string | undefined {
   const wanted = request.spec?.resource;
-  if (!wanted) return undefined;
+  if (!wanted || isOnDemand(request)) return undefined;
   const isOlderDuplicate = (other: ComposabilityRequest) =>
     other.spec?.resource.type === wanted.type &&
     other.spec.resource.model === wanted.model &&
     other.metadata.uid !== request.metadata.uid &&
+    !isOnDemand(other) &&
     byAge(other, request) < 0;
   const oldestDuplicate = (wantsTheSame: (other: ComposabilityRequest) => boolean) =>
     all.filter(wantsTheSame).filter(isOlderDuplicate).sort(byAge)[0];

@@ -1,6 +1,7 @@
 import {
   CONFLICT,
   DELETE_DEVICE_ANNOTATION,
+  hasAskedFabric,
   LAST_USED_ANNOTATION,
   type ComposableResource,
   type WantedDevices,
@@ -100,6 +101,7 @@ function byOrderOfLeaving(a: Member, b: Member, facts: RequestFacts): number {
 
 function rank({ child }: Member): number {
   const { state = '', device_id: uuid } = child?.status ?? {};
+  if (!child || !hasAskedFabric(child)) return 0;
   if (state === '' || (state === 'Attaching' && !uuid)) return 1;
   if (state === 'Online')
     return child?.metadata.annotations?.[DELETE_DEVICE_ANNOTATION] === 'true' ? 2 : 4;

@@ -13,6 +13,7 @@ import {
 } from '../../../model/resources/composability.ts';
 import type { Node } from '../../../model/resources/core.ts';
 import { MANAGED_BY_LABEL } from '../../../model/resources/metadata.ts';
+import { isOnDemand } from '../../../model/resources/pool-offer.ts';
 import { sameJson } from '../../../model/same-json.ts';
 import { isObserving } from '../../cache/settings-of.ts';
 import { NodeLocks } from '../../node/node-locks.ts';
@@ -195,9 +196,8 @@ export class RequestReconciler {
   #nodesOfOthers(request: ComposabilityRequest): Set<string> {
     const others = this.#context.view.requests
       .all()
-      .filter(
-        (other) => other !== request && other.spec?.resource.allocation_policy === 'samenode',
-      );
+      .filter((other) => other !== request && !isOnDemand(other))
+      .filter(({ spec }) => spec?.resource.allocation_policy === 'samenode');
     return new Set(others.flatMap(nodesOf));
   }
 }

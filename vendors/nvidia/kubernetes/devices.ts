@@ -25,6 +25,7 @@ export const NVIDIA_DEVICES: DraDevices = {
   },
   withMinor: (name, minor) => name.replace(NUMBERED, `gpu-${minor}`),
   isPartition: (name) => name.includes('-mig-'),
+  placeholderAttributes: { type: { string: 'gpu' }, uuid: { string: '' }, productName: { string: '' } },
   attributesFromName: (name): DescribedDevice['attributes'] =>
     name.includes('vfio') ? { type: { string: 'vfio' } } : {},
 };
