@@ -43,7 +43,10 @@ export interface FabricSetUp {
 /** Checks the fabric's settings, before anything is connected to. Nothing without a fabric. */
 export function fabricSetUp(settings: ControllerSettings): FabricSetUp | undefined {
   const { fabricProvider, fabricEndpoint, fabricTenant, fabricCaFile: caFile } = settings;
-  if (!fabricProvider && !fabricEndpoint && !fabricTenant && !settings.necHost) return undefined;
+  if (!fabricProvider && !fabricEndpoint && !fabricTenant && !settings.necHost) {
+    if (settings.onDemand.length === 0) return undefined;
+    throw new UsageError('onDemand needs a fabric; set fabricProvider, or leave onDemand out');
+  }
   const provider = required('fabricProvider', fabricProvider);
   requireReadable(caFile);
   const build = { FTI_CDI: fsas, NEC: nec, REDFISH: redfish, SUNFISH: sunfish }[provider](settings);

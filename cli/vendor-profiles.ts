@@ -3,3 +3,7 @@ import { NVIDIA_PROFILE } from '../vendors/nvidia/profile.ts';
 import type { VendorProfiles } from '../vendors/vendor-profile.ts';
 
 export const VENDOR_PROFILES: VendorProfiles = [NVIDIA_PROFILE, AMD_PROFILE];
+
+export const ON_DEMAND_DRIVERS = VENDOR_PROFILES.flatMap(({ canAttach, draDriver }) =>
+  canAttach ? draDriver : [],
+);

@@ -25,6 +25,7 @@ import { DraPlugin, PLUGIN_MANIFESTS } from './cluster/dra-plugin.ts';
 import { Kubelet } from './cluster/kubelet.ts';
 import type { DraManager } from './cluster/lab-pod.ts';
 import { AMD_NODE_LABEL, applyManifest, namespace, type Manifest } from './cluster/manifests.ts';
+import { NVIDIA_DRIVER } from './cluster/nvidia-slices.ts';
 import { OPENSHIFT_KINDS, OPENSHIFT_MANIFESTS } from './cluster/openshift.ts';
 import { SIMULATORS, type FabricKind } from './fabrics/kinds.ts';
 import type { FabricSimulator, Site } from './fabrics/simulator.ts';
@@ -44,6 +45,7 @@ const INSTALLATION = {
   namespace: LAB_NAMESPACE,
   agentNamespace: LAB_NAMESPACE,
   fabricSecret: 'credentials',
+  onDemandDrivers: [NVIDIA_DRIVER],
 };
 
 // The defaults suit real hardware. Nobody would sit through them here.

@@ -2,6 +2,7 @@
 import type { Health } from './health.ts';
 import type { Isolation } from './isolation.ts';
 import type { Lemon } from './lemons.ts';
+import type { OnDemandSnapshot } from './on-demand.ts';
 import type { OpenFinding, Replacement } from './open-findings.ts';
 import type { GpuReadings, NodeReadings } from './readings.ts';
 import type { FaultClass, Reason } from './reasons.ts';
@@ -135,6 +136,7 @@ export interface FleetSnapshot extends FleetProblems {
   /** The Nodes that still have the start-up taint. */
   startingNodes: { node: string; since: string }[];
   fabric?: FabricSnapshot;
+  onDemand?: OnDemandSnapshot;
   /** Absent until the stored incidents have been read. */
   lemons?: Lemon[];
 }

@@ -43,6 +43,7 @@ import { fleetSnapshot } from './node/snapshot/fleet-snapshot.ts';
 import { StaleEvictions } from './node/stale-evictions/stale-evictions.ts';
 import { StuckPods } from './node/stuck-pods/stuck-pods.ts';
 import { schedulingFieldsOfNode, schedulingFieldsOfRule } from './node/taint/enforcement.ts';
+import { OnDemandReconciler } from './on-demand/on-demand-reconciler.ts';
 import { RecordController } from './record/record-controller.ts';
 import { isNodeQuiet, nodesInRound } from './routine-passes.ts';
 import { connectTriggers, triggerEverything, type Triggers } from './triggers.ts';
@@ -82,6 +83,7 @@ export class Controller {
   readonly #checkQueue: WorkQueue;
   readonly #pools: WorkQueue;
   readonly #fabric: FabricController | undefined;
+  readonly #onDemand: OnDemandReconciler | undefined;
   readonly #record: RecordController;
   readonly #log: Logger;
 
@@ -94,6 +96,7 @@ export class Controller {
       namespace,
       agentNamespace: settings.agentNamespace,
       hasFabric: connectFabric !== undefined,
+      attachesOnDemand: settings.onDemand.length > 0,
     });
     const forChecks = [...view.essential, view.activeChecks, view.checkJobs, view.checkPods];
     const forPools = [view.nodes, view.agentPools, view.daemonSets];
@@ -173,6 +176,12 @@ export class Controller {
         resync: () => this.#resync(),
         queue: (...description) => this.#queue(...description),
       });
+    const vendor = vendors.find(({ canAttach }) => canAttach);
+    if (this.#fabric && vendor)
+      this.#onDemand = new OnDemandReconciler({
+        ...{ context: this.#fabric.context, vendor, log },
+        queue: (...description) => this.#queue(...description),
+      });
 
     connectTriggers(view, this.#triggers('change'), this.#triggers('requeue'));
     recordNodeFindings(context, () => this.#mayAct);
@@ -200,7 +209,7 @@ export class Controller {
   fleetSnapshot(): FleetSnapshot | undefined {
     if (!this.#isLeader || !this.#hasSynced) return undefined;
     const fleet = fleetSnapshot(this.#context, this.#checks.snapshot(), this.#fabric?.snapshot());
-    return { ...fleet, lemons: this.#record.lemons };
+    return { ...fleet, lemons: this.#record.lemons, onDemand: this.#onDemand?.snapshot() };
   }
 
   /** A standby can show this too, since its caches are warm. */
@@ -294,6 +303,7 @@ export class Controller {
       this.#checkQueue,
       this.#pools,
       ...this.#record.queues,
+      ...(this.#onDemand ? [this.#onDemand.queue] : []),
     ];
     return this.#fabric ? [...own, this.#fabric.machines, this.#fabric.requests] : own;
   }
@@ -309,6 +319,7 @@ export class Controller {
     this.#controls.add('expiry');
     this.#checkQueue.add('all');
     this.#record.resync();
+    this.#onDemand?.wake();
     triggerEverything(this.#context.view, this.#triggers('resync'), choose);
   }
 
@@ -320,6 +331,7 @@ export class Controller {
       node: (name) => {
         add(this.#nodes, name);
         add(this.#fabric?.machines, name);
+        this.#onDemand?.wake();
       },
       pool: (name) => {
         if (this.#isLeader) this.#pools.add(name, priority);

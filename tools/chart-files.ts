@@ -1,4 +1,5 @@
 // The parts of the Helm chart that come from the code. Its templates fill in the __NAMES__.
+import { ON_DEMAND_DRIVERS } from '../cli/vendor-profiles.ts';
 import { basename } from 'node:path';
 import { stringify } from 'yaml';
 import * as z from 'zod';
@@ -20,6 +21,7 @@ const PLACEHOLDERS = {
   namespace: '__NAMESPACE__',
   agentNamespace: '__AGENT_NAMESPACE__',
   fabricSecret: '__FABRIC_SECRET__',
+  onDemandDrivers: ON_DEMAND_DRIVERS,
 };
 
 // Deleting a CRD deletes its objects, and with them every hold and the record of each attached GPU.

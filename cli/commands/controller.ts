@@ -20,6 +20,7 @@ import { connect } from '../connect.ts';
 import { fabricSetUp } from '../fabric.ts';
 import { collectGarbageEarly } from '../heap-flags.ts';
 import { loggerFor, serve } from '../service.ts';
+import { onDemandPermissions } from '../on-demand.ts';
 import { VENDOR_PROFILES } from '../vendor-profiles.ts';
 
 export async function controller(
@@ -32,6 +33,7 @@ export async function controller(
     ...OBSERVE_PERMISSIONS,
     ...(enforcesAnywhere(settings) ? ENFORCE_PERMISSIONS : []),
     ...(fabric?.permissions ?? []),
+    ...onDemandPermissions(settings),
   ];
   // Helm upgrades all the other CRDs, and cannot upgrade this one.
   const { access, client, namespace } = await connect(settings, permissions, (client) =>

@@ -3,6 +3,7 @@ import { manifestText } from '../../model/install/manifest-text.ts';
 import { observeOnlyPolicy } from '../../model/install/observe-only-policy.ts';
 import { rbacManifests, type Installation } from '../../model/install/rbac.ts';
 import { customResourceDefinitions } from '../../model/resources/crds.ts';
+import { ON_DEMAND_DRIVERS } from '../vendor-profiles.ts';
 
 export function printCrds(): void {
   process.stdout.write(manifestText(customResourceDefinitions()));
@@ -12,5 +13,6 @@ export function printRbac(installation: Installation, withPolicies: boolean): vo
   const policies = withPolicies ? admissionPolicies(installation) : [];
   // First, so that kubectl applies it before the right that it limits.
   const limit = installation.isObserveOnly ? observeOnlyPolicy(installation) : [];
-  process.stdout.write(manifestText([...limit, ...rbacManifests(installation), ...policies]));
+  const rbac = rbacManifests({ ...installation, onDemandDrivers: ON_DEMAND_DRIVERS });
+  process.stdout.write(manifestText([...limit, ...rbac, ...policies]));
 }

@@ -175,7 +175,12 @@ function deviceOf({ model, pciAddress }: PluggedGpu, name: string, own: Record<s
   const all = { ...own, productName: model, 'resource.kubernetes.io/pciBusID': pciAddress };
   return {
     name,
-    attributes: Object.fromEntries(Object.entries(all).map(([key, string]) => [key, { string }])),
+    attributes: {
+      ...Object.fromEntries(Object.entries(all).map(([key, string]) => [key, { string }])),
+      architecture: { string: 'Hopper' },
+      cudaComputeCapability: { version: '9.0.0' },
+    },
+    capacity: { memory: { value: '80Gi' } },
   };
 }
 

@@ -5,12 +5,14 @@ import {
   INCIDENT_CRD_PERMISSION,
   NODE_PERMISSIONS,
   OBSERVE_PERMISSIONS,
+  offerPermissions,
   OPENSHIFT_PERMISSIONS,
   OWNER_KINDS,
   POOL_CRD_PERMISSION,
   POOL_PERMISSIONS,
   RECORD_PERMISSIONS,
   toRule,
+  WITHDRAW_PERMISSIONS,
   type Permission,
 } from '../permissions.ts';
 import { customResourceDefinitions } from '../resources/crds.ts';
@@ -35,6 +37,8 @@ export interface Installation {
   fabricSecret: string;
   /** The controller's account lacks the rights that only enforce mode needs. */
   isObserveOnly?: boolean;
+  /** The DRA drivers for which GPUs can be attached on demand. */
+  onDemandDrivers?: string[];
 }
 
 interface Named {
@@ -53,11 +57,19 @@ export function controllerPermissions(fabricSecret: string, isObserveOnly = fals
 
 /** Service accounts for the two roles, with what each may do. */
 export function rbacManifests(installation: Installation) {
-  const { namespace, agentNamespace, fabricSecret, isObserveOnly } = installation;
+  const {
+    namespace,
+    agentNamespace,
+    fabricSecret,
+    isObserveOnly,
+    onDemandDrivers = [],
+  } = installation;
   const agent = { name: AGENT_ACCOUNT, namespace: agentNamespace };
   const controller = { name: CONTROLLER_ACCOUNT, namespace };
   const permissions = [
     ...controllerPermissions(fabricSecret, isObserveOnly),
+    ...WITHDRAW_PERMISSIONS,
+    ...(isObserveOnly ? [] : offerPermissions(onDemandDrivers)),
     ...OPENSHIFT_PERMISSIONS,
     POOL_CRD_PERMISSION,
     INCIDENT_CRD_PERMISSION,

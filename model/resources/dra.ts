@@ -93,7 +93,12 @@ const deviceStatusSchema = z.looseObject({
   pool: z.string(),
   conditions: z
     .array(
-      z.looseObject({ type: z.string(), status: z.string(), reason: z.string(), message: z.string() }),
+      z.looseObject({
+        type: z.string(),
+        status: z.string(),
+        reason: z.string(),
+        message: z.string(),
+      }),
     )
     .nullish(),
 });
@@ -112,6 +117,7 @@ const claimSchema = z.object({
             })
             .optional(),
           nodeSelector: nodeTermsSchema.optional(),
+          allocationTimestamp: z.string().nullish(),
         })
         .optional(),
       reservedFor: z.array(consumerSchema).optional(),

@@ -1,7 +1,13 @@
 // An offer is a ResourceSlice of placeholders. A claim that gets one has a real GPU attached for it.
 import { createHash } from 'node:crypto';
 import { allocatedDevices, RESOURCE_SLICES, type ResourceClaim } from './dra.ts';
-import { bareSchema, MANAGED_BY_LABEL, MANAGER, type KubeObject, type ResourceKind } from './metadata.ts';
+import {
+  bareSchema,
+  MANAGED_BY_LABEL,
+  MANAGER,
+  type KubeObject,
+  type ResourceKind,
+} from './metadata.ts';
 
 /** Starts the name of each offer, which is that of its pool too. */
 export const OFFER_PREFIX = 'gpuwarden-offer-';
@@ -18,13 +24,21 @@ export const FAILURE_CONDITIONS = ['GpuReschedule', 'GpuAttachFailed'] as const;
 export type FailureCondition = (typeof FAILURE_CONDITIONS)[number];
 
 /** Binding conditions came with `v1`. */
-export const POOL_OFFERS: ResourceKind = { ...RESOURCE_SLICES, versions: ['v1'], schema: bareSchema };
+export const POOL_OFFERS: ResourceKind = {
+  ...RESOURCE_SLICES,
+  versions: ['v1'],
+  schema: bareSchema,
+};
 
 const hashOf = (text: string) => createHash('sha256').update(text).digest('hex').slice(0, 8);
 
 /** Readable, short enough for a label's value, and different for each text. */
 function namePart(text: string, length: number): string {
-  const words = text.toLowerCase().slice(0, length).match(/[a-z0-9]+/g) ?? [];
+  const words =
+    text
+      .toLowerCase()
+      .slice(0, length)
+      .match(/[a-z0-9]+/g) ?? [];
   return [...words, hashOf(text)].join('-');
 }
 

@@ -12,7 +12,9 @@ const QUANTITY_RULE = 'allowed: a quantity, such as 141Gi';
 const VALUE_RULE =
   'allowed: text of up to 64 characters, a whole number, true, false, or {version: 9.0.0}';
 
-const version = z.string({ error: VALUE_RULE }).regex(/^(0|[1-9]\d*)(\.(0|[1-9]\d*)){2}$/, VALUE_RULE);
+const version = z
+  .string({ error: VALUE_RULE })
+  .regex(/^(0|[1-9]\d*)(\.(0|[1-9]\d*)){2}$/, VALUE_RULE);
 const attribute = z.union(
   [z.string().max(64, VALUE_RULE), z.int(), z.boolean(), z.strictObject({ version })],
   { error: VALUE_RULE },

@@ -8,6 +8,8 @@ import type { VendorProfile, VendorProfiles } from '../../vendors/vendor-profile
 interface SliceCache {
   informer: Informer<ResourceSlice>;
   byNode: Index<ResourceSlice>;
+  /** The offers of a fabric's pool, all under the empty key. */
+  withoutNode: Index<ResourceSlice>;
 }
 
 /** A watch for each vendor's DRA driver, since a field selector takes only one value. */
@@ -23,7 +25,11 @@ export class SliceCaches {
         fieldSelector: `spec.driver=${draDriver}`,
         cacheName: index === 0 ? undefined : `${RESOURCE_SLICES.plural}/${draDriver}`,
       });
-      return { informer, byNode: informer.index(({ spec }) => [spec.nodeName]) };
+      return {
+        informer,
+        byNode: informer.index(({ spec }) => [spec.nodeName]),
+        withoutNode: informer.index(({ spec }) => (spec.nodeName ? [] : [''])),
+      };
     });
   }
 

@@ -3,16 +3,13 @@ import { Collector } from '../../adapters/background/collector.ts';
 import type { WorkQueue, WorkQueueOptions } from '../../adapters/background/work-queue.ts';
 import type { Fabric } from '../../adapters/fabric/fabric.ts';
 import { newFabricTraffic, type FabricTraffic } from '../../model/totals.ts';
-import type { SharedContext } from './context.ts';
+import type { FabricContext, SharedContext } from './context.ts';
 import { FabricReachability } from './fabric-reachability.ts';
 import { MachineDirectory } from './machines/machine-directory.ts';
 import { MachineReconciler } from './machines/machine-reconciler.ts';
-import { PoolWatch } from './machines/pool-watch.ts';
+import { POOL_POLL_FACTOR, PoolWatch } from './machines/pool-watch.ts';
 import { OrphanWatch } from './orphan-watch.ts';
 import { RequestReconciler } from './requests/request-reconciler.ts';
-
-/** Some fabrics have to list the whole pool to count it. */
-const POOL_POLL_FACTOR = 4;
 
 /** It is given the guard that must run before each change, and where to count its requests. */
 export type ConnectFabric = (hooks: { guardChange: () => void; traffic: FabricTraffic }) => Fabric;
@@ -31,7 +28,7 @@ export class FabricController {
   readonly machines: WorkQueue;
   readonly requests: WorkQueue;
   readonly collectors: { probe: Collector; pool: Collector };
-  readonly #context: SharedContext;
+  readonly context: FabricContext;
   readonly #fabric: Fabric;
   readonly #traffic = newFabricTraffic();
   readonly #reachability: FabricReachability;
@@ -63,11 +60,11 @@ export class FabricController {
       else log.info({ holder }, "CoHDI's operator no longer holds its Lease");
       resync();
     };
-    this.#context = context;
     this.#fabric = fabric;
     this.#reachability = reachability;
 
     const shared = { ...context, fabric, reachability, directory, picked: new Set<string>() };
+    this.context = shared;
     this.#orphans = new OrphanWatch(shared);
     this.#pool = new PoolWatch(shared);
     const machines = new MachineReconciler(shared, this.#orphans);
@@ -100,7 +97,7 @@ export class FabricController {
   }
 
   async keepReading(signal: AbortSignal): Promise<void> {
-    const { settings } = this.#context;
+    const { settings } = this.context;
     const { probe, pool } = this.collectors;
     await probe.once();
     await Promise.all([

@@ -1,5 +1,8 @@
 import type { FabricContext } from '../context.ts';
 
+/** Some fabrics have to list the whole pool to count it. */
+export const POOL_POLL_FACTOR = 4;
+
 type PoolWatchContext = Pick<FabricContext, 'view' | 'fabric' | 'reachability' | 'directory'>;
 
 /** Reads how many GPUs are free, for each model that has been asked for on a known machine. */

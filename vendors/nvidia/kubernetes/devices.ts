@@ -25,7 +25,11 @@ export const NVIDIA_DEVICES: DraDevices = {
   },
   withMinor: (name, minor) => name.replace(NUMBERED, `gpu-${minor}`),
   isPartition: (name) => name.includes('-mig-'),
-  placeholderAttributes: { type: { string: 'gpu' }, uuid: { string: '' }, productName: { string: '' } },
+  placeholderAttributes: {
+    type: { string: 'gpu' },
+    uuid: { string: '' },
+    productName: { string: '' },
+  },
   attributesFromName: (name): DescribedDevice['attributes'] =>
     name.includes('vfio') ? { type: { string: 'vfio' } } : {},
 };

@@ -1,0 +1,100 @@
+// All that attach on demand decides by. `gather/` reads it from the caches, and `plan/` is pure.
+import type { Obstacle } from '../../model/on-demand.ts';
+import type { FailureCondition } from '../../model/resources/pool-offer.ts';
+import type { OnDemandModel } from '../../model/settings/on-demand-settings.ts';
+
+/** A node on the fabric. */
+export interface FabricNode {
+  name: string;
+  hostname: string;
+  labels: Record<string, string>;
+  pool: string;
+  /** Why it takes no new GPU, as the rest of a sentence that starts with its name. */
+  whyClosed?: string;
+}
+
+export type GpuState =
+  /** The scheduler can allocate it now. */
+  | 'Ready'
+  /** It will be within seconds: a check has it, or its plugin restarts. */
+  | 'AlmostReady'
+  /** On its way, or at the gate. */
+  | 'Attaching'
+  /** The fabric has not been asked for it yet. */
+  | 'Queued'
+  | 'Failed'
+  | 'InUse'
+  | 'Held'
+  | 'Leaving';
+
+/** A GPU of the fabric in any state, or a built-in one that is idle. */
+export interface KnownGpu {
+  node: string;
+  state: GpuState;
+  /** The driver's name for its model. */
+  product?: string;
+  resource?: {
+    name: string;
+    model: string;
+    isOwn: boolean;
+    /** The pool's count no longer includes it. */
+    isCounted: boolean;
+    idleSince?: number;
+    /** What its attach is at. */
+    progress: string;
+    failure?: Obstacle;
+  };
+}
+
+export interface PoolCount {
+  pool: string;
+  model: string;
+  /** Free and not known to be bad, when the fabric was last asked. */
+  free: number;
+  /** The UUIDs of those that are left out. */
+  knownBad: string[];
+  problem?: string;
+}
+
+/** One device that the scheduler has allocated for a pod. */
+export interface WantedGpu {
+  /** Set if that is a placeholder. It is empty for a model that is no longer offered. */
+  model?: string;
+  /** The real GPUs that its request may select. */
+  products: string[];
+}
+
+export interface Signal extends Obstacle {
+  type: FailureCondition;
+}
+
+export interface PendingPod {
+  namespace: string;
+  name: string;
+  uid: string;
+  since: string;
+  mayRunOn: (node: string) => boolean;
+  /** Set while it has placeholders. */
+  allocation?: { node: string; at: string; gpus: WantedGpu[]; signal?: Signal };
+  /** Set once the scheduler has found no place for it: how many it needs of each model that fits. */
+  unserved?: { counts: Map<string, number>; message: string; mayUseDevicePlugin?: boolean };
+  /** A placeholder in sight would spoil its claim. */
+  isHurtByOffers?: boolean;
+  /** The scheduler has given it real GPUs only. */
+  isServed?: boolean;
+}
+
+export interface OnDemandFacts {
+  now: number;
+  models: OnDemandModel[];
+  idleMs: number;
+  retryDelay: number;
+  stoppedBy: Obstacle | undefined;
+  nodes: Map<string, FabricNode>;
+  gpus: KnownGpu[];
+  pools: PoolCount[];
+  pods: PendingPod[];
+}
+
+export const isIdle = ({ state }: KnownGpu) => state === 'Ready' || state === 'AlmostReady';
+export const isComing = ({ state }: KnownGpu) => state === 'Attaching' || state === 'Queued';

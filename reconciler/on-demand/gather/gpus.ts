@@ -1,0 +1,134 @@
+// Which GPUs a pod could get. A held GPU is no supply, and a check's claim is no use.
+import { clock } from '../../../model/clock.ts';
+import { gpuName } from '../../../model/gpu-uuid.ts';
+import type { Obstacle } from '../../../model/on-demand.ts';
+import {
+  hasAskedFabric,
+  isLeaving,
+  type ComposableResource,
+} from '../../../model/resources/composability.ts';
+import { isCordonOurs } from '../../../model/resources/core.ts';
+import { keepsPodsAway } from '../../../model/resources/dra.ts';
+import { GPU_LABEL, type GpuStatus } from '../../../model/resources/gpu.ts';
+import { MANAGED_BY_LABEL } from '../../../model/resources/metadata.ts';
+import { IDLE_SINCE_ANNOTATION, isOnDemand } from '../../../model/resources/pool-offer.ts';
+import { msSince, parseTime } from '../../../model/time.ts';
+import type { VendorProfile } from '../../../vendors/vendor-profile.ts';
+import type { ClusterView } from '../../cache/cluster-view.ts';
+import type { Sources } from '../../cache/sources.ts';
+import { findFailure } from '../../policy/awaited-checks.ts';
+import { isForAcceptance } from '../../policy/acceptance.ts';
+import { isIdle, type GpuState, type KnownGpu } from '../facts.ts';
+
+/** A fabric that fails this often is not expected to do better for this node soon. */
+const MOST_FAILURES = 3;
+/** In arrival timeouts. A node's first GPU has to wait for its driver, which can take 15 minutes. */
+const LONGEST_ATTACH = 3;
+
+type Context = Pick<Sources, 'view' | 'settings'>;
+
+export function gatherAttached(
+  context: Context,
+  isCounted: (resource: ComposableResource) => boolean,
+): KnownGpu[] {
+  const { view } = context;
+  return view.resources.all().map((resource) => {
+    const { metadata, spec, status } = resource;
+    const request = view.requests.get(metadata.labels?.[MANAGED_BY_LABEL] ?? '');
+    const gpu = view.gpuOn(spec.target_node, status?.device_id);
+    const failure = isLeaving(resource) ? undefined : failureOf(context, resource);
+    const state = failure ? 'Failed' : stateOfResource(view, resource, gpu);
+    const progress = status?.error ?? status?.operation?.message ?? gpu?.holds[0]?.message;
+    return {
+      node: spec.target_node,
+      state,
+      product: gpu?.model,
+      resource: {
+        name: metadata.name,
+        model: spec.model,
+        isOwn: request !== undefined && isOnDemand(request),
+        isCounted: isCounted(resource),
+        idleSince: parseTime(metadata.annotations?.[IDLE_SINCE_ANNOTATION] ?? ''),
+        progress:
+          progress ??
+          (state === 'Queued' ? 'the attach is starting' : 'the GPU is being made free'),
+        failure,
+      },
+    };
+  });
+}
+
+/** Those that are built in, and idle. One by one, since a quiet pass needs only the first. */
+export function* gatherBuiltIn(view: ClusterView, vendor: VendorProfile): Generator<KnownGpu> {
+  for (const { status } of view.gpus.all()) {
+    const [device] = status?.devices ?? [];
+    if (!status || status.retiredAt || device?.driver !== vendor.draDriver) continue;
+    if (status.holds.length > 0 || vendor.devices.isPartition(device.device)) continue;
+    const { node, uuid, model: product } = status;
+    if (isInUse(view, status) || status.isolation?.cause === 'DevicePlugin') continue;
+    if (view.resourcesByNode.get(node).some((one) => one.status?.device_id === uuid)) continue;
+    const gpu = { node, product, state: stateInService(view, status) };
+    if (isIdle(gpu) && !view.nodes.get(node)?.spec.unschedulable) yield gpu;
+  }
+}
+
+function failureOf(
+  { view, settings }: Context,
+  resource: ComposableResource,
+): Obstacle | undefined {
+  const { metadata, spec, status } = resource;
+  const { refusal, failures = 0, startedAt = '' } = status?.operation ?? {};
+  if (status?.state !== 'Attaching') return undefined;
+  const message = `the attach to ${spec.target_node} fails at ${status.error ?? status.operation?.step}`;
+  const request = view.requests.get(metadata.labels?.[MANAGED_BY_LABEL] ?? '');
+  if (!hasAskedFabric(resource)) {
+    if (refusal) return { cause: refusal === 'PoolEmpty' ? 'PoolEmpty' : 'NoRoom', message };
+    if (Date.parse(request?.status?.backoff?.until ?? '') > clock.now())
+      return { cause: 'PoolEmpty', message: 'the fabric has handed out only bad GPUs' };
+    if (failures >= MOST_FAILURES) return { cause: 'AttachFailed', message };
+  }
+  const isOverdue = msSince(startedAt, clock.now()) > settings.arrivalTimeout * LONGEST_ATTACH;
+  return isOverdue && status.error ? { cause: 'AttachFailed', message } : undefined;
+}
+
+function stateOfResource(
+  view: ClusterView,
+  resource: ComposableResource,
+  gpu: GpuStatus | undefined,
+): GpuState {
+  if (isLeaving(resource)) return 'Leaving';
+  const holds = gpu?.holds.filter((hold) => hold.owner !== 'Attach') ?? [];
+  if (gpu && isInUse(view, gpu)) return 'InUse';
+  const hasFailedGate = gpu?.acceptance && findFailure(gpu.acceptance, gpu);
+  if (hasFailedGate || !holds.every(isForAcceptance)) return 'Held';
+  if (resource.status?.state !== 'Online') return hasAskedFabric(resource) ? 'Attaching' : 'Queued';
+  if (!gpu) return 'Held';
+  return holds.length > 0 ? 'Attaching' : stateInService(view, gpu);
+}
+
+function isInUse(view: ClusterView, gpu: GpuStatus): boolean {
+  return (
+    view.claimsOn(gpu.devices).some((claim) => !view.isCheckClaim(claim)) ||
+    view.pluginPodsOn(gpu.node, gpu.uuid).length > 0
+  );
+}
+
+/** For a GPU that no workload has, and that no hold is going to keep. */
+function stateInService(view: ClusterView, gpu: GpuStatus): GpuState {
+  const { node, uuid, devices, holds, health } = gpu;
+  const isBroken = health === 'Faulty' || health === 'Lost';
+  if (isBroken || gpu.driverTaints?.some(keepsPodsAway)) return 'Held';
+  const kubeNode = view.nodes.get(node);
+  const isOnItsWay =
+    holds.length > 0 ||
+    gpu.pluginRestart ||
+    (kubeNode && isCordonOurs(kubeNode)) ||
+    view.claimsOn(devices).length > 0 ||
+    view.rulesByNode
+      .get(node)
+      .some(({ metadata }) => metadata.labels?.[GPU_LABEL] === gpuName(uuid)) ||
+    !view
+      .slicesOn(node)
+      .some(({ spec }) => spec.devices?.some(({ name }) => name === devices[0]?.device));
+  return isOnItsWay ? 'AlmostReady' : 'Ready';
+}

@@ -1,0 +1,58 @@
+import {
+  isCordonOurs,
+  isReady,
+  MAINTENANCE_ANNOTATION,
+  type Node,
+} from '../../../model/resources/core.ts';
+import { isForAttachOrDetach } from '../../../model/resources/hold.ts';
+import { usesDevicePlugin } from '../../cache/isolation.ts';
+import { isObserving } from '../../cache/settings-of.ts';
+import type { Sources } from '../../cache/sources.ts';
+import { isForAcceptance } from '../../policy/acceptance.ts';
+import type { FabricNode } from '../facts.ts';
+
+export const HOSTNAME_LABEL = 'kubernetes.io/hostname';
+
+type Context = Pick<Sources, 'view' | 'settings'>;
+
+export function gatherNodes(context: Context, pools: Map<string, string>): Map<string, FabricNode> {
+  const nodes = new Map<string, FabricNode>();
+  for (const [name, pool] of pools) {
+    const node = context.view.nodes.get(name);
+    if (!node) continue;
+    const { labels = {} } = node.metadata;
+    const hostname = labels[HOSTNAME_LABEL] ?? '';
+    const whyClosed = hostname ? findObstacle(context, node) : `has no label ${HOSTNAME_LABEL}`;
+    nodes.set(name, { name, hostname, labels, pool, whyClosed });
+  }
+  return nodes;
+}
+
+function findObstacle(context: Context, node: Node): string | undefined {
+  const { view, settings } = context;
+  const { name, annotations } = node.metadata;
+  const vendor = view.vendorOf(name);
+  if (isObserving(context, name)) return 'is in observe mode';
+  if (!vendor.canAttach) return `has ${vendor.name} GPUs`;
+  if (usesDevicePlugin(context, name)) return 'hands out its GPUs through a device plugin';
+  if (!isReady(node)) return 'is not Ready';
+  if (!view.isReporting(name)) return 'has no agent that reports';
+  if (view.hasUnreadableGpu(name)) return 'has a GPU whose objects cannot be read';
+
+  // A new GPU would be held at once, and the next one after it.
+  const isDrained =
+    annotations?.[MAINTENANCE_ANNOTATION] !== undefined ||
+    node.status?.conditions?.some(
+      ({ type, status }) => status === 'True' && settings.maintenanceConditions.includes(type),
+    );
+  if (isDrained) return 'is drained';
+  const holds = view
+    .gpusOn(name)
+    .flatMap((gpu) => gpu.holds)
+    .filter((hold) => !isForAttachOrDetach(hold) && !isForAcceptance(hold));
+  const ofNode = holds.find(({ owner }) => owner === 'NodeCheck');
+  if (ofNode) return `is held for ${ofNode.reason}`;
+  // Our own cordon for an attach ends with it.
+  const isCordoned = node.spec.unschedulable && (!isCordonOurs(node) || holds.length > 0);
+  return isCordoned ? 'is cordoned' : undefined;
+}
