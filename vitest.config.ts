@@ -19,6 +19,9 @@ class SlowTestsFirst extends BaseSequencer {
 /** Fetches the lab's programs, and runs only if a test of its tier does. */
 const globalSetup = 'test/support/global-setup.ts';
 
+/** The cores are all busy, so a Go program's further threads would only spin and be woken. */
+const env = { GOMAXPROCS: '1' };
+
 const TIERS = [
   { name: 'unit', include: ['test/**/*.unit.test.ts'] },
   {
@@ -26,8 +29,9 @@ const TIERS = [
     include: ['test/**/*.test.ts'],
     exclude: ['test/**/*.{unit,long,kubelet}.test.ts'],
     globalSetup,
+    env,
   },
-  { name: 'long', include: ['test/**/*.long.test.ts'], globalSetup },
+  { name: 'long', include: ['test/**/*.long.test.ts'], globalSetup, env },
   { name: 'kubelet', include: ['test/**/*.kubelet.test.ts'], globalSetup },
 ];
 

@@ -5,7 +5,7 @@ import { builtFile } from '../built-file.ts';
 import { HopelessError, waitFor } from '../wait-for.ts';
 import { killGroup } from './kill-group.ts';
 
-const PASSED_VARIABLES = ['PATH', 'LANG', 'TZ', 'LD_LIBRARY_PATH'];
+const PASSED_VARIABLES = ['PATH', 'LANG', 'TZ', 'LD_LIBRARY_PATH', 'GOMAXPROCS'];
 
 export interface StartOptions {
   env?: Record<string, string>;

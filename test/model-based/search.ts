@@ -1,8 +1,9 @@
-// The model's own thread: plays the histories that it is given, or searches many for a breach.
-import { parentPort, workerData } from 'node:worker_threads';
+// The model's own process: plays the histories that it is given, or searches many for a breach.
+import { readFileSync } from 'node:fs';
 import fc from 'fast-check';
 import { histories, MIXED_FLEET, play, THEMES, TRAINING } from './history.ts';
 
+const STDIN = 0;
 const STORY_LINES = 120;
 
 async function explain(history) {
@@ -45,5 +46,6 @@ async function replay({ given }) {
   return {};
 }
 
-const work = workerData.given ? replay(workerData) : search(workerData);
-void work.then((outcome) => parentPort.postMessage(outcome));
+const task = JSON.parse(readFileSync(STDIN, 'utf8'));
+const work = task.given ? replay(task) : search(task);
+void work.then((outcome) => console.log(JSON.stringify(outcome)));

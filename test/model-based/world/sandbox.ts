@@ -6,8 +6,8 @@ let clock;
 let chance;
 
 /**
- * Puts the model in place of this thread's time, chance and HTTP, so the product runs unchanged
- * and opens no socket. There is no way back, which is why the model has a thread of its own.
+ * Puts the model in place of this process's time, chance and HTTP, so the product runs unchanged
+ * and opens no socket. There is no way back, which is why the model has a process of its own.
  */
 export function enterSandbox(newClock) {
   const isInPlace = clock !== undefined;
