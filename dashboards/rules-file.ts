@@ -6,6 +6,7 @@ import { fabricAlerts, type AlertDelay } from './alerts/fabric-alerts.ts';
 import { COMMON_CAUSE_RULE, FINDING_ALERTS } from './alerts/finding-alerts.ts';
 import { GPU_ALERTS } from './alerts/gpu-alerts.ts';
 import { LEMON_ALERTS } from './alerts/lemon-alerts.ts';
+import { ON_DEMAND_ALERTS } from './alerts/on-demand-alerts.ts';
 import { SERVICE_ALERTS } from './alerts/service-alerts.ts';
 
 /** Where `kubectl port-forward` to the controller's metrics port puts it. */
@@ -23,6 +24,7 @@ export function alertGroups({ detachDelay }: RuleOptions = {}): Record<string, A
     'gpuwarden-gpus': GPU_ALERTS,
     'gpuwarden-lemons': LEMON_ALERTS,
     'gpuwarden-fabric': fabricAlerts(detachDelay),
+    'gpuwarden-on-demand': ON_DEMAND_ALERTS,
     'gpuwarden-service': SERVICE_ALERTS,
   };
 }

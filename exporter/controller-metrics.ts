@@ -6,6 +6,7 @@ import { FABRIC_METRICS } from './fabric-metrics.ts';
 import { HOLD_METRICS } from './hold-metrics.ts';
 import { LEMON_METRICS } from './lemon-metrics.ts';
 import { byLabel, epochSeconds, type Metric } from './metric.ts';
+import { ON_DEMAND_METRICS } from './on-demand-metrics.ts';
 import { TOTAL_METRICS } from './total-metrics.ts';
 import { PROBLEM_METRICS } from './problem-metrics.ts';
 
@@ -166,4 +167,5 @@ export const CONTROLLER_METRICS: Metric<FleetSnapshot>[] = [
   ...TOTAL_METRICS,
   ...ACTIVE_CHECK_METRICS,
   ...FABRIC_METRICS,
+  ...ON_DEMAND_METRICS,
 ];

@@ -49,9 +49,10 @@ export const FABRIC_METRICS: Metric<FleetSnapshot>[] = [
   { ...TOTALS.tokenRenewals, total: ({ fabric }) => fabric?.traffic.tokenRenewals },
   {
     name: 'fabric_free_gpus',
-    help: 'Free GPUs of each model that is asked for, as one of its machines sees the pool.',
+    help: 'Free GPUs of each model that is asked for, as one of its machines sees the pool. For a model in `onDemand`, those of all pools.',
     labels: ['model'],
-    samples: ({ fabric }) => byLabel('model', fabric?.freeGpus),
+    samples: ({ fabric, onDemand }) =>
+      byLabel('model', { ...fabric?.freeGpus, ...(fabric?.isUp ? onDemand?.freeGpus : {}) }),
   },
   { ...TOTALS.operations, total: ({ fabric, totals }) => fabric && totals.operations },
   { ...TOTALS.steps, total: ({ totals }) => totals.steps },

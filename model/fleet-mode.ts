@@ -17,6 +17,8 @@ export const knownModeSchema = z.object({
   name: modeName,
   /** The GPU nodes to which `nodeOverrides` give the other mode. Only the first are named. */
   overridden: z.object({ mode: modeName, count: z.int(), nodes: z.array(z.string()) }).optional(),
+  /** It has `onDemand`. This tells a `doctor` that lacks the controller's settings. */
+  attachesOnDemand: z.boolean().optional(),
 });
 
 export type KnownMode = z.infer<typeof knownModeSchema>;

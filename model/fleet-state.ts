@@ -1,5 +1,6 @@
 import type { FleetMode } from './fleet-mode.ts';
 import type { Incident } from './incidents.ts';
+import type { UnboundPod } from './pending-pod.ts';
 import type { ActiveCheck } from './resources/active-check.ts';
 import type { ComposabilityRequest, ComposableResource } from './resources/composability.ts';
 import type { GpuPause, GpuSilence } from './resources/controls.ts';
@@ -22,6 +23,8 @@ export interface FleetState {
   activeChecks: ActiveCheck[];
   /** Only a controller has them at hand. */
   openIncidents?: Incident[];
+  /** Those with a claim. Only a controller that attaches on demand has them at hand. */
+  unboundPods?: UnboundPod[];
   unreadable?: Unreadable[];
   mode?: FleetMode;
   /** What only a controller knows. */

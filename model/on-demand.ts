@@ -40,6 +40,8 @@ export interface OnDemandSnapshot {
   /** Why nothing at all is on offer. */
   stoppedBy: Obstacle | undefined;
   waits: PodWait[];
+  /** By model, as the fabric counts them. */
+  freeGpus: Record<string, number>;
   models: {
     model: string;
     /** Free in the pool and not known to be bad, less what is about to be attached. */

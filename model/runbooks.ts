@@ -211,6 +211,24 @@ export const RUNBOOKS = {
     mitigation:
       'Detach it on the fabric once it is idle, or set `--orphans detach`. If it is meant to be there, silence the node.',
   },
+  GpuwardenPodWaitsForGpu: {
+    meaning:
+      "A pod has waited for 15 minutes for a GPU from the fabric's pool, and none can come. The label `cause` says why.",
+    impact: 'The pod stays Pending. It is served by itself once the cause is gone.',
+    diagnosis:
+      "Run `gpuwarden explain` with a pod that the alert names, or read that pod's Events. They have the pool's count, what keeps each node from taking a GPU, or the error of the attach.",
+    mitigation:
+      "For `PoolEmpty`, add GPUs to the pool, shrink a request, or undrain a GPU that is repaired. For `NoRoom`, bring a node back or raise `maxPerNode`. For `AttachFailed` and `FabricDown`, fix the error. For `ClaimNotMet`, make the model's `attributes` and `capacity` those of the real GPU, or have the claim changed. If pods are meant to queue for the pool, drop `PoolEmpty` and `NoRoom` in Alertmanager.",
+  },
+  GpuwardenOnDemandStopped: {
+    meaning:
+      "`onDemand` is set, but the cluster has no binding conditions (`GateOff`), or CoHDI's operator or its offer is still there (`CohdiActive`).",
+    impact: 'gpuwarden attaches no GPU for a pending pod. Faults are handled as usual.',
+    diagnosis:
+      "Run `gpuwarden doctor`. The controller's log has the cause too, under `no GPU is offered on demand`.",
+    mitigation:
+      "For `GateOff`, set `DRADeviceBindingConditions` on the API server and the scheduler. For `CohdiActive`, stop CoHDI's operator, scaler and DRA driver, and delete the driver's ResourceSlices. The controller needs no restart.",
+  },
   GpuwardenActiveCheckFailing: {
     meaning:
       'GPUs fail an ActiveCheck (`fail`), its tool cannot run (`error`), or the check itself is `refused`.',
@@ -273,7 +291,7 @@ export const RUNBOOKS = {
     meaning:
       "One of the leader's watches on the API server is failing. Only part of its work needs that watch.",
     impact:
-      'The label `resource` names the watch. `events`: stuck pods are not detected. `other-rules`: stale evictions are not detected. `pods`: no active check runs. `activechecks`: no active check runs, and repaired GPUs wait. `jobs`: no active check runs, and resets and detaches wait. `agentpools` or `daemonsets`: agent pools are not updated. `gpuincidents`: incidents may not be recorded, and owners of pods get no Events. `cleared-incidents`: the labels of lemons are not updated.',
+      'The label `resource` names the watch. `events`: stuck pods are not detected. `other-rules`: stale evictions are not detected. `pods`: no active check runs. `activechecks`: no active check runs, and repaired GPUs wait. `jobs`: no active check runs, and resets and detaches wait. `agentpools` or `daemonsets`: agent pools are not updated. `gpuincidents`: incidents may not be recorded, and owners of pods get no Events. `cleared-incidents`: the labels of lemons are not updated. `unbound-pods`: no GPU is offered on demand.',
     diagnosis: "The controller's log has the watch's error.",
     mitigation:
       'Give the controller permission to list and watch that kind, and install its CRD if `gpuwarden doctor` misses it. If listing Events times out, find out what creates so many Events.',

@@ -44,6 +44,7 @@ import { StaleEvictions } from './node/stale-evictions/stale-evictions.ts';
 import { StuckPods } from './node/stuck-pods/stuck-pods.ts';
 import { schedulingFieldsOfNode, schedulingFieldsOfRule } from './node/taint/enforcement.ts';
 import { OnDemandReconciler } from './on-demand/on-demand-reconciler.ts';
+import { unboundPodsIn } from './on-demand/unbound-pods.ts';
 import { RecordController } from './record/record-controller.ts';
 import { isNodeQuiet, nodesInRound } from './routine-passes.ts';
 import { connectTriggers, triggerEverything, type Triggers } from './triggers.ts';
@@ -218,6 +219,7 @@ export class Controller {
     const { view, settings } = this.#context;
     return {
       ...cachedObjects(view),
+      unboundPods: unboundPodsIn(view, this.#onDemand?.snapshot()?.waits),
       mode: this.#mode,
       controller: {
         mode: enforcesAnywhere(settings) ? 'enforce' : 'observe',
@@ -278,9 +280,10 @@ export class Controller {
 
   get #mode(): KnownMode {
     const { view, settings } = this.#context;
-    return fleetModeOf(settings, () =>
+    const mode = fleetModeOf(settings, () =>
       view.gpuNodes.all().flatMap(({ metadata }) => view.nodes.get(metadata.name)?.metadata ?? []),
     );
+    return settings.onDemand.length > 0 ? { ...mode, attachesOnDemand: true } : mode;
   }
 
   get #isLeader(): boolean {

@@ -12,6 +12,8 @@ image:
 mode: enforce
 
 # The settings file of both roles. docs/reference/settings.md lists the keys.
+# With a fabric, this attaches GPUs for pending pods (docs/guides/on-demand.md):
+#   onDemand: [{ model: H200, attributes: { productName: NVIDIA H200 } }]
 settings: {}
 
 controller:
@@ -38,7 +40,7 @@ fabric:
   # An existing Secret whose ca.crt has signed the fabric manager's certificate.
   caSecret: ''
 
-# Confines each agent to its node, and each rule to one device.
+# Confines each agent to its node, each rule to one device, and the controller to its own offers.
 admissionPolicies: true
 
 # Lets the agents use the privileged SecurityContextConstraints.

@@ -4,10 +4,12 @@ import { LEADER_LEASE } from '../../adapters/kube/leader-election.ts';
 import { listIfServed } from '../../adapters/kube/list-if-served.ts';
 import { pause } from '../../adapters/timing.ts';
 import { ExpectedError, messageOf, UsageError } from '../../model/errors.ts';
-import { COMPOSABLE_RESOURCES, UPSTREAM_LEASE } from '../../model/resources/composability.ts';
+import { COMPOSABILITY_REQUESTS, COMPOSABLE_RESOURCES, UPSTREAM_LEASE } from '../../model/resources/composability.ts';
 import { isLeaseLive, LEASES, type Lease } from '../../model/resources/core.ts';
 import { GPUS, holdsInForce } from '../../model/resources/gpu.ts';
-import { findFinalizers, findLeftovers } from '../../reconciler/node/leftovers.ts';
+import { isOnDemand } from '../../model/resources/pool-offer.ts';
+import { findFinalizers, findLeftovers, type Leftover } from '../../reconciler/node/leftovers.ts';
+import { findOffers, findPlaceholders } from '../../reconciler/on-demand/leftovers.ts';
 import { clientFor, type ClusterChoice } from '../connect.ts';
 import { safe } from '../terminal.ts';
 import { VENDOR_PROFILES } from '../vendor-profiles.ts';
@@ -42,10 +44,20 @@ export async function cleanup({
       "CoHDI's operator is running and uses the same finalizer, so the finalizer is not removed.",
     );
   const leftovers = [
+    ...(await findOffers(client)),
     ...(await findLeftovers(client, namespace, VENDOR_PROFILES)),
     ...(isUpstreamActive ? [] : await findFinalizers(client)),
   ];
-  if (leftovers.length === 0) say('There is nothing to remove.');
+  const failures = await removeAll(leftovers, dryRun);
+  // Until the offers were gone, more pods could take one.
+  const placeholders = await findPlaceholders(client);
+  failures.push(...(await removeAll(placeholders, dryRun)));
+  if (leftovers.length + placeholders.length === 0) say('There is nothing to remove.');
+  if (failures.length > 0) throw new ExpectedError(failures.join('\n'));
+}
+
+/** Returns what has failed. */
+async function removeAll(leftovers: Leftover[], dryRun: boolean | undefined): Promise<string[]> {
   const failures: string[] = [];
   for (const { what, remove } of leftovers) {
     try {
@@ -55,7 +67,7 @@ export async function cleanup({
       failures.push(safe(`could not remove ${what}: ${messageOf(error)}`));
     }
   }
-  if (failures.length > 0) throw new ExpectedError(failures.join('\n'));
+  return failures;
 }
 
 /** An uninstall takes a leader's rights before it can give its Lease up, so only a renewal shows life. */
@@ -87,5 +99,10 @@ async function consequences(client: KubeClient): Promise<string[]> {
       return `${metadata.name} stays ${status.state} at ${status.operation.step}; check ${device} on ${spec.target_node} and on the fabric.`;
     },
   );
-  return [...released, ...unfinished];
+  const requests = await listIfServed(client, COMPOSABILITY_REQUESTS, {}, () => undefined);
+  const onDemand = requests.filter(isOnDemand).map(({ metadata, spec }) => {
+    const { size, model, target_node: node } = spec?.resource ?? {};
+    return `The on-demand request ${metadata.name} stays, with its ${size} of ${model} on ${node}. Nothing returns them to the pool when they are idle.`;
+  });
+  return [...released, ...unfinished, ...onDemand];
 }

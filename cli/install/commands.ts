@@ -26,7 +26,7 @@ export function addInstallCommands(program: Command): void {
 
   addContextOption(addSettings(program.command('cleanup'), CLEANUP_SETTINGS))
     .description(
-      "after an uninstall, remove gpuwarden's rules, cordons and finalizers; it detaches nothing",
+      "after an uninstall, remove gpuwarden's rules, cordons, offers and finalizers; it detaches nothing",
     )
     .option('--dry-run', 'only list what would be released and removed')
     .action(async (flags: Flags) => {

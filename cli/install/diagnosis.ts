@@ -16,6 +16,8 @@ export interface DoctorContext {
   log: Logger;
 }
 
+export type Check = (context: DoctorContext) => Promise<Diagnosis>;
+
 export const ok = (message: string): Diagnosis => ({ result: 'ok', message });
 export const warn = (message: string, fix: string): Diagnosis => ({ result: 'warn', message, fix });
 export const fail = (message: string, fix: string): Diagnosis => ({ result: 'fail', message, fix });

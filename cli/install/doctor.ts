@@ -13,7 +13,7 @@ import {
   checkFabric,
   checkGpuDriver,
 } from './cluster-checks.ts';
-import { fail, warn, type Diagnosis, type DoctorContext } from './diagnosis.ts';
+import { fail, warn, type Check, type Diagnosis, type DoctorContext } from './diagnosis.ts';
 import {
   checkAgents,
   checkController,
@@ -21,9 +21,9 @@ import {
   checkPermissions,
   checkPolicies,
 } from './install-checks.ts';
+import { onDemandChecks } from './on-demand-checks.ts';
 
 const CHECKS = {
-  'api-server': checkApiServer,
   'device-taints': checkDeviceTaints,
   eviction: checkEvictionByRule,
   'gpu-driver': checkGpuDriver,
@@ -47,14 +47,18 @@ export async function doctor(
     log: pino({ enabled: false }),
   };
   const checks: (Diagnosis & { check: string })[] = [];
-  for (const [check, run] of Object.entries(CHECKS)) {
-    const diagnosis = await run(shared).catch(explainFailure);
-    checks.push({ check, ...diagnosis });
-    if (output !== 'json') print(check, diagnosis);
-    if (run === checkApiServer && diagnosis.result === 'fail') break;
+  const hasFailed = () => checks.some(({ result }) => result === 'fail');
+  async function runAll(named: Record<string, Check>): Promise<void> {
+    for (const [check, run] of Object.entries(named)) {
+      const diagnosis = await run(shared).catch(explainFailure);
+      checks.push({ check, ...diagnosis });
+      if (output !== 'json') print(check, diagnosis);
+    }
   }
+  await runAll({ 'api-server': checkApiServer });
+  if (!hasFailed()) await runAll({ ...CHECKS, ...(await onDemandChecks(shared)) });
   if (output === 'json') process.stdout.write(`${asJson({ checks })}\n`);
-  return checks.some(({ result }) => result === 'fail') ? 1 : 0;
+  return hasFailed() ? 1 : 0;
 }
 
 function explainFailure(error: unknown): Diagnosis {

@@ -19,6 +19,9 @@ import { fail, ok, warn, type Diagnosis, type DoctorContext } from './diagnosis.
 
 const INSTALL = 'install or upgrade the chart';
 
+export const grantFix = (namespace: string) =>
+  `${INSTALL}, or run \`gpuwarden rbac --namespace ${namespace} | kubectl apply -f -\``;
+
 export async function checkCrds({ client, settings }: DoctorContext): Promise<Diagnosis> {
   const problems = await missingCrds(client, controllerPermissions(settings.fabricSecret));
   if (problems.length === 0) return ok('all are installed, with every field of this release');
@@ -52,17 +55,14 @@ export async function checkPermissions({
     if (missing.length > 0) problems.push(`${user}: ${listSome(missing, 2)}`);
   }
   if (problems.length === 0) return ok('both service accounts have all that they need');
-  return fail(
-    problems.join('; '),
-    `${INSTALL}, or run \`gpuwarden rbac --namespace ${namespace} | kubectl apply -f -\``,
-  );
+  return fail(problems.join('; '), grantFix(namespace));
 }
 
 export async function checkPolicies({ client }: DoctorContext): Promise<Diagnosis> {
   const bound = (await listIfServed(client, POLICY_BINDINGS)).map(({ metadata }) => metadata.name);
   const missing = POLICY_NAMES.filter((name) => !bound.includes(name));
   if (missing.length === 0)
-    return ok('each agent is confined to its node, and each rule to one device');
+    return ok('each agent is confined to its node, each rule to one device, and the controller to its own offers');
   return warn(
     `not in force: ${missing.join(', ')}`,
     "set the chart's admissionPolicies, or use `gpuwarden rbac --admission-policies`",

@@ -27,7 +27,7 @@ export async function explain(what: string, options: Options): Promise<void> {
     ...{ state, now: clock.now(), namespace: options.namespace },
     incidents: incidentReader(client, warnUnreadable),
     listPods: async (name, namespace) =>
-      (await listPods(client, name, namespace, state).catch(leaveOut('pods'))) ?? [],
+      (await listPods(client, name, namespace, { state, leaveOut }).catch(leaveOut('pods'))) ?? [],
     onError: leaveOut('incidents'),
   });
   for (const problem of problems) process.stderr.write(problem);

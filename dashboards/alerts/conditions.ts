@@ -51,19 +51,23 @@ export function uuidsOf(name: string, matchers: string): string {
 
 /** The same for pods, which also share the alert's value of the label `alike`. */
 export function podsOf(name: string, alike: string): string {
-  const query = onNode(
-    name,
-    `${alike}='%[2]s'`,
-    'namespace, exported_namespace, pod, exported_pod',
-  );
+  const labels = 'namespace, exported_namespace, pod, exported_pod';
+  return podsIn(onNode(name, `${alike}='%[2]s'`, labels), ['node', alike]);
+}
+
+/** The pods that a query gives. It is a `printf` format, which gets these labels of the alert. */
+export function podsIn(query: string, labels: string[]): string {
+  const values = labels.map((name) => `$labels.${name}`).join(' ');
   const own = (part: string) => `{{ or .Labels.exported_${part} .Labels.${part} }}`;
-  return `{{ range printf "${query}" $labels.node $labels.${alike} | query }}${own('namespace')}/${own('pod')} {{ end }}`;
+  return `{{ range printf "${query}" ${values} | query }}${own('namespace')}/${own('pod')} {{ end }}`;
 }
 
 export const LOST = alertSeries('fault_start_timestamp_seconds', 'health="Lost"');
 export const NEEDS_REBOOT = alertSeries('reboot_request_start_timestamp_seconds', 'state="Open"');
 export const AGENT_SILENT = alertSeries('agent_silent');
 export const PAUSED = alertSeries('pause_start_timestamp_seconds');
+export const FABRIC_DOWN = `${alertSeries('fabric_up')} == 0`;
+export const POOL_WAIT = alertSeries('pool_wait_start_timestamp_seconds');
 export const BRAKED = alertSeries(
   'deferral_start_timestamp_seconds',
   'cause=~"Budget|NodeBudget|EvictionRate"',

@@ -3,12 +3,14 @@ import {
   AGENT_SILENT,
   by,
   EXPLAIN_NODE,
+  FABRIC_DOWN,
   label,
   NODE_PAGE,
   NOT_SILENCED_NODE,
   notSilenced,
   olderThan,
   PAUSED,
+  POOL_WAIT,
   unless,
   type Alert,
 } from './conditions.ts';
@@ -19,8 +21,6 @@ export interface AlertDelay {
 }
 
 const DEFAULT_DELAY: AlertDelay = { after: '15m', for: '1m' };
-const FABRIC_DOWN = `${alertSeries('fabric_up')} == 0`;
-const POOL_WAIT = alertSeries('pool_wait_start_timestamp_seconds');
 const FABRIC_STEPS = 'TakeOver|AttachOnFabric|WaitForFabric|DetachFromFabric';
 
 function stuck(kind: 'Attach' | 'Detach', delay: AlertDelay): Alert {

@@ -15,6 +15,8 @@ import {
 
 const ATTACHES = series('attach_start_timestamp_seconds');
 const DETACHES = series('detach_start_timestamp_seconds');
+const AVAILABLE = series('on_demand_available_gpus');
+const NO_WAITS = `label_replace(0 * max(${AVAILABLE}), "cause", "none", "", "")`;
 const howMany = (starts: string) => `count(${starts}) or 0 * max(${series('fabric_up')})`;
 const startsOf = (operation: string, starts: string) =>
   `label_replace(max by (node, resource) (max_over_time(${starts}[$__range])), "operation", "${operation}", "", "")`;
@@ -33,7 +35,7 @@ export const FABRIC = newDashboard(
   )
   .withPanel(
     number(
-      count('Free GPUs', 'Of the models that are asked for.'),
+      count('Free GPUs', 'Of the models that are asked for, or in `onDemand`.'),
       `sum(${series('fabric_free_gpus')})`,
       'below',
     ),
@@ -93,6 +95,19 @@ export const FABRIC = newDashboard(
       { title: 'Time by step', description: 'Means since the leader started.', unit: 's' },
       { '{{operation}}: {{step}}': mean('operation_step_duration_seconds', 'operation', 'step') },
     ),
+  )
+
+  .withRow(row('On demand'))
+  .withPanel(
+    graph(count('Pods that wait', 'By cause. `gpuwarden explain` on a pod says what to do.'), {
+      '{{cause}}': `count by (cause) (${series('on_demand_wait_start_timestamp_seconds')}) or on () ${NO_WAITS}`,
+    }),
+  )
+  .withPanel(
+    graph(count('GPUs on demand', 'Attached for pods, and still to be had from the pool.'), {
+      '{{model}}: {{state}}': `max by (model, state) (${series('on_demand_gpus')})`,
+      '{{model}}: available': `max by (model) (${AVAILABLE})`,
+    }),
   )
 
   .withRow(row('Fabric manager'))

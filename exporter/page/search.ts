@@ -86,6 +86,8 @@ export function search(text: string, state: FleetState): Match[] {
     for (const pod of status.pods) matches.offer('pod', pod, status.node);
     for (const { pod } of status.evicted ?? []) matches.offer('pod', pod, status.node);
   }
+  for (const { namespace, name } of state.unboundPods ?? [])
+    matches.offer('pod', `${namespace}/${name}`, 'pending');
   for (const { metadata } of state.requests) matches.offer('request', metadata.name);
   for (const { metadata, spec } of state.resources)
     matches.offer('resource', metadata.name, spec.target_node);

@@ -9,6 +9,7 @@ import { age, nodeLink, shortUuid, terms, type Row, type Section } from './layou
 import { lemonSection } from './lemon-sections.ts';
 import { gpuTable, operationTable } from './overview-sections.ts';
 import { summarise } from './overview.ts';
+import { waitSections } from './pod-waits.ts';
 
 const MOST_INCIDENTS = 10;
 
@@ -32,6 +33,7 @@ export function explanationSections(explanation: Explanation): Section[] {
   const isGroup = subject.kind === 'node' || subject.kind === 'request';
   const shown = gpus.filter(({ reason }) => !isGroup || reason);
   const sections = [
+    ...waitSections(explanation.waits ?? [], at),
     ...(incident && incidents.length === 1 ? [] : [incidentTable(incidents, at, MOST_INCIDENTS)]),
     ...(incident ? incidentSections(incident, at) : []),
     ...explanation.lemons.map((lemon) => lemonSection(lemon, at)),

@@ -13,6 +13,7 @@ import type { Hold } from '../../model/resources/hold.ts';
 import { isoTime } from '../../model/time.ts';
 import { lemonsAmong } from './lemon-sections.ts';
 import { operationsIn, type Operation } from './operations.ts';
+import type { ExplainedWait } from './pod-waits.ts';
 import type { Subject } from './subject.ts';
 import type { Verdict } from './verdict.ts';
 
@@ -45,6 +46,8 @@ export interface Explanation {
   /** The one that the verdict rests on, in full. */
   incident?: Incident;
   keptEvidence?: Evidence;
+  /** Its pods that have no node yet. */
+  waits?: ExplainedWait[];
   operations: Operation[];
   /** Its nodes, and their GPUs, that are lemons. */
   lemons: Lemon[];
@@ -59,7 +62,7 @@ export function explain(subject: Subject, state: FleetState, now: number): Expla
   return {
     at: isoTime(now),
     subject: { kind, name, remarks },
-    ...{ verdict, incidents, keptEvidence },
+    ...{ verdict, incidents, keptEvidence, waits: subject.waits },
     operations: operationsIn({ resources, gpus, gpuNodes }),
     lemons: lemonsAmong(state.nodes.filter(({ metadata }) => names.has(metadata.name))),
     nodes: [...names].map((node) => explainNode(node, state)),

@@ -47,11 +47,12 @@ async function subjectsFor(text: string, sources: LookUpSources): Promise<Subjec
 
   const namespaces = new Set(names.map((name) => name.namespace));
   const [inOne] = namespaces.size === 1 ? namespaces : [];
-  const [incidents, found = []] = await Promise.all([
+  const [incidents, found] = await Promise.all([
     read({ namespace: inOne }, sources),
-    names[0] && listPods?.(names[0].name, inOne),
+    names[0] ? listPods?.(names[0].name, inOne) : undefined,
   ]);
-  const listed = found.filter((pod) => subjectsOf(pod, names).length > 0);
+  const known: ListedPod[] = found ?? state.unboundPods ?? [];
+  const listed = known.filter((pod) => subjectsOf(pod, names).length > 0);
   const start = Math.min(...listed.map(({ createdAt }) => Date.parse(createdAt)));
   const hasEnded = listed.some(({ endedAt }) => endedAt);
   const nodeIncidents =

@@ -6,6 +6,8 @@ import { describeStartupTaint, hasStartupTaint } from '../../model/resources/acc
 import type { ComposableResource } from '../../model/resources/composability.ts';
 import type { Gpu } from '../../model/resources/gpu.ts';
 import { MANAGED_BY_LABEL } from '../../model/resources/metadata.ts';
+import { isOnDemand } from '../../model/resources/pool-offer.ts';
+import type { ExplainedWait } from './pod-waits.ts';
 import type { Verdict } from './verdict.ts';
 
 const SHORTEST_PREFIX = 4;
@@ -20,6 +22,7 @@ export interface Subject {
   incidents?: IncidentSummary[];
   /** From the Gpu, for an eviction that no incident has. */
   keptEvidence?: Evidence;
+  waits?: ExplainedWait[];
   gpus: Gpu[];
   nodes: string[];
   resources: ComposableResource[];
@@ -138,6 +141,9 @@ function findRequest(name: string, state: FleetState): Subject[] {
   );
   const remarks = [
     `It asks for ${spec?.resource.size} of ${spec?.resource.model}, and is in the state ${status?.state || 'New'}.`,
+    ...(isOnDemand(request)
+      ? ['gpuwarden made it on demand, and sizes it by the pods that use its GPUs or wait for them.']
+      : []),
     ...(status?.error ? [status.error] : []),
   ];
   return [{ kind: 'request', name, remarks, ...around(children, state) }];

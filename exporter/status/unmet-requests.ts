@@ -1,5 +1,6 @@
 import type { ComposabilityRequest } from '../../model/resources/composability.ts';
 import { findCondition } from '../../model/resources/metadata.ts';
+import { isOnDemand } from '../../model/resources/pool-offer.ts';
 import { age, limited, pathOf, type Section } from './layout.ts';
 
 const MOST_ROWS = 50;
@@ -12,6 +13,8 @@ export interface UnmetRequest {
   state: string;
   size?: number;
   model?: string;
+  /** gpuwarden has made it, for pods that wait. */
+  isOnDemand?: true;
   since: string;
   /** How far it is, and what blocks it. */
   message: string;
@@ -30,6 +33,7 @@ export function unmetRequests(requests: ComposabilityRequest[]): UnmetRequest[] 
         state: status?.state || 'New',
         size: spec?.resource.size,
         model: spec?.resource.model,
+        isOnDemand: isOnDemand({ metadata }) || undefined,
         since: ready?.lastTransitionTime ?? metadata.creationTimestamp,
         message: ready?.message ?? status?.error ?? (status?.state ? '' : NOT_TAKEN_UP),
       };
@@ -42,9 +46,9 @@ export function requestTable(requests: UnmetRequest[], at: string): Section {
   return {
     title: 'Requests that wait',
     header: ['Request', 'Asks for', 'State', 'For', 'Blocked by'],
-    rows: items.map(({ name, size, model, state, since, message }) => [
+    rows: items.map(({ name, size, model, isOnDemand, state, since, message }) => [
       { text: name, href: pathOf('request', name) },
-      model ? `${size} of ${model}` : '',
+      model ? `${size} of ${model}${isOnDemand ? ', on demand' : ''}` : '',
       state,
       age(since, at),
       message,

@@ -4,6 +4,7 @@ import type { FleetState } from '../../model/fleet-state.ts';
 import { isBroken } from '../../model/health.ts';
 import type { IncidentSummary } from '../../model/incidents.ts';
 import { needsAttention } from '../../model/open-findings.ts';
+import type { Pending } from '../../model/pending-pod.ts';
 import { HOLD_ONLY_REASONS, POLICY_TABLE, type Reason } from '../../model/reasons.ts';
 import type { Gpu, GpuStatus } from '../../model/resources/gpu.ts';
 import type { IncidentPod, Owner } from '../../model/resources/incident.ts';
@@ -39,6 +40,8 @@ export interface ListedPod {
   createdAt: string;
   endedAt?: string;
   hasFailed?: boolean;
+  /** Set while it waits for a node. */
+  pending?: Pending;
 }
 
 export function verdict(cause: Verdict['cause'], why: string, incident?: string): Verdict {
@@ -138,11 +141,18 @@ export function unacknowledged({ spec, status }: Gpu): Finding[] {
  * of its node has to have been watched and well.
  */
 export function ofPastPod(
-  { name, node, createdAt, endedAt }: ListedPod,
+  { name, node, createdAt, endedAt, pending }: ListedPod,
   onNode: IncidentSummary[],
   state: FleetState,
   now: number,
 ): Verdict {
+  if (pending?.obstacle) {
+    const { cause, message } = pending.obstacle;
+    return {
+      cause: cause === 'AttachFailed' || cause === 'FabricDown' ? 'Unknown' : 'NotHardware',
+      text: `Pod ${name} waits for a GPU from the fabric's pool (${cause}): ${message.replace(/\.$/, '')}.`,
+    };
+  }
   if (!node) return verdict('NotHardware', `pod ${name} has not been given a node`);
   const [start, end] = [Date.parse(createdAt), endedAt ? Date.parse(endedAt) : now];
   const gpus = state.gpus.filter(({ status }) => status?.node === node);

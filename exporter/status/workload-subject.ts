@@ -5,6 +5,7 @@ import type { Gpu, GpuStatus } from '../../model/resources/gpu.ts';
 import type { IncidentPod } from '../../model/resources/incident.ts';
 import { objectKey, podOfKey } from '../../model/resources/metadata.ts';
 import { MINUTE, msSince } from '../../model/time.ts';
+import { attachesFor, waitsAmong } from './pod-waits.ts';
 import { resourcesOf, type Subject } from './subject.ts';
 import {
   ofEviction,
@@ -129,6 +130,7 @@ function subjectFor(name: string, pods: Set<string>, facts: WorkloadFacts): Subj
       ? [{ ...gpu, status: onlySince(since, { ...status, findings: unacknowledged(gpu) }, pods) }]
       : [];
   });
+  const waits = waitsAmong(listed.filter(isIts));
   const who = (pod: string) => (isPod ? 'It' : `Pod ${podOfKey(pod).name}`);
   return {
     kind: isPod ? 'pod' : 'workload',
@@ -145,7 +147,8 @@ function subjectFor(name: string, pods: Set<string>, facts: WorkloadFacts): Subj
     keptEvidence: unrecorded[0] && evidenceFor(unrecorded[0].status, unrecorded[0].eviction),
     gpus: shown,
     nodes: open.filter(({ uuid }) => !uuid).map(({ node }) => node),
-    resources: resourcesOf(shown, state),
+    resources: [...resourcesOf(shown, state), ...attachesFor(waits, state)],
+    waits: waits.length > 0 ? waits : undefined,
   };
 }
 

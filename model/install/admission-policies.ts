@@ -1,14 +1,16 @@
-// What RBAC cannot say: whose node an object is about, and how much a rule selects.
+// What RBAC cannot say: whose node an object is about, how much a rule selects, and whose a slice is.
 import { agentLeaseName, LEASES } from '../resources/core.ts';
-import { DEVICE_TAINT_RULES } from '../resources/dra.ts';
+import { DEVICE_TAINT_RULES, RESOURCE_CLAIMS, RESOURCE_SLICES } from '../resources/dra.ts';
 import { GPU_NODES } from '../resources/gpu-node.ts';
 import { bareSchema, type ResourceKind } from '../resources/metadata.ts';
+import { OFFER_PREFIX } from '../resources/pool-offer.ts';
 import { AGENT_ACCOUNT, CONTROLLER_ACCOUNT, type Installation } from './rbac.ts';
 
 const API_VERSION = 'admissionregistration.k8s.io/v1';
 const NODE_CLAIM = 'authentication.kubernetes.io/node-name';
+const WRITES = ['CREATE', 'UPDATE'];
 
-export const POLICY_NAMES = ['gpuwarden-agent-own-node', 'gpuwarden-narrow-rules'] as const;
+export const POLICY_NAMES = ['gpuwarden-agent-own-node', 'gpuwarden-narrow-rules', 'gpuwarden-own-offers'] as const;
 
 export const POLICY_BINDINGS: ResourceKind = {
   kind: 'ValidatingAdmissionPolicyBinding',
@@ -23,6 +25,7 @@ interface Policy {
   /** It applies only while this expression holds. */
   when?: string;
   kinds: ResourceKind[];
+  operations?: string[];
   variables?: { name: string; expression: string }[];
   validations: [expression: string, message: string][];
 }
@@ -68,15 +71,42 @@ export function admissionPolicies({ namespace, agentNamespace }: Installation) {
       `a rule of gpuwarden's has to name a ${field}`,
     ]),
   };
-  return [...manifestsOf(POLICY_NAMES[0], ownNode), ...manifestsOf(POLICY_NAMES[1], narrowRules)];
+  // A slice in another pool would hide that pool's real GPUs, by a higher generation.
+  const isOffer =
+    `slice.metadata.name.startsWith('${OFFER_PREFIX}') && ` +
+    "slice.spec.pool.name == slice.metadata.name && slice.spec.?nodeName.orValue('') == ''";
+  const keepsAllocation = ['allocation', 'reservedFor']
+    .map((field) => `object.?status.?${field} == oldObject.?status.?${field}`)
+    .join(' && ');
+  const ownOffers: Policy = {
+    user: userOf(namespace, CONTROLLER_ACCOUNT),
+    kinds: [RESOURCE_SLICES, RESOURCE_CLAIMS],
+    operations: [...WRITES, 'DELETE'],
+    validations: [
+      [
+        onlyFor(RESOURCE_SLICES, `[object, oldObject].all(slice, slice == null || ${isOffer})`),
+        `the controller may write only ResourceSlices named ${OFFER_PREFIX}*, with a pool of the same name and no nodeName`,
+      ],
+      [
+        onlyFor(RESOURCE_CLAIMS, `request.operation != 'UPDATE' || ${keepsAllocation}`),
+        "the controller may change neither a claim's allocation nor its reservedFor",
+      ],
+    ],
+  };
+  return [
+    ...manifestsOf(POLICY_NAMES[0], ownNode),
+    ...manifestsOf(POLICY_NAMES[1], narrowRules),
+    ...manifestsOf(POLICY_NAMES[2], ownOffers),
+  ];
 }
 
-export function manifestsOf(name: string, { user, when, kinds, variables, validations }: Policy) {
+export function manifestsOf(name: string, policy: Policy) {
+  const { user, when, kinds, operations = WRITES, variables, validations } = policy;
   const isUser = `request.userInfo.username == '${user}'`;
   const resourceRules = kinds.map(({ group, plural }) => ({
     apiGroups: [group],
     apiVersions: ['*'],
-    operations: ['CREATE', 'UPDATE'],
+    operations,
     resources: [plural, `${plural}/status`],
   }));
   const spec = {

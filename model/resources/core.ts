@@ -177,6 +177,7 @@ const podSchema = z.object({
 const eventSchema = z.object({
   metadata: metadataSchema,
   involvedObject: z.object({ uid: z.string().optional() }),
+  reason: z.string().optional(),
   message: z.string().optional(),
   firstTimestamp: z.string().nullish(),
   lastTimestamp: z.string().nullish(),

@@ -33,6 +33,7 @@ import {
   MANAGER,
   objectKey,
   type KubeObject,
+  type ObjectRef,
   type ResourceKind,
 } from '../../model/resources/metadata.ts';
 import type { VendorProfiles } from '../../vendors/vendor-profile.ts';
@@ -150,16 +151,26 @@ async function leftOnPods(client: KubeClient): Promise<Leftover[]> {
   return leftovers;
 }
 
-async function patchAfresh<T extends KubeObject>(
+function patchAfresh<T extends KubeObject>(
   client: KubeClient,
   kind: ResourceKind<T>,
   name: string,
   changesFor: (object: T) => object,
 ): Promise<void> {
+  return writeAfresh(client, kind, { name }, (one) => client.patch(kind, one, changesFor(one)));
+}
+
+/** Reads the object again after a conflict. One that is gone needs no write. */
+export async function writeAfresh<T extends KubeObject>(
+  client: KubeClient,
+  kind: ResourceKind<T>,
+  reference: ObjectRef,
+  write: (object: T) => Promise<unknown> | undefined,
+): Promise<void> {
   for (let attempt = 1; ; attempt++) {
-    const object = await client.get(kind, { name });
+    const object = await client.get(kind, reference);
     try {
-      return void (object && (await client.patch(kind, object, changesFor(object))));
+      return void (object && (await write(object)));
     } catch (error) {
       if (hasStatus(error, 404)) return;
       if (!isConflict(error) || attempt === MAX_ATTEMPTS) throw error;

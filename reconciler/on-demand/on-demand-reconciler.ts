@@ -55,7 +55,7 @@ export class OnDemandReconciler {
   readonly #ownRequests;
   #memory = newMemory();
   #gate: { isOn: boolean; at: number } | undefined;
-  #last: Omit<OnDemandSnapshot, 'waits'> | undefined;
+  #last: Omit<OnDemandSnapshot, 'waits' | 'freeGpus'> | undefined;
   #restUntil = 0;
 
   constructor({ context, vendor, log, queue }: OnDemandOptions) {
@@ -88,7 +88,8 @@ export class OnDemandReconciler {
   }
 
   snapshot(): OnDemandSnapshot | undefined {
-    return this.#isOn && this.#last ? { ...this.#last, waits: this.#waits.all() } : undefined;
+    if (!this.#isOn || !this.#last) return undefined;
+    return { ...this.#last, waits: this.#waits.all(), freeGpus: this.#counts.freeGpus() };
   }
 
   get #isOn(): boolean {

@@ -56,6 +56,7 @@ test.each(
 
 const check = { name: 'Disk', command: ['true'], faultClass: 'Hardware' };
 const override = (settings) => ({ nodeOverrides: [{ nodeNames: 'a', settings }] });
+const offered = (entry) => ({ fabricProvider: 'SUNFISH', onDemand: [{ model: 'H200', ...entry }] });
 const inPool = (operator, values) => ({ matchExpressions: [{ key: 'pool', operator, values }] });
 
 test('what the program takes within lists and maps, Helm takes', async () => {
@@ -65,6 +66,18 @@ test('what the program takes within lists and maps, Helm takes', async () => {
     customChecks: [
       check,
       { ...check, name: 'b', failExitCodes: 2, models: ['H100'], onHost: true },
+    ],
+    fabricProvider: 'SUNFISH',
+    onDemand: [
+      { model: 4090 },
+      {
+        model: 'H200',
+        attributes: { uuid: '', 'example.com/lanes': 16, cudaComputeCapability: { version: '9.0.0' } },
+        capacity: { memory: '141Gi' },
+        maxPerNode: 4,
+        cannotCoexistWith: [4090],
+        nodeSelector: 'rack=a',
+      },
     ],
     ...override({
       lossGrace: 0,
@@ -82,6 +95,12 @@ test.each([
   [{ customChecks: [{ name: 'a', command: ['true'] }] }, /faultClass/],
   [{ customChecks: [{ ...check, failExitCodes: [1, 256] }] }, /failExitCodes.1 is 256; allowed/],
   [{ nodeOverrides: [{ settings: {} }] }, /nodeNames/],
+  [{ ...offered(), onDemand: [{ model: 'a' }, { model: 'a' }] }, /onDemand.1.model is "a"/],
+  [offered({ maxPerNode: 129 }), /onDemand.0.maxPerNode is 129; allowed/],
+  [offered({ attributes: { 'product-name': 'a' } }), /product-name/],
+  [offered({ attributes: { driverVersion: { version: '580' } } }), /driverVersion/],
+  [offered({ capacity: { memory: '141 GB' } }), /capacity.memory/],
+  [offered({ minPerNode: 1 }), /minPerNode/],
   [override({ budgetGpus: 1 }), /budgetGpus/],
   [override({ checkInterval: '1ms' }), /0.settings.checkInterval is "1ms"; allowed: .* from 50ms/],
 ])('%j is refused by both, and Helm says where', async (settings, place) => {
@@ -103,6 +122,8 @@ test.each([
   { fabricProvider: 'NEC', necHost: 'fabric.example', necLayoutPort: 1, necConfigurationPort: 2 },
   { fabricProvider: 'REDFISH' },
   { fabricProvider: 'SUNFISH' },
+  { onDemand: [{ model: 'H200' }] },
+  { onDemand: [] },
 ])('Helm and the controller agree on whether %j lacks something', async (settings) => {
   const lacksSomething = programRefuses(settings, CONTROLLER_SETTINGS, fabricSetUp);
   expect(await helmRefusal({ settings })).toEqual(

@@ -32,6 +32,9 @@ const open = (scope, health, reason, { node = 'n1', held = false } = {}) =>
     `node="${node}", scope="${scope}", health="${health}", reason="${reason}", held="${held}"`,
   );
 const atGate = (state, gpu = GPU) => start('acceptance', `${gpu}, state="${state}"`);
+const podWait = (cause, pod = 'p') =>
+  start('on_demand_wait', `namespace="ml", pod="${pod}", model="H100", cause="${cause}"`);
+const stopped = (cause) => flag('on_demand_stopped', `cause="${cause}"`);
 const failing = (check) => flag('check_success', `node="n1", check="${check}"`, 0);
 
 const RACK = ['n1', 'n2', 'n3'].map((node) => open('node', 'Degraded', 'FanFailed', { node }));
@@ -223,7 +226,7 @@ const CASES = {
     quiet: [attach('Check'), RESOURCE_SILENCED],
   },
   FabricManagerDown: {
-    fires: [FABRIC_DOWN, attach('AttachOnFabric'), detach('WaitForFabric'), POOL_WAIT],
+    fires: [FABRIC_DOWN, attach('AttachOnFabric'), detach('WaitForFabric'), POOL_WAIT, podWait('FabricDown'), stopped('FabricDown')],
     labels: { node: undefined },
     at: '1h',
     tooSoon: '3m',
@@ -232,6 +235,7 @@ const CASES = {
   PoolEmpty: {
     fires: [
       POOL_WAIT,
+      podWait('PoolEmpty'),
       attach('AttachOnFabric'),
       start('detach', 'resource="r2", node="n1", step="WaitForReplacement"'),
     ],
@@ -241,6 +245,20 @@ const CASES = {
     quiet: [POOL_WAIT, RESOURCE_SILENCED],
   },
   OrphanDevice: { fires: [ORPHAN], at: '1h', tooSoon: '20m', quiet: [ORPHAN, ...nodeSilenced('')] },
+  PodWaitsForGpu: {
+    fires: [podWait('PoolEmpty'), podWait('PoolEmpty', 'q')],
+    labels: { node: undefined },
+    at: '20m',
+    tooSoon: '14m',
+    quiet: ['Attaching', 'TooManyGpus', 'NotTaken', 'ObserveMode'].map((cause, n) => podWait(cause, n)),
+  },
+  OnDemandStopped: {
+    fires: [stopped('GateOff'), podWait('GateOff')],
+    labels: { node: undefined },
+    at: '20m',
+    tooSoon: '9m',
+    quiet: [stopped('ObserveMode')],
+  },
   ActiveCheckFailing: {
     fires: [result('fail'), hold('ActiveCheckFailed')],
     labels: { node: undefined },
@@ -283,7 +301,7 @@ const CASES = {
     quiet: [BLIND, ...nodeSilenced('ProbeHung')],
   },
   PausedTooLong: {
-    fires: [PAUSE, attach('AttachOnFabric'), hold('FatalXid')],
+    fires: [PAUSE, attach('AttachOnFabric'), hold('FatalXid'), podWait('Paused'), stopped('Paused')],
     labels: { node: undefined },
     at: '7h',
     tooSoon: '3h',
@@ -426,6 +444,34 @@ describe.skipIf(lacks(['promtool']))('promtool test rules', () => {
         promql_expr_test: [firing('10m', { alertname: 'GpuwardenNoLeader' })],
       },
     ]));
+
+  test.each(SCRAPES)('with labels %s, a pod is named between two tries, until it is served', (_, stored) => {
+    const during = (cause, values) => ({ series: `gpuwarden_${stored(podWait(cause))[0]}`, values });
+    const exp_alerts = [
+      {
+        exp_labels: { model: 'H100', cause: 'AttachFailed', severity: 'warning' },
+        exp_annotations: {
+          summary: 'Pods get no GPU from the pool.',
+          description:
+            '1 pods wait for H100 (AttachFailed). Run `gpuwarden explain` on one of the oldest: ml/p ',
+          runbook_url: 'http://localhost:8080/runbooks/GpuwardenPodWaitsForGpu',
+        },
+      },
+    ];
+    const alertname = 'GpuwardenPodWaitsForGpu';
+    return expectToHold([
+      {
+        input_series: [
+          during('AttachFailed', '0x9 stale 0x7 stale'),
+          during('Attaching', '_x10 0 stale _x7 0 0 stale'),
+        ],
+        alert_rule_test: [
+          { eval_time: '20m', alertname, exp_alerts },
+          { eval_time: '21m', alertname, exp_alerts: [] },
+        ],
+      },
+    ]);
+  });
 
   test.each(SCRAPES)('with labels %s, an alert names the stuck pod and its node', (_, stored) => {
     const alertOn = (node, pod) => ({

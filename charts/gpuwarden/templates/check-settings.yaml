@@ -15,7 +15,7 @@
     {{- $at := printf "%s.%d" $path $place -}}
     {{- include "gpuwarden.checkLimits" (list $found $at $item ($limits.items | default dict)) -}}
     {{- with $limits.uniqueKey -}}
-      {{- $name := get $item . -}}
+      {{- $name := get $item . | toString -}}
       {{- if hasKey $seen $name }}{{ $_ := set $found (printf "%s.%s" $at .) (printf "is %q; allowed: one that no other entry has" $name) }}{{ end -}}
       {{- $_ := set $seen $name true -}}
     {{- end -}}
@@ -45,6 +45,7 @@
   "REDFISH" (list "fabricEndpoint")) $provider | default list -}}
 {{- if and (eq $provider "FTI_CDI") (eq ($settings.fabricApi | default "") "CM") }}{{ $needed = append $needed "fabricCluster" }}{{ end -}}
 {{- if or $settings.fabricEndpoint $settings.fabricTenant $settings.necHost }}{{ $needed = append $needed "fabricProvider" }}{{ end -}}
+{{- if and (kindIs "slice" $settings.onDemand) $settings.onDemand (not $provider) }}{{ $_ := set $found "settings.fabricProvider" "is required by settings.onDemand" }}{{ end -}}
 {{- range $needed -}}
   {{- if not (hasKey $settings .) }}{{ $_ := set $found (printf "settings.%s" .) "is required by the other fabric settings" }}{{ end -}}
 {{- end -}}

@@ -81,6 +81,14 @@ export class PoolCounts {
     });
   }
 
+  /** By model, with the known-bad ones. */
+  freeGpus(): Record<string, number> {
+    const totals = new Map<string, number>();
+    for (const { model, free } of this.#readings.filter(({ problem }) => !problem))
+      totals.set(model, (totals.get(model) ?? 0) + (typeof free === 'number' ? free : free.length));
+    return Object.fromEntries(totals);
+  }
+
   async read(): Promise<void> {
     const { view, settings, reachability } = this.#context;
     if (!reachability.isUp) return;
