@@ -2,6 +2,7 @@
 import { expect, onTestFinished, test } from 'vitest';
 import { clientFor } from '../../cli/connect.ts';
 import { FABRIC_MODEL } from '../../lab/fabrics/pool.ts';
+import { scratchFile } from '../support/cli.ts';
 import { commandsFor } from '../support/cluster-commands.ts';
 import { PATHS, TestCluster } from '../support/cluster.ts';
 import { onDemandSetUp } from '../support/on-demand.ts';
@@ -64,6 +65,8 @@ test("doctor names a missing right and CoHDI's parts, but only to those who use 
     'offer-rights': expect.stringMatching(/^fail: .*arbitrary-node:patch resourceclaims.*\/driver/),
     cohdi: expect.stringMatching(/^fail: .*scaler runs as default\/dds.*default\/dra.*cohdi-pool/),
   });
+  const observing = await doctor(flag, `--config=${scratchFile('mode: observe')}`);
+  expect(observing.cohdi).toMatch(/^warn: .*scaler runs/);
 });
 
 test('the controller may write no slice but an offer', async () => {
@@ -89,15 +92,19 @@ test('pods that wait are counted and explained, and cleanup frees them', async (
     expect.poll(() => controller.metric(`gpuwarden_${name}`, labels));
   await expectMetric('fabric_free_gpus', { model }).toBe(2);
   await expectMetric('on_demand_available_gpus', { model }).toBe(2);
+  await setUp.expectOffered(2);
   expect(await doctor()).toMatchObject({
     'offer-rights': expect.stringMatching(/^ok/),
     cohdi: expect.stringMatching(/^ok/),
   });
+  await create('slices', slice('cohdi-pool'));
+  await expectMetric('on_demand_stopped', { cause: 'CohdiActive' }).toBe(1);
+  await cluster.delete('slices', 'cohdi-pool');
 
-  // The GPU comes, and is never published.
-  await node.plugin.stop();
+  // The attach stays at its check.
+  for (const gpu of setUp.fabric.pool.gpus) gpu.opStatus = 'not yet';
   const served = await submit();
-  await setUp.expectStep('Publish');
+  await setUp.expectStep('Check', 'no known health');
   const greedy = await submit({ request: { count: 3 } });
   const waits = 'on_demand_wait_start_timestamp_seconds';
   const createdAt = Date.parse((await cluster.get('pods', served)).metadata.creationTimestamp);
@@ -108,7 +115,7 @@ test('pods that wait are counted and explained, and cleanup frees them', async (
   await cluster.expectEvent(greedy, /TooManyGpus/);
 
   expect(await run('explain', served)).toMatch(
-    new RegExp(`^Pod ${served} waits .*\\(Attaching\\)[^]*Attach +${node.name} .* Publish`),
+    new RegExp(`^Pod ${served} waits .*\\(Attaching\\)[^]*Attach +${node.name} .* Check`),
   );
   const advice = /TooManyGpus.*asks for 3[^]*Ask for fewer GPUs/;
   expect(await run('explain', greedy)).toMatch(advice);
