@@ -32,6 +32,8 @@ export class ControlPlane {
   readonly adminToken: string;
   readonly kubeconfig: string;
   readonly client: KubeClient;
+  /** These lack the gate for binding conditions, from their next start on. */
+  withoutBindingGate: PortName[] = [];
   readonly #context: LabContext;
   readonly #access: ClusterAccess;
   #apiServer: LabProcess | undefined;
@@ -161,8 +163,9 @@ export class ControlPlane {
 
   #serving(port: number, taintGate = true): string[] {
     const { certFile, keyFile } = this.certificate;
+    const bindingGate = this.withoutBindingGate.every((name) => this.ports[name] !== port);
     return [
-      `--feature-gates=DRADeviceTaints=${taintGate},DRAExtendedResource=true,DRADeviceBindingConditions=true`,
+      `--feature-gates=DRADeviceTaints=${taintGate},DRAExtendedResource=true,DRADeviceBindingConditions=${bindingGate}`,
       `--bind-address=${LOOPBACK}`,
       `--secure-port=${port}`,
       `--tls-cert-file=${certFile}`,

@@ -7,6 +7,22 @@ import { fabricSetUp } from './fabric.ts';
 export const PRODUCT = newGpuCard().model;
 export const OWN = 'device.attributes["gpu.nvidia.com"]';
 
+/** The part of a pod's spec that makes the scheduler choose this node where it can. */
+export function preferring({ name }) {
+  const preference = { matchFields: [{ key: 'metadata.name', operator: 'In', values: [name] }] };
+  const preferredDuringSchedulingIgnoredDuringExecution = [{ weight: 100, preference }];
+  return { affinity: { nodeAffinity: { preferredDuringSchedulingIgnoredDuringExecution } } };
+}
+
+/** Keeps an attach to this node at its last step, until the returned function is called. */
+export function stallPlugin({ plugin }) {
+  let resume;
+  const stall = new Promise((resolve) => (resume = resolve));
+  plugin.beforeStart = () => stall;
+  onTestFinished(() => resume());
+  return resume;
+}
+
 /** A fabric with nodes that have no GPU, and a controller that offers its pool. */
 export async function onDemandSetUp(cluster, options = {}) {
   const { nodes: count = 1, model = {}, flags = {}, isStarted = true, ...rest } = options;
