@@ -8,7 +8,7 @@ export const WAIT_CAUSES = {
   AttachFailed: "The attach to the pod's node keeps failing.",
   TooManyGpus: 'It asks for more GPUs than `maxPerNode`.',
   ClaimNotSupported: 'Its claim asks for all devices or for admin access.',
-  ClaimNotMet: 'The GPUs that were attached for it do not meet its claim.',
+  ClaimNotMet: 'The GPUs that were attached for it do not meet its claim, or a selector fails.',
   NotTaken: 'GPUs are on offer, and something else keeps the scheduler from placing it.',
   ObserveMode: 'The mode is observe.',
   Paused: 'The fleet is paused.',

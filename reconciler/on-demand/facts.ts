@@ -78,8 +78,14 @@ export interface PendingPod {
   allocation?: { node: string; at: string; gpus: WantedGpu[]; signal?: Signal };
   /** Set once the scheduler has found no place for it: how many it needs of each model that fits. */
   unserved?: { counts: Map<string, number>; message: string; mayUseDevicePlugin?: boolean };
-  /** A placeholder in sight would spoil its claim. */
-  isHurtByOffers?: boolean;
+  /** The same for pods that may run on the same nodes. */
+  placement: string;
+  /** Set if its claim asks for all devices or for admin access, and so takes any placeholder in sight. */
+  takesAll?: boolean;
+  /** The scheduler has stopped at one of its selectors, perhaps on a placeholder. */
+  hasSelectorError?: boolean;
+  /** With either of those: it may run on a node that has real GPUs. */
+  canDoWithout?: boolean;
   /** The scheduler has given it real GPUs only. */
   isServed?: boolean;
 }

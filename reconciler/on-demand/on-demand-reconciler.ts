@@ -34,6 +34,8 @@ const WRITES_AT_ONCE = 8;
 /** While a pod waits or a GPU is idle, time alone changes the plan. */
 const TICK_MS = SECOND;
 const GATE_RECHECK_MS = MINUTE;
+/** How long the offers stand while the cache of pods is stale. */
+const LONGEST_BLIND_MS = 15 * SECOND;
 /** After a pass that was long to plan, the next waits this many times as long. Taints come first. */
 const REST_FACTOR = 4;
 
@@ -57,13 +59,19 @@ export class OnDemandReconciler {
   #gate: { isOn: boolean; at: number } | undefined;
   #last: Omit<OnDemandSnapshot, 'waits'> | undefined;
   #restUntil = 0;
+  #blindSince: number | undefined;
 
   constructor({ context, vendor, log, queue }: OnDemandOptions) {
     const { view, events } = context;
     const withPlaceholders = view.claims.index((claim) =>
       placeholdersOf(claim).length > 0 ? [''] : [],
     );
-    this.#context = { ...context, vendor, withPlaceholders, catalog: new Catalog(context, vendor) };
+    this.#context = {
+      ...context,
+      vendor,
+      withPlaceholders,
+      catalog: new Catalog({ ...context, log }, vendor),
+    };
     this.#log = log;
     this.#counts = new PoolCounts(context);
     this.#waits = new PodWaits(events);
@@ -81,7 +89,6 @@ export class OnDemandReconciler {
     const { view, vendor, withPlaceholders } = this.#context;
     const isNeeded =
       this.#isOn ||
-      this.#last !== undefined ||
       this.#ownRequests.count('') + withPlaceholders.count('') + storedOffers(view, vendor).length >
         0;
     if (isNeeded) this.queue.add('plan', 'requeue');
@@ -102,26 +109,9 @@ export class OnDemandReconciler {
 
   async #reconcile(requeueAfter: RequeueAfter): Promise<void> {
     const context = this.#context;
-    const { view, reachability } = context;
     const restMs = this.#restUntil - performance.now();
     if (restMs > 0) return requeueAfter(restMs);
-    // Without the pods, nothing would follow an allocation.
-    if (this.#isOn && !view.unboundPods.isFresh) return writeOffers(context, []);
-    if (this.#isOn && reachability.isUp) {
-      const dueInMs = this.#counts.dueInMs(this.#waits.all().length > 0);
-      if (dueInMs > 0) requeueAfter(dueInMs);
-      else this.queue.add('pools');
-    }
-    // A controller that has just started leaves all as it is until it knows the fabric.
-    if (reachability.isUp === undefined || (this.#isOn && reachability.isUp && !this.#counts.pools))
-      return;
-    if (this.#isOn) await context.catalog.refresh();
-    if (
-      this.#isOn &&
-      !this.#gate?.isOn &&
-      clock.now() - (this.#gate?.at ?? -Infinity) >= GATE_RECHECK_MS
-    )
-      await this.#probeGate();
+    if (!(await this.#isInformed(requeueAfter))) return;
 
     const startedAt = performance.now();
     const pods = gatherPods(context);
@@ -133,13 +123,39 @@ export class OnDemandReconciler {
     await this.#carryOut(plan, facts, pods);
   }
 
+  /** Reads what no cache has. A controller that has just started leaves all as it is until it knows. */
+  async #isInformed(requeueAfter: RequeueAfter): Promise<boolean> {
+    const { view, reachability, catalog } = this.#context;
+    if (!this.#isOn) return reachability.isUp !== undefined;
+    if (!view.unboundPods.isFresh) {
+      this.#blindSince ??= clock.now();
+      // Nothing would follow an allocation.
+      if (clock.now() - this.#blindSince >= LONGEST_BLIND_MS) await writeOffers(this.#context, []);
+      else requeueAfter(TICK_MS);
+      return false;
+    }
+    this.#blindSince = undefined;
+    if (reachability.isUp === undefined) return false;
+    if (reachability.isUp) {
+      const dueInMs = this.#counts.dueInMs(this.#waits.all().length > 0);
+      if (dueInMs > 0) requeueAfter(dueInMs);
+      else this.queue.add('pools');
+      if (!this.#counts.pools) return false;
+    }
+    await catalog.refresh();
+    const isGateDue = clock.now() - (this.#gate?.at ?? -Infinity) >= GATE_RECHECK_MS;
+    if (!this.#gate?.isOn && isGateDue) await this.#probeGate();
+    return true;
+  }
+
   #gather(pods: GatheredPod[]): OnDemandFacts {
     const context = this.#context;
     const { view, settings, vendor, catalog } = context;
     const gpus = gatherAttached(context, (resource) => this.#counts.isCounted(resource));
+    const needsAll = pods.some((pod) => pod.allocation ?? this.#memory.pods.get(pod.uid)?.move);
     for (const gpu of gatherBuiltIn(view, vendor)) {
       gpus.push(gpu);
-      if (!pods.some((pod) => pod.allocation || this.#memory.pods.get(pod.uid)?.move)) break;
+      if (!needsAll) break;
     }
     return {
       ...{ now: clock.now(), pods, gpus, stoppedBy: this.#whyStopped() },

@@ -1,7 +1,6 @@
 import { createHash } from 'node:crypto';
 import { propertiesSchema, type DeviceProperties } from '../../model/resources/device-selection.ts';
 import type { ResourceSlice } from '../../model/resources/dra.ts';
-import { deviceKey } from '../../model/resources/gpu.ts';
 import {
   BINDING_CONDITION,
   FAILURE_CONDITIONS,
@@ -70,8 +69,7 @@ async function writeOffer({ view, client, vendor }: OfferContext, offer: Describ
   const stored = informer.get(name);
   const listed = stored?.spec.devices?.map((device) => device.name) ?? [];
   // One that is allocated leaves the offer, or it would be free the moment its pod drops it.
-  const isFree = (device: string) =>
-    view.claimsByDevice.count(deviceKey({ driver, pool: name, device })) === 0;
+  const isFree = (device: string) => view.claimsOn([{ driver, pool: name, device }]).length === 0;
   const devices = chooseNames(listed.filter(isFree), offer.count, isFree);
   const { hostnames, placeholder, sample } = offer;
   const hash = createHash('sha256')

@@ -1,7 +1,7 @@
 // Attach on demand, on the real scheduler: when no GPU can come, and when things break.
 import { expect, onTestFinished, test } from 'vitest';
 import { TestCluster } from '../support/cluster.ts';
-import { onDemandSetUp, stallPlugin } from '../support/on-demand.ts';
+import { onDemandSetUp, OWN, stallPlugin } from '../support/on-demand.ts';
 
 const cluster = new TestCluster();
 const sizes = async () => (await cluster.list('requests')).map(({ spec }) => spec.resource.size);
@@ -36,7 +36,10 @@ test('a pod whose second GPU another cluster has taken fails early, and its firs
   fabric.fixedFreeCount = 2;
   fabric.pool.gpus[1].machine = 'of another cluster';
   const pair = await submit({ on: nodes[0], request: { count: 2 } });
-  await cluster.expectEvent(pair, /^FailedScheduling: .*reason=PoolEmpty.*the pool has no free H100/);
+  await cluster.expectEvent(
+    pair,
+    /^FailedScheduling: .*reason=PoolEmpty.*the pool has no free H100/,
+  );
   await cluster.expectEvent(pair, /^NoGpuOnDemand: PoolEmpty/);
   await cluster.delete('pods', pair);
   fabric.fixedFreeCount = undefined;
@@ -85,7 +88,8 @@ test.each(['FM', 'Redfish'])(
 
 test('nothing is offered in a pause, with the fabric down, beside CoHDI or in observe mode', async () => {
   const setUp = await onDemandSetUp(cluster);
-  const { submit, expectOffered, expectPlaceholder, expectRuns, controller, fabric, offers } = setUp;
+  const { submit, expectOffered, expectPlaceholder, expectRuns, controller, fabric, offers } =
+    setUp;
   await expectOffered(3);
   // It takes a placeholder just before the pause.
   await controller.stop();
@@ -123,6 +127,24 @@ test('nothing is offered in a pause, with the fabric down, beside CoHDI or in ob
   await controller.start({ mode: 'observe' });
   await expect.poll(offers).toEqual([]);
 });
+
+test('a claim that real GPUs cannot meet gets no more than it asks for, and one for a MIG device none', async () => {
+  const { submit, attaches, placeholderNode } = await onDemandSetUp(cluster, { pool: 6 });
+  const forMig = await submit({ select: `${OWN}.type == "mig"` });
+  const first = await submit();
+  await expect.poll(() => cluster.isRunning(first)).toBe(true);
+  await cluster.delete('pods', first);
+
+  // Placeholders all have the same blank address, and no two GPUs do.
+  const constraints = [{ matchAttribute: 'resource.kubernetes.io/pciBusID' }];
+  const pod = await submit({ request: { count: 2 }, constraints });
+  await expect
+    .poll(() => cluster.eventsOn(pod), { timeout: 180_000, interval: 1000 })
+    .toContainEqual(expect.stringMatching(/^NoGpuOnDemand: ClaimNotMet/));
+  expect([attaches(), await placeholderNode(forMig)]).toEqual([2, undefined]);
+  for (const name of [pod, forMig])
+    expect((await cluster.get('pods', name)).spec.nodeName).toBeUndefined();
+}, 240_000);
 
 test('SIGKILL at each step leaks no GPU and strands no pod', async () => {
   const setUp = await onDemandSetUp(cluster, { nodes: 2, flags: { onDemandIdle: '8s' } });

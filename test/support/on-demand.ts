@@ -63,13 +63,20 @@ export async function onDemandSetUp(cluster, options = {}) {
     expectPlaceholder: (claim, node = undefined) =>
       expect.poll(() => placeholderNode(claim)).toEqual(node?.name ?? expect.any(String)),
     /** A pod and its claim, both of the name that this returns. */
-    async submit({ on = undefined, select = undefined, request = {}, pod: spec = {} } = {}) {
+    async submit({
+      on = undefined,
+      select = undefined,
+      request = {},
+      constraints = undefined,
+      pod: spec = {},
+    } = {}) {
       const name = cluster.uniqueName('pod');
       const claim = gpuClaim(name);
       const selectors = select && [{ cel: { expression: select } }];
       const [first] = claim.spec.devices.requests;
       if (request.firstAvailable) Object.assign(first, request, { exactly: undefined });
       else Object.assign(first.exactly, { selectors }, request);
+      claim.spec.devices.constraints = constraints;
       await cluster.lab.apply(claim);
       const pod = gpuPod(name);
       Object.assign(pod.spec, { nodeSelector: on && { 'kubernetes.io/hostname': on.name } }, spec);

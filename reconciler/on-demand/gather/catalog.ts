@@ -1,3 +1,4 @@
+import type { Logger } from 'pino';
 import { clock } from '../../../model/clock.ts';
 import {
   DEVICE_CLASSES,
@@ -20,7 +21,7 @@ import { storedSampleOf } from '../write-offers.ts';
 const SAMPLE_LIFE_MS = 10 * MINUTE;
 const MOST_VERDICTS = 1000;
 
-type CatalogContext = Pick<Sources, 'view' | 'settings' | 'reader'>;
+type CatalogContext = Pick<Sources, 'view' | 'settings' | 'reader'> & { log: Logger };
 
 /** What the scheduler sees of each model of GPU, real or on offer, and which requests select it. */
 export class Catalog {
@@ -30,6 +31,8 @@ export class Catalog {
   readonly #samples = new Map<string, DescribedDevice>();
   /** The same names, by the fabric's. */
   readonly #products = new Map<string, string>();
+  /** By the fabric's name. They outlast an offer that is deleted. */
+  readonly #lastSamples = new Map<string, DeviceProperties>();
   readonly #verdicts = new Map<string, { models: string[]; products: string[] }>();
   #placeholders = new Map<string, DeviceProperties>();
   #classes = new Map<string, Selectors>();
@@ -58,11 +61,23 @@ export class Catalog {
   sampleOf({ model, attributes }: OnDemandModel): DeviceProperties | undefined {
     const product = this.#products.get(model) ?? attributes.productName;
     const sample = typeof product === 'string' ? this.#samples.get(product) : undefined;
-    return sample ?? storedSampleOf(this.#context.view, this.#vendor, model);
+    const known =
+      sample ??
+      this.#lastSamples.get(model) ??
+      storedSampleOf(this.#context.view, this.#vendor, model);
+    if (known) this.#lastSamples.set(model, known);
+    return known;
   }
 
   productOf(model: string): string | undefined {
     return this.#products.get(model) ?? this.placeholderOf(model).attributes.productName?.string;
+  }
+
+  nodesWithGpus(): string[] {
+    const { byNode } = this.#context.view.slices.of(this.#vendor);
+    return byNode
+      .keys()
+      .filter((node) => byNode.get(node).some(({ spec }) => spec.devices?.length));
   }
 
   /** The models on offer, and the real GPUs, that a request may select. */
@@ -125,7 +140,7 @@ export class Catalog {
     const { view } = this.#context;
     for (const { spec, status } of view.resources.all()) {
       const product = status?.device_id && view.gpu(status.device_id)?.status?.model;
-      if (product) this.#products.set(spec.model, product);
+      if (product && product !== this.#products.get(spec.model)) this.#learn(spec.model, product);
     }
     const read = new Set(isAll ? [] : this.#samples.keys());
     for (const { status } of view.gpus.all()) {
@@ -138,12 +153,20 @@ export class Catalog {
     }
     if (this.#samples.size > 0) return;
     // No agent has reported a GPU, and claims may work all the same.
-    const { byNode } = view.slices.of(this.#vendor);
-    const node = byNode
-      .keys()
-      .find((name) => byNode.get(name).some(({ spec }) => spec.devices?.length));
+    const [node] = this.nodesWithGpus();
     const [sample] = node ? await this.#devicesOn(node) : [];
     if (sample) this.#samples.set('', sample);
+  }
+
+  #learn(model: string, product: string): void {
+    const { settings, log } = this.#context;
+    const given = settings.onDemand.find((one) => one.model === model)?.attributes.productName;
+    if (given && given !== product && !this.#products.has(model))
+      log.warn(
+        { model, given, product },
+        "a GPU's productName is not the one in onDemand, and is offered in its place",
+      );
+    this.#products.set(model, product);
   }
 
   #isPublishedWhole({ node, uuid, devices, retiredAt }: GpuStatus): boolean {

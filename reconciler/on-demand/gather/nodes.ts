@@ -5,6 +5,8 @@ import {
   type Node,
 } from '../../../model/resources/core.ts';
 import { isForAttachOrDetach } from '../../../model/resources/hold.ts';
+import { MANAGED_BY_LABEL } from '../../../model/resources/metadata.ts';
+import { isOnDemand } from '../../../model/resources/pool-offer.ts';
 import { usesDevicePlugin } from '../../cache/isolation.ts';
 import { isObserving } from '../../cache/settings-of.ts';
 import type { Sources } from '../../cache/sources.ts';
@@ -38,6 +40,11 @@ function findObstacle(context: Context, node: Node): string | undefined {
   if (!isReady(node)) return 'is not Ready';
   if (!view.isReporting(name)) return 'has no agent that reports';
   if (view.hasUnreadableGpu(name)) return 'has a GPU whose objects cannot be read';
+  const deleted = view.resourcesByNode
+    .get(name)
+    .map(({ metadata }) => view.requests.get(metadata.labels?.[MANAGED_BY_LABEL] ?? ''))
+    .find((request) => request?.metadata.deletionTimestamp && isOnDemand(request));
+  if (deleted) return `has the request ${deleted.metadata.name}, which is being deleted`;
 
   // A new GPU would be held at once, and the next one after it.
   const isDrained =

@@ -76,17 +76,20 @@ function describePod(
   const scheduled = pod.status?.conditions?.find(({ type }) => type === 'PodScheduled');
   const isUnserved = !allocation && scheduled?.status === 'False';
   const message = plainLine(scheduled?.message ?? '');
+  const mayRunOnNamed = (name: string) => {
+    const node = view.nodes.get(name);
+    return node !== undefined && mayRunOn(pod, node);
+  };
+  const takesAll = ofGpus.some((one) => one.allocationMode === 'All' || one.adminAccess);
+  const hasSelectorError = isUnserved && message.includes('CEL runtime error');
+  const { nodeSelector, affinity, tolerations } = pod.spec;
   return {
-    ...{ namespace, name, uid, since, claims, allocation },
-    mayRunOn: (name) => {
-      const node = view.nodes.get(name);
-      return node !== undefined && mayRunOn(pod, node);
-    },
+    ...{ namespace, name, uid, since, claims, allocation, takesAll, hasSelectorError },
+    mayRunOn: mayRunOnNamed,
+    placement: JSON.stringify([nodeSelector, affinity, tolerations]),
     unserved: isUnserved ? needsOf(unallocated, hasResource, message, sources) : undefined,
     isServed: !allocation && claims.length > 0 && unallocated.length === 0,
-    isHurtByOffers:
-      ofGpus.some(({ allocationMode, adminAccess }) => allocationMode === 'All' || adminAccess) ||
-      (isUnserved && message.includes('CEL runtime error')),
+    canDoWithout: (takesAll || hasSelectorError) && catalog.nodesWithGpus().some(mayRunOnNamed),
   };
 }
 
@@ -96,6 +99,7 @@ function describeLeftOver(claim: ResourceClaim, sources: PodSources): GatheredPo
     ...{ namespace, name, uid, since: claim.metadata.creationTimestamp, claims: [claim] },
     allocation: allocationOf([claim], sources),
     mayRunOn: () => false,
+    placement: '',
   };
 }
 

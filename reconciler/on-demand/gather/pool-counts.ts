@@ -85,6 +85,7 @@ export class PoolCounts {
     const { view, settings, reachability } = this.#context;
     if (!reachability.isUp) return;
     this.#hasChanged = false;
+    this.#readAt = clock.now();
     const machines = await this.#findMachines();
     const attached = view.resources.all().filter(({ status }) => status?.cdi_device_id);
     const readings: Reading[] = [];

@@ -10,13 +10,14 @@ export interface Move {
   /** Tells the allocation that it drops from a later one. */
   allocatedAt: string;
   until: number;
+  isDropped?: boolean;
 }
 
 export interface PodMemory {
   move?: Move;
   /** How often it has left GPUs untouched that were ready for it, and when that is forgotten. */
   misses?: { count: number; until: number };
-  /** When the offers were last withdrawn for its claim's sake. */
+  /** When the offers were first withdrawn for its claim's sake. */
   offersWithdrawnAt?: number;
 }
 

@@ -10,7 +10,7 @@ import type { Supply } from './supply.ts';
 const MOST_PLACEHOLDERS = 64;
 /** Longer than the scheduler's longest back-off, with a wait for binding conditions before it. */
 const WITHDRAWAL_MS = 30 * SECOND;
-const WITHDRAWAL_GAP_MS = 5 * MINUTE;
+const WITHDRAWAL_PERIOD_MS = 2 * MINUTE;
 
 export interface PoolOffer {
   model: string;
@@ -20,29 +20,28 @@ export interface PoolOffer {
 }
 
 export function planOffers(facts: OnDemandFacts, supply: Supply, verdicts: Verdict[]): PoolOffer[] {
-  const isWithdrawn = withdrawForClaims(facts, verdicts) || facts.stoppedBy !== undefined;
+  const spared = verdicts.filter((verdict) => hasTurnWithoutOffers(verdict, facts.now));
   return facts.pools.flatMap((count) => {
     const model = facts.models.find(({ model }) => model === count.model);
     if (!model) return [];
-    const { nodes, most } = isWithdrawn
-      ? { nodes: [], most: 0 }
-      : scopeOf({ facts, supply, verdicts }, count, model);
-    const hostnames = most > 0 ? nodes.map(({ hostname }) => hostname).sort() : [];
+    const { nodes, most } = scopeOf({ facts, supply, verdicts }, count, model);
+    const hostnames = (most > 0 && !facts.stoppedBy ? nodes : [])
+      .filter(({ name }) => !spared.some(({ pod }) => pod.mayRunOn(name)))
+      .map(({ hostname }) => hostname)
+      .sort();
     const size = hostnames.length > 0 ? Math.min(most, MOST_PLACEHOLDERS) : 0;
     return { model: count.model, pool: count.pool, count: size, hostnames };
   });
 }
 
-/** Gives each such pod a turn with the cluster as it is without offers, if it has GPUs to find there. */
-function withdrawForClaims({ now, gpus }: OnDemandFacts, verdicts: Verdict[]): boolean {
-  const turns = verdicts.map(({ pod, memory }) => {
-    if (!pod.isHurtByOffers || pod.isServed) return false;
-    const isDue = now - (memory.offersWithdrawnAt ?? -Infinity) >= WITHDRAWAL_GAP_MS;
-    const hasGpus = () => gpus.some((gpu) => gpu.product && pod.mayRunOn(gpu.node));
-    if (isDue && hasGpus()) memory.offersWithdrawnAt = now;
-    return now - (memory.offersWithdrawnAt ?? -Infinity) < WITHDRAWAL_MS;
-  });
-  return turns.includes(true);
+/**
+ * A pod whose claim a placeholder spoils gets a turn at once, with its nodes as they are without
+ * offers. Those that still wait then share their turns, so that the offers stand most of the time.
+ */
+function hasTurnWithoutOffers({ pod, memory }: Verdict, now: number): boolean {
+  if (!pod.canDoWithout || pod.isServed) return false;
+  memory.offersWithdrawnAt ??= now;
+  return Math.min(now - memory.offersWithdrawnAt, now % WITHDRAWAL_PERIOD_MS) < WITHDRAWAL_MS;
 }
 
 interface Pass {

@@ -13,7 +13,7 @@ import { nextRefusals } from './refusals.ts';
 import { isUnwanted, planReturns } from './returns.ts';
 import { servePods, type Verdict } from './serve-pods.ts';
 import { Supply } from './supply.ts';
-import { diagnose } from './unserved.ts';
+import { explainUnserved } from './unserved.ts';
 
 /** One of gpuwarden's own requests, as it should be. */
 export interface PlannedRequest {
@@ -40,16 +40,7 @@ export function planOnDemand(facts: OnDemandFacts, known: Memory): OnDemandPlan 
   const verdicts = servePods(facts, supply, known.pods);
   const offers = planOffers(facts, supply, verdicts);
 
-  const shortages = verdicts.flatMap((verdict) => {
-    const { pod, memory } = verdict;
-    if (verdict.wait || !pod.unserved || pod.unserved.mayUseDevicePlugin) return [];
-    if (pod.isHurtByOffers) return [];
-    const { helpedBy, ...wait } = diagnose(pod, facts, supply) ?? {};
-    // Between two tries, one that is refused each time has nothing new to be told.
-    const isBetweenTries = 'cause' in wait && wait.cause === 'NotTaken' && memory.misses;
-    if ('cause' in wait && !isBetweenTries) verdict.wait = wait;
-    return helpedBy ?? [];
-  });
+  const shortages = explainUnserved(verdicts, facts, supply);
   const returning = planReturns(facts, supply, shortages);
   return {
     offers,

@@ -1,12 +1,10 @@
 // Which GPUs of gpuwarden's own requests go back to the pool.
 import { isComing, isIdle, type KnownGpu, type OnDemandFacts } from '../facts.ts';
 import type { Supply } from './supply.ts';
-import type { Diagnosis } from './unserved.ts';
+import type { Shortage } from './unserved.ts';
 
 /** In retry delays. A pod that could use an idle GPU where it is has taken it by then. */
 const EARLY_WAIT = 6;
-
-export type Shortage = NonNullable<Diagnosis['helpedBy']>;
 
 /** A held GPU stays, since its repair needs it and the pool would hand it out again. */
 export function isUnwanted(gpu: KnownGpu, supply: Supply): boolean {
@@ -47,7 +45,7 @@ export function planReturns(
 /** A request that shrinks gives up first what has not arrived. */
 function wouldCancelAnother(gpu: KnownGpu, supply: Supply): boolean {
   return (
-    isIdle(gpu) &&
+    gpu.product !== undefined &&
     supply.on(gpu.node).some((other) => {
       const isOfRequest = other.resource?.isOwn && other.resource.model === gpu.resource?.model;
       return isOfRequest && isComing(other) && !other.product;

@@ -5,8 +5,10 @@ import type { KnownGpu, OnDemandFacts, PendingPod, Signal, WantedGpu } from '../
 import type { Move, PodMemory } from './memory.ts';
 import { match, type Supply } from './supply.ts';
 
-/** The scheduler looks every 5 s, and then backs off twice for up to 10 s. */
-const MOVE_MS = 30 * SECOND;
+/** The scheduler looks at a condition every 5 s, and then backs off for up to 10 s. */
+const DROP_MS = 20 * SECOND;
+/** Once it has dropped the allocation, it backs off again. */
+const PLACE_MS = 15 * SECOND;
 const MISSES_LIFE_MS = 10 * MINUTE;
 const MOST_MISSES = 3;
 
@@ -36,15 +38,12 @@ export function servePods(
   for (const verdict of verdicts) followMove(verdict, facts, supply);
 
   // Each pod first gets what its own node has, so that only what is left draws a pod elsewhere.
-  const unmet = verdicts.flatMap((verdict) => {
+  const unmet: { verdict: Verdict; allocation: Allocation }[] = [];
+  for (const verdict of verdicts) {
     const { allocation } = verdict.pod;
-    if (!allocation || verdict.signal) return [];
-    const obstacle = whyNeverServed(verdict, allocation, facts);
-    if (obstacle) return refuse(verdict, allocation, obstacle) ?? [];
-    const local = matchOn(allocation.node, placeholdersIn(allocation.gpus), verdict, supply);
-    if (local.missing.length > 0) return { verdict, allocation };
-    return awaitGpus(verdict, allocation, local.found, { facts, supply }) ?? [];
-  });
+    if (allocation && !verdict.signal && !serveOnOwnNode(verdict, allocation, { facts, supply }))
+      unmet.push({ verdict, allocation });
+  }
   for (const { verdict, allocation } of unmet) {
     const elsewhere = findSpareGpus(verdict, allocation.gpus, supply);
     if (!elsewhere) attachFor(verdict, allocation, facts, supply);
@@ -58,6 +57,33 @@ function byAge(a: PendingPod, b: PendingPod): number {
   return timeOf(a).localeCompare(timeOf(b));
 }
 
+/** Returns whether that has settled the pod's case. */
+function serveOnOwnNode(verdict: Verdict, allocation: Allocation, pass: Pass): boolean {
+  const obstacle = whyNeverServed(verdict, allocation, pass.facts);
+  const { found, missing } = matchOn(
+    allocation.node,
+    placeholdersIn(allocation.gpus),
+    verdict,
+    pass.supply,
+  );
+  if (obstacle) refuse(verdict, allocation, obstacle);
+  else if (missing.length === 0) awaitGpus(verdict, allocation, found, pass);
+  // With no real GPU to go to, it would only take the same placeholders again.
+  if (verdict.pod.takesAll && !verdict.pod.canDoWithout) verdict.signal = undefined;
+  return obstacle !== undefined || missing.length === 0;
+}
+
+/** The move that the pod is still on. */
+function currentMove({ pod: { allocation }, memory: { move } }: Verdict, now: number) {
+  // A controller that has just started knows it only from the claim.
+  if (!move && allocation?.signal?.type === 'GpuReschedule')
+    return moveOf(allocation, allocation.node, now);
+  if (!move) return undefined;
+  // Its condition was not written, so it is planned afresh.
+  if (allocation?.at === move.allocatedAt && !allocation.signal) return undefined;
+  return allocation || move.isDropped ? move : { ...move, isDropped: true, until: now + PLACE_MS };
+}
+
 /** Keeps its GPUs for a pod that the scheduler is placing again, and notices if it passes them by. */
 function followMove(verdict: Verdict, { now }: OnDemandFacts, supply: Supply): void {
   const { pod, memory } = verdict;
@@ -65,25 +91,21 @@ function followMove(verdict: Verdict, { now }: OnDemandFacts, supply: Supply): v
   if (memory.misses && memory.misses.until <= now) memory.misses = undefined;
   // It is repeated, since a crash can have left it off one of the pod's claims.
   verdict.signal = allocation?.signal;
-  if (allocation?.signal?.type === 'GpuReschedule' && !memory.move)
-    memory.move = moveOf(allocation, allocation.node, now);
-  const { move } = memory;
-  if (!move) return;
+  const move = currentMove(verdict, now);
+  memory.move = pod.isServed ? undefined : move;
+  if (!move || pod.isServed) return;
 
-  const isPlacedAgain = allocation && !allocation.signal && allocation.at !== move.allocatedAt;
-  const isOver = pod.isServed || isPlacedAgain || move.until <= now;
   // The real GPUs of an allocation stay the pod's until the scheduler drops it.
-  const hasOwn = allocation && !isPlacedAgain && allocation.node === move.node;
+  const hasOwn = allocation?.signal && allocation.node === move.node;
   const wanted = hasOwn ? placeholdersIn(move.gpus) : move.gpus;
   const there = move.node ? matchOn(move.node, wanted, verdict, supply) : undefined;
   const isAllThere = there?.missing.length === 0;
-  if (isOver) {
-    const isMissed =
-      !pod.isServed && isAllThere && (areReady(there.found) || allocation?.node !== move.node);
+  if (allocation?.signal && move.until <= now) return;
+  if (allocation ? !allocation.signal : move.until <= now) {
+    const isMissed = isAllThere && (areReady(there.found) || allocation?.node !== move.node);
     const count = (memory.misses?.count ?? 0) + 1;
-    if (isMissed && !allocation?.signal) memory.misses = { count, until: now + MISSES_LIFE_MS };
-    // One that the scheduler has not even dropped yet is not started again.
-    memory.move = allocation?.signal ? { ...move, until: 0 } : undefined;
+    if (isMissed) memory.misses = { count, until: now + MISSES_LIFE_MS };
+    memory.move = undefined;
     return;
   }
   if (!move.node) return;
@@ -103,7 +125,7 @@ function whyNeverServed(
   { gpus }: Allocation,
   { models }: OnDemandFacts,
 ): Obstacle | undefined {
-  if (pod.isHurtByOffers)
+  if (pod.takesAll)
     return {
       cause: 'ClaimNotSupported',
       message: 'no GPU is attached for a claim that asks for all devices or for admin access',
@@ -179,7 +201,8 @@ function awaitGpus(verdict: Verdict, allocation: Allocation, gpus: KnownGpu[], p
   supply.keep(gpus);
   const ready = gpus.filter(({ state }) => state === 'Ready').length;
   const model = modelOf(allocation.gpus);
-  const progress = last?.resource?.progress ?? 'an active check is giving a GPU up';
+  const progress =
+    last?.resource?.progress ?? 'waiting for an active check to stop, or for the DRA plugin';
   const message = `${ready} of ${gpus.length} ${model} are ready on ${node}: ${progress}`;
   verdict.wait = { cause: 'Attaching', message, model, node };
 }
@@ -194,7 +217,7 @@ function startMove(verdict: Verdict, allocation: Allocation, gpus: KnownGpu[], p
 }
 
 function moveOf({ gpus, at }: Allocation, node: string | undefined, now: number): Move {
-  return { gpus, node, allocatedAt: at, until: now + MOVE_MS };
+  return { gpus, node, allocatedAt: at, until: now + DROP_MS };
 }
 
 function rescheduling(gpus: KnownGpu[]): Obstacle {

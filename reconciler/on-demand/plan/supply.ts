@@ -12,6 +12,8 @@ import {
 } from '../facts.ts';
 import type { Refusal } from './memory.ts';
 
+/** If all new GPUs fail, as at a check that cannot pass, the pool must not be used up for them. */
+const MOST_HELD = 2;
 const BEST_FIRST = ['Ready', 'AlmostReady', 'Attaching', 'Queued'];
 
 /** The GPUs of one pass: which are kept for a pod, which are added, and where there is room. */
@@ -82,6 +84,13 @@ export class Supply {
   whyClosed(node: FabricNode, model: OnDemandModel): Obstacle | undefined {
     const why = selectsNode(model, node) ? node.whyClosed : `is not selected for ${model.model}`;
     if (why) return { cause: 'NoRoom', message: `${node.name} ${why}` };
+    const held = this.on(node.name).filter(
+      ({ state, resource }) => state === 'Held' && resource?.isOwn,
+    );
+    if (held.length >= MOST_HELD) {
+      const message = `${node.name} has ${held.length} GPUs that were attached on demand and are held; see \`gpuwarden explain ${node.name}\``;
+      return { cause: 'AttachFailed', message };
+    }
     return this.#refusals.find((one) => one.node === node.name && one.model === model.model);
   }
 

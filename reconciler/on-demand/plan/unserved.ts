@@ -9,33 +9,57 @@ import {
   type OnDemandFacts,
   type PendingPod,
 } from '../facts.ts';
-import { tooMany } from './serve-pods.ts';
+import { tooMany, type Verdict } from './serve-pods.ts';
 import type { Supply } from './supply.ts';
 
-export interface Diagnosis extends Obstacle {
+/** A pod could be served if `count` of these went back to the pool. */
+export interface Shortage {
+  gpus: KnownGpu[];
+  count: number;
+}
+
+interface Diagnosis extends Obstacle {
   model: string;
-  /** It could be served if `count` of these went back to the pool. */
-  helpedBy?: { gpus: KnownGpu[]; count: number };
+  helpedBy?: Shortage;
+}
+
+/** Gives each such pod its wait. Thousands can be alike, so each kind is worked out once. */
+export function explainUnserved(verdicts: Verdict[], facts: OnDemandFacts, supply: Supply) {
+  const byKind = new Map<string, Diagnosis | undefined>();
+  return verdicts.flatMap((verdict): Shortage[] => {
+    const { pod, memory } = verdict;
+    const { counts, message, mayUseDevicePlugin } = pod.unserved ?? {};
+    if (verdict.wait || !counts || mayUseDevicePlugin || pod.takesAll) return [];
+    const kind = JSON.stringify([pod.placement, [...counts], message]);
+    if (!byKind.has(kind)) byKind.set(kind, diagnose(pod, facts, supply));
+    const diagnosis = byKind.get(kind);
+    // Between two tries, one that is refused each time has nothing new to be told.
+    if (!diagnosis || (diagnosis.cause === 'NotTaken' && memory.misses)) return [];
+    const { helpedBy, ...wait } = diagnosis;
+    verdict.wait = wait;
+    return helpedBy ? [helpedBy] : [];
+  });
 }
 
 /** Nothing for a pod that may run on no node of the fabric. */
-export function diagnose(
-  pod: PendingPod,
-  facts: OnDemandFacts,
-  supply: Supply,
-): Diagnosis | undefined {
+function diagnose(pod: PendingPod, facts: OnDemandFacts, supply: Supply): Diagnosis | undefined {
   const { counts, message } = pod.unserved ?? {};
   const nodes = [...facts.nodes.values()].filter(({ name }) => pod.mayRunOn(name));
   // While the fabric is down, its nodes may not be known.
-  if (nodes.length === 0 && (facts.nodes.size > 0 || !facts.stoppedBy)) return undefined;
+  if (nodes.length === 0 && facts.nodes.size > 0) return undefined;
   const all = facts.models.flatMap((model): Diagnosis[] => {
     const count = counts?.get(model.model);
     if (!count) return [];
-    const obstacle = facts.stoppedBy ??
-      findObstacle({ model, count, nodes }, supply) ?? {
-        cause: 'NotTaken',
-        message: `${model.model} can be attached for the pod, and the scheduler says: ${message}`,
-      };
+    const notTaken: Obstacle = pod.hasSelectorError
+      ? {
+          cause: 'ClaimNotMet',
+          message: `a selector has failed; if it reads a name that real GPUs have, add that to the attributes or capacity of ${model.model} in onDemand: ${message}`,
+        }
+      : {
+          cause: 'NotTaken',
+          message: `${model.model} can be attached for the pod, and the scheduler says: ${message}`,
+        };
+    const obstacle = facts.stoppedBy ?? findObstacle({ model, count, nodes }, supply) ?? notTaken;
     return [{ ...obstacle, model: model.model }];
   });
   return all.find(({ cause }) => cause === 'NotTaken') ?? all.find((one) => one.helpedBy) ?? all[0];
@@ -52,6 +76,8 @@ function findObstacle(
   supply: Supply,
 ): Omit<Diagnosis, 'model'> | undefined {
   if (count > model.maxPerNode) return tooMany(model.model, count, model.maxPerNode);
+  if (nodes.length === 0)
+    return { cause: 'NoRoom', message: 'the fabric has no machine for any node of the cluster' };
   const isOfModel = ({ resource }: KnownGpu) => resource?.model === model.model;
   const places = nodes
     .map((node) => ({ node, lacking: count - supply.spareOn(node.name).filter(isOfModel).length }))
