@@ -43,6 +43,7 @@ import { fleetSnapshot } from './node/snapshot/fleet-snapshot.ts';
 import { StaleEvictions } from './node/stale-evictions/stale-evictions.ts';
 import { StuckPods } from './node/stuck-pods/stuck-pods.ts';
 import { schedulingFieldsOfNode, schedulingFieldsOfRule } from './node/taint/enforcement.ts';
+import { MassFailure } from './node/taint/mass-failure.ts';
 import { RecordController } from './record/record-controller.ts';
 import { isNodeQuiet, nodesInRound } from './routine-passes.ts';
 import { connectTriggers, triggerEverything, type Triggers } from './triggers.ts';
@@ -110,6 +111,7 @@ export class Controller {
       settings,
       events: new EventRecorder(unguarded, log, () => this.#nodes.hasChanges),
       load: new FleetLoad(view, settings),
+      massFailure: new MassFailure((node) => this.#triggers('requeue').node(node)),
       counters: new FleetCounters(view, () => this.#mayAct),
       freshClaims: new FreshClaims(client),
       podNames: new PodNames(client),
@@ -174,7 +176,13 @@ export class Controller {
         queue: (...description) => this.#queue(...description),
       });
 
-    connectTriggers(view, this.#triggers('change'), this.#triggers('requeue'));
+    const later = this.#triggers('requeue');
+    connectTriggers(view, this.#triggers('change'), {
+      ...later,
+      node: (name) => {
+        if (!context.massFailure.postpones(name)) later.node(name);
+      },
+    });
     recordNodeFindings(context, () => this.#mayAct);
     for (const controls of [view.pauses, view.silences]) controls.onChange(() => this.#resync());
     view.activeChecks.onChange((current, previous) => {

@@ -1,4 +1,5 @@
 import type { IncomingMessage } from 'node:http';
+import { setImmediate } from 'node:timers/promises';
 import type { KubeObject, ObjectRef, ResourceKind } from '../../model/resources/metadata.ts';
 import { unreadableOf, type Unreadable } from '../../model/unreadable.ts';
 import { ApiError, hasStatus, NotServedError, UnreadableError } from './errors.ts';
@@ -91,25 +92,27 @@ export class KubeClient {
     parse: (raw: unknown) => T,
   ): Promise<{ items: T[]; resourceVersion: string }> {
     const { namespace, ...selectors } = scope;
-    let items: T[] = [];
-    let token: string | undefined;
-    for (;;) {
+    const readPage = (token?: string) => {
       const query = { ...selectors, limit: String(PAGE_SIZE), continue: token };
-      try {
-        const page = (await this.#json(
-          resource,
-          { namespace },
-          { method: 'GET', query },
-        )) as RawPage;
-        items.push(...(page.items ?? []).map(parse));
-        token = page.metadata.continue || undefined;
-        if (!token) return { items, resourceVersion: page.metadata.resourceVersion };
-      } catch (error) {
-        if (!token || !hasStatus(error, 410)) throw error;
+      return this.#json(resource, { namespace }, { method: 'GET', query }) as Promise<RawPage>;
+    };
+    let items: T[] = [];
+    const keep = (page: RawPage) => items.push(...(page.items ?? []).map(parse));
+    let page = await readPage();
+    while (page.metadata.continue) {
+      const next = readPage(page.metadata.continue);
+      next.catch(() => undefined);
+      // Once that request has left, the server prepares its page while this one is parsed.
+      await setImmediate();
+      keep(page);
+      page = await next.catch((error) => {
+        if (!hasStatus(error, 410)) throw error;
         items = [];
-        token = undefined;
-      }
+        return readPage();
+      });
     }
+    keep(page);
+    return { items, resourceVersion: page.metadata.resourceVersion };
   }
 
   watch(

@@ -1,4 +1,5 @@
 import type { Logger } from 'pino';
+import * as z from 'zod';
 import { ExpectedError } from '../../model/errors.ts';
 import {
   objectKey,
@@ -21,6 +22,8 @@ const LONGEST_RETRY_MS = 10_000;
 /** Objects that were stored before their kind was switched off act again the moment it is back. */
 const UNSERVED_RETRY_MS = 2000;
 const HEALTHY_WATCH_MS = 500;
+/** A compiled schema is several times as fast, which pays only for a kind with many objects. */
+const PARSED_BEFORE_COMPILING = 200;
 
 export interface InformerOptions extends Scope {
   /** A cluster may lack this kind; it then counts as empty. */
@@ -62,6 +65,8 @@ export class Informer<T extends KubeObject> extends Store<T> {
   #lastContact: number | undefined;
   #writtenWhileListing: T[] | undefined;
   #freshSince = 0;
+  #schema: z.ZodType<T>;
+  #parsed = 0;
 
   constructor(
     client: KubeClient,
@@ -81,6 +86,7 @@ export class Informer<T extends KubeObject> extends Store<T> {
     this.#listsAfterGap = listsAfterGap;
     this.#beforeWatch = beforeWatch;
     this.resource = resource;
+    this.#schema = resource.schema;
     this.name = cacheName ?? resource.plural;
     this.#client = client;
     this.#log = log.child({ resource: this.name });
@@ -227,7 +233,8 @@ export class Informer<T extends KubeObject> extends Store<T> {
     const cached = this.get(name);
     // Our own write coming back, or nearly all of a second list.
     if (cached && isSameVersion(cached, raw) && !this.unreadable.has(name)) return cached;
-    const { data, error } = this.resource.schema.safeParse(raw);
+    if (++this.#parsed === PARSED_BEFORE_COMPILING) this.#schema = z.compile(this.#schema);
+    const { data, error } = this.#schema.safeParse(raw);
     if (!error) {
       this.#forgetUnreadable(name);
       return intern(data);

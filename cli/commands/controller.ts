@@ -18,7 +18,7 @@ import { Controller } from '../../reconciler/controller.ts';
 import type { ConnectFabric } from '../../reconciler/fabric/fabric-controller.ts';
 import { connect } from '../connect.ts';
 import { fabricSetUp } from '../fabric.ts';
-import { collectGarbageEarly } from '../heap-flags.ts';
+import { collectGarbageEarly, compileCheaply } from '../heap-flags.ts';
 import { loggerFor, serve } from '../service.ts';
 import { VENDOR_PROFILES } from '../vendor-profiles.ts';
 
@@ -27,6 +27,7 @@ export async function controller(
   ignoredFlags: string[],
 ): Promise<number> {
   collectGarbageEarly();
+  compileCheaply();
   const fabric = fabricSetUp(settings);
   const permissions = [
     ...OBSERVE_PERMISSIONS,

@@ -1,13 +1,16 @@
-import { FAULT_CLASSES, type FaultClass } from '../../model/reasons.ts';
-import { holdsInForce, needsCordon, type GpuStatus } from '../../model/resources/gpu.ts';
+import { FAULT_CLASSES, isLoss, POLICY_TABLE, type FaultClass, type Reason } from '../../model/reasons.ts';
+import type { DeviceTaintRule } from '../../model/resources/dra.ts';
+import { holdsInForce, isInService, needsCordon, type GpuStatus } from '../../model/resources/gpu.ts';
 import { findDeferral, isAutomatic, type Hold } from '../../model/resources/hold.ts';
 import { msSince } from '../../model/time.ts';
-import { cardOf, REPORTING_MS, statusesOf, type Invariant, type Snapshot } from './snapshot.ts';
+import { cardOf, REPORTING_MS, statusesOf, statusOf, subjectOf, type Invariant, type Snapshot } from './snapshot.ts';
 
 export const BRAKES_HOLD: Invariant = {
   title: 'The brakes hold across restarts and changes of leader, and let an only fault through',
 
   *onAction(action, snapshot) {
+    if (action.kind === 'Rule' && action.after && !action.before)
+      yield* judgeEarlyRule(action.after, snapshot);
     if (action.kind !== 'Gpu' || !action.after?.status) return;
     const before = action.before?.status;
     const after = action.after.status;
@@ -68,6 +71,35 @@ export const BRAKES_HOLD: Invariant = {
     }
   },
 };
+
+/** A rule that comes before its hold has to fit the budget too, beside others of its kind. */
+function* judgeEarlyRule(rule: DeviceTaintRule, snapshot: Snapshot) {
+  const status = statusOf(snapshot, subjectOf(rule));
+  const reason = rule.spec.taint.value as Reason;
+  if (!status || !isInService(status) || isLoss(reason)) return;
+  const budgetFor = ({ spec }: DeviceTaintRule) =>
+    spec.taint.key === rule.spec.taint.key && POLICY_TABLE[spec.taint.value as Reason].faultClass;
+  const budget = POLICY_TABLE[reason].faultClass;
+  const tainted = [rule, ...snapshot.rules]
+    .filter((other) => budgetFor(other) === budget)
+    .map((other) => statusOf(snapshot, subjectOf(other)));
+  const fleet = statusesOf(snapshot);
+  const taken = fleet.filter((other) =>
+    isInService(other)
+      ? tainted.includes(other)
+      : holdsWithin(budget, other).length > 0 && !isBeingRetired(other, snapshot),
+  );
+  const limit = budgetOf(fleet, snapshot);
+  const isOfNode = snapshot.gpuNodes.some(
+    ({ metadata, status: report }) =>
+      metadata.name === status.node && report?.findings.some((one) => one.reason === reason),
+  );
+  const isOnlyFault = taken.every(
+    (other) => other === status || (isOfNode && other.node === status.node),
+  );
+  if (taken.length > limit && !isOnlyFault)
+    yield `a rule for ${status.uuid} makes ${taken.length} GPUs unschedulable for ${budget}, of ${limit} allowed`;
+}
 
 function takesWholeNode(status: GpuStatus | undefined): boolean {
   return holdsInForce(status).some(({ wholeNode, budget }) => wholeNode && budget);

@@ -5,6 +5,7 @@ import {
   isDrainedOnRequest,
   onRecord,
   publishedNames,
+  REPORTING_MS,
   selectedBy,
   statusesOf,
   statusOf,
@@ -56,12 +57,23 @@ export const EXACT_RULES: Invariant = {
   },
 };
 
-/** A NoSchedule rule may be written beside a fault's hold, and outlast the Node of a held GPU. */
+/** A NoSchedule rule may come before a reported fault's hold, and outlast the Node of a held GPU. */
 function hasGrounds(rule: DeviceTaintRule, status: GpuStatus, snapshot: Snapshot): boolean {
   if (holdsInForce(status).length > 0) return true;
-  const hasCause =
-    onRecord(status).holds.length > 0 || cardOf(snapshot, status.uuid)?.fault !== undefined;
+  const hasCause = onRecord(status).holds.length > 0 || hasFault(rule, status, snapshot);
   return hasCause && rule.spec.taint.effect === 'NoSchedule';
+}
+
+/** The stored report has it, or the controller may have yet to hear that it is over. */
+function hasFault({ spec }: DeviceTaintRule, { uuid, node }: GpuStatus, snapshot: Snapshot) {
+  const report = snapshot.gpuNodes.find(({ metadata }) => metadata.name === node)?.status;
+  const ofGpu = report?.gpus.find((gpu) => gpu.uuid === uuid)?.findings ?? [];
+  const recent = (cardOf(snapshot, uuid)?.faults ?? []).filter(
+    ({ curedAt = Infinity }) => snapshot.now - curedAt < REPORTING_MS,
+  );
+  return [...ofGpu, ...(report?.findings ?? []), ...recent].some(
+    ({ reason }) => reason === spec.taint.value,
+  );
 }
 
 /** A name that is still to come, or that went with its Node, only keeps new pods away. */

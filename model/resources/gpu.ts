@@ -260,6 +260,11 @@ export function holdsInForce(status: GpuStatus | undefined): Hold[] {
   return status && !status.retiredAt ? status.holds : [];
 }
 
+/** On a node, and with no hold. */
+export function isInService(status: GpuStatus | undefined): boolean {
+  return status !== undefined && !status.retiredAt && status.holds.length === 0;
+}
+
 export function needsCordon(status: GpuStatus | undefined): boolean {
   return status?.isolation?.mode === 'Cordon';
 }

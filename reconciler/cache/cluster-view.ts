@@ -163,13 +163,11 @@ export class ClusterView extends ClusterCaches {
   }
 
   #claimsWith(devices: Device[], resultsOf: (claim: ResourceClaim) => AllocationResult[]) {
-    const claims = devices
-      .map(deviceKey)
-      .flatMap((key) =>
-        this.claimsByDevice
-          .get(key)
-          .filter((claim) => resultsOf(claim).map(deviceKey).includes(key)),
-      );
-    return [...new Set(claims)];
+    const claims = new Set<ResourceClaim>();
+    for (const key of devices.map(deviceKey)) {
+      for (const claim of this.claimsByDevice.each(key))
+        if (resultsOf(claim).some((result) => deviceKey(result) === key)) claims.add(claim);
+    }
+    return [...claims];
   }
 }

@@ -27,11 +27,11 @@ export class FleetCounters {
     });
   }
 
-  /** Call this once a GPU's holds keep pods away. */
-  noteEnforced({ uuid, devices, isolation }: GpuStatus): void {
+  /** Call this once a GPU's holds keep pods away, with how long they have. */
+  noteEnforced({ uuid, devices, isolation }: GpuStatus, forMs: number): void {
     if (devices.length === 0 && isolation?.mode !== 'Cordon') return;
     const foundAt = this.#awaitingTaint.get(uuid);
-    if (foundAt) this.totals.faultToTaint.observe(secondsSince(foundAt));
+    if (foundAt) this.totals.faultToTaint.observe(Math.max(secondsSince(foundAt) - forMs / SECOND, 0));
     this.#awaitingTaint.delete(uuid);
   }
 

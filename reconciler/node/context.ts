@@ -8,6 +8,7 @@ import type { NodeHealthWriter } from './health/node-health-writer.ts';
 import type { NodeLocks } from './node-locks.ts';
 import type { StaleEvictions } from './stale-evictions/stale-evictions.ts';
 import type { StuckPods } from './stuck-pods/stuck-pods.ts';
+import type { MassFailure } from './taint/mass-failure.ts';
 
 /** Only the top of a pass takes all of this. Each step picks what it uses. */
 export interface Context extends Sources {
@@ -15,6 +16,7 @@ export interface Context extends Sources {
   client: KubeClient;
   events: EventRecorder;
   load: FleetLoad;
+  massFailure: MassFailure;
   counters: FleetCounters;
   stuckPods: StuckPods;
   staleEvictions: StaleEvictions;

@@ -1,9 +1,11 @@
 import type { Index } from '../../adapters/kube/store.ts';
 import { knownHealth } from '../../model/health.ts';
-import { FAULT_CLASSES, type FaultClass } from '../../model/reasons.ts';
+import { FAULT_CLASSES, POLICY_TABLE, REASONS, type FaultClass } from '../../model/reasons.ts';
 import { keepsPodsAway } from '../../model/resources/dra.ts';
 import {
+  GPU_LABEL,
   holdsInForce,
+  isInService,
   needsCordon,
   usesNodeBudget,
   type Gpu,
@@ -14,8 +16,8 @@ import { countsAgainst, type LoadElsewhere } from '../policy/brakes.ts';
 import type { ClusterView } from '../cache/cluster-view.ts';
 
 /**
- * What the brakes need to know of the whole fleet. It derives from stored Gpu statuses, so it
- * survives a restart, and from statuses whose write is still in flight.
+ * What the brakes need to know of the whole fleet. It derives from stored Gpu statuses and rules, so
+ * it survives a restart, and from statuses whose write is still in flight.
  */
 export class FleetLoad {
   readonly byHealth: Index<Gpu>;
@@ -26,6 +28,7 @@ export class FleetLoad {
   readonly #settings: ControllerSettings;
   readonly #byRole: Index<Gpu>;
   readonly #inFlight = new Map<string, GpuStatus[]>();
+  readonly #postponed = new Set<string>();
   // By node, and kept up to date, so that a decision costs the same however many GPUs are held.
   readonly #takenOut = { Hardware: new RunningSum(), Workload: new RunningSum() };
   readonly #heldNodes = new RunningSum();
@@ -54,6 +57,10 @@ export class FleetLoad {
     gpus.onChange((current, previous) => {
       for (const gpu of [current, previous])
         if (gpu?.status) this.#changedNodes.add(gpu.status.node);
+    });
+    view.rules.onChange((current, previous) => {
+      for (const rule of [current, previous])
+        for (const node of view.rulesByNode.keysOf(rule)) this.#changedNodes.add(node);
     });
   }
 
@@ -94,11 +101,18 @@ export class FleetLoad {
   setInFlight(node: string, statuses: GpuStatus[]): void {
     if (statuses.length > 0) this.#inFlight.set(node, statuses);
     else this.#inFlight.delete(node);
+    this.#postponed.delete(node);
     this.#changedNodes.add(node);
+  }
+
+  /** The planned statuses are left to a later pass, which need not win their places again. */
+  postpone(node: string): void {
+    this.#postponed.add(node);
   }
 
   elsewhereThan(node: string): LoadElsewhere {
     return {
+      postponed: this.#postponed.has(node) ? this.#inFlight.get(node) : undefined,
       limit: () => this.limit,
       held: (budget) => this.takenOut(budget) - this.#takenOut[budget].of(node),
       nodeLimit: () => this.nodeBudget.limit,
@@ -130,7 +144,8 @@ export class FleetLoad {
           .filter((status) => countsAgainst(status, budget))
           .flatMap((status) => (needsCordon(status) ? (planned ?? stored) : [status]))
           .filter(({ retiredAt }) => !retiredAt);
-        this.#takenOut[budget].set(node, new Set(takenOut.map(({ uuid }) => uuid)).size);
+        const all = [...takenOut, ...this.#taintedWithoutHold(node, budget)];
+        this.#takenOut[budget].set(node, new Set(all.map(({ uuid }) => uuid)).size);
       }
       this.#heldNodes.set(node, Number(statuses.some(usesNodeBudget)));
       this.#trainingNodes.set(node, Number(statuses.some(({ profile }) => profile === 'training')));
@@ -139,6 +154,16 @@ export class FleetLoad {
       else this.#lastEvictions.set(node, Math.max(...evictions.map(Date.parse)));
     }
     this.#changedNodes.clear();
+  }
+
+  /** A crash can come between a fault's rule and its hold. */
+  #taintedWithoutHold(node: string, budget: FaultClass): GpuStatus[] {
+    return this.#view.rulesByNode.get(node).flatMap(({ metadata, spec }) => {
+      const status = this.#view.gpuOn(node, metadata.labels?.[GPU_LABEL]);
+      const reason = REASONS.find((known) => known === spec.taint.value);
+      if (!status || !isInService(status) || !reason || metadata.deletionTimestamp) return [];
+      return POLICY_TABLE[reason].faultClass === budget ? status : [];
+    });
   }
 
   #stored(role: 'heldOrDeferred' | 'marked'): GpuStatus[] {

@@ -1,4 +1,5 @@
 import type { RequeueAfter } from '../../adapters/background/work-queue.ts';
+import { isConflict } from '../../adapters/kube/errors.ts';
 import { clock } from '../../model/clock.ts';
 import { MAINTENANCE_UNTIL_ANNOTATION } from '../../model/resources/core.ts';
 import { GPUS, RETIRED_LIFE_MS } from '../../model/resources/gpu.ts';
@@ -9,7 +10,7 @@ import { settingsOf } from '../cache/settings-of.ts';
 import type { Sources } from '../cache/sources.ts';
 import { describeChanges } from '../policy/changes.ts';
 import { conditionsOf } from '../policy/conditions.ts';
-import { planNode } from '../policy/plan-node.ts';
+import { planNode, type GpuPlan } from '../policy/plan-node.ts';
 import { announceHolds } from './announce.ts';
 import { confirmNames } from './confirm-names.ts';
 import type { Context } from './context.ts';
@@ -29,7 +30,8 @@ import { shareUsers } from './share-users.ts';
 import { storeStatus, type GpuWithStatus } from './store-status.ts';
 import { removeStuckPods } from './stuck-pods/remove-stuck-pods.ts';
 import { liftCordon, placeCordon } from './taint/cordon.ts';
-import { isEnforced } from './taint/enforcement.ts';
+import { placeEarlyRules, withdrawEarlyRules } from './taint/early-rules.ts';
+import { enforcedForMs, isEnforced } from './taint/enforcement.ts';
 import { restoreNodeDrain } from './taint/restore-node-drain.ts';
 import { syncRules } from './taint/sync-rules.ts';
 
@@ -46,6 +48,7 @@ export async function reconcileNode(
   // A hold must not wait for a list of pods that fails.
   await learnInitUsers(context, node).catch(() => requeueAfter(context.settings.retryDelay));
   const gpus = await context.locks.withLock(node, () => storeHolds(context, node));
+  if (!gpus) return;
   context.onHoldsStored(node);
   const statuses = gpus.map(({ status }) => status);
   try {
@@ -56,8 +59,9 @@ export async function reconcileNode(
     // If a rule is refused, the label is all that keeps jobs away.
     context.nodeHealth.update(node, context.events, requeueAfter);
   }
-  for (const status of statuses.filter((status) => isEnforced(context, status)))
-    context.counters.noteEnforced(status);
+  for (const status of statuses.filter(({ outage }) => outage))
+    if (isEnforced(context, status))
+      context.counters.noteEnforced(status, enforcedForMs(context, status));
   // When many GPUs fail at once, each gets its taint before any gets its repair.
   if (context.isBehind()) return requeueAfter(0);
   await evictByRules(context, statuses);
@@ -81,11 +85,8 @@ export async function reconcileNode(
   await nameLeftoverPods(context, node, gpus, requeueAfter);
 }
 
-async function storeHolds(
-  context: Pick<Sources, 'view' | 'settings' | 'reader' | 'podNames'> &
-    Pick<Context, 'client' | 'events' | 'load' | 'stuckPods' | 'staleEvictions'>,
-  node: string,
-): Promise<GpuWithStatus[]> {
+/** Returns nothing while a mass failure postpones them. */
+async function storeHolds(context: Context, node: string): Promise<GpuWithStatus[] | undefined> {
   const { load } = context;
   // No await may come between the plan and its entry in the load, or two nodes could take the same
   // place in the budget.
@@ -94,6 +95,21 @@ async function storeHolds(
     node,
     plans.map(({ status }) => status),
   );
+  if (await placeEarlyRules(context, node, plans)) return void load.postpone(node);
+  try {
+    const gpus = await storePlans(context, plans);
+    load.setInFlight(node, []);
+    return gpus;
+  } catch (error) {
+    if (!isConflict(error)) await withdrawEarlyRules(context, plans);
+    throw error;
+  }
+}
+
+async function storePlans(
+  context: Pick<Context, 'view' | 'reader' | 'client' | 'events'>,
+  plans: GpuPlan[],
+): Promise<GpuWithStatus[]> {
   const gpus: GpuWithStatus[] = [];
   // With one time, the cache can keep one copy of the node's conditions.
   const now = clock.now();
@@ -106,7 +122,6 @@ async function storeHolds(
     gpus.push(await storeStatus(context, gpu, { ...status, conditions }, notices));
     announceHolds(context, gpu?.status, status);
   }
-  load.setInFlight(node, []);
   return gpus;
 }
 

@@ -45,6 +45,7 @@ function pairReplacements(placements: Placement[]): Placement[] {
   const absent = placements
     .filter(({ lastStatus, reported, isRetired }) => lastStatus && !reported && !isRetired)
     .map(({ uuid }) => uuid);
+  if (absent.length === 0) return placements;
   const unclaimed = absent.filter(
     (uuid) => !lastStatuses.some(({ replaces }) => replaces === uuid),
   );

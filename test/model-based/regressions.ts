@@ -12,7 +12,23 @@ const NO_READING_BACK = {
   replacement: 'undefined',
 };
 
+const afterRule = (what, writeOf) => ({ ...loseReply(writeOf), what });
+
 export const REGRESSIONS = [
+  {
+    behaviour: 'a rule whose hold was lost in a crash counts against the budget, and goes with its fault',
+    invariant: 6,
+    undo: {
+      file: 'reconciler/node/fleet-load.ts',
+      text: 'this.#taintedWithoutHold(node, budget)',
+      replacement: '[]',
+    },
+    given: [afterRule('crash after a write', 'devicetaintrules'), afterRule('crash before a write', 'gpus')].flatMap((crash) =>
+      [[], [{ step: 'recovery', gpu: 2, wait: 0 }]].map((recovery) =>
+        history({ budgetGpus: 1 }, crash, fault(2, 'xid', 500), ...recovery, fault(0, 'xid', 5000)),
+      ),
+    ),
+  },
   {
     behaviour: 'a hold whose reply was lost counts against the budget',
     invariant: 6,
@@ -79,7 +95,7 @@ export const REGRESSIONS = [
     },
     given: [
       history(
-        { replicas: 2, budgetGpus: 1, lagging: ['gpus'] },
+        { replicas: 2, budgetGpus: 1, lagging: ['gpus', 'devicetaintrules'] },
         fault(2, 'remap failure', 100),
         { step: 'controller stops', wait: 20 },
         fault(0, 'xid', 8000),

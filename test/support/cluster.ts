@@ -271,16 +271,28 @@ export class TestCluster {
     }
   }
 
-  /** A node's rules, each as "device key=value:effect". */
+  /** A node's rules, each as "device key=value:effect", once a new fault's hold has followed its rule. */
   async taints(node) {
-    const rules = (await this.list('rules')).filter(
-      ({ spec }) => spec.deviceSelector.pool === node.name,
-    );
+    const rules = await waitFor(`the holds of the rules on ${node.name}`, async () => {
+      const all = await this.list('rules');
+      const own = all.filter(({ spec }) => spec.deviceSelector.pool === node.name);
+      const early = await Promise.all(own.map((rule) => this.#awaitsHold(rule)));
+      return !early.includes(true) && own;
+    });
     return rules
       .map(({ spec: { deviceSelector, taint } }) => {
         return `${deviceSelector.device} ${taint.key.replace('gpuwarden.dev/', '')}=${taint.value}:${taint.effect}`;
       })
       .sort();
+  }
+
+  async #awaitsHold({ metadata, spec }) {
+    const name = metadata.labels?.['gpuwarden.dev/gpu'];
+    const gpu = name && (await this.gpu(name));
+    if (!gpu || gpu.retiredAt || gpu.holds.length > 0) return false;
+    const report = (await this.get('gpuNodes', gpu.node))?.status;
+    const reported = report?.gpus.find(({ uuid }) => uuid === gpu.uuid);
+    return [report, reported].some((one) => one && reasonsOf(one).includes(spec.taint.value));
   }
 
   expectTaints(node, expected) {

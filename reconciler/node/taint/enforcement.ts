@@ -30,13 +30,18 @@ export function isEnforced(
   );
 }
 
+/** How long this process has seen the last of its rules, or its node's cordon. */
+export function enforcedForMs({ ages }: Pick<Sources, 'ages'>, status: GpuStatus): number {
+  if (needsCordon(status)) return ages.cordons.ageMs(status.node);
+  return Math.min(...desiredRules(status).map(({ name }) => ages.rules.ageMs(name)));
+}
+
 /** How much longer the scheduler may take to honour what enforces a GPU's holds. */
 export function schedulerWaitMs(
   context: Pick<Sources, 'view' | 'settings' | 'ages'>,
   status: GpuStatus,
 ): number {
-  const { view, settings, ages } = context;
-  if (needsCordon(status)) return settings.schedulerSettle - ages.cordons.ageMs(status.node);
-  const settleMs = settings.schedulerSettle + settings.schedulerSettlePerRule * view.rules.size;
-  return settleMs - Math.min(...desiredRules(status).map(({ name }) => ages.rules.ageMs(name)));
+  const { view, settings } = context;
+  const forRulesMs = needsCordon(status) ? 0 : settings.schedulerSettlePerRule * view.rules.size;
+  return settings.schedulerSettle + forRulesMs - enforcedForMs(context, status);
 }

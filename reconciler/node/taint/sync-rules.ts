@@ -36,10 +36,10 @@ export async function syncRules(
     );
 
   // A rule that may now be on another GPU goes first. One that is replaced goes last, leaving no gap.
-  for (const rule of stale.filter((rule) => !isSuperseded(rule))) await remove(context, rule);
+  for (const rule of stale.filter((rule) => !isSuperseded(rule))) await removeRule(context, rule);
   if (settings.mode === 'observe') return stopEvicting(context, node);
   for (const rule of desired) await ensureRule(context, withoutNewEviction(view, rule));
-  for (const rule of stale.filter(isSuperseded)) await remove(context, rule);
+  for (const rule of stale.filter(isSuperseded)) await removeRule(context, rule);
 }
 
 export function rulesFor(
@@ -87,7 +87,7 @@ export function isInPlace(desired: DesiredRule, rule: DeviceTaintRule | undefine
   );
 }
 
-async function remove(
+export async function removeRule(
   { client, view }: Pick<Context, 'view' | 'client'>,
   rule: DeviceTaintRule,
 ): Promise<void> {
