@@ -4,6 +4,8 @@ const NOTHING: readonly never[] = Object.freeze([]);
 const SHORTEST = 11;
 const LONGEST = 200;
 const KEPT = 4096;
+/** Looking these up would find nothing, and push out what others share. */
+const UNIQUE_FIELDS = new Set(['uid', 'podUid', 'uuid', 'gpuUuid', 'serial']);
 
 /** Keeps the values that were asked for lately. */
 class Copies<T> {
@@ -30,7 +32,7 @@ export function intern<T>(value: T): T {
   if (typeof value === 'string') return internText(value) as T;
   if (typeof value !== 'object' || value === null) return value;
   if (Array.isArray(value)) return (value.length === 0 ? NOTHING : value.map(intern)) as T;
-  for (const key in value) value[key] = intern(value[key]);
+  for (const key in value) if (!UNIQUE_FIELDS.has(key)) value[key] = intern(value[key]);
   // The healthy GPUs of a node have the same ones.
   if ('conditions' in value && value.conditions)
     value.conditions = conditionLists.of(JSON.stringify(value.conditions), value.conditions);

@@ -28,6 +28,7 @@ export class PublishedDevices {
   readonly isEmpty: boolean;
   readonly pool: string | undefined;
   readonly #entries = new Map<string, Entry>();
+  readonly #byUuid = new Map<string | undefined, Entry[]>();
   /** Only where devices are known by their address. */
   readonly #located: Located[] | undefined;
 
@@ -69,38 +70,33 @@ export class PublishedDevices {
       const uuid = entry.isPassthrough || isKnownByAddress ? uuidAt(entry.pciAddress) : entry.uuid;
       this.#entries.set(deviceKey(entry.device), { ...entry, uuid });
     }
+    for (const entry of this.#entries.values())
+      this.#byUuid.set(entry.uuid, [...this.#entriesOf(entry.uuid), entry]);
   }
 
   /** The GPU itself and its partitions, which the plugin publishes with its UUID. */
   of(uuid: string): Device[] {
-    return [...this.#entries.values()]
-      .filter((entry) => entry.uuid === uuid && !entry.isPassthrough)
+    return this.#entriesOf(uuid)
+      .filter(({ isPassthrough }) => !isPassthrough)
       .map(({ device }) => device);
   }
 
   /** Whether its devices' attributes say that all are partitions. Nothing while it has none. */
   isPartitioned(uuid: string): boolean | undefined {
-    let hasPartition: true | undefined;
-    for (const entry of this.#entries.values()) {
-      if (entry.uuid !== uuid || entry.isPassthrough) continue;
-      if (!entry.isPartition) return false;
-      hasPartition = true;
-    }
-    return hasPartition;
+    const entries = this.#entriesOf(uuid).filter(({ isPassthrough }) => !isPassthrough);
+    return entries.length > 0 ? entries.every(({ isPartition }) => isPartition) : undefined;
   }
 
   /** The name under which a virtual machine can get it. */
   passthroughOf(uuid: string): Device[] {
-    return [...this.#entries.values()]
-      .filter((entry) => entry.uuid === uuid && entry.isPassthrough)
+    return this.#entriesOf(uuid)
+      .filter(({ isPassthrough }) => isPassthrough)
       .map(({ device }) => device);
   }
 
   /** Those of all the GPU's devices, each once. */
   taintsOf(uuid: string): DriverTaint[] {
-    const taints = [...this.#entries.values()].flatMap((entry) =>
-      entry.uuid === uuid ? entry.taints : [],
-    );
+    const taints = this.#entriesOf(uuid).flatMap((entry) => entry.taints);
     return [...new Map(taints.map((taint) => [describeTaint(taint), taint])).values()];
   }
 
@@ -120,6 +116,10 @@ export class PublishedDevices {
     if (!entry || entry.uuid === uuid) return false;
     const isElsewhere = entry.pciAddress && this.#located?.some((gpu) => gpu.uuid === uuid);
     return entry.uuid !== undefined || entry.isPassthrough || Boolean(isElsewhere);
+  }
+
+  #entriesOf(uuid: string | undefined): Entry[] {
+    return this.#byUuid.get(uuid) ?? [];
   }
 }
 

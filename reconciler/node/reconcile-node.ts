@@ -2,7 +2,7 @@ import type { RequeueAfter } from '../../adapters/background/work-queue.ts';
 import { isConflict } from '../../adapters/kube/errors.ts';
 import { clock } from '../../model/clock.ts';
 import { MAINTENANCE_UNTIL_ANNOTATION } from '../../model/resources/core.ts';
-import { GPUS, RETIRED_LIFE_MS } from '../../model/resources/gpu.ts';
+import { GPUS, isInService, RETIRED_LIFE_MS, type GpuStatus } from '../../model/resources/gpu.ts';
 import { isByBrake } from '../../model/resources/hold.ts';
 import { parseTime, SECOND } from '../../model/time.ts';
 import { learnInitUsers } from '../cache/init-users.ts';
@@ -66,7 +66,7 @@ export async function reconcileNode(
   if (context.isBehind()) return requeueAfter(0);
   await evictByRules(context, statuses);
   await withdrawExpiredOrder(context, node, requeueAfter);
-  for (const gpu of gpus) {
+  for (const gpu of gpus.filter(({ status }) => needsWork(status))) {
     requeueForDeadlines(context, gpu, requeueAfter);
     await removeLatePods(context, gpu.status, requeueAfter);
     await repairGpu(context, await evictPods(context, gpu, requeueAfter), requeueAfter);
@@ -123,6 +123,10 @@ async function storePlans(
     announceHolds(context, gpu?.status, status);
   }
   return gpus;
+}
+
+function needsWork(status: GpuStatus): boolean {
+  return !isInService(status) || status.findings.length + status.deferred.length > 0;
 }
 
 /** Some decisions change with time alone. */

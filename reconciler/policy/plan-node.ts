@@ -129,8 +129,8 @@ function assessGpu(placement: Placement, facts: NodeFacts): Assessment {
     previouslyDeferred,
     hasPods:
       pluginPods.length > 0 ||
-      facts.adminPodsOn(devices).some((pod) => hasWorkloadIn(reported?.holders ?? [], pod)) ||
-      claims.some((claim) => claim.status?.reservedFor?.length && !facts.isCheckClaim(claim)),
+      claims.some((claim) => claim.status?.reservedFor?.length && !facts.isCheckClaim(claim)) ||
+      facts.adminPodsOn(devices).some((pod) => hasWorkloadIn(reported?.holders ?? [], pod)),
     canTaint: facts.isolation.mode === 'Cordon' || devices.length > 0,
     holds: kept,
     deferred: limits,

@@ -3,7 +3,8 @@ import { migUuid } from '../../lab/hardware/host-tree.ts';
 import { gpuClaim, gpuPod } from '../../lab/cluster/manifests.ts';
 import { newGpuCard } from '../../lab/hardware/host-tree.ts';
 import { desiredRules } from '../../reconciler/node/taint/desired-rules.ts';
-import { PATHS, TestCluster } from '../support/cluster.ts';
+import { startProxy } from '../support/api-proxy.ts';
+import { PATHS, resetsOn, TestCluster } from '../support/cluster.ts';
 
 const cluster = new TestCluster();
 const HELD = 'unhealthy=FatalXid:NoSchedule';
@@ -50,6 +51,27 @@ test('a rule names one device, keeps pods off it, and shows in kubectl', async (
     'ForceEvict',
     'FatalXid',
   ]);
+});
+
+test('a fault whose hold is refused has its rule for as long as it lasts', async () => {
+  const proxy = await startProxy(cluster.lab);
+  await cluster.startController({ kubeconfig: await proxy.kubeconfigFor('controller') });
+  const node = await cluster.addNode();
+  const [uuid, neighbour] = node.uuids;
+  const devices = async () =>
+    (await cluster.list('rules'))
+      .map(({ spec }) => spec.deviceSelector)
+      .flatMap(({ pool, device }) => (pool === node.name ? device : []));
+  proxy.intercept = ({ method, url }, response) =>
+    method === 'PUT' && url.includes('/gpus/') && Boolean(response.writeHead(403).end('{}'));
+  // With a status that is out of date, each pass fails even once the fault is over.
+  await cluster.patch('gpus', `${neighbour.toLowerCase()}/status`, { status: { minor: 999 } });
+
+  node.host.setReading(uuid, 'remapped_rows.pending', 'Yes');
+  await expect.poll(devices).toEqual(['gpu-0']);
+  node.host.setReading(uuid, 'remapped_rows.pending', 'No');
+  await expect.poll(devices).toEqual([]);
+  expect([(await cluster.gpu(uuid)).holds, resetsOn(node)]).toEqual([[], []]);
 });
 
 test('a rule that is deleted, edited or stripped of its labels is put right', async () => {

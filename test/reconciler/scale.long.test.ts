@@ -3,6 +3,9 @@ import { expect, test } from 'vitest';
 import { KubeClient } from '../../adapters/kube/client.ts';
 import { ClusterAccess } from '../../adapters/kube/cluster-access.ts';
 import { Transport } from '../../adapters/kube/transport.ts';
+import { createNode, report } from '../../bench/fleet/synthetic-node.ts';
+import { bareApiOf } from '../../bench/gauges.ts';
+import { range } from '../../bench/plan.ts';
 import { gpuClaim } from '../../lab/cluster/manifests.ts';
 import { FreshClaims } from '../../reconciler/cache/fresh-claims.ts';
 import { startProxy } from '../support/api-proxy.ts';
@@ -53,4 +56,28 @@ test('machines that are due together are read in turns, 300 to the interval', as
   const turnMs = 2000;
   for (const [turn, time] of readAt.entries())
     expect(time - startedAt).toBeGreaterThan(turn * turnMs);
+});
+
+test('in a mass failure, the nodes whose holds wait keep their places in the budget', async () => {
+  const api = bareApiOf(cluster.lab);
+  const proxy = await startProxy(cluster.lab);
+  const controller = await cluster.startController({
+    ...{ budgetGpus: 22, resetting: 'none', leftoverGrace: '1h' },
+    kubeconfig: await proxy.kubeconfigFor('controller'),
+  });
+  const count = async (matches) =>
+    (await cluster.list('gpus')).filter(({ status }) => status && matches(status)).length;
+  const nodes = range(26);
+  await Promise.all(nodes.map((index) => createNode(api, index)));
+  await expect.poll(() => count(({ devices }) => devices.length > 0)).toBe(nodes.length * 8);
+  await controller.stop();
+  await Promise.all(nodes.map((index) => report(api, index, [1])));
+
+  await controller.start();
+  await expect.poll(() => count(({ holds }) => holds.length > 0)).toBe(22);
+  await expect.poll(() => count(({ deferred }) => deferred.length > 0)).toBe(4);
+  const writes = proxy.requests.filter(
+    ({ method, url }) => method !== 'GET' && url.includes('devicetaintrules'),
+  );
+  expect(writes.map(({ method }) => method)).toEqual(Array(22).fill('POST'));
 });
