@@ -1,9 +1,28 @@
-import { FAULT_CLASSES, isLoss, POLICY_TABLE, type FaultClass, type Reason } from '../../model/reasons.ts';
+import {
+  FAULT_CLASSES,
+  isLoss,
+  POLICY_TABLE,
+  type FaultClass,
+  type Reason,
+} from '../../model/reasons.ts';
 import type { DeviceTaintRule } from '../../model/resources/dra.ts';
-import { holdsInForce, isInService, needsCordon, type GpuStatus } from '../../model/resources/gpu.ts';
+import {
+  holdsInForce,
+  isInService,
+  needsCordon,
+  type GpuStatus,
+} from '../../model/resources/gpu.ts';
 import { findDeferral, isAutomatic, type Hold } from '../../model/resources/hold.ts';
 import { msSince } from '../../model/time.ts';
-import { cardOf, REPORTING_MS, statusesOf, statusOf, subjectOf, type Invariant, type Snapshot } from './snapshot.ts';
+import {
+  cardOf,
+  REPORTING_MS,
+  statusesOf,
+  statusOf,
+  subjectOf,
+  type Invariant,
+  type Snapshot,
+} from './snapshot.ts';
 
 export const BRAKES_HOLD: Invariant = {
   title: 'The brakes hold across restarts and changes of leader, and let an only fault through',

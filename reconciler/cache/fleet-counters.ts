@@ -31,7 +31,8 @@ export class FleetCounters {
   noteEnforced({ uuid, devices, isolation }: GpuStatus, forMs: number): void {
     if (devices.length === 0 && isolation?.mode !== 'Cordon') return;
     const foundAt = this.#awaitingTaint.get(uuid);
-    if (foundAt) this.totals.faultToTaint.observe(Math.max(secondsSince(foundAt) - forMs / SECOND, 0));
+    if (foundAt)
+      this.totals.faultToTaint.observe(Math.max(secondsSince(foundAt) - forMs / SECOND, 0));
     this.#awaitingTaint.delete(uuid);
   }
 

@@ -16,14 +16,18 @@ const afterRule = (what, writeOf) => ({ ...loseReply(writeOf), what });
 
 export const REGRESSIONS = [
   {
-    behaviour: 'a rule whose hold was lost in a crash counts against the budget, and goes with its fault',
+    behaviour:
+      'a rule whose hold was lost in a crash counts against the budget, and goes with its fault',
     invariant: 6,
     undo: {
       file: 'reconciler/node/fleet-load.ts',
       text: 'this.#taintedWithoutHold(node, budget)',
       replacement: '[]',
     },
-    given: [afterRule('crash after a write', 'devicetaintrules'), afterRule('crash before a write', 'gpus')].flatMap((crash) =>
+    given: [
+      afterRule('crash after a write', 'devicetaintrules'),
+      afterRule('crash before a write', 'gpus'),
+    ].flatMap((crash) =>
       [[], [{ step: 'recovery', gpu: 2, wait: 0 }]].map((recovery) =>
         history({ budgetGpus: 1 }, crash, fault(2, 'xid', 500), ...recovery, fault(0, 'xid', 5000)),
       ),

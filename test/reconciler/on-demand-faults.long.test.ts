@@ -36,7 +36,10 @@ test('a pod whose second GPU another cluster has taken fails early, and its firs
   fabric.fixedFreeCount = 2;
   fabric.pool.gpus[1].machine = 'of another cluster';
   const pair = await submit({ on: nodes[0], request: { count: 2 } });
-  await cluster.expectEvent(pair, /^FailedScheduling: .*reason=PoolEmpty.*the pool has no free H100/);
+  await cluster.expectEvent(
+    pair,
+    /^FailedScheduling: .*reason=PoolEmpty.*the pool has no free H100/,
+  );
   await cluster.expectEvent(pair, /^NoGpuOnDemand: PoolEmpty/);
   await cluster.delete('pods', pair);
   fabric.fixedFreeCount = undefined;
@@ -85,7 +88,8 @@ test.each(['FM', 'Redfish'])(
 
 test('nothing is offered in a pause, with the fabric down, beside CoHDI or in observe mode', async () => {
   const setUp = await onDemandSetUp(cluster);
-  const { submit, expectOffered, expectPlaceholder, expectRuns, controller, fabric, offers } = setUp;
+  const { submit, expectOffered, expectPlaceholder, expectRuns, controller, fabric, offers } =
+    setUp;
   await expectOffered(3);
   // It takes a placeholder just before the pause.
   await controller.stop();

@@ -166,7 +166,9 @@ test("an attach that outlasts the scheduler's wait keeps its pod", async () => {
   // The wait is fixed at 600 s, and counts from this time, which cannot be changed in place.
   const { status } = await cluster.get('claims', pod);
   status.allocation.allocationTimestamp = '2020-01-01T00:00:00Z';
-  await cluster.patch('claims', `${pod}/status`, { status: { allocation: null, reservedFor: null } });
+  await cluster.patch('claims', `${pod}/status`, {
+    status: { allocation: null, reservedFor: null },
+  });
   await cluster.patch('claims', `${pod}/status`, { status });
   await cluster.expectEvent(pod, 'binding timeout');
   await expectPlaceholder(pod, other);
@@ -202,5 +204,8 @@ test('a pod that asks for the extended resource gets a GPU too', async () => {
   pod.spec.containers[0].resources = { limits: { 'nvidia.com/gpu': '1' } };
   await cluster.startPod(pod);
   onTestFinished(() => cluster.delete('pods', pod.metadata.name, { gracePeriodSeconds: 0 }));
-  await cluster.expectGpu(attached()[0], { node: node.name, pods: [`default/${pod.metadata.name}`] });
+  await cluster.expectGpu(attached()[0], {
+    node: node.name,
+    pods: [`default/${pod.metadata.name}`],
+  });
 });
