@@ -47,7 +47,10 @@ export function pendingOf(pod: Pod, claims: ResourceClaim[], told: Obstacle | un
   const { reason = '', message = '' } = waiting.map(failureOf).find(Boolean) ?? {};
   if (isCause(reason)) return { obstacle: { cause: reason, message: plainLine(message) } };
   const attachingTo = nodeOfPlaceholders(first);
-  const untold: Obstacle = { cause: 'Attaching', message: `it has a placeholder on ${attachingTo}` };
+  const untold: Obstacle = {
+    cause: 'Attaching',
+    message: `it has a placeholder on ${attachingTo}`,
+  };
   return { obstacle: told?.cause === 'Attaching' ? told : untold, attachingTo };
 }
 

@@ -4,7 +4,11 @@ import { LEADER_LEASE } from '../../adapters/kube/leader-election.ts';
 import { listIfServed } from '../../adapters/kube/list-if-served.ts';
 import { pause } from '../../adapters/timing.ts';
 import { ExpectedError, messageOf, UsageError } from '../../model/errors.ts';
-import { COMPOSABILITY_REQUESTS, COMPOSABLE_RESOURCES, UPSTREAM_LEASE } from '../../model/resources/composability.ts';
+import {
+  COMPOSABILITY_REQUESTS,
+  COMPOSABLE_RESOURCES,
+  UPSTREAM_LEASE,
+} from '../../model/resources/composability.ts';
 import { isLeaseLive, LEASES, type Lease } from '../../model/resources/core.ts';
 import { GPUS, holdsInForce } from '../../model/resources/gpu.ts';
 import { isOnDemand } from '../../model/resources/pool-offer.ts';

@@ -62,7 +62,9 @@ export async function checkPolicies({ client }: DoctorContext): Promise<Diagnosi
   const bound = (await listIfServed(client, POLICY_BINDINGS)).map(({ metadata }) => metadata.name);
   const missing = POLICY_NAMES.filter((name) => !bound.includes(name));
   if (missing.length === 0)
-    return ok('each agent is confined to its node, each rule to one device, and the controller to its own offers');
+    return ok(
+      'each agent is confined to its node, each rule to one device, and the controller to its own offers',
+    );
   return warn(
     `not in force: ${missing.join(', ')}`,
     "set the chart's admissionPolicies, or use `gpuwarden rbac --admission-policies`",

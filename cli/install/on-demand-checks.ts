@@ -85,7 +85,8 @@ async function checkCohdiStopped({ client }: DoctorContext): Promise<Diagnosis> 
     const names = (await listIfServed(client, RESOURCE_SLICES, { fieldSelector }))
       .filter((slice) => !slice.spec.nodeName && !isOffer(slice))
       .map(({ metadata }) => metadata.name);
-    if (names.length > 0) problems.push(`a pool is offered by the ResourceSlice ${listSome(names)}`);
+    if (names.length > 0)
+      problems.push(`a pool is offered by the ResourceSlice ${listSome(names)}`);
   }
   if (problems.length === 0)
     return ok("CoHDI's scaler and DRA driver do not run, and nothing else offers a pool");

@@ -15,16 +15,19 @@ const NEXT_STEPS: Record<WaitCause, string> = {
   PoolEmpty:
     'Wait for another pod to end, add GPUs to the pool, shrink a request, or undrain a GPU that is repaired.',
   NoRoom: 'Let the pod run on more nodes, bring one of its nodes back, or raise `maxPerNode`.',
-  AttachFailed: 'Run `gpuwarden explain` on the node and fix the error, or let the pod run on other nodes. The attach is tried again.',
+  AttachFailed:
+    'Run `gpuwarden explain` on the node and fix the error, or let the pod run on other nodes. The attach is tried again.',
   TooManyGpus: 'Ask for fewer GPUs in one pod, or raise `maxPerNode`.',
   ClaimNotSupported: 'Ask for a count of GPUs, or attach them with a ComposabilityRequest.',
   ClaimNotMet:
     "Change the claim, or make the model's `attributes` and `capacity` those of the real GPU.",
-  NotTaken: "Mend what the scheduler names, such as CPU or memory. If it names only the claim, check that the scheduler has the gate DRADeviceBindingConditions.",
+  NotTaken:
+    'Mend what the scheduler names, such as CPU or memory. If it names only the claim, check that the scheduler has the gate DRADeviceBindingConditions.',
   ObserveMode: 'Set the mode to enforce, or leave `onDemand` out.',
   Paused: 'Run `gpuwarden resume` when the pause has done its job.',
   FabricDown: "Run `gpuwarden doctor` in the controller's pod, where it tries the fabric.",
-  CohdiActive: "Stop CoHDI's operator, scaler and DRA driver. `gpuwarden doctor` names what is left.",
+  CohdiActive:
+    "Stop CoHDI's operator, scaler and DRA driver. `gpuwarden doctor` names what is left.",
   GateOff: 'Set the feature gates that `gpuwarden doctor` names.',
   NotOffered: 'Put the model back into `onDemand`, or attach a GPU with a ComposabilityRequest.',
 };

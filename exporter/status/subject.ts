@@ -142,7 +142,9 @@ function findRequest(name: string, state: FleetState): Subject[] {
   const remarks = [
     `It asks for ${spec?.resource.size} of ${spec?.resource.model}, and is in the state ${status?.state || 'New'}.`,
     ...(isOnDemand(request)
-      ? ['gpuwarden made it on demand, and sizes it by the pods that use its GPUs or wait for them.']
+      ? [
+          'gpuwarden made it on demand, and sizes it by the pods that use its GPUs or wait for them.',
+        ]
       : []),
     ...(status?.error ? [status.error] : []),
   ];

@@ -10,7 +10,11 @@ const API_VERSION = 'admissionregistration.k8s.io/v1';
 const NODE_CLAIM = 'authentication.kubernetes.io/node-name';
 const WRITES = ['CREATE', 'UPDATE'];
 
-export const POLICY_NAMES = ['gpuwarden-agent-own-node', 'gpuwarden-narrow-rules', 'gpuwarden-own-offers'] as const;
+export const POLICY_NAMES = [
+  'gpuwarden-agent-own-node',
+  'gpuwarden-narrow-rules',
+  'gpuwarden-own-offers',
+] as const;
 
 export const POLICY_BINDINGS: ResourceKind = {
   kind: 'ValidatingAdmissionPolicyBinding',

@@ -72,7 +72,11 @@ test('what the program takes within lists and maps, Helm takes', async () => {
       { model: 4090 },
       {
         model: 'H200',
-        attributes: { uuid: '', 'example.com/lanes': 16, cudaComputeCapability: { version: '9.0.0' } },
+        attributes: {
+          uuid: '',
+          'example.com/lanes': 16,
+          cudaComputeCapability: { version: '9.0.0' },
+        },
         capacity: { memory: '141Gi' },
         maxPerNode: 4,
         cannotCoexistWith: [4090],

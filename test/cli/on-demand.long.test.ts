@@ -13,7 +13,9 @@ const model = FABRIC_MODEL;
 
 async function doctor(...args) {
   const { checks } = JSON.parse((await attempt('doctor', '-o', 'json', ...args)).stdout);
-  return Object.fromEntries(checks.map(({ check, result, message }) => [check, `${result}: ${message}`]));
+  return Object.fromEntries(
+    checks.map(({ check, result, message }) => [check, `${result}: ${message}`]),
+  );
 }
 
 const slice = (name, spec = {}) => ({

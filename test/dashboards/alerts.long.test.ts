@@ -226,7 +226,14 @@ const CASES = {
     quiet: [attach('Check'), RESOURCE_SILENCED],
   },
   FabricManagerDown: {
-    fires: [FABRIC_DOWN, attach('AttachOnFabric'), detach('WaitForFabric'), POOL_WAIT, podWait('FabricDown'), stopped('FabricDown')],
+    fires: [
+      FABRIC_DOWN,
+      attach('AttachOnFabric'),
+      detach('WaitForFabric'),
+      POOL_WAIT,
+      podWait('FabricDown'),
+      stopped('FabricDown'),
+    ],
     labels: { node: undefined },
     at: '1h',
     tooSoon: '3m',
@@ -250,7 +257,9 @@ const CASES = {
     labels: { node: undefined },
     at: '20m',
     tooSoon: '14m',
-    quiet: ['Attaching', 'TooManyGpus', 'NotTaken', 'ObserveMode'].map((cause, n) => podWait(cause, n)),
+    quiet: ['Attaching', 'TooManyGpus', 'NotTaken', 'ObserveMode'].map((cause, n) =>
+      podWait(cause, n),
+    ),
   },
   OnDemandStopped: {
     fires: [stopped('GateOff'), podWait('GateOff')],
@@ -301,7 +310,13 @@ const CASES = {
     quiet: [BLIND, ...nodeSilenced('ProbeHung')],
   },
   PausedTooLong: {
-    fires: [PAUSE, attach('AttachOnFabric'), hold('FatalXid'), podWait('Paused'), stopped('Paused')],
+    fires: [
+      PAUSE,
+      attach('AttachOnFabric'),
+      hold('FatalXid'),
+      podWait('Paused'),
+      stopped('Paused'),
+    ],
     labels: { node: undefined },
     at: '7h',
     tooSoon: '3h',
@@ -445,33 +460,39 @@ describe.skipIf(lacks(['promtool']))('promtool test rules', () => {
       },
     ]));
 
-  test.each(SCRAPES)('with labels %s, a pod is named between two tries, until it is served', (_, stored) => {
-    const during = (cause, values) => ({ series: `gpuwarden_${stored(podWait(cause))[0]}`, values });
-    const exp_alerts = [
-      {
-        exp_labels: { model: 'H100', cause: 'AttachFailed', severity: 'warning' },
-        exp_annotations: {
-          summary: 'Pods get no GPU from the pool.',
-          description:
-            '1 pods wait for H100 (AttachFailed). Run `gpuwarden explain` on one of the oldest: ml/p ',
-          runbook_url: 'http://localhost:8080/runbooks/GpuwardenPodWaitsForGpu',
+  test.each(SCRAPES)(
+    'with labels %s, a pod is named between two tries, until it is served',
+    (_, stored) => {
+      const during = (cause, values) => ({
+        series: `gpuwarden_${stored(podWait(cause))[0]}`,
+        values,
+      });
+      const exp_alerts = [
+        {
+          exp_labels: { model: 'H100', cause: 'AttachFailed', severity: 'warning' },
+          exp_annotations: {
+            summary: 'Pods get no GPU from the pool.',
+            description:
+              '1 pods wait for H100 (AttachFailed). Run `gpuwarden explain` on one of the oldest: ml/p ',
+            runbook_url: 'http://localhost:8080/runbooks/GpuwardenPodWaitsForGpu',
+          },
         },
-      },
-    ];
-    const alertname = 'GpuwardenPodWaitsForGpu';
-    return expectToHold([
-      {
-        input_series: [
-          during('AttachFailed', '0x9 stale 0x7 stale'),
-          during('Attaching', '_x10 0 stale _x7 0 0 stale'),
-        ],
-        alert_rule_test: [
-          { eval_time: '20m', alertname, exp_alerts },
-          { eval_time: '21m', alertname, exp_alerts: [] },
-        ],
-      },
-    ]);
-  });
+      ];
+      const alertname = 'GpuwardenPodWaitsForGpu';
+      return expectToHold([
+        {
+          input_series: [
+            during('AttachFailed', '0x9 stale 0x7 stale'),
+            during('Attaching', '_x10 0 stale _x7 0 0 stale'),
+          ],
+          alert_rule_test: [
+            { eval_time: '20m', alertname, exp_alerts },
+            { eval_time: '21m', alertname, exp_alerts: [] },
+          ],
+        },
+      ]);
+    },
+  );
 
   test.each(SCRAPES)('with labels %s, an alert names the stuck pod and its node', (_, stored) => {
     const alertOn = (node, pod) => ({

@@ -16,7 +16,9 @@ const event = (name, reason, message, lastTimestamp = AT) => ({
 
 function claim(conditions = []) {
   const pool = 'gpuwarden-offer-h200';
-  const nodeSelector = { nodeSelectorTerms: [{ matchFields: [{ operator: 'In', values: ['n1'] }] }] };
+  const nodeSelector = {
+    nodeSelectorTerms: [{ matchFields: [{ operator: 'In', values: ['n1'] }] }],
+  };
   const allocation = { devices: { results: [{ pool }] }, nodeSelector };
   return { status: { allocation, devices: [{ pool, conditions }] } };
 }
@@ -25,7 +27,9 @@ test("a pod's newest Event counts, whatever the order of the list", () => {
   const attaching = event('p.1a', 'AttachingGpu', ATTACHING.message);
   const empty = event('p.1b', 'NoGpuOnDemand', `PoolEmpty: ${EMPTY.message}`);
   expect(lastTold([empty, attaching, event('p.1c', 'GpuHeld', 'NoRoom: no')])).toEqual(EMPTY);
-  expect(lastTold([{ ...attaching, lastTimestamp: '2027-01-10T03:15:03Z' }, empty])).toEqual(ATTACHING);
+  expect(lastTold([{ ...attaching, lastTimestamp: '2027-01-10T03:15:03Z' }, empty])).toEqual(
+    ATTACHING,
+  );
   for (const message of ['OfALaterRelease: no', 'constructor: no', undefined])
     expect(lastTold([event('p.1', 'NoGpuOnDemand', message)])).toBeUndefined();
 });
@@ -36,7 +40,12 @@ test('a claim outranks an Event that it has outlived', () => {
     cause: 'Attaching',
     message: 'it has a placeholder on n1',
   });
-  const failure = { type: 'GpuAttachFailed', status: 'True', reason: 'PoolEmpty', message: EMPTY.message };
+  const failure = {
+    type: 'GpuAttachFailed',
+    status: 'True',
+    reason: 'PoolEmpty',
+    message: EMPTY.message,
+  };
   expect(pendingOf(pod, [claim([failure])], ATTACHING)).toEqual({ obstacle: EMPTY });
   expect(pendingOf(pod, [{}], ATTACHING).obstacle.cause).toBe('Rescheduling');
   expect(pendingOf(pod, [{}], EMPTY)).toEqual({ obstacle: EMPTY, schedulerSays: '0/2 nodes fit' });
@@ -64,11 +73,17 @@ test("a job's pods are told by cause, with only the attaches that are made for p
     ],
   };
   const ask = async (text) =>
-    (await lookUp(text, { state, incidents: { summaries: async () => [] }, now: Date.parse(AT) }))[0];
+    (
+      await lookUp(text, { state, incidents: { summaries: async () => [] }, now: Date.parse(AT) })
+    )[0];
 
   const job = await ask('job/train');
   expect(job.operations.map(({ resource }) => resource)).toEqual(['ours-n1']);
-  expect(explanationSections(job).map(({ title, rows }) => [title, rows[0][1]]).slice(0, 3)).toEqual([
+  expect(
+    explanationSections(job)
+      .map(({ title, rows }) => [title, rows[0][1]])
+      .slice(0, 3),
+  ).toEqual([
     ['Waiting for a GPU: PoolEmpty', 'team/a, team/c'],
     ['Waiting for a GPU: Attaching', 'team/b'],
     ['Waiting for a node', 'team/d'],
