@@ -15,6 +15,7 @@ import { WorkQueue, type RequeueAfter } from '../adapters/background/work-queue.
 import type { FindVendor, GpuVendor } from '../vendors/gpu-vendor.ts';
 import { readBoot, type Boot } from './boot.ts';
 import { Collectors } from './host/collectors.ts';
+import { isWatchedByController } from './host/holder-need.ts';
 import { OrderRunner } from './orders/order-runner.ts';
 import { OwnNode, WATCH_SECONDS } from './own-node.ts';
 import { Pauses } from './orders/pauses.ts';
@@ -74,6 +75,7 @@ export class Agent {
     this.#collectors = new Collectors({
       ...{ host, settings, log },
       isBusy: () => this.#orders.isBusy,
+      isWatched: (uuid) => isWatchedByController(this.#gpuNodes.get(nodeName)?.spec, uuid),
       onReading: () => this.#publish(),
     });
 
@@ -89,9 +91,13 @@ export class Agent {
 
     const allocations = new PluginAllocations(host, this.#node, restored);
     this.#allocations = allocations;
-    this.#kubelet = new Collector('pod-resources', log, () =>
-      allocations.read(gpuNodes.get(nodeName)?.spec?.podsToConfirm).finally(() => this.#publish()),
-    );
+    this.#kubelet = new Collector('pod-resources', log, async () => {
+      const before = allocations.current;
+      const isWhole = await allocations.read(gpuNodes.get(nodeName)?.spec?.podsToConfirm);
+      // A node without a device plugin has nothing to report.
+      if (before ?? allocations.current) this.#publish();
+      return isWhole;
+    });
 
     const flush = () => this.#reporter.flush();
     const pauses = new Pauses({ host, settings, flush }, restored);
@@ -143,6 +149,7 @@ export class Agent {
       this.#forgetEndedFaults(current);
       this.#orderQueue.add('order');
       this.#publish();
+      this.#collectors.scanHoldersIfNeeded();
     });
     await Promise.all([
       watchingNode,

@@ -96,7 +96,10 @@ export class Reporter {
 
   async #write(gpuNode: GpuNode, requeueAfter: RequeueAfter | undefined): Promise<GpuNode> {
     const { client, gpuNodes, currentReport } = this.#options;
-    const report = fitReport(currentReport());
+    const whole = currentReport();
+    // What is stored fits, and need not be measured.
+    if (sameJson(whole, gpuNode.status)) return gpuNode;
+    const report = fitReport(whole);
     if (sameJson(report, gpuNode.status)) return gpuNode;
 
     const isRepeat = gpuNode.status && sameJson(essence(report), essence(gpuNode.status));

@@ -1,4 +1,4 @@
-// What an agent costs on a busy node where nothing is wrong.
+// What an agent costs on a node where every GPU is at work and nothing is wrong.
 import { pause } from '../adapters/timing.ts';
 import { gpuClaim, gpuPod } from '../lab/cluster/manifests.ts';
 import type { Lab } from '../lab/lab.ts';
@@ -6,44 +6,53 @@ import { waitFor } from '../lab/wait-for.ts';
 import { GPU_NODES } from '../model/resources/gpu-node.ts';
 import { SECOND } from '../model/time.ts';
 import type { Figure } from './figures.ts';
-import { bareApiOf, cpuSeconds, residentMiB, untilQuiet, writesOtherThanLeases } from './gauges.ts';
+import { bareApiOf, childrenCpuSeconds, cpuSeconds, residentMiB, untilQuiet, writesOtherThanLeases } from './gauges.ts';
 import { startIdleProcesses } from './idle-processes.ts';
-import { DEFAULT_AGENT, DEFAULT_CONTROLLER, type Size } from './plan.ts';
+import { count, DEFAULT_AGENT, DEFAULT_CONTROLLER, type Size } from './plan.ts';
 import { startRealNode, type RealNode } from './real-node.ts';
 
 const SCRAPE_MS = 15 * SECOND;
 const OTHER_PROCESSES = { processes: 200, descriptors: 20 };
+const DESCRIPTORS_WHEN_CROWDED = 100;
 
-export async function* agentFootprint(lab: Lab, { agentAgeMs }: Size): AsyncIterable<Figure> {
+export async function* agentFootprint(lab: Lab, size: Size): AsyncIterable<Figure> {
+  const { agentAgeMs, processes } = size;
   const api = bareApiOf(lab);
-  const node = await startRealNode(lab);
-  const { agent } = node;
+  const quiet = await startRealNode(lab);
+  const crowded = await startRealNode(lab, 'node-1');
   await (await lab.addController({ flags: DEFAULT_CONTROLLER })).start();
-  await keepBusy(lab, node);
-  await agent.start(DEFAULT_AGENT);
+  await keepBusy(lab, quiet);
+  await keepBusy(lab, crowded);
+  startIdleProcesses(lab, quiet, OTHER_PROCESSES);
+  startIdleProcesses(lab, crowded, { processes, descriptors: DESCRIPTORS_WHEN_CROWDED });
+  const agents = [crowded.agent, quiet.agent];
+  for (const agent of agents) await agent.start(DEFAULT_AGENT);
   const waitsForEver = ['--eval', 'process.stdin.resume()'];
   const empty = lab.context.supervisor.start('empty-node', process.execPath, waitsForEver);
   await untilQuiet(api);
 
-  const { pid } = agent.process;
+  const { pid } = quiet.agent.process;
   const writesBefore = await writesOtherThanLeases(api);
-  const cpuBefore = cpuSeconds(pid);
+  const ownShare = shareOfCore(() => cpuSeconds(pid));
+  const childrenShare = shareOfCore(() => childrenCpuSeconds(pid));
+  const crowdedShare = shareOfCore(() => cpuSeconds(crowded.agent.process.pid));
   const startedAt = performance.now();
   while (performance.now() - startedAt < agentAgeMs) {
     // From both of its ports, as the chart's monitors do.
-    await agent.series('gpuwarden_gpu_health');
+    for (const agent of agents) await agent.series('gpuwarden_gpu_health');
     await pause(Math.min(SCRAPE_MS, agentAgeMs), lab.context.signal);
   }
-  const seconds = (performance.now() - startedAt) / SECOND;
 
   const what = `Agent with 8 GPUs after ${agentAgeMs / SECOND} s`;
   yield {
-    ...{ what: `${what}: resident`, unit: 'MiB', target: { times: 2.2 } },
+    ...{ what: `${what}: resident`, unit: 'MiB', target: { times: 2 } },
     ...{ value: residentMiB(pid), baseline: residentMiB(empty.pid) },
   };
+  yield { what: `${what}: share of a core`, unit: '%', value: ownShare(), target: { amount: 0.5 } };
+  yield { what: `${what}: its children's share`, unit: '%', value: childrenShare() };
   yield {
-    ...{ what: `${what}: share of a core`, unit: '%', target: { amount: 0.5 } },
-    value: (100 * (cpuSeconds(pid) - cpuBefore)) / seconds,
+    what: `${what}: share with ${count(processes * DESCRIPTORS_WHEN_CROWDED)} descriptors`,
+    ...{ value: crowdedShare(), baseline: ownShare(), unit: '%', target: { times: 1.2 } },
   };
   yield {
     ...{ what: `${what}: writes other than Leases`, unit: '', target: { amount: 0 } },
@@ -51,11 +60,16 @@ export async function* agentFootprint(lab: Lab, { agentAgeMs }: Size): AsyncIter
   };
 }
 
+/** Returns a gauge of the percentage from now on. */
+function shareOfCore(usedSeconds: () => number): () => number {
+  const [before, startedAt] = [usedSeconds(), performance.now()];
+  return () => (100 * (usedSeconds() - before)) / ((performance.now() - startedAt) / SECOND);
+}
+
 async function keepBusy(lab: Lab, node: RealNode): Promise<void> {
-  startIdleProcesses(lab, node, OTHER_PROCESSES);
   for (const [index, uuid] of node.uuids.entries()) {
-    await lab.apply(gpuClaim(`train-${index}`, uuid));
-    await lab.apply(gpuPod(`train-${index}`));
+    await lab.apply(gpuClaim(`${node.name}-train-${index}`, uuid));
+    await lab.apply(gpuPod(`${node.name}-train-${index}`));
   }
   await node.agent.start();
   await waitFor('a process on each GPU', async () => {

@@ -23,8 +23,17 @@ export function residentMiB(pid: number, field: 'VmRSS' | 'VmHWM' = 'VmRSS'): nu
 
 /** Of all its threads, and none of its children. */
 export function cpuSeconds(pid: number): number {
+  return userAndSystemSeconds(pid, 11);
+}
+
+/** Of the children that have ended. */
+export function childrenCpuSeconds(pid: number): number {
+  return userAndSystemSeconds(pid, 13);
+}
+
+function userAndSystemSeconds(pid: number, field: number): number {
   const afterName = readFileSync(`/proc/${pid}/stat`, 'utf8').split(') ').at(-1) ?? '';
-  const [user, system] = afterName.split(' ').slice(11, 13).map(Number);
+  const [user, system] = afterName.split(' ').slice(field).map(Number);
   return ((user ?? NaN) + (system ?? NaN)) / TICKS_PER_SECOND;
 }
 

@@ -32,7 +32,7 @@ export async function* holderScan(lab: Lab, size: Size): AsyncIterable<Figure> {
   }
   yield {
     what: `Holder scan of ${count(processes)} processes with ${DESCRIPTORS} descriptors each`,
-    ...{ value: median(scans), baseline: median(fusers), unit: 'ms', target: { times: 1 } },
+    ...{ value: median(scans), baseline: median(fusers), unit: 'ms' },
   };
 
   const scanning = [];

@@ -11,9 +11,9 @@ export interface RealNode extends LabNode {
 }
 
 /** A node of 8 simulated GPUs, whose real agent runs with the default settings. */
-export async function startRealNode(lab: Lab): Promise<RealNode> {
+export async function startRealNode(lab: Lab, name = 'node-0'): Promise<RealNode> {
   const cards = range(GPUS_PER_NODE).map(() => newGpuCard());
-  const node = await lab.addNode('node-0', cards);
+  const node = await lab.addNode(name, cards);
   // Its polling for orders would run in the process that keeps the time.
   node.host.halt();
   await node.agent.start(DEFAULT_AGENT);

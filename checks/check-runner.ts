@@ -48,20 +48,23 @@ export class CheckRunner<Readings> {
   }
 
   get observations(): Observation[] {
-    return this.#states.flatMap(({ grace, failure }) =>
+    return this.#gather(({ grace, failure }) =>
       failure ? [...grace.confirmed, failure] : grace.confirmed,
     );
   }
 
+  /** Seen, but not for long enough yet. */
+  get pending(): Observation[] {
+    return this.#gather(({ grace }) => grace.pending);
+  }
+
   /** A fault that has yet to last, of a check that wants its subject Unknown meanwhile. */
   get unconfirmedFault(): Observation | undefined {
-    return this.#states
-      .flatMap(({ check, grace }) => (check.isUnknownMeanwhile ? grace.pending : []))
-      .find((observation) => isBroken(healthOf([observation])));
+    return this.#gather(({ check, grace }) => check.isUnknownMeanwhile && grace.pending).find((observation) => isBroken(healthOf([observation])));
   }
 
   get peaks(): Numbers {
-    return Object.fromEntries(this.#states.flatMap(({ peaks }) => Object.entries(peaks.best)));
+    return Object.fromEntries(this.#gather(({ check, peaks }) => check.peaks && Object.entries(peaks.best)));
   }
 
   /** Only of the checks that have run, or should have. */
@@ -79,8 +82,8 @@ export class CheckRunner<Readings> {
 
   /** Runs each check whose needs are among these. Returns all that they found, lasting or not. */
   record(readings: Partial<Readings>, readAt: number): Observation[] {
-    return this.#states.flatMap((state) =>
-      hasNeeds(state.check, readings) ? this.#runAlone(state, readings, readAt) : [],
+    return this.#gather((state) =>
+      hasNeeds(state.check, readings) && this.#runAlone(state, readings, readAt),
     );
   }
 
@@ -103,6 +106,16 @@ export class CheckRunner<Readings> {
       grace.interrupt();
       growth.rebase();
     }
+  }
+
+  /** As `flatMap`, which is several times slower. Each report asks each check of each GPU. */
+  #gather<T>(itemsOf: (state: CheckState<Readings>) => T[] | false | undefined): T[] {
+    const all: T[] = [];
+    this.#states.forEach((state) => {
+      const items = itemsOf(state);
+      if (items && items.length > 0) all.push(...items);
+    });
+    return all;
   }
 
   #needing(isAffected: (topic: keyof Readings) => boolean): CheckState<Readings>[] {

@@ -10,3 +10,12 @@ export function keepMemoryFlat(): void {
   setFlagsFromString('--semi-space-growth-factor=1');
   collectGarbageEarly();
 }
+
+/**
+ * An agent's code runs a few times a minute. The optimising compilers would take 7 MiB and more
+ * time than they save, and waking other threads for a small collection costs more than it does.
+ */
+export function tuneForIdling(): void {
+  keepMemoryFlat();
+  setFlagsFromString('--no-turbofan --no-maglev --no-parallel-scavenge');
+}

@@ -66,7 +66,7 @@ export const AGENT_METRICS: Metric<HostSnapshot>[] = [
   ),
   perGpu(
     'gpu_holders',
-    'Processes that have the GPU open, up to 16 in all.',
+    'Processes that have the GPU open, up to 16 in all. `gpuwarden_holder_scan_timestamp_seconds` says how fresh it is.',
     ['kind'],
     ({ holders }) =>
       ['Workload', 'System'].map((kind) => ({
@@ -74,6 +74,11 @@ export const AGENT_METRICS: Metric<HostSnapshot>[] = [
         value: holders?.filter((holder) => holder.kind === kind).length,
       })),
   ),
+  {
+    name: 'holder_scan_timestamp_seconds',
+    help: 'Every process has been searched for open GPUs since this time. New processes are searched in each scan.',
+    samples: ({ holdersCompleteAt }) => [{ value: holdersCompleteAt && holdersCompleteAt / 1000 }],
+  },
   ...READING_METRICS,
   ...NETWORK_METRICS,
   ...FAN_AND_POWER_METRICS,
@@ -150,7 +155,7 @@ export const AGENT_METRICS: Metric<HostSnapshot>[] = [
   },
   {
     name: 'unreadable_processes',
-    help: 'Processes whose open files the last full scan could not read.',
+    help: 'Processes whose open files the last scan could not read.',
     samples: ({ unreadableProcesses }) => [{ value: unreadableProcesses }],
   },
   {

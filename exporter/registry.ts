@@ -1,6 +1,8 @@
-import { collectDefaultMetrics, Counter, Gauge, Registry } from 'prom-client';
+import { collectDefaultMetrics, Counter, Gauge, Registry, type Metric as Series } from 'prom-client';
 import { optionsFor } from '../model/metric-description.ts';
-import { typeOf, type Description, type Metric, type Sample } from './metric.ts';
+import { DAY } from '../model/time.ts';
+import { watchEventLoopLag } from './event-loop-lag.ts';
+import { fullName, typeOf, type Description, type Metric, type Sample } from './metric.ts';
 
 // Gauges that are named like counters, which Prometheus's linter rejects.
 const MISNAMED_RUNTIME_METRICS = ['handles', 'requests', 'resources'].map(
@@ -16,23 +18,36 @@ export interface Exposition {
 export function expose<Snapshot>(
   metrics: Metric<Snapshot>[],
   takeSnapshot: () => Snapshot | undefined,
-  { withRuntime = false } = {},
+  runtime?: { lagSampleMs: number },
 ): Exposition {
   const registry = new Registry();
-  if (withRuntime) {
-    collectDefaultMetrics({ register: registry, eventLoopMonitoringPrecision: 100 });
+  if (runtime) {
+    collectDefaultMetrics({ register: registry, eventLoopMonitoringPrecision: DAY });
     for (const name of MISNAMED_RUNTIME_METRICS) registry.removeSingleMetric(name);
   }
+  const updateLag = runtime && watchEventLoopLag(registry, runtime.lagSampleMs);
   return {
     contentType: registry.contentType,
     async render() {
+      updateLag?.();
       const snapshot = takeSnapshot();
-      const collected = snapshot ? metrics.map((metric) => collect(metric, snapshot)) : [];
-      const current = new Registry();
-      for (const series of await Promise.all(collected)) if (series) current.registerMetric(series);
-      return Registry.merge([current, registry]).metrics();
+      const texts = [];
+      // One at a time, so that each is garbage before it can reach the old heap.
+      for (const metric of metrics) {
+        const series = snapshot && (await collect(metric, snapshot));
+        if (series) texts.push(await print(fullName(metric), series));
+      }
+      for (const { name } of registry.getMetricsAsArray())
+        texts.push(await registry.getSingleMetricAsString(name));
+      return `${texts.join('\n\n')}\n`;
     },
   };
+}
+
+function print(name: string, series: Series): Promise<string> {
+  const registry = new Registry();
+  registry.registerMetric(series);
+  return registry.getSingleMetricAsString(name);
 }
 
 /** Nothing for a metric that has no series. */

@@ -42,6 +42,8 @@ export interface HostSnapshot {
   unnamed: ReportedGpu[];
   findings: Finding[];
   unreadableProcesses?: number;
+  /** Every process has been searched for open GPUs since then. */
+  holdersCompleteAt?: number;
   kernelRecordsLost: number;
   /** The driver's error lines that no rule understands, since the agent started. */
   unrecognisedDriverLines: number;

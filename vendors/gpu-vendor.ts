@@ -27,6 +27,8 @@ export interface GpuVendor {
   pciLayout?: PciLayout;
   /** Finds the processes that use a GPU, among all or among the given ones. */
   scanHolders: (hostRoot: string, pids?: number[], slice?: TimeSlices) => Promise<HolderScan>;
+  /** Its driver lists those processes, so a scan leaves none out. */
+  isHolderScanCheap?: boolean;
   /** Whether a process that has a GPU open is a workload, or one of the vendor's daemons. */
   classifyHolder: (process: HoldingProcess, pausableUnits: string[]) => Omit<Holder, 'since'>;
   /** Whether a device plugin's resource, with these device ids, is its GPUs. */

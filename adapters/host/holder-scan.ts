@@ -75,7 +75,7 @@ export async function scanHolders(
   return scan;
 }
 
-function listPids(root: string): number[] {
+export function listPids(root: string): number[] {
   const names = readdirSync(join(root, 'proc'));
   return names.filter((name) => /^\d+$/.test(name)).map(Number);
 }

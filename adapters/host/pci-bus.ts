@@ -1,5 +1,5 @@
 import { existsSync, readdirSync, readFileSync, readlinkSync } from 'node:fs';
-import { open, readdir, readFile } from 'node:fs/promises';
+import { readdir } from 'node:fs/promises';
 import { basename, join } from 'node:path';
 import { execa } from 'execa';
 import { attempt, codeOf } from '../../model/errors.ts';
@@ -7,6 +7,7 @@ import { canonicalPciAddress } from '../../model/pci-address.ts';
 import type { PciDevice, PciGpu } from '../../model/readings.ts';
 import { plainLine } from '../../model/text.ts';
 import { TIMED_OUT, within } from '../timing.ts';
+import { readFromDevice } from './device-read.ts';
 
 const GPU_CLASS = /^0x030[02]/;
 const SWITCH_CLASS = /^0x0680/;
@@ -55,7 +56,7 @@ export async function readPciBus(
 ): Promise<PciBus> {
   const devices = join(hostRoot, 'sys/bus/pci/devices');
   const bus: PciBus = { gpus: [], switches: [] };
-  for (const name of await readdir(devices)) {
+  for (const name of readdirSync(devices)) {
     const pciAddress = canonicalPciAddress(name);
     if (!pciAddress) continue;
     const folder = join(devices, name);
@@ -102,8 +103,8 @@ function classOf(folder: string, vendorId: string): string {
 }
 
 async function readGpu(pciAddress: string, folder: string, ofLink: string): Promise<PciGpu> {
-  const link = await readFile(join(ofLink, 'current_link_width'), 'utf8').catch(() => '');
-  const width = numberIn(link, /^(\d+)/);
+  const link = await readFromDevice(join(ofLink, 'current_link_width'), 8).catch(() => '');
+  const width = numberIn(link?.toString(), /^(\d+)/);
   const driver = attempt(() => readlinkSync(join(folder, 'driver')));
   const [correctable, nonFatal, fatal] = ['correctable', 'nonfatal', 'fatal'].map((kind) =>
     numberIn(
@@ -130,16 +131,10 @@ function numberIn(text: string | undefined, pattern: RegExp): number | undefined
 }
 
 async function answers(folder: string): Promise<boolean> {
-  const file = await open(join(folder, 'config')).catch(() => undefined);
-  if (!file) return true;
-  try {
-    // A virtual function's ids read as all ones by design, so there the next registers decide.
-    const length = existsSync(join(folder, 'physfn')) ? 12 : 4;
-    const { buffer, bytesRead } = await file.read(Buffer.alloc(length), 0, length, 0);
-    return bytesRead === 0 || buffer.subarray(0, bytesRead).some((byte) => byte !== 0xff);
-  } finally {
-    await file.close();
-  }
+  // A virtual function's ids read as all ones by design, so there the next registers decide.
+  const length = existsSync(join(folder, 'physfn')) ? 12 : 4;
+  const bytes = await readFromDevice(join(folder, 'config'), length);
+  return !bytes?.length || bytes.some((byte) => byte !== 0xff);
 }
 
 export function rescanBus(hostRoot: string, timeoutMs: number): Promise<void> {

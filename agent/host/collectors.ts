@@ -16,6 +16,8 @@ export interface CollectorsOptions {
   log: Logger;
   /** While this holds, nothing is run that would open a GPU. */
   isBusy: () => boolean;
+  /** Whether someone else's decisions hang on who has this GPU open, though it is healthy. */
+  isWatched: (uuid: string | undefined) => boolean;
   onReading: () => void;
 }
 
@@ -27,19 +29,21 @@ export class Collectors {
   #isLogOpen = false;
 
   constructor(options: CollectorsOptions) {
-    const { host, log, isBusy, onReading } = options;
+    const { host, log, isBusy, isWatched } = options;
     const reading = (name: string, read: () => Promise<boolean>) =>
-      new Collector(name, log, () => read().finally(onReading));
+      new Collector(name, log, () => read().finally(() => this.#onReading()));
     this.#options = options;
     this.#collectors = {
       sysfs: reading('sysfs', async () => {
-        await host.holders.recheckKnown();
+        if (!host.holders.isPartial) await host.holders.recheckKnown();
         return host.readBus();
       }),
       procfs: reading('procfs', () => host.readDriver()),
       tool: reading(host.state.vendor.names.tool, async () => isBusy() || host.readTool()),
       links: reading('nvlink', async () => isBusy() || host.readLinks()),
-      holders: reading('holders', () => host.holders.scanAll()),
+      holders: reading('holders', () =>
+        host.needsFullScan(isWatched) ? host.holders.scanAll() : host.holders.scanSome(),
+      ),
       kernelLog: reading('kernel-log', () => host.kernelLog.catchUp()),
     };
     this.#ofServer = host.sources.map((reader) => ({
@@ -101,23 +105,39 @@ export class Collectors {
     ]);
   }
 
+  /** Makes up for partial scans as soon as the holders matter, though after a fault's report. */
+  scanHoldersIfNeeded(): void {
+    const { host, isWatched } = this.#options;
+    if (!host.holders.isPartial) return;
+    setImmediate(() => {
+      if (host.holders.isPartial && host.needsFullScan(isWatched))
+        void this.#collectors.holders.once();
+    });
+  }
+
+  #onReading(): void {
+    this.#options.onReading();
+    this.scanHoldersIfNeeded();
+  }
+
   async #runCustomChecks(signal: AbortSignal): Promise<void> {
-    const { host, settings, log, isBusy, onReading } = this.#options;
+    const { host, settings, log, isBusy } = this.#options;
     const warn = (error: unknown) =>
       log.warn(errorFields(error), 'a custom check could not be run');
     while (!signal.aborted) {
       const runs = isBusy() ? [] : host.custom.startDue();
-      for (const run of runs) run.then(onReading, warn);
-      await pause(Math.min(settings.checkInterval, CUSTOM_CHECK_TICK_MS), signal);
+      for (const run of runs) run.then(() => this.#onReading(), warn);
+      const tickMs = settings.customChecks.length > 0 ? CUSTOM_CHECK_TICK_MS : Infinity;
+      await pause(Math.min(settings.checkInterval, tickMs), signal);
     }
     await host.custom.interrupt();
   }
 
   async #followKernelLog(signal: AbortSignal): Promise<void> {
-    const { host, log, onReading } = this.#options;
+    const { host, log } = this.#options;
     const onEvents = () => {
       host.holders.pace.rest();
-      onReading();
+      this.#onReading();
     };
     while (!signal.aborted) {
       if (this.#isLogOpen) {

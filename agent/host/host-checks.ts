@@ -20,6 +20,7 @@ import { isoTime } from '../../model/time.ts';
 import type { DriverGpu, GpuVendor } from '../../vendors/gpu-vendor.ts';
 import { CustomChecks } from './custom-checks.ts';
 import { HangWatch } from './hang-watch.ts';
+import { needsFullScan } from './holder-need.ts';
 import { HolderTracker } from './holder-tracker.ts';
 import { HostState, type HostCheckSettings, type HostStart } from './host-state.ts';
 import { Inventory } from './inventory.ts';
@@ -27,6 +28,8 @@ import { KernelLogReader } from './kernel-log-reader.ts';
 import { NodeChecks } from './node-checks.ts';
 import { NODE_SOURCES } from './node-sources.ts';
 import { SourceReader } from './source-reader.ts';
+
+type HostReport = Pick<NodeReport, 'vendor' | 'gpus' | 'findings' | keyof KnownNetwork | 'kernelLog'>;
 
 /** All passive checks of one host. Each source is read by itself, so none can stall another. */
 export class HostChecks {
@@ -42,6 +45,7 @@ export class HostChecks {
   readonly #hang: HangWatch;
   readonly #bus: SingleFlight<PciBus>;
   readonly #driver: SingleFlight<DriverGpu[]>;
+  #lastReport: HostReport | undefined;
   readonly #problems: Partial<Record<'bus' | 'driver', Observation | undefined>> = {};
 
   constructor(vendor: GpuVendor, settings: HostCheckSettings, start: HostStart) {
@@ -186,9 +190,7 @@ export class HostChecks {
   }
 
   /** What is known now. It reads nothing. */
-  report(
-    now = clock.now(),
-  ): Pick<NodeReport, 'vendor' | 'gpus' | 'findings' | keyof KnownNetwork | 'kernelLog'> {
+  report(now = clock.now()): HostReport {
     const gpus = this.inventory.all().map((slot) => {
       const gpu = slot.report(now);
       const custom = gpu.uuid && gpu.presence !== 'Removed' ? this.custom.findingsOn(gpu.uuid) : [];
@@ -209,13 +211,32 @@ export class HostChecks {
       ...this.#node.findings(gpus.length, blindSpots, now),
     ];
     const sequence = this.kernelLog.position;
-    return {
+    this.#lastReport = {
       vendor: this.state.vendor.nameInReport,
       gpus,
       kernelLog: sequence === undefined ? undefined : { sequence },
       findings: worstFirst(withoutServerRepeats(findings)),
       ...this.#node.network.known,
     };
+    return this.#lastReport;
+  }
+
+  /** As of the last report, which follows each reading. */
+  needsFullScan(isWatched: (uuid: string | undefined) => boolean): boolean {
+    if (!this.#lastReport) return true;
+    const { gpus, findings } = this.#lastReport;
+    const uses = gpus
+      .filter(({ presence }) => presence !== 'Removed')
+      .map(({ pciAddress, uuid, findings, holders }) => {
+        const slot = this.inventory.at(pciAddress);
+        return {
+          findings: [...findings, ...(slot?.checks.runner.pending ?? [])],
+          holders,
+          utilizationRatio: slot?.readings?.usage?.utilizationRatio,
+          isWatched: isWatched(uuid),
+        };
+      });
+    return needsFullScan(uses, findings);
   }
 
   snapshot(): HostSnapshot {
@@ -231,6 +252,7 @@ export class HostChecks {
       unnamed: gpus.filter(({ uuid, presence }) => !uuid && presence !== 'Removed'),
       findings,
       unreadableProcesses: this.holders.unreadable?.length,
+      holdersCompleteAt: this.holders.completeAt,
       kernelRecordsLost: this.kernelLog.recordsLost,
       unrecognisedDriverLines: this.kernelLog.unrecognisedLines,
       node: this.#node.readings,

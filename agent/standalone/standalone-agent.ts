@@ -68,8 +68,12 @@ export class StandaloneAgent {
     const host = new HostChecks(vendor, settings, boot);
     host.setNode({ name: nodeName });
     this.#host = host;
-    const onReading = () => this.#onReading();
-    this.#collectors = new Collectors({ host, settings, log, isBusy: () => false, onReading });
+    this.#collectors = new Collectors({
+      ...{ host, settings, log },
+      isBusy: () => false,
+      isWatched: () => false,
+      onReading: () => this.#onReading(),
+    });
     // Two keys, so that a Slurm that does not answer keeps nothing from being saved.
     const reconcile = (key: string, requeueAfter: RequeueAfter) =>
       key === 'slurm' ? this.#syncSlurm(requeueAfter) : this.#save(requeueAfter);

@@ -3,7 +3,7 @@ import { existsSync, mkdtempSync, realpathSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { Worker } from 'node:worker_threads';
-import { build } from 'esbuild';
+import { build, type Plugin } from 'esbuild';
 import type { Decisions, Profile } from './decisions.ts';
 import { nodesOf, type Fault } from './trace.ts';
 
@@ -20,6 +20,14 @@ export interface Task {
 /** `readings` counts how often a whole host was read. */
 export type Played = Record<Profile, Decisions> & { readings: number };
 
+const readDevicesAtOnce: Plugin = {
+  name: 'read-devices-at-once',
+  setup: (bundler) =>
+    bundler.onResolve({ filter: /\/device-read\.ts$/ }, () => ({
+      path: join(import.meta.dirname, 'world/files.ts'),
+    })),
+};
+
 /** Plays the faults through the agent's checks and the controller's policy, in a thread of its own. */
 export async function play(
   faults: Fault[],
@@ -31,6 +39,7 @@ export async function play(
       execa: join(import.meta.dirname, 'world/programs.ts'),
       'node:fs/promises': join(import.meta.dirname, 'world/files.ts'),
     },
+    plugins: [readDevicesAtOnce],
     bundle: true,
     platform: 'node',
     write: false,

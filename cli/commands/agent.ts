@@ -7,7 +7,6 @@ import type { AgentSettings } from '../../model/settings/definitions.ts';
 import { required } from '../../model/settings/resolve.ts';
 import { Agent } from '../../agent/agent.ts';
 import { connect } from '../connect.ts';
-import { keepMemoryFlat } from '../heap-flags.ts';
 import { requireHostRoot } from '../host-root.ts';
 import { vendorOfHost } from '../host-vendor.ts';
 import { loggerFor, serve } from '../service.ts';
@@ -16,7 +15,6 @@ export async function agent(settings: AgentSettings): Promise<number> {
   if (settings.slurm) throw new UsageError('slurm is on, which needs --standalone');
   const nodeName = required('node', settings.node);
   requireHostRoot(settings);
-  keepMemoryFlat();
   const { client, namespace } = await connect(settings, AGENT_PERMISSIONS);
   const log = loggerFor('agent', settings);
   const service = await Agent.start({
@@ -29,5 +27,5 @@ export async function agent(settings: AgentSettings): Promise<number> {
   });
   const ofDcgm = settings.dcgmMetrics ? dcgmMetrics(nodeName) : [];
   const metrics = expose([...AGENT_METRICS, ...ofDcgm], () => service.snapshot);
-  return serve(service, { metrics }, settings, log);
+  return serve(service, { metrics, lagSampleMs: 1000 }, settings, log);
 }

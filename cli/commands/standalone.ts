@@ -7,14 +7,12 @@ import { STANDALONE_METRICS } from '../../exporter/standalone-metrics.ts';
 import type { AgentSettings } from '../../model/settings/definitions.ts';
 import type { StandaloneSnapshot } from '../../model/snapshots.ts';
 import { StandaloneAgent } from '../../agent/standalone/standalone-agent.ts';
-import { keepMemoryFlat } from '../heap-flags.ts';
 import { requireHostRoot } from '../host-root.ts';
 import { vendorOfHost } from '../host-vendor.ts';
 import { loggerFor, serve } from '../service.ts';
 
 export async function standalone(given: AgentSettings): Promise<number> {
   requireHostRoot(given);
-  keepMemoryFlat();
   const nodeName = given.node ?? hostname().toLowerCase();
   const slurmNode = given.slurmNode ?? given.node ?? hostname().split('.')[0];
   const settings = { ...given, slurmNode };
@@ -34,5 +32,5 @@ export async function standalone(given: AgentSettings): Promise<number> {
     ],
     () => service.snapshot,
   );
-  return serve(service, { metrics }, settings, log);
+  return serve(service, { metrics, lagSampleMs: 1000 }, settings, log);
 }

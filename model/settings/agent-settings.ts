@@ -41,7 +41,7 @@ export const AGENT_ONLY_SETTINGS = {
   holderScanInterval: {
     type: duration('50ms'),
     fallback: '30s',
-    help: 'Time between searches of every process for open GPUs',
+    help: 'Time between searches of processes for open GPUs',
   },
   lossGrace: {
     type: duration(),

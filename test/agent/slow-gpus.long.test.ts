@@ -62,3 +62,21 @@ test("a straggler is named among its job's GPUs, and is only observed", async ()
   await Promise.all(job.map((process) => process.stop()));
   await cluster.expectGpu(slow, { health: 'Healthy' });
 });
+
+test('while nothing hangs on them, holders are looked for among new processes, and after a fault among all', async () => {
+  const { host, uuids, agent } = await standaloneHost(OFTEN);
+  await agent.start();
+  const ageSeconds = async () =>
+    Date.now() / 1000 - (await agent.metric('gpuwarden_holder_scan_timestamp_seconds'));
+  const workloads = () =>
+    agent.metric('gpuwarden_gpu_holders', { uuid: uuids[0], kind: 'Workload' });
+  const job = host.startProcess(uuids[0], { command: 'python' });
+  await expect.poll(workloads).toBe(1);
+  await expect.poll(ageSeconds).toBeGreaterThan(2);
+  expect(await workloads()).toBe(1);
+  await job.stop();
+  await expect.poll(workloads).toBe(0);
+
+  host.logXid(uuids[1], 48);
+  await expect.poll(ageSeconds).toBeLessThan(1);
+});

@@ -15,6 +15,7 @@ export const AMD: GpuVendor = {
   pciVendorId: AMD_PCI_ID,
   pciLayout: AMD_PCI_LAYOUT,
   scanHolders: scanKfdHolders,
+  isHolderScanCheap: true,
   classifyHolder,
   namesGpus: (resource, ids) => AMD_PROFILE.isPluginResource(resource) || ids.some(isPartitionId),
   describeUpgradeStep: (name) => ({

@@ -1,6 +1,7 @@
-// Stands in for node:fs/promises in the replay's bundle. The files are the same, but a trip to the
-// thread pool for each of millions would take most of the run.
-import { closeSync, openSync, readdirSync, readFileSync, readlinkSync, readSync } from 'node:fs';
+// Stands in for node:fs/promises and device-read.ts in the replay's bundle. The files are the same,
+// but a trip to the thread pool for each of millions would take most of the run.
+import { readdirSync, readFileSync, readlinkSync } from 'node:fs';
+import { attempt } from '../../../model/errors.ts';
 
 export * from 'fs/promises';
 
@@ -12,13 +13,6 @@ export const readFile = promised(readFileSync);
 export const readdir = promised(readdirSync);
 export const readlink = promised(readlinkSync);
 
-export const open = promised((path: string) => {
-  const file = openSync(path, 'r');
-  return {
-    read: promised((buffer: Buffer, offset: number, length: number, position: number) => ({
-      buffer,
-      bytesRead: readSync(file, buffer, offset, length, position),
-    })),
-    close: promised(() => closeSync(file)),
-  };
-});
+export const readFromDevice = promised((path: string, length: number) =>
+  attempt(() => readFileSync(path).subarray(0, length)),
+);

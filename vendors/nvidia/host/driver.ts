@@ -11,7 +11,7 @@ import { saysVersionMismatch } from '../smi/messages.ts';
 import { SmiQuery, type SmiAnswer } from '../smi/query.ts';
 import { NvidiaSmi } from '../smi/run.ts';
 import { DeviceIds } from './device-ids.ts';
-import { listDriverGpus } from './procfs.ts';
+import { DriverListing } from './procfs.ts';
 import { NvidiaSteps } from './steps.ts';
 import { SwitchManagerWatch } from './switch-manager-watch.ts';
 
@@ -19,6 +19,7 @@ import { SwitchManagerWatch } from './switch-manager-watch.ts';
 export class NvidiaDriver implements GpuDriver {
   readonly #settings: DriverSettings;
   readonly #topics: ReturnType<typeof topicsFor>;
+  readonly #listing: DriverListing;
   readonly #smi: NvidiaSmi;
   readonly #query: SmiQuery;
   readonly #details: SmiDetails;
@@ -30,6 +31,7 @@ export class NvidiaDriver implements GpuDriver {
     this.#topics = topicsFor(needs);
     const topics = this.#topics.map(([, topic]) => topic);
     const fields = topics.flatMap(({ query = [] }) => query);
+    this.#listing = new DriverListing(settings.hostRoot);
     this.#smi = new NvidiaSmi(settings);
     this.#query = new SmiQuery(this.#smi, settings, fields);
     this.#details = new SmiDetails(this.#smi, settings, topics);
@@ -43,7 +45,7 @@ export class NvidiaDriver implements GpuDriver {
   }
 
   listGpus(): Promise<DriverGpu[]> {
-    return listDriverGpus(this.#settings.hostRoot);
+    return this.#listing.read();
   }
 
   async read(
@@ -53,6 +55,7 @@ export class NvidiaDriver implements GpuDriver {
     const readAt = performance.now();
     const answers = [...(await this.#query.read(expected, timeoutMs))];
     const rows = answers.flatMap(([, answer]) => (answer.kind === 'row' ? [answer.row] : []));
+    this.#listing.confirm((address) => rows.find((row) => row.pciAddress === address)?.uuid);
     if (rows.length > 0 && (isAllDue || this.#details.isDue(rows, readAt))) {
       await this.#switchManager.readMode();
       await this.#details.read(rows, readAt);
@@ -106,6 +109,7 @@ export class NvidiaDriver implements GpuDriver {
 
   forget(pciAddress?: string): void {
     if (!pciAddress) this.#query.forgetFields();
+    this.#listing.forget();
     this.#details.expire(pciAddress);
   }
 

@@ -1,15 +1,52 @@
-import { readdir, readFile } from 'node:fs/promises';
+import { statSync } from 'node:fs';
+import { readFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { readKernelFiles } from '../../../adapters/host/kernel-files.ts';
+import { namesIn, readKernelFiles } from '../../../adapters/host/kernel-files.ts';
+import { attempt } from '../../../model/errors.ts';
 import { canonicalUuid } from '../../../model/gpu-uuid.ts';
 import { canonicalPciAddress } from '../../../model/pci-address.ts';
 import { plainLine } from '../../../model/text.ts';
 import type { DriverGpu } from '../../gpu-vendor.ts';
 
-export async function listDriverGpus(hostRoot: string): Promise<DriverGpu[]> {
-  const folder = join(hostRoot, 'proc/driver/nvidia/gpus');
-  const names = await readdir(folder).catch(() => []);
-  const addresses = names.filter((name) => name === canonicalPciAddress(name));
+/**
+ * The GPUs in the driver's procfs. Reading those files takes a child, so it is left out while they
+ * are the same files, and nvidia-smi names the same GPUs.
+ */
+export class DriverListing {
+  readonly #folder: string;
+  #last: { version: string; gpus: DriverGpu[] } | undefined;
+
+  constructor(hostRoot: string) {
+    this.#folder = join(hostRoot, 'proc/driver/nvidia/gpus');
+  }
+
+  async read(): Promise<DriverGpu[]> {
+    const addresses = namesIn(this.#folder).filter((name) => name === canonicalPciAddress(name));
+    const version = addresses.map((address) => this.#versionOf(address)).join();
+    if (this.#last?.version === version) return this.#last.gpus;
+    const gpus = await readInformation(this.#folder, addresses);
+    const isWhole = gpus.every(({ uuid, minor }) => uuid && minor !== undefined);
+    this.#last = isWhole ? { version, gpus } : undefined;
+    return gpus;
+  }
+
+  /** Takes what nvidia-smi has just said of an address. */
+  confirm(uuidAt: (pciAddress: string) => string | undefined): void {
+    if (this.#last?.gpus.some(({ pciAddress, uuid }) => uuidAt(pciAddress) !== uuid)) this.forget();
+  }
+
+  forget(): void {
+    this.#last = undefined;
+  }
+
+  /** The driver makes the file anew when it binds a GPU. A stat does not ask the driver. */
+  #versionOf(address: string): string {
+    const file = attempt(() => statSync(join(this.#folder, address, 'information')));
+    return `${address} ${file?.ino} ${file?.ctimeMs}`;
+  }
+}
+
+async function readInformation(folder: string, addresses: string[]): Promise<DriverGpu[]> {
   const files = addresses.map((address) => `${address}/information`);
   const lines = await readKernelFiles(folder, files);
   return addresses.map((pciAddress) => {

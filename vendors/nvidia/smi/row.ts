@@ -97,8 +97,9 @@ export class SmiRow {
 
   /** The first field whose cell holds this text. Faults can show in any cell. */
   fieldSaying(pattern: RegExp): string | undefined {
-    const [key] = [...this.#cells].find(([, cell]) => pattern.test(cell)) ?? [];
-    if (key === undefined) return undefined;
+    const place = [...this.#cells.values()].findIndex((cell) => pattern.test(cell));
+    if (place === -1) return undefined;
+    const key = [...this.#cells.keys()][place];
     return this.#fields.find((field) => fieldKey(field) === key) ?? key;
   }
 
