@@ -1,4 +1,3 @@
-#!/usr/bin/env node
 import { Command, CommanderError } from 'commander';
 import { codeOf, isExpected, messageOf, UsageError } from '../model/errors.ts';
 import {
@@ -11,7 +10,6 @@ import { VERSION } from '../model/version.ts';
 import { addBundleCommand } from './bundle/commands.ts';
 import { addControlCommands } from './controls/commands.ts';
 import { printUnexpected, reportCrashes } from './crash.ts';
-import { tuneForIdling } from './heap-flags.ts';
 import { addReportCommand } from './report/command.ts';
 import { addSettings, outputOption, readSettings } from './settings.ts';
 import { addStatusCommands } from './status/commands.ts';
@@ -66,7 +64,6 @@ addSettings(program.command('check'), CHECK_SETTINGS)
 addSettings(program.command('agent'), AGENT_SETTINGS)
   .description("check one node's GPUs, report on them and carry out the controller's orders")
   .action(async (flags: Record<string, unknown>) => {
-    tuneForIdling();
     const settings = await readSettings(AGENT_SETTINGS, flags);
     const run = settings.standalone
       ? (await import('./commands/standalone.ts')).standalone

@@ -47,7 +47,7 @@ const embedPageScript: Plugin = {
 await rm('dist', { recursive: true, force: true });
 await build({
   entryPoints: {
-    gpuwarden: 'cli/main.ts',
+    gpuwarden: 'cli/start.ts',
     'report-thread': 'exporter/page/report-thread.ts',
     ...(hasLab && { 'lab-reaper': 'lab/processes/reaper-main.ts' }),
   },
