@@ -6,7 +6,14 @@ import { waitFor } from '../lab/wait-for.ts';
 import { GPU_NODES } from '../model/resources/gpu-node.ts';
 import { SECOND } from '../model/time.ts';
 import type { Figure } from './figures.ts';
-import { bareApiOf, childrenCpuSeconds, cpuSeconds, residentMiB, untilQuiet, writesOtherThanLeases } from './gauges.ts';
+import {
+  bareApiOf,
+  childrenCpuSeconds,
+  cpuSeconds,
+  residentMiB,
+  untilQuiet,
+  writesOtherThanLeases,
+} from './gauges.ts';
 import { startIdleProcesses } from './idle-processes.ts';
 import { count, DEFAULT_AGENT, DEFAULT_CONTROLLER, type Size } from './plan.ts';
 import { startRealNode, type RealNode } from './real-node.ts';

@@ -60,11 +60,15 @@ export class CheckRunner<Readings> {
 
   /** A fault that has yet to last, of a check that wants its subject Unknown meanwhile. */
   get unconfirmedFault(): Observation | undefined {
-    return this.#gather(({ check, grace }) => check.isUnknownMeanwhile && grace.pending).find((observation) => isBroken(healthOf([observation])));
+    return this.#gather(({ check, grace }) => check.isUnknownMeanwhile && grace.pending).find(
+      (observation) => isBroken(healthOf([observation])),
+    );
   }
 
   get peaks(): Numbers {
-    return Object.fromEntries(this.#gather(({ check, peaks }) => check.peaks && Object.entries(peaks.best)));
+    return Object.fromEntries(
+      this.#gather(({ check, peaks }) => check.peaks && Object.entries(peaks.best)),
+    );
   }
 
   /** Only of the checks that have run, or should have. */
@@ -82,8 +86,8 @@ export class CheckRunner<Readings> {
 
   /** Runs each check whose needs are among these. Returns all that they found, lasting or not. */
   record(readings: Partial<Readings>, readAt: number): Observation[] {
-    return this.#gather((state) =>
-      hasNeeds(state.check, readings) && this.#runAlone(state, readings, readAt),
+    return this.#gather(
+      (state) => hasNeeds(state.check, readings) && this.#runAlone(state, readings, readAt),
     );
   }
 

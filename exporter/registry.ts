@@ -1,4 +1,10 @@
-import { collectDefaultMetrics, Counter, Gauge, Registry, type Metric as Series } from 'prom-client';
+import {
+  collectDefaultMetrics,
+  Counter,
+  Gauge,
+  Registry,
+  type Metric as Series,
+} from 'prom-client';
 import { optionsFor } from '../model/metric-description.ts';
 import { DAY } from '../model/time.ts';
 import { watchEventLoopLag } from './event-loop-lag.ts';

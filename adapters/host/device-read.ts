@@ -12,7 +12,13 @@ export async function readFromDevice(path: string, length: number): Promise<Buff
   const descriptor = attempt(() => openSync(path, 'r'));
   if (descriptor === undefined) return undefined;
   try {
-    const { buffer, bytesRead } = await readInThread(descriptor, Buffer.alloc(length), 0, length, 0);
+    const { buffer, bytesRead } = await readInThread(
+      descriptor,
+      Buffer.alloc(length),
+      0,
+      length,
+      0,
+    );
     return buffer.subarray(0, bytesRead);
   } finally {
     closeSync(descriptor);

@@ -29,7 +29,10 @@ import { NodeChecks } from './node-checks.ts';
 import { NODE_SOURCES } from './node-sources.ts';
 import { SourceReader } from './source-reader.ts';
 
-type HostReport = Pick<NodeReport, 'vendor' | 'gpus' | 'findings' | keyof KnownNetwork | 'kernelLog'>;
+type HostReport = Pick<
+  NodeReport,
+  'vendor' | 'gpus' | 'findings' | keyof KnownNetwork | 'kernelLog'
+>;
 
 /** All passive checks of one host. Each source is read by itself, so none can stall another. */
 export class HostChecks {

@@ -17,7 +17,6 @@ import { SwitchManagerWatch } from './switch-manager-watch.ts';
 
 /** NVIDIA's driver on this host, through its files in procfs and nvidia-smi. */
 export class NvidiaDriver implements GpuDriver {
-  readonly #settings: DriverSettings;
   readonly #topics: ReturnType<typeof topicsFor>;
   readonly #listing: DriverListing;
   readonly #smi: NvidiaSmi;
@@ -27,7 +26,6 @@ export class NvidiaDriver implements GpuDriver {
   readonly #deviceIds: DeviceIds;
 
   constructor(settings: DriverSettings, needs: GpuTopic[], restored: ReportedGpu[]) {
-    this.#settings = settings;
     this.#topics = topicsFor(needs);
     const topics = this.#topics.map(([, topic]) => topic);
     const fields = topics.flatMap(({ query = [] }) => query);
