@@ -9,6 +9,7 @@ const WAIT_LIMIT_MS = 300_000;
 
 export const PATHS = {
   nodes: '/api/v1/nodes',
+  pods: '/api/v1/namespaces/default/pods',
   gpuNodes: '/apis/gpuwarden.dev/v1alpha1/gpunodes',
   gpus: '/apis/gpuwarden.dev/v1alpha1/gpus',
   incidents: '/apis/gpuwarden.dev/v1alpha1/gpuincidents',

@@ -6,6 +6,7 @@ import { providePrograms } from '../lab/programs.ts';
 import { messageOf } from '../model/errors.ts';
 import { agentFootprint } from './agent-footprint.ts';
 import { manyMachines } from './fabric/many-machines.ts';
+import { onDemand } from './fabric/on-demand.ts';
 import { oneMachine } from './fabric/one-machine.ts';
 import { isMissed, tabulate, type Figure } from './figures.ts';
 import { largeFleet } from './fleet/large-fleet.ts';
@@ -25,6 +26,7 @@ const BENCHMARKS: Record<string, Benchmark> = {
   holders: holderScan,
   machine: oneMachine,
   machines: manyMachines,
+  'on-demand': onDemand,
 };
 
 /** These need the public fault trace, and no control plane. */

@@ -15,6 +15,8 @@ export const FULL_SIZE = {
   agentAgeMs: 10 * MINUTE,
   processes: 1000,
   machines: 100,
+  pendingPods: 50,
+  nodesForPods: 20,
   incidents: 20_000,
   nodesWithIncidents: 500,
   /** Of each measurement that takes seconds. The median counts. */
@@ -30,6 +32,8 @@ export const SMALL_SIZE: Size = {
   agentAgeMs: 3 * SECOND,
   processes: 50,
   machines: 2,
+  pendingPods: 4,
+  nodesForPods: 2,
   incidents: 600,
   nodesWithIncidents: 4,
   repeats: 1,

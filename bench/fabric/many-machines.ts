@@ -1,15 +1,14 @@
 // Attaches and detaches on many machines at once, and how often a quiet fabric is asked.
 import { pause } from '../../adapters/timing.ts';
 import type { Lab } from '../../lab/lab.ts';
-import type { GpuNode } from '../../model/resources/gpu-node.ts';
 import { CONTROLLER_SETTINGS } from '../../model/settings/definitions.ts';
 import { SECOND } from '../../model/time.ts';
-import { PATHS, type BareApi } from '../bare-api.ts';
+import type { BareApi } from '../bare-api.ts';
 import { median, type Figure } from '../figures.ts';
 import { bareApiOf, untilQuiet, writesOtherThanLeases } from '../gauges.ts';
 import { DEFAULT_CONTROLLER, range, type Size } from '../plan.ts';
 import { attach, attachThenDetach, FABRIC_CALL_MS } from './round-trip.ts';
-import { SyntheticAgent } from './synthetic-agent.ts';
+import { startAgents } from './synthetic-agent.ts';
 
 export async function* manyMachines(lab: Lab, size: Size): AsyncIterable<Figure> {
   const { machines, repeats } = size;
@@ -36,15 +35,6 @@ export async function* manyMachines(lab: Lab, size: Size): AsyncIterable<Figure>
   await attach(api, nodes);
   await untilQuiet(api);
   yield* quiet(lab, api, size);
-}
-
-async function startAgents(lab: Lab, api: BareApi, nodes: string[]): Promise<void> {
-  const agents = await Promise.all(nodes.map((node) => SyntheticAgent.start(lab, api, node)));
-  const orders = await api.watch<GpuNode>(PATHS.gpuNodes);
-  orders.onEvent(({ object: { metadata, spec } }) => {
-    if (spec?.order) void agents[nodes.indexOf(metadata.name)]?.obey(spec.order);
-  });
-  lab.context.signal.addEventListener('abort', () => orders.close());
 }
 
 async function* quiet(lab: Lab, api: BareApi, { machines, quietMs }: Size): AsyncIterable<Figure> {

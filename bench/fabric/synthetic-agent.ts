@@ -4,13 +4,22 @@ import { DraPlugin } from '../../lab/cluster/dra-plugin.ts';
 import { SimulatedHost } from '../../lab/hardware/simulated-host.ts';
 import type { Lab } from '../../lab/lab.ts';
 import { waitFor } from '../../lab/wait-for.ts';
-import type { NodeReport, Order, OrderResult } from '../../model/resources/gpu-node.ts';
+import type { GpuNode, NodeReport, Order, OrderResult } from '../../model/resources/gpu-node.ts';
 import { isoTime } from '../../model/time.ts';
 import { PATHS, type BareApi } from '../bare-api.ts';
 import { GPU_NODE, grantLease } from '../fleet/synthetic-node.ts';
 
+export async function startAgents(lab: Lab, api: BareApi, nodes: string[]): Promise<void> {
+  const agents = await Promise.all(nodes.map((node) => SyntheticAgent.start(lab, api, node)));
+  const orders = await api.watch<GpuNode>(PATHS.gpuNodes);
+  orders.onEvent(({ object: { metadata, spec } }) => {
+    if (spec?.order) void agents[nodes.indexOf(metadata.name)]?.obey(spec.order);
+  });
+  lab.context.signal.addEventListener('abort', () => orders.close());
+}
+
 /** A fabric's machine whose agent makes the same writes as a real one, and takes no time for its host. */
-export class SyntheticAgent {
+class SyntheticAgent {
   readonly #api: BareApi;
   readonly #node: string;
   readonly #host: SimulatedHost;

@@ -2,6 +2,11 @@ import { randomUUID } from 'node:crypto';
 import { newGpuCard, type GpuCard, type HostTree } from '../hardware/host-tree.ts';
 
 export const FABRIC_MODEL = 'H100-PCIe';
+/** Its entry in `onDemand`. */
+export const ON_DEMAND_MODEL = {
+  model: FABRIC_MODEL,
+  attributes: { productName: newGpuCard().model },
+};
 
 export interface PooledGpu {
   id: string;

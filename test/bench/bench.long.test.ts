@@ -3,7 +3,7 @@ import { expect, test } from 'vitest';
 
 // Times are not judged here, since other tests share the machine. Counts are.
 test(
-  'every benchmark runs, and a quiet fleet gets no writes and bounded polling',
+  'every benchmark runs, a quiet fleet gets no writes and bounded polling, and each pending pod one attach',
   { timeout: 900_000 },
   async () => {
     const { stdout } = await execa('tsx', ['bench/main.ts', '--small'], { preferLocal: true });
@@ -14,9 +14,10 @@ test(
       .map((line) => line.split('|').map((cell) => cell.trim()))
       .map(([, what, measured, , , target]) => ({ what, measured, target }));
 
-    expect(rows.filter(({ target }) => target)).toHaveLength(21);
+    expect(rows.filter(({ target }) => target)).toHaveLength(26);
     for (const { measured } of rows) expect(measured).toMatch(/^-?\d/);
-    const counts = rows.filter(({ what }) => /writes other than|requests to the fabric/.test(what));
-    expect(counts.map(({ target }) => target.split(': ')[1])).toEqual(['met', 'met', 'met', 'met']);
+    const isCount = /writes other than|requests to the fabric|bound to real GPUs|: attaches/;
+    const counts = rows.filter(({ what }) => isCount.test(what));
+    expect(counts.map(({ target }) => target.split(': ')[1])).toEqual(Array(8).fill('met'));
   },
 );
