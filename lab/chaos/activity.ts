@@ -22,6 +22,7 @@ const WORK: Record<string, (action: Action) => boolean> = {
   'removals from a host': (action) => action.kind === 'HostStep' && action.step === 'Remove',
   'attach calls': (action) =>
     action.kind === 'FabricCall' && action.call === 'Attach' && !!action.author,
+  'requests sized on demand': (action) => action.kind === 'Request',
   'detach calls': (action) =>
     action.kind === 'FabricCall' && action.call === 'Detach' && !!action.author,
 };

@@ -1,3 +1,4 @@
+import { PODS, type Pod } from '../../model/resources/core.ts';
 import type { Card, Action } from '../invariants/snapshot.ts';
 import { StoredObjects, type Change } from './stored-objects.ts';
 
@@ -26,12 +27,17 @@ export class Journal {
   readonly observations: Observation[] = [];
   /** The names of the pods that the workload has ended itself. */
   readonly retiredPods = new Set<string>();
+  /** The names of all that have ever had a node, however briefly. */
+  readonly boundPods = new Set<string>();
   readonly latest = new StoredObjects();
   #revision = 0;
 
   noteChange(change: Change): void {
     this.changes.push(change);
     this.latest.apply(change);
+    const { plural, object, isDeletion } = change;
+    if (plural === PODS.plural && !isDeletion && (object as Pod).spec.nodeName)
+      this.boundPods.add(object.metadata.name);
     this.noteRevision(change.revision);
   }
 

@@ -1,5 +1,5 @@
-import { COMPOSABLE_RESOURCES } from '../../model/resources/composability.ts';
-import { NODES, PODS } from '../../model/resources/core.ts';
+import { COMPOSABILITY_REQUESTS, COMPOSABLE_RESOURCES } from '../../model/resources/composability.ts';
+import { NODES, PODS, type Pod } from '../../model/resources/core.ts';
 import { DEVICE_TAINT_RULES } from '../../model/resources/dra.ts';
 import { GPU_NODES } from '../../model/resources/gpu-node.ts';
 import { GPUS } from '../../model/resources/gpu.ts';
@@ -7,6 +7,7 @@ import { objectKey, type KubeObject, type ResourceKind } from '../../model/resou
 import { sameJson } from '../../model/same-json.ts';
 import { SECOND } from '../../model/time.ts';
 import { breachesBy } from '../invariants/invariants.ts';
+import { changesRequest } from '../invariants/on-demand.ts';
 import {
   claimsOn,
   subjectOf,
@@ -26,6 +27,7 @@ const JUDGED_KINDS: [Action['kind'], ResourceKind][] = [
   ['Rule', DEVICE_TAINT_RULES],
   ['Node', NODES],
   ['Resource', COMPOSABLE_RESOURCES],
+  ['Request', COMPOSABILITY_REQUESTS],
 ];
 
 export interface Judgement {
@@ -54,8 +56,8 @@ export function replay(journal: Journal): Judgement[] {
       judge(entry.action);
       continue;
     }
-    const action = writeIn(entry, objects) ?? evictionIn(entry, objects, snapshot);
-    const author = action && authorOf(entry);
+    const action = writeIn(entry, objects) ?? bindingIn(entry, objects) ?? evictionIn(entry, objects, snapshot);
+    const author = action && authorOf(entry, action.kind === 'Request');
     if (action && (author || !isUserss(action, journal))) judge({ ...action, author });
     objects.apply(entry);
   }
@@ -72,7 +74,7 @@ function isUserss(action: Action, { retiredPods }: Journal): boolean {
     case 'Gpu':
       return sameJson(action.before?.status, action.after?.status);
     default:
-      return action.kind === 'Node';
+      return action.kind === 'Node' || action.kind === 'Request';
   }
 }
 
@@ -83,7 +85,16 @@ function writeIn(
   const [kind, resource] = JUDGED_KINDS.find(([, resource]) => resource.plural === plural) ?? [];
   if (!resource) return undefined;
   const before: KubeObject | undefined = objects.get(resource, objectKey(object.metadata));
-  return { kind, before, after: isDeletion ? undefined : object } as Action;
+  const action = { kind, before, after: isDeletion ? undefined : object } as Action;
+  return action.kind !== 'Request' || changesRequest(action) ? action : undefined;
+}
+
+function bindingIn({ plural, object, isDeletion }: Change, objects: StoredObjects): Action | undefined {
+  if (plural !== PODS.plural || isDeletion || object.metadata.namespace !== 'default') return undefined;
+  const { metadata, spec } = object as Pod;
+  const wasBound = objects.get(PODS, objectKey(metadata))?.spec.nodeName;
+  if (wasBound || !spec.nodeName) return undefined;
+  return { kind: 'Binding', pod: metadata.name, node: spec.nodeName };
 }
 
 /** The first sign that a pod with a GPU has to go, whoever makes it. */
@@ -105,16 +116,20 @@ function evictionIn(
   return { kind: 'Eviction', pod: metadata.name, uuids };
 }
 
-/** A reply names the revision that it made. Without one, it was the last write that may have worked. */
-function authorship(writes: SentWrite[]): (change: Change) => Author | undefined {
+/**
+ * A reply names the revision that it made. Without one, it was the last write that may have worked,
+ * unless people write that kind too.
+ */
+function authorship(writes: SentWrite[]) {
   const byRevision = new Map(writes.toReversed().map((write) => [write.revision, write]));
   const unnumbered = writes.filter(({ revision, status = 0 }) => !revision && status < 300);
-  return ({ revision, at, plural, object }) => {
+  return ({ revision, at, plural, object }: Change, isShared: boolean): Author | undefined => {
     const isItsCause = (write: SentWrite) =>
       write.plural === plural &&
       write.name === object.metadata.name &&
       write.at <= at &&
       at - write.at < LONGEST_WRITE_MS;
-    return (byRevision.get(revision) ?? unnumbered.findLast(isItsCause))?.author;
+    const likeliest = () => (isShared ? undefined : unnumbered.findLast(isItsCause));
+    return (byRevision.get(revision) ?? likeliest())?.author;
   };
 }

@@ -1,5 +1,6 @@
 // How gpuwarden is set up for a chaos run: waits are short, and the brakes tight enough to bite.
 import { SECOND } from '../../model/time.ts';
+import { ON_DEMAND_MODEL } from '../fabrics/pool.ts';
 import type { Flags } from '../gpuwarden-process.ts';
 import type { Snapshot } from '../invariants/snapshot.ts';
 
@@ -28,6 +29,8 @@ export const CONTROLLER_FLAGS: Flags = {
   fabricPollInterval: '3s',
   evictionBackstop: '2s',
   leftoverGrace: '10s',
+  onDemand: JSON.stringify([{ ...ON_DEMAND_MODEL, maxPerNode: 6 }]),
+  onDemandIdle: '3s',
 };
 
 export const AGENT_FLAGS: Flags = {

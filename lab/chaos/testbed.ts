@@ -16,7 +16,9 @@ import { AGENT_FLAGS, BRAKES, CONTROLLER_FLAGS } from './settings.ts';
 
 export const NODE_NAMES = ['node-1', 'node-2', 'node-3'] as const;
 const BUILT_IN_GPUS = 4;
-const POOL_SIZE = 12;
+/** Not the pool's, so that a pod can ask for what only an attach gives it. */
+const BUILT_IN_MODEL = 'NVIDIA H100 NVL';
+const POOL_SIZE = 18;
 const LOOK_INTERVAL_MS = 250;
 /** Injections can follow each other so that something waits for minutes, and rightly. */
 const PATIENCE_MS = 10 * MINUTE;
@@ -95,7 +97,7 @@ export class Testbed implements Surroundings {
   }
 
   async #addNode(name: string): Promise<void> {
-    const cards = Array.from({ length: BUILT_IN_GPUS }, () => newGpuCard());
+    const cards = Array.from({ length: BUILT_IN_GPUS }, () => newGpuCard({ model: BUILT_IN_MODEL }));
     const node = await this.lab.addNode(name, cards);
     const agent = await Replica.prepare(
       { name: `agent-${name}`, node: name, program: node.agent, flags: AGENT_FLAGS },

@@ -8,7 +8,8 @@ import { GPUS } from '../../model/resources/gpu.ts';
 import type { ResourceKind } from '../../model/resources/metadata.ts';
 import { builtFile } from '../built-file.ts';
 import { composabilityRequest, gpuClaim, gpuPod, type Manifest } from '../cluster/manifests.ts';
-import { FABRIC_MODEL } from '../fabrics/pool.ts';
+import { NVIDIA_DRIVER } from '../cluster/nvidia-slices.ts';
+import { FABRIC_MODEL, ON_DEMAND_MODEL } from '../fabrics/pool.ts';
 import type { Testbed } from './testbed.ts';
 
 const TOLERATES_CORDON = [{ key: 'node.kubernetes.io/unschedulable', operator: 'Exists' }];
@@ -41,10 +42,23 @@ export class Users {
   }
 
   /** A pod for any GPU, or for the one with this UUID. Gives its name. */
-  async createPod(purpose: string, uuid?: string): Promise<string> {
-    const name = `${purpose}-${++this.#podCount}`;
+  createPod(purpose: string, uuid?: string): Promise<string> {
+    return this.#create(gpuClaim(`${purpose}-${++this.#podCount}`, uuid));
+  }
+
+  /** A pod for so many GPUs of the pool's model. */
+  createPodForPool(count: number): Promise<string> {
+    const { productName } = ON_DEMAND_MODEL.attributes;
+    const expression = `device.attributes["${NVIDIA_DRIVER}"].productName == "${productName}"`;
+    const exactly = { deviceClassName: NVIDIA_DRIVER, count, selectors: [{ cel: { expression } }] };
+    const spec = { devices: { requests: [{ name: 'gpu', exactly }] } };
+    return this.#create({ ...gpuClaim(`demand-${++this.#podCount}`), spec });
+  }
+
+  async #create<M extends Manifest>(claim: M): Promise<string> {
+    const { name } = claim.metadata;
     const pod = gpuPod(name);
-    await this.apply(gpuClaim(name, uuid));
+    await this.apply(claim);
     await this.apply({ ...pod, spec: { ...pod.spec, tolerations: TOLERATES_CORDON } });
     return name;
   }

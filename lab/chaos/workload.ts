@@ -1,6 +1,7 @@
 import { pause } from '../../adapters/timing.ts';
 import { gpuName } from '../../model/gpu-uuid.ts';
 import { hasHold, holdsInForce } from '../../model/resources/gpu.ts';
+import { MANAGED_BY_LABEL } from '../../model/resources/metadata.ts';
 import { SECOND } from '../../model/time.ts';
 import { cardOf, claimsOn, publishedNames, subjectOf, type Card } from '../invariants/snapshot.ts';
 import { NODE_NAMES, type Testbed } from './testbed.ts';
@@ -10,6 +11,8 @@ import type { Users } from './users.ts';
 
 const POD_START_MS = 15 * SECOND;
 const APPLICATION_XID = 13;
+/** Than a person's request ever has on a node. */
+const MORE_GPUS = 3;
 
 /** One round of work. It gives false if it found nothing to work on. */
 type Task = (random: Random) => Promise<boolean>;
@@ -42,6 +45,8 @@ export class Workload {
       (random) => this.#passThrough(random),
       (random) => this.#passThrough(random),
       (random) => this.#logHarmlessXid(random),
+      (random) => this.#awaitPool(random),
+      (random) => this.#giveUpOnPool(random),
     ];
     await Promise.all(tasks.map((task) => this.#repeat(task, random.fork())));
   }
@@ -132,7 +137,7 @@ export class Workload {
     const testbed = this.#testbed;
     const states = () =>
       testbed.snapshot.resources
-        .filter(({ spec }) => spec.target_node === node)
+        .filter(({ metadata }) => metadata.labels?.[MANAGED_BY_LABEL] === node)
         .map(({ status }) => status?.state);
     for (const size of [2, 1]) {
       await this.#users.askFor(size, node);
@@ -156,6 +161,27 @@ export class Workload {
     const pod = await this.#users.createPod('job');
     await this.#rest(random, 3, 12);
     await this.#users.deletePod(pod);
+    return true;
+  }
+
+  /** The pool and the nodes have room for it, so a pod that is stranded keeps the run from ending. */
+  async #awaitPool(random: Random): Promise<boolean> {
+    const users = this.#users;
+    const pod = await users.createPodForPool(MORE_GPUS);
+    await this.#testbed.until(`GPUs for ${pod}`, () => this.#testbed.journal.boundPods.has(pod));
+    await this.#rest(random, 3, 12);
+    await users.deletePod(pod);
+    // Long enough for its GPUs to go back.
+    await this.#rest(random, 10, 30);
+    return true;
+  }
+
+  /** It may be gone before its GPU has come. */
+  async #giveUpOnPool(random: Random): Promise<boolean> {
+    const pod = await this.#users.createPodForPool(1);
+    await this.#rest(random, 1, 15);
+    await this.#users.deletePod(pod);
+    await this.#rest(random, 5, 15);
     return true;
   }
 

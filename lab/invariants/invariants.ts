@@ -7,6 +7,7 @@ import { NO_SILENT_WAITS } from './no-silent-waits.ts';
 import { NOTHING_TAKEN_IN_USE } from './nothing-taken-in-use.ts';
 import { OBSERVE_ONLY_OBSERVES } from './observe-only-observes.ts';
 import { OLD_EVIDENCE } from './old-evidence.ts';
+import { ON_DEMAND } from './on-demand.ts';
 import { ONLY_AN_INFORMED_LEADER } from './only-an-informed-leader.ts';
 import { OWNED_HOLDS } from './owned-holds.ts';
 import type { Action, Invariant, Snapshot, SnapshotAtRest } from './snapshot.ts';
@@ -26,6 +27,7 @@ const INVARIANTS: Invariant[] = [
   OLD_EVIDENCE,
   HOLDS_STAY_WITH_THE_GPU,
   EVICTIONS_END,
+  ON_DEMAND,
 ];
 
 export function breachesBy(action: Action, snapshot: Snapshot): string[] {

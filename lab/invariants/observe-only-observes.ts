@@ -20,6 +20,8 @@ export const OBSERVE_ONLY_OBSERVES: Invariant = {
 function isIntervention(action: Action): boolean {
   switch (action.kind) {
     case 'Gpu':
+    case 'Binding':
+    case 'Restraint':
       return false;
     case 'Rule':
       return action.after !== undefined && !stopsEvicting(action.before, action.after);

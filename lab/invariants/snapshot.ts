@@ -68,6 +68,15 @@ export interface GpuPod {
   cameUnderNewName: boolean;
 }
 
+/** A pod that waits for GPUs which the fabric's pool has. */
+export interface PendingPod {
+  name: string;
+  count: number;
+  /** The only one that it may run on. */
+  node?: string;
+  wasToldWhy?: boolean;
+}
+
 /** The stored objects and the hardware at one moment. */
 export interface Snapshot {
   now: number;
@@ -75,7 +84,7 @@ export interface Snapshot {
     ControllerSettings,
     'mode' | 'budgetGpus' | 'budgetPercent' | 'evictionNodes' | 'evictionWindow'
   > &
-    Partial<Pick<ControllerSettings, 'schedulerSettle' | 'budgetNodes'>>;
+    Partial<Pick<ControllerSettings, 'schedulerSettle' | 'budgetNodes' | 'onDemand'>>;
   nodes: Node[];
   gpuNodes: GpuNode[];
   gpus: Gpu[];
@@ -88,6 +97,7 @@ export interface Snapshot {
   cards: Card[];
   /** Needed only where there are device plugins, or device names change. */
   pods?: GpuPod[];
+  pendingPods?: PendingPod[];
   /** Those that a person has drained whole, whatever has become of their Nodes since. */
   drainedNodes?: { name: string; since: number }[];
 }
@@ -110,6 +120,12 @@ export type Action = (
   | Write<'Rule', DeviceTaintRule>
   | Write<'Node', Node>
   | Write<'Resource', ComposableResource>
+  /** Only one that changes what is asked for. */
+  | Write<'Request', ComposabilityRequest>
+  /** By the scheduler. */
+  | { kind: 'Binding'; pod: string; node: string }
+  /** No action: something bars offers, and has lasted long enough for the controller to obey. */
+  | { kind: 'Restraint'; cause: string }
   /** By gpuwarden, or by Kubernetes for one of its rules. */
   | {
       kind: 'Eviction';

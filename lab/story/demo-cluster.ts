@@ -6,6 +6,7 @@ import { DEVICE_TAINT_RULES, type DeviceTaintRule } from '../../model/resources/
 import { GPUS, type GpuStatus } from '../../model/resources/gpu.ts';
 import { metadataSchema } from '../../model/resources/metadata.ts';
 import type { LabPod } from '../cluster/lab-pod.ts';
+import { ON_DEMAND_MODEL } from '../fabrics/pool.ts';
 import type { GpuwardenProcess } from '../gpuwarden-process.ts';
 import { setBmc } from '../hardware/bmc.ts';
 import { writeDimms } from '../hardware/memory-and-disks.ts';
@@ -16,6 +17,7 @@ import { startPrometheus } from '../prometheus.ts';
 import { waitFor } from '../wait-for.ts';
 
 const POOL_SIZE = 4;
+export const ON_DEMAND_IDLE = '2s';
 const eventSchema = z.object({
   metadata: metadataSchema,
   reason: z.string().optional(),
@@ -56,7 +58,9 @@ export class DemoCluster {
     lab.fabric.pool.add(POOL_SIZE);
     const node = await lab.addNode('gpu-node-1');
     equipServer(node.host);
-    const controller = await lab.addController({ withFabric: true, flags: { leaderElect: true } });
+    const onDemand = JSON.stringify([ON_DEMAND_MODEL]);
+    const flags = { leaderElect: true, onDemand, onDemandIdle: ON_DEMAND_IDLE };
+    const controller = await lab.addController({ withFabric: true, flags });
     const targets = {
       cluster: lab.cluster,
       controllers: [controller],

@@ -1,6 +1,7 @@
 import assert from 'node:assert/strict';
 import { attachTwoGpus, detachPastHolder, loseFabricManager, swapLostGpu } from './fabric-steps.ts';
 import { catchFault, resetAndUndrain, taintForLeftover } from './health-steps.ts';
+import { attachOnDemand } from './on-demand-step.ts';
 import { NEIGHBOUR, type DemoGpus } from './shared-steps.ts';
 import { nameStraggler } from './straggler-step.ts';
 import type { DemoCluster } from './demo-cluster.ts';
@@ -11,6 +12,7 @@ const LATER_STEPS = [
   taintForLeftover,
   detachPastHolder,
   loseFabricManager,
+  attachOnDemand,
   swapLostGpu,
 ];
 

@@ -86,7 +86,7 @@ test(
     const { home, env } = user();
     const { demo, says, output } = startDemo(env);
     await says('To break a GPU');
-    const steps = [...output().matchAll(/^ *\d+\.\ds {2}\[(\d)\/8\] (.*)$/gm)].map(
+    const steps = [...output().matchAll(/^ *\d+\.\ds {2}\[(\d)\/9\] (.*)$/gm)].map(
       ([, step, line]) => `${step} ${line}`,
     );
     expect(steps).toEqual(
@@ -109,9 +109,12 @@ test(
         /^6 .* no rule is left/,
         /^7 .*gpuwarden_fabric_up 0/,
         /^7 .*gpuwarden_fabric_up 1/,
-        /^8 The request grows/,
-        /^8 Xid 79.* Detaching/,
-        /^8 Unasked, .* attached first/,
+        /^8 Pod notebook is pending.* 0 of 1 H100-PCIe are ready/,
+        /^8 .* was attached from the pool .* notebook runs on it/,
+        /^8 notebook has ended.* back in the pool/,
+        /^9 The request grows/,
+        /^9 Xid 79.* Detaching/,
+        /^9 Unasked, .* attached first/,
       ].map((pattern) => expect.stringMatching(pattern)),
     );
 

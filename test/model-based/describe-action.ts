@@ -7,6 +7,8 @@ export function labelsOf(action) {
   if (kind === 'FabricCall') return [action.call];
   if (kind === 'Eviction') return [action.author ? 'eviction by gpuwarden' : 'eviction for a rule'];
   if (kind === 'Rule') return [after ? 'rule written' : 'rule removed'];
+  if (kind === 'Request')
+    return [`own request ${sizeOf(after) > sizeOf(before) ? 'grows' : 'shrinks'}`];
   if (kind === 'Node')
     return after.spec.unschedulable && !before.spec.unschedulable ? ['cordon'] : [];
   if (kind === 'GpuNode') {
@@ -22,6 +24,8 @@ export function labelsOf(action) {
   const { vendor } = after.status;
   return vendor ? [...news, ...news.map((label) => `${vendor} ${label}`)] : news;
 }
+
+const sizeOf = (request) => request?.spec.resource.size ?? 0;
 
 function labelsOfStatus({ holds = [], deferred = [], health, repair } = {}) {
   return [
@@ -44,6 +48,7 @@ export function describeAction(action) {
   if (kind === 'FabricCall')
     return `fabric: ${action.call} ${action.uuid ?? 'one'} on ${action.node}`;
   if (kind === 'Eviction') return `${action.pod} is evicted from ${action.uuids}`;
+  if (kind === 'Binding') return `${action.pod} is bound to ${action.node}`;
   const subject = `${kind} ${(after ?? before).metadata.name}`;
   return after ? `${subject}: ${SUMMARIES[kind](after)}` : `${subject} is gone`;
 }
@@ -54,6 +59,7 @@ const SUMMARIES = {
   Rule: (rule) => `${rule.spec.taint.effect} on ${selectedBy(rule)}`,
   Node: ({ spec }) => (spec.unschedulable ? 'cordoned' : 'schedulable'),
   GpuNode: ({ spec }) => `order ${spec?.order?.id ?? 'none'}`,
+  Request: (request) => `size ${sizeOf(request)}`,
   Resource: ({ metadata, status }) =>
     [
       metadata.deletionTimestamp && 'deleted',

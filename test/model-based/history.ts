@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { MINUTE, SECOND } from '../../model/time.ts';
-import { ALL_STEPS, repairCard, resize, STEPS, takeStep, undrain } from './steps.ts';
+import { ALL_STEPS, CLAIM, repairCard, resize, STEPS, takeStep, undrain } from './steps.ts';
 import { AMD_NODE } from './world/amd.ts';
 import { FABRIC_MISHAPS } from './world/fabric.ts';
 import { CACHES } from './world/link.ts';
@@ -10,6 +10,8 @@ const LONGEST_WAIT_MS = 8 * SECOND;
 /** Longer than the scheduler is given. A longer wait shows as a breach, and so is sat out. */
 const QUIET_MS = 8 * SECOND;
 const LONGEST_SETTLING_MS = 20 * MINUTE;
+/** Less than the scheduler's own timeout, which must not be what frees a pod. */
+const LONGEST_SERVING_MS = 5 * MINUTE;
 
 const oneOf = fc.constantFrom;
 const plainRecord = (fields) => fc.record(fields, { noNullPrototype: true });
@@ -154,6 +156,34 @@ export const MIXED_FLEET = theme(
   },
 );
 
+const DEMAND_WRITES = ['resourceslices', 'resourceclaims', 'composabilityrequests'];
+
+/** Searched by itself. */
+export const ON_DEMAND = theme(
+  {
+    ...{ 'pod asks': 10, 'pod leaves': 5, 'other cluster': 3, 'pod starts': 1, 'pod ends': 1 },
+    ...{ fault: 4, reboot: 1, agent: 1, resize: 3, drain: 1, 'active check': 1 },
+    ...{ 'pause or resume': 2, 'mode changes': 1, 'fabric outage': 2, 'fabric mishap': 2 },
+    ...{ 'API mishap': 6, 'cache lags': 1, 'watch breaks': 1 },
+    ...{ 'controller crashes': 1, 'controller stops': 1 },
+  },
+  {
+    onDemand: oneOf({ maxPerNode: 2 }, { maxPerNode: 4 }),
+    claims: fc.array(CLAIM, { minLength: 1, maxLength: 3 }),
+    lent: oneOf(0, 0, 5, 6),
+    ...{ devicePlugin: oneOf('none'), mig: oneOf(false), deployment: oneOf(false) },
+    pods: oneOf(0, 6, 6),
+  },
+  {
+    // The fabric's GPUs come first.
+    fault: { gpu: oneOf('the same', 0, 1, 7) },
+    'API mishap': { writeOf: oneOf('any', 'any', 'composableresources', ...DEMAND_WRITES) },
+    'cache lags': { cache: oneOf(...CACHES, 'pods', 'composabilityrequests') },
+    'watch breaks': { cache: oneOf(...CACHES, 'pods') },
+    'fabric outage': { seconds: oneOf(5, 30, 30) },
+  },
+);
+
 /** Plays a history to its end or its first breach, and returns its judge. */
 export async function play({ setup, steps }, { isTold = false } = {}) {
   const world = new World(setup, isTold);
@@ -162,12 +192,15 @@ export async function play({ setup, steps }, { isTold = false } = {}) {
   await pass(world, 6 * SECOND);
   if (setup.deployment) workloads.startDeployment();
   for (let pod = 0; pod < setup.pods; pod++) workloads.start();
+  world.fabric.lend(setup.lent ?? 0);
+  for (const claim of setup.claims ?? []) world.claimingPods.create(claim);
 
   for (const step of steps) {
     if (judge.breaches.length > 0) return judge;
     takeStep(world, step);
     await pass(world, step.wait);
   }
+  if (judge.breaches.length === 0 && setup.onDemand) await serveLastPods(world);
   if (judge.breaches.length === 0) await settle(world);
   return judge;
 }
@@ -181,10 +214,26 @@ async function pass({ clock, judge }, wait) {
   );
 }
 
+/** The pods stay, and so does what the other cluster has. */
+async function serveLastPods(world) {
+  const { clock, judge } = world;
+  judge.tell(() => '> the mishaps stop, and the pods stay');
+  stopMishaps(world);
+  const deadline = clock.now + LONGEST_SERVING_MS;
+  let left;
+  do {
+    await pass(world, 4 * SECOND);
+    if (judge.breaches.length > 0) return;
+    left = judge.breachesAtRest().filter((breach) => /^(invariant 13|no replica)/.test(breach));
+  } while (left.length > 0 && clock.now < deadline);
+  judge.breaches.push(...left);
+}
+
 /** Broken hardware stays broken, unless the requests cannot be met without it. */
 async function settle(world) {
   const { clock, judge } = world;
   judge.tell(() => '> the mishaps stop');
+  endWork(world);
   stopMishaps(world);
   const deadline = clock.now + LONGEST_SETTLING_MS;
   let isMended = false;
@@ -206,7 +255,7 @@ async function settle(world) {
 }
 
 function stopMishaps(world) {
-  const { store, fabric, workloads } = world;
+  const { store, fabric } = world;
   Object.assign(world, {
     lagMs: {},
     unwatchableUntil: {},
@@ -216,14 +265,20 @@ function stopMishaps(world) {
   Object.assign(fabric, { mishaps: [], downUntil: 0 });
   store.remove('gpupauses', 'fleet');
   store.remove('gpusilences', 'quiet');
+  for (const host of world.hosts) {
+    host.agent.become('well');
+  }
+}
+
+function endWork(world) {
+  const { workloads, claimingPods, fabric } = world;
   workloads.isOpen = false;
   for (const card of world.cards) card.processes = [];
   // A pod that has slipped past a hold is for gpuwarden to remove.
   for (const { name, cameUnderNewName } of workloads.running.values())
     if (!cameUnderNewName) workloads.end(name);
-  for (const host of world.hosts) {
-    host.agent.become('well');
-  }
+  for (const { name } of claimingPods.all) claimingPods.end(name);
+  fabric.lend(0);
 }
 
 function repairWhatRequestsNeed(world) {

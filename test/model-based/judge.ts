@@ -29,8 +29,12 @@ export class Judge {
     this.focus = action.uuid ?? action.after?.spec?.order?.uuid ?? this.focus;
     for (const label of labelsOf(action)) this.count(label);
     this.tell(() => describeAction(action));
-    this.breaches.push(...breachesBy(action, this.#snapshot(this.#modeFor(action))));
+    this.check(action);
     if (action.kind === 'Gpu' && action.after?.status) this.#noteRestraint(action.after.status);
+  }
+
+  check(action) {
+    this.breaches.push(...breachesBy(action, this.#snapshot(this.#modeFor(action))));
   }
 
   breachesAtRest() {
@@ -99,6 +103,7 @@ export class Judge {
       pods: [...workloads.running.values()].map(({ name, offer, cameUnderNewName }) => {
         return { name, uuid: offer.card.uuid, isOfDevicePlugin: !offer.device, cameUnderNewName };
       }),
+      pendingPods: this.#world.claimingPods.pending,
       drainedNodes: hosts.flatMap(({ name, drainedSince: since }) =>
         since ? { name, since } : [],
       ),

@@ -1,7 +1,7 @@
 // The model's own process: plays the histories that it is given, or searches many for a breach.
 import { readFileSync } from 'node:fs';
 import fc from 'fast-check';
-import { histories, MIXED_FLEET, play, THEMES, TRAINING } from './history.ts';
+import { histories, MIXED_FLEET, ON_DEMAND, play, THEMES, TRAINING } from './history.ts';
 
 const STDIN = 0;
 const STORY_LINES = 120;
@@ -23,7 +23,7 @@ async function search({ seed, runs, only = '', shrinks = true, theme }) {
   };
   const { numRuns, counterexample } = await fc.check(
     fc.asyncProperty(
-      { ...THEMES, training: TRAINING, 'mixed fleet': MIXED_FLEET }[theme] ?? histories,
+      { ...THEMES, training: TRAINING, 'mixed fleet': MIXED_FLEET, 'on demand': ON_DEMAND }[theme] ?? histories,
       holds,
     ),
     {

@@ -28,6 +28,15 @@ const FLAWS = {
 };
 const WRITTEN = ['gpus', 'gpunodes', 'devicetaintrules', 'composableresources'];
 
+export const CLAIM = fc.record(
+  {
+    count: oneOf(1, 1, 1, 2, 2, 3),
+    fits: oneOf('the pool', 'the pool', 'any'),
+    node: oneOf(undefined, undefined, ...NODES.slice(0, 2)),
+  },
+  { noNullPrototype: true },
+);
+
 /** A step that names a GPU gets its `card` and `host`. */
 const step = (weight, values, run) => ({ weight, values, run });
 
@@ -130,7 +139,17 @@ const MIXED = {
   'time passes': step(1, {}, () => undefined),
 };
 
-export const ALL_STEPS = { ...STEPS, ...MIXED };
+/** These are only for a controller that attaches on demand. */
+const DEMAND = {
+  'pod asks': step(1, { claim: CLAIM }, ({ claimingPods }, { claim }) => claimingPods.create(claim)),
+  'pod leaves': step(1, { pod: fc.nat(3) }, ({ claimingPods }, { pod }) => {
+    const { all } = claimingPods;
+    claimingPods.end(all[pod % all.length]?.name);
+  }),
+  'other cluster': step(1, { has: oneOf(0, 4, 6, 8) }, ({ fabric }, { has }) => fabric.lend(has)),
+};
+
+export const ALL_STEPS = { ...STEPS, ...MIXED, ...DEMAND };
 
 export function takeStep(world, given) {
   const { cards, judge } = world;

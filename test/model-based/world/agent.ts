@@ -2,6 +2,7 @@ import { AGENT_LEASE_LABEL, agentLeaseName, microTime } from '../../../model/res
 import { outstandingOrder } from '../../../model/resources/gpu-node.ts';
 import { isoTime } from '../../../model/time.ts';
 import { renderMinorOf } from './amd.ts';
+import { productOf } from './fabric.ts';
 import { cure } from './faults.ts';
 import { LogReader } from './kernel-log.ts';
 import { NAMESPACE } from './replica.ts';
@@ -107,7 +108,8 @@ export class Agent {
     if (presence === 'Removed') return { ...place, findings: [], holders: [] };
     const findings = this.#findingsOn(card, presence);
     const minor = card.isAmd ? renderMinorOf(card) : card.minor;
-    return { ...place, minor, holders: card.processes, findings };
+    const model = this.#world.setup.onDemand && productOf(card);
+    return { ...place, minor, model, holders: card.processes, findings };
   }
 
   /** A reading dates from when this boot's agent first made it, however old its fault is. */

@@ -1,9 +1,10 @@
 // As much of the Kubernetes API as the controller uses. It serves this model and no other test.
+import { changesRequest } from '../../../lab/invariants/on-demand.ts';
 import { deleted, merged } from './store.ts';
 
 const PATH =
   /^\/(?:api|apis\/[^/]+)\/v[^/]+(?:\/namespaces\/[^/]+(?=\/))?(?:\/([^/]+))?(?:\/([^/]+))?(?:\/([^/]+))?$/;
-const DISCOVERED = ['resourceslices', 'resourceclaims', 'devicetaintrules'];
+const DISCOVERED = ['resourceslices', 'resourceclaims', 'devicetaintrules', 'deviceclasses'];
 const ACTION_KINDS = {
   gpus: 'Gpu',
   gpunodes: 'GpuNode',
@@ -32,9 +33,11 @@ export function answer(world, call, author) {
   }
   if (plural === 'events') {
     world.judge.note(`Event ${body.reason}`);
+    world.claimingPods.noteEvent(body);
     return ok(merged(store.born(body), { metadata: { resourceVersion: '1' } }));
   }
   if (plural === 'priorityclasses') return ok(store.apply(plural, name, body));
+  if (plural === 'resourceslices' && call.query.dryRun) return ok(body);
   if (call.subresource === 'log') return ok('made-up output');
 
   const before = store.get(plural, name ?? body.metadata.name);
@@ -56,6 +59,8 @@ export function answer(world, call, author) {
   const after = name ? changed(before, call) : store.born(body);
   if (ACTION_KINDS[plural])
     world.judge.action({ kind: ACTION_KINDS[plural], before, after, author });
+  if (plural === 'composabilityrequests' && changesRequest({ before, after }))
+    world.judge.action({ kind: 'Request', before, after, author });
   return ok(store.commit(plural, before, after));
 }
 
@@ -71,11 +76,11 @@ function meetsPreconditions({ metadata }, body) {
   );
 }
 
-function changed(before, { method, subresource, body }) {
+function changed(before, { method, plural, subresource, body }) {
   if (method === 'DELETE') return deleted(before);
   if (method === 'PUT' && subresource) return { ...before, status: body.status };
   if (method === 'PUT') return { ...body, metadata: { ...before.metadata, ...body.metadata } };
-  if (subresource) return withConditions(merged(before, { metadata: body.metadata }), body.status);
+  if (subresource && plural !== 'resourceclaims') return withConditions(merged(before, { metadata: body.metadata }), body.status);
   const after = merged(before, body);
   return after.metadata.deletionTimestamp ? deleted(after) : after;
 }
@@ -97,6 +102,6 @@ export function selectorOf({ labelSelector, fieldSelector }) {
     const value = object.metadata.labels?.[label];
     if (label && (values.length > 0 ? !values.includes(value) : value === undefined)) return false;
     const valueAt = (path) => path.split('.').reduce((inner, key) => inner?.[key], object);
-    return fields.every(([path, wanted]) => valueAt(path) === wanted);
+    return fields.every(([path, wanted]) => (valueAt(path) ?? '') === wanted);
   };
 }

@@ -2,6 +2,9 @@ import { FabricError } from '../../../adapters/fabric/fabric.ts';
 import { cure } from './faults.ts';
 
 export const MODEL = 'Made-up GPU';
+/** The driver's name for it. */
+export const POOL_PRODUCT = 'NVIDIA Made-up';
+export const productOf = ({ origin }) => (origin === 'BuiltIn' ? 'NVIDIA Built-in' : POOL_PRODUCT);
 const READ_MS = 20;
 const CHANGE_MS = 1000;
 /** After the reply is given up, and before the call may be repeated. */
@@ -40,6 +43,7 @@ export class ModelFabric {
       probe: () => read(() => undefined),
       readMachine: (node) => read(() => ({ gpus: this.#on(node).map(describe) })),
       freeCount: () => read(() => this.#pool.length),
+      freeDevices: fabricPicks ? undefined : () => read(() => this.#pool.map(({ id }) => id)),
       offers: () => read(() => (fabricPicks ? [{}] : this.#pool.map(({ id }) => ({ device: id })))),
       attach: (node, _, { device }) =>
         change({ call: 'Attach', node }, () => {
@@ -61,6 +65,15 @@ export class ModelFabric {
     const addresses = Array.from({ length: 16 }, (_, slot) => `0000:a${slot.toString(16)}:00.0`);
     card.pciAddress = addresses.find((address) => !taken.includes(address));
     card.node = node;
+  }
+
+  /** Another cluster takes free GPUs, or gives them back, until it has this many. */
+  lend(count) {
+    const lent = this.#world.cards.filter(({ isLent }) => isLent);
+    for (const [place, card] of [...lent, ...this.#pool].entries()) {
+      const isLent = place < count;
+      Object.assign(card, { isLent, origin: isLent ? 'Foreign' : 'Fabric' });
+    }
   }
 
   get #pool() {

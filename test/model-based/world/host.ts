@@ -1,6 +1,7 @@
 import { agentLeaseName } from '../../../model/resources/core.ts';
 import { Agent } from './agent.ts';
 import { AMD_NODE } from './amd.ts';
+import { HOSTNAME } from './claiming-pods.ts';
 import { cure, isLost, NODE_FAULT, remember } from './faults.ts';
 import { KernelLog } from './kernel-log.ts';
 import { Plugin } from './plugin.ts';
@@ -133,6 +134,7 @@ export class Host {
 
   #createNode() {
     this.#world.store.apply('nodes', this.name, {
+      metadata: this.#world.setup.onDemand && { labels: { [HOSTNAME]: this.name } },
       spec: {},
       status: { conditions: [{ type: 'Ready', status: 'True' }] },
     });

@@ -95,9 +95,10 @@ export class Link {
       this.#deliver(() => underWay.shift()(), arrivesAt - clock.now);
     };
     const matches = selectorOf(query);
-    const sendChange = ({ object, isGone }) => {
-      if (this.#replica.isDead || !matches(object)) return;
-      const event = { type: isGone ? 'DELETED' : 'MODIFIED', object };
+    const sendChange = ({ object, before, isGone }) => {
+      const hasLeft = query.fieldSelector && before && matches(before) && !matches(object);
+      if (this.#replica.isDead || !(hasLeft || matches(object))) return;
+      const event = { type: isGone || hasLeft ? 'DELETED' : 'MODIFIED', object };
       send(() => request.response.push(`${JSON.stringify(event)}\n`));
     };
 

@@ -1,6 +1,7 @@
 import { AMD_DRIVER } from '../../../lab/cluster/amd-slices.ts';
 import { NVIDIA_DRIVER } from '../../../lab/cluster/nvidia-slices.ts';
 import { amdDevicesOf } from './amd.ts';
+import { productOf } from './fabric.ts';
 import { isLost } from './faults.ts';
 
 const START_MS = 2000;
@@ -105,7 +106,13 @@ export class Plugin {
 
   #publish() {
     const { name } = this.#host;
-    const devices = this.offers.map(({ device, attributes }) => ({ name: device, attributes }));
+    // Only the placeholders need these, and they would slow all other histories down.
+    const describe = (card) =>
+      this.#world.setup.onDemand && { type: { string: 'gpu' }, productName: { string: productOf(card) } };
+    const devices = this.offers.map(({ device, attributes, card }) => ({
+      name: device,
+      attributes: { ...attributes, ...describe(card) },
+    }));
     const pool = { name, generation: 1, resourceSliceCount: 1 };
     this.#world.store.apply('resourceslices', name, {
       spec: { driver: this.#vendor.driver, nodeName: name, pool, devices },

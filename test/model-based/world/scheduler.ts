@@ -1,7 +1,7 @@
-/** What Kubernetes knows of rules and cordons, which it hears of late. */
+/** What Kubernetes knows of rules, cordons and offers of the pool, which it hears of late. */
 export class Scheduler {
   #world;
-  #heard = { devicetaintrules: new Map(), nodes: new Map() };
+  #heard = { devicetaintrules: new Map(), nodes: new Map(), resourceslices: new Map() };
 
   constructor(world) {
     const { store, clock, setup } = world;
@@ -20,6 +20,10 @@ export class Scheduler {
     return this.#world.hosts.flatMap(({ plugin }) => plugin.offers);
   }
 
+  get poolSlices() {
+    return [...this.#heard.resourceslices.values()].filter(({ spec }) => !spec.nodeName);
+  }
+
   /** For a claim that is allocated already, this is all that counts. */
   isOpen(name, { toleratesCordon = false } = {}) {
     const { isUp, isRegistered } = this.#world.hostOf(name);
@@ -29,11 +33,11 @@ export class Scheduler {
 
   isFree(offer, { toleratedKeys = [], toleratesCordon = false } = {}) {
     const isTolerated = ({ key, effect }) => effect === 'NoSchedule' && toleratedKeys.includes(key);
-    const { workloads, checkJobs } = this.#world;
+    const { workloads, checkJobs, claimingPods } = this.#world;
     return (
       this.isOpen(offer.node, { toleratesCordon }) &&
       this.#taintsOn(offer).every(isTolerated) &&
-      ![...workloads.taken, ...checkJobs.taken].some((taken) => isSame(taken, offer))
+      ![workloads, checkJobs, claimingPods].some(({ taken }) => taken.some((one) => isSame(one, offer)))
     );
   }
 

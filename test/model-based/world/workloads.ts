@@ -53,6 +53,7 @@ export class Workloads {
   }
 
   endAllOn(node) {
+    this.#world.claimingPods.endAllOn(node);
     for (const { name, offer } of this.running.values()) {
       if (offer.node === node) this.end(name);
     }

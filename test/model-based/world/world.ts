@@ -3,11 +3,13 @@ import { resolveSettings } from '../../../model/settings/resolve.ts';
 import { Judge } from '../judge.ts';
 import { AMD_NODE } from './amd.ts';
 import { CheckJobs } from './check-jobs.ts';
+import { ClaimingPods } from './claiming-pods.ts';
 import { Clock } from './clock.ts';
-import { ModelFabric } from './fabric.ts';
+import { MODEL, ModelFabric, POOL_PRODUCT } from './fabric.ts';
 import { Host } from './host.ts';
 import { PLUGIN_NAMESPACE } from './plugin.ts';
 import { NAMESPACE, Replica } from './replica.ts';
+import { watchRestraints } from './restraints.ts';
 import { enterSandbox, madeUpUuid } from './sandbox.ts';
 import { Scheduler } from './scheduler.ts';
 import { Store } from './store.ts';
@@ -42,6 +44,8 @@ export class World {
   unwatchableUntil = {};
   /** Befalls the controller once it has made so many more writes of a kind. */
   apiMishap;
+  /** How many there have been. */
+  apiMishaps = 0;
   repliesLostPercent;
   /** The replica that last wrote the leader Lease. */
   leader;
@@ -58,9 +62,11 @@ export class World {
     this.fabric = new ModelFabric(this);
     this.scheduler = new Scheduler(this);
     this.workloads = new Workloads(this);
+    this.claimingPods = new ClaimingPods(this);
     this.checkJobs = new CheckJobs(this);
     this.hosts = NODES.map((name) => new Host(this, name));
     this.replicas = Array.from({ length: setup.replicas }, () => new Replica(this));
+    if (setup.onDemand) watchRestraints(this);
   }
 
   get activeReplica() {
@@ -90,6 +96,7 @@ export class World {
     const isLost = Math.random() * 100 < this.repliesLostPercent;
     if (!isDue && !isLost) return undefined;
     const what = isDue ? due.what : 'reply lost';
+    this.apiMishaps++;
     this.judge.note(`API: ${what}`);
     return what;
   }
@@ -97,6 +104,7 @@ export class World {
   removePod(pod, author) {
     const { metadata, spec } = pod;
     if (metadata.namespace === NAMESPACE) return this.checkJobs.removePod(pod);
+    if (this.claimingPods.has(metadata.name)) return this.claimingPods.evict(metadata.name, author);
     if (metadata.namespace !== PLUGIN_NAMESPACE) return this.workloads.evict(metadata.name, author);
     this.judge.note('plugin restarted by gpuwarden');
     this.hostOf(spec.nodeName).plugin.restart();
@@ -107,8 +115,14 @@ function settingsFor(setup) {
   const { replicas, mode, cordoning, budgetGpus, evictionNodes, repeatFaults } = setup;
   const { profile = 'default' } = setup;
   const chosen = { mode, profile, cordoning, budgetGpus, evictionNodes, repeatFaults };
-  const flags = { ...TIMES, ...chosen, leaderElect: replicas > 1 };
+  const flags = { ...TIMES, ...chosen, ...onDemandFlags(setup), leaderElect: replicas > 1 };
   return resolveSettings(CONTROLLER_SETTINGS, { flags });
+}
+
+function onDemandFlags({ onDemand }) {
+  if (!onDemand) return {};
+  const model = { model: MODEL, attributes: { productName: POOL_PRODUCT }, ...onDemand };
+  return { onDemand: JSON.stringify([model]), onDemandIdle: '12s', fabricProbeInterval: '3s' };
 }
 
 function madeUpCards({ mig, devicePlugin, amd }) {
