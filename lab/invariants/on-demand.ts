@@ -48,8 +48,9 @@ export const ON_DEMAND: Invariant = {
       if (uuid && !isHeld && claimsOn(snapshot, uuid).length === 0)
         yield `${uuid} is idle, and has not gone back`;
     }
-    for (const { metadata, spec } of snapshot.requests.filter(isOnDemand))
-      if (spec?.resource.size === 0) yield `the empty request ${metadata.name} is left`;
+    const owners = snapshot.resources.map(({ metadata }) => metadata.labels?.[MANAGED_BY_LABEL]);
+    for (const { metadata } of snapshot.requests.filter(isOnDemand))
+      if (!owners.includes(metadata.name)) yield `the empty request ${metadata.name} is left`;
   },
 };
 
