@@ -233,8 +233,8 @@ async function serveLastPods(world) {
 async function settle(world) {
   const { clock, judge } = world;
   judge.tell(() => '> the mishaps stop');
-  endWork(world);
   stopMishaps(world);
+  endWork(world);
   const deadline = clock.now + LONGEST_SETTLING_MS;
   let isMended = false;
   let left = [];

@@ -128,4 +128,20 @@ export const MUTATIONS = [
   { invariant: 10, theme: 'deleted Nodes', ...REPLAYED_LINES_ARE_NEW },
   { invariant: 11, theme: 'deleted Nodes', ...HOLDS_GO_WITH_THE_NODE },
   { invariant: 12, theme: 'switches', ...NAMED_CLAIMS_GET_NO_CORDON },
+  {
+    invariant: 13,
+    theme: 'on demand',
+    mistake: 'a placeholder has no binding condition',
+    file: 'reconciler/on-demand/write-offers.ts',
+    text: 'bindingConditions: [BINDING_CONDITION],',
+    replacement: '',
+  },
+  {
+    invariant: 13,
+    theme: 'on demand',
+    mistake: 'an idle GPU goes back only when a pod needs it elsewhere',
+    file: 'reconciler/on-demand/plan/returns.ts',
+    text: 'mayGoAfter(facts.idleMs)',
+    replacement: '() => false',
+  },
 ];
