@@ -39,7 +39,9 @@ async function timePluginRestarts({ kubelet, context }: Lab, api: BareApi): Prom
     if (pod?.metadata.namespace === PLUGIN_NAMESPACE && pod.metadata.deletionTimestamp)
       stoppedAt ??= performance.now();
   });
-  const slices = await api.watch<{ spec: { nodeName?: string; devices?: unknown[] } }>(PATHS.slices);
+  const slices = await api.watch<{ spec: { nodeName?: string; devices?: unknown[] } }>(
+    PATHS.slices,
+  );
   let hadDevices = false;
   slices.onEvent((event) => {
     if (!event.object.spec.nodeName) return;

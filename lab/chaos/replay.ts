@@ -1,4 +1,7 @@
-import { COMPOSABILITY_REQUESTS, COMPOSABLE_RESOURCES } from '../../model/resources/composability.ts';
+import {
+  COMPOSABILITY_REQUESTS,
+  COMPOSABLE_RESOURCES,
+} from '../../model/resources/composability.ts';
 import { NODES, PODS, type Pod } from '../../model/resources/core.ts';
 import { DEVICE_TAINT_RULES } from '../../model/resources/dra.ts';
 import { GPU_NODES } from '../../model/resources/gpu-node.ts';
@@ -56,7 +59,8 @@ export function replay(journal: Journal): Judgement[] {
       judge(entry.action);
       continue;
     }
-    const action = writeIn(entry, objects) ?? bindingIn(entry, objects) ?? evictionIn(entry, objects, snapshot);
+    const action =
+      writeIn(entry, objects) ?? bindingIn(entry, objects) ?? evictionIn(entry, objects, snapshot);
     const author = action && authorOf(entry, action.kind === 'Request');
     if (action && (author || !isUserss(action, journal))) judge({ ...action, author });
     objects.apply(entry);
@@ -89,8 +93,12 @@ function writeIn(
   return action.kind !== 'Request' || changesRequest(action) ? action : undefined;
 }
 
-function bindingIn({ plural, object, isDeletion }: Change, objects: StoredObjects): Action | undefined {
-  if (plural !== PODS.plural || isDeletion || object.metadata.namespace !== 'default') return undefined;
+function bindingIn(
+  { plural, object, isDeletion }: Change,
+  objects: StoredObjects,
+): Action | undefined {
+  if (plural !== PODS.plural || isDeletion || object.metadata.namespace !== 'default')
+    return undefined;
   const { metadata, spec } = object as Pod;
   const wasBound = objects.get(PODS, objectKey(metadata))?.spec.nodeName;
   if (wasBound || !spec.nodeName) return undefined;

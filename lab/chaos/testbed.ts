@@ -97,7 +97,9 @@ export class Testbed implements Surroundings {
   }
 
   async #addNode(name: string): Promise<void> {
-    const cards = Array.from({ length: BUILT_IN_GPUS }, () => newGpuCard({ model: BUILT_IN_MODEL }));
+    const cards = Array.from({ length: BUILT_IN_GPUS }, () =>
+      newGpuCard({ model: BUILT_IN_MODEL }),
+    );
     const node = await this.lab.addNode(name, cards);
     const agent = await Replica.prepare(
       { name: `agent-${name}`, node: name, program: node.agent, flags: AGENT_FLAGS },

@@ -23,7 +23,9 @@ async function search({ seed, runs, only = '', shrinks = true, theme }) {
   };
   const { numRuns, counterexample } = await fc.check(
     fc.asyncProperty(
-      { ...THEMES, training: TRAINING, 'mixed fleet': MIXED_FLEET, 'on demand': ON_DEMAND }[theme] ?? histories,
+      { ...THEMES, training: TRAINING, 'mixed fleet': MIXED_FLEET, 'on demand': ON_DEMAND }[
+        theme
+      ] ?? histories,
       holds,
     ),
     {

@@ -141,7 +141,9 @@ const MIXED = {
 
 /** These are only for a controller that attaches on demand. */
 const DEMAND = {
-  'pod asks': step(1, { claim: CLAIM }, ({ claimingPods }, { claim }) => claimingPods.create(claim)),
+  'pod asks': step(1, { claim: CLAIM }, ({ claimingPods }, { claim }) =>
+    claimingPods.create(claim),
+  ),
   'pod leaves': step(1, { pod: fc.nat(3) }, ({ claimingPods }, { pod }) => {
     const { all } = claimingPods;
     claimingPods.end(all[pod % all.length]?.name);

@@ -80,7 +80,8 @@ function changed(before, { method, plural, subresource, body }) {
   if (method === 'DELETE') return deleted(before);
   if (method === 'PUT' && subresource) return { ...before, status: body.status };
   if (method === 'PUT') return { ...body, metadata: { ...before.metadata, ...body.metadata } };
-  if (subresource && plural !== 'resourceclaims') return withConditions(merged(before, { metadata: body.metadata }), body.status);
+  if (subresource && plural !== 'resourceclaims')
+    return withConditions(merged(before, { metadata: body.metadata }), body.status);
   const after = merged(before, body);
   return after.metadata.deletionTimestamp ? deleted(after) : after;
 }

@@ -154,7 +154,9 @@ export class ClaimingPods {
           ...{ bindingConditions, bindingFailureConditions },
         })),
       )
-      .filter(({ pool, device }) => !used.some((one) => one.pool === pool && one.device === device));
+      .filter(
+        ({ pool, device }) => !used.some((one) => one.pool === pool && one.device === device),
+      );
   }
 
   #allocate(pod) {

@@ -108,7 +108,10 @@ export class Plugin {
     const { name } = this.#host;
     // Only the placeholders need these, and they would slow all other histories down.
     const describe = (card) =>
-      this.#world.setup.onDemand && { type: { string: 'gpu' }, productName: { string: productOf(card) } };
+      this.#world.setup.onDemand && {
+        type: { string: 'gpu' },
+        productName: { string: productOf(card) },
+      };
     const devices = this.offers.map(({ device, attributes, card }) => ({
       name: device,
       attributes: { ...attributes, ...describe(card) },

@@ -16,8 +16,7 @@ export function watchRestraints(world) {
   const look = () => {
     const { isDead, frozenUntil, link } = world.activeReplica;
     const isBlind = link.hasStaleCache || world.unwatchableUntil.pods > clock.now;
-    const isHindered =
-      isDead || frozenUntil > clock.now || isBlind || world.apiMishaps > mishaps;
+    const isHindered = isDead || frozenUntil > clock.now || isBlind || world.apiMishaps > mishaps;
     mishaps = world.apiMishaps;
     for (const [cause, isInForce] of Object.entries(restraints)) {
       since[cause] = isInForce() && !isHindered ? (since[cause] ?? clock.now) : undefined;

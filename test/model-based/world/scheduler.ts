@@ -37,7 +37,9 @@ export class Scheduler {
     return (
       this.isOpen(offer.node, { toleratesCordon }) &&
       this.#taintsOn(offer).every(isTolerated) &&
-      ![workloads, checkJobs, claimingPods].some(({ taken }) => taken.some((one) => isSame(one, offer)))
+      ![workloads, checkJobs, claimingPods].some(({ taken }) =>
+        taken.some((one) => isSame(one, offer)),
+      )
     );
   }
 
