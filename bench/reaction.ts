@@ -26,7 +26,7 @@ export async function* reaction(lab: Lab, { faults }: Size): AsyncIterable<Figur
 
   const what = `Kernel line to rule, ${faults} faults`;
   yield {
-    ...{ what: `${what}: p50`, unit: 'ms', target: { times: 2.5 } },
+    ...{ what: `${what}: p50`, unit: 'ms', target: { times: 1.7 } },
     ...{ value: median(measured), baseline: median(floor) },
   };
   yield {

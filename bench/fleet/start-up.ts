@@ -26,14 +26,14 @@ export async function* startUp(fleet: Fleet, { nodes, repeats }: Size): AsyncIte
     real[round] = { seconds: ms / SECOND, residentMiB: residentMiB(controller.process.pid) };
   }
 
-  const compare = (field: keyof Start) => ({
+  const compare = (field: keyof Start, times: number) => ({
     value: median(real.map((start) => start[field])),
     baseline: median(bare.map((start) => start[field])),
-    target: { times: 1.5 },
+    target: { times },
   });
   const what = `Controller at ${count(nodes)} nodes`;
-  yield { what: `${what}: start-up`, unit: 's', ...compare('seconds') };
-  yield { what: `${what}: resident`, unit: 'MiB', ...compare('residentMiB') };
+  yield { what: `${what}: start-up`, unit: 's', ...compare('seconds', 1.5) };
+  yield { what: `${what}: resident`, unit: 'MiB', ...compare('residentMiB', 1.3) };
 }
 
 /** A loader for TypeScript would count in its memory. */
