@@ -33,6 +33,10 @@ export interface KnownGpu {
   state: GpuState;
   /** The driver's name for its model. */
   product?: string;
+  /** It is AlmostReady because its DRA plugin does not list it now. */
+  isUnpublished?: boolean;
+  /** It is Held because it has failed a required check. */
+  hasFailedGate?: boolean;
   resource?: {
     name: string;
     model: string;
@@ -43,6 +47,8 @@ export interface KnownGpu {
     /** What its attach is at. */
     progress: string;
     failure?: Obstacle;
+    /** It is Leaving, and nothing keeps it from being free and good soon. */
+    willBeFree?: boolean;
   };
 }
 

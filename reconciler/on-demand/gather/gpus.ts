@@ -36,13 +36,19 @@ export function gatherAttached(
     const { metadata, spec, status } = resource;
     const request = view.requests.get(metadata.labels?.[MANAGED_BY_LABEL] ?? '');
     const gpu = view.gpuOn(spec.target_node, status?.device_id);
-    const failure = isLeaving(resource) ? undefined : failureOf(context, resource);
-    const state = failure ? 'Failed' : stateOfResource(view, resource, gpu);
+    const normal = stateOfResource(view, resource, gpu);
+    const isOnItsWay = normal === 'Queued' || normal === 'Attaching';
+    const failure = isOnItsWay
+      ? (failureOf(context, resource) ?? stallAtGate(context, gpu))
+      : undefined;
+    const state = failure ? 'Failed' : normal;
     const progress = status?.error ?? status?.operation?.message ?? gpu?.holds[0]?.message;
     return {
       node: spec.target_node,
       state,
       product: gpu?.model,
+      isUnpublished: state === 'AlmostReady' && gpu && !isPublished(view, gpu),
+      hasFailedGate: hasFailedGate(gpu),
       resource: {
         name: metadata.name,
         model: spec.model,
@@ -53,6 +59,7 @@ export function gatherAttached(
           progress ??
           (state === 'Queued' ? 'the attach is starting' : 'the GPU is being made free'),
         failure,
+        willBeFree: state === 'Leaving' && !status?.fault && !status?.error,
       },
     };
   });
@@ -67,7 +74,12 @@ export function* gatherBuiltIn(view: ClusterView, vendor: VendorProfile): Genera
     const { node, uuid, model: product } = status;
     if (isInUse(view, status) || status.isolation?.cause === 'DevicePlugin') continue;
     if (view.resourcesByNode.get(node).some((one) => one.status?.device_id === uuid)) continue;
-    const gpu = { node, product, state: stateInService(view, status) };
+    const gpu = {
+      node,
+      product,
+      state: stateInService(view, status),
+      isUnpublished: !isPublished(view, status),
+    };
     if (isIdle(gpu) && !view.nodes.get(node)?.spec.unschedulable) yield gpu;
   }
 }
@@ -83,12 +95,41 @@ function failureOf(
   const request = view.requests.get(metadata.labels?.[MANAGED_BY_LABEL] ?? '');
   if (!hasAskedFabric(resource)) {
     if (refusal) return { cause: refusal === 'PoolEmpty' ? 'PoolEmpty' : 'NoRoom', message };
-    if (Date.parse(request?.status?.backoff?.until ?? '') > clock.now())
-      return { cause: 'PoolEmpty', message: 'the fabric has handed out only bad GPUs' };
+    // Until then the request waits, and remembers which GPUs not to ask for again.
+    if ((request?.status?.backoff?.rounds ?? 0) >= MOST_FAILURES)
+      return {
+        cause: 'AttachFailed',
+        message: `the fabric has handed ${spec.target_node} only bad GPUs`,
+      };
     if (failures >= MOST_FAILURES) return { cause: 'AttachFailed', message };
   }
   const isOverdue = msSince(startedAt, clock.now()) > settings.arrivalTimeout * LONGEST_ATTACH;
   return isOverdue && status.error ? { cause: 'AttachFailed', message } : undefined;
+}
+
+/** As when a check of the whole node waits for the work on its other GPUs. */
+function stallAtGate(
+  { view, settings }: Context,
+  gpu: GpuStatus | undefined,
+): Obstacle | undefined {
+  const hold = gpu?.holds.find(isForAcceptance);
+  if (!gpu || !hold || view.runsByGpu.count(gpu.uuid) > 0 || view.whyPaused) return undefined;
+  const lastRun = gpu.checks?.map(({ endedAt }) => endedAt) ?? [];
+  const waitedMs = Math.min(...[hold.since, ...lastRun].map((time) => msSince(time, clock.now())));
+  if (waitedMs <= settings.arrivalTimeout * LONGEST_ATTACH) return undefined;
+  return {
+    cause: 'AttachFailed',
+    message: `no check starts on the new GPU of ${gpu.node}: ${hold.message}`,
+  };
+}
+
+function hasFailedGate(gpu: GpuStatus | undefined): boolean {
+  return gpu?.acceptance !== undefined && findFailure(gpu.acceptance, gpu) !== undefined;
+}
+
+function isPublished(view: ClusterView, { node, devices, pluginRestart }: GpuStatus): boolean {
+  const listed = view.slicesOn(node).flatMap(({ spec }) => spec.devices ?? []);
+  return !pluginRestart && listed.some(({ name }) => name === devices[0]?.device);
 }
 
 function stateOfResource(
@@ -99,8 +140,7 @@ function stateOfResource(
   if (isLeaving(resource)) return 'Leaving';
   const holds = gpu?.holds.filter((hold) => hold.owner !== 'Attach') ?? [];
   if (gpu && isInUse(view, gpu)) return 'InUse';
-  const hasFailedGate = gpu?.acceptance && findFailure(gpu.acceptance, gpu);
-  if (hasFailedGate || !holds.every(isForAcceptance)) return 'Held';
+  if (hasFailedGate(gpu) || !holds.every(isForAcceptance)) return 'Held';
   if (resource.status?.state !== 'Online') return hasAskedFabric(resource) ? 'Attaching' : 'Queued';
   if (!gpu) return 'Held';
   return holds.length > 0 ? 'Attaching' : stateInService(view, gpu);
@@ -121,14 +161,11 @@ function stateInService(view: ClusterView, gpu: GpuStatus): GpuState {
   const kubeNode = view.nodes.get(node);
   const isOnItsWay =
     holds.length > 0 ||
-    gpu.pluginRestart ||
     (kubeNode && isCordonOurs(kubeNode)) ||
     view.claimsOn(devices).length > 0 ||
     view.rulesByNode
       .get(node)
       .some(({ metadata }) => metadata.labels?.[GPU_LABEL] === gpuName(uuid)) ||
-    !view
-      .slicesOn(node)
-      .some(({ spec }) => spec.devices?.some(({ name }) => name === devices[0]?.device));
+    !isPublished(view, gpu);
   return isOnItsWay ? 'AlmostReady' : 'Ready';
 }

@@ -17,6 +17,8 @@ export interface PodMemory {
   move?: Move;
   /** How often it has left GPUs untouched that were ready for it, and when that is forgotten. */
   misses?: { count: number; until: number };
+  /** It took this many placeholders on a node that had no room for them. */
+  refusedWith?: { model: string; placeholders: number };
   /** When the offers were first withdrawn for its claim's sake. */
   offersWithdrawnAt?: number;
 }
@@ -34,6 +36,12 @@ export interface Refusal extends Obstacle {
 export interface Memory {
   pods: Map<string, PodMemory>;
   refusals: Refusal[];
+  /** By node: since when its DRA plugin has not listed an idle GPU. */
+  unpublishedSince: Map<string, number>;
 }
 
-export const newMemory = (): Memory => ({ pods: new Map(), refusals: [] });
+export const newMemory = (): Memory => ({
+  pods: new Map(),
+  refusals: [],
+  unpublishedSince: new Map(),
+});

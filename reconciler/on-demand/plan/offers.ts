@@ -3,8 +3,8 @@
 import type { OnDemandModel } from '../../../model/settings/on-demand-settings.ts';
 import { MINUTE, SECOND } from '../../../model/time.ts';
 import { isIdle, type FabricNode, type OnDemandFacts, type PoolCount } from '../facts.ts';
-import type { Verdict } from './serve-pods.ts';
 import type { Supply } from './supply.ts';
+import type { Verdict } from './verdict.ts';
 
 /** The most that one slice takes in any version. More follow as these are allocated. */
 const MOST_PLACEHOLDERS = 64;
@@ -85,5 +85,26 @@ function scopeOf(
   });
   const nodes = roomy[0] ?? withRoom(1);
   const room = nodes.reduce((sum, { name }) => sum + supply.roomOn(name, model), 0);
-  return { nodes, most: Math.min(supply.freeIn(pool, model.model), room) };
+  const limit = limitForRefused(verdicts, model, withRoom);
+  return { nodes, most: Math.min(supply.freeIn(pool, model.model), room, limit) };
+}
+
+/**
+ * A pod that fits on no node would take placeholders again and again, and idle GPUs with them. So
+ * fewer are listed at a time than it took, unless another pod needs that many.
+ */
+function limitForRefused(
+  verdicts: Verdict[],
+  { model }: OnDemandModel,
+  withRoom: (count: number) => FabricNode[],
+): number {
+  let limit = Infinity;
+  let needed = 1;
+  for (const { pod, memory } of verdicts) {
+    const taken = memory.refusedWith?.model === model ? memory.refusedWith.placeholders : 0;
+    const fitsNowhere = taken > 1 && !withRoom(taken).some(({ name }) => pod.mayRunOn(name));
+    if (fitsNowhere) limit = Math.min(limit, taken - 1);
+    else needed = Math.max(needed, pod.unserved?.counts.get(model) ?? 0);
+  }
+  return Math.max(limit, needed);
 }

@@ -11,9 +11,11 @@ import type { Memory } from './memory.ts';
 import { planOffers, type PoolOffer } from './offers.ts';
 import { nextRefusals } from './refusals.ts';
 import { isUnwanted, planReturns } from './returns.ts';
-import { servePods, type Verdict } from './serve-pods.ts';
+import { servePods } from './serve-pods.ts';
 import { Supply } from './supply.ts';
+import { withoutUnpublished } from './unpublished.ts';
 import { explainUnserved } from './unserved.ts';
+import type { Verdict } from './verdict.ts';
 
 /** One of gpuwarden's own requests, as it should be. */
 export interface PlannedRequest {
@@ -34,7 +36,9 @@ export interface OnDemandPlan {
   memory: Memory;
 }
 
-export function planOnDemand(facts: OnDemandFacts, known: Memory): OnDemandPlan {
+export function planOnDemand(given: OnDemandFacts, known: Memory): OnDemandPlan {
+  const { gpus, since: unpublishedSince } = withoutUnpublished(given, known.unpublishedSince);
+  const facts = { ...given, gpus };
   const refusals = nextRefusals(known.refusals, facts);
   const supply = new Supply(facts, refusals);
   const verdicts = servePods(facts, supply, known.pods);
@@ -48,7 +52,11 @@ export function planOnDemand(facts: OnDemandFacts, known: Memory): OnDemandPlan 
     signals: verdicts.flatMap(({ pod, signal }) => (signal ? { pod, signal } : [])),
     waits: verdicts.flatMap(waitOf),
     models: facts.models.map(({ model }) => summarise(model, facts, supply)),
-    memory: { refusals, pods: new Map(verdicts.map(({ pod, memory }) => [pod.uid, memory])) },
+    memory: {
+      refusals,
+      unpublishedSince,
+      pods: new Map(verdicts.map(({ pod, memory }) => [pod.uid, memory])),
+    },
   };
 }
 
@@ -64,7 +72,8 @@ function planRequests(gpus: KnownGpu[], supply: Supply, returning: Set<KnownGpu>
     const request = requests.get(key) ?? { node, model, size: 0, idle: [], returning: [] };
     requests.set(key, request);
     if (isUnwanted(gpu, supply)) request.idle.push(name);
-    if (returning.has(gpu)) request.returning.push(name);
+    const isFailedOnHost = gpu.state === 'Failed' && gpu.product !== undefined;
+    if (returning.has(gpu) || isFailedOnHost) request.returning.push(name);
     else if (!supply.isDropped(gpu)) request.size++;
   }
   return [...requests.values()];

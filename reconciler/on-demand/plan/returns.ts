@@ -1,10 +1,7 @@
 // Which GPUs of gpuwarden's own requests go back to the pool.
 import { isComing, isIdle, type KnownGpu, type OnDemandFacts } from '../facts.ts';
 import type { Supply } from './supply.ts';
-import type { Shortage } from './unserved.ts';
-
-/** In retry delays. A pod that could use an idle GPU where it is has taken it by then. */
-const EARLY_WAIT = 6;
+import { earlyWaitMs, type Shortage } from './unserved.ts';
 
 /** A held GPU stays, since its repair needs it and the pool would hand it out again. */
 export function isUnwanted(gpu: KnownGpu, supply: Supply): boolean {
@@ -26,9 +23,9 @@ export function planReturns(
   for (const gpu of facts.gpus.filter(mayGoAfter(facts.idleMs))) returning.add(gpu);
 
   const promised = new Set<KnownGpu>();
-  const mayGoEarly = mayGoAfter(facts.retryDelay * EARLY_WAIT);
+  const mayGoEarly = mayGoAfter(earlyWaitMs(facts));
   for (const { gpus, count } of [...shortagesOfPeople(facts, supply), ...ofPods]) {
-    const isGoing = (gpu: KnownGpu) => gpu.state === 'Leaving' || returning.has(gpu);
+    const isGoing = (gpu: KnownGpu) => returning.has(gpu) || gpu.resource?.willBeFree === true;
     const chosen = [
       ...gpus.filter(isGoing),
       ...gpus.filter((gpu) => !isGoing(gpu) && mayGoEarly(gpu)),

@@ -13,21 +13,31 @@ import {
 import type { Refusal } from './memory.ts';
 
 /** If all new GPUs fail, as at a check that cannot pass, the pool must not be used up for them. */
-const MOST_HELD = 2;
+const MOST_HELD_ON_NODE = 2;
+const MOST_FAILED_AT_GATE = 4;
 const BEST_FIRST = ['Ready', 'AlmostReady', 'Attaching', 'Queued'];
 
 /** The GPUs of one pass: which are kept for a pod, which are added, and where there is room. */
 export class Supply {
   /** What this pass adds. They are in `on` too. */
   readonly added: KnownGpu[] = [];
+  /** The nodes that had an attach under way as the pass began. */
+  readonly attachingOn: Set<string>;
   readonly #facts: OnDemandFacts;
   readonly #refusals: Refusal[];
   readonly #byNode = new Map<string, KnownGpu[]>();
+  readonly #failedAtGate: KnownGpu[];
   readonly #kept = new Set<KnownGpu>();
 
   constructor(facts: OnDemandFacts, refusals: Refusal[]) {
+    this.attachingOn = new Set(
+      facts.gpus.flatMap(({ node, state }) => (state === 'Attaching' ? node : [])),
+    );
     this.#facts = facts;
     this.#refusals = refusals;
+    this.#failedAtGate = facts.gpus.filter(
+      (gpu) => gpu.hasFailedGate && gpu.state === 'Held' && gpu.resource?.isOwn,
+    );
     for (const gpu of facts.gpus) this.#place(gpu);
   }
 
@@ -87,8 +97,13 @@ export class Supply {
     const held = this.on(node.name).filter(
       ({ state, resource }) => state === 'Held' && resource?.isOwn,
     );
-    if (held.length >= MOST_HELD) {
+    if (held.length >= MOST_HELD_ON_NODE) {
       const message = `${node.name} has ${held.length} GPUs that were attached on demand and are held; see \`gpuwarden explain ${node.name}\``;
+      return { cause: 'AttachFailed', message };
+    }
+    const failed = this.#failedAtGate.filter(({ resource }) => resource?.model === model.model);
+    if (failed.length >= MOST_FAILED_AT_GATE) {
+      const message = `${failed.length} new ${model.model} have failed a required check; see \`gpuwarden status\``;
       return { cause: 'AttachFailed', message };
     }
     return this.#refusals.find((one) => one.node === node.name && one.model === model.model);
@@ -121,9 +136,14 @@ export class Supply {
   /** Free in a pool, less the attaches that its count does not show yet. */
   freeIn(pool: string, model: string): number {
     if (this.#refusalBy(pool, model)) return 0;
-    const promised = this.inPool(pool, model).filter(
-      (gpu) => !gpu.resource?.isCounted && gpu.state !== 'Leaving' && !this.isDropped(gpu),
-    );
+    const promised = this.inPool(pool, model).filter((gpu) => {
+      // A person's attach that fails for another cause would not take a free GPU.
+      const isStuck =
+        gpu.state === 'Failed' && !gpu.product && gpu.resource?.failure?.cause !== 'PoolEmpty';
+      return (
+        !gpu.resource?.isCounted && gpu.state !== 'Leaving' && !isStuck && !this.isDropped(gpu)
+      );
+    });
     return Math.max(0, this.countedIn(pool, model) - promised.length);
   }
 

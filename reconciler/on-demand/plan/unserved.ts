@@ -9,8 +9,12 @@ import {
   type OnDemandFacts,
   type PendingPod,
 } from '../facts.ts';
-import { tooMany, type Verdict } from './serve-pods.ts';
+import { tooMany } from './serve-pods.ts';
 import type { Supply } from './supply.ts';
+import type { Verdict } from './verdict.ts';
+
+/** A pod that could use an idle GPU where it is has taken it by then. */
+export const earlyWaitMs = ({ retryDelay }: OnDemandFacts) => 6 * retryDelay;
 
 /** A pod could be served if `count` of these went back to the pool. */
 export interface Shortage {
@@ -59,7 +63,8 @@ function diagnose(pod: PendingPod, facts: OnDemandFacts, supply: Supply): Diagno
           cause: 'NotTaken',
           message: `${model.model} can be attached for the pod, and the scheduler says: ${message}`,
         };
-    const obstacle = facts.stoppedBy ?? findObstacle({ model, count, nodes }, supply) ?? notTaken;
+    const obstacle =
+      facts.stoppedBy ?? findObstacle({ model, count, nodes }, facts, supply) ?? notTaken;
     return [{ ...obstacle, model: model.model }];
   });
   return all.find(({ cause }) => cause === 'NotTaken') ?? all.find((one) => one.helpedBy) ?? all[0];
@@ -73,17 +78,24 @@ interface Need {
 
 function findObstacle(
   { model, count, nodes }: Need,
+  facts: OnDemandFacts,
   supply: Supply,
 ): Omit<Diagnosis, 'model'> | undefined {
   if (count > model.maxPerNode) return tooMany(model.model, count, model.maxPerNode);
   if (nodes.length === 0)
     return { cause: 'NoRoom', message: 'the fabric has no machine for any node of the cluster' };
   const isOfModel = ({ resource }: KnownGpu) => resource?.model === model.model;
+  const isLeftLying = (gpu: KnownGpu) =>
+    isOfModel(gpu) &&
+    gpu.state === 'Ready' &&
+    facts.now - (gpu.resource?.idleSince ?? Infinity) >= earlyWaitMs(facts);
+  // Where enough have been lying ready, something else keeps the pod away, such as CPU.
   const places = nodes
+    .filter(({ name }) => supply.spareOn(name).filter(isLeftLying).length < count)
     .map((node) => ({ node, lacking: count - supply.spareOn(node.name).filter(isOfModel).length }))
     .sort((a, b) => a.lacking - b.lacking);
   const open = places.filter(({ node, lacking }) => !supply.whyNoRoom(node, model, lacking));
-  if (places.some(({ lacking }) => lacking <= 0)) return undefined;
+  if (places.length === 0 || places.some(({ lacking }) => lacking <= 0)) return undefined;
   if (open.length === 0) return whyNoNode(places, model, supply);
 
   const pools = [...new Set(open.map(({ node }) => node.pool))];
@@ -112,7 +124,7 @@ function whyNoNode(
     .find((gpus) => gpus.length > 0 && gpus.every((gpu) => isIdle(gpu) && gpu.resource?.isOwn));
   return {
     cause: obstacles.find(({ cause }) => cause === 'AttachFailed')?.cause ?? 'NoRoom',
-    message: `no node can take it: ${listSome(obstacles.map(({ message }) => message))}`,
+    message: `no node can take it: ${listSome([...new Set(obstacles.map(({ message }) => message))])}`,
     helpedBy: rivals && { gpus: rivals, count: rivals.length },
   };
 }

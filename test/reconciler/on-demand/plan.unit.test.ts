@@ -95,9 +95,32 @@ describe('the offer', () => {
     expect(cluster({ models, gpus }).plan().offers).toEqual(['4 a', '4 b']);
   });
 
-  test('leaves out a node where two new GPUs are held, so that they cannot use up the pool', () => {
+  test('leaves out a node where two new GPUs are held', () => {
     const gpus = [gpu('a', 'Held'), gpu('a', 'Held'), gpu('b', 'Held')];
     expect(cluster({ gpus }).plan().offers).toEqual(['4 b']);
+  });
+
+  test('ends once four new GPUs have failed the gate, but not for as many other holds', () => {
+    const held = (more) => ['c', 'd', 'e', 'f'].map((node) => ({ ...gpu(node, 'Held'), ...more }));
+    expect(cluster({ gpus: held({ hasFailedGate: true }) }).plan().offers).toEqual(NONE);
+    expect(cluster({ gpus: held() }).plan().offers).toEqual(['4 a,b']);
+  });
+
+  test.each([
+    ['NoRoom', '4 a,b'],
+    ['PoolEmpty', '3 a,b'],
+  ])("beside a person's attach that fails with %s is %s", (cause, offer) => {
+    const gpus = [gpu('a', 'Failed', { isOwn: false, failure: { cause } })];
+    expect(cluster({ gpus }).plan().offers).toEqual([offer]);
+  });
+
+  test('lists fewer at a time than a pod took that fits nowhere, unless another needs as many', () => {
+    const gpus = [gpu('a', 'InUse'), gpu('b', 'InUse')];
+    const { plan } = cluster({ free: 20, gpus, pods: [waiting('p', 'a', 8)] });
+    expect(plan()).toMatchObject({ signals: ['p NoRoom'], offers: ['7 a,b'] });
+    expect(plan({ pods: [unserved('p', 8)] }, MINUTE).offers).toEqual(['7 a,b']);
+    expect(plan({ pods: [unserved('p', 8), unserved('q', 8)] }).offers).toEqual(['8 a,b']);
+    expect(plan({ pods: [unserved('p', 8)], gpus: [gpus[0]] }, MINUTE).offers).toEqual(['15 a,b']);
   });
 
   test("leaves a monitor's node at once, and then only by turns", () => {
@@ -154,6 +177,32 @@ describe('a pod with placeholders', () => {
   ])('is not sent to a node %s', (_, pod, there) => {
     const { sizes, signals } = cluster({ pods: [pod], gpus: [there] }).plan();
     expect([sizes.at(-1), signals]).toEqual([`b=${pod.allocation.gpus.length}`, []]);
+  });
+
+  test("keeps the pool's last GPU on its way, after the scheduler has stopped waiting", () => {
+    const gpus = [gpu('a', 'Attaching', { isCounted: true, idleSince: 0 })];
+    const pods = [unserved('p', 1, onlyOn('a')), unserved('q', 1, onlyOn('b'))];
+    expect(cluster({ free: 0, gpus, pods }).plan()).toMatchObject({
+      ...{ sizes: ['a=1'], idle: [], returning: [] },
+      waits: [expect.stringMatching(/^p Attaching/), expect.stringMatching(/^q PoolEmpty/)],
+    });
+  });
+
+  test('is sent to its GPU again after a slow restart of the plugin, but not to a dead plugin', () => {
+    const ready = gpu('a', 'Ready');
+    const unpublished = { ...ready, state: 'AlmostReady', isUnpublished: true };
+    const { plan } = cluster({ pods: [waiting('p', 'a')], gpus: [ready] });
+    plan();
+    plan({ pods: [unserved('p')], gpus: [unpublished] }, 6 * SECOND);
+    plan({}, 20 * SECOND);
+    const elsewhere = (at) => [pod('p', { allocation: allocation('b', 1, at) })];
+    expect(plan({ pods: elsewhere('2') })).toMatchObject({
+      sizes: ['a=1'],
+      signals: ['p Rescheduling'],
+    });
+    expect(plan({ pods: elsewhere('3') }, 2 * MINUTE)).toMatchObject({
+      ...{ sizes: ['a=0', 'b=1'], returning: [ready.resource.name], offers: ['3 b'] },
+    });
   });
 
   test('follows the GPU of a rival that has taken its own', () => {
@@ -252,8 +301,16 @@ describe('a GPU goes back', () => {
     const { plan } = cluster({ free: 0, gpus, pods: [unserved('p', 1, onlyOn('b'))] });
     expect(plan().returning).toEqual([gpus[0].resource.name]);
     gpus[0].state = 'Leaving';
+    expect(plan().returning, 'its detach is stuck').toEqual([gpus[1].resource.name]);
+    gpus[0].resource.willBeFree = true;
     expect(plan().returning).toEqual([]);
     expect(plan({ pods: [unserved('p', 3, onlyOn('b'))] }).returning).toEqual([]);
+  });
+
+  test('early from a node that the pod could run on and does not take', () => {
+    const plan = (minutes) =>
+      cluster({ free: 0, gpus: [gpu('a', 'Ready', since(minutes))], pods: [unserved('p')] }).plan();
+    expect([plan(1).returning.length, plan(0.1).returning.length]).toEqual([1, 0]);
   });
 
   test("early for a person's request, and to make way for a model that it excludes", () => {
