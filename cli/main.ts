@@ -1,4 +1,3 @@
-#!/usr/bin/env node
 import { Command, CommanderError } from 'commander';
 import { codeOf, isExpected, messageOf, UsageError } from '../model/errors.ts';
 import {

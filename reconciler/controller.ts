@@ -45,6 +45,7 @@ import { StuckPods } from './node/stuck-pods/stuck-pods.ts';
 import { schedulingFieldsOfNode, schedulingFieldsOfRule } from './node/taint/enforcement.ts';
 import { MassFailure } from './node/taint/mass-failure.ts';
 import { OnDemandReconciler } from './on-demand/on-demand-reconciler.ts';
+import { unboundPodsIn } from './on-demand/unbound-pods.ts';
 import { RecordController } from './record/record-controller.ts';
 import { isNodeQuiet, nodesInRound } from './routine-passes.ts';
 import { connectTriggers, triggerEverything, type Triggers } from './triggers.ts';
@@ -226,6 +227,7 @@ export class Controller {
     const { view, settings } = this.#context;
     return {
       ...cachedObjects(view),
+      unboundPods: unboundPodsIn(view, this.#onDemand?.snapshot()?.waits),
       mode: this.#mode,
       controller: {
         mode: enforcesAnywhere(settings) ? 'enforce' : 'observe',
@@ -286,9 +288,10 @@ export class Controller {
 
   get #mode(): KnownMode {
     const { view, settings } = this.#context;
-    return fleetModeOf(settings, () =>
+    const mode = fleetModeOf(settings, () =>
       view.gpuNodes.all().flatMap(({ metadata }) => view.nodes.get(metadata.name)?.metadata ?? []),
     );
+    return settings.onDemand.length > 0 ? { ...mode, attachesOnDemand: true } : mode;
   }
 
   get #isLeader(): boolean {
