@@ -16,21 +16,21 @@ function failInARow(count, gapMs) {
 }
 
 test.each([
-  [16, 1],
+  [8, 1],
   [100, 600],
 ])('no hold waits when %i nodes fail %i ms apart', (count, gapMs) => {
   const { resumed, waiting } = failInARow(count, gapMs);
   expect([resumed, waiting()]).toEqual([[], []]);
 });
 
-test('the holds of further nodes wait until the faults stop', () => {
+test('the holds of many nodes wait until the faults stop', () => {
   const { nodes, resumed, waiting } = failInARow(20, 100);
-  expect([resumed, waiting()]).toEqual([[], nodes.slice(16)]);
+  expect([resumed, waiting()]).toEqual([[], nodes]);
   vi.advanceTimersByTime(500);
-  expect([resumed, waiting()]).toEqual([nodes.slice(16), []]);
+  expect([resumed, waiting()]).toEqual([nodes, []]);
 });
 
 test('they wait no longer than 10 s, though the faults go on', () => {
   const { nodes, resumed } = failInARow(105, 100);
-  expect(resumed).toEqual(nodes.slice(16, 100));
+  expect(resumed).toEqual(nodes.slice(0, 100));
 });

@@ -27,9 +27,11 @@ export async function placeEarlyRules(
   // A stray rule may have the place in the budget, and `syncRules` removes that first.
   if (rules.length === 0 || strayRules(view, plans).length > 0) return false;
   const missing = rules.filter(({ name }) => !view.rules.get(name));
-  if (missing.length > 0) massFailure.add(node);
   try {
-    for (const rule of missing) await ensureRule(context, rule);
+    for (const rule of missing) {
+      massFailure.add(node);
+      await ensureRule(context, rule);
+    }
   } catch {
     // It must not keep a hold back. `syncRules` tries again, and reports it.
     return false;

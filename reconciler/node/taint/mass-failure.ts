@@ -1,6 +1,7 @@
 import { SECOND } from '../../../model/time.ts';
 
-const FEWEST_NODES = 16;
+/** Fewer than the nodes' workers, or those would all be storing holds before one more began. */
+const FEW_NODES = 8;
 const LONGEST_GAP_MS = SECOND / 2;
 const LONGEST_WAIT_MS = 10 * SECOND;
 
@@ -10,7 +11,6 @@ const LONGEST_WAIT_MS = 10 * SECOND;
  */
 export class MassFailure {
   readonly #tainted = new Set<string>();
-  readonly #waiting = new Set<string>();
   readonly #resume: (node: string) => void;
   #startedAt = 0;
   #ending: NodeJS.Timeout | undefined;
@@ -21,15 +21,14 @@ export class MassFailure {
 
   /** Whether the node's holds wait. It is resumed when they no longer do. */
   postpones(node: string): boolean {
-    return this.#waiting.has(node);
+    return this.#tainted.size > FEW_NODES && this.#tainted.has(node);
   }
 
-  /** Call it when a node is about to get early rules. */
+  /** Call it before each early rule. */
   add(node: string): void {
     const now = performance.now();
     if (this.#tainted.size === 0) this.#startedAt = now;
     this.#tainted.add(node);
-    if (this.#tainted.size > FEWEST_NODES) this.#waiting.add(node);
     clearTimeout(this.#ending);
     const leftMs = Math.min(LONGEST_GAP_MS, this.#startedAt + LONGEST_WAIT_MS - now);
     if (leftMs > 0) this.#ending = setTimeout(() => this.#end(), leftMs).unref();
@@ -37,8 +36,7 @@ export class MassFailure {
   }
 
   #end(): void {
-    for (const node of this.#waiting) this.#resume(node);
-    this.#waiting.clear();
+    for (const node of this.#tainted) if (this.postpones(node)) this.#resume(node);
     this.#tainted.clear();
   }
 }
