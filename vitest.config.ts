@@ -19,8 +19,8 @@ class SlowTestsFirst extends BaseSequencer {
 /** Fetches the lab's programs, and runs only if a test of its tier does. */
 const globalSetup = 'test/support/global-setup.ts';
 
-/** The cores are all busy, so a Go program's further threads would only spin and be woken. */
-const env = { GOMAXPROCS: '1' };
+/** For Go's programs. The cores are all busy, so further threads would only spin, and memory is ample. */
+const env = { GOMAXPROCS: '1', GOGC: '300' };
 
 const TIERS = [
   { name: 'unit', include: ['test/**/*.unit.test.ts'] },

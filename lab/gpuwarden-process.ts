@@ -61,7 +61,7 @@ export class GpuwardenProcess {
     this.#process = this.#context.supervisor.start(
       name,
       process.execPath,
-      [builtFile('gpuwarden'), command, ...args],
+      [...(this.#context.nodeFlags ?? []), builtFile('gpuwarden'), command, ...args],
       { env: { ...env, ...variables } },
     );
     await this.#process.until('to be ready', () => this.isReady(), this.#context.signal);

@@ -12,4 +12,6 @@ export interface LabContext {
   log: Logger;
   /** Aborts when the lab stops. */
   signal: AbortSignal;
+  /** For the Node that runs each agent and controller. */
+  nodeFlags?: string[];
 }

@@ -87,6 +87,7 @@ export interface LabOptions extends PlaneOptions {
   signal?: AbortSignal;
   /** Nothing of gpuwarden is installed, as before its chart is. */
   isBare?: boolean;
+  nodeFlags?: LabContext['nodeFlags'];
 }
 
 export interface LabNode<Host = SimulatedHost, Plugin = DraPlugin> {
@@ -110,7 +111,7 @@ export class Lab {
 
   static async start(
     programs: Programs,
-    { signal, isBare, ...planeOptions }: LabOptions = {},
+    { signal, isBare, nodeFlags, ...planeOptions }: LabOptions = {},
   ): Promise<Lab> {
     const ports = await Ports.claim();
     const folder = await realpath(await mkdtemp(join(tmpdir(), 'gpuwarden-lab-')));
@@ -119,7 +120,7 @@ export class Lab {
     setMaxListeners(0, stopping.signal);
     signal?.addEventListener('abort', () => stopping.abort());
     const log = pino(destination({ dest: join(supervisor.logFolder, 'lab.log'), sync: true }));
-    const context = { folder, programs, supervisor, ports, log, signal: stopping.signal };
+    const context = { folder, programs, supervisor, ports, log, signal: stopping.signal, nodeFlags };
 
     const stopContext = async () => {
       stopping.abort();

@@ -7,6 +7,10 @@ import { killGroup } from './kill-group.ts';
 
 const PASSED_VARIABLES = ['PATH', 'LANG', 'TZ', 'LD_LIBRARY_PATH', 'GOMAXPROCS'];
 
+/** Nothing else of the user's reaches the lab: not their kubeconfig, and not their gpuwarden settings. */
+const passedVariables = () =>
+  Object.fromEntries(PASSED_VARIABLES.map((variable) => [variable, process.env[variable]]));
+
 export interface StartOptions {
   env?: Record<string, string>;
   /** Open files that the process inherits. */
@@ -78,6 +82,7 @@ export class Supervisor {
     mkdirSync(this.logFolder);
     this.#reaper = spawn(process.execPath, [builtFile('lab-reaper'), folder], {
       detached: true,
+      env: passedVariables(),
       stdio: ['pipe', 'ignore', 'ignore'],
     });
     this.#reaper.stdin?.on('error', () => undefined);
@@ -95,16 +100,12 @@ export class Supervisor {
     this.#startCounts.set(name, count);
     const logFile = join(this.logFolder, count === 1 ? `${name}.log` : `${name}.${count}.log`);
     const log = openSync(logFile, 'a');
-    // Nothing of the user's reaches it: not their kubeconfig, and not their gpuwarden settings.
-    const passed = Object.fromEntries(
-      PASSED_VARIABLES.map((variable) => [variable, process.env[variable]]),
-    );
     const options: SpawnOptions = {
       argv0,
       cwd: this.#folder,
       detached: true,
       // Go's programs are short of processors here, and not of memory.
-      env: { ...passed, HOME: this.#folder, GOGC: '300', ...env },
+      env: { ...passedVariables(), HOME: this.#folder, GOGC: '300', ...env },
       stdio: ['pipe', log, log, ...holding],
     };
     const child = spawn(program, args, options).on('error', () => undefined);

@@ -135,7 +135,8 @@ test('a host command that prints without end has failed', async () => {
 });
 
 describe('in a cluster', () => {
-  const cluster = new TestCluster();
+  // Inputs this large need the optimising compiler.
+  const cluster = new TestCluster({ nodeFlags: [] });
   const startController = () => cluster.startController({ resetting: 'none' });
 
   test('a record that is too long still counts, and the node says that it was cut', async () => {

@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import { runModel, SEED } from './run-model.ts';
 
-const HISTORIES = 2000;
+const HISTORIES = Number(process.env.GPUWARDEN_RUNS || 2000);
 
 /** Each has to happen in one history of a hundred, or a pass would prove little. */
 const EXPECTED = [
@@ -23,7 +23,7 @@ const EXPECTED = [
 
 test(
   `the invariants hold in ${HISTORIES} histories from the seed ${SEED}`,
-  { timeout: 1_200_000 },
+  { timeout: HISTORIES * 600 },
   async ({ annotate }) => {
     const { failure, played, coverage } = await runModel({ seed: SEED, runs: HISTORIES });
     if (failure) expect.fail(failure);

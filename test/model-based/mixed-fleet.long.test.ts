@@ -13,7 +13,7 @@ const EXPECTED = [
 
 test(
   `the invariants hold in ${HISTORIES} histories of a fleet with both vendors`,
-  { timeout: 600_000 },
+  { timeout: HISTORIES * 2000 },
   async ({ annotate }) => {
     const task = { seed: SEED, runs: HISTORIES, theme: 'mixed fleet' };
     const { failure, coverage } = await runModel(task);

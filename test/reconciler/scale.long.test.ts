@@ -8,7 +8,8 @@ import { FreshClaims } from '../../reconciler/cache/fresh-claims.ts';
 import { startProxy } from '../support/api-proxy.ts';
 import { TestCluster } from '../support/cluster.ts';
 
-const cluster = new TestCluster();
+// Inputs this large need the optimising compiler.
+const cluster = new TestCluster({ nodeFlags: [] });
 
 test('all who ask for the claims during one list share the next, and never get the old one', async () => {
   const proxy = await startProxy(cluster.lab);

@@ -23,6 +23,9 @@ import { PATHS } from './paths.ts';
 
 export { PATHS };
 
+/** Most processes live for seconds, which is too short to earn back the cost of optimising them. */
+const SHORT_LIVED = ['--no-opt', '--single-threaded-gc'];
+
 /** One lab for a test file, seen as raw JSON. What a test adds is taken away after it. */
 export class TestCluster {
   lab;
@@ -37,7 +40,7 @@ export class TestCluster {
   /** With `controller`, one that has those flags serves all the file's tests. */
   constructor({ controller: flags = undefined, ...labOptions } = {}) {
     beforeAll(async () => {
-      this.lab = await Lab.start(inject('programs'), labOptions);
+      this.lab = await Lab.start(inject('programs'), { nodeFlags: SHORT_LIVED, ...labOptions });
       this.lab.kubelet.pods.onChange((pod) => {
         const disruption = pod?.status.conditions?.find(({ type }) => type === 'DisruptionTarget');
         if (disruption) this.disruptions.set(pod.metadata.name, disruption.reason);
