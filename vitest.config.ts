@@ -31,7 +31,15 @@ const TIERS = [
     globalSetup,
     env,
   },
-  { name: 'long', include: ['test/**/*.long.test.ts'], globalSetup, env },
+  {
+    name: 'long',
+    include: ['test/**/*.long.test.ts'],
+    globalSetup,
+    env,
+    // These wait the most. A tier with its own number of workers has to run by itself.
+    maxWorkers: 4,
+    sequence: { groupOrder: 1 },
+  },
   { name: 'kubelet', include: ['test/**/*.kubelet.test.ts'], globalSetup },
 ];
 
