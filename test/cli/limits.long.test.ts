@@ -135,8 +135,7 @@ test('a host command that prints without end has failed', async () => {
 });
 
 describe('in a cluster', () => {
-  // Inputs this large need the optimising compiler.
-  const cluster = new TestCluster({ nodeFlags: [] });
+  const cluster = new TestCluster();
   const startController = () => cluster.startController({ resetting: 'none' });
 
   test('a record that is too long still counts, and the node says that it was cut', async () => {

@@ -23,9 +23,6 @@ import { PATHS } from './paths.ts';
 
 export { PATHS };
 
-/** Most processes live for seconds, which is too short to earn back the cost of optimising them. */
-const SHORT_LIVED = ['--no-opt', '--single-threaded-gc'];
-
 /** One lab for a test file, seen as raw JSON. What a test adds is taken away after it. */
 export class TestCluster {
   lab;
@@ -40,7 +37,7 @@ export class TestCluster {
   /** With `controller`, one that has those flags serves all the file's tests. */
   constructor({ controller: flags = undefined, ...labOptions } = {}) {
     beforeAll(async () => {
-      this.lab = await Lab.start(inject('programs'), { nodeFlags: SHORT_LIVED, ...labOptions });
+      this.lab = await Lab.start(inject('programs'), labOptions);
       this.lab.kubelet.pods.onChange((pod) => {
         const disruption = pod?.status.conditions?.find(({ type }) => type === 'DisruptionTarget');
         if (disruption) this.disruptions.set(pod.metadata.name, disruption.reason);
@@ -274,16 +271,28 @@ export class TestCluster {
     }
   }
 
-  /** A node's rules, each as "device key=value:effect". */
+  /** A node's rules, each as "device key=value:effect", once a new fault's hold has followed its rule. */
   async taints(node) {
-    const rules = (await this.list('rules')).filter(
-      ({ spec }) => spec.deviceSelector.pool === node.name,
-    );
+    const rules = await waitFor(`the holds of the rules on ${node.name}`, async () => {
+      const all = await this.list('rules');
+      const own = all.filter(({ spec }) => spec.deviceSelector.pool === node.name);
+      const early = await Promise.all(own.map((rule) => this.#awaitsHold(rule)));
+      return !early.includes(true) && own;
+    });
     return rules
       .map(({ spec: { deviceSelector, taint } }) => {
         return `${deviceSelector.device} ${taint.key.replace('gpuwarden.dev/', '')}=${taint.value}:${taint.effect}`;
       })
       .sort();
+  }
+
+  async #awaitsHold({ metadata, spec }) {
+    const name = metadata.labels?.['gpuwarden.dev/gpu'];
+    const gpu = name && (await this.gpu(name));
+    if (!gpu || gpu.retiredAt || gpu.holds.length > 0) return false;
+    const report = (await this.get('gpuNodes', gpu.node))?.status;
+    const reported = report?.gpus.find(({ uuid }) => uuid === gpu.uuid);
+    return [report, reported].some((one) => one && reasonsOf(one).includes(spec.taint.value));
   }
 
   expectTaints(node, expected) {
