@@ -42,7 +42,7 @@ async function bundle(plugins) {
   return outputFiles[0].contents;
 }
 
-/** Node 24 plays the same histories in half the time that Node 20 takes. */
+/** Node 24 plays the same histories as Node 20, and faster. */
 async function fastestNode() {
   if (parseInt(process.versions.node) >= 24) return process.execPath;
   return provide(NODE_24, { env: process.env, say: console.log }).then(
