@@ -160,9 +160,9 @@ function attachFor(verdict: Verdict, allocation: Allocation, facts: OnDemandFact
   const counts = countsOf(missing);
   for (const model of facts.models.filter(({ model }) => counts.has(model))) {
     const queued = found.filter(({ state }) => state === 'Queued').length;
+    const count = (counts.get(model.model) ?? 0) + queued;
     const obstacle =
-      supply.whyPoolRefuses(node.pool, model.model) ??
-      supply.whyNoRoom(node, model, (counts.get(model.model) ?? 0) + queued);
+      supply.whyPoolRefuses(node.pool, model.model, count) ?? supply.whyNoRoom(node, model, count);
     if (!obstacle) continue;
     // The node stays on offer for smaller pods, and the scheduler would choose it again.
     if (obstacle.cause === 'NoRoom' && !supply.whyNoRoom(node, model))

@@ -158,9 +158,14 @@ export class Supply {
       .filter(({ resource }) => resource?.model === model);
   }
 
-  /** Set only if the fabric has refused an attach. A count alone may be a moment behind. */
-  whyPoolRefuses(pool: string, model: string): Obstacle | undefined {
-    return this.#refusalBy(pool, model);
+  /** Set only where it is certain. The count may or may not show a call that is under way. */
+  whyPoolRefuses(pool: string, model: string, count: number): Obstacle | undefined {
+    const queued = this.inPool(pool, model).filter(
+      (gpu) => gpu.state === 'Queued' && this.isKept(gpu),
+    );
+    const isCounted = !this.#countOf(pool, model)?.problem;
+    const isShort = isCounted && this.countedIn(pool, model) - queued.length < count;
+    return isShort ? this.describeShortage(pool, model, count) : this.#refusalBy(pool, model);
   }
 
   describeShortage(pool: string, model: string, count: number): Obstacle {

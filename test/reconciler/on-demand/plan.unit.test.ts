@@ -239,6 +239,12 @@ describe('a pod with placeholders', () => {
     expect(plan({}, MINUTE).offers).toEqual(['3 a,b']);
   });
 
+  test('is refused with no call if the pool is surely short, but not for a call that its count may show', () => {
+    const pods = [waiting('p', 'a'), waiting('q', 'b')];
+    const signals = (state) => cluster({ free: 1, pods, gpus: [gpu('a', state)] }).plan().signals;
+    expect([signals('Queued'), signals('Attaching')]).toEqual([['q PoolEmpty'], []]);
+  });
+
   test('is freed in a pause, unless its GPU is ready', () => {
     const stoppedBy = { cause: 'Paused', message: 'paused' };
     const pods = [waiting('p', 'a'), waiting('q', 'b')];
