@@ -404,6 +404,35 @@ groups:
           description: The machine of {{ $labels.node }} has {{ $value }} GPUs that no ComposableResource records. Run `gpuwarden explain {{ $labels.node }}`.
           status_url: http://localhost:8080/explain/node/{{ $labels.node }}
           runbook_url: http://localhost:8080/runbooks/GpuwardenOrphanDevice
+  - name: gpuwarden-on-demand
+    rules:
+      - alert: GpuwardenPodWaitsForGpu
+        expr: |-
+          count by (cluster, model, cause) (
+            time() - last_over_time(gpuwarden_on_demand_wait_start_timestamp_seconds{cause=~"PoolEmpty|NoRoom|AttachFailed|ClaimNotMet|FabricDown"}[5m]) > 300
+            and ignoring (cause) gpuwarden_on_demand_wait_start_timestamp_seconds
+            unless on (cluster) (gpuwarden_fabric_up == 0)
+            unless on (cluster, model) (time() - label_replace(gpuwarden_pool_wait_start_timestamp_seconds, "node", "$1", "exported_node", "(.+)") > 300)
+          )
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: Pods get no GPU from the pool.
+          description: '{{ $value }} pods wait for {{ $labels.model }} ({{ $labels.cause }}). Run `gpuwarden explain` on one of the oldest: {{ range printf "bottomk(5, last_over_time(gpuwarden_on_demand_wait_start_timestamp_seconds{model=%q, cause=%q}[5m]))" $labels.model $labels.cause | query }}{{ or .Labels.exported_namespace .Labels.namespace }}/{{ or .Labels.exported_pod .Labels.pod }} {{ end }}'
+          runbook_url: http://localhost:8080/runbooks/GpuwardenPodWaitsForGpu
+      - alert: GpuwardenOnDemandStopped
+        expr: |-
+          max by (cluster, cause) (
+            gpuwarden_on_demand_stopped{cause=~"GateOff|CohdiActive"}
+          )
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: Attach on demand is configured, and refuses to run.
+          description: No GPU is offered to pending pods ({{ $labels.cause }}). Run `gpuwarden doctor`.
+          runbook_url: http://localhost:8080/runbooks/GpuwardenOnDemandStopped
   - name: gpuwarden-service
     rules:
       - alert: GpuwardenActiveCheckFailing
@@ -518,8 +547,8 @@ groups:
       - alert: GpuwardenCacheStale
         expr: |-
           count by (cluster, resource) (
-            (gpuwarden_cache_fresh{resource=~"events|other-rules|activechecks|jobs|pods|agentpools|daemonsets|gpuincidents|cleared-incidents"} == 0 and on (cluster, instance) gpuwarden_leader == 1)
-            unless on (cluster) (gpuwarden_cache_fresh{resource!~"events|other-rules|activechecks|jobs|pods|agentpools|daemonsets|gpuincidents|cleared-incidents"} == 0 and on (cluster, instance) gpuwarden_leader == 1)
+            (gpuwarden_cache_fresh{resource=~"events|other-rules|activechecks|jobs|pods|agentpools|daemonsets|gpuincidents|cleared-incidents|unbound-pods"} == 0 and on (cluster, instance) gpuwarden_leader == 1)
+            unless on (cluster) (gpuwarden_cache_fresh{resource!~"events|other-rules|activechecks|jobs|pods|agentpools|daemonsets|gpuincidents|cleared-incidents|unbound-pods"} == 0 and on (cluster, instance) gpuwarden_leader == 1)
           )
         for: 15m
         labels:
@@ -533,7 +562,7 @@ groups:
         expr: |-
           absent(gpuwarden_gpus) unless on () (gpuwarden_standalone unless on () gpuwarden_cache_fresh)
           or count by (cluster) (
-            gpuwarden_cache_fresh{resource!~"events|other-rules|activechecks|jobs|pods|agentpools|daemonsets|gpuincidents|cleared-incidents"} == 0 and on (cluster, instance) gpuwarden_leader == 1
+            gpuwarden_cache_fresh{resource!~"events|other-rules|activechecks|jobs|pods|agentpools|daemonsets|gpuincidents|cleared-incidents|unbound-pods"} == 0 and on (cluster, instance) gpuwarden_leader == 1
           )
         for: 5m
         labels:

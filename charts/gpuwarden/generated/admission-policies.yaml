@@ -101,3 +101,63 @@ spec:
   policyName: gpuwarden-narrow-rules
   validationActions:
     - Deny
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: gpuwarden-own-offers
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - apiGroups:
+          - resource.k8s.io
+        apiVersions:
+          - "*"
+        operations:
+          - CREATE
+          - UPDATE
+          - DELETE
+        resources:
+          - resourceslices
+          - resourceslices/status
+      - apiGroups:
+          - resource.k8s.io
+        apiVersions:
+          - "*"
+        operations:
+          - CREATE
+          - UPDATE
+          - DELETE
+        resources:
+          - resourceclaims
+          - resourceclaims/status
+  matchConditions:
+    - name: account
+      expression: request.userInfo.username ==
+        'system:serviceaccount:__NAMESPACE__:gpuwarden-controller'
+  validations:
+    - expression: request.resource.resource != 'resourceslices' || ([object,
+        oldObject].all(slice, slice == null ||
+        slice.metadata.name.startsWith('gpuwarden-offer-') &&
+        slice.spec.pool.name == slice.metadata.name &&
+        slice.spec.?nodeName.orValue('') == ''))
+      message: the controller may write only ResourceSlices named gpuwarden-offer-*,
+        with a pool of the same name and no nodeName
+      reason: Forbidden
+    - expression: request.resource.resource != 'resourceclaims' || (request.operation
+        != 'UPDATE' || object.?status.?allocation ==
+        oldObject.?status.?allocation && object.?status.?reservedFor ==
+        oldObject.?status.?reservedFor)
+      message: the controller may change neither a claim's allocation nor its
+        reservedFor
+      reason: Forbidden
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: gpuwarden-own-offers
+spec:
+  policyName: gpuwarden-own-offers
+  validationActions:
+    - Deny

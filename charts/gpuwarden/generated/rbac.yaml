@@ -322,6 +322,52 @@ rules:
       - list
       - watch
   - apiGroups:
+      - ""
+    resources:
+      - pods
+    verbs:
+      - watch
+  - apiGroups:
+      - resource.k8s.io
+    resources:
+      - deviceclasses
+    verbs:
+      - list
+  - apiGroups:
+      - resource.k8s.io
+    resources:
+      - resourceslices
+    verbs:
+      - delete
+  - apiGroups:
+      - resource.k8s.io
+    resources:
+      - resourceslices
+    verbs:
+      - create
+      - update
+  - apiGroups:
+      - resource.k8s.io
+    resources:
+      - resourceclaims/status
+    verbs:
+      - patch
+  - apiGroups:
+      - resource.k8s.io
+    resources:
+      - resourceclaims/driver
+    resourceNames:
+      - gpu.nvidia.com
+    verbs:
+      - arbitrary-node:patch
+  - apiGroups:
+      - cro.hpsys.ibm.ie.com
+    resources:
+      - composabilityrequests
+    verbs:
+      - create
+      - delete
+  - apiGroups:
       - machine.openshift.io
     resources:
       - machines
