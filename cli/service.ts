@@ -19,13 +19,6 @@ export interface Service {
   run(signal: AbortSignal): Promise<void>;
 }
 
-interface Served {
-  metrics: Exposition;
-  page?: RequestListener;
-  /** How often the event loop's lag is measured. Each time wakes an idle process. */
-  lagSampleMs?: number;
-}
-
 export function loggerFor(role: string, { logLevel }: ServiceSettings): Logger {
   const log = pino({
     level: logLevel,
@@ -40,13 +33,13 @@ export function loggerFor(role: string, { logLevel }: ServiceSettings): Logger {
 /** Serves a role's two ports and runs it until it is told to end. Returns the exit code. */
 export async function serve(
   service: Service,
-  { metrics, page, lagSampleMs = 100 }: Served,
+  { metrics, page }: { metrics: Exposition; page?: RequestListener },
   settings: ServiceSettings,
   log: Logger,
 ): Promise<number> {
   const signal = shutdownSignal();
   setMaxListeners(0, signal);
-  const own = expose(PROCESS_METRICS, () => service.processSnapshot(), { lagSampleMs });
+  const own = expose(PROCESS_METRICS, () => service.processSnapshot(), { withRuntime: true });
   const onError = (error: unknown) => log.error(errorFields(error), 'a scrape has failed');
   const metricsServer = await listen(
     handlerOf(metricsRoutes(metrics), onError, page),

@@ -6,8 +6,6 @@ import {
   type Metric as Series,
 } from 'prom-client';
 import { optionsFor } from '../model/metric-description.ts';
-import { DAY } from '../model/time.ts';
-import { watchEventLoopLag } from './event-loop-lag.ts';
 import { fullName, typeOf, type Description, type Metric, type Sample } from './metric.ts';
 
 // Gauges that are named like counters, which Prometheus's linter rejects.
@@ -24,18 +22,16 @@ export interface Exposition {
 export function expose<Snapshot>(
   metrics: Metric<Snapshot>[],
   takeSnapshot: () => Snapshot | undefined,
-  runtime?: { lagSampleMs: number },
+  { withRuntime = false } = {},
 ): Exposition {
   const registry = new Registry();
-  if (runtime) {
-    collectDefaultMetrics({ register: registry, eventLoopMonitoringPrecision: DAY });
+  if (withRuntime) {
+    collectDefaultMetrics({ register: registry, eventLoopMonitoringPrecision: 100 });
     for (const name of MISNAMED_RUNTIME_METRICS) registry.removeSingleMetric(name);
   }
-  const updateLag = runtime && watchEventLoopLag(registry, runtime.lagSampleMs);
   return {
     contentType: registry.contentType,
     async render() {
-      updateLag?.();
       const snapshot = takeSnapshot();
       const texts = [];
       // One at a time, so that each is garbage before it can reach the old heap.

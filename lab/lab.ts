@@ -50,7 +50,7 @@ const INSTALLATION = {
 
 // The defaults suit real hardware. Nobody would sit through them here.
 const BRISK_AGENT: Flags = {
-  checkInterval: '500ms',
+  checkInterval: '1s',
   holderScanInterval: '500ms',
   lossGrace: '500ms',
 };

@@ -115,7 +115,7 @@ export class Controller {
       settings,
       events: new EventRecorder(unguarded, log, () => this.#nodes.hasChanges),
       load: new FleetLoad(view, settings),
-      massFailure: new MassFailure((node) => this.#triggers('requeue').node(node)),
+      massFailure: new MassFailure((node) => this.#triggers('change').node(node), log),
       counters: new FleetCounters(view, () => this.#mayAct),
       freshClaims: new FreshClaims(client),
       podNames: new PodNames(client),

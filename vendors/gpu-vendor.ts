@@ -76,6 +76,8 @@ export interface GpuDriver {
   readonly processGroup: number | undefined;
   /** Empty when no driver is loaded. Can block on one that is stuck. */
   listGpus(): Promise<DriverGpu[]>;
+  /** The next listing asks the driver, even if nothing seems to have changed. */
+  forgetListing?(): void;
   /** Answers for each expected address, and for any other that the tool lists. */
   read(expected: string[], options: ReadOptions): Promise<Map<string, ToolAnswer>>;
   /** By UUID. Nothing if the tool did not run to its end. */

@@ -35,7 +35,7 @@ export class Collectors {
     this.#options = options;
     this.#collectors = {
       sysfs: reading('sysfs', async () => {
-        if (!host.holders.isPartial) await host.holders.recheckKnown();
+        await host.holders.recheckKnown();
         return host.readBus();
       }),
       procfs: reading('procfs', () => host.readDriver()),

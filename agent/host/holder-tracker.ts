@@ -53,18 +53,21 @@ export class HolderTracker {
     });
   }
 
-  /** Searches the new processes and a few of the others. A holder that is left out stays while it runs. */
+  /** Searches the known holders, the new processes and a few of the others. */
   scanSome(): Promise<boolean> {
     if (!this.unreadable || this.#host.vendor.isHolderScanCheap) return this.scanAll();
     this.isPartial = true;
     return this.#inTurn(async () => {
       const listed = listPids(this.#host.settings.hostRoot);
       const turn = this.#turns.takeTurn(listed, clock.now());
-      const due = new Set([...turn, ...(this.unreadable ?? [])]);
-      const { holders, unreadable } = await this.#search([...due]);
-      const leftOut = this.#known.filter(({ pid }) => !due.has(pid) && listed.includes(pid));
-      this.unreadable = unreadable;
-      this.#record({ holders: [...holders, ...leftOut], unreadable });
+      const due = new Set([
+        ...turn,
+        ...this.#known.map(({ pid }) => pid),
+        ...(this.unreadable ?? []),
+      ]);
+      const scan = await this.#search([...due]);
+      this.unreadable = scan.unreadable;
+      this.#record(scan);
     });
   }
 

@@ -99,6 +99,7 @@ export class HostChecks {
   // Each `read…` returns whether it got its reading. One that an upgrade forbids is no failure.
 
   async readInventory(): Promise<boolean> {
+    this.state.driver.forgetListing?.();
     const sawBus = await this.readBus();
     return (await this.readDriver()) && sawBus;
   }

@@ -1,13 +1,15 @@
+import { MINUTE } from '../../model/time.ts';
+
 /** A partial scan takes one in this many of the older processes. */
 export const TURNS = 60;
-/** A program opens its GPUs soon after its start, so a new process is in this many scans in a row. */
-export const SCANS_WHILE_NEW = 4;
+/** However long the time between scans, no process is left out for longer. */
+const LONGEST_ROUND_MS = 30 * MINUTE;
+/** A program opens its GPUs soon after its start, so for this long a process is in every scan. */
+const NEW_FOR_MS = 2 * MINUTE;
 
 /** Chooses the processes of each partial scan, and knows how old the oldest answer is. */
 export class ScanTurns {
-  /** The number of the scan that first listed each process. */
-  #firstListedIn = new Map<number, number>();
-  #scans = 0;
+  #firstListedAt: Map<number, number> | undefined;
   #turn = 0;
   readonly #searchedAt: number[] = [];
 
@@ -17,23 +19,27 @@ export class ScanTurns {
   }
 
   noteFullScan(pids: number[], now: number): void {
-    this.#noteListing(pids);
+    this.#noteListing(pids, now);
     for (let turn = 0; turn < TURNS; turn++) this.#searchedAt[turn] = now;
   }
 
   /** The new processes, and those whose turn it is. */
   takeTurn(pids: number[], now: number): number[] {
-    this.#noteListing(pids);
+    const listedAt = this.#noteListing(pids, now);
     this.#turn = (this.#turn + 1) % TURNS;
-    this.#searchedAt[this.#turn] = now;
-    const isNew = (pid: number) =>
-      this.#scans - (this.#firstListedIn.get(pid) ?? 0) < SCANS_WHILE_NEW;
-    return pids.filter((pid) => pid % TURNS === this.#turn || isNew(pid));
+    const isDue = this.#searchedAt.map(
+      (time, turn) => turn === this.#turn || now - time >= LONGEST_ROUND_MS,
+    );
+    for (const [turn, due] of isDue.entries()) if (due) this.#searchedAt[turn] = now;
+    return pids.filter(
+      (pid) => isDue[pid % TURNS] === true || now - (listedAt.get(pid) ?? now) < NEW_FOR_MS,
+    );
   }
 
-  #noteListing(pids: number[]): void {
+  #noteListing(pids: number[], now: number): Map<number, number> {
+    const known = this.#firstListedAt;
     // What ran before the agent did is not new.
-    const scan = this.#scans++ === 0 ? -Infinity : this.#scans;
-    this.#firstListedIn = new Map(pids.map((pid) => [pid, this.#firstListedIn.get(pid) ?? scan]));
+    const timeOf = (pid: number) => (known ? (known.get(pid) ?? now) : -Infinity);
+    return (this.#firstListedAt = new Map(pids.map((pid) => [pid, timeOf(pid)])));
   }
 }

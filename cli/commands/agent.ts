@@ -27,5 +27,5 @@ export async function agent(settings: AgentSettings): Promise<number> {
   });
   const ofDcgm = settings.dcgmMetrics ? dcgmMetrics(nodeName) : [];
   const metrics = expose([...AGENT_METRICS, ...ofDcgm], () => service.snapshot);
-  return serve(service, { metrics, lagSampleMs: 1000 }, settings, log);
+  return serve(service, { metrics }, settings, log);
 }

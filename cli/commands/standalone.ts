@@ -32,5 +32,5 @@ export async function standalone(given: AgentSettings): Promise<number> {
     ],
     () => service.snapshot,
   );
-  return serve(service, { metrics, lagSampleMs: 1000 }, settings, log);
+  return serve(service, { metrics }, settings, log);
 }

@@ -15,7 +15,6 @@ import { builtFile, type Bundle } from '../built-file.ts';
 import type { LabProcess, Supervisor } from '../processes/supervisor.ts';
 import { Daemons, type Owner } from './daemons.ts';
 import { HostTree, type BoundGpu, type GpuCard, type PluggedGpu } from './host-tree.ts';
-import { answerQueries, installNvidiaSmi } from './nvidia-smi-server.ts';
 import { noteOpened } from './open-gpus.ts';
 
 const KERNEL_POLL_MS = 50;
@@ -36,7 +35,6 @@ export class SimulatedHost {
   /** With the UUIDs that each holds. */
   readonly #processes = new Map<LabProcess, string[]>();
   readonly #kernel: NodeJS.Timeout;
-  readonly #stopAnswering: () => void;
   #sequence = 0;
 
   constructor(
@@ -52,8 +50,7 @@ export class SimulatedHost {
 
     // Whatever package the temporary folder happens to lie in, the launchers are CommonJS.
     this.tree.write('smi/package.json', '{}');
-    this.nvidiaSmi = installNvidiaSmi(this.tree, this.#install('smi/main.js', 'lab-nvidia-smi'));
-    this.#stopAnswering = answerQueries(this.tree);
+    this.nvidiaSmi = this.#install('smi/nvidia-smi', 'lab-nvidia-smi');
     this.programFolder = dirname(this.#install('smi/bin/chroot', 'lab-chroot'));
     for (const program of [
       'usr/bin/env',
@@ -73,7 +70,6 @@ export class SimulatedHost {
   /** Its files stay, and nothing obeys writes to them any more. */
   halt(): void {
     clearInterval(this.#kernel);
-    this.#stopAnswering();
   }
 
   gpu(uuid: string): BoundGpu {

@@ -26,9 +26,11 @@ export class LabProcess {
   /** Resolves with the exit code, or null after a signal. */
   readonly exited: Promise<number | null>;
   hasExited = false;
+  readonly #child: ChildProcess;
 
   constructor(name: string, child: ChildProcess & { pid: number }, logFile: string) {
     this.name = name;
+    this.#child = child;
     this.pid = child.pid;
     this.logFile = logFile;
     this.exited = new Promise((resolve) => {
@@ -45,7 +47,8 @@ export class LabProcess {
   }
 
   signal(name: NodeJS.Signals): void {
-    if (!this.hasExited) process.kill(this.pid, name);
+    // Unlike process.kill, it takes a child that has ended and not yet been reported.
+    this.#child.kill(name);
   }
 
   stop(name: NodeJS.Signals = 'SIGKILL'): Promise<number | null> {

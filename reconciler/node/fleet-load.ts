@@ -28,7 +28,6 @@ export class FleetLoad {
   readonly #settings: ControllerSettings;
   readonly #byRole: Index<Gpu>;
   readonly #inFlight = new Map<string, GpuStatus[]>();
-  readonly #postponed = new Set<string>();
   // By node, and kept up to date, so that a decision costs the same however many GPUs are held.
   readonly #takenOut = { Hardware: new RunningSum(), Workload: new RunningSum() };
   readonly #heldNodes = new RunningSum();
@@ -101,18 +100,12 @@ export class FleetLoad {
   setInFlight(node: string, statuses: GpuStatus[]): void {
     if (statuses.length > 0) this.#inFlight.set(node, statuses);
     else this.#inFlight.delete(node);
-    this.#postponed.delete(node);
     this.#changedNodes.add(node);
-  }
-
-  /** The planned statuses are left to a later pass, which need not win their places again. */
-  postpone(node: string): void {
-    this.#postponed.add(node);
   }
 
   elsewhereThan(node: string): LoadElsewhere {
     return {
-      postponed: this.#postponed.has(node) ? this.#inFlight.get(node) : undefined,
+      unstored: this.#inFlight.get(node),
       limit: () => this.limit,
       held: (budget) => this.takenOut(budget) - this.#takenOut[budget].of(node),
       nodeLimit: () => this.nodeBudget.limit,

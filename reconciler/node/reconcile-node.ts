@@ -95,13 +95,15 @@ async function storeHolds(context: Context, node: string): Promise<GpuWithStatus
     node,
     plans.map(({ status }) => status),
   );
-  if (await placeEarlyRules(context, node, plans)) return void load.postpone(node);
+  const canWait = await placeEarlyRules(context, node, plans);
+  if (canWait && context.massFailure.postpones(node)) return undefined;
   try {
     const gpus = await storePlans(context, plans);
     load.setInFlight(node, []);
     return gpus;
   } catch (error) {
-    if (!isConflict(error)) await withdrawEarlyRules(context, plans);
+    // The next try repeats it, and this error says more than one of its own would.
+    if (!isConflict(error)) await withdrawEarlyRules(context, plans).catch(() => undefined);
     throw error;
   }
 }

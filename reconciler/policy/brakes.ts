@@ -12,8 +12,8 @@ export interface LoadElsewhere {
   heldNodes(): number;
   /** GPUs that wait for a budget. */
   waiting(): Iterable<GpuStatus>;
-  /** This node's statuses that a mass failure has kept from being stored. They keep their places. */
-  postponed?: GpuStatus[];
+  /** This node's last plan, if its write was put off or has failed. It keeps its places. */
+  unstored?: GpuStatus[];
   /** Includes this node. */
   evictingNodes(now: number): Set<string>;
 }
@@ -62,7 +62,7 @@ export class Brakes {
     this.#load = load;
     this.#collateral = collateral;
     for (const budget of ['Hardware', 'Workload'] as const) {
-      for (const lastStatus of [...lastStatuses, ...(load.postponed ?? [])]) {
+      for (const lastStatus of [...lastStatuses, ...(load.unstored ?? [])]) {
         if (countsAgainst(lastStatus, budget)) this.#held[budget].add(lastStatus.uuid);
         if (isAdmitted(lastStatus, budget)) this.#record([lastStatus.uuid], budget);
       }

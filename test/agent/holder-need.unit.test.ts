@@ -1,6 +1,6 @@
 import { describe, expect, test } from 'vitest';
 import { isWatchedByController, needsFullScan } from '../../agent/host/holder-need.ts';
-import { SCANS_WHILE_NEW, ScanTurns, TURNS } from '../../agent/host/scan-turns.ts';
+import { ScanTurns, TURNS } from '../../agent/host/scan-turns.ts';
 import { observe } from '../../model/finding.ts';
 
 const AT_WORK = {
@@ -47,8 +47,8 @@ describe('partial scans', () => {
     turns.noteFullScan(old, 0);
     return turns;
   };
-  const scans = (turns, pids, count) =>
-    Array.from({ length: count }, (_, index) => turns.takeTurn(pids, index + 1));
+  const scans = (turns, pids, count, gapMs = 1) =>
+    Array.from({ length: count }, (_, index) => turns.takeTurn(pids, (index + 1) * gapMs));
 
   test('search each old process once in a round', () => {
     const searched = scans(afterFullScan(), old, TURNS).flat();
@@ -58,11 +58,19 @@ describe('partial scans', () => {
   test('search a new process several times in a row, though a full scan saw it first', () => {
     const pid = 100 * TURNS + TURNS / 2;
     const timesSearched = (turns) =>
-      scans(turns, [...old, pid], 10).filter((due) => due.includes(pid)).length;
-    expect(timesSearched(afterFullScan())).toBe(SCANS_WHILE_NEW);
+      scans(turns, [...old, pid], 10, 30_000).filter((due) => due.includes(pid)).length;
+    expect(timesSearched(afterFullScan())).toBe(4);
     const turns = afterFullScan();
     turns.noteFullScan([...old, pid], 0);
-    expect(timesSearched(turns)).toBe(SCANS_WHILE_NEW - 1);
+    expect(timesSearched(turns)).toBe(3);
+  });
+
+  test('leave no process out for more than 30 minutes, however rare they are', () => {
+    expect(
+      scans(afterFullScan(), old, 3, 600_000)
+        .flat()
+        .toSorted((a, b) => a - b),
+    ).toEqual(old);
   });
 
   test('are as fresh as their oldest answer', () => {

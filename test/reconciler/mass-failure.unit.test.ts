@@ -1,3 +1,4 @@
+import { pino } from 'pino';
 import { afterEach, beforeEach, expect, test, vi } from 'vitest';
 import { MassFailure } from '../../reconciler/node/taint/mass-failure.ts';
 
@@ -6,7 +7,7 @@ afterEach(() => vi.useRealTimers());
 
 function failInARow(count, gapMs) {
   const resumed = [];
-  const massFailure = new MassFailure((node) => resumed.push(node));
+  const massFailure = new MassFailure((node) => resumed.push(node), pino({ enabled: false }));
   const nodes = Array.from({ length: count }, (_, index) => `node-${index}`);
   for (const node of nodes) {
     vi.advanceTimersByTime(gapMs);

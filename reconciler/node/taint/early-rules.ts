@@ -1,58 +1,71 @@
 // A reported fault gets its rule before its hold is stored. After a crash between the two, the
 // agent's report yields the hold again, and until then the rule counts against the budget.
+import { within } from '../../../adapters/timing.ts';
 import { gpuName } from '../../../model/gpu-uuid.ts';
 import type { DeviceTaintRule } from '../../../model/resources/dra.ts';
 import { GPU_LABEL, isInService, needsCordon } from '../../../model/resources/gpu.ts';
 import { isAutomatic } from '../../../model/resources/hold.ts';
 import { sameJson } from '../../../model/same-json.ts';
+import { SECOND } from '../../../model/time.ts';
 import type { ClusterView } from '../../cache/cluster-view.ts';
+import { isObserving } from '../../cache/settings-of.ts';
 import type { GpuPlan } from '../../policy/plan-node.ts';
 import { isNamedByMinor } from '../confirm-names.ts';
 import type { Context } from '../context.ts';
-import { desiredRules } from './desired-rules.ts';
-import { ensureRule, removeRule } from './sync-rules.ts';
+import { ensureRule, removeRule, rulesFor, withoutNewEviction } from './sync-rules.ts';
 
-type Writer = Pick<Context, 'view' | 'client'>;
+type Writer = Pick<Context, 'view' | 'settings' | 'client'>;
 
-/** Returns whether the plans are to be stored later, because other nodes still need their rules. */
+/** A write of a rule that hangs must not keep the hold back. */
+const LONGEST_WRITE_MS = 2 * SECOND;
+
+/** Returns whether the node's new faults now have their rules, and nothing else in it is urgent. */
 export async function placeEarlyRules(
   context: Writer & Pick<Context, 'massFailure'>,
   node: string,
   plans: GpuPlan[],
 ): Promise<boolean> {
   const { view, massFailure } = context;
-  const rules = plans
-    .filter((plan) => isNewFault(view, plan))
-    .flatMap(({ status }) => desiredRules(status, { evictByRule: false }));
+  const faults = plans.filter((plan) => isNewFault(view, plan));
+  if (faults.length === 0 || isObserving(context, node)) return false;
   // A stray rule may have the place in the budget, and `syncRules` removes that first.
-  if (rules.length === 0 || strayRules(view, plans).length > 0) return false;
-  const missing = rules.filter(({ name }) => !view.rules.get(name));
-  try {
-    for (const rule of missing) {
-      massFailure.add(node);
-      await ensureRule(context, rule);
-    }
-  } catch {
-    // It must not keep a hold back. `syncRules` tries again, and reports it.
-    return false;
-  }
-  return massFailure.postpones(node);
-}
-
-/** For a node whose statuses are refused: an early rule still has to go when its fault does. */
-export async function withdrawEarlyRules(context: Writer, plans: GpuPlan[]): Promise<void> {
-  for (const rule of strayRules(context.view, plans)) await removeRule(context, rule);
-}
-
-/** Those of GPUs that have no hold, and are to get none. */
-function strayRules(view: ClusterView, plans: GpuPlan[]): DeviceTaintRule[] {
-  return plans
-    .filter(({ status }) => isInService(status) && isInService(view.gpu(status.uuid)?.status))
-    .flatMap(({ status: { node, uuid } }) =>
-      view.rulesByNode
-        .get(node)
-        .filter(({ metadata }) => metadata.labels?.[GPU_LABEL] === gpuName(uuid)),
+  if (strayRules(context, plans).length > 0) return false;
+  const rules = faults.flatMap(({ status }) => rulesFor(context, status));
+  for (const rule of rules.filter(({ name }) => !view.rules.get(name))) {
+    massFailure.add(node);
+    // `syncRules` tries again, and reports a failure.
+    const written = ensureRule(context, withoutNewEviction(view, rule)).then(
+      () => true,
+      () => false,
     );
+    if ((await within(LONGEST_WRITE_MS, written)) !== true) return false;
+  }
+  return rules.length > 0 && plans.every((plan) => faults.includes(plan) || isAsStored(plan));
+}
+
+/** For a node whose statuses are refused: an early rule still has to go with its fault or its name. */
+export async function withdrawEarlyRules(context: Writer, plans: GpuPlan[]): Promise<void> {
+  for (const rule of strayRules(context, plans)) await removeRule(context, rule);
+}
+
+/** Those of GPUs that have no stored hold, which their plans do not call for. */
+function strayRules(context: Writer, plans: GpuPlan[]): DeviceTaintRule[] {
+  const { view } = context;
+  return plans
+    .filter(({ status }) => isInService(view.gpu(status.uuid)?.status))
+    .flatMap(({ status }) => {
+      const wanted = rulesFor(context, status).map(({ name }) => name);
+      return view.rulesByNode
+        .get(status.node)
+        .filter(({ metadata }) => metadata.labels?.[GPU_LABEL] === gpuName(status.uuid))
+        .filter(({ metadata }) => !wanted.includes(metadata.name));
+    });
+}
+
+/** In all that decides a rule, a cordon or a later eviction. */
+function isAsStored({ gpu, status }: GpuPlan): boolean {
+  const fields = ['holds', 'deferred', 'devices', 'namesAhead', 'unacted', 'retiredAt'] as const;
+  return fields.every((field) => sameJson(status[field], gpu?.status?.[field]));
 }
 
 /** Only where the stored status already has the right names, and no cordon has to come first. */

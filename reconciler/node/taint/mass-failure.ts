@@ -1,3 +1,4 @@
+import type { Logger } from 'pino';
 import { SECOND } from '../../../model/time.ts';
 
 /** Fewer than the nodes' workers, or those would all be storing holds before one more began. */
@@ -12,10 +13,12 @@ const LONGEST_WAIT_MS = 10 * SECOND;
 export class MassFailure {
   readonly #tainted = new Set<string>();
   readonly #resume: (node: string) => void;
+  readonly #log: Logger;
   #startedAt = 0;
   #ending: NodeJS.Timeout | undefined;
 
-  constructor(resume: (node: string) => void) {
+  constructor(resume: (node: string) => void, log: Logger) {
+    this.#log = log;
     this.#resume = resume;
   }
 
@@ -28,6 +31,8 @@ export class MassFailure {
   add(node: string): void {
     const now = performance.now();
     if (this.#tainted.size === 0) this.#startedAt = now;
+    if (this.#tainted.size === FEW_NODES && !this.#tainted.has(node))
+      this.#log.warn('many nodes fail at once; their taints are written before their holds');
     this.#tainted.add(node);
     clearTimeout(this.#ending);
     const leftMs = Math.min(LONGEST_GAP_MS, this.#startedAt + LONGEST_WAIT_MS - now);

@@ -46,6 +46,10 @@ export class NvidiaDriver implements GpuDriver {
     return this.#listing.read();
   }
 
+  forgetListing(): void {
+    this.#listing.forget();
+  }
+
   async read(
     expected: string[],
     { isAllDue, timeoutMs }: ReadOptions,

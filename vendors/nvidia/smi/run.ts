@@ -46,7 +46,9 @@ export class NvidiaSmi {
   async #start(args: string[], timeoutMs: number): Promise<SmiRun> {
     if (this.whySuspended) return { outcome: 'unavailable', output: this.whySuspended };
     const [program, ...prefix] = nvidiaSmiCommand(this.#settings);
+    // Its messages go to either stream, whatever the exit code.
     const child = execa(program, [...prefix, ...args], {
+      all: true,
       detached: true,
       reject: false,
       stdin: 'ignore',
@@ -82,10 +84,8 @@ export class NvidiaSmi {
         output: `${program} could not run: ${result.code ?? result.signal}`,
       };
     }
-    // Its messages go to either stream, whatever the exit code.
-    const said = [result.stdout, result.stderr].filter(Boolean).join('\n');
     // Every line costs its readers time, however short it is.
-    const output = said.replace(/\n[\r\n]+/g, '\n');
+    const output = result.all.replace(/\n[\r\n]+/g, '\n');
     if (output.split('\n', LIMITS.smiOutputLines + 1).length > LIMITS.smiOutputLines) {
       const tooMuch = `printed more than the limit of ${LIMITS.smiOutputLines} lines`;
       return { outcome: 'unavailable', output: `${program} ${tooMuch}` };
