@@ -56,7 +56,7 @@ test.each([
   ['uncordon-required', true],
   [`${PLUGIN}=${PAUSED}`, true],
 ])('whether the boot grace starts again after %s: %s', (step, isSettling) => {
-  const state = new HostState(NVIDIA, { bootGrace: 60_000 }, {});
+  const state = new HostState(NVIDIA, { bootGrace: 60_000, hostRoot: '/made-up' }, {});
   state.setUpgradeStep(step);
   state.setUpgradeStep(undefined);
   expect(state.isSettling).toBe(isSettling);
