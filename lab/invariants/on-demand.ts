@@ -44,8 +44,10 @@ export const ON_DEMAND: Invariant = {
     }
     for (const { status } of snapshot.resources.filter((one) => isOwn(one, snapshot))) {
       const uuid = status?.device_id;
-      const isHeld = statusOf(snapshot, uuid)?.holds.length;
-      if (uuid && !isHeld && claimsOn(snapshot, uuid).length === 0)
+      const { holds = [], deferred = [] } = statusOf(snapshot, uuid) ?? {};
+      // One that is held, or waits for its hold, is kept out of the pool for its repair.
+      const isKept = holds.length + deferred.length > 0;
+      if (uuid && !isKept && claimsOn(snapshot, uuid).length === 0)
         yield `${uuid} is idle, and has not gone back`;
     }
     const owners = snapshot.resources.map(({ metadata }) => metadata.labels?.[MANAGED_BY_LABEL]);
