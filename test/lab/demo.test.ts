@@ -109,7 +109,7 @@ test(
         /^6 .* no rule is left/,
         /^7 .*gpuwarden_fabric_up 0/,
         /^7 .*gpuwarden_fabric_up 1/,
-        /^8 Pod notebook is pending.* 0 of 1 H100-PCIe are ready/,
+        /^8 Pod notebook is pending.*"0 of 1 H100-PCIe are ready/,
         /^8 .* was attached from the pool .* notebook runs on it/,
         /^8 notebook has ended.* back in the pool/,
         /^9 The request grows/,
