@@ -289,7 +289,9 @@ export class Lab {
   }
 
   async #install(manifests: Manifest[], kinds: ResourceKind[]): Promise<void> {
-    for (const manifest of manifests) await this.apply(manifest);
+    // An API server that has only just started can drop a connection.
+    for (const manifest of manifests)
+      await waitFor(`the ${manifest.kind} to be stored`, () => this.apply(manifest), this.context);
     for (const kind of kinds) {
       await waitFor(
         `the CRD of ${kind.plural}`,

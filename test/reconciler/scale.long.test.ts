@@ -76,8 +76,9 @@ test('in a mass failure, the nodes whose holds wait keep their places in the bud
   await controller.start();
   await expect.poll(() => count(({ holds }) => holds.length > 0)).toBe(22);
   await expect.poll(() => count(({ deferred }) => deferred.length > 0)).toBe(4);
-  const writes = proxy.requests.filter(
-    ({ method, url }) => method !== 'GET' && url.includes('devicetaintrules'),
+  // A slow write is repeated, so it is the deletions that would show a lost place.
+  const deletions = proxy.requests.filter(
+    ({ method, url }) => method === 'DELETE' && url.includes('devicetaintrules'),
   );
-  expect(writes.map(({ method }) => method)).toEqual(Array(22).fill('POST'));
+  expect([deletions, (await cluster.list('rules')).length]).toEqual([[], 22]);
 });
