@@ -1,6 +1,7 @@
 // Attach on demand, on the real scheduler: when no GPU can come, and when things break.
 import { expect, onTestFinished, test } from 'vitest';
 import { TestCluster } from '../support/cluster.ts';
+import { commandsFor } from '../support/cluster-commands.ts';
 import { onDemandSetUp, OWN, stallPlugin } from '../support/on-demand.ts';
 
 const cluster = new TestCluster();
@@ -191,6 +192,8 @@ test("without the scheduler's gate no pod is bound to a placeholder, and without
   await controller.start();
   await cluster.expectEvent(pod, /^NoGpuOnDemand: GateOff: .*DRADeviceBindingConditions/);
   expect(await offers()).toEqual([]);
+  const { stdout } = await commandsFor(cluster).attempt('doctor', '--namespace', 'gpuwarden');
+  expect(stdout).toMatch(/FAIL +binding-gate +the API server does not keep/);
   const node = await cluster.addNode();
   node.host.logXid(node.uuids[0], 79);
   await cluster.expectGpu(node.uuids[0], { action: 'ForceEvict' });
