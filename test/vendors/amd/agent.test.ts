@@ -34,7 +34,10 @@ test('a standalone agent exports, holds and releases AMD GPUs, with no setting f
   expect(await Promise.all(values)).toEqual([44, 139, 3]);
 
   host.uncorrectableError(bad);
-  await expect.poll(holds).toEqual([`Taint UncorrectableError ${bad}`]);
+  // Its hive is held too, if the agent has decided before the driver had named the GPU.
+  await expect
+    .poll(() => holds().filter((hold) => !hold.includes('FatalGpuError')))
+    .toEqual([`Taint UncorrectableError ${bad}`]);
   expect(await agent.stop('SIGTERM')).toBe(0);
   host.finishReset(bad);
   await agent.start();
