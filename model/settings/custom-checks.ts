@@ -11,6 +11,7 @@ import {
   oneOfInAnyCase,
   onOff,
   text,
+  uniqueBy,
   wholeNumber,
   type ValueType,
 } from './value-types.ts';
@@ -37,15 +38,11 @@ export type CustomCheck = z.infer<typeof customCheckSchema>;
 
 export const customChecks: ValueType<CustomCheck[]> = {
   placeholder: 'yaml',
-  schema: z
-    .array(customCheckSchema, { error: 'allowed: a list of checks' })
-    .max(LIMITS.customChecks, `allowed: up to ${LIMITS.customChecks} checks`)
-    .superRefine((checks, context) => {
-      for (const [place, { name }] of checks.entries()) {
-        if (checks.findIndex((other) => other.name === name) === place) continue;
-        const message = 'allowed: a name that no other check has';
-        context.addIssue({ code: 'custom', path: [place, 'name'], message });
-      }
-    })
-    .meta({ 'x-unique-key': 'name' }),
+  schema: uniqueBy(
+    z
+      .array(customCheckSchema, { error: 'allowed: a list of checks' })
+      .max(LIMITS.customChecks, `allowed: up to ${LIMITS.customChecks} checks`),
+    'name',
+    'allowed: a name that no other check has',
+  ),
 };

@@ -1,7 +1,15 @@
 // Which of the fabric's GPUs are attached for pods that wait for one.
 import * as z from 'zod';
 import { nodeFilterShape } from './node-filter.ts';
-import { duration, listOf, mapOf, text, wholeNumber, type ValueType } from './value-types.ts';
+import {
+  duration,
+  listOf,
+  mapOf,
+  text,
+  uniqueBy,
+  wholeNumber,
+  type ValueType,
+} from './value-types.ts';
 
 /** Kubernetes takes 32 attributes and capacities, and a real GPU brings about a dozen. */
 const MOST_GIVEN = 8;
@@ -43,16 +51,11 @@ export type OnDemandModel = z.infer<typeof modelSchema>;
 
 const models: ValueType<OnDemandModel[]> = {
   placeholder: 'yaml',
-  schema: z
-    .array(modelSchema, { error: 'allowed: a list of models, such as [{model: H200}]' })
-    .superRefine((all, context) => {
-      for (const [place, { model }] of all.entries()) {
-        if (all.findIndex((other) => other.model === model) === place) continue;
-        const message = 'allowed: a model that no other entry has';
-        context.addIssue({ code: 'custom', path: [place, 'model'], message });
-      }
-    })
-    .meta({ 'x-unique-key': 'model' }),
+  schema: uniqueBy(
+    z.array(modelSchema, { error: 'allowed: a list of models, such as [{model: H200}]' }),
+    'model',
+    'allowed: a model that no other entry has',
+  ),
 };
 
 export const ON_DEMAND_SETTINGS = {

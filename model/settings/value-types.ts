@@ -243,6 +243,22 @@ export function listOf<T>({ schema }: ValueType<T>): z.ZodType<T[]> {
   return z.preprocess((given) => [given].flat(), z.array(schema)).meta(json);
 }
 
+/** A list in which no two entries have the same value for this key. */
+export function uniqueBy<Key extends string, T extends Record<Key, unknown>>(
+  list: z.ZodType<T[]>,
+  key: Key,
+  message: string,
+): z.ZodType<T[]> {
+  return list
+    .superRefine((all, context) => {
+      for (const [place, entry] of all.entries()) {
+        if (all.findIndex((other) => other[key] === entry[key]) !== place)
+          context.addIssue({ code: 'custom', path: [place, key], message });
+      }
+    })
+    .meta({ 'x-unique-key': key });
+}
+
 /** A misspelt key would otherwise pass for a setting that is not given. */
 export function mapOf<Shape extends Record<string, z.ZodType>>(shape: Shape) {
   const allowed = `allowed: a map with the keys ${Object.keys(shape).join(', ')}`;

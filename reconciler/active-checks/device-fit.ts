@@ -15,10 +15,17 @@ export interface Offer {
   others: DescribedDevice[];
 }
 
+/** For each request, the ways in which it can be met. */
+export function alternativesOf({ spec }: ResourceClaim): DeviceRequest[][] {
+  return (spec.devices?.requests ?? []).map(
+    (request) => request.firstAvailable ?? [request.exactly ?? request],
+  );
+}
+
 /** Each request that takes a device for itself, with each of its alternatives. */
-export function requestsOf({ spec }: ResourceClaim): DeviceRequest[] {
-  return (spec.devices?.requests ?? [])
-    .flatMap((request): DeviceRequest[] => request.firstAvailable ?? [request.exactly ?? request])
+export function requestsOf(claim: ResourceClaim): DeviceRequest[] {
+  return alternativesOf(claim)
+    .flat()
     .filter(({ adminAccess }) => !adminAccess);
 }
 

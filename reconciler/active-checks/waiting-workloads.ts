@@ -2,10 +2,10 @@ import { hasStatus } from '../../adapters/kube/errors.ts';
 import { clock } from '../../model/clock.ts';
 import type { Run } from '../../model/resources/check-job.ts';
 import { PODS, usesClaim, type Pod } from '../../model/resources/core.ts';
-import { DEVICE_CLASSES, SLICES_WITH_ATTRIBUTES } from '../../model/resources/device-selection.ts';
 import { hasPoolDevice, type ResourceClaim } from '../../model/resources/dra.ts';
 import type { GpuStatus } from '../../model/resources/gpu.ts';
 import { SECOND } from '../../model/time.ts';
+import { readClassSelectors, readDevicesOn } from '../cache/described-devices.ts';
 import type { Sources } from '../cache/sources.ts';
 import type { Demand } from './demand.ts';
 import { couldServe, requestsOf, type Offer } from './device-fit.ts';
@@ -63,9 +63,7 @@ export class WaitingWorkloads {
       draDriver: driver,
       devices: { attributesFromName },
     } = view.vendorOf(run.node);
-    const fieldSelector = `spec.driver=${driver},spec.nodeName=${run.node}`;
-    const slices = await reader.list(SLICES_WITH_ATTRIBUTES, { fieldSelector });
-    const devices = slices.flatMap(({ spec }) => spec.devices ?? []);
+    const devices = await readDevicesOn(reader, driver, run.node);
     const names = gpus.flatMap(({ devices }) => devices.map(({ device }) => device));
     // A GPU's passthrough device leaves the slice while a container has the GPU.
     const taken = names.map(
@@ -85,8 +83,7 @@ export class WaitingWorkloads {
   /** The role of an earlier release may not read them. */
   async #readClasses(): Promise<Offer['classes']> {
     try {
-      const classes = await this.#context.reader.list(DEVICE_CLASSES);
-      return new Map(classes.map(({ metadata, spec }) => [metadata.name, spec.selectors ?? []]));
+      return await readClassSelectors(this.#context.reader);
     } catch (error) {
       if (hasStatus(error, 403)) return undefined;
       throw error;

@@ -3,6 +3,7 @@ import { gpuName } from '../../model/gpu-uuid.ts';
 import type { CordonCause } from '../../model/isolation.ts';
 import { CHECK_LABEL } from '../../model/resources/check-job.ts';
 import { hasExpired, type GpuPause, type GpuSilence } from '../../model/resources/controls.ts';
+import { claimNamesOf, type Pod } from '../../model/resources/core.ts';
 import {
   adminDevices,
   occupiedDevices,
@@ -13,7 +14,7 @@ import {
 } from '../../model/resources/dra.ts';
 import type { Holder, NodeReport } from '../../model/resources/gpu-node.ts';
 import { deviceKey, type Device, type Gpu, type GpuStatus } from '../../model/resources/gpu.ts';
-import type { ObjectRef } from '../../model/resources/metadata.ts';
+import { objectKey, type ObjectRef } from '../../model/resources/metadata.ts';
 import { PublishedDevices } from '../../model/resources/published-devices.ts';
 import type { Unreadable } from '../../model/unreadable.ts';
 import { profileNamed, type VendorProfile } from '../../vendors/vendor-profile.ts';
@@ -146,6 +147,15 @@ export class ClusterView extends ClusterCaches {
 
   isCheckClaim({ metadata }: ResourceClaim): boolean {
     return metadata.namespace === this.namespace && metadata.labels?.[CHECK_LABEL] !== undefined;
+  }
+
+  /** With the one that the scheduler makes for an extended resource. */
+  claimsOf(pod: Pod): ResourceClaim[] {
+    const { namespace, uid } = pod.metadata;
+    const named = claimNamesOf(pod).flatMap(
+      (name) => this.claims.get(objectKey({ namespace, name })) ?? [],
+    );
+    return [...new Set([...named, ...this.claimsByPod.get(uid)])];
   }
 
   /** The claims that occupy any of these devices, which a monitor's does not. */

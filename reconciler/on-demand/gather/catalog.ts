@@ -1,8 +1,6 @@
 import type { Logger } from 'pino';
 import { clock } from '../../../model/clock.ts';
 import {
-  DEVICE_CLASSES,
-  SLICES_WITH_ATTRIBUTES,
   type DescribedDevice,
   type DeviceProperties,
   type Selectors,
@@ -13,6 +11,7 @@ import type { OnDemandModel } from '../../../model/settings/on-demand-settings.t
 import { MINUTE } from '../../../model/time.ts';
 import type { VendorProfile } from '../../../vendors/vendor-profile.ts';
 import { couldServe } from '../../active-checks/device-fit.ts';
+import { readClassSelectors, readDevicesOn } from '../../cache/described-devices.ts';
 import type { Sources } from '../../cache/sources.ts';
 import { describePlaceholder } from '../placeholder.ts';
 import { storedSampleOf } from '../write-offers.ts';
@@ -109,12 +108,7 @@ export class Catalog {
 
     this.#mayLackSample = false;
     try {
-      if (needsClasses) {
-        const classes = await reader.list(DEVICE_CLASSES);
-        this.#classes = new Map(
-          classes.map(({ metadata, spec }) => [metadata.name, spec.selectors ?? []]),
-        );
-      }
+      if (needsClasses) this.#classes = await readClassSelectors(reader);
       await this.#readSamples(needsClasses);
     } catch (error) {
       this.#mayLackSample = true;
@@ -177,9 +171,7 @@ export class Catalog {
     return view.published(node).uuidOf(device) === uuid;
   }
 
-  async #devicesOn(node: string): Promise<DescribedDevice[]> {
-    const fieldSelector = `spec.driver=${this.#vendor.draDriver},spec.nodeName=${node}`;
-    const slices = await this.#context.reader.list(SLICES_WITH_ATTRIBUTES, { fieldSelector });
-    return slices.flatMap(({ spec }) => spec.devices ?? []);
+  #devicesOn(node: string): Promise<DescribedDevice[]> {
+    return readDevicesOn(this.#context.reader, this.#vendor.draDriver, node);
   }
 }

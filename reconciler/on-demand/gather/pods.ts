@@ -1,15 +1,13 @@
 // The pods that have placeholders, and those that could use one.
 import type { Index } from '../../../adapters/kube/store.ts';
 import type { WaitCause } from '../../../model/on-demand.ts';
-import { claimNamesOf, type Pod } from '../../../model/resources/core.ts';
+import type { Pod } from '../../../model/resources/core.ts';
 import {
   allocatedDevices,
   podsOfClaim,
   type AllocationResult,
-  type DeviceRequest,
   type ResourceClaim,
 } from '../../../model/resources/dra.ts';
-import { objectKey } from '../../../model/resources/metadata.ts';
 import {
   failureOf,
   nodeOfPlaceholders,
@@ -19,6 +17,7 @@ import {
 } from '../../../model/resources/pool-offer.ts';
 import { plainLine } from '../../../model/text.ts';
 import type { VendorProfile } from '../../../vendors/vendor-profile.ts';
+import { alternativesOf } from '../../active-checks/device-fit.ts';
 import { mayRunOn } from '../../active-checks/node-fit.ts';
 import type { Sources } from '../../cache/sources.ts';
 import type { PendingPod, WantedGpu } from '../facts.ts';
@@ -38,15 +37,9 @@ export function gatherPods(sources: PodSources): GatheredPod[] {
   const { view, withPlaceholders } = sources;
   const seen = new Set<ResourceClaim>();
   const pods = view.unboundPods.all().flatMap((pod) => {
-    const { namespace, uid, deletionTimestamp } = pod.metadata;
-    if (deletionTimestamp || pod.spec.schedulingGates?.length) return [];
-    // The scheduler makes a claim of its own for an extended resource.
-    const all = [
-      ...claimNamesOf(pod).flatMap((name) => view.claims.get(objectKey({ namespace, name })) ?? []),
-      ...view.claimsByPod.get(uid),
-    ];
+    if (pod.metadata.deletionTimestamp || pod.spec.schedulingGates?.length) return [];
     // Pods that share a claim share its GPUs.
-    const claims = [...new Set(all)].filter((claim) => !seen.has(claim));
+    const claims = view.claimsOf(pod).filter((claim) => !seen.has(claim));
     for (const claim of claims) seen.add(claim);
     if (claims.some((claim) => view.isCheckClaim(claim))) return [];
     return describePod(pod, claims, sources) ?? [];
@@ -101,13 +94,6 @@ function describeLeftOver(claim: ResourceClaim, sources: PodSources): GatheredPo
     mayRunOn: () => false,
     placement: '',
   };
-}
-
-/** For each request, the ways in which it can be met. */
-function alternativesOf({ spec }: ResourceClaim): DeviceRequest[][] {
-  return (spec.devices?.requests ?? []).map(
-    (request) => request.firstAvailable ?? [request.exactly ?? request],
-  );
 }
 
 function asksForGpuResource({ spec }: Pod, vendor: VendorProfile): boolean {
