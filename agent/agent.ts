@@ -143,14 +143,7 @@ export class Agent {
     await this.#collectors.takeFirstReadings();
 
     this.#isReporting = true;
-    this.#gpuNodes.onChange((current, previous) => {
-      if (!sameJson(current?.spec?.podsToConfirm, previous?.spec?.podsToConfirm))
-        void this.#kubelet.once();
-      this.#forgetEndedFaults(current);
-      this.#orderQueue.add('order');
-      this.#publish();
-      this.#collectors.scanHoldersIfNeeded();
-    });
+    this.#gpuNodes.onChange((current, previous) => this.#onGpuNodeChange(current, previous));
     await Promise.all([
       watchingNode,
       this.#gpuNodes.run(signal),
@@ -164,6 +157,20 @@ export class Agent {
       LAST_REPORT_MS,
       this.#reporter.flushAll().catch(() => undefined),
     );
+  }
+
+  #onGpuNodeChange(current: GpuNode | undefined, previous: GpuNode | undefined): void {
+    this.#snapshot = undefined;
+    this.#collectors.scanHoldersIfNeeded();
+    const isEcho =
+      previous && sameJson(current?.spec, previous.spec) && this.#reporter.hasSent(current?.status);
+    // Our own report tells us nothing, unless it may have brought back a fault that has ended.
+    if (isEcho && !current?.spec?.endedFaults) return;
+    if (!sameJson(current?.spec?.podsToConfirm, previous?.spec?.podsToConfirm))
+      void this.#kubelet.once();
+    this.#forgetEndedFaults(current);
+    this.#orderQueue.add('order');
+    this.#publish();
   }
 
   #forgetEndedFaults(gpuNode: GpuNode | undefined): void {

@@ -40,6 +40,7 @@ export class Reporter {
   readonly #options: ReporterOptions;
   readonly #writes = new PQueue({ concurrency: 1 });
   #node: Node;
+  #lastSent: NodeReport | undefined;
   #lastWriteAt = -Infinity;
   #repeatDelayMs = FIRST_REPEAT_DELAY_MS;
 
@@ -53,6 +54,10 @@ export class Reporter {
 
   publishSoon(): void {
     this.queue.add('report');
+  }
+
+  hasSent(status: NodeReport | undefined): boolean {
+    return status !== undefined && sameJson(status, this.#lastSent);
   }
 
   /** Resolves with the GpuNode once it holds everything that matters. */
@@ -100,14 +105,15 @@ export class Reporter {
     // What is stored fits, and need not be measured.
     if (sameJson(whole, gpuNode.status)) return gpuNode;
     const report = fitReport(whole);
-    if (sameJson(report, gpuNode.status)) return gpuNode;
+    if (report !== whole && sameJson(report, gpuNode.status)) return gpuNode;
 
-    const isRepeat = gpuNode.status && sameJson(essence(report), essence(gpuNode.status));
+    const isRepeat = gpuNode.status && onlyRepeats(report, gpuNode.status);
     const quietForMs = this.#lastWriteAt + this.#repeatDelayMs - performance.now();
     if (isRepeat && quietForMs > 0) {
       requeueAfter?.(quietForMs);
       return gpuNode;
     }
+    this.#lastSent = report;
     const written = await client.replaceStatus(GPU_NODES, gpuNode, report);
     this.#lastWriteAt = performance.now();
     this.#repeatDelayMs = isRepeat
@@ -134,6 +140,12 @@ export class Reporter {
     const { name, uid } = this.#node.metadata;
     return [{ apiVersion: 'v1', kind: 'Node', name, uid }];
   }
+}
+
+function onlyRepeats(report: NodeReport, stored: NodeReport): boolean {
+  // A new fault is told by this alone, and need not wait for the whole comparison.
+  const counts = ({ gpus }: NodeReport) => gpus.map(({ findings }) => findings.length).join();
+  return counts(report) === counts(stored) && sameJson(essence(report), essence(stored));
 }
 
 /** The report without what changes on every repeat of a log line. */

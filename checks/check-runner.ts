@@ -31,10 +31,18 @@ interface CheckState<Readings> {
   durationSeconds?: number;
 }
 
+interface Summary {
+  observations: Observation[];
+  pending: Observation[];
+  unconfirmedFault?: Observation;
+  peaks: Numbers;
+}
+
 /** Runs a list of checks on one GPU or node as its readings come, and keeps what each needs of the past. */
 export class CheckRunner<Readings> {
   readonly #options: CheckRunnerOptions;
   readonly #states: CheckState<Readings>[];
+  #summary: Summary | undefined;
 
   constructor(checks: Check<Readings>[], options: CheckRunnerOptions) {
     this.#options = options;
@@ -48,27 +56,21 @@ export class CheckRunner<Readings> {
   }
 
   get observations(): Observation[] {
-    return this.#gather(({ grace, failure }) =>
-      failure ? [...grace.confirmed, failure] : grace.confirmed,
-    );
+    return this.#sumUp().observations;
   }
 
   /** Seen, but not for long enough yet. */
   get pending(): Observation[] {
-    return this.#gather(({ grace }) => grace.pending);
+    return this.#sumUp().pending;
   }
 
   /** A fault that has yet to last, of a check that wants its subject Unknown meanwhile. */
   get unconfirmedFault(): Observation | undefined {
-    return this.#gather(({ check, grace }) => check.isUnknownMeanwhile && grace.pending).find(
-      (observation) => isBroken(healthOf([observation])),
-    );
+    return this.#sumUp().unconfirmedFault;
   }
 
   get peaks(): Numbers {
-    return Object.fromEntries(
-      this.#gather(({ check, peaks }) => check.peaks && Object.entries(peaks.best)),
-    );
+    return this.#sumUp().peaks;
   }
 
   /** Only of the checks that have run, or should have. */
@@ -86,14 +88,17 @@ export class CheckRunner<Readings> {
 
   /** Runs each check whose needs are among these. Returns all that they found, lasting or not. */
   record(readings: Partial<Readings>, readAt: number): Observation[] {
-    return this.#gather(
-      (state) => hasNeeds(state.check, readings) && this.#runAlone(state, readings, readAt),
-    );
+    const found: Observation[] = [];
+    for (const state of this.#states)
+      if (hasNeeds(state.check, readings)) found.push(...this.#runAlone(state, readings, readAt));
+    this.#summary = undefined;
+    return found;
   }
 
   /** For a gap in these readings, across which nothing has been seen to last. */
   interrupt(isAffected: (topic: keyof Readings) => boolean): void {
     for (const { grace } of this.#needing(isAffected)) grace.interrupt();
+    this.#summary = undefined;
   }
 
   /** A source that hangs has failed. One that answers, but has no such reading, has not. */
@@ -110,16 +115,22 @@ export class CheckRunner<Readings> {
       grace.interrupt();
       growth.rebase();
     }
+    this.#summary = undefined;
   }
 
-  /** As `flatMap`, which is several times slower. Each report asks each check of each GPU. */
-  #gather<T>(itemsOf: (state: CheckState<Readings>) => T[] | false | undefined): T[] {
-    const all: T[] = [];
-    this.#states.forEach((state) => {
-      const items = itemsOf(state);
-      if (items && items.length > 0) all.push(...items);
-    });
-    return all;
+  /** Kept until a check runs or is interrupted, so that a logged fault's report asks none of them. */
+  #sumUp(): Summary {
+    if (this.#summary) return this.#summary;
+    const summary: Summary = { observations: [], pending: [], peaks: {} };
+    for (const { check, grace, peaks, failure } of this.#states) {
+      summary.observations.push(...grace.confirmed);
+      if (failure) summary.observations.push(failure);
+      summary.pending.push(...grace.pending);
+      if (check.isUnknownMeanwhile)
+        summary.unconfirmedFault ??= grace.pending.find((seen) => isBroken(healthOf([seen])));
+      if (check.peaks) Object.assign(summary.peaks, peaks.best);
+    }
+    return (this.#summary = summary);
   }
 
   #needing(isAffected: (topic: keyof Readings) => boolean): CheckState<Readings>[] {

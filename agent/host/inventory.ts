@@ -8,6 +8,7 @@ import { Slot } from './slot.ts';
 export class Inventory {
   readonly #slots = new Map<string, Slot>();
   readonly #host: HostState;
+  #inOrder: Slot[] | undefined;
   #busShowsGpus = false;
 
   constructor(host: HostState, restored: ReportedGpu[] = []) {
@@ -15,8 +16,10 @@ export class Inventory {
     for (const gpu of restored) this.#add(gpu, 0);
   }
 
-  all(): Slot[] {
-    return [...this.#slots.values()].sort((a, b) => a.pciAddress.localeCompare(b.pciAddress));
+  all(): readonly Slot[] {
+    return (this.#inOrder ??= [...this.#slots.values()].sort((a, b) =>
+      a.pciAddress.localeCompare(b.pciAddress),
+    ));
   }
 
   at(pciAddress: string): Slot | undefined {
@@ -91,6 +94,7 @@ export class Inventory {
   #add(known: Pick<ReportedGpu, 'pciAddress' | 'presence'>, validFrom: number): Slot {
     const slot = new Slot(this.#host, known, validFrom);
     this.#slots.set(slot.pciAddress, slot);
+    this.#inOrder = undefined;
     return slot;
   }
 
@@ -113,6 +117,7 @@ export class Inventory {
     }
     const elsewhere = uuid && this.find(uuid);
     if (elsewhere) this.#slots.delete(elsewhere.pciAddress);
+    this.#inOrder = undefined;
     slot.uuid = uuid;
     return slot;
   }

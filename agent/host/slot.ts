@@ -5,7 +5,7 @@ import { failOverdueReset } from '../../checks/log/overdue-reset.ts';
 import { isPastStorm } from '../../checks/log/xid-storm.ts';
 import { checkBus, checkDriver } from '../../checks/visibility.ts';
 import { clock } from '../../model/clock.ts';
-import type { BugReport } from '../../model/evidence.ts';
+import type { BugReport, Evidence } from '../../model/evidence.ts';
 import { dated, type Finding, type Observation } from '../../model/finding.ts';
 import type {
   GpuReadings,
@@ -94,6 +94,12 @@ export class Slot {
     this.#evidence.take(this.report(clock.now()).findings, clock.now());
   }
 
+  /** Its evidence, now that the node's latest incident began at this time. */
+  evidenceAsOf(latestIncident: string): Evidence | undefined {
+    this.#evidence.dropIfPassedBefore(latestIncident);
+    return this.#evidence.evidence;
+  }
+
   /** Of its latest incident. */
   get bugReport(): BugReport | undefined {
     return this.#evidence.evidence?.bugReport;
@@ -163,13 +169,27 @@ export class Slot {
   }
 
   report(now: number): ReportedGpu {
-    const { pciAddress, uuid, minor, model, serial, hive, partitions, presence, holders } = this;
-    const place = { pciAddress, uuid, minor, model, serial, hive, partitions, presence };
-    if (presence === 'Removed')
-      return { ...place, findings: [], holders: [], evidence: this.#evidence.evidence };
+    const isRemoved = this.presence === 'Removed';
+    if (!isRemoved) this.#updateFindings(now);
+    return {
+      pciAddress: this.pciAddress,
+      uuid: this.uuid,
+      minor: this.minor,
+      model: this.model,
+      serial: this.serial,
+      hive: this.hive,
+      partitions: this.partitions,
+      presence: this.presence,
+      findings: isRemoved ? [] : this.#findings,
+      holders: isRemoved ? [] : this.holders,
+      bestLinks: isRemoved ? undefined : this.checks.bestLinks,
+      nvlinksNotUp: isRemoved ? undefined : this.checks.nvlinksNotUp,
+      evidence: this.#evidence.evidence,
+    };
+  }
 
-    const { runner, bestLinks, nvlinksNotUp } = this.checks;
-    const { unconfirmedFault: fault, observations } = runner;
+  #updateFindings(now: number): void {
+    const { unconfirmedFault: fault, observations } = this.checks.runner;
     // A GPU that reads well is in no reset, whatever line has gone missing.
     if (this.answer && !this.readings) failOverdueReset(this.logged, now);
     const visibility = this.#observeVisibility() ?? (fault && toBeConfirmed(fault));
@@ -184,8 +204,6 @@ export class Slot {
       );
     this.#findings = withoutSymptoms([...logged, ...dated(live, this.#findings, now)]);
     this.#evidence.noteFindings(this.#findings, now);
-    const { evidence } = this.#evidence;
-    return { ...place, findings: this.#findings, holders, bestLinks, nvlinksNotUp, evidence };
   }
 
   /** During the driver's own reset a GPU can read as lost, and is not. */

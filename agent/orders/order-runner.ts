@@ -67,7 +67,7 @@ export class OrderRunner {
     await flush();
   }
 
-  /** After a crash, or a failure to restore. Each report that is stored leads here, hence the pace. */
+  /** After a crash, or a failure to restore. Any change of the GpuNode can lead here, hence the pace. */
   async #retryUndoing(): Promise<void> {
     const { pauses, settings } = this.#options;
     if (settings.mode === 'observe' || performance.now() < this.#undoAt) return;
