@@ -24,7 +24,7 @@ export const RUNBOOKS = {
   },
   GpuwardenNodeNeedsReboot: {
     meaning:
-      'A reset has failed or cannot succeed on this host, the driver asks for a reboot, or an NVSwitch has failed.',
+      'A reset has failed or cannot succeed on this host, or a fault needs a reboot: for example, the driver hangs or asks for one, or an NVSwitch has failed.',
     impact: 'One GPU, or all GPUs of the node, are out of service until the node reboots.',
     diagnosis: `${EXPLAIN_NODE} The Node's condition \`GpuRebootRequired\` says what blocks a reset, and how to fix that. With \`--reboot-command\`, a Reboot operation names what blocks the drain.`,
     mitigation:
@@ -65,7 +65,7 @@ export const RUNBOOKS = {
     diagnosis:
       "Open the alert's `status_url`, or run `gpuwarden explain UUID`. It shows the next step, and the serial number and evidence for the vendor.",
     mitigation:
-      'Have the GPU repaired or replaced. After a repair, run `gpuwarden undrain UUID`. To stop this alert while you wait for parts, run `gpuwarden silence UUID --for 7d`.',
+      'Have the GPU repaired or replaced. `gpuwarden bundle UUID` packs its record for the vendor. After a repair, run `gpuwarden undrain UUID`. To stop this alert while you wait for parts, run `gpuwarden silence UUID --for 7d`.',
   },
   GpuwardenGpuDegraded: {
     meaning:
@@ -117,7 +117,7 @@ export const RUNBOOKS = {
       'Have the node or the GPU inspected. After a repair, run the `kubectl label` command that `gpuwarden explain NODE` shows, which removes the label and ends this alert.',
   },
   GpuwardenDrainBlocked: {
-    meaning: 'A pod that should leave a held GPU is still there.',
+    meaning: 'A pod that should leave a held GPU has stayed for more than 30 minutes.',
     impact: 'It runs on a GPU that is faulty or due for maintenance, and the repair waits for it.',
     diagnosis: `${EXPLAIN_NODE} The Evict operation names the pod and the cause: a PodDisruptionBudget, a toleration, \`gpuwarden.dev/finish-within\`, or a pod that does not end.`,
     mitigation:
@@ -127,9 +127,9 @@ export const RUNBOOKS = {
     meaning: 'A GPU has had too many hardware faults within `--repeat-window`.',
     impact: 'It stays out of service on any node, and is not reset, until a person releases it.',
     diagnosis:
-      "Open the alert's `status_url`, or run `gpuwarden explain UUID`. With `-o json` it shows the serial number, VBIOS, counters and kernel lines of each incident.",
+      "Open the alert's `status_url`, or run `gpuwarden explain UUID`. It lists the incidents.",
     mitigation:
-      'Return the GPU to its vendor with that evidence. If the GPU was not the cause, run `gpuwarden undrain UUID`.',
+      'Return the GPU to its vendor, with the archive from `gpuwarden bundle UUID`. If the GPU was not the cause, run `gpuwarden undrain UUID`.',
   },
   GpuwardenBrakeBiting: {
     meaning:
@@ -169,20 +169,20 @@ export const RUNBOOKS = {
   },
   GpuwardenPluginRestartWaiting: {
     meaning:
-      "A GPU has been repaired, but the vendor's plugin still reports it as unhealthy, and gpuwarden cannot restart the plugin.",
+      "A GPU was repaired more than 30 minutes ago, but the vendor's plugin still reports it as unhealthy, and gpuwarden cannot restart the plugin.",
     impact: 'The GPU, and perhaps others of the node, get no pods.',
     diagnosis: `${EXPLAIN_NODE} The PluginRestart operation says what it waits for.`,
     mitigation: "Fix that, or delete the plugin's pod on the node yourself.",
   },
   GpuwardenDetachStuck: {
-    meaning: 'A detach is taking too long. The label `step` says where it waits.',
+    meaning: 'A detach has taken more than 15 minutes. The label `step` says where it waits.',
     impact: 'The GPU gets no new work, and is not back in the pool.',
     diagnosis: `${EXPLAIN_RESOURCE} It names the blocker: the claim or pod at \`WaitForClaims\`, the process and its pid at \`WaitForHolders\`, or the answer of the host's tool or the fabric.`,
     mitigation:
       'Let the work finish or set `force_detach: true` on the request, or stop the process. For a dead node, power it off. The detach then continues automatically.',
   },
   GpuwardenAttachStuck: {
-    meaning: 'An attach is taking too long. The label `step` says where it waits.',
+    meaning: 'An attach has taken more than 15 minutes. The label `step` says where it waits.',
     impact: 'The request lacks a GPU, so its pods may be Pending.',
     diagnosis: `${EXPLAIN_RESOURCE} It has the fabric's answer at \`AttachOnFabric\`, the driver's state at \`WaitForHost\`, the finding at \`Check\` and the plugin's state at \`Publish\`.`,
     mitigation:
@@ -197,7 +197,8 @@ export const RUNBOOKS = {
       'Restore the service or the route to it, or correct the Secret `credentials` or the CA bundle. The controller needs no restart.',
   },
   GpuwardenPoolEmpty: {
-    meaning: 'An attach or a swap is waiting, because the pool has no good GPU of its model.',
+    meaning:
+      'An attach or a swap has waited for more than 5 minutes, because the pool has no good GPU of its model.',
     impact: 'A request stays short of GPUs, and a bad GPU stays attached until it can be replaced.',
     diagnosis:
       'Open the status page, or run `gpuwarden status`. The Attach operations say whether the pool is empty, or has only GPUs that are known to be bad.',
@@ -205,7 +206,8 @@ export const RUNBOOKS = {
       'Add GPUs to the pool, shrink another request, or release a repaired GPU with `gpuwarden undrain UUID`.',
   },
   GpuwardenOrphanDevice: {
-    meaning: "The fabric lists a GPU on a node's machine that no ComposableResource records.",
+    meaning:
+      "For more than 30 minutes, the fabric has listed a GPU on a node's machine that no ComposableResource records.",
     impact: 'It is missing from the pool, and no request will give it back.',
     diagnosis: `${EXPLAIN_NODE} Find out who attached it.`,
     mitigation:
@@ -304,7 +306,7 @@ export const RUNBOOKS = {
     diagnosis:
       "Check that Prometheus scrapes the controller, and read the controller's log. `gpuwarden_cache_fresh` says which watch has failed.",
     mitigation:
-      'Start the controller, or restore its access to the API server. After an upgrade, apply `gpuwarden crds` and `gpuwarden rbac` again.',
+      'Start the controller, or restore its access to the API server. After an upgrade without Helm, apply `gpuwarden crds` and `gpuwarden rbac` again.',
   },
 } satisfies Record<string, Runbook>;
 

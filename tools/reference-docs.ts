@@ -51,6 +51,8 @@ const SETTINGS = `${GENERATED}
 
 A setting comes from its flag, else its variable, else the YAML file of \`--config\` (or \`GPUWARDEN_CONFIG\`), else its default. The flag \`--leftover-grace\` is the variable \`GPUWARDEN_LEFTOVER_GRACE\` and the key \`leftoverGrace\`. One file can serve every command. It is read as UTF-8, or as UTF-16 if it has a byte-order mark. A bad value or an unknown key stops the program with exit code 2.
 
+The manual's examples show that file. **With the chart, put the keys under \`settings:\`** in its values. The chart has [values of its own](../guides/install.md#values) for the mode, the image, the namespaces and the fabric's Secrets.
+
 \`\`\`yaml
 mode: observe
 leftoverGrace: 5m
@@ -216,7 +218,7 @@ const RESOURCES = `${GENERATED}
 
 All are cluster-scoped. \`kubectl explain gpus.status\` and the like print the same descriptions.
 
-gpuwarden writes every \`status\`, and the \`spec\` of a \`GpuNode\`. [Concepts](../concepts.md#words) explains the words, and [Reasons](reasons.md) lists the values of \`reason\`. A \`Time\` is in RFC 3339 format. A required field is required only where its parent is present.
+gpuwarden writes every \`status\`, and the \`spec\` of a \`GpuNode\` and of a \`GpuIncident\`. [Concepts](../concepts.md#words) explains the words, and [Reasons](reasons.md) lists the values of \`reason\`. A \`Time\` is in RFC 3339 format. A required field is required only where its parent is present.
 
 ${RESOURCE_SECTIONS}
 `;
