@@ -45,7 +45,7 @@ const reportedGpuSchema = z.object({
     .object({ hasLasted: z.boolean() })
     .optional()
     .describe('Set while its NVLinks are down, or not read since the boot or a reset.'),
-  evidence: evidenceSchema.optional().describe('On its latest incident, for a time.'),
+  evidence: evidenceSchema.optional().describe('On its latest incident in this boot.'),
 });
 
 const podResourcesSchema = z.object({
