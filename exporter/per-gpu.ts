@@ -15,13 +15,14 @@ export function perGpu(
     name,
     help,
     labels: ['uuid', ...labels],
-    samples: ({ gpus }) =>
-      gpus.flatMap((gpu) =>
-        samplesOf(gpu).map(({ labels, value }) => ({
-          labels: { uuid: gpu.uuid, ...labels },
-          value,
-        })),
-      ),
+    samples({ gpus }) {
+      const samples: Sample[] = [];
+      for (const gpu of gpus) {
+        for (const { labels, value } of samplesOf(gpu))
+          if (value !== undefined) samples.push({ labels: { uuid: gpu.uuid, ...labels }, value });
+      }
+      return samples;
+    },
   };
 }
 

@@ -1,12 +1,7 @@
-import {
-  collectDefaultMetrics,
-  Counter,
-  Gauge,
-  Registry,
-  type Metric as Series,
-} from 'prom-client';
-import { optionsFor } from '../model/metric-description.ts';
-import { fullName, typeOf, type Description, type Metric, type Sample } from './metric.ts';
+import { collectDefaultMetrics, Registry } from 'prom-client';
+import type { Total } from '../model/totals.ts';
+import { fullName, type Metric } from './metric.ts';
+import { printSamples } from './print-samples.ts';
 
 // Gauges that are named like counters, which Prometheus's linter rejects.
 const MISNAMED_RUNTIME_METRICS = ['handles', 'requests', 'resources'].map(
@@ -36,8 +31,12 @@ export function expose<Snapshot>(
       const texts = [];
       // One at a time, so that each is garbage before it can reach the old heap.
       for (const metric of metrics) {
-        const series = snapshot && (await collect(metric, snapshot));
-        if (series) texts.push(await print(fullName(metric), series));
+        if (!snapshot) break;
+        const text =
+          'samples' in metric
+            ? printSamples(metric, metric.samples(snapshot))
+            : await printTotal(fullName(metric), metric.total(snapshot));
+        if (text) texts.push(text);
       }
       for (const { name } of registry.getMetricsAsArray())
         texts.push(await registry.getSingleMetricAsString(name));
@@ -46,28 +45,10 @@ export function expose<Snapshot>(
   };
 }
 
-function print(name: string, series: Series): Promise<string> {
-  const registry = new Registry();
-  registry.registerMetric(series);
-  return registry.getSingleMetricAsString(name);
-}
-
 /** Nothing for a metric that has no series. */
-async function collect<Snapshot>(metric: Metric<Snapshot>, snapshot: Snapshot) {
-  if ('samples' in metric) return fromSamples(metric, metric.samples(snapshot));
-  const total = metric.total(snapshot);
-  return total && (await total.get()).values.length > 0 ? total : undefined;
-}
-
-function fromSamples(description: Description, all: Sample[]): Counter | Gauge | undefined {
-  const samples = all.filter(({ value }) => value !== undefined);
-  // The library would print a metric without labels as 0.
-  if (samples.length === 0) return undefined;
-  const options = { ...optionsFor(description), registers: [] };
-  const series = typeOf(description) === 'counter' ? new Counter(options) : new Gauge(options);
-  for (const { labels = {}, value } of samples) {
-    if (series instanceof Gauge) series.set(labels, value ?? NaN);
-    else series.inc(labels, Math.max(value ?? 0, 0));
-  }
-  return series;
+async function printTotal(name: string, total: Total | undefined): Promise<string | undefined> {
+  if (!total || (await total.get()).values.length === 0) return undefined;
+  const registry = new Registry();
+  registry.registerMetric(total);
+  return registry.getSingleMetricAsString(name);
 }

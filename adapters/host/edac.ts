@@ -1,8 +1,9 @@
-import { readdir, readFile } from 'node:fs/promises';
+import { readFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { LIMITS } from '../../model/limits.ts';
 import type { DimmErrors } from '../../model/memory-and-disks.ts';
 import { plainLine } from '../../model/text.ts';
+import { namesIn } from './kernel-files.ts';
 
 const LINE =
   /^(?:[\w./-]{0,200}\/)?(mc\d{1,4})\/(?:((?:dimm|rank|csrow)\d{1,4})\/)?([\w/]{1,60}):(.*)$/s;
@@ -85,19 +86,19 @@ export class EdacListing {
 export async function listDimms(hostRoot: string): Promise<DimmErrors[]> {
   const root = join(hostRoot, 'sys/devices/system/edac/mc');
   const listing = new EdacListing();
-  const namesIn = async (folder: string, wanted: RegExp) => {
-    const names = await readdir(join(root, folder)).catch(() => []);
-    return names.filter((name) => wanted.test(name)).map((name) => join(folder, name));
-  };
+  const pathsIn = (folder: string, wanted: RegExp) =>
+    namesIn(join(root, folder))
+      .filter((name) => wanted.test(name))
+      .map((name) => join(folder, name));
   const readAll = async (folder: string, wanted: RegExp) => {
-    for (const path of await namesIn(folder, wanted))
+    for (const path of pathsIn(folder, wanted))
       listing.read(`${path}:${await readFile(join(root, path), 'utf8')}`);
   };
-  for (const controller of await namesIn('.', /^mc\d+$/)) {
+  for (const controller of pathsIn('.', /^mc\d+$/)) {
     // The totals come first, so that an error meanwhile does not look like one without a DIMM.
     await readAll(controller, OF_CONTROLLER);
-    const newer = await namesIn(controller, /^(dimm|rank)\d+$/);
-    for (const folder of newer.length > 0 ? newer : await namesIn(controller, /^csrow\d+$/))
+    const newer = pathsIn(controller, /^(dimm|rank)\d+$/);
+    for (const folder of newer.length > 0 ? newer : pathsIn(controller, /^csrow\d+$/))
       await readAll(folder, OF_DIMM);
   }
   return listing.dimms();

@@ -85,7 +85,7 @@ function hasVanished(error: unknown): boolean {
 }
 
 async function minorsOpenIn(search: Search, pid: number, slice: TimeSlices): Promise<number[]> {
-  const folder = join(search.root, 'proc', String(pid), 'fd');
+  const folder = `${search.root}/proc/${pid}/fd`;
   const minors = new Set<number>();
   for (const [index, descriptor] of readdirSync(folder).entries()) {
     const minor = minorOf(search, `${folder}/${descriptor}`);
@@ -104,15 +104,15 @@ function isOurProbe({ root, probe }: Search, { pid, command }: HoldingProcess): 
 }
 
 export function describeProcess(root: string, pid: number, minors: number[]): HoldingProcess {
-  const folder = join(root, 'proc', String(pid));
-  const read = (name: string) => attempt(() => readFileSync(join(folder, name), 'utf8')) ?? '';
+  const folder = `${root}/proc/${pid}`;
+  const read = (name: string) => attempt(() => readFileSync(`${folder}/${name}`, 'utf8')) ?? '';
   const command = plainLine(read('comm')) || 'unknown';
   const status = read('status');
   const cgroup = read('cgroup');
   return {
     pid,
     command,
-    executable: attempt(() => basename(readlinkSync(join(folder, 'exe')))),
+    executable: attempt(() => basename(readlinkSync(`${folder}/exe`))),
     podUid: podUidOf(cgroup),
     job: jobOf(cgroup),
     unit: SYSTEM_SERVICE.exec(cgroup)?.[1],

@@ -1,9 +1,9 @@
-import { readdir, readFile } from 'node:fs/promises';
+import { readFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { PartSensor } from '../../model/fans-and-power.ts';
 import { LIMITS } from '../../model/limits.ts';
 import { plainLine } from '../../model/text.ts';
-import { readKernelFiles } from './kernel-files.ts';
+import { namesIn, readKernelFiles } from './kernel-files.ts';
 
 const LONGEST_LINE = 1000;
 const LINE = /^(?:\S*\/)?(hwmon\d{1,4})\/([\w/]+):(.*)$/;
@@ -104,13 +104,12 @@ function numberIn(text = ''): number | undefined {
 /** Empty on a host whose chips show no fan and no supply. Can block on a stuck I²C bus. */
 export async function readHwmonSensors(hostRoot: string): Promise<PartSensor[]> {
   const folder = join(hostRoot, 'sys/class/hwmon');
-  const namesIn = (path: string) => readdir(join(folder, path)).catch((): string[] => []);
   const wanted: string[] = [];
-  for (const chip of await namesIn('.')) {
+  for (const chip of namesIn(folder)) {
     // The kernel has the name at hand, and does not ask the chip.
     const driver = (await readFile(join(folder, chip, 'name'), 'utf8').catch(() => '')).trim();
     if (GPU_CHIP.test(driver)) continue;
-    const files = (await namesIn(chip)).filter((file) => WANTED_FILE.test(file));
+    const files = namesIn(join(folder, chip)).filter((file) => WANTED_FILE.test(file));
     if (SUPPLY_CHIP.test(driver) || files.some((file) => file.startsWith('fan')))
       wanted.push(...files.map((file) => `${chip}/${file}`));
   }

@@ -1,4 +1,4 @@
-import { readdirSync, readFileSync } from 'node:fs';
+import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { execa } from 'execa';
 import { attempt } from '../../model/errors.ts';
 
@@ -9,7 +9,8 @@ export function readFromMemory(path: string): string | undefined {
 
 /** Empty for a folder that is absent or cannot be listed. */
 export function namesIn(folder: string): string[] {
-  return attempt(() => readdirSync(folder)) ?? [];
+  // Many hosts lack some source for good, and asking is cheaper than an error each time.
+  return existsSync(folder) ? (attempt(() => readdirSync(folder)) ?? []) : [];
 }
 
 /**

@@ -1,8 +1,9 @@
-import { readdir, readFile } from 'node:fs/promises';
+import { readFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { LIMITS } from '../../model/limits.ts';
 import type { NvmeController } from '../../model/memory-and-disks.ts';
 import { plainLine } from '../../model/text.ts';
+import { namesIn } from './kernel-files.ts';
 
 const LINE = /^(?:[\w./:-]{0,200}\/)?(nvme\d{1,9})\/(state|transport):(.*)$/s;
 
@@ -33,7 +34,7 @@ export class NvmeListing {
 export async function listNvmeControllers(hostRoot: string): Promise<NvmeController[]> {
   const folder = join(hostRoot, 'sys/class/nvme');
   const listing = new NvmeListing();
-  for (const name of await readdir(folder).catch(() => [])) {
+  for (const name of namesIn(folder)) {
     for (const path of [`${name}/transport`, `${name}/state`]) {
       // A controller can go at any moment.
       listing.read(`${path}:${await readFile(join(folder, path), 'utf8').catch(() => '')}`);

@@ -1,5 +1,4 @@
 import { existsSync, readdirSync, readFileSync, readlinkSync } from 'node:fs';
-import { readdir } from 'node:fs/promises';
 import { basename, join } from 'node:path';
 import { execa } from 'execa';
 import { attempt, codeOf } from '../../model/errors.ts';
@@ -59,7 +58,7 @@ export async function readPciBus(
   for (const name of readdirSync(devices)) {
     const pciAddress = canonicalPciAddress(name);
     if (!pciAddress) continue;
-    const folder = join(devices, name);
+    const folder = `${devices}/${name}`;
     const deviceClass = classOf(folder, vendorId);
     if (deviceClass === '') continue;
     if (layout.isGpu(deviceClass, folder))
@@ -79,13 +78,13 @@ export async function readNetworkFunctions(
   { isAsked }: { isAsked: boolean },
 ): Promise<Map<string, boolean> | undefined> {
   const devices = join(hostRoot, 'sys/bus/pci/devices');
-  const names = await readdir(devices).catch(() => undefined);
+  const names = attempt(() => readdirSync(devices));
   if (!names) return undefined;
   const functions = new Map<string, boolean>();
   for (const name of names) {
-    const folder = join(devices, name);
-    const deviceClass = isAsked && attempt(() => readFileSync(join(folder, 'class'), 'utf8'));
-    const isAdapter = NETWORK_CLASS.test(deviceClass || '') && !existsSync(join(folder, 'physfn'));
+    const folder = `${devices}/${name}`;
+    const deviceClass = isAsked && attempt(() => readFileSync(`${folder}/class`, 'utf8'));
+    const isAdapter = NETWORK_CLASS.test(deviceClass || '') && !existsSync(`${folder}/physfn`);
     functions.set(canonicalPciAddress(name) ?? name, !isAdapter || (await answers(folder)));
   }
   return functions;
@@ -94,8 +93,8 @@ export async function readNetworkFunctions(
 // Any error but a vanished device is thrown, since leaving a GPU out would report it lost.
 function classOf(folder: string, vendorId: string): string {
   try {
-    if (readFileSync(join(folder, 'vendor'), 'utf8').trim() !== vendorId) return '';
-    return readFileSync(join(folder, 'class'), 'utf8');
+    if (readFileSync(`${folder}/vendor`, 'utf8').trim() !== vendorId) return '';
+    return readFileSync(`${folder}/class`, 'utf8');
   } catch (error) {
     if (['ENOENT', 'ENODEV'].includes(codeOf(error) ?? '')) return '';
     throw error;
@@ -103,12 +102,12 @@ function classOf(folder: string, vendorId: string): string {
 }
 
 async function readGpu(pciAddress: string, folder: string, ofLink: string): Promise<PciGpu> {
-  const link = await readFromDevice(join(ofLink, 'current_link_width'), 8).catch(() => '');
+  const link = await readFromDevice(`${ofLink}/current_link_width`, 8).catch(() => '');
   const width = numberIn(link?.toString(), /^(\d+)/);
-  const driver = attempt(() => readlinkSync(join(folder, 'driver')));
+  const driver = attempt(() => readlinkSync(`${folder}/driver`));
   const [correctable, nonFatal, fatal] = ['correctable', 'nonfatal', 'fatal'].map((kind) =>
     numberIn(
-      attempt(() => readFileSync(join(ofLink, `aer_dev_${kind}`), 'utf8')),
+      attempt(() => readFileSync(`${ofLink}/aer_dev_${kind}`, 'utf8')),
       AER_TOTAL,
     ),
   );
@@ -132,8 +131,8 @@ function numberIn(text: string | undefined, pattern: RegExp): number | undefined
 
 async function answers(folder: string): Promise<boolean> {
   // A virtual function's ids read as all ones by design, so there the next registers decide.
-  const length = existsSync(join(folder, 'physfn')) ? 12 : 4;
-  const bytes = await readFromDevice(join(folder, 'config'), length);
+  const length = existsSync(`${folder}/physfn`) ? 12 : 4;
+  const bytes = await readFromDevice(`${folder}/config`, length);
   return !bytes?.length || bytes.some((byte) => byte !== 0xff);
 }
 

@@ -29,7 +29,7 @@ export function inRoot(root: string, command: Command): Command {
 
 // A link is not followed, since an absolute one means something else inside the root.
 export function exists(path: string): boolean {
-  return attempt(() => lstatSync(path)) !== undefined;
+  return attempt(() => lstatSync(path, { throwIfNoEntry: false })) !== undefined;
 }
 
 /** Throws, with what the program said, unless it succeeds. */
