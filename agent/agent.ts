@@ -190,7 +190,9 @@ export class Agent {
     const { bootId, bootSeenAt } = this.#boot;
     const seen = this.#host.report();
     return {
-      ...{ bootId, bootSeenAt, ...seen },
+      bootId,
+      bootSeenAt,
+      ...seen,
       findings: [...seen.findings, ...this.#ownFindings],
       canReboot: this.#node.settings.rebootCommand ? true : undefined,
       podResources: this.#allocations.current,
@@ -208,8 +210,8 @@ export class Agent {
     const snapshot = this.#host.snapshot();
     const users = this.#gpuNodes.get(this.#node.identity.name)?.spec?.users;
     const gpus = snapshot.gpus.map((gpu) => ({
-      ...gpu,
       pods: users?.find(({ uuid }) => uuid === gpu.uuid)?.pods,
+      ...gpu,
     }));
     return { ...snapshot, gpus, findings: [...snapshot.findings, ...this.#ownFindings] };
   }

@@ -161,7 +161,7 @@ export class CheckRunner<Readings> {
     const windowMs = check.counterWindowMs ?? settings.errorWindow ?? 0;
     const found = evaluate(check, readings, {
       settings,
-      growth: growth.record(check.counters?.(readings) ?? {}, readAt, windowMs),
+      growth: check.counters ? growth.record(check.counters(readings), readAt, windowMs) : {},
       best: peaks.best,
       previous: grace.confirmed,
     });

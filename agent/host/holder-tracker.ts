@@ -137,5 +137,5 @@ function reportable(found: Omit<Holder, 'since'>[], known: Holder[]): Holder[] {
   const workloadsFirst = found.toSorted((a, b) => b.kind.localeCompare(a.kind) || a.pid - b.pid);
   return workloadsFirst
     .slice(0, LIMITS.holdersPerGpu)
-    .map((holder) => ({ ...holder, since: since(holder.pid) }));
+    .map((holder) => ({ since: since(holder.pid), ...holder }));
 }

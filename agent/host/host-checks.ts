@@ -255,7 +255,7 @@ export class HostChecks {
         const slot = this.inventory.at(gpu.pciAddress);
         if (!uuid || !slot || gpu.presence === 'Removed') return [];
         const readings = isPresent(gpu) ? slot.checks.joinedWith(slot.readings) : {};
-        return [{ ...gpu, uuid, vendor, readings, xidCounts: slot.logged.xidCounts }];
+        return [{ uuid, vendor, readings, xidCounts: slot.logged.xidCounts, ...gpu }];
       }),
       unnamed: gpus.filter(({ uuid, presence }) => !uuid && presence !== 'Removed'),
       findings,

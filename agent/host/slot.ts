@@ -158,7 +158,7 @@ export class Slot {
     this.model = model ?? this.model;
     this.serial = serial ?? this.serial;
     this.#evidence.noteReadings(readings.serviceRecord ?? {}, startedAtTime);
-    this.checks.recordTool({ ...readings, jobPeers }, readAt);
+    this.checks.recordTool({ jobPeers, ...readings }, readAt);
     this.logged.clear((finding) => {
       if ((finding.lastSeen ?? finding.since) > startedAtTime) return false;
       const { isOutlived } = this.#host.vendor;
@@ -171,6 +171,7 @@ export class Slot {
   report(now: number): ReportedGpu {
     const isRemoved = this.presence === 'Removed';
     if (!isRemoved) this.#updateFindings(now);
+    // No spread: for `{ ...a, b }` Node 20 makes a new hidden class each time, in the old heap.
     return {
       pciAddress: this.pciAddress,
       uuid: this.uuid,

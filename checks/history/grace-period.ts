@@ -13,6 +13,8 @@ export class GracePeriod {
   }
 
   record(observations: Observation[], readAt: number, graceMs: number): void {
+    // As on a healthy GPU, for each of its checks.
+    if (observations.length + this.confirmed.length + this.#firstSeenAt.size === 0) return;
     const wasConfirmed = this.confirmed.map(findingKey);
     this.#firstSeenAt = new Map(
       observations.map(findingKey).map((key) => [key, this.#firstSeenAt.get(key) ?? readAt]),

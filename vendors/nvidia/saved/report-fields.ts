@@ -82,11 +82,10 @@ export class ReportedValues {
 
   /** `headings` ends with the nearest one. */
   add(headings: string[], name: string, value: string): void {
-    const [outer = '', inner = ''] = [headings.at(-2), headings.at(-1)].map((text) =>
-      keyOf(text ?? ''),
-    );
-    const heading = SPLITS_ECC_COUNTS.test(inner) ? outer + inner : inner;
-    const field = FIELDS.get(`${heading}/${keyOf(name)}`) ?? FIELDS.get(keyOf(name));
+    const inner = keyOf(headings.at(-1) ?? '');
+    const heading = SPLITS_ECC_COUNTS.test(inner) ? keyOf(headings.at(-2) ?? '') + inner : inner;
+    const key = keyOf(name);
+    const field = FIELDS.get(`${heading}/${key}`) ?? FIELDS.get(key);
     // Counters of time spent slowed down have the names of the flags.
     if (field && !/^\d+ us$/.test(value)) this.#cells.set(field, value);
     else if (FAULT_IN_PLACE_OF_VALUE.test(value) && this.#cells.size < MAX_CELLS)

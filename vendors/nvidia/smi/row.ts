@@ -36,13 +36,11 @@ export function fieldKey(header: string): string {
 /** One GPU's row of `nvidia-smi --query-gpu`, with or without units. */
 export class SmiRow {
   readonly #fields: string[];
-  readonly #cells: Map<string, string>;
+  readonly #cells = new Map<string, string>();
 
   constructor(fields: string[], cells: string[]) {
     this.#fields = fields;
-    this.#cells = new Map(
-      fields.map((field, column) => [fieldKey(field), cells[column]?.trim() ?? '']),
-    );
+    fields.forEach((field, column) => this.#cells.set(fieldKey(field), cells[column]?.trim() ?? ''));
   }
 
   get uuid(): string | undefined {
@@ -104,7 +102,7 @@ export class SmiRow {
   }
 
   absorb(other: SmiRow): void {
-    for (const [field, cell] of other.#cells) this.#cells.set(field, cell);
+    other.#cells.forEach((cell, field) => this.#cells.set(field, cell));
   }
 }
 
