@@ -5,9 +5,12 @@ export function collectGarbageEarly(): void {
   setFlagsFromString('--heap-growing-percent=10');
 }
 
-/** With inlining, V8 spends about as much CPU on compiling a pass as a large fleet's first passes take. */
+/**
+ * A pass has no hot spot. The top optimising compiler would take as much CPU as it saves, and 25 MiB.
+ * Other threads only add to the cost of a small collection.
+ */
 export function compileCheaply(): void {
-  setFlagsFromString('--no-turbo-inlining');
+  setFlagsFromString('--no-turbofan --no-parallel-scavenge');
 }
 
 /** Left to itself, V8 lets tens of megabytes of garbage pile up while a log streams through. */

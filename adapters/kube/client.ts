@@ -97,7 +97,8 @@ export class KubeClient {
       return this.#json(resource, { namespace }, { method: 'GET', query }) as Promise<RawPage>;
     };
     let items: T[] = [];
-    const keep = (page: RawPage) => items.push(...(page.items ?? []).map(parse));
+    // It empties the page, whose raw objects would outlive the wait for the next, and be dear to collect.
+    const keep = (page: RawPage) => items.push(...(page.items ?? []).splice(0).map(parse));
     let page = await readPage();
     while (page.metadata.continue) {
       const next = readPage(page.metadata.continue);
