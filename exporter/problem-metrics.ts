@@ -1,7 +1,7 @@
 import { holdsInForce } from '../model/resources/gpu.ts';
 import type { FleetSnapshot } from '../model/snapshots.ts';
 import { FINDING_METRICS } from './finding-metrics.ts';
-import { byLabel, type Metric } from './metric.ts';
+import { byLabel, epochSeconds, type Metric } from './metric.ts';
 
 /** What is wrong now. */
 export const PROBLEM_METRICS: Metric<FleetSnapshot>[] = [
@@ -31,6 +31,16 @@ export const PROBLEM_METRICS: Metric<FleetSnapshot>[] = [
     help: '1 for each held GPU that pods can still get: it has no device name, its rule or cordon is not written, or the scheduler has ignored the rule.',
     labels: ['uuid', 'node', 'cause'],
     samples: ({ unenforced }) => unenforced.map((labels) => ({ labels, value: 1 })),
+  },
+  {
+    name: 'hold_pending_start_timestamp_seconds',
+    help: 'Since when the oldest rule has stood without a stored hold, as in a mass failure. Evictions and repairs wait for the hold.',
+    labels: [],
+    samples: ({ rulesWithoutHold }) =>
+      rulesWithoutHold
+        .toSorted()
+        .slice(0, 1)
+        .map((since) => ({ labels: {}, value: epochSeconds(since) })),
   },
   {
     name: 'unreadable_object',

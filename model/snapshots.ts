@@ -116,6 +116,8 @@ export interface FleetSnapshot extends FleetProblems {
   totals: FleetTotals;
   /** Only GPUs with a hold or a deferred action. */
   heldOrDeferred: GpuStatus[];
+  /** When each rule was written whose GPU has no stored hold. */
+  rulesWithoutHold: string[];
   /** Only GPUs that NVIDIA's DRA plugin keeps pods away from. */
   markedByDriver: GpuStatus[];
   budgetLimit: number;

@@ -129,6 +129,7 @@ function factsOf(
     areChecksStale: false,
     unreadableChecks: [],
     isUnreadable: () => false,
+    taintedFor: () => [],
     staleEvictionOn: () => undefined,
     describeHolders: () => '',
   };

@@ -9,11 +9,18 @@ import {
   occupiedDevices,
   podsOfClaim,
   type AllocationResult,
+  type DeviceTaintRule,
   type ResourceClaim,
   type ResourceSlice,
 } from '../../model/resources/dra.ts';
 import type { Holder, NodeReport } from '../../model/resources/gpu-node.ts';
-import { deviceKey, type Device, type Gpu, type GpuStatus } from '../../model/resources/gpu.ts';
+import {
+  deviceKey,
+  GPU_LABEL,
+  type Device,
+  type Gpu,
+  type GpuStatus,
+} from '../../model/resources/gpu.ts';
 import { objectKey, type ObjectRef } from '../../model/resources/metadata.ts';
 import { PublishedDevices } from '../../model/resources/published-devices.ts';
 import type { Unreadable } from '../../model/unreadable.ts';
@@ -93,6 +100,12 @@ export class ClusterView extends ClusterCaches {
     return this.gpusByNode
       .get(node)
       .flatMap(({ status }) => (status && !status.retiredAt ? [status] : []));
+  }
+
+  rulesOf(node: string, uuid: string): DeviceTaintRule[] {
+    return this.rulesByNode
+      .get(node)
+      .filter(({ metadata }) => metadata.labels?.[GPU_LABEL] === gpuName(uuid));
   }
 
   /** The pods that a device plugin has given a GPU to, going by the node's last report. */

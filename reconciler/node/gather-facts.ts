@@ -46,6 +46,7 @@ export function gatherFacts(
     areChecksStale: !view.activeChecks.isFresh,
     unreadableChecks: [...view.activeChecks.unreadable.values()].map(({ uid }) => uid),
     isUnreadable: (uuid) => view.isUnreadable(uuid),
+    taintedFor: (uuid) => view.rulesOf(name, uuid).map(({ spec }) => spec.taint.value ?? ''),
     staleEvictionOn: (uuid) => context.staleEvictions.on(uuid),
     describeHolders: (holders) => podNames.describe(holders),
   };

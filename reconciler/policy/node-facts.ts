@@ -56,6 +56,8 @@ export interface NodeFacts {
   unreadableChecks: string[];
   /** Such a GPU is left as it is. */
   isUnreadable(uuid: string): boolean;
+  /** The reasons in the GPU's rules. */
+  taintedFor(uuid: string): string[];
   staleEvictionOn(uuid: string): StaleEviction | undefined;
   describeHolders(holders: Holder[]): string;
 }

@@ -25,6 +25,7 @@ import { waitsForPerson } from './release.ts';
 import { recordFaults } from './repeat-offenders.ts';
 import { currentResults, withRetestHold } from './retest.ts';
 import { retire } from './retirement.ts';
+import { recoverHolds } from './rule-without-hold.ts';
 import { evictedFrom, outageOf } from './outage.ts';
 import { sparingLaterPods, stillUnacted, trackUnacted } from './unacted-evidence.ts';
 import { wantedHolds } from './wanted-holds.ts';
@@ -91,10 +92,12 @@ function assessGpu(placement: Placement, facts: NodeFacts): Assessment {
   const claims = facts.claimsOn(devices);
   const pluginPods = facts.pluginPodsOn(uuid);
   const pods = [...new Set([...claims.flatMap(podsOfClaim), ...pluginPods].map(objectKey))].sort();
-  const { ofGpu, ofNode, kernelLog } = mergeLoggedFaults(placement, facts);
+  const logged = mergeLoggedFaults(placement, facts);
+  const recovered = recoverHolds(placement, facts);
+  const { kernelLog } = recovered ?? logged;
   const { findings, lastingFaults } = datePermanentFaults(
     placement,
-    findingsOn(placement, ofGpu, devices, facts),
+    findingsOn(placement, logged.ofGpu, devices, facts),
   );
   const workloads = [
     ...claims
@@ -103,7 +106,10 @@ function assessGpu(placement: Placement, facts: NodeFacts): Assessment {
       .map(({ uid }) => uid),
     ...pluginPods.map(objectKey),
   ];
-  const asked = wantedHolds(placement, findings, ofNode, facts);
+  const asked = [
+    ...wantedHolds(placement, findings, logged.ofNode, facts),
+    ...(recovered?.holds ?? []),
+  ];
   const unacted = trackUnacted(asked, lastStatus, workloads, facts.isAgentAlive);
 
   const previous = lastStatus?.holds ?? gpu?.status?.holds.filter(waitsForPerson) ?? [];

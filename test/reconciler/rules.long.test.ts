@@ -55,7 +55,10 @@ test('a rule names one device, keeps pods off it, and shows in kubectl', async (
 
 test('a fault whose hold is refused has its rule for as long as it lasts', async () => {
   const proxy = await startProxy(cluster.lab);
-  await cluster.startController({ kubeconfig: await proxy.kubeconfigFor('controller') });
+  const controller = await cluster.startController({
+    kubeconfig: await proxy.kubeconfigFor('controller'),
+  });
+  const pendingSince = () => controller.metric('gpuwarden_hold_pending_start_timestamp_seconds');
   const node = await cluster.addNode();
   const [uuid, neighbour] = node.uuids;
   const devices = async () =>
@@ -69,8 +72,11 @@ test('a fault whose hold is refused has its rule for as long as it lasts', async
 
   node.host.setReading(uuid, 'remapped_rows.pending', 'Yes');
   await expect.poll(devices).toEqual(['gpu-0']);
+  const { metadata } = await ruleOf(node);
+  await expect.poll(pendingSince).toBe(Date.parse(metadata.creationTimestamp) / 1000);
   node.host.setReading(uuid, 'remapped_rows.pending', 'No');
   await expect.poll(devices).toEqual([]);
+  await expect.poll(pendingSince).toBeUndefined();
   expect([(await cluster.gpu(uuid)).holds, resetsOn(node)]).toEqual([[], []]);
 });
 

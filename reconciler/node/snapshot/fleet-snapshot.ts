@@ -2,9 +2,11 @@ import { HEALTHS, type Health } from '../../../model/health.ts';
 import type { CordonCause } from '../../../model/isolation.ts';
 import { FABRIC_HEALTHY } from '../../../model/resources/composability.ts';
 import { CORDON_ANNOTATION } from '../../../model/resources/core.ts';
-import { isStrandedByCordon } from '../../../model/resources/gpu.ts';
+import type { DeviceTaintRule } from '../../../model/resources/dra.ts';
+import { GPU_LABEL, isInService, isStrandedByCordon } from '../../../model/resources/gpu.ts';
 import { findCondition } from '../../../model/resources/metadata.ts';
 import type { FabricSnapshot, FleetSnapshot } from '../../../model/snapshots.ts';
+import type { ClusterView } from '../../cache/cluster-view.ts';
 import type { Context } from '../context.ts';
 import { findProblems } from './problems.ts';
 
@@ -29,6 +31,9 @@ export function fleetSnapshot(
       activeChecks.flatMap((check) => check.notPassed),
     ),
     heldOrDeferred,
+    rulesWithoutHold: view.rules
+      .all()
+      .flatMap((rule) => (isWithoutHold(view, rule) ? rule.metadata.creationTimestamp : [])),
     markedByDriver: load.markedByDriver(),
     budgetLimit: load.limit,
     budgetUsed: { Hardware: load.takenOut('Hardware'), Workload: load.takenOut('Workload') },
@@ -72,4 +77,9 @@ export function fleetSnapshot(
         ),
     },
   };
+}
+
+function isWithoutHold(view: ClusterView, { metadata }: DeviceTaintRule): boolean {
+  const status = view.gpu(metadata.labels?.[GPU_LABEL] ?? '')?.status;
+  return status !== undefined && isInService(status);
 }

@@ -1,9 +1,8 @@
 // A reported fault gets its rule before its hold is stored. After a crash between the two, the
 // agent's report yields the hold again, and until then the rule counts against the budget.
 import { within } from '../../../adapters/timing.ts';
-import { gpuName } from '../../../model/gpu-uuid.ts';
 import type { DeviceTaintRule } from '../../../model/resources/dra.ts';
-import { GPU_LABEL, isInService, needsCordon } from '../../../model/resources/gpu.ts';
+import { isInService, needsCordon } from '../../../model/resources/gpu.ts';
 import { isAutomatic } from '../../../model/resources/hold.ts';
 import { sameJson } from '../../../model/same-json.ts';
 import { SECOND } from '../../../model/time.ts';
@@ -55,9 +54,8 @@ function strayRules(context: Writer, plans: GpuPlan[]): DeviceTaintRule[] {
     .filter(({ status }) => isInService(view.gpu(status.uuid)?.status))
     .flatMap(({ status }) => {
       const wanted = rulesFor(context, status).map(({ name }) => name);
-      return view.rulesByNode
-        .get(status.node)
-        .filter(({ metadata }) => metadata.labels?.[GPU_LABEL] === gpuName(status.uuid))
+      return view
+        .rulesOf(status.node, status.uuid)
         .filter(({ metadata }) => !wanted.includes(metadata.name));
     });
 }

@@ -1,6 +1,5 @@
 // Which GPUs a pod could get. A held GPU is no supply, and a check's claim is no use.
 import { clock } from '../../../model/clock.ts';
-import { gpuName } from '../../../model/gpu-uuid.ts';
 import type { Obstacle } from '../../../model/on-demand.ts';
 import {
   hasAskedFabric,
@@ -9,7 +8,7 @@ import {
 } from '../../../model/resources/composability.ts';
 import { isCordonOurs } from '../../../model/resources/core.ts';
 import { keepsPodsAway } from '../../../model/resources/dra.ts';
-import { GPU_LABEL, type GpuStatus } from '../../../model/resources/gpu.ts';
+import type { GpuStatus } from '../../../model/resources/gpu.ts';
 import { MANAGED_BY_LABEL } from '../../../model/resources/metadata.ts';
 import { IDLE_SINCE_ANNOTATION, isOnDemand } from '../../../model/resources/pool-offer.ts';
 import { msSince, parseTime } from '../../../model/time.ts';
@@ -163,9 +162,7 @@ function stateInService(view: ClusterView, gpu: GpuStatus): GpuState {
     holds.length > 0 ||
     (kubeNode && isCordonOurs(kubeNode)) ||
     view.claimsOn(devices).length > 0 ||
-    view.rulesByNode
-      .get(node)
-      .some(({ metadata }) => metadata.labels?.[GPU_LABEL] === gpuName(uuid)) ||
+    view.rulesOf(node, uuid).length > 0 ||
     !isPublished(view, gpu);
   return isOnItsWay ? 'AlmostReady' : 'Ready';
 }

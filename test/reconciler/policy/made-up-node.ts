@@ -106,7 +106,7 @@ export class MadeUpNode {
       ...{ silences: [], resources: [], stuckPods: [], activeChecks: [], unreadableChecks: [] },
       ...{ adminPodsOn: () => [], pluginPodsOn: () => [], describeHolders: () => 'a process' },
       ...{ isPresentOn: () => false, isLastSeenOn: () => false, isUnreadable: () => false },
-      ...{ isCheckClaim: () => false, staleEvictionOn: () => undefined },
+      ...{ isCheckClaim: () => false, staleEvictionOn: () => undefined, taintedFor: () => [] },
       ...this.facts,
     };
   }

@@ -451,3 +451,34 @@ test('a hold comes back with its Node, before the agent does', () => {
   delete node.facts.node;
   expect(node.plan()).toEqual(['ForceEvict FatalXid', 'retired']);
 });
+
+describe('a rule whose hold a crash has kept from being stored', () => {
+  function crashedNode(findings) {
+    const node = busyNode(...findings);
+    const taintedFor = (uuid) => (uuid === uuidOf(0) ? ['FatalXid'] : []);
+    node.facts = { isAgentAlive: false, taintedFor };
+    return node;
+  }
+
+  test("gets it from a silent agent's last report, and evicts once the agent is back", () => {
+    const node = crashedNode([xid(48, 'FatalXid', { sequence: 7 }), finding('RemapPending')]);
+    node.gpu(1).findings = [xid(48)];
+    for (let pass = 0; pass < 2; pass++)
+      expect(node.plan()).toEqual(['Taint FatalXid', IN_SERVICE]);
+    expect(node.status()).toMatchObject({ health: 'Unknown', kernelLog: { gpu: [{}] } });
+    node.facts.isAgentAlive = true;
+    expect(node.plan()[0]).toBe(`${EVICTING}, Taint RemapPending`);
+    expect(node.status().faultTimes).toHaveLength(1);
+  });
+
+  test('gets none if the fault was over before the agent fell silent', () => {
+    expect(crashedNode([]).plan()).toEqual([IN_SERVICE, IN_SERVICE]);
+  });
+
+  test('gets none if a person has undrained the GPU, which also ends one', () => {
+    const node = crashedNode([xid(48)]);
+    node.plan();
+    node.release();
+    for (let pass = 0; pass < 2; pass++) expect(node.plan()).toEqual([IN_SERVICE, IN_SERVICE]);
+  });
+});
