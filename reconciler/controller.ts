@@ -1,10 +1,6 @@
 import { setMaxListeners } from 'node:events';
 import type { Logger } from 'pino';
-import {
-  WorkQueue,
-  type Priority,
-  type WorkQueueOptions,
-} from '../adapters/background/work-queue.ts';
+import type { Priority, WorkQueue } from '../adapters/background/work-queue.ts';
 import { KubeClient } from '../adapters/kube/client.ts';
 import type { ClusterAccess } from '../adapters/kube/cluster-access.ts';
 import { EventRecorder } from '../adapters/kube/events.ts';
@@ -49,20 +45,11 @@ import { unboundPodsIn } from './on-demand/unbound-pods.ts';
 import { RecordController } from './record/record-controller.ts';
 import { isNodeQuiet, nodesInRound } from './routine-passes.ts';
 import { connectTriggers, triggerEverything, type Triggers } from './triggers.ts';
+import { WriteGuard } from './write-guard.ts';
 
 const RESYNC_MS = MINUTE;
 const SLOW_PASS_MS = SECOND;
 const SHUTDOWN_WAIT_MS = 5 * SECOND;
-
-type Caches = readonly { isFresh: boolean }[];
-
-interface QueueOptions {
-  slowRunMs?: number;
-  /** Its work waits while one of these is stale, and is taken up when that is fresh again. */
-  caches?: Caches;
-}
-
-const areFresh = (caches: Caches) => caches.every(({ isFresh }) => isFresh);
 
 export interface ControllerOptions {
   access: ClusterAccess;
@@ -76,7 +63,7 @@ export interface ControllerOptions {
 /** Decides for the whole fleet. A standby keeps its caches warm and does nothing else. */
 export class Controller {
   readonly incidents: IncidentReader;
-  #lastWriteAt = -Infinity;
+  readonly #guard: WriteGuard;
   readonly #context: Context;
   readonly #election: LeaderElection | undefined;
   readonly #nodes: WorkQueue;
@@ -87,10 +74,8 @@ export class Controller {
   readonly #fabric: FabricController | undefined;
   readonly #onDemand: OnDemandReconciler | undefined;
   readonly #record: RecordController;
-  readonly #log: Logger;
 
   constructor({ access, vendors, settings, namespace, log, connectFabric }: ControllerOptions) {
-    this.#log = log;
     const unguarded = new KubeClient(new Transport(access));
     this.incidents = incidentReader(unguarded);
     const view = new ClusterView(unguarded, log, {
@@ -102,34 +87,35 @@ export class Controller {
     });
     const forChecks = [...view.essential, view.activeChecks, view.checkJobs, view.checkPods];
     const forPools = [view.nodes, view.agentPools, view.daemonSets];
-    const clientNeeding = (caches: Caches) => {
-      const client = new KubeClient(new Transport(access, () => this.#assertMayWrite(caches)));
-      client.onUnanswered = (resource, object) => view.readBack(resource, object);
-      return client;
-    };
-    const client = clientNeeding(view.essential);
+    this.#election = settings.leaderElect
+      ? new LeaderElection(unguarded, namespace, settings.leaderLeaseDuration, log)
+      : undefined;
+    const guard = new WriteGuard({ access, view, election: this.#election, log });
+    this.#guard = guard;
+    const { queue } = guard;
+    const client = guard.client();
+    const mayAct = () => guard.mayAct;
+    const isBusy = () => this.#nodes.hasChanges;
+    const triggerNode = (node: string) => this.#triggers('change').node(node);
     const context: Context = {
       client,
       reader: client,
       view,
       settings,
-      events: new EventRecorder(unguarded, log, () => this.#nodes.hasChanges),
+      events: new EventRecorder(unguarded, log, isBusy),
       load: new FleetLoad(view, settings),
-      massFailure: new MassFailure((node) => this.#triggers('change').node(node), log),
-      counters: new FleetCounters(view, () => this.#mayAct),
+      massFailure: new MassFailure(triggerNode, log),
+      counters: new FleetCounters(view, mayAct),
       freshClaims: new FreshClaims(client),
       podNames: new PodNames(client),
       stuckPods: new StuckPods(client, view, settings.stuckPodLimit),
       staleEvictions: new StaleEvictions({
-        ...{ reader: client, view, settings },
-        mayAct: () => this.#mayAct,
-        onFound: (node) => this.#triggers('change').node(node),
+        ...{ reader: client, view, settings, mayAct },
+        onFound: triggerNode,
       }),
       nodeHealth: new NodeHealthWriter({
-        ...{ client, view, settings, log },
-        isBusy: () => this.#nodes.hasChanges,
-        queue: (write) =>
-          this.#queue('node-health', 1, write, { slowRunMs: SLOW_PASS_MS, caches: view.essential }),
+        ...{ client, view, settings, log, isBusy },
+        queue: (write) => queue('node-health', 1, write, { slowRunMs: SLOW_PASS_MS }),
       }),
       mayHavePodConditions: new Map(),
       locks: new NodeLocks(),
@@ -142,58 +128,53 @@ export class Controller {
       onHoldsStored: (node) => this.#record.recorder.observe(node),
     };
     this.#context = context;
-    this.#election = settings.leaderElect
-      ? new LeaderElection(unguarded, namespace, settings.leaderLeaseDuration, log)
-      : undefined;
-    this.#nodes = this.#queue(
+    this.#nodes = queue(
       'nodes',
       16,
       (node, requeueAfter) => reconcileNode(context, node, requeueAfter),
       { slowRunMs: SLOW_PASS_MS },
     );
-    this.#controls = this.#queue('controls', 1, (_, requeueAfter) =>
+    this.#controls = queue('controls', 1, (_, requeueAfter) =>
       expireControls(context, requeueAfter),
     );
-    this.#checks = new CheckReconciler({ ...context, client: clientNeeding(forChecks) });
+    this.#checks = new CheckReconciler({ ...context, client: guard.client(forChecks) });
     // All in one pass, since checks compete for GPUs and depend on each other.
-    this.#checkQueue = this.#queue(
+    this.#checkQueue = queue(
       'active-checks',
       1,
       (_, requeueAfter) => this.#checks.reconcile(requeueAfter),
       { caches: forChecks },
     );
-    const pools = new PoolReconciler({ ...context, client: clientNeeding(forPools) });
-    this.#pools = this.#queue('agent-pools', 1, (name) => pools.reconcile(name), {
+    const pools = new PoolReconciler({ ...context, client: guard.client(forPools) });
+    this.#pools = queue('agent-pools', 1, (name) => pools.reconcile(name), {
       caches: forPools,
     });
-    this.#record = new RecordController({
-      ...{ context, log },
-      isBusy: () => this.#nodes.hasChanges,
-      queue: (...description) => this.#queue(...description),
-    });
+    this.#record = new RecordController({ context, log, isBusy, queue });
     this.#fabric =
       connectFabric &&
       new FabricController(connectFabric, {
-        ...{ context, log },
-        assertMayWrite: () => this.#assertMayWrite(view.essential),
+        ...{ context, log, queue },
+        assertMayWrite: () => guard.assertMayWrite(),
         resync: () => this.#resync(),
-        queue: (...description) => this.#queue(...description),
       });
     const vendor = vendors.find(({ canAttach }) => canAttach);
     if (this.#fabric && vendor)
       this.#onDemand = new OnDemandReconciler({
-        ...{ context: this.#fabric.context, vendor, log },
-        queue: (...description) => this.#queue(...description),
+        context: this.#fabric.context,
+        vendor,
+        log,
+        queue,
       });
 
     const later = this.#triggers('requeue');
     connectTriggers(view, this.#triggers('change'), {
       ...later,
       node: (name) => {
-        if (!context.massFailure.postpones(name)) later.node(name);
+        if (context.massFailure.postpones(name)) this.#checks.noteChange(name);
+        else later.node(name);
       },
     });
-    recordNodeFindings(context, () => this.#mayAct);
+    recordNodeFindings(context, mayAct);
     for (const controls of [view.pauses, view.silences]) controls.onChange(() => this.#resync());
     view.activeChecks.onChange((current, previous) => {
       const uidAndSpec = (check: typeof current) => [check?.metadata.uid, check?.spec];
@@ -216,7 +197,7 @@ export class Controller {
 
   /** Only the leader exports the fleet's metrics, so that sums over replicas stay right. */
   fleetSnapshot(): FleetSnapshot | undefined {
-    if (!this.#isLeader || !this.#hasSynced) return undefined;
+    if (!this.#guard.isLeader || !this.#hasSynced) return undefined;
     const fleet = fleetSnapshot(this.#context, this.#checks.snapshot(), this.#fabric?.snapshot());
     return { ...fleet, lemons: this.#record.lemons, onDemand: this.#onDemand?.snapshot() };
   }
@@ -238,14 +219,14 @@ export class Controller {
   }
 
   actingMode(): KnownMode | undefined {
-    return this.#mayAct ? this.#mode : undefined;
+    return this.#guard.mayAct ? this.#mode : undefined;
   }
 
   processSnapshot(): ProcessSnapshot {
     return {
-      leader: this.#isLeader,
+      leader: this.#guard.isLeader,
       collectors: Object.values(this.#fabric?.collectors ?? {}).map(({ stats }) => stats),
-      queues: this.#queues.map(({ stats }) => stats),
+      queues: this.#guard.queues.map(({ stats }) => stats),
       caches: this.#context.view.informers.map(({ name, isFresh, ageSeconds }) => ({
         resource: name,
         fresh: isFresh,
@@ -278,11 +259,11 @@ export class Controller {
 
     const stopped = await within(
       SHUTDOWN_WAIT_MS,
-      Promise.all(this.#queues.map((queue) => queue.stop())),
+      Promise.all(this.#guard.queues.map((queue) => queue.stop())),
     );
     watching.abort();
     // With work still under way, the Lease is left to run out.
-    if (stopped !== TIMED_OUT) await this.#election?.release(this.#lastWriteAt);
+    if (stopped !== TIMED_OUT) await this.#election?.release(this.#guard.lastWriteAt);
     await this.#fabric?.close();
   }
 
@@ -294,39 +275,12 @@ export class Controller {
     return settings.onDemand.length > 0 ? { ...mode, attachesOnDemand: true } : mode;
   }
 
-  get #isLeader(): boolean {
-    return this.#election?.isLeader ?? true;
-  }
-
   get #hasSynced(): boolean {
     return this.#context.view.essential.every(({ ageSeconds }) => ageSeconds !== undefined);
   }
 
-  get #mayAct(): boolean {
-    return this.#isLeader && this.#context.view.isFresh;
-  }
-
-  get #queues(): WorkQueue[] {
-    const own = [
-      this.#nodes,
-      this.#context.nodeHealth.queue,
-      this.#controls,
-      this.#checkQueue,
-      this.#pools,
-      ...this.#record.queues,
-      ...(this.#onDemand ? [this.#onDemand.queue] : []),
-    ];
-    return this.#fabric ? [...own, this.#fabric.machines, this.#fabric.requests] : own;
-  }
-
-  #assertMayWrite(caches: Caches): void {
-    if (!this.#isLeader) throw new ExpectedError('this replica is not the leader');
-    if (!areFresh(caches)) throw new ExpectedError('a cache of the cluster is stale');
-    this.#lastWriteAt = performance.now();
-  }
-
   #resync(choose?: (nodes: string[]) => string[]): void {
-    if (!this.#isLeader) return;
+    if (!this.#guard.isLeader) return;
     this.#controls.add('expiry');
     this.#checkQueue.add('all');
     this.#record.resync();
@@ -336,34 +290,19 @@ export class Controller {
 
   #triggers(priority: Priority): Triggers {
     const add = (queue: WorkQueue | undefined, name: string) => {
-      if (this.#mayAct) queue?.add(name, priority);
+      if (this.#guard.mayAct) queue?.add(name, priority);
     };
     return {
       node: (name) => {
+        this.#checks.noteChange(name);
         add(this.#nodes, name);
         add(this.#fabric?.machines, name);
         this.#onDemand?.wake();
       },
       pool: (name) => {
-        if (this.#isLeader) this.#pools.add(name, priority);
+        if (this.#guard.isLeader) this.#pools.add(name, priority);
       },
       request: (name) => add(this.#fabric?.requests, name),
     };
-  }
-
-  #queue(
-    name: string,
-    concurrency: number,
-    reconcile: WorkQueueOptions['reconcile'],
-    { slowRunMs, caches = this.#context.view.essential }: QueueOptions = {},
-  ): WorkQueue {
-    return new WorkQueue({
-      name,
-      concurrency,
-      slowRunMs,
-      log: this.#log,
-      reconcile: async (key, requeueAfter) =>
-        this.#isLeader && areFresh(caches) ? reconcile(key, requeueAfter) : undefined,
-    });
   }
 }

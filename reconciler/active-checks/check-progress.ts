@@ -38,7 +38,7 @@ export interface CheckProgress {
   atGate: GateStates;
 }
 
-interface Subject {
+export interface Subject {
   demand: Demand;
   check: ActiveCheck;
   isRefused: boolean;
@@ -46,34 +46,56 @@ interface Subject {
   targets: Map<string, number>;
 }
 
-/** The state of one check on each GPU of the fleet, going by the caches. */
-export function checkProgress(
+/** The state of one check on a node's GPUs, going by the caches. */
+export function nodeProgress(
   context: Pick<Sources, 'view' | 'settings'>,
   subject: Subject,
+  node: string,
 ): CheckProgress {
   const { check } = subject;
   const { view } = context;
-  const counts = { passed: 0, failed: 0, errors: 0, running: 0, unsupported: 0 };
-  const progress: CheckProgress = {
-    counts,
+  const progress = noProgress();
+  const onNode = view.gpusOn(node);
+  const covered = onNode.filter((gpu) => covers(check, gpu, view.nodes.get(node)));
+  for (const gpu of covered) countResult(progress, check, gpu);
+  const isWhole = scopeOf(check.spec) === 'Node' && covered.length > 0;
+  for (const gpus of isWhole ? [onNode] : covered.map((gpu) => [gpu]))
+    classify(context, progress, subject, gpus);
+  return progress;
+}
+
+export function sumOf(check: ActiveCheck, parts: CheckProgress[]): CheckProgress {
+  const sum = noProgress();
+  for (const { counts, lastRunAt, waitingFor, ready, notPassed, atGate } of parts) {
+    addCounts(sum.counts, counts);
+    addCounts(sum.waitingFor, waitingFor);
+    if (lastRunAt && lastRunAt > (sum.lastRunAt ?? '')) sum.lastRunAt = lastRunAt;
+    sum.ready.push(...ready);
+    sum.notPassed.push(...notPassed);
+    for (const [uuid, state] of atGate) sum.atGate.set(uuid, state);
+  }
+  const turn = ([gpu]: GpuStatus[]) =>
+    gpu && gpu.holds.length === 0 ? `1${resultOf(check, gpu)?.startedAt ?? ''}` : '0';
+  sum.ready = sum.ready
+    .map((gpus) => ({ gpus, turn: turn(gpus) }))
+    .sort((a, b) => a.turn.localeCompare(b.turn))
+    .map(({ gpus }) => gpus);
+  return sum;
+}
+
+function noProgress(): CheckProgress {
+  return {
+    counts: { passed: 0, failed: 0, errors: 0, running: 0, unsupported: 0 },
     lastRunAt: undefined,
     waitingFor: {},
     ready: [],
     notPassed: [],
     atGate: new Map(),
   };
-  for (const node of view.gpusByNode.keys()) {
-    const onNode = view.gpusOn(node);
-    const covered = onNode.filter((gpu) => covers(check, gpu, view.nodes.get(node)));
-    for (const gpu of covered) countResult(progress, check, gpu);
-    const isWhole = scopeOf(check.spec) === 'Node' && covered.length > 0;
-    for (const gpus of isWhole ? [onNode] : covered.map((gpu) => [gpu]))
-      classify(context, progress, subject, gpus);
-  }
-  const turn = ([gpu]: GpuStatus[]) =>
-    gpu && gpu.holds.length === 0 ? `1${resultOf(check, gpu)?.startedAt ?? ''}` : '0';
-  progress.ready.sort((a, b) => turn(a).localeCompare(turn(b)));
-  return progress;
+}
+
+function addCounts(sum: Record<string, number>, counts: Record<string, number>): void {
+  for (const key in counts) sum[key] = (sum[key] ?? 0) + (counts[key] ?? 0);
 }
 
 function countResult(progress: CheckProgress, check: ActiveCheck, gpu: GpuStatus): void {

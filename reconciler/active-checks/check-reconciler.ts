@@ -22,7 +22,8 @@ import { RunRequests } from './requests.ts';
 import { Runs } from './runs.ts';
 import { advanceTiming } from './schedule.ts';
 import { liftStartupTaint } from './startup-taint.ts';
-import { checkProgress, type CheckProgress } from './check-progress.ts';
+import type { CheckProgress } from './check-progress.ts';
+import { FleetProgress } from './fleet-progress.ts';
 
 const SHORTEST_POLL_MS = 500;
 /** In a large fleet, these passes get no more than a tenth of the time. */
@@ -39,6 +40,7 @@ type CheckReconcilerContext = Pick<
 export class CheckReconciler {
   readonly #context: CheckReconcilerContext;
   readonly #demand: Demand;
+  readonly #progress: FleetProgress;
   readonly #runs: Runs;
   readonly #requests: RunRequests;
   readonly #notPassed = new Map<string, CheckProgress['notPassed']>();
@@ -49,8 +51,14 @@ export class CheckReconciler {
   constructor(context: CheckReconcilerContext) {
     this.#context = context;
     this.#demand = new Demand(context.view);
+    this.#progress = new FleetProgress(context);
     this.#runs = new Runs(context, this.#demand);
     this.#requests = new RunRequests(context.view);
+  }
+
+  /** Call it for any change of a node's objects. */
+  noteChange(node: string): void {
+    this.#progress.noteChange(node);
   }
 
   snapshot(): ActiveCheckSnapshot[] {
@@ -118,7 +126,7 @@ export class CheckReconciler {
     if (!check?.status || check.metadata.deletionTimestamp) return;
     const refusal = findRefusal(check, (other) => view.activeChecks.get(other));
     const startedAt = performance.now();
-    const progress = checkProgress(this.#context, {
+    const progress = this.#progress.of({
       demand: this.#demand,
       check,
       isRefused: Boolean(refusal),

@@ -34,10 +34,6 @@ export class RecordController {
     });
   }
 
-  get queues(): WorkQueue[] {
-    return [this.#queue, this.#lemons.queue];
-  }
-
   get lemons(): Lemon[] | undefined {
     return this.#lemons.lemons;
   }

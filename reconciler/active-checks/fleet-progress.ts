@@ -1,0 +1,74 @@
+import type { ActiveCheck } from '../../model/resources/active-check.ts';
+import type { Sources } from '../cache/sources.ts';
+import { nodeProgress, sumOf, type CheckProgress, type Subject } from './check-progress.ts';
+
+interface Known {
+  /** All that it rests on, other than the nodes' own objects. */
+  premises: string;
+  byNode: Map<string, CheckProgress>;
+  /** Set while every node is in `byNode`. */
+  sum?: CheckProgress;
+}
+
+/**
+ * The state of each check on the whole fleet. A node is looked at again only if it has changed, if
+ * a run could start there, or if time alone can end its wait.
+ */
+export class FleetProgress {
+  readonly #context: Pick<Sources, 'view' | 'settings'>;
+  /** By the check's name. */
+  readonly #known = new Map<string, Known>();
+
+  constructor(context: Pick<Sources, 'view' | 'settings'>) {
+    this.#context = context;
+    context.view.activeChecks.onChange((current, previous) => {
+      if (!current && previous) this.#known.delete(previous.metadata.name);
+    });
+  }
+
+  noteChange(node: string): void {
+    for (const known of this.#known.values()) {
+      known.byNode.delete(node);
+      known.sum = undefined;
+    }
+  }
+
+  of(subject: Subject): CheckProgress {
+    const known = this.#knownOf(subject);
+    if (known.sum) return known.sum;
+    const nodes = this.#context.view.gpusByNode.keys();
+    const parts = nodes.map((node) => known.byNode.get(node) ?? this.#lookAt(node, subject, known));
+    const sum = sumOf(subject.check, parts);
+    if (known.byNode.size === nodes.length) known.sum = sum;
+    return sum;
+  }
+
+  #lookAt(node: string, subject: Subject, { byNode }: Known): CheckProgress {
+    const { view, settings } = this.#context;
+    const { demand } = subject;
+    // Asked first, since the idle time can end while the node is looked at.
+    const isLeftToWorkloads =
+      demand.awaitsAttach(node) ||
+      view.gpusOn(node).some((gpu) => demand.idleMs(gpu) < settings.activeCheckIdleTime);
+    const progress = nodeProgress(this.#context, subject, node);
+    const { InUse, RetryAfterError } = progress.waitingFor;
+    const endsWithTime = RetryAfterError ?? (InUse && isLeftToWorkloads);
+    if (progress.ready.length === 0 && !endsWithTime) byNode.set(node, progress);
+    return progress;
+  }
+
+  #knownOf({ check, isRefused, targets }: Subject): Known {
+    const { view } = this.#context;
+    const checks = view.activeChecks.all().map(premisesOf);
+    const premises = JSON.stringify([checks, view.whyPaused, isRefused, [...targets]]);
+    const last = this.#known.get(check.metadata.name);
+    const known = last?.premises === premises ? last : { premises, byNode: new Map() };
+    this.#known.set(check.metadata.name, known);
+    return known;
+  }
+}
+
+/** Each counts for all the others, since they can depend on it. */
+function premisesOf({ metadata: { uid, generation }, status }: ActiveCheck) {
+  return [uid, generation, status && [status.round, status.isForAllVendors]];
+}
