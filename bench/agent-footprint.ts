@@ -11,11 +11,13 @@ import {
   childrenCpuSeconds,
   cpuSeconds,
   residentMiB,
+  shareOfCore,
   untilQuiet,
   writesOtherThanLeases,
 } from './gauges.ts';
 import { startIdleProcesses } from './idle-processes.ts';
 import { count, DEFAULT_AGENT, DEFAULT_CONTROLLER, type Size } from './plan.ts';
+import { reactionAfterIdling } from './reaction.ts';
 import { startRealNode, type RealNode } from './real-node.ts';
 
 const SCRAPE_MS = 15 * SECOND;
@@ -27,7 +29,8 @@ export async function* agentFootprint(lab: Lab, size: Size): AsyncIterable<Figur
   const api = bareApiOf(lab);
   const quiet = await startRealNode(lab);
   const crowded = await startRealNode(lab, 'node-1');
-  await (await lab.addController({ flags: DEFAULT_CONTROLLER })).start();
+  const controller = await lab.addController({ flags: DEFAULT_CONTROLLER });
+  await controller.start();
   await keepBusy(lab, quiet);
   await keepBusy(lab, crowded);
   startIdleProcesses(lab, quiet, OTHER_PROCESSES);
@@ -65,12 +68,7 @@ export async function* agentFootprint(lab: Lab, size: Size): AsyncIterable<Figur
     ...{ what: `${what}: writes other than Leases`, unit: '', target: { amount: 0 } },
     value: (await writesOtherThanLeases(api)) - writesBefore,
   };
-}
-
-/** Returns a gauge of the percentage from now on. */
-function shareOfCore(usedSeconds: () => number): () => number {
-  const [before, startedAt] = [usedSeconds(), performance.now()];
-  return () => (100 * (usedSeconds() - before)) / ((performance.now() - startedAt) / SECOND);
+  yield await reactionAfterIdling(api, { node: quiet, controller }, size);
 }
 
 async function keepBusy(lab: Lab, node: RealNode): Promise<void> {

@@ -12,6 +12,7 @@ export const PATHS = {
   pods: '/api/v1/namespaces/default/pods',
   gpuNodes: '/apis/gpuwarden.dev/v1alpha1/gpunodes',
   gpus: '/apis/gpuwarden.dev/v1alpha1/gpus',
+  checks: '/apis/gpuwarden.dev/v1alpha1/activechecks',
   incidents: '/apis/gpuwarden.dev/v1alpha1/gpuincidents',
   leases: '/apis/coordination.k8s.io/v1/namespaces/gpuwarden/leases',
   slices: '/apis/resource.k8s.io/v1/resourceslices',

@@ -4,7 +4,7 @@ import { text } from 'node:stream/consumers';
 import { parseExposition, type GpuwardenProcess } from '../lab/gpuwarden-process.ts';
 import type { Lab } from '../lab/lab.ts';
 import { waitFor } from '../lab/wait-for.ts';
-import { MINUTE } from '../model/time.ts';
+import { MINUTE, SECOND } from '../model/time.ts';
 import { BareApi } from './bare-api.ts';
 import { sum } from './figures.ts';
 
@@ -35,6 +35,12 @@ function userAndSystemSeconds(pid: number, field: number): number {
   const afterName = readFileSync(`/proc/${pid}/stat`, 'utf8').split(') ').at(-1) ?? '';
   const [user, system] = afterName.split(' ').slice(field).map(Number);
   return ((user ?? NaN) + (system ?? NaN)) / TICKS_PER_SECOND;
+}
+
+/** Returns a gauge of the percentage from now on. */
+export function shareOfCore(usedSeconds: () => number): () => number {
+  const [before, startedAt] = [usedSeconds(), performance.now()];
+  return () => (100 * (usedSeconds() - before)) / ((performance.now() - startedAt) / SECOND);
 }
 
 /** By the API server's own count, so that it includes writes that failed or changed nothing. */

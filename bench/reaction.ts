@@ -1,6 +1,8 @@
 // From a line in the kernel log to a DeviceTaintRule that a watcher sees.
 import { pause } from '../adapters/timing.ts';
+import type { GpuwardenProcess } from '../lab/gpuwarden-process.ts';
 import type { Lab } from '../lab/lab.ts';
+import { SECOND } from '../model/time.ts';
 import { bareRule, isAdded, isDeleted, PATHS, type BareApi, type BareObject } from './bare-api.ts';
 import { median, percentile, type Figure } from './figures.ts';
 import { bareApiOf, untilQuiet } from './gauges.ts';
@@ -9,6 +11,9 @@ import { logFault, logRecovery, startRealNode, type RealNode } from './real-node
 
 /** So that what one fault leaves behind, such as its Events, is over before the next. */
 export const GAP_MS = 60;
+
+const FIRST_FAULTS = 8;
+const COLD_TARGET = { times: 2.5 };
 
 export async function* reaction(lab: Lab, { faults }: Size): AsyncIterable<Figure> {
   const api = bareApiOf(lab);
@@ -32,6 +37,32 @@ export async function* reaction(lab: Lab, { faults }: Size): AsyncIterable<Figur
   yield {
     ...{ what: `${what}: p99`, unit: 'ms', target: { times: 5 } },
     ...{ value: percentile(measured, 99), baseline: percentile(floor, 99) },
+  };
+  const first = measured.slice(0, FIRST_FAULTS);
+  const cold = { unit: 'ms', baseline: median(floor) } as const;
+  const whatFirst = `Kernel line to rule, the first ${FIRST_FAULTS} after a start`;
+  yield { ...cold, what: `${whatFirst}: p50`, value: median(first), target: COLD_TARGET };
+  yield { ...cold, what: `${whatFirst}: the very first`, value: first[0] ?? NaN };
+}
+
+/** One fault, for an agent and a controller that have had none since they started. Stops the controller. */
+export async function reactionAfterIdling(
+  api: BareApi,
+  { node, controller }: { node: RealNode; controller: GpuwardenProcess },
+  { agentAgeMs, faults }: Size,
+): Promise<Figure> {
+  const original = await api.call('GET', `${PATHS.gpuNodes}/${node.name}`);
+  const rules = await api.watch(PATHS.rules);
+  const tainted = rules.until(isAdded);
+  await pause(GAP_MS);
+  const loggedAt = logFault(node, node.uuids[0] ?? '');
+  const value = (await tainted) - loggedAt;
+  rules.close();
+  await controller.stop();
+  await untilQuiet(api);
+  return {
+    ...{ what: `Kernel line to rule after ${agentAgeMs / SECOND} idle s`, unit: 'ms', value },
+    ...{ baseline: median(await bareReactions(api, original, faults / 4)), target: COLD_TARGET },
   };
 }
 

@@ -8,7 +8,7 @@ import { NodeCopier } from './node-copier.ts';
 import { createNode } from './synthetic-node.ts';
 
 /** No agent is there to carry out a reset. */
-const FLAGS = { ...DEFAULT_CONTROLLER, ...NO_BRAKES, resetting: 'none' };
+export const FLAGS = { ...DEFAULT_CONTROLLER, ...NO_BRAKES, resetting: 'none' };
 
 export interface Fleet {
   lab: Lab;

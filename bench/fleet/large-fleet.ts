@@ -7,6 +7,7 @@ import { timed } from '../gauges.ts';
 import { count, GPUS_PER_NODE, range, type Size } from '../plan.ts';
 import { GAP_MS } from '../reaction.ts';
 import { atRest } from './at-rest.ts';
+import { withChecksAndOffers } from './checks-and-offers.ts';
 import { createFleet, type Fleet } from './fleet.ts';
 import { startUp } from './start-up.ts';
 import { statusPages } from './status-pages.ts';
@@ -43,6 +44,7 @@ export async function* largeFleet(lab: Lab, size: Size): AsyncIterable<Figure> {
     ...{ value: await scrapeWithHolds(fleet, held), baseline: smallScrape },
   };
   yield* statusPages(fleet, size);
+  yield await withChecksAndOffers(fleet, size);
   yield* storms(fleet, size);
 }
 

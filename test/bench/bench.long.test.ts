@@ -14,7 +14,7 @@ test(
       .map((line) => line.split('|').map((cell) => cell.trim()))
       .map(([, what, measured, , , target]) => ({ what, measured, target }));
 
-    expect(rows.filter(({ target }) => target)).toHaveLength(26);
+    expect(rows.filter(({ target }) => target)).toHaveLength(29);
     for (const { measured } of rows) expect(measured).toMatch(/^-?\d/);
     const isCount = /writes other than|requests to the fabric|bound to real GPUs|: attaches/;
     const counts = rows.filter(({ what }) => isCount.test(what));
