@@ -8,6 +8,7 @@ const FILES = {
   'lab-clock': 'lab-clock.cjs',
   'lab-chroot': 'lab-chroot.cjs',
   'lab-nvidia-smi': 'lab-nvidia-smi.cjs',
+  'lab-quick-readings': 'lab-quick-readings.cjs',
 };
 
 export type Bundle = keyof typeof FILES;

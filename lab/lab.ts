@@ -87,6 +87,10 @@ export interface LabOptions extends PlaneOptions {
   signal?: AbortSignal;
   /** Nothing of gpuwarden is installed, as before its chart is. */
   isBare?: boolean;
+  /** Another lab's, with all that is installed there. It outlives this lab. */
+  cluster?: ControlPlane;
+  /** Further variables for its agents. */
+  agentVariables?: Record<string, string>;
 }
 
 export interface LabNode<Host = SimulatedHost, Plugin = DraPlugin> {
@@ -106,11 +110,12 @@ export class Lab {
   readonly kubelet: Kubelet;
   fabric: FabricSimulator;
   readonly #fabricSite: Site;
+  #agentVariables: Record<string, string> = {};
   readonly #stopContext: () => Promise<void>;
 
   static async start(
     programs: Programs,
-    { signal, isBare, ...planeOptions }: LabOptions = {},
+    { signal, isBare, cluster, agentVariables = {}, ...planeOptions }: LabOptions = {},
   ): Promise<Lab> {
     const ports = await Ports.claim();
     const folder = await realpath(await mkdtemp(join(tmpdir(), 'gpuwarden-lab-')));
@@ -133,13 +138,14 @@ export class Lab {
       const runtime = new ContainerRuntime(certificate, await ports.take());
       lab = new Lab(
         context,
-        await ControlPlane.start(context, planeOptions),
+        cluster ?? (await ControlPlane.start(context, planeOptions)),
         { site, runtime },
         stopContext,
       );
+      lab.#agentVariables = agentVariables;
       await runtime.start();
-      await lab.#install(BASE_MANIFESTS, []);
-      if (!isBare) await lab.#install(OWN_MANIFESTS, CUSTOM_KINDS);
+      if (!cluster) await lab.#install(BASE_MANIFESTS, []);
+      if (!cluster && !isBare) await lab.#install(OWN_MANIFESTS, CUSTOM_KINDS);
       await lab.useFabric('FM');
       return lab;
     } catch (error) {
@@ -156,8 +162,8 @@ export class Lab {
   ) {
     this.context = context;
     this.cluster = cluster;
-    this.client = cluster.client;
-    this.kubelet = new Kubelet(cluster.client, context, runtime);
+    this.client = cluster.clientUntil(context.signal);
+    this.kubelet = new Kubelet(this.client, context, runtime);
     this.fabric = new SIMULATORS.FM(site);
     this.#fabricSite = site;
     this.#stopContext = stopContext;
@@ -236,6 +242,7 @@ export class Lab {
     const env = {
       KUBECONFIG: await this.cluster.kubeconfigFor(LAB_NAMESPACE, AGENT_ACCOUNT, { node: name }),
       PATH: `${host.programFolder}:${process.env.PATH}`,
+      ...this.#agentVariables,
     };
     const agent = await GpuwardenProcess.prepare(context, {
       name: `agent-${name}`,

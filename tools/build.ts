@@ -81,6 +81,7 @@ if (hasLab) {
       'lab-nvidia-smi': 'lab/hardware/nvidia-smi-main.ts',
       'lab-clock': 'lab/clock/preload.ts',
       'lab-chroot': 'lab/hardware/chroot-main.ts',
+      'lab-quick-readings': 'lab/hardware/quick-readings.ts',
     },
     outdir: 'dist',
     outExtension: { '.js': '.cjs' },

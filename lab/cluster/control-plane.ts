@@ -34,6 +34,8 @@ export class ControlPlane {
   readonly client: KubeClient;
   /** These lack the gate for binding conditions, from their next start on. */
   withoutBindingGate: PortName[] = [];
+  /** Until its API server is stopped. The next one may have other gates. */
+  hasFirstApiServer = true;
   readonly #context: LabContext;
   readonly #access: ClusterAccess;
   #apiServer: LabProcess | undefined;
@@ -76,7 +78,7 @@ export class ControlPlane {
     plane.#storesJson = storesJson;
     plane.#startEtcd();
     await plane.startApiServer();
-    plane.#startControllers();
+    plane.startControllers();
     return plane;
   }
 
@@ -98,6 +100,13 @@ export class ControlPlane {
 
   get server(): string {
     return this.#access.server;
+  }
+
+  /** A client that writes nothing more once the signal aborts. */
+  clientUntil(signal: AbortSignal): KubeClient {
+    const access = new ClusterAccess(this.kubeconfig);
+    signal.addEventListener('abort', () => access.close());
+    return new KubeClient(new Transport(access, () => signal.throwIfAborted()));
   }
 
   async startApiServer({ serveTaintRules = true, taintGate = true } = {}): Promise<void> {
@@ -129,6 +138,7 @@ export class ControlPlane {
   }
 
   async stopApiServer(): Promise<void> {
+    this.hasFirstApiServer = false;
     await this.#apiServer?.stop();
   }
 
@@ -142,7 +152,7 @@ export class ControlPlane {
     await this.stopControllers();
     await this.stopApiServer();
     await this.startApiServer({ serveTaintRules, taintGate });
-    this.#startControllers(taintGate);
+    this.startControllers(taintGate);
   }
 
   /** A kubeconfig with no more than a service account's rights, as a pod on `node` would have them. */
@@ -191,7 +201,7 @@ export class ControlPlane {
     supervisor.start('etcd', programs.etcd, args, { env });
   }
 
-  #startControllers(taintGate = true): void {
+  startControllers(taintGate = true): void {
     const { programs, supervisor } = this.#context;
     const common = [
       `--kubeconfig=${this.kubeconfig}`,

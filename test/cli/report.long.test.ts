@@ -11,7 +11,7 @@ import { gpuwarden, scratchFile } from '../support/cli.ts';
 import { TestCluster } from '../support/cluster.ts';
 import { lacks, pathOf } from '../support/system-programs.ts';
 
-const cluster = new TestCluster();
+const cluster = new TestCluster({ isNew: true });
 const INCIDENTS = '/apis/gpuwarden.dev/v1alpha1/gpuincidents';
 const CRD = 'gpuincidents.gpuwarden.dev';
 const AMOUNT = 120;

@@ -12,7 +12,7 @@ import { TestCluster } from '../support/cluster.ts';
 import { attachedGpus } from '../support/fabric.ts';
 import { lacks, pathOf } from '../support/system-programs.ts';
 
-const cluster = new TestCluster();
+const cluster = new TestCluster({ isNew: true });
 const PHONE = { viewport: { width: 390, height: 700 } };
 const rootOf = (controller) => `http://${controller.metricsAddress}/`;
 const run = (...args) =>

@@ -19,6 +19,8 @@ import { waitFor } from '../../lab/wait-for.ts';
 import { isBroken } from '../../model/health.ts';
 import { POLICY_TABLE } from '../../model/reasons.ts';
 import { reasonsOf } from './cli.ts';
+import { quickReadings } from './host.ts';
+import { keptControlPlane } from './kept-control-plane.ts';
 import { PATHS } from './paths.ts';
 
 export { PATHS };
@@ -34,10 +36,19 @@ export class TestCluster {
   #count = 0;
   #hasController = false;
 
-  /** With `controller`, one that has those flags serves all the file's tests. */
-  constructor({ controller: flags = undefined, ...labOptions } = {}) {
+  /**
+   * With `controller`, one that has those flags serves all the file's tests. `isNew` is for tests
+   * that see the age of the CRDs, which an earlier file's control plane would have.
+   */
+  constructor({ controller: flags = undefined, isNew = false, ...labOptions } = {}) {
     beforeAll(async () => {
-      this.lab = await Lab.start(inject('programs'), labOptions);
+      const programs = inject('programs');
+      const isUsual = !isNew && Object.keys(labOptions).length === 0;
+      this.lab = await Lab.start(programs, {
+        cluster: isUsual ? await keptControlPlane(programs) : undefined,
+        agentVariables: quickReadings(),
+        ...labOptions,
+      });
       this.lab.kubelet.pods.onChange((pod) => {
         const disruption = pod?.status.conditions?.find(({ type }) => type === 'DisruptionTarget');
         if (disruption) this.disruptions.set(pod.metadata.name, disruption.reason);

@@ -1,10 +1,16 @@
 import { join } from 'node:path';
 import { onTestFinished } from 'vitest';
+import { builtFile } from '../../lab/built-file.ts';
 import { newGpuCard } from '../../lab/hardware/host-tree.ts';
 import { newAmdCard, SimulatedAmdHost } from '../../lab/hardware/simulated-amd-host.ts';
 import { SimulatedHost } from '../../lab/hardware/simulated-host.ts';
 import { Supervisor } from '../../lab/processes/supervisor.ts';
 import { scratchFolder } from './cli.ts';
+
+/** The variables that spare an agent a start of Node for each reading. */
+export const quickReadings = () => ({
+  NODE_OPTIONS: `--require ${JSON.stringify(builtFile('lab-quick-readings'))}`,
+});
 
 /** A simulated host with no cluster around it. */
 export function simulatedHost(gpuCount, card = {}) {

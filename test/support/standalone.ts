@@ -2,7 +2,7 @@ import { join } from 'node:path';
 import { onTestFinished } from 'vitest';
 import { GpuwardenProcess } from '../../lab/gpuwarden-process.ts';
 import { Ports } from '../../lab/processes/ports.ts';
-import { simulatedHost } from './host.ts';
+import { quickReadings, simulatedHost } from './host.ts';
 
 /** A simulated host, and a standalone agent for it that has not been started. */
 export async function standaloneHost(flags = {}, card = {}, simulate = simulatedHost) {
@@ -22,7 +22,7 @@ export async function standaloneHost(flags = {}, card = {}, simulate = simulated
         lossGrace: '500ms',
         ...flags,
       },
-      env: { KUBECONFIG: '/nonexistent/kubeconfig' },
+      env: { KUBECONFIG: '/nonexistent/kubeconfig', ...quickReadings() },
     },
   );
   const stateFile = join(host.tree.root, 'var/lib/gpuwarden/state.json');
