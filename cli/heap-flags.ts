@@ -11,6 +11,8 @@ export function collectGarbageEarly(): void {
  */
 export function compileCheaply(): void {
   setFlagsFromString('--no-turbofan --no-parallel-scavenge');
+  // Faults come days apart, and V8 would drop the code that reports them.
+  setFlagsFromString('--no-flush-bytecode');
 }
 
 /** Left to itself, V8 lets tens of megabytes of garbage pile up while a log streams through. */
