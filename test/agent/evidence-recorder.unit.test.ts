@@ -10,10 +10,10 @@ const FAULT = {
 } as const;
 
 /** A fault from time 10 to time 20. */
-function afterFault(meanwhile = (_: EvidenceRecorder) => {}) {
+function afterFault(meanwhile?: (recorder: EvidenceRecorder) => void) {
   const recorder = new EvidenceRecorder(undefined, []);
   recorder.noteFindings([FAULT], 10);
-  meanwhile(recorder);
+  meanwhile?.(recorder);
   recorder.noteFindings([], 20);
   return recorder;
 }

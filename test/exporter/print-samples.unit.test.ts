@@ -28,5 +28,7 @@ test('samples print as prom-client prints them, repeats and odd texts included',
 
 test('a value that was not read has no series, and a label that is not documented is an error', () => {
   expect(printSamples(about('level'), [{ value: undefined }])).toBeUndefined();
-  expect(() => printSamples(about('level'), [{ labels: { c: 1 }, value: 1 }])).toThrow('no label c');
+  expect(() => printSamples(about('level'), [{ labels: { c: 1 }, value: 1 }])).toThrow(
+    'no label c',
+  );
 });

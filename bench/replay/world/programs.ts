@@ -33,7 +33,9 @@ export async function execa(program: string, args: string[], { cwd = '' } = {}) 
 
 export function startProbe([program, ...args]: Command): ProbeProcess {
   const reply = execa(program, args);
-  return { ended: reply.then(({ exitCode, all }) => ({ outcome: 'exited', exitCode, output: all })) };
+  return {
+    ended: reply.then(({ exitCode, all }) => ({ outcome: 'exited', exitCode, output: all })),
+  };
 }
 
 function run(program: string, args: string[], cwd: string): Reply {

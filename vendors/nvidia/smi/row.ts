@@ -40,7 +40,9 @@ export class SmiRow {
 
   constructor(fields: string[], cells: string[]) {
     this.#fields = fields;
-    fields.forEach((field, column) => this.#cells.set(fieldKey(field), cells[column]?.trim() ?? ''));
+    fields.forEach((field, column) =>
+      this.#cells.set(fieldKey(field), cells[column]?.trim() ?? ''),
+    );
   }
 
   get uuid(): string | undefined {
