@@ -3,7 +3,7 @@ import { DEVICE_TAINT_RULES } from '../../model/resources/dra.ts';
 import { NVIDIA_DRIVER } from '../cluster/nvidia-slices.ts';
 import { hasHold } from '../../model/resources/gpu.ts';
 import type { LabNode } from '../lab.ts';
-import type { Testbed } from './testbed.ts';
+import { AMD_NODE, type Testbed } from './testbed.ts';
 import type { Users } from './users.ts';
 
 const THEIR_RULE = 'someone-elses';
@@ -29,7 +29,9 @@ export class Bystanders {
     const builtIn = ({ host }: LabNode, index: number) => host.tree.bound()[index]?.uuid ?? '';
     this.#attachForeignDevice(second);
     await this.#users.askFor(1, third.name);
-    await Promise.all(testbed.nodes.map((node) => this.#runPod(builtIn(node, 0))));
+    const ofAmd = testbed.hardware.cards.find(({ node }) => node === AMD_NODE)?.uuid ?? '';
+    const firstGpus = [...testbed.nodes.map((node) => builtIn(node, 0)), ofAmd];
+    await Promise.all(firstGpus.map((uuid) => this.#runPod(uuid)));
     const attached = await testbed.until('the first fabric GPU', () =>
       testbed.snapshot.resources.find(({ status }) => status?.state === 'Online'),
     );

@@ -2,6 +2,7 @@
 import { createInterface } from 'node:readline';
 import { send } from '../../adapters/http.ts';
 import { DAY } from '../../model/time.ts';
+import { AMD_DRIVER, AMD_SLICES } from '../cluster/amd-slices.ts';
 import { LOOPBACK } from '../processes/ports.ts';
 import { RECORDED_KINDS, type Change } from './stored-objects.ts';
 
@@ -39,8 +40,11 @@ function changeOf({ type, kv, prev_kv: previous }: EtcdEvent): Change | undefine
   const isDeletion = type === 'DELETE';
   const text = Buffer.from((isDeletion ? previous : kv)?.value ?? '', 'base64').toString();
   if (!text.startsWith('{')) return undefined;
-  const stored = JSON.parse(text) as { kind?: string; metadata?: object };
-  const resource = RECORDED_KINDS.find(({ kind }) => kind === stored.kind);
+  const stored = JSON.parse(text) as { kind?: string; metadata?: object; spec?: { driver?: string } };
+  const resource =
+    stored.spec?.driver === AMD_DRIVER
+      ? AMD_SLICES
+      : RECORDED_KINDS.find(({ kind }) => kind === stored.kind);
   if (!resource) return undefined;
   const metadata = { ...stored.metadata, resourceVersion: kv.mod_revision };
   const object = resource.schema.parse({ ...stored, metadata });

@@ -1,19 +1,21 @@
+import type { Socket } from 'node:net';
 import type { Request, Response } from 'express';
+import type { PooledGpu } from '../fabrics/pool.ts';
 import type { FabricSimulator } from '../fabrics/simulator.ts';
 import type { Action } from '../invariants/snapshot.ts';
 import type { LabNode } from '../lab.ts';
 
-const CHANGE_PATH = /\/machines\/([^/]+)\/update$/;
-const TENANT = /(?<=tenant_uuid=)[^&]+/;
+/** As FM, CM, NEC and Redfish put it. */
+const DETACH = /^DELETE|remove_resources|disconnect|RemoveResourceBlock/;
 
 export type FabricCall = Extract<Action, { kind: 'FabricCall' }>;
 
-/** The way to the fabric manager. Each controller names a tenant of its own, which tells who calls. */
+/** The way to the fabric manager. It can be down or slow, and it overhears each change. */
 export class FabricTap {
   isDown = false;
   /** How long a change is on its way, during which the fabric shows nothing of it. */
   transitMs = 0;
-  onCall: (call: FabricCall, tenant: string) => void = () => undefined;
+  onCall: (call: FabricCall, caller: Socket) => void = () => undefined;
   readonly #fabric: FabricSimulator;
   readonly #nodes: LabNode[];
 
@@ -28,22 +30,27 @@ export class FabricTap {
       response.socket?.destroy();
       return true;
     }
-    const tenant = TENANT.exec(request.url)?.[0] ?? '';
-    request.url = request.url.replace(TENANT, this.#fabric.variables.FTI_CDI_TENANT_ID ?? '');
     const call = this.#callIn(request);
     if (!call) return false;
-    this.onCall(call, tenant);
+    this.onCall(call, request.socket);
     const { next } = request;
     setTimeout(() => next?.(), this.transitMs);
     return true;
   }
 
-  #callIn({ path, method, body }: Request): FabricCall | undefined {
-    const machine = CHANGE_PATH.exec(path)?.[1];
-    const node = this.#nodes.find((node) => node.machine === machine)?.name;
-    if (!node) return undefined;
-    if (method !== 'DELETE') return { kind: 'FabricCall', call: 'Attach', node };
-    const named = this.#fabric.pool.gpus.find(({ id }) => JSON.stringify(body).includes(id));
-    return { kind: 'FabricCall', call: 'Detach', node, uuid: named?.card.uuid };
+  /** Every fabric's change names a machine, and most name the GPU. */
+  #callIn({ method, path, body }: Request): FabricCall | undefined {
+    const text = `${method} ${path} ${JSON.stringify(body)}`;
+    const node = this.#nodes.find(({ machine }) => text.includes(machine));
+    if (method === 'GET' || !node) return undefined;
+    const isNamed = ({ id, card }: PooledGpu) => text.includes(id) || text.includes(card.uuid);
+    const { pool } = this.#fabric;
+    // Sunfish is sent the whole list of what the machine is to have.
+    const dropped = text.includes('"ResourceBlocks"')
+      ? pool.attachedTo(node.machine).find((gpu) => !isNamed(gpu))
+      : undefined;
+    if (!dropped && !DETACH.test(text)) return { kind: 'FabricCall', call: 'Attach', node: node.name };
+    const uuid = (dropped ?? pool.gpus.find(isNamed))?.card.uuid;
+    return { kind: 'FabricCall', call: 'Detach', node: node.name, uuid };
   }
 }

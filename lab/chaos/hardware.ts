@@ -2,13 +2,22 @@ import { randomUUID } from 'node:crypto';
 import { closeSync, fstatSync, openSync, readSync } from 'node:fs';
 import type { Reason } from '../../model/reasons.ts';
 import { sameJson } from '../../model/same-json.ts';
-import type { FabricPool } from '../fabrics/pool.ts';
+import type { DraManager } from '../cluster/lab-pod.ts';
+import { ClusterManagerSimulator } from '../fabrics/fsas-cluster-manager.ts';
+import type { FabricPool, PooledGpu } from '../fabrics/pool.ts';
+import type { FabricSimulator } from '../fabrics/simulator.ts';
 import { newGpuCard } from '../hardware/host-tree.ts';
+import { SimulatedAmdHost } from '../hardware/simulated-amd-host.ts';
+import type { SimulatedHost } from '../hardware/simulated-host.ts';
 import type { Card, Fault as PastFault } from '../invariants/snapshot.ts';
 import type { LabNode } from '../lab.ts';
 import type { Journal } from './journal.ts';
 
-export type Fault = Extract<Reason, 'FatalXid' | 'RemapPending' | 'FellOffBus'>;
+export type Fault = Extract<Reason, 'FatalXid' | 'RemapPending' | 'FellOffBus' | 'UncorrectableError'>;
+
+export type FleetNode = LabNode<SimulatedHost, DraManager>;
+
+const EVICTING: Reason[] = ['FatalXid', 'FellOffBus'];
 
 /** Breaks GPUs, and writes into the journal what is true of them and what is done to them. */
 export class Hardware {
@@ -16,24 +25,28 @@ export class Hardware {
   /** Those that have not been reset or returned to the pool since. */
   readonly faults = new Map<string, { reason: Fault; since: number }>();
   readonly foreign = new Set<string>();
-  readonly #nodes: LabNode[];
+  readonly #nodes: FleetNode[];
+  readonly #fabric: FabricSimulator;
   readonly #pool: FabricPool;
   readonly #journal: Journal;
   readonly #pastFaults = new Map<string, PastFault[]>();
   readonly #callsRead = new Map<string, number>();
 
-  constructor(nodes: LabNode[], pool: FabricPool, journal: Journal) {
+  constructor(nodes: FleetNode[], fabric: FabricSimulator, journal: Journal) {
     this.#nodes = nodes;
-    this.#pool = pool;
+    this.#fabric = fabric;
+    this.#pool = fabric.pool;
     this.#journal = journal;
   }
 
   break(uuid: string, fault: Fault): void {
     const { host } = this.nodeOf(uuid);
     this.faults.set(uuid, { reason: fault, since: Date.now() });
-    const past = { reason: fault, since: Date.now(), isOnlyLogged: fault === 'FatalXid' };
+    const isOnlyLogged = fault === 'FatalXid';
+    const past = { reason: fault, since: Date.now(), isOnlyLogged, evicts: EVICTING.includes(fault) };
     this.#pastFaults.set(uuid, [...(this.#pastFaults.get(uuid) ?? []), past]);
-    if (fault === 'RemapPending') host.setReading(uuid, 'remapped_rows.pending', 'Yes');
+    if (host instanceof SimulatedAmdHost) host.uncorrectableError(uuid);
+    else if (fault === 'RemapPending') host.setReading(uuid, 'remapped_rows.pending', 'Yes');
     else host.logXid(uuid, fault === 'FatalXid' ? 48 : 79);
     if (fault === 'FellOffBus') host.dropOffBus(uuid);
     this.look();
@@ -48,11 +61,19 @@ export class Hardware {
       154,
       'GPU recovery action changed from 0x1 (GPU Reset Required) to 0x0 (None)',
     );
-    this.faults.delete(uuid);
+    this.#cure(uuid);
     this.look();
   }
 
-  nodeOf(uuid: string): LabNode {
+  /** AMD's driver has begun it by itself, for the whole hive. */
+  finishDriverReset(uuid: string): void {
+    const { host } = this.nodeOf(uuid);
+    if (host instanceof SimulatedAmdHost) host.finishReset(uuid);
+    this.#cure(uuid);
+    this.look();
+  }
+
+  nodeOf(uuid: string): FleetNode {
     const name = this.cards.find((card) => card.uuid === uuid)?.node;
     const node = this.#nodes.find((node) => node.name === name);
     if (!node) throw new Error(`${uuid} is on no node`);
@@ -75,17 +96,31 @@ export class Hardware {
       this.#journal.note({ action: { kind: 'HostStep', step: 'Remove', uuid } });
     for (const uuid of resets) {
       this.#journal.note({ action: { kind: 'HostStep', step: 'Reset', uuid } });
-      if (this.faults.get(uuid)?.reason !== 'FellOffBus') this.faults.delete(uuid);
+      if (this.faults.get(uuid)?.reason !== 'FellOffBus') this.#cure(uuid);
     }
+  }
+
+  /** The journal has the earlier list, so that is not changed. */
+  #cure(uuid: string): void {
+    const cured = (fault: PastFault) => ({ curedAt: Date.now(), ...fault, evicts: false });
+    if (this.faults.delete(uuid))
+      this.#pastFaults.set(uuid, (this.#pastFaults.get(uuid) ?? []).map(cured));
   }
 
   /** As a technician would, so that the pool never runs out of good cards. */
   #replaceReturnedCards(): void {
     for (const pooled of this.#pool.free()) {
-      if (!this.#pastFaults.has(pooled.card.uuid)) continue;
+      const hasFailedToAttach = this.#forgetFailedAttach(pooled);
+      if (!hasFailedToAttach && !this.#pastFaults.has(pooled.card.uuid)) continue;
       this.faults.delete(pooled.card.uuid);
       Object.assign(pooled, { id: randomUUID(), card: newGpuCard() });
     }
+  }
+
+  #forgetFailedAttach(pooled: PooledGpu): boolean {
+    if (!(this.#fabric instanceof ClusterManagerSimulator)) return false;
+    const { statuses } = this.#fabric;
+    return statuses.get(pooled) === 'ADD_FAILED' && statuses.delete(pooled);
   }
 
   #readCards(): Card[] {
@@ -95,14 +130,14 @@ export class Hardware {
       fault: this.faults.get(uuid),
       faults: this.#pastFaults.get(uuid) ?? [],
       // Stricter than the invariant asks: a GPU that has been reset counts as healthy again.
-      hasFailed: this.faults.has(uuid) && this.faults.get(uuid)?.reason !== 'RemapPending',
+      hasFailed: EVICTING.some((reason) => reason === this.faults.get(uuid)?.reason),
     });
     const attached = this.#nodes.flatMap(({ name, host }) =>
-      host.tree.plugged().map(({ uuid, pciAddress }) => ({
-        ...describe(uuid),
+      pluggedInto(host).map((plugged) => ({
+        ...describe(plugged.uuid),
+        ...plugged,
         node: name,
-        isOnBus: host.tree.isOnBus(pciAddress),
-        isHeldByProcess: host.isHeld(uuid),
+        isHeldByProcess: host.isHeld(plugged.uuid),
       })),
     );
     const free = this.#pool
@@ -116,7 +151,7 @@ export class Hardware {
     return this.#pool.gpus.some(({ card }) => card.uuid === uuid) ? 'Fabric' : 'BuiltIn';
   }
 
-  #newResets({ name, host }: LabNode): string[] {
+  #newResets({ name, host }: FleetNode): string[] {
     const position = this.#callsRead.get(name) ?? 0;
     const file = openSync(host.tree.path('smi/calls'), 'a+');
     const added = Buffer.alloc(fstatSync(file).size - position);
@@ -126,4 +161,11 @@ export class Hardware {
     this.#callsRead.set(name, position + wholeLines.length);
     return wholeLines.toString().match(/(?<=^--gpu-reset -i )\S+/gm) ?? [];
   }
+}
+
+function pluggedInto(host: SimulatedHost): Pick<Card, 'uuid' | 'isOnBus' | 'pciAddress' | 'isInHive'>[] {
+  if (host instanceof SimulatedAmdHost)
+    return host.gpus.map(({ uuid, pciAddress }) => ({ uuid, pciAddress, isOnBus: true, isInHive: true }));
+  const { tree } = host;
+  return tree.plugged().map(({ uuid, pciAddress }) => ({ uuid, isOnBus: tree.isOnBus(pciAddress) }));
 }

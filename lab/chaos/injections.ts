@@ -1,7 +1,14 @@
+import { hasStatus } from '../../adapters/kube/errors.ts';
 import { pause } from '../../adapters/timing.ts';
+import { NODES } from '../../model/resources/core.ts';
+import { holdsInForce } from '../../model/resources/gpu.ts';
 import { MINUTE, SECOND } from '../../model/time.ts';
+import { AMD_NODE_LABEL } from '../cluster/manifests.ts';
 import type { Mishap } from '../fabrics/simulator.ts';
-import type { Testbed } from './testbed.ts';
+import { isLasting, statusesOf, subjectOf } from '../invariants/snapshot.ts';
+import type { FleetNode } from './hardware.ts';
+import type { Mode } from './journal.ts';
+import { AMD_NODE, NODE_NAMES, type Testbed } from './testbed.ts';
 import type { Random } from './random.ts';
 import type { Replica } from './replica.ts';
 import {
@@ -14,6 +21,8 @@ import {
 const CONTROLLER_WATCHES = ['', 'gpunodes', 'resourceclaims', 'resourceslices', 'composable'];
 const MISHAPS: Mishap[] = ['requestLost', 'replyLost', 'gatewayError', 'changeFails'];
 const JUMP_MINUTES = [2, 45, 26 * 60];
+/** The third has a person's cordon, which would go with it. */
+const RECREATED_NODES = [NODE_NAMES[0], NODE_NAMES[1], AMD_NODE];
 const WRITE_WAIT_MS = 3 * SECOND;
 /** Past the minute after which a cache that has heard nothing must not be acted on. */
 const LONG_MUTE_MS = 80 * SECOND;
@@ -31,6 +40,8 @@ export interface Injection {
   name: string;
   /** Whether the leader is likely to exit. */
   endsLeader?: boolean;
+  /** It would take up too much of a shorter run. */
+  leastRunMs?: number;
   /** Resolves when the injection is over, and undone. */
   inject(context: InjectionContext): Promise<void>;
 }
@@ -68,7 +79,14 @@ export const INJECTIONS: Injection[] = [
   { name: 'slow fabric', inject: slowFabric },
   { name: 'flapping fabric', inject: flapFabric },
   { name: 'hung nvidia-smi', inject: hangSmi },
+  { name: 're-created Node', inject: recreateNode },
+  { name: 'skewed clocks of the controllers', inject: skewClocks },
+  { name: 'spell in observe mode', endsLeader: true, leastRunMs: 3 * MINUTE, inject: observeForASpell },
 ];
+
+export function injectionsFor(durationMs: number): Injection[] {
+  return INJECTIONS.filter(({ leastRunMs = 0 }) => durationMs >= leastRunMs);
+}
 
 const inSeconds = (ms: number) => `${Math.round(ms / SECOND)} s`;
 const someSeconds = (random: Random, least: number, most: number) =>
@@ -209,9 +227,70 @@ async function flapFabric({ testbed, random, report }: InjectionContext): Promis
 async function hangSmi({ testbed, random, report }: InjectionContext): Promise<void> {
   const { name, host } = random.pick(testbed.nodes);
   const hang = random.pick(['killable', 'unkillable'] as const);
-  const ms = 2 * PROBE_TIMEOUT_MS + someSeconds(random, 1, 6);
+  const ms = 2 * PROBE_TIMEOUT_MS + someSeconds(random, 3, 8);
   report(`${name}, ${hang}, for ${inSeconds(ms)}`);
   host.tree.behaviour = { hang };
   await pause(ms, testbed.signal);
   host.tree.behaviour = {};
+}
+
+/** Kubernetes collects a deleted Node's pods after 40 s, so no outage may prolong its absence. */
+function recreateNode({ testbed, random, report }: InjectionContext): Promise<void> {
+  const { lab, journal } = testbed;
+  const candidates = random.shuffle(testbed.fleet.filter(({ name }) => RECREATED_NODES.includes(name)));
+  const held = statusesOf(testbed.snapshot).filter((status) => holdsInForce(status).some(isLasting));
+  const hasHoldToLose = ({ name }: FleetNode) => held.some(({ node }) => node === name);
+  const { name, machine, plugin } = candidates.find(hasHoldToLose) ?? random.pick(candidates);
+  const agent = testbed.agents.slice(1).find((one) => one.name === `agent-${name}`);
+  const restarted = random.oneIn(2) ? agent : undefined;
+  const ms = someSeconds(random, 1, 8);
+  const carryOut = (what: string, call: () => Promise<unknown>) =>
+    testbed.until(what, () => call().then(() => true));
+  return testbed.turns.add(async () => {
+    const { metadata } = await testbed.until(name, () => journal.latest.get(NODES, name));
+    report(`${name}, after ${inSeconds(ms)}, and its agent ${restarted ? 'restarts' : 'runs on'}`);
+    await carryOut(`the deletion of ${name}`, () => lab.client.delete(NODES, { name, uid: metadata.uid }));
+    if (restarted?.isUp) await restarted.kill();
+    await carryOut(`the slice of ${name} to go`, () => plugin.stop());
+    await pause(ms, testbed.signal);
+    // A kubelet brings its own labels, and not those that gpuwarden had set.
+    const labels: Record<string, string> = name === AMD_NODE ? { [AMD_NODE_LABEL]: 'true' } : {};
+    const register = () => lab.register(name, machine, labels);
+    await testbed.until(`${name} to register`, () => register().then(() => true, (error) => hasStatus(error, 409)));
+    await carryOut(`the slice of ${name}`, () => plugin.start());
+  });
+}
+
+/** One ahead and one behind, until the next time: through restarts, and while the fleet settles. */
+async function skewClocks({ testbed, random, report }: InjectionContext): Promise<void> {
+  const minutes = random.shuffle([random.between(3, 20), -random.between(3, 20)]);
+  for (const [index, { clock }] of testbed.controllers.entries())
+    clock.skew((minutes[index] ?? 0) * MINUTE);
+  await testbed.until('the leader to notice its clock', async () => {
+    const offset = await testbed.leader?.program.metric('gpuwarden_clock_offset_seconds');
+    return Math.abs(offset ?? 0) * SECOND > MINUTE;
+  });
+  report(`${minutes.join(' and ')} minutes off`);
+}
+
+async function observeForASpell({ testbed, random, report }: InjectionContext): Promise<void> {
+  const ms = someSeconds(random, 10, 20);
+  await rollOut('observe', testbed, random);
+  report(`for ${inSeconds(ms)}`);
+  await testbed.until('observe mode to end all evictions by rule', () =>
+    testbed.snapshot.rules.every((rule) => !subjectOf(rule) || rule.spec.taint.effect !== 'NoExecute'),
+  );
+  await pause(ms, testbed.signal);
+  await rollOut('enforce', testbed, random);
+}
+
+/** One replica after the other, so that for a while the two differ. */
+async function rollOut(mode: Mode, testbed: Testbed, random: Random): Promise<void> {
+  for (const replica of random.shuffle(testbed.controllers)) {
+    replica.nextMode = mode;
+    await whenUp(testbed, replica);
+    if (replica.mode !== mode) await replica.kill('SIGTERM');
+    await testbed.until(`${replica.name} to ${mode}`, () => replica.isUp && replica.mode === mode);
+  }
+  await testbed.until(`a leader in ${mode} mode`, () => testbed.leader);
 }

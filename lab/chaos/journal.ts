@@ -1,8 +1,16 @@
 import { PODS, type Pod } from '../../model/resources/core.ts';
-import type { Card, Action } from '../invariants/snapshot.ts';
+import type { Card, Action, Snapshot } from '../invariants/snapshot.ts';
 import { StoredObjects, type Change } from './stored-objects.ts';
 
-export type Author = NonNullable<Action['author']> & { name: string };
+export type Mode = Snapshot['settings']['mode'];
+
+export type Author = NonNullable<Action['author']> & {
+  name: string;
+  mode?: Mode;
+  hasSkewedClock?: boolean;
+};
+
+export type AuthoredAction = Action & { author?: Author };
 
 /** A write that one of gpuwarden's processes has sent to the API server. */
 export interface SentWrite {
@@ -17,7 +25,7 @@ export interface SentWrite {
 
 /** What happened outside the API server, after the change with this revision. */
 export type Observation = { revision: number; at: number } & (
-  { cards: Card[] } | { action: Action }
+  { cards: Card[] } | { action: AuthoredAction }
 );
 
 /** Everything that happens in a run, to be replayed for the invariants. */
@@ -46,7 +54,7 @@ export class Journal {
     this.#revision = Math.max(this.#revision, revision);
   }
 
-  note(what: { cards: Card[] } | { action: Action }): void {
+  note(what: { cards: Card[] } | { action: AuthoredAction }): void {
     this.observations.push({ revision: this.#revision, at: Date.now(), ...what });
   }
 

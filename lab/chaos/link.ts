@@ -20,6 +20,8 @@ export class Link {
   /** While this is set, it says which calls get a 429. */
   throttles?: () => boolean;
   expiresWatches = false;
+  /** What else its writes are recorded with. */
+  circumstances: () => Partial<Author> = () => ({});
   /** Counts the calls and watches that an injection has truly hit. */
   readonly hits = { throttled: 0, expired: 0, muted: 0 };
   /** Gets each write but those of Leases and Events, just before it is passed on. */
@@ -58,6 +60,7 @@ export class Link {
   get author(): Author {
     const deafForMs = performance.now() - Math.min(...this.#deafSince.values());
     return {
+      ...this.circumstances(),
       name: this.#name,
       hasLostElection: this.#isElected && !this.holdsLease,
       hasStaleCache: this.#isElected && deafForMs > STALENESS_BOUND_MS,

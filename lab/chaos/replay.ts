@@ -18,7 +18,9 @@ import {
   type Action,
   type Snapshot,
 } from '../invariants/snapshot.ts';
-import type { Author, Journal, SentWrite } from './journal.ts';
+import { workIn } from './activity.ts';
+import type { Author, AuthoredAction, Journal, SentWrite } from './journal.ts';
+import { LoggedFaults } from './logged-faults.ts';
 import { BRAKES } from './settings.ts';
 import { StoredObjects, type Change } from './stored-objects.ts';
 
@@ -36,7 +38,8 @@ const JUDGED_KINDS: [Action['kind'], ResourceKind][] = [
 export interface Judgement {
   revision: number;
   at: number;
-  action: Action;
+  /** The kinds of work that the action counts as. */
+  work: string[];
   breaches: string[];
 }
 
@@ -45,24 +48,35 @@ export function replay(journal: Journal): Judgement[] {
   const objects = new StoredObjects();
   const authorOf = authorship(journal.writes);
   const judgements: Judgement[] = [];
+  const loggedFaults = new LoggedFaults();
+  const boundAt = new Map<string, number>();
   let cards: Card[] = [];
   for (const entry of journal.inOrder()) {
     if ('cards' in entry) {
-      cards = entry.cards;
+      cards = loggedFaults.withFates(entry.cards);
       continue;
     }
     const { revision, at } = entry;
     const snapshot = objects.snapshot(at, BRAKES, cards);
-    const judge = (action: Action) =>
-      judgements.push({ revision, at, action, breaches: breachesBy(action, snapshot) });
+    const judge = (action: AuthoredAction) => {
+      // An agent or Kubernetes may still act on an order or a rule from before a switch to observe.
+      const settings = { ...BRAKES, mode: action.author?.mode ?? 'enforce' };
+      const breaches = breachesBy(action, { ...snapshot, settings });
+      judgements.push({ revision, at, work: workIn(action, snapshot), breaches });
+    };
     if ('action' in entry) {
       judge(entry.action);
       continue;
     }
     const action =
       writeIn(entry, objects) ?? bindingIn(entry, objects) ?? evictionIn(entry, objects, snapshot);
+    if (action?.kind === 'Binding') boundAt.set(action.pod, at);
+    if (action?.kind === 'Eviction' && !loggedFaults.cameBeforeRestraint(action.pod))
+      action.startedAt = boundAt.get(action.pod);
     const author = action && authorOf(entry, action.kind === 'Request');
     if (action && (author || !isUserss(action, journal))) judge({ ...action, author });
+    const status = action?.kind === 'Gpu' && action.after?.status;
+    if (status && loggedFaults.note(status, snapshot)) cards = loggedFaults.withFates(cards);
     objects.apply(entry);
   }
   return judgements;

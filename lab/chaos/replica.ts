@@ -5,7 +5,7 @@ import { ApiProxy } from '../cluster/api-proxy.ts';
 import type { Flags, GpuwardenProcess } from '../gpuwarden-process.ts';
 import type { Lab } from '../lab.ts';
 import type { LabProcess } from '../processes/supervisor.ts';
-import type { Journal } from './journal.ts';
+import type { Journal, Mode } from './journal.ts';
 import { Link } from './link.ts';
 
 const LOST_LEASE = '"error":"lost the leader Lease","msg":"stopping"';
@@ -25,7 +25,6 @@ interface Role {
   node?: string;
   program: GpuwardenProcess;
   flags: Flags;
-  variables?: Record<string, string>;
 }
 
 /** An agent or a controller with a proxy and a clock of its own, restarted as a kubelet would. */
@@ -36,6 +35,10 @@ export class Replica {
   readonly clock: ShiftedClock;
   /** It has got ready, and has not ended since. */
   isUp = false;
+  /** That of a controller's running process. */
+  mode: Mode | undefined;
+  /** From its next start on. */
+  nextMode: Mode | undefined;
   readonly #role: Role;
   readonly #surroundings: Surroundings;
   readonly #kubeconfig: string;
@@ -54,6 +57,8 @@ export class Replica {
     this.program = role.program;
     this.link = new Link(role.name, proxy, surroundings.journal, !role.node);
     this.clock = new ShiftedClock(join(surroundings.lab.context.folder, `clock-of-${role.name}`));
+    this.link.circumstances = () => ({ mode: this.mode, hasSkewedClock: this.clock.isSkewed });
+    this.nextMode = role.flags.mode as Mode | undefined;
     this.#role = role;
     this.#surroundings = surroundings;
     this.#kubeconfig = kubeconfig;
@@ -64,21 +69,21 @@ export class Replica {
   }
 
   async start(): Promise<void> {
-    const { flags, variables } = this.#role;
     await this.#surroundings.turns.add(() => {
       this.link.forgetProcess();
+      this.mode = this.nextMode;
       return this.program.start(
-        { ...flags, kubeconfig: this.#kubeconfig },
-        { ...variables, ...this.clock.variables },
+        { ...this.#role.flags, mode: this.mode, kubeconfig: this.#kubeconfig },
+        this.clock.variables,
       );
     });
     this.isUp = true;
     this.#restartAfter(this.program.process).catch(this.#surroundings.fail);
   }
 
-  async kill(): Promise<void> {
+  async kill(signal: NodeJS.Signals = 'SIGKILL'): Promise<void> {
     this.#killed = this.program.process;
-    await this.#killed.stop('SIGKILL');
+    await this.#killed.stop(signal);
   }
 
   async #restartAfter(running: LabProcess): Promise<void> {

@@ -2,6 +2,7 @@ import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { messageOf } from '../../model/errors.ts';
 import { isoTime } from '../../model/time.ts';
+import type { FabricKind } from '../fabrics/kinds.ts';
 import type { Lab } from '../lab.ts';
 import { countWork, shortfalls } from './activity.ts';
 import { Testbed } from './testbed.ts';
@@ -24,6 +25,7 @@ import { Workload } from './workload.ts';
 export interface Plan {
   durationMs: number;
   seed: number;
+  fabric: FabricKind;
   apiServerAlone: boolean;
 }
 
@@ -39,7 +41,7 @@ export interface Outcome {
 /** Injects faults into a working fleet for the given time, lets it come to rest, and judges all that happened. */
 export async function runChaos(
   lab: Lab,
-  { durationMs, seed, apiServerAlone }: Plan,
+  { durationMs, seed, fabric, apiServerAlone }: Plan,
   say: (line: string) => void,
 ): Promise<Outcome> {
   const problems: string[] = [];
@@ -49,12 +51,13 @@ export async function runChaos(
     say(`FAILURE: ${messageOf(problem)}`);
   };
   const random = new Random(String(seed));
+  await lab.useFabric(fabric);
   const testbed = new Testbed(lab, { say, fail }, apiServerAlone);
   const users = new Users(testbed);
   const bystanders = new Bystanders(testbed, users);
   await testbed.start();
   await bystanders.settleIn();
-  say('Three agents and two controllers are up, and the work and the injections begin');
+  say('Four agents and two controllers are up, and the work and the injections begin');
 
   const startedAt = Date.now();
   const processes = watchResourceUsage(testbed);
@@ -77,7 +80,7 @@ export async function runChaos(
 
   const judgements = replay(testbed.journal);
   const work = countWork(
-    judgements.filter(({ at }) => at >= startedAt).map(({ action }) => action),
+    judgements.filter(({ at }) => at >= startedAt).flatMap((judgement) => judgement.work),
   );
   const trends = trendsOf(processes.values());
   problems.push(

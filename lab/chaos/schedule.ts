@@ -2,7 +2,7 @@ import { pause } from '../../adapters/timing.ts';
 import { MINUTE, SECOND } from '../../model/time.ts';
 import type { Testbed } from './testbed.ts';
 import type { Random } from './random.ts';
-import { INJECTIONS, type Injection } from './injections.ts';
+import { injectionsFor, type Injection } from './injections.ts';
 
 const USUAL_GAP_MS = 7 * SECOND;
 /** A run this long spares the leader for its last part, so that a leak in it would show. */
@@ -19,14 +19,15 @@ export async function runInjections(
   random: Random,
   durationMs: number,
 ): Promise<Map<string, number>> {
-  const counts = new Map(INJECTIONS.map(({ name }) => [name, 0]));
+  const injections = injectionsFor(durationMs);
+  const counts = new Map(injections.map(({ name }) => [name, 0]));
   const running = new Map<Injection, Promise<unknown>>();
-  const gapMs = Math.min(USUAL_GAP_MS, durationMs / INJECTIONS.length);
+  const gapMs = Math.min(USUAL_GAP_MS, durationMs / injections.length);
   const slots = Math.round(durationMs / gapMs);
   let round: Injection[] = [];
 
   for (let slot = 0; slot < slots && !testbed.signal.aborted; slot++) {
-    if (round.length === 0) round = random.shuffle(INJECTIONS);
+    if (round.length === 0) round = random.shuffle(injections);
     const injection = round.pop() as Injection;
     const remainingMs = durationMs - slot * gapMs;
     const report = (details: string) => {

@@ -25,8 +25,8 @@ export const CONTROLLER_FLAGS: Flags = {
   leaderElect: true,
   leaderLeaseDuration: `${LEADER_LEASE_MS}ms`,
   fabricCallTimeout: `${FABRIC_CALL_TIMEOUT_MS}ms`,
-  fabricProbeInterval: '1s',
-  fabricPollInterval: '3s',
+  fabricProbeInterval: '2s',
+  fabricPollInterval: '5s',
   evictionBackstop: '2s',
   leftoverGrace: '10s',
   onDemand: JSON.stringify([{ ...ON_DEMAND_MODEL, maxPerNode: 6 }]),
@@ -35,8 +35,8 @@ export const CONTROLLER_FLAGS: Flags = {
 
 export const AGENT_FLAGS: Flags = {
   // Each reading starts a Node process.
-  checkInterval: '3s',
-  holderScanInterval: '2s',
+  checkInterval: '5s',
+  holderScanInterval: '5s',
   probeTimeout: `${PROBE_TIMEOUT_MS}ms`,
   agentLeaseDuration: `${AGENT_LEASE_MS}ms`,
 };

@@ -1,25 +1,28 @@
-import { randomUUID } from 'node:crypto';
 import PQueue from 'p-queue';
 import { gpuName } from '../../model/gpu-uuid.ts';
 import { GPUS, type GpuStatus } from '../../model/resources/gpu.ts';
 import { MINUTE } from '../../model/time.ts';
 import { newGpuCard } from '../hardware/host-tree.ts';
+import { newAmdCard } from '../hardware/simulated-amd-host.ts';
 import type { Snapshot } from '../invariants/snapshot.ts';
 import type { Lab, LabNode } from '../lab.ts';
 import { waitFor } from '../wait-for.ts';
 import { changesInEtcd } from './etcd-watch.ts';
 import { FabricTap } from './fabric-tap.ts';
-import { Hardware } from './hardware.ts';
+import { Hardware, type FleetNode } from './hardware.ts';
 import { Journal } from './journal.ts';
 import { Replica, type Surroundings } from './replica.ts';
 import { AGENT_FLAGS, BRAKES, CONTROLLER_FLAGS } from './settings.ts';
+import { isPeerOf } from './socket-owner.ts';
 
+/** These have NVIDIA's GPUs, and get more from the fabric. */
 export const NODE_NAMES = ['node-1', 'node-2', 'node-3'] as const;
+export const AMD_NODE = 'node-amd';
 const BUILT_IN_GPUS = 4;
 /** Not the pool's, so that a pod can ask for what only an attach gives it. */
 const BUILT_IN_MODEL = 'NVIDIA H100 NVL';
 const POOL_SIZE = 18;
-const LOOK_INTERVAL_MS = 250;
+const LOOK_INTERVAL_MS = 1000;
 /** Injections can follow each other so that something waits for minutes, and rightly. */
 const PATIENCE_MS = 10 * MINUTE;
 
@@ -35,7 +38,9 @@ export class Testbed implements Surroundings {
   readonly apiServerAlone: boolean;
   readonly journal = new Journal();
   readonly turns = new PQueue({ concurrency: 1 });
+  /** NVIDIA's. */
   readonly nodes: LabNode[] = [];
+  readonly fleet: FleetNode[] = [];
   readonly agents: Replica[] = [];
   readonly controllers: Replica[] = [];
   readonly hardware: Hardware;
@@ -50,16 +55,21 @@ export class Testbed implements Surroundings {
     this.lab = lab;
     this.say = say;
     this.fail = fail;
-    this.hardware = new Hardware(this.nodes, lab.fabric.pool, this.journal);
+    this.hardware = new Hardware(this.fleet, lab.fabric, this.journal);
     this.fabricTap = new FabricTap(lab.fabric, this.nodes);
   }
 
   async start(): Promise<void> {
     this.#recordChanges().catch(this.fail);
     this.lab.fabric.pool.add(POOL_SIZE);
-    await Promise.all(NODE_NAMES.map((name) => this.#addNode(name)));
-    this.nodes.sort((a, b) => a.name.localeCompare(b.name));
-    this.agents.sort((a, b) => a.name.localeCompare(b.name));
+    const amdCards = Array.from({ length: BUILT_IN_GPUS }, () => newAmdCard());
+    const [amdNode, ...nodes] = await Promise.all([
+      this.lab.addAmdNode(AMD_NODE, amdCards),
+      ...NODE_NAMES.map((name) => this.lab.addNode(name, builtInCards())),
+    ]);
+    this.nodes.push(...nodes);
+    this.fleet.push(...nodes, amdNode);
+    for (const node of this.fleet) await this.#addAgent(node);
     await this.#addControllers();
     const looking = setInterval(() => this.hardware.look(), LOOK_INTERVAL_MS);
     this.signal.addEventListener('abort', () => clearInterval(looking));
@@ -96,34 +106,27 @@ export class Testbed implements Surroundings {
       this.journal.noteChange(change);
   }
 
-  async #addNode(name: string): Promise<void> {
-    const cards = Array.from({ length: BUILT_IN_GPUS }, () =>
-      newGpuCard({ model: BUILT_IN_MODEL }),
-    );
-    const node = await this.lab.addNode(name, cards);
-    const agent = await Replica.prepare(
-      { name: `agent-${name}`, node: name, program: node.agent, flags: AGENT_FLAGS },
-      this,
-    );
+  async #addAgent({ name, agent: program }: FleetNode): Promise<void> {
+    const role = { name: `agent-${name}`, node: name, program, flags: AGENT_FLAGS };
+    const agent = await Replica.prepare(role, this);
     agent.link.writeListeners.add(() => this.hardware.look());
-    this.nodes.push(node);
     this.agents.push(agent);
   }
 
   async #addControllers(): Promise<void> {
     const flags = { ...CONTROLLER_FLAGS, evictByRule: !this.apiServerAlone };
-    const byTenant = new Map<string, Replica>();
     for (const name of ['controller-a', 'controller-b']) {
-      const tenant = randomUUID();
       const program = await this.lab.addController({ name, withFabric: true });
-      const variables = { FTI_CDI_TENANT_ID: tenant };
-      const controller = await Replica.prepare({ name, program, flags, variables }, this);
-      byTenant.set(tenant, controller);
-      this.controllers.push(controller);
+      this.controllers.push(await Replica.prepare({ name, program, flags }, this));
     }
-    this.fabricTap.onCall = (call, tenant) => {
+    this.fabricTap.onCall = (call, socket) => {
+      const caller = this.controllers.find(({ program }) => isPeerOf(program.process.pid, socket));
       this.hardware.look();
-      this.journal.note({ action: { ...call, author: byTenant.get(tenant)?.link.author } });
+      this.journal.note({ action: { ...call, author: caller?.link.author } });
     };
   }
+}
+
+function builtInCards() {
+  return Array.from({ length: BUILT_IN_GPUS }, () => newGpuCard({ model: BUILT_IN_MODEL }));
 }

@@ -7,9 +7,11 @@ import { RESOURCE_CLAIMS } from '../../model/resources/dra.ts';
 import { GPUS } from '../../model/resources/gpu.ts';
 import type { ResourceKind } from '../../model/resources/metadata.ts';
 import { builtFile } from '../built-file.ts';
+import { amdClaim } from '../cluster/amd-dra-plugin.ts';
 import { composabilityRequest, gpuClaim, gpuPod, type Manifest } from '../cluster/manifests.ts';
 import { NVIDIA_DRIVER } from '../cluster/nvidia-slices.ts';
 import { FABRIC_MODEL, ON_DEMAND_MODEL } from '../fabrics/pool.ts';
+import { cardOf } from '../invariants/snapshot.ts';
 import type { Testbed } from './testbed.ts';
 
 const TOLERATES_CORDON = [{ key: 'node.kubernetes.io/unschedulable', operator: 'Exists' }];
@@ -41,9 +43,13 @@ export class Users {
     );
   }
 
-  /** A pod for any GPU, or for the one with this UUID. Gives its name. */
+  /** A pod for any of NVIDIA's GPUs, or for the one with this UUID. Gives its name. */
   createPod(purpose: string, uuid?: string): Promise<string> {
-    return this.#create(gpuClaim(`${purpose}-${++this.#podCount}`, uuid));
+    const name = `${purpose}-${++this.#podCount}`;
+    // AMD's driver publishes no UUID.
+    const address = cardOf(this.#testbed.snapshot, uuid)?.pciAddress;
+    const isThere = `device.attributes["resource.kubernetes.io"].pciBusID == "${address}"`;
+    return address ? this.#create(amdClaim(name, isThere)) : this.#create(gpuClaim(name, uuid));
   }
 
   /** A pod for so many GPUs of the pool's model. */

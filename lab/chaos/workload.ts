@@ -1,21 +1,29 @@
 import { pause } from '../../adapters/timing.ts';
 import { gpuName } from '../../model/gpu-uuid.ts';
-import { hasHold, holdsInForce } from '../../model/resources/gpu.ts';
+import { hasHold, holdsInForce, isInService } from '../../model/resources/gpu.ts';
 import { MANAGED_BY_LABEL } from '../../model/resources/metadata.ts';
 import { SECOND } from '../../model/time.ts';
 import { cardOf, claimsOn, publishedNames, subjectOf, type Card } from '../invariants/snapshot.ts';
-import { NODE_NAMES, type Testbed } from './testbed.ts';
+import { AMD_NODE, NODE_NAMES, type Testbed } from './testbed.ts';
 import type { Random } from './random.ts';
 import type { Fault } from './hardware.ts';
 import type { Users } from './users.ts';
 
 const POD_START_MS = 15 * SECOND;
+const WRONG_EVICTION_MS = 5 * SECOND;
 const APPLICATION_XID = 13;
 /** Than a person's request ever has on a node. */
 const MORE_GPUS = 3;
 
 /** One round of work. It gives false if it found nothing to work on. */
 type Task = (random: Random) => Promise<boolean>;
+
+type Suits = (card: Card) => boolean;
+
+const isBuiltIn: Suits = ({ origin }) => origin === 'BuiltIn';
+const isOfFabric: Suits = ({ origin }) => origin === 'Fabric';
+const isAmd: Suits = ({ node }) => node === AMD_NODE;
+const isBuiltInNvidia: Suits = (card) => isBuiltIn(card) && !isAmd(card);
 
 /** The work that goes on under the injections: faults and repairs, pods, drains and resizes. */
 export class Workload {
@@ -36,9 +44,11 @@ export class Workload {
   async run(random: Random): Promise<void> {
     const [first, second] = NODE_NAMES;
     const tasks: Task[] = [
-      (random) => this.#breakUnderPod(random, 'BuiltIn', 'FatalXid'),
+      (random) => this.#underPod(random, isBuiltInNvidia, (uuid) => this.#break(uuid, 'FatalXid')),
       (random) => this.#breakAny(random),
-      (random) => this.#breakUnderPod(random, 'Fabric', 'FellOffBus'),
+      (random) => this.#loseFabricGpu(random),
+      (random) => this.#breakAmd(random),
+      (random) => this.#startOnOldEvidence(random),
       (random) => this.#drain(random),
       (random) => this.#growAndShrink(random, first),
       (random) => this.#resizeRegardless(random, second),
@@ -68,10 +78,10 @@ export class Workload {
     return pause(random.between(leastSeconds * SECOND, mostSeconds * SECOND), this.#ending.signal);
   }
 
-  async #breakUnderPod(random: Random, origin: Card['origin'], fault: Fault): Promise<boolean> {
-    const hasWorked = await this.#underPod(random, origin, (uuid) => this.#break(uuid, fault));
+  async #loseFabricGpu(random: Random): Promise<boolean> {
+    const hasWorked = await this.#underPod(random, isOfFabric, (uuid) => this.#break(uuid, 'FellOffBus'));
     // A swap takes long, and holds up the resizes.
-    if (hasWorked && origin === 'Fabric') await this.#rest(random, 15, 45);
+    if (hasWorked) await this.#rest(random, 15, 45);
     return hasWorked;
   }
 
@@ -80,7 +90,7 @@ export class Workload {
     const fault = random.pick(['FatalXid', 'RemapPending'] as const);
     return this.#withGpu(
       random,
-      () => true,
+      (card) => !isAmd(card),
       async (uuid) => {
         await this.#break(uuid, fault);
         return true;
@@ -88,14 +98,61 @@ export class Workload {
     );
   }
 
-  /** Sees the fault through to its end. */
-  async #break(uuid: string, fault: Fault): Promise<void> {
+  /** The pod stays, since this only taints. The driver's own reset is the repair. */
+  async #breakAmd(random: Random): Promise<boolean> {
     const testbed = this.#testbed;
-    const isBuiltIn = cardOf(testbed.snapshot, uuid)?.origin === 'BuiltIn';
+    const hasWorked = await this.#underPod(random, isAmd, async (uuid, pod) => {
+      testbed.hardware.break(uuid, 'UncorrectableError');
+      await this.#awaitVerdict(uuid);
+      await this.#rest(random, 1, 8);
+      testbed.hardware.finishDriverReset(uuid);
+      await this.#users.deletePod(pod);
+      await this.#awaitRepair(uuid, 'UncorrectableError');
+    });
+    // It shares the budget with NVIDIA's faults.
+    await this.#rest(random, 10, 30);
+    return hasWorked;
+  }
+
+  /** A fault that is only observed, and then a pod that has to outlast the return to enforce. */
+  async #startOnOldEvidence(random: Random): Promise<boolean> {
+    const testbed = this.#testbed;
+    const users = this.#users;
+    if (testbed.leader?.mode !== 'observe') return true;
+    await this.#withGpu(random, this.#idle(isBuiltInNvidia), async (uuid) => {
+      testbed.hardware.break(uuid, 'FatalXid');
+      await this.#awaitVerdict(uuid);
+      const pod = await users.createPod('latecomer', uuid);
+      await testbed.until(`the hold of ${uuid}`, () => this.#isHeld(uuid) || !testbed.hardware.faults.has(uuid));
+      // Time for a wrong eviction, by the controller's backstop too.
+      await pause(WRONG_EVICTION_MS, testbed.signal);
+      await users.deletePod(pod);
+      await this.#awaitRepair(uuid, 'FatalXid');
+      return true;
+    });
+    return true;
+  }
+
+  #awaitVerdict(uuid: string): Promise<unknown> {
+    const testbed = this.#testbed;
+    return testbed.until(
+      `a hold or a deferral of ${uuid}`,
+      () => this.#isHeld(uuid) || testbed.statusOf(uuid)?.deferred.length || !testbed.hardware.faults.has(uuid),
+    );
+  }
+
+  /** Sees the fault through to its end. */
+  #break(uuid: string, fault: Fault): Promise<void> {
+    this.#testbed.hardware.break(uuid, fault);
+    return this.#awaitRepair(uuid, fault);
+  }
+
+  async #awaitRepair(uuid: string, fault: Fault): Promise<void> {
+    const testbed = this.#testbed;
+    const staysOnNode = cardOf(testbed.snapshot, uuid)?.origin === 'BuiltIn';
     const isRepaired = () => !testbed.hardware.faults.has(uuid) && !this.#isHeld(uuid);
     // One on the fabric is swapped instead.
-    const needsPerson = () => isBuiltIn && hasHold(testbed.statusOf(uuid), 'RepeatOffender');
-    testbed.hardware.break(uuid, fault);
+    const needsPerson = () => staysOnNode && hasHold(testbed.statusOf(uuid), 'RepeatOffender');
     await testbed.until(
       `the repair of ${uuid} after ${fault}`,
       () => isRepaired() || needsPerson(),
@@ -111,7 +168,7 @@ export class Workload {
     );
     await pause(2 * SECOND, testbed.signal);
     await testbed.until(`${uuid} to be empty`, () => claimsOn(testbed.snapshot, uuid).length === 0);
-    testbed.hardware.resetByHand(uuid);
+    if (testbed.hardware.faults.has(uuid)) testbed.hardware.resetByHand(uuid);
     await testbed.until(`${uuid} to read well`, () => testbed.statusOf(uuid)?.health === 'Healthy');
     await this.#users.undrain(uuid);
     await testbed.until(`${uuid} to be back after its release`, () => !this.#isHeld(uuid));
@@ -121,14 +178,14 @@ export class Workload {
 
   #drain(random: Random): Promise<boolean> {
     const testbed = this.#testbed;
-    return this.#underPod(random, 'BuiltIn', async (uuid, pod) => {
+    return this.#underPod(random, isBuiltIn, async (uuid, pod) => {
       await this.#users.setDrained(uuid, true);
       await testbed.until(`the drain of ${pod} from ${uuid}`, () => !this.#users.pod(pod));
       await this.#rest(random, 0, 5);
       await this.#users.setDrained(uuid, false);
       await testbed.until(
         `the drain of ${uuid} to end`,
-        () => !hasHold(testbed.statusOf(uuid), 'Maintenance'),
+        () => !this.#isHeld(uuid),
       );
     });
   }
@@ -187,7 +244,7 @@ export class Workload {
 
   async #logHarmlessXid(random: Random): Promise<boolean> {
     const { hardware } = this.#testbed;
-    const { uuid } = random.pick(hardware.cards.filter(({ origin }) => origin === 'BuiltIn'));
+    const { uuid } = random.pick(hardware.cards.filter(isBuiltInNvidia));
     hardware.nodeOf(uuid).host.logXid(uuid, APPLICATION_XID);
     await this.#rest(random, 5, 15);
     return true;
@@ -196,14 +253,12 @@ export class Workload {
   /** Does the work on a GPU that runs a pod, which only an eviction will remove before the end. */
   #underPod(
     random: Random,
-    origin: Card['origin'],
+    suits: Suits,
     work: (uuid: string, pod: string) => Promise<void>,
   ): Promise<boolean> {
     const testbed = this.#testbed;
     const users = this.#users;
-    const suits = (card: Card) =>
-      card.origin === origin && claimsOn(testbed.snapshot, card.uuid).length === 0;
-    return this.#withGpu(random, suits, async (uuid) => {
+    return this.#withGpu(random, this.#idle(suits), async (uuid) => {
       const pod = await users.createPod('victim', uuid);
       const deadline = performance.now() + POD_START_MS;
       await testbed.until(pod, () => users.isRunning(pod) || performance.now() > deadline);
@@ -214,10 +269,14 @@ export class Workload {
     });
   }
 
+  #idle(suits: Suits): Suits {
+    return (card) => suits(card) && claimsOn(this.#testbed.snapshot, card.uuid).length === 0;
+  }
+
   /** Keeps other tasks off the GPU meanwhile. */
   async #withGpu(
     random: Random,
-    suits: (card: Card) => boolean,
+    suits: Suits,
     work: (uuid: string) => Promise<boolean>,
   ): Promise<boolean> {
     const free = this.#testbed.hardware.cards
@@ -229,8 +288,12 @@ export class Workload {
     return work(uuid).finally(() => this.#taken.delete(uuid));
   }
 
+  /** Also while its Node is away. */
   #isHeld(uuid: string): boolean {
-    return holdsInForce(this.#testbed.statusOf(uuid)).length > 0;
+    const status = this.#testbed.statusOf(uuid);
+    const isOnNode = this.#testbed.hardware.cards.some((card) => card.uuid === uuid && card.node);
+    const putAside = isOnNode ? (status?.onDeletedNode?.holds ?? []) : [];
+    return holdsInForce(status).length + putAside.length > 0;
   }
 
   #isInService(uuid: string): boolean {
@@ -239,7 +302,7 @@ export class Workload {
     return (
       snapshot.cards.some((card) => card.uuid === uuid && card.isOnBus) &&
       [...publishedNames(snapshot).values()].includes(uuid) &&
-      status?.holds.length === 0
+      isInService(status)
     );
   }
 }

@@ -4,6 +4,8 @@ import { builtFile } from '../built-file.ts';
 /** The wall clock of one process, which the lab can set wrong. The machine's own is never touched. */
 export class ShiftedClock {
   readonly #file: string;
+  #skewMs = 0;
+  #shiftMs = 0;
 
   constructor(file: string) {
     this.#file = file;
@@ -16,9 +18,20 @@ export class ShiftedClock {
     return { NODE_OPTIONS: `--require ${preload}`, LAB_CLOCK_FILE: this.#file };
   }
 
+  get isSkewed(): boolean {
+    return this.#skewMs !== 0;
+  }
+
+  /** A lasting error, which a shift adds to. */
+  skew(ms: number): void {
+    this.#skewMs = ms;
+    this.shift(this.#shiftMs);
+  }
+
   /** Puts it this far ahead of the true time. */
   shift(ms: number): void {
-    writeFileSync(`${this.#file}.next`, String(ms));
+    this.#shiftMs = ms;
+    writeFileSync(`${this.#file}.next`, String(this.#skewMs + ms));
     renameSync(`${this.#file}.next`, this.#file);
   }
 }

@@ -106,11 +106,13 @@ export class HostTree {
     rmSync(this.path(`hardware/${pciAddress}`), { recursive: true, force: true });
   }
 
+  /** Their PCI addresses. */
+  slots(): string[] {
+    return existsSync(this.path('hardware')) ? readdirSync(this.path('hardware')).sort() : [];
+  }
+
   plugged(): PluggedGpu[] {
-    const slots = existsSync(this.path('hardware'))
-      ? readdirSync(this.path('hardware')).sort()
-      : [];
-    return slots.flatMap((slot) => {
+    return this.slots().flatMap((slot) => {
       const card = this.read(`hardware/${slot}/card.json`);
       return card ? [JSON.parse(card) as PluggedGpu] : [];
     });

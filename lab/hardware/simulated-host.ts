@@ -184,13 +184,12 @@ export class SimulatedHost {
 
   #obeySysfsWrites(): void {
     const { tree } = this;
-    const plugged = tree.plugged();
-    for (const { pciAddress } of plugged) {
+    for (const pciAddress of tree.slots()) {
       if (tree.read(`sys/bus/pci/devices/${pciAddress}/remove`) && !this.#isRemovalStuck())
         tree.unbind(pciAddress);
     }
     if (!tree.read('sys/bus/pci/rescan')) return;
-    for (const gpu of plugged) {
+    for (const gpu of tree.plugged()) {
       if (!tree.isOnBus(gpu.pciAddress)) tree.bind(gpu);
     }
     truncateSync(tree.path('sys/bus/pci/rescan'));

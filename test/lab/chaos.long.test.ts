@@ -4,9 +4,9 @@ import { shortfalls } from '../../lab/chaos/activity.ts';
 import { Random } from '../../lab/chaos/random.ts';
 import { Journal } from '../../lab/chaos/journal.ts';
 import { replay } from '../../lab/chaos/replay.ts';
-import { INJECTIONS } from '../../lab/chaos/injections.ts';
+import { INJECTIONS, injectionsFor } from '../../lab/chaos/injections.ts';
 import { hasGrown, trendsOf } from '../../lab/chaos/resource-usage.ts';
-import { MINUTE } from '../../model/time.ts';
+import { MINUTE, SECOND } from '../../model/time.ts';
 
 // Without its build, which would take dist/ away from the tests that run alongside.
 const chaos = (...args) =>
@@ -20,7 +20,7 @@ test(
   async () => {
     const { exitCode, all } = await chaos('--duration', '90s', '--seed', '7');
     expect(exitCode, all).toBe(0);
-    for (const { name } of INJECTIONS) expect(all).toContain(`s  ${name}: `);
+    for (const { name } of injectionsFor(90 * SECOND)) expect(all).toContain(`s  ${name}: `);
     expect(all).toMatch(/agent-node-1 over \d+ s: [\d.]+ to [\d.]+ MiB, \d+ to \d+ descriptors/);
     expect(all).toContain('npm run chaos -- --duration 90s --seed 7');
   },
@@ -30,6 +30,7 @@ test(
 test.each([
   [['--duration', '30'], 'a time from 1m to 4h'],
   [['--seed', 'lucky'], 'a whole number'],
+  [['--fabric', 'FM,Ethernet'], 'FM, CM, NEC, Redfish, Sunfish'],
 ])('%j is refused with what is allowed', async (args, allowed) => {
   expect(await chaos(...args)).toMatchObject({
     exitCode: 2,
