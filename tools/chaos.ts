@@ -32,7 +32,9 @@ function parseSeed(text: string): number {
 function parseFabrics(text: string): FabricKind[] {
   const kinds = text.split(',');
   if (kinds.every((kind) => Object.hasOwn(SIMULATORS, kind))) return kinds as FabricKind[];
-  throw new InvalidArgumentError(`Allowed: ${Object.keys(SIMULATORS).join(', ')}, or a list of them.`);
+  throw new InvalidArgumentError(
+    `Allowed: ${Object.keys(SIMULATORS).join(', ')}, or a list of them.`,
+  );
 }
 
 const command = new Command('npm run chaos --')
@@ -41,14 +43,24 @@ const command = new Command('npm run chaos --')
   )
   .option('--duration <time>', 'how long the injections go on', checkDuration, '5m')
   .option('--seed <number>', 'decides the injections and their order (default: random)', parseSeed)
-  .option('--fabric <kinds>', 'each gets a new cluster and an equal part of the time', parseFabrics, ['FM'])
+  .option(
+    '--fabric <kinds>',
+    'each gets a new cluster and an equal part of the time',
+    parseFabrics,
+    ['FM'],
+  )
   .option(
     '--api-server-alone',
     'restart it without the other components, and write no NoExecute rules',
   )
   .exitOverride(({ exitCode }) => process.exit(exitCode === 0 ? 0 : BAD_USAGE))
   .parse();
-const options = command.opts<{ duration: string; seed?: number; fabric: FabricKind[]; apiServerAlone?: boolean }>();
+const options = command.opts<{
+  duration: string;
+  seed?: number;
+  fabric: FabricKind[];
+  apiServerAlone?: boolean;
+}>();
 const { duration, seed = randomInt(1_000_000), fabric: fabrics, apiServerAlone = false } = options;
 const partMs = Math.floor((parseDuration(duration) ?? 0) / fabrics.length);
 if (partMs < MINUTE) command.error('error: each fabric needs at least 1m of --duration.');
@@ -119,7 +131,9 @@ async function main(): Promise<number> {
   if (fabrics.length > 1 && !signal.aborted)
     print(failed.length > 0 ? `\nFAILED on ${failed.join(', ')}` : '\nPASSED on every fabric');
   const flags = `--duration ${duration} --seed ${seed} --fabric ${fabrics.join(',')}`;
-  print(`To repeat the same injections: npm run chaos -- ${flags}${apiServerAlone ? ' --api-server-alone' : ''}`);
+  print(
+    `To repeat the same injections: npm run chaos -- ${flags}${apiServerAlone ? ' --api-server-alone' : ''}`,
+  );
   if (signal.aborted) return INTERRUPTED;
   return failed.length > 0 ? 1 : 0;
 }

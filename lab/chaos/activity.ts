@@ -75,7 +75,9 @@ export function shortfalls(
   const scarce = [...work].filter(([name, count]) => count < leastOf(name));
   const missing = [...injections].filter(([, count]) => count === 0);
   return [
-    ...scarce.map(([name, count]) => `too little happened: ${count} ${name}, of ${leastOf(name)} needed`),
+    ...scarce.map(
+      ([name, count]) => `too little happened: ${count} ${name}, of ${leastOf(name)} needed`,
+    ),
     ...missing.map(([name]) => `too little happened: no ${name}`),
   ];
 }

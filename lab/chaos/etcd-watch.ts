@@ -40,7 +40,11 @@ function changeOf({ type, kv, prev_kv: previous }: EtcdEvent): Change | undefine
   const isDeletion = type === 'DELETE';
   const text = Buffer.from((isDeletion ? previous : kv)?.value ?? '', 'base64').toString();
   if (!text.startsWith('{')) return undefined;
-  const stored = JSON.parse(text) as { kind?: string; metadata?: object; spec?: { driver?: string } };
+  const stored = JSON.parse(text) as {
+    kind?: string;
+    metadata?: object;
+    spec?: { driver?: string };
+  };
   const resource =
     stored.spec?.driver === AMD_DRIVER
       ? AMD_SLICES

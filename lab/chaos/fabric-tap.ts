@@ -49,7 +49,8 @@ export class FabricTap {
     const dropped = text.includes('"ResourceBlocks"')
       ? pool.attachedTo(node.machine).find((gpu) => !isNamed(gpu))
       : undefined;
-    if (!dropped && !DETACH.test(text)) return { kind: 'FabricCall', call: 'Attach', node: node.name };
+    if (!dropped && !DETACH.test(text))
+      return { kind: 'FabricCall', call: 'Attach', node: node.name };
     const uuid = (dropped ?? pool.gpus.find(isNamed))?.card.uuid;
     return { kind: 'FabricCall', call: 'Detach', node: node.name, uuid };
   }

@@ -13,7 +13,10 @@ import type { Card, Fault as PastFault } from '../invariants/snapshot.ts';
 import type { LabNode } from '../lab.ts';
 import type { Journal } from './journal.ts';
 
-export type Fault = Extract<Reason, 'FatalXid' | 'RemapPending' | 'FellOffBus' | 'UncorrectableError'>;
+export type Fault = Extract<
+  Reason,
+  'FatalXid' | 'RemapPending' | 'FellOffBus' | 'UncorrectableError'
+>;
 
 export type FleetNode = LabNode<SimulatedHost, DraManager>;
 
@@ -43,7 +46,12 @@ export class Hardware {
     const { host } = this.nodeOf(uuid);
     this.faults.set(uuid, { reason: fault, since: Date.now() });
     const isOnlyLogged = fault === 'FatalXid';
-    const past = { reason: fault, since: Date.now(), isOnlyLogged, evicts: EVICTING.includes(fault) };
+    const past = {
+      reason: fault,
+      since: Date.now(),
+      isOnlyLogged,
+      evicts: EVICTING.includes(fault),
+    };
     this.#pastFaults.set(uuid, [...(this.#pastFaults.get(uuid) ?? []), past]);
     if (host instanceof SimulatedAmdHost) host.uncorrectableError(uuid);
     else if (fault === 'RemapPending') host.setReading(uuid, 'remapped_rows.pending', 'Yes');
@@ -163,9 +171,18 @@ export class Hardware {
   }
 }
 
-function pluggedInto(host: SimulatedHost): Pick<Card, 'uuid' | 'isOnBus' | 'pciAddress' | 'isInHive'>[] {
+function pluggedInto(
+  host: SimulatedHost,
+): Pick<Card, 'uuid' | 'isOnBus' | 'pciAddress' | 'isInHive'>[] {
   if (host instanceof SimulatedAmdHost)
-    return host.gpus.map(({ uuid, pciAddress }) => ({ uuid, pciAddress, isOnBus: true, isInHive: true }));
+    return host.gpus.map(({ uuid, pciAddress }) => ({
+      uuid,
+      pciAddress,
+      isOnBus: true,
+      isInHive: true,
+    }));
   const { tree } = host;
-  return tree.plugged().map(({ uuid, pciAddress }) => ({ uuid, isOnBus: tree.isOnBus(pciAddress) }));
+  return tree
+    .plugged()
+    .map(({ uuid, pciAddress }) => ({ uuid, isOnBus: tree.isOnBus(pciAddress) }));
 }

@@ -11,12 +11,7 @@ import type { Mode } from './journal.ts';
 import { AMD_NODE, NODE_NAMES, type Testbed } from './testbed.ts';
 import type { Random } from './random.ts';
 import type { Replica } from './replica.ts';
-import {
-  AGENT_LEASE_MS,
-  FABRIC_CALL_TIMEOUT_MS,
-  LEADER_LEASE_MS,
-  PROBE_TIMEOUT_MS,
-} from './settings.ts';
+import { AGENT_LEASE_MS, FABRIC_CALL_TIMEOUT_MS, PROBE_TIMEOUT_MS } from './settings.ts';
 
 const CONTROLLER_WATCHES = ['', 'gpunodes', 'resourceclaims', 'resourceslices', 'composable'];
 const MISHAPS: Mishap[] = ['requestLost', 'replyLost', 'gatewayError', 'changeFails'];
@@ -64,9 +59,18 @@ export const INJECTIONS: Injection[] = [
   {
     name: 'SIGSTOP of the leader',
     endsLeader: true,
-    inject: on(midWrite(leader), freezePast(LEADER_LEASE_MS)),
+    inject: on(
+      midWrite(leader),
+      freezePast(({ leaderLeaseMs }) => leaderLeaseMs),
+    ),
   },
-  { name: 'SIGSTOP of an agent', inject: on(midWrite(anyAgent), freezePast(AGENT_LEASE_MS)) },
+  {
+    name: 'SIGSTOP of an agent',
+    inject: on(
+      midWrite(anyAgent),
+      freezePast(() => AGENT_LEASE_MS),
+    ),
+  },
   { name: 'API server restart', endsLeader: true, inject: restartApiServer },
   { name: 'mute watches of the leader', inject: on(leader, mute(CONTROLLER_WATCHES)) },
   { name: 'mute watches of an agent', inject: on(anyAgent, mute([''])) },
@@ -81,7 +85,12 @@ export const INJECTIONS: Injection[] = [
   { name: 'hung nvidia-smi', inject: hangSmi },
   { name: 're-created Node', inject: recreateNode },
   { name: 'skewed clocks of the controllers', inject: skewClocks },
-  { name: 'spell in observe mode', endsLeader: true, leastRunMs: 3 * MINUTE, inject: observeForASpell },
+  {
+    name: 'spell in observe mode',
+    endsLeader: true,
+    leastRunMs: 3 * MINUTE,
+    inject: observeForASpell,
+  },
 ];
 
 export function injectionsFor(durationMs: number): Injection[] {
@@ -114,9 +123,9 @@ async function kill(target: Replica, { report }: InjectionContext): Promise<void
   await target.kill();
 }
 
-function freezePast(leaseMs: number): Fault {
+function freezePast(leaseMsIn: (testbed: Testbed) => number): Fault {
   return async ({ name, program: { process } }, { testbed, random, report }) => {
-    const ms = leaseMs + someSeconds(random, 2, 5);
+    const ms = leaseMsIn(testbed) + someSeconds(random, 2, 5);
     process.signal('SIGSTOP');
     report(`${name}, for ${inSeconds(ms)}`);
     await pause(ms, testbed.signal);
@@ -237,8 +246,12 @@ async function hangSmi({ testbed, random, report }: InjectionContext): Promise<v
 /** Kubernetes collects a deleted Node's pods after 40 s, so no outage may prolong its absence. */
 function recreateNode({ testbed, random, report }: InjectionContext): Promise<void> {
   const { lab, journal } = testbed;
-  const candidates = random.shuffle(testbed.fleet.filter(({ name }) => RECREATED_NODES.includes(name)));
-  const held = statusesOf(testbed.snapshot).filter((status) => holdsInForce(status).some(isLasting));
+  const candidates = random.shuffle(
+    testbed.fleet.filter(({ name }) => RECREATED_NODES.includes(name)),
+  );
+  const held = statusesOf(testbed.snapshot).filter((status) =>
+    holdsInForce(status).some(isLasting),
+  );
   const hasHoldToLose = ({ name }: FleetNode) => held.some(({ node }) => node === name);
   const { name, machine, plugin } = candidates.find(hasHoldToLose) ?? random.pick(candidates);
   const agent = testbed.agents.slice(1).find((one) => one.name === `agent-${name}`);
@@ -249,14 +262,21 @@ function recreateNode({ testbed, random, report }: InjectionContext): Promise<vo
   return testbed.turns.add(async () => {
     const { metadata } = await testbed.until(name, () => journal.latest.get(NODES, name));
     report(`${name}, after ${inSeconds(ms)}, and its agent ${restarted ? 'restarts' : 'runs on'}`);
-    await carryOut(`the deletion of ${name}`, () => lab.client.delete(NODES, { name, uid: metadata.uid }));
+    await carryOut(`the deletion of ${name}`, () =>
+      lab.client.delete(NODES, { name, uid: metadata.uid }),
+    );
     if (restarted?.isUp) await restarted.kill();
     await carryOut(`the slice of ${name} to go`, () => plugin.stop());
     await pause(ms, testbed.signal);
     // A kubelet brings its own labels, and not those that gpuwarden had set.
     const labels: Record<string, string> = name === AMD_NODE ? { [AMD_NODE_LABEL]: 'true' } : {};
     const register = () => lab.register(name, machine, labels);
-    await testbed.until(`${name} to register`, () => register().then(() => true, (error) => hasStatus(error, 409)));
+    await testbed.until(`${name} to register`, () =>
+      register().then(
+        () => true,
+        (error) => hasStatus(error, 409),
+      ),
+    );
     await carryOut(`the slice of ${name}`, () => plugin.start());
   });
 }
@@ -278,7 +298,9 @@ async function observeForASpell({ testbed, random, report }: InjectionContext): 
   await rollOut('observe', testbed, random);
   report(`for ${inSeconds(ms)}`);
   await testbed.until('observe mode to end all evictions by rule', () =>
-    testbed.snapshot.rules.every((rule) => !subjectOf(rule) || rule.spec.taint.effect !== 'NoExecute'),
+    testbed.snapshot.rules.every(
+      (rule) => !subjectOf(rule) || rule.spec.taint.effect !== 'NoExecute',
+    ),
   );
   await pause(ms, testbed.signal);
   await rollOut('enforce', testbed, random);

@@ -4,7 +4,6 @@ import { LEADER_LEASE } from '../../adapters/kube/leader-election.ts';
 import { MINUTE } from '../../model/time.ts';
 import type { ApiProxy, Reply } from '../cluster/api-proxy.ts';
 import type { Author, Journal, SentWrite } from './journal.ts';
-import { LEADER_LEASE_MS } from './settings.ts';
 
 /** An informer that has heard nothing for this long calls itself stale. */
 const STALENESS_BOUND_MS = MINUTE;
@@ -29,17 +28,18 @@ export class Link {
   readonly #name: string;
   readonly #proxy: ApiProxy;
   readonly #journal: Journal;
-  readonly #isElected: boolean;
+  /** Of the leader's Lease. Absent for an agent. */
+  readonly #leaseMs: number | undefined;
   /** By collection: since when the process has had neither a list nor a working watch. */
   readonly #deafSince = new Map<string, number>();
   #mutedPath: string | undefined;
   #leaseWrittenAt = -Infinity;
 
-  constructor(name: string, proxy: ApiProxy, journal: Journal, isElected: boolean) {
+  constructor(name: string, proxy: ApiProxy, journal: Journal, leaseMs: number | undefined) {
     this.#name = name;
     this.#proxy = proxy;
     this.#journal = journal;
-    this.#isElected = isElected;
+    this.#leaseMs = leaseMs;
     proxy.intercept = (request, response) => this.#intercept(request, response);
     proxy.onWriting = (request, body, reply) => void this.#record(request, body, reply);
     proxy.onWatching = (url) => {
@@ -49,7 +49,7 @@ export class Link {
   }
 
   get holdsLease(): boolean {
-    return performance.now() - this.#leaseWrittenAt < LEADER_LEASE_MS;
+    return performance.now() - this.#leaseWrittenAt < (this.#leaseMs ?? 0);
   }
 
   get hasMuteWatches(): boolean {
@@ -59,11 +59,12 @@ export class Link {
   /** The process as it stands now. An agent has no Lease to lose, and reads afresh before it acts. */
   get author(): Author {
     const deafForMs = performance.now() - Math.min(...this.#deafSince.values());
+    const isElected = this.#leaseMs !== undefined;
     return {
       ...this.circumstances(),
       name: this.#name,
-      hasLostElection: this.#isElected && !this.holdsLease,
-      hasStaleCache: this.#isElected && deafForMs > STALENESS_BOUND_MS,
+      hasLostElection: isElected && !this.holdsLease,
+      hasStaleCache: isElected && deafForMs > STALENESS_BOUND_MS,
     };
   }
 

@@ -15,7 +15,10 @@ export class LoggedFaults {
   withFates(cards: Card[]): Card[] {
     return cards.map((card) => ({
       ...card,
-      faults: card.faults.map((fault) => ({ ...fault, ...this.#fates.get(keyOf(card.uuid, fault)) })),
+      faults: card.faults.map((fault) => ({
+        ...fault,
+        ...this.#fates.get(keyOf(card.uuid, fault)),
+      })),
     }));
   }
 

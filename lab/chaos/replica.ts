@@ -23,6 +23,8 @@ interface Role {
   name: string;
   /** Absent for a controller. */
   node?: string;
+  /** Absent for an agent. */
+  leaderLeaseMs?: number;
   program: GpuwardenProcess;
   flags: Flags;
 }
@@ -55,7 +57,7 @@ export class Replica {
   private constructor(role: Role, surroundings: Surroundings, proxy: ApiProxy, kubeconfig: string) {
     this.name = role.name;
     this.program = role.program;
-    this.link = new Link(role.name, proxy, surroundings.journal, !role.node);
+    this.link = new Link(role.name, proxy, surroundings.journal, role.leaderLeaseMs);
     this.clock = new ShiftedClock(join(surroundings.lab.context.folder, `clock-of-${role.name}`));
     this.link.circumstances = () => ({ mode: this.mode, hasSkewedClock: this.clock.isSkewed });
     this.nextMode = role.flags.mode as Mode | undefined;
@@ -72,12 +74,13 @@ export class Replica {
     await this.#surroundings.turns.add(() => {
       this.link.forgetProcess();
       this.mode = this.nextMode;
-      return this.program.start(
-        { ...this.#role.flags, mode: this.mode, kubeconfig: this.#kubeconfig },
-        this.clock.variables,
-      );
+      const flags = { ...this.#role.flags, mode: this.mode, kubeconfig: this.#kubeconfig };
+      // It can win and lose the Lease before it is ready, and is then started again.
+      return this.program.start(flags, this.clock.variables).catch((error: unknown) => {
+        if (!this.program.process.hasExited) throw error;
+      });
     });
-    this.isUp = true;
+    this.isUp = !this.program.process.hasExited;
     this.#restartAfter(this.program.process).catch(this.#surroundings.fail);
   }
 

@@ -52,7 +52,7 @@ export async function runChaos(
   };
   const random = new Random(String(seed));
   await lab.useFabric(fabric);
-  const testbed = new Testbed(lab, { say, fail }, apiServerAlone);
+  const testbed = new Testbed(lab, { say, fail }, { apiServerAlone, durationMs });
   const users = new Users(testbed);
   const bystanders = new Bystanders(testbed, users);
   await testbed.start();

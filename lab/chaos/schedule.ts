@@ -1,12 +1,11 @@
 import { pause } from '../../adapters/timing.ts';
-import { MINUTE, SECOND } from '../../model/time.ts';
+import { SECOND } from '../../model/time.ts';
 import type { Testbed } from './testbed.ts';
 import type { Random } from './random.ts';
 import { injectionsFor, type Injection } from './injections.ts';
+import { LONG_RUN_MS } from './settings.ts';
 
 const USUAL_GAP_MS = 7 * SECOND;
-/** A run this long spares the leader for its last part, so that a leak in it would show. */
-const LONG_RUN_MS = 10 * MINUTE;
 const SPARED_SHARE = 0.4;
 
 export function sparedMs(durationMs: number): number {

@@ -12,7 +12,7 @@ import { FabricTap } from './fabric-tap.ts';
 import { Hardware, type FleetNode } from './hardware.ts';
 import { Journal } from './journal.ts';
 import { Replica, type Surroundings } from './replica.ts';
-import { AGENT_FLAGS, BRAKES, CONTROLLER_FLAGS } from './settings.ts';
+import { AGENT_FLAGS, BRAKES, CONTROLLER_FLAGS, leaderLeaseMsFor } from './settings.ts';
 import { isPeerOf } from './socket-owner.ts';
 
 /** These have NVIDIA's GPUs, and get more from the fabric. */
@@ -36,6 +36,7 @@ export class Testbed implements Surroundings {
    * So either it restarts too, or no such rule is written.
    */
   readonly apiServerAlone: boolean;
+  readonly leaderLeaseMs: number;
   readonly journal = new Journal();
   readonly turns = new PQueue({ concurrency: 1 });
   /** NVIDIA's. */
@@ -49,9 +50,10 @@ export class Testbed implements Surroundings {
   constructor(
     lab: Lab,
     { say, fail }: Pick<Surroundings, 'say' | 'fail'>,
-    apiServerAlone: boolean,
+    { apiServerAlone, durationMs }: { apiServerAlone: boolean; durationMs: number },
   ) {
     this.apiServerAlone = apiServerAlone;
+    this.leaderLeaseMs = leaderLeaseMsFor(durationMs);
     this.lab = lab;
     this.say = say;
     this.fail = fail;
@@ -114,10 +116,15 @@ export class Testbed implements Surroundings {
   }
 
   async #addControllers(): Promise<void> {
-    const flags = { ...CONTROLLER_FLAGS, evictByRule: !this.apiServerAlone };
+    const { leaderLeaseMs, apiServerAlone } = this;
+    const flags = {
+      ...CONTROLLER_FLAGS,
+      leaderLeaseDuration: `${leaderLeaseMs}ms`,
+      evictByRule: !apiServerAlone,
+    };
     for (const name of ['controller-a', 'controller-b']) {
       const program = await this.lab.addController({ name, withFabric: true });
-      this.controllers.push(await Replica.prepare({ name, program, flags }, this));
+      this.controllers.push(await Replica.prepare({ name, program, flags, leaderLeaseMs }, this));
     }
     this.fabricTap.onCall = (call, socket) => {
       const caller = this.controllers.find(({ program }) => isPeerOf(program.process.pid, socket));

@@ -79,7 +79,9 @@ export class Workload {
   }
 
   async #loseFabricGpu(random: Random): Promise<boolean> {
-    const hasWorked = await this.#underPod(random, isOfFabric, (uuid) => this.#break(uuid, 'FellOffBus'));
+    const hasWorked = await this.#underPod(random, isOfFabric, (uuid) =>
+      this.#break(uuid, 'FellOffBus'),
+    );
     // A swap takes long, and holds up the resizes.
     if (hasWorked) await this.#rest(random, 15, 45);
     return hasWorked;
@@ -123,7 +125,10 @@ export class Workload {
       testbed.hardware.break(uuid, 'FatalXid');
       await this.#awaitVerdict(uuid);
       const pod = await users.createPod('latecomer', uuid);
-      await testbed.until(`the hold of ${uuid}`, () => this.#isHeld(uuid) || !testbed.hardware.faults.has(uuid));
+      await testbed.until(
+        `the hold of ${uuid}`,
+        () => this.#isHeld(uuid) || !testbed.hardware.faults.has(uuid),
+      );
       // Time for a wrong eviction, by the controller's backstop too.
       await pause(WRONG_EVICTION_MS, testbed.signal);
       await users.deletePod(pod);
@@ -137,7 +142,10 @@ export class Workload {
     const testbed = this.#testbed;
     return testbed.until(
       `a hold or a deferral of ${uuid}`,
-      () => this.#isHeld(uuid) || testbed.statusOf(uuid)?.deferred.length || !testbed.hardware.faults.has(uuid),
+      () =>
+        this.#isHeld(uuid) ||
+        testbed.statusOf(uuid)?.deferred.length ||
+        !testbed.hardware.faults.has(uuid),
     );
   }
 
@@ -183,10 +191,7 @@ export class Workload {
       await testbed.until(`the drain of ${pod} from ${uuid}`, () => !this.#users.pod(pod));
       await this.#rest(random, 0, 5);
       await this.#users.setDrained(uuid, false);
-      await testbed.until(
-        `the drain of ${uuid} to end`,
-        () => !this.#isHeld(uuid),
-      );
+      await testbed.until(`the drain of ${uuid} to end`, () => !this.#isHeld(uuid));
     });
   }
 
