@@ -60,6 +60,64 @@ test("the replay finds a wrong eviction and its deposed author, and passes over 
   ]);
 });
 
+const XID = { reason: 'FatalXid', since: 0, isOnlyLogged: true, evicts: true };
+const DEVICE = { driver: 'gpu.nvidia.com', pool: 'node-1', device: 'gpu-0' };
+const HOLD = { owner: 'Check', reason: 'FatalXid', action: 'Taint', message: 'Xid 48' };
+
+/** A GPU with a logged fault, and what can happen to it. */
+function loggedFault() {
+  const journal = new Journal();
+  let revision = 0;
+  const store = (plural, object, isDeletion = false) =>
+    journal.noteChange({ revision: ++revision, at: revision, plural, object, isDeletion });
+  const card = { uuid: 'GPU-1', node: 'node-1', origin: 'BuiltIn', isOnBus: true, hasFailed: true };
+  const metadata = { name: 'job', namespace: 'default' };
+  const setStatus = (fields) => {
+    const empty = { holds: [], deferred: [], findings: [], faultTimes: [] };
+    const status = { ...empty, uuid: card.uuid, node: card.node, devices: [DEVICE], ...fields };
+    store('gpus', { metadata: { name: 'gpu-1' }, status });
+  };
+  journal.note({ cards: [{ ...card, faults: [XID] }] });
+  setStatus({});
+  return {
+    defer: () => setStatus({ deferred: [{ reason: 'FatalXid', cause: 'ObserveMode' }] }),
+    hold: () => setStatus({ holds: [HOLD] }),
+    repair() {
+      journal.note({ cards: [{ ...card, faults: [{ ...XID, curedAt: 1 }] }] });
+      setStatus({});
+    },
+    startPod() {
+      const allocation = { devices: { results: [DEVICE] } };
+      store('resourceclaims', { metadata, status: { allocation } });
+      store('pods', { metadata, spec: { nodeName: card.node } });
+    },
+    evict: () => store('pods', { metadata }, true),
+    evictWhileObserving() {
+      journal.writes.push({ author: { mode: 'observe' }, at: 0, plural: 'pods', name: 'job' });
+      this.evict();
+    },
+    breached: () =>
+      replay(journal).flatMap(({ breaches }) => breaches.map((text) => Number(text.split(' ')[1]))),
+  };
+}
+
+test.each([
+  [['startPod', 'evictWhileObserving'], [8]],
+  [['defer', 'startPod', 'hold', 'evict'], [10]],
+  [['startPod', 'defer', 'hold', 'evict'], []],
+  [['hold', 'repair', 'hold'], [11]],
+])('the replay of %j finds the invariants %j breached', (steps, invariants) => {
+  const history = loggedFault();
+  for (const step of steps) history[step]();
+  expect(history.breached()).toEqual(invariants);
+});
+
+test('only a long run needs the work that takes a certain injection', () => {
+  const work = new Map([['holds that outlasted their Node', 0]]);
+  expect(shortfalls(work, new Map(), 9 * MINUTE)).toEqual([]);
+  expect(shortfalls(work, new Map(), 10 * MINUTE)).toHaveLength(1);
+});
+
 test.each([
   ['a warm-up', false, (second) => ({ rssMiB: Math.min(40 + second, 85), descriptors: 27 })],
   ['a leak of memory', true, (second) => ({ rssMiB: 80 + second / 10, descriptors: 27 })],
