@@ -24,6 +24,8 @@ export interface Series {
 export class GpuwardenProcess {
   readonly metricsAddress: string;
   readonly probeAddress: string;
+  /** Another build to run from the next start, such as an earlier release. */
+  program: string | undefined;
   readonly #context: LabContext;
   readonly #launch: Launch;
   #process: LabProcess | undefined;
@@ -61,7 +63,7 @@ export class GpuwardenProcess {
     this.#process = this.#context.supervisor.start(
       name,
       process.execPath,
-      [builtFile('gpuwarden'), command, ...args],
+      [this.program ?? builtFile('gpuwarden'), command, ...args],
       { env: { ...env, ...variables } },
     );
     await this.#process.until('to be ready', () => this.isReady(), this.#context.signal);

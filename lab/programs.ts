@@ -35,9 +35,7 @@ export async function provide<Program extends string>(
   fetchOptions: FetchOptions,
 ): Promise<Record<Program, string>> {
   const { env } = fetchOptions;
-  const cache =
-    env.GPUWARDEN_LAB_CACHE || join(env.XDG_CACHE_HOME || join(homedir(), '.cache'), 'gpuwarden');
-  const prefix = join(cache, `${wanted.name}-${wanted.version}`);
+  const prefix = join(cacheFolder(env), `${wanted.name}-${wanted.version}`);
   const entries: [Program, string][] = [];
   for (const program of wanted.programs) {
     const onPath = await pinnedOnPath(program, wanted.version, env);
@@ -46,6 +44,12 @@ export async function provide<Program extends string>(
     entries.push([program, onPath ?? join(prefix, 'bin', program)]);
   }
   return Object.fromEntries(entries) as Record<Program, string>;
+}
+
+export function cacheFolder(env: NodeJS.ProcessEnv): string {
+  return (
+    env.GPUWARDEN_LAB_CACHE || join(env.XDG_CACHE_HOME || join(homedir(), '.cache'), 'gpuwarden')
+  );
 }
 
 function findOnPath(program: string, env: NodeJS.ProcessEnv): string | undefined {

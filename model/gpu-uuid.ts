@@ -7,6 +7,11 @@ export function canonicalUuid(text: string | undefined): string | undefined {
   return digits && `GPU-${digits.toLowerCase()}`;
 }
 
+/** Whether a GPU's UUID, or the name of its Gpu, is a 64-bit id. NVIDIA's never is. */
+export function hasShortId(uuid: string): boolean {
+  return /^GPU-[0-9a-f]{16}$/i.test(uuid);
+}
+
 /** A fabric may leave out the prefix. */
 export function uuidOfSerial(serial: string | null | undefined): string | undefined {
   // Without the prefix, 16 digits are more likely a true serial number.

@@ -2,7 +2,7 @@ import type { KubeClient } from '../../adapters/kube/client.ts';
 import { ownNamespace } from '../../adapters/kube/cluster-access.ts';
 import { LEADER_LEASE } from '../../adapters/kube/leader-election.ts';
 import { listIfServed } from '../../adapters/kube/list-if-served.ts';
-import { pause } from '../../adapters/timing.ts';
+import { findRenewedLease } from '../../adapters/kube/renewed-lease.ts';
 import { ExpectedError, messageOf, UsageError } from '../../model/errors.ts';
 import {
   COMPOSABILITY_REQUESTS,
@@ -24,8 +24,6 @@ interface Options extends ClusterChoice {
   dryRun?: boolean;
 }
 
-const LEASE_POLL_MS = 500;
-
 const say = (line: string) => process.stdout.write(`${safe(line)}\n`);
 
 export async function cleanup({
@@ -34,7 +32,7 @@ export async function cleanup({
   ...choice
 }: Options): Promise<void> {
   const client = clientFor(choice);
-  const leader = dryRun ? undefined : await runningLeader(client);
+  const leader = dryRun ? undefined : await findRenewedLease(client, { fieldSelector: `metadata.name=${LEADER_LEASE}` });
   if (leader) {
     throw new UsageError(
       `a controller runs in the namespace ${leader.metadata.namespace}, and would create everything again; uninstall it first, or add --dry-run`,
@@ -72,17 +70,6 @@ async function removeAll(leftovers: Leftover[], dryRun: boolean | undefined): Pr
     }
   }
   return failures;
-}
-
-/** An uninstall takes a leader's rights before it can give its Lease up, so only a renewal shows life. */
-async function runningLeader(client: KubeClient): Promise<Lease | undefined> {
-  const first = await liveLease(client, LEADER_LEASE);
-  let lease = first;
-  while (lease && lease.spec.renewTime === first?.spec.renewTime) {
-    await pause(LEASE_POLL_MS);
-    lease = await liveLease(client, LEADER_LEASE);
-  }
-  return lease;
 }
 
 async function liveLease(client: KubeClient, name: string): Promise<Lease | undefined> {

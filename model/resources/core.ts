@@ -228,6 +228,11 @@ export function isReady(object: Node | Pod): boolean {
   return hasCondition(object, 'Ready');
 }
 
+/** Whether a drain of this Node removes pods. A misspelt value must not cost a job. */
+export function drainEvicts({ metadata }: Node): boolean {
+  return /^true$/i.test(metadata.annotations?.[MAINTENANCE_EVICT_ANNOTATION] ?? 'true');
+}
+
 export function isCordonOurs({ metadata, spec }: Node): boolean {
   return spec.unschedulable === true && metadata.annotations?.[CORDON_ANNOTATION] !== undefined;
 }

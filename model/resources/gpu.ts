@@ -9,7 +9,7 @@ import { DAY } from '../time.ts';
 import { acceptanceSchema } from './acceptance.ts';
 import { driverTaintSchema } from './dra.ts';
 import { deferralSchema, holdSchema, isUnderstood, type Hold } from './hold.ts';
-import { conditionSchema, metadataSchema, timestamp, type ResourceKind } from './metadata.ts';
+import { conditionSchema, metadataSchema, timestamp, type KubeObject, type ResourceKind } from './metadata.ts';
 import { pluginRestartSchema, rebootRequestSchema, repairSchema } from './repair.ts';
 import { writtenTime } from './written-time.ts';
 
@@ -17,6 +17,8 @@ import { writtenTime } from './written-time.ts';
 export const GPU_LABEL = 'gpuwarden.dev/gpu';
 /** On a DeviceTaintRule: the node of its GPU. */
 export const NODE_ANNOTATION = 'gpuwarden.dev/node';
+/** In its place during a rollback, on a rule that the earlier release would delete. */
+export const KEPT_RULE_ANNOTATION = 'gpuwarden.dev/kept-on-node';
 export const RETIRED_LIFE_MS = 30 * DAY;
 /** How long a held GPU keeps its rules after its Node is deleted. Each rule slows the scheduler. */
 export const RULES_WITHOUT_NODE_MS = DAY;
@@ -250,6 +252,11 @@ export const GPUS: ResourceKind<Gpu> = {
   plural: 'gpus',
   schema: gpuSchema,
 };
+
+/** Nothing for someone else's rule, which may well have our common label. */
+export function nodeOfRule({ metadata: { annotations } }: KubeObject): string | undefined {
+  return annotations?.[NODE_ANNOTATION] ?? annotations?.[KEPT_RULE_ANNOTATION];
+}
 
 export function deviceKey({ driver, pool, device }: Device): string {
   return `${driver}/${pool}/${device}`;

@@ -47,7 +47,7 @@ import {
   type ResourceClaim,
 } from '../../model/resources/dra.ts';
 import { GPU_NODES, type GpuNode } from '../../model/resources/gpu-node.ts';
-import { deviceKey, GPUS, NODE_ANNOTATION, type Gpu } from '../../model/resources/gpu.ts';
+import { deviceKey, GPUS, nodeOfRule, type Gpu } from '../../model/resources/gpu.ts';
 import { OPEN_INCIDENTS } from '../../model/resources/incident-labels.ts';
 import { GPU_INCIDENTS, type GpuIncident } from '../../model/resources/incident.ts';
 import {
@@ -206,10 +206,7 @@ export class ClusterCaches {
     this.claimsByPod = this.claims.index((claim) => podsOfClaim(claim).map(({ uid }) => uid));
     this.prepareFailuresByPod = this.prepareFailures.index((event) => [event.involvedObject.uid]);
     this.runsByGpu = this.checkJobs.index((job) => openRunOf(job)?.uuids ?? []);
-    // The label is a common one: a rule without our annotation is someone else's.
-    this.rulesByNode = this.rules.index(({ metadata }) => [
-      metadata.annotations?.[NODE_ANNOTATION],
-    ]);
+    this.rulesByNode = this.rules.index((rule) => [nodeOfRule(rule)]);
     this.resourcesByNode = this.resources.index(({ spec }) => [spec.target_node]);
     this.resourcesByRequest = this.resources.index(({ metadata }) => [
       metadata.labels?.[MANAGED_BY_LABEL],

@@ -26,7 +26,7 @@ import {
   type Node,
 } from '../../model/resources/core.ts';
 import { DEVICE_TAINT_RULES, RESOURCE_CLAIMS } from '../../model/resources/dra.ts';
-import { GPUS, NODE_ANNOTATION } from '../../model/resources/gpu.ts';
+import { GPUS, nodeOfRule } from '../../model/resources/gpu.ts';
 import {
   bareSchema,
   MANAGED_BY_LABEL,
@@ -67,10 +67,7 @@ export async function findLeftovers(
     ...(await client.list(JOBS, ofChecks)).map(whole(JOBS)),
     ...(await listIfServed(client, RESOURCE_CLAIMS, ofChecks)).map(whole(RESOURCE_CLAIMS)),
     ...(await client.list(PRIORITY_CLASSES, checkClass)).map(whole(PRIORITY_CLASSES)),
-    // The label is a common one: a rule without our annotation is someone else's.
-    ...rules
-      .filter(({ metadata }) => metadata.annotations?.[NODE_ANNOTATION])
-      .map(whole(DEVICE_TAINT_RULES)),
+    ...rules.filter(nodeOfRule).map(whole(DEVICE_TAINT_RULES)),
     ...(await client.list(NODES)).flatMap((node) => leftOnNode(client, node, vendors)),
     ...(await leftOnPods(client)),
     ...(await listModeLeases(client)).map(whole(LEASES)),
@@ -107,14 +104,7 @@ function leftOnNode(client: KubeClient, node: Node, vendors: VendorProfiles): Le
     };
     leftovers.push({ what: `the cordon of ${name}`, remove: patch(changes) });
   }
-  const resumptions = (of: Node) => vendors.flatMap(({ pods }) => resumptionsFor(of, pods));
-  for (const key of new Set(resumptions(node).map(({ key }) => key))) {
-    const remove = () =>
-      patchAfresh(client, NODES, name, (latest) =>
-        patchOf(resumptions(latest).filter((change) => change.key === key)),
-      );
-    leftovers.push({ what: `the pause of ${key} on ${name}`, remove });
-  }
+  leftovers.push(...findPauses(client, node, vendors));
   if (labels?.[HEALTH_LABEL] !== undefined) {
     // Each node of a fleet has it, so it is not read first.
     const changes = { metadata: { labels: { [HEALTH_LABEL]: null } }, conditions: [] };
@@ -133,6 +123,19 @@ function leftOnNode(client: KubeClient, node: Node, vendors: VendorProfiles): Le
     leftovers.push({ what: `the condition ${condition.type} of ${name}`, remove });
   }
   return leftovers;
+}
+
+/** The labels and taints that keep a vendor's pods off the node during an order. */
+export function findPauses(client: KubeClient, node: Node, vendors: VendorProfiles): Leftover[] {
+  const { name } = node.metadata;
+  const resumptions = (of: Node) => vendors.flatMap(({ pods }) => resumptionsFor(of, pods));
+  return [...new Set(resumptions(node).map(({ key }) => key))].map((key) => ({
+    what: `the pause of ${key} on ${name}`,
+    remove: () =>
+      patchAfresh(client, NODES, name, (latest) =>
+        patchOf(resumptions(latest).filter((change) => change.key === key)),
+      ),
+  }));
 }
 
 /** The controller may have stopped between telling a pod and removing it. */

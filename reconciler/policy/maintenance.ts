@@ -1,8 +1,8 @@
 import { authorOf } from '../../model/resources/authors.ts';
 import { hasExpired } from '../../model/resources/controls.ts';
 import {
+  drainEvicts,
   MAINTENANCE_ANNOTATION,
-  MAINTENANCE_EVICT_ANNOTATION,
   MAINTENANCE_UNTIL_ANNOTATION,
 } from '../../model/resources/core.ts';
 import type { GpuStatus } from '../../model/resources/gpu.ts';
@@ -31,14 +31,12 @@ export function nodeDrainOf(
   if (!node) return undefined;
   const { uid, annotations, creationTimestamp } = node.metadata;
   const reason = annotations?.[MAINTENANCE_ANNOTATION];
-  // A misspelt value must not cost a job.
-  const evicts = /^true$/i.test(annotations?.[MAINTENANCE_EVICT_ANNOTATION] ?? 'true');
   if (reason !== undefined)
     return {
       nodeUid: uid,
       reason: plainLine(reason),
       until: annotations?.[MAINTENANCE_UNTIL_ANNOTATION],
-      evict: evicts ? undefined : false,
+      evict: drainEvicts(node) ? undefined : false,
       by: authorOf(node),
     };
   const known = lastStatus?.nodeDrain;

@@ -8,6 +8,7 @@ import { isForProfile, isUnderstood, type Hold } from '../../model/resources/hol
 import { objectKey } from '../../model/resources/metadata.ts';
 import { holdForAcceptance, isForAcceptance } from './acceptance.ts';
 import { admitEvictions, admitHolds, deferIfCannotTaint, type HoldDraft } from './admission.ts';
+import { withoutBlindAgent } from './blind-agent.ts';
 import { Brakes, type LoadElsewhere } from './brakes.ts';
 import { deviceNames } from './device-names.ts';
 import { findingsOn } from './gpu-findings.ts';
@@ -48,7 +49,8 @@ interface Assessment {
 }
 
 /** The next status of each of a node's GPUs: a pure function of the facts and the fleet's load. */
-export function planNode(facts: NodeFacts, load: LoadElsewhere): GpuPlan[] {
+export function planNode(given: NodeFacts, load: LoadElsewhere): GpuPlan[] {
+  const facts = withoutBlindAgent(given);
   const placements = placeGpus(facts);
   const assessments = placements
     .filter(({ isRetired }) => !isRetired)

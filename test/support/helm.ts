@@ -6,6 +6,7 @@ import { provide } from '../../lab/programs.ts';
 export const CHART = 'charts/gpuwarden';
 
 const { helm: program } = await provide(HELM, { env: process.env, say: console.log });
+export const HELM_PROGRAM = process.env.GPUWARDEN_TEST_HELM ?? program;
 
 /** Without a lab, it has no cluster. */
 export function helm(args, lab = undefined) {
@@ -13,7 +14,7 @@ export function helm(args, lab = undefined) {
     KUBECONFIG: lab?.cluster.kubeconfig ?? '/dev/null',
     KUBECACHEDIR: lab && `${lab.context.folder}/helm-cache`,
   };
-  return execa(process.env.GPUWARDEN_TEST_HELM ?? program, [...args, '--namespace=gpuwarden'], {
+  return execa(HELM_PROGRAM, [...args, '--namespace=gpuwarden'], {
     env,
   });
 }

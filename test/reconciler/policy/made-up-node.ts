@@ -53,7 +53,11 @@ export class MadeUpNode {
   }
 
   status(index = 0) {
-    return this.#stored.get(uuidOf(index));
+    return this.statusOf(uuidOf(index));
+  }
+
+  statusOf(uuid) {
+    return this.#stored.get(uuid);
   }
 
   release(index = 0) {

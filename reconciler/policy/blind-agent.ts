@@ -1,0 +1,14 @@
+import { hasShortId } from '../../model/gpu-uuid.ts';
+import { isPresent } from '../../model/resources/gpu-node.ts';
+import type { NodeFacts } from './node-facts.ts';
+
+/**
+ * After a rollback, a node can have an agent from before its vendor was known. That agent sees none
+ * of its GPUs, which must not make them lost. The id tells, since earlier CRDs drop `vendor`.
+ */
+export function withoutBlindAgent(facts: NodeFacts): NodeFacts {
+  const report = facts.gpuNode?.status;
+  const isBlind =
+    report && !report.vendor && !report.gpus.some(isPresent) && facts.storedUuids.some(hasShortId);
+  return isBlind ? { ...facts, gpuNode: undefined, isAgentAlive: false } : facts;
+}
