@@ -19,7 +19,7 @@ import { logService } from './service-log.ts';
 const TODAY = { program: undefined, chart: CHART };
 const AGENT = { checkInterval: '4s', holderScanInterval: '4s', agentLeaseDuration: '6s' };
 const CONTROLLER = {
-  ...{ budgetGpus: 100, evictionNodes: 100, repeatFaults: 100, bootGrace: '1s' },
+  ...{ budgetGpus: 100, evictionNodes: 100, repeatFaults: 20, bootGrace: '1s' },
   agentImage: 'example.com/gpuwarden',
 };
 const BROKEN_RAID =
