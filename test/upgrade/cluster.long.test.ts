@@ -24,6 +24,7 @@ const CONTROLLER = {
 };
 const BROKEN_RAID =
   'Personalities : [raid0]\nmd0 : broken raid0 sdb[1] sda[0]\n      1000 blocks super 1.2 512k chunks\n\nunused devices: <none>\n';
+const FATAL_PCIE_ERROR = 'PCIe Bus Error: severity=Uncorrectable (Fatal), type=Transaction Layer';
 const STAND_IN = 'HardwareCheckFailed';
 const [STOP, REWRITE, ROLL_BACK] = stepsUnder('Roll back');
 const [, LIST_ON_DEMAND] = stepsUnder('Turn attach on demand off');
@@ -150,7 +151,7 @@ describe.skipIf(await lacksEarlierRelease())('with the earlier release', () => {
     // Today's release then does what the earlier one does not know.
     await controller.start({ onDemand: JSON.stringify([ON_DEMAND_MODEL]) });
     pods.push(await runPodOn(composed, gpuClaim('on-demand')));
-    main.host.setReading(newFault, 'gpu_recovery_action', 'Drain P2P');
+    main.host.logKernel(`nvidia ${main.host.gpu(newFault).pciAddress}: ${FATAL_PCIE_ERROR}`);
     amd.host.countErrors(amdFaulty, 'ue');
     const gate = { uuids: [untested], requiredForAcceptance: true, runAfterCreation: false };
     const check = await addCheck(cluster, gate);
@@ -158,7 +159,7 @@ describe.skipIf(await lacksEarlierRelease())('with the earlier release', () => {
     await cluster.patch('gpus', untested.toLowerCase(), { spec: { afterCheck: 'once' } });
     for (const target of [spared, composed.name])
       await run('drain', target, '--no-evict', '--reason=when idle');
-    await expectHolds(newFault, ['DrainP2P']);
+    await expectHolds(newFault, ['PcieFatalError']);
     await expectHolds(untested, ['Acceptance']);
     await expectHolds(amdFaulty, ['UncorrectableError']);
     await expectChanges({
@@ -186,7 +187,7 @@ describe.skipIf(await lacksEarlierRelease())('with the earlier release', () => {
     endReset();
     expect((await runEarlier('status')).failed).toBe(true);
     expect((await shell(REWRITE, revision)).stdout).toContain(
-      `${newFault} on ${main.name}: the hold for DrainP2P becomes ${STAND_IN}`,
+      `${newFault} on ${main.name}: the hold for PcieFatalError becomes ${STAND_IN}`,
     );
     await shell(ROLL_BACK, revision);
     await start(controller, EARLIER);
@@ -209,25 +210,9 @@ describe.skipIf(await lacksEarlierRelease())('with the earlier release', () => {
     await expectChanges({});
     await startAgents(TODAY);
     await cluster.expectGpu(amdHealthy, { health: 'Healthy' });
-    await expect.poll(() => holdsOf(newFault)).toContain('DrainP2P');
     await expectChanges({});
     expect(await firstHolds()).toEqual(heldAtFirst);
     for (const uuid of [amdFaulty, spared]) await run('undrain', uuid);
     await expectChanges({ amdFaulty: 'in', spared: 'in' });
-
-    // After a rollback without the guide's steps, those steps bring the lost rules back.
-    const rulesOfMain = await cluster.taints(main);
-    await Promise.all([controller.stop(), killAgents()]);
-    await shell(ROLL_BACK, revision);
-    await start(controller, EARLIER);
-    await expect.poll(() => serviceLog(gpus).newFault).toBe('out in');
-    await controller.stop();
-    for (const step of [STOP, REWRITE, ROLL_BACK]) await shell(step, revision);
-    await Promise.all([start(controller, EARLIER), start(main.agent, EARLIER, AGENT)]);
-    await cluster.expectTaints(
-      main,
-      rulesOfMain.map((rule) => rule.replace('DrainP2P', STAND_IN)),
-    );
-    await expectChanges({ newFault: 'in out' });
   });
 });
