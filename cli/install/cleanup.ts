@@ -32,7 +32,9 @@ export async function cleanup({
   ...choice
 }: Options): Promise<void> {
   const client = clientFor(choice);
-  const leader = dryRun ? undefined : await findRenewedLease(client, { fieldSelector: `metadata.name=${LEADER_LEASE}` });
+  const leader = dryRun
+    ? undefined
+    : await findRenewedLease(client, { fieldSelector: `metadata.name=${LEADER_LEASE}` });
   if (leader) {
     throw new UsageError(
       `a controller runs in the namespace ${leader.metadata.namespace}, and would create everything again; uninstall it first, or add --dry-run`,

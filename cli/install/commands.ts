@@ -1,7 +1,14 @@
 import type { Command } from 'commander';
 import { CONTROLLER_SETTINGS, SERVICE_SETTINGS } from '../../model/settings/definitions.ts';
 import { FABRIC_SETTINGS } from '../../model/settings/fabric-settings.ts';
-import { addClusterOptions, addContextOption, addSettings, outputOption, readClusterChoice, readSettings } from '../settings.ts';
+import {
+  addClusterOptions,
+  addContextOption,
+  addSettings,
+  outputOption,
+  readClusterChoice,
+  readSettings,
+} from '../settings.ts';
 
 type Flags = { context?: string; dryRun?: boolean; output?: string } & Record<string, unknown>;
 

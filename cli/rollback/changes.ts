@@ -125,7 +125,9 @@ function rewriteReport({ client, earlier }: Target, gpuNode: GpuNode): Change[] 
   const schema = earlier(GPU_NODES, 'status');
   // The earlier agent would take over another vendor's GPUs from it, and report them as lost.
   if (status?.vendor && !hasField(schema, 'vendor')) {
-    const what = [`${metadata.name}: the earlier release does not watch its ${status.vendor} GPUs.`];
+    const what = [
+      `${metadata.name}: the earlier release does not watch its ${status.vendor} GPUs.`,
+    ];
     return [{ what, make: () => client.delete(GPU_NODES, metadata) }];
   }
   const next = withKnownWords(status, schema);

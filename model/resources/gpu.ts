@@ -9,7 +9,13 @@ import { DAY } from '../time.ts';
 import { acceptanceSchema } from './acceptance.ts';
 import { driverTaintSchema } from './dra.ts';
 import { deferralSchema, holdSchema, isUnderstood, type Hold } from './hold.ts';
-import { conditionSchema, metadataSchema, timestamp, type KubeObject, type ResourceKind } from './metadata.ts';
+import {
+  conditionSchema,
+  metadataSchema,
+  timestamp,
+  type KubeObject,
+  type ResourceKind,
+} from './metadata.ts';
 import { pluginRestartSchema, rebootRequestSchema, repairSchema } from './repair.ts';
 import { writtenTime } from './written-time.ts';
 

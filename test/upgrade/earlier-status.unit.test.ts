@@ -32,12 +32,15 @@ test.each([
   ['a wait for NVLinks', { holds: [hold('FatalXid', { needsNvLinks: true })] }, {}],
   ['a drain that has to end', { holds: [hold('Maintenance')] }, { losesDrain: true }],
   ['a new reason beside its own', { holds: [hold('DriverHung'), hold(STAND_IN.reason)] }, {}],
-])('one hold stands in for that with %s, and a second run changes nothing', (_, status, changes) => {
-  const once = rewrite(status, changes);
-  expect(once).toMatchObject({ holds: [STAND_IN], findings: [] });
-  expect(once.holds[0].message).toContain(`${status.holds[0].reason}: made up`);
-  expect(rewrite(once, changes)).toEqual(once);
-});
+])(
+  'one hold stands in for that with %s, and a second run changes nothing',
+  (_, status, changes) => {
+    const once = rewrite(status, changes);
+    expect(once).toMatchObject({ holds: [STAND_IN], findings: [] });
+    expect(once.holds[0].message).toContain(`${status.holds[0].reason}: made up`);
+    expect(rewrite(once, changes)).toEqual(once);
+  },
+);
 
 test('a known hold stays as it is, beside a stand-in that keeps the budget and the remedy', () => {
   const known = hold('FatalXid');
@@ -80,5 +83,8 @@ test.each([
     gpuNode: { status: { ...node.boot, vendor, gpus: [], findings: [], orderResults: [] } },
   };
   node.plan();
-  expect(node.statusOf(uuid)).toMatchObject({ health, holds: reasons.map((reason) => ({ reason })) });
+  expect(node.statusOf(uuid)).toMatchObject({
+    health,
+    holds: reasons.map((reason) => ({ reason })),
+  });
 });

@@ -31,7 +31,8 @@ describe.skipIf(await lacksEarlierRelease())('with the earlier release', () => {
     agent.program = EARLIER.program;
     await expect(agent.start()).rejects.toThrow(/is no state file of this release/);
     const crds = scratchFile((await execa(process.execPath, [EARLIER.program, 'crds'])).stdout);
-    const prepare = (...args) => gpuwarden(['prepare-rollback', ...args, '--state-file', stateFile]);
+    const prepare = (...args) =>
+      gpuwarden(['prepare-rollback', ...args, '--state-file', stateFile]);
     const before = holds();
     expect(await prepare(scratchFile('mode: observe'))).toMatchObject({
       exitCode: 2,
