@@ -1,3 +1,4 @@
+import { allocatedDevices } from '../../model/resources/dra.ts';
 import { hasHold, holdsInForce } from '../../model/resources/gpu.ts';
 import { MINUTE } from '../../model/time.ts';
 import { claimsOn, isLasting, type Snapshot } from '../invariants/snapshot.ts';
@@ -5,7 +6,7 @@ import type { AuthoredAction } from './journal.ts';
 
 /** One of each has to happen in this time, or the run has proved too little. */
 const TIME_FOR_ONE_MS = 3 * MINUTE;
-/** The same for work that takes a certain injection. A shorter run needs none. */
+/** The same for work that takes longer, or a certain injection. A shorter run needs none. */
 const TIME_FOR_RARE_ONE_MS = 10 * MINUTE;
 
 type Counts = (action: AuthoredAction, snapshot: Snapshot) => boolean;
@@ -46,6 +47,11 @@ const RARE_WORK: Record<string, Counts> = {
       ({ uuid, faults }) =>
         faults.some(({ wasLeftUnacted, curedAt }) => wasLeftUnacted && !curedAt) &&
         claimsOn(snapshot, uuid).some(({ metadata }) => metadata.name === action.pod),
+    ),
+  'pods that got several GPUs from the pool': (action, { claims }) =>
+    action.kind === 'Binding' &&
+    claims.some(
+      (claim) => claim.metadata.name === action.pod && allocatedDevices(claim).length > 1,
     ),
   'holds that outlasted their Node': (action) =>
     action.kind === 'Gpu' &&

@@ -2,7 +2,7 @@ import { pause } from '../../adapters/timing.ts';
 import { gpuName } from '../../model/gpu-uuid.ts';
 import { hasHold, holdsInForce, isInService } from '../../model/resources/gpu.ts';
 import { MANAGED_BY_LABEL } from '../../model/resources/metadata.ts';
-import { SECOND } from '../../model/time.ts';
+import { MINUTE, SECOND } from '../../model/time.ts';
 import { cardOf, claimsOn, publishedNames, subjectOf, type Card } from '../invariants/snapshot.ts';
 import { AMD_NODE, NODE_NAMES, type Testbed } from './testbed.ts';
 import type { Random } from './random.ts';
@@ -10,6 +10,7 @@ import type { Fault } from './hardware.ts';
 import type { Users } from './users.ts';
 
 const POD_START_MS = 15 * SECOND;
+const POOL_PATIENCE_MS = 3 * MINUTE;
 const WRONG_EVICTION_MS = 5 * SECOND;
 const APPLICATION_XID = 13;
 /** Than a person's request ever has on a node. */
@@ -44,7 +45,8 @@ export class Workload {
   async run(random: Random): Promise<void> {
     const [first, second] = NODE_NAMES;
     const tasks: Task[] = [
-      (random) => this.#underPod(random, isBuiltInNvidia, (uuid) => this.#break(uuid, 'FatalXid')),
+      (random) =>
+        this.#underPod(random, isBuiltInNvidia, (uuid, pod) => this.#break(uuid, 'FatalXid', pod)),
       (random) => this.#breakAny(random),
       (random) => this.#loseFabricGpu(random),
       (random) => this.#breakAmd(random),
@@ -150,9 +152,17 @@ export class Workload {
   }
 
   /** Sees the fault through to its end. */
-  #break(uuid: string, fault: Fault): Promise<void> {
-    this.#testbed.hardware.break(uuid, fault);
-    return this.#awaitRepair(uuid, fault);
+  async #break(uuid: string, fault: Fault, pod?: string): Promise<void> {
+    const testbed = this.#testbed;
+    testbed.hardware.break(uuid, fault);
+    if (pod) {
+      // A controller whose cache lacked the pod at the time of the fault lets it finish.
+      const isSpared = () =>
+        testbed.statusOf(uuid)?.deferred.some(({ cause }) => cause === 'History');
+      await testbed.until(`${pod} to go or be spared`, () => !this.#users.pod(pod) || isSpared());
+      await this.#users.deletePod(pod);
+    }
+    await this.#awaitRepair(uuid, fault);
   }
 
   async #awaitRepair(uuid: string, fault: Fault): Promise<void> {
@@ -226,16 +236,22 @@ export class Workload {
     return true;
   }
 
-  /** The pool and the nodes have room for it, so a pod that is stranded keeps the run from ending. */
+  /**
+   * While faults and other pods keep taking its GPUs, its owner may give up. After that the pool
+   * and the nodes have room for it, so a pod that is stranded keeps the run from ending.
+   */
   async #awaitPool(random: Random): Promise<boolean> {
     const users = this.#users;
     const pod = await users.createPodForPool(MORE_GPUS);
-    await this.#testbed.until(`GPUs for ${pod}`, () => this.#testbed.journal.boundPods.has(pod));
+    const isServed = () => this.#testbed.journal.boundPods.has(pod);
+    const deadline = performance.now() + POOL_PATIENCE_MS;
+    const givesUp = () => performance.now() > deadline && !this.#ending.signal.aborted;
+    await this.#testbed.until(`GPUs for ${pod}`, () => isServed() || givesUp());
     await this.#rest(random, 3, 12);
     await users.deletePod(pod);
     // Long enough for its GPUs to go back.
     await this.#rest(random, 10, 30);
-    return true;
+    return isServed();
   }
 
   /** It may be gone before its GPU has come. */
