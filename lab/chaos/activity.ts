@@ -23,11 +23,6 @@ const WORK: Record<string, Counts> = {
     holdsInForce(action.before?.status).length > 0 &&
     action.after?.status?.holds.length === 0 &&
     !action.after.status.retiredAt,
-  'AMD GPUs held for a fault': (action) =>
-    action.kind === 'Gpu' &&
-    action.after?.status?.vendor === 'AMD' &&
-    hasHold(action.after.status, 'UncorrectableError') &&
-    !hasHold(action.before?.status, 'UncorrectableError'),
   evictions: (action) => action.kind === 'Eviction',
   resets: (action) => action.kind === 'HostStep' && action.step === 'Reset',
   'removals from a host': (action) => action.kind === 'HostStep' && action.step === 'Remove',
@@ -39,6 +34,11 @@ const WORK: Record<string, Counts> = {
 };
 
 const RARE_WORK: Record<string, Counts> = {
+  'AMD GPUs held for a fault': (action) =>
+    action.kind === 'Gpu' &&
+    action.after?.status?.vendor === 'AMD' &&
+    hasHold(action.after.status, 'UncorrectableError') &&
+    !hasHold(action.before?.status, 'UncorrectableError'),
   'writes in observe mode': ({ author }) => author?.mode === 'observe',
   'writes by a skewed clock': ({ author }) => author?.hasSkewedClock === true,
   'pods that started on old evidence': (action, snapshot) =>

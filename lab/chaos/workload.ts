@@ -11,6 +11,7 @@ import type { Users } from './users.ts';
 
 const POD_START_MS = 15 * SECOND;
 const POOL_PATIENCE_MS = 3 * MINUTE;
+const LONGEST_RESET_MS = MINUTE;
 const WRONG_EVICTION_MS = 5 * SECOND;
 const APPLICATION_XID = 13;
 /** Than a person's request ever has on a node. */
@@ -105,9 +106,16 @@ export class Workload {
   /** The pod stays, since this only taints. The driver's own reset is the repair. */
   async #breakAmd(random: Random): Promise<boolean> {
     const testbed = this.#testbed;
-    const hasWorked = await this.#underPod(random, isAmd, async (uuid, pod) => {
+    let wasHeld = false;
+    await this.#underPod(random, isAmd, async (uuid, pod) => {
       testbed.hardware.break(uuid, 'UncorrectableError');
-      await this.#awaitVerdict(uuid);
+      // Worse faults may keep it out of the budget for longer than a reset can last.
+      const deadline = performance.now() + LONGEST_RESET_MS;
+      await testbed.until(
+        `the hold of ${uuid}`,
+        () => this.#isHeld(uuid) || performance.now() > deadline,
+      );
+      wasHeld = this.#isHeld(uuid);
       await this.#rest(random, 1, 8);
       testbed.hardware.finishDriverReset(uuid);
       await this.#users.deletePod(pod);
@@ -115,7 +123,7 @@ export class Workload {
     });
     // It shares the budget with NVIDIA's faults.
     await this.#rest(random, 10, 30);
-    return hasWorked;
+    return wasHeld;
   }
 
   /** A fault that is only observed, and then a pod that has to outlast the return to enforce. */
