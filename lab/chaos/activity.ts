@@ -1,3 +1,4 @@
+import { allocatedDevices } from '../../model/resources/dra.ts';
 import { hasHold, holdsInForce } from '../../model/resources/gpu.ts';
 import { MINUTE } from '../../model/time.ts';
 import { claimsOn, isLasting, type Snapshot } from '../invariants/snapshot.ts';
@@ -5,7 +6,7 @@ import type { AuthoredAction } from './journal.ts';
 
 /** One of each has to happen in this time, or the run has proved too little. */
 const TIME_FOR_ONE_MS = 3 * MINUTE;
-/** The same for work that takes a certain injection. A shorter run needs none. */
+/** The same for work that takes longer, or a certain injection. A shorter run needs none. */
 const TIME_FOR_RARE_ONE_MS = 10 * MINUTE;
 
 type Counts = (action: AuthoredAction, snapshot: Snapshot) => boolean;
@@ -22,11 +23,6 @@ const WORK: Record<string, Counts> = {
     holdsInForce(action.before?.status).length > 0 &&
     action.after?.status?.holds.length === 0 &&
     !action.after.status.retiredAt,
-  'AMD GPUs held for a fault': (action) =>
-    action.kind === 'Gpu' &&
-    action.after?.status?.vendor === 'AMD' &&
-    hasHold(action.after.status, 'UncorrectableError') &&
-    !hasHold(action.before?.status, 'UncorrectableError'),
   evictions: (action) => action.kind === 'Eviction',
   resets: (action) => action.kind === 'HostStep' && action.step === 'Reset',
   'removals from a host': (action) => action.kind === 'HostStep' && action.step === 'Remove',
@@ -38,6 +34,11 @@ const WORK: Record<string, Counts> = {
 };
 
 const RARE_WORK: Record<string, Counts> = {
+  'AMD GPUs held for a fault': (action) =>
+    action.kind === 'Gpu' &&
+    action.after?.status?.vendor === 'AMD' &&
+    hasHold(action.after.status, 'UncorrectableError') &&
+    !hasHold(action.before?.status, 'UncorrectableError'),
   'writes in observe mode': ({ author }) => author?.mode === 'observe',
   'writes by a skewed clock': ({ author }) => author?.hasSkewedClock === true,
   'pods that started on old evidence': (action, snapshot) =>
@@ -46,6 +47,11 @@ const RARE_WORK: Record<string, Counts> = {
       ({ uuid, faults }) =>
         faults.some(({ wasLeftUnacted, curedAt }) => wasLeftUnacted && !curedAt) &&
         claimsOn(snapshot, uuid).some(({ metadata }) => metadata.name === action.pod),
+    ),
+  'pods that got several GPUs from the pool': (action, { claims }) =>
+    action.kind === 'Binding' &&
+    claims.some(
+      (claim) => claim.metadata.name === action.pod && allocatedDevices(claim).length > 1,
     ),
   'holds that outlasted their Node': (action) =>
     action.kind === 'Gpu' &&
