@@ -11,7 +11,7 @@ export function collectGarbageEarly(): void {
  */
 export function compileCheaply(): void {
   setFlagsFromString('--no-turbofan --no-parallel-scavenge');
-  // Faults come days apart, and V8 would drop the code that reports them.
+  // Faults come days apart, and V8 would drop the code that handles them.
   setFlagsFromString('--no-flush-bytecode');
 }
 
@@ -21,11 +21,9 @@ export function keepMemoryFlat(): void {
   collectGarbageEarly();
 }
 
-/**
- * An agent's code runs a few times a minute. The optimising compilers would take 7 MiB and more
- * time than they save, and waking other threads for a small collection costs more than it does.
- */
+/** An agent's code runs a few times a minute, so no optimising compiler pays. They take 7 MiB. */
 export function tuneForIdling(): void {
   keepMemoryFlat();
-  setFlagsFromString('--no-turbofan --no-maglev --no-parallel-scavenge');
+  compileCheaply();
+  setFlagsFromString('--no-maglev');
 }

@@ -1,7 +1,12 @@
-import { collectDefaultMetrics, Registry } from 'prom-client';
-import type { Total } from '../model/totals.ts';
-import { fullName, type Metric } from './metric.ts';
-import { printSamples } from './print-samples.ts';
+import {
+  collectDefaultMetrics,
+  Counter,
+  Gauge,
+  Registry,
+  type Metric as Series,
+} from 'prom-client';
+import { optionsFor } from '../model/metric-description.ts';
+import { fullName, typeOf, type Description, type Metric, type Sample } from './metric.ts';
 
 // Gauges that are named like counters, which Prometheus's linter rejects.
 const MISNAMED_RUNTIME_METRICS = ['handles', 'requests', 'resources'].map(
@@ -31,12 +36,8 @@ export function expose<Snapshot>(
       const texts = [];
       // One at a time, so that each is garbage before it can reach the old heap.
       for (const metric of metrics) {
-        if (!snapshot) break;
-        const text =
-          'samples' in metric
-            ? printSamples(metric, metric.samples(snapshot))
-            : await printTotal(fullName(metric), metric.total(snapshot));
-        if (text) texts.push(text);
+        const series = snapshot && (await collect(metric, snapshot));
+        if (series) texts.push(await print(fullName(metric), series));
       }
       for (const { name } of registry.getMetricsAsArray())
         texts.push(await registry.getSingleMetricAsString(name));
@@ -45,10 +46,28 @@ export function expose<Snapshot>(
   };
 }
 
-/** Nothing for a metric that has no series. */
-async function printTotal(name: string, total: Total | undefined): Promise<string | undefined> {
-  if (!total || (await total.get()).values.length === 0) return undefined;
+function print(name: string, series: Series): Promise<string> {
   const registry = new Registry();
-  registry.registerMetric(total);
+  registry.registerMetric(series);
   return registry.getSingleMetricAsString(name);
+}
+
+/** Nothing for a metric that has no series. */
+async function collect<Snapshot>(metric: Metric<Snapshot>, snapshot: Snapshot) {
+  if ('samples' in metric) return fromSamples(metric, metric.samples(snapshot));
+  const total = metric.total(snapshot);
+  return total && (await total.get()).values.length > 0 ? total : undefined;
+}
+
+function fromSamples(description: Description, all: Sample[]): Counter | Gauge | undefined {
+  const samples = all.filter(({ value }) => value !== undefined);
+  // The library would print a metric without labels as 0.
+  if (samples.length === 0) return undefined;
+  const options = { ...optionsFor(description), registers: [] };
+  const series = typeOf(description) === 'counter' ? new Counter(options) : new Gauge(options);
+  for (const { labels = {}, value } of samples) {
+    if (series instanceof Gauge) series.set(labels, value ?? NaN);
+    else series.inc(labels, Math.max(value ?? 0, 0));
+  }
+  return series;
 }

@@ -14,8 +14,6 @@ export class EvidenceRecorder {
   /** Kept past a loss, since a lost GPU cannot be asked for its serial. */
   #last: { readings: Evidence['readings']; readAt: string } | undefined;
   #takenFor = '';
-  /** Set if the fault has passed with nothing done to the GPU. */
-  #passedAt: string | undefined;
 
   constructor(restored: Evidence | undefined, findings: Finding[]) {
     this.evidence = restored;
@@ -31,10 +29,7 @@ export class EvidenceRecorder {
   noteFindings(findings: Finding[], now: number): void {
     const wasBroken = this.#isBroken;
     this.#isBroken = isBroken(healthOf(findings));
-    if (wasBroken && !this.#isBroken) {
-      if (this.#state === 'open' && !this.evidence?.bugReport) this.#passedAt = isoTime(now);
-      this.#state = 'closed';
-    }
+    if (wasBroken && !this.#isBroken) this.#state = 'closed';
     if (!this.#isBroken) return;
     const hasLaterReadings = (this.#last?.readAt ?? '') > (this.evidence?.since ?? '');
     const occasion = `${hasLaterReadings} ${findings.map(findingKey).join()}`;
@@ -55,15 +50,6 @@ export class EvidenceRecorder {
     const isNews = !sameJson({ ...taken, readAt: '' }, { ...this.evidence, readAt: '' });
     if (isNews) this.evidence = taken;
     this.#state = 'open';
-    this.#passedAt = undefined;
-  }
-
-  /**
-   * The controller has copied a fault's evidence while it lasted, and each one that is left in the
-   * report makes the next fault's write slower. What was taken for an order stays.
-   */
-  dropIfPassedBefore(time: string): void {
-    if (this.#passedAt !== undefined && this.#passedAt < time) this.evidence = undefined;
   }
 
   noteBugReport(bugReport: BugReport): void {

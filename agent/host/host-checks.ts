@@ -195,13 +195,10 @@ export class HostChecks {
 
   /** What is known now. It reads nothing. */
   report(now = clock.now()): HostReport {
-    const seen = this.inventory.all().map((slot) => ({ slot, gpu: slot.report(now) }));
-    const incidentStarts = seen.map(({ gpu }) => gpu.evidence?.since ?? '');
-    const latestIncident = incidentStarts.sort().at(-1) ?? '';
-    const gpus = seen.map(({ slot, gpu }) => {
+    const gpus = this.inventory.all().map((slot) => {
+      const gpu = slot.report(now);
       const custom = gpu.uuid && gpu.presence !== 'Removed' ? this.custom.findingsOn(gpu.uuid) : [];
       gpu.findings = [...gpu.findings, ...custom];
-      gpu.evidence = slot.evidenceAsOf(latestIncident);
       return gpu;
     });
     const blindSpots = [

@@ -5,7 +5,7 @@ import { failOverdueReset } from '../../checks/log/overdue-reset.ts';
 import { isPastStorm } from '../../checks/log/xid-storm.ts';
 import { checkBus, checkDriver } from '../../checks/visibility.ts';
 import { clock } from '../../model/clock.ts';
-import type { BugReport, Evidence } from '../../model/evidence.ts';
+import type { BugReport } from '../../model/evidence.ts';
 import { dated, type Finding, type Observation } from '../../model/finding.ts';
 import type {
   GpuReadings,
@@ -92,12 +92,6 @@ export class Slot {
 
   keepEvidence(): void {
     this.#evidence.take(this.report(clock.now()).findings, clock.now());
-  }
-
-  /** Its evidence, now that the node's latest incident began at this time. */
-  evidenceAsOf(latestIncident: string): Evidence | undefined {
-    this.#evidence.dropIfPassedBefore(latestIncident);
-    return this.#evidence.evidence;
   }
 
   /** Of its latest incident. */

@@ -20,13 +20,13 @@ export interface Task {
 /** `readings` counts how often a whole host was read. */
 export type Played = Record<Profile, Decisions> & { readings: number };
 
-function standIn(filter: RegExp, file: string): Plugin {
-  return {
-    name: file,
-    setup: (bundler) =>
-      bundler.onResolve({ filter }, () => ({ path: join(import.meta.dirname, file) })),
-  };
-}
+const readDevicesAtOnce: Plugin = {
+  name: 'read-devices-at-once',
+  setup: (bundler) =>
+    bundler.onResolve({ filter: /\/device-read\.ts$/ }, () => ({
+      path: join(import.meta.dirname, 'world/files.ts'),
+    })),
+};
 
 /** Plays the faults through the agent's checks and the controller's policy, in a thread of its own. */
 export async function play(
@@ -39,10 +39,7 @@ export async function play(
       execa: join(import.meta.dirname, 'world/programs.ts'),
       'node:fs/promises': join(import.meta.dirname, 'world/files.ts'),
     },
-    plugins: [
-      standIn(/\/device-read\.ts$/, 'world/files.ts'),
-      standIn(/\/probe-process\.ts$/, 'world/programs.ts'),
-    ],
+    plugins: [readDevicesAtOnce],
     bundle: true,
     platform: 'node',
     write: false,

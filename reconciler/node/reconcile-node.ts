@@ -121,7 +121,9 @@ async function storePlans(
     const generation = gpu?.metadata.generation ?? 1;
     const conditions = conditionsOf(status, gpu?.status?.conditions, generation, now);
     const notices = describeChanges(gpu?.status, status);
-    gpus.push(await storeStatus(context, gpu, { ...status, conditions }, notices));
+    // On Node 20, a spread that adds a field leaves garbage in the old heap, here for every GPU.
+    const next = Object.assign({}, status, { conditions });
+    gpus.push(await storeStatus(context, gpu, next, notices));
     announceHolds(context, gpu?.status, status);
   }
   return gpus;

@@ -1,8 +1,6 @@
-// Stands in for execa and probe-process.ts in the replay's bundle. A year takes too many programs
-// to start them, so their text comes from the lab's simulators within this thread.
+// Stands in for execa in the replay's bundle. A year takes too many programs to start them, so
+// their text comes from the lab's simulators within this thread.
 import { readFromMemory } from '../../../adapters/host/kernel-files.ts';
-import type { ProbeProcess } from '../../../adapters/host/probe-process.ts';
-import type { Command } from '../../../adapters/host/programs.ts';
 import { sdrElist } from '../../../lab/hardware/bmc.ts';
 import { answer } from '../../../lab/hardware/nvidia-smi-commands.ts';
 import type { Reply } from '../../../lab/hardware/nvidia-smi-values.ts';
@@ -29,13 +27,6 @@ export async function execa(program: string, args: string[], { cwd = '' } = {}) 
   const reply = replies.get(command) ?? run(program, args, cwd);
   replies.set(command, reply);
   return { exitCode: reply.exitCode, all: reply.output, stdout: reply.output, stderr: '' };
-}
-
-export function startProbe([program, ...args]: Command): ProbeProcess {
-  const reply = execa(program, args);
-  return {
-    ended: reply.then(({ exitCode, all }) => ({ outcome: 'exited', exitCode, output: all })),
-  };
 }
 
 function run(program: string, args: string[], cwd: string): Reply {

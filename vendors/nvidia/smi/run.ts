@@ -1,9 +1,9 @@
+import { execa } from 'execa';
 import PQueue from 'p-queue';
 import { LIMITS } from '../../../model/limits.ts';
 import type { HostSettings } from '../../../model/settings/definitions.ts';
 import { plainLine } from '../../../model/text.ts';
 import { TIMED_OUT, within } from '../../../adapters/timing.ts';
-import { startProbe } from '../../../adapters/host/probe-process.ts';
 import { killGroup } from '../../../adapters/host/process-group.ts';
 import { TOO_MUCH_OUTPUT } from '../../../adapters/host/programs.ts';
 import { nvidiaSmiCommand } from './command.ts';
@@ -47,34 +47,45 @@ export class NvidiaSmi {
     if (this.whySuspended) return { outcome: 'unavailable', output: this.whySuspended };
     const [program, ...prefix] = nvidiaSmiCommand(this.#settings);
     // Its messages go to either stream, whatever the exit code.
-    const child = startProbe([program, ...prefix, ...args]);
+    const child = execa(program, [...prefix, ...args], {
+      all: true,
+      detached: true,
+      reject: false,
+      stdin: 'ignore',
+      maxBuffer: LIMITS.toolOutputSize,
+    });
     const kill = () => killGroup(child.pid);
     this.processGroup = child.pid;
     process.once('exit', kill);
-    void child.ended.then(() => {
+    void child.then(() => {
       process.off('exit', kill);
       this.processGroup = undefined;
     });
-    const result = await within(timeoutMs, child.ended);
+    const result = await within(timeoutMs, child);
     if (result === TIMED_OUT) {
       const output = `nvidia-smi (process ${child.pid}) did not return within ${timeoutMs / 1000}s`;
       this.#hung = { outcome: 'hung', output };
       // On a wedged driver it outlives even this signal.
       kill();
-      void child.ended.then(() => (this.#hung = undefined));
+      void child.then(() => (this.#hung = undefined));
       return { outcome: 'hung', output };
     }
-    if (result.outcome === 'flooded')
+    if (result.code === 'ENOENT') {
+      return {
+        outcome: 'unavailable',
+        output: `${program} was not found; give its path with --nvidia-smi`,
+      };
+    }
+    if (result.isMaxBuffer)
       return { outcome: 'unavailable', output: `${program} ${TOO_MUCH_OUTPUT}` };
-    if (result.outcome === 'failed') {
-      const problem =
-        result.cause === 'ENOENT'
-          ? 'was not found; give its path with --nvidia-smi'
-          : `could not run: ${result.cause}`;
-      return { outcome: 'unavailable', output: `${program} ${problem}` };
+    if (result.exitCode === undefined) {
+      return {
+        outcome: 'unavailable',
+        output: `${program} could not run: ${result.code ?? result.signal}`,
+      };
     }
     // Every line costs its readers time, however short it is.
-    const output = result.output.replace(/\n[\r\n]+/g, '\n').trimEnd();
+    const output = result.all.replace(/\n[\r\n]+/g, '\n');
     if (output.split('\n', LIMITS.smiOutputLines + 1).length > LIMITS.smiOutputLines) {
       const tooMuch = `printed more than the limit of ${LIMITS.smiOutputLines} lines`;
       return { outcome: 'unavailable', output: `${program} ${tooMuch}` };
