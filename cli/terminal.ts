@@ -17,3 +17,7 @@ export function sectionLines({ title, header, rows, note }: Section): string[] {
   );
   return ['', safe(title), ...lines, ...(note ? [`  ${note}`] : [])];
 }
+
+export function say(line: string): void {
+  process.stdout.write(`${safe(line)}\n`);
+}

@@ -23,7 +23,7 @@ import { sameJson } from '../../model/same-json.ts';
 import { SECOND } from '../../model/time.ts';
 import { clientFor, type ClusterChoice } from '../connect.ts';
 import { shutdownSignal } from '../shutdown-signal.ts';
-import { safe } from '../terminal.ts';
+import { safe, say } from '../terminal.ts';
 import { drainProgress, isUnderPlugin, type DrainProgress } from './drain-progress.ts';
 import { findTarget, gpusOf, isOnNode } from './target.ts';
 
@@ -40,7 +40,6 @@ interface Watched {
   isOfNode: boolean;
 }
 
-const say = (line: string) => process.stdout.write(`${safe(line)}\n`);
 const warn = (line: string) => process.stderr.write(`gpuwarden: ${safe(line)}\n`);
 
 /** Returns the exit code. */

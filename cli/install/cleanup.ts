@@ -15,7 +15,7 @@ import { isOnDemand } from '../../model/resources/pool-offer.ts';
 import { findFinalizers, findLeftovers, type Leftover } from '../../reconciler/node/leftovers.ts';
 import { findOffers, findPlaceholders } from '../../reconciler/on-demand/leftovers.ts';
 import { clientFor, type ClusterChoice } from '../connect.ts';
-import { safe } from '../terminal.ts';
+import { safe, say } from '../terminal.ts';
 import { VENDOR_PROFILES } from '../vendor-profiles.ts';
 import { warnUnreadable } from '../warn-unreadable.ts';
 
@@ -23,8 +23,6 @@ interface Options extends ClusterChoice {
   namespace?: string;
   dryRun?: boolean;
 }
-
-const say = (line: string) => process.stdout.write(`${safe(line)}\n`);
 
 export async function cleanup({
   namespace = ownNamespace(),

@@ -3,8 +3,14 @@ import type { KubeClient } from '../../adapters/kube/client.ts';
 import { listIfServed } from '../../adapters/kube/list-if-served.ts';
 import { clock } from '../../model/clock.ts';
 import { ACTIVE_CHECKS } from '../../model/resources/active-check.ts';
-import { GPU_PAUSES, GPU_SILENCES } from '../../model/resources/controls.ts';
-import { drainEvicts, NODES, type Node } from '../../model/resources/core.ts';
+import { GPU_PAUSES, GPU_SILENCES, hasExpired } from '../../model/resources/controls.ts';
+import {
+  drainEvicts,
+  MAINTENANCE_ANNOTATION,
+  MAINTENANCE_UNTIL_ANNOTATION,
+  NODES,
+  type Node,
+} from '../../model/resources/core.ts';
 import { DEVICE_TAINT_RULES, type DeviceTaintRule } from '../../model/resources/dra.ts';
 import { GPU_NODES, type GpuNode } from '../../model/resources/gpu-node.ts';
 import {
@@ -69,10 +75,13 @@ export async function findChanges(client: KubeClient, earlier: EarlierCrds): Pro
     listIfServed(client, DEVICE_TAINT_RULES, { labelSelector: GPU_LABEL }),
   ]);
   const knowsNoEvict = hasField(earlier(GPUS, 'spec'), 'maintenance', 'evict');
-  const drainedNodes = knowsNoEvict ? [] : nodes.filter((node) => !drainEvicts(node));
+  const drainedNodes = knowsNoEvict ? [] : nodes.filter(isDrainedWithoutEvicting);
   const drainedGpus = knowsNoEvict
     ? []
-    : gpus.filter(({ spec }) => spec?.maintenance?.evict === false);
+    : gpus.filter(
+        ({ spec }) =>
+          spec?.maintenance?.evict === false && !hasExpired(spec.maintenance.until, clock.now()),
+      );
   const drainedNames = new Set(drainedNodes.map(({ metadata }) => metadata.name));
   const reports = new Map(gpuNodes.map(({ metadata, status }) => [metadata.name, status]));
 
@@ -98,6 +107,15 @@ export async function findChanges(client: KubeClient, earlier: EarlierCrds): Pro
     ...rules.flatMap((rule) => keepRule(target, rule)),
     ...nodes.flatMap((node) => endPauses(client, node)),
   ];
+}
+
+function isDrainedWithoutEvicting(node: Node): boolean {
+  const { annotations = {} } = node.metadata;
+  return (
+    annotations[MAINTENANCE_ANNOTATION] !== undefined &&
+    !hasExpired(annotations[MAINTENANCE_UNTIL_ANNOTATION], clock.now()) &&
+    !drainEvicts(node)
+  );
 }
 
 export function describeStandIn({ status, replaced }: ReturnType<typeof earlierStatus>): string[] {

@@ -11,6 +11,8 @@ import { hasField, withKnownWords, type Schema } from './earlier-crds.ts';
 /** In every release, this hold taints, starts no repair by itself, and is ended only by a person. */
 export const STAND_IN_REASON = 'HardwareCheckFailed';
 
+type Replaced = Pick<Hold, 'reason' | 'message' | 'remedy' | 'budget'>;
+
 interface Surroundings {
   /** The earlier release's schema of a Gpu's status. */
   schema: Schema | undefined;
@@ -34,7 +36,7 @@ export function earlierStatus(status: GpuStatus, surroundings: Surroundings) {
   const ofDeletedNode = dropsDeletedNode
     ? (status.onDeletedNode?.holds ?? []).map((hold): Hold => ({ ...hold, remedy: 'Replace' }))
     : [];
-  const replaced = [...lost, ...ofDeletedNode];
+  const replaced = [...lost, ...ofDeletedNode, ...unstoredDrain(status, surroundings)];
   const next = { ...status, onDeletedNode: dropsDeletedNode ? undefined : status.onDeletedNode };
   if (replaced.length > 0) {
     const kept = status.holds.filter((hold) => !lost.includes(hold));
@@ -62,7 +64,14 @@ function wouldBeLost(hold: Hold, { findings }: GpuStatus, surroundings: Surround
   );
 }
 
-function standInFor(holds: Hold[], now: number): Hold {
+/** A drain has no hold yet in observe mode, or if it came after the controller had stopped. */
+function unstoredDrain({ holds, retiredAt }: GpuStatus, { losesDrain }: Surroundings): Replaced[] {
+  const isHeld = holds.some(({ reason }) => reason === 'Maintenance' || reason === STAND_IN_REASON);
+  if (!losesDrain || isHeld || retiredAt) return [];
+  return [{ reason: 'Maintenance', message: 'a drain with --no-evict', remedy: 'None' }];
+}
+
+function standInFor(holds: Replaced[], now: number): Hold {
   const reasons = holds.map(({ reason, message }) => `${reason}: ${message}`);
   return {
     owner: 'Check',

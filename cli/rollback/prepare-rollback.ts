@@ -10,7 +10,7 @@ import { AGENT_LEASE_LABEL } from '../../model/resources/core.ts';
 import { GPU_NODES } from '../../model/resources/gpu-node.ts';
 import { GPUS } from '../../model/resources/gpu.ts';
 import { clientFor, type ClusterChoice } from '../connect.ts';
-import { safe } from '../terminal.ts';
+import { safe, say } from '../terminal.ts';
 import { describeStandIn, findChanges, findMisreadSpecs, type Change } from './changes.ts';
 import { readEarlierCrds, withKnownWords, type EarlierCrds } from './earlier-crds.ts';
 import { earlierStatus } from './earlier-status.ts';
@@ -19,8 +19,6 @@ interface Options extends ClusterChoice {
   stateFile?: string;
   dryRun?: boolean;
 }
-
-const say = (line: string) => process.stdout.write(`${safe(line)}\n`);
 
 export async function prepareRollback(crdsPath: string, options: Options): Promise<void> {
   const { stateFile, dryRun = false, ...choice } = options;

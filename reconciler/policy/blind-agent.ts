@@ -8,7 +8,10 @@ import type { NodeFacts } from './node-facts.ts';
  */
 export function withoutBlindAgent(facts: NodeFacts): NodeFacts {
   const report = facts.gpuNode?.status;
+  if (!report || report.vendor) return facts;
+  // A node's name can pass from one vendor's server to another's.
   const isBlind =
-    report && !report.vendor && !report.gpus.some(isPresent) && facts.storedUuids.some(hasShortId);
+    report.gpus.every((gpu) => !isPresent(gpu) && (!gpu.uuid || hasShortId(gpu.uuid))) &&
+    facts.storedUuids.some((uuid) => hasShortId(uuid) && !facts.gpu(uuid)?.status?.retiredAt);
   return isBlind ? { ...facts, gpuNode: undefined, isAgentAlive: false } : facts;
 }

@@ -26,7 +26,7 @@ test('the CRDs', async () => {
 
 test('the help of every command', async () => {
   const { stdout: overview } = await gpuwarden(['--help']);
-  const commands = [...overview.matchAll(/^ {2}(?!help)([a-z]+) /gm)].map(([, name]) => name);
+  const commands = [...overview.matchAll(/^ {2}(?!help|-)([a-z-]+) /gm)].map(([, name]) => name);
   const pages = [overview];
   for (const command of commands) pages.push((await gpuwarden([command, '--help'])).stdout);
   await expect(`${pages.join('\n\n')}\n`).toMatchFileSnapshot('help.txt');

@@ -42,6 +42,14 @@ test.each([
   },
 );
 
+test('a drain that has no hold yet gets the stand-in too, unless its GPU is retired', () => {
+  const once = rewrite({}, { losesDrain: true });
+  expect(once.holds).toMatchObject([STAND_IN]);
+  expect(rewrite(once, { losesDrain: true })).toEqual(once);
+  expect(rewrite({ retiredAt: isoTime(START) }, { losesDrain: true }).holds).toEqual([]);
+  expect(rewrite({}).holds).toEqual([]);
+});
+
 test('a known hold stays as it is, beside a stand-in that keeps the budget and the remedy', () => {
   const known = hold('FatalXid');
   const kept = { budget: 'Hardware', remedy: 'Replace' };
@@ -87,4 +95,17 @@ test.each([
     health,
     holds: reasons.map((reason) => ({ reason })),
   });
+});
+
+test("a GPU that leaves the bus is lost, though another vendor's was once on its node", () => {
+  const former = 'GPU-0a1b2c3d00004000';
+  const node = new MadeUpNode(1);
+  const lost = node.status();
+  const retired = { ...lost, uuid: former, pciAddress: undefined, retiredAt: isoTime(START) };
+  node.facts = {
+    storedUuids: [lost.uuid, former],
+    gpu: (uuid) => ({ metadata: {}, status: uuid === former ? retired : lost }),
+  };
+  Object.assign(node.gpu(), { presence: 'Missing', findings: [finding('GpuMissing')] });
+  expect(node.plan()).toEqual(['ForceEvict GpuMissing']);
 });
