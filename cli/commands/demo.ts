@@ -64,7 +64,7 @@ function printInvitation(
 The lab stays up until you press Ctrl-C.
 
   Status page         http://${controller.metricsAddress}/
-  Prometheus          ${prometheusUrl}
+  Prometheus API      ${prometheusUrl}/api/v1/alerts
   Controller metrics  http://${controller.metricsAddress}/metrics
   Agent metrics       http://${node.agent.metricsAddress}/metrics
   Logs                ${supervisor.logFolder}

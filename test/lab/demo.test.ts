@@ -161,7 +161,10 @@ test(
     );
     expect(evictions.map(({ involvedObject }) => involvedObject.name)).toEqual(['train-a']);
 
-    const prometheus = /Prometheus +(http\S+)/.exec(output())[1];
+    // conda-forge's Prometheus has no web pages, so the link is to its API.
+    const alerts = /Prometheus API +(http\S+)/.exec(output())[1];
+    expect((await fetch(alerts)).status).toBe(200);
+    const prometheus = new URL(alerts).origin;
     const ask = async (query) =>
       (
         await (await fetch(`${prometheus}/api/v1/query?${new URLSearchParams({ query })}`)).json()
