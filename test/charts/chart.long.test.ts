@@ -7,6 +7,7 @@ import { CONTROLLER_SETTINGS } from '../../model/settings/definitions.ts';
 import { resolveSettings } from '../../model/settings/resolve.ts';
 import { fabricSetUp as checkFabricSettings } from '../../cli/fabric.ts';
 import { gpuwarden, scratchFile, scratchFolder } from '../support/cli.ts';
+import { commandsFor } from '../support/cluster-commands.ts';
 import { TestCluster } from '../support/cluster.ts';
 import { fabricSetUp, wanting } from '../support/fabric.ts';
 import { CHART, helm, objectsIn, render, TAKE_OVER } from '../support/helm.ts';
@@ -206,9 +207,7 @@ describe('installed', () => {
 
     await controller.stop();
     await run('uninstall', 'gpuwarden');
-    const { stdout } = await gpuwarden(['cleanup'], {
-      env: { KUBECONFIG: cluster.lab.cluster.kubeconfig },
-    });
+    const { stdout } = await commandsFor(cluster).attempt('cleanup');
     expect(stdout).toContain(`Removed the finalizer of the ComposabilityRequest ${request}`);
     const kept = [...(await cluster.list('requests')), ...(await cluster.list('resources'))];
     expect(kept.map(({ metadata }) => [metadata.finalizers, metadata.deletionTimestamp])).toEqual(

@@ -2,7 +2,8 @@
 import { readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { parse, stringify } from 'yaml';
-import { gpuwarden, scratchFile } from '../support/cli.ts';
+import { scratchFile } from '../support/cli.ts';
+import { commandsFor } from '../support/cluster-commands.ts';
 import { resetsOn, TestCluster } from '../support/cluster.ts';
 import { CHART, helm } from '../support/helm.ts';
 
@@ -13,7 +14,7 @@ const [OBSERVE, CANARY] = [...guide.matchAll(/```yaml\n([^`]+)```/g)].map(([, te
   parse(text),
 );
 
-const run = (...args) => gpuwarden(args, { env: { KUBECONFIG: cluster.lab.cluster.kubeconfig } });
+const { attempt } = commandsFor(cluster);
 
 /** Returns the flags of the controller and of an agent. */
 async function release(command, values) {
@@ -54,9 +55,9 @@ test(
     canary.host.logXid(faulty, 48);
     other.host.logXid(other.uuids[0], 48);
     await expect
-      .poll(async () => (await run('status')).stdout)
+      .poll(async () => (await attempt('status')).stdout)
       .toMatch(new RegExp(`${short} +${canary.name} +Faulty +would ForceEvict \\(ObserveMode\\)`));
-    expect((await run('explain', short)).stdout).toContain('Xid 48');
+    expect((await attempt('explain', short)).stdout).toContain('Xid 48');
     expect(await cluster.list('rules')).toEqual([]);
 
     await upgrade({ ...OBSERVE, ...CANARY });
@@ -66,9 +67,9 @@ test(
     expect(resetsOn(canary)).toHaveLength(1);
     expect(await cluster.isRunning(pods.other)).toBe(true);
 
-    await run('drain', short, '--reason', 'testing gpuwarden', '--for', '10m');
+    await attempt('drain', short, '--reason', 'testing gpuwarden', '--for', '10m');
     await cluster.expectTaints(canary, ['gpu-0 maintenance=Maintenance:NoSchedule']);
-    await run('undrain', short);
+    await attempt('undrain', short);
     await cluster.expectTaints(canary, []);
 
     await upgrade({ ...OBSERVE, mode: 'enforce' });

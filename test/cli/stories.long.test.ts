@@ -4,12 +4,13 @@ import { expect, onTestFinished, test } from 'vitest';
 import { builtFile } from '../../lab/built-file.ts';
 import { gpuClaim, gpuPod } from '../../lab/cluster/manifests.ts';
 import { newGpuCard } from '../../lab/hardware/host-tree.ts';
-import { gpuwarden, scratchFolder } from '../support/cli.ts';
+import { scratchFolder } from '../support/cli.ts';
+import { commandsFor } from '../support/cluster-commands.ts';
 import { PATHS, TestCluster } from '../support/cluster.ts';
 
 const cluster = new TestCluster({ controller: { resetting: 'none' } });
-const run = (...args) => gpuwarden(args, { env: { KUBECONFIG: cluster.lab.cluster.kubeconfig } });
-const asJson = async (...args) => JSON.parse((await run(...args, '-o', 'json')).stdout);
+const { attempt } = commandsFor(cluster);
+const asJson = async (...args) => JSON.parse((await attempt(...args, '-o', 'json')).stdout);
 
 test('explain tells the same story for a UUID, its start, the node and the evicted pod', async () => {
   const node = await cluster.addNode();
@@ -23,7 +24,7 @@ test('explain tells the same story for a UUID, its start, the node and the evict
   await cluster.expectTaints(node, ['gpu-0 unhealthy=FatalXid:NoSchedule']);
 
   for (const what of [uuid, uuid.slice(4, 10), node.name, pod, `pod/${pod}`, `default/${pod}`]) {
-    const { stdout } = await run('explain', what);
+    const { stdout } = await attempt('explain', what);
     expect(stdout).toContain(node.host.xidLine(uuid, 48));
     expect(stdout).toMatch(
       /Policy .* Faulty, with the remedy Reset and by default the action ForceEvict/,
@@ -100,7 +101,7 @@ test('no text from a host or a person reaches the terminal as a control code', a
     ['status', '-o', 'json'],
     ['explain', uuid, '-o', 'json'],
   ]) {
-    const { stdout } = await run(...args);
+    const { stdout } = await attempt(...args);
     expect(stdout).toContain('31m');
     expect(stdout.replaceAll('\n', '')).not.toMatch(/[\p{Cc}\p{Cf}]/u);
   }
@@ -117,7 +118,7 @@ test('what is unknown or could be several things is refused with the cause', asy
     [['explain', 'nothing'], '"nothing" is not known; allowed:'],
     [['status', '--context', 'other'], 'no context "other"; it has: gpuwarden-lab'],
   ]) {
-    expect(await run(...args)).toMatchObject({
+    expect(await attempt(...args)).toMatchObject({
       exitCode: 2,
       stdout: '',
       stderr: expect.stringContaining(cause),

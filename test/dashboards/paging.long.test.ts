@@ -6,7 +6,8 @@ import { expect, onTestFinished, test } from 'vitest';
 import { stringify } from 'yaml';
 import { startPrometheus } from '../../lab/prometheus.ts';
 import { waitFor } from '../../lab/wait-for.ts';
-import { gpuwarden, scratchFile, scratchFolder } from '../support/cli.ts';
+import { scratchFile, scratchFolder } from '../support/cli.ts';
+import { commandsFor } from '../support/cluster-commands.ts';
 import { TestCluster } from '../support/cluster.ts';
 import { attachedGpus } from '../support/fabric.ts';
 import { lacks } from '../support/system-programs.ts';
@@ -83,7 +84,7 @@ test.skipIf(lacks(['prometheus-alertmanager']))(
     expect(await (await fetch(annotations.runbook_url)).text()).toContain('Mitigation');
     const command = /`gpuwarden (.*)`/.exec(annotations.description)[1].split(' ');
     expect(
-      (await gpuwarden(command, { env: { KUBECONFIG: lab.cluster.kubeconfig } })).stdout,
+      (await commandsFor(cluster).attempt(...command)).stdout,
     ).toContain(blocker);
 
     await holder.stop();

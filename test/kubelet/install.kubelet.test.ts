@@ -7,7 +7,7 @@ import { DraPlugin, PLUGIN_NAMESPACE } from '../../lab/cluster/dra-plugin.ts';
 import { gpuClaim, gpuPod } from '../../lab/cluster/manifests.ts';
 import { newGpuCard } from '../../lab/hardware/host-tree.ts';
 import { SimulatedHost } from '../../lab/hardware/simulated-host.ts';
-import { gpuwarden } from '../support/cli.ts';
+import { commandsFor } from '../support/cluster-commands.ts';
 import { TestCluster } from '../support/cluster.ts';
 import { CHART, helm } from '../support/helm.ts';
 import { BASE_IMAGE } from './images.ts';
@@ -107,9 +107,7 @@ test(
       .poll(() => kubectl('get', 'pods,daemonsets,agentpools', '-o', 'name'), PATIENCE)
       .toBe('');
     expect(await cluster.taints({ name: NODE })).toEqual(taints);
-    const { stdout } = await gpuwarden(['cleanup'], {
-      env: { KUBECONFIG: lab.cluster.kubeconfig },
-    });
+    const { stdout } = await commandsFor(cluster).attempt('cleanup');
     expect(stdout).toContain(`Pods can get ${cards[0].uuid}`);
     expect(await cluster.list('rules')).toEqual([]);
     expect(await runningTasks()).toContain(neighbour);

@@ -6,7 +6,8 @@ import { parseAllDocuments } from 'yaml';
 import { gpuClaim, gpuPod } from '../../lab/cluster/manifests.ts';
 import { newGpuCard } from '../../lab/hardware/host-tree.ts';
 import { addCheck, FAIL, PASS } from '../support/active-checks.ts';
-import { gpuwarden, scratchFolder } from '../support/cli.ts';
+import { scratchFolder } from '../support/cli.ts';
+import { commandsFor } from '../support/cluster-commands.ts';
 import { TestCluster } from '../support/cluster.ts';
 import {
   DCGM_PASS,
@@ -120,10 +121,9 @@ test('a suspended check lets its times pass, and still runs when asked to', asyn
     .toBeGreaterThan(Date.parse(nextRunAt) + 1000);
   expect([check.runs, (await check.status()).round]).toEqual([[], undefined]);
 
-  const env = { KUBECONFIG: cluster.lab.cluster.kubeconfig };
-  expect((await gpuwarden(['run', check.name], { env })).exitCode).toBe(0);
+  expect((await commandsFor(cluster).attempt('run', check.name)).exitCode).toBe(0);
   await check.expectStatus({ passed: 1, round: { trigger: 'RunNow' } });
-  expect(await gpuwarden(['run', 'typo'], { env })).toMatchObject({
+  expect(await commandsFor(cluster).attempt('run', 'typo')).toMatchObject({
     exitCode: 2,
     stderr: expect.stringContaining(`the cluster has: ${check.name}`),
   });

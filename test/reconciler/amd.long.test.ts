@@ -4,7 +4,7 @@ import { amdClaim } from '../../lab/cluster/amd-dra-plugin.ts';
 import { composabilityRequest, gpuPod } from '../../lab/cluster/manifests.ts';
 import { newAmdCard } from '../../lab/hardware/simulated-amd-host.ts';
 import { addCheck, FAIL, PASS } from '../support/active-checks.ts';
-import { gpuwarden } from '../support/cli.ts';
+import { commandsFor } from '../support/cluster-commands.ts';
 import { resetsOn, TestCluster } from '../support/cluster.ts';
 import { runPluginPod, useDevicePlugin } from '../support/device-plugin.ts';
 import { fabricSetUp, wanting } from '../support/fabric.ts';
@@ -26,8 +26,7 @@ const expectRebootCondition = (node, expected) =>
     .toContainEqual(expect.objectContaining({ type: 'GpuRebootRequired', ...expected }));
 
 async function cli(...args) {
-  const env = { KUBECONFIG: cluster.lab.cluster.kubeconfig };
-  const { stdout, stderr } = await gpuwarden(args, { env });
+  const { stdout, stderr } = await commandsFor(cluster).attempt(...args);
   return stdout + stderr;
 }
 

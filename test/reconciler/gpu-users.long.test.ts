@@ -1,7 +1,7 @@
 import { expect, onTestFinished, test } from 'vitest';
 import { DevicePlugin } from '../../lab/cluster/device-plugin.ts';
 import { OPENS_NO_GPU } from '../../lab/cluster/lab-pod.ts';
-import { gpuwarden } from '../support/cli.ts';
+import { commandsFor } from '../support/cluster-commands.ts';
 import { resetsOn, TestCluster } from '../support/cluster.ts';
 import { pluginPod, useDevicePlugin } from '../support/device-plugin.ts';
 
@@ -49,8 +49,7 @@ test('network adapters under nvidia.com cordon nothing, once the kubelet has sho
   onTestFinished(() => kubelet.closeSocket());
   await cluster.expectGpu(uuid, { isolation: { mode: 'DeviceTaint' } });
   await cluster.expectNodeReasons(node, []);
-  const env = { KUBECONFIG: cluster.lab.cluster.kubeconfig };
-  expect((await gpuwarden(['doctor'], { env })).stdout).toContain('has ResourceSlices for');
+  expect((await commandsFor(cluster).attempt('doctor')).stdout).toContain('has ResourceSlices for');
 
   // Nor does it matter to them that the kubelet has gone.
   kubelet.closeSocket();

@@ -1,7 +1,7 @@
 // A job that a fault does not hit must not pay for it, and evictions have to end.
 import { expect, onTestFinished, test } from 'vitest';
 import { gpuClaim, gpuPod } from '../../lab/cluster/manifests.ts';
-import { gpuwarden } from '../support/cli.ts';
+import { commandsFor } from '../support/cluster-commands.ts';
 import { resetsOn, TestCluster } from '../support/cluster.ts';
 import { runPluginPod, useDevicePlugin } from '../support/device-plugin.ts';
 
@@ -21,8 +21,7 @@ test('a switch to enforce spares the pod that came after the Xid, and says so be
   const [later, onBadMemory] = [await cluster.runPod(survived), await cluster.runPod(confirmed)];
   node.host.setReading(confirmed, 'ecc.errors.uncorrected.volatile.total', '1');
   await cluster.expectGpu(survived, { deferred: [{ action: 'Taint', cause: 'ObserveMode' }] });
-  const env = { KUBECONFIG: cluster.lab.cluster.kubeconfig };
-  const { stdout } = await gpuwarden(['status'], { env });
+  const { stdout } = await commandsFor(cluster).attempt('status');
   expect(stdout).toMatch(/would Taint/i);
   expect(stdout).toMatch(/would ForceEvict/i);
 

@@ -1,6 +1,6 @@
 import { expect, onTestFinished, test } from 'vitest';
 import { addCheck, PASS } from '../support/active-checks.ts';
-import { gpuwarden } from '../support/cli.ts';
+import { commandsFor } from '../support/cluster-commands.ts';
 import { resetsOn, TestCluster } from '../support/cluster.ts';
 import { fabricSetUp } from '../support/fabric.ts';
 
@@ -12,7 +12,7 @@ const OPEN = 'gpuwarden_open_finding_start_timestamp_seconds';
 
 const raising = (reason, action) => ({ policy: `{reasons: {${reason}: ${action}}}` });
 const cli = async (...args) =>
-  (await gpuwarden(args, { env: { KUBECONFIG: cluster.lab.cluster.kubeconfig } })).stdout;
+  (await commandsFor(cluster).attempt(...args)).stdout;
 const openOn = async (controller, { name }) =>
   (await controller.series(OPEN, { node: name })).map(
     ({ labels }) => `${labels.reason} held=${labels.held}`,

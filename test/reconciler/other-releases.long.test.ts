@@ -2,14 +2,14 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { addCheck, FAIL } from '../support/active-checks.ts';
-import { gpuwarden } from '../support/cli.ts';
+import { commandsFor } from '../support/cluster-commands.ts';
 import { afterReadings, PATHS, resetsOn, TestCluster } from '../support/cluster.ts';
 import { standaloneHost } from '../support/standalone.ts';
 
 const cluster = new TestCluster();
 const QUICK = { schedulerSettle: '100ms', evictionNodes: 1000 };
 
-const run = (...args) => gpuwarden(args, { env: { KUBECONFIG: cluster.lab.cluster.kubeconfig } });
+const { attempt } = commandsFor(cluster);
 const setStatus = (kind, name, status) =>
   cluster.patch(kind, `${name.toLowerCase()}/status`, { status });
 
@@ -51,7 +51,7 @@ test('a hold with an unknown value taints, evicts and resets nothing, and ends o
     const hold = { ...holds[index], evictingSince: since };
     await setStatus('gpus', uuid, { health: 'Wet', holds: [hold] });
   }
-  const shown = await run('status');
+  const shown = await attempt('status');
   expect([shown.exitCode, shown.stdout]).toEqual([0, expect.stringMatching(/4 Unknown.*4 held/)]);
 
   // Our own policy would evict for this finding, but the later release has decided on it.
@@ -70,9 +70,9 @@ test('a hold with an unknown value taints, evicts and resets nothing, and ends o
   expect(await Promise.all(pods.map((pod) => cluster.isRunning(pod)))).toEqual([true, true]);
   expect(resetsOn(node)).toHaveLength(1);
 
-  expect((await run('explain', held[0])).stdout).toMatch(/CoolantLeak[^]*Only `gpuwarden undrain/);
-  expect((await run('cleanup', '--dry-run')).stdout).toContain('held for CoolantLeak');
-  expect((await run('undrain', held[1])).stdout).toMatch(/^Released [^\n]*$/);
+  expect((await attempt('explain', held[0])).stdout).toMatch(/CoolantLeak[^]*Only `gpuwarden undrain/);
+  expect((await attempt('cleanup', '--dry-run')).stdout).toContain('held for CoolantLeak');
+  expect((await attempt('undrain', held[1])).stdout).toMatch(/^Released [^\n]*$/);
   for (const uuid of [held[0], held[2], held[3]]) await cluster.release(uuid);
   await cluster.expectTaints(node, []);
 });
@@ -84,7 +84,7 @@ test('an agent starts on an unknown finding, which is not healthy, and refuses a
   const { gpus, bootId } = await cluster.report(node);
   gpus[0].findings = [laterFinding];
   await setStatus('gpuNodes', node.name, { gpus, findings: [{ ...laterFinding, check: 'pump' }] });
-  expect(await run('explain', node.name)).toMatchObject({
+  expect(await attempt('explain', node.name)).toMatchObject({
     exitCode: 0,
     stdout: expect.stringContaining('CoolantLeak'),
   });
@@ -150,11 +150,11 @@ test('a Gpu that cannot be read keeps its rule, stops no neighbour, and is named
   expect([await unreadable(), await controller.isReady()]).toEqual([1, true]);
 
   const words = expect.stringContaining(`cannot read the Gpu ${name} (status.minor: `);
-  expect(await run('status')).toMatchObject({ exitCode: 0, stdout: words });
-  expect(await run('explain', node.name)).toMatchObject({ exitCode: 0, stderr: words });
-  expect(await run('cleanup', '--dry-run')).toMatchObject({ exitCode: 0, stderr: words });
-  expect(await run('undrain', uuid)).toMatchObject({ failed: true, stderr: words });
-  expect((await run('undrain', node.uuids[1].slice(0, 12))).exitCode).toBe(0);
+  expect(await attempt('status')).toMatchObject({ exitCode: 0, stdout: words });
+  expect(await attempt('explain', node.name)).toMatchObject({ exitCode: 0, stderr: words });
+  expect(await attempt('cleanup', '--dry-run')).toMatchObject({ exitCode: 0, stderr: words });
+  expect(await attempt('undrain', uuid)).toMatchObject({ failed: true, stderr: words });
+  expect((await attempt('undrain', node.uuids[1].slice(0, 12))).exitCode).toBe(0);
 
   await setStatus('gpus', uuid, { minor: 0 });
   await expect.poll(unreadable).toBeUndefined();
@@ -195,6 +195,6 @@ test('a misspelt reason in a silence is still refused, and doctor finds a CRD wi
     () => true,
   );
   await expect
-    .poll(async () => (await run('doctor')).stdout)
+    .poll(async () => (await attempt('doctor')).stdout)
     .toMatch(/FAIL +crds .*lacks \.status\.reason=any value/);
 });

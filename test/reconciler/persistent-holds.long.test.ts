@@ -2,14 +2,14 @@
 import { expect, onTestFinished, test } from 'vitest';
 import { gpuClaim, gpuPod } from '../../lab/cluster/manifests.ts';
 import { newGpuCard } from '../../lab/hardware/host-tree.ts';
-import { gpuwarden } from '../support/cli.ts';
+import { commandsFor } from '../support/cluster-commands.ts';
 import { afterReadings, resetsOn, TestCluster } from '../support/cluster.ts';
 
 const cluster = new TestCluster({
   controller: { schedulerSettle: '100ms', budgetGpus: 100, resetting: '!no-reset' },
 });
 const NO_RESET = { labels: { 'no-reset': 'true' } };
-const run = (...args) => gpuwarden(args, { env: { KUBECONFIG: cluster.lab.cluster.kubeconfig } });
+const { attempt } = commandsFor(cluster);
 
 /** As a re-join does. The agent's pod goes with the Node, and is not back yet. */
 async function registerAgain(node, meanwhile = () => {}) {
@@ -44,7 +44,7 @@ test('holds keep waiting pods away from a Node that registers again, before its 
   const [logged, worn, drained, good] = node.uuids;
   node.host.logXid(logged, 95);
   node.host.setReading(worn, 'remapped_rows.failure', 'Yes');
-  await run('drain', drained, '--reason', 'fan');
+  await attempt('drain', drained, '--reason', 'fan');
   const taints = [
     'gpu-0 unhealthy=FatalXid:NoSchedule',
     'gpu-1 unhealthy=RemapFailure:NoSchedule',
@@ -72,7 +72,7 @@ test('holds keep waiting pods away from a Node that registers again, before its 
 
 test('a drain of the node is put back, and `undrain` still ends it', async () => {
   const node = await cluster.addNode();
-  await run('drain', node.name, '--reason', 'cables');
+  await attempt('drain', node.name, '--reason', 'cables');
   const taints = [0, 1].map((minor) => `gpu-${minor} maintenance=Maintenance:NoSchedule`);
   await cluster.expectTaints(node, taints);
   await registerAgain(node);
@@ -83,14 +83,14 @@ test('a drain of the node is put back, and `undrain` still ends it', async () =>
   const { metadata } = await cluster.get('nodes', node.name);
   expect(metadata.annotations['gpuwarden.dev/by']).toMatch(/\w/);
 
-  await run('undrain', node.name);
+  await attempt('undrain', node.name);
   await cluster.expectTaints(node, []);
 });
 
 test('another machine that takes the name inherits neither holds nor the drain', async () => {
   const node = await cluster.addNode({ gpus: 1, ...NO_RESET });
   node.host.logXid(node.uuids[0], 95);
-  await run('drain', node.name, '--reason', 'to be replaced');
+  await attempt('drain', node.name, '--reason', 'to be replaced');
   await cluster.expectGpu(node.uuids[0], { holds: [{}, {}] });
   const card = newGpuCard();
   await registerAgain(node, async () => {
@@ -112,7 +112,7 @@ test('a line that is read again counts once, and a new one counts', async () => 
   node.host.logXid(released, 64);
   await cluster.expectGpu(repaired, { holds: [], faultTimes: [expect.any(String)] });
   await cluster.expectGpu(released, { reason: 'RemapFailure' });
-  await run('undrain', released);
+  await attempt('undrain', released);
   await cluster.expectTaints(node, []);
 
   for (let round = 0; round < 2; round++) {
@@ -140,7 +140,7 @@ test('an acknowledged remap failure stays so after a reboot, and another fault d
   const [uuid] = node.uuids;
   node.host.setReading(uuid, 'remapped_rows.failure', 'Yes');
   await cluster.expectGpu(uuid, { reason: 'RemapFailure' });
-  await run('undrain', uuid);
+  await attempt('undrain', uuid);
   await cluster.expectTaints(node, []);
 
   await node.agent.stop();

@@ -1,6 +1,6 @@
 import { expect, onTestFinished, test } from 'vitest';
 import { gpuClaim, gpuPod } from '../../lab/cluster/manifests.ts';
-import { gpuwarden } from '../support/cli.ts';
+import { commandsFor } from '../support/cluster-commands.ts';
 import { resetsOn, TestCluster } from '../support/cluster.ts';
 
 const cluster = new TestCluster();
@@ -10,7 +10,7 @@ const AGENT = { degradedGrace: 0, linkCheckInterval: '500ms', checkInterval: '1s
 const TRAINING = { pool: 'training' };
 
 const cli = async (...args) =>
-  (await gpuwarden(args, { env: { KUBECONFIG: cluster.lab.cluster.kubeconfig } })).stdout;
+  (await commandsFor(cluster).attempt(...args)).stdout;
 
 async function addNodeWithPort(labels = {}) {
   const node = await cluster.addNode({ agent: AGENT, labels });

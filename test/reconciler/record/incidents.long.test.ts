@@ -3,11 +3,11 @@ import { gpuClaim, gpuPod } from '../../../lab/cluster/manifests.ts';
 import { incidentManifest, madeUpIncident } from '../../../lab/made-up-incidents.ts';
 import { DAY } from '../../../model/time.ts';
 import { pruneIncidents } from '../../../reconciler/record/retention.ts';
-import { gpuwarden } from '../../support/cli.ts';
+import { commandsFor } from '../../support/cluster-commands.ts';
 import { PATHS, TestCluster } from '../../support/cluster.ts';
 
 const cluster = new TestCluster();
-const run = (...args) => gpuwarden(args, { env: { KUBECONFIG: cluster.lab.cluster.kubeconfig } });
+const { attempt } = commandsFor(cluster);
 
 /** A Job under a CronJob that never fires. Its one pod has all of these GPUs. */
 async function runJob(name, uuids) {
@@ -72,7 +72,7 @@ test('two faults of a GPU are two incidents, and each job is told of its own', a
   const expectOwnStories = async () => {
     for (const [index, [job, xid]] of jobs.entries()) {
       for (const what of [`job/${job}`, `cronjob/nightly-${job}`, incidents[index].pods[0].name]) {
-        const { stdout } = await run('explain', '-n', 'default', what);
+        const { stdout } = await attempt('explain', '-n', 'default', what);
         expect(stdout.split('\n')[0]).toMatch(
           new RegExp(`^It was the hardware: .*Xid ${xid}.* was evicted`),
         );
@@ -94,7 +94,7 @@ test('two faults of a GPU are two incidents, and each job is told of its own', a
   await cluster.expectGpu(uuid, { retiredAt: expect.any(String) });
   await cluster.delete('gpus', uuid.toLowerCase());
   expect(await cluster.incidentsOn(node)).toEqual(incidents);
-  expect((await run('explain', incidents[0].serial)).stdout).toMatch(
+  expect((await attempt('explain', incidents[0].serial)).stdout).toMatch(
     /no longer in the cluster[^]*Xid 119[^]*Xid 95/,
   );
 });
@@ -123,7 +123,7 @@ test('a fault of the node is one incident, and the top owner gets one Event', as
   await controller.stop('SIGKILL');
   await controller.start();
   await cluster.afterFullPass(node.uuids[0]);
-  await run('undrain', node.name);
+  await attempt('undrain', node.name);
   await cluster.expectIncidents(node, [
     { outcome: 'Released', interventions: [{ action: 'Undrain', by: expect.any(String) }] },
   ]);
@@ -138,7 +138,7 @@ test('observe mode records what it would do, and nothing doubles an incident', a
   const node = await cluster.addNode({ gpus: 1 });
   const [uuid] = node.uuids;
   const pod = await runJob('spared', [uuid]);
-  expect((await run('explain', 'job/spared')).stdout).toMatch(/^It was not the hardware/);
+  expect((await attempt('explain', 'job/spared')).stdout).toMatch(/^It was not the hardware/);
   node.host.logXid(uuid, 95);
   const wouldHave = { action: 'ForceEvict', reset: true };
   await cluster.expectIncidents(node, [
