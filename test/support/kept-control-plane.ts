@@ -1,8 +1,9 @@
 import { Lab } from '../../lab/lab.ts';
 import { EtcdSnapshot } from './etcd-snapshot.ts';
 
-/** The API server builds its routes and its admission from these, and takes its time to undo that. */
-const SHAPES_THE_SERVER = /^\/registry\/(apiextensions\.k8s\.io|(validating|mutating)\w+)\//;
+/** Our CRDs, and admission. The API server takes its time to follow a change to these. */
+const SHAPES_THE_SERVER =
+  /^\/registry\/(apiextensions\.k8s\.io\/.*\.(gpuwarden\.dev|ibm\.ie\.com)$|(validating|mutating)\w+\/)/;
 
 let kept;
 
