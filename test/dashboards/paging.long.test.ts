@@ -83,9 +83,7 @@ test.skipIf(lacks(['prometheus-alertmanager']))(
     expect(await (await fetch(annotations.status_url)).text()).toContain(blocker);
     expect(await (await fetch(annotations.runbook_url)).text()).toContain('Mitigation');
     const command = /`gpuwarden (.*)`/.exec(annotations.description)[1].split(' ');
-    expect(
-      (await commandsFor(cluster).attempt(...command)).stdout,
-    ).toContain(blocker);
+    expect((await commandsFor(cluster).attempt(...command)).stdout).toContain(blocker);
 
     await holder.stop();
     await expectSettled(0);

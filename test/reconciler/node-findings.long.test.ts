@@ -11,8 +11,7 @@ const AGENT = { degradedGrace: 0, linkCheckInterval: '500ms', checkInterval: '2s
 const OPEN = 'gpuwarden_open_finding_start_timestamp_seconds';
 
 const raising = (reason, action) => ({ policy: `{reasons: {${reason}: ${action}}}` });
-const cli = async (...args) =>
-  (await commandsFor(cluster).attempt(...args)).stdout;
+const cli = async (...args) => (await commandsFor(cluster).attempt(...args)).stdout;
 const openOn = async (controller, { name }) =>
   (await controller.series(OPEN, { node: name })).map(
     ({ labels }) => `${labels.reason} held=${labels.held}`,

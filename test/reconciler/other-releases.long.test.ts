@@ -70,7 +70,9 @@ test('a hold with an unknown value taints, evicts and resets nothing, and ends o
   expect(await Promise.all(pods.map((pod) => cluster.isRunning(pod)))).toEqual([true, true]);
   expect(resetsOn(node)).toHaveLength(1);
 
-  expect((await attempt('explain', held[0])).stdout).toMatch(/CoolantLeak[^]*Only `gpuwarden undrain/);
+  expect((await attempt('explain', held[0])).stdout).toMatch(
+    /CoolantLeak[^]*Only `gpuwarden undrain/,
+  );
   expect((await attempt('cleanup', '--dry-run')).stdout).toContain('held for CoolantLeak');
   expect((await attempt('undrain', held[1])).stdout).toMatch(/^Released [^\n]*$/);
   for (const uuid of [held[0], held[2], held[3]]) await cluster.release(uuid);

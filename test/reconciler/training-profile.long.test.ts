@@ -9,8 +9,7 @@ const PORT_DOWN = 'InfinibandPortDown';
 const AGENT = { degradedGrace: 0, linkCheckInterval: '500ms', checkInterval: '1s' };
 const TRAINING = { pool: 'training' };
 
-const cli = async (...args) =>
-  (await commandsFor(cluster).attempt(...args)).stdout;
+const cli = async (...args) => (await commandsFor(cluster).attempt(...args)).stdout;
 
 async function addNodeWithPort(labels = {}) {
   const node = await cluster.addNode({ agent: AGENT, labels });

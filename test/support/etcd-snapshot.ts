@@ -30,7 +30,7 @@ export class EtcdSnapshot {
 
   async restore() {
     // A write of a process that was killed can still land meanwhile.
-    for (let keys; (keys = await this.changedKeys()).length > 0; ) {
+    for (let keys; (keys = await this.changedKeys()).length > 0;) {
       const operations = keys.map((key) =>
         this.#values.has(key)
           ? { requestPut: { key: encode(key), value: this.#values.get(key) } }
