@@ -1,9 +1,7 @@
 import { X509Certificate } from 'node:crypto';
 import http, { type IncomingMessage } from 'node:http';
 import https from 'node:https';
-import { isIPv6 } from 'node:net';
 import { checkServerIdentity, type PeerCertificate } from 'node:tls';
-import { urlToHttpOptions } from 'node:url';
 import { attempt, ExpectedError } from '../model/errors.ts';
 
 const MAX_BODY_BYTES = 256 * 1024 * 1024;
@@ -22,9 +20,9 @@ export interface HttpRequest extends https.RequestOptions {
 export function send(url: URL, options: HttpRequest): Promise<IncomingMessage> {
   const { body, deadlineMs, onConnected, ...requestOptions } = options;
   const isTls = url.protocol === 'https:';
-  const host = bareHost(url);
-  if (isIPv6(host) && !options.servername && !nodeMatchesIPv6())
-    requestOptions.checkServerIdentity = (_, certificate) => checkAddress(host, certificate);
+  if (hasIPv6Host(url) && !options.servername && !nodeMatchesIPv6())
+    requestOptions.checkServerIdentity = (_, certificate) =>
+      checkAddress(bareHost(url), certificate);
   return new Promise((resolve, reject) => {
     let response: IncomingMessage | undefined;
     const request = (isTls ? https : http).request(url, requestOptions, (arrived) => {
@@ -58,7 +56,11 @@ export function send(url: URL, options: HttpRequest): Promise<IncomingMessage> {
 
 /** Without the brackets of an IPv6 address. */
 export function bareHost(url: URL): string {
-  return urlToHttpOptions(url).hostname ?? '';
+  return hasIPv6Host(url) ? url.hostname.slice(1, -1) : url.hostname;
+}
+
+function hasIPv6Host({ hostname }: URL): boolean {
+  return hostname.startsWith('[');
 }
 
 /**
