@@ -39,9 +39,10 @@ export function breachesAtRest(snapshot: SnapshotAtRest): string[] {
 }
 
 function breaches(judge: (invariant: Invariant) => Iterable<string> | undefined): string[] {
-  return INVARIANTS.flatMap((invariant, index) =>
-    [...(judge(invariant) ?? [])].map(
-      (breach) => `invariant ${index + 1} (${invariant.title}): ${breach}`,
-    ),
-  );
+  const found: string[] = [];
+  INVARIANTS.forEach((invariant, index) => {
+    for (const breach of judge(invariant) ?? [])
+      found.push(`invariant ${index + 1} (${invariant.title}): ${breach}`);
+  });
+  return found;
 }

@@ -154,7 +154,7 @@ export interface Invariant {
 }
 
 export function statusesOf({ gpus }: Snapshot): GpuStatus[] {
-  return gpus.flatMap(({ status }) => status ?? []);
+  return gpus.map(({ status }) => status).filter((status) => status !== undefined);
 }
 
 export function statusOf(snapshot: Snapshot, uuid: string | undefined): GpuStatus | undefined {

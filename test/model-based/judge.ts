@@ -83,7 +83,7 @@ export class Judge {
     const { store, clock, settings, cards, hosts, workloads } = this.#world;
     return {
       now: clock.now,
-      settings: { ...settings, mode },
+      settings: mode === settings.mode ? settings : { ...settings, mode },
       nodes: store.all('nodes'),
       gpuNodes: store.all('gpunodes'),
       gpus: store.all('gpus'),
@@ -92,14 +92,19 @@ export class Judge {
       rules: store.all('devicetaintrules'),
       requests: store.all('composabilityrequests'),
       resources: store.all('composableresources'),
-      cards: cards.map(
-        ({ uuid, node, origin, isOnBus, hasFailed, fault, faults, processes, ...card }) => ({
-          ...{ uuid, node, origin, isOnBus, hasFailed, fault, faults },
-          ...(card.isAmd && { pciAddress: card.pciAddress, isInHive: true }),
-          isHeldByProcess: processes.length > 0,
-          isDriverHung: this.#world.hostOf(node)?.agent.blindSince !== undefined,
-        }),
-      ),
+      cards: cards.map((card) => ({
+        uuid: card.uuid,
+        node: card.node,
+        origin: card.origin,
+        pciAddress: card.isAmd ? card.pciAddress : undefined,
+        isInHive: card.isAmd,
+        isOnBus: card.isOnBus,
+        isHeldByProcess: card.processes.length > 0,
+        hasFailed: card.hasFailed,
+        fault: card.fault,
+        faults: card.faults,
+        isDriverHung: this.#world.hostOf(card.node)?.agent.blindSince !== undefined,
+      })),
       pods: [...workloads.running.values()].map(({ name, offer, cameUnderNewName }) => {
         return { name, uuid: offer.card.uuid, isOfDevicePlugin: !offer.device, cameUnderNewName };
       }),

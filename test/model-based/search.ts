@@ -1,4 +1,5 @@
 // The model's own process: plays the histories that it is given, or searches many for a breach.
+import 'zod/compile';
 import { readFileSync } from 'node:fs';
 import fc from 'fast-check';
 import { histories, MIXED_FLEET, ON_DEMAND, play, THEMES, TRAINING } from './history.ts';

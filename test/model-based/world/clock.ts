@@ -21,9 +21,15 @@ export class Clock {
 
   /** Without an owner, the task is the world's own, and must not be asynchronous. */
   after(ms, run, owner?) {
-    const task = { at: this.now + Math.ceil(ms), run, owner, isCancelled: false };
+    const task = { at: this.now + Math.ceil(ms), run, owner };
     this.#insert(task);
     return task;
+  }
+
+  /** Most timers are deadlines that never come. Left in line, they would slow each insertion. */
+  cancel(task) {
+    const index = this.#tasks.indexOf(task);
+    if (index >= 0) this.#tasks.splice(index, 1);
   }
 
   every(ms, run) {
@@ -38,7 +44,7 @@ export class Clock {
     while (this.#tasks.at(-1)?.at <= end) {
       const task = this.#tasks.pop();
       const { owner } = task;
-      if (task.isCancelled || owner?.isDead) continue;
+      if (owner?.isDead) continue;
       this.now = task.at;
       if (owner?.frozenUntil > this.now) {
         task.at = owner.frozenUntil;
@@ -55,7 +61,9 @@ export class Clock {
   }
 
   #insert(task) {
-    const index = this.#tasks.findLastIndex(({ at }) => at > task.at);
-    this.#tasks.splice(index + 1, 0, task);
+    const tasks = this.#tasks;
+    let index = tasks.length;
+    for (; index > 0 && tasks[index - 1].at <= task.at; index--) tasks[index] = tasks[index - 1];
+    tasks[index] = task;
   }
 }

@@ -1,4 +1,3 @@
-import { EventEmitter } from 'node:events';
 import { LEADER_LEASE } from '../../../adapters/kube/leader-election.ts';
 import { answer, parseCall, selectorOf } from './api-server.ts';
 
@@ -72,7 +71,7 @@ export class Link {
     if (mishap) return lose();
     this.#deliver(() => {
       const response = request.respond(status);
-      response.push(JSON.stringify(body));
+      response.push(asJson(body));
       response.finish();
     });
   }
@@ -98,8 +97,8 @@ export class Link {
     const sendChange = ({ object, before, isGone }) => {
       const hasLeft = query.fieldSelector && before && matches(before) && !matches(object);
       if (this.#replica.isDead || !(hasLeft || matches(object))) return;
-      const event = { type: isGone || hasLeft ? 'DELETED' : 'MODIFIED', object };
-      send(() => request.response.push(`${JSON.stringify(event)}\n`));
+      const type = isGone || hasLeft ? 'DELETED' : 'MODIFIED';
+      send(() => request.response.push(`{"type":"${type}","object":${asJson(object)}}\n`));
     };
 
     send(() => {
@@ -122,26 +121,39 @@ export class Link {
   }
 }
 
-class Request extends EventEmitter {
+let last = {};
+
+/** What is written goes out in a reply and in each replica's watch, at about the same time. */
+function asJson(object) {
+  if (object !== last.object) last = { object, text: JSON.stringify(object) };
+  return last.text;
+}
+
+class Request {
   response;
+  end;
   #onResponse;
+  #listeners = { close: undefined, error: undefined, socket: undefined };
 
   constructor(onResponse) {
-    super();
     this.#onResponse = onResponse;
+  }
+
+  on(event, listener) {
+    this.#listeners[event] = listener;
   }
 
   setHeader() {}
 
   respond(status) {
-    this.response = new Response(status, () => this.emit('close'));
+    this.response = new Response(status, this.#listeners.close);
     this.#onResponse(this.response);
     return this.response;
   }
 
   destroy(error) {
-    this.emit('error', error);
-    this.emit('close');
+    this.#listeners.error(error);
+    this.#listeners.close();
   }
 }
 
@@ -167,25 +179,34 @@ class Response {
 
   push(text) {
     this.#chunks.push(text);
-    this.#wake?.();
+    this.#wakeReader();
   }
 
   finish(error?) {
     this.#ending ??= { error };
     this.#onClose();
-    this.#wake?.();
+    this.#wakeReader();
   }
 
   destroy(error) {
     this.finish(error);
   }
 
-  async *[Symbol.asyncIterator]() {
-    while (this.#chunks.length > 0 || !this.#ending) {
-      const text = this.#chunks.shift();
-      if (text === undefined) await new Promise((resolve) => (this.#wake = resolve));
-      else yield this.#isText ? text : Buffer.from(text);
-    }
+  [Symbol.asyncIterator]() {
+    return this;
+  }
+
+  next() {
+    const text = this.#chunks.shift();
+    if (text !== undefined) return { done: false, value: this.#isText ? text : Buffer.from(text) };
+    if (!this.#ending)
+      return new Promise((resolve) => (this.#wake = resolve)).then(() => this.next());
     if (this.#ending.error) throw this.#ending.error;
+    return { done: true, value: undefined };
+  }
+
+  #wakeReader() {
+    this.#wake?.();
+    this.#wake = undefined;
   }
 }

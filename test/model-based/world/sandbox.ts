@@ -31,6 +31,8 @@ class Timer {
 function replaceTime() {
   Date.now = () => clock.now;
   performance.now = () => clock.elapsedMs;
+  // Node has a getter here, and the controller asks for the time hundreds of times in a pass.
+  Object.defineProperty(globalThis, 'performance', { value: performance });
 
   globalThis.setTimeout = (run, ms, ...values) => {
     const timer = new Timer();
@@ -48,7 +50,7 @@ function replaceTime() {
   };
   globalThis.setImmediate = (run, ...values) => setTimeout(run, 0, ...values);
   globalThis.clearTimeout = (timer) => {
-    if (timer) timer.task.isCancelled = true;
+    if (timer) clock.cancel(timer.task);
   };
   globalThis.clearInterval = globalThis.clearImmediate = clearTimeout;
 
