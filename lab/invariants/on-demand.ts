@@ -10,6 +10,7 @@ import {
   cardOf,
   claimsOn,
   isLasting,
+  statusesOf,
   statusOf,
   type Action,
   type Invariant,
@@ -95,16 +96,28 @@ function* judgeEviction({ pod, uuids }: Extract<Action, { kind: 'Eviction' }>, s
 }
 
 /** A node that could take all of the pod's GPUs from the pool. */
-function findRoom(pod: PendingPod, { cards, nodes, settings }: Snapshot): string | undefined {
+function findRoom(pod: PendingPod, snapshot: Snapshot): string | undefined {
+  const { cards, nodes, settings } = snapshot;
   const ofFabric = cards.filter(({ origin }) => origin === 'Fabric');
   const free = ofFabric.filter(({ node, faults }) => !node && faults.length === 0).length;
   const most = settings.onDemand?.[0]?.maxPerNode ?? 0;
   return nodes
     .filter(({ spec }) => !spec.unschedulable)
     .map(({ metadata }) => metadata.name)
-    .filter((name) => name === (pod.node ?? name))
+    .filter((name) => name === (pod.node ?? name) && takesPoolGpus(name, snapshot))
     .find((name) => {
       const room = most - ofFabric.filter(({ node }) => node === name).length;
       return Math.min(room, free) >= pod.count;
     });
+}
+
+/** The pool's GPUs are NVIDIA's and need DRA, and one would be held at once on a node that is. */
+function takesPoolGpus(node: string, snapshot: Snapshot): boolean {
+  const report = snapshot.gpuNodes.find(({ metadata }) => metadata.name === node)?.status;
+  const isHeld =
+    snapshot.drainedNodes?.some(({ name }) => name === node) ||
+    statusesOf(snapshot).some(
+      (status) => status.node === node && status.holds.some(({ owner }) => owner === 'NodeCheck'),
+    );
+  return report?.vendor !== 'AMD' && !report?.podResources && !isHeld;
 }

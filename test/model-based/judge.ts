@@ -1,6 +1,8 @@
 import { AMD_DRIVER, AMD_SLICES } from '../../lab/cluster/amd-slices.ts';
 import { NVIDIA_SLICES } from '../../lab/cluster/nvidia-slices.ts';
 import { breachesAtRest, breachesBy } from '../../lab/invariants/invariants.ts';
+import { subjectOf } from '../../lab/invariants/snapshot.ts';
+import { isInService } from '../../model/resources/gpu.ts';
 import { describeAction, labelsOf } from './describe-action.ts';
 
 const RESTRAINTS = ['ObserveMode', 'Paused', 'Silenced'];
@@ -17,9 +19,12 @@ export class Judge {
   /** The GPU that was last in the news, which steps aim at to meet an operation half way. */
   focus;
   #world;
+  /** By name, the rules that have come before a hold which is still to be stored. */
+  #earlyRules = new Map();
 
   constructor(world, isTold) {
     this.#world = world;
+    world.store.subscribe('gpuincidents', () => this.count('incident recorded'));
     this.story = isTold ? [] : undefined;
     this.lastActionAt = world.clock.now;
   }
@@ -31,6 +36,11 @@ export class Judge {
     this.tell(() => describeAction(action));
     this.check(action);
     if (action.kind === 'Gpu' && action.after?.status) this.#noteRestraint(action.after.status);
+    this.#trackEarlyRules(action);
+  }
+
+  noteCrash() {
+    if (this.#earlyRules.size > 0) this.note('crash between a rule and its hold');
   }
 
   check(action) {
@@ -57,6 +67,18 @@ export class Judge {
     if (!this.story) return;
     const seconds = (this.#world.clock.elapsedMs / 1000).toFixed(3).padStart(8);
     this.story.push(`${seconds} ${sentence()}`.replaceAll('-0000-4000-8000-000000000000', ''));
+  }
+
+  #trackEarlyRules({ kind, before, after }) {
+    const rules = this.#earlyRules;
+    if (kind === 'Rule' && !after) rules.delete(before.metadata.name);
+    if (kind === 'Rule' && !before) {
+      const gpu = subjectOf(after);
+      if (isInService(this.#world.store.get('gpus', gpu)?.status))
+        rules.set(after.metadata.name, gpu);
+    }
+    if (kind !== 'Gpu' || !after?.status?.holds.length) return;
+    for (const [rule, gpu] of rules) if (gpu === after.metadata.name) rules.delete(rule);
   }
 
   /** An agent or Kubernetes may still act on an order or a rule from before a switch to observe. */

@@ -5,7 +5,8 @@ import { runModel, SEED } from './run-model.ts';
 for (const mutation of MUTATIONS) {
   const only = `invariant ${mutation.invariant} `;
   test(`${only}is found broken if ${mutation.mistake}`, { timeout: 900_000 }, async (context) => {
-    const task = { seed: SEED, runs: 5000, only, theme: mutation.theme, shrinks: false };
+    const { theme, after } = mutation;
+    const task = { seed: SEED, runs: 5000, only, after, theme, shrinks: false };
     const { failure, played } = await runModel(task, mutation);
     expect(failure ?? 'no breach').toContain(only);
     await context.annotate(`history ${played}: ${failure.split('\n')[0]}`);

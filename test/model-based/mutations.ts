@@ -26,9 +26,19 @@ export const NAMED_CLAIMS_GET_NO_CORDON = {
   replacement: 'undefined',
 };
 
+export const EARLY_RULES_ARE_NOT_COUNTED = {
+  mistake: 'a rule whose hold was lost in a crash is left out of the budget',
+  file: 'reconciler/node/fleet-load.ts',
+  text: 'this.#taintedWithoutHold(node, budget)',
+  replacement: '[]',
+};
+
+const CRASH_BEFORE_HOLD = 'crash between a rule and its hold';
+
 /**
  * For each invariant, a mistake in the product's source that breaks it. No file is changed.
- * With a `theme`, only its histories are searched, which saves time.
+ * With a `theme`, only its histories are searched, which saves time. With `after`, a breach counts
+ * only in a history in which that has happened.
  */
 export const MUTATIONS = [
   {
@@ -123,6 +133,21 @@ export const MUTATIONS = [
     file: 'vendors/amd/profile.ts',
     text: 'canReset: false',
     replacement: 'canReset: true',
+  },
+  {
+    invariant: 1,
+    theme: 'crash before a hold',
+    mistake: 'a rule goes only where a hold has ended, and a crash leaves one without',
+    file: 'reconciler/node/taint/sync-rules.ts',
+    text: '!guardsUnreadableGpu(view, node, rule)',
+    replacement: "statuses.some(({ history }) => history.some(({ event }) => event === 'Held'))",
+    after: CRASH_BEFORE_HOLD,
+  },
+  {
+    invariant: 6,
+    theme: 'crash before a hold',
+    ...EARLY_RULES_ARE_NOT_COUNTED,
+    after: CRASH_BEFORE_HOLD,
   },
   { invariant: 10, theme: 'switches', ...LATER_PODS_ARE_EVICTED },
   { invariant: 10, theme: 'deleted Nodes', ...REPLAYED_LINES_ARE_NEW },

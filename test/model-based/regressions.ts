@@ -1,4 +1,5 @@
 // Bugs that the model has found. `undo` puts each back, to show that its histories still meet it.
+import { EARLY_RULES_ARE_NOT_COUNTED } from './mutations.ts';
 import { fault, history } from './plain-history.ts';
 
 const range = (length) => Array.from({ length }, (_, index) => index);
@@ -19,11 +20,7 @@ export const REGRESSIONS = [
     behaviour:
       'a rule whose hold was lost in a crash counts against the budget, and goes with its fault',
     invariant: 6,
-    undo: {
-      file: 'reconciler/node/fleet-load.ts',
-      text: 'this.#taintedWithoutHold(node, budget)',
-      replacement: '[]',
-    },
+    undo: EARLY_RULES_ARE_NOT_COUNTED,
     given: [
       afterRule('crash after a write', 'devicetaintrules'),
       afterRule('crash before a write', 'gpus'),

@@ -2,43 +2,69 @@
 import 'zod/compile';
 import { readFileSync } from 'node:fs';
 import fc from 'fast-check';
-import { histories, MIXED_FLEET, ON_DEMAND, play, THEMES, TRAINING } from './history.ts';
+import { play } from './history.ts';
+import { THEMES } from './themes.ts';
 
 const STDIN = 0;
 const STORY_LINES = 120;
+const PROGRESS_EVERY = 25;
+
+/** The sandbox replaces the global one. */
+const { setImmediate } = globalThis;
+
+const tell = (message) => console.log(JSON.stringify(message));
+
+/** A history that throws has failed like any other, and is shrunk too. */
+function judged(history, options?) {
+  return play(history, options).catch(({ stack }) => {
+    return { breaches: [`the model is at fault: ${stack}`], counts: {}, story: [] };
+  });
+}
 
 async function explain(history) {
-  const { breaches, story } = await play(history, { isTold: true });
+  const { breaches, story } = await judged(history, { isTold: true });
   if (breaches.length === 0) return undefined;
   return [...breaches, JSON.stringify(history), ...story.slice(-STORY_LINES)].join('\n');
 }
 
-/** With `only`, breaches that do not say this are passed over. */
-async function search({ seed, runs, only = '', shrinks = true, theme }) {
-  /** In how many histories each thing has happened. */
+function tellProgress(passed, breach?) {
+  const { userCPUTime, systemCPUTime, maxRSS } = process.resourceUsage();
+  const cpuSeconds = (userCPUTime + systemCPUTime) / 1e6;
+  tell({ progress: { passed, breach, cpuSeconds, peakMiB: maxRSS / 1024 } });
+}
+
+/** A breach counts if it says `only`, and its history has had the event `after`. */
+async function search({ seed, runs, only = '', after, shrinks = true, theme = 'core' }) {
+  /** In how many of the histories that have passed each thing has happened. */
   const coverage = {};
+  let passed = 0;
+  let isShrinking = false;
   const holds = async (history) => {
-    const { breaches, counts } = await play(history);
+    // A history never lets the event loop turn, which Node needs for its output and its cleanups.
+    await new Promise(setImmediate);
+    const { breaches, counts } = await judged(history);
+    const breach = (!after || counts[after]) && breaches.find((one) => one.includes(only));
+    if (isShrinking) return !breach;
+    if (breach) {
+      isShrinking = true;
+      tellProgress(passed, breach);
+      return false;
+    }
     for (const label of Object.keys(counts)) coverage[label] = (coverage[label] ?? 0) + 1;
-    return !breaches.some((breach) => breach.includes(only));
+    if (++passed % PROGRESS_EVERY === 0 || passed === runs) tellProgress(passed);
+    return true;
   };
-  const { numRuns, counterexample } = await fc.check(
-    fc.asyncProperty(
-      { ...THEMES, training: TRAINING, 'mixed fleet': MIXED_FLEET, 'on demand': ON_DEMAND }[
-        theme
-      ] ?? histories,
-      holds,
-    ),
-    {
-      seed,
-      numRuns: runs,
-      endOnFailure: !shrinks,
-      unbiased: true,
-    },
-  );
-  const failure = counterexample ? await explain(counterexample[0]) : undefined;
-  if (counterexample && !failure) throw new Error('a history fails only now and then');
-  return { played: numRuns, coverage, failure };
+  const { numRuns, counterexample } = await fc.check(fc.asyncProperty(THEMES[theme], holds), {
+    seed,
+    numRuns: runs,
+    endOnFailure: !shrinks,
+    unbiased: true,
+  });
+  const [history] = counterexample ?? [];
+  const failure = history && (await explain(history));
+  if (history && !failure)
+    throw new Error(`a history fails only now and then: ${JSON.stringify(history)}`);
+  return { played: numRuns, coverage, failure, history };
 }
 
 async function replay({ given }) {
@@ -50,5 +76,4 @@ async function replay({ given }) {
 }
 
 const task = JSON.parse(readFileSync(STDIN, 'utf8'));
-const work = task.given ? replay(task) : search(task);
-void work.then((outcome) => console.log(JSON.stringify(outcome)));
+void (task.given ? replay(task) : search(task)).then(tell);

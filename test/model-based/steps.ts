@@ -18,6 +18,7 @@ const gpu = fc.oneof(fc.constant('the same'), fc.nat(7));
 const node = oneOf(...NODES.slice(0, 2));
 const seconds = oneOf(5, 12, 30);
 const rarely = oneOf(false, false, false, true);
+const fault = oneOf('xid', 'xid', ...Object.keys(FAULTS));
 const AGENT_FATES = ['restarts', 'restarts late', 'runs on'];
 const LATE_AGENT_MS = 10 * SECOND;
 const API_MISHAPS = ['reply lost', 'request lost', 'crash after a write', 'crash before a write'];
@@ -41,10 +42,7 @@ export const CLAIM = fc.record(
 const step = (weight, values, run) => ({ weight, values, run });
 
 const HARDWARE = {
-  fault: step(10, { gpu, fault: oneOf('xid', 'xid', ...Object.keys(FAULTS)) }, (_, given) => {
-    strike(given.card, given.fault === 'slow link' ? SLOW_LINK : FAULTS[given.fault]);
-    given.host.logFaults();
-  }),
+  fault: step(10, { gpu, fault }, (_, given) => fail(given)),
   recovery: step(2, { gpu }, (_, { card, host }) => repairCard(card, host)),
   'node fault': step(1, { gpu }, (_, { host }) => host.fail()),
   reboot: step(3, { gpu, shift: oneOf(1, 0, 2) }, (_, { host, shift }) => host.reboot(shift)),
@@ -151,7 +149,28 @@ const DEMAND = {
   'other cluster': step(1, { has: oneOf(0, 4, 6, 8) }, ({ fabric }, { has }) => fabric.lend(has)),
 };
 
-export const ALL_STEPS = { ...STEPS, ...MIXED, ...DEMAND };
+const GATE = {
+  'gate or not': step(1, {}, toggleGate),
+  'undrain after a check': step(1, { gpu }, (world, { card }) => {
+    const now = isoTime(world.clock.now);
+    editGpu(world, card, { maintenance: null, releasedAt: now, afterCheck: now });
+  }),
+};
+
+/** These aim at the moment when a rule is stored and its hold is not. */
+const EARLY_RULES = {
+  'fault and crash': step(1, { gpu, fault, at: oneOf('the rule', 'the hold') }, (world, given) => {
+    world.apiMishap = given.at === 'the rule' ? crashAfterRules(1) : crashBeforeHold();
+    fail(given);
+  }),
+  'mass failure': step(
+    1,
+    { fault, slot: fc.nat(1), gapMs: oneOf(0, 5, 40), crashAfter: oneOf(0, 0, 0, 4, 10) },
+    failEverywhere,
+  ),
+};
+
+export const ALL_STEPS = { ...STEPS, ...MIXED, ...DEMAND, ...GATE, ...EARLY_RULES };
 
 export function takeStep(world, given) {
   const { cards, judge } = world;
@@ -166,6 +185,29 @@ export function takeStep(world, given) {
   judge.tell(() => `> ${JSON.stringify(given)} ${'gpu' in given ? card.uuid : ''}`);
   ALL_STEPS[given.step].run(world, { ...given, card, host });
   host.agent.report();
+}
+
+function fail({ card, host, fault }) {
+  strike(card, fault === 'slow link' ? SLOW_LINK : FAULTS[fault]);
+  host.logFaults();
+}
+
+function failEverywhere(world, { fault, slot, gapMs, crashAfter }) {
+  if (crashAfter > 0) world.apiMishap = crashAfterRules(crashAfter);
+  for (const [place, host] of world.hosts.entries()) {
+    world.clock.after(place * gapMs, () => {
+      fail({ card: host.cards[slot], host, fault });
+      host.agent.report();
+    });
+  }
+}
+
+function crashAfterRules(count) {
+  return { what: 'crash after a write', writeOf: 'devicetaintrules', afterWrites: count - 1 };
+}
+
+function crashBeforeHold() {
+  return { what: 'crash before a write', writeOf: 'gpus', afterWrites: 0 };
 }
 
 /** One request for each node, which has its name. */
@@ -252,13 +294,20 @@ function runActiveCheck({ store, clock }, { card, finds }) {
   });
 }
 
+/** A check that every GPU has to pass when it is new, or back from repair. */
+export function toggleGate({ store }) {
+  if (store.get('activechecks', 'gate')) return store.remove('activechecks', 'gate');
+  const terms = { requiredForAcceptance: true, runAfterCreation: false };
+  store.apply('activechecks', 'gate', { spec: { image: 'made-up', reaction: 'Hold', ...terms } });
+}
+
 function editGpu({ store }, { uuid }, spec) {
   if (store.get('gpus', gpuName(uuid))) store.apply('gpus', gpuName(uuid), { spec });
 }
 
 /** Devices carry no owner: where the fabric picks, one that comes in mid-attach cannot be told. */
 function attachForeign({ cards, fabric, setup, store }, { node }) {
-  const card = cards.find(({ origin }) => origin === 'Foreign');
+  const card = cards.find(({ origin, isLent }) => origin === 'Foreign' && !isLent);
   const isAttaching = store
     .all('composableresources')
     .some(({ spec, status }) => spec.target_node === node && !status?.cdi_device_id);

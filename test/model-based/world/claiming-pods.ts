@@ -126,7 +126,10 @@ export class ClaimingPods {
   /** On one node a real GPU comes first. Between nodes, a placeholder is as good. */
   #place(pod) {
     const { hosts, scheduler } = this.#world;
-    const fits = ({ card }) => pod.fits === 'any' || productOf(card) === POOL_PRODUCT;
+    const fits = ({ card, driver, attributes }) =>
+      driver === NVIDIA_DRIVER &&
+      attributes.uuid &&
+      (pod.fits === 'any' || productOf(card) === POOL_PRODUCT);
     const places = hosts
       .filter(({ name }) => name === (pod.node ?? name) && scheduler.isOpen(name))
       .map(({ name, plugin }) => {

@@ -108,8 +108,9 @@ export class Plugin {
     const { name } = this.#host;
     // Only the placeholders need these, and they would slow all other histories down.
     const describe = (card) =>
-      this.#world.setup.onDemand && {
-        type: { string: 'gpu' },
+      this.#world.setup.onDemand &&
+      !card.isAmd && {
+        type: { string: card.layout === 'whole' ? 'gpu' : 'mig' },
         productName: { string: productOf(card) },
       };
     const devices = this.offers.map(({ device, attributes, card }) => ({

@@ -6,6 +6,8 @@ import { Link } from './link.ts';
 
 export const NAMESPACE = 'gpuwarden';
 const RESTART_MS = 2000;
+/** What it had sent has landed by then. */
+const LAST_WRITES_MS = 10;
 
 /** One process of the product's own controller. When it ends, another takes its place. */
 export class Replica {
@@ -32,7 +34,8 @@ export class Replica {
   crash() {
     if (this.isDead) return;
     this.isDead = true;
-    const { clock, replicas } = this.#world;
+    const { clock, replicas, judge } = this.#world;
+    if (!this.hasLostElection) clock.after(LAST_WRITES_MS, () => judge.noteCrash());
     clock.after(RESTART_MS, () => (replicas[replicas.indexOf(this)] = new Replica(this.#world)));
   }
 
@@ -72,7 +75,9 @@ const DEFECT = /is not a function|is not iterable|Cannot read properties|Invalid
 
 function loggerFor(judge) {
   const ignore = () => undefined;
-  const warn = ({ error }, message) => {
+  const warn = (fields, message = fields) => {
+    const { error } = fields;
+    if (message.startsWith?.('many nodes fail at once')) judge.note('holds postponed');
     if (!error) return;
     if (DEFECT.test(error)) judge.breaches.push(`the controller is at fault: ${error}`);
     judge.tell(() => `log: ${message}: ${error}`);

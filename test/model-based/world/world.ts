@@ -64,7 +64,7 @@ export class World {
     this.workloads = new Workloads(this);
     this.claimingPods = new ClaimingPods(this);
     this.checkJobs = new CheckJobs(this);
-    this.hosts = NODES.map((name) => new Host(this, name));
+    this.hosts = nodesOf(setup).map((name) => new Host(this, name));
     this.replicas = Array.from({ length: setup.replicas }, () => new Replica(this));
     if (setup.onDemand) watchRestraints(this);
   }
@@ -125,8 +125,12 @@ function onDemandFlags({ onDemand }) {
   return { onDemand: JSON.stringify([model]), onDemandIdle: '12s', fabricProbeInterval: '3s' };
 }
 
-function madeUpCards({ mig, devicePlugin, amd }) {
-  const builtIn = NODES.flatMap((node) =>
+function nodesOf({ moreNodes = 0 }) {
+  return [...NODES, ...Array.from({ length: moreNodes }, (_, index) => `node-x${index}`)];
+}
+
+function madeUpCards({ mig, devicePlugin, amd, moreNodes }) {
+  const builtIn = nodesOf({ moreNodes }).flatMap((node) =>
     Array.from({ length: BUILT_IN_PER_NODE }, (_, slot) => ({
       origin: 'BuiltIn',
       node,
