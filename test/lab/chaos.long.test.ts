@@ -4,9 +4,9 @@ import { shortfalls } from '../../lab/chaos/activity.ts';
 import { Random } from '../../lab/chaos/random.ts';
 import { Journal } from '../../lab/chaos/journal.ts';
 import { replay } from '../../lab/chaos/replay.ts';
-import { INJECTIONS } from '../../lab/chaos/injections.ts';
+import { INJECTIONS, injectionsFor } from '../../lab/chaos/injections.ts';
 import { hasGrown, trendsOf } from '../../lab/chaos/resource-usage.ts';
-import { MINUTE } from '../../model/time.ts';
+import { MINUTE, SECOND } from '../../model/time.ts';
 
 // Without its build, which would take dist/ away from the tests that run alongside.
 const chaos = (...args) =>
@@ -20,7 +20,7 @@ test(
   async () => {
     const { exitCode, all } = await chaos('--duration', '90s', '--seed', '7');
     expect(exitCode, all).toBe(0);
-    for (const { name } of INJECTIONS) expect(all).toContain(`s  ${name}: `);
+    for (const { name } of injectionsFor(90 * SECOND)) expect(all).toContain(`s  ${name}: `);
     expect(all).toMatch(/agent-node-1 over \d+ s: [\d.]+ to [\d.]+ MiB, \d+ to \d+ descriptors/);
     expect(all).toContain('npm run chaos -- --duration 90s --seed 7');
   },
@@ -30,6 +30,7 @@ test(
 test.each([
   [['--duration', '30'], 'a time from 1m to 4h'],
   [['--seed', 'lucky'], 'a whole number'],
+  [['--fabric', 'FM,Ethernet'], 'FM, CM, NEC, Redfish, Sunfish'],
 ])('%j is refused with what is allowed', async (args, allowed) => {
   expect(await chaos(...args)).toMatchObject({
     exitCode: 2,
@@ -57,6 +58,64 @@ test("the replay finds a wrong eviction and its deposed author, and passes over 
     expect.stringMatching(/^invariant 1 .*pod evicted/),
     expect.stringMatching(/^invariant 7 .*lost the election/),
   ]);
+});
+
+const XID = { reason: 'FatalXid', since: 0, isOnlyLogged: true, evicts: true };
+const DEVICE = { driver: 'gpu.nvidia.com', pool: 'node-1', device: 'gpu-0' };
+const HOLD = { owner: 'Check', reason: 'FatalXid', action: 'Taint', message: 'Xid 48' };
+
+/** A GPU with a logged fault, and what can happen to it. */
+function loggedFault() {
+  const journal = new Journal();
+  let revision = 0;
+  const store = (plural, object, isDeletion = false) =>
+    journal.noteChange({ revision: ++revision, at: revision, plural, object, isDeletion });
+  const card = { uuid: 'GPU-1', node: 'node-1', origin: 'BuiltIn', isOnBus: true, hasFailed: true };
+  const metadata = { name: 'job', namespace: 'default' };
+  const setStatus = (fields) => {
+    const empty = { holds: [], deferred: [], findings: [], faultTimes: [] };
+    const status = { ...empty, uuid: card.uuid, node: card.node, devices: [DEVICE], ...fields };
+    store('gpus', { metadata: { name: 'gpu-1' }, status });
+  };
+  journal.note({ cards: [{ ...card, faults: [XID] }] });
+  setStatus({});
+  return {
+    defer: () => setStatus({ deferred: [{ reason: 'FatalXid', cause: 'ObserveMode' }] }),
+    hold: () => setStatus({ holds: [HOLD] }),
+    repair() {
+      journal.note({ cards: [{ ...card, faults: [{ ...XID, curedAt: 1 }] }] });
+      setStatus({});
+    },
+    startPod() {
+      const allocation = { devices: { results: [DEVICE] } };
+      store('resourceclaims', { metadata, status: { allocation } });
+      store('pods', { metadata, spec: { nodeName: card.node } });
+    },
+    evict: () => store('pods', { metadata }, true),
+    evictWhileObserving() {
+      journal.writes.push({ author: { mode: 'observe' }, at: 0, plural: 'pods', name: 'job' });
+      this.evict();
+    },
+    breached: () =>
+      replay(journal).flatMap(({ breaches }) => breaches.map((text) => Number(text.split(' ')[1]))),
+  };
+}
+
+test.each([
+  [['startPod', 'evictWhileObserving'], [8]],
+  [['defer', 'startPod', 'hold', 'evict'], [10]],
+  [['startPod', 'defer', 'hold', 'evict'], []],
+  [['hold', 'repair', 'hold'], [11]],
+])('the replay of %j finds the invariants %j breached', (steps, invariants) => {
+  const history = loggedFault();
+  for (const step of steps) history[step]();
+  expect(history.breached()).toEqual(invariants);
+});
+
+test('only a long run needs the work that takes a certain injection', () => {
+  const work = new Map([['holds that outlasted their Node', 0]]);
+  expect(shortfalls(work, new Map(), 9 * MINUTE)).toEqual([]);
+  expect(shortfalls(work, new Map(), 10 * MINUTE)).toHaveLength(1);
 });
 
 test.each([
