@@ -22,7 +22,10 @@ export const NO_SILENT_WAITS: Invariant = {
     for (const { reason, message, since } of holdsInForce(after)) {
       const last = holdsInForce(before).find((hold) => hold.reason === reason);
       if (!message) yield `the ${reason} hold of ${after.uuid} does not say why`;
-      if (last && last.since !== since && before?.node === after.node)
+      // A person who asks for a check ends the wait at the gate, and starts another.
+      const isAskedAgain =
+        reason === 'Acceptance' && isReleased(action.after, Date.parse(last?.since ?? ''));
+      if (last && last.since !== since && before?.node === after.node && !isAskedAgain)
         yield `the ${reason} hold of ${after.uuid} lost its start time`;
     }
     for (const { reason, cause, since } of after.deferred) {

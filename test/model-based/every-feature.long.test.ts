@@ -6,12 +6,12 @@ const THEMES = [
   {
     theme: 'every feature',
     histories: 100,
-    expected: ['hold Acceptance', 'served', 'AMD hold FatalXid', 'incident recorded', 'Reset'],
+    expected: ['hold Acceptance', 'served', 'AMD hold FatalXid', 'incident recorded', 'Event Lemon'],
   },
   {
     theme: 'crash before a hold',
     histories: 50,
-    expected: ['crash between a rule and its hold', 'deferral Budget', 'Event Lemon'],
+    expected: ['crash between a rule and its hold', 'deferral Budget'],
   },
   {
     theme: 'mass failure',

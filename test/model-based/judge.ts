@@ -24,7 +24,9 @@ export class Judge {
 
   constructor(world, isTold) {
     this.#world = world;
-    world.store.subscribe('gpuincidents', () => this.count('incident recorded'));
+    world.store.subscribe('gpuincidents', ({ object }) => {
+      if (object.spec.findings.length > 0) this.count('incident recorded');
+    });
     this.story = isTold ? [] : undefined;
     this.lastActionAt = world.clock.now;
   }

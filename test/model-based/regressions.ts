@@ -31,6 +31,23 @@ export const REGRESSIONS = [
     ),
   },
   {
+    behaviour: 'a rule whose hold was lost in a crash stays while its agent is silent',
+    invariant: 3,
+    undo: {
+      file: 'reconciler/policy/plan-node.ts',
+      text: 'recoverHolds(placement, facts)',
+      replacement: 'undefined',
+    },
+    given: [
+      history(
+        {},
+        { step: 'fault and crash', gpu: 0, fault: 'xid', at: 'the hold', wait: 500 },
+        { step: 'agent', gpu: 0, state: 'silent', wait: 0 },
+        { step: 'watch breaks', cache: 'nodes', seconds: 30, wait: 50_000 },
+      ),
+    ],
+  },
+  {
     behaviour: 'a hold whose reply was lost counts against the budget',
     invariant: 6,
     undo: NO_READING_BACK,

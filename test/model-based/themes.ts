@@ -184,7 +184,7 @@ const ON_DEMAND = theme(
 /** What happens before the next controller starts decides whether the rule still has its fault. */
 const CRASH_BEFORE_HOLD = theme(
   {
-    ...{ 'fault and crash': 8, fault: 4, recovery: 6, agent: 2, reboot: 1, undrain: 1 },
+    ...{ 'fault and crash': 8, fault: 4, recovery: 6, agent: 3, reboot: 1, 'watch breaks': 2 },
     ...{ 'Node deleted': 1, 'pause or resume': 1, 'silence or not': 1, 'mode changes': 1 },
   },
   {
@@ -195,6 +195,9 @@ const CRASH_BEFORE_HOLD = theme(
     'fault and crash': { wait: oneOf(500, 500, 500, 3000) },
     fault: { wait: oneOf(0, 500, 8000) },
     recovery: { gpu: mostly('the same', 1) },
+    agent: { gpu: mostly('the same', 1), wait: oneOf(0, 0, 8000) },
+    // Long enough for a silent agent's Lease to run out before the controller acts.
+    'watch breaks': { seconds: oneOf(30), wait: oneOf(500, 45_000) },
   },
 );
 
@@ -208,6 +211,7 @@ const EVERY_SETUP = {
   devicePlugin: oneOf('none', 'none', 'none', NODES[0], AMD_NODE),
   profile: oneOf('default', 'default', 'training'),
   gate: oneOf(undefined, 'after the nodes', 'after the nodes', 'before the nodes'),
+  hasFailedBefore: fc.boolean(),
 };
 const EVERY_VALUE = {
   fault: { fault: fc.oneof(STEPS.fault.values.fault, mostly('xid', 'slow link')) },

@@ -94,15 +94,22 @@ function withConditions(object, { conditions = [] } = {}) {
   return merged(object, { status: { conditions: [...others, ...given] } });
 }
 
-/** Knows label selectors of one term: `key`, `!key`, `key=value` and `key in (a,b)`. */
 export function selectorOf({ labelSelector, fieldSelector }) {
-  const [label, ...values] = labelSelector?.split(/=| in \(|,|\)/).filter(Boolean) ?? [];
+  const terms = labelSelector?.split(/,(?![^(]*\))/).map(labelTerm) ?? [];
   const fields = fieldSelector?.split(',').map((term) => term.split('=')) ?? [];
   return (object) => {
-    if (label?.startsWith('!')) return object.metadata.labels?.[label.slice(1)] === undefined;
-    const value = object.metadata.labels?.[label];
-    if (label && (values.length > 0 ? !values.includes(value) : value === undefined)) return false;
     const valueAt = (path) => path.split('.').reduce((inner, key) => inner?.[key], object);
-    return fields.every(([path, wanted]) => (valueAt(path) ?? '') === wanted);
+    return (
+      terms.every((matches) => matches(object.metadata.labels)) &&
+      fields.every(([path, wanted]) => (valueAt(path) ?? '') === wanted)
+    );
   };
+}
+
+/** Knows `key`, `!key`, `key=value`, `key in (a,b)` and `key notin (a,b)`. */
+function labelTerm(term) {
+  const [key, ...values] = term.split(/^!|=| (?:not)?in \(|,|\)/).filter(Boolean);
+  const isNegated = term.startsWith('!') || term.includes(' notin ');
+  return (labels = {}) =>
+    (values.length > 0 ? values.includes(labels[key]) : key in labels) !== isNegated;
 }

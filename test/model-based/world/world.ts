@@ -7,6 +7,7 @@ import { ClaimingPods } from './claiming-pods.ts';
 import { Clock } from './clock.ts';
 import { MODEL, ModelFabric, POOL_PRODUCT } from './fabric.ts';
 import { Host } from './host.ts';
+import { storePastIncidents } from './past-incidents.ts';
 import { PLUGIN_NAMESPACE } from './plugin.ts';
 import { NAMESPACE, Replica } from './replica.ts';
 import { watchRestraints } from './restraints.ts';
@@ -65,6 +66,7 @@ export class World {
     this.claimingPods = new ClaimingPods(this);
     this.checkJobs = new CheckJobs(this);
     this.hosts = nodesOf(setup).map((name) => new Host(this, name));
+    if (setup.hasFailedBefore) storePastIncidents(this);
     this.replicas = Array.from({ length: setup.replicas }, () => new Replica(this));
     if (setup.onDemand) watchRestraints(this);
   }
