@@ -4,7 +4,17 @@ import type { DeviceTaintRule } from '../../model/resources/dra.ts';
 import { holdsInForce, isInService } from '../../model/resources/gpu.ts';
 import type { Hold } from '../../model/resources/hold.ts';
 import { endedHolds } from './owned-holds.ts';
-import { cardOf, isReleased, publishedNames, REPORTING_MS, selectedBy, subjectOf, type Card, type Invariant, type Snapshot } from './snapshot.ts';
+import {
+  cardOf,
+  isReleased,
+  publishedNames,
+  REPORTING_MS,
+  selectedBy,
+  subjectOf,
+  type Card,
+  type Invariant,
+  type Snapshot,
+} from './snapshot.ts';
 
 export const UNKNOWN_CHANGES_NOTHING: Invariant = {
   title: 'Unknown never evicts, and never puts a GPU back',

@@ -6,7 +6,13 @@ const THEMES = [
   {
     theme: 'every feature',
     histories: 100,
-    expected: ['hold Acceptance', 'served', 'AMD hold FatalXid', 'incident recorded', 'Event Lemon'],
+    expected: [
+      'hold Acceptance',
+      'served',
+      'AMD hold FatalXid',
+      'incident recorded',
+      'Event Lemon',
+    ],
   },
   {
     theme: 'crash before a hold',
