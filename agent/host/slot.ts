@@ -5,7 +5,7 @@ import { failOverdueReset } from '../../checks/log/overdue-reset.ts';
 import { isPastStorm } from '../../checks/log/xid-storm.ts';
 import { checkBus, checkDriver } from '../../checks/visibility.ts';
 import { clock } from '../../model/clock.ts';
-import type { BugReport, Evidence } from '../../model/evidence.ts';
+import type { BugReport } from '../../model/evidence.ts';
 import { dated, type Finding, type Observation } from '../../model/finding.ts';
 import type {
   GpuReadings,
@@ -94,12 +94,6 @@ export class Slot {
     this.#evidence.take(this.report(clock.now()).findings, clock.now());
   }
 
-  /** Its evidence, now that the node's latest incident began at this time. */
-  evidenceAsOf(latestIncident: string): Evidence | undefined {
-    this.#evidence.dropIfPassedBefore(latestIncident);
-    return this.#evidence.evidence;
-  }
-
   /** Of its latest incident. */
   get bugReport(): BugReport | undefined {
     return this.#evidence.evidence?.bugReport;
@@ -158,7 +152,7 @@ export class Slot {
     this.model = model ?? this.model;
     this.serial = serial ?? this.serial;
     this.#evidence.noteReadings(readings.serviceRecord ?? {}, startedAtTime);
-    this.checks.recordTool({ ...readings, jobPeers }, readAt);
+    this.checks.recordTool({ jobPeers, ...readings }, readAt);
     this.logged.clear((finding) => {
       if ((finding.lastSeen ?? finding.since) > startedAtTime) return false;
       const { isOutlived } = this.#host.vendor;
@@ -171,6 +165,7 @@ export class Slot {
   report(now: number): ReportedGpu {
     const isRemoved = this.presence === 'Removed';
     if (!isRemoved) this.#updateFindings(now);
+    // No spread: for `{ ...a, b }` Node 20 makes a new hidden class each time, in the old heap.
     return {
       pciAddress: this.pciAddress,
       uuid: this.uuid,
