@@ -8,7 +8,7 @@ const loseReply = (writeOf) => {
 };
 
 const NO_READING_BACK = {
-  file: 'reconciler/controller.ts',
+  file: 'reconciler/write-guard.ts',
   text: 'view.readBack(resource, object)',
   replacement: 'undefined',
 };
