@@ -1,6 +1,8 @@
 import { AMD_DRIVER, AMD_SLICES } from '../../lab/cluster/amd-slices.ts';
 import { NVIDIA_SLICES } from '../../lab/cluster/nvidia-slices.ts';
 import { breachesAtRest, breachesBy } from '../../lab/invariants/invariants.ts';
+import { subjectOf } from '../../lab/invariants/snapshot.ts';
+import { isInService } from '../../model/resources/gpu.ts';
 import { describeAction, labelsOf } from './describe-action.ts';
 
 const RESTRAINTS = ['ObserveMode', 'Paused', 'Silenced'];
@@ -17,9 +19,14 @@ export class Judge {
   /** The GPU that was last in the news, which steps aim at to meet an operation half way. */
   focus;
   #world;
+  /** By name, the rules that have come before a hold which is still to be stored. */
+  #earlyRules = new Map();
 
   constructor(world, isTold) {
     this.#world = world;
+    world.store.subscribe('gpuincidents', ({ object }) => {
+      if (object.spec.findings.length > 0) this.count('incident recorded');
+    });
     this.story = isTold ? [] : undefined;
     this.lastActionAt = world.clock.now;
   }
@@ -31,6 +38,11 @@ export class Judge {
     this.tell(() => describeAction(action));
     this.check(action);
     if (action.kind === 'Gpu' && action.after?.status) this.#noteRestraint(action.after.status);
+    this.#trackEarlyRules(action);
+  }
+
+  noteCrash() {
+    if (this.#earlyRules.size > 0) this.note('crash between a rule and its hold');
   }
 
   check(action) {
@@ -59,6 +71,18 @@ export class Judge {
     this.story.push(`${seconds} ${sentence()}`.replaceAll('-0000-4000-8000-000000000000', ''));
   }
 
+  #trackEarlyRules({ kind, before, after }) {
+    const rules = this.#earlyRules;
+    if (kind === 'Rule' && !after) rules.delete(before.metadata.name);
+    if (kind === 'Rule' && !before) {
+      const gpu = subjectOf(after);
+      if (isInService(this.#world.store.get('gpus', gpu)?.status))
+        rules.set(after.metadata.name, gpu);
+    }
+    if (kind !== 'Gpu' || !after?.status?.holds.length) return;
+    for (const [rule, gpu] of rules) if (gpu === after.metadata.name) rules.delete(rule);
+  }
+
   /** An agent or Kubernetes may still act on an order or a rule from before a switch to observe. */
   #modeFor({ author }) {
     return author?.mode ?? (this.#world.hasEnforced ? 'enforce' : 'observe');
@@ -83,7 +107,7 @@ export class Judge {
     const { store, clock, settings, cards, hosts, workloads } = this.#world;
     return {
       now: clock.now,
-      settings: { ...settings, mode },
+      settings: mode === settings.mode ? settings : { ...settings, mode },
       nodes: store.all('nodes'),
       gpuNodes: store.all('gpunodes'),
       gpus: store.all('gpus'),
@@ -92,14 +116,19 @@ export class Judge {
       rules: store.all('devicetaintrules'),
       requests: store.all('composabilityrequests'),
       resources: store.all('composableresources'),
-      cards: cards.map(
-        ({ uuid, node, origin, isOnBus, hasFailed, fault, faults, processes, ...card }) => ({
-          ...{ uuid, node, origin, isOnBus, hasFailed, fault, faults },
-          ...(card.isAmd && { pciAddress: card.pciAddress, isInHive: true }),
-          isHeldByProcess: processes.length > 0,
-          isDriverHung: this.#world.hostOf(node)?.agent.blindSince !== undefined,
-        }),
-      ),
+      cards: cards.map((card) => ({
+        uuid: card.uuid,
+        node: card.node,
+        origin: card.origin,
+        pciAddress: card.isAmd ? card.pciAddress : undefined,
+        isInHive: card.isAmd,
+        isOnBus: card.isOnBus,
+        isHeldByProcess: card.processes.length > 0,
+        hasFailed: card.hasFailed,
+        fault: card.fault,
+        faults: card.faults,
+        isDriverHung: this.#world.hostOf(card.node)?.agent.blindSince !== undefined,
+      })),
       pods: [...workloads.running.values()].map(({ name, offer, cameUnderNewName }) => {
         return { name, uuid: offer.card.uuid, isOfDevicePlugin: !offer.device, cameUnderNewName };
       }),

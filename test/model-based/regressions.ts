@@ -1,4 +1,5 @@
 // Bugs that the model has found. `undo` puts each back, to show that its histories still meet it.
+import { EARLY_RULES_ARE_NOT_COUNTED } from './mutations.ts';
 import { fault, history } from './plain-history.ts';
 
 const range = (length) => Array.from({ length }, (_, index) => index);
@@ -7,7 +8,7 @@ const loseReply = (writeOf) => {
 };
 
 const NO_READING_BACK = {
-  file: 'reconciler/controller.ts',
+  file: 'reconciler/write-guard.ts',
   text: 'view.readBack(resource, object)',
   replacement: 'undefined',
 };
@@ -19,11 +20,7 @@ export const REGRESSIONS = [
     behaviour:
       'a rule whose hold was lost in a crash counts against the budget, and goes with its fault',
     invariant: 6,
-    undo: {
-      file: 'reconciler/node/fleet-load.ts',
-      text: 'this.#taintedWithoutHold(node, budget)',
-      replacement: '[]',
-    },
+    undo: EARLY_RULES_ARE_NOT_COUNTED,
     given: [
       afterRule('crash after a write', 'devicetaintrules'),
       afterRule('crash before a write', 'gpus'),
@@ -32,6 +29,23 @@ export const REGRESSIONS = [
         history({ budgetGpus: 1 }, crash, fault(2, 'xid', 500), ...recovery, fault(0, 'xid', 5000)),
       ),
     ),
+  },
+  {
+    behaviour: 'a rule whose hold was lost in a crash stays while its agent is silent',
+    invariant: 3,
+    undo: {
+      file: 'reconciler/policy/plan-node.ts',
+      text: 'recoverHolds(placement, facts)',
+      replacement: 'undefined',
+    },
+    given: [
+      history(
+        {},
+        { step: 'fault and crash', gpu: 0, fault: 'xid', at: 'the hold', wait: 500 },
+        { step: 'agent', gpu: 0, state: 'silent', wait: 0 },
+        { step: 'watch breaks', cache: 'nodes', seconds: 30, wait: 50_000 },
+      ),
+    ],
   },
   {
     behaviour: 'a hold whose reply was lost counts against the budget',
