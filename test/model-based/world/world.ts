@@ -7,6 +7,7 @@ import { ClaimingPods } from './claiming-pods.ts';
 import { Clock } from './clock.ts';
 import { MODEL, ModelFabric, POOL_PRODUCT } from './fabric.ts';
 import { Host } from './host.ts';
+import { storePastIncidents } from './past-incidents.ts';
 import { PLUGIN_NAMESPACE } from './plugin.ts';
 import { NAMESPACE, Replica } from './replica.ts';
 import { watchRestraints } from './restraints.ts';
@@ -64,7 +65,8 @@ export class World {
     this.workloads = new Workloads(this);
     this.claimingPods = new ClaimingPods(this);
     this.checkJobs = new CheckJobs(this);
-    this.hosts = NODES.map((name) => new Host(this, name));
+    this.hosts = nodesOf(setup).map((name) => new Host(this, name));
+    if (setup.hasFailedBefore) storePastIncidents(this);
     this.replicas = Array.from({ length: setup.replicas }, () => new Replica(this));
     if (setup.onDemand) watchRestraints(this);
   }
@@ -125,8 +127,12 @@ function onDemandFlags({ onDemand }) {
   return { onDemand: JSON.stringify([model]), onDemandIdle: '12s', fabricProbeInterval: '3s' };
 }
 
-function madeUpCards({ mig, devicePlugin, amd }) {
-  const builtIn = NODES.flatMap((node) =>
+function nodesOf({ moreNodes = 0 }) {
+  return [...NODES, ...Array.from({ length: moreNodes }, (_, index) => `node-x${index}`)];
+}
+
+function madeUpCards({ mig, devicePlugin, amd, moreNodes }) {
+  const builtIn = nodesOf({ moreNodes }).flatMap((node) =>
     Array.from({ length: BUILT_IN_PER_NODE }, (_, slot) => ({
       origin: 'BuiltIn',
       node,
