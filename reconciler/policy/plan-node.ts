@@ -28,7 +28,12 @@ import { currentResults, withRetestHold } from './retest.ts';
 import { retire } from './retirement.ts';
 import { recoverHolds } from './rule-without-hold.ts';
 import { evictedFrom, outageOf } from './outage.ts';
-import { sparingLaterPods, stillUnacted, trackUnacted } from './unacted-evidence.ts';
+import {
+  sparingLaterPods,
+  stillUnacted,
+  trackUnacted,
+  withoutLaterPods,
+} from './unacted-evidence.ts';
 import { wantedHolds } from './wanted-holds.ts';
 import { holdWholeNode } from './whole-node.ts';
 
@@ -144,7 +149,21 @@ function assessGpu(placement: Placement, facts: NodeFacts): Assessment {
     deferred: limits,
     lastEvictionAt: lastStatus?.lastEvictionAt,
   };
-  return { placement, devices, pods, findings, draft, ended, unacted, kernelLog, lastingFaults };
+  const newPluginPods = pluginPods
+    .map(objectKey)
+    .filter((pod) => lastStatus && !lastStatus.pods.includes(pod));
+  return {
+    placement,
+    devices,
+    pods,
+    findings,
+    draft,
+    ended,
+    kernelLog,
+    lastingFaults,
+    // Only for later passes. A fault that is held at once evicts whichever pod is there.
+    unacted: withoutLaterPods(unacted, claims, newPluginPods),
+  };
 }
 
 function summarise(

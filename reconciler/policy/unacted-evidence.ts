@@ -1,4 +1,5 @@
 // A pod that started on a GPU after a logged fault, and runs, shows that the fault does not hit it.
+import { podsOfClaim, type ResourceClaim } from '../../model/resources/dra.ts';
 import type { GpuStatus, Unacted } from '../../model/resources/gpu.ts';
 import type { Hold } from '../../model/resources/hold.ts';
 import type { WantedHold } from './wanted-holds.ts';
@@ -36,6 +37,28 @@ export function sparingLaterPods(
     const earlier = unacted.find(({ reason }) => reason === hold.reason)?.pods;
     const hasLaterPod = earlier && pods.some((pod) => !earlier.includes(pod));
     return hasLaterPod && !hold.isConfirmed ? { ...hold, isHistory: true } : hold;
+  });
+}
+
+/**
+ * A controller that hears of a line late, as after a restart, may find pods that have come since.
+ * A claim says when. A device plugin's pod that is new in the same pass may have come either way.
+ */
+export function withoutLaterPods(
+  unacted: Unacted[],
+  claims: ResourceClaim[],
+  newPluginPods: string[],
+): Unacted[] {
+  return unacted.map((entry) => {
+    const later = claims
+      .filter(({ metadata, status }) => {
+        const since = status?.allocation?.allocationTimestamp ?? metadata.creationTimestamp;
+        return Date.parse(since) > Date.parse(entry.loggedAt);
+      })
+      .flatMap(podsOfClaim)
+      .map(({ uid }) => uid);
+    const pods = entry.pods.filter((pod) => !later.includes(pod) && !newPluginPods.includes(pod));
+    return { ...entry, pods };
   });
 }
 

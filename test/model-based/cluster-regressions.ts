@@ -35,6 +35,24 @@ export const CLUSTER_REGRESSIONS = [
     undo: LATER_PODS_ARE_EVICTED,
     given: [given],
   })),
+  ...['none', 'node-a'].map((devicePlugin) => ({
+    behaviour: `a pod that followed an Xid while no controller ran is spared (device plugin: ${devicePlugin})`,
+    invariant: 10,
+    undo: {
+      file: 'reconciler/policy/plan-node.ts',
+      text: 'withoutLaterPods(unacted, claims, newPluginPods)',
+      replacement: 'unacted',
+    },
+    given: [
+      history(
+        { devicePlugin },
+        pause,
+        { step: 'controller crashes', wait: 0 },
+        ...podAfterXid,
+        pause,
+      ),
+    ],
+  })),
   {
     behaviour: "a Deployment's replacements do not keep its named claim on a failed GPU",
     invariant: 12,
