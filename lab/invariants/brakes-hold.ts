@@ -109,9 +109,13 @@ function* judgeEarlyRule(rule: DeviceTaintRule, snapshot: Snapshot) {
       : holdsWithin(budget, other).length > 0 && !isBeingRetired(other, snapshot),
   );
   const limit = budgetOf(fleet, snapshot);
+  // A GPU that its node's fault takes out has one rule, which may name a worse fault of its own.
+  const takesNode = (one: { reason: Reason }) =>
+    one.reason === reason ||
+    (POLICY_TABLE[one.reason].faultClass === budget && POLICY_TABLE[one.reason].action !== 'Observe');
   const isOfNode = snapshot.gpuNodes.some(
     ({ metadata, status: report }) =>
-      metadata.name === status.node && report?.findings.some((one) => one.reason === reason),
+      metadata.name === status.node && report?.findings.some(takesNode),
   );
   const isOnlyFault = taken.every(
     (other) => other === status || (isOfNode && other.node === status.node),
