@@ -99,8 +99,9 @@ function* judgeEarlyRule(rule: DeviceTaintRule, snapshot: Snapshot) {
   const budgetFor = ({ spec }: DeviceTaintRule) =>
     spec.taint.key === rule.spec.taint.key && POLICY_TABLE[spec.taint.value as Reason].faultClass;
   const budget = POLICY_TABLE[reason].faultClass;
+  // A lost GPU is tainted past the budget too. Its hold, which is judged, says whether it is within.
   const tainted = [rule, ...snapshot.rules]
-    .filter((other) => budgetFor(other) === budget)
+    .filter((other) => budgetFor(other) === budget && !isLoss(other.spec.taint.value as Reason))
     .map((other) => statusOf(snapshot, subjectOf(other)));
   const fleet = statusesOf(snapshot);
   const taken = fleet.filter((other) =>
