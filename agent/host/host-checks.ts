@@ -215,11 +215,11 @@ export class HostChecks {
       ...this.custom.findingsOn(),
       ...this.#node.findings(gpus.length, blindSpots, now),
     ];
-    const sequence = this.kernelLog.position;
+    const { position: sequence, firstSequence } = this.kernelLog;
     this.#lastReport = {
       vendor: this.state.vendor.nameInReport,
       gpus,
-      kernelLog: sequence === undefined ? undefined : { sequence },
+      kernelLog: sequence === undefined ? undefined : { sequence, firstSequence },
       findings: worstFirst(withoutServerRepeats(findings)),
       ...this.#node.network.known,
     };

@@ -50,6 +50,8 @@ export class KernelLogReader {
   unrecognisedLines = 0;
   /** A record that has been taken in, and no earlier than the last about a GPU. A restart resumes after it. */
   position: number | undefined;
+  /** From this record on, none has been missed. */
+  firstSequence: number | undefined;
   recordsLost = 0;
   onInjected: (text: string) => void = () => undefined;
 
@@ -76,6 +78,7 @@ export class KernelLogReader {
     this.#refreshInventory = start.refreshInventory;
     this.#isFirstSight = start.isFirstSight;
     this.position = start.restored?.kernelLog?.sequence;
+    this.firstSequence = start.restored?.kernelLog?.firstSequence;
     this.#lastSequence = this.position ?? (start.isFirstSight ? undefined : -1);
     this.#nodeFindings = new LoggedFindings(
       start.restored?.findings.filter((finding) => !isDerived(finding)),
@@ -221,6 +224,7 @@ export class KernelLogReader {
   #advance(sequence: number, isNews: boolean): void {
     const last = this.#lastSequence ?? sequence;
     if (sequence > last) this.recordsLost += sequence - last - 1;
+    if (this.firstSequence === undefined || sequence > last + 1) this.firstSequence = sequence;
     this.#lastSequence = Math.max(sequence, last);
     const isFarAhead = sequence - (this.position ?? sequence) >= POSITION_STEP;
     if (isNews || isFarAhead) this.position = sequence;

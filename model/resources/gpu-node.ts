@@ -145,7 +145,10 @@ export const gpuNodeStatusSchema = z.object({
   findings: z.array(findingSchema).describe('Findings about the node as a whole.'),
   canReboot: z.boolean().optional().describe('Whether the agent has a --reboot-command.'),
   kernelLog: z
-    .object({ sequence: z.int().describe('Of the last driver record read in this boot, or -1.') })
+    .object({
+      sequence: z.int().describe('Of the last driver record read in this boot, or -1.'),
+      firstSequence: z.int().optional().describe('Of the first record from which none was missed.'),
+    })
     .optional(),
   ...knownNetworkSchema.shape,
   podResources: podResourcesSchema

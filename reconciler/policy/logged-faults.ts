@@ -25,14 +25,17 @@ export function mergeLoggedFaults(
 
   const known = lastStatus?.kernelLog?.bootId === report.bootId ? lastStatus.kernelLog : undefined;
   const deferred = lastStatus?.deferred.map(({ reason }) => reason) ?? [];
+  const awaitsRepair = ({ reason }: Finding) =>
+    hasHold(lastStatus, reason) ? !hasBeenReset(lastStatus?.repair) : deferred.includes(reason);
+  // The agent drops the lines of a GPU that it does not find, and one of those can ask for a reboot.
+  const isKnownToBeOver = (finding: Finding) =>
+    reported !== undefined && finding.reason !== 'NodeRebootRequired' && hasRead(report, finding);
   const merge = (findings: Finding[], faults: LoggedFault[] = []) =>
     compare(findings, faults, report, {
       matters: (finding) =>
         actionFor(finding, facts.settings.policy) !== 'Observe' ||
         isHeldByProfile(finding, facts.settings),
-      isUnrepaired: ({ reason }) =>
-        (hasHold(lastStatus, reason) && !hasBeenReset(lastStatus?.repair)) ||
-        (!hasHold(lastStatus, reason) && deferred.includes(reason)),
+      isUnrepaired: (finding) => awaitsRepair(finding) && !isKnownToBeOver(finding),
     });
   const gpu = merge(reported?.findings ?? [], known?.gpu);
   const node = merge(report.findings, known?.node);
@@ -51,6 +54,12 @@ export function isReplayed(finding: Finding, fault: LoggedFault, report: NodeRep
     fault.agentSince !== report.bootSeenAt &&
     (finding.sequence ?? Infinity) <= (fault.endedAt ?? -1)
   );
+}
+
+/** An agent that has read a fault's line, and does not report it, has also read of its end. */
+function hasRead({ kernelLog }: NodeReport, { sequence = -1 }: Finding): boolean {
+  const { firstSequence = Infinity, sequence: lastSequence = -1 } = kernelLog ?? {};
+  return firstSequence <= sequence && sequence <= lastSequence;
 }
 
 function compare(

@@ -402,6 +402,18 @@ describe('a hold whose finding has gone', () => {
     expect(node.plan()[0]).toBe(decision);
   });
 
+  test.each([
+    ['has read its line, and so its end', { firstSequence: 0, sequence: 9 }, IN_SERVICE],
+    ['found its line overwritten', { firstSequence: 8, sequence: 9 }, 'ForceEvict FatalXid'],
+    ['has yet to reach its line', { firstSequence: 0, sequence: 6 }, 'ForceEvict FatalXid'],
+    ['is of an older release', { sequence: 9 }, 'ForceEvict FatalXid'],
+  ])('with a new agent that %s', (_, kernelLog, decision) => {
+    const node = heldNode(xid(48, 'FatalXid', { sequence: 7 }));
+    node.boot = { ...node.boot, bootSeenAt: isoTime(node.now), kernelLog };
+    node.gpu().findings = [];
+    expect(node.plan()[0]).toBe(decision);
+  });
+
   test('is followed by one for the test that a repair calls for', () => {
     const node = heldNode();
     const spec = { runAfterRepair: true };

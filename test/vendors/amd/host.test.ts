@@ -181,6 +181,18 @@ describe('errors and resets', () => {
     expect(await health()).toEqual(['Healthy', 'Lost']);
   });
 
+  test('an agent says from which record on it has missed nothing, also after a restart', async () => {
+    const { host, uuid, first, read } = await watchNew(1);
+    expect(first.kernelLog.firstSequence).toBe(0);
+    host.nextKernelRecord('overwritten before it was read');
+    host.beginReset(uuid);
+    const restored = await read();
+    expect(restored.kernelLog.firstSequence).toBe(restored.kernelLog.sequence);
+    host.finishReset(uuid);
+    const { first: resumed } = await watch(host, { restored });
+    expect(resumed.kernelLog.firstSequence).toBe(restored.kernelLog.sequence);
+  });
+
   test('a reset fails after five minutes, and one that ends late is still believed', async () => {
     const { host, uuid, reasons, health } = await watchNew(1);
     host.beginReset(uuid);
