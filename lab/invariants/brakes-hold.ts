@@ -113,7 +113,8 @@ function* judgeEarlyRule(rule: DeviceTaintRule, snapshot: Snapshot) {
   // A GPU that its node's fault takes out has one rule, which may name a worse fault of its own.
   const takesNode = (one: { reason: Reason }) =>
     one.reason === reason ||
-    (POLICY_TABLE[one.reason].faultClass === budget && POLICY_TABLE[one.reason].action !== 'Observe');
+    (POLICY_TABLE[one.reason].faultClass === budget &&
+      POLICY_TABLE[one.reason].action !== 'Observe');
   const isOfNode = snapshot.gpuNodes.some(
     ({ metadata, status: report }) =>
       metadata.name === status.node && report?.findings.some(takesNode),

@@ -81,7 +81,14 @@ export interface PendingPod {
   since: string;
   mayRunOn: (node: string) => boolean;
   /** Set while it has placeholders. */
-  allocation?: { node: string; at: string; gpus: WantedGpu[]; signal?: Signal };
+  allocation?: {
+    node: string;
+    at: string;
+    gpus: WantedGpu[];
+    signal?: Signal;
+    /** One of its real GPUs is being detached, and cannot go until the pod lets go of it. */
+    hasLeavingGpu?: boolean;
+  };
   /** Set once the scheduler has found no place for it: how many it needs of each model that fits. */
   unserved?: { counts: Map<string, number>; message: string; mayUseDevicePlugin?: boolean };
   /** The same for pods that may run on the same nodes. */

@@ -138,6 +138,29 @@ export const CLUSTER_REGRESSIONS = [
     ],
   },
   {
+    behaviour: 'a pod that waits for a placeholder lets go of a GPU that is being detached',
+    invariant: 13,
+    undo: {
+      file: 'reconciler/on-demand/gather/pods.ts',
+      text: "owner === 'Detach'",
+      replacement: 'false',
+    },
+    given: [
+      history(
+        {
+          ...{ cordoning: 'all', devicePlugin: 'node-a', schedulerLagMs: 4000, fabricGpus: 1 },
+          ...{ fabricMishaps: ['reply lost', 'refusal'], onDemand: { maxPerNode: 2 } },
+          claims: [
+            { count: 1, fits: 'the pool' },
+            { count: 2, fits: 'the pool', node: 'node-b' },
+            { count: 1, fits: 'any', node: 'node-b' },
+          ],
+        },
+        { step: 'time passes', wait: 130_000 },
+      ),
+    ],
+  },
+  {
     behaviour: 'a GPU that is lost in a reboot keeps no rule on the neighbour that has its name',
     invariant: 1,
     undo: {

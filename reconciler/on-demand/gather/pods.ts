@@ -8,6 +8,7 @@ import {
   type AllocationResult,
   type ResourceClaim,
 } from '../../../model/resources/dra.ts';
+import { deviceKey } from '../../../model/resources/gpu.ts';
 import {
   failureOf,
   nodeOfPlaceholders,
@@ -138,6 +139,10 @@ function allocationOf(claims: ResourceClaim[], sources: PodSources): PendingPod[
         .filter(({ driver }) => driver === sources.vendor.draDriver)
         .map((result) => wantedFor(result, claim, sources)),
     ),
+    hasLeavingGpu: claims
+      .flatMap(allocatedDevices)
+      .flatMap((result) => sources.view.gpusByDevice.get(deviceKey(result)))
+      .some(({ status }) => status?.holds.some(({ owner }) => owner === 'Detach')),
     signal: failure && {
       type: failure.type,
       cause: failure.reason as WaitCause,

@@ -34,6 +34,15 @@ export function startMove(
   verdict.wait = { ...rescheduling(gpus), model: modelOf(allocation.gpus), node };
 }
 
+/** It got a GPU before the scheduler saw its taint. The detach and the pod would wait for each other. */
+export function startOver(verdict: Verdict, allocation: Allocation, now: number): void {
+  const { node, gpus } = allocation;
+  const message = `a GPU that the pod got on ${node} is being detached, so it is scheduled again; this is no error`;
+  verdict.memory.move = moveOf(allocation, undefined, now);
+  verdict.signal = { type: 'GpuReschedule', cause: 'Rescheduling', message };
+  verdict.wait = { cause: 'Rescheduling', message, model: modelOf(gpus) };
+}
+
 /**
  * Keeps its GPUs for a pod that the scheduler is placing again, and notices if it passes them by.
  * `targets` are the nodes of all moves.

@@ -2,7 +2,7 @@
 import type { Obstacle } from '../../../model/on-demand.ts';
 import type { KnownGpu, OnDemandFacts, PendingPod, WantedGpu } from '../facts.ts';
 import type { PodMemory } from './memory.ts';
-import { followMove, moveOf, startMove } from './moves.ts';
+import { followMove, moveOf, startMove, startOver } from './moves.ts';
 import type { Supply } from './supply.ts';
 import {
   areReady,
@@ -78,10 +78,11 @@ function serveOnOwnNode(verdict: Verdict, allocation: Allocation, pass: Pass): b
     pass.supply,
   );
   if (obstacle) refuse(verdict, allocation, obstacle);
+  else if (allocation.hasLeavingGpu) startOver(verdict, allocation, pass.facts.now);
   else if (missing.length === 0) awaitGpus(verdict, allocation, found, pass);
   // With no real GPU to go to, it would only take the same placeholders again.
   if (verdict.pod.takesAll && !verdict.pod.canDoWithout) verdict.signal = undefined;
-  return obstacle !== undefined || missing.length === 0;
+  return obstacle !== undefined || allocation.hasLeavingGpu === true || missing.length === 0;
 }
 
 function whyNeverServed(
