@@ -64,7 +64,7 @@ export async function reconcileNode(
       context.counters.noteEnforced(status, enforcedForMs(context, status));
   // When many GPUs fail at once, each gets its taint before any gets its repair.
   if (context.isBehind()) return requeueAfter(0);
-  await evictByRules(context, statuses);
+  await evictByRules(context, statuses, requeueAfter);
   await withdrawExpiredOrder(context, node, requeueAfter);
   for (const gpu of gpus.filter(({ status }) => needsWork(status))) {
     requeueForDeadlines(context, gpu, requeueAfter);

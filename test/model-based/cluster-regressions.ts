@@ -54,6 +54,25 @@ export const CLUSTER_REGRESSIONS = [
     ],
   })),
   {
+    behaviour: 'the rule for an Xid from the time of observe mode evicts no replacement',
+    invariant: 10,
+    undo: {
+      file: 'reconciler/node/evict/evict-by-rules.ts',
+      text: 'status.unacted &&',
+      replacement: 'false &&',
+    },
+    given: [
+      history(
+        { mode: 'observe', cordoning: 'all', schedulerLagMs: 4000, pods: 6 },
+        fault(0, 'xid', 8000),
+        {
+          ...switchMode,
+          wait: 22_000,
+        },
+      ),
+    ],
+  },
+  {
     behaviour: "a Deployment's replacements do not keep its named claim on a failed GPU",
     invariant: 12,
     undo: NAMED_CLAIMS_GET_NO_CORDON,

@@ -1,5 +1,6 @@
 // Kubernetes deletes a pod within milliseconds of a NoExecute rule, and its Job may count it at once.
 // So a rule starts as NoSchedule, and becomes NoExecute once the pods have our condition.
+import type { RequeueAfter } from '../../../adapters/background/work-queue.ts';
 import { TIMED_OUT, within } from '../../../adapters/timing.ts';
 import { clock } from '../../../model/clock.ts';
 import {
@@ -14,6 +15,7 @@ import type { ClaimedPod } from '../../cache/claim-pods.ts';
 import { mayEvictOn } from '../../cache/settings-of.ts';
 import type { Context } from '../context.ts';
 import { isForcing, type DesiredRule } from '../taint/desired-rules.ts';
+import { schedulerWaitMs } from '../taint/enforcement.ts';
 import { ensureRule, isInPlace, rulesFor } from '../taint/sync-rules.ts';
 import { findClaimUsers } from './find-users.ts';
 import {
@@ -24,7 +26,7 @@ import {
 } from './pod-conditions.ts';
 import { toleratedMs } from './tolerations.ts';
 
-type RuleContext = Pick<Context, 'view' | 'settings' | 'reader'> & PodContext;
+type RuleContext = Pick<Context, 'view' | 'settings' | 'reader' | 'ages'> & PodContext;
 
 interface RuleEviction {
   status: GpuStatus;
@@ -34,8 +36,19 @@ interface RuleEviction {
   coming: DesiredRule[];
 }
 
-export async function evictByRules(context: RuleContext, statuses: GpuStatus[]): Promise<void> {
-  const evictions = statuses.flatMap((status) => evictionFrom(context, status) ?? []);
+export async function evictByRules(
+  context: RuleContext,
+  statuses: GpuStatus[],
+  requeueAfter: RequeueAfter,
+): Promise<void> {
+  const evictions = statuses
+    .flatMap((status) => evictionFrom(context, status) ?? [])
+    .filter(({ status, coming }) => {
+      // Old evidence evicts no later pod, but the rule would evict a replacement that slipped in.
+      const waitMs = status.unacted && coming.length > 0 ? schedulerWaitMs(context, status) : 0;
+      if (waitMs > 0) requeueAfter(waitMs);
+      return waitMs <= 0;
+    });
   if (evictions.length === 0) return;
   // For all GPUs before the first rule, since one pod may have several.
   const found = await Promise.all(evictions.map((eviction) => findPodsToTell(context, eviction)));
