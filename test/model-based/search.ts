@@ -47,6 +47,8 @@ async function search({ seed, runs, only = '', after, shrinks = true, theme = 'c
     if (isShrinking) return !breach;
     if (breach) {
       isShrinking = true;
+      // Or the shrinking could end at another breach, and this one be lost.
+      only = /^invariant \d+ /.exec(breach)?.[0] ?? only;
       tellProgress(passed, breach);
       return false;
     }
