@@ -121,9 +121,10 @@ export class Workloads {
     const status = store.get('gpus', gpuName(card.uuid))?.status;
     const { devices = [], holds = [] } = status ? onRecord(status) : {};
     const isNewName = device && devices.length > 0 && devices.every((old) => old.device !== device);
+    const isRepaired = !card.fault && holds.length === 0;
     this.running.set(name, {
       ...{ name, uid, offer, namedClaim, startedAt: clock.now },
-      evictedInARow: evictedFrom === card ? evictedInARow : 0,
+      evictedInARow: evictedFrom === card && !isRepaired ? evictedInARow : 0,
       cameUnderNewName: Boolean(isNewName) && holds.some(isLasting),
     });
     if (namedClaim) this.#reserve(namedClaim);
