@@ -1967,6 +1967,9 @@ spec:
                     sequence:
                       type: integer
                       description: Of the last driver record read in this boot, or -1.
+                    firstSequence:
+                      description: Of the first record from which none was missed.
+                      type: integer
                   required:
                     - sequence
                 infinibandPorts:
