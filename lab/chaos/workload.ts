@@ -10,7 +10,7 @@ import type { Fault } from './hardware.ts';
 import type { Users } from './users.ts';
 
 const POD_START_MS = 15 * SECOND;
-const POOL_PATIENCE_MS = 3 * MINUTE;
+const FABRIC_PATIENCE_MS = 3 * MINUTE;
 const LONGEST_RESET_MS = MINUTE;
 const WRONG_EVICTION_MS = 5 * SECOND;
 const APPLICATION_XID = 13;
@@ -221,13 +221,20 @@ export class Workload {
         .map(({ status }) => status?.state);
     for (const size of [2, 1]) {
       await this.#users.askFor(size, node);
-      await testbed.until(
+      await this.#awaitFabric(
         `${size} fabric GPUs on ${node}`,
         () => states().length === size && states().every((state) => state === 'Online'),
       );
       await this.#rest(random, 1, 5);
     }
     return true;
+  }
+
+  /** Faults and swaps can keep undoing its work, so a user may give up. Once they end, it is due. */
+  #awaitFabric(what: string, isDone: () => boolean): Promise<unknown> {
+    const deadline = performance.now() + FABRIC_PATIENCE_MS;
+    const givesUp = () => performance.now() > deadline && !this.#ending.signal.aborted;
+    return this.#testbed.until(what, () => isDone() || givesUp());
   }
 
   /** It does not wait for the last resize, so attaches and detaches are called off half-way. */
@@ -244,17 +251,12 @@ export class Workload {
     return true;
   }
 
-  /**
-   * While faults and other pods keep taking its GPUs, its owner may give up. After that the pool
-   * and the nodes have room for it, so a pod that is stranded keeps the run from ending.
-   */
+  /** The pool and the nodes have room for it, so a pod that is stranded keeps the run from ending. */
   async #awaitPool(random: Random): Promise<boolean> {
     const users = this.#users;
     const pod = await users.createPodForPool(MORE_GPUS);
     const isServed = () => this.#testbed.journal.boundPods.has(pod);
-    const deadline = performance.now() + POOL_PATIENCE_MS;
-    const givesUp = () => performance.now() > deadline && !this.#ending.signal.aborted;
-    await this.#testbed.until(`GPUs for ${pod}`, () => isServed() || givesUp());
+    await this.#awaitFabric(`GPUs for ${pod}`, isServed);
     await this.#rest(random, 3, 12);
     await users.deletePod(pod);
     // Long enough for its GPUs to go back.
