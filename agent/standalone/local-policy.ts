@@ -129,7 +129,7 @@ function factsOf(
     areChecksStale: false,
     unreadableChecks: [],
     isUnreadable: () => false,
-    taintedFor: () => [],
+    rulesOf: () => [],
     staleEvictionOn: () => undefined,
     describeHolders: () => '',
   };

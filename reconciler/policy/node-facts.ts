@@ -1,4 +1,5 @@
 import type { Isolation } from '../../model/isolation.ts';
+import type { Reason } from '../../model/reasons.ts';
 import type { ActiveCheck } from '../../model/resources/active-check.ts';
 import type { ComposableResource } from '../../model/resources/composability.ts';
 import type { GpuSilence } from '../../model/resources/controls.ts';
@@ -56,8 +57,8 @@ export interface NodeFacts {
   unreadableChecks: string[];
   /** Such a GPU is left as it is. */
   isUnreadable(uuid: string): boolean;
-  /** The reasons in the GPU's rules. */
-  taintedFor(uuid: string): string[];
+  /** Those for a fault. */
+  rulesOf(uuid: string): { reason: Reason; since: string }[];
   staleEvictionOn(uuid: string): StaleEviction | undefined;
   describeHolders(holders: Holder[]): string;
 }

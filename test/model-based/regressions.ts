@@ -31,6 +31,29 @@ export const REGRESSIONS = [
     ),
   },
   {
+    behaviour: 'a rule whose hold waits in a mass failure stays while its GPU cannot be read',
+    invariant: 3,
+    undo: {
+      file: 'reconciler/policy/rule-without-hold.ts',
+      text: '...unreported.map(holdUntilRead)',
+      replacement: '',
+    },
+    given: [
+      history(
+        { budgetGpus: 24, moreNodes: 9 },
+        {
+          step: 'mass failure',
+          fault: 'remap pending',
+          slot: 0,
+          gapMs: 0,
+          crashAfter: 0,
+          wait: 100,
+        },
+        { step: 'agent', gpu: 0, state: 'blind', wait: 0 },
+      ),
+    ],
+  },
+  {
     behaviour: 'a rule whose hold was lost in a crash stays while its agent is silent',
     invariant: 3,
     undo: {

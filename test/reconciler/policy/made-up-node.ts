@@ -110,7 +110,7 @@ export class MadeUpNode {
       ...{ silences: [], resources: [], stuckPods: [], activeChecks: [], unreadableChecks: [] },
       ...{ adminPodsOn: () => [], pluginPodsOn: () => [], describeHolders: () => 'a process' },
       ...{ isPresentOn: () => false, isLastSeenOn: () => false, isUnreadable: () => false },
-      ...{ isCheckClaim: () => false, staleEvictionOn: () => undefined, taintedFor: () => [] },
+      ...{ isCheckClaim: () => false, staleEvictionOn: () => undefined, rulesOf: () => [] },
       ...this.facts,
     };
   }

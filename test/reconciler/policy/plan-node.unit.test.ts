@@ -465,10 +465,10 @@ test('a hold comes back with its Node, before the agent does', () => {
 });
 
 describe('a rule whose hold a crash has kept from being stored', () => {
-  function crashedNode(findings) {
+  function crashedNode(findings, reason = 'FatalXid') {
     const node = busyNode(...findings);
-    const taintedFor = (uuid) => (uuid === uuidOf(0) ? ['FatalXid'] : []);
-    node.facts = { isAgentAlive: false, taintedFor };
+    const rule = { reason, since: isoTime(START) };
+    node.facts = { isAgentAlive: false, rulesOf: (uuid) => (uuid === uuidOf(0) ? [rule] : []) };
     return node;
   }
 
@@ -481,6 +481,28 @@ describe('a rule whose hold a crash has kept from being stored', () => {
     node.facts.isAgentAlive = true;
     expect(node.plan()[0]).toBe(`${EVICTING}, Taint RemapPending`);
     expect(node.status().faultTimes).toHaveLength(1);
+  });
+
+  test.each([
+    ['no fault', [], IN_SERVICE, 'None'],
+    ['the fault', [finding('RemapPending')], 'Taint RemapPending', 'Reset'],
+  ])(
+    'gets one while the GPU is not read, until a reading shows %s',
+    (_, findings, decision, remedy) => {
+      const node = crashedNode([finding('ReadingPending')], 'RemapPending');
+      for (const isAgentAlive of [true, false, true]) {
+        node.facts.isAgentAlive = isAgentAlive;
+        expect(node.plan()).toEqual(['Taint RemapPending', IN_SERVICE]);
+      }
+      node.gpu().findings = findings;
+      expect([node.plan()[0], node.status().remedy]).toEqual([decision, remedy]);
+    },
+  );
+
+  test('gets none if it is only left over from a hold that has ended', () => {
+    const node = crashedNode([finding('ReadingPending')], 'RemapPending');
+    node.status().history = [{ at: isoTime(node.now), event: 'Undrained', message: 'made up' }];
+    expect(node.plan()).toEqual([IN_SERVICE, IN_SERVICE]);
   });
 
   test('gets none if the fault was over before the agent fell silent', () => {
