@@ -20,7 +20,7 @@ export function recoverHolds(
   const asIfAlive = { ...facts, isAgentAlive: true };
   const { ofGpu, ofNode, kernelLog } = mergeLoggedFaults(placement, asIfAlive);
   const reported = (facts.isAgentAlive ? [] : wantedHolds(placement, ofGpu, ofNode, facts))
-    .filter((hold) => isAutomatic(hold) && tainted.includes(hold.reason))
+    .filter((hold) => isAutomatic(hold) && tainted.some((reason) => reason === hold.reason))
     .map((hold) => ({ ...hold, isProvisional: true }));
   const isUnread = ofGpu.some((finding) => healthOf([finding]) === 'Unknown');
   const unreported = tainted.filter(

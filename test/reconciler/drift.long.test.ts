@@ -206,7 +206,9 @@ test("a Node that is mapped to another node's machine takes none of its GPUs", a
     impostor.name,
     `gpuwarden.dev/machine=${node.machine}`,
   ]);
-  await controller.start(flags);
+  // Otherwise whichever of the two Nodes is read first takes the orphan over.
+  const observed = [{ nodeNames: [node.name], settings: { mode: 'observe' } }];
+  await controller.start({ ...flags, nodeOverrides: JSON.stringify(observed) });
 
   await expectError(
     `${node.name} has the GPU, though the fabric lists it on the machine of ${impostor.name}`,
