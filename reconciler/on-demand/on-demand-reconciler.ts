@@ -49,7 +49,7 @@ interface OnDemandOptions {
 /** Offers the fabric's pool to the scheduler, and attaches a GPU for each pod that takes the offer. */
 export class OnDemandReconciler {
   /** One key plans and writes. The other reads the fabric, which can be slow. */
-  readonly #queue: WorkQueue;
+  readonly queue: WorkQueue;
   readonly #context: FabricContext & PodSources;
   readonly #log: Logger;
   readonly #counts: PoolCounts;
@@ -76,7 +76,7 @@ export class OnDemandReconciler {
     this.#counts = new PoolCounts(context);
     this.#waits = new PodWaits(events);
     this.#ownRequests = view.requests.index((request) => (isOnDemand(request) ? [''] : []));
-    this.#queue = queue('on-demand', 2, (key, requeueAfter) =>
+    this.queue = queue('on-demand', 2, (key, requeueAfter) =>
       key === 'pools' ? this.#readPools() : this.#reconcile(requeueAfter),
     );
     const { informer: slices } = view.slices.of(vendor);
@@ -91,7 +91,7 @@ export class OnDemandReconciler {
       this.#isOn ||
       this.#ownRequests.count('') + withPlaceholders.count('') + storedOffers(view, vendor).length >
         0;
-    if (isNeeded) this.#queue.add('plan', 'requeue');
+    if (isNeeded) this.queue.add('plan', 'requeue');
   }
 
   snapshot(): OnDemandSnapshot | undefined {
@@ -140,7 +140,7 @@ export class OnDemandReconciler {
     if (reachability.isUp) {
       const dueInMs = this.#counts.dueInMs(this.#waits.all().length > 0);
       if (dueInMs > 0) requeueAfter(dueInMs);
-      else this.#queue.add('pools');
+      else this.queue.add('pools');
       if (!this.#counts.pools) return false;
     }
     await catalog.refresh();

@@ -32,7 +32,7 @@ interface Options extends Pick<Sources, 'view' | 'settings'> {
  * own that gives way to taints, so that neither a fleet's first labels nor a refused write delays one.
  */
 export class NodeHealthWriter {
-  readonly #queue: WorkQueue;
+  readonly queue: WorkQueue;
   readonly #options: Options;
   /** When each queued write stops giving way. A first label that says Healthy never does. */
   readonly #dueAt = new Map<string, number>();
@@ -43,7 +43,7 @@ export class NodeHealthWriter {
 
   constructor(options: Options) {
     this.#options = options;
-    this.#queue = options.queue((name) => this.#writeInTurn(name));
+    this.queue = options.queue((name) => this.#writeInTurn(name));
   }
 
   /** Queues a write, if the Node is out of date. */
@@ -63,7 +63,7 @@ export class NodeHealthWriter {
   }
 
   #enqueue(name: string): void {
-    this.#queue.add(name, this.#dueAt.has(name) ? 'change' : 'resync');
+    this.queue.add(name, this.#dueAt.has(name) ? 'change' : 'resync');
   }
 
   async #writeInTurn(name: string): Promise<void> {

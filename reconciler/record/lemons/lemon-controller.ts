@@ -24,7 +24,7 @@ const placeOf = (gpu: Gpu | undefined) => (gpu?.status?.retiredAt ? undefined : 
 
 /** Labels the nodes that keep failing, or have a GPU that does. A node without faults gets no work. */
 export class LemonController {
-  readonly #queue: WorkQueue;
+  readonly queue: WorkQueue;
   readonly #options: RecordOptions;
   readonly #history = new FaultHistory();
   readonly #lemonsByNode = new Map<string, Lemon[]>();
@@ -37,7 +37,7 @@ export class LemonController {
   constructor(options: RecordOptions) {
     const { view } = options.context;
     this.#options = options;
-    this.#queue = options.queue('lemons', 2, (key, requeueAfter) =>
+    this.queue = options.queue('lemons', 2, (key, requeueAfter) =>
       key === LOAD ? this.#load(requeueAfter) : this.#reconcile(key, requeueAfter),
     );
     view.nodes.onChange((current, previous) => {
@@ -73,7 +73,7 @@ export class LemonController {
       this.#forgetIfDue();
       this.#judgeSoon([...this.#due, ...this.#lemonsByNode.keys()]);
     } else if (this.#options.context.view.openIncidents.isFresh) {
-      this.#queue.add(LOAD, 'resync');
+      this.queue.add(LOAD, 'resync');
     }
   }
 
@@ -152,7 +152,7 @@ export class LemonController {
     for (const node of nodes) {
       if (!node) continue;
       this.#due.add(node);
-      if (this.#hasLoaded) this.#queue.add(node, 'requeue');
+      if (this.#hasLoaded) this.queue.add(node, 'requeue');
     }
   }
 
