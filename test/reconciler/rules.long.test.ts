@@ -72,7 +72,8 @@ test('a fault whose hold is refused has its rule for as long as it lasts', async
 
   node.host.setReading(uuid, 'remapped_rows.pending', 'Yes');
   await expect.poll(devices).toEqual(['gpu-0']);
-  const { metadata } = await ruleOf(node);
+  const rules = await cluster.list('rules');
+  const { metadata } = rules.find(({ spec }) => spec.deviceSelector.pool === node.name);
   await expect.poll(pendingSince).toBe(Date.parse(metadata.creationTimestamp) / 1000);
   node.host.setReading(uuid, 'remapped_rows.pending', 'No');
   await expect.poll(devices).toEqual([]);
