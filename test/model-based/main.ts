@@ -58,20 +58,18 @@ function shareOut({ histories, jobs, seeds = jobs, seed: first }) {
 /** Returns whether all of its histories have passed. */
 async function searchSeed(run, share) {
   const { seed, runs } = share;
-  const { failure, history, coverage } = await run(
-    { seed, runs, theme: options.theme },
-    (progress) => {
-      share.progress = progress;
-      if (progress.breach) print(`seed ${seed}: ${progress.breach}. Shrinking its history`);
-    },
-  );
+  const task = { seed, runs, theme: options.theme, goesOn: true };
+  const { coverage } = await run(task, ({ failed, ...progress }) => {
+    Object.assign(share.progress, progress);
+    if (!failed) return;
+    print(`seed ${seed}: a history has FAILED\n${failed.failure}`);
+    print(`To repeat it: npm run model -- --replay '${JSON.stringify(failed.history)}'`);
+  });
   share.coverage = coverage;
   const { passed, cpuSeconds, peakMiB } = share.progress;
   const cost = `${cpuSeconds.toFixed(0)} core-seconds, at most ${peakMiB.toFixed(0)} MiB`;
-  print(`seed ${seed}: ${passed} of ${runs} passed${failure ? ', then one FAILED' : ''} (${cost})`);
-  if (failure)
-    print(`${failure}\nTo repeat it: npm run model -- --replay '${JSON.stringify(history)}'`);
-  return !failure;
+  print(`seed ${seed}: ${passed} of ${runs} passed (${cost})`);
+  return passed === runs;
 }
 
 async function search(run) {

@@ -6,7 +6,7 @@ for (const mutation of MUTATIONS) {
   const only = `invariant ${mutation.invariant} `;
   test(`${only}is found broken if ${mutation.mistake}`, { timeout: 900_000 }, async (context) => {
     const { theme, after } = mutation;
-    const task = { seed: SEED, runs: 5000, only, after, theme, shrinks: false };
+    const task = { seed: SEED, runs: 5000, only, after, theme };
     const { failure, played } = await runModel(task, mutation);
     expect(failure ?? 'no breach').toContain(only);
     await context.annotate(`history ${played}: ${failure.split('\n')[0]}`);

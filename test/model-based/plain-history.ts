@@ -1,5 +1,5 @@
 // For histories that are written out: a setup in which nothing goes wrong by itself.
-const PLAIN = {
+export const PLAIN = {
   mode: 'enforce',
   cordoning: 'none',
   devicePlugin: 'none',

@@ -3,6 +3,7 @@ import 'zod/compile';
 import { readFileSync } from 'node:fs';
 import fc from 'fast-check';
 import { play } from './history.ts';
+import { shrink } from './shrink.ts';
 import { THEMES } from './themes.ts';
 
 const STDIN = 0;
@@ -27,46 +28,59 @@ async function explain(history) {
   return [...breaches, JSON.stringify(history), ...story.slice(-STORY_LINES)].join('\n');
 }
 
-function tellProgress(passed, breach?) {
+function tellProgress(passed) {
   const { userCPUTime, systemCPUTime, maxRSS } = process.resourceUsage();
   const cpuSeconds = (userCPUTime + systemCPUTime) / 1e6;
-  tell({ progress: { passed, breach, cpuSeconds, peakMiB: maxRSS / 1024 } });
+  tell({ progress: { passed, cpuSeconds, peakMiB: maxRSS / 1024 } });
 }
 
-/** A breach counts if it says `only`, and its history has had the event `after`. */
-async function search({ seed, runs, only = '', after, shrinks = true, theme = 'core' }) {
+async function breachOf(history, { only = '', after = undefined }) {
+  // A history never lets the event loop turn, which Node needs for its output and its cleanups.
+  await new Promise(setImmediate);
+  const { breaches, counts } = await judged(history);
+  const breach = (!after || counts[after]) && breaches.find((one) => one.includes(only));
+  return { breach, counts };
+}
+
+async function shrinkAndExplain(failed, breach, after) {
+  // Or the shrinking could end at another breach, and this one be lost.
+  const only = breach.split(':')[0];
+  const fails = async (history) => (await breachOf(history, { only, after })).breach;
+  const history = await shrink(failed, fails);
+  const failure = await explain(history);
+  if (!failure) throw new Error(`a history fails only now and then: ${JSON.stringify(history)}`);
+  return { failure, history };
+}
+
+/**
+ * A breach counts if it says `only`, and its history has had the event `after`. The search ends at
+ * the first, unless it `goesOn`, and tells of each.
+ */
+async function search({ seed, runs, only, after, goesOn = false, theme = 'core' }) {
   /** In how many of the histories that have passed each thing has happened. */
   const coverage = {};
-  let passed = 0;
-  let isShrinking = false;
+  let [played, passed] = [0, 0];
+  let failed;
   const holds = async (history) => {
-    // A history never lets the event loop turn, which Node needs for its output and its cleanups.
-    await new Promise(setImmediate);
-    const { breaches, counts } = await judged(history);
-    const breach = (!after || counts[after]) && breaches.find((one) => one.includes(only));
-    if (isShrinking) return !breach;
+    const { breach, counts } = await breachOf(history, { only, after });
     if (breach) {
-      isShrinking = true;
-      // Or the shrinking could end at another breach, and this one be lost.
-      only = /^invariant \d+ /.exec(breach)?.[0] ?? only;
-      tellProgress(passed, breach);
-      return false;
+      failed = await shrinkAndExplain(history, breach, after);
+      if (goesOn) tell({ progress: { failed } });
+    } else {
+      for (const label of Object.keys(counts)) coverage[label] = (coverage[label] ?? 0) + 1;
+      passed++;
     }
-    for (const label of Object.keys(counts)) coverage[label] = (coverage[label] ?? 0) + 1;
-    if (++passed % PROGRESS_EVERY === 0 || passed === runs) tellProgress(passed);
-    return true;
+    if (++played % PROGRESS_EVERY === 0 || played === runs) tellProgress(passed);
+    return !breach || goesOn;
   };
-  const { numRuns, counterexample } = await fc.check(fc.asyncProperty(THEMES[theme], holds), {
+  const { errorInstance } = await fc.check(fc.asyncProperty(THEMES[theme], holds), {
     seed,
     numRuns: runs,
-    endOnFailure: !shrinks,
+    endOnFailure: true,
     unbiased: true,
   });
-  const [history] = counterexample ?? [];
-  const failure = history && (await explain(history));
-  if (history && !failure)
-    throw new Error(`a history fails only now and then: ${JSON.stringify(history)}`);
-  return { played: numRuns, coverage, failure, history };
+  if (errorInstance && (goesOn || !failed)) throw errorInstance;
+  return { played, coverage, ...failed };
 }
 
 async function replay({ given }) {
