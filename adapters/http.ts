@@ -2,6 +2,7 @@ import { X509Certificate } from 'node:crypto';
 import http, { type IncomingMessage } from 'node:http';
 import https from 'node:https';
 import { checkServerIdentity, type PeerCertificate } from 'node:tls';
+import { urlToHttpOptions } from 'node:url';
 import { attempt, ExpectedError } from '../model/errors.ts';
 
 const MAX_BODY_BYTES = 256 * 1024 * 1024;
@@ -56,7 +57,7 @@ export function send(url: URL, options: HttpRequest): Promise<IncomingMessage> {
 
 /** Without the brackets of an IPv6 address. */
 export function bareHost(url: URL): string {
-  return hasIPv6Host(url) ? url.hostname.slice(1, -1) : url.hostname;
+  return urlToHttpOptions(url).hostname ?? '';
 }
 
 function hasIPv6Host({ hostname }: URL): boolean {

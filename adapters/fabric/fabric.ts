@@ -83,6 +83,9 @@ export interface Fabric {
   close?(): Promise<void>;
 }
 
+/** The Node's own fields say that it is no machine, so only a change of the Node can make it one. */
+export class NotAMachineError extends ExpectedError {}
+
 export class FabricError extends ExpectedError {
   /** NotSent changed nothing. Answered has ended. Unclear may still be running. */
   readonly outcome: 'NotSent' | 'Answered' | 'Unclear';

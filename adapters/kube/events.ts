@@ -1,4 +1,4 @@
-import { createHash, randomBytes } from 'node:crypto';
+import { hash, randomBytes } from 'node:crypto';
 import PQueue from 'p-queue';
 import type { Logger } from 'pino';
 import { clock } from '../../model/clock.ts';
@@ -54,7 +54,7 @@ export class EventRecorder {
 
     const now = clock.now();
     const suffix = occasion
-      ? createHash('sha256').update(`${involvedObject.uid} ${occasion}`).digest('hex').slice(0, 17)
+      ? hash('sha256', `${involvedObject.uid} ${occasion}`).slice(0, 17)
       : now.toString(16) + randomBytes(3).toString('hex');
     const event = {
       metadata: {

@@ -10,6 +10,8 @@ import type { KubeClient } from './client.ts';
 import { isConflict } from './errors.ts';
 
 export const LEADER_LEASE = 'gpuwarden-controller';
+/** Finds it without knowing the controller's namespace. */
+export const LEADER_LEASES = { fieldSelector: `metadata.name=${LEADER_LEASE}` };
 
 /** Expiry is timed on this process's monotonic clock, so clocks need not agree. */
 export class LeaderElection {

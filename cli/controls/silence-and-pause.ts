@@ -1,4 +1,4 @@
-import { createHash } from 'node:crypto';
+import { hash } from 'node:crypto';
 import type { KubeClient } from '../../adapters/kube/client.ts';
 import { ownUser } from '../../adapters/kube/own-user.ts';
 import { UsageError } from '../../model/errors.ts';
@@ -37,7 +37,7 @@ export async function silence(
     reason,
   };
   // The same scope has the same name, so that a second call moves the end.
-  const name = `silence-${createHash('sha256').update(JSON.stringify(scope)).digest('hex').slice(0, 10)}`;
+  const name = `silence-${hash('sha256', JSON.stringify(scope)).slice(0, 10)}`;
   const metadata = await signed(client, name);
   await client.apply(GPU_SILENCES, { metadata, spec: { ...scope, until, comment } });
   return [

@@ -2,7 +2,7 @@
 import { once } from 'node:events';
 import type { KubeClient } from '../../adapters/kube/client.ts';
 import { hasStatus } from '../../adapters/kube/errors.ts';
-import { LEADER_LEASE } from '../../adapters/kube/leader-election.ts';
+import { LEADER_LEASES } from '../../adapters/kube/leader-election.ts';
 import { listIfServed } from '../../adapters/kube/list-if-served.ts';
 import { pause } from '../../adapters/timing.ts';
 import { clock } from '../../model/clock.ts';
@@ -172,8 +172,6 @@ async function listRules(client: KubeClient, gpus: string[]) {
 
 /** A controller without leader election has no Lease, and not everyone may list them. */
 async function hasLostLeader(client: KubeClient): Promise<boolean> {
-  const leases = await client
-    .list(LEASES, { fieldSelector: `metadata.name=${LEADER_LEASE}` })
-    .catch(() => []);
+  const leases = await client.list(LEASES, LEADER_LEASES).catch(() => []);
   return leases.length > 0 && !leases.some(isLeaseLive);
 }

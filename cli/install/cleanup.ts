@@ -1,6 +1,6 @@
 import type { KubeClient } from '../../adapters/kube/client.ts';
 import { ownNamespace } from '../../adapters/kube/cluster-access.ts';
-import { LEADER_LEASE } from '../../adapters/kube/leader-election.ts';
+import { LEADER_LEASES } from '../../adapters/kube/leader-election.ts';
 import { listIfServed } from '../../adapters/kube/list-if-served.ts';
 import { findRenewedLease } from '../../adapters/kube/renewed-lease.ts';
 import { ExpectedError, messageOf, UsageError } from '../../model/errors.ts';
@@ -30,9 +30,7 @@ export async function cleanup({
   ...choice
 }: Options): Promise<void> {
   const client = clientFor(choice);
-  const leader = dryRun
-    ? undefined
-    : await findRenewedLease(client, { fieldSelector: `metadata.name=${LEADER_LEASE}` });
+  const leader = dryRun ? undefined : await findRenewedLease(client, LEADER_LEASES);
   if (leader) {
     throw new UsageError(
       `a controller runs in the namespace ${leader.metadata.namespace}, and would create everything again; uninstall it first, or add --dry-run`,

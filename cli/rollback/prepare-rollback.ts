@@ -2,7 +2,7 @@
 import { existsSync } from 'node:fs';
 import { readState, writeState } from '../../adapters/host/state-file.ts';
 import type { KubeClient } from '../../adapters/kube/client.ts';
-import { LEADER_LEASE } from '../../adapters/kube/leader-election.ts';
+import { LEADER_LEASES } from '../../adapters/kube/leader-election.ts';
 import { findRenewedLease } from '../../adapters/kube/renewed-lease.ts';
 import { clock } from '../../model/clock.ts';
 import { ExpectedError, UsageError } from '../../model/errors.ts';
@@ -48,7 +48,7 @@ async function changesToCluster(
 async function requireStopped(client: KubeClient): Promise<void> {
   say('Waiting until the Leases of the controller and the agents have run out.');
   const lease =
-    (await findRenewedLease(client, { fieldSelector: `metadata.name=${LEADER_LEASE}` })) ??
+    (await findRenewedLease(client, LEADER_LEASES)) ??
     (await findRenewedLease(client, { labelSelector: AGENT_LEASE_LABEL }));
   if (!lease) return;
   const { name, namespace } = lease.metadata;

@@ -1,19 +1,15 @@
-import { createHash } from 'node:crypto';
+import { hash } from 'node:crypto';
 import { Html, markup } from './html.ts';
 import { SCRIPT } from './script.ts';
 import { STYLE } from './style.ts';
 import { timeView } from './text-view.ts';
 
-const sha256 = (text: string) => createHash('sha256').update(text);
-
 export const SCRIPT_PATH = 'page.js';
-const VERSION = sha256(SCRIPT + STYLE)
-  .digest('hex')
-  .slice(0, 12);
+const VERSION = hash('sha256', SCRIPT + STYLE).slice(0, 12);
 
 export const CONTENT_SECURITY_POLICY = [
   "default-src 'none'",
-  `style-src 'sha256-${sha256(STYLE).digest('base64')}'`,
+  `style-src 'sha256-${hash('sha256', STYLE, 'base64')}'`,
   "script-src 'self'",
   "connect-src 'self'",
   "form-action 'self'",

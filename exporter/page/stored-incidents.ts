@@ -1,5 +1,5 @@
 // The page's way to the incidents in the API server. Of a long list it keeps only what it shows.
-import { createHash } from 'node:crypto';
+import { hash } from 'node:crypto';
 import type { FleetState } from '../../model/fleet-state.ts';
 import type { Incident, IncidentQuery, IncidentReader } from '../../model/incidents.ts';
 import { plainLine } from '../../model/text.ts';
@@ -41,7 +41,7 @@ export function sourcesFrom(incidents: IncidentReader | undefined) {
     async ask(key, patienceMs, read) {
       if (!incidents) return { problem: 'this page was given no way to read them' };
       const open = (state.openIncidents ?? []).map(({ name }) => name).join();
-      const version = createHash('sha256').update(open).digest('base64');
+      const version = hash('sha256', open, 'base64');
       return answers.get({
         key: JSON.stringify(key),
         version,

@@ -106,6 +106,8 @@ export class Hardware {
       this.#journal.note({ action: { kind: 'HostStep', step: 'Reset', uuid } });
       if (this.faults.get(uuid)?.reason !== 'FellOffBus') this.#cure(uuid);
     }
+    // The cures too come before the agent's report of them.
+    if (resets.length > 0) this.look();
   }
 
   /** The journal has the earlier list, so that is not changed. */

@@ -1,5 +1,5 @@
 // An offer is a ResourceSlice of placeholders. A claim that gets one has a real GPU attached for it.
-import { createHash } from 'node:crypto';
+import { hash } from 'node:crypto';
 import { allocatedDevices, RESOURCE_SLICES, type ResourceClaim } from './dra.ts';
 import {
   bareSchema,
@@ -30,7 +30,7 @@ export const POOL_OFFERS: ResourceKind = {
   schema: bareSchema,
 };
 
-const hashOf = (text: string) => createHash('sha256').update(text).digest('hex').slice(0, 8);
+const hashOf = (text: string) => hash('sha256', text).slice(0, 8);
 
 /** Readable, short enough for a label's value, and different for each text. */
 function namePart(text: string, length: number): string {

@@ -1,4 +1,4 @@
-import { createHash } from 'node:crypto';
+import { hash } from 'node:crypto';
 import { apiVersionOf } from '../../adapters/kube/client.ts';
 import { definitionOf } from '../../model/active-tools.ts';
 import { clock } from '../../model/clock.ts';
@@ -53,10 +53,8 @@ export function jobFor(
 ) {
   const { name: checkName, uid, generation } = check.metadata;
   const identity = gpus.map((gpu) => [gpu.uuid, resultOf(check, gpu)?.startedAt]);
-  const hash = createHash('sha256')
-    .update(JSON.stringify([uid, identity]))
-    .digest('hex');
-  const name = `${shortName(checkName, 40)}-${hash.slice(0, 10)}`;
+  const digest = hash('sha256', JSON.stringify([uid, identity]));
+  const name = `${shortName(checkName, 40)}-${digest.slice(0, 10)}`;
   const now = clock.now();
   const run: Run = {
     checkUid: uid,

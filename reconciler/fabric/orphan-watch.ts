@@ -1,4 +1,4 @@
-import { createHash } from 'node:crypto';
+import { hash } from 'node:crypto';
 import type { FabricDevice, FabricMachine } from '../../adapters/fabric/fabric.ts';
 import { isConflict } from '../../adapters/kube/errors.ts';
 import { clock } from '../../model/clock.ts';
@@ -87,9 +87,9 @@ export class OrphanWatch {
   /** The resource takes the device over, and detaches it like any other. */
   async #createResource(node: string, { id, uuid, model = '' }: FabricDevice): Promise<void> {
     const { client, view } = this.#context;
-    const hash = createHash('sha256').update(`${node}/${id}`).digest('hex').slice(0, 16);
+    const digest = hash('sha256', `${node}/${id}`).slice(0, 16);
     const metadata = {
-      name: `gpu-orphan-${hash}`,
+      name: `gpu-orphan-${digest}`,
       labels: uuid ? { [READY_TO_DETACH_UUID]: uuid } : {},
       annotations: { [ORPHAN_ANNOTATION]: id },
       finalizers: [COHDI_FINALIZER],

@@ -1,6 +1,6 @@
 import type { Index } from '../../adapters/kube/store.ts';
 import { knownHealth } from '../../model/health.ts';
-import { FAULT_CLASSES, POLICY_TABLE, REASONS, type FaultClass } from '../../model/reasons.ts';
+import { FAULT_CLASSES, POLICY_TABLE, type FaultClass } from '../../model/reasons.ts';
 import { keepsPodsAway } from '../../model/resources/dra.ts';
 import {
   GPU_LABEL,
@@ -14,6 +14,7 @@ import {
 import type { ControllerSettings } from '../../model/settings/definitions.ts';
 import { countsAgainst, type LoadElsewhere } from '../policy/brakes.ts';
 import type { ClusterView } from '../cache/cluster-view.ts';
+import { faultOfRule } from './taint/desired-rules.ts';
 
 /**
  * What the brakes need to know of the whole fleet. It derives from stored Gpu statuses and rules, so
@@ -151,9 +152,10 @@ export class FleetLoad {
 
   /** A crash can come between a fault's rule and its hold. */
   #taintedWithoutHold(node: string, budget: FaultClass): GpuStatus[] {
-    return this.#view.rulesByNode.get(node).flatMap(({ metadata, spec }) => {
+    return this.#view.rulesByNode.get(node).flatMap((rule) => {
+      const { metadata } = rule;
       const status = this.#view.gpuOn(node, metadata.labels?.[GPU_LABEL]);
-      const reason = REASONS.find((known) => known === spec.taint.value);
+      const reason = faultOfRule(rule);
       if (!status || !isInService(status) || !reason || metadata.deletionTimestamp) return [];
       return POLICY_TABLE[reason].faultClass === budget ? status : [];
     });

@@ -1,5 +1,4 @@
 import { clock } from '../../model/clock.ts';
-import { REASONS } from '../../model/reasons.ts';
 import { isReady } from '../../model/resources/core.ts';
 import { podsOfClaim } from '../../model/resources/dra.ts';
 import { showsGpu } from '../../model/resources/gpu-node.ts';
@@ -7,7 +6,7 @@ import { isolationOf } from '../cache/isolation.ts';
 import { pluginPodsOf } from '../cache/plugin-users.ts';
 import type { NodeFacts } from '../policy/node-facts.ts';
 import type { Context } from './context.ts';
-import { taintKey } from './taint/desired-rules.ts';
+import { faultOfRule } from './taint/desired-rules.ts';
 
 /** Takes all that the policy may depend on from the caches. */
 export function gatherFacts(
@@ -49,10 +48,9 @@ export function gatherFacts(
     unreadableChecks: [...view.activeChecks.unreadable.values()].map(({ uid }) => uid),
     isUnreadable: (uuid) => view.isUnreadable(uuid),
     rulesOf: (uuid) =>
-      view.rulesOf(name, uuid).flatMap(({ metadata, spec: { taint } }) => {
-        const reason = REASONS.find((known) => known === taint.value);
-        const isForFault = reason && taint.key === taintKey({ owner: 'Check' });
-        return isForFault ? { reason, since: metadata.creationTimestamp } : [];
+      view.rulesOf(name, uuid).flatMap((rule) => {
+        const reason = faultOfRule(rule);
+        return reason ? { reason, since: rule.metadata.creationTimestamp } : [];
       }),
     staleEvictionOn: (uuid) => context.staleEvictions.on(uuid),
     describeHolders: (holders) => podNames.describe(holders),

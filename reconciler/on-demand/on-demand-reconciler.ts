@@ -38,6 +38,8 @@ const GATE_RECHECK_MS = MINUTE;
 const LONGEST_BLIND_MS = 15 * SECOND;
 /** After a pass that was long to plan, the next waits this many times as long. Taints come first. */
 const REST_FACTOR = 4;
+/** An attach is dozens of writes in a row, and one plan does for several of them. */
+const SHORTEST_REST_MS = 50;
 
 interface OnDemandOptions {
   context: FabricContext;
@@ -118,7 +120,8 @@ export class OnDemandReconciler {
     const pods = gatherPods(context);
     const facts = this.#gather(pods);
     const plan = planOnDemand(facts, this.#memory);
-    this.#restUntil = performance.now() + (performance.now() - startedAt) * REST_FACTOR;
+    const planMs = performance.now() - startedAt;
+    this.#restUntil = performance.now() + Math.max(planMs * REST_FACTOR, SHORTEST_REST_MS);
     const hasIdle = plan.requests.some(({ idle }) => idle.length > 0);
     if (pods.length > 0 || hasIdle || plan.memory.refusals.length > 0) requeueAfter(TICK_MS);
     await this.#carryOut(plan, facts, pods);

@@ -1,4 +1,5 @@
-import { createHash } from 'node:crypto';
+import { hash } from 'node:crypto';
+import { attempt } from '../../model/errors.ts';
 import { propertiesSchema, type DeviceProperties } from '../../model/resources/device-selection.ts';
 import type { ResourceSlice } from '../../model/resources/dra.ts';
 import {
@@ -33,14 +34,10 @@ export function storedOffers(view: ClusterView, vendor: VendorProfile): Resource
 }
 
 export function storedSampleOf(view: ClusterView, vendor: VendorProfile, model: string) {
-  const [text = ''] = storedOffers(view, vendor)
+  const [text] = storedOffers(view, vendor)
     .filter(({ metadata }) => metadata.name.startsWith(offerPrefixOf(model)))
     .flatMap(({ metadata }) => metadata.annotations?.[SAMPLE_ANNOTATION] ?? []);
-  try {
-    return propertiesSchema.parse(JSON.parse(text));
-  } catch {
-    return undefined;
-  }
+  return text ? attempt(() => propertiesSchema.parse(JSON.parse(text))) : undefined;
 }
 
 /** Whether it would put placeholders into a slice that has none, and so could lose their conditions. */
@@ -72,14 +69,13 @@ async function writeOffer({ view, client, vendor }: OfferContext, offer: Describ
   const isFree = (device: string) => view.claimsOn([{ driver, pool: name, device }]).length === 0;
   const devices = chooseNames(listed.filter(isFree), offer.count, isFree);
   const { hostnames, placeholder, sample } = offer;
-  const hash = createHash('sha256')
-    .update(JSON.stringify([hostnames, placeholder, sample]))
-    .digest('hex');
-  if (stored?.metadata.annotations?.[HASH_ANNOTATION] === hash && sameJson(listed, devices)) return;
+  const digest = hash('sha256', JSON.stringify([hostnames, placeholder, sample]));
+  if (stored?.metadata.annotations?.[HASH_ANNOTATION] === digest && sameJson(listed, devices))
+    return;
 
   const onNodes =
     hostnames.length > 0 ? { operator: 'In', values: hostnames } : { operator: 'DoesNotExist' };
-  const annotations = { [HASH_ANNOTATION]: hash, [SAMPLE_ANNOTATION]: JSON.stringify(sample) };
+  const annotations = { [HASH_ANNOTATION]: digest, [SAMPLE_ANNOTATION]: JSON.stringify(sample) };
   const body = {
     metadata: {
       name,

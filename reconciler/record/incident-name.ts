@@ -1,4 +1,4 @@
-import { createHash } from 'node:crypto';
+import { hash } from 'node:crypto';
 import { gpuName } from '../../model/gpu-uuid.ts';
 import type { IncidentSpec } from '../../model/resources/incident.ts';
 import { faultKeyOf } from './faults.ts';
@@ -11,6 +11,6 @@ export function incidentName(incident: IncidentSpec): string {
   const { startedAt, uuid, node } = incident;
   const time = startedAt.slice(0, 19).replace(/[-:]/g, '').replace('T', '-');
   const subject = uuid ? gpuName(uuid).slice(0, 12) : node.slice(0, 40).replace(/[.-]+$/, '');
-  const hash = createHash('sha256').update(`${faultKeyOf(incident)} ${startedAt}`);
-  return `${time}-${subject}-${hash.digest('hex').slice(0, 6)}`;
+  const digest = hash('sha256', `${faultKeyOf(incident)} ${startedAt}`);
+  return `${time}-${subject}-${digest.slice(0, 6)}`;
 }

@@ -7,6 +7,7 @@ import {
   OPENSHIFT_MACHINES,
 } from '../../../model/resources/openshift.ts';
 import type { KubeClient } from '../../kube/client.ts';
+import { NotAMachineError } from '../fabric.ts';
 import { MACHINE_ID } from './api.ts';
 
 const PROVIDER_PREFIX = 'fsas-cdi://';
@@ -19,7 +20,7 @@ export function machineOnRke2({ spec: { providerID = '' } }: Node): Promise<stri
   if (providerID.startsWith(PROVIDER_PREFIX) && MACHINE_ID.test(machine))
     return Promise.resolve(machine);
   return Promise.reject(
-    new ExpectedError(
+    new NotAMachineError(
       `its spec.providerID is "${providerID}", not ${PROVIDER_PREFIX}<machine uuid>`,
     ),
   );
@@ -30,7 +31,7 @@ export function machineInCluster(client: KubeClient, node: Node): Promise<string
   const hasMachine = node.metadata.annotations?.[OPENSHIFT_MACHINE_ANNOTATION] !== undefined;
   if (hasMachine) return machineOnOpenShift(client, node);
   return machineOnRke2(node).catch((error) => {
-    throw new ExpectedError(
+    throw new NotAMachineError(
       `it lacks the annotation ${OPENSHIFT_MACHINE_ANNOTATION}, and ${messageOf(error)}; ` +
         `annotate it with ${MACHINE_ANNOTATION}=<machine uuid>`,
     );

@@ -1,6 +1,4 @@
-import { gpuName } from '../../../model/gpu-uuid.ts';
 import { isPresent } from '../../../model/resources/gpu-node.ts';
-import { GPU_LABEL } from '../../../model/resources/gpu.ts';
 import { usesDevicePlugin } from '../../cache/isolation.ts';
 import type { Sources } from '../../cache/sources.ts';
 import type { OrderContext } from '../../node/context.ts';
@@ -144,9 +142,7 @@ async function unpublish(
 async function release(run: ResourceRun): Promise<void> {
   const { view } = run;
   const { device_id: uuid, cdi_device_id: deviceId } = run.status;
-  const hasRule = view.rulesByNode
-    .get(run.node)
-    .some(({ metadata }) => uuid && metadata.labels?.[GPU_LABEL] === gpuName(uuid));
+  const hasRule = uuid && view.rulesOf(run.node, uuid).length > 0;
   if (view.gpuOn(run.node, uuid) || hasRule) return;
   const cleared = { device_id: undefined, cdi_device_id: undefined };
   return run.finish('Deleting', `${uuid ?? deviceId} is detached from ${run.node}`, cleared);

@@ -1,8 +1,9 @@
 import PQueue from 'p-queue';
-import type { Fabric } from '../../../adapters/fabric/fabric.ts';
+import { NotAMachineError, type Fabric } from '../../../adapters/fabric/fabric.ts';
 import type { Store } from '../../../adapters/kube/store.ts';
 import { messageOf } from '../../../model/errors.ts';
 import { MACHINE_ANNOTATION, type Node } from '../../../model/resources/core.ts';
+import { sameJson } from '../../../model/same-json.ts';
 import { MINUTE } from '../../../model/time.ts';
 import { retryDelayMs } from '../../node/orders/progress.ts';
 
@@ -13,9 +14,7 @@ const LOOK_UPS_AT_ONCE = 8;
 export type Mapping = { machine: string; problem?: never } | { machine?: never; problem: string };
 
 interface Entry {
-  /** What the answer was worked out from. */
-  basis: string;
-  mapping: Promise<Mapping>;
+  mapping?: Promise<Mapping>;
   expiresAt: number;
   failures: number;
 }
@@ -36,43 +35,32 @@ export class MachineDirectory {
     this.#nodes = nodes;
     this.#retryDelayMs = retryDelayMs;
     nodes.onChange((current, previous) => {
-      if (previous && !current) this.#entries.delete(previous.metadata.name);
+      if (previous && !sameJson(identityOf(current), identityOf(previous)))
+        this.#entries.delete(previous.metadata.name);
     });
   }
 
   async lookUp(name: string): Promise<Mapping> {
     const node = this.#nodes.get(name);
     if (!node) return { problem: `the Node ${name} does not exist` };
-    const { metadata, spec, status } = node;
-    const stated = metadata.annotations?.[MACHINE_ANNOTATION];
+    const stated = node.metadata.annotations?.[MACHINE_ANNOTATION];
     if (stated) return { machine: stated };
-
-    const basis = JSON.stringify([
-      metadata.uid,
-      metadata.annotations,
-      spec.providerID,
-      status?.nodeInfo,
-    ]);
     const known = this.#entries.get(name);
-    const isSame = known?.basis === basis;
-    if (isSame && performance.now() < known.expiresAt) return known.mapping;
+    if (known?.mapping && performance.now() < known.expiresAt) return known.mapping;
 
-    const mapping = this.#lookUps.add(() => this.#ask(node));
-    const entry = { basis, mapping, expiresAt: Infinity, failures: isSame ? known.failures : 0 };
+    const entry: Entry = { expiresAt: Infinity, failures: known?.failures ?? 0 };
+    entry.mapping = this.#lookUps.add(() => this.#ask(node, entry));
     this.#entries.set(name, entry);
-    entry.failures = (await mapping).machine ? 0 : entry.failures + 1;
-    const lifeMs = entry.failures
-      ? retryDelayMs(entry.failures, this.#retryDelayMs)
-      : MAPPING_LIFE_MS;
-    entry.expiresAt = performance.now() + lifeMs;
-    return mapping;
+    return entry.mapping;
   }
 
   /** In a stable order. */
   async fabricNodes(): Promise<Node[]> {
-    const nodes = this.#nodes.all().sort((a, b) => a.metadata.name.localeCompare(b.metadata.name));
+    const nodes = this.#nodes.all();
     const mappings = await Promise.all(nodes.map(({ metadata }) => this.lookUp(metadata.name)));
-    return nodes.filter((_, index) => mappings[index]?.machine);
+    return nodes
+      .filter((_, index) => mappings[index]?.machine)
+      .sort((a, b) => a.metadata.name.localeCompare(b.metadata.name));
   }
 
   /** For when their cause may have gone. */
@@ -82,11 +70,23 @@ export class MachineDirectory {
     }
   }
 
-  async #ask(node: Node): Promise<Mapping> {
+  async #ask(node: Node, entry: Entry): Promise<Mapping> {
     try {
-      return { machine: await this.#fabric.machineOf(node) };
+      const machine = await this.#fabric.machineOf(node);
+      entry.failures = 0;
+      entry.expiresAt = performance.now() + MAPPING_LIFE_MS;
+      return { machine };
     } catch (error) {
+      if (!(error instanceof NotAMachineError))
+        entry.expiresAt = performance.now() + retryDelayMs(++entry.failures, this.#retryDelayMs);
       return { problem: `no machine is known for node ${node.metadata.name}: ${messageOf(error)}` };
     }
   }
+}
+
+/** What a node's machine is worked out from. */
+export function identityOf(node: Node | undefined) {
+  if (!node) return undefined;
+  const { metadata, spec, status } = node;
+  return [metadata.uid, metadata.annotations, spec.providerID, status?.nodeInfo];
 }

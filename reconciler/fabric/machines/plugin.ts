@@ -6,6 +6,7 @@ import { listPluginPods, pluginOn } from '../../cache/plugin-pods.ts';
 import type { Context } from '../../node/context.ts';
 import { stopPluginPods } from '../../node/repair/stop-plugin.ts';
 import { isEnforced } from '../../node/taint/enforcement.ts';
+import { identify } from './identity.ts';
 import type { ResourceRun } from './resource-run.ts';
 
 /** Whether the node's plugin offers a GPU. Nothing while that cannot be told. */
@@ -50,7 +51,11 @@ function areNewcomersHeld(run: ResourceRun): boolean {
   const report = view.liveReport(node);
   if (!report) return true;
   if (outstandingOrder(view.gpuNodes.get(node))?.action === 'Rescan') return false;
-  return run.siblings().every(({ status }) => {
+  return run.siblings().every((sibling) => {
+    const { status } = sibling;
+    // The host shows its GPU, which gets its hold only once the UUID is stored.
+    const lacksUuid = status?.state === 'Attaching' && status.cdi_device_id && !status.device_id;
+    if (lacksUuid) return identify(run.forSibling(sibling)).state !== 'Known';
     const isUnchecked = status?.machine && (status.state === 'Attaching' || status.fault);
     if (!isUnchecked || !showsGpu(report, status.device_id ?? '')) return true;
     const gpu = view.gpuOn(node, status.device_id);

@@ -100,6 +100,12 @@ export class ResourceRun {
     return all.filter(({ metadata }) => metadata.uid !== this.resource.metadata.uid);
   }
 
+  forSibling(sibling: ComposableResource): ResourceRun {
+    const { view, settings } = this;
+    const context = { view, settings, client: this.#client, events: this.#events };
+    return new ResourceRun(context, sibling, this.mapping, this.requeueAfter);
+  }
+
   /** The machine that has its device, or may have. */
   get boundMachine(): string | undefined {
     const { machine, cdi_device_id: deviceId, operation } = this.status;

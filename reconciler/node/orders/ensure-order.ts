@@ -1,4 +1,4 @@
-import { createHash } from 'node:crypto';
+import { hash } from 'node:crypto';
 import type { RequeueAfter } from '../../../adapters/background/work-queue.ts';
 import { clock } from '../../../model/clock.ts';
 import { gpuName } from '../../../model/gpu-uuid.ts';
@@ -54,7 +54,7 @@ export async function ensureOrder(
   const { node, uuid, action, progress, fallbackId = '' } = request;
   const id = [
     action.toLowerCase(),
-    uuid ? gpuName(uuid) : createHash('sha256').update(fallbackId).digest('hex').slice(0, 16),
+    uuid ? gpuName(uuid) : hash('sha256', fallbackId).slice(0, 16),
     Date.parse(progress.startedAt),
     progress.failures ?? 0,
   ].join('-');

@@ -1,7 +1,9 @@
-import { createHash } from 'node:crypto';
+import { hash } from 'node:crypto';
 import { ExpectedError } from '../../../model/errors.ts';
 import { gpuName } from '../../../model/gpu-uuid.ts';
 import { withFallback } from '../../../model/open-enum.ts';
+import { REASONS, type Reason } from '../../../model/reasons.ts';
+import type { DeviceTaintRule } from '../../../model/resources/dra.ts';
 import {
   deviceKey,
   GPU_LABEL,
@@ -40,6 +42,12 @@ export function taintKey({ owner }: Pick<Hold, 'owner'>): string {
   return `gpuwarden.dev/${KEY_BY_OWNER[owner]}`;
 }
 
+/** The fault that a rule is for. Nothing for a drain, an attach or a detach. */
+export function faultOfRule({ spec: { taint } }: DeviceTaintRule): Reason | undefined {
+  if (taint.key !== taintKey({ owner: 'Check' })) return undefined;
+  return REASONS.find((reason) => reason === taint.value);
+}
+
 /** One rule for each device name and taint key, from the holds and the names alone. */
 export function desiredRules(status: GpuStatus, { evictByRule = true } = {}): DesiredRule[] {
   // Holds are stored strongest first, and the strongest sets the taint for its key.
@@ -74,7 +82,7 @@ function ruleFor(
       `refusing to taint ${deviceKey(device)}: a rule needs a driver, a pool and a device`,
     );
   }
-  const place = createHash('sha256').update(deviceKey(device)).digest('hex').slice(0, 10);
+  const place = hash('sha256', deviceKey(device)).slice(0, 10);
   return {
     name: `${gpuName(uuid)}-${KEY_BY_OWNER[hold.owner]}-${place}`,
     labels: { [MANAGED_BY_LABEL]: MANAGER, [GPU_LABEL]: gpuName(uuid) },

@@ -33,6 +33,7 @@ export class Catalog {
   /** By the fabric's name. They outlast an offer that is deleted. */
   readonly #lastSamples = new Map<string, DeviceProperties>();
   readonly #verdicts = new Map<string, { models: string[]; products: string[] }>();
+  #basisOfVerdicts = '';
   #placeholders = new Map<string, DeviceProperties>();
   #classes = new Map<string, Selectors>();
   #readAt = -Infinity;
@@ -117,7 +118,10 @@ export class Catalog {
     if (needsClasses) this.#readAt = clock.now();
     this.#lacksClass &&= !needsClasses;
     this.#placeholders = new Map(settings.onDemand.map((one) => [one.model, this.#describe(one)]));
-    this.#verdicts.clear();
+    // A GPU that can give no sample, such as a partitioned one, has this run at each of its changes.
+    const basis = JSON.stringify([[...this.#classes], [...this.#samples], [...this.#placeholders]]);
+    if (basis !== this.#basisOfVerdicts) this.#verdicts.clear();
+    this.#basisOfVerdicts = basis;
   }
 
   #describe(model: OnDemandModel): DeviceProperties {

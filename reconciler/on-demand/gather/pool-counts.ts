@@ -5,6 +5,7 @@ import type { ComposableResource } from '../../../model/resources/composability.
 import type { GpuStatus } from '../../../model/resources/gpu.ts';
 import { sameJson } from '../../../model/same-json.ts';
 import type { FabricContext } from '../../fabric/context.ts';
+import { identityOf } from '../../fabric/machines/machine-directory.ts';
 import { POOL_POLL_FACTOR } from '../../fabric/machines/pool-watch.ts';
 import { knownFault } from '../../fabric/swap/faults.ts';
 import type { PoolCount } from '../facts.ts';
@@ -47,10 +48,6 @@ export class PoolCounts {
       this.#hasChanged ||= !sameJson(effectOnPool(current), effectOnPool(previous));
     });
     view.nodes.onChange((current, previous) => {
-      const identityOf = (node: typeof current) => [
-        ...[node?.metadata.uid, node?.metadata.annotations],
-        ...[node?.spec.providerID, node?.status?.nodeInfo],
-      ];
       this.#hasChanged ||= !sameJson(identityOf(current), identityOf(previous));
     });
   }
