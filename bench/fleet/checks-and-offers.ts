@@ -16,7 +16,8 @@ import { FLAGS, type Fleet } from './fleet.ts';
 import { nodeName } from './synthetic-node.ts';
 
 const CHECKS = {
-  'not-due': { tool: 'dcgmi-diag', runAfterRepair: true },
+  // No Job ever ends here, so the free GPUs queue behind its first runs.
+  queued: { tool: 'dcgmi-diag', runAfterRepair: true },
   // Each node has claimed GPUs, so all GPUs wait for this one.
   waiting: { image: 'example', command: ['true'], scope: 'Node', runAfterCreation: true },
 };

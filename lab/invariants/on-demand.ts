@@ -41,7 +41,8 @@ export const ON_DEMAND: Invariant = {
     for (const pod of snapshot.pendingPods ?? []) {
       const node = findRoom(pod, snapshot);
       if (node) yield `${pod.name} is stranded, though the pool and ${node} could serve it`;
-      else if (!pod.wasToldWhy) yield `${pod.name} gets no GPU, and its Events do not say why`;
+      else if (!pod.wasToldWhy && schedulableFor(pod, snapshot).length > 0)
+        yield `${pod.name} gets no GPU, and its Events do not say why`;
     }
     for (const { status } of snapshot.resources.filter((one) => isOwn(one, snapshot))) {
       const uuid = status?.device_id;
@@ -95,16 +96,24 @@ function* judgeEviction({ pod, uuids }: Extract<Action, { kind: 'Eviction' }>, s
     yield `${pod} was evicted for the return of ${returned.status?.device_id}`;
 }
 
-/** A node that could take all of the pod's GPUs from the pool. */
-function findRoom(pod: PendingPod, snapshot: Snapshot): string | undefined {
-  const { cards, nodes, settings } = snapshot;
-  const ofFabric = cards.filter(({ origin }) => origin === 'Fabric');
-  const free = ofFabric.filter(({ node, faults }) => !node && faults.length === 0).length;
-  const most = settings.onDemand?.[0]?.maxPerNode ?? 0;
+/** If there is none, the scheduler's own Event says why the pod waits. */
+function schedulableFor(pod: PendingPod, { nodes }: Snapshot): string[] {
   return nodes
     .filter(({ spec }) => !spec.unschedulable)
     .map(({ metadata }) => metadata.name)
-    .filter((name) => name === (pod.node ?? name) && takesPoolGpus(name, snapshot))
+    .filter((name) => name === (pod.node ?? name));
+}
+
+/** A node that could take all of the pod's GPUs from the pool. */
+function findRoom(pod: PendingPod, snapshot: Snapshot): string | undefined {
+  const { cards, settings } = snapshot;
+  const ofFabric = cards.filter(({ origin }) => origin === 'Fabric');
+  const free = ofFabric.filter(
+    ({ node, faults, isPartitioned }) => !node && faults.length === 0 && !isPartitioned,
+  ).length;
+  const most = settings.onDemand?.[0]?.maxPerNode ?? 0;
+  return schedulableFor(pod, snapshot)
+    .filter((name) => takesPoolGpus(name, snapshot))
     .find((name) => {
       const room = most - ofFabric.filter(({ node }) => node === name).length;
       return Math.min(room, free) >= pod.count;

@@ -34,6 +34,8 @@ export interface Card {
   pciAddress?: string;
   /** A reset of it would take its neighbours too. */
   isInHive?: boolean;
+  /** MIG has split it, so it serves no claim for a whole GPU. */
+  isPartitioned?: boolean;
   isOnBus: boolean;
   isHeldByProcess: boolean;
   /** Whether it has been given a fault that calls for an eviction, at any time. */

@@ -182,7 +182,7 @@ export function covers(
   gpu: Pick<GpuStatus, 'uuid' | 'model' | 'vendor'>,
   node: Node | undefined,
 ): boolean {
-  const { nodeSelector = {}, models, uuids, lemonsOnly } = check.spec;
+  const { nodeSelector = 'all', models, uuids, lemonsOnly } = check.spec;
   if (lemonsOnly && !isLemon(node)) return false;
   if (gpu.vendor && !mayRunOnOtherVendors(check)) return false;
   const selects = parseNodeSelector(nodeSelector);

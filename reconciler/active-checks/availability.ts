@@ -14,9 +14,8 @@ import { isAcknowledged } from '../policy/acknowledgement.ts';
 import { isForTest } from '../policy/retest.ts';
 import type { Demand } from './demand.ts';
 import { gateFor } from './gate-states.ts';
+import { CORDON_TAINT } from './node-fit.ts';
 import type { RunRequest } from './requests.ts';
-
-export const CORDON_TAINT = 'node.kubernetes.io/unschedulable';
 
 const STEPS_WITHOUT_RESET = ['Retest', 'RetestFailed', 'ResettingOff', 'WaitForDriver'];
 

@@ -22,7 +22,7 @@ import { RunRequests } from './requests.ts';
 import { Runs } from './runs.ts';
 import { advanceTiming } from './schedule.ts';
 import { liftStartupTaint } from './startup-taint.ts';
-import type { CheckProgress } from './check-progress.ts';
+import type { CheckProgress, Subject } from './check-progress.ts';
 import { FleetProgress } from './fleet-progress.ts';
 
 const SHORTEST_POLL_MS = 500;
@@ -125,35 +125,36 @@ export class CheckReconciler {
     const check = view.activeChecks.get(name);
     if (!check?.status || check.metadata.deletionTimestamp) return;
     const refusal = findRefusal(check, (other) => view.activeChecks.get(other));
+    const targets = this.#requests.targetsOf(check);
+    const subject = { demand: this.#demand, check, isRefused: Boolean(refusal), targets };
     const startedAt = performance.now();
-    const progress = this.#progress.of({
-      demand: this.#demand,
-      check,
-      isRefused: Boolean(refusal),
-      targets: this.#requests.targetsOf(check),
-    });
+    const progress = this.#progress.of(subject);
     this.#progressMs += performance.now() - startedAt;
     this.#notPassed.set(check.metadata.uid, progress.notPassed);
 
-    const rejection = (await this.#startRuns(check, progress)) ?? this.#findPodRefusal(check);
+    const rejection = (await this.#startRuns(subject, progress)) ?? this.#findPodRefusal(check);
     await this.#store(check, summarise(check, check.status, progress, refusal ?? rejection));
     await this.#pruneHistory(check);
     const queuedFor = rejection ? 'Refused' : 'MaxConcurrentRuns';
+    if (progress.atGate.size === 0) return;
     noteGateStates(progress.atGate, check, progress.ready.flat(), queuedFor);
     await storeGateStates(this.#context, check, progress.atGate);
   }
 
   /** Removes the runs that it starts from `ready`. */
   async #startRuns(
-    check: ActiveCheck,
+    subject: Subject,
     { ready, counts }: CheckProgress,
   ): Promise<Refusal | undefined> {
+    const { check } = subject;
     const key = `${check.metadata.uid}/${check.metadata.generation}`;
     const known = this.#rejections.get(key);
     if (known && performance.now() < known.retryAt) return known;
     this.#rejections.delete(key);
     const room = check.spec.maxConcurrentRuns - this.#jobsOf(check).filter(openRunOf).length;
     for (const gpus of ready.slice(0, Math.max(room, 0))) {
+      // The next pass takes the others in their new order.
+      if (!this.#progress.isStillReady(subject, gpus)) break;
       try {
         await this.#runs.start(check, gpus);
       } catch (problem) {
@@ -223,8 +224,8 @@ function summarise(
   { counts, lastRunAt, waitingFor, ready }: CheckProgress,
   refusal: Refusal | undefined,
 ): ActiveCheckStatus {
-  const queued =
-    ready.length > 0 ? { [refusal ? 'Refused' : 'MaxConcurrentRuns']: ready.flat().length } : {};
+  const inQueue = ready.reduce((sum, gpus) => sum + gpus.length, 0);
+  const queued = inQueue > 0 ? { [refusal ? 'Refused' : 'MaxConcurrentRuns']: inQueue } : {};
   const waits = Object.entries({ ...waitingFor, ...queued }).sort();
   const summary = waits.map(([cause, count]) => `${count} for ${cause}`).join(', ');
   const condition = {

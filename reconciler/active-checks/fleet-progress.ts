@@ -1,4 +1,5 @@
 import type { ActiveCheck } from '../../model/resources/active-check.ts';
+import type { GpuStatus } from '../../model/resources/gpu.ts';
 import type { Sources } from '../cache/sources.ts';
 import { nodeProgress, sumOf, type CheckProgress, type Subject } from './check-progress.ts';
 
@@ -12,7 +13,7 @@ interface Known {
 
 /**
  * The state of each check on the whole fleet. A node is looked at again only if it has changed, if
- * a run could start there, or if time alone can end its wait.
+ * a run is about to start there, or if time alone can end its wait.
  */
 export class FleetProgress {
   readonly #context: Pick<Sources, 'view' | 'settings'>;
@@ -43,6 +44,15 @@ export class FleetProgress {
     return sum;
   }
 
+  /** A run has to yield to what no node's objects show, such as a pod that waits for an attach. */
+  isStillReady(subject: Subject, [gpu]: GpuStatus[]): boolean {
+    if (!gpu) return false;
+    const { ready } = nodeProgress(this.#context, subject, gpu.node);
+    const isReady = ready.some(([first]) => first?.uuid === gpu.uuid);
+    if (!isReady) this.noteChange(gpu.node);
+    return isReady;
+  }
+
   #lookAt(node: string, subject: Subject, { byNode }: Known): CheckProgress {
     const { view, settings } = this.#context;
     const { demand } = subject;
@@ -53,7 +63,7 @@ export class FleetProgress {
     const progress = nodeProgress(this.#context, subject, node);
     const { InUse, RetryAfterError } = progress.waitingFor;
     const endsWithTime = RetryAfterError ?? (InUse && isLeftToWorkloads);
-    if (progress.ready.length === 0 && !endsWithTime) byNode.set(node, progress);
+    if (!endsWithTime) byNode.set(node, progress);
     return progress;
   }
 

@@ -16,7 +16,8 @@ import { MANAGED_BY_LABEL, MANAGER, type KubeObject } from '../../model/resource
 import { isoTime, MINUTE, parseDuration, SECOND } from '../../model/time.ts';
 import type { VendorProfile } from '../../vendors/vendor-profile.ts';
 import { taintKey } from '../node/taint/desired-rules.ts';
-import { CORDON_TAINT, isDrained } from './availability.ts';
+import { isDrained } from './availability.ts';
+import { CORDON_TAINT } from './node-fit.ts';
 import { securityContextFor } from './pod-security.ts';
 
 const CLAIM = 'gpus';

@@ -3,15 +3,19 @@ import type { Node, Pod } from '../../model/resources/core.ts';
 import { keepsPodsAway, type Toleration } from '../../model/resources/dra.ts';
 import type { NodeTerms, Requirement } from '../../model/resources/scheduling.ts';
 
+export const CORDON_TAINT = 'node.kubernetes.io/unschedulable';
+
 export function mayRunOn({ spec }: Pod, node: Node): boolean {
   const { nodeSelector = {}, affinity, tolerations = [] } = spec;
   const required = affinity?.nodeAffinity?.requiredDuringSchedulingIgnoredDuringExecution;
+  // The scheduler does not wait for the taint that follows a cordon.
+  const ofCordon = node.spec.unschedulable ? [{ key: CORDON_TAINT, effect: 'NoSchedule' }] : [];
   return (
     Object.entries(nodeSelector).every(([key, value]) => node.metadata.labels?.[key] === value) &&
     matchesTerms(required, node) &&
-    (node.spec.taints ?? [])
-      .filter(keepsPodsAway)
-      .every((taint) => tolerations.some((toleration) => tolerates(toleration, taint)))
+    [...(node.spec.taints ?? []).filter(keepsPodsAway), ...ofCordon].every((taint) =>
+      tolerations.some((toleration) => tolerates(toleration, taint)),
+    )
   );
 }
 

@@ -24,6 +24,8 @@ export type GpuState =
   | 'Queued'
   | 'Failed'
   | 'InUse'
+  /** Idle and not held, but split by MIG, or undrained with its fault. It goes back in time. */
+  | 'Unusable'
   | 'Held'
   | 'Leaving';
 

@@ -122,6 +122,7 @@ export class Judge {
         origin: card.origin,
         pciAddress: card.isAmd ? card.pciAddress : undefined,
         isInHive: card.isAmd,
+        isPartitioned: card.layout !== 'whole',
         isOnBus: card.isOnBus,
         isHeldByProcess: card.processes.length > 0,
         hasFailed: card.hasFailed,

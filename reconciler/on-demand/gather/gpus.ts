@@ -1,12 +1,12 @@
 // Which GPUs a pod could get. A held GPU is no supply, and a check's claim is no use.
 import { clock } from '../../../model/clock.ts';
+import { isBroken } from '../../../model/health.ts';
 import type { Obstacle } from '../../../model/on-demand.ts';
 import {
   hasAskedFabric,
   isLeaving,
   type ComposableResource,
 } from '../../../model/resources/composability.ts';
-import { isCordonOurs } from '../../../model/resources/core.ts';
 import { keepsPodsAway } from '../../../model/resources/dra.ts';
 import type { GpuStatus } from '../../../model/resources/gpu.ts';
 import { MANAGED_BY_LABEL } from '../../../model/resources/metadata.ts';
@@ -18,6 +18,7 @@ import type { Sources } from '../../cache/sources.ts';
 import { findFailure } from '../../policy/awaited-checks.ts';
 import { isForAcceptance } from '../../policy/acceptance.ts';
 import { isIdle, type GpuState, type KnownGpu } from '../facts.ts';
+import { hasBriefCordon } from './nodes.ts';
 
 /** A fabric that fails this often is not expected to do better for this node soon. */
 const MOST_FAILURES = 3;
@@ -131,6 +132,13 @@ function isPublished(view: ClusterView, { node, devices, pluginRestart }: GpuSta
   return !pluginRestart && listed.some(({ name }) => name === devices[0]?.device);
 }
 
+function isPartitioned(view: ClusterView, { node, uuid, devices }: GpuStatus): boolean {
+  const { isPartition } = view.vendorOf(node).devices;
+  if (!devices.some(({ device }) => isPartition(device))) return false;
+  const published = view.published(node).of(uuid);
+  return published.length > 0 && published.every(({ device }) => isPartition(device));
+}
+
 function stateOfResource(
   view: ClusterView,
   resource: ComposableResource,
@@ -154,13 +162,14 @@ function isInUse(view: ClusterView, gpu: GpuStatus): boolean {
 
 /** For a GPU that no workload has, and that no hold is going to keep. */
 function stateInService(view: ClusterView, gpu: GpuStatus): GpuState {
-  const { node, uuid, devices, holds, health } = gpu;
-  const isBroken = health === 'Faulty' || health === 'Lost';
-  if (isBroken || gpu.driverTaints?.some(keepsPodsAway)) return 'Held';
+  const { node, uuid, devices, holds, deferred, health } = gpu;
+  if (isBroken(health)) return holds.length + deferred.length > 0 ? 'Held' : 'Unusable';
+  if (gpu.driverTaints?.some(keepsPodsAway)) return 'Held';
+  if (isPartitioned(view, gpu)) return 'Unusable';
   const kubeNode = view.nodes.get(node);
   const isOnItsWay =
     holds.length > 0 ||
-    (kubeNode && isCordonOurs(kubeNode)) ||
+    (kubeNode && hasBriefCordon(view, kubeNode)) ||
     view.claimsOn(devices).length > 0 ||
     view.rulesOf(node, uuid).length > 0 ||
     !isPublished(view, gpu);

@@ -4,9 +4,10 @@ import {
   MAINTENANCE_ANNOTATION,
   type Node,
 } from '../../../model/resources/core.ts';
-import { isForAttachOrDetach } from '../../../model/resources/hold.ts';
+import { isForAttachOrDetach, type Hold } from '../../../model/resources/hold.ts';
 import { MANAGED_BY_LABEL } from '../../../model/resources/metadata.ts';
 import { isOnDemand } from '../../../model/resources/pool-offer.ts';
+import type { ClusterView } from '../../cache/cluster-view.ts';
 import { usesDevicePlugin } from '../../cache/isolation.ts';
 import { isObserving } from '../../cache/settings-of.ts';
 import type { Sources } from '../../cache/sources.ts';
@@ -53,13 +54,23 @@ function findObstacle(context: Context, node: Node): string | undefined {
       ({ type, status }) => status === 'True' && settings.maintenanceConditions.includes(type),
     );
   if (isDrained) return 'is drained';
-  const holds = view
-    .gpusOn(name)
-    .flatMap((gpu) => gpu.holds)
-    .filter((hold) => !isForAttachOrDetach(hold) && !isForAcceptance(hold));
-  const ofNode = holds.find(({ owner }) => owner === 'NodeCheck');
+  const ofNode = lastingHoldsOn(view, name).find(({ owner }) => owner === 'NodeCheck');
   if (ofNode) return `is held for ${ofNode.reason}`;
-  // Our own cordon for an attach ends with it.
-  const isCordoned = node.spec.unschedulable && (!isCordonOurs(node) || holds.length > 0);
-  return isCordoned ? 'is cordoned' : undefined;
+  return node.spec.unschedulable && !hasBriefCordon(view, node) ? 'is cordoned' : undefined;
+}
+
+/** Our own cordon for an attach ends with it. */
+export function hasBriefCordon(view: ClusterView, node: Node): boolean {
+  return isCordonOurs(node) && lastingHoldsOn(view, node.metadata.name).length === 0;
+}
+
+/** The gate's hold lasts too if a pod has slipped past it, since the check waits for that pod. */
+function lastingHoldsOn(view: ClusterView, node: string): Hold[] {
+  return view
+    .gpusOn(node)
+    .flatMap((gpu) =>
+      gpu.holds.filter((hold) =>
+        isForAcceptance(hold) ? view.workloadsOn(gpu).length > 0 : !isForAttachOrDetach(hold),
+      ),
+    );
 }

@@ -94,7 +94,7 @@ function summarise(model: string, { gpus, pools }: OnDemandFacts, supply: Supply
     gpus: {
       attaching: own.filter(isComing).length,
       in_use: own.filter(({ state }) => state === 'InUse').length,
-      idle: own.filter(isIdle).length,
+      idle: own.filter((gpu) => isIdle(gpu) || gpu.state === 'Unusable').length,
       held: own.filter(({ state }) => state === 'Held').length,
     },
   };

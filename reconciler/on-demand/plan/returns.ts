@@ -5,7 +5,7 @@ import { earlyWaitMs, type Shortage } from './unserved.ts';
 
 /** A held GPU stays, since its repair needs it and the pool would hand it out again. */
 export function isUnwanted(gpu: KnownGpu, supply: Supply): boolean {
-  const isSpare = isIdle(gpu) || gpu.state === 'Attaching';
+  const isSpare = isIdle(gpu) || gpu.state === 'Attaching' || gpu.state === 'Unusable';
   return isSpare && gpu.resource?.isOwn === true && !supply.isKept(gpu);
 }
 
@@ -28,7 +28,7 @@ export function planReturns(
     const isGoing = (gpu: KnownGpu) => returning.has(gpu) || gpu.resource?.willBeFree === true;
     const chosen = [
       ...gpus.filter(isGoing),
-      ...gpus.filter((gpu) => !isGoing(gpu) && mayGoEarly(gpu)),
+      ...gpus.filter((gpu) => !isGoing(gpu) && gpu.state !== 'Unusable' && mayGoEarly(gpu)),
     ]
       .filter((gpu) => !promised.has(gpu))
       .slice(0, count);

@@ -17,6 +17,8 @@ import {
 
 const MOST_MISSES = 3;
 
+export const hasMissedTooOften = ({ misses }: PodMemory) => (misses?.count ?? 0) >= MOST_MISSES;
+
 export function servePods(
   facts: OnDemandFacts,
   supply: Supply,
@@ -95,7 +97,7 @@ function whyNeverServed(
       cause: 'ClaimNotSupported',
       message: 'no GPU is attached for a claim that asks for all devices or for admin access',
     };
-  if ((memory.misses?.count ?? 0) >= MOST_MISSES)
+  if (hasMissedTooOften(memory))
     return {
       cause: 'ClaimNotMet',
       message: `the scheduler has passed by the GPUs that were ready for the pod ${MOST_MISSES} times; compare the claim's selectors and constraints with the node's ResourceSlice`,

@@ -94,11 +94,15 @@ export class Supply {
   whyClosed(node: FabricNode, model: OnDemandModel): Obstacle | undefined {
     const why = selectsNode(model, node) ? node.whyClosed : `is not selected for ${model.model}`;
     if (why) return { cause: 'NoRoom', message: `${node.name} ${why}` };
-    const held = this.on(node.name).filter(
-      ({ state, resource }) => state === 'Held' && resource?.isOwn,
-    );
+    const own = this.on(node.name).filter(({ resource }) => resource?.isOwn);
+    const held = own.filter(({ state }) => state === 'Held');
     if (held.length >= MOST_HELD_ON_NODE) {
       const message = `${node.name} has ${held.length} GPUs that were attached on demand and are held; see \`gpuwarden explain ${node.name}\``;
+      return { cause: 'AttachFailed', message };
+    }
+    const unusable = own.filter(({ state }) => state === 'Unusable');
+    if (unusable.length >= MOST_HELD_ON_NODE) {
+      const message = `${node.name} has ${unusable.length} GPUs that were attached on demand and are faulty or split by MIG`;
       return { cause: 'AttachFailed', message };
     }
     const failed = this.#failedAtGate.filter(({ resource }) => resource?.model === model.model);

@@ -9,7 +9,7 @@ import {
   type OnDemandFacts,
   type PendingPod,
 } from '../facts.ts';
-import { tooMany } from './serve-pods.ts';
+import { hasMissedTooOften, tooMany } from './serve-pods.ts';
 import type { Supply } from './supply.ts';
 import type { Verdict } from './verdict.ts';
 
@@ -38,7 +38,7 @@ export function explainUnserved(verdicts: Verdict[], facts: OnDemandFacts, suppl
     if (!byKind.has(kind)) byKind.set(kind, diagnose(pod, facts, supply));
     const diagnosis = byKind.get(kind);
     // Between two tries, one that is refused each time has nothing new to be told.
-    if (!diagnosis || (diagnosis.cause === 'NotTaken' && memory.misses)) return [];
+    if (!diagnosis || (diagnosis.cause === 'NotTaken' && hasMissedTooOften(memory))) return [];
     const { helpedBy, ...wait } = diagnosis;
     verdict.wait = wait;
     return helpedBy ? [helpedBy] : [];
