@@ -46,7 +46,7 @@ export async function restartPlugin(
 }
 
 /** A restart publishes every GPU of the node, including one that has not passed its checks. */
-function areNewcomersHeld(run: ResourceRun): boolean {
+export function areNewcomersHeld(run: ResourceRun): boolean {
   const { view, node } = run;
   const report = view.liveReport(node);
   if (!report) return true;

@@ -224,6 +224,22 @@ describe('a pod with placeholders', () => {
     expect(last).toMatchObject({ signals: ['p ClaimNotMet'], sizes: ['a=1'] });
   });
 
+  test('that has passed a GPU by once is still told why it waits', () => {
+    const { plan } = cluster({ gpus: [gpu('a', 'Ready')], pods: [waiting('p', 'a')] });
+    plan();
+    plan({ pods: [unserved('p')] }, 6 * SECOND);
+    expect(plan({}, 15 * SECOND).waits).toEqual([expect.stringMatching(/^p NotTaken: /)]);
+  });
+
+  test('gets another GPU beside one that is unusable, but not beside two', () => {
+    const plan = (count) => {
+      const gpus = Array.from({ length: count }, () => gpu('a', 'Unusable'));
+      return cluster({ gpus, pods: [waiting('p', 'a')] }).plan();
+    };
+    expect(plan(1)).toMatchObject({ sizes: ['a=2'], signals: [] });
+    expect(plan(2)).toMatchObject({ sizes: ['a=2'], signals: ['p AttachFailed'] });
+  });
+
   test('is refused where the scheduler has put more than fit, and the node leaves the offer', () => {
     const pods = ['p', 'q', 'r'].map((name) => waiting(name, 'a'));
     expect(cluster({ pods, models: [{ model: 'H200', maxPerNode: 2 }] }).plan()).toMatchObject({
@@ -283,6 +299,7 @@ describe('a GPU goes back', () => {
   test.each([
     ['after its idle time', gpu('a', 'Ready', since(10)), true],
     ['from under a check', gpu('a', 'AlmostReady', since(10)), true],
+    ['if it is unusable', gpu('a', 'Unusable', since(10)), true],
     ['not before that', gpu('a', 'Ready', since(9)), false],
     ['not while in use', gpu('a', 'InUse', since(99)), false],
     ['not while held', gpu('a', 'Held', since(99)), false],
