@@ -2,6 +2,7 @@ import {
   FAULT_CLASSES,
   isLoss,
   POLICY_TABLE,
+  REASONS,
   type FaultClass,
   type Reason,
 } from '../../model/reasons.ts';
@@ -96,8 +97,11 @@ function* judgeEarlyRule(rule: DeviceTaintRule, snapshot: Snapshot) {
   const status = statusOf(snapshot, subjectOf(rule));
   const reason = rule.spec.taint.value as Reason;
   if (!status || !isInService(status) || isLoss(reason)) return;
-  const budgetFor = ({ spec }: DeviceTaintRule) =>
-    spec.taint.key === rule.spec.taint.key && POLICY_TABLE[spec.taint.value as Reason].faultClass;
+  // Only a finding's rule comes before its hold. Any other, such as the gate's, is about to go.
+  const budgetFor = ({ spec: { taint } }: DeviceTaintRule) =>
+    taint.key === rule.spec.taint.key &&
+    REASONS.includes(taint.value as Reason) &&
+    POLICY_TABLE[taint.value as Reason].faultClass;
   const budget = POLICY_TABLE[reason].faultClass;
   // A lost GPU is tainted past the budget too. Its hold, which is judged, says whether it is within.
   const tainted = [rule, ...snapshot.rules]

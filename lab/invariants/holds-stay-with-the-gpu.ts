@@ -1,4 +1,4 @@
-import type { Gpu, GpuStatus } from '../../model/resources/gpu.ts';
+import { deviceKey, type Gpu, type GpuStatus } from '../../model/resources/gpu.ts';
 import { isAutomatic, isBraked } from '../../model/resources/hold.ts';
 import { newHolds } from './old-evidence.ts';
 import { endedHolds } from './owned-holds.ts';
@@ -26,7 +26,9 @@ export const HOLDS_STAY_WITH_THE_GPU: Invariant = {
       const isCovered = snapshot.rules.filter((rule) => selectedBy(rule) === name).length > 1;
       const isItsName = (publishedNames(snapshot).get(name) ?? status?.uuid) === status?.uuid;
       const isHeld = status?.retiredAt && onRecord(status).holds.some(isLasting);
-      if (isHeld && isItsName && !isCovered && hasStayed(status, snapshot))
+      const names = status ? onRecord(status).devices.map(deviceKey) : [];
+      const isRenamed = names.length > 0 && !names.includes(name);
+      if (isHeld && isItsName && !isRenamed && !isCovered && hasStayed(status, snapshot))
         yield `${status.uuid} lost its rule with its Node`;
     }
     if (action.kind !== 'Gpu' || !action.before?.status || !action.after?.status) return;

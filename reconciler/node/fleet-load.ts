@@ -153,10 +153,9 @@ export class FleetLoad {
   /** A crash can come between a fault's rule and its hold. */
   #taintedWithoutHold(node: string, budget: FaultClass): GpuStatus[] {
     return this.#view.rulesByNode.get(node).flatMap((rule) => {
-      const { metadata } = rule;
-      const status = this.#view.gpuOn(node, metadata.labels?.[GPU_LABEL]);
+      const status = this.#view.gpuOn(node, rule.metadata.labels?.[GPU_LABEL]);
       const reason = faultOfRule(rule);
-      if (!status || !isInService(status) || !reason || metadata.deletionTimestamp) return [];
+      if (!status || !isInService(status) || !reason) return [];
       return POLICY_TABLE[reason].faultClass === budget ? status : [];
     });
   }

@@ -1,5 +1,11 @@
 import { ACTIONS, type Action } from '../../model/health.ts';
-import { isLoss, type FaultClass, type HoldReason } from '../../model/reasons.ts';
+import {
+  isLoss,
+  POLICY_TABLE,
+  type FaultClass,
+  type HoldReason,
+  type Reason,
+} from '../../model/reasons.ts';
 import { holdsInForce, type GpuStatus } from '../../model/resources/gpu.ts';
 import { findDeferral, type Deferral } from '../../model/resources/hold.ts';
 
@@ -67,6 +73,14 @@ export class Brakes {
         if (isAdmitted(lastStatus, budget)) this.#record([lastStatus.uuid], budget);
       }
     }
+  }
+
+  /** Its hold was lost in a crash, or has just ended. The GPU keeps its place while the rule stands. */
+  countRuleWithoutHold(uuid: string, reason: Reason): void {
+    const budget = POLICY_TABLE[reason].faultClass;
+    // A lost GPU may have been tainted past the budget, and a cordon would take more than this GPU.
+    if (isLoss(reason) || this.#collateral.length > 0) this.countPastBudget(uuid, budget);
+    else this.#record([uuid], budget);
   }
 
   /** Admits all of these GPUs, or none that was not admitted before. */

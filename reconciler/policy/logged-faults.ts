@@ -25,8 +25,12 @@ export function mergeLoggedFaults(
 
   const known = lastStatus?.kernelLog?.bootId === report.bootId ? lastStatus.kernelLog : undefined;
   const deferred = lastStatus?.deferred.map(({ reason }) => reason) ?? [];
+  // Nothing is deferred while the agent is silent.
+  const wasSilent = lastStatus?.findings.some(({ reason }) => reason === 'AgentSilent') === true;
   const awaitsRepair = ({ reason }: Finding) =>
-    hasHold(lastStatus, reason) ? !hasBeenReset(lastStatus?.repair) : deferred.includes(reason);
+    hasHold(lastStatus, reason)
+      ? !hasBeenReset(lastStatus?.repair)
+      : wasSilent || deferred.includes(reason);
   // The agent drops the lines of a GPU that it does not find, and one of those can ask for a reboot.
   const isKnownToBeOver = (finding: Finding) =>
     reported !== undefined && finding.reason !== 'NodeRebootRequired' && hasRead(report, finding);

@@ -3,7 +3,13 @@ import { ACTIONS, REMEDIES, worstOf } from '../../model/health.ts';
 import { isLoss } from '../../model/reasons.ts';
 import { podsOfClaim } from '../../model/resources/dra.ts';
 import { hasWorkloadIn, outstandingOrder } from '../../model/resources/gpu-node.ts';
-import type { Device, Gpu, GpuStatus, Unacted } from '../../model/resources/gpu.ts';
+import {
+  isInService,
+  type Device,
+  type Gpu,
+  type GpuStatus,
+  type Unacted,
+} from '../../model/resources/gpu.ts';
 import { isForProfile, isUnderstood, type Hold } from '../../model/resources/hold.ts';
 import { objectKey } from '../../model/resources/metadata.ts';
 import { holdForAcceptance, isForAcceptance } from './acceptance.ts';
@@ -67,6 +73,8 @@ export function planNode(given: NodeFacts, load: LoadElsewhere): GpuPlan[] {
     lastStatuses,
     facts.isolation.mode === 'Cordon' ? assessments.map(({ draft }) => draft.uuid) : [],
   );
+  for (const { uuid } of lastStatuses.filter(isInService))
+    for (const { reason } of facts.rulesOf(uuid)) brakes.countRuleWithoutHold(uuid, reason);
   const drafts = assessments.map(({ draft }) => draft);
   admitHolds(drafts, brakes, facts);
   const faultTimes = assessments.map(({ draft, placement }) =>

@@ -26,8 +26,10 @@ export function mayEnd(
   if (!isAutomatic(hold) || isReleasedOrExpired(hold, placement, facts)) return true;
   if (!facts.isAgentAlive || awaitsUnreadCheck(hold, placement, facts)) return false;
 
-  if (hold.reason === 'Retesting')
-    return requiredRetests(placement.lastStatus, hold.since, facts).length === 0;
+  if (hold.reason === 'Retesting') {
+    const isRetested = requiredRetests(placement.lastStatus, hold.since, facts).length === 0;
+    return isRetested && healthOf(findings) !== 'Unknown';
+  }
   if (hold.reason === 'Acceptance')
     return !facts.areChecksStale && healthOf(findings) !== 'Unknown';
   if (hold.reason === 'NodeReboot') {

@@ -1,6 +1,6 @@
 // A GPU that has left its node, and one whose Node object is gone and may be registered again.
 import { hasExpired } from '../../model/resources/controls.ts';
-import { RULES_WITHOUT_NODE_MS, type GpuStatus } from '../../model/resources/gpu.ts';
+import { RULES_WITHOUT_NODE_MS, type Device, type GpuStatus } from '../../model/resources/gpu.ts';
 import { isAutomatic, isUnderstood, type Hold } from '../../model/resources/hold.ts';
 import { isoTime, msSince } from '../../model/time.ts';
 import { isAcknowledged } from './acknowledgement.ts';
@@ -62,11 +62,17 @@ function keepForReturn(
     .map((hold) => ({ ...hold, evictingSince: undefined }));
   const devices =
     msSince(retiredAt, facts.now) < RULES_WITHOUT_NODE_MS
-      ? last.devices.filter((device) => !facts.published.namesAnother(device, uuid))
+      ? lastNames(uuid, last.devices, facts)
       : [];
   return {
     ...{ pciAddress, isolation, deferred, repair, rebootRequest, outage, checks },
     ...{ kernelLog, unacted, nodeDrain, holds, devices },
     ...{ acceptance, afterCheck, heldInBoot },
   };
+}
+
+/** The slices that follow a reboot can reach the cache after the Node's deletion has. */
+function lastNames(uuid: string, known: Device[], { published }: NodeFacts): Device[] {
+  const kept = known.filter((device) => !published.namesAnother(device, uuid));
+  return kept.length > 0 ? kept : published.of(uuid);
 }

@@ -42,9 +42,9 @@ export function taintKey({ owner }: Pick<Hold, 'owner'>): string {
   return `gpuwarden.dev/${KEY_BY_OWNER[owner]}`;
 }
 
-/** The fault that a rule is for. Nothing for a drain, an attach or a detach. */
-export function faultOfRule({ spec: { taint } }: DeviceTaintRule): Reason | undefined {
-  if (taint.key !== taintKey({ owner: 'Check' })) return undefined;
+/** The fault that a rule is for. Nothing for a drain, an attach or a detach, or once it is deleted. */
+export function faultOfRule({ metadata, spec: { taint } }: DeviceTaintRule): Reason | undefined {
+  if (metadata.deletionTimestamp || taint.key !== taintKey({ owner: 'Check' })) return undefined;
   return REASONS.find((reason) => reason === taint.value);
 }
 

@@ -106,10 +106,10 @@ export function selectorOf({ labelSelector, fieldSelector }) {
   };
 }
 
-/** Knows `key`, `!key`, `key=value`, `key in (a,b)` and `key notin (a,b)`. */
+/** Knows `key`, `!key`, `key=value`, `key!=value`, `key in (a,b)` and `key notin (a,b)`. */
 function labelTerm(term) {
-  const [key, ...values] = term.split(/^!|=| (?:not)?in \(|,|\)/).filter(Boolean);
-  const isNegated = term.startsWith('!') || term.includes(' notin ');
+  const [key, ...values] = term.split(/^!|!?=| (?:not)?in \(|,|\)/).filter(Boolean);
+  const isNegated = term.includes('!') || term.includes(' notin ');
   return (labels = {}) =>
     (values.length > 0 ? values.includes(labels[key]) : key in labels) !== isNegated;
 }

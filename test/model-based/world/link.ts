@@ -78,9 +78,11 @@ export class Link {
 
   #watch({ plural, query }, request) {
     const { store, clock, lagMs, unwatchableUntil } = this.#world;
+    // Other people's rules have a cache of their own, which may be stale.
+    const cache = query.labelSelector?.includes('!=') ? `other ${plural}` : plural;
     if (unwatchableUntil[plural] > clock.now) {
       return this.#deliver(() => {
-        this.#watched.delete(plural);
+        this.#watched.delete(cache);
         request.destroy(new Error('connection refused'));
       });
     }
@@ -102,7 +104,7 @@ export class Link {
     };
 
     send(() => {
-      this.#watched.add(plural);
+      this.#watched.add(cache);
       request.respond(200);
     }, LATENCY_MS);
     store.changesSince(plural, Number(query.resourceVersion)).forEach(sendChange);
@@ -111,7 +113,7 @@ export class Link {
       if (!this.#watches.delete(watch)) return;
       unsubscribe();
       send(() => {
-        if (error) this.#watched.delete(plural);
+        if (error) this.#watched.delete(cache);
         request.response.finish(error);
       }, LATENCY_MS);
     };
