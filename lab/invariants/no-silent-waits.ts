@@ -1,6 +1,7 @@
 import { holdsInForce } from '../../model/resources/gpu.ts';
 import { findDeferral } from '../../model/resources/hold.ts';
 import type { Progress } from '../../model/resources/repair.ts';
+import { endedHolds } from './owned-holds.ts';
 import { isReleased, statusesOf, type Invariant, type Snapshot } from './snapshot.ts';
 
 type Wait = Progress & { step: string };
@@ -22,10 +23,15 @@ export const NO_SILENT_WAITS: Invariant = {
     for (const { reason, message, since } of holdsInForce(after)) {
       const last = holdsInForce(before).find((hold) => hold.reason === reason);
       if (!message) yield `the ${reason} hold of ${after.uuid} does not say why`;
-      // A person who asks for a check ends the wait at the gate, and starts another.
+      // A person who asks for a check ends the wait at the gate, and starts another. So does a
+      // second repair for the re-test.
       const isAskedAgain =
         reason === 'Acceptance' && isReleased(action.after, Date.parse(last?.since ?? ''));
-      if (last && last.since !== since && before?.node === after.node && !isAskedAgain)
+      const isRepairedAgain =
+        reason === 'Retesting' &&
+        endedHolds(action.before, action.after).some(({ remedy }) => remedy !== 'None');
+      const isNewWait = before?.node !== after.node || isAskedAgain || isRepairedAgain;
+      if (last && last.since !== since && !isNewWait)
         yield `the ${reason} hold of ${after.uuid} lost its start time`;
     }
     for (const { reason, cause, since } of after.deferred) {

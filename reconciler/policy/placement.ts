@@ -95,7 +95,11 @@ function lastStatusOf(status: GpuStatus, facts: NodeFacts): GpuStatus | undefine
     onDeletedNode.holds.length > 0 && msSince(retiredAt, facts.now) < RULES_WITHOUT_NODE_MS;
   const isReported =
     facts.isAgentAlive && facts.gpuNode?.status?.gpus.some((gpu) => gpu.uuid === uuid);
-  return isHeld || isReported
+  // Its attach goes on, and would otherwise start its record afresh.
+  const isAttaching = facts.resources.some(
+    ({ status }) => status?.device_id === uuid && status.state === 'Attaching',
+  );
+  return isHeld || isReported || isAttaching
     ? { ...status, ...onDeletedNode, retiredAt: undefined, onDeletedNode: undefined }
     : undefined;
 }
