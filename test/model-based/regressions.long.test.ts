@@ -1,9 +1,13 @@
 import { expect, test } from 'vitest';
-import { CLUSTER_REGRESSIONS } from './cluster-regressions.ts';
-import { REGRESSIONS } from './regressions.ts';
+import { CLUSTER_REGRESSIONS } from './regressions/cluster.ts';
+import { REGRESSIONS } from './regressions/controller.ts';
+import { LOST_RECORD_REGRESSIONS } from './regressions/lost-record.ts';
+import { ON_DEMAND_REGRESSIONS } from './regressions/on-demand.ts';
 import { runModel } from './run-model.ts';
 
-for (const { behaviour, given, invariant, undo } of [...REGRESSIONS, ...CLUSTER_REGRESSIONS]) {
+const ALL = [REGRESSIONS, CLUSTER_REGRESSIONS, LOST_RECORD_REGRESSIONS, ON_DEMAND_REGRESSIONS];
+
+for (const { behaviour, given, invariant, undo } of ALL.flat()) {
   test(behaviour, async () => {
     expect((await runModel({ given })).failure).toBeUndefined();
     const { failure = 'the histories no longer meet the bug' } = await runModel({ given }, undo);

@@ -1,11 +1,11 @@
-// The same as regressions.ts, for changes of mode, named claims, new names and deleted Nodes.
+// The same as controller.ts, for changes of mode, named claims, new names and deleted Nodes.
 import {
   HOLDS_GO_WITH_THE_NODE,
   LATER_PODS_ARE_EVICTED,
   NAMED_CLAIMS_GET_NO_CORDON,
   REPLAYED_LINES_ARE_NEW,
-} from './mutations.ts';
-import { fault, history } from './plain-history.ts';
+} from '../mutations.ts';
+import { fault, history } from '../plain-history.ts';
 
 const deleteNode = (agent, logOverflows = false) => {
   return { step: 'Node deleted', gpu: 'the same', seconds: 5, agent, logOverflows, wait: 8000 };

@@ -1,0 +1,94 @@
+// Bugs of attach on demand, in the form of controller.ts.
+import { fault, history } from '../plain-history.ts';
+
+export const ON_DEMAND_REGRESSIONS = [
+  {
+    behaviour: 'a pod gets another GPU when the pool hands out one that MIG has split',
+    invariant: 13,
+    undo: {
+      file: 'reconciler/on-demand/gather/gpus.ts',
+      text: "if (isPartitioned(view, gpu)) return 'Unusable';",
+      replacement: '',
+    },
+    given: [
+      history(
+        {
+          deployment: true,
+          amd: 'early',
+          onDemand: { maxPerNode: 4 },
+          claims: [
+            { count: 1, fits: 'the pool' },
+            { count: 3, fits: 'the pool' },
+          ],
+          lent: 5,
+        },
+        { step: 'pod leaves', pod: 1, wait: 1000 },
+        {
+          step: 'Node deleted',
+          gpu: 1,
+          seconds: 12,
+          agent: 'runs on',
+          logOverflows: false,
+          wait: 3000,
+        },
+        { step: 'new MIG layout', gpu: 5, layout: 'halves', wait: 'Detach' },
+        { step: 'new MIG layout', gpu: 'the same', layout: 'one large', wait: 22000 },
+      ),
+    ],
+  },
+  {
+    behaviour: 'a GPU that a person has undrained with its fault goes back',
+    invariant: 13,
+    undo: {
+      file: 'reconciler/on-demand/gather/gpus.ts',
+      text: "'Held' : 'Unusable'",
+      replacement: "'Held' : 'Held'",
+    },
+    given: [
+      history(
+        { onDemand: { maxPerNode: 2 }, claims: [{ count: 1, fits: 'the pool' }] },
+        { step: 'reboot', gpu: 5, shift: 1, wait: 22000 },
+        { step: 'fault and crash', gpu: 'the same', fault: 'xid', at: 'the rule', wait: 20 },
+        { step: 'undrain', gpu: 'the same', wait: 20 },
+      ),
+    ],
+  },
+  {
+    behaviour: 'a pod does not wait behind the cordon of a gate that another pod has slipped past',
+    invariant: 13,
+    undo: {
+      file: 'reconciler/on-demand/gather/nodes.ts',
+      text: 'view.workloadsOn(gpu).length > 0',
+      replacement: 'false',
+    },
+    given: [
+      history(
+        {
+          schedulerLagMs: 4000,
+          pods: 7,
+          repliesLostPercent: 25,
+          profile: 'training',
+          gate: 'after the nodes',
+          onDemand: { maxPerNode: 2 },
+        },
+        {
+          step: 'Node deleted',
+          gpu: 'the same',
+          seconds: 12,
+          agent: 'runs on',
+          logOverflows: false,
+          wait: 1000,
+        },
+        { step: 'pod asks', claim: { count: 1, fits: 'any', node: 'node-b' }, wait: 20 },
+        {
+          step: 'API mishap',
+          what: 'crash before a write',
+          writeOf: 'gpus',
+          afterWrites: 3,
+          wait: 'Attach',
+        },
+        { step: 'pod asks', claim: { count: 1, fits: 'any' }, wait: 22000 },
+      ),
+    ],
+  },
+];
