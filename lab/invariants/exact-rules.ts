@@ -32,7 +32,7 @@ export const EXACT_RULES: Invariant = {
         cardOf(snapshot, uuid)?.hasFailed ||
         isDrainedOnRequest(snapshot, uuid) ||
         snapshot.pods?.some(
-          ({ name, cameUnderNewName }) => name === action.pod && cameUnderNewName,
+          (pod) => pod.name === action.pod && (pod.cameUnderNewName || pod.wasNamedAfterHold),
         );
       if (!action.uuids.some(hasCause)) yield `pod ${action.pod} was evicted from a healthy GPU`;
     }

@@ -68,6 +68,8 @@ export interface GpuPod {
   isOfDevicePlugin: boolean;
   /** It got a held GPU under a device name that the controller had yet to learn. */
   cameUnderNewName: boolean;
+  /** Its GPU got that name while it was held, so the scheduler may have had no rule for it yet. */
+  wasNamedAfterHold?: boolean;
 }
 
 /** A pod that waits for GPUs which the fabric's pool has. */

@@ -130,9 +130,13 @@ export class Judge {
         faults: card.faults,
         isDriverHung: this.#world.hostOf(card.node)?.agent.blindSince !== undefined,
       })),
-      pods: [...workloads.running.values()].map(({ name, offer, cameUnderNewName }) => {
-        return { name, uuid: offer.card.uuid, isOfDevicePlugin: !offer.device, cameUnderNewName };
-      }),
+      pods: [...workloads.running.values()].map((pod) => ({
+        name: pod.name,
+        uuid: pod.offer.card.uuid,
+        isOfDevicePlugin: !pod.offer.device,
+        cameUnderNewName: pod.cameUnderNewName,
+        wasNamedAfterHold: pod.wasNamedAfterHold,
+      })),
       pendingPods: this.#world.claimingPods.pending,
       drainedNodes: hosts.flatMap(({ name, drainedSince: since }) =>
         since ? { name, since } : [],

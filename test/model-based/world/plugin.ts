@@ -87,6 +87,11 @@ export class Plugin {
         .devicesOf(card, this.#world.setup.amd)
         .map((device) => ({ node, card, ...(this.isDevicePlugin ? {} : device) })),
     );
+    for (const card of cards) {
+      const names = this.offers.filter((offer) => offer.card === card).map(({ device }) => device);
+      const since = (name) => card.namedSince?.[name] ?? this.#world.clock.now;
+      card.namedSince = Object.fromEntries(names.map((name) => [name, since(name)]));
+    }
     if (this.isDevicePlugin) this.#advertise();
     else this.#publish();
   }

@@ -126,6 +126,9 @@ export class Workloads {
       ...{ name, uid, offer, namedClaim, startedAt: clock.now },
       evictedInARow: evictedFrom === card && !isRepaired ? evictedInARow : 0,
       cameUnderNewName: Boolean(isNewName) && holds.some(isLasting),
+      wasNamedAfterHold:
+        device !== undefined &&
+        holds.some((hold) => isLasting(hold) && Date.parse(hold.since) < card.namedSince[device]),
     });
     if (namedClaim) this.#reserve(namedClaim);
     else if (device) {
