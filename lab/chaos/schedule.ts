@@ -2,7 +2,8 @@ import { pause } from '../../adapters/timing.ts';
 import { SECOND } from '../../model/time.ts';
 import type { Testbed } from './testbed.ts';
 import type { Random } from './random.ts';
-import { injectionsFor, type Injection } from './injections.ts';
+import type { Injection } from './injection.ts';
+import { injectionsFor } from './injections.ts';
 import { LONG_RUN_MS } from './settings.ts';
 
 const USUAL_GAP_MS = 7 * SECOND;
