@@ -7,7 +7,7 @@ import type { Placement } from './placement.ts';
  * the time of its first reading, and an acknowledgement of it holds.
  */
 export function datePermanentFaults(
-  { gpu }: Placement,
+  { gpu, reported }: Placement,
   findings: Finding[],
 ): { findings: Finding[]; lastingFaults: GpuStatus['lastingFaults'] } {
   const known = gpu?.status?.lastingFaults ?? [];
@@ -18,7 +18,10 @@ export function datePermanentFaults(
       : finding,
   );
   const read = dated.filter(isPermanent).map(({ reason, since }) => ({ reason, since }));
-  const isRead = findings.every((finding) => !['Unknown', 'Lost'].includes(healthOf([finding])));
+  // One that is off the bus for its detach has no findings at all.
+  const isRead =
+    reported?.presence !== 'Removed' &&
+    findings.every((finding) => !['Unknown', 'Lost'].includes(healthOf([finding])));
   const unread = isRead ? [] : known.filter(({ reason }) => !read.some((f) => f.reason === reason));
   const lastingFaults = [...read, ...unread];
   return { findings: dated, lastingFaults: lastingFaults.length > 0 ? lastingFaults : undefined };

@@ -137,4 +137,27 @@ export const LOST_RECORD_REGRESSIONS = [
       ),
     ],
   },
+  {
+    behaviour: 'a failed remap counts once, though its GPU is detached and attached again',
+    invariant: 10,
+    undo: {
+      file: 'reconciler/policy/permanent-faults.ts',
+      text: "reported?.presence !== 'Removed' &&",
+      replacement: '',
+    },
+    given: [
+      history(
+        { fabricGpus: 1, pods: 3 },
+        { step: 'drain', gpu: 'the same', wait: 'Attach' },
+        fault('the same', 'remap failure', 'order'),
+        { step: 'reboot', gpu: 'the same', shift: 1, wait: 'Detach' },
+        { step: 'undrain', gpu: 0, wait: 'Attach' },
+        { step: 'reboot', gpu: 'the same', shift: 2, wait: 'Remove' },
+        fault('the same', 'xid', 3000),
+        fault('the same', 'xid that no reset cures', 22000),
+        fault(4, 'remap failure', 3000),
+        fault(0, 'remap failure', 3000),
+      ),
+    ],
+  },
 ];
