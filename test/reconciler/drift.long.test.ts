@@ -55,6 +55,32 @@ test('where the fabric knows no UUIDs, an orphan is not mistaken for a new GPU, 
   await expectSettled(1);
 });
 
+test('there, a new GPU is told from the others though the agent falls silent just before the call', async () => {
+  const { fabric, node, ask, expectError, expectSettled } = await fabricSetUp(cluster, {
+    kind: 'Redfish',
+    builtIn: 1,
+  });
+  const healthOfBuiltIn = async () =>
+    (await cluster.list('gpus')).find(({ status }) => status?.node === node.name)?.status.health;
+  await expect.poll(healthOfBuiltIn).toBe('Healthy');
+  // The free GPUs are read after the last look at the agent.
+  const held = [];
+  fabric.intercept = (request, response) =>
+    fabric.pool.gpus.some(({ id }) => request.path.endsWith(id)) &&
+    held.push(() => request.app.handle(request, response)) > 0;
+  await ask(1);
+  await expect.poll(() => held.length).toBeGreaterThan(0);
+
+  await node.agent.stop();
+  await cluster.delete('gpuNodes', node.name);
+  await expect.poll(healthOfBuiltIn).toBe('Unknown');
+  fabric.intercept = () => false;
+  for (const answer of held) answer();
+  await expectError('is silent');
+  await node.agent.start();
+  await expectSettled(1);
+});
+
 test('an orphan on a node with no agent is reported, also in observe mode, which detaches nothing', async () => {
   const flags = { mode: 'observe', orphans: 'detach', orphanGrace: 0 };
   const { fabric, controller, node } = await fabricSetUp(cluster, { flags, agent: false });

@@ -6,6 +6,7 @@ import type {
 } from '../../../adapters/fabric/fabric.ts';
 import { isSameWord } from '../../../adapters/fabric/replies.ts';
 import type { ComposableResource, FabricCall } from '../../../model/resources/composability.ts';
+import type { NodeReport } from '../../../model/resources/gpu-node.ts';
 import type { OrderContext } from '../../node/context.ts';
 import { findSilentAgent } from '../../node/orders/obstacles.ts';
 import { isBackingOff } from '../../node/orders/progress.ts';
@@ -45,6 +46,8 @@ export async function attachOnFabric(
   if (abandonedCall && claimedSuccess(abandonedCall))
     return run.fail(STEP, describeEmptySuccess(abandonedCall));
   if (await isMachineBusy(run, STEP, before)) return;
+  // Now, since the agent may fall silent while the fabric is asked for its offers.
+  const report = run.view.liveReport(run.node);
   const mayLackUuid = !fabric.knowsUuids || before.gpus.some(({ uuid }) => !uuid);
   if (mayLackUuid && !(await isHostKnown(context, run, before))) return;
 
@@ -55,7 +58,7 @@ export async function attachOnFabric(
     return recordFailure(run, 'Attach', error);
   }
   try {
-    await ask(fabric, run, offer, before);
+    await ask(fabric, run, offer, { before, report });
   } finally {
     picked.delete(offer.device ?? '');
   }
@@ -114,10 +117,8 @@ async function ask(
   fabric: Fabric,
   run: ResourceRun,
   offer: Offer,
-  before: FabricMachine,
+  { before, report }: { before: FabricMachine; report: NodeReport | undefined },
 ): Promise<void> {
-  const { view } = run;
-  const report = view.liveReport(run.node);
   // The GPU of a call that was given up may have reached the host by now.
   const earlier = run.operation.abandonedCall && run.operation.hostBefore;
   const intent = {
