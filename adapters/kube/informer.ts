@@ -22,6 +22,8 @@ const LONGEST_RETRY_MS = 10_000;
 /** Objects that were stored before their kind was switched off act again the moment it is back. */
 const UNSERVED_RETRY_MS = 2000;
 const HEALTHY_WATCH_MS = 500;
+/** A watch that resumes counts as fresh just before it has caught up, so a longer gap takes a list. */
+const LONGEST_RESUMED_GAP_MS = 5000;
 /** A compiled schema is several times as fast, which pays only for a kind with many objects. */
 const PARSED_BEFORE_COMPILING = 200;
 
@@ -30,7 +32,7 @@ export interface InformerOptions extends Scope {
   optional?: boolean;
   /** The server is asked to end each watch after about this long, which proves that it lives. */
   watchSeconds?: number;
-  /** A watch that resumes counts as fresh a moment before it has caught up. A list leaves no such moment. */
+  /** Even after a short one. */
   listsAfterGap?: boolean;
   /** Tells a second cache of one kind from the first, in metrics and logs. */
   cacheName?: string;
@@ -65,6 +67,7 @@ export class Informer<T extends KubeObject> extends Store<T> {
   #lastContact: number | undefined;
   #writtenWhileListing: T[] | undefined;
   #freshSince = 0;
+  #staleSince = 0;
   #schema: z.ZodType<T>;
   #parsed = 0;
 
@@ -144,7 +147,8 @@ export class Informer<T extends KubeObject> extends Store<T> {
         // An upgrade may have changed what is served without breaking our route.
         if (this.#optional) await this.#client.discover(this.resource);
         await this.#beforeWatch?.(this.#state !== 'watching');
-        if (this.#position === undefined) await this.#relist();
+        const gapMs = this.#state === 'stale' ? performance.now() - this.#staleSince : 0;
+        if (this.#position === undefined || gapMs > LONGEST_RESUMED_GAP_MS) await this.#relist();
         await this.#watch(signal, () => (failures = 0));
       } catch (error) {
         if (signal.aborted) return;
@@ -172,6 +176,7 @@ export class Informer<T extends KubeObject> extends Store<T> {
       this.replaceAll(items.filter((item) => item !== undefined));
       for (const key of gone) this.#forgetUnreadable(key);
       this.#position = resourceVersion;
+      this.#staleSince = performance.now();
     } finally {
       this.#writtenWhileListing = undefined;
     }
@@ -274,6 +279,7 @@ export class Informer<T extends KubeObject> extends Store<T> {
       this.#enter('unserved');
       return;
     }
+    if (this.#state !== 'stale') this.#staleSince = performance.now();
     this.#state = 'stale';
     const level = hasStatus(error, 410) ? 'debug' : 'warn';
     this.#log[level](errorFields(error), 'watch interrupted; retrying');

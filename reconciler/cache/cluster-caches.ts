@@ -41,13 +41,21 @@ import {
 import {
   allocatedDevices,
   DEVICE_TAINT_RULES,
+  keepsPodsAway,
   podsOfClaim,
   RESOURCE_CLAIMS,
   type DeviceTaintRule,
   type ResourceClaim,
 } from '../../model/resources/dra.ts';
 import { GPU_NODES, type GpuNode } from '../../model/resources/gpu-node.ts';
-import { deviceKey, GPUS, nodeOfRule, type Gpu } from '../../model/resources/gpu.ts';
+import {
+  deviceKey,
+  GPU_LABEL,
+  GPUS,
+  nodeOfRule,
+  type Device,
+  type Gpu,
+} from '../../model/resources/gpu.ts';
 import { OPEN_INCIDENTS } from '../../model/resources/incident-labels.ts';
 import { GPU_INCIDENTS, type GpuIncident } from '../../model/resources/incident.ts';
 import {
@@ -117,6 +125,8 @@ export class ClusterCaches {
   /** The Jobs of active checks that have no result yet. */
   readonly runsByGpu: Index<Job>;
   readonly rulesByNode: Index<DeviceTaintRule>;
+  /** Those of other people that keep pods off one device. One of them may have copied our label. */
+  readonly foreignRulesByDevice: Index<DeviceTaintRule>[];
   readonly resourcesByNode: Index<ComposableResource>;
   readonly resourcesByRequest: Index<ComposableResource>;
   /** By the fabric devices that they record, or have asked for. */
@@ -207,6 +217,9 @@ export class ClusterCaches {
     this.prepareFailuresByPod = this.prepareFailures.index((event) => [event.involvedObject.uid]);
     this.runsByGpu = this.checkJobs.index((job) => openRunOf(job)?.uuids ?? []);
     this.rulesByNode = this.rules.index((rule) => [nodeOfRule(rule)]);
+    this.foreignRulesByDevice = [this.rules, this.otherRules].map((rules) =>
+      rules.index((rule) => [deviceOfForeignRule(rule)]),
+    );
     this.resourcesByNode = this.resources.index(({ spec }) => [spec.target_node]);
     this.resourcesByRequest = this.resources.index(({ metadata }) => [
       metadata.labels?.[MANAGED_BY_LABEL],
@@ -258,4 +271,10 @@ export class ClusterCaches {
       .find((cache) => cache.resource === resource)
       ?.readBack(object);
   }
+}
+
+function deviceOfForeignRule({ metadata, spec }: DeviceTaintRule): string | undefined {
+  const selector = spec.deviceSelector;
+  const isForeign = !metadata.labels?.[GPU_LABEL] && keepsPodsAway(spec.taint);
+  return isForeign && selector?.device ? deviceKey(selector as Device) : undefined;
 }

@@ -108,6 +108,12 @@ export class ClusterView extends ClusterCaches {
       .filter(({ metadata }) => metadata.labels?.[GPU_LABEL] === gpuName(uuid));
   }
 
+  hasForeignRuleOn(devices: Device[]): boolean {
+    return this.foreignRulesByDevice.some((index) =>
+      devices.some((device) => index.count(deviceKey(device)) > 0),
+    );
+  }
+
   /** The pods that a device plugin has given a GPU to, going by the node's last report. */
   pluginPodsOn(node: string, uuid: string): ObjectRef[] {
     const allocations = this.gpuNodes.get(node)?.status?.podResources?.allocations ?? [];

@@ -24,7 +24,7 @@ export type GpuState =
   | 'Queued'
   | 'Failed'
   | 'InUse'
-  /** Idle and not held, but split by MIG, or undrained with its fault. It goes back in time. */
+  /** Split by MIG, tainted by someone else, or undrained with its fault. It goes back like an idle one. */
   | 'Unusable'
   | 'Held'
   | 'Leaving';

@@ -82,7 +82,7 @@ export class OnDemandReconciler {
       key === 'pools' ? this.#readPools() : this.#reconcile(requeueAfter),
     );
     const { informer: slices } = view.slices.of(vendor);
-    for (const cache of [view.claims, view.unboundPods, view.requests, slices])
+    for (const cache of [view.claims, view.unboundPods, view.requests, view.otherRules, slices])
       cache.onChange(() => this.wake());
   }
 

@@ -150,6 +150,8 @@ function stateOfResource(
   if (hasFailedGate(gpu) || !holds.every(isForAcceptance)) return 'Held';
   if (resource.status?.state !== 'Online') return hasAskedFabric(resource) ? 'Attaching' : 'Queued';
   if (!gpu) return 'Held';
+  // Neither the pod nor the gate's check could get it.
+  if (view.hasForeignRuleOn(gpu.devices)) return 'Unusable';
   return holds.length > 0 ? 'Attaching' : stateInService(view, gpu);
 }
 

@@ -102,7 +102,7 @@ export class Supply {
     }
     const unusable = own.filter(({ state }) => state === 'Unusable');
     if (unusable.length >= MOST_HELD_ON_NODE) {
-      const message = `${node.name} has ${unusable.length} GPUs that were attached on demand and are faulty or split by MIG`;
+      const message = `${node.name} has ${unusable.length} GPUs that were attached on demand and are faulty, split by MIG or tainted by someone else`;
       return { cause: 'AttachFailed', message };
     }
     const failed = this.#failedAtGate.filter(({ resource }) => resource?.model === model.model);

@@ -233,4 +233,30 @@ export const REGRESSIONS = [
       ),
     ],
   },
+  {
+    behaviour: 'a cache that has been away for long does not act before it has caught up',
+    invariant: 1,
+    undo: {
+      file: 'adapters/kube/informer.ts',
+      text: ' || gapMs > LONGEST_RESUMED_GAP_MS',
+      replacement: '',
+    },
+    given: [
+      history(
+        {
+          lagging: [
+            'gpus',
+            'gpunodes',
+            'resourceclaims',
+            'resourceslices',
+            'devicetaintrules',
+            'composableresources',
+          ],
+        },
+        fault(1, 'xid', 500),
+        { step: 'reboot', gpu: 'the same', shift: 0, wait: 500 },
+        { step: 'watch breaks', cache: 'gpunodes', seconds: 30, wait: 45000 },
+      ),
+    ],
+  },
 ];

@@ -91,4 +91,40 @@ export const ON_DEMAND_REGRESSIONS = [
       ),
     ],
   },
+  {
+    behaviour: "a pod does not wait for a GPU that someone else's rule keeps from the gate's check",
+    invariant: 13,
+    undo: {
+      file: 'reconciler/on-demand/gather/gpus.ts',
+      text: 'view.hasForeignRuleOn(gpu.devices)',
+      replacement: 'false',
+    },
+    given: [
+      history(
+        {
+          fabricGpus: 1,
+          amd: 'early',
+          gate: 'before the nodes',
+          hasFailedBefore: true,
+          onDemand: { maxPerNode: 4 },
+          claims: [
+            { count: 3, fits: 'the pool' },
+            { count: 1, fits: 'the pool' },
+            { count: 3, fits: 'the pool', node: 'node-b' },
+          ],
+        },
+        fault('the same', 'xid', 'order'),
+        {
+          step: 'Node deleted',
+          gpu: 1,
+          seconds: 1,
+          agent: 'restarts',
+          logOverflows: false,
+          wait: 3000,
+        },
+        { step: 'own rule', gpu: 7, wait: 'Attach' },
+        { step: 'pod asks', claim: { count: 2, fits: 'any', node: 'node-a' }, wait: 'Attach' },
+      ),
+    ],
+  },
 ];
