@@ -5,6 +5,7 @@ import { actionFor, isHeldByProfile } from '../../model/policy.ts';
 import type { NodeReport } from '../../model/resources/gpu-node.ts';
 import { hasHold, type GpuStatus, type LoggedFault } from '../../model/resources/gpu.ts';
 import { hasBeenReset } from '../../model/resources/repair.ts';
+import { isAcknowledged } from './acknowledgement.ts';
 import type { NodeFacts } from './node-facts.ts';
 import type { Placement } from './placement.ts';
 
@@ -15,22 +16,18 @@ interface MergedFindings {
   kernelLog: GpuStatus['kernelLog'];
 }
 
-export function mergeLoggedFaults(
-  { lastStatus, reported }: Placement,
-  facts: NodeFacts,
-): MergedFindings {
+export function mergeLoggedFaults(placement: Placement, facts: NodeFacts): MergedFindings {
+  const { lastStatus, reported } = placement;
   const report = facts.gpuNode?.status;
   if (!report || !facts.isAgentAlive)
     return { ofGpu: [], ofNode: [], kernelLog: lastStatus?.kernelLog };
 
   const known = lastStatus?.kernelLog?.bootId === report.bootId ? lastStatus.kernelLog : undefined;
-  const deferred = lastStatus?.deferred.map(({ reason }) => reason) ?? [];
-  // Nothing is deferred while the agent is silent.
-  const wasSilent = lastStatus?.findings.some(({ reason }) => reason === 'AgentSilent') === true;
-  const awaitsRepair = ({ reason }: Finding) =>
+  // A deferral is no sign, since it goes while the agent is silent.
+  const awaitsRepair = ({ reason, since, lastSeen = since }: Finding) =>
     hasHold(lastStatus, reason)
       ? !hasBeenReset(lastStatus?.repair)
-      : wasSilent || deferred.includes(reason);
+      : !isAcknowledged(lastSeen, placement, facts.now);
   // The agent drops the lines of a GPU that it does not find, and one of those can ask for a reboot.
   const isKnownToBeOver = (finding: Finding) =>
     reported !== undefined && finding.reason !== 'NodeRebootRequired' && hasRead(report, finding);

@@ -123,7 +123,7 @@ export const CLUSTER_REGRESSIONS = [
     invariant: 9,
     undo: {
       file: 'reconciler/policy/logged-faults.ts',
-      text: 'deferred.includes(reason)',
+      text: '!isAcknowledged(lastSeen, placement, facts.now)',
       replacement: 'false',
     },
     given: [history({ mode: 'observe' }, fault(4, 'xid', 3000), deleteNode('restarts', true))],

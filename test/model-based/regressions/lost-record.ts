@@ -84,8 +84,8 @@ export const LOST_RECORD_REGRESSIONS = [
     invariant: 9,
     undo: {
       file: 'reconciler/policy/logged-faults.ts',
-      text: 'wasSilent || ',
-      replacement: '',
+      text: '!isAcknowledged(lastSeen, placement, facts.now)',
+      replacement: 'lastStatus.deferred.some((one) => one.reason === reason)',
     },
     given: [
       history(
