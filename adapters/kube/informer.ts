@@ -62,6 +62,8 @@ export class Informer<T extends KubeObject> extends Store<T> {
   readonly #listsAfterGap: boolean;
   readonly #watchSeconds: number;
   readonly #beforeWatch: InformerOptions['beforeWatch'];
+  /** The UIDs of deleted objects, until the watch says so too. It may tell of their lives first. */
+  readonly #forgotten = new Set<string>();
   #state: 'stale' | 'watching' | 'unserved' = 'stale';
   #position: string | undefined;
   #lastContact: number | undefined;
@@ -129,7 +131,9 @@ export class Informer<T extends KubeObject> extends Store<T> {
   /** Drops an object that we have deleted. */
   forget({ metadata }: T): void {
     const key = objectKey(metadata);
-    if (this.get(key)?.metadata.uid === metadata.uid) this.set(key, undefined);
+    if (this.get(key)?.metadata.uid !== metadata.uid) return;
+    this.#forgotten.add(metadata.uid);
+    this.set(key, undefined);
   }
 
   /** Asks the API server for one object. Only for a cache without selectors. */
@@ -173,6 +177,7 @@ export class Informer<T extends KubeObject> extends Store<T> {
         this.#scope,
         parse,
       );
+      this.#forgotten.clear();
       this.replaceAll(items.filter((item) => item !== undefined));
       for (const key of gone) this.#forgetUnreadable(key);
       this.#position = resourceVersion;
@@ -214,12 +219,13 @@ export class Informer<T extends KubeObject> extends Store<T> {
     if (type === 'ERROR') throw new ApiError(object.code ?? 500, object.message ?? 'watch error');
     this.#lastContact = performance.now();
     const { metadata } = object;
+    if (type === 'DELETED' || metadata.deletionTimestamp) this.#forgotten.delete(metadata.uid);
     if (type === 'DELETED') {
       const cached = this.get(objectKey(metadata))?.metadata;
       const hasSuccessor = cached && isNewer(cached.resourceVersion, metadata.resourceVersion);
       if (!hasSuccessor) this.set(objectKey(metadata), undefined);
       this.#forgetUnreadable(objectKey(metadata));
-    } else if (type !== 'BOOKMARK') {
+    } else if (type !== 'BOOKMARK' && !this.#forgotten.has(metadata.uid)) {
       const parsed = this.#parse(object);
       if (parsed) this.#store(parsed);
     }

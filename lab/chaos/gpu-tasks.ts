@@ -184,7 +184,7 @@ export class GpuTasks {
   async #logHarmlessXid(random: Random): Promise<boolean> {
     const { hardware } = this.#testbed;
     const { uuid } = random.pick(hardware.cards.filter(isBuiltInNvidia));
-    hardware.nodeOf(uuid).host.logXid(uuid, APPLICATION_XID);
+    hardware.logXid(uuid, APPLICATION_XID);
     await this.#rest(random, 5, 15);
     return true;
   }

@@ -33,6 +33,8 @@ export class Hardware {
   readonly #pool: FabricPool;
   readonly #journal: Journal;
   readonly #pastFaults = new Map<string, PastFault[]>();
+  /** The UUID, by node and PCI address. */
+  readonly #namedInLog = new Map<string, string>();
   readonly #callsRead = new Map<string, number>();
 
   constructor(nodes: FleetNode[], fabric: FabricSimulator, journal: Journal) {
@@ -55,16 +57,26 @@ export class Hardware {
     this.#pastFaults.set(uuid, [...(this.#pastFaults.get(uuid) ?? []), past]);
     if (host instanceof SimulatedAmdHost) host.uncorrectableError(uuid);
     else if (fault === 'RemapPending') host.setReading(uuid, 'remapped_rows.pending', 'Yes');
-    else host.logXid(uuid, fault === 'FatalXid' ? 48 : 79);
+    else this.logXid(uuid, fault === 'FatalXid' ? 48 : 79);
     if (fault === 'FellOffBus') host.dropOffBus(uuid);
     this.look();
+  }
+
+  /** The driver names a GPU before its first Xid, which tells its lines from a predecessor's. */
+  logXid(uuid: string, code: number, text?: string): void {
+    const { name, host } = this.nodeOf(uuid);
+    const address = host.gpu(uuid).pciAddress.slice(0, -2);
+    if (this.#namedInLog.get(`${name} ${address}`) !== uuid)
+      host.logKernel(`NVRM: GPU at PCI:${address}: ${uuid}`);
+    this.#namedInLog.set(`${name} ${address}`, uuid);
+    host.logXid(uuid, code, text);
   }
 
   /** As a person does, for a GPU that gpuwarden leaves to them. */
   resetByHand(uuid: string): void {
     const { host } = this.nodeOf(uuid);
     host.tree.reinitialise(host.gpu(uuid).pciAddress);
-    host.logXid(
+    this.logXid(
       uuid,
       154,
       'GPU recovery action changed from 0x1 (GPU Reset Required) to 0x0 (None)',

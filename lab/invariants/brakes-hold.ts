@@ -180,11 +180,12 @@ function takesOut(held: GpuStatus, other: GpuStatus): boolean {
   return needsCordon(held) && held.node === other.node && !other.retiredAt;
 }
 
-/** A lost GPU that is tainted past the budget is not within it. */
+/** A lost GPU that is tainted past the budget is not within it, even as a repeat offender. */
 function holdsWithin(budget: FaultClass, status: GpuStatus | undefined): Hold[] {
-  return holdsInForce(status).filter(
-    (hold) =>
-      hold.budget === budget && !findDeferral(status?.deferred ?? [], hold.reason, 'Budget'),
+  const isPast = ({ reason }: Hold) => findDeferral(status?.deferred ?? [], reason, 'Budget');
+  const holds = holdsInForce(status).filter((hold) => hold.budget === budget);
+  return holds.filter(
+    (hold) => !isPast(hold) && !(hold.reason === 'RepeatOffender' && holds.some(isPast)),
   );
 }
 

@@ -15,6 +15,7 @@ import {
 import type { Hold } from '../../../model/resources/hold.ts';
 import { objectKey } from '../../../model/resources/metadata.ts';
 import type { WAIT_STEPS } from '../../../model/resources/repair.ts';
+import { sameJson } from '../../../model/same-json.ts';
 import { listSome } from '../../../model/text.ts';
 import { findGroupPods } from '../../cache/claim-pods.ts';
 import type { ClusterView } from '../../cache/cluster-view.ts';
@@ -22,7 +23,7 @@ import { findUnplacedInitUsers } from '../../cache/init-users.ts';
 import { gpuResourcesOn } from '../../cache/isolation.ts';
 import { whyAllocationsUnknown, findPluginUsers } from '../../cache/plugin-users.ts';
 import type { Sources } from '../../cache/sources.ts';
-import { isEnforced, schedulerWaitMs } from '../taint/enforcement.ts';
+import { isEnforced, schedulerWaitMs, schedulingFieldsOfNode } from '../taint/enforcement.ts';
 
 export interface Obstacle {
   step: (typeof WAIT_STEPS)[number];
@@ -126,7 +127,10 @@ export async function findAllocationAfresh(
   requeueAfter: RequeueAfter,
 ): Promise<Obstacle | undefined> {
   const status = view.gpu(uuid)?.status;
-  if (status?.node !== node || status.devices.length === 0) return undefined;
+  if (status?.node !== node) return undefined;
+  if (needsCordon(status) && (await hasNodeChanged(view, node)))
+    return waiting('the cordon is being written');
+  if (status.devices.length === 0) return undefined;
   const keys = status.devices.map(deviceKey);
   const claims = (await freshClaims.read()).filter((claim) =>
     occupiedDevices(claim).some((device) => keys.includes(deviceKey(device))),
@@ -134,6 +138,17 @@ export async function findAllocationAfresh(
   // The cache has not seen these claims come, so it may not see them go either.
   if (claims.length > 0) requeueAfter(settings.retryDelay);
   return allocation(describeClaims(claims), status);
+}
+
+/** A Node that has been deleted and has registered again has no cordon. */
+async function hasNodeChanged({ nodes }: ClusterView, name: string): Promise<boolean> {
+  const cached = nodes.get(name);
+  await nodes.readBack({ name });
+  const stored = nodes.get(name);
+  return !sameJson(
+    cached && schedulingFieldsOfNode(cached),
+    stored && schedulingFieldsOfNode(stored),
+  );
 }
 
 /** Whether the kubelet has to be asked too. Not where no plugin ever registered. */

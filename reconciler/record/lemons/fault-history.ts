@@ -60,6 +60,8 @@ class Groups<Key> {
   }
 }
 
+const areClose = (a: PastFault, b: PastFault) =>
+  Math.abs(a.start - b.start) <= COMMON_CAUSE.withinMs;
 const hourOf = (time: number) => Math.floor(time / HOUR);
 
 export class FaultHistory {
@@ -99,9 +101,14 @@ export class FaultHistory {
     if (fault.uuid) this.#byGpu.add(fault.uuid, fault);
     this.#byHour.add(hourOf(fault.start), fault);
 
-    const nodesWith = (one: PastFault) => new Set(this.#alike(one).map(({ node }) => node)).size;
-    const shared = this.#alike(fault).filter(
-      (one) => !one.isShared && nodesWith(one) >= COMMON_CAUSE.nodes,
+    // By node, or each fault of a node that flaps would be compared with all its others.
+    const around = this.#around(fault);
+    const byNode = new Map(around.map(({ node }) => [node, [] as PastFault[]]));
+    for (const one of around) byNode.get(one.node)?.push(one);
+    const nodesWith = (one: PastFault) =>
+      [...byNode.values()].filter((faults) => faults.some((other) => areClose(one, other))).length;
+    const shared = around.filter(
+      (one) => !one.isShared && areClose(one, fault) && nodesWith(one) >= COMMON_CAUSE.nodes,
     );
     for (const one of shared) one.isShared = true;
     return shared;
@@ -116,11 +123,11 @@ export class FaultHistory {
     this.#byHour.remove(hourOf(fault.start), fault);
   }
 
-  /** Those with its reason that began at about its time, itself included. */
-  #alike({ reason, start }: PastFault): PastFault[] {
-    const { withinMs } = COMMON_CAUSE;
-    return [...new Set([hourOf(start - withinMs), hourOf(start + withinMs)])]
+  /** Those with its reason that can be close to one that is close to it, itself included. */
+  #around({ reason, start }: PastFault): PastFault[] {
+    const ms = 2 * COMMON_CAUSE.withinMs;
+    return [...new Set([hourOf(start - ms), hourOf(start + ms)])]
       .flatMap((hour) => this.#byHour.get(hour))
-      .filter((other) => other.reason === reason && Math.abs(other.start - start) <= withinMs);
+      .filter((other) => other.reason === reason && Math.abs(other.start - start) <= ms);
   }
 }

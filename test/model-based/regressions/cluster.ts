@@ -212,4 +212,30 @@ export const CLUSTER_REGRESSIONS = [
       ),
     ],
   },
+  {
+    behaviour: 'no reset is ordered behind a cordon that has gone with its Node',
+    invariant: 4,
+    undo: {
+      file: 'reconciler/node/orders/obstacles.ts',
+      text: 'await hasNodeChanged(view, node)',
+      replacement: 'false',
+    },
+    given: [
+      history(
+        {
+          devicePlugin: 'node-a',
+          lagging: ['gpus', 'resourceslices', 'devicetaintrules', 'composableresources', 'nodes'],
+        },
+        fault('the same', 'xid', 3000),
+        {
+          step: 'Node deleted',
+          gpu: 'the same',
+          seconds: 1,
+          agent: 'restarts',
+          logOverflows: true,
+          wait: 1000,
+        },
+      ),
+    ],
+  },
 ];

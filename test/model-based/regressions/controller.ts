@@ -259,4 +259,38 @@ export const REGRESSIONS = [
       ),
     ],
   },
+  {
+    behaviour: 'a deleted rule that a lagging watch tells of takes no place in the budget',
+    invariant: 6,
+    undo: {
+      file: 'adapters/kube/informer.ts',
+      text: ' && !this.#forgotten.has(metadata.uid)',
+      replacement: '',
+    },
+    given: [
+      history(
+        {
+          fabricGpus: 1,
+          lagging: [
+            'gpus',
+            'resourceclaims',
+            'resourceslices',
+            'devicetaintrules',
+            'composableresources',
+          ],
+          moreNodes: 9,
+        },
+        { step: 'mass failure', fault: 'xid', slot: 1, gapMs: 5, crashAfter: 0, wait: 300 },
+        { step: 'recovery', gpu: 6, wait: 0 },
+        {
+          step: 'mass failure',
+          fault: 'remap pending',
+          slot: 1,
+          gapMs: 5,
+          crashAfter: 0,
+          wait: 300,
+        },
+      ),
+    ],
+  },
 ];

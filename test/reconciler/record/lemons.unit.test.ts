@@ -240,3 +240,13 @@ describe('on the Node', () => {
     },
   );
 });
+
+// Were each compared with all the others, this would take minutes.
+test('thousands of faults of two nodes that flap are not shared, until a third has one', () => {
+  const history = new FaultHistory();
+  const add = (node, start) =>
+    history.add({ incident: `${node}${start}`, node, reason: 'x', start });
+  const shared = Array.from({ length: 2000 }, (_, start) => add(start % 2 ? 'a' : 'b', start));
+  expect(shared.flat()).toEqual([]);
+  expect(add('c', 0)).toHaveLength(2001);
+});
