@@ -136,7 +136,7 @@ export class Informer<T extends KubeObject> extends Store<T> {
     this.set(key, undefined);
   }
 
-  /** Asks the API server for one object. Only for a cache without selectors. */
+  /** Asks the API server for one object. Only for one that the cache's selectors take. */
   async readBack(reference: ObjectRef): Promise<void> {
     const cached = this.get(objectKey(reference));
     const stored = await this.#client.get(this.resource, reference);

@@ -267,7 +267,7 @@ export class ClusterCaches {
 
   /** The watch may be slow to tell of a write whose reply was lost, and decisions build on these. */
   readBack(resource: ResourceKind, object: ObjectRef): Promise<void> | undefined {
-    return [this.gpus, this.gpuNodes, this.nodes, this.requests, this.resources]
+    return [this.gpus, this.gpuNodes, this.nodes, this.rules, this.requests, this.resources]
       .find((cache) => cache.resource === resource)
       ?.readBack(object);
   }

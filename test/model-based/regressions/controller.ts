@@ -293,4 +293,37 @@ export const REGRESSIONS = [
       ),
     ],
   },
+  {
+    behaviour: 'a rule whose reply was lost counts against the budget',
+    invariant: 6,
+    undo: {
+      file: 'reconciler/cache/cluster-caches.ts',
+      text: 'this.rules, this.requests',
+      replacement: 'this.requests',
+    },
+    given: [
+      history(
+        {
+          budgetGpus: 1,
+          fabricMishaps: ['request lost', 'effect comes late'],
+          fabricGpus: 1,
+          pods: 3,
+          lagging: [
+            'gpus',
+            'gpunodes',
+            'resourceclaims',
+            'resourceslices',
+            'devicetaintrules',
+            'composableresources',
+            'nodes',
+          ],
+          repliesLostPercent: 25,
+        },
+        { step: 'resize', node: 'node-a', size: 2, force: true, wait: 'order' },
+        fault('the same', 'xid', 0),
+        { step: 'undrain', gpu: 'the same', wait: 3000 },
+        fault(7, 'remap pending', 'order'),
+      ),
+    ],
+  },
 ];
