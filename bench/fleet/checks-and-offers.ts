@@ -33,6 +33,8 @@ export async function withChecksAndOffers(fleet: Fleet, size: Size): Promise<Fig
     await pause(Math.min(size.quietMs, MINUTE), lab.context.signal);
     return share();
   };
+  // A new process, like the other, with no garbage of earlier measurements to collect.
+  await fleet.controller.start();
   const baseline = await idleShare(fleet.controller);
   await fleet.controller.stop();
 

@@ -22,7 +22,9 @@ export function recoverHolds(
   const reported = (facts.isAgentAlive ? [] : wantedHolds(placement, ofGpu, ofNode, facts))
     .filter((hold) => isAutomatic(hold) && tainted.some((reason) => reason === hold.reason))
     .map((hold) => ({ ...hold, isProvisional: true }));
-  const isUnread = ofGpu.some((finding) => healthOf([finding]) === 'Unknown');
+  // The report goes with a deleted Node.
+  const isUnread =
+    !facts.gpuNode?.status || ofGpu.some((finding) => healthOf([finding]) === 'Unknown');
   const unreported = tainted.filter(
     (reason) => isUnread && ![...ofGpu, ...ofNode].some((finding) => finding.reason === reason),
   );

@@ -160,4 +160,33 @@ export const LOST_RECORD_REGRESSIONS = [
       ),
     ],
   },
+  {
+    behaviour: 'a rule whose hold was lost in a crash stays when its report goes with the Node',
+    invariant: 3,
+    undo: {
+      file: 'reconciler/policy/rule-without-hold.ts',
+      text: '!facts.gpuNode?.status ||',
+      replacement: '',
+    },
+    given: [
+      history(
+        { replicas: 2 },
+        {
+          step: 'fault and crash',
+          gpu: 'the same',
+          fault: 'xid that no reset cures',
+          at: 'the rule',
+          wait: 500,
+        },
+        {
+          step: 'Node deleted',
+          gpu: 'the same',
+          seconds: 5,
+          agent: 'restarts late',
+          logOverflows: false,
+          wait: 1000,
+        },
+      ),
+    ],
+  },
 ];
