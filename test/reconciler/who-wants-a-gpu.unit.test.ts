@@ -153,10 +153,13 @@ test.each([
 test.each([
   [[], false],
   [[{ key: 'node.kubernetes.io/unschedulable', operator: 'Exists' }], true],
-])('a pod that tolerates %j may run on a cordoned node that has no taint yet: %s', (tolerations, expected) => {
-  const node = { metadata: { name: 'a' }, spec: { unschedulable: true } };
-  expect(mayRunOn({ spec: { tolerations } }, node)).toBe(expected);
-});
+])(
+  'a pod that tolerates %j may run on a cordoned node that has no taint yet: %s',
+  (tolerations, expected) => {
+    const node = { metadata: { name: 'a' }, spec: { unschedulable: true } };
+    expect(mayRunOn({ spec: { tolerations } }, node)).toBe(expected);
+  },
+);
 
 test("a GPU's idle time starts when it comes on offer, and not at any later change", async () => {
   const view = { vendors: [NVIDIA_PROFILE], claims: new Store(), gpus: new Store() };
