@@ -166,16 +166,10 @@ export const CLUSTER_REGRESSIONS = [
     },
     given: [
       history(
-        {
-          ...{ cordoning: 'all', devicePlugin: 'node-a', schedulerLagMs: 4000, fabricGpus: 1 },
-          ...{ fabricMishaps: ['reply lost', 'refusal'], onDemand: { maxPerNode: 2 } },
-          claims: [
-            { count: 1, fits: 'the pool' },
-            { count: 2, fits: 'the pool', node: 'node-b' },
-            { count: 1, fits: 'any', node: 'node-b' },
-          ],
-        },
-        { step: 'time passes', wait: 130_000 },
+        { cordoning: 'all', schedulerLagMs: 4000, fabricGpus: 1, onDemand: { maxPerNode: 2 } },
+        { step: 'time passes', wait: 8000 },
+        { step: 'pod asks', claim: { count: 2, fits: 'the pool', node: 'node-a' }, wait: 2000 },
+        { step: 'resize', node: 'node-a', size: 0, force: false, wait: 8000 },
       ),
     ],
   },
