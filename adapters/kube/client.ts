@@ -3,6 +3,7 @@ import { setImmediate } from 'node:timers/promises';
 import type { KubeObject, ObjectRef, ResourceKind } from '../../model/resources/metadata.ts';
 import { unreadableOf, type Unreadable } from '../../model/unreadable.ts';
 import { ApiError, hasStatus, NotServedError, UnreadableError } from './errors.ts';
+import { parseObject } from './parse-object.ts';
 import type { Call, Transport } from './transport.ts';
 
 const PAGE_SIZE = 500;
@@ -64,7 +65,7 @@ export class KubeClient {
   ): Promise<T[]> {
     const { items } = await this.listAll(resource, scope, (raw) => {
       if (!onUnreadable) return read(resource, raw);
-      const { data, error } = resource.schema.safeParse(raw);
+      const { data, error } = parseObject(resource, raw);
       if (error) onUnreadable(unreadableOf(resource, raw as KubeObject, error));
       return data;
     });
@@ -254,7 +255,7 @@ export class KubeClient {
 }
 
 function read<T extends KubeObject>(resource: ResourceKind<T>, raw: unknown): T {
-  const { data, error } = resource.schema.safeParse(raw);
+  const { data, error } = parseObject(resource, raw);
   if (error) throw new UnreadableError(unreadableOf(resource, raw as KubeObject, error));
   return data;
 }

@@ -1,5 +1,4 @@
 import type { Logger } from 'pino';
-import * as z from 'zod';
 import { ExpectedError } from '../../model/errors.ts';
 import {
   objectKey,
@@ -14,6 +13,7 @@ import { backoffMs, pause } from '../timing.ts';
 import type { KubeClient, Scope } from './client.ts';
 import { ApiError, hasStatus, NotServedError } from './errors.ts';
 import { intern } from './intern.ts';
+import { parseObject } from './parse-object.ts';
 import { isSameVersion, Store } from './store.ts';
 
 const MAX_EVENT_LENGTH = 16 * 1024 * 1024;
@@ -24,8 +24,6 @@ const UNSERVED_RETRY_MS = 2000;
 const HEALTHY_WATCH_MS = 500;
 /** A watch that resumes counts as fresh just before it has caught up, so a longer gap takes a list. */
 const LONGEST_RESUMED_GAP_MS = 5000;
-/** A compiled schema is several times as fast, which pays only for a kind with many objects. */
-const PARSED_BEFORE_COMPILING = 200;
 
 export interface InformerOptions extends Scope {
   /** A cluster may lack this kind; it then counts as empty. */
@@ -70,8 +68,6 @@ export class Informer<T extends KubeObject> extends Store<T> {
   #writtenWhileListing: T[] | undefined;
   #freshSince = 0;
   #staleSince = 0;
-  #schema: z.ZodType<T>;
-  #parsed = 0;
 
   constructor(
     client: KubeClient,
@@ -91,7 +87,6 @@ export class Informer<T extends KubeObject> extends Store<T> {
     this.#listsAfterGap = listsAfterGap;
     this.#beforeWatch = beforeWatch;
     this.resource = resource;
-    this.#schema = resource.schema;
     this.name = cacheName ?? resource.plural;
     this.#client = client;
     this.#log = log.child({ resource: this.name });
@@ -244,8 +239,7 @@ export class Informer<T extends KubeObject> extends Store<T> {
     const cached = this.get(name);
     // Our own write coming back, or nearly all of a second list.
     if (cached && isSameVersion(cached, raw) && !this.unreadable.has(name)) return cached;
-    if (++this.#parsed === PARSED_BEFORE_COMPILING) this.#schema = z.compile(this.#schema);
-    const { data, error } = this.#schema.safeParse(raw);
+    const { data, error } = parseObject(this.resource, raw);
     if (!error) {
       this.#forgetUnreadable(name);
       return intern(data);

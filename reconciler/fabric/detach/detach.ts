@@ -15,6 +15,8 @@ import { findObstacleOnDeadNode, isKnownOff } from './dead-node.ts';
 import { detachFromFabric, markDetached, resolveDetach, subjectOf } from './detach-from-fabric.ts';
 import { whyFabricWouldRefuse } from './fabric-refusal.ts';
 
+const TAINTING = 'waiting for the hold to be stored, and for the scheduler to see it';
+
 export function startDetach(run: ResourceRun): Promise<void> {
   const message = 'waiting for the fabric manager to answer before anything is drained';
   return run.start('Detaching', 'WaitForFabric', message);
@@ -59,14 +61,14 @@ async function waitForFabric(
   if (refusal) return run.fail('WaitForFabric', refusal);
   // Or the next failure would wait as long as the last of these.
   const operation = { failures: undefined, retryAt: undefined };
-  return run.proceed('WaitForTaint', 'the hold is being stored', { operation });
+  return run.proceed('WaitForTaint', TAINTING, { operation });
 }
 
 async function removeFromHost(context: OrderContext, run: ResourceRun): Promise<void> {
   const identity = run.status.device_id ? undefined : identify(run);
   if (identity?.state === 'Ambiguous') return run.block('RemoveFromHost', identity.message);
   if (identity?.state === 'Known') {
-    return run.proceed('WaitForTaint', 'the hold is being stored', {
+    return run.proceed('WaitForTaint', TAINTING, {
       status: { device_id: identity.uuid },
     });
   }

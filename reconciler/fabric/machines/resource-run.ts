@@ -221,7 +221,8 @@ export class ResourceRun {
 
   /** Most waits within a step are over at once, and a write for each would slow a large change. */
   async #wait(step: Step, message: string): Promise<void> {
-    const remainingMs = BRIEF_WAIT_MS - msSince(this.operation.stepStartedAt, clock.now());
+    const usualMs = BRIEF_WAIT_MS + (step === 'WaitForTaint' ? this.settings.schedulerSettle : 0);
+    const remainingMs = usualMs - msSince(this.operation.stepStartedAt, clock.now());
     const isBrief = step === this.operation.step && !this.status.error && remainingMs > 0;
     return isBrief ? this.requeueAfter(remainingMs) : this.proceed(step, message);
   }

@@ -73,6 +73,8 @@ export class RequestReconciler {
       (child) => !plan.members.some((member) => member.child === child),
     );
     if (isDeferred) return this.#announceDeferral(request, plan, leaving);
+    const mayGo = request.metadata.deletionTimestamp && children.length === 0;
+    if (mayGo && (await this.#finalize(request))) return;
     // In the same pass as its admission, since this write makes it look newer than requests that
     // conflict with it.
     const isNew = !request.metadata.deletionTimestamp && !hasFinalizer(request);
@@ -86,14 +88,13 @@ export class RequestReconciler {
       retryDelay: settings.retryDelay,
     });
     // The names are stored first, so that a crash or a stale cache cannot create a child twice.
-    const stored = await this.#store(guarded, requestStatus(request, plan, leaving, backoff));
+    await this.#store(guarded, requestStatus(request, plan, leaving, backoff));
     this.#announce(request, plan.shortfall?.reason, plan.shortfall?.message);
     if (plan.shortfall) requeueAfter(settings.retryDelay);
     const unwanted = leaving.filter(
       (child) => !awaitsReplacement(child) || returning.includes(child),
     );
     await syncChildren(this.#context, request, plan.members, unwanted);
-    if (request.metadata.deletionTimestamp && children.length === 0) await this.#finalize(stored);
   }
 
   #isObserving({ spec }: ComposabilityRequest): boolean {
@@ -136,19 +137,14 @@ export class RequestReconciler {
     });
   }
 
-  async #store(
-    request: ComposabilityRequest,
-    status: RequestStatus,
-  ): Promise<ComposabilityRequest> {
+  async #store(request: ComposabilityRequest, status: RequestStatus): Promise<void> {
     const { client, view } = this.#context;
-    if (sameJson(status, request.status)) return request;
-    return view.requests.remember(
-      await client.replaceStatus(COMPOSABILITY_REQUESTS, request, status),
-    );
+    if (sameJson(status, request.status)) return;
+    view.requests.remember(await client.replaceStatus(COMPOSABILITY_REQUESTS, request, status));
   }
 
-  // A child whose creation went unanswered may not have reached the cache yet.
-  async #finalize(request: ComposabilityRequest): Promise<void> {
+  /** Returns whether it has. A child whose creation went unanswered may not be in the cache yet. */
+  async #finalize(request: ComposabilityRequest): Promise<boolean> {
     const { client, view } = this.#context;
     const { name } = request.metadata;
     const labelSelector = `${MANAGED_BY_LABEL}=${name}`;
@@ -156,8 +152,9 @@ export class RequestReconciler {
       name.length > MAX_LABEL_LENGTH
         ? []
         : await client.list(COMPOSABLE_RESOURCES, { labelSelector });
-    if (children.length === 0 && hasFinalizer(request))
-      await removeFinalizer(client, view.requests, request);
+    if (children.length > 0 || !hasFinalizer(request)) return false;
+    await removeFinalizer(client, view.requests, request);
+    return true;
   }
 
   /** A status that the operator has written is its own, and it would overwrite ours. */
