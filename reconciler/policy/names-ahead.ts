@@ -18,7 +18,10 @@ export function namesAhead(
 ): GpuStatus['namesAhead'] {
   const { minorIn, withMinor } = facts.vendor.devices;
   const known = lastStatus?.namesAhead;
-  const minor = facts.isAgentAlive && reported && isPresent(reported) ? reported.minor : undefined;
+  if (!facts.isAgentAlive) return known;
+  // It is not going to be published, and another GPU may get those names.
+  if (!reported || !isPresent(reported)) return known && { minor: known.minor, devices: [] };
+  const { minor } = reported;
   if (minor === undefined) return known;
 
   const hasOwnNumber = ({ device }: Device) => minorIn(device) === minor;

@@ -232,4 +232,24 @@ export const CLUSTER_REGRESSIONS = [
       ),
     ],
   },
+  {
+    behaviour: 'a GPU that is lost before it has had its next name gets no rule on that name',
+    invariant: 1,
+    undo: {
+      file: 'reconciler/policy/names-ahead.ts',
+      text: 'known && { minor: known.minor, devices: [] }',
+      replacement: 'known',
+    },
+    given: [
+      history(
+        {},
+        { step: 'reboot', gpu: 7, shift: 1, wait: 0 },
+        { step: 'active check', gpu: 7, finds: 'a flaw', wait: 'rule written' },
+        { step: 'drain or undrain a node', gpu: 7, wait: 'order' },
+        { step: 'reboot', gpu: 'the same', shift: 1, wait: 3000 },
+        fault('the same', 'xid', 8000),
+        fault(6, 'loss for good', 500),
+      ),
+    ],
+  },
 ];
