@@ -30,7 +30,7 @@ export interface InformerOptions extends Scope {
   optional?: boolean;
   /** The server is asked to end each watch after about this long, which proves that it lives. */
   watchSeconds?: number;
-  /** Even after a short one. */
+  /** Lists after any break of the watch, and not only after a long one. */
   listsAfterGap?: boolean;
   /** Tells a second cache of one kind from the first, in metrics and logs. */
   cacheName?: string;

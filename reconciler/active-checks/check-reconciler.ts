@@ -135,8 +135,8 @@ export class CheckReconciler {
     const rejection = (await this.#startRuns(subject, progress)) ?? this.#findPodRefusal(check);
     await this.#store(check, summarise(check, check.status, progress, refusal ?? rejection));
     await this.#pruneHistory(check);
-    const queuedFor = rejection ? 'Refused' : 'MaxConcurrentRuns';
     if (progress.atGate.size === 0) return;
+    const queuedFor = rejection ? 'Refused' : 'MaxConcurrentRuns';
     noteGateStates(progress.atGate, check, progress.ready.flat(), queuedFor);
     await storeGateStates(this.#context, check, progress.atGate);
   }

@@ -14,6 +14,7 @@ import type { Refusal } from './memory.ts';
 
 /** If all new GPUs fail, as at a check that cannot pass, the pool must not be used up for them. */
 const MOST_HELD_ON_NODE = 2;
+const MOST_UNUSABLE_ON_NODE = 2;
 const MOST_FAILED_AT_GATE = 4;
 const BEST_FIRST = ['Ready', 'AlmostReady', 'Attaching', 'Queued'];
 
@@ -101,7 +102,7 @@ export class Supply {
       return { cause: 'AttachFailed', message };
     }
     const unusable = own.filter(({ state }) => state === 'Unusable');
-    if (unusable.length >= MOST_HELD_ON_NODE) {
+    if (unusable.length >= MOST_UNUSABLE_ON_NODE) {
       const message = `${node.name} has ${unusable.length} GPUs that were attached on demand and are faulty, split by MIG or tainted by someone else`;
       return { cause: 'AttachFailed', message };
     }
