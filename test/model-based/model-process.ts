@@ -22,7 +22,7 @@ export async function bundleModel(mutation?) {
     // node-cron asks where it is as it loads.
     define: { 'import.meta.url': JSON.stringify(import.meta.url) },
     logLevel: 'silent',
-    plugins: mutation ? [await mutating(mutation)] : [],
+    plugins: mutation ? [await mutating([mutation].flat())] : [],
   });
   return outputFiles[0].contents;
 }
@@ -54,13 +54,21 @@ async function fastestNode() {
   );
 }
 
-async function mutating({ file, text, replacement }) {
-  const parts = (await readFile(pathOf(file), 'utf8')).split(text);
-  if (parts.length !== 2)
-    throw new Error(`${file} has to have this text once, or its mutation needs an update: ${text}`);
-  const mutant = { contents: parts.join(replacement), loader: 'ts' };
+/** Several mutations are all of one file. */
+async function mutating(mutations) {
+  const [{ file }] = mutations;
+  let contents = await readFile(pathOf(file), 'utf8');
+  for (const { text, replacement } of mutations) {
+    const parts = contents.split(text);
+    if (parts.length !== 2)
+      throw new Error(
+        `${file} has to have this text once, or its mutation needs an update: ${text}`,
+      );
+    contents = parts.join(replacement);
+  }
   return {
     name: 'mutation',
-    setup: ({ onLoad }) => onLoad({ filter: new RegExp(`/${file}$`) }, () => mutant),
+    setup: ({ onLoad }) =>
+      onLoad({ filter: new RegExp(`/${file}$`) }, () => ({ contents, loader: 'ts' })),
   };
 }

@@ -28,6 +28,12 @@ const RESTRAINTS = {
   'under a silence': history({}, silence, ...podAfterXid, silence),
 };
 
+const KEEPS_NAMES_AHEAD = {
+  file: 'reconciler/policy/names-ahead.ts',
+  text: 'known && { minor: known.minor, devices: [] }',
+  replacement: 'known',
+};
+
 export const CLUSTER_REGRESSIONS = [
   ...Object.entries(RESTRAINTS).map(([when, given]) => ({
     behaviour: `an Xid that was logged ${when} evicts no pod that started after it`,
@@ -176,11 +182,11 @@ export const CLUSTER_REGRESSIONS = [
   {
     behaviour: 'a GPU that is lost in a reboot keeps no rule on the neighbour that has its name',
     invariant: 1,
-    undo: {
-      file: 'reconciler/policy/names-ahead.ts',
-      text: ' || minor === known?.minor',
-      replacement: '',
-    },
+    // Either of the two guards is enough.
+    undo: [
+      KEEPS_NAMES_AHEAD,
+      { ...KEEPS_NAMES_AHEAD, text: ' || minor === known?.minor', replacement: '' },
+    ],
     given: [
       history({ lagging: ['gpunodes'] }, fault(0, 'loss for good', 8000), {
         step: 'reboot',
@@ -235,11 +241,7 @@ export const CLUSTER_REGRESSIONS = [
   {
     behaviour: 'a GPU that is lost before it has had its next name gets no rule on that name',
     invariant: 1,
-    undo: {
-      file: 'reconciler/policy/names-ahead.ts',
-      text: 'known && { minor: known.minor, devices: [] }',
-      replacement: 'known',
-    },
+    undo: KEEPS_NAMES_AHEAD,
     given: [
       history(
         {},

@@ -1,5 +1,5 @@
 // Bugs of attach on demand, in the form of controller.ts.
-import { fault, history } from '../plain-history.ts';
+import { history } from '../plain-history.ts';
 
 export const ON_DEMAND_REGRESSIONS = [
   {
@@ -102,28 +102,12 @@ export const ON_DEMAND_REGRESSIONS = [
     given: [
       history(
         {
-          fabricGpus: 1,
-          amd: 'early',
           gate: 'before the nodes',
-          hasFailedBefore: true,
-          onDemand: { maxPerNode: 4 },
-          claims: [
-            { count: 3, fits: 'the pool' },
-            { count: 1, fits: 'the pool' },
-            { count: 3, fits: 'the pool', node: 'node-b' },
-          ],
+          onDemand: { maxPerNode: 2 },
+          claims: [{ count: 1, fits: 'the pool', node: 'node-a' }],
         },
-        fault('the same', 'xid', 'order'),
-        {
-          step: 'Node deleted',
-          gpu: 1,
-          seconds: 1,
-          agent: 'restarts',
-          logOverflows: false,
-          wait: 3000,
-        },
-        { step: 'own rule', gpu: 7, wait: 'Attach' },
-        { step: 'pod asks', claim: { count: 2, fits: 'any', node: 'node-a' }, wait: 'Attach' },
+        { step: 'time passes', wait: 'Rescan' },
+        { step: 'own rule', gpu: 0, wait: 8000 },
       ),
     ],
   },
