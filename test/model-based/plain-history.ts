@@ -1,4 +1,6 @@
 // For histories that are written out: a setup in which nothing goes wrong by itself.
+import { CACHES } from './world/link.ts';
+
 export const PLAIN = {
   mode: 'enforce',
   cordoning: 'none',
@@ -21,3 +23,4 @@ export const PLAIN = {
 
 export const history = (setup, ...steps) => ({ setup: { ...PLAIN, ...setup }, steps });
 export const fault = (gpu, fault, wait) => ({ step: 'fault', gpu, fault, wait });
+export const cachesExcept = (...others) => CACHES.filter((cache) => !others.includes(cache));

@@ -5,7 +5,7 @@ import {
   NAMED_CLAIMS_GET_NO_CORDON,
   REPLAYED_LINES_ARE_NEW,
 } from '../mutations.ts';
-import { fault, history } from '../plain-history.ts';
+import { cachesExcept, fault, history } from '../plain-history.ts';
 
 const deleteNode = (agent, logOverflows = false) => {
   return { step: 'Node deleted', gpu: 'the same', seconds: 5, agent, logOverflows, wait: 8000 };
@@ -148,14 +148,7 @@ export const CLUSTER_REGRESSIONS = [
           schedulerLagMs: 4000,
           fabricGpus: 1,
           deployment: true,
-          lagging: [
-            'gpus',
-            'resourceclaims',
-            'resourceslices',
-            'devicetaintrules',
-            'composableresources',
-            'nodes',
-          ],
+          lagging: cachesExcept('gpunodes'),
         },
         { step: 'request deleted', node: 'node-a', wait: 500 },
         { step: 'undrain', gpu: 'the same', wait: 8000 },
@@ -224,7 +217,7 @@ export const CLUSTER_REGRESSIONS = [
       history(
         {
           devicePlugin: 'node-a',
-          lagging: ['gpus', 'resourceslices', 'devicetaintrules', 'composableresources', 'nodes'],
+          lagging: cachesExcept('gpunodes', 'resourceclaims'),
         },
         fault('the same', 'xid', 3000),
         {

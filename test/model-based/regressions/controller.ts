@@ -1,6 +1,7 @@
 // Bugs that the model has found. `undo` puts each back, to show that its histories still meet it.
 import { EARLY_RULES_ARE_NOT_COUNTED } from '../mutations.ts';
-import { fault, history } from '../plain-history.ts';
+import { cachesExcept, fault, history } from '../plain-history.ts';
+import { CACHES } from '../world/link.ts';
 
 const range = (length) => Array.from({ length }, (_, index) => index);
 const loseReply = (writeOf) => {
@@ -244,14 +245,7 @@ export const REGRESSIONS = [
     given: [
       history(
         {
-          lagging: [
-            'gpus',
-            'gpunodes',
-            'resourceclaims',
-            'resourceslices',
-            'devicetaintrules',
-            'composableresources',
-          ],
+          lagging: cachesExcept('nodes'),
         },
         fault(1, 'xid', 500),
         { step: 'reboot', gpu: 'the same', shift: 0, wait: 500 },
@@ -271,13 +265,7 @@ export const REGRESSIONS = [
       history(
         {
           fabricGpus: 1,
-          lagging: [
-            'gpus',
-            'resourceclaims',
-            'resourceslices',
-            'devicetaintrules',
-            'composableresources',
-          ],
+          lagging: cachesExcept('gpunodes', 'nodes'),
           moreNodes: 9,
         },
         { step: 'mass failure', fault: 'xid', slot: 1, gapMs: 5, crashAfter: 0, wait: 300 },
@@ -308,15 +296,7 @@ export const REGRESSIONS = [
           fabricMishaps: ['request lost', 'effect comes late'],
           fabricGpus: 1,
           pods: 3,
-          lagging: [
-            'gpus',
-            'gpunodes',
-            'resourceclaims',
-            'resourceslices',
-            'devicetaintrules',
-            'composableresources',
-            'nodes',
-          ],
+          lagging: CACHES,
           repliesLostPercent: 25,
         },
         { step: 'resize', node: 'node-a', size: 2, force: true, wait: 'order' },

@@ -1,5 +1,5 @@
 // Bugs in which a crash, a silent agent or a deleted Node lost what was known of a GPU.
-import { fault, history } from '../plain-history.ts';
+import { cachesExcept, fault, history } from '../plain-history.ts';
 
 export const LOST_RECORD_REGRESSIONS = [
   {
@@ -56,14 +56,7 @@ export const LOST_RECORD_REGRESSIONS = [
     given: [
       history(
         {
-          lagging: [
-            'gpus',
-            'gpunodes',
-            'resourceclaims',
-            'resourceslices',
-            'devicetaintrules',
-            'composableresources',
-          ],
+          lagging: cachesExcept('nodes'),
         },
         { step: 'reboot', gpu: 'the same', shift: 1, wait: 'Remove' },
         { step: 'drain or undrain a node', gpu: 'the same', wait: 1000 },
