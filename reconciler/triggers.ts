@@ -37,6 +37,9 @@ export function connectTriggers(view: ClusterView, triggers: Triggers, ownWrites
     for (const gpu of [current, previous]) {
       if (gpu?.status) (isOwnWrite ? ownWrites : triggers).node(gpu.status.node);
     }
+    // A GPU's new node waits until the old one has lost it.
+    for (const { metadata } of view.gpuNodesByGpu.each(current?.status?.uuid ?? ''))
+      if (metadata.name !== current?.status?.node) node(metadata.name);
   });
   for (const { informer, byNode } of view.slices.all) onIndexedChange(informer, byNode, node);
   onIndexedChange(view.rules, view.rulesByNode, (name) => ownWrites.node(name));

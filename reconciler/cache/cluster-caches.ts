@@ -116,6 +116,8 @@ export class ClusterCaches {
 
   readonly nodesByRole: Index<Node>;
   readonly gpuNodesByRole: Index<GpuNode>;
+  /** By the UUIDs in their reports. Two have the same while a GPU moves. */
+  readonly gpuNodesByGpu: Index<GpuNode>;
   readonly gpusByNode: Index<Gpu>;
   readonly gpusByDevice: Index<Gpu>;
   readonly gpusByFabricDevice: Index<Gpu>;
@@ -209,6 +211,9 @@ export class ClusterCaches {
         : undefined,
       spec?.reboot ? 'rebooting' : undefined,
     ]);
+    this.gpuNodesByGpu = this.gpuNodes.index(
+      ({ status }) => status?.gpus.map(({ uuid }) => uuid) ?? [],
+    );
     this.gpusByNode = this.gpus.index(({ status }) => [status?.node]);
     this.gpusByDevice = this.gpus.index(({ status }) => status?.devices.map(deviceKey) ?? []);
     this.gpusByFabricDevice = this.gpus.index(({ status }) => [status?.fabricDevice]);

@@ -95,13 +95,15 @@ test('pods that wait are counted and explained, and cleanup frees them', async (
   await expectMetric('fabric_free_gpus', { model }).toBe(2);
   await expectMetric('on_demand_available_gpus', { model }).toBe(2);
   await setUp.expectOffered(2);
+  await create('slices', slice('cohdi-pool'));
+  await expectMetric('on_demand_stopped', { cause: 'CohdiActive' }).toBe(1);
+  await cluster.delete('slices', 'cohdi-pool');
+  // Before the pod: the scheduler drops an Event's text if it has just refused the same pod.
+  await setUp.expectOffered(2);
   expect(await doctor()).toMatchObject({
     'offer-rights': expect.stringMatching(/^ok/),
     cohdi: expect.stringMatching(/^ok/),
   });
-  await create('slices', slice('cohdi-pool'));
-  await expectMetric('on_demand_stopped', { cause: 'CohdiActive' }).toBe(1);
-  await cluster.delete('slices', 'cohdi-pool');
 
   // The attach stays at its check.
   for (const gpu of setUp.fabric.pool.gpus) gpu.opStatus = 'not yet';

@@ -1,4 +1,5 @@
 import { describe, expect, test } from 'vitest';
+import { startProxy } from '../support/api-proxy.ts';
 import { TestCluster } from '../support/cluster.ts';
 import { attachedGpus, FABRICS, fabricSetUp } from '../support/fabric.ts';
 
@@ -147,3 +148,28 @@ test.each([
     await expectSettled(1);
   },
 );
+
+test('a call that was never sent, since the reply to storing its intent was lost, is not waited for', async () => {
+  const proxy = await startProxy(cluster.lab);
+  const kubeconfig = await proxy.kubeconfigFor('controller');
+  const { ask, expectSettled, changes } = await fabricSetUp(cluster, {
+    flags: { kubeconfig, fabricCallTimeout: '1h' },
+  });
+  const lost = [];
+  proxy.onWritten = (request, body) => {
+    const kind = request.url.includes('/composableresources/')
+      ? JSON.parse(body || '{}').status?.operation?.call?.kind
+      : undefined;
+    if (!kind || lost.includes(kind)) return;
+    lost.push(kind);
+    request.socket.destroy();
+  };
+  for (const size of [1, 0]) {
+    await ask(size);
+    await expectSettled(size);
+  }
+  expect([lost, changes()]).toEqual([
+    ['Attach', 'Detach'],
+    ['attach', 'detach'],
+  ]);
+});

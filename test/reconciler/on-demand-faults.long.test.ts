@@ -130,11 +130,16 @@ test('nothing is offered in a pause, with the fabric down, beside CoHDI or in ob
 });
 
 test('a claim that real GPUs cannot meet gets no more than it asks for, and one for a MIG device none', async () => {
-  const { submit, attaches, placeholderNode } = await onDemandSetUp(cluster, { pool: 6 });
+  const setUp = await onDemandSetUp(cluster, { pool: 6 });
+  const { controller, submit, attaches, placeholderNode } = setUp;
+  const expectOneGpu = (state) =>
+    expect.poll(() => controller.metric('gpuwarden_on_demand_gpus', { state })).toBe(1);
   const forMig = await submit({ select: `${OWN}.type == "mig"` });
   const first = await submit();
   await expect.poll(() => cluster.isRunning(first)).toBe(true);
+  await expectOneGpu('in_use');
   await cluster.delete('pods', first);
+  await expectOneGpu('idle');
 
   // Placeholders all have the same blank address, and no two GPUs do.
   const constraints = [{ matchAttribute: 'resource.kubernetes.io/pciBusID' }];

@@ -137,6 +137,27 @@ test('a GPU that does not come back from a reboot is lost after the grace time',
   await cluster.expectTaints(node, []);
 });
 
+test('a GPU that its new node reports first moves as soon as its old node has lost it', async () => {
+  await cluster.startController();
+  const [node, next] = [await cluster.addNode(), await cluster.addNode({ gpus: 1 })];
+  const [, uuid] = node.uuids;
+  const { pciAddress, ...card } = node.host.gpu(uuid);
+  next.host.tree.plug(card);
+  await next.host.reboot();
+  await next.plugin.start();
+  await expect.poll(async () => (await cluster.report(next)).gpus[1]?.holders).toEqual([]);
+  // The taint shows that the controller has looked at that report.
+  await cluster.patch('gpus', next.uuids[0].toLowerCase(), {
+    spec: { maintenance: { reason: 'test' } },
+  });
+  await cluster.expectTaints(next, [expect.stringMatching(/^gpu-0 /)]);
+  expect(await cluster.gpu(uuid)).toMatchObject({ node: node.name });
+
+  node.host.tree.unplug(pciAddress);
+  // Sooner than the first routine pass.
+  await cluster.expectGpu(uuid, { node: next.name, health: 'Healthy' });
+});
+
 test('tainting and evicting can be switched off by node', async () => {
   await cluster.startController({
     tainting: '!untouched',

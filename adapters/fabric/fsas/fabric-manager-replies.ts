@@ -31,7 +31,7 @@ const replySchema = z.object({
 });
 
 export const machineListSchema = z.object({
-  data: z.object({ machines: z.array(z.unknown()).nullish() }),
+  data: z.object({ machines: z.instanceof(Array).nullish() }),
 });
 
 export const freeCountSchema = z.object({ reserved_res_num_per_fabric: z.number() });

@@ -41,16 +41,25 @@ export async function callFabric(
   const call = { kind, device, startedAt: isoTime(clock.now()), devicesBefore: deviceIds(before) };
   // A retry keeps the last error, so that a lasting one does not come and go.
   const error = run.operation.failures ? run.status.error : undefined;
+  run.unsentCall = call.startedAt;
   await run.proceed(stepOf(kind), `the fabric manager is asked to ${kind.toLowerCase()} the GPU`, {
     operation: { call, hostBefore },
     status: { machine, error },
   });
+  run.unsentCall = undefined;
   try {
     return await change(machine);
   } catch (failure) {
+    if (failure instanceof FabricError && failure.outcome === 'NotSent')
+      run.unsentCall = call.startedAt;
     await recordFailure(run, kind, failure, await whatIsUnresolved(fabric, run, call, failure));
     return undefined;
   }
+}
+
+/** For a call that is known to have had no effect. The next pass makes a new one. */
+export function dropCall(run: ResourceRun): Promise<void> {
+  return run.save({ ...run.status, operation: { ...run.operation, call: undefined } });
 }
 
 /** For a receipt that does not settle the matter. The next pass looks for the outcome. */
@@ -194,8 +203,7 @@ function giveUpInTime(run: ResourceRun, call: FabricCall): Promise<void> {
   const step = stepOf(call.kind);
   const deadline = Date.parse(call.startedAt) + fabricCallTimeout * OVERRUN_FACTOR;
   const unseen = `the machine does not show the result of the call at ${call.startedAt}`;
-  if (call.answered)
-    return run.save({ ...run.status, operation: { ...run.operation, call: undefined } });
+  if (call.answered) return dropCall(run);
   if (clock.now() >= deadline) {
     const abandonedCall = call.kind === 'Attach' ? call : undefined;
     const message = claimedSuccess(call)

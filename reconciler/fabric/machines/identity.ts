@@ -3,7 +3,7 @@ import { canonicalUuid } from '../../../model/gpu-uuid.ts';
 import { DEVICE_UUID_ANNOTATION } from '../../../model/resources/composability.ts';
 import { isPresent, type NodeReport, type ReportedGpu } from '../../../model/resources/gpu-node.ts';
 import { listSome } from '../../../model/text.ts';
-import type { ResourceRun } from './resource-run.ts';
+import { annotationOf, siblingsOf, type ResourceInView } from './resource-run.ts';
 
 /** A person's way of saying that the device is none of the GPUs that the host shows. */
 const NONE = 'none';
@@ -20,37 +20,37 @@ export function hostGpus({ gpus }: NodeReport): string[] {
 }
 
 /** The host's GPUs that were not there before the attach, and that no other resource records. */
-function newGpus(run: ResourceRun): ReportedGpu[] {
-  const before = run.status.operation?.hostBefore ?? [];
-  return unrecorded(run).filter(
+function newGpus(subject: ResourceInView): ReportedGpu[] {
+  const before = subject.resource.status?.operation?.hostBefore ?? [];
+  return unrecorded(subject).filter(
     (gpu) => isPresent(gpu) && !before.includes(gpu.uuid ?? '') && !before.includes(gpu.pciAddress),
   );
 }
 
-function unrecorded(run: ResourceRun): ReportedGpu[] {
-  const recorded = run.siblings().map(({ status }) => status?.device_id);
-  const gpus = run.view.liveReport(run.node)?.gpus ?? [];
+function unrecorded(subject: ResourceInView): ReportedGpu[] {
+  const recorded = siblingsOf(subject).map(({ status }) => status?.device_id);
+  const gpus = subject.view.liveReport(subject.resource.spec.target_node)?.gpus ?? [];
   return gpus.filter(({ uuid }) => !uuid || !recorded.includes(uuid));
 }
 
 /** GPUs that could be the resource's, though the driver has given no UUID for them. */
-export function unnamedNewGpus(run: ResourceRun): ReportedGpu[] {
-  return newGpus(run).filter(({ uuid }) => !uuid);
+export function unnamedNewGpus(subject: ResourceInView): ReportedGpu[] {
+  return newGpus(subject).filter(({ uuid }) => !uuid);
 }
 
 /** A wrong answer would cut a GPU that is in use, so it never guesses. */
-export function identify(run: ResourceRun): Identity {
-  const { cdi_device_id: device, operation } = run.status;
-  const stated = run.annotation(DEVICE_UUID_ANNOTATION);
-  if (stated === NONE && run.status.state === 'Detaching') return { state: 'Unseen' };
-  if (stated) return asStated(run, stated);
+export function identify(subject: ResourceInView): Identity {
+  const { cdi_device_id: device, operation, state } = subject.resource.status ?? {};
+  const stated = annotationOf(subject.resource, DEVICE_UUID_ANNOTATION);
+  if (stated === NONE && state === 'Detaching') return { state: 'Unseen' };
+  if (stated) return asStated(subject, stated);
 
-  const remembered = unrecorded(run).find(
-    (gpu) => isPresent(gpu) && run.view.gpu(gpu.uuid ?? '')?.status?.fabricDevice === device,
+  const remembered = unrecorded(subject).find(
+    (gpu) => isPresent(gpu) && subject.view.gpu(gpu.uuid ?? '')?.status?.fabricDevice === device,
   );
   if (remembered?.uuid) return { state: 'Known', uuid: remembered.uuid };
 
-  const all = newGpus(run);
+  const all = newGpus(subject);
   const named = all.flatMap(({ uuid }) => (uuid ? [uuid] : []));
   const [only] = named;
   if (!only) return { state: 'Unseen' };
@@ -62,9 +62,9 @@ export function identify(run: ResourceRun): Identity {
   return { state: 'Ambiguous', message };
 }
 
-function asStated(run: ResourceRun, stated: string): Identity {
+function asStated(subject: ResourceInView, stated: string): Identity {
   const uuid = canonicalUuid(stated);
-  if (uuid && unrecorded(run).some((gpu) => gpu.uuid === uuid)) return { state: 'Known', uuid };
-  const message = `${DEVICE_UUID_ANNOTATION} is "${stated}", which is no GPU of ${run.node}, or is another resource's`;
+  if (uuid && unrecorded(subject).some((gpu) => gpu.uuid === uuid)) return { state: 'Known', uuid };
+  const message = `${DEVICE_UUID_ANNOTATION} is "${stated}", which is no GPU of ${subject.resource.spec.target_node}, or is another resource's`;
   return { state: 'Ambiguous', message };
 }

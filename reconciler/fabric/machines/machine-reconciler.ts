@@ -2,6 +2,7 @@ import type { RequeueAfter } from '../../../adapters/background/work-queue.ts';
 import { isObserving } from '../../cache/settings-of.ts';
 import type { FabricContext } from '../context.ts';
 import type { OrphanWatch } from '../orphan-watch.ts';
+import { dropCall } from './fabric-call.ts';
 import { takeStep } from './lifecycle.ts';
 import type { Mapping } from './machine-directory.ts';
 import { MachinePoller } from './machine-poller.ts';
@@ -14,10 +15,18 @@ import { ResourceRun } from './resource-run.ts';
 export class MachineReconciler {
   readonly #context: FabricContext;
   readonly #poller: MachinePoller;
+  /**
+   * By resource UID, the start of a call that the API server's trouble kept from being sent. Its
+   * intent may be stored, and would be waited for as if the fabric were at work.
+   */
+  readonly #unsentCalls = new Map<string, string>();
 
   constructor(context: FabricContext, orphans: OrphanWatch) {
     this.#context = context;
     this.#poller = new MachinePoller(context, orphans);
+    context.view.resources.onChange((current, previous) => {
+      if (previous && !current) this.#unsentCalls.delete(previous.metadata.uid);
+    });
   }
 
   async reconcile(node: string, requeueAfter: RequeueAfter): Promise<void> {
@@ -44,8 +53,20 @@ export class MachineReconciler {
       if (!resource || view.isUpstreamActive || view.resources.unreadable.has(metadata.name))
         continue;
       const run = new ResourceRun(this.#context, resource, mapping, requeueAfter);
-      await takeStep(this.#context, run).catch((error) => errors.push(error));
+      await this.#takeStep(run).catch((error) => errors.push(error));
     }
     return errors;
+  }
+
+  async #takeStep(run: ResourceRun): Promise<void> {
+    const { uid } = run.resource.metadata;
+    const call = run.status.operation?.call;
+    if (call && call.startedAt === this.#unsentCalls.get(uid)) return dropCall(run);
+    try {
+      await takeStep(this.#context, run);
+    } catch (error) {
+      if (run.unsentCall) this.#unsentCalls.set(uid, run.unsentCall);
+      throw error;
+    }
   }
 }

@@ -55,7 +55,7 @@ export function areNewcomersHeld(run: ResourceRun): boolean {
     const { status } = sibling;
     // The host shows its GPU, which gets its hold only once the UUID is stored.
     const lacksUuid = status?.state === 'Attaching' && status.cdi_device_id && !status.device_id;
-    if (lacksUuid) return identify(run.forSibling(sibling)).state !== 'Known';
+    if (lacksUuid) return identify({ view, resource: sibling }).state !== 'Known';
     const isUnchecked = status?.machine && (status.state === 'Attaching' || status.fault);
     if (!isUnchecked || !showsGpu(report, status.device_id ?? '')) return true;
     const gpu = view.gpuOn(node, status.device_id);

@@ -46,6 +46,8 @@ export class ResourceRun {
   /** What its node is now, which need not be the machine that its device is on. */
   readonly mapping: Mapping;
   resource: ComposableResource;
+  /** The start of a call whose intent this pass may have stored, and which it has not sent. */
+  unsentCall: string | undefined;
   readonly #client: KubeClient;
   readonly #events: EventRecorder;
 
@@ -91,19 +93,11 @@ export class ResourceRun {
   }
 
   annotation(key: string): string | undefined {
-    return this.resource.metadata.annotations?.[key]?.trim() || undefined;
+    return annotationOf(this.resource, key);
   }
 
-  /** The other resources on the same machine. */
   siblings(): ComposableResource[] {
-    const all = this.view.resourcesByNode.get(this.node);
-    return all.filter(({ metadata }) => metadata.uid !== this.resource.metadata.uid);
-  }
-
-  forSibling(sibling: ComposableResource): ResourceRun {
-    const { view, settings } = this;
-    const context = { view, settings, client: this.#client, events: this.#events };
-    return new ResourceRun(context, sibling, this.mapping, this.requeueAfter);
+    return siblingsOf(this);
   }
 
   /** The machine that has its device, or may have. */
@@ -234,6 +228,18 @@ export class ResourceRun {
     };
     return { ...this.status, error, ...extras.status, operation };
   }
+}
+
+export type ResourceInView = Pick<ResourceRun, 'view' | 'resource'>;
+
+/** The other resources on the same machine. */
+export function siblingsOf({ view, resource }: ResourceInView): ComposableResource[] {
+  const all = view.resourcesByNode.get(resource.spec.target_node);
+  return all.filter(({ metadata }) => metadata.uid !== resource.metadata.uid);
+}
+
+export function annotationOf({ metadata }: ComposableResource, key: string): string | undefined {
+  return metadata.annotations?.[key]?.trim() || undefined;
 }
 
 function withReadiness(status: ResourceStatus, summary: string | undefined): ResourceStatus {
