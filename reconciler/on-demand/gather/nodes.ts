@@ -1,3 +1,4 @@
+import { isBroken } from '../../../model/health.ts';
 import {
   isCordonOurs,
   isReady,
@@ -64,13 +65,15 @@ export function hasBriefCordon(view: ClusterView, node: Node): boolean {
   return isCordonOurs(node) && lastingHoldsOn(view, node.metadata.name).length === 0;
 }
 
-/** The gate's hold lasts too if a pod has slipped past it, since the check waits for that pod. */
+/** The gate's hold lasts too if its check cannot start: the GPU is broken, or a pod has it. */
 function lastingHoldsOn(view: ClusterView, node: string): Hold[] {
   return view
     .gpusOn(node)
     .flatMap((gpu) =>
       gpu.holds.filter((hold) =>
-        isForAcceptance(hold) ? view.workloadsOn(gpu).length > 0 : !isForAttachOrDetach(hold),
+        isForAcceptance(hold)
+          ? isBroken(gpu.health) || view.workloadsOn(gpu).length > 0
+          : !isForAttachOrDetach(hold),
       ),
     );
 }

@@ -111,4 +111,27 @@ export const ON_DEMAND_REGRESSIONS = [
       ),
     ],
   },
+  {
+    behaviour:
+      "a pod does not wait behind the cordon of a lost GPU that is held for the gate's check",
+    invariant: 13,
+    undo: {
+      file: 'reconciler/on-demand/gather/nodes.ts',
+      text: 'isBroken(gpu.health) ||',
+      replacement: '',
+    },
+    given: [
+      history(
+        {
+          fabricMishaps: ['request lost'],
+          amd: 'early',
+          profile: 'training',
+          onDemand: { maxPerNode: 2 },
+        },
+        { step: 'pod asks', claim: { count: 2, fits: 'the pool' }, wait: 'Detach' },
+        { step: 'fault and crash', gpu: 3, fault: 'loss', at: 'the rule', wait: 0 },
+        { step: 'undrain after a check', gpu: 'the same', wait: 'rule written' },
+      ),
+    ],
+  },
 ];
