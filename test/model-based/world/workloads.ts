@@ -73,7 +73,11 @@ export class Workloads {
     store.apply('pods', name, { metadata: { deletionTimestamp } });
     this.#pending.push({
       ...{ namedClaim, createdAt: clock.now },
-      ...{ evictedFrom: offer.card, evictedInARow: evictedInARow + 1 },
+      ...{
+        evictedFrom: offer.card,
+        evictedFor: offer.card.fault,
+        evictedInARow: evictedInARow + 1,
+      },
     });
     clock.after(TERMINATION_MS, () => this.end(name));
   }
@@ -101,7 +105,7 @@ export class Workloads {
     return true;
   }
 
-  #bind({ namedClaim, createdAt, evictedFrom, evictedInARow }, offer) {
+  #bind({ namedClaim, createdAt, evictedFrom, evictedFor, evictedInARow }, offer) {
     const { store, clock, judge } = this.#world;
     const { node, device, card } = offer;
     const name = `pod-${++this.#count}`;
@@ -121,7 +125,7 @@ export class Workloads {
     const status = store.get('gpus', gpuName(card.uuid))?.status;
     const { devices = [], holds = [] } = status ? onRecord(status) : {};
     const isNewName = device && devices.length > 0 && devices.every((old) => old.device !== device);
-    const isRepaired = !card.fault && holds.length === 0;
+    const isRepaired = (!card.fault && holds.length === 0) || evictedFor?.curedAt !== undefined;
     this.running.set(name, {
       ...{ name, uid, offer, namedClaim, startedAt: clock.now },
       evictedInARow: evictedFrom === card && !isRepaired ? evictedInARow : 0,
