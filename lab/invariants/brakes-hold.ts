@@ -119,10 +119,11 @@ function* judgeEarlyRule(rule: DeviceTaintRule, snapshot: Snapshot) {
     one.reason === reason ||
     (POLICY_TABLE[one.reason].faultClass === budget &&
       POLICY_TABLE[one.reason].action !== 'Observe');
-  const isOfNode = snapshot.gpuNodes.some(
-    ({ metadata, status: report }) =>
-      metadata.name === status.node && report?.findings.some(takesNode),
-  );
+  const report = snapshot.gpuNodes.find(({ metadata }) => metadata.name === status.node)?.status;
+  // The report goes with its Node, which can be deleted between two rules of one fault.
+  const isOfNode = report
+    ? report.findings.some(takesNode)
+    : snapshot.rules.every((other) => !budgetFor(other) || other.spec.taint.value === reason);
   const isOnlyFault = taken.every(
     (other) => other === status || (isOfNode && other.node === status.node),
   );
