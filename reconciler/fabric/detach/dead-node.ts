@@ -3,7 +3,7 @@ import { messageOf } from '../../../model/errors.ts';
 import { MACHINE_OFF_ANNOTATION } from '../../../model/resources/composability.ts';
 import type { Sources } from '../../cache/sources.ts';
 import {
-  findAllocationAfresh,
+  findObstacleAfresh,
   findGpuUse,
   type Obstacle,
   type Subject,
@@ -57,6 +57,6 @@ export async function findObstacleOnDeadNode(
   if (whyNodeIsGone(run)) return undefined;
   return (
     (await findGpuUse(context, subject, requeueAfter)) ??
-    findAllocationAfresh(context, subject, requeueAfter)
+    findObstacleAfresh(context, subject, requeueAfter)
   );
 }

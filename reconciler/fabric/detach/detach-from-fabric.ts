@@ -4,7 +4,7 @@ import { isPresent, outstandingOrder, showsGpu } from '../../../model/resources/
 import { pluginOn } from '../../cache/plugin-pods.ts';
 import type { Sources } from '../../cache/sources.ts';
 import {
-  findAllocationAfresh,
+  findObstacleAfresh,
   findObstacle,
   findSilentAgent,
   type Obstacle,
@@ -105,7 +105,7 @@ async function findLastObstacle(
   if (whyNoAgent(run)) return findObstacleOnDeadNode(context, run, subject);
   return (
     (await findObstacle(context, subject, requeueAfter)) ??
-    (await findAllocationAfresh(context, subject, requeueAfter)) ??
+    (await findObstacleAfresh(context, subject, requeueAfter)) ??
     // That read can take a while, and the agent's report means nothing without the agent.
     findSilentAgent(run.view, node)
   );

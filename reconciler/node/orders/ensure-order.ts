@@ -15,7 +15,7 @@ import { isoTime, MINUTE } from '../../../model/time.ts';
 import { findPluginUsers } from '../../cache/plugin-users.ts';
 import type { Context, OrderContext } from '../context.ts';
 import {
-  findAllocationAfresh,
+  findObstacleAfresh,
   findDriverUpgrade,
   findObstacle,
   findSilentAgent,
@@ -85,9 +85,7 @@ export async function ensureOrder(
       state: 'Pending',
       message: `the agent is busy with ${describeOrder(outstanding)}`,
     };
-  obstacle = needsUnusedGpu
-    ? await findAllocationAfresh(context, request, requeueAfter)
-    : undefined;
+  obstacle = needsUnusedGpu ? await findObstacleAfresh(context, request, requeueAfter) : undefined;
   if (obstacle) return { state: 'Obstructed', obstacle };
 
   await context.locks.withLock(node, async () => {

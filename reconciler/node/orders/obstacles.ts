@@ -121,7 +121,7 @@ export function findDriverUpgrade(view: ClusterView, node: string): Obstacle | u
 }
 
 /** The last look before acting. It asks the API server, since a cache is always a moment behind. */
-export async function findAllocationAfresh(
+export async function findObstacleAfresh(
   { freshClaims, view, settings }: Pick<Sources, 'view' | 'settings' | 'freshClaims'>,
   { uuid, node }: Subject,
   requeueAfter: RequeueAfter,
