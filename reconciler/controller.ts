@@ -44,7 +44,7 @@ import { OnDemandReconciler } from './on-demand/on-demand-reconciler.ts';
 import { unboundPodsIn } from './on-demand/unbound-pods.ts';
 import { RecordController } from './record/record-controller.ts';
 import { isNodeQuiet, nodesInRound } from './routine-passes.ts';
-import { connectTriggers, triggerEverything, type Triggers } from './triggers.ts';
+import { allNodeNames, connectTriggers, triggerEverything, type Triggers } from './triggers.ts';
 import { WriteGuard } from './write-guard.ts';
 
 const RESYNC_MS = MINUTE;
@@ -249,9 +249,7 @@ export class Controller {
     void this.#fabric?.keepReading(signal);
     const counting = setInterval(() => counters.countTimeLost(load.heldOrDeferred()), SECOND);
     let round = 0;
-    const due = (nodes: string[]) =>
-      nodesInRound(nodes, round++, (node) => isNodeQuiet(view, node));
-    const resync = setInterval(() => this.#resync(due), RESYNC_MS);
+    const resync = setInterval(() => this.#resync(round++), RESYNC_MS);
     this.#resync();
     await (this.#election ? this.#election.keep(signal) : untilAborted(signal));
     for (const timer of [resync, counting]) clearInterval(timer);
@@ -279,13 +277,18 @@ export class Controller {
     return this.#context.view.essential.every(({ ageSeconds }) => ageSeconds !== undefined);
   }
 
-  #resync(choose?: (nodes: string[]) => string[]): void {
+  /** Only in a routine round do quiet nodes take turns. */
+  #resync(round?: number): void {
     if (!this.#guard.isLeader) return;
+    const { view } = this.#context;
+    const isQuiet = (node: string) => round !== undefined && isNodeQuiet(view, node);
+    const due = nodesInRound(allNodeNames(view), round ?? 0, isQuiet);
+    for (const node of due.forActiveChecks) this.#checks.noteChange(node);
     this.#controls.add('expiry');
     this.#checkQueue.add('all');
     this.#record.resync();
     this.#onDemand?.wake();
-    triggerEverything(this.#context.view, this.#triggers('resync'), choose);
+    triggerEverything(view, this.#triggers('resync'), due.forHealth);
   }
 
   #triggers(priority: Priority): Triggers {
@@ -294,7 +297,7 @@ export class Controller {
     };
     return {
       node: (name) => {
-        this.#checks.noteChange(name);
+        if (priority !== 'resync') this.#checks.noteChange(name);
         add(this.#nodes, name);
         add(this.#fabric?.machines, name);
         this.#onDemand?.wake();

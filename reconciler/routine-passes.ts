@@ -3,15 +3,18 @@ import type { GpuStatus } from '../model/resources/gpu.ts';
 import type { ClusterView } from './cache/cluster-view.ts';
 
 /** In a larger fleet quiet nodes take turns, so that an idle controller's CPU grows no further. */
-const MOST_QUIET_NODES_PER_ROUND = 1000;
+const MOST_QUIET_NODES = { forHealth: 1000, forActiveChecks: 200 };
 
-export function nodesInRound(
-  nodes: string[],
-  round: number,
-  isQuiet: (node: string) => boolean,
-): string[] {
-  const turns = Math.ceil(nodes.length / MOST_QUIET_NODES_PER_ROUND);
-  return nodes.filter((node, place) => place % turns === round % turns || !isQuiet(node));
+export function nodesInRound(nodes: string[], round: number, isQuiet: (node: string) => boolean) {
+  const quiet = nodes.map(isQuiet);
+  const choose = (most: number) => {
+    const turns = Math.ceil(nodes.length / most);
+    return nodes.filter((_, place) => place % turns === round % turns || !quiet[place]);
+  };
+  return {
+    forHealth: choose(MOST_QUIET_NODES.forHealth),
+    forActiveChecks: choose(MOST_QUIET_NODES.forActiveChecks),
+  };
 }
 
 /** No decision on such a node changes with time alone. Any change has it looked at at once. */

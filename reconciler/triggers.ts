@@ -83,17 +83,18 @@ function partsOf(node: Node | undefined) {
   };
 }
 
-/** Catches whatever the triggers missed, and whatever was skipped while a cache was stale. */
-export function triggerEverything(
-  view: ClusterView,
-  triggers: Triggers,
-  choose = (nodes: string[]) => nodes,
-): void {
+/** With those that are gone, and that some object still names. */
+export function allNodeNames(view: ClusterView): string[] {
   const known = [...view.nodes.all(), ...view.gpuNodes.all()].map(({ metadata }) => metadata.name);
   const others = [view.gpusByNode, view.rulesByNode, view.resourcesByNode].flatMap((index) =>
     index.keys(),
   );
-  for (const node of choose([...new Set([...known, ...others])])) triggers.node(node);
+  return [...new Set([...known, ...others])];
+}
+
+/** Catches whatever the triggers missed, and whatever was skipped while a cache was stale. */
+export function triggerEverything(view: ClusterView, triggers: Triggers, nodes: string[]): void {
+  for (const node of nodes) triggers.node(node);
   for (const { metadata } of view.requests.all()) triggers.request(metadata.name);
   triggerPools(view, triggers);
 }

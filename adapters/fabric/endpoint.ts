@@ -1,4 +1,4 @@
-import { readFile } from 'node:fs/promises';
+import { readFileSync } from 'node:fs';
 import http, { type IncomingHttpHeaders } from 'node:http';
 import https from 'node:https';
 import { codeOf, messageOf } from '../../model/errors.ts';
@@ -121,7 +121,7 @@ export class Endpoint {
       body: isForm ? body.toString() : body && JSON.stringify(body),
       deadlineMs: isChange ? changeTimeoutMs : readTimeoutMs,
       // Read each time, so that a rotated bundle needs no restart.
-      ca: caFile ? await readFile(caFile) : undefined,
+      ca: caFile ? readFileSync(caFile) : undefined,
       rejectUnauthorized: true,
     });
     const text = await readBody(response, LIMITS.fabricReplySize);

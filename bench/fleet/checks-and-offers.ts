@@ -22,7 +22,7 @@ const CHECKS = {
   waiting: { image: 'example', command: ['true'], scope: 'Node', runAfterCreation: true },
 };
 
-export async function withChecksAndOffers(fleet: Fleet, size: Size): Promise<Figure> {
+export async function withChecksAndOffers(fleet: Fleet, size: Size): Promise<Figure[]> {
   const { lab, api } = fleet;
   const gpus = size.nodes * GPUS_PER_NODE;
   const idleShare = async (controller: GpuwardenProcess) => {
@@ -33,24 +33,30 @@ export async function withChecksAndOffers(fleet: Fleet, size: Size): Promise<Fig
     await pause(Math.min(size.quietMs, MINUTE), lab.context.signal);
     return share();
   };
-  // A new process, like the other, with no garbage of earlier measurements to collect.
+  // Each is a new process, with no garbage of earlier measurements to collect.
   await fleet.controller.start();
-  const baseline = await idleShare(fleet.controller);
+  const withoutFabric = await idleShare(fleet.controller);
   await fleet.controller.stop();
 
   await joinFabric(fleet, size.machines);
+  const controller = await lab.addController({
+    name: 'with-fabric',
+    withFabric: true,
+    flags: FLAGS,
+  });
+  await controller.start();
+  const baseline = await idleShare(controller);
+  await controller.stop();
+
   for (const [name, spec] of Object.entries(CHECKS)) {
     const kind = { apiVersion: 'gpuwarden.dev/v1alpha1', kind: 'ActiveCheck' };
     await api.call('POST', PATHS.checks, { ...kind, metadata: { name }, spec });
   }
   // The default idle time would only make the first minute dearer.
-  const flags = {
-    ...FLAGS,
+  await controller.start({
     onDemand: JSON.stringify([ON_DEMAND_MODEL]),
     activeCheckIdleTime: '1s',
-  };
-  const controller = await lab.addController({ name: 'with-offers', withFabric: true, flags });
-  await controller.start();
+  });
   const isAtWork = async () =>
     (await api.call<ActiveCheck>('GET', `${PATHS.checks}/waiting`)).status?.waiting === gpus &&
     (await controller.metric('gpuwarden_fabric_free_gpus')) === size.machines;
@@ -62,7 +68,10 @@ export async function withChecksAndOffers(fleet: Fleet, size: Size): Promise<Fig
   await api.call('DELETE', PATHS.checks);
 
   const what = `Idle controller at ${count(gpus)} GPUs, with active checks and offers`;
-  return { what, value, baseline, unit: '%', target: { times: 1.5 } };
+  return [
+    { what, value, baseline, unit: '%', target: { times: 1.5 } },
+    { what: `${what}: beside one with no fabric`, value, baseline: withoutFabric, unit: '%' },
+  ];
 }
 
 async function joinFabric({ lab, api }: Fleet, machines: number): Promise<void> {

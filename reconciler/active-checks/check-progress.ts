@@ -34,6 +34,8 @@ export interface CheckProgress {
   waitingFor: Record<string, number>;
   /** The GPUs of each run that could start now: re-tests first, then those untested for longest. */
   ready: GpuStatus[][];
+  /** How many those are. Each pass needs it, and they can be the whole fleet. */
+  readyGpus: number;
   notPassed: ActiveCheckSnapshot['notPassed'];
   atGate: GateStates;
 }
@@ -61,16 +63,18 @@ export function nodeProgress(
   const isWhole = scopeOf(check.spec) === 'Node' && covered.length > 0;
   for (const gpus of isWhole ? [onNode] : covered.map((gpu) => [gpu]))
     classify(context, progress, subject, gpus);
+  progress.readyGpus = progress.ready.flat().length;
   return progress;
 }
 
 export function sumOf(check: ActiveCheck, parts: CheckProgress[]): CheckProgress {
   const sum = noProgress();
-  for (const { counts, lastRunAt, waitingFor, ready, notPassed, atGate } of parts) {
+  for (const { counts, lastRunAt, waitingFor, ready, readyGpus, notPassed, atGate } of parts) {
     addCounts(sum.counts, counts);
     addCounts(sum.waitingFor, waitingFor);
     if (lastRunAt && lastRunAt > (sum.lastRunAt ?? '')) sum.lastRunAt = lastRunAt;
     sum.ready.push(...ready);
+    sum.readyGpus += readyGpus;
     sum.notPassed.push(...notPassed);
     for (const [uuid, state] of atGate) sum.atGate.set(uuid, state);
   }
@@ -89,6 +93,7 @@ function noProgress(): CheckProgress {
     lastRunAt: undefined,
     waitingFor: {},
     ready: [],
+    readyGpus: 0,
     notPassed: [],
     atGate: new Map(),
   };

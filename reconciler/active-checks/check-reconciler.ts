@@ -142,11 +142,9 @@ export class CheckReconciler {
   }
 
   /** Removes the runs that it starts from `ready`. */
-  async #startRuns(
-    subject: Subject,
-    { ready, counts }: CheckProgress,
-  ): Promise<Refusal | undefined> {
+  async #startRuns(subject: Subject, progress: CheckProgress): Promise<Refusal | undefined> {
     const { check } = subject;
+    const { ready, counts } = progress;
     const key = `${check.metadata.uid}/${check.metadata.generation}`;
     const known = this.#rejections.get(key);
     if (known && performance.now() < known.retryAt) return known;
@@ -166,6 +164,7 @@ export class CheckReconciler {
         return this.#rejections.get(key);
       }
       ready.shift();
+      progress.readyGpus -= gpus.length;
       counts.running += gpus.length;
     }
     return undefined;
@@ -221,11 +220,10 @@ function findRefusal(check: ActiveCheck, find: (name: string) => ActiveCheck | u
 function summarise(
   { metadata, spec }: ActiveCheck,
   status: ActiveCheckStatus,
-  { counts, lastRunAt, waitingFor, ready }: CheckProgress,
+  { counts, lastRunAt, waitingFor, readyGpus }: CheckProgress,
   refusal: Refusal | undefined,
 ): ActiveCheckStatus {
-  const inQueue = ready.reduce((sum, gpus) => sum + gpus.length, 0);
-  const queued = inQueue > 0 ? { [refusal ? 'Refused' : 'MaxConcurrentRuns']: inQueue } : {};
+  const queued = readyGpus > 0 ? { [refusal ? 'Refused' : 'MaxConcurrentRuns']: readyGpus } : {};
   const waits = Object.entries({ ...waitingFor, ...queued }).sort();
   const summary = waits.map(([cause, count]) => `${count} for ${cause}`).join(', ');
   const condition = {

@@ -1,25 +1,33 @@
-import { expect, test } from 'vitest';
+import { describe, expect, test } from 'vitest';
 import { DAY } from '../../model/time.ts';
 import { isGpuQuiet, nodesInRound } from '../../reconciler/routine-passes.ts';
 import { finding, MadeUpNode, xid } from './policy/made-up-node.ts';
 
 const fleetOf = (count) => Array.from({ length: count }, (_, index) => `node-${index}`);
 
-test('up to 1,000 nodes are all looked at in each round', () => {
-  const nodes = fleetOf(1000);
-  for (const round of [0, 1, 2]) expect(nodesInRound(nodes, round, () => true)).toEqual(nodes);
-});
+describe.each([
+  ['forHealth', 1000],
+  ['forActiveChecks', 200],
+])('%s', (purpose, most) => {
+  const inRound = (nodes, round, isQuiet = () => true) =>
+    nodesInRound(nodes, round, isQuiet)[purpose];
 
-test('in a larger fleet quiet nodes take turns, and none is left out', () => {
-  const nodes = fleetOf(4321);
-  const rounds = [7, 8, 9, 10, 11].map((round) => nodesInRound(nodes, round, () => true));
-  expect(Math.max(...rounds.map(({ length }) => length))).toBeLessThanOrEqual(1000);
-  expect(rounds.flat().sort()).toEqual(nodes.toSorted());
-});
+  test(`up to ${most} nodes are all looked at in each round`, () => {
+    const nodes = fleetOf(most);
+    for (const round of [0, 1, 2]) expect(inRound(nodes, round)).toEqual(nodes);
+  });
 
-test('a node with anything wrong is in every round', () => {
-  for (const round of [0, 1, 2, 3, 4])
-    expect(nodesInRound(fleetOf(5000), round, (node) => node !== 'node-17')).toContain('node-17');
+  test('in a larger fleet quiet nodes take turns, and none is left out', () => {
+    const nodes = fleetOf(4 * most + 123);
+    const rounds = [7, 8, 9, 10, 11].map((round) => inRound(nodes, round));
+    expect(Math.max(...rounds.map(({ length }) => length))).toBeLessThanOrEqual(most);
+    expect(rounds.flat().sort()).toEqual(nodes.toSorted());
+  });
+
+  test('a node with anything wrong is in every round', () => {
+    for (const round of [0, 1, 2, 3, 4])
+      expect(inRound(fleetOf(5000), round, (node) => node !== 'node-17')).toContain('node-17');
+  });
 });
 
 test.each([

@@ -14,9 +14,9 @@ const LOOK_UPS_AT_ONCE = 8;
 export type Mapping = { machine: string; problem?: never } | { machine?: never; problem: string };
 
 interface Entry {
-  mapping?: Promise<Mapping>;
-  expiresAt: number;
-  failures: number;
+  mapping: Promise<Mapping>;
+  /** Known once the answer is. */
+  life: { expiresAt: number; failures: number };
 }
 
 /**
@@ -24,6 +24,8 @@ interface Entry {
  * kept.
  */
 export class MachineDirectory {
+  /** Called when a Node comes or goes, or may have become another machine. */
+  onChange: () => void = () => undefined;
   readonly #fabric: Fabric;
   readonly #nodes: Store<Node>;
   readonly #retryDelayMs: number;
@@ -35,8 +37,9 @@ export class MachineDirectory {
     this.#nodes = nodes;
     this.#retryDelayMs = retryDelayMs;
     nodes.onChange((current, previous) => {
-      if (previous && !sameJson(identityOf(current), identityOf(previous)))
-        this.#entries.delete(previous.metadata.name);
+      if (sameJson(identityOf(current), identityOf(previous))) return;
+      if (previous) this.#entries.delete(previous.metadata.name);
+      this.onChange();
     });
   }
 
@@ -46,12 +49,12 @@ export class MachineDirectory {
     const stated = node.metadata.annotations?.[MACHINE_ANNOTATION];
     if (stated) return { machine: stated };
     const known = this.#entries.get(name);
-    if (known?.mapping && performance.now() < known.expiresAt) return known.mapping;
+    if (known && performance.now() < known.life.expiresAt) return known.mapping;
 
-    const entry: Entry = { expiresAt: Infinity, failures: known?.failures ?? 0 };
-    entry.mapping = this.#lookUps.add(() => this.#ask(node, entry));
-    this.#entries.set(name, entry);
-    return entry.mapping;
+    const life = { expiresAt: Infinity, failures: known?.life.failures ?? 0 };
+    const mapping = this.#lookUps.add(() => this.#ask(node, life));
+    this.#entries.set(name, { mapping, life });
+    return mapping;
   }
 
   /** In a stable order. */
@@ -65,27 +68,27 @@ export class MachineDirectory {
 
   /** For when their cause may have gone. */
   forgetFailures(): void {
-    for (const [name, { failures }] of this.#entries) {
-      if (failures > 0) this.#entries.delete(name);
+    for (const [name, { life }] of this.#entries) {
+      if (life.failures > 0) this.#entries.delete(name);
     }
   }
 
-  async #ask(node: Node, entry: Entry): Promise<Mapping> {
+  async #ask(node: Node, life: Entry['life']): Promise<Mapping> {
     try {
       const machine = await this.#fabric.machineOf(node);
-      entry.failures = 0;
-      entry.expiresAt = performance.now() + MAPPING_LIFE_MS;
+      life.failures = 0;
+      life.expiresAt = performance.now() + MAPPING_LIFE_MS;
       return { machine };
     } catch (error) {
       if (!(error instanceof NotAMachineError))
-        entry.expiresAt = performance.now() + retryDelayMs(++entry.failures, this.#retryDelayMs);
+        life.expiresAt = performance.now() + retryDelayMs(++life.failures, this.#retryDelayMs);
       return { problem: `no machine is known for node ${node.metadata.name}: ${messageOf(error)}` };
     }
   }
 }
 
 /** What a node's machine is worked out from. */
-export function identityOf(node: Node | undefined) {
+function identityOf(node: Node | undefined) {
   if (!node) return undefined;
   const { metadata, spec, status } = node;
   return [metadata.uid, metadata.annotations, spec.providerID, status?.nodeInfo];

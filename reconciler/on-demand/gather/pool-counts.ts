@@ -5,7 +5,6 @@ import type { ComposableResource } from '../../../model/resources/composability.
 import type { GpuStatus } from '../../../model/resources/gpu.ts';
 import { sameJson } from '../../../model/same-json.ts';
 import type { FabricContext } from '../../fabric/context.ts';
-import { identityOf } from '../../fabric/machines/machine-directory.ts';
 import { POOL_POLL_FACTOR } from '../../fabric/machines/pool-watch.ts';
 import { knownFault } from '../../fabric/swap/faults.ts';
 import type { PoolCount } from '../facts.ts';
@@ -43,13 +42,11 @@ export class PoolCounts {
 
   constructor(context: PoolCountsContext) {
     this.#context = context;
-    const { view } = context;
+    const { view, directory } = context;
     view.resources.onChange((current, previous) => {
       this.#hasChanged ||= !sameJson(effectOnPool(current), effectOnPool(previous));
     });
-    view.nodes.onChange((current, previous) => {
-      this.#hasChanged ||= !sameJson(identityOf(current), identityOf(previous));
-    });
+    directory.onChange = () => (this.#hasChanged = true);
   }
 
   /** Another cluster may return a GPU at any time, so pods that wait make the readings more frequent. */
