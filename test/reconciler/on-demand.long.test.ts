@@ -197,6 +197,33 @@ test('a new GPU passes the gate before its pod gets it, and a check does not kee
   expect(attaches()).toBe(1);
 });
 
+test('behind a gate, a new GPU is published only once the scheduler has had time for its rule', async () => {
+  const { submit, node } = await onDemandSetUp(cluster, { flags: { schedulerSettle: '4s' } });
+  const gate = await addCheck(cluster, { requiredForAcceptance: true });
+  await gate.expectStatus({ requiredSince: expect.any(String) });
+  let ruleAgeMs;
+  node.plugin.beforeStart = async () => {
+    const [rule] = await cluster.list('rules');
+    ruleAgeMs ??= Date.now() - Date.parse(rule.metadata.creationTimestamp);
+  };
+  await submit();
+  await gate.expectRuns(1);
+  expect(ruleAgeMs).toBeGreaterThanOrEqual(4000);
+});
+
+test("a pod is told when each run of the gate's check ends in an error", async () => {
+  const { submit } = await onDemandSetUp(cluster, { flags: { arrivalTimeout: '4s' } });
+  const gate = await addCheck(
+    cluster,
+    { requiredForAcceptance: true, tool: 'cuda-samples' },
+    () => ({ exitCode: 0, output: 'no verdict\n' }),
+  );
+  await gate.expectStatus({ requiredSince: expect.any(String) });
+  const pod = await submit();
+  await cluster.expectEvent(pod, /AttachFailed: no check gives a verdict on the new GPU/);
+  expect(gate.runs.length).toBeGreaterThan(1);
+});
+
 test('a pod that asks for the extended resource gets a GPU too', async () => {
   const { attached, node } = await onDemandSetUp(cluster);
   const pod = gpuPod(cluster.uniqueName('pod'));

@@ -85,7 +85,7 @@ async function hasFabricVerdict(
 async function publish(
   context: Pick<
     FabricContext,
-    'view' | 'settings' | 'reader' | 'client' | 'fabric' | 'reachability'
+    'view' | 'settings' | 'reader' | 'client' | 'ages' | 'fabric' | 'reachability'
   >,
   run: ResourceRun,
   uuid: string,

@@ -111,7 +111,7 @@ async function skipHostSteps(
 }
 
 async function unpublish(
-  context: Pick<FabricContext, 'view' | 'settings' | 'reader' | 'client' | 'fabric'>,
+  context: Pick<FabricContext, 'view' | 'settings' | 'reader' | 'client' | 'ages' | 'fabric'>,
   run: ResourceRun,
 ): Promise<void> {
   const { view, settings } = run;

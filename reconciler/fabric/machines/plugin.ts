@@ -1,11 +1,12 @@
 import { clock } from '../../../model/clock.ts';
 import { outstandingOrder, showsGpu } from '../../../model/resources/gpu-node.ts';
+import { holdsInForce } from '../../../model/resources/gpu.ts';
 import { msSince } from '../../../model/time.ts';
 import { usesDevicePlugin } from '../../cache/isolation.ts';
 import { listPluginPods, pluginOn } from '../../cache/plugin-pods.ts';
 import type { Context } from '../../node/context.ts';
 import { stopPluginPods } from '../../node/repair/stop-plugin.ts';
-import { isEnforced } from '../../node/taint/enforcement.ts';
+import { isEnforced, schedulerWaitMs } from '../../node/taint/enforcement.ts';
 import { identify } from './identity.ts';
 import type { ResourceRun } from './resource-run.ts';
 
@@ -25,12 +26,17 @@ export function isOffered(run: ResourceRun, uuid: string): boolean | undefined {
  * operation: the pods' UIDs are stored first, so that a crash cannot take down their successors.
  */
 export async function restartPlugin(
-  context: Pick<Context, 'view' | 'settings' | 'reader' | 'client'>,
+  context: Pick<Context, 'view' | 'settings' | 'reader' | 'client' | 'ages'>,
   run: ResourceRun,
 ): Promise<'restarted' | 'absent' | 'waiting'> {
   const { step, message, pluginPods } = run.operation;
   if (pluginPods?.length === 0) return 'restarted';
   if (!areNewcomersHeld(run)) return 'waiting';
+  const waitMs = gateWaitMs(context, run);
+  if (waitMs > 0) {
+    run.requeueAfter(waitMs);
+    return 'waiting';
+  }
 
   const pods = await listPluginPods(context, run.node);
   if (!pluginPods && pods.length === 0) return 'absent';
@@ -63,6 +69,20 @@ export function areNewcomersHeld(run: ResourceRun): boolean {
     const minor = report.gpus.find(({ uuid }) => uuid === status.device_id)?.minor;
     return !gpu || (gpu.minor === minor && gpu.holds.length > 0 && isEnforced(run, gpu));
   });
+}
+
+/** Until the scheduler has a new GPU's rule, a pod could get the GPU ahead of a required check. */
+function gateWaitMs(
+  context: Pick<Context, 'view' | 'settings' | 'ages'>,
+  run: ResourceRun,
+): number {
+  const { view, node } = run;
+  if (!view.activeChecks.all().some(({ spec }) => spec.requiredForAcceptance)) return 0;
+  const unpublished = view
+    .gpusOn(node)
+    .filter((gpu) => holdsInForce(gpu).some(({ owner }) => owner === 'Attach'))
+    .filter((gpu) => isEnforced(run, gpu) && !isOffered(run, gpu.uuid));
+  return Math.max(0, ...unpublished.map((gpu) => schedulerWaitMs(context, gpu)));
 }
 
 /** Says what a wait for the plugin is stuck on, if it is. */

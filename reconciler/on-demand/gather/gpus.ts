@@ -107,19 +107,20 @@ function failureOf(
   return isOverdue && status.error ? { cause: 'AttachFailed', message } : undefined;
 }
 
-/** As when a check of the whole node waits for the work on its other GPUs. */
+/** As when a check of the whole node waits for the work on its other GPUs, or each run has an error. */
 function stallAtGate(
   { view, settings }: Context,
   gpu: GpuStatus | undefined,
 ): Obstacle | undefined {
   const hold = gpu?.holds.find(isForAcceptance);
   if (!gpu || !hold || view.runsByGpu.count(gpu.uuid) > 0 || view.whyPaused) return undefined;
-  const lastRun = gpu.checks?.map(({ endedAt }) => endedAt) ?? [];
-  const waitedMs = Math.min(...[hold.since, ...lastRun].map((time) => msSince(time, clock.now())));
+  const verdicts =
+    gpu.checks?.flatMap(({ result, endedAt }) => (result === 'error' ? [] : endedAt)) ?? [];
+  const waitedMs = Math.min(...[hold.since, ...verdicts].map((time) => msSince(time, clock.now())));
   if (waitedMs <= settings.arrivalTimeout * LONGEST_ATTACH) return undefined;
   return {
     cause: 'AttachFailed',
-    message: `no check starts on the new GPU of ${gpu.node}: ${hold.message}`,
+    message: `no check gives a verdict on the new GPU of ${gpu.node}: ${hold.message}`,
   };
 }
 
