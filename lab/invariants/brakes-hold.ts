@@ -1,3 +1,4 @@
+import { gpuName } from '../../model/gpu-uuid.ts';
 import {
   FAULT_CLASSES,
   isLoss,
@@ -43,7 +44,10 @@ export const BRAKES_HOLD: Invariant = {
       // A hold that comes with a GPU from another node is not a new decision.
       const isNew = isAdmitted(after, budget) && !wasOut && !before?.retiredAt;
       const held = fleet.filter(
-        (status) => holdsWithin(budget, status).length > 0 && !isBeingRetired(status, snapshot),
+        (status) =>
+          holdsWithin(budget, status).length > 0 &&
+          !isBeingRetired(status, snapshot) &&
+          !cameBackAfterRule(status, after, snapshot),
       );
       // One that the fabric has taken back is lost to no cordon, though it is yet to be retired.
       const taken = fleet
@@ -162,6 +166,21 @@ function isBeingRetired({ node, holds }: GpuStatus, { nodes, now }: Snapshot): b
   if (!createdAt) return true;
   const isOfFormerNode = holds.every(({ since }) => Date.parse(since) < Date.parse(createdAt));
   return isOfFormerNode && msSince(createdAt, now) < REPORTING_MS;
+}
+
+/** A hold comes back with its Node whatever the budget, and takes no place from a rule that stood. */
+function cameBackAfterRule(other: GpuStatus, tainted: GpuStatus, { nodes, rules }: Snapshot) {
+  const node = nodes.find(({ metadata }) => metadata.name === other.node);
+  const isBeforeNode = (time: string) =>
+    Date.parse(time) < Date.parse(node?.metadata.creationTimestamp ?? '');
+  return (
+    other.node !== tainted.node &&
+    other.holds.every(({ since }) => isBeforeNode(since)) &&
+    rules.some(
+      (rule) =>
+        subjectOf(rule) === gpuName(tainted.uuid) && isBeforeNode(rule.metadata.creationTimestamp),
+    )
+  );
 }
 
 /** Whether the other GPU would be out for this fault alone: behind its cordon, or with its whole node. */

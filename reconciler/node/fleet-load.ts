@@ -2,6 +2,7 @@ import type { Index } from '../../adapters/kube/store.ts';
 import { knownHealth } from '../../model/health.ts';
 import { FAULT_CLASSES, POLICY_TABLE, type FaultClass } from '../../model/reasons.ts';
 import { keepsPodsAway } from '../../model/resources/dra.ts';
+import { showsGpu } from '../../model/resources/gpu-node.ts';
 import {
   GPU_LABEL,
   holdsInForce,
@@ -133,11 +134,14 @@ export class FleetLoad {
       const stored = this.#view.gpusByNode.get(node).flatMap(({ status }) => status ?? []);
       const planned = this.#inFlight.get(node);
       const statuses = [...stored, ...(planned ?? [])];
+      // Those that are back with their Node are stored one by one, and a crash can come between.
+      const isBack = ({ uuid, onDeletedNode }: GpuStatus) =>
+        onDeletedNode && showsGpu(this.#view.gpuNodes.get(node)?.status, uuid);
       for (const budget of FAULT_CLASSES) {
         const takenOut = statuses
           .filter((status) => countsAgainst(status, budget))
           .flatMap((status) => (needsCordon(status) ? (planned ?? stored) : [status]))
-          .filter(({ retiredAt }) => !retiredAt);
+          .filter((status) => !status.retiredAt || isBack(status));
         const all = [...takenOut, ...this.#taintedWithoutHold(node, budget)];
         this.#takenOut[budget].set(node, new Set(all.map(({ uuid }) => uuid)).size);
       }

@@ -306,4 +306,33 @@ export const REGRESSIONS = [
       ),
     ],
   },
+  {
+    behaviour:
+      "a cordon's place in the budget takes in a GPU whose return with its Node a crash kept from being stored",
+    invariant: 6,
+    undo: {
+      file: 'reconciler/node/fleet-load.ts',
+      text: ' || isBack(status)',
+      replacement: '',
+    },
+    given: [
+      history(
+        { devicePlugin: 'node-a', fabricGpus: 1, deployment: true, moreNodes: 9 },
+        { step: 'undrain', gpu: 1, wait: 8000 },
+        {
+          step: 'Node deleted',
+          gpu: 2,
+          seconds: 12,
+          agent: 'runs on',
+          logOverflows: false,
+          wait: 'order',
+        },
+        fault(2, 'xid that no reset cures', 8000),
+        { step: 'watch breaks', cache: 'composableresources', seconds: 30, wait: 22000 },
+        { step: 'undrain', gpu: 4, wait: 'order' },
+        { step: 'mass failure', fault: 'xid', slot: 0, gapMs: 0, crashAfter: 4, wait: 300 },
+        { step: 'recovery', gpu: 'the same', wait: 'Attach' },
+      ),
+    ],
+  },
 ];
