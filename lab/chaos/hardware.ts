@@ -109,6 +109,13 @@ export class Hardware {
     const wasRemoved = ({ uuid, isOnBus }: Card) =>
       !isOnBus && before.some((card) => card.uuid === uuid && card.isOnBus);
     const removals = cards.filter((card) => card.node && wasRemoved(card));
+    // A lost GPU that is removed for its swap works again if another's rescan brings it back.
+    const revived = cards.filter(
+      ({ uuid, isOnBus, fault }) =>
+        isOnBus &&
+        fault?.reason === 'FellOffBus' &&
+        before.some((card) => card.uuid === uuid && !card.isOnBus),
+    );
     if (!sameJson(cards, before)) this.#journal.note({ cards });
     this.cards = cards;
 
@@ -118,8 +125,9 @@ export class Hardware {
       this.#journal.note({ action: { kind: 'HostStep', step: 'Reset', uuid } });
       if (this.faults.get(uuid)?.reason !== 'FellOffBus') this.#cure(uuid);
     }
+    for (const { uuid } of revived) this.#cure(uuid);
     // The cures too come before the agent's report of them.
-    if (resets.length > 0) this.look();
+    if (resets.length + revived.length > 0) this.look();
   }
 
   /** The journal has the earlier list, so that is not changed. */
