@@ -1,4 +1,5 @@
 import type { Index } from '../../adapters/kube/store.ts';
+import { clock } from '../../model/clock.ts';
 import { knownHealth } from '../../model/health.ts';
 import { FAULT_CLASSES, POLICY_TABLE, type FaultClass } from '../../model/reasons.ts';
 import { keepsPodsAway } from '../../model/resources/dra.ts';
@@ -14,6 +15,7 @@ import {
 } from '../../model/resources/gpu.ts';
 import type { ControllerSettings } from '../../model/settings/definitions.ts';
 import { countsAgainst, type LoadElsewhere } from '../policy/brakes.ts';
+import { statusOnReturn } from '../policy/placement.ts';
 import type { ClusterView } from '../cache/cluster-view.ts';
 import { faultOfRule } from './taint/desired-rules.ts';
 
@@ -58,6 +60,9 @@ export class FleetLoad {
     gpus.onChange((current, previous) => {
       for (const gpu of [current, previous])
         if (gpu?.status) this.#changedNodes.add(gpu.status.node);
+    });
+    view.nodes.onChange((current, previous) => {
+      if (current && !previous) this.#changedNodes.add(current.metadata.name);
     });
     view.rules.onChange((current, previous) => {
       for (const rule of [current, previous])
@@ -131,17 +136,14 @@ export class FleetLoad {
 
   #recount(): void {
     for (const node of this.#changedNodes) {
-      const stored = this.#view.gpusByNode.get(node).flatMap(({ status }) => status ?? []);
+      const stored = this.#statusesOn(node);
       const planned = this.#inFlight.get(node);
       const statuses = [...stored, ...(planned ?? [])];
-      // Those that are back with their Node are stored one by one, and a crash can come between.
-      const isBack = ({ uuid, onDeletedNode }: GpuStatus) =>
-        onDeletedNode && showsGpu(this.#view.gpuNodes.get(node)?.status, uuid);
       for (const budget of FAULT_CLASSES) {
         const takenOut = statuses
           .filter((status) => countsAgainst(status, budget))
           .flatMap((status) => (needsCordon(status) ? (planned ?? stored) : [status]))
-          .filter((status) => !status.retiredAt || isBack(status));
+          .filter(({ retiredAt }) => !retiredAt);
         const all = [...takenOut, ...this.#taintedWithoutHold(node, budget)];
         this.#takenOut[budget].set(node, new Set(all.map(({ uuid }) => uuid)).size);
       }
@@ -152,6 +154,19 @@ export class FleetLoad {
       else this.#lastEvictions.set(node, Math.max(...evictions.map(Date.parse)));
     }
     this.#changedNodes.clear();
+  }
+
+  /** What comes back with a Node counts at once, since other nodes can be planned before it is stored. */
+  #statusesOn(node: string): GpuStatus[] {
+    const view = this.#view;
+    const stored = view.gpusByNode.get(node).flatMap(({ status }) => status ?? []);
+    if (!view.nodes.get(node)) return stored;
+    const isReported = (uuid: string) => showsGpu(view.liveReport(node), uuid);
+    return stored.map(
+      (status) =>
+        (status.onDeletedNode && statusOnReturn(status, isReported(status.uuid), clock.now())) ??
+        status,
+    );
   }
 
   /** A crash can come between a fault's rule and its hold. */

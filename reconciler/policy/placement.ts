@@ -83,23 +83,32 @@ function place(uuid: string, facts: NodeFacts): Placement | undefined {
   return isOnNode ? { ...placement, isRetired: true } : undefined;
 }
 
-/**
- * A Node that registers again gets its holds back before its agent can say that it is the same
- * machine.
- */
 function lastStatusOf(status: GpuStatus, facts: NodeFacts): GpuStatus | undefined {
-  const { uuid, retiredAt, onDeletedNode } = status;
+  const { uuid, retiredAt } = status;
   if (!retiredAt) return status;
-  if (!onDeletedNode || !facts.node) return undefined;
-  const isHeld =
-    onDeletedNode.holds.length > 0 && msSince(retiredAt, facts.now) < RULES_WITHOUT_NODE_MS;
+  if (!facts.node) return undefined;
   const isReported =
     facts.isAgentAlive && facts.gpuNode?.status?.gpus.some((gpu) => gpu.uuid === uuid);
   // Its attach goes on, and would otherwise start its record afresh.
   const isAttaching = facts.resources.some(
     ({ status }) => status?.device_id === uuid && status.state === 'Attaching',
   );
-  return isHeld || isReported || isAttaching
+  return statusOnReturn(status, isReported || isAttaching, facts.now);
+}
+
+/**
+ * For a GPU whose deleted Node has registered again. It gets its holds back before the agent can
+ * say that it is the same machine.
+ */
+export function statusOnReturn(
+  status: GpuStatus,
+  isKnownThere: boolean,
+  now: number,
+): GpuStatus | undefined {
+  const { retiredAt, onDeletedNode } = status;
+  if (!retiredAt || !onDeletedNode) return undefined;
+  const isHeld = onDeletedNode.holds.length > 0 && msSince(retiredAt, now) < RULES_WITHOUT_NODE_MS;
+  return isHeld || isKnownThere
     ? { ...status, ...onDeletedNode, retiredAt: undefined, onDeletedNode: undefined }
     : undefined;
 }

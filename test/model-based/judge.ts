@@ -130,13 +130,16 @@ export class Judge {
         faults: card.faults,
         isDriverHung: this.#world.hostOf(card.node)?.agent.blindSince !== undefined,
       })),
-      pods: [...workloads.running.values()].map((pod) => ({
-        name: pod.name,
-        uuid: pod.offer.card.uuid,
-        isOfDevicePlugin: !pod.offer.device,
-        cameUnderNewName: pod.cameUnderNewName,
-        wasNamedAfterHold: pod.wasNamedAfterHold,
-      })),
+      pods: [
+        ...[...workloads.running.values()].map((pod) => ({
+          name: pod.name,
+          uuid: pod.offer.card.uuid,
+          isOfDevicePlugin: !pod.offer.device,
+          cameUnderNewName: pod.cameUnderNewName,
+          wasNamedAfterHold: pod.wasNamedAfterHold,
+        })),
+        ...this.#world.claimingPods.all.flatMap(({ gpus = [] }) => gpus),
+      ],
       pendingPods: this.#world.claimingPods.pending,
       drainedNodes: hosts.flatMap(({ name, drainedSince: since }) =>
         since ? { name, since } : [],

@@ -307,13 +307,12 @@ export const REGRESSIONS = [
     ],
   },
   {
-    behaviour:
-      "a cordon's place in the budget takes in a GPU whose return with its Node a crash kept from being stored",
+    behaviour: 'what comes back with a Node counts against the budget before that is stored',
     invariant: 6,
     undo: {
       file: 'reconciler/node/fleet-load.ts',
-      text: ' || isBack(status)',
-      replacement: '',
+      text: 'if (!view.nodes.get(node)) return stored;',
+      replacement: 'return stored;',
     },
     given: [
       history(
@@ -332,6 +331,38 @@ export const REGRESSIONS = [
         { step: 'undrain', gpu: 4, wait: 'order' },
         { step: 'mass failure', fault: 'xid', slot: 0, gapMs: 0, crashAfter: 4, wait: 300 },
         { step: 'recovery', gpu: 'the same', wait: 'Attach' },
+      ),
+      history(
+        {
+          devicePlugin: 'node-a',
+          budgetGpus: 10,
+          kubernetesEvicts: false,
+          repeatFaults: 2,
+          fabricGpus: 1,
+          deployment: true,
+          moreNodes: 9,
+        },
+        { step: 'mass failure', fault: 'xid', slot: 0, gapMs: 40, crashAfter: 10, wait: 100 },
+        { step: 'mass failure', fault: 'xid', slot: 1, gapMs: 0, crashAfter: 0, wait: 3000 },
+        {
+          step: 'mass failure',
+          fault: 'xid that no reset cures',
+          slot: 0,
+          gapMs: 0,
+          crashAfter: 0,
+          wait: 300,
+        },
+        { step: 'recovery', gpu: 4, wait: 0 },
+        {
+          step: 'Node deleted',
+          gpu: 1,
+          seconds: 1,
+          agent: 'restarts late',
+          logOverflows: false,
+          wait: 500,
+        },
+        { step: 'mass failure', fault: 'loss', slot: 1, gapMs: 0, crashAfter: 0, wait: 300 },
+        { step: 'agent', gpu: 'the same', state: 'silent', wait: 22000 },
       ),
     ],
   },

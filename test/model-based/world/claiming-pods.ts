@@ -1,7 +1,13 @@
 import { NVIDIA_DRIVER } from '../../../lab/cluster/nvidia-slices.ts';
 import { isoTime, SECOND } from '../../../model/time.ts';
 import { POOL_PRODUCT, productOf } from './fabric.ts';
-import { endProcess, ownedBy, startProcess, WORK_NAMESPACE } from './workloads.ts';
+import {
+  endProcess,
+  ownedBy,
+  startProcess,
+  wasNamedAfterHold,
+  WORK_NAMESPACE,
+} from './workloads.ts';
 
 const TICK_MS = 500;
 const TERMINATION_MS = 1500;
@@ -231,6 +237,11 @@ export class ClaimingPods {
     judge.action({ kind: 'Binding', pod: name, node });
     if (pod.tries > 0) judge.count(offers.length > 1 ? 'served with several GPUs' : 'served');
     pod.startedAt = clock.now;
+    pod.gpus = offers.map((offer) => ({
+      name,
+      uuid: offer.card.uuid,
+      wasNamedAfterHold: wasNamedAfterHold(store, offer),
+    }));
     const lastTransitionTime = isoTime(clock.now);
     store.apply('pods', name, {
       spec: { nodeName: node },

@@ -130,9 +130,7 @@ export class Workloads {
       ...{ name, uid, offer, namedClaim, startedAt: clock.now },
       evictedInARow: evictedFrom === card && !isRepaired ? evictedInARow : 0,
       cameUnderNewName: Boolean(isNewName) && holds.some(isLasting),
-      wasNamedAfterHold:
-        device !== undefined &&
-        holds.some((hold) => isLasting(hold) && Date.parse(hold.since) < card.namedSince[device]),
+      wasNamedAfterHold: wasNamedAfterHold(store, offer),
     });
     if (namedClaim) this.#reserve(namedClaim);
     else if (device) {
@@ -181,4 +179,10 @@ export function startProcess(card, podUid?) {
 
 export function endProcess(card, podUid) {
   card.processes = card.processes.filter((process) => process.podUid !== podUid);
+}
+
+export function wasNamedAfterHold(store, { card, device }) {
+  const status = store.get('gpus', gpuName(card.uuid))?.status;
+  const holds = status && device !== undefined ? onRecord(status).holds : [];
+  return holds.some((hold) => isLasting(hold) && Date.parse(hold.since) < card.namedSince[device]);
 }
