@@ -118,4 +118,6 @@ export interface OnDemandFacts {
 }
 
 export const isIdle = ({ state }: KnownGpu) => state === 'Ready' || state === 'AlmostReady';
+/** It serves no pod, and goes back to the pool in time. */
+export const isUnused = (gpu: KnownGpu) => isIdle(gpu) || gpu.state === 'Unusable';
 export const isComing = ({ state }: KnownGpu) => state === 'Attaching' || state === 'Queued';

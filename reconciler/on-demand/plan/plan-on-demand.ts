@@ -1,7 +1,7 @@
 import type { OnDemandSnapshot, PodWait } from '../../../model/on-demand.ts';
 import {
   isComing,
-  isIdle,
+  isUnused,
   type KnownGpu,
   type OnDemandFacts,
   type PendingPod,
@@ -94,7 +94,7 @@ function summarise(model: string, { gpus, pools }: OnDemandFacts, supply: Supply
     gpus: {
       attaching: own.filter(isComing).length,
       in_use: own.filter(({ state }) => state === 'InUse').length,
-      idle: own.filter((gpu) => isIdle(gpu) || gpu.state === 'Unusable').length,
+      idle: own.filter(isUnused).length,
       held: own.filter(({ state }) => state === 'Held').length,
     },
   };

@@ -1,11 +1,11 @@
 // Which GPUs of gpuwarden's own requests go back to the pool.
-import { isComing, isIdle, type KnownGpu, type OnDemandFacts } from '../facts.ts';
+import { isComing, isUnused, type KnownGpu, type OnDemandFacts } from '../facts.ts';
 import type { Supply } from './supply.ts';
 import { earlyWaitMs, type Shortage } from './unserved.ts';
 
 /** A held GPU stays, since its repair needs it and the pool would hand it out again. */
 export function isUnwanted(gpu: KnownGpu, supply: Supply): boolean {
-  const isSpare = isIdle(gpu) || gpu.state === 'Attaching' || gpu.state === 'Unusable';
+  const isSpare = isUnused(gpu) || gpu.state === 'Attaching';
   return isSpare && gpu.resource?.isOwn === true && !supply.isKept(gpu);
 }
 
