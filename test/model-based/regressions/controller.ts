@@ -291,18 +291,11 @@ export const REGRESSIONS = [
     },
     given: [
       history(
-        {
-          budgetGpus: 1,
-          fabricMishaps: ['request lost', 'effect comes late'],
-          fabricGpus: 1,
-          pods: 3,
-          lagging: CACHES,
-          repliesLostPercent: 25,
-        },
-        { step: 'resize', node: 'node-a', size: 2, force: true, wait: 'order' },
-        fault('the same', 'xid', 0),
-        { step: 'undrain', gpu: 'the same', wait: 3000 },
-        fault(7, 'remap pending', 'order'),
+        { budgetGpus: 1, lagging: ['devicetaintrules'] },
+        loseReply('devicetaintrules'),
+        fault(0, 'xid', 20),
+        { step: 'undrain', gpu: 'the same', wait: 300 },
+        fault(3, 'remap pending', 3000),
       ),
     ],
   },

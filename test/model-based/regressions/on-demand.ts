@@ -54,7 +54,7 @@ export const ON_DEMAND_REGRESSIONS = [
     ],
   },
   {
-    behaviour: 'a pod does not wait behind the cordon of a gate that another pod has slipped past',
+    behaviour: 'a pod does not wait behind the cordon of a gate whose check waits for another pod',
     invariant: 13,
     undo: {
       file: 'reconciler/on-demand/gather/nodes.ts',
@@ -63,31 +63,9 @@ export const ON_DEMAND_REGRESSIONS = [
     },
     given: [
       history(
-        {
-          schedulerLagMs: 4000,
-          pods: 7,
-          repliesLostPercent: 25,
-          profile: 'training',
-          gate: 'after the nodes',
-          onDemand: { maxPerNode: 2 },
-        },
-        {
-          step: 'Node deleted',
-          gpu: 'the same',
-          seconds: 12,
-          agent: 'runs on',
-          logOverflows: false,
-          wait: 1000,
-        },
-        { step: 'pod asks', claim: { count: 1, fits: 'any', node: 'node-b' }, wait: 20 },
-        {
-          step: 'API mishap',
-          what: 'crash before a write',
-          writeOf: 'gpus',
-          afterWrites: 3,
-          wait: 'Attach',
-        },
-        { step: 'pod asks', claim: { count: 1, fits: 'any' }, wait: 22000 },
+        { cordoning: 'all', pods: 7, gate: 'after the nodes', onDemand: { maxPerNode: 2 } },
+        { step: 'pod asks', claim: { count: 1, fits: 'the pool' }, wait: 1500 },
+        { step: 'undrain after a check', gpu: 4, wait: 8000 },
       ),
     ],
   },
