@@ -29,7 +29,10 @@ export async function* agentFootprint(lab: Lab, size: Size): AsyncIterable<Figur
   const api = bareApiOf(lab);
   const quiet = await startRealNode(lab);
   const crowded = await startRealNode(lab, 'node-1');
-  const controller = await lab.addController({ flags: DEFAULT_CONTROLLER });
+  // As in the chart. Its Lease keeps a connection open for the fault at the end.
+  const controller = await lab.addController({
+    flags: { ...DEFAULT_CONTROLLER, leaderElect: true },
+  });
   await controller.start();
   await keepBusy(lab, quiet);
   await keepBusy(lab, crowded);
