@@ -9,12 +9,14 @@ import { waitFor } from '../../lab/wait-for.ts';
 import type { ActiveCheck } from '../../model/resources/active-check.ts';
 import { MINUTE } from '../../model/time.ts';
 import { PATHS } from '../bare-api.ts';
-import type { Figure } from '../figures.ts';
+import { median, type Figure } from '../figures.ts';
 import { cpuSeconds, shareOfCore, untilIdle, untilQuiet } from '../gauges.ts';
 import { count, GPUS_PER_NODE, range, type Size } from '../plan.ts';
 import { FLAGS, type Fleet } from './fleet.ts';
 import { nodeName } from './synthetic-node.ts';
 
+/** One collection of the garbage of a start can double a minute's CPU. */
+const MINUTES_MEASURED = 3;
 const CHECKS = {
   // No Job ever ends here, so the free GPUs queue behind its first runs.
   queued: { tool: 'dcgmi-diag', runAfterRepair: true },
@@ -22,22 +24,22 @@ const CHECKS = {
   waiting: { image: 'example', command: ['true'], scope: 'Node', runAfterCreation: true },
 };
 
-export async function withChecksAndOffers(fleet: Fleet, size: Size): Promise<Figure[]> {
+export async function withChecksAndOffers(fleet: Fleet, size: Size): Promise<Figure> {
   const { lab, api } = fleet;
   const gpus = size.nodes * GPUS_PER_NODE;
   const idleShare = async (controller: GpuwardenProcess) => {
     await untilIdle(controller);
     await untilQuiet(api);
-    const share = shareOfCore(() => cpuSeconds(controller.process.pid));
-    // Exactly one round of routine passes, wherever it falls.
-    await pause(Math.min(size.quietMs, MINUTE), lab.context.signal);
-    return share();
+    const shares = [];
+    while (shares.length < MINUTES_MEASURED) {
+      const share = shareOfCore(() => cpuSeconds(controller.process.pid));
+      // Exactly one round of routine passes, wherever it falls.
+      await pause(Math.min(size.quietMs, MINUTE), lab.context.signal);
+      shares.push(share());
+    }
+    return median(shares);
   };
-  // Each is a new process, with no garbage of earlier measurements to collect.
-  await fleet.controller.start();
-  const withoutFabric = await idleShare(fleet.controller);
   await fleet.controller.stop();
-
   await joinFabric(fleet, size.machines);
   const controller = await lab.addController({
     name: 'with-fabric',
@@ -68,10 +70,7 @@ export async function withChecksAndOffers(fleet: Fleet, size: Size): Promise<Fig
   await api.call('DELETE', PATHS.checks);
 
   const what = `Idle controller at ${count(gpus)} GPUs, with active checks and offers`;
-  return [
-    { what, value, baseline, unit: '%', target: { times: 1.5 } },
-    { what: `${what}: beside one with no fabric`, value, baseline: withoutFabric, unit: '%' },
-  ];
+  return { what, value, baseline, unit: '%', target: { times: 1.5 } };
 }
 
 async function joinFabric({ lab, api }: Fleet, machines: number): Promise<void> {
