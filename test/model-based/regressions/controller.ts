@@ -1,7 +1,6 @@
 // Bugs that the model has found. `undo` puts each back, to show that its histories still meet it.
 import { EARLY_RULES_ARE_NOT_COUNTED } from '../mutations.ts';
 import { cachesExcept, fault, history } from '../plain-history.ts';
-import { CACHES } from '../world/link.ts';
 
 const range = (length) => Array.from({ length }, (_, index) => index);
 const loseReply = (writeOf) => {
