@@ -15,7 +15,7 @@ import { count, GPUS_PER_NODE, range, type Size } from '../plan.ts';
 import { FLAGS, type Fleet } from './fleet.ts';
 import { nodeName } from './synthetic-node.ts';
 
-/** One collection of the garbage of a start can double a minute's CPU. */
+/** The CPU of a single minute varies too much. */
 const MINUTES_MEASURED = 3;
 const CHECKS = {
   // No Job ever ends here, so the free GPUs queue behind its first runs.
