@@ -90,7 +90,7 @@ export class Controller {
     this.#election = settings.leaderElect
       ? new LeaderElection(unguarded, namespace, settings.leaderLeaseDuration, log)
       : undefined;
-    const guard = new WriteGuard({ access, view, election: this.#election, log });
+    const guard = new WriteGuard({ access, unguarded, view, election: this.#election, log });
     this.#guard = guard;
     const { queue } = guard;
     const client = guard.client();

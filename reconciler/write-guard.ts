@@ -1,6 +1,6 @@
 import type { Logger } from 'pino';
 import { WorkQueue, type WorkQueueOptions } from '../adapters/background/work-queue.ts';
-import { KubeClient } from '../adapters/kube/client.ts';
+import type { KubeClient } from '../adapters/kube/client.ts';
 import type { ClusterAccess } from '../adapters/kube/cluster-access.ts';
 import type { LeaderElection } from '../adapters/kube/leader-election.ts';
 import { Transport } from '../adapters/kube/transport.ts';
@@ -17,6 +17,8 @@ interface QueueOptions {
 
 interface GuardOptions {
   access: ClusterAccess;
+  /** The one that fills the caches. */
+  unguarded: KubeClient;
   view: ClusterView;
   election: LeaderElection | undefined;
   log: Logger;
@@ -49,8 +51,10 @@ export class WriteGuard {
   }
 
   client(caches?: Caches): KubeClient {
-    const { access, view } = this.#options;
-    const client = new KubeClient(new Transport(access, () => this.assertMayWrite(caches)));
+    const { access, unguarded, view } = this.#options;
+    const client = unguarded.withTransport(
+      new Transport(access, () => this.assertMayWrite(caches)),
+    );
     client.onUnanswered = (resource, object) => view.readBack(resource, object);
     return client;
   }

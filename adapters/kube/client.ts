@@ -33,10 +33,16 @@ export class KubeClient {
   /** Runs after a write that may or may not have landed, before its caller hears of the failure. */
   onUnanswered: (resource: ResourceKind, object: ObjectRef) => Promise<void> | undefined = () =>
     undefined;
-  readonly #versions = new Map<ResourceKind, string>();
+  readonly #versions: Map<ResourceKind, string>;
 
-  constructor(transport: Transport) {
+  constructor(transport: Transport, versions = new Map<ResourceKind, string>()) {
     this.transport = transport;
+    this.#versions = versions;
+  }
+
+  /** Shares what is known of the served versions, so that a first write need not wait to ask. */
+  withTransport(transport: Transport): KubeClient {
+    return new KubeClient(transport, this.#versions);
   }
 
   /** Asks for the resource itself: a group's preferred version may well lack it. */

@@ -53,6 +53,16 @@ test('a rule names one device, keeps pods off it, and shows in kubectl', async (
   ]);
 });
 
+test('the first rule does not wait to ask which version is served', async () => {
+  const proxy = await startProxy(cluster.lab);
+  const kubeconfig = await proxy.kubeconfigFor('controller');
+  await cluster.startController({ kubeconfig, resetting: 'none' });
+  const node = await cluster.addNode();
+  proxy.intercept = ({ url }) => /^\/apis\/resource\.k8s\.io\/\w+$/.test(url);
+  node.host.logXid(node.uuids[0], 48);
+  await cluster.expectTaints(node, [`gpu-0 ${HELD}`]);
+});
+
 test('a fault whose hold is refused has its rule for as long as it lasts', async () => {
   const proxy = await startProxy(cluster.lab);
   const controller = await cluster.startController({

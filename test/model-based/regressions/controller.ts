@@ -243,12 +243,10 @@ export const REGRESSIONS = [
     },
     given: [
       history(
-        {
-          lagging: cachesExcept('nodes'),
-        },
+        { lagging: cachesExcept('nodes') },
+        { step: 'watch breaks', cache: 'gpunodes', seconds: 30, wait: 500 },
         fault(1, 'xid', 500),
-        { step: 'reboot', gpu: 'the same', shift: 0, wait: 500 },
-        { step: 'watch breaks', cache: 'gpunodes', seconds: 30, wait: 45000 },
+        { step: 'reboot', gpu: 'the same', shift: 0, wait: 45000 },
       ),
     ],
   },
@@ -288,15 +286,16 @@ export const REGRESSIONS = [
       text: 'this.rules, this.requests',
       replacement: 'this.requests',
     },
-    given: [
+    // The undrain has to come between the rule and its hold.
+    given: [0, 10, 20].map((waitMs) =>
       history(
         { budgetGpus: 1, lagging: ['devicetaintrules'] },
         loseReply('devicetaintrules'),
-        fault(0, 'xid', 20),
+        fault(0, 'xid', waitMs),
         { step: 'undrain', gpu: 'the same', wait: 300 },
         fault(3, 'remap pending', 3000),
       ),
-    ],
+    ),
   },
   {
     behaviour: 'what comes back with a Node counts against the budget before that is stored',
@@ -318,8 +317,8 @@ export const REGRESSIONS = [
           logOverflows: false,
           wait: 'order',
         },
-        fault(2, 'xid that no reset cures', 8000),
-        { step: 'watch breaks', cache: 'composableresources', seconds: 30, wait: 22000 },
+        fault(2, 'xid that no reset cures', 0),
+        { step: 'watch breaks', cache: 'composableresources', seconds: 5, wait: 5 },
         { step: 'undrain', gpu: 4, wait: 'order' },
         { step: 'mass failure', fault: 'xid', slot: 0, gapMs: 0, crashAfter: 4, wait: 300 },
         { step: 'recovery', gpu: 'the same', wait: 'Attach' },

@@ -13,17 +13,17 @@ export const LOST_RECORD_REGRESSIONS = [
     },
     given: [
       history(
-        { budgetGpus: 2, fabricGpus: 1 },
+        { budgetGpus: 3 },
         {
           step: 'fault and crash',
-          gpu: 6,
+          gpu: 5,
           fault: 'xid that no reset cures',
           at: 'the hold',
           wait: 500,
         },
-        fault(5, 'xid', 500),
-        fault(7, 'xid', 500),
-        fault('the same', 'xid', 8000),
+        fault(4, 'xid', 500),
+        fault(0, 'xid', 0),
+        fault(1, 'xid', 8000),
       ),
     ],
   },
