@@ -1,17 +1,7 @@
-import {
-  collectDefaultMetrics,
-  Counter,
-  Gauge,
-  Registry,
-  type Metric as Series,
-} from 'prom-client';
+import { Counter, Gauge, Registry, type Metric as Series } from 'prom-client';
 import { optionsFor } from '../model/metric-description.ts';
 import { fullName, typeOf, type Description, type Metric, type Sample } from './metric.ts';
-
-// Gauges that are named like counters, which Prometheus's linter rejects.
-const MISNAMED_RUNTIME_METRICS = ['handles', 'requests', 'resources'].map(
-  (what) => `nodejs_active_${what}_total`,
-);
+import { runtimeMetrics } from './runtime-metrics.ts';
 
 export interface Exposition {
   contentType: string;
@@ -24,13 +14,9 @@ export function expose<Snapshot>(
   takeSnapshot: () => Snapshot | undefined,
   { withRuntime = false } = {},
 ): Exposition {
-  const registry = new Registry();
-  if (withRuntime) {
-    collectDefaultMetrics({ register: registry, eventLoopMonitoringPrecision: 100 });
-    for (const name of MISNAMED_RUNTIME_METRICS) registry.removeSingleMetric(name);
-  }
+  const printRuntime = withRuntime ? runtimeMetrics() : undefined;
   return {
-    contentType: registry.contentType,
+    contentType: Registry.PROMETHEUS_CONTENT_TYPE,
     async render() {
       const snapshot = takeSnapshot();
       const texts = [];
@@ -39,8 +25,7 @@ export function expose<Snapshot>(
         const series = snapshot && (await collect(metric, snapshot));
         if (series) texts.push(await print(fullName(metric), series));
       }
-      for (const { name } of registry.getMetricsAsArray())
-        texts.push(await registry.getSingleMetricAsString(name));
+      if (printRuntime) texts.push(...(await printRuntime()));
       return `${texts.join('\n\n')}\n`;
     },
   };
