@@ -173,3 +173,23 @@ test('a call that was never sent, since the reply to storing its intent was lost
     ['attach', 'detach'],
   ]);
 });
+
+test('a call that the fabric has refused is not waited for, though the refusal could not be stored', async () => {
+  const proxy = await startProxy(cluster.lab);
+  const kubeconfig = await proxy.kubeconfigFor('controller');
+  const { fabric, ask, expectSettled, changes } = await fabricSetUp(cluster, {
+    flags: { ...flags, kubeconfig, fabricCallTimeout: '1h' },
+  });
+  let failedWrites = 0;
+  proxy.intercept = ({ method, url }, response) => {
+    const isAfterCall = changes().length === 1 && failedWrites === 0;
+    if (!isAfterCall || method === 'GET' || !url.includes('/composableresources/')) return false;
+    failedWrites++;
+    response.writeHead(503).end();
+    return true;
+  };
+  fabric.mishaps.push('changeFails');
+  await ask(1);
+  await expectSettled(1);
+  expect([failedWrites, changes()]).toEqual([1, ['attach', 'attach']]);
+});

@@ -41,18 +41,18 @@ export async function callFabric(
   const call = { kind, device, startedAt: isoTime(clock.now()), devicesBefore: deviceIds(before) };
   // A retry keeps the last error, so that a lasting one does not come and go.
   const error = run.operation.failures ? run.status.error : undefined;
-  run.unsentCall = call.startedAt;
+  run.callWithoutEffect = call.startedAt;
   await run.proceed(stepOf(kind), `the fabric manager is asked to ${kind.toLowerCase()} the GPU`, {
     operation: { call, hostBefore },
     status: { machine, error },
   });
-  run.unsentCall = undefined;
+  run.callWithoutEffect = undefined;
   try {
     return await change(machine);
   } catch (failure) {
-    if (failure instanceof FabricError && failure.outcome === 'NotSent')
-      run.unsentCall = call.startedAt;
-    await recordFailure(run, kind, failure, await whatIsUnresolved(fabric, run, call, failure));
+    const unresolved = await whatIsUnresolved(fabric, run, call, failure);
+    if (!unresolved) run.callWithoutEffect = call.startedAt;
+    await recordFailure(run, kind, failure, unresolved);
     return undefined;
   }
 }

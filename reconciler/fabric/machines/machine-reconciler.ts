@@ -16,16 +16,16 @@ export class MachineReconciler {
   readonly #context: FabricContext;
   readonly #poller: MachinePoller;
   /**
-   * By resource UID, the start of a call that the API server's trouble kept from being sent. Its
-   * intent may be stored, and would be waited for as if the fabric were at work.
+   * By resource UID, the start of a call that was never sent or was refused, where the API server's
+   * trouble kept that from being stored. It would be waited for as if the fabric were at work.
    */
-  readonly #unsentCalls = new Map<string, string>();
+  readonly #callsWithoutEffect = new Map<string, string>();
 
   constructor(context: FabricContext, orphans: OrphanWatch) {
     this.#context = context;
     this.#poller = new MachinePoller(context, orphans);
     context.view.resources.onChange((current, previous) => {
-      if (previous && !current) this.#unsentCalls.delete(previous.metadata.uid);
+      if (previous && !current) this.#callsWithoutEffect.delete(previous.metadata.uid);
     });
   }
 
@@ -61,11 +61,11 @@ export class MachineReconciler {
   async #takeStep(run: ResourceRun): Promise<void> {
     const { uid } = run.resource.metadata;
     const call = run.status.operation?.call;
-    if (call && call.startedAt === this.#unsentCalls.get(uid)) return dropCall(run);
+    if (call && call.startedAt === this.#callsWithoutEffect.get(uid)) return dropCall(run);
     try {
       await takeStep(this.#context, run);
     } catch (error) {
-      if (run.unsentCall) this.#unsentCalls.set(uid, run.unsentCall);
+      if (run.callWithoutEffect) this.#callsWithoutEffect.set(uid, run.callWithoutEffect);
       throw error;
     }
   }

@@ -46,8 +46,8 @@ export class ResourceRun {
   /** What its node is now, which need not be the machine that its device is on. */
   readonly mapping: Mapping;
   resource: ComposableResource;
-  /** The start of a call whose intent this pass may have stored, and which it has not sent. */
-  unsentCall: string | undefined;
+  /** The start of a call whose intent this pass may have stored, and which is known to have had no effect. */
+  callWithoutEffect: string | undefined;
   readonly #client: KubeClient;
   readonly #events: EventRecorder;
 
