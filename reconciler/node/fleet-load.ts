@@ -3,7 +3,6 @@ import { clock } from '../../model/clock.ts';
 import { knownHealth } from '../../model/health.ts';
 import { FAULT_CLASSES, POLICY_TABLE, type FaultClass } from '../../model/reasons.ts';
 import { keepsPodsAway } from '../../model/resources/dra.ts';
-import { showsGpu } from '../../model/resources/gpu-node.ts';
 import {
   GPU_LABEL,
   holdsInForce,
@@ -161,12 +160,9 @@ export class FleetLoad {
     const view = this.#view;
     const stored = view.gpusByNode.get(node).flatMap(({ status }) => status ?? []);
     if (!view.nodes.get(node)) return stored;
-    const isReported = (uuid: string) => showsGpu(view.liveReport(node), uuid);
-    return stored.map(
-      (status) =>
-        (status.onDeletedNode && statusOnReturn(status, isReported(status.uuid), clock.now())) ??
-        status,
-    );
+    const [report, resources] = [view.liveReport(node), view.resourcesByNode.get(node)];
+    const now = clock.now();
+    return stored.map((status) => statusOnReturn(status, report, resources, now) ?? status);
   }
 
   /** A crash can come between a fault's rule and its hold. */

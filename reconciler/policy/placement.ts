@@ -1,6 +1,6 @@
 import { canonicalUuid } from '../../model/gpu-uuid.ts';
 import type { ComposableResource } from '../../model/resources/composability.ts';
-import { isPresent, type ReportedGpu } from '../../model/resources/gpu-node.ts';
+import { isPresent, type NodeReport, type ReportedGpu } from '../../model/resources/gpu-node.ts';
 import { RULES_WITHOUT_NODE_MS, type Gpu, type GpuStatus } from '../../model/resources/gpu.ts';
 import { MINUTE, msSince } from '../../model/time.ts';
 import type { NodeFacts } from './node-facts.ts';
@@ -84,16 +84,10 @@ function place(uuid: string, facts: NodeFacts): Placement | undefined {
 }
 
 function lastStatusOf(status: GpuStatus, facts: NodeFacts): GpuStatus | undefined {
-  const { uuid, retiredAt } = status;
-  if (!retiredAt) return status;
+  if (!status.retiredAt) return status;
   if (!facts.node) return undefined;
-  const isReported =
-    facts.isAgentAlive && facts.gpuNode?.status?.gpus.some((gpu) => gpu.uuid === uuid);
-  // Its attach goes on, and would otherwise start its record afresh.
-  const isAttaching = facts.resources.some(
-    ({ status }) => status?.device_id === uuid && status.state === 'Attaching',
-  );
-  return statusOnReturn(status, isReported || isAttaching, facts.now);
+  const liveReport = facts.isAgentAlive ? facts.gpuNode?.status : undefined;
+  return statusOnReturn(status, liveReport, facts.resources, facts.now);
 }
 
 /**
@@ -102,13 +96,19 @@ function lastStatusOf(status: GpuStatus, facts: NodeFacts): GpuStatus | undefine
  */
 export function statusOnReturn(
   status: GpuStatus,
-  isKnownThere: boolean,
+  liveReport: NodeReport | undefined,
+  resources: ComposableResource[],
   now: number,
 ): GpuStatus | undefined {
-  const { retiredAt, onDeletedNode } = status;
+  const { uuid, retiredAt, onDeletedNode } = status;
   if (!retiredAt || !onDeletedNode) return undefined;
   const isHeld = onDeletedNode.holds.length > 0 && msSince(retiredAt, now) < RULES_WITHOUT_NODE_MS;
-  return isHeld || isKnownThere
+  const isReported = liveReport?.gpus.some((gpu) => gpu.uuid === uuid);
+  // Its attach goes on, and would otherwise start its record afresh.
+  const isAttaching = resources.some(
+    ({ status }) => status?.device_id === uuid && status.state === 'Attaching',
+  );
+  return isHeld || isReported || isAttaching
     ? { ...status, ...onDeletedNode, retiredAt: undefined, onDeletedNode: undefined }
     : undefined;
 }
