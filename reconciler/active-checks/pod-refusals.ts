@@ -3,7 +3,12 @@ import type { Job } from '../../model/resources/check-job.ts';
 import { EVENTS } from '../../model/resources/core.ts';
 import { SECOND } from '../../model/time.ts';
 
-const LOOK_EVERY_MS = 2 * SECOND;
+const [SHORTEST_GAP_MS, LONGEST_GAP_MS] = [2 * SECOND, 30 * SECOND];
+
+/** The API server searches all of the namespace's Events for each look, and a refusal lasts. */
+export function gapBetweenLooksMs(waitedMs: number): number {
+  return Math.min(Math.max(waitedMs / 4, SHORTEST_GAP_MS), LONGEST_GAP_MS);
+}
 
 /**
  * Why Jobs have no pod. The API server takes a Job whose pods it will refuse, and only an Event
@@ -11,7 +16,7 @@ const LOOK_EVERY_MS = 2 * SECOND;
  */
 export class PodRefusals {
   readonly #reader: KubeReader;
-  readonly #byJob = new Map<string, { lookedAt: number; message?: string }>();
+  readonly #byJob = new Map<string, { since: number; lookedAt: number; message?: string }>();
 
   constructor(reader: KubeReader) {
     this.#reader = reader;
@@ -23,10 +28,11 @@ export class PodRefusals {
 
   /** For a Job without a pod. The first call only starts the clock, since most get one at once. */
   async look({ metadata: { uid, namespace } }: Job): Promise<void> {
-    const known = this.#byJob.get(uid) ?? { lookedAt: performance.now() };
+    const now = performance.now();
+    const known = this.#byJob.get(uid) ?? { since: now, lookedAt: now };
     this.#byJob.set(uid, known);
-    if (performance.now() - known.lookedAt < LOOK_EVERY_MS) return;
-    known.lookedAt = performance.now();
+    if (now - known.lookedAt < gapBetweenLooksMs(known.lookedAt - known.since)) return;
+    known.lookedAt = now;
     const fieldSelector = `involvedObject.uid=${uid},reason=FailedCreate`;
     const events = await this.#reader.list(EVENTS, { namespace, fieldSelector });
     // Each attempt has another pod's name.
