@@ -107,6 +107,8 @@ export class FleetLoad {
     if (statuses.length > 0) this.#inFlight.set(node, statuses);
     else this.#inFlight.delete(node);
     this.#changedNodes.add(node);
+    // Otherwise the next fault would wait for a count of each node that has had a pass since the last.
+    if (statuses.length === 0) this.#recount();
   }
 
   elsewhereThan(node: string): LoadElsewhere {
