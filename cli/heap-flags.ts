@@ -27,3 +27,10 @@ export function tuneForIdling(): void {
   compileCheaply();
   setFlagsFromString('--no-maglev');
 }
+
+/** V8 compiles a function when it is first called, which for these modules is in the first fault. */
+export async function compileAhead(load: () => Promise<unknown>): Promise<void> {
+  setFlagsFromString('--no-lazy');
+  await load();
+  setFlagsFromString('--lazy');
+}

@@ -7,6 +7,7 @@ import {
   SERVICE_SETTINGS,
 } from '../model/settings/definitions.ts';
 import { VERSION } from '../model/version.ts';
+import { compileAhead } from './heap-flags.ts';
 import { addBundleCommand } from './bundle/commands.ts';
 import { addControlCommands } from './controls/commands.ts';
 import { printUnexpected, reportCrashes } from './crash.ts';
@@ -75,6 +76,7 @@ acceptUpstreamFlags(addSettings(program.command('controller'), CONTROLLER_SETTIN
   .description("act on the agents' reports: taint, evict, reset, undrain, attach and detach")
   .action(async (flags: Record<string, unknown>) => {
     const settings = await readSettings(CONTROLLER_SETTINGS, flags);
+    await compileAhead(() => import('../reconciler/report-to-rule.ts'));
     const { controller } = await import('./commands/controller.ts');
     process.exitCode = await controller(settings, upstreamFlagsIn(flags));
   });
