@@ -1,5 +1,6 @@
 import type { ActiveCheck } from '../../model/resources/active-check.ts';
 import type { GpuStatus } from '../../model/resources/gpu.ts';
+import { sameJson } from '../../model/same-json.ts';
 import type { Sources } from '../cache/sources.ts';
 import { nodeProgress, sumOf, type CheckProgress, type Subject } from './check-progress.ts';
 
@@ -7,6 +8,8 @@ interface Known {
   /** All that it rests on, other than the nodes' own objects. */
   premises: string;
   byNode: Map<string, CheckProgress>;
+  /** The nodes whose part may be out of date. */
+  changed: Set<string>;
   /** Set while every node is in `byNode`. */
   sum?: CheckProgress;
 }
@@ -28,17 +31,17 @@ export class FleetProgress {
   }
 
   noteChange(node: string): void {
-    for (const known of this.#known.values()) {
-      known.byNode.delete(node);
-      known.sum = undefined;
-    }
+    for (const { changed } of this.#known.values()) changed.add(node);
   }
 
   of(subject: Subject): CheckProgress {
     const known = this.#knownOf(subject);
+    for (const node of known.changed)
+      if (!this.#isAsKnown(node, subject, known)) forget(known, node);
+    known.changed.clear();
     if (known.sum) return known.sum;
     const nodes = this.#context.view.gpusByNode.keys();
-    const parts = nodes.map((node) => known.byNode.get(node) ?? this.#lookAt(node, subject, known));
+    const parts = nodes.map((node) => known.byNode.get(node) ?? this.#learn(node, subject, known));
     const sum = sumOf(subject.check, parts);
     if (known.byNode.size === nodes.length) known.sum = sum;
     return sum;
@@ -49,11 +52,28 @@ export class FleetProgress {
     if (!gpu) return false;
     const { ready } = nodeProgress(this.#context, subject, gpu.node);
     const isReady = ready.some(([first]) => first?.uuid === gpu.uuid);
+    // Starting the run changes the sum in place.
+    forget(this.#knownOf(subject), gpu.node);
     if (!isReady) this.noteChange(gpu.node);
     return isReady;
   }
 
-  #lookAt(node: string, subject: Subject, { byNode }: Known): CheckProgress {
+  /** Most changes, and a quiet node's turn, leave a check as it was. The fleet's sum then stands. */
+  #isAsKnown(node: string, subject: Subject, { byNode }: Known): boolean {
+    const before = byNode.get(node);
+    if (this.#context.view.gpusByNode.count(node) === 0) return !before;
+    if (!before) return false;
+    const { progress, endsWithTime } = this.#lookAt(node, subject);
+    return !endsWithTime && sameJson(asJson(progress), asJson(before));
+  }
+
+  #learn(node: string, subject: Subject, { byNode }: Known): CheckProgress {
+    const { progress, endsWithTime } = this.#lookAt(node, subject);
+    if (!endsWithTime) byNode.set(node, progress);
+    return progress;
+  }
+
+  #lookAt(node: string, subject: Subject) {
     const { view, settings } = this.#context;
     const { demand } = subject;
     // Asked first, since the idle time can end while the node is looked at.
@@ -62,9 +82,7 @@ export class FleetProgress {
       view.gpusOn(node).some((gpu) => demand.idleMs(gpu) < settings.activeCheckIdleTime);
     const progress = nodeProgress(this.#context, subject, node);
     const { InUse, RetryAfterError } = progress.waitingFor;
-    const endsWithTime = RetryAfterError ?? (InUse && isLeftToWorkloads);
-    if (!endsWithTime) byNode.set(node, progress);
-    return progress;
+    return { progress, endsWithTime: Boolean(RetryAfterError ?? (InUse && isLeftToWorkloads)) };
   }
 
   #knownOf({ check, isRefused, targets }: Subject): Known {
@@ -72,10 +90,22 @@ export class FleetProgress {
     const checks = view.activeChecks.all().map(premisesOf);
     const premises = JSON.stringify([checks, view.whyPaused, isRefused, [...targets]]);
     const last = this.#known.get(check.metadata.name);
-    const known = last?.premises === premises ? last : { premises, byNode: new Map() };
+    const known =
+      last?.premises === premises
+        ? last
+        : { premises, byNode: new Map(), changed: new Set<string>() };
     this.#known.set(check.metadata.name, known);
     return known;
   }
+}
+
+function forget(known: Known, node: string): void {
+  known.byNode.delete(node);
+  known.sum = undefined;
+}
+
+function asJson(progress: CheckProgress) {
+  return { ...progress, atGate: [...progress.atGate] };
 }
 
 /** Each counts for all the others, since they can depend on it. */
