@@ -9,7 +9,7 @@ import { waitFor } from '../../lab/wait-for.ts';
 import type { ActiveCheck } from '../../model/resources/active-check.ts';
 import { MINUTE } from '../../model/time.ts';
 import { PATHS } from '../bare-api.ts';
-import { median, type Figure } from '../figures.ts';
+import { median, sum, type Figure } from '../figures.ts';
 import { cpuSeconds, shareOfCore, untilIdle, untilQuiet } from '../gauges.ts';
 import { count, GPUS_PER_NODE, range, type Size } from '../plan.ts';
 import { FLAGS, type Fleet } from './fleet.ts';
@@ -24,7 +24,7 @@ const CHECKS = {
   waiting: { image: 'example', command: ['true'], scope: 'Node', runAfterCreation: true },
 };
 
-export async function withChecksAndOffers(fleet: Fleet, size: Size): Promise<Figure> {
+export async function withChecksAndOffers(fleet: Fleet, size: Size): Promise<Figure[]> {
   const { lab, api } = fleet;
   const gpus = size.nodes * GPUS_PER_NODE;
   const idleShare = async (controller: GpuwardenProcess) => {
@@ -37,7 +37,7 @@ export async function withChecksAndOffers(fleet: Fleet, size: Size): Promise<Fig
       await pause(Math.min(size.quietMs, MINUTE), lab.context.signal);
       shares.push(share());
     }
-    return median(shares);
+    return shares;
   };
   await fleet.controller.stop();
   await joinFabric(fleet, size.machines);
@@ -70,7 +70,13 @@ export async function withChecksAndOffers(fleet: Fleet, size: Size): Promise<Fig
   await api.call('DELETE', PATHS.checks);
 
   const what = `Idle controller at ${count(gpus)} GPUs, with active checks and offers`;
-  return { what, value, baseline, unit: '%', target: { times: 1.5 } };
+  const by = (statistic: (shares: number[]) => number) =>
+    ({ value: statistic(value), baseline: statistic(baseline), unit: '%' }) as const;
+  return [
+    { what, ...by(median), target: { times: 1.5 } },
+    // A full collection of garbage falls in some minutes only, so the median counts it or not by chance.
+    { what: `${what}: mean`, ...by((shares) => sum(shares) / shares.length) },
+  ];
 }
 
 async function joinFabric({ lab, api }: Fleet, machines: number): Promise<void> {

@@ -44,7 +44,7 @@ export async function* largeFleet(lab: Lab, size: Size): AsyncIterable<Figure> {
     ...{ value: await scrapeWithHolds(fleet, held), baseline: smallScrape },
   };
   yield* statusPages(fleet, size);
-  yield await withChecksAndOffers(fleet, size);
+  yield* await withChecksAndOffers(fleet, size);
   yield* storms(fleet, size);
 }
 
