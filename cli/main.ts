@@ -66,6 +66,7 @@ addSettings(program.command('agent'), AGENT_SETTINGS)
   .description("check one node's GPUs, report on them and carry out the controller's orders")
   .action(async (flags: Record<string, unknown>) => {
     const settings = await readSettings(AGENT_SETTINGS, flags);
+    await compileAhead(() => import('./line-to-report.ts'));
     const run = settings.standalone
       ? (await import('./commands/standalone.ts')).standalone
       : (await import('./commands/agent.ts')).agent;
