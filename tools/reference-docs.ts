@@ -157,7 +157,7 @@ ${metricsTable(CONTROLLER_METRICS)}
 
 ## Both, on the probe port
 
-Node's usual \`process_*\` and \`nodejs_*\` metrics are there too.
+Node's usual \`process_*\` and \`nodejs_*\` metrics are there too. The event loop's lag is sampled twice a second, so a shorter stall can go unseen.
 
 ${metricsTable(PROCESS_METRICS)}
 `;

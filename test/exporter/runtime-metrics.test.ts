@@ -1,11 +1,11 @@
 import { expect, test } from 'vitest';
-import { runtimeMetrics } from '../../exporter/runtime-metrics.ts';
+import { expose } from '../../exporter/registry.ts';
 import { parseExposition } from '../../lab/gpuwarden-process.ts';
 
-const print = runtimeMetrics();
+const { render } = expose([], () => undefined, { withRuntime: true });
 
 async function lag(statistic) {
-  const series = parseExposition((await print()).join('\n'));
+  const series = parseExposition(await render());
   return series.find(({ name }) => name === `nodejs_eventloop_lag_${statistic}_seconds`).value;
 }
 
@@ -28,6 +28,6 @@ test('a process that is idle has next to no lag, and one that stalls has', async
 }, 45_000);
 
 test('a scrape that follows another at once shows no absurd lag', async () => {
-  await print();
+  await render();
   expect(await lag('min')).toBeNaN();
 });
