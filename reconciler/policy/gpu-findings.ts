@@ -3,6 +3,7 @@ import { FABRIC_HEALTHY } from '../../model/resources/composability.ts';
 import { findNodeCondition } from '../../model/resources/core.ts';
 import type { Holder } from '../../model/resources/gpu-node.ts';
 import type { Device } from '../../model/resources/gpu.ts';
+import { isForHardware } from '../../model/resources/hold.ts';
 import { findCondition } from '../../model/resources/metadata.ts';
 import { msSince } from '../../model/time.ts';
 import type { NodeFacts } from './node-facts.ts';
@@ -55,8 +56,13 @@ function missingGpuFindings(
 ): Observation[] {
   const report = facts.gpuNode?.status;
   const state = resource?.status?.state;
-  if (!report || (reported && (reported.presence !== 'Removed' || state === 'Detaching')))
-    return [];
+  if (!report || (reported && reported.presence !== 'Removed')) return [];
+  if (reported && state === 'Detaching') {
+    // Its findings went when it left the bus, and that cured nothing.
+    const message = `The GPU cannot be read, since it was removed from ${facts.name} for its detach`;
+    const isFaulty = lastStatus?.holds.some(isForHardware);
+    return isFaulty ? [observe('visibility', 'ReadingPending', message)] : [];
+  }
 
   const isExpected = state === 'Online' || (lastStatus?.pciAddress !== undefined && !reported);
   const isCertain =

@@ -310,6 +310,22 @@ describe('Unknown', () => {
     node.now += 7 * DAY;
     expect(node.plan()[0]).toBe('ForceEvict FatalXid');
   });
+
+  test.each([
+    ['a lost GPU', [xid(79, 'FellOffBus')], 'Unknown', 'ForceEvict FellOffBus, Taint Detaching'],
+    ['a faulty GPU', [xid(48)], 'Unknown', 'ForceEvict FatalXid, Taint Detaching'],
+    ['a healthy GPU', [], 'Healthy', 'Taint Detaching'],
+  ])('is the health of a bad GPU that its detach has removed: %s', (_, found, health, holds) => {
+    const node = new MadeUpNode();
+    node.gpu().findings = found;
+    const operation = { step: 'DetachFromFabric' };
+    const status = { state: 'Detaching', device_id: uuidOf(0), operation };
+    node.facts.resources = [{ metadata: { name: 'made-up' }, spec: {}, status }];
+    node.plan();
+    Object.assign(node.gpu(), { presence: 'Removed', findings: [] });
+    node.now += DAY;
+    expect([node.plan(), node.status().health]).toEqual([[holds, IN_SERVICE], health]);
+  });
 });
 
 describe('what only looks like a fault', () => {
