@@ -2,6 +2,7 @@ import { clock } from '../../model/clock.ts';
 import { gpuName } from '../../model/gpu-uuid.ts';
 import type { CordonCause } from '../../model/isolation.ts';
 import { CHECK_LABEL } from '../../model/resources/check-job.ts';
+import type { ComposableResource } from '../../model/resources/composability.ts';
 import { hasExpired, type GpuPause, type GpuSilence } from '../../model/resources/controls.ts';
 import { claimNamesOf, type Pod } from '../../model/resources/core.ts';
 import {
@@ -100,6 +101,11 @@ export class ClusterView extends ClusterCaches {
     return this.gpusByNode
       .get(node)
       .flatMap(({ status }) => (status && !status.retiredAt ? [status] : []));
+  }
+
+  /** Not those that have yet to be given a machine, as one from CoHDI is when it is taken over. */
+  managedResourcesOn(node: string): ComposableResource[] {
+    return this.resourcesByNode.get(node).filter(({ status }) => status?.machine);
   }
 
   rulesOf(node: string, uuid: string): DeviceTaintRule[] {

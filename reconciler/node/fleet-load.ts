@@ -162,7 +162,7 @@ export class FleetLoad {
     const view = this.#view;
     const stored = view.gpusByNode.get(node).flatMap(({ status }) => status ?? []);
     if (!view.nodes.get(node)) return stored;
-    const [report, resources] = [view.liveReport(node), view.resourcesByNode.get(node)];
+    const [report, resources] = [view.liveReport(node), view.managedResourcesOn(node)];
     const now = clock.now();
     return stored.map((status) => statusOnReturn(status, report, resources, now) ?? status);
   }

@@ -28,7 +28,7 @@ export function gatherFacts(
     silences: view.silencesInForce(),
     published: view.published(name),
     // What an inherited resource says of its GPU counts only once it has been taken over.
-    resources: view.resourcesByNode.get(name).filter(({ status }) => status?.machine),
+    resources: view.managedResourcesOn(name),
     storedUuids: view.gpusByNode.get(name).flatMap(({ status }) => (status ? [status.uuid] : [])),
     gpu: (uuid) => view.gpu(uuid),
     isPresentOn: (other, uuid) => showsGpu(view.liveReport(other), uuid),
