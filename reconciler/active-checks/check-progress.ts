@@ -87,6 +87,19 @@ export function sumOf(check: ActiveCheck, parts: CheckProgress[]): CheckProgress
   return sum;
 }
 
+/** Once the first runs of `ready` have started. */
+export function afterStarting(progress: CheckProgress, runs: number): CheckProgress {
+  if (runs === 0) return progress;
+  const { counts, ready, readyGpus } = progress;
+  const gpus = ready.slice(0, runs).flat().length;
+  return {
+    ...progress,
+    counts: { ...counts, running: counts.running + gpus },
+    ready: ready.slice(runs),
+    readyGpus: readyGpus - gpus,
+  };
+}
+
 function noProgress(): CheckProgress {
   return {
     counts: { passed: 0, failed: 0, errors: 0, running: 0, unsupported: 0 },

@@ -22,7 +22,7 @@ import { RunRequests } from './requests.ts';
 import { Runs } from './runs.ts';
 import { advanceTiming } from './schedule.ts';
 import { liftStartupTaint } from './startup-taint.ts';
-import type { CheckProgress, Subject } from './check-progress.ts';
+import { afterStarting, type CheckProgress, type Subject } from './check-progress.ts';
 import { FleetProgress } from './fleet-progress.ts';
 
 const SHORTEST_POLL_MS = 500;
@@ -128,28 +128,33 @@ export class CheckReconciler {
     const targets = this.#requests.targetsOf(check);
     const subject = { demand: this.#demand, check, isRefused: Boolean(refusal), targets };
     const startedAt = performance.now();
-    const progress = this.#progress.of(subject);
+    const before = this.#progress.of(subject);
     this.#progressMs += performance.now() - startedAt;
-    this.#notPassed.set(check.metadata.uid, progress.notPassed);
+    this.#notPassed.set(check.metadata.uid, before.notPassed);
 
-    const rejection = (await this.#startRuns(subject, progress)) ?? this.#findPodRefusal(check);
+    const { started, jobRefusal } = await this.#startRuns(subject, before);
+    const progress = afterStarting(before, started);
+    const rejection = jobRefusal ?? this.#findPodRefusal(check);
     await this.#store(check, summarise(check, check.status, progress, refusal ?? rejection));
     await this.#pruneHistory(check);
     if (progress.atGate.size === 0) return;
+    const states = new Map(progress.atGate);
     const queuedFor = rejection ? 'Refused' : 'MaxConcurrentRuns';
-    noteGateStates(progress.atGate, check, progress.ready.flat(), queuedFor);
-    await storeGateStates(this.#context, check, progress.atGate);
+    noteGateStates(states, check, progress.ready.flat(), queuedFor);
+    await storeGateStates(this.#context, check, states);
   }
 
-  /** Removes the runs that it starts from `ready`. */
-  async #startRuns(subject: Subject, progress: CheckProgress): Promise<Refusal | undefined> {
+  async #startRuns(
+    subject: Subject,
+    { ready }: CheckProgress,
+  ): Promise<{ started: number; jobRefusal?: Refusal }> {
     const { check } = subject;
-    const { ready, counts } = progress;
     const key = `${check.metadata.uid}/${check.metadata.generation}`;
     const known = this.#rejections.get(key);
-    if (known && performance.now() < known.retryAt) return known;
+    if (known && performance.now() < known.retryAt) return { started: 0, jobRefusal: known };
     this.#rejections.delete(key);
     const room = check.spec.maxConcurrentRuns - this.#jobsOf(check).filter(openRunOf).length;
+    let started = 0;
     for (const gpus of ready.slice(0, Math.max(room, 0))) {
       // The next pass takes the others in their new order.
       if (!this.#progress.isStillReady(subject, gpus)) break;
@@ -160,14 +165,13 @@ export class CheckReconciler {
           throw problem;
         const retryAt =
           performance.now() + this.#context.settings.retryDelay * REJECTION_RETRY_FACTOR;
-        this.#rejections.set(key, { reason: 'JobRefused', message: problem.message, retryAt });
-        return this.#rejections.get(key);
+        const jobRefusal = { reason: 'JobRefused', message: problem.message, retryAt };
+        this.#rejections.set(key, jobRefusal);
+        return { started, jobRefusal };
       }
-      ready.shift();
-      progress.readyGpus -= gpus.length;
-      counts.running += gpus.length;
+      started++;
     }
-    return undefined;
+    return { started };
   }
 
   #findPodRefusal(check: ActiveCheck): Refusal | undefined {

@@ -34,10 +34,10 @@ export class FleetProgress {
     for (const { changed } of this.#known.values()) changed.add(node);
   }
 
+  /** Later calls may return the same object, so do not change it. */
   of(subject: Subject): CheckProgress {
     const known = this.#knownOf(subject);
-    for (const node of known.changed)
-      if (!this.#isAsKnown(node, subject, known)) forget(known, node);
+    for (const node of known.changed) this.#refresh(node, subject, known);
     known.changed.clear();
     if (known.sum) return known.sum;
     const nodes = this.#context.view.gpusByNode.keys();
@@ -50,30 +50,21 @@ export class FleetProgress {
   /** A run has to yield to what no node's objects show, such as a pod that waits for an attach. */
   isStillReady(subject: Subject, [gpu]: GpuStatus[]): boolean {
     if (!gpu) return false;
+    this.noteChange(gpu.node);
     const { ready } = nodeProgress(this.#context, subject, gpu.node);
-    const isReady = ready.some(([first]) => first?.uuid === gpu.uuid);
-    // Starting the run changes the sum in place.
-    forget(this.#knownOf(subject), gpu.node);
-    if (!isReady) this.noteChange(gpu.node);
-    return isReady;
+    return ready.some(([first]) => first?.uuid === gpu.uuid);
   }
 
   /** Most changes, and a quiet node's turn, leave a check as it was. The fleet's sum then stands. */
-  #isAsKnown(node: string, subject: Subject, { byNode }: Known): boolean {
-    const before = byNode.get(node);
-    if (this.#context.view.gpusByNode.count(node) === 0) return !before;
-    if (!before) return false;
-    const { progress, endsWithTime } = this.#lookAt(node, subject);
-    return !endsWithTime && sameJson(asJson(progress), asJson(before));
+  #refresh(node: string, subject: Subject, known: Known): void {
+    const before = known.byNode.get(node);
+    known.byNode.delete(node);
+    const hasGpus = this.#context.view.gpusByNode.count(node) > 0;
+    if (hasGpus) this.#learn(node, subject, known);
+    if ((hasGpus || before) && !isSame(before, known.byNode.get(node))) known.sum = undefined;
   }
 
   #learn(node: string, subject: Subject, { byNode }: Known): CheckProgress {
-    const { progress, endsWithTime } = this.#lookAt(node, subject);
-    if (!endsWithTime) byNode.set(node, progress);
-    return progress;
-  }
-
-  #lookAt(node: string, subject: Subject) {
     const { view, settings } = this.#context;
     const { demand } = subject;
     // Asked first, since the idle time can end while the node is looked at.
@@ -82,7 +73,9 @@ export class FleetProgress {
       view.gpusOn(node).some((gpu) => demand.idleMs(gpu) < settings.activeCheckIdleTime);
     const progress = nodeProgress(this.#context, subject, node);
     const { InUse, RetryAfterError } = progress.waitingFor;
-    return { progress, endsWithTime: Boolean(RetryAfterError ?? (InUse && isLeftToWorkloads)) };
+    const endsWithTime = RetryAfterError ?? (InUse && isLeftToWorkloads);
+    if (!endsWithTime) byNode.set(node, progress);
+    return progress;
   }
 
   #knownOf({ check, isRefused, targets }: Subject): Known {
@@ -99,13 +92,9 @@ export class FleetProgress {
   }
 }
 
-function forget(known: Known, node: string): void {
-  known.byNode.delete(node);
-  known.sum = undefined;
-}
-
-function asJson(progress: CheckProgress) {
-  return { ...progress, atGate: [...progress.atGate] };
+function isSame(a: CheckProgress | undefined, b: CheckProgress | undefined): boolean {
+  const asJson = (progress: CheckProgress) => ({ ...progress, atGate: [...progress.atGate] });
+  return a !== undefined && b !== undefined && sameJson(asJson(a), asJson(b));
 }
 
 /** Each counts for all the others, since they can depend on it. */
