@@ -50,10 +50,11 @@ export const BRAKES_HOLD: Invariant = {
           !cameBackAfterRule(status, after, snapshot),
       );
       // One that the fabric has taken back is lost to no cordon, though it is yet to be retired.
+      const mayBeCordoned = (status: GpuStatus) =>
+        cardOf(snapshot, status.uuid)?.node !== undefined &&
+        !arrivedAfterRule(status, after, snapshot);
       const taken = fleet
-        .filter(
-          (status) => held.includes(status) || cardOf(snapshot, status.uuid)?.node !== undefined,
-        )
+        .filter((status) => held.includes(status) || mayBeCordoned(status))
         .filter((status) => held.some((other) => takesOut(other, status))).length;
       const isOnlyFault = held.every((other) => isSameFault(other, after, budget));
       if (isNew && taken > limit && !isOnlyFault)
@@ -169,17 +170,29 @@ function isBeingRetired({ node, holds }: GpuStatus, { nodes, now }: Snapshot): b
 }
 
 /** A hold comes back with its Node whatever the budget, and takes no place from a rule that stood. */
-function cameBackAfterRule(other: GpuStatus, tainted: GpuStatus, { nodes, rules }: Snapshot) {
-  const node = nodes.find(({ metadata }) => metadata.name === other.node);
-  const isBeforeNode = (time: string) =>
-    Date.parse(time) < Date.parse(node?.metadata.creationTimestamp ?? '');
+function cameBackAfterRule(other: GpuStatus, tainted: GpuStatus, snapshot: Snapshot) {
+  const node = snapshot.nodes.find(({ metadata }) => metadata.name === other.node);
+  const cameAt = node?.metadata.creationTimestamp ?? '';
   return (
     other.node !== tainted.node &&
-    other.holds.every(({ since }) => isBeforeNode(since)) &&
-    rules.some(
-      (rule) =>
-        subjectOf(rule) === gpuName(tainted.uuid) && isBeforeNode(rule.metadata.creationTimestamp),
-    )
+    other.holds.every(({ since }) => Date.parse(since) < Date.parse(cameAt)) &&
+    hadRuleBefore(tainted, cameAt, snapshot)
+  );
+}
+
+/** Nor does a GPU that arrives behind another node's cordon between a rule and its hold. */
+function arrivedAfterRule(other: GpuStatus, tainted: GpuStatus, snapshot: Snapshot) {
+  const gpu = snapshot.gpus.find(({ metadata }) => metadata.name === gpuName(other.uuid));
+  const attach = other.holds.find(({ owner }) => owner === 'Attach');
+  const cameAt = attach?.since ?? gpu?.metadata.creationTimestamp ?? '';
+  return other.node !== tainted.node && hadRuleBefore(tainted, cameAt, snapshot);
+}
+
+function hadRuleBefore({ uuid }: GpuStatus, time: string, { rules }: Snapshot): boolean {
+  return rules.some(
+    (rule) =>
+      subjectOf(rule) === gpuName(uuid) &&
+      Date.parse(rule.metadata.creationTimestamp) < Date.parse(time),
   );
 }
 
