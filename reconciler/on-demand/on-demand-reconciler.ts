@@ -157,7 +157,7 @@ export class OnDemandReconciler {
     const { view, settings, vendor, catalog } = context;
     const gpus = gatherAttached(context, (resource) => this.#counts.isCounted(resource));
     const needsAll = pods.some((pod) => pod.allocation ?? this.#memory.pods.get(pod.uid)?.move);
-    for (const gpu of gatherBuiltIn(view, vendor)) {
+    for (const gpu of gatherBuiltIn(context, vendor)) {
       gpus.push(gpu);
       if (!needsAll) break;
     }

@@ -15,15 +15,13 @@ import { msSince, parseTime } from '../../../model/time.ts';
 import type { VendorProfile } from '../../../vendors/vendor-profile.ts';
 import type { ClusterView } from '../../cache/cluster-view.ts';
 import type { Sources } from '../../cache/sources.ts';
-import { findFailure } from '../../policy/awaited-checks.ts';
 import { isForAcceptance } from '../../policy/acceptance.ts';
 import { isIdle, type GpuState, type KnownGpu } from '../facts.ts';
+import { hasFailedGate, isStalledAtGate, longestAttachMs } from './gate.ts';
 import { hasBriefCordon } from './nodes.ts';
 
 /** A fabric that fails this often is not expected to do better for this node soon. */
 const MOST_FAILURES = 3;
-/** In arrival timeouts. A node's first GPU has to wait for its driver, which can take 15 minutes. */
-const LONGEST_ATTACH = 3;
 
 type Context = Pick<Sources, 'view' | 'settings'>;
 
@@ -36,7 +34,7 @@ export function gatherAttached(
     const { metadata, spec, status } = resource;
     const request = view.requests.get(metadata.labels?.[MANAGED_BY_LABEL] ?? '');
     const gpu = view.gpuOn(spec.target_node, status?.device_id);
-    const normal = stateOfResource(view, resource, gpu);
+    const normal = stateOfResource(context, resource, gpu);
     const isOnItsWay = normal === 'Queued' || normal === 'Attaching';
     const failure = isOnItsWay
       ? (failureOf(context, resource) ?? stallAtGate(context, gpu))
@@ -66,7 +64,8 @@ export function gatherAttached(
 }
 
 /** Those that are built in, and idle. One by one, since a quiet pass needs only the first. */
-export function* gatherBuiltIn(view: ClusterView, vendor: VendorProfile): Generator<KnownGpu> {
+export function* gatherBuiltIn(context: Context, vendor: VendorProfile): Generator<KnownGpu> {
+  const { view } = context;
   for (const { status } of view.gpus.all()) {
     const [device] = status?.devices ?? [];
     if (!status || status.retiredAt || device?.driver !== vendor.draDriver) continue;
@@ -77,7 +76,7 @@ export function* gatherBuiltIn(view: ClusterView, vendor: VendorProfile): Genera
     const gpu = {
       node,
       product,
-      state: stateInService(view, status),
+      state: stateInService(context, status),
       isUnpublished: !isPublished(view, status),
     };
     if (isIdle(gpu) && !view.nodes.get(node)?.spec.unschedulable) yield gpu;
@@ -103,29 +102,17 @@ function failureOf(
       };
     if (failures >= MOST_FAILURES) return { cause: 'AttachFailed', message };
   }
-  const isOverdue = msSince(startedAt, clock.now()) > settings.arrivalTimeout * LONGEST_ATTACH;
+  const isOverdue = msSince(startedAt, clock.now()) > longestAttachMs(settings);
   return isOverdue && status.error ? { cause: 'AttachFailed', message } : undefined;
 }
 
-/** As when a check of the whole node waits for the work on its other GPUs, or each run has an error. */
-function stallAtGate(
-  { view, settings }: Context,
-  gpu: GpuStatus | undefined,
-): Obstacle | undefined {
+function stallAtGate(context: Context, gpu: GpuStatus | undefined): Obstacle | undefined {
   const hold = gpu?.holds.find(isForAcceptance);
-  if (!gpu || !hold || view.runsByGpu.count(gpu.uuid) > 0 || view.whyPaused) return undefined;
-  const verdicts =
-    gpu.checks?.flatMap(({ result, endedAt }) => (result === 'error' ? [] : endedAt)) ?? [];
-  const waitedMs = Math.min(...[hold.since, ...verdicts].map((time) => msSince(time, clock.now())));
-  if (waitedMs <= settings.arrivalTimeout * LONGEST_ATTACH) return undefined;
+  if (!gpu || !hold || !isStalledAtGate(context, gpu, hold)) return undefined;
   return {
     cause: 'AttachFailed',
     message: `no check gives a verdict on the new GPU of ${gpu.node}: ${hold.message}`,
   };
-}
-
-function hasFailedGate(gpu: GpuStatus | undefined): boolean {
-  return gpu?.acceptance !== undefined && findFailure(gpu.acceptance, gpu) !== undefined;
 }
 
 function isPublished(view: ClusterView, { node, devices, pluginRestart }: GpuStatus): boolean {
@@ -141,10 +128,11 @@ function isPartitioned(view: ClusterView, { node, uuid, devices }: GpuStatus): b
 }
 
 function stateOfResource(
-  view: ClusterView,
+  context: Context,
   resource: ComposableResource,
   gpu: GpuStatus | undefined,
 ): GpuState {
+  const { view } = context;
   if (isLeaving(resource)) return 'Leaving';
   const holds = gpu?.holds.filter((hold) => hold.owner !== 'Attach') ?? [];
   if (gpu && isInUse(view, gpu)) return 'InUse';
@@ -153,7 +141,7 @@ function stateOfResource(
   if (!gpu) return 'Held';
   // Neither the pod nor the gate's check could get it.
   if (view.hasForeignRuleOn(gpu.devices)) return 'Unusable';
-  return holds.length > 0 ? 'Attaching' : stateInService(view, gpu);
+  return holds.length > 0 ? 'Attaching' : stateInService(context, gpu);
 }
 
 function isInUse(view: ClusterView, gpu: GpuStatus): boolean {
@@ -164,7 +152,8 @@ function isInUse(view: ClusterView, gpu: GpuStatus): boolean {
 }
 
 /** For a GPU that no workload has, and that no hold is going to keep. */
-function stateInService(view: ClusterView, gpu: GpuStatus): GpuState {
+function stateInService(context: Context, gpu: GpuStatus): GpuState {
+  const { view } = context;
   const { node, uuid, devices, holds, deferred, health } = gpu;
   if (isBroken(health)) return holds.length + deferred.length > 0 ? 'Held' : 'Unusable';
   if (gpu.driverTaints?.some(keepsPodsAway)) return 'Held';
@@ -172,7 +161,7 @@ function stateInService(view: ClusterView, gpu: GpuStatus): GpuState {
   const kubeNode = view.nodes.get(node);
   const isOnItsWay =
     holds.length > 0 ||
-    (kubeNode && hasBriefCordon(view, kubeNode)) ||
+    (kubeNode && hasBriefCordon(context, kubeNode)) ||
     view.claimsOn(devices).length > 0 ||
     view.rulesOf(node, uuid).length > 0 ||
     !isPublished(view, gpu);

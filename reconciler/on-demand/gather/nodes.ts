@@ -1,4 +1,3 @@
-import { isBroken } from '../../../model/health.ts';
 import {
   isCordonOurs,
   isReady,
@@ -8,12 +7,12 @@ import {
 import { isForAttachOrDetach, type Hold } from '../../../model/resources/hold.ts';
 import { MANAGED_BY_LABEL } from '../../../model/resources/metadata.ts';
 import { isOnDemand } from '../../../model/resources/pool-offer.ts';
-import type { ClusterView } from '../../cache/cluster-view.ts';
 import { usesDevicePlugin } from '../../cache/isolation.ts';
 import { isObserving } from '../../cache/settings-of.ts';
 import type { Sources } from '../../cache/sources.ts';
 import { isForAcceptance } from '../../policy/acceptance.ts';
 import type { FabricNode } from '../facts.ts';
+import { staysAtGate } from './gate.ts';
 
 export const HOSTNAME_LABEL = 'kubernetes.io/hostname';
 
@@ -55,25 +54,22 @@ function findObstacle(context: Context, node: Node): string | undefined {
       ({ type, status }) => status === 'True' && settings.maintenanceConditions.includes(type),
     );
   if (isDrained) return 'is drained';
-  const ofNode = lastingHoldsOn(view, name).find(({ owner }) => owner === 'NodeCheck');
+  const ofNode = lastingHoldsOn(context, name).find(({ owner }) => owner === 'NodeCheck');
   if (ofNode) return `is held for ${ofNode.reason}`;
-  return node.spec.unschedulable && !hasBriefCordon(view, node) ? 'is cordoned' : undefined;
+  return node.spec.unschedulable && !hasBriefCordon(context, node) ? 'is cordoned' : undefined;
 }
 
-/** Our own cordon for an attach ends with it. */
-export function hasBriefCordon(view: ClusterView, node: Node): boolean {
-  return isCordonOurs(node) && lastingHoldsOn(view, node.metadata.name).length === 0;
+/** Our own cordon for an attach ends with it, and so does one for a check that is about to pass. */
+export function hasBriefCordon(context: Context, node: Node): boolean {
+  return isCordonOurs(node) && lastingHoldsOn(context, node.metadata.name).length === 0;
 }
 
-/** The gate's hold lasts too if its check cannot start: the GPU is broken, or a pod has it. */
-function lastingHoldsOn(view: ClusterView, node: string): Hold[] {
-  return view
+function lastingHoldsOn(context: Context, node: string): Hold[] {
+  return context.view
     .gpusOn(node)
     .flatMap((gpu) =>
       gpu.holds.filter((hold) =>
-        isForAcceptance(hold)
-          ? isBroken(gpu.health) || view.workloadsOn(gpu).length > 0
-          : !isForAttachOrDetach(hold),
+        isForAcceptance(hold) ? staysAtGate(context, gpu, hold) : !isForAttachOrDetach(hold),
       ),
     );
 }

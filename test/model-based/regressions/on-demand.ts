@@ -1,6 +1,12 @@
 // Bugs of attach on demand, in the form of controller.ts.
 import { history } from '../plain-history.ts';
 
+const EACH_GATE_IS_BRIEF = {
+  file: 'reconciler/on-demand/gather/nodes.ts',
+  text: 'staysAtGate(context, gpu, hold)',
+  replacement: 'false',
+};
+
 export const ON_DEMAND_REGRESSIONS = [
   {
     behaviour: 'a pod gets another GPU when the pool hands out one that MIG has split',
@@ -56,11 +62,7 @@ export const ON_DEMAND_REGRESSIONS = [
   {
     behaviour: 'a pod does not wait behind the cordon of a gate whose check waits for another pod',
     invariant: 13,
-    undo: {
-      file: 'reconciler/on-demand/gather/nodes.ts',
-      text: 'view.workloadsOn(gpu).length > 0',
-      replacement: 'false',
-    },
+    undo: EACH_GATE_IS_BRIEF,
     given: [
       history(
         { cordoning: 'all', pods: 7, gate: 'after the nodes', onDemand: { maxPerNode: 2 } },
@@ -93,11 +95,7 @@ export const ON_DEMAND_REGRESSIONS = [
     behaviour:
       "a pod does not wait behind the cordon of a lost GPU that is held for the gate's check",
     invariant: 13,
-    undo: {
-      file: 'reconciler/on-demand/gather/nodes.ts',
-      text: 'isBroken(gpu.health) ||',
-      replacement: '',
-    },
+    undo: EACH_GATE_IS_BRIEF,
     given: [
       history(
         {
@@ -109,6 +107,27 @@ export const ON_DEMAND_REGRESSIONS = [
         { step: 'pod asks', claim: { count: 2, fits: 'the pool' }, wait: 'Detach' },
         { step: 'fault and crash', gpu: 3, fault: 'loss', at: 'the rule', wait: 0 },
         { step: 'undrain after a check', gpu: 'the same', wait: 'rule written' },
+      ),
+    ],
+  },
+  {
+    behaviour: 'a pod does not wait behind the cordon of a GPU that no check can test',
+    invariant: 13,
+    undo: EACH_GATE_IS_BRIEF,
+    given: [
+      history(
+        {
+          ...{ mig: true, repliesLostPercent: 25, profile: 'training', hasFailedBefore: true },
+          onDemand: { maxPerNode: 4 },
+          claims: [
+            { count: 2, fits: 'any', node: 'node-b' },
+            { count: 1, fits: 'any' },
+          ],
+        },
+        { step: 'resize', node: 'node-a', size: 2, force: false, wait: 'Attach' },
+        { step: 'fault', gpu: 5, fault: 'remap failure', wait: 3000 },
+        { step: 'undrain', gpu: 'the same', wait: 3000 },
+        { step: 'undrain after a check', gpu: 6, wait: 'Detach' },
       ),
     ],
   },

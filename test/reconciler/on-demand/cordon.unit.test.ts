@@ -1,0 +1,55 @@
+import { afterEach, expect, test, vi } from 'vitest';
+import { CORDON_ANNOTATION } from '../../../model/resources/core.ts';
+import { CONTROLLER_SETTINGS } from '../../../model/settings/definitions.ts';
+import { resolveSettings } from '../../../model/settings/resolve.ts';
+import { isoTime, MINUTE } from '../../../model/time.ts';
+import { hasBriefCordon } from '../../../reconciler/on-demand/gather/nodes.ts';
+import { MadeUpView } from '../made-up-view.ts';
+import { MadeUpNode, NODE, START } from '../policy/made-up-node.ts';
+
+const settings = resolveSettings(CONTROLLER_SETTINGS, {});
+const since = isoTime(START);
+const CORDONED = {
+  metadata: { name: NODE, annotations: { [CORDON_ANNOTATION]: since } },
+  spec: { unschedulable: true },
+};
+const AT_GATE = {
+  ...new MadeUpNode(1).status(),
+  holds: [{ owner: 'Check', reason: 'Acceptance', action: 'Taint', remedy: 'None', since }],
+  acceptance: { cause: 'Requested', since, checks: [{ name: 'made-up', checkUid: 'made-up' }] },
+};
+
+function ended(result, minutes, checkUid = 'made-up') {
+  const at = isoTime(START + minutes * MINUTE);
+  const failure = result === 'fail' ? { lastSeen: at } : undefined;
+  return { checks: [{ checkUid, result, failure, startedAt: at, endedAt: at }] };
+}
+
+afterEach(() => vi.useRealTimers());
+
+test.each([
+  ['has just come', 0, {}, true],
+  ['has waited for 29 minutes', 29, {}, true],
+  ['has waited for 31 minutes', 31, {}, false],
+  ['has lately passed another check', 31, ended('pass', 20, 'another'), true],
+  ['has had one error', 1, ended('error', 1), true],
+  ['has only had errors', 31, ended('error', 30), false],
+  ['has failed', 1, ended('fail', 1), false],
+  ['is lost', 0, { health: 'Lost' }, false],
+  ['has no check that can test it', 0, { acceptance: { cause: 'Requested', checks: [] } }, false],
+])('whether a pod waits behind a cordon, if a GPU at the gate %s', (_, minutes, status, waits) => {
+  vi.setSystemTime(START + minutes * MINUTE);
+  const view = new MadeUpView();
+  view.storeGpu({ ...AT_GATE, ...status });
+  expect(hasBriefCordon({ view, settings }, CORDONED)).toBe(waits);
+});
+
+test('no pod waits behind the cordon for a GPU at the gate that another pod still has', () => {
+  vi.setSystemTime(START);
+  const view = new MadeUpView();
+  view.storeGpu(AT_GATE);
+  const allocation = { devices: { results: [{ ...AT_GATE.devices[0], request: 'gpu' }] } };
+  const reservedFor = [{ resource: 'pods', name: 'made-up', uid: 'made-up' }];
+  view.store(view.claims, 'made-up', { spec: {}, status: { allocation, reservedFor } });
+  expect(hasBriefCordon({ view, settings }, CORDONED)).toBe(false);
+});
