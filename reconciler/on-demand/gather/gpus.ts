@@ -17,7 +17,7 @@ import type { ClusterView } from '../../cache/cluster-view.ts';
 import type { Sources } from '../../cache/sources.ts';
 import { isForAcceptance } from '../../policy/acceptance.ts';
 import { isIdle, type GpuState, type KnownGpu } from '../facts.ts';
-import { hasFailedGate, isStalledAtGate, longestAttachMs } from './gate.ts';
+import { hasFailedGate, isStalledAtGate, longestAttachMs } from './lasting-holds.ts';
 import { hasBriefCordon } from './nodes.ts';
 
 /** A fabric that fails this often is not expected to do better for this node soon. */

@@ -4,15 +4,13 @@ import {
   MAINTENANCE_ANNOTATION,
   type Node,
 } from '../../../model/resources/core.ts';
-import { isForAttachOrDetach, type Hold } from '../../../model/resources/hold.ts';
 import { MANAGED_BY_LABEL } from '../../../model/resources/metadata.ts';
 import { isOnDemand } from '../../../model/resources/pool-offer.ts';
 import { usesDevicePlugin } from '../../cache/isolation.ts';
 import { isObserving } from '../../cache/settings-of.ts';
 import type { Sources } from '../../cache/sources.ts';
-import { isForAcceptance } from '../../policy/acceptance.ts';
 import type { FabricNode } from '../facts.ts';
-import { staysAtGate } from './gate.ts';
+import { lastingHoldsOn } from './lasting-holds.ts';
 
 export const HOSTNAME_LABEL = 'kubernetes.io/hostname';
 
@@ -59,17 +57,7 @@ function findObstacle(context: Context, node: Node): string | undefined {
   return node.spec.unschedulable && !hasBriefCordon(context, node) ? 'is cordoned' : undefined;
 }
 
-/** Our own cordon for an attach ends with it, and so does one for a check that is about to pass. */
+/** Our own cordon for an attach ends with it. */
 export function hasBriefCordon(context: Context, node: Node): boolean {
   return isCordonOurs(node) && lastingHoldsOn(context, node.metadata.name).length === 0;
-}
-
-function lastingHoldsOn(context: Context, node: string): Hold[] {
-  return context.view
-    .gpusOn(node)
-    .flatMap((gpu) =>
-      gpu.holds.filter((hold) =>
-        isForAcceptance(hold) ? staysAtGate(context, gpu, hold) : !isForAttachOrDetach(hold),
-      ),
-    );
 }

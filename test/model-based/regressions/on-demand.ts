@@ -2,8 +2,8 @@
 import { history } from '../plain-history.ts';
 
 const EACH_GATE_IS_BRIEF = {
-  file: 'reconciler/on-demand/gather/nodes.ts',
-  text: 'staysAtGate(context, gpu, hold)',
+  file: 'reconciler/on-demand/gather/lasting-holds.ts',
+  text: 'cannotBeTested || hasFailedGate(gpu) || isStalledAtGate(context, gpu, hold)',
   replacement: 'false',
 };
 
@@ -128,6 +128,24 @@ export const ON_DEMAND_REGRESSIONS = [
         { step: 'fault', gpu: 5, fault: 'remap failure', wait: 3000 },
         { step: 'undrain', gpu: 'the same', wait: 3000 },
         { step: 'undrain after a check', gpu: 6, wait: 'Detach' },
+      ),
+    ],
+  },
+  {
+    behaviour: 'a pod does not wait behind the cordon of a detach that waits for another pod',
+    invariant: 13,
+    undo: {
+      file: 'reconciler/on-demand/gather/lasting-holds.ts',
+      text: "isOverdue || (hold.owner === 'Detach' && hasPod)",
+      replacement: 'false',
+    },
+    given: [
+      history(
+        { cordoning: 'all', fabricGpus: 1, onDemand: { maxPerNode: 4 } },
+        { step: 'time passes', wait: 8000 },
+        { step: 'pod asks', claim: { count: 3, fits: 'any', node: 'node-a' }, wait: 20000 },
+        { step: 'pod asks', claim: { count: 1, fits: 'any', node: 'node-a' }, wait: 1500 },
+        { step: 'resize', node: 'node-a', size: 0, force: false, wait: 3000 },
       ),
     ],
   },

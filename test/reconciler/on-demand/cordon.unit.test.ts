@@ -13,9 +13,16 @@ const CORDONED = {
   metadata: { name: NODE, annotations: { [CORDON_ANNOTATION]: since } },
   spec: { unschedulable: true },
 };
+const hold = (owner, reason) => ({ owner, reason, action: 'Taint', remedy: 'None', since });
+const HOLDS = {
+  Attach: hold('Attach', 'Attaching'),
+  Detach: hold('Detach', 'Detaching'),
+  Acceptance: hold('Check', 'Acceptance'),
+  Person: hold('Person', 'Maintenance'),
+};
 const AT_GATE = {
   ...new MadeUpNode(1).status(),
-  holds: [{ owner: 'Check', reason: 'Acceptance', action: 'Taint', remedy: 'None', since }],
+  holds: [HOLDS.Acceptance],
   acceptance: { cause: 'Requested', since, checks: [{ name: 'made-up', checkUid: 'made-up' }] },
 };
 
@@ -44,12 +51,22 @@ test.each([
   expect(hasBriefCordon({ view, settings }, CORDONED)).toBe(waits);
 });
 
-test('no pod waits behind the cordon for a GPU at the gate that another pod still has', () => {
-  vi.setSystemTime(START);
+test.each([
+  ['Attach', 29, 'no pod', true],
+  ['Attach', 31, 'no pod', false],
+  ['Attach', 0, 'a pod', true],
+  ['Detach', 29, 'no pod', true],
+  ['Detach', 31, 'no pod', false],
+  ['Detach', 0, 'a pod', false],
+  ['Acceptance', 0, 'a pod', false],
+  ['Person', 0, 'no pod', false],
+])('the same for a hold of %s, %i minutes old, on a GPU with %s', (kind, minutes, pod, waits) => {
+  vi.setSystemTime(START + minutes * MINUTE);
   const view = new MadeUpView();
-  view.storeGpu(AT_GATE);
+  view.storeGpu({ ...AT_GATE, holds: [HOLDS[kind]] });
   const allocation = { devices: { results: [{ ...AT_GATE.devices[0], request: 'gpu' }] } };
   const reservedFor = [{ resource: 'pods', name: 'made-up', uid: 'made-up' }];
-  view.store(view.claims, 'made-up', { spec: {}, status: { allocation, reservedFor } });
-  expect(hasBriefCordon({ view, settings }, CORDONED)).toBe(false);
+  if (pod === 'a pod')
+    view.store(view.claims, 'made-up', { spec: {}, status: { allocation, reservedFor } });
+  expect(hasBriefCordon({ view, settings }, CORDONED)).toBe(waits);
 });

@@ -1,11 +1,12 @@
-// Whether a GPU's hold for acceptance is worth a pod's wait.
+// Which holds are worth a pod's wait: those of an attach, a detach or the gate, while they get on.
 import { clock } from '../../../model/clock.ts';
 import { isBroken } from '../../../model/health.ts';
 import type { GpuStatus } from '../../../model/resources/gpu.ts';
-import type { Hold } from '../../../model/resources/hold.ts';
+import { isForAttachOrDetach, type Hold } from '../../../model/resources/hold.ts';
 import type { ControllerSettings } from '../../../model/settings/definitions.ts';
 import { msSince } from '../../../model/time.ts';
 import type { Sources } from '../../cache/sources.ts';
+import { isForAcceptance } from '../../policy/acceptance.ts';
 import { findFailure } from '../../policy/awaited-checks.ts';
 
 type Context = Pick<Sources, 'view' | 'settings'>;
@@ -28,13 +29,20 @@ export function isStalledAtGate({ view, settings }: Context, gpu: GpuStatus, hol
   return waitedMs > longestAttachMs(settings);
 }
 
-/** Some causes show at once. Any other shows as a stall. */
-export function staysAtGate(context: Context, gpu: GpuStatus, hold: Hold): boolean {
-  return (
-    isBroken(gpu.health) ||
-    context.view.workloadsOn(gpu).length > 0 ||
-    !gpu.acceptance?.checks.length ||
-    hasFailedGate(gpu) ||
-    isStalledAtGate(context, gpu, hold)
-  );
+export function lastingHoldsOn(context: Context, node: string): Hold[] {
+  return context.view
+    .gpusOn(node)
+    .flatMap((gpu) => gpu.holds.filter((hold) => isLasting(context, gpu, hold)));
+}
+
+/** Some causes show at once. Any other shows with time. */
+function isLasting(context: Context, gpu: GpuStatus, hold: Hold): boolean {
+  const hasPod = context.view.workloadsOn(gpu).length > 0;
+  if (isForAcceptance(hold)) {
+    const cannotBeTested = isBroken(gpu.health) || hasPod || !gpu.acceptance?.checks.length;
+    return cannotBeTested || hasFailedGate(gpu) || isStalledAtGate(context, gpu, hold);
+  }
+  if (!isForAttachOrDetach(hold)) return true;
+  const isOverdue = msSince(hold.since, clock.now()) > longestAttachMs(context.settings);
+  return isOverdue || (hold.owner === 'Detach' && hasPod);
 }
