@@ -154,7 +154,7 @@ export class OnDemandReconciler {
 
   #gather(pods: GatheredPod[]): OnDemandFacts {
     const context = this.#context;
-    const { view, settings, vendor, catalog } = context;
+    const { settings, vendor, catalog } = context;
     const gpus = gatherAttached(context, (resource) => this.#counts.isCounted(resource));
     const needsAll = pods.some((pod) => pod.allocation ?? this.#memory.pods.get(pod.uid)?.move);
     for (const gpu of gatherBuiltIn(context, vendor)) {
