@@ -13,7 +13,9 @@ const pathOf = (file) => fileURLToPath(new URL(`../../${file}`, import.meta.url)
 let node;
 
 /** search.ts with the product's source, broken by a mutation if given. */
-export async function bundleModel(mutation?) {
+export async function bundleModel(mutation = []) {
+  const mutations = [mutation].flat();
+  const files = [...new Set(mutations.map(({ file }) => file))];
   const { outputFiles } = await build({
     entryPoints: [pathOf('test/model-based/search.ts')],
     bundle: true,
@@ -22,7 +24,7 @@ export async function bundleModel(mutation?) {
     // node-cron asks where it is as it loads.
     define: { 'import.meta.url': JSON.stringify(import.meta.url) },
     logLevel: 'silent',
-    plugins: mutation ? [await mutating([mutation].flat())] : [],
+    plugins: await Promise.all(files.map((file) => mutating(file, mutations))),
   });
   return outputFiles[0].contents;
 }
@@ -54,11 +56,9 @@ async function fastestNode() {
   );
 }
 
-/** Several mutations are all of one file. */
-async function mutating(mutations) {
-  const [{ file }] = mutations;
+async function mutating(file, mutations) {
   let contents = await readFile(pathOf(file), 'utf8');
-  for (const { text, replacement } of mutations) {
+  for (const { text, replacement } of mutations.filter((one) => one.file === file)) {
     const parts = contents.split(text);
     if (parts.length !== 2)
       throw new Error(

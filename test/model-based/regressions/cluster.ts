@@ -6,6 +6,7 @@ import {
   REPLAYED_LINES_ARE_NEW,
 } from '../mutations.ts';
 import { cachesExcept, fault, history } from '../plain-history.ts';
+import { EACH_DETACH_IS_BRIEF } from './on-demand.ts';
 
 const deleteNode = (agent, logOverflows = false) => {
   return { step: 'Node deleted', gpu: 'the same', seconds: 5, agent, logOverflows, wait: 8000 };
@@ -158,11 +159,15 @@ export const CLUSTER_REGRESSIONS = [
   {
     behaviour: 'a pod that waits for a placeholder lets go of a GPU that is being detached',
     invariant: 13,
-    undo: {
-      file: 'reconciler/on-demand/gather/pods.ts',
-      text: "owner === 'Detach'",
-      replacement: 'false',
-    },
+    // Either of the two guards is enough.
+    undo: [
+      {
+        file: 'reconciler/on-demand/gather/pods.ts',
+        text: "owner === 'Detach'",
+        replacement: 'false',
+      },
+      EACH_DETACH_IS_BRIEF,
+    ],
     given: [
       history(
         { cordoning: 'all', schedulerLagMs: 4000, fabricGpus: 1, onDemand: { maxPerNode: 2 } },

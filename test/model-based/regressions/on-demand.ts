@@ -7,6 +7,12 @@ const EACH_GATE_IS_BRIEF = {
   replacement: 'false',
 };
 
+export const EACH_DETACH_IS_BRIEF = {
+  file: 'reconciler/on-demand/gather/lasting-holds.ts',
+  text: "isOverdue || (hold.owner === 'Detach' && hasPod)",
+  replacement: 'false',
+};
+
 export const ON_DEMAND_REGRESSIONS = [
   {
     behaviour: 'a pod gets another GPU when the pool hands out one that MIG has split',
@@ -134,11 +140,7 @@ export const ON_DEMAND_REGRESSIONS = [
   {
     behaviour: 'a pod does not wait behind the cordon of a detach that waits for another pod',
     invariant: 13,
-    undo: {
-      file: 'reconciler/on-demand/gather/lasting-holds.ts',
-      text: "isOverdue || (hold.owner === 'Detach' && hasPod)",
-      replacement: 'false',
-    },
+    undo: EACH_DETACH_IS_BRIEF,
     given: [
       history(
         { cordoning: 'all', fabricGpus: 1, onDemand: { maxPerNode: 4 } },

@@ -188,6 +188,11 @@ describe('a pod with placeholders', () => {
     });
   });
 
+  test('starts over, and gets no attach, if one of its real GPUs is being detached', () => {
+    const pods = [pod('p', { allocation: { ...allocation('a'), hasLeavingGpu: true } })];
+    expect(cluster({ pods }).plan()).toMatchObject({ sizes: [], signals: ['p Rescheduling'] });
+  });
+
   test('is sent to its GPU again after a slow restart of the plugin, but not to a dead plugin', () => {
     const ready = gpu('a', 'Ready');
     const unpublished = { ...ready, state: 'AlmostReady', isUnpublished: true };
