@@ -180,7 +180,7 @@ function cameBackAfterRule(other: GpuStatus, tainted: GpuStatus, snapshot: Snaps
   );
 }
 
-/** Nor does a GPU that arrives behind another node's cordon between a rule and its hold. */
+/** A GPU that arrives behind another node's cordon takes no place from a rule that stood. */
 function arrivedAfterRule(other: GpuStatus, tainted: GpuStatus, snapshot: Snapshot) {
   const gpu = snapshot.gpus.find(({ metadata }) => metadata.name === gpuName(other.uuid));
   const attach = other.holds.find(({ owner }) => owner === 'Attach');

@@ -103,7 +103,7 @@ export class ClusterView extends ClusterCaches {
       .flatMap(({ status }) => (status && !status.retiredAt ? [status] : []));
   }
 
-  /** Not those that have yet to be given a machine, as one from CoHDI is when it is taken over. */
+  /** What an inherited resource says of its GPU counts only once it has been taken over. */
   managedResourcesOn(node: string): ComposableResource[] {
     return this.resourcesByNode.get(node).filter(({ status }) => status?.machine);
   }

@@ -27,7 +27,6 @@ export function gatherFacts(
     isPaused: view.whyPaused !== undefined,
     silences: view.silencesInForce(),
     published: view.published(name),
-    // What an inherited resource says of its GPU counts only once it has been taken over.
     resources: view.managedResourcesOn(name),
     storedUuids: view.gpusByNode.get(name).flatMap(({ status }) => (status ? [status.uuid] : [])),
     gpu: (uuid) => view.gpu(uuid),

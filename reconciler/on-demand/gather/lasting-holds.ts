@@ -1,4 +1,4 @@
-// Which holds are worth a pod's wait: those of an attach, a detach or the gate, while they get on.
+// Which holds last too long for a pod to wait behind their cordon.
 import { clock } from '../../../model/clock.ts';
 import { isBroken } from '../../../model/health.ts';
 import type { GpuStatus } from '../../../model/resources/gpu.ts';
