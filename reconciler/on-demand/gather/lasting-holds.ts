@@ -37,12 +37,12 @@ export function lastingHoldsOn(context: Context, node: string): Hold[] {
 
 /** Some causes show at once. Any other shows with time. */
 function isLasting(context: Context, gpu: GpuStatus, hold: Hold): boolean {
+  if (!isForAcceptance(hold) && !isForAttachOrDetach(hold)) return true;
   const hasPod = context.view.workloadsOn(gpu).length > 0;
   if (isForAcceptance(hold)) {
     const cannotBeTested = isBroken(gpu.health) || hasPod || !gpu.acceptance?.checks.length;
     return cannotBeTested || hasFailedGate(gpu) || isStalledAtGate(context, gpu, hold);
   }
-  if (!isForAttachOrDetach(hold)) return true;
   const isOverdue = msSince(hold.since, clock.now()) > longestAttachMs(context.settings);
   return isOverdue || (hold.owner === 'Detach' && hasPod);
 }
