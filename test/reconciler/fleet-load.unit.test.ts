@@ -31,7 +31,10 @@ test.each([
   view.storeGpu(node.status());
   expect(load.takenOut('Hardware')).toBe(0);
 
-  if (report) view.store(view.gpuNodes, NODE, { status: report });
+  if (report) {
+    view.store(view.gpuNodes, NODE, { status: report });
+    view.aliveAgents.add(NODE);
+  }
   if (resource)
     view.store(view.resources, 'made-up', { spec: { target_node: NODE }, status: resource });
   view.storeNode(NODE);

@@ -1,16 +1,11 @@
 // The controller's own caches, policy and brakes. Its writes go straight into its caches.
-import { pino } from 'pino';
-import type { KubeClient } from '../../../adapters/kube/client.ts';
-import type { Informer } from '../../../adapters/kube/informer.ts';
 import { gpuName } from '../../../model/gpu-uuid.ts';
 import type { GpuStatus } from '../../../model/resources/gpu.ts';
 import { isByBrake } from '../../../model/resources/hold.ts';
-import type { KubeObject } from '../../../model/resources/metadata.ts';
 import { sameJson } from '../../../model/same-json.ts';
 import { CONTROLLER_SETTINGS } from '../../../model/settings/definitions.ts';
 import { resolveSettings } from '../../../model/settings/resolve.ts';
-import { isoTime, MINUTE } from '../../../model/time.ts';
-import { ClusterView } from '../../../reconciler/cache/cluster-view.ts';
+import { MINUTE } from '../../../model/time.ts';
 import { PodNames } from '../../../reconciler/cache/pod-names.ts';
 import { FleetLoad } from '../../../reconciler/node/fleet-load.ts';
 import { gatherFacts } from '../../../reconciler/node/gather-facts.ts';
@@ -22,27 +17,11 @@ import { GPUS_PER_NODE, range } from '../../plan.ts';
 import type { Decisions, NodeState, Profile } from '../decisions.ts';
 import type { NodeUpdate } from './agent.ts';
 import { POD_UID } from './server.ts';
+import { NO_CLIENT, SimulatedView } from './simulated-view.ts';
 import { setTime, traceTimeOf } from './virtual-time.ts';
 
 /** Each write is a reason for another pass, as in the controller. */
 const MOST_PASSES = 10;
-/** Nothing here may call it. */
-const NO_CLIENT = {} as KubeClient;
-
-class SimulatedView extends ClusterView {
-  readonly aliveAgents = new Set<string>();
-  #version = 0;
-
-  override isReporting(node: string): boolean {
-    return this.aliveAgents.has(node);
-  }
-
-  store<T extends KubeObject>(cache: Informer<T>, name: string, body: Omit<T, 'metadata'>): void {
-    const creationTimestamp = cache.get(name)?.metadata.creationTimestamp ?? isoTime(Date.now());
-    const metadata = { name, uid: name, creationTimestamp, resourceVersion: `${++this.#version}` };
-    cache.remember({ ...body, metadata } as unknown as T);
-  }
-}
 
 /** `updates` are those of all nodes, in order. */
 export function decide(profile: Profile, updates: NodeUpdate[]): Decisions {
@@ -66,12 +45,7 @@ class Controller {
 
   constructor(profile: Profile) {
     const settings = resolveSettings(CONTROLLER_SETTINGS, { flags: { profile } });
-    const options = {
-      vendors: [NVIDIA_PROFILE] as const,
-      namespace: 'gpuwarden',
-      hasFabric: false,
-    };
-    const view = new SimulatedView(NO_CLIENT, pino({ enabled: false }), options);
+    const view = new SimulatedView();
     this.#view = view;
     this.#load = new FleetLoad(view, settings);
     this.#context = {
