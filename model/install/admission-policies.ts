@@ -7,7 +7,8 @@ import { OFFER_PREFIX } from '../resources/pool-offer.ts';
 import { AGENT_ACCOUNT, CONTROLLER_ACCOUNT, type Installation } from './rbac.ts';
 
 const API_VERSION = 'admissionregistration.k8s.io/v1';
-const NODE_CLAIM = 'authentication.kubernetes.io/node-name';
+const TOKEN_NODE =
+  "request.userInfo.?extra[?'authentication.kubernetes.io/node-name'][?0].orValue('')";
 const WRITES = ['CREATE', 'UPDATE'];
 
 export const POLICY_NAMES = [
@@ -44,13 +45,10 @@ export function admissionPolicies({ namespace, agentNamespace }: Installation) {
   const ownNode: Policy = {
     user: userOf(agentNamespace, AGENT_ACCOUNT),
     kinds: [GPU_NODES, LEASES],
-    variables: [
-      { name: 'node', expression: `request.userInfo.?extra[?'${NODE_CLAIM}'][?0].orValue('')` },
-    ],
     validations: [
-      ["variables.node != ''", "an agent's token has to name its node, as that of a pod does"],
+      [`${TOKEN_NODE} != ''`, "an agent's token has to name its node, as that of a pod does"],
       [
-        onlyFor(GPU_NODES, 'object.metadata.name == variables.node'),
+        onlyFor(GPU_NODES, `object.metadata.name == ${TOKEN_NODE}`),
         'an agent may write only the GpuNode of its own node',
       ],
       [
@@ -60,8 +58,8 @@ export function admissionPolicies({ namespace, agentNamespace }: Installation) {
       [
         onlyFor(
           LEASES,
-          `object.metadata.name == '${agentLeaseName('')}' + variables.node && ` +
-            "object.?spec.?holderIdentity.orValue('') == variables.node",
+          `object.metadata.name == '${agentLeaseName('')}' + ${TOKEN_NODE} && ` +
+            `object.?spec.?holderIdentity.orValue('') == ${TOKEN_NODE}`,
         ),
         'an agent may write only the Lease of its own node',
       ],
@@ -98,10 +96,19 @@ export function admissionPolicies({ namespace, agentNamespace }: Installation) {
     ],
   };
   return [
-    ...manifestsOf(POLICY_NAMES[0], ownNode),
-    ...manifestsOf(POLICY_NAMES[1], narrowRules),
+    ...manifestsOf(POLICY_NAMES[0], matchingOnlyRefusals(ownNode)),
+    ...manifestsOf(POLICY_NAMES[1], matchingOnlyRefusals(narrowRules)),
     ...manifestsOf(POLICY_NAMES[2], ownOffers),
   ];
+}
+
+/**
+ * For the writes that a taint waits for. The API server converts a request for CEL once to match it,
+ * and three more times to validate it, which a good one is spared. A match cannot use variables.
+ */
+function matchingOnlyRefusals(policy: Policy): Policy {
+  const tests = policy.validations.map(([expression]) => `(${expression})`);
+  return { ...policy, when: `!(${tests.join(' && ')})` };
 }
 
 export function manifestsOf(name: string, policy: Policy) {

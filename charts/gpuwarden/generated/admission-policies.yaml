@@ -29,16 +29,24 @@ spec:
   matchConditions:
     - name: account
       expression: request.userInfo.username ==
-        'system:serviceaccount:__AGENT_NAMESPACE__:gpuwarden-agent'
-  variables:
-    - name: node
-      expression: request.userInfo.?extra[?'authentication.kubernetes.io/node-name'][?0].orValue('')
+        'system:serviceaccount:__AGENT_NAMESPACE__:gpuwarden-agent' &&
+        !((request.userInfo.?extra[?'authentication.kubernetes.io/node-name'][?0].orValue('')
+        != '') && (request.resource.resource != 'gpunodes' ||
+        (object.metadata.name ==
+        request.userInfo.?extra[?'authentication.kubernetes.io/node-name'][?0].orValue('')))
+        && (request.resource.resource != 'gpunodes' || (request.operation !=
+        'CREATE' || !has(object.spec))) && (request.resource.resource !=
+        'leases' || (object.metadata.name == 'gpuwarden-agent-' +
+        request.userInfo.?extra[?'authentication.kubernetes.io/node-name'][?0].orValue('')
+        && object.?spec.?holderIdentity.orValue('') ==
+        request.userInfo.?extra[?'authentication.kubernetes.io/node-name'][?0].orValue(''))))
   validations:
-    - expression: variables.node != ''
+    - expression: request.userInfo.?extra[?'authentication.kubernetes.io/node-name'][?0].orValue('')
+        != ''
       message: an agent's token has to name its node, as that of a pod does
       reason: Forbidden
     - expression: request.resource.resource != 'gpunodes' || (object.metadata.name ==
-        variables.node)
+        request.userInfo.?extra[?'authentication.kubernetes.io/node-name'][?0].orValue(''))
       message: an agent may write only the GpuNode of its own node
       reason: Forbidden
     - expression: request.resource.resource != 'gpunodes' || (request.operation !=
@@ -46,8 +54,10 @@ spec:
       message: a GpuNode's spec is the controller's to write
       reason: Forbidden
     - expression: request.resource.resource != 'leases' || (object.metadata.name ==
-        'gpuwarden-agent-' + variables.node &&
-        object.?spec.?holderIdentity.orValue('') == variables.node)
+        'gpuwarden-agent-' +
+        request.userInfo.?extra[?'authentication.kubernetes.io/node-name'][?0].orValue('')
+        && object.?spec.?holderIdentity.orValue('') ==
+        request.userInfo.?extra[?'authentication.kubernetes.io/node-name'][?0].orValue(''))
       message: an agent may write only the Lease of its own node
       reason: Forbidden
 ---
@@ -81,7 +91,10 @@ spec:
   matchConditions:
     - name: account
       expression: request.userInfo.username ==
-        'system:serviceaccount:__NAMESPACE__:gpuwarden-controller'
+        'system:serviceaccount:__NAMESPACE__:gpuwarden-controller' &&
+        !((object.spec.?deviceSelector.?driver.orValue('') != '') &&
+        (object.spec.?deviceSelector.?pool.orValue('') != '') &&
+        (object.spec.?deviceSelector.?device.orValue('') != ''))
   validations:
     - expression: object.spec.?deviceSelector.?driver.orValue('') != ''
       message: a rule of gpuwarden's has to name a driver
