@@ -69,6 +69,7 @@ function compare(
   report: NodeReport,
   { matters, isUnrepaired }: Record<'matters' | 'isUnrepaired', (finding: Finding) => boolean>,
 ): { findings: Finding[]; faults: LoggedFault[] } {
+  if (reported.length + known.length === 0) return { findings: [], faults: [] };
   const agentSince = report.bootSeenAt;
   const current = reported
     .filter((finding) => !known.some((fault) => isReplayed(finding, fault, report)))

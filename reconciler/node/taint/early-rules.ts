@@ -52,12 +52,13 @@ function strayRules(context: Writer, plans: GpuPlan[]): DeviceTaintRule[] {
   const { view } = context;
   return plans
     .filter(({ status }) => isInService(view.gpu(status.uuid)?.status))
-    .flatMap(({ status }) => {
-      const wanted = rulesFor(context, status).map(({ name }) => name);
-      return view
+    .flatMap(({ status }) =>
+      view
         .rulesOf(status.node, status.uuid)
-        .filter(({ metadata }) => !wanted.includes(metadata.name));
-    });
+        .filter(({ metadata }) =>
+          rulesFor(context, status).every(({ name }) => name !== metadata.name),
+        ),
+    );
 }
 
 /** In all that decides a rule, a cordon or a later eviction. */
