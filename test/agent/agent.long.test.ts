@@ -156,6 +156,14 @@ test('a scrape runs no nvidia-smi, and a value that cannot be read has no series
   expect(await page(node.agent.probeAddress)).not.toContain('gpuwarden_gpu_');
 });
 
+test('a GpuNode has no managedFields, also once the controller has written its spec', async () => {
+  const node = await cluster.addNode();
+  await give(node, { action: 'Reset', bootId: 'an earlier boot' });
+  const { metadata } = await cluster.get('gpuNodes', node.name);
+  expect(metadata.managedFields).toBeUndefined();
+  expect(metadata.ownerReferences).toMatchObject([{ kind: 'Node', name: node.name }]);
+});
+
 test('a deleted GpuNode is made again, with its findings', async () => {
   const node = await cluster.addNode();
   node.host.logXid(node.uuids[0], 48);
