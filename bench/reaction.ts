@@ -28,11 +28,19 @@ export async function* reaction(lab: Lab, { faults }: Size): AsyncIterable<Figur
   const measured = await realReactions(api, node, faults);
   await controller.stop();
   floor.push(...(await bareReactions(api, original, faults / 2)));
+  // With each GPU's evidence. Without an owner it has no managedFields, as the agent's has none.
+  const { metadata, status } = await api.call('GET', `${PATHS.gpuNodes}/${node.name}`);
+  const last = { metadata: { ...metadata, ownerReferences: undefined }, status };
+  const floorOfLast = await bareReactions(api, last, faults / 4);
 
   const what = `Kernel line to rule, ${faults} faults`;
   yield {
     ...{ what: `${what}: p50`, unit: 'ms', target: { times: 1.7 } },
     ...{ value: median(measured), baseline: median(floor) },
+  };
+  yield {
+    ...{ what: `${what}: p50, beside the agent's last report`, unit: 'ms' },
+    ...{ value: median(measured), baseline: median(floorOfLast) },
   };
   yield {
     ...{ what: `${what}: p99`, unit: 'ms', target: { times: 5 } },
@@ -92,7 +100,7 @@ async function bareReactions(
 ): Promise<number[]> {
   const kind = { apiVersion: 'gpuwarden.dev/v1alpha1', kind: 'GpuNode' };
   const path = `${PATHS.gpuNodes}/baseline`;
-  // With an owner, as an agent's has, the API server tracks the managers of its fields.
+  // With an owner, the API server keeps managedFields for it, as it does for most objects.
   const metadata = { name: 'baseline', ownerReferences: original.metadata.ownerReferences };
   let stored = await api.call('POST', PATHS.gpuNodes, { ...kind, metadata });
   const reports = await api.watch(PATHS.gpuNodes);

@@ -35,6 +35,7 @@ export async function* statusPages(fleet: Fleet, { nodes }: Size): AsyncIterable
   for (const { name, times, bytes } of pages) {
     const what = `${name} at ${count(gpus)} GPUs`;
     yield { what: `${what}: p50`, value: median(times), unit: 'ms' };
+    yield { what: `${what}: fastest of ${views}`, value: Math.min(...times), unit: 'ms' };
     yield { what: `${what}: slowest of ${views}`, value: Math.max(...times), unit: 'ms' };
     yield { what: `${what}: bytes`, value: bytes, unit: '' };
   }

@@ -1,6 +1,7 @@
 // Many GPUs fail at once, until each has its rule.
+import { buffer } from 'node:stream/consumers';
 import { SECOND } from '../../model/time.ts';
-import { bareRule, isAdded, isDeleted, PATHS } from '../bare-api.ts';
+import { bareRule, isAdded, isDeleted, PATHS, type BareApi } from '../bare-api.ts';
 import { median, type Figure } from '../figures.ts';
 import { untilIdle, untilQuiet } from '../gauges.ts';
 import { count, GPUS_PER_NODE, inTurns, range, type Size } from '../plan.ts';
@@ -73,6 +74,11 @@ async function failBare(fleet: Fleet, failing: FailingGpus): Promise<number> {
   return seconds;
 }
 
+/** A collection takes it seconds, and would fall in about half of the rounds, on either side by chance. */
+async function collectServerGarbage(api: BareApi): Promise<void> {
+  await buffer(await api.open('GET', '/debug/pprof/heap?gc=1'));
+}
+
 type Write = () => Promise<unknown>;
 
 async function timeUntilTainted(
@@ -81,6 +87,7 @@ async function timeUntilTainted(
   send: (reports: Write[]) => Promise<unknown>,
 ): Promise<number> {
   const reports = await inTurns(nodes.map((index) => () => prepareReport(api, index, minors)));
+  await collectServerGarbage(api);
   const rules = await api.watch(PATHS.rules);
   const tainted = rules.until(isAdded, nodes.length * minors.length);
   const startedAt = performance.now();
