@@ -23,6 +23,7 @@ const OTHER_SOURCES: Record<string, CatalogEntry> = {
       'DriverHung',
       'ProbeFailed',
       'ReadingPending',
+      'RemovedForDetach',
       'ReadingIncomplete',
       'SysfsUnreadable',
       'GpusNotWatched',

@@ -18,6 +18,13 @@ export const MONITORING_REASONS = {
     meaning: 'A reading has not been taken or confirmed yet.',
     nextStep: 'Wait for the next reading.',
   },
+  RemovedForDetach: {
+    ...UNKNOWN,
+    meaning:
+      'A bad GPU was taken off the bus for its detach, so it cannot be read. Its holds stay.',
+    nextStep:
+      'Wait for the detach to end. If it does not, `kubectl get composableresources -o wide` shows what it waits for.',
+  },
   ReadingIncomplete: {
     ...UNKNOWN,
     meaning: 'The values that show health are missing or unreadable.',

@@ -25,6 +25,16 @@ const bestLinksSchema = z.object({
   hivePeers: z.int().optional(),
 });
 
+/**
+ * The CRD leaves their values open, and only we check them. They can be a third of a report's
+ * fields, and a fault's taint would wait while the API server validates each.
+ */
+const readingsOfReport = evidenceSchema.shape.readings.meta({
+  description: 'Serial, VBIOS, driver, ECC and remapping counters as strings, by nvidia-smi name.',
+  additionalProperties: undefined,
+  'x-kubernetes-preserve-unknown-fields': true,
+});
+
 const reportedGpuSchema = z.object({
   pciAddress: z.string(),
   uuid: z.string().optional().describe('Absent until the driver has named the GPU.'),
@@ -45,7 +55,10 @@ const reportedGpuSchema = z.object({
     .object({ hasLasted: z.boolean() })
     .optional()
     .describe('Set while its NVLinks are down, or not read since the boot or a reset.'),
-  evidence: evidenceSchema.optional().describe('On its latest incident in this boot.'),
+  evidence: evidenceSchema
+    .extend({ readings: readingsOfReport })
+    .optional()
+    .describe('On its latest incident in this boot.'),
 });
 
 const podResourcesSchema = z.object({

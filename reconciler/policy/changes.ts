@@ -27,7 +27,7 @@ function added<T>(before: T[] = [], after: T[], keyOf: (item: T) => string): T[]
 /** For a GPU's findings, and for a node's. */
 export function describeNewFindings(before: Finding[] | undefined, after: Finding[]): Notice[] {
   // These come and go in normal running.
-  const routine = ['ReadingPending', 'LeftoverProcess', 'ProcessesUnreadable'];
+  const routine = ['ReadingPending', 'RemovedForDetach', 'LeftoverProcess', 'ProcessesUnreadable'];
   const isHarmless = (finding: Finding) =>
     healthOf([finding]) === 'Healthy' || finding.reason === 'DriverUpgrade';
   return added(before, after, findingKey)

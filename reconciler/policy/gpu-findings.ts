@@ -61,7 +61,7 @@ function missingGpuFindings(
     // Its findings went when it left the bus, and that cured nothing.
     const message = `The GPU cannot be read, since it was removed from ${facts.name} for its detach`;
     const isFaulty = lastStatus?.holds.some(isForHardware);
-    return isFaulty ? [observe('visibility', 'ReadingPending', message)] : [];
+    return isFaulty ? [observe('visibility', 'RemovedForDetach', message)] : [];
   }
 
   const isExpected = state === 'Online' || (lastStatus?.pciAddress !== undefined && !reported);
@@ -98,6 +98,7 @@ function leftoverProcess(placement: Placement, devices: Device[], facts: NodeFac
     facts.areAllocationsKnown &&
     facts.claimsOn(devices).length === 0 &&
     facts.published.of(uuid).length > 0;
+  if (!isFree && !hold) return [];
   // A detach reports its own holders, and needs no second hold for them.
   const isDetaching = resource?.status?.state === 'Detaching';
   // The installer and the validator open GPUs without a claim.

@@ -164,6 +164,33 @@ test('a Gpu that cannot be read keeps its rule, stops no neighbour, and is named
   await cluster.expectTaints(node, [faults(3)[2]]);
 });
 
+test("a report's reading that is no string makes it unreadable, and ends no hold", async () => {
+  const controller = await cluster.startController({ resetting: 'none' });
+  const node = await cluster.addNode({ agent: { agentLeaseDuration: '10m' } });
+  const [uuid] = node.uuids;
+  const labels = { kind: 'GpuNode', name: node.name };
+  const unreadable = () => controller.metric('gpuwarden_unreadable_object', labels);
+  node.host.logXid(uuid, 48);
+  await cluster.expectGpu(uuid, { evidence: [{ readings: { serial: expect.any(String) } }] });
+  await node.agent.stop();
+  const { gpus } = await cluster.report(node);
+  const withSerial = (serial, findings) => ({
+    gpus: gpus.with(0, {
+      ...gpus[0],
+      findings,
+      evidence: { ...gpus[0].evidence, readings: { serial } },
+    }),
+  });
+
+  await setStatus('gpuNodes', node.name, withSerial(1652, []));
+  await expect.poll(unreadable).toBe(1);
+  await cluster.expectGpu(uuid, { health: 'Unknown', holds: [{ reason: 'FatalXid' }] });
+
+  await setStatus('gpuNodes', node.name, withSerial('1652', gpus[0].findings));
+  await expect.poll(unreadable).toBeUndefined();
+  await cluster.expectGpu(uuid, { health: 'Faulty', evidence: [{ readings: { serial: '1652' } }] });
+});
+
 test('an ActiveCheck that cannot be read is not taken for deleted', async () => {
   const controller = await cluster.startController({ resetting: 'none' });
   const node = await cluster.addNode();

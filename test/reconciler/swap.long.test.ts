@@ -94,6 +94,25 @@ test('with an empty pool the bad GPU stays held and stops counting, until the po
   expect(await controller.series('gpuwarden_pool_wait_start_timestamp_seconds')).toEqual([]);
 });
 
+test('a bad GPU that has left its host is Unknown until its detach ends, and its agent is not blind', async () => {
+  const { fabric, controller, node, attached, expectSettled } = await attachedGpus(cluster, 1);
+  const [lost] = attached();
+  // The first change is the replacement's attach.
+  fabric.mishaps.push(undefined, ...Array(100).fill('changeFails'));
+  lose(node, lost);
+  await cluster.expectGpu(lost, { health: 'Unknown', findings: [{ reason: 'RemovedForDetach' }] });
+  expect(
+    await controller.series('gpuwarden_agent_blind', {
+      node: node.name,
+      reason: 'RemovedForDetach',
+    }),
+  ).toEqual([]);
+
+  fabric.mishaps.length = 0;
+  await expectSettled(1);
+  expect(attached()).not.toContain(lost);
+});
+
 test('a lost GPU that a reboot brings back before it is replaced goes back into service', async () => {
   const { node, uuids, attached, expectError, expectSettled } = await attachedGpus(cluster, 1, {
     pool: 1,

@@ -1881,10 +1881,9 @@ spec:
                             format: date-time
                           readings:
                             type: object
-                            additionalProperties:
-                              type: string
-                            description: Serial, VBIOS, driver, ECC and remapping counters, by their
-                              nvidia-smi names.
+                            description: Serial, VBIOS, driver, ECC and remapping counters as strings, by
+                              nvidia-smi name.
+                            x-kubernetes-preserve-unknown-fields: true
                           kernelLines:
                             type: array
                             items:
@@ -3095,6 +3094,7 @@ spec:
                     - AgentSilent
                     - KubeletSilent
                     - ReadingPending
+                    - RemovedForDetach
                     - ReadingIncomplete
                     - ProbeHung
                     - ProbeFailed

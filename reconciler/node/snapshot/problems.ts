@@ -14,7 +14,13 @@ import { isEnforced } from '../taint/enforcement.ts';
 import { decisionsIn, findOpenFindings } from './open-findings.ts';
 
 /** These are expected, or have a metric of their own. */
-const NO_BLIND_SPOT: Reason[] = ['AgentSilent', 'DriverUpgrade', 'DriverNotBound', 'Draining'];
+const NO_BLIND_SPOT: Reason[] = [
+  'AgentSilent',
+  'DriverUpgrade',
+  'DriverNotBound',
+  'Draining',
+  'RemovedForDetach',
+];
 const NODE_BLIND_SPOTS: Reason[] = [
   'KernelLogUnreadable',
   'SysfsUnreadable',

@@ -13,6 +13,7 @@ const drain = (node) => (node.gpu().spec.maintenance = { reason: 'new cable' });
 test.each([
   ['nothing changes', [report(xid(48))], report(xid(48)), []],
   ['a reading is not there yet', [], report(finding('ReadingPending')), []],
+  ['a detach has removed it', [], report(finding('RemovedForDetach')), []],
   ["an application's Xid", [], report(xid(13, 'ApplicationXid')), ['Normal ApplicationXid']],
   ['a fault on an idle GPU', [], report(xid(48)), ['Warning FatalXid', 'Warning Held']],
   [

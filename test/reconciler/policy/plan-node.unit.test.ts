@@ -325,6 +325,8 @@ describe('Unknown', () => {
     Object.assign(node.gpu(), { presence: 'Removed', findings: [] });
     node.now += DAY;
     expect([node.plan(), node.status().health]).toEqual([[holds, IN_SERVICE], health]);
+    const reasons = node.status().findings.map(({ reason }) => reason);
+    expect(reasons).toEqual(health === 'Unknown' ? ['RemovedForDetach'] : []);
   });
 });
 
