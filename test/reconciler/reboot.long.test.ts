@@ -146,7 +146,15 @@ test('with a command, a failed reset drains the node within its budgets, and the
     await controller.metric('gpuwarden_reboot_start_timestamp_seconds', labels),
   ).toBeGreaterThan(0);
 
+  // No try may be under way: if the budget lifts just after its dry run, the condition comes late.
+  const askForTime = (time) =>
+    cluster.patch('pods', web, {
+      metadata: { annotations: { 'gpuwarden.dev/finish-within': time } },
+    });
+  await askForTime('1h');
+  await expectReboot(node, { message: expect.stringContaining(`${web} may finish until`) });
   await unprotect();
+  await askForTime(null);
   await expectReboot(node, { step: 'WaitForReboot' });
   expect([await cluster.get('pods', web), host.tree.read(SENTINEL)]).toEqual([undefined, '']);
   for (const pod of [neighbour, web]) expect(cluster.hardwareFaults.get(pod)).toBe('NodeReboot');
