@@ -156,7 +156,7 @@ test('a scrape runs no nvidia-smi, and a value that cannot be read has no series
   expect(await page(node.agent.probeAddress)).not.toContain('gpuwarden_gpu_');
 });
 
-test('a GpuNode has no managedFields, also once the controller has written its spec', async () => {
+test('a GpuNode has no managedFields, also once its spec has been written', async () => {
   const node = await cluster.addNode();
   await give(node, { action: 'Reset', bootId: 'an earlier boot' });
   const { metadata } = await cluster.get('gpuNodes', node.name);
