@@ -33,10 +33,11 @@ export function podsHit(
       pods.push({ ...pod, seenAt: now });
   }
   // As after an upgrade, or a crash just after the hold.
+  const causes = causesOfEviction(incident, fault);
   for (const { pod, at, reason } of evictions) {
-    const isIts = at >= incident.startedAt && incident.findings.some((f) => f.reason === reason);
-    if (isIts && !pods.some((other) => objectKey(other) === pod))
-      pods.push({ ...podOfKey(pod), seenAt: incident.startedAt, leftAt: at, isEvicted: true });
+    const cause = causes.find((cause) => cause.reason === reason && cause.since <= at);
+    if (cause && !pods.some((other) => objectKey(other) === pod))
+      pods.push({ ...podOfKey(pod), seenAt: cause.since, leftAt: at, isEvicted: true });
   }
 
   const spared = sparedByObserveMode(known, incident, fault);
@@ -47,6 +48,14 @@ export function podsHit(
     pods: marked.slice(0, LIMITS.incidentPods),
     hasMorePods: known.hasMorePods ?? (marked.length > LIMITS.incidentPods || undefined),
   };
+}
+
+/** A reboot's hold has no finding, and a finding's time is from the agent's clock. */
+function causesOfEviction({ findings, startedAt }: IncidentSpec, { effects }: Fault) {
+  return [
+    ...findings.map(({ reason }) => ({ reason, since: startedAt })),
+    ...effects.flatMap(({ holds }) => holds),
+  ];
 }
 
 /** Only those that were there at first. Under enforce, no later pod would have got the GPU. */

@@ -135,6 +135,8 @@ test('with a command, a failed reset drains the node within its budgets, and the
   host.logXid(uuid, 48);
   await expectCondition(node, { status: 'True', reason: 'ResetFailed' });
   await cluster.expectGone(neighbour);
+  // Most often before the incident has been written with that pod.
+  await controller.start();
   expect(cluster.disruptions.get(neighbour)).toBe('EvictionByEvictionAPI');
   await expectReboot(node, {
     step: 'Drain',

@@ -340,6 +340,48 @@ describe('one cause is one incident', () => {
   });
 });
 
+describe('a controller that stops before it has written an incident', () => {
+  /** The next hold is stored and its pod goes, but the incident stays as it was. */
+  function evictUnrecorded(node, index) {
+    const stored = node.incidents;
+    node.pass();
+    expect(node.status(index).holds).toMatchObject([{ evictingSince: expect.any(String) }]);
+    node.gpu(index).pods = [];
+    node.incidents = stored;
+    return node.pass();
+  }
+
+  test("still lists a neighbour's pod that went for the reboot", () => {
+    const node = new RecordedNode();
+    node.boot.canReboot = true;
+    node.gpu(1).pods = ['train'];
+    node.log(0, 79, 'FellOffBus');
+    node.pass();
+    expect(evictUnrecorded(node, 1)).toMatchObject([
+      { reason: 'FellOffBus', pods: [{ name: 'train', isEvicted: true }] },
+    ]);
+  });
+
+  test.each([0, 30_000])("still lists the pod, with the agent's clock %i ms ahead", (aheadMs) => {
+    const node = new RecordedNode();
+    node.gpu().pods = ['train'];
+    const since = isoTime(node.now + aheadMs);
+    node.log(0, 95, 'FatalXid', { since, lastSeen: since });
+    expect(evictUnrecorded(node, 0)).toMatchObject([
+      { pods: [{ name: 'train', isEvicted: true }] },
+    ]);
+  });
+
+  test("does not list a pod that went for an earlier fault's reboot", () => {
+    const node = new RecordedNode();
+    node.boot.canReboot = true;
+    node.status(1).evicted = [{ pod: 'default/earlier', reason: 'NodeReboot', at: node.at }];
+    node.log(0, 79, 'FellOffBus');
+    node.pass();
+    expect(node.pass()).toMatchObject([{ outages: [{}, { uuid: uuidOf(1) }], pods: [] }]);
+  });
+});
+
 test('a fault that comes back into sight loses nothing that was stored', () => {
   const [before, after] = [new RecordedNode(), new RecordedNode()];
   before.gpu().pods = ['train'];
