@@ -79,12 +79,16 @@ export class Users {
   }
 
   async deletePod(name: string): Promise<void> {
-    if (this.pod(name) && !this.pod(name)?.metadata.deletionTimestamp)
-      this.#testbed.journal.retiredPods.add(name);
+    const { lab, journal } = this.#testbed;
+    // Not from the journal, which may have yet to hear of a new pod, or of its eviction.
+    const { pod } = await this.#testbed.until(`the state of ${name}`, async () => ({
+      pod: await lab.client.get(PODS, { name, namespace: 'default' }),
+    }));
+    if (pod && !pod.metadata.deletionTimestamp) journal.retiredPods.add(name);
     for (const kind of [PODS, RESOURCE_CLAIMS]) {
       const path = objectPath(kind, 'v1', { name, namespace: 'default' });
       await this.#testbed.until(`the deletion of ${name}`, () =>
-        this.#testbed.lab.client.transport
+        lab.client.transport
           .json({ method: 'DELETE', path })
           .catch((error) => hasStatus(error, 404)),
       );
