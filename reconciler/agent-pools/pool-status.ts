@@ -49,8 +49,9 @@ export function poolStatus(
   const desired = status?.desiredNumberScheduled ?? 0;
   const ready = status?.numberReady ?? 0;
   const updated = status?.updatedNumberScheduled ?? 0;
-  const isSettled =
-    status?.observedGeneration === metadata?.generation && ready === desired && updated === desired;
+  // Kubernetes can give a re-created DaemonSet the higher observedGeneration of the deleted one.
+  const isObserved = (status?.observedGeneration ?? 0) >= (metadata?.generation ?? 0);
+  const isSettled = isObserved && ready === desired && updated === desired;
   const reason = problem?.reason ?? (isSettled ? 'Ready' : 'RollingOut');
   const condition = {
     type: 'Ready',

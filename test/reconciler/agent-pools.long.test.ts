@@ -24,6 +24,8 @@ async function addPool(name, spec = {}) {
     owned,
     podSpec: () => expect.poll(async () => (await owned())?.spec.template.spec),
     status: () => expect.poll(async () => (await cluster.get('pools', name)).status),
+    rolledOut: () =>
+      cluster.kubectl(['-n', 'gpuwarden', 'rollout', 'status', `ds/gpuwarden-agent-${name}`]),
     change: (changes) => cluster.patch('pools', name, { spec: changes }),
     tamper: (changes) => cluster.patch('daemonSets', `gpuwarden-agent-${name}`, changes),
   };
@@ -81,6 +83,8 @@ test('a pool runs agents on its nodes, corrects drift, and takes its DaemonSet w
   const containers = [...spec.template.spec.containers, { name: 'stowaway', image: 'other' }];
   await pool.tamper({ spec: { template: { spec: { containers, nodeSelector: { extra: 'x' } } } } });
   await pool.podSpec().toEqual(spec.template.spec);
+  // Deleted while Kubernetes creates its pod, it leaves a successor that gets none for minutes.
+  await pool.rolledOut();
   await cluster.delete('daemonSets', 'gpuwarden-agent-a');
   await pool.podSpec().toEqual(spec.template.spec);
 
