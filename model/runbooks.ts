@@ -284,7 +284,7 @@ export const RUNBOOKS = {
     meaning:
       'A stored object does not have the shape that this release expects, as after a rollback.',
     impact:
-      'Nothing is done for that object. A GPU keeps its rules and its cordon, and gets no new hold. Other GPUs are handled as usual.',
+      'Nothing is done for that object. A GPU keeps its rules and its cordon, and gets no new hold. An agent does not start while its GpuNode cannot be read. Other GPUs are handled as usual.',
     diagnosis: "`gpuwarden status` and the controller's log name the field that is wrong.",
     mitigation:
       "Go back to the release that wrote it, or correct the field with `kubectl edit`, adding `--subresource=status` for a status. Deleting a Gpu also works, but forgets the GPU's holds.",

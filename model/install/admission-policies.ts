@@ -35,6 +35,9 @@ interface Policy {
   validations: [expression: string, message: string][];
 }
 
+/** Its validations become its match, which cannot use variables. */
+type PlainPolicy = Omit<Policy, 'when' | 'variables'>;
+
 export const userOf = (namespace: string, account: string) =>
   `system:serviceaccount:${namespace}:${account}`;
 
@@ -42,7 +45,7 @@ const onlyFor = ({ plural }: ResourceKind, test: string) =>
   `request.resource.resource != '${plural}' || (${test})`;
 
 export function admissionPolicies({ namespace, agentNamespace }: Installation) {
-  const ownNode: Policy = {
+  const ownNode: PlainPolicy = {
     user: userOf(agentNamespace, AGENT_ACCOUNT),
     kinds: [GPU_NODES, LEASES],
     validations: [
@@ -65,7 +68,7 @@ export function admissionPolicies({ namespace, agentNamespace }: Installation) {
       ],
     ],
   };
-  const narrowRules: Policy = {
+  const narrowRules: PlainPolicy = {
     user: userOf(namespace, CONTROLLER_ACCOUNT),
     kinds: [DEVICE_TAINT_RULES],
     validations: ['driver', 'pool', 'device'].map((field) => [
@@ -104,9 +107,9 @@ export function admissionPolicies({ namespace, agentNamespace }: Installation) {
 
 /**
  * For the writes that a taint waits for. The API server converts a request for CEL once to match it,
- * and three more times to validate it, which a good one is spared. A match cannot use variables.
+ * and three more times to validate it, which a good one is spared.
  */
-function matchingOnlyRefusals(policy: Policy): Policy {
+function matchingOnlyRefusals(policy: PlainPolicy): Policy {
   const tests = policy.validations.map(([expression]) => `(${expression})`);
   return { ...policy, when: `!(${tests.join(' && ')})` };
 }

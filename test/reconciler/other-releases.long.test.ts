@@ -185,10 +185,12 @@ test("a report's reading that is no string makes it unreadable, and ends no hold
   await setStatus('gpuNodes', node.name, withSerial(1652, []));
   await expect.poll(unreadable).toBe(1);
   await cluster.expectGpu(uuid, { health: 'Unknown', holds: [{ reason: 'FatalXid' }] });
+  await expect(node.agent.start()).rejects.toThrow('status.gpus.0.evidence.readings.serial');
 
   await setStatus('gpuNodes', node.name, withSerial('1652', gpus[0].findings));
   await expect.poll(unreadable).toBeUndefined();
   await cluster.expectGpu(uuid, { health: 'Faulty', evidence: [{ readings: { serial: '1652' } }] });
+  await node.agent.start();
 });
 
 test('an ActiveCheck that cannot be read is not taken for deleted', async () => {
